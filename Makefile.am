@@ -1,0 +1,95 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -iquote $(srcdir)/src -iquote $(srcdir)/include \
+	$(DEPS_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS) $(SANITIZER_FLAGS)
+ARFLAGS = cr
+LDADD = liblaunch.a $(DEPS_LIBS)
+
+bin_PROGRAMS = pmix_condor_launch
+pmix_condor_launch_SOURCES = launcher/main.c
+include_HEADERS = include/pmix_condor_launch.h
+
+# All but main(), so that the tests can link it.  Lower parts come first.
+noinst_LIBRARIES = liblaunch.a
+liblaunch_a_SOURCES = \
+	src/base/alloc.c src/base/alloc.h \
+	src/base/buf.c src/base/buf.h \
+	src/base/command.c src/base/command.h \
+	src/base/error.c src/base/error.h \
+	src/base/file.c src/base/file.h \
+	src/base/limits.h \
+	src/base/log.c src/base/log.h \
+	src/base/mailbox.c src/base/mailbox.h \
+	src/base/signals.c src/base/signals.h \
+	src/base/status.h \
+	src/base/strv.c src/base/strv.h \
+	src/base/text.c src/base/text.h \
+	src/base/timer.c src/base/timer.h \
+	src/host/host.c src/host/host.h \
+	src/host/network.c src/host/network.h \
+	src/host/process.c src/host/process.h \
+	src/batch/chirp.c src/batch/chirp.h \
+	src/batch/classad.c src/batch/classad.h \
+	src/batch/condor.c src/batch/condor.h \
+	src/batch/meeting.c src/batch/meeting.h \
+	src/batch/meeting_directory.c \
+	src/batch/meeting_memory.c \
+	src/batch/meeting_spool.c \
+	src/batch/rehearsal.c src/batch/rehearsal.h \
+	src/batch/slot.c src/batch/slot.h \
+	src/plan/inventory.c src/plan/inventory.h \
+	src/plan/plan.c src/plan/plan.h \
+	src/plan/share.c src/plan/share.h \
+	src/mesh/admit.c \
+	src/mesh/dial.c src/mesh/dial.h \
+	src/mesh/frame.c src/mesh/frame.h \
+	src/mesh/join.c \
+	src/mesh/link.c src/mesh/link.h \
+	src/mesh/listener.c src/mesh/listener.h \
+	src/mesh/mesh.c src/mesh/mesh.h \
+	src/mesh/message.c src/mesh/message.h \
+	src/mesh/private.h \
+	src/mesh/record.c src/mesh/record.h \
+	src/mesh/tls.c src/mesh/tls.h \
+	src/mesh/tree.c src/mesh/tree.h \
+	src/exchange/fence.c src/exchange/fence.h \
+	src/exchange/fetch.c src/exchange/fetch.h \
+	src/serve/keys.c \
+	src/serve/kvs.c src/serve/kvs.h \
+	src/serve/lookup.c \
+	src/serve/pmi.c src/serve/pmi.h \
+	src/serve/pmi_wire.c src/serve/pmi_wire.h \
+	src/serve/server.c src/serve/server.h \
+	src/serve/upcall.h \
+	src/serve/upcall_client.c \
+	src/serve/upcall_fence.c \
+	src/serve/upcall_modex.c \
+	src/serve/world.c src/serve/world.h \
+	src/ranks/environment.c src/ranks/environment.h \
+	src/ranks/keeper.c src/ranks/keeper.h \
+	src/ranks/library.c src/ranks/library.h \
+	src/ranks/merge.c src/ranks/merge.h \
+	src/ranks/program.c src/ranks/program.h \
+	src/ranks/ranks.c src/ranks/ranks.h \
+	src/ranks/sink.c src/ranks/sink.h \
+	src/ranks/tap.c src/ranks/tap.h \
+	src/ranks/workspace.c src/ranks/workspace.h \
+	src/ranks/writer.c src/ranks/writer.h \
+	src/job/briefing.c src/job/briefing.h \
+	src/job/census.c src/job/census.h \
+	src/job/command.c src/job/command.h \
+	src/job/config.c src/job/config.h \
+	src/job/crew.c src/job/crew.h \
+	src/job/fault.c src/job/fault.h \
+	src/job/gathering.c src/job/gathering.h \
+	src/job/job.c src/job/job.h \
+	src/job/lead.c src/job/lead.h \
+	src/job/member.c src/job/member.h \
+	src/job/output.c src/job/output.h \
+	src/job/protocol.c src/job/protocol.h \
+	src/job/relay.c src/job/relay.h \
+	src/job/report.c src/job/report.h \
+	src/job/watch.c src/job/watch.h \
+	launcher/option_table.c launcher/option_table.h \
+	launcher/options.c launcher/options.h \
+	launcher/value.c launcher/value.h
+

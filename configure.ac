@@ -1,0 +1,29 @@
+AC_PREREQ([2.69])
+AC_INIT([pmix_condor_launch], [0.1.0], [], [pmix_condor_launch])
+AC_CONFIG_SRCDIR([launcher/main.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_AWK
+AM_PROG_AR
+AC_PROG_RANLIB
+
+PKG_CHECK_MODULES([DEPS],
+    [pmix >= 4.2 hwloc libevent_core >= 2.1 libevent_openssl openssl >= 1.1.1],
+    [], [AC_MSG_ERROR([$DEPS_PKG_ERRORS
+Run 'build-aux/install-deps build' to install the libraries.])])
+dnl Their headers are not ours to be warned about.
+DEPS_CFLAGS=$(echo " $DEPS_CFLAGS" | sed 's/ -I/ -isystem /g')
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+PCL_WARNINGS
+PCL_SANITIZERS
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

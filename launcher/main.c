@@ -1,0 +1,34 @@
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/signals.h"
+#include "job/job.h"
+#include "options.h"
+
+/* Were one closed, the next socket would become it. */
+static void open_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+    int status = EXIT_SUCCESS;
+
+    signals_block();
+    open_standard_descriptors();
+    options_parse(&options, argv + (argc > 0));
+    if (options.wants_help)
+        options_print_help(stdout);
+    else if (options.wants_version)
+        puts(PACKAGE_STRING);
+    else
+        status = job_run(&options.config);
+    options_release(&options);
+    return status;
+}

@@ -1,0 +1,269 @@
+#include "option_table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "batch/rehearsal.h"
+#include "value.h"
+
+#define DURATION "a time such as 90, 5m or 1:30:00"
+
+static const char *set_ranks(struct options *options, const char *value)
+{
+    return text_to_int(value, 1, RANKS_MAX,
+                       &options->config.settings.plan.share.ranks) < 0
+               ? "a number of ranks from 1 to 1048576"
+               : NULL;
+}
+
+static const char *set_per_slot(struct options *options, const char *value)
+{
+    return text_to_int(value, 1, SLOT_RANKS_MAX,
+                       &options->config.settings.plan.share.ranks_per_slot) < 0
+               ? "a number of ranks from 1 to 16384"
+               : NULL;
+}
+
+static const char *set_cpus_per_rank(struct options *options, const char *value)
+{
+    return text_to_int(value, 1, SLOT_CPUS_MAX,
+                       &options->config.settings.plan.share.cpus_per_rank) < 0
+               ? "a number of CPUs from 1 to 65536"
+               : NULL;
+}
+
+static const char *set_oversubscribe(struct options *options, const char *value)
+{
+    options->config.settings.plan.share.oversubscribe = true;
+    return NULL;
+}
+
+static const char *set_rank_by(struct options *options, const char *value)
+{
+    bool by_slot = strcmp(value, "slot") == 0;
+
+    options->config.settings.plan.order = by_slot ? RANK_BY_SLOT : RANK_BY_HOST;
+    return by_slot || strcmp(value, "host") == 0 ? NULL : "'host' or 'slot'";
+}
+
+/* A bare name takes slot 0's value to every slot, as with mpirun. */
+static const char *set_export(struct options *options, const char *value)
+{
+    struct strv *exports = &options->config.settings.exports;
+    size_t name_length = strcspn(value, "=");
+
+    if (name_length == 0 || strcspn(value, " \t\n") < name_length ||
+        strlen(value) > SETTING_TEXT_MAX)
+        return "NAME or NAME=VALUE, of at most 128 KiB";
+    if (value[name_length]) {
+        strv_putenv(exports, value);
+        return NULL;
+    }
+    const char *own = getenv(value);
+    if (own)
+        strv_setenv(exports, value, own);
+    return NULL;
+}
+
+static const char *set_wdir(struct options *options, const char *value)
+{
+    if (!value[0] || strlen(value) >= INVENTORY_TEXT_MAX)
+        return "the path of a directory, of at most 4095 bytes";
+    free(options->config.settings.directory);
+    options->config.settings.directory = xstrdup(value);
+    return NULL;
+}
+
+static const char *set_output(struct options *options, const char *value)
+{
+    bool local = strcmp(value, "local") == 0;
+
+    options->config.settings.local_output = local;
+    return local || strcmp(value, "merged") == 0 ? NULL : "'merged' or 'local'";
+}
+
+static const char *set_label(struct options *options, const char *value)
+{
+    options->config.settings.label = true;
+    return NULL;
+}
+
+static const char *set_local(struct options *options, const char *value)
+{
+    options->config.slot.local = true;
+    return NULL;
+}
+
+static const char *set_slots(struct options *options, const char *value)
+{
+    return text_to_int(value, 1, REHEARSAL_SLOTS_MAX,
+                       &options->config.slot.rehearsal_count) < 0
+               ? "a number of slots from 1 to 4096"
+               : NULL;
+}
+
+static const char *set_slot(struct options *options, const char *value)
+{
+    int pair[2];
+
+    if (value_to_pair(value, '/', 0, SLOTS_MAX, pair) < 0 || pair[0] >= pair[1])
+        return "I/N, with I from 0 to N-1 and N at most 65536";
+    options->config.slot.index = pair[0];
+    options->config.slot.count = pair[1];
+    return NULL;
+}
+
+static const char *set_rendezvous(struct options *options, const char *value)
+{
+    options->config.slot.rendezvous = value;
+    return NULL;
+}
+
+static const char *set_ports(struct options *options, const char *value)
+{
+    int pair[2];
+
+    if (value_to_pair(value, '-', 1, UINT16_MAX, pair) < 0 || pair[0] > pair[1])
+        return "LO-HI, two ports from 1 to 65535, the lower first";
+    options->config.low_port = pair[0];
+    options->config.high_port = pair[1];
+    return NULL;
+}
+
+static const char *set_join_timeout(struct options *options, const char *value)
+{
+    double seconds = 0;
+
+    if (value_to_seconds(value, &seconds) < 0 || seconds <= 0)
+        return DURATION ", above 0";
+    options->config.join_timeout = seconds;
+    return NULL;
+}
+
+static const char *set_peer_timeout(struct options *options, const char *value)
+{
+    double seconds = 0;
+
+    if (value_to_seconds(value, &seconds) < 0 || seconds < 0.1 ||
+        seconds > 7 * 86400)
+        return DURATION ", from 0.1 s to 7 days";
+    options->config.settings.peer_timeout_ms = (int)(seconds * 1000);
+    return NULL;
+}
+
+static const char *set_grace(struct options *options, const char *value)
+{
+    return value_to_seconds(value, &options->config.grace) < 0 ? DURATION
+                                                               : NULL;
+}
+
+static const char *set_timeout(struct options *options, const char *value)
+{
+    return value_to_seconds(value, &options->config.timeout) < 0 ? DURATION
+                                                                 : NULL;
+}
+
+static const char *set_verbose(struct options *options, const char *value)
+{
+    options->config.settings.verbose = true;
+    return NULL;
+}
+
+static const char *set_help(struct options *options, const char *value)
+{
+    options->wants_help = true;
+    return NULL;
+}
+
+static const char *set_version(struct options *options, const char *value)
+{
+    options->wants_version = true;
+    return NULL;
+}
+
+const struct option_entry option_table[] = {
+    {"np",
+     "N",
+     {"-n", "--n", "--ntasks"},
+     set_ranks,
+     "ranks in all (one for each slot CPU)"},
+    {"per-slot", "N", {"-ppn", "--ppn"}, set_per_slot, "ranks in each slot"},
+    {"cpus-per-rank",
+     "N",
+     {"-c", "--cpus-per-task"},
+     set_cpus_per_rank,
+     "CPUs for each rank; sets the thread counts"},
+    {"oversubscribe",
+     NULL,
+     {NULL},
+     set_oversubscribe,
+     "allow more ranks than a slot has CPUs"},
+    {"rank-by",
+     "host|slot",
+     {NULL},
+     set_rank_by,
+     "number the ranks by host or by slot (host)"},
+    {"export",
+     "NAME[=VALUE]",
+     {"-x"},
+     set_export,
+     "set a variable in every rank"},
+    {"wdir",
+     "DIR",
+     {"-wd", "--wd", "--chdir"},
+     set_wdir,
+     "start the ranks in DIR"},
+    {"output",
+     "merged|local",
+     {NULL},
+     set_output,
+     "all at slot 0, or each slot its own (merged)"},
+    {"label",
+     NULL,
+     {"-l", "--tag-output", "-prepend-rank"},
+     set_label,
+     "begin each line of output with [rank]"},
+    {"local",
+     NULL,
+     {NULL},
+     set_local,
+     "use only this slot, even in a parallel job"},
+    {"slots", "N", {NULL}, set_slots, "rehearse with N slots on this machine"},
+    {"slot",
+     "I/N",
+     {NULL},
+     set_slot,
+     "be slot I of N that something else started"},
+    {"rendezvous",
+     "DIR",
+     {NULL},
+     set_rendezvous,
+     "the shared directory in which those meet"},
+    {"ports",
+     "LO-HI",
+     {NULL},
+     set_ports,
+     "TCP ports for the launchers' links (any)"},
+    {"join-timeout",
+     "TIME",
+     {NULL},
+     set_join_timeout,
+     "for all slots to arrive (1200)"},
+    {"peer-timeout",
+     "TIME",
+     {NULL},
+     set_peer_timeout,
+     "of silence, after which a slot is lost (60)"},
+    {"grace", "TIME", {NULL}, set_grace, "from SIGTERM to SIGKILL (25)"},
+    {"timeout", "TIME", {NULL}, set_timeout, "for the ranks to finish (none)"},
+    {"verbose",
+     NULL,
+     {"-v"},
+     set_verbose,
+     "show the plan and each variable that is set"},
+    {"help", NULL, {"-h"}, set_help, "show this help"},
+    {"version", NULL, {"-V"}, set_version, "show the version"},
+    {NULL, NULL, {NULL}, NULL, NULL},
+};

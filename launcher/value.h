@@ -1,0 +1,15 @@
+/* The values of options, as people type them.  Each parser returns 0, or -1
+ * with its results untouched. */
+#ifndef PCL_LAUNCHER_VALUE_H
+#define PCL_LAUNCHER_VALUE_H
+
+enum { VALUE_SIZE_MAX = 64 };
+
+/* "90", "1.5", "90s", "5m", "2h", "1d", "1:30" or "1:30:00". */
+int value_to_seconds(const char *text, double *seconds);
+
+/* Two numbers in [MIN, MAX] around SEPARATOR, as in "2/7" or "9000-9099". */
+int value_to_pair(const char *text, char separator, int min, int max,
+                  int pair[2]);
+
+#endif

@@ -1,0 +1,56 @@
+#include "base/alloc.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/status.h"
+
+void *xcheck(void *allocated)
+{
+    if (!allocated) {
+        fputs(PACKAGE_NAME ": out of memory; raise request_memory or "
+                           "'ulimit -v'\n",
+              stderr);
+        _exit(STATUS_REFUSED);
+    }
+    return allocated;
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+    return xcheck(calloc(count ? count : 1, size));
+}
+
+void *xrealloc(void *old, size_t count, size_t size)
+{
+    return xcheck(reallocarray(old, count ? count : 1, size));
+}
+
+char *xstrdup(const char *text)
+{
+    return xcheck(strdup(text));
+}
+
+char *xstrndup(const char *text, size_t length)
+{
+    return xcheck(strndup(text, length));
+}
+
+char *xvasprintf(const char *format, va_list args)
+{
+    char *text = NULL;
+
+    return xcheck(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    char *text = xvasprintf(format, args);
+    va_end(args);
+    return text;
+}

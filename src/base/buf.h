@@ -1,0 +1,59 @@
+/* A growing run of bytes, and a reader for what was packed into one.
+ *
+ * A zeroed buf is empty.  Once it holds anything, a NUL follows its last
+ * byte, so text needs no copy.  Packed numbers are four bytes, big-endian;
+ * packed bytes and strings follow their length. */
+#ifndef PCL_BASE_BUF_H
+#define PCL_BASE_BUF_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/alloc.h"
+
+struct buf {
+    char *data;
+    size_t length;
+    size_t capacity;
+};
+
+/* Free the contents and leave BUF empty. */
+void buf_release(struct buf *buf);
+
+/* Hand the contents to the caller, who frees them, and leave BUF empty. */
+NEVER_NULL char *buf_take(struct buf *buf);
+
+/* The contents as text; valid until BUF changes. */
+const char *buf_text(const struct buf *buf);
+
+void buf_append(struct buf *buf, const void *data, size_t length);
+void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Drop the first LENGTH bytes. */
+void buf_consume(struct buf *buf, size_t length);
+
+void buf_pack_int(struct buf *buf, int value);
+void buf_pack_bytes(struct buf *buf, const void *data, size_t length);
+void buf_pack_string(struct buf *buf, const char *text);
+
+/* A reader borrows its bytes, and so do the pointers that it returns.  After
+ * a short or out-of-range field it stays failed and returns harmless values
+ * (MIN, nothing, ""), so a decoder checks once, at the end. */
+struct reader {
+    const char *next;
+    size_t left;
+    bool failed;
+};
+
+struct reader reader_of(const void *data, size_t length);
+int reader_int(struct reader *reader, int min, int max);
+bool reader_bool(struct reader *reader);
+const char *reader_bytes(struct reader *reader, size_t *length);
+const char *reader_string(struct reader *reader, size_t max_length);
+const char *reader_rest(struct reader *reader, size_t *length);
+
+/* Was every field sound, and nothing left over? */
+bool reader_finished(const struct reader *reader);
+
+#endif

@@ -1,0 +1,12 @@
+/* Ask a short-lived program a question. */
+#ifndef PCL_BASE_COMMAND_H
+#define PCL_BASE_COMMAND_H
+
+#include "base/buf.h"
+
+/* Run the program at ARGV[0], with no shell, and append its standard output
+ * to OUT.  Blocks for five seconds at most.  Returns 0 if the program exited
+ * 0, else -1. */
+int command_capture(char *const *argv, char *const *env, struct buf *out);
+
+#endif

@@ -1,0 +1,109 @@
+#include "base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { READ_SIZE = 16384, WALK_DESCRIPTORS = 8 };
+
+int file_read_fd(int fd, size_t limit, struct buf *out)
+{
+    char chunk[READ_SIZE];
+    size_t total = 0;
+    ssize_t got = 0;
+
+    while ((got = read(fd, chunk, sizeof(chunk))) > 0) {
+        total += (size_t)got;
+        if (total > limit) {
+            errno = EFBIG;
+            return -1;
+        }
+        buf_append(out, chunk, (size_t)got);
+    }
+    return got < 0 ? -1 : 0;
+}
+
+int file_read(const char *path, size_t limit, struct buf *out)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    if (fd < 0)
+        return -1;
+    int rc = file_read_fd(fd, limit, out);
+    file_close(&fd);
+    return rc;
+}
+
+int file_write_all(int fd, const void *data, size_t length)
+{
+    const char *next = data;
+
+    while (length > 0) {
+        ssize_t written = write(fd, next, length);
+
+        if (written >= 0) {
+            next += written;
+            length -= (size_t)written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int file_create(const char *path, const struct buf *contents)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    if (fd < 0)
+        return -1;
+    int rc = file_write_all(fd, contents->data, contents->length);
+    file_close(&fd);
+    return rc;
+}
+
+int file_list(const char *directory, struct strv *names)
+{
+    DIR *stream = opendir(directory);
+    const struct dirent *entry = NULL;
+
+    if (!stream)
+        return -1;
+    while ((entry = readdir(stream))) {
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            strv_append(names, entry->d_name);
+    }
+    return closedir(stream);
+}
+
+static int remove_cb(const char *path, const struct stat *info, int type,
+                     struct FTW *walk)
+{
+    remove(path);
+    return 0;
+}
+
+void file_remove_tree(const char *path)
+{
+    /* The first try needs no descriptor, and we may have none. */
+    if (remove(path) < 0)
+        nftw(path, remove_cb, WALK_DESCRIPTORS,
+             FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+void file_close(int *fd)
+{
+    int saved = errno;
+
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}

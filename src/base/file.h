@@ -1,0 +1,30 @@
+/* Whole-file operations.  Those that can fail return 0, or -1 with errno.
+ * Any thread. */
+#ifndef PCL_BASE_FILE_H
+#define PCL_BASE_FILE_H
+
+#include <stddef.h>
+
+#include "base/buf.h"
+#include "base/strv.h"
+
+/* Append to OUT all that is left to read; EFBIG beyond LIMIT bytes. */
+int file_read_fd(int fd, size_t limit, struct buf *out);
+int file_read(const char *path, size_t limit, struct buf *out);
+
+/* Write everything, waiting for a descriptor that is non-blocking. */
+int file_write_all(int fd, const void *data, size_t length);
+
+/* Create PATH, which must not exist, for its owner alone. */
+int file_create(const char *path, const struct buf *contents);
+
+/* Append the names in DIRECTORY, without "." and "..", to NAMES. */
+int file_list(const char *directory, struct strv *names);
+
+/* Remove what can be removed of PATH, following no link. */
+void file_remove_tree(const char *path);
+
+/* Close *FD unless it is -1, and make it -1.  Preserves errno. */
+void file_close(int *fd);
+
+#endif

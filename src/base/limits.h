@@ -1,0 +1,13 @@
+/* The sizes of job that the launcher accepts. */
+#ifndef PCL_BASE_LIMITS_H
+#define PCL_BASE_LIMITS_H
+
+enum {
+    SLOTS_MAX = 65536,
+    RANKS_MAX = 1048576,
+    SLOT_RANKS_MAX = 16384, /* PMIx counts local ranks in 16 bits */
+    SLOT_CPUS_MAX = 65536,
+    SECONDS_MAX = 366 * 24 * 3600,
+};
+
+#endif

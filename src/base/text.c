@@ -1,0 +1,107 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/alloc.h"
+#include "base/buf.h"
+
+enum { RANGES_SHOWN_MAX = 16 };
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+int text_to_int(const char *text, int min, int max, int *value)
+{
+    char *end = NULL;
+
+    if (!text || !isdigit((unsigned char)text[text[0] == '-']))
+        return -1;
+    errno = 0;
+    long number = strtol(text, &end, 10);
+    if (errno || *end || number < min || number > max)
+        return -1;
+    *value = (int)number;
+    return 0;
+}
+
+char *text_printable(const char *text)
+{
+    struct buf out = {0};
+
+    for (; *text; text++) {
+        if (*text == '\n')
+            buf_printf(&out, "\\n");
+        else if (*text == '\r')
+            buf_printf(&out, "\\r");
+        else if (iscntrl((unsigned char)*text))
+            buf_printf(&out, "\\x%02x", (unsigned)*text);
+        else
+            buf_append(&out, text, 1);
+    }
+    return buf_take(&out);
+}
+
+void text_randomize(char *text, size_t size)
+{
+    for (size_t filled = 0; filled < size;) {
+        ssize_t got = getrandom(text + filled, size - filled, 0);
+
+        if (got < 0 && errno != EINTR)
+            abort(); /* every kernel since 3.17 has it; never go on without */
+        filled += got > 0 ? (size_t)got : 0;
+    }
+    for (size_t i = 0; i < size; i++)
+        text[i] = "0123456789abcdef"[text[i] & 0xf];
+    text[size - 1] = '\0';
+}
+
+char *text_signal_name(int signo)
+{
+    /* sigabbrev_np() is newer than the glibc of most pools. */
+    static const char *const names[] = {
+        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT",
+        [SIGILL] = "ILL",   [SIGTRAP] = "TRAP", [SIGABRT] = "ABRT",
+        [SIGBUS] = "BUS",   [SIGFPE] = "FPE",   [SIGKILL] = "KILL",
+        [SIGUSR1] = "USR1", [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2",
+        [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM",
+        [SIGXCPU] = "XCPU", [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS",
+    };
+
+    if (signo > 0 && (size_t)signo < COUNT_OF(names) && names[signo])
+        return xasprintf("SIG%s", names[signo]);
+    return xasprintf("signal %d", signo);
+}
+
+char *text_ranges(const bool *marked, int count)
+{
+    struct buf out = {0};
+    int shown = 0;
+
+    for (int i = 0; i < count; i++) {
+        if (!marked[i])
+            continue;
+        if (shown == RANGES_SHOWN_MAX) {
+            buf_printf(&out, ",...");
+            break;
+        }
+        buf_printf(&out, "%s%d", shown++ ? "," : "", i);
+        int first = i;
+        while (i + 1 < count && marked[i + 1])
+            i++;
+        if (i > first)
+            buf_printf(&out, "-%d", i);
+    }
+    return buf_take(&out);
+}
+
+const char *text_plural(int count)
+{
+    return count == 1 ? "" : "s";
+}

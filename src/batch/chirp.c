@@ -1,0 +1,238 @@
+/* A request is a line of words, in which a backslash escapes a blank or
+ * itself.  A reply is a line with a number, negative for an error, and for
+ * some requests as many bytes as the number says. */
+#include "batch/chirp.h"
+
+#include <limits.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/strv.h"
+#include "base/text.h"
+#include "host/network.h"
+
+enum { CONFIG_SIZE_MAX = 1024, NUMBER_LINE_MAX = 16, LOG_TEXT_MAX = 127 };
+
+struct chirp {
+    int fd;
+};
+
+struct chirp *chirp_create(int fd)
+{
+    struct chirp *chirp = xcalloc(1, sizeof(*chirp));
+
+    chirp->fd = fd;
+    return chirp;
+}
+
+void chirp_destroy(struct chirp *chirp)
+{
+    if (chirp) {
+        file_close(&chirp->fd);
+        free(chirp);
+    }
+}
+
+/* A late reply must not be taken for the answer to the next request. */
+static int chirp_break(struct chirp *chirp)
+{
+    file_close(&chirp->fd);
+    return CHIRP_BROKEN;
+}
+
+static int chirp_send(struct chirp *chirp, const struct buf *bytes)
+{
+    ssize_t sent = send(chirp->fd, bytes->data, bytes->length, MSG_NOSIGNAL);
+
+    return sent == (ssize_t)bytes->length ? 0 : chirp_break(chirp);
+}
+
+static int chirp_read_number(struct chirp *chirp)
+{
+    char line[NUMBER_LINE_MAX];
+    int number = 0;
+
+    for (size_t i = 0; i < sizeof(line); i++) {
+        if (recv(chirp->fd, &line[i], 1, 0) != 1)
+            break;
+        if (line[i] != '\n')
+            continue;
+        line[i] = '\0';
+        if (text_to_int(line, CHIRP_UNKNOWN, INT_MAX, &number) < 0)
+            break;
+        return number;
+    }
+    return chirp_break(chirp);
+}
+
+/* Send "VERB WORD[TAIL]" and return the reply's number.  WORD may be any
+ * text; it cannot end the line, so it cannot start another request. */
+static int chirp_request(struct chirp *chirp, const char *verb,
+                         const char *word, const char *tail)
+{
+    struct buf line = {0};
+    int rc = CHIRP_TOO_BIG;
+
+    if (strchr(word, '\n'))
+        return CHIRP_DENIED;
+    buf_printf(&line, "%s ", verb);
+    for (; *word && line.length < CHIRP_REQUEST_MAX; word++) {
+        if (strchr(" \t\r\v\f\\", *word))
+            buf_append(&line, "\\", 1);
+        buf_append(&line, word, 1);
+    }
+    buf_printf(&line, "%s\n", tail);
+    if (line.length < CHIRP_REQUEST_MAX)
+        rc = chirp_send(chirp, &line);
+    buf_release(&line);
+    return rc < 0 ? rc : chirp_read_number(chirp);
+}
+
+static int chirp_order(struct chirp *chirp, const char *verb, const char *word)
+{
+    int rc = chirp_request(chirp, verb, word, "");
+
+    return rc < 0 ? rc : 0;
+}
+
+static int chirp_fetch(struct chirp *chirp, const char *verb, const char *word,
+                       struct buf *out)
+{
+    int length = chirp_request(chirp, verb, word, "");
+
+    if (length <= 0)
+        return length;
+    if (length > CHIRP_REPLY_MAX)
+        return chirp_break(chirp);
+    char *bytes = xcalloc((size_t)length, 1);
+    bool whole = recv(chirp->fd, bytes, (size_t)length, MSG_WAITALL) == length;
+    if (whole)
+        buf_append(out, bytes, (size_t)length);
+    free(bytes);
+    return whole ? 0 : chirp_break(chirp);
+}
+
+static int socket_connect(const struct sockaddr_storage *address,
+                          socklen_t size)
+{
+    const struct timeval patience = {.tv_sec = CHIRP_SECONDS};
+    int fd = socket(address->ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return -1;
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (connect(fd, (const struct sockaddr *)address, size) < 0)
+        file_close(&fd);
+    return fd;
+}
+
+/* WORDS are the address, the port and the cookie. */
+static int chirp_log_in(const struct strv *words, struct chirp **chirp)
+{
+    struct sockaddr_storage address;
+    int port = 0;
+
+    if (words->count != 3 ||
+        text_to_int(words->items[1], 1, UINT16_MAX, &port) < 0)
+        return CHIRP_NO_CONFIG;
+    socklen_t size = network_parse(words->items[0], port, &address);
+    if (size == 0)
+        return CHIRP_NO_CONFIG;
+    *chirp = chirp_create(socket_connect(&address, size));
+    int rc = chirp_order(*chirp, "cookie", words->items[2]);
+    if (rc < 0) {
+        chirp_destroy(*chirp);
+        *chirp = NULL;
+    }
+    return rc;
+}
+
+int chirp_connect(const char *config_path, struct chirp **chirp)
+{
+    struct buf config = {0};
+    struct strv words = {0};
+
+    if (config_path && file_read(config_path, CONFIG_SIZE_MAX, &config) == 0)
+        strv_split(&words, buf_text(&config), " \n");
+    int rc = chirp_log_in(&words, chirp);
+    strv_release(&words);
+    buf_release(&config);
+    return rc;
+}
+
+int chirp_get_attribute(struct chirp *chirp, const char *name, struct buf *out)
+{
+    return chirp_fetch(chirp, "get_job_attr", name, out);
+}
+
+int chirp_get_file(struct chirp *chirp, const char *path, struct buf *out)
+{
+    return chirp_fetch(chirp, "getfile", path, out);
+}
+
+int chirp_list(struct chirp *chirp, const char *directory, struct buf *out)
+{
+    return chirp_fetch(chirp, "getdir", directory, out);
+}
+
+int chirp_put_file(struct chirp *chirp, const char *path,
+                   const struct buf *contents)
+{
+    char *tail = xasprintf(" %d %zu", 0600, contents->length);
+    int rc = chirp_request(chirp, "putfile", path, tail);
+
+    free(tail);
+    if (rc < 0 || contents->length == 0)
+        return rc < 0 ? rc : 0;
+    if (chirp_send(chirp, contents) < 0)
+        return CHIRP_BROKEN;
+    int written = chirp_read_number(chirp);
+    if (written < 0)
+        return written;
+    return (size_t)written == contents->length ? 0 : CHIRP_NO_SPACE;
+}
+
+int chirp_unlink(struct chirp *chirp, const char *path)
+{
+    return chirp_order(chirp, "unlink", path);
+}
+
+int chirp_log(struct chirp *chirp, const char *text)
+{
+    char *line = text_printable(text);
+
+    line[strnlen(line, LOG_TEXT_MAX)] = '\0';
+    int rc = chirp_order(chirp, "ulog", line);
+    free(line);
+    return rc;
+}
+
+const char *chirp_strerror(int code)
+{
+    switch (code) {
+    case CHIRP_UNAUTHENTICATED:
+        return "the starter refused our cookie";
+    case CHIRP_DENIED:
+        return "permission denied";
+    case CHIRP_MISSING:
+        return "no such file or directory";
+    case CHIRP_TOO_BIG:
+        return "the request is too long";
+    case CHIRP_NO_SPACE:
+        return "the submit host's spool is full";
+    case CHIRP_DISABLED:
+    case CHIRP_NO_CONFIG:
+        return "chirp is disabled";
+    case CHIRP_BROKEN:
+        return "the starter does not answer";
+    default:
+        return "the submit host could not serve the request";
+    }
+}

@@ -1,0 +1,136 @@
+#include "batch/condor.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/command.h"
+#include "base/file.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "batch/chirp.h"
+#include "batch/classad.h"
+
+bool condor_is_present(void)
+{
+    return getenv("_CONDOR_MACHINE_AD") != NULL;
+}
+
+static int condor_read_machine_ad(struct slot *slot, struct error *error)
+{
+    const char *path = getenv("_CONDOR_MACHINE_AD");
+    struct classad *ad = classad_load(path, error);
+
+    if (!ad)
+        return -1;
+    /* The job ad's RequestCpus is a wish; this is what was granted. */
+    int rc = classad_int(ad, "Cpus", 1, SLOT_CPUS_MAX, &slot->cpus);
+    if (rc < 0)
+        error_set(error,
+                  "HTCondor's machine ad %s has no Cpus between 1 and %d", path,
+                  SLOT_CPUS_MAX);
+    slot->granted_cpus = slot->cpus;
+    slot->cpus_are_granted = true;
+    classad_addresses(ad, &slot->addresses);
+    classad_destroy(ad);
+    return rc;
+}
+
+static int condor_read_job_ad(struct slot *slot, struct error *error)
+{
+    const char *path = getenv("_CONDOR_JOB_AD");
+
+    if (!path)
+        return 0;
+    struct classad *ad = classad_load(path, error);
+    if (!ad)
+        return -1;
+    classad_int(ad, "ProcId", 0, INT32_MAX, &slot->application);
+    classad_environment_names(ad, &slot->user_variables);
+    classad_destroy(ad);
+    return 0;
+}
+
+/* HTCondor sends whatever is in the spool to a starting slot as input, our
+ * notes included.  The copies may be stale and hold a secret. */
+static void condor_remove_note_copies(const char *scratch)
+{
+    struct strv names = {0};
+
+    file_list(scratch, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        if (!text_starts_with(names.items[i], MEETING_FILE_PREFIX))
+            continue;
+        char *path = xasprintf("%s/%s", scratch, names.items[i]);
+        unlink(path);
+        free(path);
+    }
+    strv_release(&names);
+}
+
+int condor_describe_slot(struct slot *slot, struct error *error)
+{
+    const char *scratch = getenv("_CONDOR_SCRATCH_DIR");
+
+    slot->scratch = realpath(scratch ? scratch : ".", NULL);
+    if (!slot->scratch)
+        return error_set_errno(error,
+                               "cannot find HTCondor's scratch directory %s",
+                               scratch ? scratch : ".");
+    condor_remove_note_copies(slot->scratch);
+    if (condor_read_machine_ad(slot, error) < 0)
+        return -1;
+    return condor_read_job_ad(slot, error);
+}
+
+int condor_locate_slot(struct slot *slot, struct error *error)
+{
+    const char *count = getenv("_CONDOR_NPROCS");
+    const char *spool = getenv("_CONDOR_REMOTE_SPOOL_DIR");
+
+    if (!count)
+        return 0;
+    if (text_to_int(count, 1, SLOTS_MAX, &slot->count) < 0 ||
+        text_to_int(getenv("_CONDOR_PROCNO"), 0, slot->count - 1,
+                    &slot->index) < 0)
+        return error_set(
+            error,
+            "_CONDOR_PROCNO and _CONDOR_NPROCS do not name one of at most %d "
+            "slots; use --local to run in this slot alone",
+            SLOTS_MAX);
+    if (slot->count == 1)
+        return 0;
+    if (!spool)
+        return error_set(
+            error,
+            "_CONDOR_REMOTE_SPOOL_DIR is not set, so the slots cannot meet; "
+            "keep HTCondor's variables in the environment, or use --local");
+    slot->meeting =
+        meeting_spool_create(spool, getenv("_CONDOR_CHIRP_CONFIG"), error);
+    return slot->meeting ? 0 : -1;
+}
+
+void condor_log(const char *text)
+{
+    struct chirp *chirp = NULL;
+
+    if (chirp_connect(getenv("_CONDOR_CHIRP_CONFIG"), &chirp) == 0)
+        chirp_log(chirp, text);
+    chirp_destroy(chirp);
+}
+
+char *condor_config_value(const char *knob)
+{
+    const char *bin = getenv("_CONDOR_BIN");
+    char *argv[] = {xasprintf("%s/condor_config_val", bin ? bin : "/usr/bin"),
+                    xstrdup(knob), NULL};
+    struct buf answer = {0};
+    char *value = NULL;
+
+    if (command_capture(argv, environ, &answer) == 0 && answer.length > 1)
+        value = xstrndup(answer.data, strcspn(answer.data, "\n"));
+    buf_release(&answer);
+    free(argv[0]);
+    free(argv[1]);
+    return value;
+}

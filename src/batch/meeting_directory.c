@@ -1,0 +1,143 @@
+/* Meeting in a shared directory, which other users may be able to write.
+ * Slot 0 keeps its record locked, which tells a live one from a stale one. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "batch/meeting.h"
+
+struct directory {
+    struct meeting meeting;
+    char *paths[MEETING_NOTE_KINDS];
+    int locked_record;
+};
+
+static int note_check(int fd, const char *path, struct error *error)
+{
+    struct stat info;
+
+    if (fstat(fd, &info) < 0)
+        return error_set_errno(error, "cannot examine %s", path);
+    if (info.st_uid != geteuid())
+        return error_set(error,
+                         "%s belongs to another user; give --rendezvous a "
+                         "directory of your own",
+                         path);
+    if (!S_ISREG(info.st_mode) || (info.st_mode & (S_IRWXG | S_IRWXO)))
+        return error_set(error,
+                         "%s is not a private file; remove it, or give "
+                         "--rendezvous another directory",
+                         path);
+    return 0;
+}
+
+/* Returns 0 with *FD -1 if there is no such note. */
+static int note_open(const char *path, int flags, int *fd, struct error *error)
+{
+    struct stat info;
+
+    *fd = open(path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    if (*fd >= 0 && note_check(*fd, path, error) < 0) {
+        file_close(fd);
+        return -1;
+    }
+    if (*fd >= 0 ||
+        (!(flags & O_CREAT) && (errno == ENOENT || errno == ESTALE)))
+        return 0;
+    error_set_errno(error, "cannot open %s", path);
+    if (lstat(path, &info) == 0 && info.st_uid != geteuid())
+        error_set(error,
+                  "%s belongs to another user; give --rendezvous a directory "
+                  "of your own",
+                  path);
+    return -1;
+}
+
+static int directory_put(struct meeting *meeting, enum meeting_note note,
+                         const struct buf *text, struct error *error)
+{
+    struct directory *directory = (struct directory *)meeting;
+    const char *path = directory->paths[note];
+    int fd = -1;
+    int rc = 0;
+
+    if (note_open(path, O_RDWR | O_CREAT, &fd, error) < 0)
+        return -1;
+    /* A file system without locks only loses the check. */
+    if (note == MEETING_RECORD && flock(fd, LOCK_EX | LOCK_NB) < 0 &&
+        errno == EWOULDBLOCK) {
+        rc = error_set(error,
+                       "another job's slot 0 is using %s; give each job its "
+                       "own --rendezvous directory",
+                       path);
+    } else if (ftruncate(fd, 0) < 0 ||
+               file_write_all(fd, text->data, text->length) < 0 ||
+               fdatasync(fd) < 0) {
+        rc = error_set_errno(error, "cannot write %s", path);
+        unlink(path);
+    }
+    if (rc == 0 && note == MEETING_RECORD)
+        directory->locked_record = fd;
+    else
+        file_close(&fd);
+    return rc;
+}
+
+static int directory_get(struct meeting *meeting, enum meeting_note note,
+                         struct buf *text, struct error *error)
+{
+    const struct directory *directory = (struct directory *)meeting;
+    int fd = -1;
+
+    if (note_open(directory->paths[note], O_RDONLY, &fd, error) < 0)
+        return -1;
+    if (fd >= 0 && file_read_fd(fd, MEETING_NOTE_MAX, text) < 0)
+        buf_release(text);
+    file_close(&fd);
+    return 0;
+}
+
+static void directory_clear(struct meeting *meeting)
+{
+    struct directory *directory = (struct directory *)meeting;
+
+    for (int note = 0; note < MEETING_NOTE_KINDS; note++)
+        unlink(directory->paths[note]);
+    file_close(&directory->locked_record);
+}
+
+static void directory_destroy(struct meeting *meeting)
+{
+    struct directory *directory = (struct directory *)meeting;
+
+    for (int note = 0; note < MEETING_NOTE_KINDS; note++)
+        free(directory->paths[note]);
+    file_close(&directory->locked_record);
+    free(directory);
+}
+
+struct meeting *meeting_directory_create(const char *path, struct error *error)
+{
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0) {
+        error_set_errno(
+            error, "--rendezvous needs a directory that all slots share: %s",
+            path);
+        return NULL;
+    }
+    file_close(&fd);
+
+    struct directory *directory = xcalloc(1, sizeof(*directory));
+    directory->meeting = (struct meeting){directory_put, directory_get,
+                                          directory_clear, directory_destroy};
+    directory->locked_record = -1;
+    for (enum meeting_note note = 0; note < MEETING_NOTE_KINDS; note++)
+        directory->paths[note] =
+            xasprintf("%s/" PACKAGE_NAME ".%s", path, meeting_note_name(note));
+    return &directory->meeting;
+}

@@ -1,0 +1,65 @@
+/* Meeting in a nameless file, for slots that one process forks.  Each note
+ * has a fixed place in it.  Nothing is left behind, however they end. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "batch/meeting.h"
+
+struct memory {
+    struct meeting meeting;
+    int fd;
+};
+
+static int memory_put(struct meeting *meeting, enum meeting_note note,
+                      const struct buf *text, struct error *error)
+{
+    const struct memory *memory = (struct memory *)meeting;
+
+    if (pwrite(memory->fd, buf_text(text), text->length + 1,
+               (off_t)note * MEETING_NOTE_MAX) < 0)
+        return error_set_errno(error, "cannot write the rehearsal's record");
+    return 0;
+}
+
+static int memory_get(struct meeting *meeting, enum meeting_note note,
+                      struct buf *text, struct error *error)
+{
+    const struct memory *memory = (struct memory *)meeting;
+    char bytes[MEETING_NOTE_MAX];
+    ssize_t got =
+        pread(memory->fd, bytes, sizeof(bytes), (off_t)note * MEETING_NOTE_MAX);
+
+    if (got < 0)
+        return error_set_errno(error, "cannot read the rehearsal's record");
+    buf_append(text, bytes, strnlen(bytes, (size_t)got));
+    return 0;
+}
+
+static void memory_clear(struct meeting *meeting)
+{
+    file_close(&((struct memory *)meeting)->fd);
+}
+
+static void memory_destroy(struct meeting *meeting)
+{
+    memory_clear(meeting);
+    free(meeting);
+}
+
+struct meeting *meeting_memory_create(struct error *error)
+{
+    int fd = memfd_create(PACKAGE_NAME, MFD_CLOEXEC);
+
+    if (fd < 0) {
+        error_set_errno(error, "cannot create the rehearsal's meeting place");
+        return NULL;
+    }
+    struct memory *memory = xcalloc(1, sizeof(*memory));
+    memory->meeting =
+        (struct meeting){memory_put, memory_get, memory_clear, memory_destroy};
+    memory->fd = fd;
+    return &memory->meeting;
+}

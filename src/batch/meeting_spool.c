@@ -1,0 +1,158 @@
+/* Meeting in the job's spool directory on the submit host.
+ *
+ * The spool outlives an eviction or a hold, so a note's name carries the
+ * attempt: JobCurrentStartDate, read through chirp, because that always
+ * answers from node 0's ad while the slots' ad files can disagree.  (Not
+ * NumShadowStarts, which also grows when a restarted schedd reconnects.) */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/strv.h"
+#include "base/text.h"
+#include "batch/chirp.h"
+#include "batch/meeting.h"
+
+enum { ATTEMPT_DIGITS_MAX = 20, PUT_TRIES = 3 };
+
+struct spool {
+    struct meeting meeting;
+    char *directory;
+    char *config;
+    struct chirp *chirp; /* NULL between connections */
+    char *attempt;       /* NULL until known */
+};
+
+static int spool_fail(int code, struct error *error)
+{
+    if (code == CHIRP_DISABLED || code == CHIRP_NO_CONFIG)
+        return error_set(
+            error, "the slots cannot meet because chirp is disabled; remove "
+                   "any '+WantIOProxy = false' from the submit "
+                   "file, or ask the pool's administrator to set ENABLE_CHIRP, "
+                   "ENABLE_CHIRP_IO and ENABLE_CHIRP_UPDATES to true");
+    return error_set(error,
+                     "the slots cannot meet in the job's spool directory: %s",
+                     chirp_strerror(code));
+}
+
+/* One shadow serves all slots, and is deaf while it reconnects. */
+static bool code_is_passing(int code)
+{
+    return code == CHIRP_BROKEN || code == CHIRP_BUSY ||
+           code == CHIRP_TRY_AGAIN || code == CHIRP_OFFLINE;
+}
+
+static int spool_learn_attempt(struct spool *spool)
+{
+    struct buf date = {0};
+    int rc = chirp_get_attribute(spool->chirp, "JobCurrentStartDate", &date);
+    size_t digits = strspn(buf_text(&date), "0123456789");
+
+    if (rc == 0 && (digits == 0 || digits > ATTEMPT_DIGITS_MAX))
+        rc = CHIRP_UNKNOWN;
+    if (rc == 0)
+        spool->attempt = xstrndup(date.data, digits);
+    buf_release(&date);
+    return rc;
+}
+
+static int spool_connect(struct spool *spool)
+{
+    int rc = spool->chirp ? 0 : chirp_connect(spool->config, &spool->chirp);
+
+    return rc < 0 || spool->attempt ? rc : spool_learn_attempt(spool);
+}
+
+static void spool_disconnect(struct spool *spool)
+{
+    chirp_destroy(spool->chirp);
+    spool->chirp = NULL;
+}
+
+/* Put SOURCE, or else get into TARGET. */
+static int spool_transfer(struct spool *spool, enum meeting_note note,
+                          const struct buf *source, struct buf *target)
+{
+    int rc = spool_connect(spool);
+
+    if (rc == 0) {
+        char *path =
+            xasprintf("%s/" MEETING_FILE_PREFIX "%s.%s", spool->directory,
+                      spool->attempt, meeting_note_name(note));
+
+        rc = source ? chirp_put_file(spool->chirp, path, source)
+                    : chirp_get_file(spool->chirp, path, target);
+        free(path);
+    }
+    if (rc == CHIRP_BROKEN)
+        spool_disconnect(spool);
+    return rc;
+}
+
+static int spool_put(struct meeting *meeting, enum meeting_note note,
+                     const struct buf *text, struct error *error)
+{
+    int rc = CHIRP_TRY_AGAIN;
+
+    for (int i = 0; i < PUT_TRIES && code_is_passing(rc); i++)
+        rc = spool_transfer((struct spool *)meeting, note, text, NULL);
+    return rc < 0 ? spool_fail(rc, error) : 0;
+}
+
+static int spool_get(struct meeting *meeting, enum meeting_note note,
+                     struct buf *text, struct error *error)
+{
+    int rc = spool_transfer((struct spool *)meeting, note, NULL, text);
+
+    if (rc == 0 || rc == CHIRP_MISSING || code_is_passing(rc))
+        return 0;
+    return spool_fail(rc, error);
+}
+
+static void spool_clear(struct meeting *meeting)
+{
+    struct spool *spool = (struct spool *)meeting;
+    struct buf listing = {0};
+    struct strv names = {0};
+
+    if (spool_connect(spool) == 0)
+        chirp_list(spool->chirp, spool->directory, &listing);
+    strv_split(&names, buf_text(&listing), "\n");
+    for (size_t i = 0; i < names.count; i++) {
+        if (!text_starts_with(names.items[i], MEETING_FILE_PREFIX))
+            continue;
+        char *path = xasprintf("%s/%s", spool->directory, names.items[i]);
+        chirp_unlink(spool->chirp, path);
+        free(path);
+    }
+    strv_release(&names);
+    buf_release(&listing);
+    spool_disconnect(spool);
+}
+
+static void spool_destroy(struct meeting *meeting)
+{
+    struct spool *spool = (struct spool *)meeting;
+
+    spool_disconnect(spool);
+    free(spool->directory);
+    free(spool->config);
+    free(spool->attempt);
+    free(spool);
+}
+
+struct meeting *meeting_spool_create(const char *directory,
+                                     const char *chirp_config,
+                                     struct error *error)
+{
+    if (!chirp_config) {
+        spool_fail(CHIRP_NO_CONFIG, error);
+        return NULL;
+    }
+    struct spool *spool = xcalloc(1, sizeof(*spool));
+    spool->meeting =
+        (struct meeting){spool_put, spool_get, spool_clear, spool_destroy};
+    spool->directory = xstrdup(directory);
+    spool->config = xstrdup(chirp_config);
+    return &spool->meeting;
+}

@@ -1,0 +1,305 @@
+/* Contributions are gathered up the tree, but only as far as the lowest slot
+ * that has every member below it, and the whole is released from there along
+ * the same links.  Each link carries one message each way.
+ *
+ * Links keep order, so there are no sequence numbers: a contribution belongs
+ * to the oldest fence of its name that still awaits its sender. */
+#include "exchange/fence.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "base/timer.h"
+#include "mesh/tree.h"
+
+/* Both carry: name, members as bits, failed, data. */
+enum fence_kind { FENCE_GATHER, FENCE_RELEASE };
+
+/* Leaves room for the name and the members. */
+enum { FENCE_DATA_MAX = MESSAGE_SIZE_MAX - (64 << 20) };
+
+struct bytes {
+    const char *data;
+    size_t length;
+};
+
+struct contribution {
+    struct bytes name;
+    struct bytes members;
+    bool has_failed;
+    struct bytes data;
+};
+
+struct fence {
+    struct fences *fences;
+    struct buf name;
+    struct buf members;
+    struct buf data;
+    bool has_failed;
+    /* Our own slot, if a member, and each child with a member below it. */
+    struct source {
+        int slot;
+        bool has_arrived;
+    } sources[TREE_FANOUT + 1];
+    int source_count;
+    int arrived_count;
+    bool has_members_above;
+    fence_f callback; /* NULL unless this slot is waiting */
+    void *arg;
+    struct timer *timeout;
+    TAILQ_ENTRY(fence) entry;
+};
+
+struct fences {
+    struct event_base *loop;
+    struct mesh *mesh;
+    TAILQ_HEAD(, fence) open; /* oldest first */
+};
+
+static size_t members_size(const struct fences *fences)
+{
+    return ((size_t)mesh_slot_count(fences->mesh) + CHAR_BIT - 1) / CHAR_BIT;
+}
+
+static struct source *fence_source(struct fence *fence, int slot)
+{
+    for (int i = 0; i < fence->source_count; i++) {
+        if (fence->sources[i].slot == slot)
+            return &fence->sources[i];
+    }
+    return NULL;
+}
+
+static void fence_answer(struct fence *fence, enum fence_result result,
+                         struct bytes data)
+{
+    fence_f callback = fence->callback;
+
+    fence->callback = NULL;
+    timer_stop(fence->timeout);
+    if (callback)
+        callback(result, data.data, data.length, fence->arg);
+}
+
+/* The others may have seen our contribution, so it stands. */
+static void timeout_cb(void *arg)
+{
+    fence_answer(arg, FENCE_TIMED_OUT, (struct bytes){0});
+}
+
+static struct fence *fence_create(struct fences *fences,
+                                  const struct contribution *first)
+{
+    struct fence *fence = xcalloc(1, sizeof(*fence));
+
+    fence->fences = fences;
+    fence->timeout = timer_new(fences->loop, timeout_cb, fence);
+    buf_append(&fence->name, first->name.data, first->name.length);
+    buf_append(&fence->members, first->members.data, first->members.length);
+    for (int slot = 0; slot < mesh_slot_count(fences->mesh); slot++) {
+        if (!((unsigned char)first->members.data[slot / CHAR_BIT] >>
+                  slot % CHAR_BIT &
+              1))
+            continue;
+        int hop = mesh_next_hop(fences->mesh, slot);
+        if (hop == mesh_parent(fences->mesh))
+            fence->has_members_above = true;
+        else if (!fence_source(fence, hop))
+            fence->sources[fence->source_count++].slot = hop;
+    }
+    TAILQ_INSERT_TAIL(&fences->open, fence, entry);
+    return fence;
+}
+
+static void fence_finish(struct fence *fence, enum fence_result result,
+                         struct bytes data)
+{
+    TAILQ_REMOVE(&fence->fences->open, fence, entry);
+    fence_answer(fence, result, data);
+    timer_destroy(fence->timeout);
+    buf_release(&fence->name);
+    buf_release(&fence->members);
+    buf_release(&fence->data);
+    free(fence);
+}
+
+static bool fence_is_named(const struct fence *fence, struct bytes name)
+{
+    return fence->name.length == name.length &&
+           memcmp(buf_text(&fence->name), name.data, name.length) == 0;
+}
+
+static struct message *fence_pack(struct fence *fence, enum fence_kind kind)
+{
+    struct message *message =
+        message_create(CHANNEL_FENCE, (int)kind, LANE_BULK);
+
+    buf_pack_bytes(&message->body, fence->name.data, fence->name.length);
+    buf_pack_bytes(&message->body, fence->members.data, fence->members.length);
+    buf_pack_int(&message->body, fence->has_failed);
+    buf_append(&message->body, fence->data.data, fence->data.length);
+    buf_release(&fence->data);
+    return message;
+}
+
+static int contribution_unpack(struct contribution *contribution,
+                               const struct message *message)
+{
+    struct reader reader = message_reader(message);
+
+    contribution->name.data = reader_bytes(&reader, &contribution->name.length);
+    contribution->members.data =
+        reader_bytes(&reader, &contribution->members.length);
+    contribution->has_failed = reader_bool(&reader);
+    contribution->data.data = reader_rest(&reader, &contribution->data.length);
+    return reader_finished(&reader) ? 0 : -1;
+}
+
+static void fence_release(struct fence *fence, struct message *message)
+{
+    struct mesh *mesh = fence->fences->mesh;
+    struct contribution whole;
+
+    contribution_unpack(&whole, message);
+    for (int i = 0; i < fence->source_count; i++) {
+        if (fence->sources[i].slot != mesh_slot(mesh))
+            mesh_send(mesh, fence->sources[i].slot, message_ref(message));
+    }
+    fence_finish(fence, whole.has_failed ? FENCE_FAILED : FENCE_COMPLETE,
+                 whole.data);
+}
+
+static void fence_add(struct fence *fence, struct source *source,
+                      const struct contribution *contribution)
+{
+    struct mesh *mesh = fence->fences->mesh;
+
+    source->has_arrived = true;
+    if (contribution->has_failed ||
+        fence->data.length + contribution->data.length > FENCE_DATA_MAX)
+        fence->has_failed = true;
+    else
+        buf_append(&fence->data, contribution->data.data,
+                   contribution->data.length);
+    if (++fence->arrived_count < fence->source_count)
+        return;
+    if (fence->has_members_above) {
+        mesh_send(mesh, mesh_parent(mesh), fence_pack(fence, FENCE_GATHER));
+        return;
+    }
+    struct message *release = fence_pack(fence, FENCE_RELEASE);
+    fence_release(fence, release);
+    message_unref(release);
+}
+
+/* The fence that a contribution from SLOT belongs to, which may be new. */
+static struct fence *fences_match(struct fences *fences, int slot,
+                                  const struct contribution *contribution)
+{
+    bool is_own = slot == mesh_slot(fences->mesh);
+    struct fence *fence = NULL;
+
+    TAILQ_FOREACH (fence, &fences->open, entry) {
+        const struct source *source = fence_source(fence, slot);
+
+        /* After a timeout, trying again resumes the same fence. */
+        if (source && fence_is_named(fence, contribution->name) &&
+            (is_own ? !fence->callback : !source->has_arrived))
+            return fence;
+    }
+    return fence_create(fences, contribution);
+}
+
+void fences_enter(struct fences *fences, const struct fence_entry *entry,
+                  fence_f callback, void *arg)
+{
+    int slot = mesh_slot(fences->mesh);
+    unsigned char *bits = xcalloc(members_size(fences), 1);
+    const struct contribution own = {
+        .name = {buf_text(entry->name), entry->name->length},
+        .members = {(const char *)bits, members_size(fences)},
+        .has_failed = entry->has_failed,
+        .data = {entry->data->data, entry->data->length},
+    };
+
+    for (int i = 0; i < mesh_slot_count(fences->mesh); i++)
+        bits[i / CHAR_BIT] |=
+            (unsigned char)(entry->members[i] << i % CHAR_BIT);
+    struct fence *fence = fences_match(fences, slot, &own);
+    struct source *source = fence_source(fence, slot);
+    fence->callback = callback;
+    fence->arg = arg;
+    if (entry->timeout > 0)
+        timer_start(fence->timeout, entry->timeout);
+    if (!source->has_arrived)
+        fence_add(fence, source, &own);
+    free(bits);
+}
+
+static int fences_on_gather(struct fences *fences, int child,
+                            const struct contribution *contribution)
+{
+    struct fence *fence = fences_match(fences, child, contribution);
+    struct source *source = fence_source(fence, child);
+
+    if (!source || source->has_arrived)
+        return -1;
+    fence_add(fence, source, contribution);
+    return 0;
+}
+
+static int fences_on_release(struct fences *fences, struct bytes name,
+                             struct message *message)
+{
+    struct fence *fence = NULL;
+
+    TAILQ_FOREACH (fence, &fences->open, entry) {
+        if (fence->arrived_count == fence->source_count &&
+            fence_is_named(fence, name)) {
+            fence_release(fence, message);
+            return 0;
+        }
+    }
+    return -1;
+}
+
+static int receive_cb(struct message *message, void *arg)
+{
+    struct fences *fences = arg;
+    struct contribution contribution;
+
+    if (contribution_unpack(&contribution, message) < 0 ||
+        contribution.members.length != members_size(fences))
+        return -1;
+    if (message->kind == FENCE_GATHER)
+        return fences_on_gather(fences, message->from, &contribution);
+    if (message->kind == FENCE_RELEASE)
+        return fences_on_release(fences, contribution.name, message);
+    return -1;
+}
+
+struct fences *fences_create(struct event_base *loop, struct mesh *mesh)
+{
+    struct fences *fences = xcalloc(1, sizeof(*fences));
+
+    fences->loop = loop;
+    fences->mesh = mesh;
+    TAILQ_INIT(&fences->open);
+    mesh_subscribe(mesh, CHANNEL_FENCE, receive_cb, fences);
+    return fences;
+}
+
+void fences_destroy(struct fences *fences)
+{
+    if (!fences)
+        return;
+    mesh_subscribe(fences->mesh, CHANNEL_FENCE, NULL, NULL);
+    for (struct fence *next = TAILQ_FIRST(&fences->open); next;) {
+        struct fence *fence = next;
+
+        next = TAILQ_NEXT(fence, entry);
+        fence_finish(fence, FENCE_CANCELLED, (struct bytes){0});
+    }
+    free(fences);
+}

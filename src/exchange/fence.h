@@ -1,0 +1,49 @@
+/* Fences: a set of slots each give some bytes, and once all have, each gets
+ * everyone's, joined in no particular order.
+ *
+ * A fence is known by a name that its members agree on.  Fences of different
+ * names may overlap freely, and those of one name complete in order.  Nothing
+ * here knows of ranks, PMIx or PMI. */
+#ifndef PCL_EXCHANGE_FENCE_H
+#define PCL_EXCHANGE_FENCE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/buf.h"
+#include "mesh/mesh.h"
+
+struct fences;
+
+enum fence_result {
+    FENCE_COMPLETE,
+    FENCE_FAILED, /* a member entered it as failed, or the data is too big */
+    FENCE_TIMED_OUT,
+    FENCE_CANCELLED,
+};
+
+/* Called exactly once, perhaps before fences_enter() returns.  DATA is
+ * borrowed. */
+typedef void (*fence_f)(enum fence_result result, const char *data,
+                        size_t length, void *arg);
+
+/* All of it is borrowed for the call. */
+struct fence_entry {
+    const struct buf *name;
+    const bool *members; /* by slot; ours is one */
+    const struct buf *data;
+    bool has_failed;
+    double timeout; /* seconds, or 0 */
+};
+
+/* The mesh must be sealed, and outlive the result.  Every slot needs one,
+ * member or not, since fences pass through it. */
+struct fences *fences_create(struct event_base *loop, struct mesh *mesh);
+
+/* Cancels the fences that this slot is still waiting in. */
+void fences_destroy(struct fences *fences);
+
+void fences_enter(struct fences *fences, const struct fence_entry *entry,
+                  fence_f callback, void *arg);
+
+#endif

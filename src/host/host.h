@@ -1,0 +1,17 @@
+/* What this machine is and has.  The caller frees the strings. */
+#ifndef PCL_HOST_HOST_H
+#define PCL_HOST_HOST_H
+
+/* The machine's name, as users know it. */
+char *host_name(void);
+
+/* How many CPUs this process may run on. */
+int host_usable_cpus(void);
+
+/* How many CPUs the machine has online. */
+int host_online_cpus(void);
+
+/* Raise the soft limit on descriptors to the hard one. */
+void host_raise_limits(void);
+
+#endif

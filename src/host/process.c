@@ -1,0 +1,139 @@
+#include "host/process.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+enum { PROC_FILE_MAX = 8 << 20 };
+
+void pids_release(struct pids *pids)
+{
+    free(pids->items);
+    *pids = (struct pids){0};
+}
+
+void pids_add(struct pids *pids, pid_t pid)
+{
+    pids->items = xrealloc(pids->items, pids->count + 1, sizeof(pid_t));
+    pids->items[pids->count++] = pid;
+}
+
+void pids_remove(struct pids *pids, pid_t pid)
+{
+    for (size_t i = pids->count; i-- > 0;) {
+        if (pids->items[i] == pid)
+            pids->items[i] = pids->items[--pids->count];
+    }
+}
+
+bool pids_contains(const struct pids *pids, pid_t pid)
+{
+    for (size_t i = 0; i < pids->count; i++) {
+        if (pids->items[i] == pid)
+            return true;
+    }
+    return false;
+}
+
+static void pids_add_words(struct pids *pids, struct strv *words)
+{
+    int pid = 0;
+
+    for (size_t i = 0; i < words->count; i++) {
+        if (text_to_int(words->items[i], 1, INT_MAX, &pid) == 0)
+            pids_add(pids, pid);
+    }
+    strv_release(words);
+}
+
+static int process_read(pid_t pid, const char *name, struct buf *out)
+{
+    char *path = xasprintf("/proc/%d/%s", pid, name);
+    int rc = file_read(path, PROC_FILE_MAX, out);
+
+    free(path);
+    return rc;
+}
+
+int process_describe(pid_t pid, struct process *process)
+{
+    struct buf stat = {0};
+    struct strv fields = {0};
+    int rc = -1;
+
+    process_read(pid, "stat", &stat);
+    /* The name comes first, in brackets, and may hold anything. */
+    const char *after_name = strrchr(buf_text(&stat), ')');
+    strv_split(&fields, after_name ? after_name + 1 : "", " ");
+    if (fields.count > 2 &&
+        text_to_int(fields.items[1], 0, INT_MAX, &process->parent) == 0) {
+        process->state = fields.items[0][0];
+        rc = text_to_int(fields.items[2], 0, INT_MAX, &process->group);
+    }
+    strv_release(&fields);
+    buf_release(&stat);
+    return rc;
+}
+
+void process_list_all(struct pids *pids)
+{
+    struct strv names = {0};
+
+    file_list("/proc", &names);
+    pids_add_words(pids, &names);
+}
+
+static void process_search_children(pid_t parent, struct pids *pids)
+{
+    struct pids all = {0};
+    struct process process;
+
+    process_list_all(&all);
+    for (size_t i = 0; i < all.count; i++) {
+        if (process_describe(all.items[i], &process) == 0 &&
+            process.parent == parent)
+            pids_add(pids, all.items[i]);
+    }
+    pids_release(&all);
+}
+
+void process_list_children(pid_t parent, struct pids *pids)
+{
+    char *name = xasprintf("task/%d/children", parent);
+    struct buf list = {0};
+    struct strv words = {0};
+
+    /* Not every kernel has that file. */
+    if (process_read(parent, name, &list) < 0)
+        process_search_children(parent, pids);
+    strv_split(&words, buf_text(&list), " \n");
+    pids_add_words(pids, &words);
+    buf_release(&list);
+    free(name);
+}
+
+bool process_has_variable(pid_t pid, const char *prefix)
+{
+    struct buf items = {0};
+    bool found = false;
+
+    process_read(pid, "environ", &items);
+    for (size_t at = 0; at < items.length && !found;
+         at += strlen(items.data + at) + 1)
+        found = text_starts_with(items.data + at, prefix);
+    buf_release(&items);
+    return found;
+}
+
+bool process_has_mapped(pid_t pid, const char *text)
+{
+    struct buf maps = {0};
+
+    process_read(pid, "maps", &maps);
+    bool found = strstr(buf_text(&maps), text) != NULL;
+    buf_release(&maps);
+    return found;
+}

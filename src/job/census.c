@@ -1,0 +1,187 @@
+#include "job/census.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+enum standing {
+    STANDING_UNKNOWN,
+    STANDING_WAITING,
+    STANDING_ABSENT, /* it runs, and has not connected */
+    STANDING_BUSY,   /* it is connected, and not known to wait */
+    STANDING_GONE,   /* it has finalized or exited */
+    STANDING_COUNT,
+};
+
+struct census {
+    const struct plan *plan;
+    enum standing *standings; /* by rank */
+    bool *members;            /* of the first fence that we heard of */
+};
+
+static enum standing standing_of(const struct world *world, int rank)
+{
+    const struct client *client = &world->clients[rank];
+
+    if (client->has_exited || client->state == CLIENT_FINALIZED)
+        return STANDING_GONE;
+    if (client->state == CLIENT_ABSENT)
+        return STANDING_ABSENT;
+    return world_is_waiting(world, rank) ? STANDING_WAITING : STANDING_BUSY;
+}
+
+void census_answer(const struct world *world, struct buf *out)
+{
+    const struct plan_slot *slot = &world->plan->slots[world->slot];
+    const struct wait *oldest = TAILQ_FIRST(&world->waits);
+    size_t rank_count = (size_t)world->plan->rank_count;
+    bool is_subset =
+        oldest && oldest->members && memchr(oldest->members, false, rank_count);
+
+    for (int i = 0; i < slot->rank_count; i++)
+        buf_pack_int(out, (int)standing_of(world, slot->first_rank + i));
+    buf_pack_bytes(out, is_subset ? oldest->members : NULL,
+                   is_subset ? rank_count : 0);
+}
+
+bool census_is_stalled(const struct world *world, double first_connection,
+                       double cutoff)
+{
+    const struct plan_slot *slot = &world->plan->slots[world->slot];
+    const struct wait *oldest = TAILQ_FIRST(&world->waits);
+    bool seen[STANDING_COUNT] = {false};
+
+    if (oldest && oldest->since <= cutoff)
+        return true;
+    /* MPI_Init's fence, which the library does not show us yet. */
+    for (int i = 0; i < slot->rank_count; i++)
+        seen[standing_of(world, slot->first_rank + i)] = true;
+    return seen[STANDING_ABSENT] && seen[STANDING_BUSY] &&
+           first_connection <= cutoff;
+}
+
+struct census *census_create(const struct plan *plan)
+{
+    struct census *census = xcalloc(1, sizeof(*census));
+
+    census->plan = plan;
+    census->standings =
+        xcalloc((size_t)plan->rank_count, sizeof(enum standing));
+    return census;
+}
+
+void census_destroy(struct census *census)
+{
+    if (census) {
+        free(census->standings);
+        free(census->members);
+        free(census);
+    }
+}
+
+int census_add(struct census *census, int index, struct reader *answer)
+{
+    const struct plan_slot *slot = &census->plan->slots[index];
+    size_t length = 0;
+
+    for (int i = 0; i < slot->rank_count; i++)
+        census->standings[slot->first_rank + i] =
+            (enum standing)reader_int(answer, STANDING_UNKNOWN, STANDING_GONE);
+    const char *members = reader_bytes(answer, &length);
+    if (!reader_finished(answer) ||
+        (length && length != (size_t)census->plan->rank_count))
+        return -1;
+    if (length && !census->members) {
+        census->members = xcalloc(length, sizeof(bool));
+        for (size_t rank = 0; rank < length; rank++)
+            census->members[rank] = members[rank];
+    }
+    return 0;
+}
+
+/* How many of the fence's members from rank FIRST on, of COUNT, stand so. */
+static int census_count(const struct census *census, int first, int count,
+                        enum standing standing)
+{
+    int found = 0;
+
+    for (int rank = first; rank < first + count; rank++)
+        found += census->standings[rank] == standing &&
+                 (!census->members || census->members[rank]);
+    return found;
+}
+
+enum group { GROUP_ABSENT, GROUP_GONE, GROUP_LATE, GROUP_UNSURE, GROUP_NONE };
+
+static enum group census_group_of(const struct census *census, int rank)
+{
+    const struct plan_slot *slot = plan_slot_of(census->plan, rank);
+    int counts[STANDING_COUNT];
+
+    if (census_count(census, rank, 1, STANDING_ABSENT))
+        return GROUP_ABSENT;
+    if (census_count(census, rank, 1, STANDING_GONE))
+        return GROUP_GONE;
+    if (!census_count(census, rank, 1, STANDING_BUSY))
+        return GROUP_NONE;
+    for (enum standing standing = 0; standing < STANDING_COUNT; standing++)
+        counts[standing] =
+            census_count(census, slot->first_rank, slot->rank_count, standing);
+    if (counts[STANDING_WAITING] > 0)
+        return GROUP_LATE; /* PMI, which shows us each rank */
+    if (counts[STANDING_ABSENT] > 0 || counts[STANDING_GONE] > 0)
+        return GROUP_NONE; /* a sibling is reason enough */
+    return counts[STANDING_BUSY] == 1 ? GROUP_LATE : GROUP_UNSURE;
+}
+
+static void census_describe_group(const struct census *census, enum group group,
+                                  struct buf *out)
+{
+    static const char *const endings[] = {
+        [GROUP_ABSENT] = ", which never called MPI_Init or PMIx_Init",
+        [GROUP_GONE] = ", which finished without it",
+        [GROUP_LATE] = "",
+        [GROUP_UNSURE] = "",
+    };
+    const struct plan *plan = census->plan;
+    bool *marked = xcalloc((size_t)plan->rank_count, sizeof(bool));
+    int count = 0;
+    int first = 0;
+    int last = 0;
+
+    for (int rank = 0; rank < plan->rank_count; rank++) {
+        marked[rank] = census_group_of(census, rank) == group;
+        first = marked[rank] && count == 0 ? rank : first;
+        last = marked[rank] ? rank : last;
+        count += marked[rank];
+    }
+    if (count > 0) {
+        char *ranks = text_ranges(marked, plan->rank_count);
+
+        buf_printf(
+            out, "%s%srank%s %s (slot %d on %s%s)%s", out->length ? "; " : "",
+            group == GROUP_UNSURE ? "one or more of " : "", text_plural(count),
+            ranks, plan->ranks[first].slot,
+            plan_slot_of(plan, first)->inventory->host,
+            plan->ranks[first].slot == plan->ranks[last].slot ? ""
+                                                              : " and others",
+            endings[group]);
+        free(ranks);
+    }
+    free(marked);
+}
+
+char *census_describe(const struct census *census)
+{
+    int rank_count = census->plan->rank_count;
+    struct buf text = {0};
+
+    if (!census_count(census, 0, rank_count, STANDING_WAITING) &&
+        !(census_count(census, 0, rank_count, STANDING_ABSENT) &&
+          census_count(census, 0, rank_count, STANDING_BUSY)))
+        return NULL;
+    for (enum group group = 0; group < GROUP_NONE; group++)
+        census_describe_group(census, group, &text);
+    return text.data;
+}

@@ -1,0 +1,35 @@
+/* Who is holding up a fence?  Each slot says where its ranks stand, and the
+ * lead puts the answers together.  No I/O.
+ *
+ * OpenPMIx tells its host of a fence only once all local members have entered
+ * it.  Of several connected ranks in one slot, we can therefore say only that
+ * at least one has not. */
+#ifndef PCL_JOB_CENSUS_H
+#define PCL_JOB_CENSUS_H
+
+#include "base/buf.h"
+#include "plan/plan.h"
+#include "serve/world.h"
+
+struct census;
+
+/* Append the answer of WORLD's slot. */
+void census_answer(const struct world *world, struct buf *out);
+
+/* Have ranks of WORLD's slot been waiting since before the time CUTOFF?
+ * FIRST_CONNECTION is when the first of them connected, or 0. */
+bool census_is_stalled(const struct world *world, double first_connection,
+                       double cutoff);
+
+/* Borrows PLAN. */
+struct census *census_create(const struct plan *plan);
+void census_destroy(struct census *census);
+
+/* Take in SLOT's answer.  -1 if it is malformed. */
+int census_add(struct census *census, int slot, struct reader *answer);
+
+/* Who is awaited, in words, or NULL if no one seems to wait.  The caller
+ * frees it. */
+char *census_describe(const struct census *census);
+
+#endif

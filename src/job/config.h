@@ -1,0 +1,47 @@
+/* What the user asked for. */
+#ifndef PCL_JOB_CONFIG_H
+#define PCL_JOB_CONFIG_H
+
+#include <stdbool.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/strv.h"
+#include "batch/slot.h"
+#include "plan/plan.h"
+
+enum { SETTING_TEXT_MAX = 128 * 1024 }; /* Linux's limit for one variable */
+
+/* The options that slot 0 sends to all, since its options govern the job.
+ * It owns its members. */
+struct settings {
+    struct plan_request plan;
+    struct strv exports; /* NAME=VALUE */
+    char *directory;     /* or NULL */
+    bool label;
+    bool local_output;
+    bool verbose;
+    int peer_timeout_ms;
+};
+
+struct config {
+    struct settings settings;
+    struct slot_request slot;
+    char *const *argv; /* this slot's program and arguments; borrowed */
+    double join_timeout;
+    double grace;
+    double timeout; /* or 0 */
+    int low_port;   /* or 0 */
+    int high_port;
+    /* What is wrong with the command line, if its status is not 0.  The slot
+     * still joins, so that the others hear of it and do not wait. */
+    struct error refusal;
+};
+
+void settings_release(struct settings *settings);
+void settings_pack(const struct settings *settings, struct buf *out);
+
+/* Fills in zeroed SETTINGS, to be released, even if READER fails. */
+void settings_unpack(struct settings *settings, struct reader *reader);
+
+#endif

@@ -1,0 +1,128 @@
+#include "job/fault.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/status.h"
+#include "base/text.h"
+
+/* Open MPI's ranks exit or abort with this when a TCP peer vanishes. */
+enum { OPEN_MPI_PEER_LOST = 14 };
+
+static struct fault fault_of_signal(const char *who, int signo)
+{
+    /* UCX and libfabric call abort() on a broken connection. */
+    struct fault fault = {.kind = signo == SIGABRT || signo == SIGPIPE
+                                      ? FAULT_SUSPECT
+                                      : FAULT_CAUSE};
+    char *name = text_signal_name(signo);
+
+    error_set_status(&fault.error, STATUS_SIGNALLED + signo,
+                     "%s was killed by %s%s", who, name,
+                     signo == SIGKILL
+                         ? " (if it ran out of memory, raise request_memory)"
+                         : "");
+    free(name);
+    return fault;
+}
+
+static struct fault fault_of_success(const char *who, enum client_state state)
+{
+    struct fault fault = {.kind = FAULT_NONE};
+
+    if (state == CLIENT_FINALIZED)
+        return fault;
+    fault.kind = state == CLIENT_ACTIVE ? FAULT_UNFINALIZED : FAULT_ABSENT;
+    error_set_status(
+        &fault.error, STATUS_DESERTED,
+        "%s exited 0 without calling %s, while other ranks need it", who,
+        state == CLIENT_ACTIVE ? "MPI_Finalize"
+                               : "MPI_Init (it never used PMIx or PMI)");
+    return fault;
+}
+
+struct fault fault_of_exit(const char *who, int wait_status,
+                           enum client_state state)
+{
+    int code = WEXITSTATUS(wait_status);
+    struct fault fault = {.kind = FAULT_CAUSE};
+
+    if (wait_status == 0)
+        return fault_of_success(who, state);
+    if (WIFSIGNALED(wait_status))
+        fault = fault_of_signal(who, WTERMSIG(wait_status));
+    else
+        error_set_status(&fault.error, code, "%s exited with status %d", who,
+                         code);
+    /* A wrapper script passes a signal on as a status. */
+    if (code == OPEN_MPI_PEER_LOST || code == STATUS_SIGNALLED + SIGABRT)
+        fault.kind = FAULT_SUSPECT;
+    if (state == CLIENT_FINALIZED) {
+        fault.kind = FAULT_LATE;
+        error_set_status(&fault.error, fault.error.status,
+                         "%s after MPI_Finalize", fault.error.text);
+    }
+    return fault;
+}
+
+struct fault fault_of_abort(const char *who, int code, const char *text)
+{
+    /* MPICH aborts like this when a call fails, and says "MPI_Abort" when the
+     * program asked.  Open MPI's text says nothing. */
+    bool is_by_library =
+        code == OPEN_MPI_PEER_LOST || strstr(text, "Fatal error");
+    bool is_telling =
+        text[0] && strcmp(text, "N/A") != 0 && !strstr(text, "MPI_Abort");
+    struct fault fault = {.kind = is_by_library ? FAULT_SUSPECT : FAULT_CAUSE,
+                          .is_abort = true};
+    int status = code & STATUS_MAX;
+
+    error_set_status(&fault.error, status == 0 && code != 0 ? 1 : status,
+                     "%s aborted with code %d%s%.200s", who, code,
+                     is_telling ? ": " : " (MPI_Abort)",
+                     is_telling ? text : "");
+    return fault;
+}
+
+void fault_pack(const struct fault *fault, struct buf *out)
+{
+    buf_pack_int(out, (int)fault->kind);
+    buf_pack_int(out, fault->error.status);
+    buf_pack_string(out, fault->error.text);
+    buf_pack_int(out, fault->is_abort);
+}
+
+struct fault fault_unpack(struct reader *reader)
+{
+    struct fault fault = {
+        .kind = (enum fault_kind)reader_int(reader, FAULT_NONE, FAULT_CAUSE)};
+    int status = reader_int(reader, 0, STATUS_MAX);
+
+    error_set_status(&fault.error, status, "%s",
+                     reader_string(reader, ERROR_TEXT_MAX));
+    fault.is_abort = reader_bool(reader);
+    return fault;
+}
+
+void verdict_blame_deserter(struct verdict *verdict)
+{
+    if (verdict->blamed.kind <= FAULT_SUSPECT &&
+        verdict->deserter.kind != FAULT_NONE)
+        verdict->blamed = (struct fault){.kind = FAULT_CAUSE,
+                                         .error = verdict->deserter.error};
+}
+
+void verdict_add(struct verdict *verdict, const struct fault *fault)
+{
+    struct fault *held =
+        fault->kind < FAULT_SUSPECT ? &verdict->deserter : &verdict->blamed;
+
+    /* A late failure was the first, whatever follows. */
+    if (fault->kind > held->kind && held->kind != FAULT_LATE)
+        *held = *fault;
+    if (verdict->blamed.kind == FAULT_SUSPECT &&
+        verdict->deserter.kind == FAULT_UNFINALIZED)
+        verdict_blame_deserter(verdict);
+}

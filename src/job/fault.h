@@ -1,0 +1,51 @@
+/* Something that went wrong, and how far it is to blame.  No I/O.
+ *
+ * When one rank dies its peers often fall within milliseconds, and their
+ * slots' reports may arrive first.  So faults are ranked by what they look
+ * like, and by arrival only among equals. */
+#ifndef PCL_JOB_FAULT_H
+#define PCL_JOB_FAULT_H
+
+#include <stdbool.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "serve/world.h"
+
+enum fault_kind {
+    FAULT_NONE,
+    /* Exited 0, and is at fault only if others need it. */
+    FAULT_ABSENT,      /* without ever connecting */
+    FAULT_UNFINALIZED, /* between connecting and finalizing */
+    /* These decide the status. */
+    FAULT_SUSPECT, /* fell as ranks do that have lost a peer */
+    FAULT_LATE,    /* failed after finalizing; the others may finish */
+    FAULT_CAUSE,
+};
+
+struct fault {
+    enum fault_kind kind;
+    struct error error; /* an empty text is not printed */
+    bool is_abort;      /* the rank asked for the job to end */
+};
+
+/* WHO is as in "rank 5 (slot 2 on n3)". */
+struct fault fault_of_exit(const char *who, int wait_status,
+                           enum client_state state);
+struct fault fault_of_abort(const char *who, int code, const char *text);
+
+void fault_pack(const struct fault *fault, struct buf *out);
+struct fault fault_unpack(struct reader *reader);
+
+/* The job's result so far.  A zeroed verdict is success. */
+struct verdict {
+    struct fault blamed;
+    struct fault deserter; /* the worst that exited 0 */
+};
+
+void verdict_add(struct verdict *verdict, const struct fault *fault);
+
+/* Others need the deserter, so it is at fault. */
+void verdict_blame_deserter(struct verdict *verdict);
+
+#endif

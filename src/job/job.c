@@ -1,0 +1,334 @@
+/* This file brings the parts to life, gets the slot into the mesh, and out of
+ * it again.  In between, member.c does the slot's work and, at slot 0, lead.c
+ * directs the job. */
+#include "job/job.h"
+
+#include <event2/event.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/signals.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "batch/rehearsal.h"
+#include "host/host.h"
+#include "job/gathering.h"
+#include "job/lead.h"
+#include "ranks/environment.h"
+
+/* A stale record fails too, but is replaced within moments. */
+enum { COMPLAINT_AFTER_SECONDS = 1 };
+
+enum phase {
+    PHASE_JOINING,
+    PHASE_JOINED,
+    PHASE_ABANDONED, /* cut off from slot 0, and cleaning up */
+    PHASE_LEAVING,
+};
+
+struct job {
+    const struct config *config;
+    const struct slot *slot;
+    enum phase phase;
+    int status;
+    struct workspace *workspace;
+    struct keeper *keeper;
+    struct event_base *loop;
+    int signal_fd;
+    struct event *signal_event;
+    struct mesh *mesh;
+    struct member *member;
+    struct lead *lead; /* at slot 0 */
+    struct timer *join_deadline;
+    struct error obstacle; /* the last thing that kept us from slot 0 */
+    double obstacle_since;
+    char complained_tag[MESH_TAG_SIZE];
+};
+
+static void job_leave(struct job *job, int status)
+{
+    job->phase = PHASE_LEAVING;
+    job->status = status;
+    timer_stop(job->join_deadline);
+    mesh_close(job->mesh);
+}
+
+/* End this slot with a message of its own, as slot 0 cannot give one. */
+static void job_abandon(struct job *job, const struct error *error)
+{
+    if (job->phase > PHASE_JOINED)
+        return;
+    /* In a rehearsal, someone else is saying it on the same stderr. */
+    if (!job->slot->is_rehearsal || error->status != STATUS_SLOT_LOST)
+        member_say(job->member, error->text);
+    job->phase = PHASE_ABANDONED;
+    job->status = error->status;
+    member_abandon(job->member);
+}
+
+static void member_progressed_cb(void *arg)
+{
+    struct job *job = arg;
+
+    if (job->lead)
+        lead_note_progress(job->lead);
+    else if (job->phase == PHASE_ABANDONED && member_is_written(job->member))
+        job_leave(job, job->status);
+}
+
+static void join_deadline_cb(void *arg)
+{
+    struct job *job = arg;
+    struct error error = job->config->refusal;
+
+    if (!error.status)
+        error_set_status(&error, STATUS_SLOT_LOST,
+                         "slot %d could not join the job within %g s; %s",
+                         job->slot->index, job->config->join_timeout,
+                         job->obstacle.status
+                             ? job->obstacle.text
+                             : "slot 0 has not started or has ended; a script "
+                               "that launches in one slot only needs --local");
+    job_abandon(job, &error);
+}
+
+static void read_record_cb(struct buf *text, void *arg)
+{
+    struct job *job = arg;
+    struct error error;
+
+    if (meeting_get(job->slot->meeting, MEETING_RECORD, text, &error) < 0)
+        job_abandon(job, &error);
+}
+
+static void unreachable_cb(const char *tag, const char *reason, void *arg)
+{
+    struct job *job = arg;
+    char *host = host_name();
+
+    if (!job->obstacle.status)
+        job->obstacle_since = timer_now();
+    error_set(&job->obstacle,
+              "slot %d on %s cannot connect to slot 0 (%.400s); if a firewall "
+              "is in the way, have a range of ports opened between the hosts "
+              "and give it to --ports",
+              job->slot->index, host, reason);
+    free(host);
+    if (strcmp(tag, job->complained_tag) != 0 &&
+        timer_now() >= job->obstacle_since + COMPLAINT_AFTER_SECONDS) {
+        snprintf(job->complained_tag, sizeof(job->complained_tag), "%s", tag);
+        gathering_complain(job->slot, tag, job->obstacle.text);
+    }
+}
+
+static void joined_cb(void *arg)
+{
+    struct job *job = arg;
+
+    if (job->phase != PHASE_JOINING)
+        return;
+    job->phase = PHASE_JOINED;
+    timer_stop(job->join_deadline);
+    member_join(job->member);
+}
+
+static void lost_cb(int slot, const char *reason, void *arg)
+{
+    struct job *job = arg;
+    struct error error;
+
+    if (job->lead) {
+        lead_note_loss(job->lead, slot, reason);
+        return;
+    }
+    error_set_status(&error, STATUS_SLOT_LOST,
+                     "slot %d lost slot %d: %s; ending this slot's ranks",
+                     job->slot->index, slot, reason);
+    job_abandon(job, &error);
+}
+
+static void failed_cb(const struct error *error, void *arg)
+{
+    struct job *job = arg;
+
+    if (job->lead)
+        lead_fail(job->lead, error);
+    else
+        job_abandon(job, error);
+}
+
+static void closed_cb(void *arg)
+{
+    const struct job *job = arg;
+
+    event_base_loopbreak(job->loop);
+}
+
+static int receive_cb(struct message *message, void *arg)
+{
+    struct job *job = arg;
+    struct reader reader = message_reader(message);
+
+    if (message->kind < JOB_PLAN)
+        return job->lead ? lead_receive(job->lead, message) : -1;
+    if (job->phase > PHASE_JOINED)
+        return 0;
+    if (message->kind != JOB_EXIT)
+        return member_receive(job->member, message);
+    int status = reader_int(&reader, 0, STATUS_MAX);
+    if (!reader_finished(&reader))
+        return -1;
+    job_leave(job, status);
+    return 0;
+}
+
+static void job_on_signal(struct job *job, int signo)
+{
+    if (signo == SIGCHLD) {
+        member_reap(job->member);
+    } else if (job->phase == PHASE_JOINED) {
+        protocol_send_int(job->mesh, 0, JOB_SIGNALLED, signo);
+    } else if (signals_is_terminating(signo)) {
+        char *name = text_signal_name(signo);
+        struct error error;
+
+        error_set_status(&error, STATUS_SLOT_LOST,
+                         "slot %d got %s before it had joined the job",
+                         job->slot->index, name);
+        job_abandon(job, &error);
+        free(name);
+    }
+}
+
+static void signal_cb(evutil_socket_t fd, short what, void *arg)
+{
+    struct signalfd_siginfo info;
+
+    while (read(fd, &info, sizeof(info)) == sizeof(info))
+        job_on_signal(arg, (int)info.ssi_signo);
+}
+
+static int job_open_loop(struct job *job, struct error *error)
+{
+    sigset_t signals;
+
+    signals_handled(&signals);
+    job->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    job->loop = job->signal_fd < 0 ? NULL : event_base_new();
+    if (!job->loop)
+        return error_set_errno(error, "cannot create the event loop");
+    job->signal_event = xcheck(event_new(job->loop, job->signal_fd,
+                                         EV_READ | EV_PERSIST, signal_cb, job));
+    event_add(job->signal_event, NULL);
+    job->join_deadline = timer_new(job->loop, join_deadline_cb, job);
+    return 0;
+}
+
+static int job_open_mesh(struct job *job, struct error *error)
+{
+    static const struct mesh_ops ops = {read_record_cb, unreachable_cb,
+                                        joined_cb,      lost_cb,
+                                        failed_cb,      closed_cb};
+    const struct mesh_config config = {
+        .slot = job->slot->index,
+        .slot_count = job->slot->count,
+        .peer_timeout = job->config->settings.peer_timeout_ms / 1000.0,
+        .listener =
+            {
+                .loopback_only = job->slot->is_rehearsal,
+                .low_port = job->config->low_port,
+                .high_port = job->config->high_port,
+                .preferred_addresses = &job->slot->addresses,
+            },
+    };
+
+    job->mesh = mesh_create(job->loop, &config, &ops, job, error);
+    if (!job->mesh)
+        return -1;
+    mesh_subscribe(job->mesh, CHANNEL_JOB, receive_cb, job);
+    return 0;
+}
+
+static int job_open(struct job *job, struct error *error)
+{
+    const struct config *config = job->config;
+
+    job->workspace = workspace_create();
+    job->keeper = keeper_create(job->workspace, error);
+    if (!job->keeper || job_open_loop(job, error) < 0 ||
+        job_open_mesh(job, error) < 0)
+        return -1;
+    job->member = member_create(
+        &(struct member_config){job->loop, job->mesh, config, job->slot,
+                                job->workspace, job->keeper},
+        member_progressed_cb, job);
+    if (job->slot->index != 0) {
+        timer_start(
+            job->join_deadline,
+            gathering_patience(job->slot, config, config->refusal.status != 0));
+        return 0;
+    }
+    job->lead = lead_create(job->loop, job->mesh, job->slot, config,
+                            job->member, error);
+    if (!job->lead)
+        return -1;
+    joined_cb(job);
+    return 0;
+}
+
+static void job_close(struct job *job)
+{
+    lead_destroy(job->lead);
+    member_destroy(job->member);
+    mesh_destroy(job->mesh);
+    timer_destroy(job->join_deadline);
+    if (job->signal_event)
+        event_free(job->signal_event);
+    if (job->loop) {
+        /* libevent frees closed links from the loop. */
+        event_base_loop(job->loop, EVLOOP_NONBLOCK);
+        event_base_free(job->loop);
+    }
+    file_close(&job->signal_fd);
+    workspace_destroy(job->workspace);
+    keeper_destroy(job->keeper);
+}
+
+static int job_run_slot(const struct slot *slot, const struct config *config)
+{
+    struct job job = {.config = config, .slot = slot, .signal_fd = -1};
+    struct error error;
+
+    if (job_open(&job, &error) < 0) {
+        log_say("%s", error.text);
+        slot_log(slot, error.text);
+        job.status = error.status;
+    } else {
+        event_base_dispatch(job.loop);
+    }
+    job_close(&job);
+    return job.status;
+}
+
+int job_run(const struct config *config)
+{
+    struct error error;
+    int status = 0;
+
+    host_raise_limits();
+    environment_prepare_own();
+    struct slot *slot = slot_create(&config->slot, &error);
+    if (!slot || (slot->is_rehearsal && config->refusal.status)) {
+        error = config->refusal.status ? config->refusal : error;
+        log_say("%s", error.text);
+        status = error.status;
+    } else if (!slot->is_rehearsal || rehearsal_fork(slot, &status)) {
+        status = job_run_slot(slot, config);
+    }
+    slot_destroy(slot);
+    return status;
+}

@@ -1,0 +1,463 @@
+#include "job/lead.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "base/signals.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "job/census.h"
+#include "job/gathering.h"
+#include "job/relay.h"
+#include "job/report.h"
+#include "job/watch.h"
+
+/* For the true cause to be reported, after a rank that looks like its
+ * victim. */
+static const double suspect_seconds = 0.25;
+
+/* For the dying ranks' last words, which should come before ours. */
+static const double last_words_seconds = 1;
+
+static const double census_seconds = 1;
+
+/* Each phase up to STOPPING ends when every slot has answered. */
+enum phase {
+    PHASE_GATHERING, /* JOIN */
+    PHASE_PREPARING, /* READY */
+    PHASE_RUNNING,   /* IDLE */
+    PHASE_STOPPING,  /* DONE */
+    PHASE_WRITING,   /* the rest of the output */
+    PHASE_SPEAKING,  /* our own last message */
+    PHASE_OVER,
+};
+
+/* Who has yet to answer. */
+struct roll {
+    bool *is_awaited;
+    int awaited_count;
+};
+
+struct lead {
+    struct mesh *mesh;
+    const struct slot *slot;
+    const struct config *config;
+    struct member *member;
+    enum phase phase;
+    struct gathering *gathering;
+    struct plan *plan;
+    struct roll roll;
+    bool *is_lost; /* by slot */
+    struct report *report;
+    struct relay *relay;
+    int terminated_by; /* the first terminating signal, or 0 */
+    bool has_deserter;
+    bool has_stalled;
+    bool has_timed_out;
+    struct census *census; /* while one is taken */
+    struct roll census_roll;
+    struct timer *census_deadline;
+    struct timer *suspect;
+    struct timer *grace;
+    struct timer *timeout;
+    struct timer *last_words;
+    struct timer *step;
+};
+
+static void roll_call(struct roll *roll, const struct lead *lead)
+{
+    roll->awaited_count = 0;
+    for (int i = 0; i < lead->slot->count; i++) {
+        roll->is_awaited[i] = !lead->is_lost[i];
+        roll->awaited_count += roll->is_awaited[i];
+    }
+}
+
+/* Returns whether that was the last answer. */
+static bool roll_answer(struct roll *roll, int slot)
+{
+    if (!roll->is_awaited[slot])
+        return false;
+    roll->is_awaited[slot] = false;
+    return --roll->awaited_count == 0;
+}
+
+static void lead_enter(struct lead *lead, enum phase phase)
+{
+    lead->phase = phase;
+    roll_call(&lead->roll, lead);
+}
+
+/* From the loop, so that faults which the last writes caused come first. */
+static void step_cb(void *arg)
+{
+    struct lead *lead = arg;
+
+    if (lead->phase < PHASE_WRITING || lead->phase == PHASE_OVER ||
+        !member_is_written(lead->member))
+        return;
+    if (lead->phase == PHASE_WRITING) {
+        lead->phase = PHASE_SPEAKING;
+        report_announce(lead->report);
+        timer_start(lead->step, 0);
+        return;
+    }
+    lead->phase = PHASE_OVER;
+    report_log(lead->report);
+    protocol_send_int(lead->mesh, MESSAGE_TO_ALL, JOB_EXIT,
+                      report_status(lead->report));
+}
+
+void lead_note_progress(struct lead *lead)
+{
+    timer_ensure(lead->step, 0);
+}
+
+static void lead_finish(struct lead *lead)
+{
+    lead->phase = PHASE_WRITING;
+    gathering_close(lead->gathering);
+    member_flush(lead->member);
+    lead_note_progress(lead);
+}
+
+static void lead_stop(struct lead *lead, enum stop_manner manner)
+{
+    if (lead->phase == PHASE_GATHERING) {
+        lead_finish(lead); /* no one has anything to stop */
+        return;
+    }
+    if (lead->terminated_by)
+        manner = STOP_HURRIED;
+    if (lead->phase < PHASE_STOPPING || manner == STOP_HURRIED)
+        protocol_send_int(lead->mesh, MESSAGE_TO_ALL, JOB_STOP, (int)manner);
+    if (lead->phase < PHASE_STOPPING)
+        lead_enter(lead, PHASE_STOPPING);
+    timer_ensure(lead->last_words, last_words_seconds);
+}
+
+static void last_words_cb(void *arg)
+{
+    const struct lead *lead = arg;
+
+    report_announce(lead->report);
+}
+
+static void suspect_cb(void *arg)
+{
+    lead_stop(arg, STOP_AT_ONCE);
+}
+
+void lead_fail(struct lead *lead, const struct error *error)
+{
+    report_add(lead->report,
+               &(struct fault){.kind = FAULT_CAUSE, .error = *error});
+    lead_stop(lead, STOP_AT_ONCE);
+}
+
+static void gathering_failed_cb(const struct error *error, void *arg)
+{
+    lead_fail(arg, error);
+}
+
+static void lead_on_fault(struct lead *lead, const struct fault *fault)
+{
+    report_add(lead->report, fault);
+    /* After SIGTERM each rank gets its full time, whatever the others do. */
+    if (lead->terminated_by && lead->phase == PHASE_RUNNING && !fault->is_abort)
+        return;
+    if (fault->kind == FAULT_CAUSE) {
+        lead_stop(lead, STOP_AT_ONCE);
+    } else if (fault->kind == FAULT_SUSPECT) {
+        timer_ensure(lead->suspect, suspect_seconds);
+    } else if (fault->kind < FAULT_SUSPECT && !lead->has_deserter) {
+        lead->has_deserter = true;
+        protocol_send(lead->mesh, MESSAGE_TO_ALL, JOB_DESERTED);
+    }
+}
+
+static void lead_on_needed(struct lead *lead)
+{
+    if (lead->phase == PHASE_RUNNING && !lead->terminated_by) {
+        report_blame_deserter(lead->report);
+        lead_stop(lead, STOP_AT_ONCE);
+    }
+}
+
+static void lead_send_plan(struct lead *lead)
+{
+    const struct settings *settings = &lead->config->settings;
+    struct error error;
+
+    lead->plan =
+        plan_create(&settings->plan, gathering_inventories(lead->gathering),
+                    lead->slot->count, &error);
+    if (!lead->plan) {
+        lead_fail(lead, &error);
+        return;
+    }
+    struct message *message = message_create(CHANNEL_JOB, JOB_PLAN, LANE_BULK);
+    report_plan(lead->report, lead->plan, settings->verbose);
+    briefing_pack(settings, lead->plan, &message->body);
+    mesh_seal(lead->mesh);
+    mesh_send(lead->mesh, MESSAGE_TO_ALL, message);
+    lead_enter(lead, PHASE_PREPARING);
+}
+
+static int lead_on_join(struct lead *lead, int slot, struct reader *reader)
+{
+    struct fault refusal = fault_unpack(reader);
+
+    if (gathering_add(lead->gathering, slot, reader) < 0)
+        return -1;
+    if (lead->phase != PHASE_GATHERING)
+        return 0;
+    if (refusal.kind != FAULT_NONE) {
+        if (slot != 0)
+            error_set(&refusal.error, "slot %d on %s: %s", slot,
+                      gathering_inventories(lead->gathering)[slot].host,
+                      refusal.error.text);
+        report_refuse(lead->report, &refusal.error);
+        gathering_shorten(lead->gathering);
+    }
+    if (!gathering_is_complete(lead->gathering))
+        return 0;
+    gathering_close(lead->gathering);
+    if (report_status(lead->report) != 0)
+        lead_finish(lead);
+    else
+        lead_send_plan(lead);
+    return 0;
+}
+
+static void lead_on_answer(struct lead *lead, int slot, enum phase awaited_in)
+{
+    if (lead->phase != awaited_in || !roll_answer(&lead->roll, slot))
+        return;
+    if (lead->phase == PHASE_PREPARING) {
+        lead_enter(lead, PHASE_RUNNING);
+        protocol_send(lead->mesh, MESSAGE_TO_ALL, JOB_START);
+        if (lead->config->timeout > 0)
+            timer_start(lead->timeout, lead->config->timeout);
+    } else if (lead->phase == PHASE_RUNNING) {
+        lead_stop(lead, STOP_GENTLY);
+    } else {
+        lead_finish(lead);
+    }
+}
+
+void lead_note_loss(struct lead *lead, int slot, const char *reason)
+{
+    bool matters = lead->phase < PHASE_STOPPING;
+
+    for (int i = 0; i < lead->slot->count; i++) {
+        if (!mesh_is_under(lead->mesh, i, slot))
+            continue;
+        lead->is_lost[i] = true;
+        matters |= lead->phase == PHASE_STOPPING && lead->roll.is_awaited[i];
+    }
+    if (!matters)
+        return;
+    report_loss(lead->report, slot,
+                gathering_inventories(lead->gathering)[slot].host, lead->plan,
+                reason);
+    lead_stop(lead, STOP_AT_ONCE);
+    for (int i = 0; i < lead->slot->count; i++) {
+        if (lead->is_lost[i])
+            lead_on_answer(lead, i, PHASE_STOPPING);
+    }
+}
+
+static void lead_cut_grace(struct lead *lead, const char *when)
+{
+    if (lead->phase == PHASE_RUNNING)
+        report_overstay(lead->report, lead->roll.is_awaited, lead->plan,
+                        lead->terminated_by, when);
+    lead_stop(lead, STOP_HURRIED);
+}
+
+static void grace_cb(void *arg)
+{
+    lead_cut_grace(arg, "when --grace ran out");
+}
+
+static void lead_on_signalled(struct lead *lead, int slot, int signo)
+{
+    bool is_new = relay_is_new(lead->relay, slot, signo, timer_now());
+    bool is_second_interrupt = is_new && signo == SIGINT && lead->terminated_by;
+
+    if (signals_is_terminating(signo)) {
+        if (lead->phase < PHASE_STOPPING || slot == 0)
+            report_signal(lead->report, slot,
+                          gathering_inventories(lead->gathering)[slot].host,
+                          signo, lead->phase < PHASE_RUNNING);
+        lead->terminated_by = lead->terminated_by ? lead->terminated_by : signo;
+        timer_ensure(lead->grace, lead->config->grace);
+        if (lead->phase != PHASE_RUNNING)
+            lead_stop(lead, STOP_HURRIED);
+    }
+    if (is_second_interrupt)
+        lead_cut_grace(lead, "at the second Ctrl-C");
+    else if (is_new && lead->phase == PHASE_RUNNING)
+        protocol_send_int(lead->mesh, MESSAGE_TO_ALL, JOB_SIGNAL, signo);
+}
+
+static void lead_take_census(struct lead *lead)
+{
+    if (lead->phase != PHASE_RUNNING || lead->census)
+        return;
+    lead->census = census_create(lead->plan);
+    roll_call(&lead->census_roll, lead);
+    protocol_send(lead->mesh, MESSAGE_TO_ALL, JOB_CENSUS);
+    timer_start(lead->census_deadline, census_seconds);
+}
+
+static void census_done_cb(void *arg)
+{
+    struct lead *lead = arg;
+    char *awaited = census_describe(lead->census);
+
+    census_destroy(lead->census);
+    lead->census = NULL;
+    if (lead->phase == PHASE_RUNNING && lead->has_timed_out) {
+        report_timeout(lead->report, lead->config->timeout, awaited);
+        lead_stop(lead, STOP_HURRIED);
+    } else if (lead->phase == PHASE_RUNNING && awaited) {
+        report_stall(lead->report, STALL_SECONDS, awaited);
+    }
+    free(awaited);
+}
+
+static int lead_on_counted(struct lead *lead, int slot, struct reader *reader)
+{
+    if (!lead->census)
+        return 0;
+    if (roll_answer(&lead->census_roll, slot))
+        timer_start(lead->census_deadline, 0);
+    return census_add(lead->census, slot, reader);
+}
+
+static void timeout_cb(void *arg)
+{
+    struct lead *lead = arg;
+
+    lead->has_timed_out = true;
+    if (lead->phase == PHASE_RUNNING) {
+        lead_take_census(lead);
+    } else if (lead->phase < PHASE_OVER) {
+        /* Only a stalled reader can have kept us this long. */
+        report_timeout(lead->report, lead->config->timeout, NULL);
+        lead_stop(lead, STOP_HURRIED);
+    }
+}
+
+static int lead_on_notice(const struct lead *lead, struct reader *reader)
+{
+    enum notice_topic topic =
+        (enum notice_topic)reader_int(reader, 0, NOTICE_TOPIC_COUNT - 1);
+    const char *text = reader_string(reader, ERROR_TEXT_MAX);
+
+    if (!reader_finished(reader))
+        return -1;
+    report_notice(lead->report, topic, text);
+    return 0;
+}
+
+int lead_receive(struct lead *lead, const struct message *message)
+{
+    struct reader reader = message_reader(message);
+    struct fault fault;
+
+    switch (message->kind) {
+    case JOB_JOIN:
+        return lead_on_join(lead, message->from, &reader);
+    case JOB_READY:
+        lead_on_answer(lead, message->from, PHASE_PREPARING);
+        break;
+    case JOB_IDLE:
+        lead_on_answer(lead, message->from, PHASE_RUNNING);
+        break;
+    case JOB_DONE:
+        lead_on_answer(lead, message->from, PHASE_STOPPING);
+        break;
+    case JOB_FAULT:
+        fault = fault_unpack(&reader);
+        if (!reader.failed)
+            lead_on_fault(lead, &fault);
+        break;
+    case JOB_NEEDED:
+        lead_on_needed(lead);
+        break;
+    case JOB_SIGNALLED:
+        lead_on_signalled(lead, message->from,
+                          reader_int(&reader, 0, NSIG - 1));
+        break;
+    case JOB_NOTICE:
+        return lead_on_notice(lead, &reader);
+    case JOB_STALLED:
+        if (!lead->has_stalled)
+            lead_take_census(lead);
+        lead->has_stalled = true;
+        break;
+    case JOB_COUNTED:
+        return lead_on_counted(lead, message->from, &reader);
+    default:
+        return -1;
+    }
+    return reader_finished(&reader) ? 0 : -1;
+}
+
+struct lead *lead_create(struct event_base *loop, struct mesh *mesh,
+                         const struct slot *slot, const struct config *config,
+                         struct member *member, struct error *error)
+{
+    struct lead *lead = xcalloc(1, sizeof(*lead));
+    size_t count = (size_t)slot->count;
+
+    *lead = (struct lead){
+        .mesh = mesh,
+        .slot = slot,
+        .config = config,
+        .member = member,
+        .roll.is_awaited = xcalloc(count, sizeof(bool)),
+        .census_roll.is_awaited = xcalloc(count, sizeof(bool)),
+        .is_lost = xcalloc(count, sizeof(bool)),
+        .report = report_create(slot, member),
+        .relay = relay_create(slot->count),
+        .census_deadline = timer_new(loop, census_done_cb, lead),
+        .suspect = timer_new(loop, suspect_cb, lead),
+        .grace = timer_new(loop, grace_cb, lead),
+        .timeout = timer_new(loop, timeout_cb, lead),
+        .last_words = timer_new(loop, last_words_cb, lead),
+        .step = timer_new(loop, step_cb, lead),
+    };
+    lead->gathering = gathering_create(loop, mesh, slot, config,
+                                       gathering_failed_cb, lead, error);
+    if (!lead->gathering) {
+        lead_destroy(lead);
+        return NULL;
+    }
+    return lead;
+}
+
+void lead_destroy(struct lead *lead)
+{
+    if (!lead)
+        return;
+    timer_destroy(lead->census_deadline);
+    timer_destroy(lead->suspect);
+    timer_destroy(lead->grace);
+    timer_destroy(lead->timeout);
+    timer_destroy(lead->last_words);
+    timer_destroy(lead->step);
+    census_destroy(lead->census);
+    plan_destroy(lead->plan);
+    gathering_destroy(lead->gathering);
+    relay_destroy(lead->relay);
+    report_destroy(lead->report);
+    free(lead->is_lost);
+    free(lead->census_roll.is_awaited);
+    free(lead->roll.is_awaited);
+    free(lead);
+}

@@ -1,0 +1,32 @@
+/* The part of slot 0 that decides for the job: when it starts, when it ends,
+ * with what status and what message.  See protocol.h. */
+#ifndef PCL_JOB_LEAD_H
+#define PCL_JOB_LEAD_H
+
+#include "batch/slot.h"
+#include "job/config.h"
+#include "job/member.h"
+#include "mesh/mesh.h"
+
+struct lead;
+
+/* MEMBER is slot 0's own, for its output.  Borrows its arguments.  NULL with
+ * ERROR set on failure. */
+struct lead *lead_create(struct event_base *loop, struct mesh *mesh,
+                         const struct slot *slot, const struct config *config,
+                         struct member *member, struct error *error);
+void lead_destroy(struct lead *lead);
+
+/* Take a slot's message.  -1 if it is malformed. */
+int lead_receive(struct lead *lead, const struct message *message);
+
+/* SLOT, and those below it, can no longer be reached. */
+void lead_note_loss(struct lead *lead, int slot, const char *reason);
+
+/* End the job for a failure of slot 0's own. */
+void lead_fail(struct lead *lead, const struct error *error);
+
+/* Slot 0's output may have been written. */
+void lead_note_progress(struct lead *lead);
+
+#endif

@@ -1,0 +1,327 @@
+#include "job/member.h"
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/timer.h"
+#include "host/host.h"
+
+enum {
+    LINGER_SECONDS = 1, /* for a 'tee' that a finished rank left behind */
+    KILL_SECONDS = 10,  /* beyond it, a process is stuck in the kernel */
+};
+
+enum phase {
+    PHASE_WAITING,   /* for the plan */
+    PHASE_PREPARED,  /* or failed to; waiting for the start */
+    PHASE_RUNNING,   /* ranks */
+    PHASE_IDLE,      /* ours have finished; we still serve the others' */
+    PHASE_LINGERING, /* until the ranks' pipes close */
+    PHASE_KILLING,   /* until no process is left */
+    PHASE_DRAINING,  /* until the output is passed on */
+    PHASE_DONE,
+};
+
+struct member {
+    struct member_config config;
+    enum phase phase;
+    struct inventory inventory;
+    struct briefing *briefing;
+    struct output *output;
+    struct crew *crew;
+    struct timer *step;     /* runs member_advance() from the loop */
+    struct timer *deadline; /* of lingering or killing */
+    bool is_overdue;
+    member_f progressed;
+    void *arg;
+};
+
+static void member_enter(struct member *member, enum phase phase,
+                         double seconds)
+{
+    member->phase = phase;
+    member->is_overdue = false;
+    timer_stop(member->deadline);
+    if (seconds > 0)
+        timer_start(member->deadline, seconds);
+    timer_start(member->step, 0);
+}
+
+static bool member_has_sent_output(const struct member *member)
+{
+    /* Slot 0 writes the others' output too, so the lead waits for that. */
+    return !member->output || (output_is_drained(member->output) &&
+                               (member->config.slot->index == 0 ||
+                                output_is_written(member->output)));
+}
+
+static void member_clean_up(struct member *member)
+{
+    crew_destroy(member->crew);
+    member->crew = NULL;
+    workspace_remove(member->config.workspace);
+    if (member->output)
+        output_finish(member->output);
+}
+
+/* Take the next step if its time has come. */
+static void member_advance(struct member *member)
+{
+    switch (member->phase) {
+    case PHASE_RUNNING:
+        if (crew_is_idle(member->crew)) {
+            protocol_send(member->config.mesh, 0, JOB_IDLE);
+            member_enter(member, PHASE_IDLE, 0);
+        }
+        break;
+    case PHASE_LINGERING:
+        if (output_is_drained(member->output) || member->is_overdue)
+            member_enter(member, PHASE_KILLING, KILL_SECONDS);
+        break;
+    case PHASE_KILLING:
+        if (!member->crew || !crew_kill(member->crew) || member->is_overdue) {
+            member_clean_up(member);
+            member_enter(member, PHASE_DRAINING, 0);
+        }
+        break;
+    case PHASE_DRAINING:
+        if (member_has_sent_output(member)) {
+            protocol_send(member->config.mesh, 0, JOB_DONE);
+            member_enter(member, PHASE_DONE, 0);
+        }
+        break;
+    case PHASE_DONE:
+        member->progressed(member->arg);
+        break;
+    default:
+        break;
+    }
+}
+
+static void step_cb(void *arg)
+{
+    member_advance(arg);
+}
+
+static void deadline_cb(void *arg)
+{
+    struct member *member = arg;
+
+    member->is_overdue = true;
+    member_advance(member);
+}
+
+static void output_progressed_cb(void *arg)
+{
+    const struct member *member = arg;
+
+    timer_ensure(member->step, 0);
+}
+
+static void member_fail(const struct member *member, const struct error *error)
+{
+    struct fault fault = {.kind = FAULT_CAUSE};
+
+    error_set_status(&fault.error, error->status, "slot %d on %s: %s",
+                     member->config.slot->index, member->inventory.host,
+                     error->text);
+    protocol_send_fault(member->config.mesh, &fault);
+}
+
+static int member_prepare(struct member *member, struct error *error)
+{
+    const struct member_config *config = &member->config;
+
+    if (config->slot->count > 1)
+        keeper_set_patience(config->keeper,
+                            member->briefing->settings.peer_timeout_ms /
+                                1000.0);
+    member->output = output_create(config->loop, config->mesh, member->briefing,
+                                   output_progressed_cb, member, error);
+    if (!member->output)
+        return -1;
+    member->crew = crew_create(
+        &(struct crew_config){
+            .loop = config->loop,
+            .mesh = config->mesh,
+            .slot = config->slot,
+            .briefing = member->briefing,
+            .workspace = config->workspace,
+            .keeper = config->keeper,
+            .output = member->output,
+            .argv = config->config->argv,
+        },
+        error);
+    return member->crew ? 0 : -1;
+}
+
+static int member_on_plan(struct member *member, struct reader *reader)
+{
+    const struct slot *slot = member->config.slot;
+    struct error error;
+
+    /* A STOP may have overtaken it. */
+    if (member->phase != PHASE_WAITING)
+        return 0;
+    member->briefing =
+        briefing_unpack(reader, &member->inventory, slot->index, slot->count);
+    if (!member->briefing)
+        return -1;
+    member->phase = PHASE_PREPARED;
+    if (member_prepare(member, &error) < 0)
+        member_fail(member, &error);
+    else
+        protocol_send(member->config.mesh, 0, JOB_READY);
+    return 0;
+}
+
+static void member_start(struct member *member)
+{
+    struct error error;
+
+    if (crew_start(member->crew, &error) < 0)
+        member_fail(member, &error);
+    member_enter(member, PHASE_RUNNING, 0);
+}
+
+static void member_stop(struct member *member, enum stop_manner manner)
+{
+    if (manner == STOP_HURRIED && member->output)
+        output_hurry(member->output);
+    if (manner == STOP_GENTLY && member->phase == PHASE_IDLE)
+        member_enter(member, PHASE_LINGERING, LINGER_SECONDS);
+    else if (member->phase < PHASE_KILLING)
+        member_enter(member, PHASE_KILLING, KILL_SECONDS);
+}
+
+static void member_answer_census(const struct member *member)
+{
+    struct message *message =
+        message_create(CHANNEL_JOB, JOB_COUNTED, LANE_BULK);
+
+    crew_count(member->crew, &message->body);
+    mesh_send(member->config.mesh, 0, message);
+}
+
+int member_receive(struct member *member, const struct message *message)
+{
+    struct reader reader = message_reader(message);
+    bool has_started =
+        member->phase == PHASE_RUNNING || member->phase == PHASE_IDLE;
+
+    if (message->kind == JOB_PLAN)
+        return member_on_plan(member, &reader);
+    if (message->kind == JOB_STOP)
+        member_stop(member, (enum stop_manner)reader_int(&reader, STOP_GENTLY,
+                                                         STOP_HURRIED));
+    else if (message->kind == JOB_START && member->phase == PHASE_PREPARED &&
+             member->crew)
+        member_start(member);
+    else if (message->kind == JOB_SIGNAL && has_started)
+        crew_signal(member->crew, reader_int(&reader, 0, NSIG - 1));
+    else if (message->kind == JOB_DESERTED && has_started)
+        crew_note_deserter(member->crew);
+    else if (message->kind == JOB_CENSUS && has_started)
+        member_answer_census(member);
+    return reader.failed ? -1 : 0;
+}
+
+static char *command_line_of(char *const *argv)
+{
+    struct buf line = {0};
+
+    for (; argv && *argv && line.length < INVENTORY_TEXT_MAX; argv++)
+        buf_printf(&line, "%s%s", line.length ? " " : "", *argv);
+    char *text = xstrndup(buf_text(&line), INVENTORY_TEXT_MAX);
+    buf_release(&line);
+    return text;
+}
+
+static struct inventory inventory_take(const struct slot *slot,
+                                       const struct config *config)
+{
+    const char *wanted = config->settings.directory;
+    char *directory = realpath(wanted ? wanted : ".", NULL);
+
+    return (struct inventory){
+        .host = host_name(),
+        .host_cpus = host_online_cpus(),
+        .cpus = slot->cpus,
+        .cpus_are_granted = slot->cpus_are_granted,
+        .application = slot->application,
+        .command = command_line_of(config->argv),
+        .directory = directory ? directory : xstrdup("."),
+    };
+}
+
+struct member *member_create(const struct member_config *config,
+                             member_f progressed, void *arg)
+{
+    struct member *member = xcalloc(1, sizeof(*member));
+
+    member->config = *config;
+    member->inventory = inventory_take(config->slot, config->config);
+    member->step = timer_new(config->loop, step_cb, member);
+    member->deadline = timer_new(config->loop, deadline_cb, member);
+    member->progressed = progressed;
+    member->arg = arg;
+    return member;
+}
+
+void member_destroy(struct member *member)
+{
+    if (!member)
+        return;
+    crew_destroy(member->crew);
+    output_destroy(member->output);
+    briefing_destroy(member->briefing);
+    inventory_release(&member->inventory);
+    timer_destroy(member->step);
+    timer_destroy(member->deadline);
+    free(member);
+}
+
+void member_join(struct member *member)
+{
+    const struct error *refusal = &member->config.config->refusal;
+    const struct fault fault = {
+        .kind = refusal->status ? FAULT_CAUSE : FAULT_NONE, .error = *refusal};
+    struct message *message =
+        message_create(CHANNEL_JOB, JOB_JOIN, LANE_URGENT);
+
+    fault_pack(&fault, &message->body);
+    inventory_pack(&member->inventory, true, &message->body);
+    mesh_send(member->config.mesh, 0, message);
+}
+
+void member_reap(struct member *member)
+{
+    if (member->crew)
+        crew_reap(member->crew);
+    timer_ensure(member->step, 0);
+}
+
+void member_abandon(struct member *member)
+{
+    if (member->output)
+        output_cut_off(member->output);
+    member_stop(member, STOP_HURRIED);
+    timer_ensure(member->step, 0);
+}
+
+void member_say(struct member *member, const char *text)
+{
+    output_say(member->output, text);
+}
+
+void member_flush(struct member *member)
+{
+    if (member->output)
+        output_flush(member->output);
+}
+
+bool member_is_written(const struct member *member)
+{
+    return !member->output || output_is_written(member->output);
+}

@@ -1,0 +1,68 @@
+/* What the slots and the lead say to each other.
+ *
+ * The lead is the part of slot 0 that decides for the job.  It speaks to its
+ * own slot as to any other, so a job of one slot takes the same path.
+ *
+ *     every slot          the lead
+ *     JOIN     ---------> all have joined
+ *              <--------- PLAN
+ *     READY    ---------> all have found their program
+ *              <--------- START
+ *     IDLE     ---------> all ranks have exited, or there is a FAULT
+ *              <--------- STOP
+ *     DONE     ---------> all is cleaned up, and the output written
+ *              <--------- EXIT
+ */
+#ifndef PCL_JOB_PROTOCOL_H
+#define PCL_JOB_PROTOCOL_H
+
+#include "base/buf.h"
+#include "job/fault.h"
+#include "mesh/mesh.h"
+
+enum job_kind {
+    /* To the lead. */
+    JOB_JOIN, /* status and text of a refusal, inventory */
+    JOB_READY,
+    JOB_IDLE,
+    JOB_DONE,      /* after all of the slot's output */
+    JOB_FAULT,     /* a fault */
+    JOB_NEEDED,    /* answers DESERTED: ranks here would wait for ever */
+    JOB_SIGNALLED, /* signal */
+    JOB_NOTICE,    /* topic, text */
+    JOB_STALLED,   /* ranks here have waited long in a fence */
+    JOB_COUNTED,   /* answers CENSUS; see census.h */
+    /* From the lead. */
+    JOB_PLAN, /* see briefing.h */
+    JOB_START,
+    JOB_SIGNAL,   /* signal */
+    JOB_DESERTED, /* a rank has exited 0 without finalizing */
+    JOB_CENSUS,
+    JOB_STOP, /* how */
+    JOB_EXIT, /* status */
+};
+
+enum stop_manner {
+    STOP_GENTLY,  /* all went well: let the ranks' helpers finish writing */
+    STOP_AT_ONCE, /* kill, and deliver all output however long it takes */
+    STOP_HURRIED, /* kill, and do not wait for a reader that has stalled */
+};
+
+/* The lead prints one notice of each topic, however many slots send one. */
+enum notice_topic {
+    NOTICE_SINGLETONS,
+    NOTICE_FILES_AT_RISK,
+    NOTICE_OUTPUT_DROPPED,
+    NOTICE_TOPIC_COUNT,
+};
+
+/* Send KIND to TO, with nothing more or with one number. */
+void protocol_send(struct mesh *mesh, int to, enum job_kind kind);
+void protocol_send_int(struct mesh *mesh, int to, enum job_kind kind,
+                       int value);
+
+void protocol_send_fault(struct mesh *mesh, const struct fault *fault);
+void protocol_send_notice(struct mesh *mesh, enum notice_topic topic,
+                          const char *format, ...) PRINTF_LIKE(3, 4);
+
+#endif

@@ -1,0 +1,241 @@
+#include "job/report.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "base/status.h"
+#include "base/text.h"
+
+struct report {
+    const struct slot *slot;
+    struct member *member;
+    bool has_noticed[NOTICE_TOPIC_COUNT];
+    struct verdict verdict;
+    /* A slot other than 0 was told to end.  Unless slot 0 was too, the ranks'
+     * statuses say nothing of whether the work is finished. */
+    struct fault eviction;
+    bool is_slot_0_signalled;
+    struct fault announced;
+};
+
+struct report *report_create(const struct slot *slot, struct member *member)
+{
+    struct report *report = xcalloc(1, sizeof(*report));
+
+    report->slot = slot;
+    report->member = member;
+    return report;
+}
+
+void report_destroy(struct report *report)
+{
+    free(report);
+}
+
+static PRINTF_LIKE(2, 3) void report_say(const struct report *report,
+                                         const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    char *text = xvasprintf(format, args);
+    va_end(args);
+    member_say(report->member, text);
+    free(text);
+}
+
+/* "rank 4", "ranks 4-7" or "no rank".  The caller frees it. */
+static char *slot_name_ranks(const struct plan_slot *slot)
+{
+    if (slot->rank_count > 1)
+        return xasprintf("ranks %d-%d", slot->first_rank,
+                         slot->first_rank + slot->rank_count - 1);
+    return slot->rank_count ? xasprintf("rank %d", slot->first_rank)
+                            : xstrdup("no rank");
+}
+
+/* "slot 2 on n3 (ranks 4-7)", as far as is known.  The caller frees it. */
+static char *slot_name(int slot, const char *host, const struct plan *plan)
+{
+    struct buf name = {0};
+
+    buf_printf(&name, "slot %d%s%s", slot, host ? " on " : "",
+               host ? host : "");
+    if (plan) {
+        char *ranks = slot_name_ranks(&plan->slots[slot]);
+
+        buf_printf(&name, " (%s)", ranks);
+        free(ranks);
+    }
+    return buf_take(&name);
+}
+
+static void report_unlike_commands(const struct report *report,
+                                   const struct plan *plan)
+{
+    for (int i = 0; i < plan->slot_count; i++) {
+        const struct plan_slot *slot = &plan->slots[i];
+        int first = slot->app < 0 ? i : plan->apps[slot->app].first_slot;
+
+        if (strcmp(slot->inventory->command,
+                   plan->slots[first].inventory->command) != 0) {
+            report_say(report,
+                       "slots %d and %d are one MPI application but have "
+                       "different arguments ('%.100s' and '%.100s'); each "
+                       "slot's ranks get its own",
+                       first, i, plan->slots[first].inventory->command,
+                       slot->inventory->command);
+            return;
+        }
+    }
+}
+
+void report_plan(struct report *report, const struct plan *plan, bool verbose)
+{
+    for (int i = 0; verbose && i < plan->slot_count; i++) {
+        const struct inventory *inventory = plan->slots[i].inventory;
+        char *name = slot_name(i, inventory->host, plan);
+
+        report_say(report, "%s has %d CPU%s", name, inventory->cpus,
+                   text_plural(inventory->cpus));
+        free(name);
+    }
+    report_unlike_commands(report, plan);
+}
+
+void report_notice(struct report *report, enum notice_topic topic,
+                   const char *text)
+{
+    if (!report->has_noticed[topic])
+        report_say(report, "%s", text);
+    report->has_noticed[topic] = true;
+}
+
+void report_stall(struct report *report, int seconds, const char *awaited)
+{
+    report_say(
+        report,
+        "a fence (as in MPI_Init or MPI_Finalize) has waited %d s for %s",
+        seconds, awaited);
+}
+
+void report_add(struct report *report, const struct fault *fault)
+{
+    verdict_add(&report->verdict, fault);
+}
+
+void report_blame_deserter(struct report *report)
+{
+    verdict_blame_deserter(&report->verdict);
+}
+
+void report_loss(struct report *report, int slot, const char *host,
+                 const struct plan *plan, const char *reason)
+{
+    struct fault fault = {.kind = FAULT_CAUSE};
+    char *name = slot_name(slot, host, plan);
+
+    error_set_status(&fault.error, STATUS_SLOT_LOST, "%s was lost: %s", name,
+                     reason);
+    report_add(report, &fault);
+    free(name);
+}
+
+void report_signal(struct report *report, int slot, const char *host, int signo,
+                   bool before_start)
+{
+    struct fault fault = {.kind = FAULT_CAUSE};
+    char *name = slot_name(slot, host, NULL);
+    char *signal_name = text_signal_name(signo);
+
+    if (slot == 0) {
+        report->is_slot_0_signalled = true;
+        error_set_status(&fault.error, STATUS_SIGNALLED + signo,
+                         "%s got %s before the ranks started", name,
+                         signal_name);
+        if (before_start)
+            report_add(report, &fault);
+    } else if (report->eviction.kind == FAULT_NONE &&
+               report->verdict.blamed.kind == FAULT_NONE) {
+        error_set_status(&fault.error, STATUS_SLOT_LOST,
+                         "%s was evicted or terminated (%s), so the job is "
+                         "worth running again",
+                         name, signal_name);
+        report->eviction = fault;
+    }
+    free(signal_name);
+    free(name);
+}
+
+void report_overstay(struct report *report, const bool *busy_slots,
+                     const struct plan *plan, int signo, const char *when)
+{
+    struct fault fault = {.kind = FAULT_CAUSE};
+    int slot = 0;
+
+    while (slot < plan->slot_count - 1 && !busy_slots[slot])
+        slot++;
+    char *name = slot_name(slot, plan->slots[slot].inventory->host, plan);
+    char *signal_name = text_signal_name(signo);
+    error_set_status(&fault.error, STATUS_SIGNALLED + SIGKILL,
+                     "%s was still running after %s, and was killed %s", name,
+                     signal_name, when);
+    report_add(report, &fault);
+    free(signal_name);
+    free(name);
+}
+
+void report_timeout(struct report *report, double seconds, const char *awaited)
+{
+    struct fault fault = {.kind = FAULT_CAUSE};
+
+    error_set_status(&fault.error, STATUS_TIMEOUT,
+                     "the --timeout of %g s ran out%s%s", seconds,
+                     awaited ? " while a fence waited for " : "",
+                     awaited ? awaited : "");
+    report_add(report, &fault);
+}
+
+static const struct fault *report_verdict(const struct report *report)
+{
+    if (report->announced.kind != FAULT_NONE)
+        return &report->announced;
+    if (report->eviction.kind != FAULT_NONE && !report->is_slot_0_signalled)
+        return &report->eviction;
+    return &report->verdict.blamed;
+}
+
+void report_refuse(struct report *report, const struct error *error)
+{
+    if (report->announced.kind == FAULT_NONE) {
+        report->announced =
+            (struct fault){.kind = FAULT_CAUSE, .error = *error};
+        report_say(report, "%s", error->text);
+    }
+}
+
+void report_announce(struct report *report)
+{
+    const struct fault *verdict = report_verdict(report);
+
+    if (report->announced.kind != FAULT_NONE || verdict->kind == FAULT_NONE)
+        return;
+    report->announced = *verdict;
+    if (verdict->error.text[0])
+        report_say(report, "%s%s", verdict->error.text,
+                   verdict->kind == FAULT_LATE ||
+                           strchr(verdict->error.text, ';')
+                       ? ""
+                       : "; ending the job");
+}
+
+void report_log(const struct report *report)
+{
+    if (report->announced.error.text[0])
+        slot_log(report->slot, report->announced.error.text);
+}
+
+int report_status(const struct report *report)
+{
+    return report_verdict(report)->error.status;
+}

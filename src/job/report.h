@@ -1,0 +1,47 @@
+/* What the lead tells the user: notices as they come, and in the end one
+ * status with at most one message.  Once that has been announced, nothing
+ * changes it. */
+#ifndef PCL_JOB_REPORT_H
+#define PCL_JOB_REPORT_H
+
+#include <stdbool.h>
+
+#include "batch/slot.h"
+#include "job/member.h"
+#include "job/protocol.h"
+
+struct report;
+
+/* Borrows its arguments; it speaks through MEMBER. */
+struct report *report_create(const struct slot *slot, struct member *member);
+void report_destroy(struct report *report);
+
+/* Notices.  AWAITED is from census_describe(). */
+void report_plan(struct report *report, const struct plan *plan, bool verbose);
+void report_notice(struct report *report, enum notice_topic topic,
+                   const char *text);
+void report_stall(struct report *report, int seconds, const char *awaited);
+
+/* Evidence for the verdict.  HOST and PLAN are NULL while unknown. */
+void report_add(struct report *report, const struct fault *fault);
+void report_blame_deserter(struct report *report);
+void report_loss(struct report *report, int slot, const char *host,
+                 const struct plan *plan, const char *reason);
+void report_signal(struct report *report, int slot, const char *host, int signo,
+                   bool before_start);
+void report_overstay(struct report *report, const bool *busy_slots,
+                     const struct plan *plan, int signo, const char *when);
+void report_timeout(struct report *report, double seconds, const char *awaited);
+
+/* The job will not run for ERROR; announce that now. */
+void report_refuse(struct report *report, const struct error *error);
+
+/* Print the verdict, if it is a failure and has not been printed. */
+void report_announce(struct report *report);
+
+/* Add the announced failure, if any, to the batch system's log. */
+void report_log(const struct report *report);
+
+int report_status(const struct report *report);
+
+#endif

@@ -1,0 +1,31 @@
+/* Watches this slot's ranks for troubles that kill no process: waiting for a
+ * rank that has left, a stalled fence, MPI running as singletons.  It tells
+ * the lead. */
+#ifndef PCL_JOB_WATCH_H
+#define PCL_JOB_WATCH_H
+
+#include "job/command.h"
+#include "mesh/mesh.h"
+#include "ranks/ranks.h"
+#include "serve/world.h"
+
+enum { STALL_SECONDS = 60 };
+
+struct watch;
+
+/* Borrows its arguments.  Create it as the ranks start. */
+struct watch *watch_create(struct event_base *loop, struct mesh *mesh,
+                           const struct world *world, const struct ranks *ranks,
+                           const struct command *command);
+void watch_destroy(struct watch *watch);
+
+/* A rank has connected or finalized. */
+void watch_note_change(struct watch *watch);
+
+/* RANK has exited 0 without ever connecting. */
+void watch_note_absent(struct watch *watch, int rank);
+
+/* Somewhere in the job a rank has exited 0 without finalizing. */
+void watch_note_deserter(struct watch *watch);
+
+#endif

@@ -1,0 +1,133 @@
+#include "mesh/dial.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/timer.h"
+#include "host/network.h"
+
+static const double stagger_seconds = 0.1;
+
+struct dial {
+    struct event_base *loop;
+    struct tls *tls;
+    int slot;
+    int port;
+    struct strv addresses;
+    struct link **calls; /* by address; NULL before and after */
+    size_t started;
+    size_t failed;
+    enum link_end end;
+    struct buf reasons;
+    struct timer *next;
+    dial_f callback;
+    void *arg;
+};
+
+static size_t dial_release_call(struct dial *dial, const struct link *link)
+{
+    size_t index = 0;
+
+    while (dial->calls[index] != link)
+        index++;
+    dial->calls[index] = NULL;
+    return index;
+}
+
+static void dial_note_failure(struct dial *dial, size_t index,
+                              enum link_end end, const char *reason)
+{
+    buf_printf(&dial->reasons, "%s%s port %d: %s", dial->failed++ ? "; " : "",
+               dial->addresses.items[index], dial->port, reason);
+    if (end == LINK_BROKEN)
+        dial->end = end;
+    timer_start(dial->next, 0);
+}
+
+static void established_cb(struct link *link, void *arg)
+{
+    struct dial *dial = arg;
+
+    dial_release_call(dial, link);
+    dial->callback(link, LINK_BROKEN, "", dial->arg);
+}
+
+static void ended_cb(struct link *link, enum link_end end, const char *reason,
+                     void *arg)
+{
+    struct dial *dial = arg;
+    size_t index = dial_release_call(dial, link);
+
+    if (end == LINK_OTHER_VERSION)
+        dial->callback(NULL, end, reason, dial->arg);
+    else
+        dial_note_failure(dial, index, end, reason);
+    link_destroy(link);
+}
+
+static void dial_start_call(struct dial *dial, size_t index)
+{
+    static const struct link_ops ops = {established_cb, NULL, ended_cb};
+    struct sockaddr_storage address;
+    socklen_t size =
+        network_parse(dial->addresses.items[index], dial->port, &address);
+
+    dial->calls[index] =
+        link_call(dial->loop, dial->tls, dial->slot, &address, size);
+    if (!dial->calls[index]) {
+        dial_note_failure(dial, index, LINK_UNREACHABLE, strerror(errno));
+        return;
+    }
+    link_set_owner(dial->calls[index], &ops, dial);
+    timer_start(dial->next, stagger_seconds);
+}
+
+static void next_cb(void *arg)
+{
+    struct dial *dial = arg;
+
+    if (dial->started < dial->addresses.count)
+        dial_start_call(dial, dial->started++);
+    else if (dial->failed == dial->addresses.count)
+        dial->callback(NULL, dial->end,
+                       dial->failed ? dial->reasons.data
+                                    : "its host has no network address",
+                       dial->arg);
+}
+
+struct dial *dial_create(struct event_base *loop, struct tls *tls, int slot,
+                         const struct contact *contact, dial_f callback,
+                         void *arg)
+{
+    struct dial *dial = xcalloc(1, sizeof(*dial));
+    char *network = network_identity();
+
+    *dial = (struct dial){.loop = loop,
+                          .tls = tls,
+                          .slot = slot,
+                          .port = contact->port,
+                          .end = LINK_UNREACHABLE,
+                          .callback = callback,
+                          .arg = arg};
+    if (strcmp(network, contact->network) == 0)
+        strv_append(&dial->addresses, "127.0.0.1");
+    free(network);
+    strv_extend(&dial->addresses, contact->addresses.items);
+    dial->calls = xcalloc(dial->addresses.count, sizeof(struct link *));
+    dial->next = timer_new(loop, next_cb, dial);
+    timer_start(dial->next, 0);
+    return dial;
+}
+
+void dial_destroy(struct dial *dial)
+{
+    if (!dial)
+        return;
+    for (size_t i = 0; i < dial->started; i++)
+        link_destroy(dial->calls[i]);
+    free(dial->calls);
+    strv_release(&dial->addresses);
+    buf_release(&dial->reasons);
+    timer_destroy(dial->next);
+    free(dial);
+}

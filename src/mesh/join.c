@@ -1,0 +1,247 @@
+#include <limits.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/status.h"
+#include "base/timer.h"
+#include "mesh/dial.h"
+#include "mesh/private.h"
+
+enum { PARENT_TRIES = 3 };
+
+/* All slots poll one shadow, so the longest pause grows with the job. */
+static const double pause_min = 0.004;
+static const double pause_max = 0.2;
+static const double pause_max_per_slot = 0.002;
+
+struct join {
+    struct mesh *mesh;
+    struct timer *retry;
+    double pause;
+    struct dial *dial;
+    char tag[MESH_TAG_SIZE]; /* of the record last read */
+    struct link *root;       /* to slot 0, unless that became the uplink */
+    int parent;              /* -1 until we are welcomed */
+    struct contact contact;  /* the parent's */
+    int parent_tries;
+    bool is_attached;
+};
+
+static void join_retry_later(struct join *join)
+{
+    double limit = pause_max + pause_max_per_slot * join->mesh->slot_count;
+    unsigned char jitter = 0;
+
+    getrandom(&jitter, sizeof(jitter), 0);
+    timer_start(join->retry, join->pause * (0.5 + jitter / 512.0));
+    join->pause = join->pause * 1.5 < limit ? join->pause * 1.5 : limit;
+}
+
+static void join_fail(const struct join *join, int status, const char *text)
+{
+    struct error error;
+
+    error_set_status(&error, status, "%s", text);
+    join->mesh->ops->failed(&error, join->mesh->arg);
+}
+
+static void join_stop_dialing(struct join *join)
+{
+    dial_destroy(join->dial);
+    join->dial = NULL;
+}
+
+static void join_attach(struct join *join, struct link *link)
+{
+    join->is_attached = true;
+    mesh_set_uplink(join->mesh, link, join->parent);
+    join->mesh->ops->joined(join->mesh->arg);
+}
+
+/* Slot 0 cannot see why we never attach, so tell it. */
+static void join_give_up(const struct join *join, const char *reason)
+{
+    struct error why;
+
+    error_set(&why,
+              "it cannot reach slot %d (%s); open a range of ports between the "
+              "hosts and give it to --ports",
+              join->parent, reason);
+    mesh_tell(join->mesh, join->root,
+              mesh_loss_message(join->mesh->slot, why.text));
+}
+
+static void parent_dialed_cb(struct link *link, enum link_end end,
+                             const char *reason, void *arg)
+{
+    struct join *join = arg;
+
+    if (!link && ++join->parent_tries < PARENT_TRIES)
+        join_retry_later(join);
+    else if (!link)
+        join_give_up(join, reason);
+    join_stop_dialing(join);
+    if (!link)
+        return;
+    mesh_tell(join->mesh, link,
+              message_create(CHANNEL_MESH, MESH_ATTACH, LANE_URGENT));
+    mesh_tell(join->mesh, join->root,
+              message_create(CHANNEL_MESH, MESH_GOODBYE, LANE_URGENT));
+    join_attach(join, link);
+}
+
+static int join_on_welcome(struct join *join, struct reader *reader)
+{
+    struct mesh *mesh = join->mesh;
+    struct link *root = join->root;
+    int timeout_ms = reader_int(reader, 1, INT_MAX);
+    int parent = reader_int(reader, 0, mesh->slot_count - 1);
+    const char *contact = reader_string(reader, CONTACT_SIZE_MAX);
+
+    if (!reader_finished(reader) ||
+        (parent != 0 && contact_parse(&join->contact, contact) < 0))
+        return -1;
+    mesh->peer_timeout = timeout_ms / 1000.0;
+    link_set_timeout(root, mesh->peer_timeout);
+    join->parent = parent;
+    if (parent != 0) {
+        timer_start(join->retry, 0);
+        return 0;
+    }
+    join->root = NULL;
+    join_attach(join, root);
+    return 0;
+}
+
+static int join_on_answer(struct join *join, const struct message *message)
+{
+    struct reader reader = message_reader(message);
+
+    if (message->channel == CHANNEL_MESH && message->kind == MESH_WELCOME)
+        return join_on_welcome(join, &reader);
+    const char *why = reader_string(&reader, ERROR_TEXT_MAX);
+    if (message->channel != CHANNEL_MESH || message->kind != MESH_REFUSE ||
+        !reader_finished(&reader))
+        return -1;
+    join_fail(join, STATUS_REFUSED, why);
+    return 0;
+}
+
+static void root_received_cb(struct link *link, struct message *message,
+                             void *arg)
+{
+    struct join *join = arg;
+    int rc = join->parent < 0 ? join_on_answer(join, message)
+                              : mesh_dispatch(join->mesh, message, true);
+
+    if (rc < 0)
+        join_fail(join, STATUS_REFUSED, "slot 0 sent a malformed message");
+}
+
+static void root_ended_cb(struct link *link, enum link_end end,
+                          const char *reason, void *arg)
+{
+    struct join *join = arg;
+
+    link_destroy(join->root);
+    join->root = NULL;
+    if (join->parent < 0) {
+        join_retry_later(join);
+    } else if (!join->is_attached) {
+        join_stop_dialing(join);
+        timer_stop(join->retry);
+        mesh_cut_off(join->mesh, 0, reason);
+    }
+}
+
+static void join_say_hello(struct join *join, struct link *link)
+{
+    static const struct link_ops ops = {NULL, root_received_cb, root_ended_cb};
+    const struct mesh *mesh = join->mesh;
+    struct message *hello =
+        message_create(CHANNEL_MESH, MESH_HELLO, LANE_URGENT);
+
+    join->root = link;
+    link_set_owner(link, &ops, join);
+    buf_pack_int(&hello->body, mesh->slot_count);
+    buf_pack_string(&hello->body,
+                    mesh->listener ? listener_contact(mesh->listener) : "");
+    mesh_tell(mesh, link, hello);
+}
+
+/* A failure may only mean that the record was stale, so read it again. */
+static void root_dialed_cb(struct link *link, enum link_end end,
+                           const char *reason, void *arg)
+{
+    struct join *join = arg;
+    const struct mesh *mesh = join->mesh;
+    struct error why;
+
+    error_set(&why, "%s", reason);
+    join_stop_dialing(join);
+    if (link) {
+        join_say_hello(join, link);
+    } else if (end == LINK_OTHER_VERSION) {
+        join_fail(join, STATUS_REFUSED, why.text);
+    } else {
+        join_retry_later(join);
+        if (end == LINK_UNREACHABLE)
+            mesh->ops->unreachable(join->tag, why.text, mesh->arg);
+    }
+}
+
+static void join_call_root(struct join *join)
+{
+    struct mesh *mesh = join->mesh;
+    struct buf text = {0};
+    struct record record = {0};
+
+    mesh->ops->read_record(&text, mesh->arg);
+    if (record_parse(&record, &text) == 0) {
+        tls_set_secret(mesh->tls, record.secret);
+        tls_fingerprint(mesh->tls, join->tag, sizeof(join->tag));
+        join->dial = dial_create(mesh->loop, mesh->tls, 0, &record.contact,
+                                 root_dialed_cb, join);
+    } else {
+        join_retry_later(join);
+    }
+    record_release(&record);
+    buf_release(&text);
+}
+
+static void retry_cb(void *arg)
+{
+    struct join *join = arg;
+    const struct mesh *mesh = join->mesh;
+
+    if (mesh->is_closing)
+        return;
+    if (join->parent < 0)
+        join_call_root(join);
+    else
+        join->dial = dial_create(mesh->loop, mesh->tls, join->parent,
+                                 &join->contact, parent_dialed_cb, join);
+}
+
+struct join *join_create(struct mesh *mesh)
+{
+    struct join *join = xcalloc(1, sizeof(*join));
+
+    join->mesh = mesh;
+    join->parent = -1;
+    join->pause = pause_min;
+    join->retry = timer_new(mesh->loop, retry_cb, join);
+    timer_start(join->retry, 0);
+    return join;
+}
+
+void join_destroy(struct join *join)
+{
+    if (!join)
+        return;
+    dial_destroy(join->dial);
+    link_destroy_at_exit(join->root);
+    timer_destroy(join->retry);
+    contact_release(&join->contact);
+    free(join);
+}

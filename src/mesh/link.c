@@ -1,0 +1,286 @@
+#include "mesh/link.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
+#include <event2/event.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "base/file.h"
+#include "base/timer.h"
+#include "mesh/frame.h"
+
+enum {
+    /* Silence is counted in our own ticks, not by the clock, so that a host
+     * which was itself stalled does not blame its peers. */
+    TICKS_TO_TIMEOUT = 10,
+    HANDSHAKE_SECONDS = 10,
+    /* At most this much bulk waits ahead of an urgent message, once in the
+     * TLS buffer and once in the kernel's. */
+    BULK_AHEAD_MAX = 128 * 1024,
+    READ_AHEAD_MAX = 256 * 1024,
+};
+
+struct parcel {
+    struct message *message;
+    int to;
+    size_t offset;
+    STAILQ_ENTRY(parcel) entry;
+};
+
+struct link {
+    struct bufferevent *stream;
+    const struct link_ops *ops;
+    void *arg;
+    int called_slot; /* or -1 if we answered */
+    STAILQ_HEAD(, parcel) bulk;
+    struct message *partial;
+    struct timer *tick;
+    double timeout;
+    int silent_ticks;
+    bool is_authenticated;
+    bool is_established;
+    bool is_reading;
+    bool is_doomed; /* destroyed while reading */
+};
+
+static void link_end(struct link *link, enum link_end end, const char *reason)
+{
+    bufferevent_setcb(link->stream, NULL, NULL, NULL, NULL);
+    timer_stop(link->tick);
+    link->ops->ended(link, end, reason, link->arg);
+}
+
+static void link_drop_parcel(struct link *link)
+{
+    struct parcel *parcel = STAILQ_FIRST(&link->bulk);
+
+    STAILQ_REMOVE_HEAD(&link->bulk, entry);
+    message_unref(parcel->message);
+    free(parcel);
+}
+
+static void link_pump(struct link *link)
+{
+    struct evbuffer *out = bufferevent_get_output(link->stream);
+
+    while (!STAILQ_EMPTY(&link->bulk) &&
+           evbuffer_get_length(out) < BULK_AHEAD_MAX) {
+        struct parcel *parcel = STAILQ_FIRST(&link->bulk);
+
+        parcel->offset =
+            frame_encode(parcel->message, parcel->to, parcel->offset, out);
+        if (parcel->offset == parcel->message->body.length)
+            link_drop_parcel(link);
+    }
+}
+
+void link_send(struct link *link, struct message *message, int to)
+{
+    if (message->lane == LANE_URGENT) {
+        frame_encode(message, to, 0, bufferevent_get_output(link->stream));
+        return;
+    }
+    struct parcel *parcel = xcalloc(1, sizeof(*parcel));
+    parcel->message = message_ref(message);
+    parcel->to = to;
+    STAILQ_INSERT_TAIL(&link->bulk, parcel, entry);
+    link_pump(link);
+}
+
+static void link_send_heartbeat(struct link *link)
+{
+    struct message heartbeat = {.channel = CHANNEL_LINK, .lane = LANE_URGENT};
+
+    frame_encode(&heartbeat, 0, 0, bufferevent_get_output(link->stream));
+}
+
+static void tick_cb(void *arg)
+{
+    struct link *link = arg;
+    struct error why;
+
+    if (++link->silent_ticks < TICKS_TO_TIMEOUT) {
+        if (link->is_authenticated)
+            link_send_heartbeat(link);
+        timer_start(link->tick, link->timeout / TICKS_TO_TIMEOUT);
+    } else if (link->is_established) {
+        error_set(&why, "it was silent for %g s (see --peer-timeout)",
+                  link->timeout);
+        link_end(link, LINK_BROKEN, why.text);
+    } else {
+        link_end(link, LINK_UNREACHABLE, "no answer");
+    }
+}
+
+void link_set_timeout(struct link *link, double seconds)
+{
+    link->timeout = seconds;
+    link->silent_ticks = 0;
+    timer_start(link->tick, seconds / TICKS_TO_TIMEOUT);
+}
+
+/* Each side greets with a heartbeat.  In TLS 1.3 the caller finishes first,
+ * so only the greeting tells it that it was let in. */
+static bool link_authenticate(struct link *link)
+{
+    if (link->is_authenticated)
+        return true;
+    if (!tls_is_authenticated(bufferevent_openssl_get_ssl(link->stream))) {
+        link_end(link, LINK_BROKEN, "it does not have the job's secret");
+        return false;
+    }
+    link->is_authenticated = true;
+    link_send_heartbeat(link);
+    return true;
+}
+
+static void link_accept_frame(struct link *link, struct message *message)
+{
+    link->silent_ticks = 0;
+    if (!link->is_established) {
+        link->is_established = true;
+        link->ops->established(link, link->arg);
+    }
+    if (message && message->channel != CHANNEL_LINK && !link->is_doomed)
+        link->ops->received(link, message, link->arg);
+    message_unref(message);
+}
+
+/* Our greeting is all that tells the peer of the mismatch, and the link is
+ * about to go, so it cannot wait for the loop. */
+static void link_flush_greeting(struct link *link)
+{
+    struct evbuffer *out = bufferevent_get_output(link->stream);
+
+    if (evbuffer_get_length(out) >= FRAME_HEADER_SIZE)
+        SSL_write(bufferevent_openssl_get_ssl(link->stream),
+                  evbuffer_pullup(out, FRAME_HEADER_SIZE), FRAME_HEADER_SIZE);
+}
+
+static void read_cb(struct bufferevent *stream, void *arg)
+{
+    struct link *link = arg;
+    enum frame_result result = FRAME_TAKEN;
+    struct error why;
+
+    if (!link_authenticate(link))
+        return;
+    link->is_reading = true;
+    while (result == FRAME_TAKEN && !link->is_doomed) {
+        struct message *message = NULL;
+
+        result = frame_decode(bufferevent_get_input(stream), &link->partial,
+                              &message, &why);
+        if (result == FRAME_TAKEN)
+            link_accept_frame(link, message);
+    }
+    link->is_reading = false;
+    if (link->is_doomed) {
+        link_destroy(link);
+    } else if (result == FRAME_OTHER_VERSION) {
+        link_flush_greeting(link);
+        link_end(link, LINK_OTHER_VERSION, why.text);
+    } else if (result == FRAME_MALFORMED) {
+        link_end(link, LINK_BROKEN, why.text);
+    }
+}
+
+static void write_cb(struct bufferevent *stream, void *arg)
+{
+    link_pump(arg);
+}
+
+static void event_cb(struct bufferevent *stream, short what, void *arg)
+{
+    struct link *link = arg;
+    int number = errno;
+
+    if (what & BEV_EVENT_CONNECTED)
+        link_authenticate(link);
+    else if (link->is_established)
+        link_end(link, LINK_BROKEN,
+                 "its launcher was killed or its connection broke");
+    else if (number == ECONNREFUSED || number == EHOSTUNREACH ||
+             number == ENETUNREACH || number == ETIMEDOUT)
+        link_end(link, LINK_UNREACHABLE, strerror(number));
+    else
+        link_end(link, LINK_BROKEN, "the TLS handshake failed");
+}
+
+static struct link *link_create(struct event_base *loop, struct tls *tls,
+                                int fd, int called_slot)
+{
+    struct link *link = xcalloc(1, sizeof(*link));
+    bool calls = called_slot >= 0;
+
+    link->called_slot = called_slot;
+    STAILQ_INIT(&link->bulk);
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){BULK_AHEAD_MAX},
+               sizeof(int));
+    link->stream = xcheck(bufferevent_openssl_socket_new(
+        loop, fd, calls ? tls_call(tls, &link->called_slot) : tls_answer(tls),
+        calls ? BUFFEREVENT_SSL_CONNECTING : BUFFEREVENT_SSL_ACCEPTING,
+        BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS));
+    bufferevent_setcb(link->stream, read_cb, write_cb, event_cb, link);
+    bufferevent_setwatermark(link->stream, EV_READ, 0, READ_AHEAD_MAX);
+    bufferevent_setwatermark(link->stream, EV_WRITE, BULK_AHEAD_MAX / 2, 0);
+    bufferevent_enable(link->stream, EV_READ | EV_WRITE);
+    link->tick = timer_new(loop, tick_cb, link);
+    link_set_timeout(link, HANDSHAKE_SECONDS);
+    return link;
+}
+
+struct link *link_answer(struct event_base *loop, struct tls *tls, int fd)
+{
+    return link_create(loop, tls, fd, -1);
+}
+
+struct link *link_call(struct event_base *loop, struct tls *tls, int slot,
+                       const struct sockaddr_storage *address, socklen_t size)
+{
+    int fd = socket(address->ss_family,
+                    SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (fd >= 0 && connect(fd, (const struct sockaddr *)address, size) < 0 &&
+        errno != EINPROGRESS)
+        file_close(&fd);
+    return fd < 0 ? NULL : link_create(loop, tls, fd, slot);
+}
+
+void link_set_owner(struct link *link, const struct link_ops *ops, void *arg)
+{
+    link->ops = ops;
+    link->arg = arg;
+}
+
+void link_destroy(struct link *link)
+{
+    if (!link)
+        return;
+    if (link->is_reading) {
+        link->is_doomed = true;
+        return;
+    }
+    while (!STAILQ_EMPTY(&link->bulk))
+        link_drop_parcel(link);
+    message_unref(link->partial);
+    timer_destroy(link->tick);
+    bufferevent_disable(link->stream, EV_READ | EV_WRITE);
+    bufferevent_free(link->stream);
+    free(link);
+}
+
+void link_destroy_at_exit(struct link *link)
+{
+    /* The copy is never closed: the kernel does that. */
+    if (link)
+        fcntl(bufferevent_getfd(link->stream), F_DUPFD_CLOEXEC, 0);
+    link_destroy(link);
+}

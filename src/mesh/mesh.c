@@ -1,0 +1,337 @@
+#include "base/timer.h"
+#include "mesh/private.h"
+
+enum { CLOSE_SECONDS = 5 };
+
+void mesh_tell(const struct mesh *mesh, struct link *link,
+               struct message *message)
+{
+    message->from = mesh->slot;
+    link_send(link, message, 0);
+    message_unref(message);
+}
+
+static void mesh_send_down(const struct mesh *mesh, struct message *message)
+{
+    const struct branch *branch = NULL;
+
+    LIST_FOREACH (branch, &mesh->branches, entry) {
+        if (branch->slot >= 0)
+            link_send(branch->link, message, MESSAGE_TO_ALL);
+    }
+}
+
+static struct link *mesh_link_toward(const struct mesh *mesh, int to)
+{
+    const struct branch *branch = NULL;
+    int hop = mesh->is_sealed ? mesh_next_hop(mesh, to) : mesh->parent;
+
+    if (hop == mesh->parent)
+        return mesh->uplink;
+    LIST_FOREACH (branch, &mesh->branches, entry) {
+        if (branch->slot == hop)
+            return branch->link;
+    }
+    return NULL;
+}
+
+static void mesh_forward(const struct mesh *mesh, struct message *message,
+                         int to)
+{
+    struct link *link = mesh_link_toward(mesh, to);
+
+    if (link)
+        link_send(link, message, to);
+}
+
+void mesh_send(struct mesh *mesh, int to, struct message *message)
+{
+    message->from = mesh->slot;
+    if (to == MESSAGE_TO_ALL)
+        mesh_send_down(mesh, message);
+    if (to == MESSAGE_TO_ALL || to == mesh->slot) {
+        struct local_message *local = xcalloc(1, sizeof(*local));
+
+        local->message = message;
+        STAILQ_INSERT_TAIL(&mesh->local_messages, local, entry);
+        timer_ensure(mesh->local_delivery, 0);
+    } else {
+        mesh_forward(mesh, message, to);
+        message_unref(message);
+    }
+}
+
+struct message *mesh_loss_message(int slot, const char *reason)
+{
+    struct message *message =
+        message_create(CHANNEL_MESH, MESH_LOST, LANE_URGENT);
+
+    buf_pack_int(&message->body, slot);
+    buf_pack_string(&message->body, reason);
+    return message;
+}
+
+void mesh_report_lost(struct mesh *mesh, int slot, const char *reason)
+{
+    if (!mesh->is_closing)
+        mesh_send(mesh, 0, mesh_loss_message(slot, reason));
+}
+
+/* The news goes down the tree, so that each slot can name the right one. */
+void mesh_cut_off(struct mesh *mesh, int slot, const char *reason)
+{
+    link_destroy(mesh->uplink);
+    mesh->uplink = NULL;
+    if (!mesh->is_closing)
+        mesh_send(mesh, MESSAGE_TO_ALL, mesh_loss_message(slot, reason));
+}
+
+static int mesh_on_lost(struct mesh *mesh, struct reader *reader)
+{
+    int slot = reader_int(reader, 0, mesh->slot_count - 1);
+    const char *reason = reader_string(reader, ERROR_TEXT_MAX);
+
+    if (!reader_finished(reader))
+        return -1;
+    mesh->ops->lost(slot, reason, mesh->arg);
+    return 0;
+}
+
+static int mesh_on_seating(struct mesh *mesh, struct reader *reader)
+{
+    if (mesh->is_sealed || tree_unpack(mesh->tree, reader) < 0)
+        return -1;
+    mesh->is_sealed = true;
+    admit_stop(mesh);
+    return 0;
+}
+
+static int own_channel_cb(struct message *message, void *arg)
+{
+    struct reader reader = message_reader(message);
+
+    if (message->kind == MESH_LOST)
+        return mesh_on_lost(arg, &reader);
+    if (message->kind == MESH_SEATING && message->from == 0)
+        return mesh_on_seating(arg, &reader);
+    return -1;
+}
+
+static int mesh_deliver(const struct mesh *mesh, struct message *message)
+{
+    mesh_receive_f callback = mesh->subscribers[message->channel].callback;
+
+    if (!callback || mesh->is_closing)
+        return 0;
+    return callback(message, mesh->subscribers[message->channel].arg);
+}
+
+int mesh_dispatch(struct mesh *mesh, struct message *message, bool from_above)
+{
+    if (message->from >= mesh->slot_count || message->to >= mesh->slot_count)
+        return -1;
+    if (message->to == MESSAGE_TO_ALL) {
+        if (!from_above)
+            return -1;
+        mesh_send_down(mesh, message);
+    } else if (message->to != mesh->slot) {
+        mesh_forward(mesh, message, message->to);
+        return 0;
+    }
+    return mesh_deliver(mesh, message);
+}
+
+static struct message *mesh_take_local(struct mesh *mesh)
+{
+    struct local_message *local = STAILQ_FIRST(&mesh->local_messages);
+
+    if (!local)
+        return NULL;
+    struct message *message = local->message;
+    STAILQ_REMOVE_HEAD(&mesh->local_messages, entry);
+    free(local);
+    return message;
+}
+
+static void local_delivery_cb(void *arg)
+{
+    struct message *message = NULL;
+
+    while ((message = mesh_take_local(arg))) {
+        mesh_deliver(arg, message);
+        message_unref(message);
+    }
+}
+
+static void uplink_received_cb(struct link *link, struct message *message,
+                               void *arg)
+{
+    struct mesh *mesh = arg;
+
+    if (mesh_dispatch(mesh, message, true) < 0)
+        mesh_cut_off(mesh, mesh->parent, "it sent a malformed message");
+}
+
+static void uplink_ended_cb(struct link *link, enum link_end end,
+                            const char *reason, void *arg)
+{
+    struct mesh *mesh = arg;
+
+    mesh_cut_off(mesh, mesh->parent, reason);
+}
+
+void mesh_set_uplink(struct mesh *mesh, struct link *link, int parent)
+{
+    static const struct link_ops ops = {NULL, uplink_received_cb,
+                                        uplink_ended_cb};
+
+    mesh->uplink = link;
+    mesh->parent = parent;
+    link_set_owner(link, &ops, mesh);
+    link_set_timeout(link, mesh->peer_timeout);
+    if (mesh->listener)
+        listener_pause(mesh->listener, false);
+}
+
+void mesh_seal(struct mesh *mesh)
+{
+    struct message *message =
+        message_create(CHANNEL_MESH, MESH_SEATING, LANE_BULK);
+
+    mesh->is_sealed = true;
+    admit_stop(mesh);
+    tree_pack(mesh->tree, &message->body);
+    mesh_send_down(mesh, message);
+    message_unref(message);
+}
+
+static void close_deadline_cb(void *arg)
+{
+    const struct mesh *mesh = arg;
+
+    mesh->ops->closed(mesh->arg);
+}
+
+void mesh_check_closed(struct mesh *mesh)
+{
+    if (mesh->is_closing && LIST_EMPTY(&mesh->branches))
+        timer_start(mesh->close_deadline, 0);
+}
+
+void mesh_close(struct mesh *mesh)
+{
+    mesh->is_closing = true;
+    admit_stop(mesh);
+    timer_ensure(mesh->close_deadline, CLOSE_SECONDS);
+    mesh_check_closed(mesh);
+}
+
+static int mesh_open(struct mesh *mesh, const struct listener_config *config,
+                     struct error *error)
+{
+    mesh->tls = tls_create(mesh->slot, error);
+    if (!mesh->tls || admit_open(mesh, config, error) < 0)
+        return -1;
+    if (mesh->slot == 0) {
+        tls_fingerprint(mesh->tls, mesh->tag, sizeof(mesh->tag));
+        return 0;
+    }
+    /* Callers wait until we have an uplink to pass their messages on. */
+    if (mesh->listener)
+        listener_pause(mesh->listener, true);
+    mesh->join = join_create(mesh);
+    return 0;
+}
+
+struct mesh *mesh_create(struct event_base *loop,
+                         const struct mesh_config *config,
+                         const struct mesh_ops *ops, void *arg,
+                         struct error *error)
+{
+    struct mesh *mesh = xcalloc(1, sizeof(*mesh));
+
+    mesh->loop = loop;
+    mesh->slot = config->slot;
+    mesh->slot_count = config->slot_count;
+    mesh->peer_timeout = config->peer_timeout;
+    mesh->ops = ops;
+    mesh->arg = arg;
+    mesh->parent = -1;
+    mesh->tree = tree_create(config->slot_count);
+    LIST_INIT(&mesh->branches);
+    STAILQ_INIT(&mesh->local_messages);
+    mesh->local_delivery = timer_new(loop, local_delivery_cb, mesh);
+    mesh->close_deadline = timer_new(loop, close_deadline_cb, mesh);
+    mesh_subscribe(mesh, CHANNEL_MESH, own_channel_cb, mesh);
+    if (mesh->slot_count > 1 && mesh_open(mesh, &config->listener, error) < 0) {
+        mesh_destroy(mesh);
+        return NULL;
+    }
+    return mesh;
+}
+
+void mesh_destroy(struct mesh *mesh)
+{
+    struct message *message = NULL;
+
+    if (!mesh)
+        return;
+    admit_stop(mesh);
+    join_destroy(mesh->join);
+    for (struct branch *next = LIST_FIRST(&mesh->branches); next;) {
+        struct branch *branch = next;
+
+        next = LIST_NEXT(branch, entry);
+        branch_destroy(branch);
+    }
+    link_destroy_at_exit(mesh->uplink);
+    while ((message = mesh_take_local(mesh)))
+        message_unref(message);
+    timer_destroy(mesh->local_delivery);
+    timer_destroy(mesh->close_deadline);
+    tree_destroy(mesh->tree);
+    tls_destroy(mesh->tls);
+    free(mesh);
+}
+
+void mesh_write_record(const struct mesh *mesh, struct buf *text)
+{
+    record_format(mesh->secret, listener_contact(mesh->listener), text);
+}
+
+const char *mesh_tag(const struct mesh *mesh)
+{
+    return mesh->tag;
+}
+
+void mesh_subscribe(struct mesh *mesh, enum channel channel,
+                    mesh_receive_f callback, void *arg)
+{
+    mesh->subscribers[channel].callback = callback;
+    mesh->subscribers[channel].arg = arg;
+}
+
+int mesh_slot(const struct mesh *mesh)
+{
+    return mesh->slot;
+}
+
+int mesh_slot_count(const struct mesh *mesh)
+{
+    return mesh->slot_count;
+}
+
+int mesh_parent(const struct mesh *mesh)
+{
+    return mesh->parent;
+}
+
+int mesh_next_hop(const struct mesh *mesh, int to)
+{
+    return tree_next_hop(mesh->tree, mesh->slot, to);
+}
+
+bool mesh_is_under(const struct mesh *mesh, int slot, int top)
+{
+    return tree_is_under(mesh->tree, slot, top);
+}

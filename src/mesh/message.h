@@ -1,0 +1,45 @@
+/* What travels over the mesh.  Messages are counted references, so one body
+ * can wait on many links; it must not change once it has been sent. */
+#ifndef PCL_MESH_MESSAGE_H
+#define PCL_MESH_MESSAGE_H
+
+#include "base/buf.h"
+
+/* Raise it whenever any message of any channel changes. */
+enum { MESH_VERSION = 1 };
+
+enum { MESSAGE_SIZE_MAX = 1 << 30, MESSAGE_TO_ALL = -1 };
+
+/* A channel has one listener, which gives the kinds their meaning. */
+enum channel {
+    CHANNEL_LINK,
+    CHANNEL_MESH,
+    CHANNEL_JOB,
+    CHANNEL_OUTPUT,
+    CHANNEL_FENCE,
+    CHANNEL_FETCH,
+    CHANNEL_COUNT,
+};
+
+/* Messages keep their order within a lane.  Urgent ones overtake the bulk,
+ * and must fit in one frame. */
+enum lane { LANE_URGENT, LANE_BULK, LANE_COUNT };
+
+struct message {
+    int references;
+    enum channel channel;
+    int kind; /* 0 to 255 */
+    enum lane lane;
+    int from; /* a slot */
+    int to;   /* a slot or MESSAGE_TO_ALL; set on receipt */
+    struct buf body;
+};
+
+/* The caller holds the one reference. */
+struct message *message_create(enum channel channel, int kind, enum lane lane);
+struct message *message_ref(struct message *message);
+void message_unref(struct message *message);
+
+struct reader message_reader(const struct message *message);
+
+#endif

@@ -1,0 +1,101 @@
+#include "mesh/record.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "host/network.h"
+
+#define RECORD_TITLE PACKAGE_NAME " rendezvous"
+
+char *contact_format(const struct contact *contact)
+{
+    struct buf text = {0};
+
+    buf_printf(&text, "%s %d", contact->network, contact->port);
+    for (size_t i = 0;
+         i < contact->addresses.count && i < CONTACT_ADDRESSES_MAX; i++)
+        buf_printf(&text, " %s", contact->addresses.items[i]);
+    return buf_take(&text);
+}
+
+static int contact_parse_words(struct contact *contact,
+                               const struct strv *words)
+{
+    struct sockaddr_storage address;
+
+    if (words->count < 2 || words->count > 2 + CONTACT_ADDRESSES_MAX ||
+        text_to_int(words->items[1], 1, UINT16_MAX, &contact->port) < 0)
+        return -1;
+    contact->network = xstrdup(words->items[0]);
+    for (size_t i = 2; i < words->count; i++) {
+        if (network_parse(words->items[i], contact->port, &address) == 0)
+            return -1;
+        strv_append(&contact->addresses, words->items[i]);
+    }
+    return 0;
+}
+
+int contact_parse(struct contact *contact, const char *text)
+{
+    struct strv words = {0};
+
+    if (strlen(text) <= CONTACT_SIZE_MAX)
+        strv_split(&words, text, " ");
+    int rc = contact_parse_words(contact, &words);
+    strv_release(&words);
+    return rc;
+}
+
+void contact_release(struct contact *contact)
+{
+    free(contact->network);
+    strv_release(&contact->addresses);
+    *contact = (struct contact){0};
+}
+
+void record_format(const char *secret, const char *contact, struct buf *out)
+{
+    buf_printf(out, RECORD_TITLE "\nsecret %s\ncontact %s\nend\n", secret,
+               contact);
+}
+
+static const char *lines_find(const struct strv *lines, const char *prefix)
+{
+    for (size_t i = 0; i < lines->count; i++) {
+        if (text_starts_with(lines->items[i], prefix))
+            return lines->items[i] + strlen(prefix);
+    }
+    return "";
+}
+
+static int record_parse_lines(struct record *record, const struct strv *lines)
+{
+    const char *secret = lines_find(lines, "secret ");
+
+    if (lines->count == 0 || strcmp(lines->items[0], RECORD_TITLE) != 0 ||
+        strcmp(lines->items[lines->count - 1], "end") != 0)
+        return -1;
+    if (strspn(secret, "0123456789abcdef") != RECORD_SECRET_DIGITS ||
+        secret[RECORD_SECRET_DIGITS])
+        return -1;
+    memcpy(record->secret, secret, sizeof(record->secret));
+    return contact_parse(&record->contact, lines_find(lines, "contact "));
+}
+
+int record_parse(struct record *record, const struct buf *text)
+{
+    struct strv lines = {0};
+
+    if (text->length <= RECORD_SIZE_MAX)
+        strv_split(&lines, buf_text(text), "\n");
+    int rc = record_parse_lines(record, &lines);
+    strv_release(&lines);
+    return rc;
+}
+
+void record_release(struct record *record)
+{
+    explicit_bzero(record->secret, sizeof(record->secret));
+    contact_release(&record->contact);
+}

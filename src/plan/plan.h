@@ -1,0 +1,79 @@
+/* Who runs where?  The plan is a pure function of the slots' inventories and
+ * the options, so every launcher works out the same one.
+ *
+ * A slot's ranks are consecutive.  An island is what MPI sees as a node: the
+ * slots that one PMIx server serves.  For now each slot with a rank is an
+ * island, but only plan.c knows that. */
+#ifndef PCL_PLAN_PLAN_H
+#define PCL_PLAN_PLAN_H
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "plan/inventory.h"
+#include "plan/share.h"
+
+enum rank_order { RANK_BY_HOST, RANK_BY_SLOT };
+
+struct plan_request {
+    struct share_request share;
+    enum rank_order order;
+};
+
+struct plan_rank {
+    int slot;
+    int island_rank; /* its number within its island */
+    int app_rank;    /* its number within its application */
+};
+
+struct plan_slot {
+    const struct inventory *inventory;
+    int first_rank;
+    int rank_count;
+    int cpus_per_rank;
+    int island;             /* -1 without a rank */
+    int app;                /* -1 without a rank */
+    bool is_oversubscribed; /* its host has more ranks than CPUs */
+};
+
+/* Numbered in the order of their first ranks. */
+struct plan_island {
+    char *name; /* like a host's, and unique in the job */
+    int server; /* the slot that runs its PMIx server */
+    int first_rank;
+    int rank_count;
+};
+
+/* Numbered in the order of their first slots. */
+struct plan_app {
+    int first_slot;
+    int first_rank;
+    int rank_count;
+};
+
+/* Read-only. */
+struct plan {
+    struct plan_rank *ranks;
+    struct plan_slot *slots;
+    struct plan_island *islands;
+    struct plan_app *apps;
+    int rank_count;
+    int slot_count;
+    int island_count;
+    int app_count;
+    int capacity; /* how many ranks the allocation has CPUs for */
+};
+
+/* The plan borrows INVENTORIES, one for each slot.  NULL with ERROR set if
+ * the request cannot be met. */
+struct plan *plan_create(const struct plan_request *request,
+                         const struct inventory *inventories, int slot_count,
+                         struct error *error);
+void plan_destroy(struct plan *plan);
+
+const struct plan_slot *plan_slot_of(const struct plan *plan, int rank);
+
+/* The slot whose PMIx server serves RANK. */
+int plan_server_of(const struct plan *plan, int rank);
+
+#endif

@@ -1,0 +1,162 @@
+#include "plan/share.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "base/limits.h"
+#include "base/text.h"
+
+struct claim {
+    int slot;
+    bool is_empty;
+    int64_t remainder;
+};
+
+/* A slot with nothing comes first, so that few ranks spread widely. */
+static int claim_compare(const void *left, const void *right)
+{
+    const struct claim *a = left;
+    const struct claim *b = right;
+
+    if (a->is_empty != b->is_empty)
+        return a->is_empty ? -1 : 1;
+    if (a->remainder != b->remainder)
+        return a->remainder > b->remainder ? -1 : 1;
+    return a->slot - b->slot;
+}
+
+static int64_t sum(const int *values, int count)
+{
+    int64_t total = 0;
+
+    for (int i = 0; i < count; i++)
+        total += values[i];
+    return total;
+}
+
+/* Turn WEIGHTS, not all 0, into proportional shares of RANKS: each slot gets
+ * its exact share rounded down or up. */
+static void apportion(int ranks, int *weights, int count)
+{
+    struct claim *claims = xcalloc((size_t)count, sizeof(*claims));
+    int64_t total = sum(weights, count);
+    int claimants = 0;
+    int left = ranks;
+
+    for (int i = 0; i < count; i++) {
+        int64_t exact = (int64_t)ranks * weights[i];
+
+        weights[i] = (int)(exact / total);
+        left -= weights[i];
+        /* Slot 0 outranks every other claim to its first rank. */
+        if (exact % total)
+            claims[claimants++] = (struct claim){
+                i, weights[i] == 0,
+                i == 0 && weights[i] == 0 ? total : exact % total};
+    }
+    qsort(claims, (size_t)claimants, sizeof(*claims), claim_compare);
+    for (int i = 0; i < left; i++)
+        weights[claims[i].slot]++;
+    free(claims);
+}
+
+/* Cut SHARES down to RANKS in all, from the last slot backwards. */
+static void fill(int ranks, int *shares, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (shares[i] > ranks)
+            shares[i] = ranks;
+        ranks -= shares[i];
+    }
+}
+
+static int cpus_per_rank(const struct share_request *request)
+{
+    return request->cpus_per_rank ? request->cpus_per_rank : 1;
+}
+
+static bool slot_is_strict(const struct share_request *request,
+                           const struct inventory *slot)
+{
+    return slot->cpus_are_granted && !request->oversubscribe;
+}
+
+/* How many ranks a slot gets when -n is not given. */
+static int slot_room(const struct share_request *request,
+                     const struct inventory *slot)
+{
+    int room = slot->cpus / cpus_per_rank(request);
+
+    if (request->ranks_per_slot)
+        return request->ranks_per_slot;
+    return room > 0 || slot_is_strict(request, slot) ? room : 1;
+}
+
+static int check_total(const struct share_request *request,
+                       const struct inventory *slots, int count, int64_t room,
+                       struct error *error)
+{
+    if (request->ranks <= room)
+        return 0;
+    if (request->ranks_per_slot)
+        return error_set(error,
+                         "-n %d is more than --per-slot %d gives in %d slot%s; "
+                         "lower -n or raise --per-slot",
+                         request->ranks, request->ranks_per_slot, count,
+                         text_plural(count));
+    if (!slot_is_strict(request, &slots[0]))
+        return 0;
+    return error_set(
+        error,
+        "-n %d does not fit: the job has room for %d rank%s of %d CPU%s; lower "
+        "-n, raise machine_count or request_cpus, or add --oversubscribe",
+        request->ranks, (int)room, text_plural((int)room),
+        cpus_per_rank(request), text_plural(cpus_per_rank(request)));
+}
+
+static int check_slot(const struct share_request *request,
+                      const struct inventory *slot, int index, int share,
+                      struct error *error)
+{
+    int64_t needed = (int64_t)share * cpus_per_rank(request);
+
+    if (share > SLOT_RANKS_MAX)
+        return error_set(
+            error,
+            "slot %d would get %d ranks, and the limit is %d; use more slots",
+            index, share, SLOT_RANKS_MAX);
+    if (needed <= slot->cpus || !slot_is_strict(request, slot))
+        return 0;
+    return error_set(
+        error,
+        "slot %d on %s has %d CPU%s, too few for %d rank%s of %d CPU%s; ask "
+        "for less, raise request_cpus, or add --oversubscribe",
+        index, slot->host, slot->cpus, text_plural(slot->cpus), share,
+        text_plural(share), cpus_per_rank(request),
+        text_plural(cpus_per_rank(request)));
+}
+
+int share_ranks(const struct share_request *request,
+                const struct inventory *slots, int count, int *shares,
+                struct error *error)
+{
+    for (int i = 0; i < count; i++)
+        shares[i] = slot_room(request, &slots[i]);
+    if (check_slot(request, &slots[0], 0, 1, error) < 0 ||
+        check_total(request, slots, count, sum(shares, count), error) < 0)
+        return -1;
+    if (request->ranks && request->ranks_per_slot)
+        fill(request->ranks, shares, count);
+    else if (request->ranks)
+        apportion(request->ranks, shares, count);
+    if (sum(shares, count) > RANKS_MAX)
+        return error_set(error,
+                         "the job would have more than %d ranks, which is the "
+                         "limit; give -n",
+                         RANKS_MAX);
+    for (int i = 0; i < count; i++) {
+        if (check_slot(request, &slots[i], i, shares[i], error) < 0)
+            return -1;
+    }
+    return 0;
+}

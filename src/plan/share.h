@@ -1,0 +1,24 @@
+/* How many ranks does each slot get? */
+#ifndef PCL_PLAN_SHARE_H
+#define PCL_PLAN_SHARE_H
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "plan/inventory.h"
+
+/* The user's wishes.  A count of 0 is no wish. */
+struct share_request {
+    int ranks;
+    int ranks_per_slot;
+    int cpus_per_rank;
+    bool oversubscribe;
+};
+
+/* Fill in SHARES, one for each of the COUNT SLOTS.  Slot 0 always gets a
+ * rank.  0, or -1 with ERROR set if the wishes cannot be met. */
+int share_ranks(const struct share_request *request,
+                const struct inventory *slots, int count, int *shares,
+                struct error *error);
+
+#endif

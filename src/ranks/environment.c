@@ -1,0 +1,294 @@
+#include "ranks/environment.h"
+
+#include <limits.h>
+#include <paths.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "host/network.h"
+
+struct environment {
+    struct environment_config config;
+    const struct plan_slot *slot;
+    struct strv variables;
+};
+
+/* Another launcher's word on who we are, as 'getenv = true' or a nested call
+ * brings it.  These are prefixes of NAME=VALUE. */
+static const char *const inherited_identity[] = {
+    "PMIX_BFROP_BUFFER_TYPE=",
+    "PMIX_DSTORE_",
+    "PMIX_GDS_MODULE=",
+    "PMIX_HOSTNAME=",
+    "PMIX_ID=",
+    "PMIX_NAMESPACE=",
+    "PMIX_PTL_MODULE=",
+    "PMIX_RANK=",
+    "PMIX_SECURITY_MODE=",
+    "PMIX_SERVER_",
+    "PMIX_SYSTEM_TMPDIR=",
+    "PMIX_VERSION=",
+    "PMI_FD=",
+    "PMI_ID=",
+    "PMI_JOBID=",
+    "PMI_PORT=",
+    "PMI_RANK=",
+    "PMI_SIZE=",
+    "PMI_SPAWNED=",
+    "MPI_LOCALNRANKS=",
+    "MPI_LOCALRANKID=",
+    "OMPI_APP_CTX_NUM_PROCS=",
+    "OMPI_COMM_WORLD_",
+    "OMPI_FILE_LOCATION=",
+    "OMPI_FIRST_RANKS=",
+    "OMPI_NUM_APP_CTX=",
+    "OMPI_PARENT_PORT=",
+    "OMPI_MCA_ess=",
+    "OMPI_MCA_ess_base_",
+    "OMPI_MCA_orte_app_num=",
+    "OMPI_MCA_orte_ess_",
+    "OMPI_MCA_orte_hnp_uri=",
+    "OMPI_MCA_orte_jobfam_session_dir=",
+    "OMPI_MCA_orte_launch=",
+    "OMPI_MCA_orte_local_daemon_uri=",
+    "OMPI_MCA_orte_num_nodes=",
+    "OMPI_MCA_orte_top_session_dir=",
+    "PRTE_LAUNCHED=",
+    "PCL_HOSTFILE=",
+    "PCL_OPT_RENDEZVOUS=",
+    "PCL_OPT_SLOT=",
+    "PCL_OPT_SLOTS=",
+};
+
+/* HTCondor's default STARTER_NUM_THREADS_ENV_VARS. */
+static const char *const thread_variables[] = {
+    "CUBACORES",
+    "GOMAXPROCS",
+    "JULIA_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OMP_THREAD_LIMIT",
+    "OPENBLAS_NUM_THREADS",
+    "PYTHON_CPU_COUNT",
+    "ROOT_MAX_THREADS",
+    "TF_LOOP_PARALLEL_ITERATIONS",
+    "TF_NUM_THREADS",
+};
+
+static const char *const backing_directory_variables[] = {
+    "OMPI_MCA_btl_vader_backing_directory",
+    "OMPI_MCA_btl_sm_backing_directory",
+    "OMPI_MCA_osc_sm_backing_directory",
+    "OMPI_MCA_osc_rdma_backing_directory",
+    "OMPI_MCA_osc_ucx_backing_directory",
+};
+
+static bool assignment_is_inherited(const char *assignment)
+{
+    for (size_t i = 0; i < COUNT_OF(inherited_identity); i++) {
+        if (text_starts_with(assignment, inherited_identity[i]))
+            return true;
+    }
+    /* An outer launcher's directory would make our islands collide. */
+    return text_starts_with(assignment, "OMPI_MCA_") &&
+           strstr(assignment, "_backing_directory=") &&
+           strstr(assignment, "/" WORKSPACE_PREFIX);
+}
+
+void environment_prepare_own(void)
+{
+    struct strv all = {0};
+
+    strv_extend(&all, environ);
+    for (size_t i = 0; i < all.count; i++) {
+        if (assignment_is_inherited(all.items[i])) {
+            all.items[i][strcspn(all.items[i], "=")] = '\0';
+            unsetenv(all.items[i]);
+        }
+    }
+    strv_release(&all);
+    /* The other stores live in the server's files, which a rank in a container
+     * or with another PMIx release cannot use. */
+    setenv("PMIX_MCA_gds", "hash", 0);
+}
+
+static void environment_set(struct environment *environment, const char *name,
+                            const char *value, const char *why)
+{
+    if (environment->config.verbose)
+        log_say("slot %d sets %s=%s: %s", environment->config.slot->index, name,
+                value, why);
+    strv_setenv(&environment->variables, name, value);
+}
+
+static void environment_default(struct environment *environment,
+                                const char *name, const char *value,
+                                const char *why)
+{
+    if (!strv_getenv(&environment->variables, name))
+        environment_set(environment, name, value, why);
+}
+
+static void environment_add_home(struct environment *environment)
+{
+    const char *home = environment->config.slot->scratch;
+    struct stat info;
+
+    if (!home || strv_getenv(&environment->variables, "HOME"))
+        return;
+    const struct passwd *account = getpwuid(geteuid());
+    if (account && stat(account->pw_dir, &info) == 0 &&
+        info.st_uid == geteuid())
+        home = account->pw_dir;
+    environment_set(environment, "HOME", home, "Open MPI 5 needs one");
+}
+
+/* HTCondor sets each to the slot's CPU count, unless the job ad has it. */
+static bool threads_are_users(const struct environment *environment,
+                              const char *name)
+{
+    const struct slot *slot = environment->config.slot;
+    const char *value = strv_getenv(&environment->variables, name);
+    int count = 0;
+
+    if (!value)
+        return false;
+    return text_to_int(value, 1, INT_MAX, &count) < 0 ||
+           count != slot->granted_cpus ||
+           strv_contains(&slot->user_variables, name) ||
+           strv_getenv(environment->config.exports, name);
+}
+
+static void environment_divide_threads(struct environment *environment)
+{
+    bool user_sets_openmp = threads_are_users(environment, "OMP_NUM_THREADS");
+    char *share = xasprintf("%d", environment->slot->cpus_per_rank);
+
+    for (size_t i = 0; i < COUNT_OF(thread_variables); i++) {
+        const char *name = thread_variables[i];
+        bool is_wanted = environment->config.threads_are_asked ||
+                         strv_getenv(&environment->variables, name) ||
+                         strcmp(name, "OMP_NUM_THREADS") == 0;
+        /* A lower limit would overrule the user's thread count. */
+        bool would_overrule =
+            user_sets_openmp && strcmp(name, "OMP_THREAD_LIMIT") == 0;
+
+        if (is_wanted && !would_overrule &&
+            !threads_are_users(environment, name))
+            environment_set(environment, name, share,
+                            "a rank's share of the slot's CPUs");
+    }
+    free(share);
+}
+
+static void environment_steer_mpi(struct environment *environment)
+{
+    const struct environment_config *config = &environment->config;
+    char *key = xasprintf("%.16s-%.16s", config->job_key, config->job_key + 16);
+
+    environment_default(environment, "OMPI_MCA_schizo", "ompi",
+                        "or Open MPI 4 runs each rank alone");
+    environment_default(environment, "MPIR_CVAR_PMI_VERSION", "1",
+                        "or MPICH 5 mistakes the PMIx server for its own");
+    environment_default(environment, "OMPI_MCA_orte_precondition_transports",
+                        key, "Omni-Path needs a key for the job");
+    for (size_t i = 0; i < COUNT_OF(backing_directory_variables); i++)
+        environment_default(environment, backing_directory_variables[i],
+                            config->workspace->shared_memory,
+                            "or the slots of a host collide");
+    if (environment->slot->is_oversubscribed)
+        environment_default(environment, "OMPI_MCA_mpi_oversubscribe", "1",
+                            "the host has more ranks than CPUs");
+    if (config->plan->island_count > 1 &&
+        !strv_getenv(&environment->variables, "OMPI_MCA_btl_tcp_if_exclude") &&
+        network_is_isolated())
+        environment_default(environment, "OMPI_MCA_btl_tcp_if_include", "lo",
+                            "the host has no other interface");
+    free(key);
+}
+
+struct environment *environment_create(const struct environment_config *config)
+{
+    struct environment *environment = xcalloc(1, sizeof(*environment));
+    struct strv *variables = &environment->variables;
+
+    environment->config = *config;
+    environment->slot = &config->plan->slots[config->slot->index];
+    strv_extend(variables, environ);
+    for (size_t i = 0; i < config->exports->count; i++)
+        strv_putenv(variables, config->exports->items[i]);
+    if (config->directory)
+        strv_setenv(variables, "PWD", config->directory);
+    environment_add_home(environment);
+    environment_divide_threads(environment);
+    environment_steer_mpi(environment);
+    strv_setenv(variables, "PCL_HOSTFILE", config->workspace->hostfile);
+    strv_setenv_int(variables, "PCL_SLOT", config->slot->index);
+    strv_setenv_int(variables, "PCL_SIZE", config->plan->rank_count);
+    strv_setenv_int(variables, "PMI_SIZE", config->plan->rank_count);
+    strv_setenv_int(variables, "OMPI_COMM_WORLD_SIZE",
+                    config->plan->rank_count);
+    strv_setenv_int(variables, "OMPI_COMM_WORLD_LOCAL_SIZE",
+                    environment->slot->rank_count);
+    return environment;
+}
+
+void environment_destroy(struct environment *environment)
+{
+    if (environment) {
+        strv_release(&environment->variables);
+        free(environment);
+    }
+}
+
+const struct strv *environment_common(const struct environment *environment)
+{
+    return &environment->variables;
+}
+
+static void environment_extend_path(struct environment *environment,
+                                    const char *name, const char *fallback,
+                                    const char *prefix, const char *leaf)
+{
+    const char *old = strv_getenv(&environment->variables, name);
+    char *directory = xasprintf("%s/%s", prefix, leaf);
+
+    old = old ? old : fallback;
+    if (access(directory, X_OK) == 0) {
+        char *value = xasprintf("%s%s%s", old, old[0] ? ":" : "", directory);
+
+        environment_set(
+            environment, name, value,
+            "the pool's OPENMPI_INSTALL_PATH has what is not found elsewhere");
+        free(value);
+    }
+    free(directory);
+}
+
+void environment_add_mpi(struct environment *environment, const char *prefix)
+{
+    environment_extend_path(environment, "PATH", _PATH_DEFPATH, prefix, "bin");
+    environment_extend_path(environment, "LD_LIBRARY_PATH", "", prefix, "lib");
+    environment_extend_path(environment, "LD_LIBRARY_PATH", "", prefix,
+                            "lib64");
+}
+
+void environment_for_rank(const struct environment *environment, int rank,
+                          int pmi_fd, struct strv *env)
+{
+    int local_rank = rank - environment->slot->first_rank;
+
+    strv_extend(env, environment->variables.items);
+    strv_setenv_int(env, "PCL_RANK", rank);
+    strv_setenv_int(env, "PCL_LOCAL_RANK", local_rank);
+    strv_setenv_int(env, "OMPI_COMM_WORLD_RANK", rank);
+    strv_setenv_int(env, "OMPI_COMM_WORLD_LOCAL_RANK", local_rank);
+    strv_setenv_int(env, "PMI_RANK", rank);
+    strv_setenv_int(env, "PMI_FD", pmi_fd);
+}

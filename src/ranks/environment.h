@@ -1,0 +1,46 @@
+/* The environment that a slot's ranks start with.
+ *
+ * What says who a rank is, we always set.  Anything else is a default that
+ * gives way to the user's setting. */
+#ifndef PCL_RANKS_ENVIRONMENT_H
+#define PCL_RANKS_ENVIRONMENT_H
+
+#include <stdbool.h>
+
+#include "base/strv.h"
+#include "batch/slot.h"
+#include "plan/plan.h"
+#include "ranks/workspace.h"
+
+/* All of it is borrowed, and must outlive the environment. */
+struct environment_config {
+    const struct slot *slot;
+    const struct plan *plan;
+    const struct workspace *workspace;
+    const struct strv *exports; /* NAME=VALUE, from -x */
+    const char *directory;      /* from --wdir, or NULL */
+    const char *job_key;        /* 32 hex digits, the same in every slot */
+    bool threads_are_asked;     /* with -c */
+    bool verbose;               /* say what is set, and why */
+};
+
+struct environment;
+
+/* Prepare the launcher's own environment, which the PMIx library reads and
+ * the ranks inherit.  Call it before there are threads. */
+void environment_prepare_own(void);
+
+struct environment *environment_create(const struct environment_config *config);
+void environment_destroy(struct environment *environment);
+
+/* What all of the slot's ranks get.  Borrowed. */
+const struct strv *environment_common(const struct environment *environment);
+
+/* Put the MPI installed under PREFIX on the search paths, after the user's. */
+void environment_add_mpi(struct environment *environment, const char *prefix);
+
+/* Append all that RANK gets, but for the PMIx server's part, to ENV. */
+void environment_for_rank(const struct environment *environment, int rank,
+                          int pmi_fd, struct strv *env);
+
+#endif

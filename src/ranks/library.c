@@ -1,0 +1,148 @@
+#include "ranks/library.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/command.h"
+#include "base/file.h"
+#include "base/text.h"
+
+enum {
+    PROGRAMS_EXAMINED_MAX = 16,
+    NAMES_REACH = 1 << 20, /* library names come early in a program */
+};
+
+enum finding { MPI_NOT_NEEDED, MPI_FOUND, MPI_MISSING };
+
+/* Read the start of PATH into BYTES.  Returns 0 unless it is an ELF file. */
+static size_t elf_read(const char *path, char *bytes, size_t size)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    ssize_t got = pread(fd, bytes, SELFMAG, 0);
+
+    if (got == SELFMAG && memcmp(bytes, ELFMAG, SELFMAG) == 0)
+        got = pread(fd, bytes, size, 0);
+    else
+        got = 0;
+    file_close(&fd);
+    return got > 0 ? (size_t)got : 0;
+}
+
+static void programs_add(struct strv *programs, const char *directory,
+                         const char *name)
+{
+    char *path =
+        name[0] == '/' ? xstrdup(name) : xasprintf("%s/%s", directory, name);
+    char magic[SELFMAG];
+
+    if (programs->count < PROGRAMS_EXAMINED_MAX &&
+        !strv_contains(programs, path) &&
+        elf_read(path, magic, sizeof(magic)) > 0)
+        strv_append(programs, path);
+    free(path);
+}
+
+static void programs_add_command(struct strv *programs,
+                                 const struct library_query *query)
+{
+    programs_add(programs, query->directory, query->path);
+    for (char *const *argument = query->argv + 1; *argument; argument++)
+        programs_add(programs, query->directory, *argument);
+}
+
+static int find_loader_cb(struct dl_phdr_info *object, size_t size, void *path)
+{
+    if (object->dlpi_addr != getauxval(AT_BASE) || !object->dlpi_name[0])
+        return 0;
+    *(const char **)path = object->dlpi_name;
+    return 1;
+}
+
+static enum finding listing_judge(const char *listing)
+{
+    struct strv lines = {0};
+    enum finding finding = MPI_NOT_NEEDED;
+
+    strv_split(&lines, listing, "\n\t");
+    for (size_t i = 0; i < lines.count && finding != MPI_MISSING; i++) {
+        if (text_starts_with(lines.items[i], LIBRARY_MPI_PREFIX))
+            finding = strstr(lines.items[i], "=> not found") ? MPI_MISSING
+                                                             : MPI_FOUND;
+    }
+    strv_release(&lines);
+    return finding;
+}
+
+/* As ldd does: without --verify first, a static program would be run. */
+static enum finding loader_ask(const char *loader, const char *program,
+                               const struct strv *env)
+{
+    struct strv verify = {0};
+    struct strv trace = {0};
+    struct strv tracing = {0};
+    struct buf listing = {0};
+
+    strv_append(&verify, loader);
+    strv_append(&verify, "--verify");
+    strv_append(&verify, program);
+    strv_append(&trace, loader);
+    strv_append(&trace, program);
+    strv_extend(&tracing, env->items);
+    strv_setenv(&tracing, "LD_TRACE_LOADED_OBJECTS", "1");
+    if (command_capture(verify.items, env->items, &listing) == 0)
+        command_capture(trace.items, tracing.items, &listing);
+
+    enum finding finding = listing_judge(buf_text(&listing));
+    buf_release(&listing);
+    strv_release(&tracing);
+    strv_release(&trace);
+    strv_release(&verify);
+    return finding;
+}
+
+/* The first program that needs MPI decides. */
+bool library_is_missing(const struct library_query *query, const char *scratch,
+                        const struct strv *env)
+{
+    struct strv programs = {0};
+    struct strv names = {0};
+    enum finding finding = MPI_NOT_NEEDED;
+    const char *loader = NULL;
+
+    dl_iterate_phdr(find_loader_cb, &loader);
+    programs_add_command(&programs, query);
+    file_list(scratch, &names);
+    for (size_t i = 0; i < names.count; i++)
+        programs_add(&programs, scratch, names.items[i]);
+    for (size_t i = 0;
+         loader && i < programs.count && finding == MPI_NOT_NEEDED; i++)
+        finding = loader_ask(loader, programs.items[i], env);
+    strv_release(&names);
+    strv_release(&programs);
+    return finding == MPI_MISSING;
+}
+
+bool library_is_linked(const struct library_query *query)
+{
+    char *bytes = xcalloc(NAMES_REACH, 1);
+    struct strv programs = {0};
+    bool found = false;
+
+    programs_add_command(&programs, query);
+    for (size_t i = 0; i < programs.count && !found; i++) {
+        size_t length = elf_read(programs.items[i], bytes, NAMES_REACH);
+
+        found = memmem(bytes, length, LIBRARY_MPI_PREFIX,
+                       strlen(LIBRARY_MPI_PREFIX)) &&
+                (memmem(bytes, length, "MPI_Init", strlen("MPI_Init")) ||
+                 memmem(bytes, length, "mpi_init", strlen("mpi_init")));
+    }
+    strv_release(&programs);
+    free(bytes);
+    return found;
+}

@@ -1,0 +1,160 @@
+#include "ranks/program.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <paths.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/status.h"
+#include "base/text.h"
+
+enum { FIRST_LINE_MAX = 256 }; /* as much as the kernel reads */
+
+static bool path_is_inside(const char *path, const char *directory)
+{
+    char *real = realpath(path, NULL);
+    bool inside = real && text_starts_with(real, directory) &&
+                  real[strlen(directory)] == '/';
+
+    free(real);
+    return inside;
+}
+
+/* Returns 0 or an errno. */
+static int candidate_check(const char *path, const char *scratch)
+{
+    struct stat info;
+
+    if (stat(path, &info) < 0)
+        return ENOENT;
+    if (S_ISDIR(info.st_mode))
+        return EISDIR;
+    if (!S_ISREG(info.st_mode))
+        return EACCES;
+    if (!(info.st_mode & S_IXUSR) && scratch && path_is_inside(path, scratch))
+        chmod(path, (info.st_mode & ALLPERMS) | S_IXUSR);
+    return access(path, X_OK) == 0 ? 0 : EACCES;
+}
+
+static void search_list_directories(const struct program_search *search,
+                                    struct strv *directories)
+{
+    char *here = getcwd(NULL, 0);
+
+    if (search->name[0] == '/') {
+        strv_append(directories, "");
+    } else {
+        if (!search->scratch && !strchr(search->name, '/'))
+            strv_split(directories, search->path ? search->path : _PATH_DEFPATH,
+                       ":");
+        strv_append(directories, search->directory);
+        if (here)
+            strv_append(directories, here);
+        if (search->scratch)
+            strv_append(directories, search->scratch);
+        if (search->scratch && !strchr(search->name, '/'))
+            strv_split(directories, search->path ? search->path : _PATH_DEFPATH,
+                       ":");
+    }
+    free(here);
+}
+
+static char *candidate_path(const struct program_search *search,
+                            const char *directory)
+{
+    if (!directory[0])
+        return xstrdup(search->name);
+    if (directory[0] == '/')
+        return xasprintf("%s/%s", directory, search->name);
+    return xasprintf("%s/%s/%s", search->directory, directory, search->name);
+}
+
+static void search_explain(const struct program_search *search, int number,
+                           struct error *error)
+{
+    if (number == EISDIR)
+        error_set_status(error, STATUS_CANNOT_RUN,
+                         "cannot run %s: it is a directory", search->name);
+    else if (number == EACCES)
+        error_set_status(error, STATUS_CANNOT_RUN,
+                         "cannot run %s: permission denied; make it executable "
+                         "with 'chmod +x'",
+                         search->name);
+    else
+        error_set_status(error, STATUS_NOT_FOUND,
+                         "cannot find the program '%s'; %s", search->name,
+                         search->scratch
+                             ? "add it to transfer_input_files, or give a path "
+                               "that exists on every host"
+                             : "check its name, and PATH");
+}
+
+static int script_check(const char *name, char *line, struct error *error)
+{
+    char *interpreter = line + strspn(line, "#! \t");
+    size_t length = strcspn(line, "\n");
+
+    if (line[length - 1] == '\r')
+        return error_set_status(error, STATUS_CANNOT_RUN,
+                                "cannot run %s: the script has Windows line "
+                                "ends; convert it with dos2unix",
+                                name);
+    interpreter[strcspn(interpreter, " \t\n")] = '\0';
+    if (interpreter[0] == '/' && access(interpreter, X_OK) < 0)
+        return error_set_status(error, STATUS_CANNOT_RUN,
+                                "cannot run %s: its interpreter %s is missing; "
+                                "correct its first line",
+                                name, interpreter);
+    return 0;
+}
+
+static int format_check(const char *name, const char *path, struct error *error)
+{
+    char start[FIRST_LINE_MAX + 1] = "";
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = read(fd, start, FIRST_LINE_MAX);
+
+    file_close(&fd);
+    /* A program need not be readable. */
+    if (got < 0 || text_starts_with(start, ELFMAG))
+        return 0;
+    if (text_starts_with(start, "#!"))
+        return script_check(name, start, error);
+    return error_set_status(
+        error, STATUS_CANNOT_RUN,
+        "cannot run %s: it is not a Linux program; if it is a script, begin it "
+        "with a line such as #!/bin/sh",
+        name);
+}
+
+char *program_find(const struct program_search *search, struct error *error)
+{
+    struct strv directories = {0};
+    char *path = NULL;
+    int worst = ENOENT;
+
+    if (search->name[0])
+        search_list_directories(search, &directories);
+    for (size_t i = 0; i < directories.count && !path; i++) {
+        path = candidate_path(search, directories.items[i]);
+        int number = candidate_check(path, search->scratch);
+        if (number) {
+            worst = worst == ENOENT ? number : worst;
+            free(path);
+            path = NULL;
+        }
+    }
+    strv_release(&directories);
+    if (!path) {
+        search_explain(search, worst, error);
+    } else if (format_check(search->name, path, error) < 0) {
+        free(path);
+        path = NULL;
+    }
+    return path;
+}

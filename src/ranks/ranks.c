@@ -1,0 +1,209 @@
+#include "ranks/ranks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/signals.h"
+#include "base/status.h"
+#include "host/process.h"
+
+struct child {
+    pid_t group; /* 0 before it starts and once the group is empty */
+    bool is_running;
+};
+
+struct ranks {
+    int first;
+    int count;
+    int running;
+    struct child *children;
+    const struct keeper *keeper;
+    struct pids spared; /* our children from before there were ranks */
+    ranks_exit_f exited;
+    void *arg;
+};
+
+struct ranks *ranks_create(int first, int count, const struct keeper *keeper,
+                           ranks_exit_f exited, void *arg)
+{
+    struct ranks *ranks = xcalloc(1, sizeof(*ranks));
+
+    ranks->first = first;
+    ranks->count = count;
+    ranks->children = xcalloc((size_t)count, sizeof(struct child));
+    ranks->keeper = keeper;
+    ranks->exited = exited;
+    ranks->arg = arg;
+    process_list_children(getpid(), &ranks->spared);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    return ranks;
+}
+
+void ranks_destroy(struct ranks *ranks)
+{
+    if (ranks) {
+        pids_release(&ranks->spared);
+        free(ranks->children);
+        free(ranks);
+    }
+}
+
+static int child_take_descriptors(const struct rank_start *start)
+{
+    if (!start->reads_stdin) {
+        close(STDIN_FILENO);
+        if (open("/dev/null", O_RDONLY) != STDIN_FILENO)
+            return -1;
+    }
+    if (dup2(start->stdout_fd, STDOUT_FILENO) < 0 ||
+        dup2(start->stderr_fd, STDERR_FILENO) < 0)
+        return -1;
+    return fcntl(start->pmi_fd, F_SETFD, 0);
+}
+
+/* The parent has threads, so only async-signal-safe calls are allowed. */
+static _Noreturn void child_exec(const struct ranks *ranks,
+                                 const struct rank_start *start, pid_t launcher,
+                                 int report)
+{
+    /* A background group may not read its terminal; another session may.  The
+     * rest keep our session, which the scheduler treats as a unit. */
+    if (start->reads_stdin && isatty(STDIN_FILENO))
+        setsid();
+    else
+        setpgid(0, 0);
+    keeper_watch(ranks->keeper, getpid());
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    signals_restore();
+    if (getppid() == launcher && child_take_descriptors(start) == 0 &&
+        (!start->directory || chdir(start->directory) == 0))
+        execve(start->path, start->argv, start->env);
+
+    int number = errno;
+    file_write_all(report, &number, sizeof(number));
+    _exit(STATUS_CANNOT_RUN);
+}
+
+static int exec_explain(const char *path, int number, struct error *error)
+{
+    const char *why = strerror(number);
+
+    errno = number;
+    if (number == ENOMEM || number == EAGAIN || number == EMFILE ||
+        number == ENFILE)
+        return error_set_errno(error, "cannot start %s", path);
+    if (number == ENOENT)
+        why = "its interpreter or dynamic loader is missing";
+    else if (number == ENOEXEC)
+        why = "it was not built for this machine";
+    return error_set_status(error, STATUS_CANNOT_RUN, "cannot run %s: %s", path,
+                            why);
+}
+
+int ranks_start(struct ranks *ranks, const struct rank_start *start,
+                struct error *error)
+{
+    pid_t launcher = getpid();
+    int report[2] = {-1, -1};
+    int number = 0;
+    pid_t pid = pipe2(report, O_CLOEXEC) == 0 ? fork() : -1;
+
+    if (pid == 0)
+        child_exec(ranks, start, launcher, report[1]);
+    if (pid < 0)
+        number = errno;
+    file_close(&report[1]);
+    if (pid > 0 && read(report[0], &number, sizeof(number)) > 0) {
+        waitpid(pid, NULL, 0);
+        keeper_forget(ranks->keeper, pid);
+    }
+    file_close(&report[0]);
+    if (number)
+        return exec_explain(start->path, number, error);
+    ranks->children[start->rank - ranks->first] = (struct child){pid, true};
+    ranks->running++;
+    return 0;
+}
+
+static void ranks_note_exit(struct ranks *ranks, pid_t pid, int wait_status)
+{
+    pids_remove(&ranks->spared, pid);
+    for (int i = 0; i < ranks->count; i++) {
+        if (ranks->children[i].is_running && ranks->children[i].group == pid) {
+            ranks->children[i].is_running = false;
+            ranks->running--;
+            ranks->exited(ranks->first + i, wait_status, ranks->arg);
+        }
+    }
+}
+
+void ranks_reap(struct ranks *ranks)
+{
+    int wait_status = 0;
+    pid_t pid = 0;
+
+    while ((pid = waitpid(-1, &wait_status, WNOHANG)) > 0)
+        ranks_note_exit(ranks, pid, wait_status);
+    /* An empty group's number can be given out again. */
+    for (int i = 0; i < ranks->count; i++) {
+        struct child *child = &ranks->children[i];
+
+        if (child->group && !child->is_running && kill(-child->group, 0) < 0) {
+            keeper_forget(ranks->keeper, child->group);
+            child->group = 0;
+        }
+    }
+}
+
+int ranks_running(const struct ranks *ranks)
+{
+    return ranks->running;
+}
+
+pid_t ranks_pid(const struct ranks *ranks, int rank)
+{
+    const struct child *child = &ranks->children[rank - ranks->first];
+
+    return child->is_running ? child->group : 0;
+}
+
+void ranks_signal(const struct ranks *ranks, int signo)
+{
+    for (int i = 0; i < ranks->count; i++) {
+        const struct child *child = &ranks->children[i];
+
+        /* A rank may have moved to another group. */
+        if (child->group && kill(-child->group, signo) < 0 && child->is_running)
+            kill(child->group, signo);
+    }
+}
+
+bool ranks_have_groups(const struct ranks *ranks)
+{
+    for (int i = 0; i < ranks->count; i++) {
+        if (ranks->children[i].group)
+            return true;
+    }
+    return false;
+}
+
+bool ranks_kill(const struct ranks *ranks)
+{
+    struct pids children = {0};
+    bool any = ranks->running > 0;
+
+    ranks_signal(ranks, SIGKILL);
+    process_list_children(getpid(), &children);
+    for (size_t i = 0; i < children.count; i++) {
+        if (!pids_contains(&ranks->spared, children.items[i]))
+            any |= kill(children.items[i], SIGKILL) == 0;
+    }
+    pids_release(&children);
+    return any;
+}

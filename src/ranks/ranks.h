@@ -1,0 +1,60 @@
+/* The processes of this slot's ranks.
+ *
+ * Each rank leads a process group, so a signal reaches the program behind a
+ * wrapper script.  The launcher adopts what the ranks orphan, so nothing that
+ * they start can escape. */
+#ifndef PCL_RANKS_RANKS_H
+#define PCL_RANKS_RANKS_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "ranks/keeper.h"
+
+struct ranks;
+
+/* All of it is borrowed for the call. */
+struct rank_start {
+    int rank;
+    const char *path;
+    char *const *argv;
+    char *const *env;
+    const char *directory; /* or NULL */
+    bool reads_stdin;
+    int stdout_fd;
+    int stderr_fd;
+    int pmi_fd; /* inherited under its own number */
+};
+
+/* WAIT_STATUS is waitpid()'s. */
+typedef void (*ranks_exit_f)(int rank, int wait_status, void *arg);
+
+/* For ranks FIRST to FIRST + COUNT - 1.  Borrows KEEPER. */
+struct ranks *ranks_create(int first, int count, const struct keeper *keeper,
+                           ranks_exit_f exited, void *arg);
+void ranks_destroy(struct ranks *ranks);
+
+/* Returns once the program runs: 0, or -1 with ERROR set. */
+int ranks_start(struct ranks *ranks, const struct rank_start *start,
+                struct error *error);
+
+/* Call it on SIGCHLD.  It reports each rank that has exited. */
+void ranks_reap(struct ranks *ranks);
+
+int ranks_running(const struct ranks *ranks);
+
+/* RANK's process, or 0 if it is not running. */
+pid_t ranks_pid(const struct ranks *ranks, int rank);
+
+/* Signal each rank's process group. */
+void ranks_signal(const struct ranks *ranks, int signo);
+
+/* Is any process left in a rank's group? */
+bool ranks_have_groups(const struct ranks *ranks);
+
+/* Kill the ranks and all that they left.  Returns whether there was any; if
+ * so, call it again after the next reap, since orphans come to us in turn. */
+bool ranks_kill(const struct ranks *ranks);
+
+#endif

@@ -1,0 +1,201 @@
+#include "ranks/sink.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/timer.h"
+#include "ranks/writer.h"
+
+enum {
+    WINDOW_MIN = 4096,
+    WINDOW_MAX = 256 * 1024,
+    WINDOWS_BUDGET = 4 << 20, /* for all of the job's stdout */
+    HURRY_SECONDS = 3,
+};
+
+struct outlet {
+    struct sink *sink;
+    const char *name;
+    struct merge *merge;
+    struct writer *writer;
+    bool has_failed;
+    bool was_waiting;    /* when last reviewed in a hurry */
+    bool has_progressed; /* since then */
+};
+
+struct sink {
+    size_t window;
+    size_t *owed; /* credit, by stream */
+    struct outlet outlets[2];
+    int outlet_count; /* 1 if both descriptors lead to one file */
+    bool is_hurried;
+    struct timer *hurry;
+    const struct sink_ops *ops;
+    void *arg;
+};
+
+size_t sink_window(int rank_count)
+{
+    int window = WINDOWS_BUDGET / rank_count;
+
+    if (window < WINDOW_MIN)
+        return WINDOW_MIN;
+    return window > WINDOW_MAX ? WINDOW_MAX : (size_t)window;
+}
+
+static struct merge *sink_merge_for(const struct sink *sink, int stream)
+{
+    bool is_stdout = stream >= 0 && stream % STREAMS_PER_RANK == 0;
+
+    return sink->outlets[is_stdout ? 0 : sink->outlet_count - 1].merge;
+}
+
+/* The merge keeps back less than half a window, and so do we; the source is
+ * therefore never left without credit while we wait for more from it. */
+static void sink_repay(struct sink *sink, int stream, size_t credit)
+{
+    if (stream == STREAM_OF_LAUNCHER)
+        return;
+    size_t owed = sink->owed[stream] + credit;
+    sink->owed[stream] = owed < sink->window / 2 ? owed : 0;
+    if (sink->owed[stream] == 0)
+        sink->ops->credit(stream, owed, sink->arg);
+}
+
+static void outlet_fail(struct outlet *outlet, int number)
+{
+    if (!outlet->has_failed)
+        outlet->sink->ops->failed(outlet->name, number, outlet->sink->arg);
+    outlet->has_failed = true;
+}
+
+static void written_cb(int stream, size_t credit, int number, void *arg)
+{
+    struct outlet *outlet = arg;
+    struct sink *sink = outlet->sink;
+
+    outlet->has_progressed = true;
+    merge_written(outlet->merge, stream);
+    sink_repay(sink, stream, credit);
+    if (number)
+        outlet_fail(outlet, number);
+    if (sink_is_idle(sink))
+        sink->ops->idle(sink->arg);
+}
+
+static void emit_cb(int stream, struct buf *bytes, size_t credit, void *arg)
+{
+    const struct outlet *outlet = arg;
+
+    writer_put(outlet->writer, bytes, stream, credit);
+}
+
+static void hurry_cb(void *arg)
+{
+    struct sink *sink = arg;
+
+    for (int i = 0; i < sink->outlet_count; i++) {
+        struct outlet *outlet = &sink->outlets[i];
+
+        if (!outlet->has_progressed && outlet->was_waiting)
+            writer_give_up(outlet->writer);
+        outlet->was_waiting = writer_backlog(outlet->writer) > 0;
+        outlet->has_progressed = false;
+    }
+    timer_start(sink->hurry, HURRY_SECONDS);
+}
+
+void sink_hurry(struct sink *sink)
+{
+    if (!sink->is_hurried)
+        timer_start(sink->hurry, 0);
+    sink->is_hurried = true;
+}
+
+/* Two writers on one pipe or file would tear each other's lines. */
+static bool descriptors_are_one_file(void)
+{
+    struct stat out;
+    struct stat err;
+
+    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
+           out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+}
+
+struct sink *sink_create(struct event_base *loop, int rank_count, bool label,
+                         const struct sink_ops *ops, void *arg,
+                         struct error *error)
+{
+    const struct merge_config config = {rank_count, sink_window(rank_count),
+                                        label};
+    struct sink *sink = xcalloc(1, sizeof(*sink));
+
+    sink->window = config.window;
+    sink->owed = xcalloc(STREAMS_PER_RANK * (size_t)rank_count, sizeof(size_t));
+    sink->outlet_count = descriptors_are_one_file() ? 1 : 2;
+    sink->hurry = timer_new(loop, hurry_cb, sink);
+    sink->ops = ops;
+    sink->arg = arg;
+    for (int i = 0; i < sink->outlet_count; i++) {
+        struct outlet *outlet = &sink->outlets[i];
+
+        outlet->sink = sink;
+        outlet->name = i == 0 ? "stdout" : "stderr";
+        outlet->merge = merge_create(loop, &config, emit_cb, outlet);
+        outlet->writer =
+            writer_create(loop, STDOUT_FILENO + i, written_cb, outlet, error);
+        if (!outlet->writer) {
+            sink_destroy(sink);
+            return NULL;
+        }
+    }
+    return sink;
+}
+
+void sink_destroy(struct sink *sink)
+{
+    if (!sink)
+        return;
+    for (int i = 0; i < sink->outlet_count; i++) {
+        writer_destroy(sink->outlets[i].writer);
+        merge_destroy(sink->outlets[i].merge);
+    }
+    timer_destroy(sink->hurry);
+    free(sink->owed);
+    free(sink);
+}
+
+void sink_put(struct sink *sink, int stream, const char *data, size_t length)
+{
+    if (length > 0)
+        merge_put(sink_merge_for(sink, stream), stream, data, length);
+    else
+        merge_end(sink_merge_for(sink, stream), stream);
+}
+
+void sink_end_all(struct sink *sink)
+{
+    for (int i = 0; i < sink->outlet_count; i++)
+        merge_end_all(sink->outlets[i].merge);
+}
+
+void sink_say(struct sink *sink, const char *text)
+{
+    char *line = log_format(text);
+
+    sink_put(sink, STREAM_OF_LAUNCHER, line, strlen(line));
+    free(line);
+}
+
+bool sink_is_idle(const struct sink *sink)
+{
+    for (int i = 0; i < sink->outlet_count; i++) {
+        if (writer_backlog(sink->outlets[i].writer) > 0)
+            return false;
+    }
+    return true;
+}

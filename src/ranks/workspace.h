@@ -1,0 +1,30 @@
+/* The launcher's private directories.  They are named first and made later,
+ * so that the keeper knows them before they exist. */
+#ifndef PCL_RANKS_WORKSPACE_H
+#define PCL_RANKS_WORKSPACE_H
+
+#include "base/buf.h"
+#include "base/error.h"
+
+#define WORKSPACE_PREFIX "pcl."
+
+/* Read-only. */
+struct workspace {
+    char *directory;     /* under TMPDIR */
+    char *shared_memory; /* under /dev/shm, if there is one to write to */
+    char *hostfile;      /* in the directory */
+};
+
+struct workspace *workspace_create(void);
+
+/* Removes the directories too. */
+void workspace_destroy(struct workspace *workspace);
+
+/* Make the directories, and the host file with HOSTS in it.  0, or -1 with
+ * ERROR set. */
+int workspace_build(const struct workspace *workspace, const struct buf *hosts,
+                    struct error *error);
+
+void workspace_remove(const struct workspace *workspace);
+
+#endif

@@ -1,0 +1,239 @@
+/* The plan, told to PMIx as the standard's job, application, node and rank
+ * keys.  An island is a PMIx node. */
+#include <hwloc.h>
+#include <pmix.h>
+#include <string.h>
+
+#include "pmix_condor_launch.h"
+#include "serve/upcall.h"
+
+/* A list of keys that remembers its first failure. */
+struct keys {
+    void *list;
+    pmix_status_t status;
+};
+
+static struct keys keys_start(void)
+{
+    return (struct keys){xcheck(PMIx_Info_list_start()), PMIX_SUCCESS};
+}
+
+static void keys_add(struct keys *keys, const char *key, const void *value,
+                     pmix_data_type_t type)
+{
+    if (keys->status == PMIX_SUCCESS)
+        keys->status = PMIx_Info_list_add(keys->list, key, value, type);
+}
+
+static void keys_add_string(struct keys *keys, const char *key,
+                            const char *value)
+{
+    keys_add(keys, key, value, PMIX_STRING);
+}
+
+static void keys_add_bool(struct keys *keys, const char *key, bool value)
+{
+    keys_add(keys, key, &value, PMIX_BOOL);
+}
+
+static void keys_add_u16(struct keys *keys, const char *key, int value)
+{
+    keys_add(keys, key, &(uint16_t){(uint16_t)value}, PMIX_UINT16);
+}
+
+static void keys_add_u32(struct keys *keys, const char *key, int value)
+{
+    keys_add(keys, key, &(uint32_t){(uint32_t)value}, PMIX_UINT32);
+}
+
+static void keys_add_rank(struct keys *keys, const char *key, int value)
+{
+    keys_add(keys, key, &(pmix_rank_t){(pmix_rank_t)value}, PMIX_PROC_RANK);
+}
+
+/* Turn KEYS into ARRAY, which the caller destructs if this succeeds. */
+static pmix_status_t keys_finish(struct keys *keys, pmix_data_array_t *array)
+{
+    pmix_status_t status = keys->status == PMIX_SUCCESS
+                               ? PMIx_Info_list_convert(keys->list, array)
+                               : keys->status;
+
+    PMIx_Info_list_release(keys->list);
+    return status;
+}
+
+/* Finish INNER, and add it to KEYS as one array. */
+static void keys_nest(struct keys *keys, const char *key, struct keys *inner)
+{
+    pmix_data_array_t array;
+    pmix_status_t status = keys_finish(inner, &array);
+
+    if (status != PMIX_SUCCESS) {
+        keys->status = status;
+        return;
+    }
+    keys_add(keys, key, &array, PMIX_DATA_ARRAY);
+    PMIx_Data_array_destruct(&array);
+}
+
+static void keys_add_map(struct keys *keys, const char *key,
+                         pmix_status_t (*encode)(const char *, char **),
+                         const struct buf *list)
+{
+    char *encoded = NULL;
+
+    if (keys->status == PMIX_SUCCESS)
+        keys->status = encode(list->data, &encoded);
+    keys_add(keys, key, encoded, PMIX_REGEX);
+    free(encoded);
+}
+
+/* Each island's ranks, as "0,1,2".  The caller releases and frees them. */
+static struct buf *islands_list_ranks(const struct plan *plan)
+{
+    struct buf *lists = xcalloc((size_t)plan->island_count, sizeof(*lists));
+
+    for (int rank = 0; rank < plan->rank_count; rank++) {
+        struct buf *list = &lists[plan_slot_of(plan, rank)->island];
+
+        buf_printf(list, "%s%d", list->length ? "," : "", rank);
+    }
+    return lists;
+}
+
+static void keys_add_node(struct keys *keys, const struct world *world,
+                          const char *peers)
+{
+    const struct plan_slot *slot = &world->plan->slots[world->slot];
+    const struct plan_island *island = &world->plan->islands[slot->island];
+    struct keys node = keys_start();
+
+    keys_add_u32(&node, PMIX_NODEID, slot->island);
+    keys_add_string(&node, PMIX_HOSTNAME, island->name);
+    keys_add_u32(&node, PMIX_NODE_SIZE, island->rank_count);
+    keys_add_u32(&node, PMIX_LOCAL_SIZE, island->rank_count);
+    keys_add_rank(&node, PMIX_LOCALLDR, island->first_rank);
+    keys_add_string(&node, PMIX_LOCAL_PEERS, peers);
+    keys_add_bool(&node, PMIX_NODE_OVERSUBSCRIBED, slot->is_oversubscribed);
+    keys_nest(keys, PMIX_NODE_INFO_ARRAY, &node);
+}
+
+/* The library derives the other nodes' keys from the two maps. */
+static void keys_add_nodes(struct keys *keys, const struct world *world)
+{
+    const struct plan *plan = world->plan;
+    struct buf *lists = islands_list_ranks(plan);
+    struct buf names = {0};
+    struct buf ranks = {0};
+
+    keys_add_node(keys, world, lists[plan->slots[world->slot].island].data);
+    for (int i = 0; i < plan->island_count; i++) {
+        buf_printf(&names, "%s%s", i ? "," : "", plan->islands[i].name);
+        buf_printf(&ranks, "%s%s", i ? ";" : "", lists[i].data);
+        buf_release(&lists[i]);
+    }
+    keys_add_map(keys, PMIX_NODE_MAP, PMIx_generate_regex, &names);
+    keys_add_map(keys, PMIX_PROC_MAP, PMIx_generate_ppn, &ranks);
+    buf_release(&names);
+    buf_release(&ranks);
+    free(lists);
+}
+
+static void keys_add_job(struct keys *keys, const struct world *world,
+                         const char *directory)
+{
+    const struct plan *plan = world->plan;
+
+    keys_add_string(keys, PMIX_JOBID, world->tag);
+    keys_add_u32(keys, PMIX_JOB_SIZE, plan->rank_count);
+    keys_add_u32(keys, PMIX_UNIV_SIZE, plan->capacity);
+    keys_add_u32(keys, PMIX_MAX_PROCS, plan->capacity);
+    keys_add_u32(keys, PMIX_JOB_NUM_APPS, plan->app_count);
+    keys_add_u32(keys, PMIX_NUM_NODES, plan->island_count);
+    keys_add_rank(keys, PMIX_NPROC_OFFSET, 0);
+    keys_add_string(keys, PMIX_TMPDIR, directory);
+    keys_add_string(keys, PMIX_NSDIR, directory);
+    keys_add_bool(keys, PMIX_TDIR_RMCLEAN, true);
+    keys_add_u32(keys, PCL_KEY_SLOT_COUNT, plan->slot_count);
+}
+
+static void keys_add_app(struct keys *keys, const struct world *world,
+                         int index)
+{
+    const struct plan *plan = world->plan;
+    const struct plan_app *app = &plan->apps[index];
+    /* Each slot has its own sandbox, and may have its own arguments. */
+    int slot =
+        plan->slots[world->slot].app == index ? world->slot : app->first_slot;
+    struct keys list = keys_start();
+
+    keys_add_u32(&list, PMIX_APPNUM, index);
+    keys_add_u32(&list, PMIX_APP_SIZE, app->rank_count);
+    keys_add_rank(&list, PMIX_APPLDR, app->first_rank);
+    keys_add_string(&list, PMIX_APP_ARGV, plan->slots[slot].inventory->command);
+    keys_add_string(&list, PMIX_WDIR, plan->slots[slot].inventory->directory);
+    keys_nest(keys, PMIX_APP_INFO_ARRAY, &list);
+}
+
+/* Open MPI 4 needs each rank's array to be complete, and its rank first. */
+static void keys_add_proc(struct keys *keys, const struct world *world,
+                          int rank, const char *locality)
+{
+    const struct plan_rank *place = &world->plan->ranks[rank];
+    const struct plan_slot *slot = &world->plan->slots[place->slot];
+    struct keys list = keys_start();
+
+    keys_add_rank(&list, PMIX_RANK, rank);
+    keys_add_rank(&list, PMIX_GLOBAL_RANK, rank);
+    keys_add_u32(&list, PMIX_APPNUM, slot->app);
+    keys_add_rank(&list, PMIX_APP_RANK, place->app_rank);
+    keys_add_u16(&list, PMIX_LOCAL_RANK, place->island_rank);
+    keys_add_u16(&list, PMIX_NODE_RANK, place->island_rank);
+    keys_add_u32(&list, PMIX_NODEID, slot->island);
+    keys_add_string(&list, PMIX_HOSTNAME,
+                    world->plan->islands[slot->island].name);
+    keys_add_u32(&list, PCL_KEY_SLOT, place->slot);
+    if (locality && plan_server_of(world->plan, rank) == world->slot)
+        keys_add_string(&list, PMIX_LOCALITY_STRING, locality);
+    keys_nest(keys, PMIX_PROC_DATA, &list);
+}
+
+/* Ranks are not bound, so each may run wherever we may.  NULL if unknown. */
+static char *locality_of_launcher(void)
+{
+    pmix_cpuset_t cpuset = {0};
+    char *locality = NULL;
+
+    if (PMIx_Get_cpuset(&cpuset, PMIX_CPUBIND_PROCESS) == PMIX_SUCCESS)
+        PMIx_server_generate_locality_string(&cpuset, &locality);
+    hwloc_bitmap_free(cpuset.bitmap);
+    free(cpuset.source);
+    return locality;
+}
+
+pmix_status_t keys_register(const struct world *world, const char *directory)
+{
+    const struct plan *plan = world->plan;
+    struct keys keys = keys_start();
+    char *locality = locality_of_launcher();
+    pmix_data_array_t array;
+    pmix_proc_t proc;
+
+    keys_add_job(&keys, world, directory);
+    keys_add_nodes(&keys, world);
+    for (int app = 0; app < plan->app_count; app++)
+        keys_add_app(&keys, world, app);
+    for (int rank = 0; rank < plan->rank_count; rank++)
+        keys_add_proc(&keys, world, rank, locality);
+    free(locality);
+
+    pmix_status_t status = keys_finish(&keys, &array);
+    if (status != PMIX_SUCCESS)
+        return status;
+    proc_load(&proc, world, 0);
+    status = PMIx_server_register_nspace(
+        proc.nspace, plan->islands[plan->slots[world->slot].island].rank_count,
+        array.array, array.size, NULL, NULL);
+    PMIx_Data_array_destruct(&array);
+    return status;
+}

@@ -1,0 +1,376 @@
+#include "serve/pmi.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "serve/kvs.h"
+#include "serve/pmi_wire.h"
+
+struct session {
+    struct pmi *pmi;
+    int rank;
+    int fd; /* -1 unless open */
+    struct event *readable;
+    struct buf input;
+    bool is_in_barrier;
+    struct wait wait;
+    /* A spawn request is several blocks of lines, with one reply. */
+    bool is_in_spawn;
+    int spawns_total;
+    int spawns_so_far;
+};
+
+struct pmi {
+    struct event_base *loop;
+    struct fences *fences;
+    struct world *world;
+    const struct plan_slot *slot;
+    struct kvs *kvs;
+    struct session *sessions; /* by rank within the slot */
+    int barrier_count;
+};
+
+static void session_close(struct session *session)
+{
+    if (session->readable)
+        event_free(session->readable);
+    session->readable = NULL;
+    file_close(&session->fd);
+}
+
+static void session_fail(struct session *session, const char *how)
+{
+    const struct world *world = session->pmi->world;
+
+    session_close(session);
+    world->ops->misbehaved(session->rank, how, world->arg);
+}
+
+static PRINTF_LIKE(2, 3) void session_reply(struct session *session,
+                                            const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    char *line = xvasprintf(format, args);
+    va_end(args);
+
+    /* Clients wait for each reply, so the socket always has room. */
+    size_t length = strlen(line);
+    ssize_t sent = send(session->fd, line, length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent < 0 ? errno == EAGAIN : (size_t)sent < length)
+        session_fail(session, "does not read its PMI replies");
+    free(line);
+}
+
+static void on_init(struct session *session, const struct pmi_request *request)
+{
+    const char *version = pmi_request_get(request, "pmi_version");
+
+    if (!version || strcmp(version, "1") != 0) {
+        session_fail(session, "asked for a PMI version other than 1; build its "
+                              "MPI for PMI-1 or PMIx");
+        return;
+    }
+    world_set_state(session->pmi->world, session->rank, CLIENT_ACTIVE);
+    session_reply(session,
+                  "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0\n");
+}
+
+static void on_get_maxes(struct session *session,
+                         const struct pmi_request *request)
+{
+    session_reply(session,
+                  "cmd=maxes rc=0 kvsname_max=%d keylen_max=%d vallen_max=%d\n",
+                  PMI_NAME_MAX, PMI_KEY_MAX, PMI_VALUE_MAX);
+}
+
+static void on_get_appnum(struct session *session,
+                          const struct pmi_request *request)
+{
+    session_reply(session, "cmd=appnum rc=0 appnum=%d\n",
+                  session->pmi->slot->app);
+}
+
+static void on_get_universe_size(struct session *session,
+                                 const struct pmi_request *request)
+{
+    session_reply(session, "cmd=universe_size rc=0 size=%d\n",
+                  session->pmi->world->plan->capacity);
+}
+
+static void on_get_my_kvsname(struct session *session,
+                              const struct pmi_request *request)
+{
+    session_reply(session, "cmd=my_kvsname rc=0 kvsname=%s\n",
+                  session->pmi->world->tag);
+}
+
+static void on_put(struct session *session, const struct pmi_request *request)
+{
+    const char *key = pmi_request_get(request, "key");
+    const char *value = pmi_request_get(request, "value");
+
+    if (!key || !value || strlen(key) > PMI_KEY_MAX ||
+        strlen(value) > PMI_VALUE_MAX) {
+        session_reply(
+            session,
+            "cmd=put_result rc=-1 msg=key_or_value_missing_or_too_long\n");
+        return;
+    }
+    kvs_put(session->pmi->kvs, key, value);
+    session_reply(session, "cmd=put_result rc=0 msg=success\n");
+}
+
+static void on_get(struct session *session, const struct pmi_request *request)
+{
+    const char *key = pmi_request_get(request, "key");
+    const char *value = key ? kvs_get(session->pmi->kvs, key) : NULL;
+
+    if (value)
+        session_reply(session, "cmd=get_result rc=0 msg=success value=%s\n",
+                      value);
+    else
+        session_reply(session,
+                      "cmd=get_result rc=-1 msg=key_not_found value=unknown\n");
+}
+
+static void barrier_done_cb(enum fence_result result, const char *data,
+                            size_t length, void *arg)
+{
+    struct pmi *pmi = arg;
+    bool passed =
+        result == FENCE_COMPLETE && kvs_merge(pmi->kvs, data, length) == 0;
+
+    pmi->barrier_count = 0;
+    for (int i = 0; i < pmi->slot->rank_count; i++) {
+        struct session *session = &pmi->sessions[i];
+
+        session->is_in_barrier = false;
+        world_end_wait(pmi->world, &session->wait);
+        if (result != FENCE_CANCELLED)
+            session_reply(session, "cmd=barrier_out rc=%d\n", passed ? 0 : -1);
+    }
+}
+
+static void pmi_enter_fence(struct pmi *pmi)
+{
+    const struct plan *plan = pmi->world->plan;
+    bool *slots = xcalloc((size_t)plan->slot_count, sizeof(bool));
+    struct buf news = kvs_take_news(pmi->kvs);
+    struct buf name = {0};
+    const struct fence_entry entry = {
+        .name = &name, .members = slots, .data = &news};
+
+    for (int i = 0; i < plan->slot_count; i++)
+        slots[i] = plan->slots[i].rank_count > 0;
+    buf_pack_string(&name, "pmi");
+    buf_pack_string(&name, pmi->world->tag);
+    fences_enter(pmi->fences, &entry, barrier_done_cb, pmi);
+    buf_release(&name);
+    buf_release(&news);
+    free(slots);
+}
+
+static void on_barrier_in(struct session *session,
+                          const struct pmi_request *request)
+{
+    struct pmi *pmi = session->pmi;
+
+    if (pmi_request_get(request, "group")) {
+        session_reply(session, "cmd=barrier_out rc=-1 msg=not_supported\n");
+        return;
+    }
+    if (session->is_in_barrier) {
+        session_fail(session, "entered a PMI barrier twice; run one MPI "
+                              "process in a rank at a time");
+        return;
+    }
+    session->is_in_barrier = true;
+    session->wait = (struct wait){.only_rank = session->rank};
+    world_begin_wait(pmi->world, &session->wait);
+    if (++pmi->barrier_count == pmi->slot->rank_count)
+        pmi_enter_fence(pmi);
+}
+
+/* The socket stays open: a script may run another MPI program. */
+static void on_finalize(struct session *session,
+                        const struct pmi_request *request)
+{
+    world_set_state(session->pmi->world, session->rank, CLIENT_FINALIZED);
+    session_reply(session, "cmd=finalize_ack rc=0\n");
+}
+
+static void on_abort(struct session *session, const struct pmi_request *request)
+{
+    const struct world *world = session->pmi->world;
+    const char *text = pmi_request_get(request, "message");
+    int code = 1;
+
+    text_to_int(pmi_request_get(request, "exitcode"), INT_MIN, INT_MAX, &code);
+    world->ops->aborted(session->rank, code, text ? text : "", world->arg);
+}
+
+static void on_name_service(struct session *session,
+                            const struct pmi_request *request)
+{
+    const char *command = request->fields[0].value;
+
+    session_reply(session,
+                  "cmd=%.*s_result rc=1 info=not_supported msg=not_supported\n",
+                  (int)strcspn(command, "_"), command);
+}
+
+static const struct {
+    const char *name;
+    void (*handle)(struct session *session, const struct pmi_request *request);
+} commands[] = {
+    {"get", on_get},
+    {"put", on_put},
+    {"barrier_in", on_barrier_in},
+    {"init", on_init},
+    {"get_maxes", on_get_maxes},
+    {"get_appnum", on_get_appnum},
+    {"get_universe_size", on_get_universe_size},
+    {"get_my_kvsname", on_get_my_kvsname},
+    {"finalize", on_finalize},
+    {"abort", on_abort},
+    {"publish_name", on_name_service},
+    {"unpublish_name", on_name_service},
+    {"lookup_name", on_name_service},
+};
+
+static void session_skip_spawn(struct session *session, const char *line)
+{
+    const char *value = line + strcspn(line, "=") + 1;
+
+    session->is_in_spawn = strcmp(line, "endcmd") != 0;
+    if (text_starts_with(line, "totspawns="))
+        text_to_int(value, 0, INT_MAX, &session->spawns_total);
+    else if (text_starts_with(line, "spawnssofar="))
+        text_to_int(value, 0, INT_MAX, &session->spawns_so_far);
+    else if (!session->is_in_spawn &&
+             session->spawns_so_far >= session->spawns_total)
+        session_reply(session, "cmd=spawn_result rc=-1 msg=not_supported\n");
+}
+
+static void session_handle_line(struct session *session, char *line)
+{
+    struct pmi_request request;
+
+    if (session->is_in_spawn || text_starts_with(line, "mcmd=spawn")) {
+        session_skip_spawn(session, line);
+        return;
+    }
+    if (pmi_request_parse(&request, line) < 0) {
+        session_fail(session,
+                     "wrote something to PMI_FD that is not a PMI-1 request");
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(request.fields[0].value, commands[i].name) == 0) {
+            commands[i].handle(session, &request);
+            return;
+        }
+    }
+    session_reply(session, "cmd=%s_result rc=-1 msg=not_supported\n",
+                  request.fields[0].value);
+}
+
+static void session_handle_input(struct session *session)
+{
+    struct buf *input = &session->input;
+    char *newline = NULL;
+
+    while (session->fd >= 0 && input->length > 0 &&
+           (newline = memchr(input->data, '\n', input->length))) {
+        *newline = '\0';
+        session_handle_line(session, input->data);
+        buf_consume(input, (size_t)(newline - input->data) + 1);
+    }
+    if (session->fd >= 0 && input->length > PMI_LINE_MAX)
+        session_fail(session, "sent a PMI request of more than 4096 bytes");
+}
+
+/* Returns whether there may be more to read now. */
+static bool session_read(struct session *session)
+{
+    char chunk[PMI_LINE_MAX];
+    ssize_t got = recv(session->fd, chunk, sizeof(chunk), MSG_DONTWAIT);
+
+    if (got > 0) {
+        buf_append(&session->input, chunk, (size_t)got);
+        session_handle_input(session);
+    } else if (got == 0 || errno != EAGAIN) {
+        session_close(session);
+    }
+    return got == sizeof(chunk);
+}
+
+static void readable_cb(evutil_socket_t fd, short what, void *arg)
+{
+    session_read(arg);
+}
+
+void pmi_catch_up(struct pmi *pmi, int rank)
+{
+    while (session_read(&pmi->sessions[rank - pmi->slot->first_rank]))
+        continue;
+}
+
+int pmi_connect(struct pmi *pmi, int rank, struct error *error)
+{
+    struct session *session = &pmi->sessions[rank - pmi->slot->first_rank];
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set_errno(error, "cannot create a PMI socket");
+    session->fd = ends[0];
+    session->readable = xcheck(event_new(
+        pmi->loop, ends[0], EV_READ | EV_PERSIST, readable_cb, session));
+    event_add(session->readable, NULL);
+    return ends[1];
+}
+
+struct pmi *pmi_create(struct event_base *loop, struct fences *fences,
+                       struct world *world)
+{
+    struct pmi *pmi = xcalloc(1, sizeof(*pmi));
+    char *mapping = pmi_process_mapping(world->plan);
+
+    pmi->loop = loop;
+    pmi->fences = fences;
+    pmi->world = world;
+    pmi->slot = &world->plan->slots[world->slot];
+    pmi->kvs = kvs_create();
+    kvs_set(pmi->kvs, "PMI_process_mapping", mapping);
+    free(mapping);
+    pmi->sessions =
+        xcalloc((size_t)pmi->slot->rank_count, sizeof(struct session));
+    for (int i = 0; i < pmi->slot->rank_count; i++)
+        pmi->sessions[i] = (struct session){
+            .pmi = pmi, .rank = pmi->slot->first_rank + i, .fd = -1};
+    return pmi;
+}
+
+void pmi_destroy(struct pmi *pmi)
+{
+    if (!pmi)
+        return;
+    for (int i = 0; i < pmi->slot->rank_count; i++) {
+        struct session *session = &pmi->sessions[i];
+
+        if (session->is_in_barrier)
+            world_end_wait(pmi->world, &session->wait);
+        session_close(session);
+        buf_release(&session->input);
+    }
+    free(pmi->sessions);
+    kvs_destroy(pmi->kvs);
+    free(pmi);
+}

@@ -1,0 +1,43 @@
+/* The embedded OpenPMIx server of one island.  The library allows one in a
+ * process.  Every function is for the loop's thread. */
+#ifndef PCL_SERVE_SERVER_H
+#define PCL_SERVE_SERVER_H
+
+#include "base/error.h"
+#include "base/strv.h"
+#include "exchange/fence.h"
+#include "mesh/mesh.h"
+#include "serve/world.h"
+
+struct server;
+
+/* All of it is borrowed, and must outlive the server. */
+struct server_config {
+    struct event_base *loop;
+    struct mesh *mesh;
+    struct fences *fences;
+    const char *node_name;
+    const char *directory; /* private, for the library's and ranks' files */
+};
+
+/* NULL with ERROR set on failure. */
+struct server *server_create(const struct server_config *config,
+                             struct error *error);
+
+/* The fences must have been destroyed just before. */
+void server_destroy(struct server *server);
+
+/* Register WORLD, which is borrowed, and the island's ranks in it.  0, or -1
+ * with ERROR set. */
+int server_add_world(struct server *server, struct world *world,
+                     struct error *error);
+
+/* Add to ENV what RANK needs to find the server.  Likewise. */
+int server_set_environment(const struct world *world, int rank,
+                           struct strv *env, struct error *error);
+
+/* Take in what ranks have told the library so far.  Call it before judging a
+ * rank's exit, which may have overtaken its finalize or abort. */
+void server_catch_up(struct server *server);
+
+#endif

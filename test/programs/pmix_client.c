@@ -1,0 +1,318 @@
+/* pmix_client SCENARIO [NUMBER]
+ *
+ * A bare PMIx client.  Every rank plays the scenario, checks what it gets,
+ * and prints "RANK ok". */
+#include <pmix.h>
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "pmix_condor_launch.h"
+
+#define CHECK(condition) check(condition, #condition, __LINE__)
+#define ALL PMIX_RANK_WILDCARD
+
+static pmix_proc_t self;
+static uint32_t size;
+static long number;
+
+static void check(bool passed, const char *what, int line)
+{
+    if (!passed) {
+        fprintf(stderr, "rank %u: line %d: %s\n", self.rank, line, what);
+        exit(99);
+    }
+}
+
+static pmix_proc_t proc_of(pmix_rank_t rank)
+{
+    pmix_proc_t proc = self;
+
+    proc.rank = rank;
+    return proc;
+}
+
+static pmix_info_t info_of(const char *key, const void *value,
+                           pmix_data_type_t type)
+{
+    pmix_info_t info = {0};
+
+    PMIx_Info_load(&info, key, value, type);
+    return info;
+}
+
+static pmix_status_t try_get(pmix_proc_t proc, const char *key,
+                             const pmix_info_t *info)
+{
+    pmix_value_t *value = NULL;
+    pmix_status_t status = PMIx_Get(&proc, key, info, info ? 1 : 0, &value);
+
+    if (status == PMIX_SUCCESS)
+        PMIX_VALUE_RELEASE(value);
+    return status;
+}
+
+static void print_key(pmix_rank_t rank, const char *key, const char *level)
+{
+    pmix_proc_t proc = proc_of(rank);
+    pmix_info_t info = info_of(level ? level : PMIX_OPTIONAL, NULL, PMIX_BOOL);
+    pmix_value_t *value = NULL;
+
+    printf(" %s=", key);
+    if (PMIx_Get(&proc, key, &info, 1, &value) != PMIX_SUCCESS) {
+        printf("MISSING");
+        return;
+    }
+    if (value->type == PMIX_STRING)
+        printf("%s", value->data.string);
+    else
+        printf("%u", value->type == PMIX_UINT16 ? value->data.uint16
+                                                : value->data.uint32);
+    PMIX_VALUE_RELEASE(value);
+}
+
+/* What this rank is told of its job, application and node, and of each rank. */
+static void play_keys(void)
+{
+    static const char *const job[] = {PMIX_JOB_SIZE,  PMIX_UNIV_SIZE,
+                                      PMIX_MAX_PROCS, PMIX_JOB_NUM_APPS,
+                                      PMIX_NUM_NODES, PCL_KEY_SLOT_COUNT,
+                                      PMIX_JOBID,     PMIX_TMPDIR,
+                                      PMIX_NSDIR,     NULL};
+    static const char *const app[] = {PMIX_APP_SIZE, PMIX_APPLDR, PMIX_APP_ARGV,
+                                      PMIX_WDIR, NULL};
+    static const char *const node[] = {PMIX_LOCAL_SIZE, PMIX_NODE_SIZE,
+                                       PMIX_LOCALLDR, PMIX_LOCAL_PEERS, NULL};
+    static const char *const proc[] = {
+        PMIX_GLOBAL_RANK, PMIX_APPNUM,    PMIX_APP_RANK,
+        PMIX_LOCAL_RANK,  PMIX_NODE_RANK, PMIX_NODEID,
+        PCL_KEY_SLOT,     PMIX_HOSTNAME,  NULL};
+
+    printf("%u job", self.rank);
+    for (const char *const *key = job; *key; key++)
+        print_key(ALL, *key, NULL);
+    printf("\n%u app", self.rank);
+    for (const char *const *key = app; *key; key++)
+        print_key(ALL, *key, PMIX_APP_INFO);
+    printf("\n%u node", self.rank);
+    for (const char *const *key = node; *key; key++)
+        print_key(ALL, *key, PMIX_NODE_INFO);
+    printf("\n%u self", self.rank);
+    print_key(self.rank, PMIX_LOCALITY_STRING, NULL);
+    for (pmix_rank_t rank = 0; rank < size; rank++) {
+        printf("\n%u sees", self.rank);
+        for (const char *const *key = proc; *key; key++)
+            print_key(rank, *key, NULL);
+    }
+    printf("\n");
+}
+
+/* NUMBER + 1 bytes that depend on RANK and KEY, and do not compress. */
+static pmix_byte_object_t payload_of(pmix_rank_t rank, const char *key)
+{
+    pmix_byte_object_t bytes = {malloc((size_t)number + 1), (size_t)number + 1};
+    unsigned seed = rank * 256 + (unsigned)key[0];
+
+    for (size_t i = 0; i < bytes.size; i++)
+        bytes.bytes[i] = (char)rand_r(&seed);
+    return bytes;
+}
+
+static void publish(const char *key)
+{
+    pmix_value_t value = {.type = PMIX_BYTE_OBJECT,
+                          .data.bo = payload_of(self.rank, key)};
+
+    CHECK(PMIx_Put(PMIX_GLOBAL, key, &value) == PMIX_SUCCESS);
+    CHECK(PMIx_Commit() == PMIX_SUCCESS);
+    free(value.data.bo.bytes);
+}
+
+/* With IMMEDIATE the server may not ask another, so a fence must have. */
+static void verify(pmix_rank_t rank, const char *key, bool immediate)
+{
+    pmix_byte_object_t expected = payload_of(rank, key);
+    pmix_info_t info = info_of(PMIX_IMMEDIATE, &immediate, PMIX_BOOL);
+    pmix_proc_t proc = proc_of(rank);
+    pmix_value_t *value = NULL;
+
+    CHECK(PMIx_Get(&proc, key, &info, 1, &value) == PMIX_SUCCESS);
+    CHECK(value->data.bo.size == expected.size);
+    CHECK(memcmp(value->data.bo.bytes, expected.bytes, expected.size) == 0);
+    PMIX_VALUE_RELEASE(value);
+    free(expected.bytes);
+}
+
+static void fence(const pmix_proc_t *procs, size_t count, bool collect)
+{
+    pmix_info_t info = info_of(PMIX_COLLECT_DATA, &collect, PMIX_BOOL);
+
+    CHECK(PMIx_Fence(procs, count, &info, 1) == PMIX_SUCCESS);
+}
+
+static void play_fence(void)
+{
+    for (char key[] = "a"; key[0] <= 'c'; key[0]++) {
+        publish(key);
+        fence(NULL, 0, true);
+        for (pmix_rank_t rank = 0; rank < size; rank++)
+            verify(rank, key, true);
+        fence(NULL, 0, false);
+    }
+}
+
+/* No rank may pass before all have left their mark. */
+static void play_barrier(void)
+{
+    char name[64];
+
+    for (long round = 0; round <= number; round++) {
+        snprintf(name, sizeof(name), "mark.%ld.%u", round, self.rank);
+        fclose(fopen(name, "w"));
+        fence(NULL, 0, false);
+        for (pmix_rank_t rank = 0; rank < size; rank++) {
+            snprintf(name, sizeof(name), "mark.%ld.%u", round, rank);
+            CHECK(access(name, F_OK) == 0);
+        }
+    }
+}
+
+static void fence_done_cb(pmix_status_t status, void *done)
+{
+    CHECK(status == PMIX_SUCCESS);
+    sem_post(done);
+}
+
+/* Each rank is in three fences at once, entered in differing orders: with
+ * its left neighbour, with its right one, and with all of its parity. */
+static void play_subsets(void)
+{
+    pmix_rank_t left = (self.rank + size - 1) % size;
+    pmix_rank_t right = (self.rank + 1) % size;
+    const pmix_proc_t pairs[2][2] = {{proc_of(left), self},
+                                     {self, proc_of(right)}};
+    pmix_info_t collect = info_of(PMIX_COLLECT_DATA, NULL, PMIX_BOOL);
+    pmix_proc_t *parity = calloc(size, sizeof(*parity));
+    size_t count = 0;
+    sem_t done;
+
+    sem_init(&done, 0, 0);
+    for (pmix_rank_t rank = self.rank % 2; rank < size; rank += 2)
+        parity[count++] = proc_of(rank);
+    publish("subset");
+    for (unsigned i = 0; i < 2; i++)
+        CHECK(PMIx_Fence_nb(pairs[(self.rank / 2 + i) % 2], 2, &collect, 1,
+                            fence_done_cb, &done) == PMIX_SUCCESS);
+    fence(parity, count, true);
+    sem_wait(&done);
+    sem_wait(&done);
+    verify(left, "subset", true);
+    verify(right, "subset", true);
+    for (size_t i = 0; i < count; i++)
+        verify(parity[i].rank, "subset", true);
+    free(parity);
+    fence(NULL, 0, false);
+}
+
+/* No fence carries the data, and a rank may be asked before it has any. */
+static void play_modex(void)
+{
+    if (self.rank == size - 1)
+        verify(0, "modex", false);
+    publish("modex");
+    for (pmix_rank_t rank = 0; rank < size; rank++)
+        verify(rank, "modex", false);
+    fence(NULL, 0, false);
+}
+
+/* One rank in each slot.  Only rank 1 ever commits anything. */
+static void play_missing(void)
+{
+    const pmix_proc_t pair[] = {self, proc_of(size + 5)};
+    pmix_proc_t stranger = {"no-such-namespace", 0};
+
+    if (self.rank == 1)
+        publish("present");
+    if (self.rank == 0) {
+        CHECK(try_get(proc_of(1), "absent", NULL) == PMIX_ERR_NOT_FOUND);
+        CHECK(try_get(proc_of(2), "absent", NULL) == PMIX_ERR_NOT_FOUND);
+        CHECK(try_get(proc_of(size), "present", NULL) == PMIX_ERR_NOT_FOUND);
+        CHECK(try_get(stranger, "present", NULL) == PMIX_ERR_NOT_FOUND);
+        CHECK(PMIx_Fence(pair, 2, NULL, 0) != PMIX_SUCCESS);
+        verify(1, "present", false);
+    }
+    fence(NULL, 0, false);
+}
+
+/* Rank 1 does nothing until rank 0's get and fence have both timed out. */
+static void play_timeout(void)
+{
+    pmix_info_t limit = info_of(PMIX_TIMEOUT, &(int){1}, PMIX_INT);
+
+    if (self.rank == 0) {
+        CHECK(try_get(proc_of(1), "absent", &limit) == PMIX_ERR_TIMEOUT);
+        CHECK(PMIx_Fence(NULL, 0, &limit, 1) == PMIX_ERR_TIMEOUT);
+        fclose(fopen("timed-out", "w"));
+    }
+    while (access("timed-out", F_OK) < 0)
+        poll(NULL, 0, 5);
+    fence(NULL, 0, false);
+}
+
+static void play_required(void)
+{
+    pmix_info_t unknown = info_of("no.such.attribute", NULL, PMIX_BOOL);
+
+    CHECK(PMIx_Fence(NULL, 0, &unknown, 1) == PMIX_SUCCESS);
+    PMIX_INFO_REQUIRED(&unknown);
+    CHECK(PMIx_Fence(NULL, 0, &unknown, 1) == PMIX_ERR_NOT_SUPPORTED);
+}
+
+static void play_abort(void)
+{
+    fence(NULL, 0, false);
+    if (self.rank == size - 1)
+        PMIx_Abort((int)number, "out of cheese", NULL, 0);
+    fence(NULL, 0, false);
+}
+
+/* The rank NUMBER never enters the fence. */
+static void play_stall(void)
+{
+    while (self.rank == number)
+        pause();
+    fence(NULL, 0, false);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*play)(void);
+    } scenarios[] = {
+        {"keys", play_keys},       {"fence", play_fence},
+        {"barrier", play_barrier}, {"subsets", play_subsets},
+        {"modex", play_modex},     {"missing", play_missing},
+        {"timeout", play_timeout}, {"required", play_required},
+        {"abort", play_abort},     {"stall", play_stall},
+    };
+    size_t chosen = 0;
+    pmix_value_t *value = NULL;
+
+    while (strcmp(argv[1], scenarios[chosen].name) != 0)
+        CHECK(++chosen < sizeof(scenarios) / sizeof(scenarios[0]));
+    number = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
+    CHECK(PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS);
+    pmix_proc_t job = proc_of(ALL);
+    CHECK(PMIx_Get(&job, PMIX_JOB_SIZE, NULL, 0, &value) == PMIX_SUCCESS);
+    size = value->data.uint32;
+    PMIX_VALUE_RELEASE(value);
+    scenarios[chosen].play();
+    CHECK(PMIx_Finalize(NULL, 0) == PMIX_SUCCESS);
+    printf("%u ok\n", self.rank);
+    return 0;
+}
