@@ -36,6 +36,7 @@ liblaunch_a_SOURCES = \
 	src/batch/meeting_spool.c \
 	src/batch/rehearsal.c src/batch/rehearsal.h \
 	src/batch/slot.c src/batch/slot.h \
+	src/batch/transfer.c src/batch/transfer.h \
 	src/plan/inventory.c src/plan/inventory.h \
 	src/plan/plan.c src/plan/plan.h \
 	src/plan/share.c src/plan/share.h \
@@ -93,3 +94,8 @@ liblaunch_a_SOURCES = \
 	launcher/options.c launcher/options.h \
 	launcher/value.c launcher/value.h
 
+dist_man_MANS = docs/pmix_condor_launch.1
+
+EXTRA_DIST = LICENSE README.md build-aux/build build-aux/install-deps docs examples
+
+include test/Makefile.inc

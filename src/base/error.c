@@ -44,7 +44,8 @@ static const char *errno_cure(int number)
     case ENFILE:
         return "; raise 'ulimit -n' or run fewer ranks in a slot";
     case EAGAIN:
-        return "; raise 'ulimit -u' or run fewer ranks in a slot";
+        return "; raise 'ulimit -u' and 'ulimit -v', or run fewer ranks in a "
+               "slot";
     case ENOMEM:
         return "; raise request_memory or 'ulimit -v'";
     case ENOSPC:

@@ -11,11 +11,6 @@
 #include "batch/chirp.h"
 #include "batch/classad.h"
 
-bool condor_is_present(void)
-{
-    return getenv("_CONDOR_MACHINE_AD") != NULL;
-}
-
 static int condor_read_machine_ad(struct slot *slot, struct error *error)
 {
     const char *path = getenv("_CONDOR_MACHINE_AD");
@@ -47,6 +42,8 @@ static int condor_read_job_ad(struct slot *slot, struct error *error)
         return -1;
     classad_int(ad, "ProcId", 0, INT32_MAX, &slot->application);
     classad_environment_names(ad, &slot->user_variables);
+    if (slot->index > 0)
+        slot->transfer = transfer_create(ad, slot->scratch);
     classad_destroy(ad);
     return 0;
 }
@@ -68,22 +65,7 @@ static void condor_remove_note_copies(const char *scratch)
     strv_release(&names);
 }
 
-int condor_describe_slot(struct slot *slot, struct error *error)
-{
-    const char *scratch = getenv("_CONDOR_SCRATCH_DIR");
-
-    slot->scratch = realpath(scratch ? scratch : ".", NULL);
-    if (!slot->scratch)
-        return error_set_errno(error,
-                               "cannot find HTCondor's scratch directory %s",
-                               scratch ? scratch : ".");
-    condor_remove_note_copies(slot->scratch);
-    if (condor_read_machine_ad(slot, error) < 0)
-        return -1;
-    return condor_read_job_ad(slot, error);
-}
-
-int condor_locate_slot(struct slot *slot, struct error *error)
+static int condor_locate_slot(struct slot *slot, struct error *error)
 {
     const char *count = getenv("_CONDOR_NPROCS");
     const char *spool = getenv("_CONDOR_REMOTE_SPOOL_DIR");
@@ -108,6 +90,25 @@ int condor_locate_slot(struct slot *slot, struct error *error)
     slot->meeting =
         meeting_spool_create(spool, getenv("_CONDOR_CHIRP_CONFIG"), error);
     return slot->meeting ? 0 : -1;
+}
+
+int condor_describe_slot(struct slot *slot, bool whole_job, struct error *error)
+{
+    const char *scratch = getenv("_CONDOR_SCRATCH_DIR");
+
+    if (whole_job && condor_locate_slot(slot, error) < 0)
+        return -1;
+    if (!getenv("_CONDOR_MACHINE_AD"))
+        return 0;
+    slot->scratch = realpath(scratch ? scratch : ".", NULL);
+    if (!slot->scratch)
+        return error_set_errno(error,
+                               "cannot find HTCondor's scratch directory %s",
+                               scratch ? scratch : ".");
+    condor_remove_note_copies(slot->scratch);
+    if (condor_read_machine_ad(slot, error) < 0)
+        return -1;
+    return condor_read_job_ad(slot, error);
 }
 
 void condor_log(const char *text)

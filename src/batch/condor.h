@@ -7,14 +7,10 @@
 
 #include "batch/slot.h"
 
-/* Were we started inside an HTCondor slot, of any universe? */
-bool condor_is_present(void);
-
-/* Fill in what this slot has. */
-int condor_describe_slot(struct slot *slot, struct error *error);
-
-/* In the parallel universe, fill in the slot's number and meeting place. */
-int condor_locate_slot(struct slot *slot, struct error *error);
+/* If we are in an HTCondor slot, fill in what it has; and with WHOLE_JOB, in
+ * the parallel universe, its number and the meeting place too. */
+int condor_describe_slot(struct slot *slot, bool whole_job,
+                         struct error *error);
 
 /* Add a line to the user log, if chirp allows. */
 void condor_log(const char *text);

@@ -70,7 +70,8 @@ static void rehearsal_wait(struct rehearsal *rehearsal)
 
     signals_handled(&signals);
     while (rehearsal->running > 0) {
-        bool is_damaged = rehearsal->killed_slot >= 0;
+        bool is_damaged =
+            rehearsal->killed_slot >= 0 || rehearsal->pids[0] == 0;
         int signo = sigtimedwait(&signals, NULL, is_damaged ? &patience : NULL);
 
         if (signo == SIGCHLD)

@@ -18,17 +18,19 @@ static int slot_rehearse(struct slot *slot, int count, struct error *error)
 static int slot_locate(struct slot *slot, const struct slot_request *request,
                        struct error *error)
 {
-    if (condor_is_present() && condor_describe_slot(slot, error) < 0)
+    bool is_left_to_condor =
+        !request->local && !request->rehearsal_count && !request->count;
+
+    if (condor_describe_slot(slot, is_left_to_condor, error) < 0)
         return -1;
     if (request->rehearsal_count)
         return slot_rehearse(slot, request->rehearsal_count, error);
-    if (request->count) {
-        slot->index = request->index;
-        slot->count = request->count;
-        slot->meeting = meeting_directory_create(request->rendezvous, error);
-        return slot->meeting ? 0 : -1;
-    }
-    return request->local ? 0 : condor_locate_slot(slot, error);
+    if (!request->count)
+        return 0;
+    slot->index = request->index;
+    slot->count = request->count;
+    slot->meeting = meeting_directory_create(request->rendezvous, error);
+    return slot->meeting ? 0 : -1;
 }
 
 struct slot *slot_create(const struct slot_request *request,
@@ -49,6 +51,7 @@ void slot_destroy(struct slot *slot)
 {
     if (!slot)
         return;
+    transfer_destroy(slot->transfer);
     meeting_destroy(slot->meeting);
     strv_release(&slot->addresses);
     strv_release(&slot->user_variables);

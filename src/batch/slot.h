@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/strv.h"
 #include "batch/meeting.h"
+#include "batch/transfer.h"
 
 /* What the command line says about that. */
 struct slot_request {
@@ -33,6 +34,7 @@ struct slot {
     char *scratch;
     int granted_cpus;           /* what it set the thread counts to */
     struct strv user_variables; /* the names that the job ad sets */
+    struct transfer *transfer;  /* in a parallel job, but not at slot 0 */
 };
 
 /* NULL with ERROR set on failure.  For a rehearsal the result is slot 0, for

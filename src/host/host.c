@@ -1,11 +1,13 @@
 #include "host/host.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/limits.h"
 
 char *host_name(void)
@@ -32,6 +34,19 @@ int host_usable_cpus(void)
 
     CPU_FREE(set);
     return count;
+}
+
+int host_spare_descriptors(void)
+{
+    long limit = sysconf(_SC_OPEN_MAX);
+    struct strv open = {0};
+
+    if (file_list("/proc/self/fd", &open) < 0 && errno == EMFILE)
+        return 0;
+    int spare =
+        (limit < 0 || limit > INT_MAX ? INT_MAX : (int)limit) - (int)open.count;
+    strv_release(&open);
+    return spare;
 }
 
 void host_raise_limits(void)

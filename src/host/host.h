@@ -11,6 +11,9 @@ int host_usable_cpus(void);
 /* How many CPUs the machine has online. */
 int host_online_cpus(void);
 
+/* How many more descriptors this process may open. */
+int host_spare_descriptors(void);
+
 /* Raise the soft limit on descriptors to the hard one. */
 void host_raise_limits(void);
 

@@ -4,12 +4,18 @@
 
 #include "base/file.h"
 #include "base/signals.h"
-#include "base/status.h"
+#include "base/text.h"
+#include "host/host.h"
 #include "job/census.h"
 #include "job/protocol.h"
 #include "job/watch.h"
 #include "serve/pmi.h"
 #include "serve/server.h"
+
+enum {
+    SERVER_DESCRIPTORS = 24,
+    RANK_DESCRIPTORS = 4, /* stdout, stderr, PMI and PMIx */
+};
 
 struct crew {
     struct crew_config config;
@@ -101,6 +107,21 @@ static int crew_build_workspace(const struct crew *crew, struct error *error)
     return rc;
 }
 
+/* The PMIx library hangs or crashes when it runs out, so count first. */
+static int crew_check_descriptors(const struct crew *crew, struct error *error)
+{
+    int count = crew->slot->rank_count;
+    int short_by = SERVER_DESCRIPTORS + RANK_DESCRIPTORS * count -
+                   host_spare_descriptors();
+
+    if (short_by <= 0)
+        return 0;
+    return error_set(error,
+                     "too few file descriptors for %d rank%s; raise 'ulimit "
+                     "-n' by %d, or run fewer ranks in a slot",
+                     count, text_plural(count), short_by);
+}
+
 static int crew_prepare(struct crew *crew, struct error *error)
 {
     const struct crew_config *config = &crew->config;
@@ -112,6 +133,8 @@ static int crew_prepare(struct crew *crew, struct error *error)
         .directory = config->workspace->directory,
     };
 
+    if (crew_check_descriptors(crew, error) < 0)
+        return -1;
     crew->command = command_create(config->argv, config->slot, config->briefing,
                                    config->workspace, error);
     if (!crew->command || crew_build_workspace(crew, error) < 0)

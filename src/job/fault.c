@@ -67,22 +67,22 @@ struct fault fault_of_exit(const char *who, int wait_status,
     return fault;
 }
 
+/* MPI aborts in the same way when one of its calls fails.  MPICH then says
+ * so, or passes an error code far beyond any exit status. */
 struct fault fault_of_abort(const char *who, int code, const char *text)
 {
-    /* MPICH aborts like this when a call fails, and says "MPI_Abort" when the
-     * program asked.  Open MPI's text says nothing. */
-    bool is_by_library =
-        code == OPEN_MPI_PEER_LOST || strstr(text, "Fatal error");
-    bool is_telling =
-        text[0] && strcmp(text, "N/A") != 0 && !strstr(text, "MPI_Abort");
+    bool is_by_library = code == OPEN_MPI_PEER_LOST || code > UINT16_MAX ||
+                         strstr(text, "Fatal error");
     struct fault fault = {.kind = is_by_library ? FAULT_SUSPECT : FAULT_CAUSE,
                           .is_abort = true};
     int status = code & STATUS_MAX;
 
+    if (strstr(text, "MPI_Abort"))
+        text = "MPI_Abort";
+    else if (!text[0] || strcmp(text, "N/A") == 0)
+        text = "MPI_Abort, or a fatal MPI error";
     error_set_status(&fault.error, status == 0 && code != 0 ? 1 : status,
-                     "%s aborted with code %d%s%.200s", who, code,
-                     is_telling ? ": " : " (MPI_Abort)",
-                     is_telling ? text : "");
+                     "%s aborted with code %d (%.200s)", who, code, text);
     return fault;
 }
 

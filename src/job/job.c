@@ -212,10 +212,23 @@ static void signal_cb(evutil_socket_t fd, short what, void *arg)
         job_on_signal(arg, (int)info.ssi_signo);
 }
 
+/* libevent exits by itself when it cannot get a descriptor or memory. */
+static void libevent_log_cb(int severity, const char *text)
+{
+    struct error error;
+
+    if (severity < EVENT_LOG_ERR)
+        return;
+    error_set_errno(&error, "libevent failed (%s)", text);
+    log_say("%s", error.text);
+    _exit(error.status);
+}
+
 static int job_open_loop(struct job *job, struct error *error)
 {
     sigset_t signals;
 
+    event_set_log_callback(libevent_log_cb);
     signals_handled(&signals);
     job->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     job->loop = job->signal_fd < 0 ? NULL : event_base_new();
@@ -311,6 +324,7 @@ static int job_run_slot(const struct slot *slot, const struct config *config)
         event_base_dispatch(job.loop);
     }
     job_close(&job);
+    transfer_depart(slot->transfer);
     return job.status;
 }
 

@@ -198,7 +198,6 @@ static void lead_send_plan(struct lead *lead)
         return;
     }
     struct message *message = message_create(CHANNEL_JOB, JOB_PLAN, LANE_BULK);
-    report_plan(lead->report, lead->plan, settings->verbose);
     briefing_pack(settings, lead->plan, &message->body);
     mesh_seal(lead->mesh);
     mesh_send(lead->mesh, MESSAGE_TO_ALL, message);
@@ -237,6 +236,7 @@ static void lead_on_answer(struct lead *lead, int slot, enum phase awaited_in)
         return;
     if (lead->phase == PHASE_PREPARING) {
         lead_enter(lead, PHASE_RUNNING);
+        report_plan(lead->report, lead->plan, lead->config->settings.verbose);
         protocol_send(lead->mesh, MESSAGE_TO_ALL, JOB_START);
         if (lead->config->timeout > 0)
             timer_start(lead->timeout, lead->config->timeout);

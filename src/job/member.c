@@ -65,6 +65,29 @@ static void member_clean_up(struct member *member)
         output_finish(member->output);
 }
 
+static void member_check_transfer(const struct member *member)
+{
+    const struct slot *slot = member->config.slot;
+    char *file = transfer_file_at_risk(slot->transfer);
+    char *stream = transfer_clashing_stream(slot->transfer);
+
+    if (file)
+        protocol_send_notice(
+            member->config.mesh, NOTICE_FILES_AT_RISK,
+            "HTCondor may drop or truncate the files that slots other than 0 "
+            "wrote, such as %s in slot %d; add this line to the submit file: "
+            "+ParallelShutdownPolicy = \"WAIT_FOR_ALL\"",
+            file, slot->index);
+    if (stream)
+        protocol_send_notice(
+            member->config.mesh, NOTICE_STREAMS_CLASH,
+            "slots 0 and %d both write to '%s', so HTCondor may overwrite this "
+            "output; put $(Node) in the submit file's output and error names",
+            slot->index, stream);
+    free(file);
+    free(stream);
+}
+
 /* Take the next step if its time has come. */
 static void member_advance(struct member *member)
 {
@@ -87,6 +110,7 @@ static void member_advance(struct member *member)
         break;
     case PHASE_DRAINING:
         if (member_has_sent_output(member)) {
+            member_check_transfer(member);
             protocol_send(member->config.mesh, 0, JOB_DONE);
             member_enter(member, PHASE_DONE, 0);
         }

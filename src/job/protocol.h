@@ -52,6 +52,7 @@ enum stop_manner {
 enum notice_topic {
     NOTICE_SINGLETONS,
     NOTICE_FILES_AT_RISK,
+    NOTICE_STREAMS_CLASH,
     NOTICE_OUTPUT_DROPPED,
     NOTICE_TOPIC_COUNT,
 };

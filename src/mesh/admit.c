@@ -14,7 +14,7 @@ static void admit_count_guests(struct mesh *mesh, int change)
         listener_pause(mesh->listener, mesh->guest_count >= GUESTS_MAX);
 }
 
-void branch_destroy(struct branch *branch)
+static void branch_destroy(struct branch *branch)
 {
     if (branch->is_guest)
         admit_count_guests(branch->mesh, -1);
@@ -174,4 +174,15 @@ void admit_stop(struct mesh *mesh)
     free(mesh->contacts);
     mesh->contacts = NULL;
     explicit_bzero(mesh->secret, sizeof(mesh->secret));
+}
+
+void admit_drop_branches(struct mesh *mesh, bool only_guests)
+{
+    for (struct branch *next = LIST_FIRST(&mesh->branches); next;) {
+        struct branch *branch = next;
+
+        next = LIST_NEXT(branch, entry);
+        if (branch->is_guest || !only_guests)
+            branch_destroy(branch);
+    }
 }

@@ -200,6 +200,8 @@ void mesh_seal(struct mesh *mesh)
 
     mesh->is_sealed = true;
     admit_stop(mesh);
+    /* A guest's GOODBYE may be on its way still; it must not hear us twice. */
+    admit_drop_branches(mesh, true);
     tree_pack(mesh->tree, &message->body);
     mesh_send_down(mesh, message);
     message_unref(message);
@@ -278,12 +280,7 @@ void mesh_destroy(struct mesh *mesh)
         return;
     admit_stop(mesh);
     join_destroy(mesh->join);
-    for (struct branch *next = LIST_FIRST(&mesh->branches); next;) {
-        struct branch *branch = next;
-
-        next = LIST_NEXT(branch, entry);
-        branch_destroy(branch);
-    }
+    admit_drop_branches(mesh, false);
     link_destroy_at_exit(mesh->uplink);
     while ((message = mesh_take_local(mesh)))
         message_unref(message);

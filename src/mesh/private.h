@@ -99,6 +99,6 @@ void join_destroy(struct join *join);
 int admit_open(struct mesh *mesh, const struct listener_config *config,
                struct error *error);
 void admit_stop(struct mesh *mesh);
-void branch_destroy(struct branch *branch);
+void admit_drop_branches(struct mesh *mesh, bool only_guests);
 
 #endif

@@ -104,6 +104,7 @@ static void keeper_close_all_but_stdin(void)
     struct strv names = {0};
     int fd = 0;
 
+    close(STDOUT_FILENO); /* the listing needs a descriptor */
     file_list("/proc/self/fd", &names);
     for (size_t i = 0; i < names.count; i++) {
         if (text_to_int(names.items[i], STDOUT_FILENO, INT_MAX, &fd) == 0)
@@ -112,7 +113,7 @@ static void keeper_close_all_but_stdin(void)
     strv_release(&names);
 }
 
-static _Noreturn void keeper_main(pid_t launcher, int orders,
+static _Noreturn void keeper_main(pid_t launcher, const int orders[2],
                                   const struct workspace *workspace)
 {
     char *marker = xasprintf("PCL_HOSTFILE=%s", workspace->hostfile);
@@ -121,7 +122,8 @@ static _Noreturn void keeper_main(pid_t launcher, int orders,
     /* Out of the way of whatever is aimed at the launcher's group or name. */
     setsid();
     prctl(PR_SET_NAME, "pcl-keeper");
-    dup2(orders, STDIN_FILENO);
+    dup2(orders[0], STDIN_FILENO);
+    close(orders[1]);
     keeper_close_all_but_stdin();
     keeper_take_orders(launcher, &groups);
     for (int i = 0; i < SWEEPS_MAX && keeper_sweep(&groups, marker) > 0; i++)
@@ -138,7 +140,7 @@ struct keeper *keeper_create(const struct workspace *workspace,
     pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
 
     if (pid == 0)
-        keeper_main(launcher, ends[0], workspace);
+        keeper_main(launcher, ends, workspace);
     file_close(&ends[0]);
     if (pid < 0) {
         file_close(&ends[1]);

@@ -101,33 +101,31 @@ static struct buf *islands_list_ranks(const struct plan *plan)
     return lists;
 }
 
-static void keys_add_node(struct keys *keys, const struct world *world,
+static void keys_add_node(struct keys *keys, const struct plan *plan, int index,
                           const char *peers)
 {
-    const struct plan_slot *slot = &world->plan->slots[world->slot];
-    const struct plan_island *island = &world->plan->islands[slot->island];
+    const struct plan_island *island = &plan->islands[index];
     struct keys node = keys_start();
 
-    keys_add_u32(&node, PMIX_NODEID, slot->island);
+    keys_add_u32(&node, PMIX_NODEID, index);
     keys_add_string(&node, PMIX_HOSTNAME, island->name);
     keys_add_u32(&node, PMIX_NODE_SIZE, island->rank_count);
     keys_add_u32(&node, PMIX_LOCAL_SIZE, island->rank_count);
     keys_add_rank(&node, PMIX_LOCALLDR, island->first_rank);
     keys_add_string(&node, PMIX_LOCAL_PEERS, peers);
-    keys_add_bool(&node, PMIX_NODE_OVERSUBSCRIBED, slot->is_oversubscribed);
+    keys_add_bool(&node, PMIX_NODE_OVERSUBSCRIBED,
+                  plan->slots[island->server].is_oversubscribed);
     keys_nest(keys, PMIX_NODE_INFO_ARRAY, &node);
 }
 
-/* The library derives the other nodes' keys from the two maps. */
-static void keys_add_nodes(struct keys *keys, const struct world *world)
+static void keys_add_nodes(struct keys *keys, const struct plan *plan)
 {
-    const struct plan *plan = world->plan;
     struct buf *lists = islands_list_ranks(plan);
     struct buf names = {0};
     struct buf ranks = {0};
 
-    keys_add_node(keys, world, lists[plan->slots[world->slot].island].data);
     for (int i = 0; i < plan->island_count; i++) {
+        keys_add_node(keys, plan, i, lists[i].data);
         buf_printf(&names, "%s%s", i ? "," : "", plan->islands[i].name);
         buf_printf(&ranks, "%s%s", i ? ";" : "", lists[i].data);
         buf_release(&lists[i]);
@@ -220,7 +218,7 @@ pmix_status_t keys_register(const struct world *world, const char *directory)
     pmix_proc_t proc;
 
     keys_add_job(&keys, world, directory);
-    keys_add_nodes(&keys, world);
+    keys_add_nodes(&keys, plan);
     for (int app = 0; app < plan->app_count; app++)
         keys_add_app(&keys, world, app);
     for (int rank = 0; rank < plan->rank_count; rank++)

@@ -198,7 +198,6 @@ static void on_barrier_in(struct session *session,
         pmi_enter_fence(pmi);
 }
 
-/* The socket stays open: a script may run another MPI program. */
 static void on_finalize(struct session *session,
                         const struct pmi_request *request)
 {

@@ -115,7 +115,7 @@ static void play_keys(void)
 static pmix_byte_object_t payload_of(pmix_rank_t rank, const char *key)
 {
     pmix_byte_object_t bytes = {malloc((size_t)number + 1), (size_t)number + 1};
-    unsigned seed = rank * 256 + (unsigned)key[0];
+    unsigned seed = rank * 256 + (unsigned char)key[0];
 
     for (size_t i = 0; i < bytes.size; i++)
         bytes.bytes[i] = (char)rand_r(&seed);

@@ -1,0 +1,189 @@
+#include "batch/transfer.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "batch/chirp.h"
+
+static const struct {
+    const char *attribute; /* in the shadow's ad */
+    const char *original;  /* in ours, where the starter has renamed it */
+    const char *file;
+} streams[] = {
+    {"Out", "OriginalOut", "_condor_stdout"},
+    {"Err", "OriginalErr", "_condor_stderr"},
+};
+
+struct transfer {
+    char *scratch;
+    struct timespec start;
+    bool waits_for_all;
+    char *listed;      /* transfer_output_files, or NULL for all that is new */
+    bool is_whole_job; /* no script goes on writing after us */
+    char *shared_names[COUNT_OF(streams)];
+};
+
+static bool ad_has_string(const struct classad *ad, const char *name,
+                          const char *expected)
+{
+    char *value = classad_string(ad, name);
+    bool equal = value && strcmp(value, expected) == 0;
+
+    free(value);
+    return equal;
+}
+
+/* Our name for the stream, if it is node 0's too.  The caller frees it. */
+static char *stream_shared_name(size_t stream, const struct classad *ad,
+                                struct chirp *chirp)
+{
+    char *own = classad_string(ad, streams[stream].original);
+    struct buf line = {0};
+    struct error ignored;
+
+    buf_printf(&line, "Name = ");
+    if (own && chirp)
+        chirp_get_attribute(chirp, streams[stream].attribute, &line);
+    struct classad *first = classad_parse(line.data, line.length, &ignored);
+    if (own && !(first && ad_has_string(first, "Name", own))) {
+        free(own);
+        own = NULL;
+    }
+    classad_destroy(first);
+    buf_release(&line);
+    return own;
+}
+
+struct transfer *transfer_create(const struct classad *ad, const char *scratch)
+{
+    char *start = classad_string(ad, "Iwd");
+    char *real_start = start ? realpath(start, NULL) : NULL;
+    bool is_in_sandbox = real_start && strcmp(real_start, scratch) == 0;
+    struct chirp *chirp = NULL;
+
+    free(real_start);
+    free(start);
+    if (!is_in_sandbox)
+        return NULL;
+
+    struct transfer *transfer = xcalloc(1, sizeof(*transfer));
+    char *executable = classad_string(ad, "Cmd");
+    transfer->scratch = xstrdup(scratch);
+    clock_gettime(CLOCK_REALTIME_COARSE, &transfer->start); /* as files do */
+    transfer->waits_for_all =
+        ad_has_string(ad, "ParallelShutdownPolicy", "WAIT_FOR_ALL");
+    transfer->listed = classad_string(ad, "TransferOutput");
+    transfer->is_whole_job =
+        executable &&
+        strcmp(basename(executable), program_invocation_short_name) == 0;
+    free(executable);
+    chirp_connect(getenv("_CONDOR_CHIRP_CONFIG"), &chirp);
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        transfer->shared_names[i] = stream_shared_name(i, ad, chirp);
+    chirp_destroy(chirp);
+    return transfer;
+}
+
+void transfer_destroy(struct transfer *transfer)
+{
+    if (!transfer)
+        return;
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        free(transfer->shared_names[i]);
+    free(transfer->scratch);
+    free(transfer->listed);
+    free(transfer);
+}
+
+static int transfer_stat(const struct transfer *transfer, const char *name,
+                         struct stat *info)
+{
+    char *path = xasprintf("%s/%s", transfer->scratch, name);
+    int rc = stat(path, info);
+
+    free(path);
+    return rc;
+}
+
+static bool transfer_has_bytes(const struct transfer *transfer,
+                               const char *name)
+{
+    struct stat info;
+
+    return transfer_stat(transfer, name, &info) == 0 && info.st_size > 0;
+}
+
+static bool transfer_is_result(const struct transfer *transfer,
+                               const char *name)
+{
+    struct stat info;
+
+    if (transfer_stat(transfer, name, &info) < 0)
+        return false;
+    if (transfer->listed)
+        return true;
+    /* The starter's own files begin so. */
+    if (name[0] == '.' || text_starts_with(name, "_condor_") ||
+        !S_ISREG(info.st_mode))
+        return false;
+    if (info.st_mtim.tv_sec != transfer->start.tv_sec)
+        return info.st_mtim.tv_sec > transfer->start.tv_sec;
+    return info.st_mtim.tv_nsec > transfer->start.tv_nsec;
+}
+
+char *transfer_file_at_risk(const struct transfer *transfer)
+{
+    struct strv names = {0};
+    char *found = NULL;
+
+    if (!transfer || transfer->waits_for_all)
+        return NULL;
+    if (transfer->listed)
+        strv_split(&names, transfer->listed, ", ");
+    else
+        file_list(transfer->scratch, &names);
+    for (size_t i = 0; i < names.count && !found; i++) {
+        if (transfer_is_result(transfer, names.items[i]))
+            found = xstrdup(names.items[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(streams) && !found; i++) {
+        if (transfer_has_bytes(transfer, streams[i].file))
+            found = xstrdup(streams[i].file);
+    }
+    strv_release(&names);
+    return found;
+}
+
+/* With a list of output files, HTCondor takes a missing stream for an error. */
+static bool transfer_can_hold_back(const struct transfer *transfer,
+                                   size_t stream)
+{
+    return transfer->is_whole_job && !transfer->listed &&
+           !transfer_has_bytes(transfer, streams[stream].file);
+}
+
+char *transfer_clashing_stream(const struct transfer *transfer)
+{
+    for (size_t i = 0; transfer && i < COUNT_OF(streams); i++) {
+        if (transfer->shared_names[i] && !transfer_can_hold_back(transfer, i))
+            return xstrdup(transfer->shared_names[i]);
+    }
+    return NULL;
+}
+
+void transfer_depart(const struct transfer *transfer)
+{
+    for (size_t i = 0; transfer && i < COUNT_OF(streams); i++) {
+        if (!transfer->shared_names[i] || !transfer_can_hold_back(transfer, i))
+            continue;
+        char *path = xasprintf("%s/%s", transfer->scratch, streams[i].file);
+        unlink(path);
+        free(path);
+    }
+}

@@ -1,0 +1,47 @@
+# 'make check' runs the unit and end-to-end tests as whoever calls it.
+# test/run adds the sanitizers and the pool.
+
+AM_CPPFLAGS += -iquote $(srcdir)/launcher $(CMOCKA_CFLAGS)
+
+unit_tests = \
+	test/bin/unit_base test/bin/unit_batch test/bin/unit_job \
+	test/bin/unit_merge test/bin/unit_mesh test/bin/unit_parsers \
+	test/bin/unit_plan test/bin/unit_value
+
+end_to_end_tests = \
+	test/e2e/options.t test/e2e/ranks.t test/e2e/slots.t \
+	test/e2e/output.t test/e2e/pmix.t test/e2e/pmi.t test/e2e/mpi.t \
+	test/e2e/faults.t test/e2e/signals.t test/e2e/strangers.t
+
+check_PROGRAMS = test/bin/pmix_client
+TESTS = $(end_to_end_tests)
+if HAVE_CMOCKA
+check_PROGRAMS += $(unit_tests)
+TESTS += $(unit_tests)
+LDADD += $(CMOCKA_LIBS)
+endif
+
+test_bin_unit_base_SOURCES = test/unit/base.c test/unit/unit.h
+test_bin_unit_batch_SOURCES = test/unit/batch.c
+test_bin_unit_job_SOURCES = test/unit/job.c
+test_bin_unit_merge_SOURCES = test/unit/merge.c
+test_bin_unit_mesh_SOURCES = test/unit/mesh.c
+test_bin_unit_parsers_SOURCES = test/unit/parsers.c \
+	test/fuzz/targets.c test/fuzz/targets.h
+test_bin_unit_plan_SOURCES = test/unit/plan.c
+test_bin_unit_value_SOURCES = test/unit/value.c
+test_bin_pmix_client_SOURCES = test/programs/pmix_client.c
+
+EXTRA_PROGRAMS = test/bin/fuzzer
+test_bin_fuzzer_SOURCES = test/fuzz/fuzzer.c test/fuzz/targets.c
+test_bin_fuzzer_LDFLAGS = -fsanitize=fuzzer
+
+TEST_EXTENSIONS = .t
+LOG_DRIVER = $(SHELL) $(srcdir)/build-aux/tap-driver.sh
+T_LOG_DRIVER = $(LOG_DRIVER)
+AM_TESTS_ENVIRONMENT = AM_TAP_AWK='$(AWK)' PCL_BUILD='$(abs_builddir)'; \
+	export AM_TAP_AWK PCL_BUILD;
+
+EXTRA_DIST += $(end_to_end_tests) test/e2e/patience.t test/e2e/conda.t \
+	test/lib test/pool test/fuzz/run test/run test/soak \
+	test/programs/mpi_check.c test/programs/mpi_fault.c

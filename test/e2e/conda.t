@@ -1,0 +1,40 @@
+#!/bin/bash
+# The MPIs of conda-forge, which 'test/run --conda' installs in $PCL_CONDA.
+# shellcheck source=test/lib/e2e.sh
+. "$(dirname "$0")/../lib/e2e.sh"
+
+# build_against PREFIX [PREFIX_OF_HEADERS]
+build_against() {
+    local prefix=${PCL_CONDA:?}/$1
+    cc -o mpi_check "$TEST_DIR/programs/mpi_check.c" -I"$PCL_CONDA/${2:-$1}/include" \
+        -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi
+    expect_lines 1 "$prefix/lib/libmpi.so" <(ldd mpi_check)
+}
+
+test_open_mpi_5() {
+    build_against openmpi
+    check_mpi ./mpi_check
+    check_open_mpi_tcp ./mpi_check
+    check_open_mpi_ucx ./mpi_check
+    check_open_mpi_ofi ./mpi_check
+}
+
+test_mpich_5() {
+    build_against mpich
+    check_mpi ./mpi_check
+}
+
+test_mvapich() {
+    build_against mvapich
+    check_mpi ./mpi_check
+}
+
+# conda-forge has only its runtime, which keeps MPICH's ABI.  The variables
+# are those that activating the environment sets.
+test_intel_mpi() {
+    build_against impi_rt mpich
+    I_MPI_ROOT=$PCL_CONDA/impi_rt LD_LIBRARY_PATH=$PCL_CONDA/impi_rt/lib \
+        FI_PROVIDER_PATH=$PCL_CONDA/impi_rt/lib check_mpi ./mpi_check
+}
+
+tap_main "$@"

@@ -1,0 +1,111 @@
+#!/bin/bash
+# The command line, and refusals that start no rank anywhere.
+# shellcheck source=test/lib/e2e.sh disable=SC2016
+. "$(dirname "$0")/../lib/e2e.sh"
+
+# refused STATUS MESSAGE OPTION...
+refused() {
+    launch "$1" "${@:3}" touch started
+    expect_message "$2"
+    [[ ! -e started && $(wc -l <err) == 1 ]]
+}
+
+test_bad_options_get_one_message() {
+    refused 125 "unknown option '--bogus'" --bogus
+    refused 125 "unknown option '--bogus'" --slots 3 --bogus
+    refused 125 "-n needs a number of ranks from 1 .*, not 'two'" -n two
+    refused 125 "-np needs a number.*not '0'" -np 0
+    refused 125 "--rank-by needs 'host' or 'slot'" --rank-by core
+    refused 125 "--label takes no value" --label=1
+    refused 125 "--timeout needs a time" --timeout soon
+    refused 125 "-x needs NAME or NAME=VALUE" -x =1
+    refused 125 "--slot needs I/N" --slot 2/2
+    refused 125 "go together" --slot 0/2
+    refused 125 "give only one" --local --slots 2
+    refused 125 "--rendezvous needs a directory.*No such" --slot 0/2 --rendezvous no
+    refused 125 "--wdir needs a directory.*No such" --slots 2 --wdir no
+    refused 125 "':' between programs is not supported" true :
+    PCL_OPT_PER_SLOT=x refused 125 "PCL_OPT_PER_SLOT needs a number"
+    launch 125
+    expect_message "no program to run"
+    launch 125 -n
+    expect_message "-n needs a value"
+}
+
+test_an_impossible_plan_is_refused() {
+    refused 125 "-n 7 is more than --per-slot 2 gives" --slots 3 -n 7 -ppn 2
+    refused 125 "the limit is 16384" -n 20000
+}
+
+test_a_bad_option_in_one_slot_stops_all() {
+    start_slot 0 3 touch started
+    start_slot 1 3 touch started
+    await has_links 1 1
+    start_slot 2 3 -c lots touch started
+    finish 125
+    expect_message "slot 2 on $HOST: -c needs a number" err.0
+    [[ ! -e started && ! -s err.1 && ! -s err.2 ]]
+}
+
+test_a_bad_option_does_not_wait_out_the_join_timeout() {
+    refused 125 "unknown option" --slot 0/2 --rendezvous meet --bogus
+    refused 125 "unknown option" --slot 1/2 --rendezvous meet --bogus
+}
+
+test_a_program_missing_in_one_slot_stops_all() {
+    start_slot 0 3 touch started
+    start_slot 1 3 no-such-program
+    start_slot 2 3 touch started
+    finish 127
+    expect_message "slot 1 on $HOST: cannot find the program 'no-such" err.0
+    [[ ! -e started ]]
+}
+
+test_an_unfit_program_gets_its_real_cause() {
+    echo true >plain
+    printf '#!/bin/sh\r\ntrue\r\n' >dos
+    printf '#!/no/such/shell -e\n' >orphan
+    printf '\177ELF for another machine' >foreign
+    launch 126 --slots 2 ./plain
+    expect_message "permission denied; make it executable"
+    chmod +x plain dos orphan foreign
+    launch 126 ./plain
+    expect_message "begin it with a line such as #!/bin/sh"
+    launch 126 ./dos
+    expect_message "Windows line ends"
+    launch 126 ./orphan
+    expect_message "its interpreter /no/such/shell is missing"
+    launch 126 --slots 2 ./foreign
+    expect_message "not built for this machine"
+    launch 126 ./meet
+    expect_message "it is a directory"
+    launch 127 ''
+    expect_message "cannot find"
+}
+
+test_the_spellings_of_mpirun_and_srun_work() {
+    local spelling
+    for spelling in '-np 3' -n3 --ntasks=3 '-ppn 3' '--np 3 --'; do
+        # shellcheck disable=SC2086
+        launch 0 --tag-output $spelling echo -n x
+        expect_sorted out '['{0,1,2}'] x'
+    done
+}
+
+test_variables_stand_in_for_options_and_yield_to_them() {
+    PCL_OPT_NP=3 PCL_OPT_LABEL=1 launch 0 echo x
+    expect_sorted out '['{0,1,2}'] x'
+    PCL_OPT_NP=3 PCL_OPT_LABEL=no launch 0 -n 1 echo x
+    expect_sorted out x
+}
+
+test_help_and_manual_list_the_same_options() {
+    launch 0 --help
+    expect_equal "$(grep -oE '^ +(-., )?--[a-z-]+' out | sed 's/.*--/--/' | sort)" \
+        "$(sed -n '/^.SH OPTIONS/,/^.SH ENV/{/^.TP/{n;s/\\-/-/g;p}}' \
+            "$TEST_DIR/../docs/pmix_condor_launch.1" | grep -oE -- '--[a-z-]+' | sort)"
+    launch 0 --version
+    expect_lines 1 '^pmix_condor_launch [0-9.]+$' out
+}
+
+tap_main "$@"

@@ -1,0 +1,156 @@
+#!/bin/bash
+# Output and input: nothing lost, nothing torn.
+# shellcheck source=test/lib/e2e.sh disable=SC2016
+. "$(dirname "$0")/../lib/e2e.sh"
+
+# Checks lines of "RANK NUMBER PADDING", and prints how many there were.
+check_lines() {
+    awk -v width="$1" 'NF != 3 || $2 != ++seen[$1] || length($3) != width { exit 1 }
+        END { print NR }'
+}
+
+# write_talker LINES WIDTH: its writes end anywhere in a line
+write_talker() {
+    cat >talker <<END
+#!/bin/sh
+seq -f "\$PCL_RANK %.0f $(printf "%0$2d" 0)" $1
+END
+    chmod +x talker
+}
+
+test_lines_arrive_whole_and_in_order() {
+    write_talker 20000 100
+    launch 0 --slots 10 -n 12 ./talker
+    expect_equal "$(check_lines 100 <out)" 240000
+}
+
+test_stdout_and_stderr_stay_apart_or_share_a_pipe_untorn() {
+    launch 0 --slots 2 -n 2 --label sh -c 'echo out; echo err >&2'
+    expect_sorted out '['{0,1}'] out'
+    expect_sorted err '['{0,1}'] err'
+    write_talker 20000 100
+    expect_equal "$(launcher --slots 2 -n 4 sh -c './talker >&$((1 + PCL_RANK % 2))' 2>&1 |
+        check_lines 100)" 80000
+}
+
+test_output_local_keeps_it_in_its_slot() {
+    start_slots 2 --output local --label printenv PCL_SLOT
+    finish 0
+    expect_sorted out.0 '[0] 0'
+    expect_sorted out.1 '[1] 1'
+}
+
+test_binary_output_is_unchanged() {
+    head -c 3000000 /dev/urandom >data
+    launch 0 --slots 2 -n 2 sh -c '[ $PCL_RANK = 0 ] || cat data'
+    cmp data out
+    launch 0 --slots 3 -n 3 cat data
+    expect_equal "$(wc -c <out)" 9000000
+}
+
+test_a_last_line_needs_no_newline() {
+    launch 0 --slots 2 -n 2 sh -c '[ $PCL_RANK = 0 ] || printf tail'
+    expect_equal "$(od -An -c out | tr -d ' ')" tail
+    launch 0 --slots 3 -n 3 printf tail
+    expect_sorted out tail tail tail
+}
+
+test_lines_of_10_mb_are_not_torn() {
+    launch 0 --slots 3 -n 4 sh -c 'echo short; head -c 10000000 /dev/zero | tr "\0" $PCL_RANK; echo'
+    expect_equal "$(wc -c <out)" 40000028
+    tr -s 0-9 <out >squeezed
+    expect_sorted squeezed 0 1 2 3 short short short short
+}
+
+test_a_prompt_is_seen_before_its_answer() {
+    mkfifo keys
+    launcher --slots 2 -n 2 sh -c '[ $PCL_RANK = 0 ] || exit 0
+        printf "Name? "; read name; echo "Hello $name"' <keys >out 2>err &
+    PIDS[0]=$!
+    exec 3>keys
+    await grep -q 'Name? ' out
+    echo you >&3
+    finish 0
+    expect_sorted out 'Name? Hello you'
+}
+
+test_stdin_reaches_rank_0_exactly_and_no_other() {
+    head -c 5000000 /dev/urandom | tee data |
+        launcher --slots 2 -n 3 sh -c 'cat >got.$PCL_RANK'
+    cmp data got.0
+    [[ -e got.1 && ! -s got.1 && -e got.2 && ! -s got.2 ]]
+}
+
+test_rank_0_can_read_a_terminal() {
+    command -v script >/dev/null || skip "no script(1)"
+    echo typed | PCL_TEST_MARK=$CASE timeout "$PATIENCE" script -qec \
+        "pmix_condor_launch --slots 2 -n 1 sh -c 'read x; echo got \$x'" /dev/null >out
+    expect_lines 1 'got typed' out
+}
+
+test_head_ends_the_job_cleanly() {
+    { launcher --slots 3 -n 3 yes 2>err || echo $? >status; } | head -n 1 >out
+    expect_sorted out y
+    expect_sorted status 141
+    [[ ! -s err ]]
+}
+
+test_a_full_disk_is_an_error() {
+    local status=0
+    launcher --slots 2 -n 2 echo x >/dev/full 2>err || status=$?
+    expect_equal $status 125
+    expect_message "cannot write to stdout: No space left on device; free some"
+}
+
+peak_kb() {
+    awk '$1 == "VmHWM:" { print $2 }' "/proc/$1/status"
+}
+
+test_a_gigabyte_to_a_slow_reader_takes_little_memory() {
+    # Sanitizers keep freed memory, and are too slow for all of it.
+    local lines=62500 limit_kb=16384 slot before=()
+    if [[ ${PCL_TEST_INSTRUMENTED:-} ]]; then lines=2000 limit_kb=$((1 << 30)); fi
+    write_talker $lines 1000
+    mkfifo out.0
+    start_slots 4 --per-slot 4 sh -c 'echo $$ >rank.$PCL_RANK
+        until [ -e go ]; do sleep 0.05; done
+        ./talker; echo $PCL_RANK >>sent
+        until [ -e end ]; do sleep 0.05; done'
+    exec 3<out.0
+    await test -s rank.3 -a -s rank.7 -a -s rank.11 -a -s rank.15
+    for slot in 0 1 2 3; do before[slot]=$(peak_kb "${PIDS[slot]}"); done
+    touch go
+    dd bs=4k status=none <&3 | check_lines 1000 >count &
+    local reader=$!
+    await has_lines 16 . sent
+    for slot in 0 1 2 3; do
+        (($(peak_kb "${PIDS[slot]}") - before[slot] <= limit_kb))
+    done
+    touch end
+    finish 0
+    wait $reader
+    expect_sorted count $((16 * lines))
+}
+
+# The job's clock shows that several peer timeouts have passed.
+test_a_blocked_stdout_is_not_a_lost_slot() {
+    write_talker 20000 100
+    mkfifo out.0
+    start_slots 3 --peer-timeout 2 sh -c '(sleep 5; echo tick >&2) & ./talker; touch sent; wait'
+    exec 3<out.0
+    await has_lines 3 tick err.0
+    [[ ! -e sent ]] || fail "no back-pressure"
+    expect_equal "$(check_lines 100 <&3)" 60000
+    finish 0
+}
+
+test_a_blocked_stdout_does_not_outlast_the_timeout() {
+    mkfifo out.0
+    start_slots 2 --timeout 0.5 yes
+    exec 3<out.0
+    finish 124
+    expect_lines 1 'the --timeout of 0.5 s ran out' err.0
+    expect_lines 1 'dropped the rest of its stdout' err.0
+}
+
+tap_main "$@"

@@ -1,0 +1,51 @@
+#!/bin/bash
+# The PMI-1 server, spoken to directly.
+# shellcheck source=test/lib/e2e.sh disable=SC2016
+. "$(dirname "$0")/../lib/e2e.sh"
+
+# speak STATUS RANKS SCRIPT: in which 'ask' sends a request and prints the reply
+speak() {
+    launch "$1" --slots 3 -n "$2" bash -c '
+        ask() { printf "%s\n" "$@" >&"$PMI_FD"; read -r reply <&"$PMI_FD"; echo "$reply"; }
+        ask "cmd=init pmi_version=1 pmi_subversion=1" >/dev/null
+        '"$3"'
+        ask cmd=finalize >/dev/null'
+}
+
+test_puts_are_seen_everywhere_after_a_barrier() {
+    speak 0 5 'for round in a b; do
+            ask "cmd=put kvsname=k key=k$PMI_RANK value=$round $PMI_RANK" >/dev/null
+            ask cmd=barrier_in >/dev/null
+            ask "cmd=get kvsname=k key=k$(((PMI_RANK + 2) % PMI_SIZE))"
+            ask cmd=barrier_in >/dev/null
+        done'
+    expect_sorted out 'cmd=get_result rc=0 msg=success value='{a,b}' '{0..4}
+}
+
+test_the_job_is_described() {
+    speak 0 5 'ask "cmd=get kvsname=k key=PMI_process_mapping"
+        ask cmd=get_appnum; ask cmd=get_my_kvsname; ask cmd=get_maxes'
+    expect_lines 5 'value=\(vector,\(0,2,2\),\(2,1,1\)\)$' out
+    expect_lines 5 'appnum=0$' out
+    expect_lines 5 'keylen_max=64 vallen_max=1024$' out
+    expect_equal "$(grep my_kvsname out | sort -u | wc -l)" 1
+}
+
+test_what_is_not_served_is_answered() {
+    speak 0 1 'ask "cmd=get kvsname=k key=absent"
+        ask "cmd=put kvsname=k key=k value=$(printf %01025d 0)"
+        ask "cmd=lookup_name service=s"
+        ask mcmd=spawn totspawns=1 spawnssofar=1 endcmd
+        ask cmd=novel'
+    expect_equal "$(cut -d ' ' -f 1,2 out | xargs)" \
+        'cmd=get_result rc=-1 cmd=put_result rc=-1 cmd=lookup_result rc=1 cmd=spawn_result rc=-1 cmd=novel_result rc=-1'
+}
+
+test_nonsense_ends_the_job() {
+    speak 125 1 'ask "hello there"'
+    expect_message "rank 0 .* not a PMI-1 request"
+    speak 125 1 'ask "$(printf %09000d 0)"'
+    expect_message "more than 4096 bytes"
+}
+
+tap_main "$@"

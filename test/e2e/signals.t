@@ -1,0 +1,107 @@
+#!/bin/bash
+# Signals to the launchers.
+# shellcheck source=test/lib/e2e.sh disable=SC2016
+. "$(dirname "$0")/../lib/e2e.sh"
+
+# Three ranks that print each signal's name, and exit 0 once there is a "go".
+start_listeners() {
+    start_slots 3 "$@" bash -c 'for name in TERM INT HUP USR1 USR2; do
+            trap "echo $name" $name
+        done
+        echo ready
+        mkfifo quiet.$PCL_RANK
+        until [[ -e go ]]; do read -rt 0.05 <>quiet.$PCL_RANK; done; exit 0'
+    await has_lines 3 ready out.0
+}
+
+test_a_signal_to_every_launcher_reaches_each_rank_once() {
+    local name
+    start_listeners
+    for name in USR1 USR2 INT HUP TERM; do
+        kill -s $name "${PIDS[@]}"
+        await has_lines 3 "$name" out.0
+    done
+    touch go
+    finish 0
+    expect_lines 18 . out.0
+    expect_no_message err.0
+}
+
+test_a_signal_to_one_launcher_reaches_every_rank() {
+    start_listeners
+    kill -USR1 "${PIDS[2]}"
+    await has_lines 3 USR1 out.0
+    kill -USR1 "${PIDS[2]}"
+    await has_lines 6 USR1 out.0
+    touch go
+    finish 0
+}
+
+test_ranks_can_checkpoint_together_behind_a_wrapper() {
+    local family
+    for family in openmpi mpich; do
+        build_mpi $family mpi_fault
+        start_slots 3 ./mpi_fault 0 checkpoint
+        await has_lines 3 ready out.0
+        kill -TERM "${PIDS[0]}"
+        finish 0
+        expect_lines 3 '^checkpoint . of 3$' out.0
+        rm out.0
+
+        start_slots 3 sh -c './mpi_fault 0 checkpoint; :'
+        await has_lines 3 ready out.0
+        kill -TERM "${PIDS[0]}"
+        finish 143
+        expect_lines 3 '^checkpoint . of 3$' out.0
+        rm out.0
+    done
+}
+
+test_another_slots_eviction_is_75_though_ranks_exit_0() {
+    start_listeners
+    kill -TERM "${PIDS[1]}"
+    await has_lines 3 TERM out.0
+    touch go
+    finish 75
+    expect_message "slot 1 on $HOST was evicted or terminated \\(SIGTERM\\)" err.0
+}
+
+test_ranks_are_killed_when_the_grace_runs_out() {
+    start_listeners --grace 0.5
+    kill -TERM "${PIDS[0]}"
+    finish 137
+    expect_message "slot 0 on $HOST \\(rank 0\\) was still running after SIGTERM.*--grace" err.0
+}
+
+test_a_second_ctrl_c_kills() {
+    start_listeners --grace 1h
+    kill -INT "${PIDS[0]}"
+    await has_lines 3 INT out.0
+    kill -INT "${PIDS[0]}"
+    finish 137
+    expect_message "killed at the second Ctrl-C" err.0
+}
+
+test_a_rehearsal_passes_signals_on() {
+    write_sleeper
+    start 0 --slots 3 -n 3 ./sleeper
+    await has_lines 3 ready out.0
+    kill -TERM "${PIDS[0]}"
+    finish 143
+    expect_message "was killed by SIGTERM" err.0
+}
+
+test_a_signal_before_the_start_ends_the_wait() {
+    local slot statuses=(143 75)
+    for slot in 0 1; do
+        start_slot 0 3 true
+        start_slot 1 3 true
+        await has_links 1 1
+        kill -TERM "${PIDS[slot]}"
+        finish "${statuses[slot]}" 0
+        wait
+        expect_equal "$(ls -A meet)" ''
+    done
+}
+
+tap_main "$@"

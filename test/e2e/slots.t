@@ -1,0 +1,123 @@
+#!/bin/bash
+# How slots find each other.
+# shellcheck source=test/lib/e2e.sh disable=SC2016
+. "$(dirname "$0")/../lib/e2e.sh"
+
+RECORD=meet/pmix_condor_launch.record
+
+test_no_rank_starts_until_the_last_slot_arrives() {
+    local command=(sh -c 'echo $PCL_RANK $(ls last)')
+    start_slot 2 3 "${command[@]}"
+    start_slot 0 3 --per-slot 1 "${command[@]}"
+    await has_links 1 2
+    touch last
+    start_slot 1 3 "${command[@]}"
+    finish 0
+    expect_sorted out.0 {0,1,2}' last'
+    expect_equal "$(ls -A meet)" ''
+}
+
+test_slots_without_ranks_stay_to_the_end() {
+    launch 0 --slots 12 -n 2 pmix_client fence
+    expect_sorted out {0,1}' ok'
+    start_slots 3 -n 1 sh -c 'exit 9'
+    finish 9
+}
+
+test_slot_0_exits_last() {
+    write_sleeper
+    start_slots 11 ./sleeper
+    await has_lines 11 ready out.0
+    touch go
+    local others=("${PIDS[@]:1}") pid
+    finish 0 0
+    for pid in "${others[@]}"; do
+        [[ ! -e /proc/$pid/exe ]] || fail "$pid outlived slot 0"
+    done
+    finish 0
+}
+
+test_the_mesh_is_a_tree() {
+    write_sleeper
+    start_slots 20 ./sleeper
+    await has_lines 20 ready out.0
+    await has_links 8 0
+    touch go
+    finish 0
+}
+
+test_a_stale_record_is_not_believed() {
+    start_slot 0 2 true
+    await test -s $RECORD
+    kill -KILL "${PIDS[0]}"
+    finish 137
+    start_slot 1 2 echo again
+    await test -s meet/pmix_condor_launch.complaint
+    start_slot 0 2 -n 2 echo again
+    finish 0
+    expect_sorted out.0 again again
+    expect_equal "$(ls -A meet)" ''
+}
+
+test_a_script_may_launch_several_times() {
+    local slot step
+    for slot in 0 1 2; do
+        for step in 1 2 3 4 5; do
+            launcher --slot $slot/3 --rendezvous meet -n 3 echo "step $step"
+        done >out.$slot 2>err.$slot &
+        PIDS[slot]=$!
+    done
+    finish 0
+    expect_equal "$(uniq -c out.0 | xargs)" "$(echo '3 step '{1,2,3,4,5})"
+    [[ ! -s err.0 ]]
+}
+
+test_arguments_that_differ_get_a_notice() {
+    start_slot 0 2 -n 2 echo a
+    start_slot 1 2 echo b
+    finish 0
+    expect_sorted out.0 a b
+    expect_message "slots 0 and 1 .* different arguments" err.0
+}
+
+test_a_missing_slot_is_named() {
+    start_slot 2 4 true
+    start_slot 0 4 --join-timeout 3 true
+    finish 75
+    expect_message "slots 1,3 of 4 did not join within 3 s.*--local" err.0
+    expect_equal "$(ls -A meet)" ''
+    launch 75 --slot 1/2 --rendezvous meet --join-timeout 0.2 true
+    expect_message "slot 1 could not join the job within 0.2 s; slot 0 has not"
+}
+
+test_a_slot_that_does_not_belong_is_refused() {
+    start_slot 0 3 -n 3 echo x
+    start_slot 1 3 echo x
+    await has_links 1 1
+    launch 125 --slot 1/3 --rendezvous meet true
+    expect_message "already has a slot 1"
+    launch 125 --slot 2/4 --rendezvous meet true
+    expect_message "one of 3 slots, not 4"
+    launch 125 --slot 0/3 --rendezvous meet true
+    expect_message "another job's slot 0 is using"
+    start_slot 2 3 echo x
+    finish 0
+    expect_sorted out.0 x x x
+}
+
+test_ports_are_taken_from_the_range() {
+    start_slot 0 2 true
+    await test -s $RECORD
+    local port
+    port=$(awk '$1 == "contact" { print $3 }' $RECORD)
+    launch 125 --slots 2 --ports "$port-$port" true
+    expect_message "no port from $port to $port is free"
+    start_slot 1 2 true
+    finish 0
+    start_slot 0 2 --ports "$port-$port" true
+    await grep -qs "^contact [^ ]* $port\\b" $RECORD
+    start_slot 1 2 true
+    finish 0
+}
+
+tap_main "$@"

@@ -1,0 +1,352 @@
+#include "targets.h"
+
+#include <assert.h>
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/limits.h"
+#include "batch/chirp.h"
+#include "batch/classad.h"
+#include "exchange/fetch.h"
+#include "job/briefing.h"
+#include "job/census.h"
+#include "job/protocol.h"
+#include "mesh/frame.h"
+#include "mesh/private.h"
+#include "options.h"
+#include "serve/kvs.h"
+#include "serve/pmi.h"
+
+/* What a socket pair takes without a reader. */
+enum { SOCKET_INPUT_MAX = 65536 };
+
+static void sample_ad(struct buf *input)
+{
+    buf_printf(
+        input,
+        "Cpus = 4\nEnvironment = \"A=1 B='x y' C=\\\"\"\nEnv = \"D=1;E=2\"\n"
+        "MyAddress = "
+        "\"<10.0.0.1:9618?addrs=10.0.0.1-9618+[fd00--1]-9618&a=b>\"\n");
+}
+
+static bool run_ad(const struct buf *input)
+{
+    struct error error;
+    struct strv found = {0};
+    int cpus = 1;
+    struct classad *ad = classad_parse(buf_text(input), input->length, &error);
+
+    if (!ad)
+        return false;
+    int rc = classad_int(ad, "Cpus", 1, 64, &cpus);
+    assert(cpus >= 1 && cpus <= 64);
+    classad_environment_names(ad, &found);
+    for (size_t i = 0; i < found.count; i++)
+        assert(!strchr(found.items[i], '='));
+    classad_addresses(ad, &found);
+    strv_release(&found);
+    classad_destroy(ad);
+    return rc == 0;
+}
+
+static void socket_fill(int fd, const struct buf *input)
+{
+    send(fd, input->data,
+         input->length < SOCKET_INPUT_MAX ? input->length : SOCKET_INPUT_MAX,
+         MSG_DONTWAIT);
+    shutdown(fd, SHUT_WR);
+}
+
+static void sample_chirp(struct buf *input)
+{
+    buf_printf(input, "10\n1798205472-3\n0\n4\n0\n");
+}
+
+/* INPUT is both the starter's replies and the text of a request. */
+static bool run_chirp(const struct buf *input)
+{
+    struct buf reply = {0};
+    struct buf note = {0};
+    char sent[2 * CHIRP_REQUEST_MAX] = "";
+    int ends[2];
+
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    socket_fill(ends[1], input);
+    struct chirp *chirp = chirp_create(ends[0]);
+    int rc = chirp_get_attribute(chirp, "Name", &reply);
+    chirp_get_file(chirp, "a b", &reply);
+    buf_printf(&note, "note");
+    chirp_put_file(chirp, "c", &note);
+    assert(reply.length <= input->length);
+
+    recv(ends[1], sent, sizeof(sent), MSG_DONTWAIT);
+    chirp_log(chirp, buf_text(input));
+    ssize_t got = recv(ends[1], sent, sizeof(sent), MSG_DONTWAIT);
+    assert(got <= 0 || memchr(sent, '\n', (size_t)got) == sent + got - 1);
+    chirp_destroy(chirp);
+    close(ends[1]);
+    buf_release(&note);
+    buf_release(&reply);
+    return rc == 0;
+}
+
+static void sample_record(struct buf *input)
+{
+    char secret[RECORD_SECRET_DIGITS + 1] = "";
+
+    memset(secret, 'a', RECORD_SECRET_DIGITS);
+    record_format(secret, "boot/7 9000 10.0.0.1 fd00::1", input);
+}
+
+static bool run_record(const struct buf *input)
+{
+    struct record record = {0};
+    struct record again = {0};
+    struct buf text = {0};
+    bool accepted = record_parse(&record, input) == 0;
+
+    if (accepted) {
+        char *contact = contact_format(&record.contact);
+
+        record_format(record.secret, contact, &text);
+        assert(record_parse(&again, &text) == 0);
+        assert(strcmp(again.secret, record.secret) == 0);
+        assert(again.contact.port == record.contact.port);
+        assert(again.contact.addresses.count == record.contact.addresses.count);
+        free(contact);
+    }
+    record_release(&record);
+    record_release(&again);
+    buf_release(&text);
+    return accepted;
+}
+
+/* A job of one slot with two ranks, for parsers that act on what they read. */
+struct rig {
+    struct event_base *loop;
+    struct mesh *mesh;
+    struct fences *fences;
+    struct fetches *fetches;
+    struct inventory inventory;
+    struct plan *plan;
+};
+
+static int serve_cb(struct fetch_ticket ticket, struct reader *question,
+                    void *arg)
+{
+    return 0;
+}
+
+static void lost_cb(int slot, const char *reason, void *arg)
+{
+    assert(slot == 0);
+}
+
+static void rig_open(struct rig *rig)
+{
+    static const struct mesh_ops ops = {.lost = lost_cb};
+    struct error error;
+
+    rig->loop = event_base_new();
+    rig->mesh = mesh_create(rig->loop, &(struct mesh_config){.slot_count = 1},
+                            &ops, NULL, &error);
+    mesh_seal(rig->mesh);
+    rig->fences = fences_create(rig->loop, rig->mesh);
+    rig->fetches = fetches_create(rig->mesh, serve_cb, NULL);
+    rig->inventory = (struct inventory){xstrdup("n1"),  2,           2, true, 0,
+                                        xstrdup("app"), xstrdup("/")};
+    rig->plan =
+        plan_create(&(struct plan_request){0}, &rig->inventory, 1, &error);
+}
+
+static void rig_close(struct rig *rig)
+{
+    fences_destroy(rig->fences);
+    fetches_destroy(rig->fetches, 0);
+    plan_destroy(rig->plan);
+    inventory_release(&rig->inventory);
+    mesh_destroy(rig->mesh);
+    event_base_free(rig->loop);
+}
+
+static void sample_add_frame(struct buf *input, struct message *message)
+{
+    struct evbuffer *wire = evbuffer_new();
+
+    frame_encode(message, 0, 0, wire);
+    buf_append(input, evbuffer_pullup(wire, -1), evbuffer_get_length(wire));
+    evbuffer_free(wire);
+    message_unref(message);
+}
+
+static void sample_mesh(struct buf *input)
+{
+    struct message *plan = message_create(CHANNEL_JOB, JOB_PLAN, LANE_BULK);
+    struct message *fence = message_create(CHANNEL_FENCE, 0, LANE_BULK);
+    struct message *fault = message_create(CHANNEL_JOB, JOB_FAULT, LANE_URGENT);
+    struct rig rig;
+
+    rig_open(&rig);
+    briefing_pack(&(struct settings){.peer_timeout_ms = 1}, rig.plan,
+                  &plan->body);
+    rig_close(&rig);
+    sample_add_frame(input, plan);
+    buf_pack_string(&fence->body, "name");
+    buf_pack_bytes(&fence->body, "\1", 1);
+    buf_pack_int(&fence->body, 0);
+    sample_add_frame(input, fence);
+    fault_pack(&(struct fault){.kind = FAULT_CAUSE}, &fault->body);
+    sample_add_frame(input, fault);
+    sample_add_frame(input, mesh_loss_message(0, "gone"));
+}
+
+/* Whatever its kind, try BODY as each thing that a message can hold. */
+static void body_decode(const struct rig *rig, const struct message *message)
+{
+    struct reader reader = message_reader(message);
+    struct briefing *briefing = briefing_unpack(&reader, &rig->inventory, 0, 1);
+    struct census *census = census_create(rig->plan);
+    struct tree *tree = tree_create(3);
+    struct kvs *kvs = kvs_create();
+
+    assert(!briefing || briefing->plan->slots[0].rank_count > 0);
+    briefing_destroy(briefing);
+    reader = message_reader(message);
+    assert(fault_unpack(&reader).error.status <= UCHAR_MAX);
+    reader = message_reader(message);
+    if (census_add(census, 0, &reader) == 0)
+        free(census_describe(census));
+    reader = message_reader(message);
+    if (tree_unpack(tree, &reader) == 0)
+        assert(tree_next_hop(tree, 1, 2) == 0);
+    kvs_merge(kvs, message->body.data, message->body.length);
+    kvs_destroy(kvs);
+    tree_destroy(tree);
+    census_destroy(census);
+}
+
+static bool run_mesh(const struct buf *input)
+{
+    struct evbuffer *wire = evbuffer_new();
+    struct message *partial = NULL;
+    struct message *whole = NULL;
+    struct error error;
+    struct rig rig;
+    int rc = 0;
+
+    rig_open(&rig);
+    evbuffer_add(wire, buf_text(input), input->length);
+    while (rc == 0 &&
+           frame_decode(wire, &partial, &whole, &error) == FRAME_TAKEN) {
+        if (!whole)
+            continue;
+        assert(whole->body.length < input->length);
+        body_decode(&rig, whole);
+        rc = mesh_dispatch(rig.mesh, whole, false);
+        message_unref(whole);
+    }
+    bool accepted = rc == 0 && evbuffer_get_length(wire) == 0;
+    message_unref(partial);
+    evbuffer_free(wire);
+    rig_close(&rig);
+    return accepted;
+}
+
+static void sample_pmi(struct buf *input)
+{
+    buf_printf(
+        input,
+        "cmd=init pmi_version=1 pmi_subversion=1\ncmd=get_maxes\ncmd=put "
+        "kvsname=k key=a value=b c\ncmd=get kvsname=k key=a\n"
+        "cmd=barrier_in\nmcmd=spawn\ntotspawns=1\nspawnssofar=1\nendcmd\ncmd="
+        "publish_name service=s port=p\n"
+        "cmd=finalize\ncmd=abort exitcode=3 message=so long\n");
+}
+
+static void changed_cb(int rank, void *arg)
+{
+    assert(rank == 0 || rank == 1);
+}
+
+static void aborted_cb(int rank, int code, const char *text, void *arg)
+{
+    assert(!strchr(text, '\n'));
+}
+
+static void misbehaved_cb(int rank, const char *how, void *accepted)
+{
+    *(bool *)accepted = false;
+}
+
+/* Both ranks send INPUT. */
+static bool run_pmi(const struct buf *input)
+{
+    static const struct world_ops ops = {changed_cb, aborted_cb, misbehaved_cb};
+    struct error error;
+    struct rig rig;
+    bool accepted = true;
+    int fds[2];
+
+    rig_open(&rig);
+    struct world *world =
+        world_create("name", "tag", rig.plan, 0, &ops, &accepted);
+    struct pmi *pmi = pmi_create(rig.loop, rig.fences, world);
+    for (int rank = 0; rank < 2; rank++) {
+        fds[rank] = pmi_connect(pmi, rank, &error);
+        socket_fill(fds[rank], input);
+        pmi_catch_up(pmi, rank);
+    }
+    pmi_destroy(pmi);
+    assert(TAILQ_EMPTY(&world->waits));
+    world_destroy(world);
+    close(fds[0]);
+    close(fds[1]);
+    rig_close(&rig);
+    return accepted;
+}
+
+static void sample_options(struct buf *input)
+{
+    buf_printf(input, "-np\n4\n-c2\n--slot=1/"
+                      "3\n--rendezvous\nd\n--ports\n9000-9100\n--timeout\n1:30:"
+                      "00\n--grace=2.5m\n-x\nA=b\n--rank-by\nslot\napp\n-n\n");
+}
+
+/* Each line is an argument. */
+static bool run_options(const struct buf *input)
+{
+    struct strv argv = {0};
+    struct options options;
+
+    strv_split(&argv, buf_text(input), "\n");
+    options_parse(&options, argv.items ? argv.items : (char *const[]){NULL});
+
+    const struct config *config = &options.config;
+    bool accepted = config->refusal.status == 0;
+    assert(accepted ? config->argv[0] != NULL
+                    : config->refusal.text[0] != '\0');
+    assert(config->slot.index == 0 || config->slot.index < config->slot.count);
+    assert(config->settings.plan.share.ranks <= RANKS_MAX);
+    assert(config->join_timeout > 0 && config->join_timeout <= SECONDS_MAX);
+    assert(config->timeout >= 0 && config->timeout <= SECONDS_MAX);
+    assert(config->settings.peer_timeout_ms > 0);
+    assert(config->low_port <= config->high_port);
+    options_release(&options);
+    strv_release(&argv);
+    return accepted;
+}
+
+const struct target targets[] = {
+    {"ad", run_ad, sample_ad},
+    {"chirp", run_chirp, sample_chirp},
+    {"record", run_record, sample_record},
+    {"mesh", run_mesh, sample_mesh},
+    {"pmi", run_pmi, sample_pmi},
+    {"options", run_options, sample_options},
+    {NULL, NULL, NULL},
+};

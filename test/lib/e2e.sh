@@ -1,0 +1,150 @@
+# shellcheck shell=bash
+# For tests that run the launcher of the build in $PCL_BUILD on this machine.
+# Every test also proves that no process or temporary file is left.
+
+# shellcheck source=test/lib/tap.sh
+. "$(dirname "${BASH_SOURCE[0]}")/tap.sh"
+
+PATH=${PCL_BUILD:?name the build directory}:$PCL_BUILD/test/bin:$PATH
+unset "${!PCL_OPT_@}" "${!_CONDOR_@}" OMP_NUM_THREADS
+export LC_ALL=C
+export LSAN_OPTIONS=suppressions=$TEST_DIR/lib/lsan.supp:print_suppressions=0
+export TSAN_OPTIONS=suppressions=$TEST_DIR/lib/tsan.supp:exitcode=66
+export ASAN_OPTIONS=exitcode=66:fast_unwind_on_malloc=0 UBSAN_OPTIONS=exitcode=66
+# shellcheck disable=SC2034 # for the scripts
+HOST=$(uname -n)
+read -rd '' -a LAUNCHER <<<"${PCL_TEST_WRAPPER:-} pmix_condor_launch"
+
+case_begin() {
+    export TMPDIR=$CASE/tmp
+    mkdir "$TMPDIR" meet
+    PIDS=()
+}
+
+# Lists the processes that this test started; they inherit the mark.
+case_processes() {
+    grep -lsxzF "PCL_TEST_MARK=$CASE" /proc/[0-9]*/environ | cut -d / -f 3 || :
+}
+
+case_is_clean() {
+    [[ -z $(case_processes) && -z $(ls -A "$TMPDIR") ]] &&
+        [[ -z ${PCL_TEST_OWN_SHM:-} || -z $(compgen -G '/dev/shm/pcl.*') ]]
+}
+
+case_check() {
+    PATIENCE=10 await case_is_clean
+    ! grep -asE 'Sanitizer|runtime error|^==[0-9]+==' err* || fail "see above"
+}
+
+case_end() {
+    local pid
+    for pid in $(case_processes); do kill -KILL "$pid" || :; done
+}
+
+# launcher ARGUMENT...: with the caller's streams
+launcher() {
+    PCL_TEST_MARK=$CASE timeout -s KILL "$PATIENCE" "${LAUNCHER[@]}" "$@"
+}
+
+# launch STATUS ARGUMENT...: into the files out and err
+launch() {
+    local status=0
+    launcher "${@:2}" >out 2>err || status=$?
+    expect_equal "status $status" "status $1"
+}
+
+# start I ARGUMENT...: in the background as PIDS[I], into out.I and err.I
+start() {
+    PCL_TEST_MARK=$CASE "${LAUNCHER[@]}" "${@:2}" >"out.$1" 2>"err.$1" &
+    PIDS[$1]=$!
+}
+
+# start_slot I N ARGUMENT...
+start_slot() {
+    start "$1" --slot "$1/$2" --rendezvous meet "${@:3}"
+}
+
+# start_slots N ARGUMENT...: with one rank each
+start_slots() {
+    local i
+    for ((i = 0; i < $1; i++)); do start_slot $i "$1" --per-slot 1 "${@:2}"; done
+}
+
+has_exited() {
+    ! kill -0 "$1" 2>/dev/null
+}
+
+# finish STATUS [I...]: those that were started, or all of them, exit so
+finish() {
+    local chosen=("${@:2}") i status
+    ((${#chosen[@]})) || chosen=("${!PIDS[@]}")
+    for i in "${chosen[@]}"; do
+        status=0
+        await has_exited "${PIDS[i]}"
+        wait "${PIDS[i]}" || status=$?
+        expect_equal "launcher $i: $status" "launcher $i: $1"
+        unset 'PIDS[i]'
+    done
+}
+
+# has_links COUNT I: so many TCP connections
+has_links() {
+    [[ $(ss -Htnp state established | grep -c "pid=${PIDS[$2]},") == "$1" ]]
+}
+
+# build_mpi FAMILY PROGRAM: test/programs/PROGRAM.c, into this directory
+build_mpi() {
+    local compiler=mpicc.$1 built=$SUITE/$2.$1
+    [[ -x /usr/lib64/$1/bin/mpicc ]] && compiler=/usr/lib64/$1/bin/mpicc
+    command -v "$compiler" >/dev/null || skip "no $compiler"
+    [[ -e $built ]] || "$compiler" -o "$built" "$TEST_DIR/programs/$2.c"
+    cp "$built" "$2"
+}
+
+# Ranks for faults to be done to: each prints "ready RANK", leaves its own and
+# its launcher's process numbers in files, has children that try to get away,
+# and waits for a file named "go".
+write_sleeper() {
+    cat >sleeper <<'END'
+#!/bin/bash
+echo $$ >"rank.$PCL_RANK"
+echo $PPID >"launcher.$PCL_SLOT"
+sleep 1000 >/dev/null 2>&1 &
+(setsid sleep 1000 >/dev/null 2>&1 &)
+echo "ready $PCL_RANK"
+until [[ -e go ]]; do sleep 0.05; done
+END
+    chmod +x sleeper
+}
+
+# check_mpi PROGRAM [OPTION...]: five ranks over three slots are one world
+check_mpi() {
+    launch 0 --slots 3 -n 5 "${@:2}" "$1"
+    grep '^rank' out >ranks
+    expect_sorted ranks 'rank '{0,1}' of 5 app 0 slot 0 node-size 2 ok' \
+        'rank '{2,3}' of 5 app 0 slot 1 node-size 2 ok' \
+        'rank 4 of 5 app 0 slot 2 node-size 1 ok'
+    expect_no_message
+}
+
+# Each of Open MPI's transports, with proof from its own log.  The btl is
+# left with nothing to reach another slot by, unless it is the one on trial.
+check_open_mpi_tcp() {
+    check_mpi "$1" -x OMPI_MCA_pml=ob1 -x OMPI_MCA_btl=self,tcp \
+        -x OMPI_MCA_btl_base_verbose=100
+    grep -q 'btl: *tcp: attempting to connect' err
+}
+
+check_open_mpi_ucx() {
+    check_mpi "$1" -x OMPI_MCA_pml=ucx -x OMPI_MCA_btl=self \
+        -x OMPI_MCA_pml_ucx_tls=any -x OMPI_MCA_pml_ucx_devices=any \
+        -x OMPI_MCA_pml_base_verbose=10
+    expect_lines 5 'select: component ucx selected' err
+}
+
+check_open_mpi_ofi() {
+    check_mpi "$1" -x OMPI_MCA_pml=cm -x OMPI_MCA_mtl=ofi -x OMPI_MCA_btl=self \
+        -x 'OMPI_MCA_mtl_ofi_provider_include=tcp;ofi_rxm' -x FI_PROVIDER=tcp \
+        -x OMPI_MCA_mtl_base_verbose=10
+    expect_lines 5 'select: component ofi selected' err
+}

@@ -1,0 +1,92 @@
+# shellcheck shell=bash
+# For tests on the pool that test/run has started.  /share/bin there holds the
+# launcher and the test programs, built on Debian 13.  A test's directory is in
+# /share, so the submit host sees it; the jobs get their files by transfer.
+
+# shellcheck source=test/lib/tap.sh
+. "$(dirname "${BASH_SOURCE[0]}")/tap.sh"
+
+SUITE_PARENT=${POOL_STATE:?start the pool with test/run}/share
+NODES=(n1 n2 n3)
+# shellcheck disable=SC2034 # for the scripts
+WAIT_FOR_ALL='+ParallelShutdownPolicy = "WAIT_FOR_ALL"'
+
+pool() {
+    "$TEST_DIR/pool/pool" "$@"
+}
+
+# user HOST COMMAND...: in this test's directory
+user() {
+    pool as "$1" env -C "$HERE" "${@:2}"
+}
+
+case_begin() {
+    HERE=/share${PWD#"$SUITE_PARENT"}
+    UNDO=()
+    chmod 777 .
+    umask 0
+}
+
+queue_is_empty() {
+    [[ -z $(user ap condor_q -af ClusterId) ]]
+}
+
+# Of the user's processes and of our files, on any execute host or in the spool.
+pool_is_clean() {
+    local node
+    for node in "${NODES[@]}"; do
+        [[ -z $(pool sh "$node" sh -c 'pgrep -u user -r D,R,S,T
+            find /tmp /dev/shm /var/lib/condor/execute -name "pcl.*"') ]] || return
+    done
+    [[ -z $(pool sh ap find /var/spool/condor -name '.pmix_condor_launch*') ]]
+}
+
+case_check() {
+    await queue_is_empty
+    await pool_is_clean
+    expect_equal "$(find . -name '.pmix_condor_launch*' -o -name 'pcl.*')" ''
+}
+
+case_end() {
+    local command
+    for command in "${UNDO[@]}"; do eval "$command" || :; done
+    queue_is_empty || user ap condor_rm -all
+}
+
+# submit SLOTS ARGUMENTS [LINE...]: a parallel job, as JOB.  ARGUMENTS are in
+# HTCondor's quoting.  The lines may override these, and queue other slots.
+submit() {
+    rm -f log out.* err.*
+    printf '%s\n' 'universe = parallel' 'executable = /share/bin/pmix_condor_launch' \
+        "arguments = \"$2\"" 'should_transfer_files = yes' "machine_count = $1" \
+        'output = out.$(Node)' 'error = err.$(Node)' 'log = log' "${@:3}" queue >job.sub
+    submit_file job.sub
+}
+
+submit_file() {
+    JOB=$(user ap condor_submit -terse "$1" | cut -d . -f 1)
+}
+
+# expect_exit STATUS
+expect_exit() {
+    await grep -qs 'Job terminated of its own' log
+    expect_equal "$(sed -n 's/.*Job terminated of its own.* with //p' log)" "exit-code $1."
+}
+
+# script NAME: from stdin, with $HERE for the ranks to report to
+script() {
+    { echo '#!/bin/bash' && echo "HERE=$HERE" && cat; } >"$1"
+    chmod +x "$1"
+}
+
+has_record() {
+    [[ -n $(pool sh ap find /var/spool/condor -name '.pmix_condor_launch*record') ]]
+}
+
+# firewall HOST RULE: for what comes in, until this test ends
+firewall() {
+    UNDO+=("pool net $1 nft flush ruleset")
+    pool net "$1" nft "add table inet test
+        add chain inet test in { type filter hook input priority 0; }
+        add rule inet test in $2"
+}

@@ -1,0 +1,116 @@
+# shellcheck shell=bash
+# Runs a script's test_ functions and reports in TAP.  Each runs under 'set -e'
+# in a subshell and an empty directory.  Arguments select tests by name.
+
+# shellcheck disable=SC2034 # for the scripts
+TEST_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# Only ever reached by a failure: tests wait for events, not for time.
+PATIENCE=${PCL_TEST_PATIENCE:-90}
+SKIPPED=77
+
+fail() {
+    echo "failed: $*" >&2
+    exit 1
+}
+
+skip() {
+    echo "$*" >"$CASE/skip"
+    exit $SKIPPED
+}
+
+# await COMMAND...: until it succeeds
+await() {
+    local deadline=$((SECONDS + PATIENCE))
+    until "$@"; do
+        ((SECONDS < deadline)) || fail "waited in vain for: $*"
+        sleep 0.02
+    done
+}
+
+# has_lines COUNT PATTERN FILE
+has_lines() {
+    [[ -e $3 && $(grep -acE -- "$2" "$3") == "$1" ]]
+}
+
+expect_equal() {
+    [[ $1 == "$2" ]] || fail "got '$1', expected '$2'"
+}
+
+expect_lines() {
+    has_lines "$@" || fail "$3 does not have $1 lines like '$2'"
+}
+
+# expect_sorted FILE LINE...
+expect_sorted() {
+    expect_equal "$(sort "$1")" "$(printf '%s\n' "${@:2}" | sort)"
+}
+
+# expect_message PATTERN [FILE]: the launcher said this and nothing else
+expect_message() {
+    expect_lines 1 '^pmix_condor_launch: ' "${2:-err}"
+    expect_lines 1 "^pmix_condor_launch: .*$1" "${2:-err}"
+}
+
+expect_no_message() {
+    expect_lines 0 '^pmix_condor_launch: ' "${1:-err}"
+}
+
+tap_explain() {
+    local file
+    for file in "$CASE/log" "$CASE"/work/{out,err}*; do
+        [[ -f $file && -s $file ]] || continue
+        echo "# ${file##*/}:"
+        tail -c 3000 "$file" | cut -c 1-300 | awk '{ print "#   " $0 }'
+    done
+}
+
+# The library that a script uses defines case_begin, case_check and case_end.
+tap_case() {
+    (
+        set -eE -o pipefail
+        trap 'echo "failed: line $LINENO: $BASH_COMMAND" >&2' ERR
+        trap case_end EXIT
+        cd "$CASE/work"
+        case_begin
+        "$@"
+        case_check
+    ) </dev/null >"$CASE/log" 2>&1
+}
+
+# tap_report NUMBER TITLE COMMAND...
+tap_report() {
+    CASE=$SUITE/$1
+    mkdir -p "$CASE/work"
+    tap_case "${@:3}"
+    case $? in
+    0) echo "ok $1 - $2" ;;
+    "$SKIPPED") echo "ok $1 - $2 # SKIP $(<"$CASE/skip")" ;;
+    *)
+        echo "not ok $1 - $2"
+        tap_explain
+        TAP_STATUS=1
+        ;;
+    esac
+    rm -rf "$CASE"
+}
+
+tap_begin() {
+    SUITE=$(mktemp -d "${SUITE_PARENT:-${TMPDIR:-/tmp}}/pcl-test.XXXXXX")
+    SUITE=$(realpath "$SUITE")
+    chmod 755 "$SUITE"
+    trap 'rm -rf "$SUITE"' EXIT
+    TAP_STATUS=0
+}
+
+tap_main() {
+    local names=("$@") number=0 name title
+    ((${#names[@]})) ||
+        mapfile -t names < <(sed -n 's/^\(test_[a-z0-9_]*\)() {$/\1/p' "$0")
+    tap_begin
+    echo "1..${#names[@]}"
+    for name in "${names[@]}"; do
+        title=${name#test_}
+        tap_report $((++number)) "${title//_/ }" "$name"
+    done
+    exit "$TAP_STATUS"
+}

@@ -1,0 +1,85 @@
+#!/bin/bash
+# Larger and unequal slots, on a pool whose three hosts have six CPUs each.
+# shellcheck source=test/lib/pool.sh disable=SC2016
+. "$(dirname "$0")/../lib/pool.sh"
+
+test_the_example_submit_file_runs_a_program_without_execute_permission() {
+    pool sh ap install /share/bin/pmix_condor_launch /usr/local/bin
+    user ap mpicc.openmpi -o hello /share/src/examples/hello.c
+    chmod 644 hello
+    submit_file /share/src/examples/hello.sub
+    expect_exit 0
+    expect_lines 14 '^rank [0-9]+ of 14, in slot [0-6] on n[123]; the ranks sum to 91$' out.0
+}
+
+test_slots_of_1_and_4_cpus_are_one_world() {
+    local program
+    for program in mpi_check.{openmpi,mpich}; do
+        submit 1 "--rank-by slot $program" "transfer_input_files = /share/bin/$program" \
+            'request_cpus = 1' queue "arguments = $program" 'machine_count = 2' 'request_cpus = 4'
+        expect_exit 0
+        expect_sorted out.0 'rank 0 of 9 app 0 slot 0 node-size 1 ok' \
+            'rank '{1..4}' of 9 app 1 slot 1 node-size 4 ok' \
+            'rank '{5..8}' of 9 app 1 slot 2 node-size 4 ok'
+        expect_no_message err.0
+    done
+}
+
+test_thread_counts_are_divided_and_home_is_set() {
+    submit 2 "--per-slot 2 sh -c 'echo \$OMP_NUM_THREADS \$OMP_THREAD_LIMIT \$MKL_NUM_THREADS \$GOMAXPROCS \$HOME'" \
+        'request_cpus = 4' 'environment = "MKL_NUM_THREADS=4 GOMAXPROCS=3"'
+    expect_exit 0
+    expect_lines 4 '^2 2 4 3 /home/user$' out.0
+}
+
+test_the_vanilla_universe_is_one_slot() {
+    submit 1 mpi_check.openmpi 'universe = vanilla' 'request_cpus = 3' 'machine_count =' \
+        'transfer_input_files = /share/bin/mpi_check.openmpi' 'output = out.0' 'error = err.0'
+    expect_exit 0
+    expect_sorted out.0 'rank '{0,1,2}' of 3 app 0 slot 0 node-size 3 ok'
+}
+
+on_nodes() {
+    local node
+    for node in "${NODES[@]}"; do pool sh "$node" sh -ec "$1"; done
+}
+
+# OPENMPI_INSTALL_PATH is /usr/lib64/openmpi unless the pool says otherwise.
+test_the_pools_open_mpi_is_used_only_in_need() {
+    local site=/usr/lib64/openmpi/lib files='transfer_input_files = /share/bin/mpi_check.openmpi'
+    UNDO+=("on_nodes 'mv $site/libmpi.so.40.* /usr/lib/*-linux-gnu/; ldconfig; rm -r ${site%/lib}'")
+    on_nodes "mkdir -p $site; echo not a library >$site/libmpi.so.40"
+    submit 2 mpi_check.openmpi "$files"
+    expect_exit 0
+    expect_lines 2 'of 2 .* ok$' out.0
+
+    on_nodes "mv /usr/lib/*-linux-gnu/libmpi.so.40* $site; ldconfig"
+    submit 2 "-v sh -c ./mpi_check.openmpi" "$files"
+    expect_exit 0
+    expect_lines 2 'of 2 .* ok$' out.0
+    expect_lines 1 "sets LD_LIBRARY_PATH=$site: " err.0
+}
+
+test_files_at_risk_get_a_warning_unless_the_job_waits_for_all() {
+    local write="sh -c 'echo x >result.\$PCL_SLOT'"
+    submit 3 "$write"
+    expect_exit 0
+    expect_message 'such as result.[12] in slot [12]; .*ParallelShutdownPolicy = "WAIT_FOR_ALL"' err.0
+    rm result.*
+    submit 3 "$write" "$WAIT_FOR_ALL"
+    expect_exit 0
+    expect_no_message err.0
+    expect_equal "$(echo result.*)" "$(echo result.{0,1,2})"
+}
+
+test_one_output_name_for_all_is_kept_safe_or_warned_of() {
+    submit 7 'echo x' 'output = out' 'error = err' "$WAIT_FOR_ALL"
+    expect_exit 0
+    expect_lines 7 x out
+    expect_no_message
+    submit 2 'touch made' 'output = out' 'transfer_output_files = made' "$WAIT_FOR_ALL"
+    expect_exit 0
+    expect_message "slots 0 and 1 both write to 'out'.*\\\$\\(Node\\)" err.0
+}
+
+tap_main "$@"

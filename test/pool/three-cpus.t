@@ -1,0 +1,142 @@
+#!/bin/bash
+# The main job, on a pool whose three hosts have three CPUs each.
+# shellcheck source=test/lib/pool.sh disable=SC2016
+. "$(dirname "$0")/../lib/pool.sh"
+
+# Prints each rank's place, and the sandbox that its grandparent, which must be
+# a starter, is known by.
+write_witness() {
+    script witness <<'END'
+starter=$(ps -o ppid= -p $PPID | tr -d ' ')
+echo "witness $PCL_RANK slot $PCL_SLOT node $_CONDOR_PROCNO $(uname -n)" \
+    "$(ps -o comm= -p $PPID) $(ps -o comm= -p "$starter") dir_$starter ${PWD##*/}" \
+    "$(stat -c %d /dev/shm)"
+exec "$@"
+END
+}
+
+# seven_slots PROGRAM [LINE...]
+seven_slots() {
+    write_witness
+    submit 7 "witness ./$1" "transfer_input_files = witness, /share/bin/$1" "${@:2}"
+    expect_exit 0
+    expect_lines 7 '^rank [0-6] of 7 app 0 slot [0-6] node-size 1 ok$' out.0
+    expect_lines 7 '^witness . slot (.) node \1 n. pmix_condor_lau condor_starter (dir_[0-9]+) \2 ' out.0
+    grep ^witness out.0 | sort >places
+    expect_equal "$(cut -d ' ' -f 7 places | uniq | sort | xargs)" 'n1 n2 n3'
+    expect_equal "$(cut -d ' ' -f 7,10 places | sort -u | wc -l)" 7
+    expect_equal "$(cut -d ' ' -f 12 places | sort -u | wc -l)" 7
+    expect_equal "$(cat out.[1-6] err.*)" ''
+}
+
+test_open_mpi_in_seven_slots_on_three_hosts() {
+    seven_slots mpi_check.openmpi "$WAIT_FOR_ALL"
+}
+
+test_mpich_in_seven_slots_without_the_policy_line() {
+    seven_slots mpi_check.mpich
+}
+
+test_ranks_can_follow_slots_and_leave_some_empty() {
+    submit 7 "--rank-by slot -n 5 sh -c 'echo \$PCL_RANK \$PCL_SLOT'" "$WAIT_FOR_ALL"
+    expect_exit 0
+    expect_sorted out.0 '0 0' '1 1' '2 2' '3 3' '4 4'
+}
+
+# The first attempt is held with its record in the spool.  In the second, slot
+# 0 comes last, so that for a while the stale record is the only one.
+test_a_held_job_runs_again_and_ignores_its_old_record() {
+    script steps <<'END'
+if [[ ! -e $HERE/released ]]; then
+    [[ $_CONDOR_PROCNO == 6 ]] && exec sleep 1000
+elif [[ $_CONDOR_PROCNO == 0 ]]; then
+    until [[ -e $HERE/go ]]; do sleep 0.05; done
+else
+    ls -A | grep record >>$HERE/copies
+fi
+exec ./pmix_condor_launch sh -c 'ls -A; exec ./mpi_check.openmpi'
+END
+    submit 7 '' 'executable = steps' \
+        'transfer_input_files = /share/bin/pmix_condor_launch, /share/bin/mpi_check.openmpi'
+    await has_record
+    user ap condor_hold "$JOB"
+    await grep -q 'Job was held' log
+    await eval '[[ -z $(pool sh n1 pgrep condor_starter; pool sh n2 pgrep condor_starter; pool sh n3 pgrep condor_starter) ]]'
+    # As if slot 0 had been killed before it could remove its record.
+    pool as ap sh -c 'cd "$(condor_q -af RemoteSpoolDir "$0" | grep ^/ ||
+        echo /var/spool/condor/$0/0/cluster$0.proc0.subproc0)" &&
+        printf "pmix_condor_launch rendezvous\nsecret %064d\ncontact x 1\nend\n" 0 \
+            >.pmix_condor_launch.1.record' "$JOB"
+    touch released
+    user ap condor_release "$JOB"
+    await has_lines 6 'launch.1.record' copies
+    touch go
+    expect_exit 0
+    expect_lines 7 'of 7 .* ok$' out.0
+    expect_lines 0 record out.0
+}
+
+test_a_running_job_is_held_and_released() {
+    script app <<'END'
+echo $PCL_RANK >>$HERE/started
+[[ -e $HERE/released ]] || exec sleep 1000
+exec ./mpi_check.mpich
+END
+    submit 4 app 'transfer_input_files = app, /share/bin/mpi_check.mpich'
+    await has_lines 4 . started
+    user ap condor_hold "$JOB"
+    await pool_is_clean
+    touch released
+    user ap condor_release "$JOB"
+    expect_exit 0
+    expect_lines 4 'of 4 .* ok$' out.0
+}
+
+test_a_script_launches_several_times_and_once_alone() {
+    script steps <<'END'
+set -e
+./pmix_condor_launch echo mesh
+./pmix_condor_launch ./mpi_check.openmpi
+[[ $_CONDOR_PROCNO != 0 ]] || ./pmix_condor_launch --local sh -c 'echo alone $PCL_SIZE'
+./pmix_condor_launch -n 2 echo post
+END
+    submit 4 '' 'executable = steps' "$WAIT_FOR_ALL" \
+        'transfer_input_files = /share/bin/pmix_condor_launch, /share/bin/mpi_check.openmpi'
+    expect_exit 0
+    expect_equal "$(sed 's/^rank.*of 4.*ok/solve/' out.0 | uniq -c | xargs)" \
+        '4 mesh 4 solve 1 alone 1 2 post'
+}
+
+# refused STATUS MESSAGE ARGUMENTS
+refused() {
+    submit 3 "$3 $HERE/started" "$WAIT_FOR_ALL"
+    expect_exit "$1"
+    expect_message "$2" err.0
+    expect_equal "$(cat err.[12])" ''
+    [[ ! -e started ]]
+}
+
+test_mistakes_get_one_message_and_start_nothing() {
+    refused 125 "unknown option '--bogus'" '--bogus touch'
+    refused 125 "-n 4 does not fit: the job has room for 3" '-n 4 touch'
+    refused 127 "cannot find the program 'my_app'; add it to transfer_input_files" my_app
+}
+
+test_slots_meet_over_ipv6_alone() {
+    local i pids=()
+    mkdir meet
+    for i in 0 1 2; do
+        UNDO+=("pool net ${NODES[i]} ip -6 addr flush dev eth0 scope global")
+        pool net "${NODES[i]}" ip addr add "fd00::$((i + 1))/64" dev eth0 nodad
+        firewall "${NODES[i]}" 'meta nfproto ipv4 iif eth0 ip saddr != 10.213.0.1 drop'
+    done
+    for i in 0 1 2; do
+        user "${NODES[i]}" /share/bin/pmix_condor_launch --slot $i/3 --rendezvous meet \
+            --join-timeout "$PATIENCE" -n 3 /share/bin/pmix_client fence >out.$i 2>err.$i &
+        pids+=($!)
+    done
+    for i in "${pids[@]}"; do wait "$i"; done
+    expect_sorted out.0 {0,1,2}' ok'
+}
+
+tap_main "$@"

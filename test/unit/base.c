@@ -1,0 +1,88 @@
+#include "base/buf.h"
+#include "base/log.h"
+#include "base/strv.h"
+#include "base/text.h"
+#include "unit.h"
+
+static void packed_fields_come_back(void **state)
+{
+    struct buf buf = {0};
+    size_t length = 0;
+
+    buf_pack_int(&buf, -7);
+    buf_pack_string(&buf, "text");
+    buf_pack_bytes(&buf, "a\0b", 3);
+    struct reader reader = reader_of(buf.data, buf.length);
+    assert_int_equal(reader_int(&reader, -7, 0), -7);
+    assert_string_equal(reader_string(&reader, 4), "text");
+    assert_false(reader_finished(&reader));
+    assert_memory_equal(reader_bytes(&reader, &length), "a\0b", 3);
+    assert_int_equal(length, 3);
+    assert_true(reader_finished(&reader));
+    buf_release(&buf);
+}
+
+static void a_bad_field_fails_the_reader_for_good(void **state)
+{
+    struct buf buf = {0};
+
+    buf_pack_string(&buf, "too long");
+    buf_pack_int(&buf, 5);
+    struct reader reader = reader_of(buf.data, buf.length);
+    assert_string_equal(reader_string(&reader, 7), "");
+    assert_int_equal(reader_int(&reader, 1, 9), 1);
+    assert_false(reader_finished(&reader));
+    buf_release(&buf);
+}
+
+static void numbers_are_whole_and_in_range(void **state)
+{
+    static const char *const bad[] = {
+        "",  " 1", "1 ", "+1",  "1x",
+        "-", "11", "-1", "0x1", "99999999999999999999",
+        NULL};
+    int value = 3;
+
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_int_equal(text_to_int(bad[i], 0, 10, &value), -1);
+    assert_int_equal(value, 3);
+    assert_int_equal(text_to_int("010", 0, 10, &value), 0);
+    assert_int_equal(value, 10);
+}
+
+static void ranges_are_short(void **state)
+{
+    bool marked[100] = {[1] = true, true, true, [7] = true, [99] = true};
+
+    assert_string_taken(text_ranges(marked, 100), "1-3,7,99");
+    for (int i = 0; i < 100; i++)
+        marked[i] = i % 2;
+    assert_string_taken(text_ranges(marked, 100),
+                        "1,3,5,7,9,11,13,15,17,19,21,23,25,27,29,31,...");
+}
+
+static void a_message_is_one_harmless_line(void **state)
+{
+    assert_string_taken(log_format("a\nb\r\033[2Jé"),
+                        "pmix_condor_launch: a\\nb\\r\\x1b[2Jé\n");
+}
+
+static void variables_are_matched_by_whole_name(void **state)
+{
+    struct strv env = {0};
+
+    strv_putenv(&env, "AB=1");
+    assert_null(strv_getenv(&env, "A"));
+    strv_setenv(&env, "A", "x=y");
+    strv_setenv_int(&env, "AB", 2);
+    assert_int_equal(env.count, 2);
+    assert_string_equal(strv_getenv(&env, "A"), "x=y");
+    assert_string_equal(strv_getenv(&env, "AB"), "2");
+    strv_release(&env);
+}
+
+UNIT_MAIN(TEST(packed_fields_come_back),
+          TEST(a_bad_field_fails_the_reader_for_good),
+          TEST(numbers_are_whole_and_in_range), TEST(ranges_are_short),
+          TEST(a_message_is_one_harmless_line),
+          TEST(variables_are_matched_by_whole_name))

@@ -1,0 +1,107 @@
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "batch/chirp.h"
+#include "batch/classad.h"
+#include "unit.h"
+
+static struct classad *ad_of(const char *text)
+{
+    struct error error;
+
+    return classad_parse(text, strlen(text), &error);
+}
+
+static void an_ad_yields_only_literals(void **state)
+{
+    struct classad *ad =
+        ad_of("CpusBusy = 9\ncpus = 2\nCPUS = 4 \nMemory = 2 * 8\n"
+              "Path = \"C:\\a \\\"b\\\"\\\"\nBoth = \"a\" + \"b\"");
+    int value = 0;
+
+    assert_int_equal(classad_int(ad, "Cpus", 1, 64, &value), 0);
+    assert_int_equal(value, 4);
+    assert_int_equal(classad_int(ad, "Memory", 1, 64, &value), -1);
+    assert_string_taken(classad_string(ad, "Path"), "C:\\a \"b\"\\");
+    assert_null(classad_string(ad, "Both"));
+    assert_null(classad_string(ad, "Absent"));
+    classad_destroy(ad);
+}
+
+static void an_ad_names_variables_and_addresses(void **state)
+{
+    static const char *const expected[] = {"A", "B", "D", "10.0.0.1",
+                                           "fd00::1"};
+    struct classad *ad = ad_of(
+        "Environment = \"A=1 B='x C=''y' D=\"\n"
+        "MyAddress = "
+        "\"<10.0.0.1:9618?addrs=10.0.0.1-9618+[fd00--1]-9618&alias=n1>\"");
+    struct strv found = {0};
+
+    classad_environment_names(ad, &found);
+    classad_addresses(ad, &found);
+    assert_int_equal(found.count, COUNT_OF(expected));
+    for (size_t i = 0; i < found.count; i++)
+        assert_string_equal(found.items[i], expected[i]);
+    strv_release(&found);
+    classad_destroy(ad);
+}
+
+static void an_oversized_ad_is_refused(void **state)
+{
+    struct error error;
+
+    assert_null(classad_load("/dev/zero", &error));
+    assert_contains(error.text, "larger than 16 MiB");
+}
+
+/* A client that will get REPLIES; *STARTER is the other end. */
+static struct chirp *chirp_with(const char *replies, int *starter)
+{
+    int ends[2];
+
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    send(ends[1], replies, strlen(replies), 0);
+    shutdown(ends[1], SHUT_WR);
+    *starter = ends[1];
+    return chirp_create(ends[0]);
+}
+
+static void text_cannot_become_a_chirp_request(void **state)
+{
+    char sent[256] = "";
+    int starter = -1;
+    struct chirp *chirp = chirp_with("0\n-3\n", &starter);
+
+    assert_int_equal(chirp_log(chirp, "x\nunlink y"), 0);
+    assert_int_equal(chirp_unlink(chirp, "a\nb"), CHIRP_DENIED);
+    assert_int_equal(chirp_unlink(chirp, "a b\\"), CHIRP_MISSING);
+    recv(starter, sent, sizeof(sent) - 1, 0);
+    assert_string_equal(sent, "ulog x\\\\nunlink\\ y\nunlink a\\ b\\\\\n");
+    chirp_destroy(chirp);
+    close(starter);
+}
+
+static void a_senseless_reply_breaks_the_connection(void **state)
+{
+    static const char *const replies[] = {"1048577\n0\n", "5\nab", "ok\n0\n",
+                                          "00000000000000000\n"};
+    struct buf out = {0};
+    int starter = -1;
+
+    for (size_t i = 0; i < COUNT_OF(replies); i++) {
+        struct chirp *chirp = chirp_with(replies[i], &starter);
+
+        assert_int_equal(chirp_get_file(chirp, "f", &out), CHIRP_BROKEN);
+        assert_int_equal(chirp_unlink(chirp, "f"), CHIRP_BROKEN);
+        assert_int_equal(out.length, 0);
+        chirp_destroy(chirp);
+        close(starter);
+    }
+}
+
+UNIT_MAIN(TEST(an_ad_yields_only_literals),
+          TEST(an_ad_names_variables_and_addresses),
+          TEST(an_oversized_ad_is_refused),
+          TEST(text_cannot_become_a_chirp_request),
+          TEST(a_senseless_reply_breaks_the_connection))

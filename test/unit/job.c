@@ -1,0 +1,70 @@
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "job/fault.h"
+#include "job/relay.h"
+#include "unit.h"
+
+static struct fault exited(const char *who, int code)
+{
+    return fault_of_exit(who, W_EXITCODE(code, 0), CLIENT_ACTIVE);
+}
+
+static void check_verdict(struct fault first, struct fault second, int status,
+                          const char *text)
+{
+    struct verdict verdict = {0};
+
+    verdict_add(&verdict, &first);
+    verdict_add(&verdict, &second);
+    assert_int_equal(verdict.blamed.error.status, status);
+    assert_string_equal(verdict.blamed.error.text, text);
+}
+
+static void the_cause_is_blamed_and_not_its_victims(void **state)
+{
+    struct fault crash = fault_of_exit("b", SIGSEGV, CLIENT_ACTIVE);
+
+    check_verdict(exited("a", 14), crash, 139, "b was killed by SIGSEGV");
+    check_verdict(fault_of_abort("a", 15, "Fatal error in MPI_Recv"),
+                  exited("b", 3), 3, "b exited with status 3");
+    check_verdict(
+        exited("a", 14), exited("b", 0), 1,
+        "b exited 0 without calling MPI_Finalize, while other ranks need it");
+    check_verdict(exited("a", 14), exited("b", 14), 14,
+                  "a exited with status 14");
+    check_verdict(exited("a", 3), crash, 3, "a exited with status 3");
+    check_verdict(exited("a", 0), exited("b", 0), 0, "");
+    check_verdict(fault_of_exit("a", W_EXITCODE(4, 0), CLIENT_FINALIZED), crash,
+                  4, "a exited with status 4 after MPI_Finalize");
+}
+
+static void a_failing_abort_never_gives_status_0(void **state)
+{
+    assert_int_equal(fault_of_abort("a", 0, "").error.status, 0);
+    assert_int_equal(fault_of_abort("a", 256, "").error.status, 1);
+    assert_int_equal(fault_of_abort("a", -256, "").error.status, 1);
+    assert_int_equal(fault_of_abort("a", -1, "").error.status, 255);
+    assert_int_equal(fault_of_abort("a", 263, "").error.status, 7);
+}
+
+static void a_signal_to_many_slots_is_one_signal(void **state)
+{
+    struct relay *relay = relay_create(3);
+
+    assert_true(relay_is_new(relay, 1, SIGUSR1, 0));
+    assert_false(relay_is_new(relay, 0, SIGUSR1, 0.1));
+    assert_true(relay_is_new(relay, 0, SIGUSR1, 0.2));
+    assert_true(relay_is_new(relay, 2, SIGUSR1, 60));
+    assert_true(relay_is_new(relay, 0, SIGTERM, 60));
+    assert_false(relay_is_new(relay, 0, SIGTERM, 60));
+    assert_false(relay_is_new(relay, 1, SIGTERM, 80));
+    assert_true(relay_is_new(relay, 0, SIGINT, 80));
+    assert_false(relay_is_new(relay, 1, SIGINT, 90));
+    assert_true(relay_is_new(relay, 0, SIGINT, 90));
+    relay_destroy(relay);
+}
+
+UNIT_MAIN(TEST(the_cause_is_blamed_and_not_its_victims),
+          TEST(a_failing_abort_never_gives_status_0),
+          TEST(a_signal_to_many_slots_is_one_signal))

@@ -1,0 +1,162 @@
+#include "plan/plan.h"
+
+#include "base/strv.h"
+#include "base/text.h"
+#include "serve/pmi_wire.h"
+#include "unit.h"
+
+enum { SLOTS = 400 };
+
+struct pool {
+    struct inventory slots[SLOTS];
+    struct strv words;
+    struct error error;
+};
+
+/* LAYOUT is "HOST:CPUS ...", a batch slot each. */
+static struct plan *plan_of(struct pool *pool, const char *layout,
+                            struct plan_request request)
+{
+    *pool = (struct pool){0};
+    strv_split(&pool->words, layout, " :");
+    for (size_t i = 0; i < pool->words.count / 2; i++) {
+        pool->slots[i] = (struct inventory){.host = pool->words.items[2 * i],
+                                            .host_cpus = 64,
+                                            .cpus_are_granted = true};
+        text_to_int(pool->words.items[2 * i + 1], 1, 999, &pool->slots[i].cpus);
+    }
+    return plan_create(&request, pool->slots, (int)pool->words.count / 2,
+                       &pool->error);
+}
+
+static void pool_release(struct pool *pool, struct plan *plan)
+{
+    plan_destroy(plan);
+    strv_release(&pool->words);
+}
+
+/* EXPECTED is each rank's slot, or a part of the refusal. */
+static void check(const char *layout, struct plan_request request,
+                  const char *expected)
+{
+    struct pool pool;
+    struct buf slots = {0};
+    struct plan *plan = plan_of(&pool, layout, request);
+
+    for (int rank = 0; plan && rank < plan->rank_count; rank++)
+        buf_printf(&slots, "%d", plan->ranks[rank].slot);
+    if (plan)
+        assert_string_equal(slots.data, expected);
+    else
+        assert_contains(pool.error.text, expected);
+    buf_release(&slots);
+    pool_release(&pool, plan);
+}
+
+#define ASK(...) ((struct plan_request){.share = {__VA_ARGS__}})
+
+static void ranks_follow_hosts_or_slots(void **state)
+{
+    check("b:1 a:2 b:2 a:1", ASK(0), "022113");
+    check("b:1 a:2 b:2 a:1", (struct plan_request){.order = RANK_BY_SLOT},
+          "011223");
+}
+
+static void ranks_spread_by_slot_size(void **state)
+{
+    check("a:4 b:4 c:4", ASK(.ranks = 2), "01");
+    check("a:1 b:8", ASK(.ranks = 1), "0");
+    check("a:2 b:6", ASK(.ranks = 4), "0111");
+    check("a:4 b:1 c:4", ASK(.cpus_per_rank = 2), "0022");
+    check("a:4 b:4 c:4", ASK(.ranks = 3, .ranks_per_slot = 2), "001");
+    check("a:1 b:1", ASK(.ranks = 4, .oversubscribe = true), "0011");
+}
+
+static void the_impossible_is_refused_with_its_cure(void **state)
+{
+    check("a:1 b:2", ASK(.ranks = 4), "room for 3 ranks of 1 CPU; lower -n");
+    check("a:2 b:1", ASK(.ranks_per_slot = 2),
+          "slot 1 on b has 1 CPU, too few for 2 ranks");
+    check("a:1 b:4", ASK(.cpus_per_rank = 2),
+          "slot 0 on a has 1 CPU, too few for 1 rank of 2");
+    check("a:4 b:4", ASK(.ranks = 5, .ranks_per_slot = 2),
+          "more than --per-slot 2");
+    check("a:1", ASK(.ranks = 20000, .oversubscribe = true),
+          "the limit is 16384");
+}
+
+static void check_properties(const struct plan *plan, int ranks, int cpus)
+{
+    assert_int_equal(plan->rank_count, ranks);
+    assert_int_equal(plan->ranks[0].slot, 0);
+    for (int i = 0; i < plan->slot_count; i++) {
+        const struct plan_slot *slot = &plan->slots[i];
+
+        assert_true(slot->rank_count * slot->cpus_per_rank <=
+                    slot->inventory->cpus);
+        assert_true(abs(slot->rank_count * cpus -
+                        ranks * slot->inventory->cpus) < cpus);
+        for (int j = 0; j < slot->rank_count; j++)
+            assert_int_equal(plan->ranks[slot->first_rank + j].slot, i);
+    }
+    for (int i = 0; i < plan->island_count; i++) {
+        for (int j = 0; j < i; j++)
+            assert_string_not_equal(plan->islands[i].name,
+                                    plan->islands[j].name);
+    }
+}
+
+static void any_allocation_is_shared_fairly(void **state)
+{
+    unsigned seed = 1;
+
+    for (int round = 0; round < 2000; round++) {
+        struct buf layout = {0};
+        struct pool pool;
+        int cpus = 0;
+
+        for (int i = 0; i <= round % 12; i++) {
+            int size = 1 + rand_r(&seed) % 16;
+
+            buf_printf(&layout, "n%d:%d ", rand_r(&seed) % 4, size);
+            cpus += size;
+        }
+        int ranks = 1 + rand_r(&seed) % cpus;
+        struct plan *plan = plan_of(&pool, layout.data, ASK(.ranks = ranks));
+        check_properties(plan, ranks, cpus);
+        pool_release(&pool, plan);
+        buf_release(&layout);
+    }
+}
+
+static void node_names_differ_before_the_domain(void **state)
+{
+    struct pool pool;
+    struct plan *plan = plan_of(&pool, "n1.a:1 n1.b:1", ASK(0));
+
+    assert_string_equal(plan->islands[0].name, "n1.a");
+    assert_string_equal(plan->islands[1].name, "n1-slot1");
+    pool_release(&pool, plan);
+}
+
+static void the_pmi_map_is_exact_or_safe(void **state)
+{
+    struct buf irregular = {0};
+    struct pool pool;
+    struct plan *plan = plan_of(&pool, "a:2 b:2 c:1", ASK(0));
+
+    assert_string_taken(pmi_process_mapping(plan), "(vector,(0,2,2),(2,1,1))");
+    pool_release(&pool, plan);
+    for (int i = 0; i < SLOTS; i++)
+        buf_printf(&irregular, "a:%d ", 1 + i % 2);
+    plan = plan_of(&pool, irregular.data, ASK(0));
+    assert_string_taken(pmi_process_mapping(plan), "(vector,(0,600,1))");
+    pool_release(&pool, plan);
+    buf_release(&irregular);
+}
+
+UNIT_MAIN(TEST(ranks_follow_hosts_or_slots), TEST(ranks_spread_by_slot_size),
+          TEST(the_impossible_is_refused_with_its_cure),
+          TEST(any_allocation_is_shared_fairly),
+          TEST(node_names_differ_before_the_domain),
+          TEST(the_pmi_map_is_exact_or_safe))

@@ -1,0 +1,41 @@
+#include "value.h"
+
+#include "base/alloc.h"
+#include "unit.h"
+
+static int milliseconds_of(const char *text)
+{
+    double seconds = 0;
+
+    return value_to_seconds(text, &seconds) < 0 ? -1 : (int)(seconds * 1000);
+}
+
+static void times_are_read_as_people_type_them(void **state)
+{
+    static const char *const bad[] = {"",    "m",   "-1",      "1e3",   "0x10",
+                                      "nan", "inf", "5 m",     "5min",  "1:60",
+                                      "1:",  ":1",  "1:2:3:4", "1.2.3", "400d"};
+
+    assert_int_equal(milliseconds_of("90"), 90000);
+    assert_int_equal(milliseconds_of("0.5"), 500);
+    assert_int_equal(milliseconds_of("5m"), 300000);
+    assert_int_equal(milliseconds_of("1.5h"), 5400000);
+    assert_int_equal(milliseconds_of("1:30"), 90000);
+    assert_int_equal(milliseconds_of("1:30:00"), 5400000);
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_int_equal(milliseconds_of(bad[i]), -1);
+}
+
+static void a_pair_is_taken_whole_or_not_at_all(void **state)
+{
+    int pair[2] = {0};
+
+    assert_int_equal(value_to_pair("2/7", '/', 0, 9, pair), 0);
+    assert_int_equal(value_to_pair("3/10", '/', 0, 9, pair), -1);
+    assert_int_equal(value_to_pair("3", '/', 0, 9, pair), -1);
+    assert_int_equal(pair[0], 2);
+    assert_int_equal(pair[1], 7);
+}
+
+UNIT_MAIN(TEST(times_are_read_as_people_type_them),
+          TEST(a_pair_is_taken_whole_or_not_at_all))
