@@ -92,10 +92,10 @@ static int remove_cb(const char *path, const struct stat *info, int type,
 
 void file_remove_tree(const char *path)
 {
-    /* The first try needs no descriptor, and we may have none. */
+    /* The first try needs no descriptor, and we may have none.  No FTW_MOUNT:
+     * overlayfs puts files and directories on different devices. */
     if (remove(path) < 0)
-        nftw(path, remove_cb, WALK_DESCRIPTORS,
-             FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+        nftw(path, remove_cb, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
 }
 
 void file_close(int *fd)

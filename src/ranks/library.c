@@ -127,9 +127,23 @@ bool library_is_missing(const struct library_query *query, const char *scratch,
     return finding == MPI_MISSING;
 }
 
+/* Is there a string such as "libmpi.so.40" or "libmpich.so.12"?  BYTES has a
+ * NUL somewhere after LENGTH. */
+static bool bytes_name_library(const char *bytes, size_t length)
+{
+    const char *end = bytes + length;
+
+    while ((bytes = memmem(bytes, (size_t)(end - bytes), LIBRARY_MPI_PREFIX,
+                           strlen(LIBRARY_MPI_PREFIX)))) {
+        if (strstr(bytes++, ".so"))
+            return true;
+    }
+    return false;
+}
+
 bool library_is_linked(const struct library_query *query)
 {
-    char *bytes = xcalloc(NAMES_REACH, 1);
+    char *bytes = xcalloc(NAMES_REACH + 1, 1);
     struct strv programs = {0};
     bool found = false;
 
@@ -137,10 +151,7 @@ bool library_is_linked(const struct library_query *query)
     for (size_t i = 0; i < programs.count && !found; i++) {
         size_t length = elf_read(programs.items[i], bytes, NAMES_REACH);
 
-        found = memmem(bytes, length, LIBRARY_MPI_PREFIX,
-                       strlen(LIBRARY_MPI_PREFIX)) &&
-                (memmem(bytes, length, "MPI_Init", strlen("MPI_Init")) ||
-                 memmem(bytes, length, "mpi_init", strlen("mpi_init")));
+        found = bytes_name_library(bytes, length);
     }
     strv_release(&programs);
     free(bytes);

@@ -26,9 +26,14 @@ case_processes() {
     grep -lsxzF "PCL_TEST_MARK=$CASE" /proc/[0-9]*/environ | cut -d / -f 3 || :
 }
 
+case_files() {
+    find "$TMPDIR" -mindepth 1
+    [[ -z ${PCL_TEST_OWN_SHM:-} ]] || find /dev/shm -maxdepth 1 -name 'pcl.*'
+}
+
 case_is_clean() {
-    [[ -z $(case_processes) && -z $(ls -A "$TMPDIR") ]] &&
-        [[ -z ${PCL_TEST_OWN_SHM:-} || -z $(compgen -G '/dev/shm/pcl.*') ]]
+    { case_processes && case_files; } >err.leftovers
+    [[ ! -s err.leftovers ]]
 }
 
 case_check() {
@@ -39,6 +44,7 @@ case_check() {
 case_end() {
     local pid
     for pid in $(case_processes); do kill -KILL "$pid" || :; done
+    case_files | xargs -r rm -rf
 }
 
 # launcher ARGUMENT...: with the caller's streams

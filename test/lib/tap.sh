@@ -60,7 +60,7 @@ tap_explain() {
     for file in "$CASE/log" "$CASE"/work/{out,err}*; do
         [[ -f $file && -s $file ]] || continue
         echo "# ${file##*/}:"
-        tail -c 3000 "$file" | cut -c 1-300 | awk '{ print "#   " $0 }'
+        tail -c 3000 "$file" | tail -n 15 | cut -c 1-300 | cat -v | awk '{ print "#   " $0 }'
     done
 }
 
