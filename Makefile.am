@@ -54,6 +54,7 @@ liblaunch_a_SOURCES = \
 	src/mesh/tree.c src/mesh/tree.h \
 	src/exchange/fence.c src/exchange/fence.h \
 	src/exchange/fetch.c src/exchange/fetch.h \
+	src/serve/guard.c src/serve/guard.h \
 	src/serve/keys.c \
 	src/serve/kvs.c src/serve/kvs.h \
 	src/serve/lookup.c \

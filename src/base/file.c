@@ -4,10 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "base/text.h"
 
 enum { READ_SIZE = 16384, WALK_DESCRIPTORS = 8 };
 
@@ -96,6 +99,22 @@ void file_remove_tree(const char *path)
      * overlayfs puts files and directories on different devices. */
     if (remove(path) < 0)
         nftw(path, remove_cb, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
+}
+
+int file_each_descriptor(void (*visit)(int fd))
+{
+    struct strv names = {0};
+    int fd = 0;
+
+    if (file_list("/proc/self/fd", &names) < 0)
+        return -1;
+    for (size_t i = 0; visit && i < names.count; i++) {
+        if (text_to_int(names.items[i], 0, INT_MAX, &fd) == 0)
+            visit(fd);
+    }
+    int count = (int)names.count - 1; /* one was the listing's own */
+    strv_release(&names);
+    return count;
 }
 
 void file_close(int *fd)

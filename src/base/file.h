@@ -24,6 +24,10 @@ int file_list(const char *directory, struct strv *names);
 /* Remove what can be removed of PATH, following no link. */
 void file_remove_tree(const char *path);
 
+/* Call VISIT, if not NULL, for each descriptor that is open.  Returns how many
+ * there are, or -1. */
+int file_each_descriptor(void (*visit)(int fd));
+
 /* Close *FD unless it is -1, and make it -1.  Preserves errno. */
 void file_close(int *fd);
 

@@ -22,7 +22,7 @@ struct meeting;
 struct meeting *meeting_directory_create(const char *path, struct error *error);
 
 /* The job's spool on the submit host, over chirp.  Likewise. */
-struct meeting *meeting_spool_create(const char *spool,
+struct meeting *meeting_spool_create(const char *directory,
                                      const char *chirp_config,
                                      struct error *error);
 

@@ -39,14 +39,11 @@ int host_usable_cpus(void)
 int host_spare_descriptors(void)
 {
     long limit = sysconf(_SC_OPEN_MAX);
-    struct strv open = {0};
+    int open = file_each_descriptor(NULL);
 
-    if (file_list("/proc/self/fd", &open) < 0 && errno == EMFILE)
-        return 0;
-    int spare =
-        (limit < 0 || limit > INT_MAX ? INT_MAX : (int)limit) - (int)open.count;
-    strv_release(&open);
-    return spare;
+    if (open < 0)
+        return errno == EMFILE ? 0 : INT_MAX;
+    return (limit < 0 || limit > INT_MAX ? INT_MAX : (int)limit) - open;
 }
 
 void host_raise_limits(void)

@@ -25,8 +25,8 @@ bool census_is_stalled(const struct world *world, double first_connection,
 struct census *census_create(const struct plan *plan);
 void census_destroy(struct census *census);
 
-/* Take in SLOT's answer.  -1 if it is malformed. */
-int census_add(struct census *census, int slot, struct reader *answer);
+/* Take in the answer of the slot INDEX.  -1 if it is malformed. */
+int census_add(struct census *census, int index, struct reader *answer);
 
 /* Who is awaited, in words, or NULL if no one seems to wait.  The caller
  * frees it. */

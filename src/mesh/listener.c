@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "host/host.h"
 #include "host/network.h"
 #include "mesh/record.h"
 
@@ -21,6 +22,7 @@ struct listener {
     char *contact;
     struct link *strangers[STRANGERS_MAX]; /* oldest first */
     size_t stranger_count;
+    size_t stranger_limit;
     const struct listener_ops *ops;
     void *arg;
 };
@@ -69,7 +71,7 @@ static void accept_cb(struct evconnlistener *socket, evutil_socket_t fd,
     struct listener *listener = arg;
     struct link *link = link_answer(listener->loop, listener->tls, fd);
 
-    if (listener->stranger_count == STRANGERS_MAX)
+    if (listener->stranger_count == listener->stranger_limit)
         listener_drop(listener, listener->strangers[0]);
     listener->strangers[listener->stranger_count++] = link;
     link_set_owner(link, &ops, listener);
@@ -155,6 +157,9 @@ struct listener *listener_create(struct event_base *loop, struct tls *tls,
     if (fd < 0)
         return NULL;
     struct listener *listener = xcalloc(1, sizeof(*listener));
+    int room = host_spare_descriptors() / 2 + 1;
+    listener->stranger_limit =
+        room < STRANGERS_MAX ? (size_t)room : STRANGERS_MAX;
     listener->loop = loop;
     listener->tls = tls;
     listener->ops = ops;

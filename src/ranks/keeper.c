@@ -3,7 +3,6 @@
 #include "ranks/keeper.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -12,7 +11,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "host/process.h"
 
 enum { SWEEPS_MAX = 200, SWEEP_PAUSE_MS = 10, LOOKS_TO_PATIENCE = 4 };
@@ -99,18 +97,10 @@ static void keeper_take_orders(pid_t launcher, struct pids *groups)
 }
 
 /* Whoever reads the launcher's output must not wait for ours to close. */
-static void keeper_close_all_but_stdin(void)
+static void close_cb(int fd)
 {
-    struct strv names = {0};
-    int fd = 0;
-
-    close(STDOUT_FILENO); /* the listing needs a descriptor */
-    file_list("/proc/self/fd", &names);
-    for (size_t i = 0; i < names.count; i++) {
-        if (text_to_int(names.items[i], STDOUT_FILENO, INT_MAX, &fd) == 0)
-            close(fd);
-    }
-    strv_release(&names);
+    if (fd != STDIN_FILENO)
+        close(fd);
 }
 
 static _Noreturn void keeper_main(pid_t launcher, const int orders[2],
@@ -124,7 +114,8 @@ static _Noreturn void keeper_main(pid_t launcher, const int orders[2],
     prctl(PR_SET_NAME, "pcl-keeper");
     dup2(orders[0], STDIN_FILENO);
     close(orders[1]);
-    keeper_close_all_but_stdin();
+    close(STDOUT_FILENO); /* the listing needs a descriptor */
+    file_each_descriptor(close_cb);
     keeper_take_orders(launcher, &groups);
     for (int i = 0; i < SWEEPS_MAX && keeper_sweep(&groups, marker) > 0; i++)
         poll(NULL, 0, SWEEP_PAUSE_MS);

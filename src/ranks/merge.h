@@ -34,13 +34,13 @@ struct merge *merge_create(struct event_base *loop,
                            void *arg);
 void merge_destroy(struct merge *merge);
 
-void merge_put(struct merge *merge, int stream, const char *data,
+void merge_put(struct merge *merge, int number, const char *data,
                size_t length);
 
 /* No more will come, from one stream or from any rank's. */
-void merge_end(struct merge *merge, int stream);
+void merge_end(struct merge *merge, int number);
 void merge_end_all(struct merge *merge);
 
-void merge_written(struct merge *merge, int stream);
+void merge_written(struct merge *merge, int number);
 
 #endif

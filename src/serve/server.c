@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "serve/guard.h"
 #include "serve/upcall.h"
 
 /* Set before the library's thread starts, and cleared after it stops. */
@@ -100,6 +101,7 @@ struct server *server_create(const struct server_config *config,
         goto fail;
     }
     server->is_initialized = true;
+    guard_arm();
     return server;
 fail:
     server_destroy(server);

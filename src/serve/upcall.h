@@ -75,7 +75,7 @@ pmix_status_t upcall_direct_modex(const pmix_proc_t *proc,
 /* lookup.c: the other end of a direct modex */
 
 int lookup_serve(struct fetch_ticket ticket, struct reader *question,
-                 void *server);
+                 void *arg);
 
 /* Once the library's thread has stopped. */
 void lookups_destroy(struct server *server);

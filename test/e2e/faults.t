@@ -67,7 +67,7 @@ test_a_failure_after_finalize_lets_the_others_finish() {
 test_ranks_that_are_not_mpi_may_end_at_any_time() {
     launch 0 --slots 2 -n 2 sh -c '[ $PCL_RANK = 0 ] || sleep 2; echo end'
     expect_sorted out end end
-    expect_no_message
+    expect_no_message err
 }
 
 # Slot 1 comes first, and so gets the slots from the tenth on as children.

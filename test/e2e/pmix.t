@@ -7,7 +7,7 @@
 play() {
     launch 0 --slots "$1" -n "$2" pmix_client "${@:3}"
     expect_lines "$2" '^[0-9]+ ok$' out
-    expect_no_message
+    expect_no_message err
 }
 
 test_job_app_node_and_rank_keys() {

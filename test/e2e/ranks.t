@@ -64,7 +64,7 @@ test_another_launchers_identity_is_dropped() {
     expect_lines 1 '^PMIX_RANK=0$' out
     PCL_OPT_SLOTS=2 launch 0 -n 2 pmix_condor_launch -n 3 pmix_client fence
     expect_sorted out {0,1,2}' ok' {0,1,2}' ok'
-    expect_no_message
+    expect_no_message err
 }
 
 test_a_rank_is_its_launchers_child_with_clean_signals() {

@@ -28,16 +28,36 @@ call() {
         -psk "$(printf %s "$1" | od -An -v -tx1 | tr -d ' \n')" "${@:2}" 2>>tls.log || :
 }
 
-test_garbage_and_idle_callers_change_nothing() {
+# The idle calls are a background process's, and last until the test ends.
+pester() {
     local i
-    open_door echo x
     for i in {1..20}; do
         head -c $((i * i * 100)) /dev/urandom >"/dev/tcp/127.0.0.1/$PORT" || :
     done
-    # shellcheck disable=SC2034
-    for i in {1..600}; do exec {idle}<>"/dev/tcp/127.0.0.1/$PORT"; done
-    (($(find "/proc/${PIDS[0]}/fd" | wc -l) < 200))
+    (
+        for i in {1..600}; do exec {idle}<>"/dev/tcp/127.0.0.1/$PORT"; done
+        printf x >&"$idle"
+        touch pestering
+        while [[ -e $CASE ]]; do sleep 0.1; done
+    ) &
+    await test -e pestering
+}
+
+test_garbage_and_idle_callers_change_nothing() {
+    LAUNCHER=(prlimit --nofile=100 "${LAUNCHER[@]}")
+    open_door echo x
+    pester
     expect_undisturbed
+}
+
+test_garbage_and_idle_callers_do_not_stall_pmix() {
+    write_sleeper
+    start 0 -n 1 sh -c 'echo ${PMIX_SERVER_URI4##*:} >port; ./sleeper; exec pmix_client fence'
+    await has_lines 1 ready out.0
+    PORT=$(<port) pester
+    touch go
+    finish 0
+    expect_lines 1 '^0 ok' out.0
 }
 
 test_a_wrong_key_or_an_old_tls_gets_no_byte() {

@@ -130,7 +130,7 @@ check_mpi() {
     expect_sorted ranks 'rank '{0,1}' of 5 app 0 slot 0 node-size 2 ok' \
         'rank '{2,3}' of 5 app 0 slot 1 node-size 2 ok' \
         'rank 4 of 5 app 0 slot 2 node-size 1 ok'
-    expect_no_message
+    expect_no_message err
 }
 
 # Each of Open MPI's transports, with proof from its own log.  The btl is

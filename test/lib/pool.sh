@@ -57,6 +57,7 @@ case_end() {
 # HTCondor's quoting.  The lines may override these, and queue other slots.
 submit() {
     rm -f log out.* err.*
+    # shellcheck disable=SC2016
     printf '%s\n' 'universe = parallel' 'executable = /share/bin/pmix_condor_launch' \
         "arguments = \"$2\"" 'should_transfer_files = yes' "machine_count = $1" \
         'output = out.$(Node)' 'error = err.$(Node)' 'log = log' "${@:3}" queue >job.sub
@@ -64,6 +65,7 @@ submit() {
 }
 
 submit_file() {
+    # shellcheck disable=SC2034 # for the scripts
     JOB=$(user ap condor_submit -terse "$1" | cut -d . -f 1)
 }
 

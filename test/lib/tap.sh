@@ -52,7 +52,7 @@ expect_message() {
 }
 
 expect_no_message() {
-    expect_lines 0 '^pmix_condor_launch: ' "${1:-err}"
+    expect_lines 0 '^pmix_condor_launch: ' "$1"
 }
 
 tap_explain() {
@@ -112,5 +112,5 @@ tap_main() {
         title=${name#test_}
         tap_report $((++number)) "${title//_/ }" "$name"
     done
-    exit "$TAP_STATUS"
+    return "$TAP_STATUS"
 }

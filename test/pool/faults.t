@@ -1,10 +1,10 @@
 #!/bin/bash
-# Faults that involve HTCondor, the network or another user.  Each slot takes a
-# whole host of six CPUs.
+# Faults that involve HTCondor, the network or another user.  Each host has one
+# static slot of four CPUs.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
-WHOLE_HOST='request_cpus = 6'
+ONE_ON_EACH_HOST='request_cpus = 4'
 
 # start_job [OPTIONS [LINE...]]: three ranks that note where they are and each
 # SIGTERM, and exit 0 on that or if this is a second run
@@ -17,13 +17,13 @@ echo "$(uname -n) $PPID $_CONDOR_SLOT" >$HERE/slot.$PCL_SLOT
 echo $PCL_RANK >>$HERE/started
 sleep 1000 & wait
 END
-    submit 3 "--per-slot 1 ${1:-} app" 'transfer_input_files = app' "$WHOLE_HOST" "${@:2}"
+    submit 3 "--per-slot 1 ${1:-} app" 'transfer_input_files = app' "$ONE_ON_EACH_HOST" "${@:2}"
     await has_lines 3 . started
     read -r HOST LAUNCHER SLOT <slot.1
 }
 
 test_a_crash_is_reported_in_stderr_and_the_user_log() {
-    submit 3 '--per-slot 1 mpi_fault.openmpi 1 segv' "$WHOLE_HOST" "$WAIT_FOR_ALL" \
+    submit 3 '--per-slot 1 mpi_fault.openmpi 1 segv' "$ONE_ON_EACH_HOST" "$WAIT_FOR_ALL" \
         'transfer_input_files = /share/bin/mpi_fault.openmpi'
     expect_exit 139
     expect_message 'rank 1 \(slot 1 on n.\) was killed by SIGSEGV' err.0
@@ -118,10 +118,10 @@ test_a_firewall_is_named_and_ports_cure_it() {
     for node in "${NODES[@]}"; do
         firewall "$node" 'iif eth0 tcp flags == syn tcp dport != { 9618, 9700-9709 } drop'
     done
-    submit 3 '--join-timeout 8 true' "$WHOLE_HOST"
+    submit 3 '--join-timeout 8 true' "$ONE_ON_EACH_HOST"
     expect_exit 75
     expect_message 'slot [12] on n. cannot connect to slot 0 \(10.213.0.. port .*firewall.*--ports' err.0
-    submit 3 '--ports 9700-9709 true' "$WHOLE_HOST"
+    submit 3 '--ports 9700-9709 true' "$ONE_ON_EACH_HOST"
     expect_exit 0
 }
 
@@ -142,6 +142,26 @@ END
     for host in ap "${NODES[@]}"; do
         if pool sh "$host" grep -rl "${secret#* }" /var/{log,spool}/condor; then fail leaked; fi
     done
+}
+
+test_another_user_cannot_pose_as_a_rank_even_with_its_environment() {
+    script app <<'END'
+export -p >$HERE/exports
+until [[ -e $HERE/go ]]; do sleep 0.05; done
+exec /share/bin/pmix_client fence
+END
+    user n1 /share/bin/pmix_condor_launch -n 1 ./app >out 2>err &
+    await grep -qs PMIX_NAMESPACE exports
+    # In a user namespace it can claim to be the job's user.
+    if pool sh n1 setpriv --reuid 4001 --regid 4001 --clear-groups \
+        unshare --map-user 4000 --map-group 4000 \
+        bash -c ". $HERE/exports; /share/bin/pmix_client abort 9" 2>err.stranger; then
+        fail "it got in"
+    fi
+    expect_lines 1 PMIx_Init err.stranger
+    touch go
+    wait $!
+    expect_sorted out '0 ok'
 }
 
 test_another_users_record_is_refused() {

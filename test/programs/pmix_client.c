@@ -124,12 +124,12 @@ static pmix_byte_object_t payload_of(pmix_rank_t rank, const char *key)
 
 static void publish(const char *key)
 {
-    pmix_value_t value = {.type = PMIX_BYTE_OBJECT,
-                          .data.bo = payload_of(self.rank, key)};
+    pmix_byte_object_t bytes = payload_of(self.rank, key);
+    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = bytes};
 
     CHECK(PMIx_Put(PMIX_GLOBAL, key, &value) == PMIX_SUCCESS);
     CHECK(PMIx_Commit() == PMIX_SUCCESS);
-    free(value.data.bo.bytes);
+    free(bytes.bytes);
 }
 
 /* With IMMEDIATE the server may not ask another, so a fence must have. */

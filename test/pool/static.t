@@ -1,5 +1,5 @@
 #!/bin/bash
-# Larger and unequal slots, on a pool whose three hosts have six CPUs each.
+# Larger and unequal slots, on a pool with static slots of 1 to 4 CPUs.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
@@ -12,22 +12,25 @@ test_the_example_submit_file_runs_a_program_without_execute_permission() {
     expect_lines 14 '^rank [0-9]+ of 14, in slot [0-6] on n[123]; the ranks sum to 91$' out.0
 }
 
+# The larger go first: HTCondor 23.9 hands out slots by size, and otherwise
+# gives some nodes another queue statement's ad.
 test_slots_of_1_and_4_cpus_are_one_world() {
     local program
     for program in mpi_check.{openmpi,mpich}; do
-        submit 1 "--rank-by slot $program" "transfer_input_files = /share/bin/$program" \
-            'request_cpus = 1' queue "arguments = $program" 'machine_count = 2' 'request_cpus = 4'
+        submit 2 "--rank-by slot $program" "transfer_input_files = /share/bin/$program" \
+            'request_cpus = 4' queue "arguments = $program" 'machine_count = 1' 'request_cpus = 1'
         expect_exit 0
-        expect_sorted out.0 'rank 0 of 9 app 0 slot 0 node-size 1 ok' \
-            'rank '{1..4}' of 9 app 1 slot 1 node-size 4 ok' \
-            'rank '{5..8}' of 9 app 1 slot 2 node-size 4 ok'
+        expect_sorted out.0 'rank '{0..3}' of 9 app 0 slot 0 node-size 4 ok' \
+            'rank '{4..7}' of 9 app 0 slot 1 node-size 4 ok' \
+            'rank 8 of 9 app 1 slot 2 node-size 1 ok'
         expect_no_message err.0
     done
 }
 
+# HTCondor 23.9 sets none that follow, in its list, one that the user has set.
 test_thread_counts_are_divided_and_home_is_set() {
-    submit 2 "--per-slot 2 sh -c 'echo \$OMP_NUM_THREADS \$OMP_THREAD_LIMIT \$MKL_NUM_THREADS \$GOMAXPROCS \$HOME'" \
-        'request_cpus = 4' 'environment = "MKL_NUM_THREADS=4 GOMAXPROCS=3"'
+    submit 2 "--per-slot 2 sh -c 'echo \$OMP_NUM_THREADS \$OMP_THREAD_LIMIT \$TF_NUM_THREADS \$TF_LOOP_PARALLEL_ITERATIONS \$HOME'" \
+        'request_cpus = 4' 'environment = "TF_NUM_THREADS=4 TF_LOOP_PARALLEL_ITERATIONS=3"'
     expect_exit 0
     expect_lines 4 '^2 2 4 3 /home/user$' out.0
 }
@@ -76,7 +79,7 @@ test_one_output_name_for_all_is_kept_safe_or_warned_of() {
     submit 7 'echo x' 'output = out' 'error = err' "$WAIT_FOR_ALL"
     expect_exit 0
     expect_lines 7 x out
-    expect_no_message
+    expect_no_message err
     submit 2 'touch made' 'output = out' 'transfer_output_files = made' "$WAIT_FOR_ALL"
     expect_exit 0
     expect_message "slots 0 and 1 both write to 'out'.*\\\$\\(Node\\)" err.0

@@ -1,0 +1,14 @@
+/* Keeps strangers away from the PMIx server's port.
+ *
+ * OpenPMIx listens on loopback TCP, believes the user id that a caller claims,
+ * and reads each caller's greeting with a blocking call on its only thread.
+ * So any local user could stall a job just by connecting.  It has no hook for
+ * this (the "listener" upcall is never made), so guard.c defines accept(),
+ * which the library then calls in place of the C library's. */
+#ifndef PCL_SERVE_GUARD_H
+#define PCL_SERVE_GUARD_H
+
+/* Once the library listens: have the kernel hold back silent callers. */
+void guard_arm(void);
+
+#endif
