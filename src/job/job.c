@@ -20,9 +20,6 @@
 #include "job/lead.h"
 #include "ranks/environment.h"
 
-/* A stale record fails too, but is replaced within moments. */
-enum { COMPLAINT_AFTER_SECONDS = 1 };
-
 enum phase {
     PHASE_JOINING,
     PHASE_JOINED,
@@ -45,7 +42,6 @@ struct job {
     struct lead *lead; /* at slot 0 */
     struct timer *join_deadline;
     struct error obstacle; /* the last thing that kept us from slot 0 */
-    double obstacle_since;
     char complained_tag[MESH_TAG_SIZE];
 };
 
@@ -110,16 +106,13 @@ static void unreachable_cb(const char *tag, const char *reason, void *arg)
     struct job *job = arg;
     char *host = host_name();
 
-    if (!job->obstacle.status)
-        job->obstacle_since = timer_now();
     error_set(&job->obstacle,
               "slot %d on %s cannot connect to slot 0 (%.400s); if a firewall "
               "is in the way, have a range of ports opened between the hosts "
               "and give it to --ports",
               job->slot->index, host, reason);
     free(host);
-    if (strcmp(tag, job->complained_tag) != 0 &&
-        timer_now() >= job->obstacle_since + COMPLAINT_AFTER_SECONDS) {
+    if (strcmp(tag, job->complained_tag) != 0) {
         snprintf(job->complained_tag, sizeof(job->complained_tag), "%s", tag);
         gathering_complain(job->slot, tag, job->obstacle.text);
     }

@@ -131,3 +131,21 @@ void dial_destroy(struct dial *dial)
     timer_destroy(dial->next);
     free(dial);
 }
+
+char *dial_obstacle(const struct dial *dial)
+{
+    struct buf text = {0};
+    bool got_through = dial->end == LINK_BROKEN;
+
+    buf_append(&text, dial->reasons.data, dial->reasons.length);
+    for (size_t i = 0; i < dial->started; i++) {
+        if (!dial->calls[i])
+            continue;
+        got_through |= link_is_connected(dial->calls[i]);
+        buf_printf(&text, "%s%s port %d: no answer", text.length ? "; " : "",
+                   dial->addresses.items[i], dial->port);
+    }
+    if (got_through)
+        buf_release(&text);
+    return text.data;
+}

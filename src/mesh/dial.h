@@ -19,4 +19,8 @@ struct dial *dial_create(struct event_base *loop, struct tls *tls, int slot,
                          void *arg);
 void dial_destroy(struct dial *dial);
 
+/* What has become of each address so far, which the caller frees; or NULL if
+ * one has taken the connection, so that the network is not to blame. */
+char *dial_obstacle(const struct dial *dial);
+
 #endif

@@ -7,7 +7,11 @@
 #include "mesh/dial.h"
 #include "mesh/private.h"
 
-enum { PARENT_TRIES = 3 };
+enum {
+    PARENT_TRIES = 3,
+    /* A stale record fails too, but is usually replaced sooner than this. */
+    WORRY_SECONDS = 1,
+};
 
 /* All slots poll one shadow, so the longest pause grows with the job. */
 static const double pause_min = 0.004;
@@ -19,6 +23,8 @@ struct join {
     struct timer *retry;
     double pause;
     struct dial *dial;
+    struct timer *worry;
+    char *obstacle;          /* of the last call to slot 0, or NULL */
     char tag[MESH_TAG_SIZE]; /* of the record last read */
     struct link *root;       /* to slot 0, unless that became the uplink */
     int parent;              /* -1 until we are welcomed */
@@ -169,25 +175,39 @@ static void join_say_hello(struct join *join, struct link *link)
     mesh_tell(mesh, link, hello);
 }
 
+static void join_note_obstacle(struct join *join)
+{
+    free(join->obstacle);
+    join->obstacle = dial_obstacle(join->dial);
+}
+
+static void worry_cb(void *arg)
+{
+    struct join *join = arg;
+
+    if (join->dial)
+        join_note_obstacle(join);
+    if (join->obstacle)
+        join->mesh->ops->unreachable(join->tag, join->obstacle,
+                                     join->mesh->arg);
+}
+
 /* A failure may only mean that the record was stale, so read it again. */
 static void root_dialed_cb(struct link *link, enum link_end end,
                            const char *reason, void *arg)
 {
     struct join *join = arg;
-    const struct mesh *mesh = join->mesh;
-    struct error why;
 
-    error_set(&why, "%s", reason);
-    join_stop_dialing(join);
     if (link) {
+        timer_stop(join->worry);
         join_say_hello(join, link);
     } else if (end == LINK_OTHER_VERSION) {
-        join_fail(join, STATUS_REFUSED, why.text);
+        join_fail(join, STATUS_REFUSED, reason);
     } else {
+        join_note_obstacle(join);
         join_retry_later(join);
-        if (end == LINK_UNREACHABLE)
-            mesh->ops->unreachable(join->tag, why.text, mesh->arg);
     }
+    join_stop_dialing(join);
 }
 
 static void join_call_root(struct join *join)
@@ -202,7 +222,9 @@ static void join_call_root(struct join *join)
         tls_fingerprint(mesh->tls, join->tag, sizeof(join->tag));
         join->dial = dial_create(mesh->loop, mesh->tls, 0, &record.contact,
                                  root_dialed_cb, join);
+        timer_ensure(join->worry, WORRY_SECONDS);
     } else {
+        timer_stop(join->worry);
         join_retry_later(join);
     }
     record_release(&record);
@@ -231,6 +253,7 @@ struct join *join_create(struct mesh *mesh)
     join->parent = -1;
     join->pause = pause_min;
     join->retry = timer_new(mesh->loop, retry_cb, join);
+    join->worry = timer_new(mesh->loop, worry_cb, join);
     timer_start(join->retry, 0);
     return join;
 }
@@ -242,6 +265,8 @@ void join_destroy(struct join *join)
     dial_destroy(join->dial);
     link_destroy_at_exit(join->root);
     timer_destroy(join->retry);
+    timer_destroy(join->worry);
+    free(join->obstacle);
     contact_release(&join->contact);
     free(join);
 }

@@ -254,6 +254,15 @@ struct link *link_call(struct event_base *loop, struct tls *tls, int slot,
     return fd < 0 ? NULL : link_create(loop, tls, fd, slot);
 }
 
+bool link_is_connected(const struct link *link)
+{
+    struct sockaddr_storage peer;
+
+    return getpeername(bufferevent_getfd(link->stream),
+                       (struct sockaddr *)&peer,
+                       &(socklen_t){sizeof(peer)}) == 0;
+}
+
 void link_set_owner(struct link *link, const struct link_ops *ops, void *arg)
 {
     link->ops = ops;

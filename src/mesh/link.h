@@ -45,6 +45,9 @@ void link_destroy(struct link *link);
 /* Likewise, but the peer sees the link close only when this process exits. */
 void link_destroy_at_exit(struct link *link);
 
+/* Has TCP got through, whatever has become of TLS? */
+bool link_is_connected(const struct link *link);
+
 /* Required before the loop runs again; a later call hands the link on. */
 void link_set_owner(struct link *link, const struct link_ops *ops, void *arg);
 

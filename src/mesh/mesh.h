@@ -28,7 +28,7 @@ struct mesh_ops {
     /* Append slot 0's record to TEXT, if it is to be had.  Asked again and
      * again until this slot has joined or the mesh is closed. */
     void (*read_record)(struct buf *text, void *arg);
-    /* There is a record, but no connection to be made to its addresses.  TAG
+    /* There is a record, but for a second no connection to its addresses.  TAG
      * is what mesh_tag() returns to the slot 0 that wrote it. */
     void (*unreachable)(const char *tag, const char *reason, void *arg);
     /* This slot is in the tree. */

@@ -10,7 +10,7 @@ unset "${!PCL_OPT_@}" "${!_CONDOR_@}" OMP_NUM_THREADS
 export LC_ALL=C
 export LSAN_OPTIONS=suppressions=$TEST_DIR/lib/lsan.supp:print_suppressions=0
 export TSAN_OPTIONS=suppressions=$TEST_DIR/lib/tsan.supp:exitcode=66
-export ASAN_OPTIONS=exitcode=66:fast_unwind_on_malloc=0 UBSAN_OPTIONS=exitcode=66
+export ASAN_OPTIONS=exitcode=66 UBSAN_OPTIONS=exitcode=66
 # shellcheck disable=SC2034 # for the scripts
 HOST=$(uname -n)
 read -rd '' -a LAUNCHER <<<"${PCL_TEST_WRAPPER:-} pmix_condor_launch"

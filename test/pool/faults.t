@@ -13,13 +13,13 @@ start_job() {
 [[ -e $HERE/again ]] && exec echo second run
 trap 'echo $PCL_RANK >>$HERE/terminated; exit 0' TERM
 (setsid sleep 1000 &)
-echo "$(uname -n) $PPID $_CONDOR_SLOT" >$HERE/slot.$PCL_SLOT
+echo "$(uname -n) $PPID" >$HERE/slot.$PCL_SLOT
 echo $PCL_RANK >>$HERE/started
 sleep 1000 & wait
 END
     submit 3 "--per-slot 1 ${1:-} app" 'transfer_input_files = app' "$ONE_ON_EACH_HOST" "${@:2}"
     await has_lines 3 . started
-    read -r HOST LAUNCHER SLOT <slot.1
+    read -r HOST LAUNCHER <slot.1
 }
 
 test_a_crash_is_reported_in_stderr_and_the_user_log() {
@@ -79,7 +79,7 @@ test_a_vacated_job_runs_again() {
 
 test_one_slots_eviction_is_75() {
     start_job
-    pool sh "$HOST" condor_vacate -name "$SLOT@$HOST"
+    pool sh "$HOST" condor_vacate
     expect_exit 75
     expect_sorted terminated 0 1 2
     expect_message "slot 1 on $HOST was evicted" err.0
@@ -88,7 +88,7 @@ test_one_slots_eviction_is_75() {
 test_the_documented_lines_rerun_after_an_eviction() {
     start_job '' "$(grep -E '^(on_exit_remove|\+Parallel)' "$TEST_DIR/../examples/hello.sub")"
     touch again
-    pool sh "$HOST" condor_vacate -name "$SLOT@$HOST"
+    pool sh "$HOST" condor_vacate
     expect_exit 0
     expect_lines 3 'second run' out.0
     expect_lines 1 "slot 1 on $HOST was evicted" log
