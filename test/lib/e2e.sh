@@ -10,7 +10,9 @@ unset "${!PCL_OPT_@}" "${!_CONDOR_@}" OMP_NUM_THREADS
 export LC_ALL=C
 export LSAN_OPTIONS=suppressions=$TEST_DIR/lib/lsan.supp:print_suppressions=0
 export TSAN_OPTIONS=suppressions=$TEST_DIR/lib/tsan.supp:exitcode=66
-export ASAN_OPTIONS=exitcode=66 UBSAN_OPTIONS=exitcode=66
+# Naming the frames of OpenPMIx's leaks is slow; set symbolize=1 to see a report's.
+export ASAN_OPTIONS=exitcode=66:symbolize=0:${ASAN_OPTIONS:-}
+export UBSAN_OPTIONS=exitcode=66
 # shellcheck disable=SC2034 # for the scripts
 HOST=$(uname -n)
 read -rd '' -a LAUNCHER <<<"${PCL_TEST_WRAPPER:-} pmix_condor_launch"

@@ -12,17 +12,18 @@ test_the_example_submit_file_runs_a_program_without_execute_permission() {
     expect_lines 14 '^rank [0-9]+ of 14, in slot [0-6] on n[123]; the ranks sum to 91$' out.0
 }
 
-# The larger go first: HTCondor 23.9 hands out slots by size, and otherwise
-# gives some nodes another queue statement's ad.
+# Which node gets which size is not to be relied on; see docs/testing.md.
 test_slots_of_1_and_4_cpus_are_one_world() {
     local program
     for program in mpi_check.{openmpi,mpich}; do
-        submit 2 "--rank-by slot $program" "transfer_input_files = /share/bin/$program" \
-            'request_cpus = 4' queue "arguments = $program" 'machine_count = 1' 'request_cpus = 1'
+        submit 1 "$program" "transfer_input_files = /share/bin/$program" \
+            'requirements = Cpus == RequestCpus' 'request_cpus = 1' queue \
+            'machine_count = 2' 'request_cpus = 4'
         expect_exit 0
-        expect_sorted out.0 'rank '{0..3}' of 9 app 0 slot 0 node-size 4 ok' \
-            'rank '{4..7}' of 9 app 0 slot 1 node-size 4 ok' \
-            'rank 8 of 9 app 1 slot 2 node-size 1 ok'
+        expect_lines 9 '^rank [0-8] of 9 app [01] slot [0-2] node-size [14] ok$' out.0
+        expect_equal "$(cut -d ' ' -f 8,10 out.0 | sort | uniq -c | awk '{ print $1, $3 }' | sort | xargs)" \
+            '1 1 4 4 4 4'
+        expect_equal "$(cut -d ' ' -f 6 out.0 | sort -u | xargs)" '0 1'
         expect_no_message err.0
     done
 }
