@@ -65,6 +65,12 @@ struct mailbox *mailbox_create(struct event_base *loop, struct error *error)
     return mailbox;
 }
 
+void mailbox_detach(struct mailbox *mailbox)
+{
+    event_free(mailbox->event);
+    mailbox->event = NULL;
+}
+
 void mailbox_destroy(struct mailbox *mailbox)
 {
     struct letter *letter = NULL;
@@ -73,7 +79,7 @@ void mailbox_destroy(struct mailbox *mailbox)
         return;
     while ((letter = mailbox_take(mailbox)))
         free(letter);
-    event_free(mailbox->event);
+    mailbox_detach(mailbox);
     close(mailbox->bell);
     pthread_mutex_destroy(&mailbox->lock);
     free(mailbox);

@@ -171,8 +171,8 @@ void crew_destroy(struct crew *crew)
     if (!crew)
         return;
     watch_destroy(crew->watch);
+    server_close(crew->server);
     fences_destroy(crew->fences);
-    server_destroy(crew->server);
     pmi_destroy(crew->pmi);
     ranks_destroy(crew->ranks);
     command_destroy(crew->command);

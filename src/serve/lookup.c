@@ -40,7 +40,7 @@ static void lookup_destroy(struct lookup *lookup)
 static void lookup_answer(struct lookup *lookup, pmix_status_t status,
                           const struct buf *data)
 {
-    if (!lookup->is_answered && !lookup->server->is_closing)
+    if (!lookup->is_answered)
         fetches_answer(lookup->server->fetches, lookup->ticket, status, data);
     lookup->is_answered = true;
     timer_stop(lookup->review);

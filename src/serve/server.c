@@ -5,7 +5,7 @@
 #include "serve/guard.h"
 #include "serve/upcall.h"
 
-/* Set before the library's thread starts, and cleared after it stops. */
+/* Set before the library's thread starts, and never cleared. */
 static struct server *the_server;
 
 struct server *server_get(void)
@@ -27,6 +27,8 @@ void server_deliver(pmix_modex_cbfunc_t callback, void *arg,
 {
     struct buf copy = {0};
 
+    if (the_server->is_closed)
+        return;
     if (status == PMIX_SUCCESS)
         buf_append(&copy, data, length);
     callback(status, copy.data, copy.length, arg, copy.data ? free : NULL,
@@ -81,52 +83,39 @@ static pmix_status_t library_start(const struct server_config *config)
 struct server *server_create(const struct server_config *config,
                              struct error *error)
 {
-    struct server *server = xcalloc(1, sizeof(*server));
+    struct mailbox *mailbox = mailbox_create(config->loop, error);
 
+    if (!mailbox)
+        return NULL;
+    struct server *server = xcalloc(1, sizeof(*server));
     server->config = *config;
-    TAILQ_INIT(&server->aborts);
-    TAILQ_INIT(&server->lookups);
+    server->mailbox = mailbox;
     server->fetches = fetches_create(config->mesh, lookup_serve, server);
-    server->mailbox = mailbox_create(config->loop, error);
-    if (!server->mailbox)
-        goto fail;
+    TAILQ_INIT(&server->lookups);
     the_server = server;
+
     pmix_status_t status = library_start(config);
     if (status != PMIX_SUCCESS) {
         error_set(
             error,
-            "cannot start the PMIx server (%s); check 'ulimit -n', 'ulimit "
-            "-u', the loopback interface and any PMIX_MCA_ variables",
+            "cannot start the PMIx server (%s); check 'ulimit -u', 'ulimit "
+            "-v', the loopback interface and any PMIX_MCA_ variables",
             PMIx_Error_string(status));
-        goto fail;
+        server_close(server);
+        return NULL;
     }
-    server->is_initialized = true;
     guard_arm();
     return server;
-fail:
-    server_destroy(server);
-    return NULL;
 }
 
-void server_destroy(struct server *server)
+void server_close(struct server *server)
 {
     if (!server)
         return;
-    server->is_closing = true;
-    if (server->is_initialized)
-        server_catch_up(server);
+    server->is_closed = true;
+    mailbox_detach(server->mailbox);
     fetches_destroy(server->fetches, PMIX_ERR_UNREACH);
-    aborts_complete(server);
-    if (server->is_initialized) {
-        PMIx_server_finalize();
-        server->is_initialized = false;
-        server_catch_up(server);
-    }
     lookups_destroy(server);
-    the_server = NULL;
-    mailbox_destroy(server->mailbox);
-    free(server->worlds);
-    free(server);
 }
 
 static pmix_status_t clients_register(struct world *world)

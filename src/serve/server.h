@@ -24,8 +24,12 @@ struct server_config {
 struct server *server_create(const struct server_config *config,
                              struct error *error);
 
-/* The fences must have been destroyed just before. */
-void server_destroy(struct server *server);
+/* Stop serving, once the ranks are dead, and before the fences are destroyed.
+ *
+ * The library is not finalized: after a rank has died while connecting, that
+ * can hang for ever.  Its thread idles until we exit, so the little that its
+ * upcalls touch stays allocated, and no second server can be created. */
+void server_close(struct server *server);
 
 /* Register WORLD, which is borrowed, and the island's ranks in it.  0, or -1
  * with ERROR set. */

@@ -2,8 +2,8 @@
  *
  * Functions named upcall_ run on the library's thread.  They copy their
  * arguments and post them to the loop, and touch nothing else.  Each upcall
- * that they accept is completed exactly once, at the latest by
- * server_destroy(). */
+ * that they accept is completed exactly once, or dropped by server_close()
+ * when no rank is left to hear the answer. */
 #ifndef PCL_SERVE_UPCALL_H
 #define PCL_SERVE_UPCALL_H
 
@@ -19,9 +19,7 @@ struct server {
     struct fetches *fetches;
     struct world **worlds;
     size_t world_count;
-    bool is_initialized;
-    bool is_closing; /* refuse what is still posted */
-    TAILQ_HEAD(, abort_call) aborts;
+    bool is_closed;
     TAILQ_HEAD(, lookup) lookups;
 };
 
@@ -57,7 +55,6 @@ pmix_status_t upcall_abort(const pmix_proc_t *proc, void *world, int code,
                            const char text[], pmix_proc_t victims[],
                            size_t victim_count, pmix_op_cbfunc_t callback,
                            void *arg);
-void aborts_complete(struct server *server);
 
 /* upcall_fence.c */
 
@@ -77,7 +74,6 @@ pmix_status_t upcall_direct_modex(const pmix_proc_t *proc,
 int lookup_serve(struct fetch_ticket ticket, struct reader *question,
                  void *arg);
 
-/* Once the library's thread has stopped. */
 void lookups_destroy(struct server *server);
 
 #endif

@@ -14,17 +14,13 @@ struct abort_call {
     int rank;
     int code;
     char *text;
-    pmix_op_cbfunc_t callback;
-    void *arg;
-    TAILQ_ENTRY(abort_call) entry;
 };
 
 static void state_cb(void *arg)
 {
     struct state_call *call = arg;
 
-    if (!server_get()->is_closing)
-        world_set_state(call->world, call->rank, call->state);
+    world_set_state(call->world, call->rank, call->state);
     free(call);
 }
 
@@ -53,31 +49,19 @@ pmix_status_t upcall_finalized(const pmix_proc_t *proc, void *world,
     return state_post(proc, world, CLIENT_FINALIZED);
 }
 
-static void abort_complete(struct abort_call *call)
+static void abort_cb(void *arg)
 {
-    if (call->callback && server_get()->is_initialized)
-        call->callback(PMIX_SUCCESS, call->arg);
+    struct abort_call *call = arg;
+
+    call->world->ops->aborted(call->rank, call->code, call->text,
+                              call->world->arg);
     free(call->text);
     free(call);
 }
 
-/* The rank gets no answer while it lives.  It dies with the others, who thus
- * never see it vanish and add errors of their own. */
-static void abort_cb(void *arg)
-{
-    struct abort_call *call = arg;
-    struct server *server = server_get();
-
-    if (server->is_closing) {
-        abort_complete(call);
-        return;
-    }
-    TAILQ_INSERT_TAIL(&server->aborts, call, entry);
-    call->world->ops->aborted(call->rank, call->code, call->text,
-                              call->world->arg);
-}
-
-/* Whoever the victims are, the job ends; the standard allows that. */
+/* Whoever the victims are, the job ends; the standard allows that.  The rank
+ * gets no answer.  It dies with the others, who thus never see it vanish and
+ * add errors of their own. */
 pmix_status_t upcall_abort(const pmix_proc_t *proc, void *world, int code,
                            const char text[], pmix_proc_t victims[],
                            size_t victim_count, pmix_op_cbfunc_t callback,
@@ -91,20 +75,7 @@ pmix_status_t upcall_abort(const pmix_proc_t *proc, void *world, int code,
         .rank = (int)proc->rank,
         .code = code,
         .text = xstrndup(text ? text : "", ABORT_TEXT_MAX),
-        .callback = callback,
-        .arg = arg,
     };
     mailbox_post(server_get()->mailbox, abort_cb, call);
     return PMIX_SUCCESS;
-}
-
-void aborts_complete(struct server *server)
-{
-    for (struct abort_call *next = TAILQ_FIRST(&server->aborts); next;) {
-        struct abort_call *call = next;
-
-        next = TAILQ_NEXT(call, entry);
-        abort_complete(call);
-    }
-    TAILQ_INIT(&server->aborts);
 }

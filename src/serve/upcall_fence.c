@@ -25,8 +25,7 @@ static void call_complete(struct fence_call *call, pmix_status_t status,
 {
     if (call->world)
         world_end_wait(call->world, &call->wait);
-    if (server_get()->is_initialized)
-        server_deliver(call->callback, call->arg, status, data, length);
+    server_deliver(call->callback, call->arg, status, data, length);
     buf_release(&call->data);
     free(call->members);
     free(call->procs);
@@ -111,9 +110,7 @@ static void fence_cb(void *arg)
     const struct server *server = server_get();
     struct world *world = server_find_world(server, call->procs[0].nspace);
 
-    if (server->is_closing) {
-        call_complete(call, PMIX_ERR_UNREACH, NULL, 0);
-    } else if (call->is_unsupported) {
+    if (call->is_unsupported) {
         call_complete(call, PMIX_ERR_NOT_SUPPORTED, NULL, 0);
     } else if (!world || call_mark_members(call, world) < 0) {
         call_complete(call, PMIX_ERR_NOT_FOUND, NULL, 0);

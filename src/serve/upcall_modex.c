@@ -15,8 +15,7 @@ static void answer_cb(int status, const char *data, size_t length, void *arg)
 {
     struct modex_call *call = arg;
 
-    if (server_get()->is_initialized)
-        server_deliver(call->callback, call->arg, status, data, length);
+    server_deliver(call->callback, call->arg, status, data, length);
     free(call);
 }
 
@@ -27,8 +26,7 @@ static void modex_cb(void *arg)
     const struct world *world = server_find_world(server, call->proc.nspace);
     struct buf question = {0};
 
-    if (server->is_closing || !world ||
-        call->proc.rank >= (pmix_rank_t)world->plan->rank_count) {
+    if (!world || call->proc.rank >= (pmix_rank_t)world->plan->rank_count) {
         answer_cb(PMIX_ERR_NOT_FOUND, NULL, 0, call);
         return;
     }
