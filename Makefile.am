@@ -75,6 +75,7 @@ liblaunch_a_SOURCES = \
 	src/ranks/sink.c src/ranks/sink.h \
 	src/ranks/tap.c src/ranks/tap.h \
 	src/ranks/workspace.c src/ranks/workspace.h \
+	src/ranks/wrapped.c src/ranks/wrapped.h \
 	src/ranks/writer.c src/ranks/writer.h \
 	src/job/briefing.c src/job/briefing.h \
 	src/job/census.c src/job/census.h \

@@ -1,5 +1,6 @@
 /* Meeting in a shared directory, which other users may be able to write.
- * Slot 0 keeps its record locked, which tells a live one from a stale one. */
+ * Slot 0 keeps its record locked, so that another job's does not overwrite it.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>

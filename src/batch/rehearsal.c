@@ -10,8 +10,7 @@
 #include "base/status.h"
 #include "base/text.h"
 
-/* A slot that dies before it has joined is missed by no one.  If the job has
- * not begun to end by itself this long after a death, we end it. */
+/* For the other slots to clean up, once slot 0 has gone. */
 static const struct timespec patience = {.tv_sec = 5};
 
 struct rehearsal {
@@ -19,9 +18,7 @@ struct rehearsal {
     int count;
     int running;
     int status;
-    int killed_slot; /* the first that a signal killed, or -1 */
-    int killed_by;
-    bool is_cut_short; /* by us, so slot 0 has not spoken for the job */
+    int killed_by; /* the signal that killed slot 0, or 0 */
 };
 
 static void rehearsal_signal(const struct rehearsal *rehearsal, int signo)
@@ -37,13 +34,9 @@ static void rehearsal_note_exit(struct rehearsal *rehearsal, int index,
 {
     rehearsal->pids[index] = 0;
     rehearsal->running--;
-    if (WIFSIGNALED(wait_status) && rehearsal->killed_slot < 0) {
-        rehearsal->killed_slot = index;
-        rehearsal->killed_by = WTERMSIG(wait_status);
-    }
     if (index != 0)
         return;
-    rehearsal->is_cut_short = WIFSIGNALED(wait_status);
+    rehearsal->killed_by = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
     rehearsal->status =
         WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : STATUS_SLOT_LOST;
     /* Slot 0 leaves last, so whoever is left has no job to wait for. */
@@ -70,15 +63,14 @@ static void rehearsal_wait(struct rehearsal *rehearsal)
 
     signals_handled(&signals);
     while (rehearsal->running > 0) {
-        bool is_damaged =
-            rehearsal->killed_slot >= 0 || rehearsal->pids[0] == 0;
-        int signo = sigtimedwait(&signals, NULL, is_damaged ? &patience : NULL);
+        bool is_over = rehearsal->pids[0] == 0;
+        int signo = sigtimedwait(&signals, NULL, is_over ? &patience : NULL);
 
         if (signo == SIGCHLD)
             rehearsal_reap(rehearsal);
         else if (signo > 0 && rehearsal->pids[0] > 0)
             kill(rehearsal->pids[0], signo);
-        else if (signo < 0 && is_damaged)
+        else if (signo < 0 && is_over)
             rehearsal_signal(rehearsal, SIGKILL);
     }
 }
@@ -87,8 +79,7 @@ static void rehearsal_report(const struct rehearsal *rehearsal)
 {
     char *name = text_signal_name(rehearsal->killed_by);
 
-    log_say("the launcher of slot %d was killed by %s; ending the job",
-            rehearsal->killed_slot, name);
+    log_say("the launcher of slot 0 was killed by %s; ending the job", name);
     free(name);
 }
 
@@ -125,7 +116,6 @@ bool rehearsal_fork(struct slot *slot, int *status)
     struct rehearsal rehearsal = {
         .pids = xcalloc((size_t)slot->count, sizeof(pid_t)),
         .count = slot->count,
-        .killed_slot = -1,
     };
     int index = rehearsal_start(&rehearsal, &error);
 
@@ -138,7 +128,7 @@ bool rehearsal_fork(struct slot *slot, int *status)
     }
     if (error.status)
         log_say("%s", error.text);
-    else if (rehearsal.is_cut_short)
+    else if (rehearsal.killed_by)
         rehearsal_report(&rehearsal);
     *status = error.status ? error.status : rehearsal.status;
     return false;

@@ -115,6 +115,12 @@ void process_list_children(pid_t parent, struct pids *pids)
     free(name);
 }
 
+void process_add_descendants(struct pids *pids)
+{
+    for (size_t i = 0; i < pids->count; i++)
+        process_list_children(pids->items[i], pids);
+}
+
 bool process_has_variable(pid_t pid, const char *prefix)
 {
     struct buf items = {0};

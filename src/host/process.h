@@ -31,6 +31,9 @@ int process_describe(pid_t pid, struct process *process);
 void process_list_all(struct pids *pids);
 void process_list_children(pid_t parent, struct pids *pids);
 
+/* Append the descendants of those that are listed. */
+void process_add_descendants(struct pids *pids);
+
 /* Does an item of the environment that PID started with begin with PREFIX? */
 bool process_has_variable(pid_t pid, const char *prefix);
 

@@ -4,17 +4,19 @@
 
 #include "base/file.h"
 #include "base/signals.h"
+#include "base/status.h"
 #include "base/text.h"
 #include "host/host.h"
 #include "job/census.h"
 #include "job/protocol.h"
 #include "job/watch.h"
+#include "ranks/wrapped.h"
 #include "serve/pmi.h"
 #include "serve/server.h"
 
 enum {
     SERVER_DESCRIPTORS = 24,
-    RANK_DESCRIPTORS = 4, /* stdout, stderr, PMI and PMIx */
+    RANK_DESCRIPTORS = 5, /* stdout, stderr, PMI, PMIx, a wrapped program */
 };
 
 struct crew {
@@ -28,27 +30,65 @@ struct crew {
     struct command *command;
     struct server *server;
     struct pmi *pmi;
-    struct watch *watch; /* from the start until the ranks are killed */
-    enum fault_kind worst_desertion;
+    struct watch *watch;      /* from the start until the ranks are killed */
+    struct fault desertion;   /* the last that we reported */
+    struct wrapped **wrapped; /* by rank within the slot */
+    bool has_signal_death;
     bool is_terminating;
     bool is_killed;
 };
 
 static void crew_report(struct crew *crew, const struct fault *fault)
 {
-    /* Every rank of a program that is not MPI deserts; once is enough. */
+    /* Every rank that exits 0 may be a deserter; one of a kind is enough. */
     if (fault->kind < FAULT_SUSPECT) {
-        if (fault->kind <= crew->worst_desertion)
+        if (fault->kind == crew->desertion.kind &&
+            fault->rounds == crew->desertion.rounds)
             return;
-        crew->worst_desertion = fault->kind;
+        crew->desertion = *fault;
     }
     protocol_send_fault(crew->config.mesh, fault);
 }
 
+static void crew_catch_up(const struct crew *crew, int rank)
+{
+    server_catch_up(crew->server);
+    pmi_catch_up(crew->pmi, rank);
+}
+
+/* If the script soon exits with the program's status, that counts instead. */
+static void wrapped_ended_cb(int rank, void *arg)
+{
+    struct crew *crew = arg;
+    const struct client *client = &crew->world->clients[rank];
+    int rounds = client->rounds;
+
+    crew_catch_up(crew, rank);
+    if (client->state != CLIENT_ACTIVE || client->rounds != rounds ||
+        client->has_exited || crew->is_killed)
+        return;
+    char *who = briefing_name_rank(crew->plan, rank);
+    struct fault fault = {.kind = FAULT_UNFINALIZED, .rounds = rounds};
+    world_note_exit(crew->world, rank);
+    error_set_status(&fault.error, STATUS_DESERTED,
+                     "the MPI program in the script of %s crashed, or exited "
+                     "without calling MPI_Finalize",
+                     who);
+    crew_report(crew, &fault);
+    free(who);
+}
+
 static void changed_cb(int rank, void *arg)
 {
-    const struct crew *crew = arg;
+    struct crew *crew = arg;
+    struct wrapped **wrapped = &crew->wrapped[rank - crew->slot->first_rank];
 
+    wrapped_destroy(*wrapped);
+    *wrapped = NULL;
+    if (crew->world->clients[rank].state == CLIENT_ACTIVE)
+        *wrapped = wrapped_create(crew->config.loop, rank,
+                                  ranks_pid(crew->ranks, rank),
+                                  wrapped_ended_cb, crew);
     if (crew->watch)
         watch_note_change(crew->watch);
 }
@@ -78,9 +118,9 @@ static void exited_cb(int rank, int wait_status, void *arg)
 {
     struct crew *crew = arg;
 
-    server_catch_up(crew->server);
-    pmi_catch_up(crew->pmi, rank);
+    crew_catch_up(crew, rank);
     world_note_exit(crew->world, rank);
+    crew->has_signal_death |= WIFSIGNALED(wait_status);
     /* One that was dying already keeps its own status, and may be the cause. */
     if (crew->is_killed && WIFSIGNALED(wait_status) &&
         WTERMSIG(wait_status) == SIGKILL)
@@ -88,8 +128,8 @@ static void exited_cb(int rank, int wait_status, void *arg)
 
     char *who = briefing_name_rank(crew->plan, rank);
     struct fault fault =
-        fault_of_exit(who, wait_status, crew->world->clients[rank].state);
-    if (fault.kind == FAULT_ABSENT && crew->watch)
+        fault_of_exit(who, wait_status, &crew->world->clients[rank]);
+    if (fault.kind == FAULT_ABSENT && fault.rounds == 0 && crew->watch)
         watch_note_absent(crew->watch, rank);
     crew_report(crew, &fault);
     free(who);
@@ -156,6 +196,8 @@ struct crew *crew_create(const struct crew_config *config, struct error *error)
     crew->slot = &crew->plan->slots[config->slot->index];
     crew->world = world_create(briefing->name, briefing->tag, crew->plan,
                                config->slot->index, &ops, crew);
+    crew->wrapped =
+        xcalloc((size_t)crew->slot->rank_count, sizeof(struct wrapped *));
     crew->fences = fences_create(config->loop, config->mesh);
     crew->ranks = ranks_create(crew->slot->first_rank, crew->slot->rank_count,
                                config->keeper, exited_cb, crew);
@@ -170,6 +212,9 @@ void crew_destroy(struct crew *crew)
 {
     if (!crew)
         return;
+    for (int i = 0; i < crew->slot->rank_count; i++)
+        wrapped_destroy(crew->wrapped[i]);
+    free(crew->wrapped);
     watch_destroy(crew->watch);
     server_close(crew->server);
     fences_destroy(crew->fences);
@@ -241,10 +286,10 @@ void crew_signal(struct crew *crew, int signo)
     ranks_signal(crew->ranks, signo);
 }
 
-void crew_note_deserter(struct crew *crew)
+void crew_note_deserter(struct crew *crew, int rounds)
 {
     if (crew->watch)
-        watch_note_deserter(crew->watch);
+        watch_note_deserter(crew->watch, rounds);
 }
 
 void crew_count(const struct crew *crew, struct buf *out)
@@ -252,12 +297,23 @@ void crew_count(const struct crew *crew, struct buf *out)
     census_answer(crew->world, out);
 }
 
-/* SIGTERM kills a wrapper script at once, while the program behind it may be
+/* SIGTERM ends a wrapper script at once, while the program behind it may be
  * writing its checkpoint. */
+static bool crew_may_be_checkpointing(const struct crew *crew)
+{
+    bool is_cut_short = crew->has_signal_death;
+
+    for (int i = 0; i < crew->slot->rank_count; i++)
+        is_cut_short |=
+            crew->world->clients[crew->slot->first_rank + i].state ==
+            CLIENT_ACTIVE;
+    return crew->is_terminating && is_cut_short &&
+           ranks_have_processes(crew->ranks);
+}
+
 bool crew_is_idle(const struct crew *crew)
 {
-    return ranks_running(crew->ranks) == 0 &&
-           !(crew->is_terminating && ranks_have_groups(crew->ranks));
+    return ranks_running(crew->ranks) == 0 && !crew_may_be_checkpointing(crew);
 }
 
 bool crew_kill(struct crew *crew)

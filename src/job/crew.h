@@ -35,7 +35,7 @@ int crew_start(struct crew *crew, struct error *error);
 void crew_reap(struct crew *crew);
 
 void crew_signal(struct crew *crew, int signo);
-void crew_note_deserter(struct crew *crew);
+void crew_note_deserter(struct crew *crew, int rounds);
 
 /* Append this slot's answer to a census. */
 void crew_count(const struct crew *crew, struct buf *out);

@@ -30,28 +30,30 @@ static struct fault fault_of_signal(const char *who, int signo)
 
 static struct fault fault_of_success(const char *who, enum client_state state)
 {
-    struct fault fault = {.kind = FAULT_NONE};
+    static const char *const omissions[] = {
+        [CLIENT_ABSENT] = "MPI_Init (it never used PMIx or PMI)",
+        [CLIENT_ACTIVE] = "MPI_Finalize",
+        [CLIENT_FINALIZED] = "MPI_Init for the next program",
+    };
+    struct fault fault = {.kind = state == CLIENT_ACTIVE ? FAULT_UNFINALIZED
+                                                         : FAULT_ABSENT};
 
-    if (state == CLIENT_FINALIZED)
-        return fault;
-    fault.kind = state == CLIENT_ACTIVE ? FAULT_UNFINALIZED : FAULT_ABSENT;
     error_set_status(
         &fault.error, STATUS_DESERTED,
         "%s exited 0 without calling %s, while other ranks need it", who,
-        state == CLIENT_ACTIVE ? "MPI_Finalize"
-                               : "MPI_Init (it never used PMIx or PMI)");
+        omissions[state]);
     return fault;
 }
 
 struct fault fault_of_exit(const char *who, int wait_status,
-                           enum client_state state)
+                           const struct client *client)
 {
     int code = WEXITSTATUS(wait_status);
     struct fault fault = {.kind = FAULT_CAUSE};
 
     if (wait_status == 0)
-        return fault_of_success(who, state);
-    if (WIFSIGNALED(wait_status))
+        fault = fault_of_success(who, client->state);
+    else if (WIFSIGNALED(wait_status))
         fault = fault_of_signal(who, WTERMSIG(wait_status));
     else
         error_set_status(&fault.error, code, "%s exited with status %d", who,
@@ -59,7 +61,8 @@ struct fault fault_of_exit(const char *who, int wait_status,
     /* A wrapper script passes a signal on as a status. */
     if (code == OPEN_MPI_PEER_LOST || code == STATUS_SIGNALLED + SIGABRT)
         fault.kind = FAULT_SUSPECT;
-    if (state == CLIENT_FINALIZED) {
+    fault.rounds = client->rounds;
+    if (wait_status != 0 && client->state == CLIENT_FINALIZED) {
         fault.kind = FAULT_LATE;
         error_set_status(&fault.error, fault.error.status,
                          "%s after MPI_Finalize", fault.error.text);
@@ -92,6 +95,7 @@ void fault_pack(const struct fault *fault, struct buf *out)
     buf_pack_int(out, fault->error.status);
     buf_pack_string(out, fault->error.text);
     buf_pack_int(out, fault->is_abort);
+    buf_pack_int(out, fault->rounds);
 }
 
 struct fault fault_unpack(struct reader *reader)
@@ -103,6 +107,7 @@ struct fault fault_unpack(struct reader *reader)
     error_set_status(&fault.error, status, "%s",
                      reader_string(reader, ERROR_TEXT_MAX));
     fault.is_abort = reader_bool(reader);
+    fault.rounds = reader_int(reader, 0, INT32_MAX);
     return fault;
 }
 
@@ -122,7 +127,17 @@ void verdict_add(struct verdict *verdict, const struct fault *fault)
     /* A late failure was the first, whatever follows. */
     if (fault->kind > held->kind && held->kind != FAULT_LATE)
         *held = *fault;
+    if (fault->kind == FAULT_ABSENT && held->kind == FAULT_ABSENT &&
+        fault->rounds < held->rounds)
+        *held = *fault;
+    verdict->has_finalized |= fault->kind == FAULT_ABSENT && fault->rounds > 0;
     if (verdict->blamed.kind == FAULT_SUSPECT &&
         verdict->deserter.kind == FAULT_UNFINALIZED)
+        verdict_blame_deserter(verdict);
+}
+
+void verdict_close(struct verdict *verdict)
+{
+    if (verdict->has_finalized && verdict->deserter.kind == FAULT_UNFINALIZED)
         verdict_blame_deserter(verdict);
 }

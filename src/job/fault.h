@@ -15,7 +15,7 @@
 enum fault_kind {
     FAULT_NONE,
     /* Exited 0, and is at fault only if others need it. */
-    FAULT_ABSENT,      /* without ever connecting */
+    FAULT_ABSENT,      /* without connecting, or connecting again */
     FAULT_UNFINALIZED, /* between connecting and finalizing */
     /* These decide the status. */
     FAULT_SUSPECT, /* fell as ranks do that have lost a peer */
@@ -27,11 +27,12 @@ struct fault {
     enum fault_kind kind;
     struct error error; /* an empty text is not printed */
     bool is_abort;      /* the rank asked for the job to end */
+    int rounds;         /* of a rank that exited: how often it had finalized */
 };
 
 /* WHO is as in "rank 5 (slot 2 on n3)". */
 struct fault fault_of_exit(const char *who, int wait_status,
-                           enum client_state state);
+                           const struct client *client);
 struct fault fault_of_abort(const char *who, int code, const char *text);
 
 void fault_pack(const struct fault *fault, struct buf *out);
@@ -41,11 +42,16 @@ struct fault fault_unpack(struct reader *reader);
 struct verdict {
     struct fault blamed;
     struct fault deserter; /* the worst that exited 0 */
+    bool has_finalized;    /* some rank has, and exited */
 };
 
 void verdict_add(struct verdict *verdict, const struct fault *fault);
 
 /* Others need the deserter, so it is at fault. */
 void verdict_blame_deserter(struct verdict *verdict);
+
+/* All ranks have exited.  If only some finalized, those waited for the rest in
+ * MPI_Finalize, though OpenPMIx may have let them go. */
+void verdict_close(struct verdict *verdict);
 
 #endif

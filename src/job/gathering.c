@@ -12,6 +12,7 @@ enum {
     /* Under HTCondor the others are sure to come, after their input. */
     DOOMED_BATCH_SECONDS = 60,
     DOOMED_SECONDS = 3,
+    REHEARSAL_SECONDS = 20, /* and one for each slot */
 };
 
 struct gathering {
@@ -21,6 +22,7 @@ struct gathering {
     struct inventory *inventories;
     int missing;
     bool is_published;
+    double patience;
     double deadline;
     struct timer *timeout;
     struct timer *notice;
@@ -101,7 +103,7 @@ static void timeout_cb(void *arg)
     gathering_read_complaint(gathering);
     error_set_status(&error, STATUS_SLOT_LOST,
                      "%s of %d did not join within %g s; %s", missing,
-                     gathering->slot->count, gathering->config->join_timeout,
+                     gathering->slot->count, gathering->patience,
                      gathering_advice(gathering));
     free(missing);
     gathering->failed(&error, gathering->arg);
@@ -120,9 +122,9 @@ static int gathering_publish(struct gathering *gathering,
     if (rc < 0)
         return -1;
     gathering->is_published = true;
-    gathering->deadline = timer_now() + gathering->config->join_timeout;
-    timer_start(gathering->timeout, gathering->config->join_timeout);
-    if (gathering->config->join_timeout > NOTICE_SECONDS)
+    gathering->deadline = timer_now() + gathering->patience;
+    timer_start(gathering->timeout, gathering->patience);
+    if (gathering->patience > NOTICE_SECONDS)
         timer_start(gathering->notice, NOTICE_SECONDS);
     return 0;
 }
@@ -141,6 +143,7 @@ struct gathering *gathering_create(struct event_base *loop, struct mesh *mesh,
         .tag = mesh_tag(mesh),
         .inventories = xcalloc((size_t)slot->count, sizeof(struct inventory)),
         .missing = slot->count,
+        .patience = gathering_patience(slot, config, false),
         .timeout = timer_new(loop, timeout_cb, gathering),
         .notice = timer_new(loop, notice_cb, gathering),
         .failed = failed,
@@ -178,6 +181,8 @@ int gathering_add(struct gathering *gathering, int slot, struct reader *reader)
     }
     gathering->inventories[slot] = inventory;
     gathering->missing--;
+    if (gathering->config->settings.verbose)
+        log_say("slot %d on %s has joined", slot, inventory.host);
     return 0;
 }
 
@@ -191,8 +196,12 @@ double gathering_patience(const struct slot *slot, const struct config *config,
 {
     double short_wait = slot->scratch ? DOOMED_BATCH_SECONDS : DOOMED_SECONDS;
 
-    return doomed && short_wait < config->join_timeout ? short_wait
-                                                       : config->join_timeout;
+    double limit = doomed ? short_wait : config->join_timeout;
+
+    /* A rehearsal's slots all start at once. */
+    if (slot->is_rehearsal && !doomed)
+        limit = REHEARSAL_SECONDS + slot->count;
+    return limit < config->join_timeout ? limit : config->join_timeout;
 }
 
 void gathering_shorten(struct gathering *gathering)

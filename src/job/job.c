@@ -41,6 +41,7 @@ struct job {
     struct member *member;
     struct lead *lead; /* at slot 0 */
     struct timer *join_deadline;
+    struct error refusal;  /* why this slot cannot take part, if it cannot */
     struct error obstacle; /* the last thing that kept us from slot 0 */
     char complained_tag[MESH_TAG_SIZE];
 };
@@ -79,7 +80,7 @@ static void member_progressed_cb(void *arg)
 static void join_deadline_cb(void *arg)
 {
     struct job *job = arg;
-    struct error error = job->config->refusal;
+    struct error error = job->refusal;
 
     if (!error.status)
         error_set_status(&error, STATUS_SLOT_LOST,
@@ -107,7 +108,8 @@ static void unreachable_cb(const char *tag, const char *reason, void *arg)
     char *host = host_name();
 
     error_set(&job->obstacle,
-              "slot %d on %s cannot connect to slot 0 (%.400s); if a firewall "
+              "slot %d on %s cannot connect to slot 0 (%.400s); if slot 0 is "
+              "still running and a firewall "
               "is in the way, have a range of ports opened between the hosts "
               "and give it to --ports",
               job->slot->index, host, reason);
@@ -126,7 +128,7 @@ static void joined_cb(void *arg)
         return;
     job->phase = PHASE_JOINED;
     timer_stop(job->join_deadline);
-    member_join(job->member);
+    member_join(job->member, &job->refusal);
 }
 
 static void lost_cb(int slot, const char *reason, void *arg)
@@ -255,6 +257,7 @@ static int job_open_mesh(struct job *job, struct error *error)
     job->mesh = mesh_create(job->loop, &config, &ops, job, error);
     if (!job->mesh)
         return -1;
+    job->refusal = job->config->refusal.status ? job->config->refusal : *error;
     mesh_subscribe(job->mesh, CHANNEL_JOB, receive_cb, job);
     return 0;
 }
@@ -275,7 +278,7 @@ static int job_open(struct job *job, struct error *error)
     if (job->slot->index != 0) {
         timer_start(
             job->join_deadline,
-            gathering_patience(job->slot, config, config->refusal.status != 0));
+            gathering_patience(job->slot, config, job->refusal.status != 0));
         return 0;
     }
     job->lead = lead_create(job->loop, job->mesh, job->slot, config,
@@ -307,7 +310,7 @@ static void job_close(struct job *job)
 static int job_run_slot(const struct slot *slot, const struct config *config)
 {
     struct job job = {.config = config, .slot = slot, .signal_fd = -1};
-    struct error error;
+    struct error error = {0};
 
     if (job_open(&job, &error) < 0) {
         log_say("%s", error.text);

@@ -52,7 +52,7 @@ struct lead {
     struct report *report;
     struct relay *relay;
     int terminated_by; /* the first terminating signal, or 0 */
-    bool has_deserter;
+    int fewest_rounds; /* of the ranks that have gone */
     bool has_stalled;
     bool has_timed_out;
     struct census *census; /* while one is taken */
@@ -97,9 +97,9 @@ static void step_cb(void *arg)
     if (lead->phase < PHASE_WRITING || lead->phase == PHASE_OVER ||
         !member_is_written(lead->member))
         return;
-    if (lead->phase == PHASE_WRITING) {
+    report_announce(lead->report);
+    if (lead->phase == PHASE_WRITING || !member_is_written(lead->member)) {
         lead->phase = PHASE_SPEAKING;
-        report_announce(lead->report);
         timer_start(lead->step, 0);
         return;
     }
@@ -128,8 +128,6 @@ static void lead_stop(struct lead *lead, enum stop_manner manner)
         lead_finish(lead); /* no one has anything to stop */
         return;
     }
-    if (lead->terminated_by)
-        manner = STOP_HURRIED;
     if (lead->phase < PHASE_STOPPING || manner == STOP_HURRIED)
         protocol_send_int(lead->mesh, MESSAGE_TO_ALL, JOB_STOP, (int)manner);
     if (lead->phase < PHASE_STOPPING)
@@ -171,9 +169,10 @@ static void lead_on_fault(struct lead *lead, const struct fault *fault)
         lead_stop(lead, STOP_AT_ONCE);
     } else if (fault->kind == FAULT_SUSPECT) {
         timer_ensure(lead->suspect, suspect_seconds);
-    } else if (fault->kind < FAULT_SUSPECT && !lead->has_deserter) {
-        lead->has_deserter = true;
-        protocol_send(lead->mesh, MESSAGE_TO_ALL, JOB_DESERTED);
+    } else if (fault->rounds < lead->fewest_rounds) {
+        lead->fewest_rounds = fault->rounds;
+        protocol_send_int(lead->mesh, MESSAGE_TO_ALL, JOB_DESERTED,
+                          fault->rounds);
     }
 }
 
@@ -241,6 +240,8 @@ static void lead_on_answer(struct lead *lead, int slot, enum phase awaited_in)
         if (lead->config->timeout > 0)
             timer_start(lead->timeout, lead->config->timeout);
     } else if (lead->phase == PHASE_RUNNING) {
+        if (!lead->terminated_by)
+            report_close(lead->report);
         lead_stop(lead, STOP_GENTLY);
     } else {
         lead_finish(lead);
@@ -294,8 +295,8 @@ static void lead_on_signalled(struct lead *lead, int slot, int signo)
                           signo, lead->phase < PHASE_RUNNING);
         lead->terminated_by = lead->terminated_by ? lead->terminated_by : signo;
         timer_ensure(lead->grace, lead->config->grace);
-        if (lead->phase != PHASE_RUNNING)
-            lead_stop(lead, STOP_HURRIED);
+        if (lead->phase < PHASE_RUNNING)
+            lead_stop(lead, STOP_AT_ONCE);
     }
     if (is_second_interrupt)
         lead_cut_grace(lead, "at the second Ctrl-C");
@@ -322,10 +323,11 @@ static void census_done_cb(void *arg)
     lead->census = NULL;
     if (lead->phase == PHASE_RUNNING && lead->has_timed_out) {
         report_timeout(lead->report, lead->config->timeout, awaited);
-        lead_stop(lead, STOP_HURRIED);
     } else if (lead->phase == PHASE_RUNNING && awaited) {
         report_stall(lead->report, STALL_SECONDS, awaited);
     }
+    if (lead->has_timed_out)
+        lead_stop(lead, STOP_HURRIED);
     free(awaited);
 }
 
@@ -343,13 +345,10 @@ static void timeout_cb(void *arg)
     struct lead *lead = arg;
 
     lead->has_timed_out = true;
-    if (lead->phase == PHASE_RUNNING) {
+    if (lead->phase == PHASE_RUNNING)
         lead_take_census(lead);
-    } else if (lead->phase < PHASE_OVER) {
-        /* Only a stalled reader can have kept us this long. */
-        report_timeout(lead->report, lead->config->timeout, NULL);
+    else
         lead_stop(lead, STOP_HURRIED);
-    }
 }
 
 static int lead_on_notice(const struct lead *lead, struct reader *reader)
@@ -361,6 +360,13 @@ static int lead_on_notice(const struct lead *lead, struct reader *reader)
     if (!reader_finished(reader))
         return -1;
     report_notice(lead->report, topic, text);
+    /* Without all of its output the job has not succeeded. */
+    if (topic == NOTICE_OUTPUT_DROPPED)
+        report_add(lead->report,
+                   &(struct fault){.kind = FAULT_CAUSE,
+                                   .error.status = lead->has_timed_out
+                                                       ? STATUS_TIMEOUT
+                                                       : STATUS_REFUSED});
     return 0;
 }
 
@@ -420,6 +426,7 @@ struct lead *lead_create(struct event_base *loop, struct mesh *mesh,
         .slot = slot,
         .config = config,
         .member = member,
+        .fewest_rounds = INT32_MAX,
         .roll.is_awaited = xcalloc(count, sizeof(bool)),
         .census_roll.is_awaited = xcalloc(count, sizeof(bool)),
         .is_lost = xcalloc(count, sizeof(bool)),

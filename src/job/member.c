@@ -245,7 +245,7 @@ int member_receive(struct member *member, const struct message *message)
     else if (message->kind == JOB_SIGNAL && has_started)
         crew_signal(member->crew, reader_int(&reader, 0, NSIG - 1));
     else if (message->kind == JOB_DESERTED && has_started)
-        crew_note_deserter(member->crew);
+        crew_note_deserter(member->crew, reader_int(&reader, 0, INT32_MAX));
     else if (message->kind == JOB_CENSUS && has_started)
         member_answer_census(member);
     return reader.failed ? -1 : 0;
@@ -306,9 +306,8 @@ void member_destroy(struct member *member)
     free(member);
 }
 
-void member_join(struct member *member)
+void member_join(struct member *member, const struct error *refusal)
 {
-    const struct error *refusal = &member->config.config->refusal;
     const struct fault fault = {
         .kind = refusal->status ? FAULT_CAUSE : FAULT_NONE, .error = *refusal};
     struct message *message =

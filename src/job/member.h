@@ -27,8 +27,8 @@ struct member *member_create(const struct member_config *config,
                              member_f progressed, void *arg);
 void member_destroy(struct member *member);
 
-/* Introduce this slot to the lead. */
-void member_join(struct member *member);
+/* Introduce this slot to the lead, with a REFUSAL unless its status is 0. */
+void member_join(struct member *member, const struct error *refusal);
 
 /* Obey a message from the lead, other than EXIT.  -1 if it is malformed. */
 int member_receive(struct member *member, const struct message *message);

@@ -36,7 +36,7 @@ enum job_kind {
     JOB_PLAN, /* see briefing.h */
     JOB_START,
     JOB_SIGNAL,   /* signal */
-    JOB_DESERTED, /* a rank has exited 0 without finalizing */
+    JOB_DESERTED, /* rounds: a rank has gone, having finalized so often */
     JOB_CENSUS,
     JOB_STOP, /* how */
     JOB_EXIT, /* status */

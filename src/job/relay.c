@@ -10,6 +10,9 @@
 /* The slots' copies of one SIGUSR1 come no further apart than this. */
 static const double wave_seconds = 2;
 
+/* 'timeout' signals its child and then its group; no hand is that quick. */
+static const double echo_seconds = 0.05;
+
 struct wave {
     bool *has_reported; /* by slot; NULL before the first */
     double last_report;
@@ -40,10 +43,11 @@ bool relay_is_new(struct relay *relay, int slot, int signo, double now)
     struct wave *wave = &relay->waves[signo];
     bool is_new = !wave->has_reported;
 
-    /* Of a second Ctrl-C the lead must hear; a second SIGTERM, which 'timeout'
-     * sends as a matter of course, means nothing more. */
+    /* Of a second Ctrl-C the lead must hear; a second SIGTERM means nothing
+     * more. */
     if (!is_new && signo == SIGINT)
-        is_new = wave->has_reported[slot];
+        is_new =
+            wave->has_reported[slot] && now > wave->last_report + echo_seconds;
     else if (!is_new && !signals_is_terminating(signo))
         is_new =
             wave->has_reported[slot] || now > wave->last_report + wave_seconds;

@@ -129,6 +129,11 @@ void report_blame_deserter(struct report *report)
     verdict_blame_deserter(&report->verdict);
 }
 
+void report_close(struct report *report)
+{
+    verdict_close(&report->verdict);
+}
+
 void report_loss(struct report *report, int slot, const char *host,
                  const struct plan *plan, const char *reason)
 {

@@ -25,6 +25,7 @@ void report_stall(struct report *report, int seconds, const char *awaited);
 /* Evidence for the verdict.  HOST and PLAN are NULL while unknown. */
 void report_add(struct report *report, const struct fault *fault);
 void report_blame_deserter(struct report *report);
+void report_close(struct report *report);
 void report_loss(struct report *report, int slot, const char *host,
                  const struct plan *plan, const char *reason);
 void report_signal(struct report *report, int slot, const char *host, int signo,

@@ -22,7 +22,7 @@ struct watch {
     const struct plan_slot *slot;
     const struct ranks *ranks;
     const struct command *command;
-    bool has_deserter;
+    int deserted_round; /* which can no longer complete, or INT32_MAX */
     struct timer *need;
     double first_connection;
     struct timer *stall;
@@ -31,13 +31,14 @@ struct watch {
     bool has_checked_command;
 };
 
-static bool watch_has_active_rank(const struct watch *watch)
+static bool watch_has_needy_rank(const struct watch *watch)
 {
     for (int i = 0; i < watch->slot->rank_count; i++) {
         const struct client *client =
             &watch->world->clients[watch->slot->first_rank + i];
 
-        if (client->state == CLIENT_ACTIVE && !client->has_exited)
+        if (client->state == CLIENT_ACTIVE && !client->has_exited &&
+            client->rounds >= watch->deserted_round)
             return true;
     }
     return false;
@@ -47,7 +48,7 @@ static void need_cb(void *arg)
 {
     const struct watch *watch = arg;
 
-    if (watch_has_active_rank(watch))
+    if (watch_has_needy_rank(watch))
         protocol_send(watch->mesh, 0, JOB_NEEDED);
 }
 
@@ -83,13 +84,13 @@ static bool tree_has_singleton(pid_t pid)
     bool found = false;
 
     pids_add(&tree, pid);
+    process_add_descendants(&tree);
     for (size_t i = 0; i < tree.count && !found; i++) {
         pid = tree.items[i];
         /* The maps last, so that an exit in between is not taken for it. */
         found = !process_has_variable(pid, "PMIX_NAMESPACE=") &&
                 !process_has_variable(pid, "PMI_FD=") &&
                 process_has_mapped(pid, "/" LIBRARY_MPI_PREFIX);
-        process_list_children(pid, &tree);
     }
     pids_release(&tree);
     return found;
@@ -126,6 +127,7 @@ struct watch *watch_create(struct event_base *loop, struct mesh *mesh,
         .slot = &world->plan->slots[world->slot],
         .ranks = ranks,
         .command = command,
+        .deserted_round = INT32_MAX,
         .need = timer_new(loop, need_cb, watch),
         .stall = timer_new(loop, stall_cb, watch),
         .look = timer_new(loop, look_cb, watch),
@@ -152,7 +154,7 @@ void watch_note_change(struct watch *watch)
         watch->first_connection = timer_now();
         timer_start(watch->stall, STALL_SECONDS);
     }
-    if (watch->has_deserter)
+    if (watch_has_needy_rank(watch))
         timer_ensure(watch->need, deserter_seconds);
 }
 
@@ -166,9 +168,9 @@ void watch_note_absent(struct watch *watch, int rank)
         watch_report_singleton(watch, rank);
 }
 
-void watch_note_deserter(struct watch *watch)
+void watch_note_deserter(struct watch *watch, int rounds)
 {
-    watch->has_deserter = true;
-    if (watch_has_active_rank(watch))
+    watch->deserted_round = rounds;
+    if (watch_has_needy_rank(watch))
         timer_ensure(watch->need, deserter_seconds);
 }

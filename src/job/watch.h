@@ -25,7 +25,7 @@ void watch_note_change(struct watch *watch);
 /* RANK has exited 0 without ever connecting. */
 void watch_note_absent(struct watch *watch, int rank);
 
-/* Somewhere in the job a rank has exited 0 without finalizing. */
-void watch_note_deserter(struct watch *watch);
+/* Somewhere in the job a rank has gone, having finalized ROUNDS times. */
+void watch_note_deserter(struct watch *watch, int rounds);
 
 #endif

@@ -56,6 +56,9 @@ static void branch_welcome(struct branch *branch, int slot, const char *contact)
         message_create(CHANNEL_MESH, MESH_WELCOME, LANE_URGENT);
     int parent = tree_seat(mesh->tree, slot);
 
+    /* A parent that cannot listen is about to stop the job. */
+    if (parent != 0 && !mesh->contacts[parent][0])
+        parent = 0;
     mesh->contacts[slot] = xstrdup(contact);
     branch_identify(branch, slot);
     branch->is_guest = parent != 0;
@@ -162,7 +165,7 @@ int admit_open(struct mesh *mesh, const struct listener_config *config,
     }
     mesh->listener =
         listener_create(mesh->loop, mesh->tls, config, &ops, mesh, error);
-    return mesh->listener ? 0 : -1;
+    return mesh->listener || mesh->slot != 0 ? 0 : -1;
 }
 
 void admit_stop(struct mesh *mesh)

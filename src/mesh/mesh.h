@@ -46,7 +46,8 @@ struct mesh_ops {
  * that it came by. */
 typedef int (*mesh_receive_f)(struct message *message, void *arg);
 
-/* NULL with ERROR set on failure. */
+/* NULL with ERROR set on failure.  Another slot than 0 that cannot listen gets
+ * ERROR and a mesh too, which is good only for joining and telling slot 0. */
 struct mesh *mesh_create(struct event_base *loop,
                          const struct mesh_config *config,
                          const struct mesh_ops *ops, void *arg,

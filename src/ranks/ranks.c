@@ -173,37 +173,66 @@ pid_t ranks_pid(const struct ranks *ranks, int rank)
     return child->is_running ? child->group : 0;
 }
 
-void ranks_signal(const struct ranks *ranks, int signo)
+/* The ranks, and the orphans that they have left us. */
+static struct pids ranks_list_children(const struct ranks *ranks)
 {
-    for (int i = 0; i < ranks->count; i++) {
-        const struct child *child = &ranks->children[i];
+    struct pids children = {0};
 
-        /* A rank may have moved to another group. */
-        if (child->group && kill(-child->group, signo) < 0 && child->is_running)
-            kill(child->group, signo);
-    }
+    process_list_children(getpid(), &children);
+    for (size_t i = 0; i < ranks->spared.count; i++)
+        pids_remove(&children, ranks->spared.items[i]);
+    return children;
 }
 
-bool ranks_have_groups(const struct ranks *ranks)
+static void ranks_add_other_groups(const struct ranks *ranks,
+                                   struct pids *groups)
 {
+    struct pids tree = ranks_list_children(ranks);
+    struct process process;
+
+    process_add_descendants(&tree);
+    for (size_t i = 0; i < tree.count; i++) {
+        /* Only a group that one of them leads is sure to be theirs alone. */
+        if (process_describe(tree.items[i], &process) == 0 &&
+            process.group == tree.items[i] &&
+            !pids_contains(groups, process.group))
+            pids_add(groups, process.group);
+    }
+    pids_release(&tree);
+}
+
+void ranks_signal(const struct ranks *ranks, int signo)
+{
+    struct pids groups = {0};
+
     for (int i = 0; i < ranks->count; i++) {
         if (ranks->children[i].group)
-            return true;
+            pids_add(&groups, ranks->children[i].group);
     }
-    return false;
+    if (signals_is_terminating(signo))
+        ranks_add_other_groups(ranks, &groups);
+    for (size_t i = 0; i < groups.count; i++)
+        kill(-groups.items[i], signo);
+    pids_release(&groups);
+}
+
+bool ranks_have_processes(const struct ranks *ranks)
+{
+    struct pids children = ranks_list_children(ranks);
+    bool any = children.count > 0;
+
+    pids_release(&children);
+    return any;
 }
 
 bool ranks_kill(const struct ranks *ranks)
 {
-    struct pids children = {0};
+    struct pids children = ranks_list_children(ranks);
     bool any = ranks->running > 0;
 
     ranks_signal(ranks, SIGKILL);
-    process_list_children(getpid(), &children);
-    for (size_t i = 0; i < children.count; i++) {
-        if (!pids_contains(&ranks->spared, children.items[i]))
-            any |= kill(children.items[i], SIGKILL) == 0;
-    }
+    for (size_t i = 0; i < children.count; i++)
+        any |= kill(children.items[i], SIGKILL) == 0;
     pids_release(&children);
     return any;
 }

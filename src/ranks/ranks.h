@@ -47,11 +47,12 @@ int ranks_running(const struct ranks *ranks);
 /* RANK's process, or 0 if it is not running. */
 pid_t ranks_pid(const struct ranks *ranks, int rank);
 
-/* Signal each rank's process group. */
+/* Signal each rank's process group.  A terminating signal also goes to the
+ * groups that they have started, as 'timeout' does for its command. */
 void ranks_signal(const struct ranks *ranks, int signo);
 
-/* Is any process left in a rank's group? */
-bool ranks_have_groups(const struct ranks *ranks);
+/* Is anything left of what the ranks started? */
+bool ranks_have_processes(const struct ranks *ranks);
 
 /* Kill the ranks and all that they left.  Returns whether there was any; if
  * so, call it again after the next reap, since orphans come to us in turn. */

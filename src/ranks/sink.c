@@ -23,8 +23,7 @@ struct outlet {
     struct merge *merge;
     struct writer *writer;
     bool has_failed;
-    bool was_waiting;    /* when last reviewed in a hurry */
-    bool has_progressed; /* since then */
+    bool was_waiting; /* when last reviewed in a hurry */
 };
 
 struct sink {
@@ -78,7 +77,6 @@ static void written_cb(int stream, size_t credit, int number, void *arg)
     struct outlet *outlet = arg;
     struct sink *sink = outlet->sink;
 
-    outlet->has_progressed = true;
     merge_written(outlet->merge, stream);
     sink_repay(sink, stream, credit);
     if (number)
@@ -101,10 +99,9 @@ static void hurry_cb(void *arg)
     for (int i = 0; i < sink->outlet_count; i++) {
         struct outlet *outlet = &sink->outlets[i];
 
-        if (!outlet->has_progressed && outlet->was_waiting)
+        if (!writer_has_progressed(outlet->writer) && outlet->was_waiting)
             writer_give_up(outlet->writer);
         outlet->was_waiting = writer_backlog(outlet->writer) > 0;
-        outlet->has_progressed = false;
     }
     timer_start(sink->hurry, HURRY_SECONDS);
 }

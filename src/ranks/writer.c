@@ -2,11 +2,15 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 
 #include "base/file.h"
 #include "base/mailbox.h"
+
+/* Small enough that a slow reader is not taken for a stalled one. */
+enum { WRITE_SIZE = 16384 };
 
 struct piece {
     struct writer *writer;
@@ -21,6 +25,7 @@ struct writer {
     int fd;
     pthread_t thread;
     struct mailbox *mailbox;
+    atomic_bool has_progressed;
     /* The loop's alone. */
     writer_f written;
     void *arg;
@@ -84,8 +89,14 @@ static void *writer_main(void *arg)
     int number = 0;
 
     while (writer_next(writer, number, &bytes)) {
-        if (!number && file_write_all(writer->fd, bytes.data, bytes.length) < 0)
-            number = errno;
+        for (size_t at = 0; !number && at < bytes.length; at += WRITE_SIZE) {
+            size_t left = bytes.length - at;
+
+            if (file_write_all(writer->fd, bytes.data + at,
+                               left < WRITE_SIZE ? left : WRITE_SIZE) < 0)
+                number = errno;
+            writer->has_progressed = true;
+        }
         buf_release(&bytes);
     }
     return NULL;
@@ -167,4 +178,9 @@ void writer_put(struct writer *writer, struct buf *bytes, int tag,
 size_t writer_backlog(const struct writer *writer)
 {
     return writer->backlog;
+}
+
+bool writer_has_progressed(struct writer *writer)
+{
+    return atomic_exchange(&writer->has_progressed, false);
 }

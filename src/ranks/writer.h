@@ -31,6 +31,9 @@ void writer_put(struct writer *writer, struct buf *bytes, int tag,
  * ETIMEDOUT. */
 void writer_give_up(struct writer *writer);
 
+/* Has the reader taken anything since the last call? */
+bool writer_has_progressed(struct writer *writer);
+
 /* How many pieces the callback has yet to report. */
 size_t writer_backlog(const struct writer *writer);
 

@@ -33,6 +33,7 @@ void world_destroy(struct world *world)
 void world_set_state(struct world *world, int rank, enum client_state state)
 {
     world->clients[rank].state = state;
+    world->clients[rank].rounds += state == CLIENT_FINALIZED;
     world->ops->changed(rank, world->arg);
 }
 

@@ -19,6 +19,7 @@ enum client_state {
 
 struct client {
     enum client_state state;
+    int rounds; /* times that it has finalized; a script may run two programs */
     bool has_fenced;
     bool has_exited;
 };

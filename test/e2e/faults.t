@@ -64,6 +64,35 @@ test_a_failure_after_finalize_lets_the_others_finish() {
     expect_message "rank 1 .* exited with status 5 after MPI_Finalize" err.0
 }
 
+test_a_rank_leaves_before_its_scripts_second_program() {
+    local code
+    for code in 3 0; do
+        launch $((code ? code : 1)) --slots 3 -n 3 sh -c \
+            'pmix_client fence; [ $PCL_RANK = 1 ] && exit $0; pmix_client fence' $code
+        expect_message "rank 1 "
+    done
+}
+
+test_a_crash_is_noticed_behind_a_script_that_goes_on() {
+    local family
+    for family in openmpi mpich; do
+        build_mpi "$family" mpi_fault
+        launch 1 -n 2 sh -c './mpi_fault 1 segv; sleep 1000'
+        expect_message "the MPI program in the script of rank 1 .* crashed"
+    done
+}
+
+test_one_rank_skips_a_finalize_that_the_others_call() {
+    launch 1 -n 3 bash -c 'ask() { echo "$1" >&"$PMI_FD"; read -r <&"$PMI_FD"; }
+        ask "cmd=init pmi_version=1"; [ $PCL_RANK = 1 ] || ask cmd=finalize'
+    expect_message "rank 1 .* without calling MPI_Finalize"
+}
+
+test_the_timeout_is_for_the_ranks_alone() {
+    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "the ranks start too slowly"
+    launch 0 -n 1 --timeout 0.9 sh -c 'sleep 1000 & echo done'
+}
+
 test_ranks_that_are_not_mpi_may_end_at_any_time() {
     launch 0 --slots 2 -n 2 sh -c '[ $PCL_RANK = 0 ] || sleep 2; echo end'
     expect_sorted out end end

@@ -57,6 +57,34 @@ test_ranks_can_checkpoint_together_behind_a_wrapper() {
     done
 }
 
+test_a_program_in_a_group_of_its_own_can_checkpoint() {
+    echo 'trap "sleep 2; echo saved; exit" TERM; echo ready; sleep 1000 & wait' >app
+    start_slots 2 bash -c 'timeout 1000 sh app; :'
+    await has_lines 2 ready out.0
+    kill -TERM "${PIDS[0]}"
+    finish 143
+    expect_lines 2 saved out.0
+}
+
+test_a_deaf_helper_does_not_change_the_ranks_status() {
+    start_slots 2 --grace 1h bash -c 'trap "exit 0" TERM
+        (trap "" TERM; echo ready; exec sleep 1000) & wait'
+    await has_lines 2 ready out.0
+    kill -TERM "${PIDS[0]}"
+    finish 0
+}
+
+test_output_that_must_be_dropped_is_a_failure() {
+    mkfifo out.0
+    start_slots 2 --grace 0.1 sh -c 'trap "" TERM; seq 20000; echo ready >&2'
+    exec 3<out.0
+    await has_lines 2 ready err.0
+    kill -TERM "${PIDS[0]}"
+    await has_exited "${PIDS[0]}"
+    if wait "${PIDS[0]}"; then fail "status 0"; fi
+    expect_lines 1 'dropped the rest of its stdout' err.0
+}
+
 test_another_slots_eviction_is_75_though_ranks_exit_0() {
     start_listeners
     kill -TERM "${PIDS[1]}"
@@ -77,6 +105,7 @@ test_a_second_ctrl_c_kills() {
     start_listeners --grace 1h
     kill -INT "${PIDS[0]}"
     await has_lines 3 INT out.0
+    sleep 0.2 # as a hand would
     kill -INT "${PIDS[0]}"
     finish 137
     expect_message "killed at the second Ctrl-C" err.0
@@ -94,9 +123,10 @@ test_a_rehearsal_passes_signals_on() {
 test_a_signal_before_the_start_ends_the_wait() {
     local slot statuses=(143 75)
     for slot in 0 1; do
-        start_slot 0 3 true
+        rm -f err.0
+        start_slot 0 3 -v true
         start_slot 1 3 true
-        await has_links 1 1
+        await grep -qs 'slot 1 .* has joined' err.0
         kill -TERM "${PIDS[slot]}"
         finish "${statuses[slot]}" 0
         wait

@@ -91,9 +91,9 @@ test_a_missing_slot_is_named() {
 }
 
 test_a_slot_that_does_not_belong_is_refused() {
-    start_slot 0 3 -n 3 echo x
+    start_slot 0 3 -v -n 3 echo x
     start_slot 1 3 echo x
-    await has_links 1 1
+    await grep -qs 'slot 1 .* has joined' err.0
     launch 125 --slot 1/3 --rendezvous meet true
     expect_message "already has a slot 1"
     launch 125 --slot 2/4 --rendezvous meet true
@@ -103,6 +103,17 @@ test_a_slot_that_does_not_belong_is_refused() {
     start_slot 2 3 echo x
     finish 0
     expect_sorted out.0 x x x
+}
+
+test_too_few_ports_get_one_message() {
+    start_slot 0 2 true
+    await grep -qsx end $RECORD
+    local port
+    port=$(awk '$1 == "contact" { print $3 }' $RECORD)
+    start_slot 1 2 true
+    finish 0
+    launch 125 --slots 12 --ports "$port-$port" true
+    expect_message "no port from $port to $port is free"
 }
 
 test_ports_are_taken_from_the_range() {

@@ -5,9 +5,12 @@
 #include "job/relay.h"
 #include "unit.h"
 
+static const struct client active = {.state = CLIENT_ACTIVE};
+static const struct client finalized = {.state = CLIENT_FINALIZED, .rounds = 1};
+
 static struct fault exited(const char *who, int code)
 {
-    return fault_of_exit(who, W_EXITCODE(code, 0), CLIENT_ACTIVE);
+    return fault_of_exit(who, W_EXITCODE(code, 0), &active);
 }
 
 static void check_verdict(struct fault first, struct fault second, int status,
@@ -23,7 +26,7 @@ static void check_verdict(struct fault first, struct fault second, int status,
 
 static void the_cause_is_blamed_and_not_its_victims(void **state)
 {
-    struct fault crash = fault_of_exit("b", SIGSEGV, CLIENT_ACTIVE);
+    struct fault crash = fault_of_exit("b", SIGSEGV, &active);
 
     check_verdict(exited("a", 14), crash, 139, "b was killed by SIGSEGV");
     check_verdict(fault_of_abort("a", 15, "Fatal error in MPI_Recv"),
@@ -35,8 +38,8 @@ static void the_cause_is_blamed_and_not_its_victims(void **state)
                   "a exited with status 14");
     check_verdict(exited("a", 3), crash, 3, "a exited with status 3");
     check_verdict(exited("a", 0), exited("b", 0), 0, "");
-    check_verdict(fault_of_exit("a", W_EXITCODE(4, 0), CLIENT_FINALIZED), crash,
-                  4, "a exited with status 4 after MPI_Finalize");
+    check_verdict(fault_of_exit("a", W_EXITCODE(4, 0), &finalized), crash, 4,
+                  "a exited with status 4 after MPI_Finalize");
 }
 
 static void a_failing_abort_never_gives_status_0(void **state)
@@ -61,7 +64,8 @@ static void a_signal_to_many_slots_is_one_signal(void **state)
     assert_false(relay_is_new(relay, 1, SIGTERM, 80));
     assert_true(relay_is_new(relay, 0, SIGINT, 80));
     assert_false(relay_is_new(relay, 1, SIGINT, 90));
-    assert_true(relay_is_new(relay, 0, SIGINT, 90));
+    assert_true(relay_is_new(relay, 0, SIGINT, 91));
+    assert_false(relay_is_new(relay, 0, SIGINT, 91.01));
     relay_destroy(relay);
 }
 

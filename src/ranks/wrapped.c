@@ -1,0 +1,76 @@
+#include "ranks/wrapped.h"
+
+#include <event2/event.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "host/process.h"
+#include "ranks/library.h"
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434 /* newer than the headers of most pools */
+#endif
+
+struct wrapped {
+    int rank;
+    struct event *event;
+    wrapped_f ended;
+    void *arg;
+};
+
+/* The only process from PID down that could be a client, or 0. */
+static pid_t tree_find_client(pid_t pid)
+{
+    struct pids tree = {0};
+    pid_t found = 0;
+    int count = 0;
+
+    pids_add(&tree, pid);
+    process_add_descendants(&tree);
+    for (size_t i = 0; tree.count > 1 && i < tree.count; i++) {
+        if (process_has_mapped(tree.items[i], "/" LIBRARY_MPI_PREFIX) ||
+            process_has_mapped(tree.items[i], "/libpmix")) {
+            found = tree.items[i];
+            count++;
+        }
+    }
+    pids_release(&tree);
+    return count == 1 ? found : 0;
+}
+
+static void ended_cb(evutil_socket_t fd, short what, void *arg)
+{
+    const struct wrapped *wrapped = arg;
+
+    wrapped->ended(wrapped->rank, wrapped->arg);
+}
+
+struct wrapped *wrapped_create(struct event_base *loop, int rank, pid_t pid,
+                               wrapped_f ended, void *arg)
+{
+    pid_t client = pid ? tree_find_client(pid) : 0;
+    int fd =
+        client && client != pid ? (int)syscall(SYS_pidfd_open, client, 0) : -1;
+
+    if (fd < 0)
+        return NULL;
+    struct wrapped *wrapped = xcalloc(1, sizeof(*wrapped));
+    *wrapped = (struct wrapped){
+        rank, xcheck(event_new(loop, fd, EV_READ, ended_cb, wrapped)), ended,
+        arg};
+    event_add(wrapped->event, NULL);
+    return wrapped;
+}
+
+void wrapped_destroy(struct wrapped *wrapped)
+{
+    if (wrapped) {
+        int fd = event_get_fd(wrapped->event);
+
+        event_free(wrapped->event);
+        close(fd);
+        free(wrapped);
+    }
+}

@@ -1,0 +1,20 @@
+/* Notices when the MPI program behind a rank's wrapper script ends, which the
+ * script may outlive for long.  It needs Linux 5.3, and does nothing without.
+ */
+#ifndef PCL_RANKS_WRAPPED_H
+#define PCL_RANKS_WRAPPED_H
+
+#include <sys/types.h>
+
+struct event_base;
+struct wrapped;
+
+typedef void (*wrapped_f)(int rank, void *arg);
+
+/* RANK, whose process is PID, has just connected.  NULL unless it is clear
+ * that one descendant did so, and not PID itself. */
+struct wrapped *wrapped_create(struct event_base *loop, int rank, pid_t pid,
+                               wrapped_f ended, void *arg);
+void wrapped_destroy(struct wrapped *wrapped);
+
+#endif
