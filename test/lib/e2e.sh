@@ -9,7 +9,7 @@ PATH=${PCL_BUILD:?name the build directory}:$PCL_BUILD/test/bin:$PATH
 unset "${!PCL_OPT_@}" "${!_CONDOR_@}" OMP_NUM_THREADS
 export LC_ALL=C
 export LSAN_OPTIONS=suppressions=$TEST_DIR/lib/lsan.supp:print_suppressions=0
-export TSAN_OPTIONS=suppressions=$TEST_DIR/lib/tsan.supp:exitcode=66
+export TSAN_OPTIONS=exitcode=66
 # Naming the frames of OpenPMIx's leaks is slow; set symbolize=1 to see a report's.
 export ASAN_OPTIONS=exitcode=66:symbolize=0:${ASAN_OPTIONS:-}
 export UBSAN_OPTIONS=exitcode=66
