@@ -183,5 +183,8 @@ char *census_describe(const struct census *census)
         return NULL;
     for (enum group group = 0; group < GROUP_NONE; group++)
         census_describe_group(census, group, &text);
+    if (text.length == 0)
+        buf_printf(&text,
+                   "ranks that wait in another one (do all use the same MPI?)");
     return text.data;
 }

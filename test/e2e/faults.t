@@ -196,6 +196,9 @@ test_a_timeout_names_the_ranks_that_a_fence_awaits() {
         --slots 2 -n 4 pmix_client stall 2
     times_out "$waited rank 1 \\(slot 0 on $HOST\\), which never called MPI_Init.*" \
         -n 3 sh -c '[ $PCL_RANK = 1 ] && exec sleep 1000; exec pmix_client fence'
+    times_out "$waited ranks that wait in another one .*" --slots 2 -n 2 bash -c '
+        [ $PCL_RANK = 0 ] && exec pmix_client fence
+        printf "cmd=init pmi_version=1\ncmd=barrier_in\n" >&"$PMI_FD"; exec sleep 1000'
     PCL_TEST_SETTLE=1 times_out '' -n 2 sleep 1000
 }
 
