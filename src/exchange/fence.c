@@ -45,7 +45,8 @@ struct fence {
     int source_count;
     int arrived_count;
     bool has_members_above;
-    fence_f callback; /* NULL unless this slot is waiting */
+    bool is_unclaimed; /* complete, but this slot had timed out of it */
+    fence_f callback;  /* NULL unless this slot is waiting */
     void *arg;
     struct timer *timeout;
     TAILQ_ENTRY(fence) entry;
@@ -124,6 +125,12 @@ static void fence_finish(struct fence *fence, enum fence_result result,
     free(fence);
 }
 
+static void fence_conclude(struct fence *fence, struct bytes data)
+{
+    fence_finish(fence, fence->has_failed ? FENCE_FAILED : FENCE_COMPLETE,
+                 data);
+}
+
 static bool fence_is_named(const struct fence *fence, struct bytes name)
 {
     return fence->name.length == name.length &&
@@ -166,8 +173,13 @@ static void fence_release(struct fence *fence, struct message *message)
         if (fence->sources[i].slot != mesh_slot(mesh))
             mesh_send(mesh, fence->sources[i].slot, message_ref(message));
     }
-    fence_finish(fence, whole.has_failed ? FENCE_FAILED : FENCE_COMPLETE,
-                 whole.data);
+    fence->has_failed = whole.has_failed;
+    fence->is_unclaimed =
+        fence_source(fence, mesh_slot(mesh)) && !fence->callback;
+    if (fence->is_unclaimed)
+        buf_append(&fence->data, whole.data.data, whole.data.length);
+    else
+        fence_conclude(fence, whole.data);
 }
 
 static void fence_add(struct fence *fence, struct source *source,
@@ -232,7 +244,10 @@ void fences_enter(struct fences *fences, const struct fence_entry *entry,
     fence->arg = arg;
     if (entry->timeout > 0)
         timer_start(fence->timeout, entry->timeout);
-    if (!source->has_arrived)
+    if (fence->is_unclaimed)
+        fence_conclude(fence,
+                       (struct bytes){fence->data.data, fence->data.length});
+    else if (!source->has_arrived)
         fence_add(fence, source, &own);
     free(bits);
 }
@@ -256,7 +271,7 @@ static int fences_on_release(struct fences *fences, struct bytes name,
 
     TAILQ_FOREACH (fence, &fences->open, entry) {
         if (fence->arrived_count == fence->source_count &&
-            fence_is_named(fence, name)) {
+            !fence->is_unclaimed && fence_is_named(fence, name)) {
             fence_release(fence, message);
             return 0;
         }

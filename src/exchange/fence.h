@@ -17,8 +17,9 @@ struct fences;
 
 enum fence_result {
     FENCE_COMPLETE,
-    FENCE_FAILED, /* a member entered it as failed, or the data is too big */
-    FENCE_TIMED_OUT,
+    FENCE_FAILED,    /* a member entered it as failed, or the data is too big */
+    FENCE_TIMED_OUT, /* entering again resumes it, even if the others have left
+                      */
     FENCE_CANCELLED,
 };
 

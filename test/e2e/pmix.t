@@ -55,6 +55,8 @@ test_what_does_not_exist_is_answered() {
 
 test_a_timeout_is_kept_and_the_fence_can_be_resumed() {
     play 2 2 timeout
+    rm timed-out passed
+    play 2 2 timeout 1
 }
 
 test_an_unknown_required_attribute_is_refused() {

@@ -248,7 +248,8 @@ static void play_missing(void)
     fence(NULL, 0, false);
 }
 
-/* Rank 1 does nothing until rank 0's get and fence have both timed out. */
+/* Rank 1 does nothing until rank 0's get and fence have both timed out.  With a
+ * NUMBER, rank 0 tries again only once rank 1 has passed. */
 static void play_timeout(void)
 {
     pmix_info_t limit = info_of(PMIX_TIMEOUT, &(int){1}, PMIX_INT);
@@ -258,8 +259,10 @@ static void play_timeout(void)
         CHECK(PMIx_Fence(NULL, 0, &limit, 1) == PMIX_ERR_TIMEOUT);
         fclose(fopen("timed-out", "w"));
     }
-    while (access("timed-out", F_OK) < 0)
+    while (access(self.rank == 0 && number ? "passed" : "timed-out", F_OK) < 0)
         poll(NULL, 0, 5);
+    fence(NULL, 0, false);
+    fclose(fopen("passed", "w"));
     fence(NULL, 0, false);
 }
 
