@@ -99,16 +99,16 @@ test_ranks_that_are_not_mpi_may_end_at_any_time() {
     expect_no_message err
 }
 
-# Slot 1 comes first, and so gets the slots from the tenth on as children.
+# Eleven slots.  INNER arrived first, and has the last two as its children.
 start_tree() {
-    local i
     write_sleeper
-    start_slot 0 11 --per-slot 1 "$@" sh -c './sleeper; :'
-    start_slot 1 11 sh -c './sleeper; :'
-    await has_links 1 1
-    for i in {2..10}; do start_slot "$i" 11 sh -c './sleeper; :'; done
+    start_slots 11 "$@" sh -c './sleeper; :'
     await has_lines 11 ready out.0
-    await has_links 3 1
+    await find_inner
+}
+
+find_inner() {
+    for INNER in {1..10}; do has_links 3 "$INNER" && return; done
 }
 
 # kill_slot I
@@ -120,16 +120,17 @@ kill_slot() {
 
 test_a_leaf_launcher_is_killed() {
     start_tree
-    kill_slot 5
-    expect_message "slot 5 on $HOST \\(rank 5\\) was lost: its launcher was killed" err.0
+    local leaf=$((INNER % 10 + 1))
+    kill_slot $leaf
+    expect_message "slot $leaf on $HOST \\(rank $leaf\\) was lost: its launcher was killed" err.0
     expect_equal "$(cat err.[1-9]*)" ''
 }
 
 test_an_inner_launcher_is_killed() {
     start_tree
-    kill_slot 1
-    expect_message "slot 1 on $HOST \\(rank 1\\) was lost" err.0
-    expect_equal "$(cat err.[1-9]* | grep -c 'lost slot 1: ')" 2
+    kill_slot "$INNER"
+    expect_message "slot $INNER on $HOST \\(rank $INNER\\) was lost" err.0
+    expect_equal "$(cat err.[1-9]* | grep -c "lost slot $INNER: ")" 2
 }
 
 test_slot_0_is_killed() {
@@ -167,9 +168,9 @@ test_a_rehearsal_is_killed() {
 # Its keeper continues it in the end, and it cleans up.
 test_a_launcher_is_stopped() {
     start_tree --peer-timeout 3
-    kill -STOP "${PIDS[1]}"
+    kill -STOP "${PIDS[INNER]}"
     finish 75
-    expect_message "slot 1 on $HOST \\(rank 1\\) was lost: it was silent for 3 s" err.0
+    expect_message "slot $INNER on $HOST \\(rank $INNER\\) was lost: it was silent for 3 s" err.0
 }
 
 test_a_short_stop_is_forgiven() {
