@@ -1,4 +1,4 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -iquote $(srcdir)/src -iquote $(srcdir)/include \
+AM_CPPFLAGS = -D_GNU_SOURCE -iquote $(srcdir)/src -I$(srcdir)/include \
 	$(DEPS_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS) $(SANITIZER_FLAGS)
 ARFLAGS = cr
@@ -12,6 +12,7 @@ include_HEADERS = include/pmix_condor_launch.h
 noinst_LIBRARIES = liblaunch.a
 liblaunch_a_SOURCES = \
 	src/base/alloc.c src/base/alloc.h \
+	src/base/bitset.c src/base/bitset.h \
 	src/base/buf.c src/base/buf.h \
 	src/base/command.c src/base/command.h \
 	src/base/error.c src/base/error.h \
@@ -22,11 +23,21 @@ liblaunch_a_SOURCES = \
 	src/base/signals.c src/base/signals.h \
 	src/base/status.h \
 	src/base/strv.c src/base/strv.h \
+	src/base/table.c src/base/table.h \
 	src/base/text.c src/base/text.h \
 	src/base/timer.c src/base/timer.h \
+	src/host/gpus.c src/host/gpus.h \
+	src/host/hardware.c src/host/hardware.h \
 	src/host/host.c src/host/host.h \
+	src/host/identity.c src/host/identity.h \
 	src/host/network.c src/host/network.h \
+	src/host/nvml.c src/host/nvml.h \
 	src/host/process.c src/host/process.h \
+	src/host/scan.c src/host/scan.h \
+	src/host/scan_card.c \
+	src/host/scan_port.c \
+	src/host/topology.c src/host/topology.h \
+	src/host/ucx.c src/host/ucx.h \
 	src/batch/chirp.c src/batch/chirp.h \
 	src/batch/classad.c src/batch/classad.h \
 	src/batch/condor.c src/batch/condor.h \
@@ -37,7 +48,20 @@ liblaunch_a_SOURCES = \
 	src/batch/rehearsal.c src/batch/rehearsal.h \
 	src/batch/slot.c src/batch/slot.h \
 	src/batch/transfer.c src/batch/transfer.h \
+	src/plan/chart.h \
+	src/plan/chart_json.c \
+	src/plan/chart_map.c src/plan/chart_map.h \
+	src/plan/chart_text.c \
+	src/plan/cores.c src/plan/cores.h \
+	src/plan/holdings.c src/plan/holdings.h \
 	src/plan/inventory.c src/plan/inventory.h \
+	src/plan/kin.c src/plan/kin.h \
+	src/plan/place.c src/plan/place.h \
+	src/plan/placement.c src/plan/placement.h \
+	src/plan/placement_cpus.c \
+	src/plan/placement_gpus.c \
+	src/plan/placement_nics.c \
+	src/plan/placement_ucx.c \
 	src/plan/plan.c src/plan/plan.h \
 	src/plan/share.c src/plan/share.h \
 	src/mesh/admit.c \
@@ -56,6 +80,8 @@ liblaunch_a_SOURCES = \
 	src/exchange/fetch.c src/exchange/fetch.h \
 	src/serve/guard.c src/serve/guard.h \
 	src/serve/keys.c \
+	src/serve/keys_place.c \
+	src/serve/keyset.c src/serve/keyset.h \
 	src/serve/kvs.c src/serve/kvs.h \
 	src/serve/lookup.c \
 	src/serve/pmi.c src/serve/pmi.h \
@@ -65,7 +91,9 @@ liblaunch_a_SOURCES = \
 	src/serve/upcall_client.c \
 	src/serve/upcall_fence.c \
 	src/serve/upcall_modex.c \
+	src/serve/upcall_query.c \
 	src/serve/world.c src/serve/world.h \
+	src/ranks/doorway.c src/ranks/doorway.h \
 	src/ranks/environment.c src/ranks/environment.h \
 	src/ranks/keeper.c src/ranks/keeper.h \
 	src/ranks/library.c src/ranks/library.h \
@@ -78,12 +106,14 @@ liblaunch_a_SOURCES = \
 	src/ranks/wrapped.c src/ranks/wrapped.h \
 	src/ranks/writer.c src/ranks/writer.h \
 	src/job/briefing.c src/job/briefing.h \
+	src/job/canvass.c src/job/canvass.h \
 	src/job/census.c src/job/census.h \
 	src/job/command.c src/job/command.h \
 	src/job/config.c src/job/config.h \
 	src/job/crew.c src/job/crew.h \
 	src/job/fault.c src/job/fault.h \
 	src/job/gathering.c src/job/gathering.h \
+	src/job/island.c src/job/island.h \
 	src/job/job.c src/job/job.h \
 	src/job/lead.c src/job/lead.h \
 	src/job/member.c src/job/member.h \
@@ -91,6 +121,9 @@ liblaunch_a_SOURCES = \
 	src/job/protocol.c src/job/protocol.h \
 	src/job/relay.c src/job/relay.h \
 	src/job/report.c src/job/report.h \
+	src/job/roll.c src/job/roll.h \
+	src/job/survey.c src/job/survey.h \
+	src/job/survey_gpus.c src/job/survey_gpus.h \
 	src/job/watch.c src/job/watch.h \
 	launcher/option_table.c launcher/option_table.h \
 	launcher/options.c launcher/options.h \

@@ -13,9 +13,18 @@ AM_PROG_AR
 AC_PROG_RANLIB
 
 PKG_CHECK_MODULES([DEPS],
-    [pmix >= 4.2 hwloc libevent_core >= 2.1 libevent_openssl openssl >= 1.1.1],
+    [pmix >= 4.2 hwloc >= 2.1 libevent_core >= 2.1 libevent_openssl openssl >= 1.1.1],
     [], [AC_MSG_ERROR([$DEPS_PKG_ERRORS
 Run 'build-aux/install-deps build' to install the libraries.])])
+AC_SEARCH_LIBS([dlopen], [dl])
+
+dnl Execute hosts need every library that is linked, so a site can do without.
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11],
+    [AC_DEFINE([HAVE_JANSSON], [1], [For --json.])
+     DEPS_CFLAGS="$DEPS_CFLAGS $JANSSON_CFLAGS"
+     DEPS_LIBS="$DEPS_LIBS $JANSSON_LIBS"],
+    [AC_MSG_WARN([Jansson is missing, so --json will be refused])])
+
 dnl Their headers are not ours to be warned about.
 DEPS_CFLAGS=$(echo " $DEPS_CFLAGS" | sed 's/ -I/ -isystem /g')
 

@@ -26,6 +26,14 @@ static const char *set_per_slot(struct options *options, const char *value)
                : NULL;
 }
 
+static const char *set_per_gpu(struct options *options, const char *value)
+{
+    return text_to_int(value, 1, SLOT_RANKS_MAX,
+                       &options->config.settings.plan.share.ranks_per_gpu) < 0
+               ? "a number of ranks from 1 to 16384"
+               : NULL;
+}
+
 static const char *set_cpus_per_rank(struct options *options, const char *value)
 {
     return text_to_int(value, 1, SLOT_CPUS_MAX,
@@ -46,6 +54,42 @@ static const char *set_rank_by(struct options *options, const char *value)
 
     options->config.settings.plan.order = by_slot ? RANK_BY_SLOT : RANK_BY_HOST;
     return by_slot || strcmp(value, "host") == 0 ? NULL : "'host' or 'slot'";
+}
+
+static const char *set_separate_slots(struct options *options,
+                                      const char *value)
+{
+    options->config.settings.separate_slots = true;
+    return NULL;
+}
+
+static const char *set_bind_to(struct options *options, const char *value)
+{
+    int choice = value_to_choice(value, "auto core numa none");
+
+    if (choice < 0)
+        return "'auto', 'core', 'numa' or 'none'";
+    options->config.settings.placement.cpus = (enum cpu_binding)choice;
+    return NULL;
+}
+
+static const char *set_gpu_bind(struct options *options, const char *value)
+{
+    int choice = value_to_choice(value, "own slot none");
+
+    if (choice < 0)
+        return "'own', 'slot' or 'none'";
+    options->config.settings.placement.gpus =
+        (enum gpu_binding)(GPU_BIND_OWN + choice);
+    return NULL;
+}
+
+static const char *set_nic_bind(struct options *options, const char *value)
+{
+    int choice = value_to_choice(value, "near none");
+
+    options->config.settings.placement.leave_nics = choice == 1;
+    return choice < 0 ? "'near' or 'none'" : NULL;
 }
 
 /* A bare name takes slot 0's value to every slot, as with mpirun. */
@@ -165,6 +209,36 @@ static const char *set_timeout(struct options *options, const char *value)
                                                                  : NULL;
 }
 
+static const char *set_dry_run(struct options *options, const char *value)
+{
+    options->config.settings.dry_run = true;
+    return NULL;
+}
+
+static const char *set_report(struct options *options, const char *value)
+{
+    options->config.report = true;
+    return NULL;
+}
+
+static const char *set_json(struct options *options, const char *value)
+{
+    options->config.json = true;
+    return NULL;
+}
+
+static const char *set_topology(struct options *options, const char *value)
+{
+    options->config.slot.topology = value;
+    return NULL;
+}
+
+static const char *set_gpus(struct options *options, const char *value)
+{
+    options->config.slot.gpus = value;
+    return NULL;
+}
+
 static const char *set_verbose(struct options *options, const char *value)
 {
     options->config.settings.verbose = true;
@@ -190,6 +264,7 @@ const struct option_entry option_table[] = {
      set_ranks,
      "ranks in all (one for each slot CPU)"},
     {"per-slot", "N", {"-ppn", "--ppn"}, set_per_slot, "ranks in each slot"},
+    {"per-gpu", "N", {NULL}, set_per_gpu, "ranks for each GPU"},
     {"cpus-per-rank",
      "N",
      {"-c", "--cpus-per-task"},
@@ -205,6 +280,26 @@ const struct option_entry option_table[] = {
      {NULL},
      set_rank_by,
      "number the ranks by host or by slot (host)"},
+    {"separate-slots",
+     NULL,
+     {NULL},
+     set_separate_slots,
+     "share no memory between the slots of a host"},
+    {"bind-to",
+     "auto|core|numa|none",
+     {NULL},
+     set_bind_to,
+     "pin ranks to CPUs (auto: if the job owns them)"},
+    {"gpu-bind",
+     "own|slot|none",
+     {NULL},
+     set_gpu_bind,
+     "GPUs that a rank sees (slot; own if --per-gpu)"},
+    {"nic-bind",
+     "near|none",
+     {NULL},
+     set_nic_bind,
+     "steer MPI to the nearest ports (near)"},
     {"export",
      "NAME[=VALUE]",
      {"-x"},
@@ -258,11 +353,24 @@ const struct option_entry option_table[] = {
      "of silence, after which a slot is lost (60)"},
     {"grace", "TIME", {NULL}, set_grace, "from SIGTERM to SIGKILL (25)"},
     {"timeout", "TIME", {NULL}, set_timeout, "for the ranks to finish (none)"},
+    {"dry-run",
+     NULL,
+     {NULL},
+     set_dry_run,
+     "print every rank's place, and start nothing"},
+    {"report", NULL, {"--report-bindings"}, set_report, "print that, and run"},
+    {"json", NULL, {NULL}, set_json, "print it as JSON"},
+    {"topology",
+     "FILE",
+     {NULL},
+     set_topology,
+     "dry-run on the machine in this hwloc XML"},
+    {"gpus", "LIST", {NULL}, set_gpus, "dry-run with these GPUs (all)"},
     {"verbose",
      NULL,
      {"-v"},
      set_verbose,
-     "show the plan and each variable that is set"},
+     "show the slots and each variable that is set"},
     {"help", NULL, {"-h"}, set_help, "show this help"},
     {"version", NULL, {"-V"}, set_version, "show the version"},
     {NULL, NULL, {NULL}, NULL, NULL},

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "option_table.h"
+#include "plan/chart.h"
 
 #define SEE_HELP "see '" PACKAGE_NAME " --help'"
 
@@ -129,9 +130,31 @@ static void options_check_slot(struct options *options)
     *slot = (struct slot_request){.local = true};
 }
 
+static void options_check_plan(struct options *options)
+{
+    struct config *config = &options->config;
+    const struct share_request *share = &config->settings.plan.share;
+
+    if (share->ranks_per_gpu && share->ranks_per_slot)
+        options_refuse(options, "--per-gpu and --per-slot each say how many "
+                                "ranks a slot gets; give only one");
+    if (config->json && !config->settings.dry_run && !config->report)
+        options_refuse(options, "--json needs --dry-run or --report");
+    if (config->json && !chart_has_json())
+        options_refuse(options, "--json needs a launcher that was built with "
+                                "Jansson; install that, and build it again");
+    if ((config->slot.topology || config->slot.gpus) &&
+        !config->settings.dry_run) {
+        options_refuse(options,
+                       "%s is for a plan that is not run; add --dry-run",
+                       config->slot.topology ? "--topology" : "--gpus");
+        config->slot.topology = NULL;
+    }
+}
+
 static void options_check_command(struct options *options, char *const *argv)
 {
-    if (!argv[0])
+    if (!argv[0] && !options->config.settings.dry_run)
         options_refuse(options, "no program to run; " SEE_HELP);
     for (; *argv; argv++) {
         if (strcmp(*argv, ":") == 0)
@@ -156,6 +179,7 @@ void options_parse(struct options *options, char *const *argv)
         argv++;
     options->config.argv = argv;
     options_check_slot(options);
+    options_check_plan(options);
     options_check_command(options, argv);
 }
 
@@ -177,7 +201,7 @@ void options_print_help(FILE *stream)
                       has_short ? ", " : "    ", entry->name,
                       entry->value ? entry->value : "");
 
-        fprintf(stream, "  %-27s %s\n", usage, entry->help);
+        fprintf(stream, "  %-33s %s\n", usage, entry->help);
         free(usage);
     }
     fputs("\nDefaults are in brackets.  A TIME is as in 90, 5m or 1:30:00.\n"

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/limits.h"
+#include "base/strv.h"
 #include "base/text.h"
 
 #define DIGITS "0123456789"
@@ -65,6 +66,18 @@ int value_to_seconds(const char *text, double *seconds)
         return -1;
     *seconds = value;
     return 0;
+}
+
+int value_to_choice(const char *text, const char *choices)
+{
+    struct strv words = {0};
+    int choice = -1;
+
+    strv_split(&words, choices, " ");
+    for (size_t i = 0; i < words.count; i++)
+        choice = strcmp(text, words.items[i]) == 0 ? (int)i : choice;
+    strv_release(&words);
+    return choice;
 }
 
 int value_to_pair(const char *text, char separator, int min, int max,

@@ -6,14 +6,15 @@ AM_CPPFLAGS += -iquote $(srcdir)/launcher $(CMOCKA_CFLAGS)
 unit_tests = \
 	test/bin/unit_base test/bin/unit_batch test/bin/unit_job \
 	test/bin/unit_merge test/bin/unit_mesh test/bin/unit_parsers \
-	test/bin/unit_plan test/bin/unit_value
+	test/bin/unit_placement test/bin/unit_plan test/bin/unit_value
 
 end_to_end_tests = \
 	test/e2e/options.t test/e2e/ranks.t test/e2e/slots.t \
 	test/e2e/output.t test/e2e/pmix.t test/e2e/pmi.t test/e2e/mpi.t \
-	test/e2e/faults.t test/e2e/signals.t test/e2e/strangers.t
+	test/e2e/faults.t test/e2e/signals.t test/e2e/strangers.t \
+	test/e2e/islands.t test/e2e/placement.t
 
-check_PROGRAMS = test/bin/pmix_client
+check_PROGRAMS = test/bin/pmix_client test/bin/machine_xml test/bin/where
 TESTS = $(end_to_end_tests)
 if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)
@@ -28,9 +29,14 @@ test_bin_unit_merge_SOURCES = test/unit/merge.c
 test_bin_unit_mesh_SOURCES = test/unit/mesh.c
 test_bin_unit_parsers_SOURCES = test/unit/parsers.c \
 	test/fuzz/targets.c test/fuzz/targets.h
+test_bin_unit_placement_SOURCES = test/unit/placement.c \
+	test/programs/machine.c test/programs/machine.h
 test_bin_unit_plan_SOURCES = test/unit/plan.c
 test_bin_unit_value_SOURCES = test/unit/value.c
 test_bin_pmix_client_SOURCES = test/programs/pmix_client.c
+test_bin_machine_xml_SOURCES = test/programs/machine_xml.c \
+	test/programs/machine.c
+test_bin_where_SOURCES = examples/where.c
 
 EXTRA_PROGRAMS = test/bin/fuzzer
 test_bin_fuzzer_SOURCES = test/fuzz/fuzzer.c test/fuzz/targets.c
@@ -44,4 +50,5 @@ AM_TESTS_ENVIRONMENT = AM_TAP_AWK='$(AWK)' PCL_BUILD='$(abs_builddir)'; \
 
 EXTRA_DIST += $(end_to_end_tests) test/e2e/patience.t test/e2e/conda.t \
 	test/lib test/pool test/fuzz/run test/run test/soak \
-	test/programs/mpi_check.c test/programs/mpi_fault.c
+	test/programs/mpi_check.c test/programs/mpi_fault.c \
+	test/programs/mpi_latency.c

@@ -137,6 +137,13 @@ const char *reader_string(struct reader *reader, size_t max_length)
     return text;
 }
 
+void reader_copy_string(struct reader *reader, char *text, size_t size)
+{
+    const char *field = reader_string(reader, size - 1);
+
+    memcpy(text, field, strlen(field) + 1);
+}
+
 const char *reader_rest(struct reader *reader, size_t *length)
 {
     *length = reader->failed ? 0 : reader->left;

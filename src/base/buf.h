@@ -51,6 +51,7 @@ int reader_int(struct reader *reader, int min, int max);
 bool reader_bool(struct reader *reader);
 const char *reader_bytes(struct reader *reader, size_t *length);
 const char *reader_string(struct reader *reader, size_t max_length);
+void reader_copy_string(struct reader *reader, char *text, size_t size);
 const char *reader_rest(struct reader *reader, size_t *length);
 
 /* Was every field sound, and nothing left over? */

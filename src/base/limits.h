@@ -7,6 +7,7 @@ enum {
     RANKS_MAX = 1048576,
     SLOT_RANKS_MAX = 16384, /* PMIx counts local ranks in 16 bits */
     SLOT_CPUS_MAX = 65536,
+    MESSAGE_TEXT_MAX = 2 << 20, /* well beyond what a variable can hold */
     SECONDS_MAX = 366 * 24 * 3600,
 };
 

@@ -1,5 +1,6 @@
 #include "base/strv.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,6 +49,29 @@ bool strv_contains(const struct strv *strv, const char *text)
             return true;
     }
     return false;
+}
+
+char *strv_join(const struct strv *strv)
+{
+    struct buf text = {0};
+
+    for (size_t i = 0; i < strv->count; i++)
+        buf_printf(&text, "%s%s", i ? "," : "", strv->items[i]);
+    return buf_take(&text);
+}
+
+void strv_pack(const struct strv *strv, struct buf *out)
+{
+    buf_pack_int(out, (int)strv->count);
+    for (size_t i = 0; i < strv->count; i++)
+        buf_pack_string(out, strv->items[i]);
+}
+
+void strv_unpack(struct strv *strv, struct reader *reader, size_t max_length)
+{
+    for (int left = reader_int(reader, 0, INT_MAX); left > 0 && !reader->failed;
+         left--)
+        strv_append(strv, reader_string(reader, max_length));
 }
 
 static char **strv_find(const struct strv *strv, const char *name,

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/buf.h"
+
 struct strv {
     char **items;
     size_t count;
@@ -23,6 +25,14 @@ void strv_extend(struct strv *strv, char *const *items);
 void strv_split(struct strv *strv, const char *text, const char *separators);
 
 bool strv_contains(const struct strv *strv, const char *text);
+
+/* The items with commas between them.  The caller frees it. */
+char *strv_join(const struct strv *strv);
+
+void strv_pack(const struct strv *strv, struct buf *out);
+
+/* Append what was packed.  READER fails at an item longer than MAX_LENGTH. */
+void strv_unpack(struct strv *strv, struct reader *reader, size_t max_length);
 
 /* The list as an environment of NAME=VALUE items.  The value returned is
  * NULL if there is none, and valid until NAME is set again. */

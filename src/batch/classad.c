@@ -92,6 +92,10 @@ int classad_int(const struct classad *ad, const char *name, int min, int max,
                 int *value)
 {
     char *expression = classad_expression(ad, name);
+    char *point = expression ? strchr(expression, '.') : NULL;
+
+    if (point && strcmp(point, ".0") == 0)
+        *point = '\0';
     int rc = text_to_int(expression, min, max, value);
 
     free(expression);
@@ -126,6 +130,26 @@ char *classad_string(const struct classad *ad, const char *name)
 
     free(expression);
     return text;
+}
+
+/* It is written "[ a = 1; b = "x" ]", so its semicolons become line ends. */
+struct classad *classad_nested(const struct classad *ad, const char *name)
+{
+    char *text = classad_expression(ad, name);
+    size_t length = text ? strlen(text) : 0;
+    struct classad *nested = NULL;
+    bool is_quoted = false;
+    struct error ignored;
+
+    for (size_t i = 1; i < length; i++) {
+        is_quoted ^= text[i] == '"' && text[i - 1] != '\\';
+        if (text[i] == ';' && !is_quoted)
+            text[i] = '\n';
+    }
+    if (length >= 2 && text[0] == '[' && text[length - 1] == ']')
+        nested = classad_parse(text + 1, length - 2, &ignored);
+    free(text);
+    return nested;
 }
 
 /* SEPARATOR ends an assignment, except between a pair of QUOTE. */

@@ -22,12 +22,16 @@ struct classad *classad_parse(const char *text, size_t length,
 struct classad *classad_load(const char *path, struct error *error);
 void classad_destroy(struct classad *ad);
 
-/* 0, or -1 with *VALUE untouched unless NAME is an integer in [MIN, MAX]. */
+/* 0, or -1 with *VALUE untouched unless NAME is a whole number in [MIN, MAX],
+ * which may be written "8.0". */
 int classad_int(const struct classad *ad, const char *name, int min, int max,
                 int *value);
 
 /* NULL unless NAME is a string.  The caller frees it. */
 char *classad_string(const struct classad *ad, const char *name);
+
+/* The ad that is NAME's value, or NULL.  The caller destroys it. */
+struct classad *classad_nested(const struct classad *ad, const char *name);
 
 /* Append the names of the variables that a job ad sets for the job. */
 void classad_environment_names(const struct classad *ad, struct strv *names);

@@ -1,5 +1,6 @@
 #include "batch/condor.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,6 +11,45 @@
 #include "base/text.h"
 #include "batch/chirp.h"
 #include "batch/classad.h"
+
+/* Newer pools have a nested ad for each GPU, "GPUs_GPU_c4a646d7".  Older ones
+ * have attributes such as "CUDA0DevicePciBusId". */
+static void condor_describe_gpu(const struct classad *ad, struct gpu *gpu)
+{
+    char *name = xasprintf("GPUs_%s", gpu->id);
+
+    for (char *letter = name; *letter; letter++)
+        *letter = isalnum((unsigned char)*letter) ? *letter : '_';
+    struct classad *nested = classad_nested(ad, name);
+    const char *prefix = nested ? "" : name + strlen("GPUs_");
+    char *pci_name = xasprintf("%sDevicePciBusId", prefix);
+    char *uuid_name = xasprintf("%sDeviceUuid", prefix);
+    char *pci = classad_string(nested ? nested : ad, pci_name);
+    char *uuid = classad_string(nested ? nested : ad, uuid_name);
+
+    gpu_describe(gpu, pci, uuid);
+    classad_destroy(nested);
+    free(uuid);
+    free(pci);
+    free(uuid_name);
+    free(pci_name);
+    free(name);
+}
+
+static int condor_read_gpus(struct slot *slot, const struct classad *ad,
+                            struct error *error)
+{
+    char *assigned = classad_string(ad, "AssignedGPUs");
+    const char *list = assigned ? assigned : getenv("_CONDOR_AssignedGPUs");
+    int rc = gpus_parse(&slot->gpus, list ? list : "", VENDOR_UNKNOWN,
+                        "HTCondor's AssignedGPUs", error);
+
+    slot->gpus_origin = GPUS_ASSIGNED;
+    for (int i = 0; i < slot->gpus.count; i++)
+        condor_describe_gpu(ad, &slot->gpus.items[i]);
+    free(assigned);
+    return rc;
+}
 
 static int condor_read_machine_ad(struct slot *slot, struct error *error)
 {
@@ -24,6 +64,9 @@ static int condor_read_machine_ad(struct slot *slot, struct error *error)
         error_set(error,
                   "HTCondor's machine ad %s has no Cpus between 1 and %d", path,
                   SLOT_CPUS_MAX);
+    else
+        rc = condor_read_gpus(slot, ad, error);
+    classad_int(ad, "TotalCpus", 1, SLOT_CPUS_MAX, &slot->offered_cpus);
     slot->granted_cpus = slot->cpus;
     slot->cpus_are_granted = true;
     classad_addresses(ad, &slot->addresses);

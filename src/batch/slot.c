@@ -1,9 +1,13 @@
 #include "batch/slot.h"
 
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/text.h"
 #include "batch/condor.h"
 #include "host/host.h"
+#include "host/topology.h"
 
 static int slot_rehearse(struct slot *slot, int count, struct error *error)
 {
@@ -15,13 +19,46 @@ static int slot_rehearse(struct slot *slot, int count, struct error *error)
     return slot->meeting ? 0 : -1;
 }
 
+/* Forget this machine, and be all of the one in the file at PATH. */
+static int slot_pretend(struct slot *slot, const char *path,
+                        struct error *error)
+{
+    hwloc_topology_t topology = topology_read(path, &slot->topology, error) == 0
+                                    ? topology_parse(&slot->topology, error)
+                                    : NULL;
+
+    if (!topology)
+        return -1;
+    const char *name =
+        hwloc_obj_get_info_by_name(hwloc_get_root_obj(topology), "HostName");
+    free(slot->host);
+    slot->host =
+        xstrndup(name && name[0] ? name : basename(path), HOST_NAME_MAX);
+    slot->cpus = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU);
+    slot->host_cpus = slot->cpus;
+    hwloc_topology_destroy(topology);
+    return 0;
+}
+
+static int slot_suppose_gpus(struct slot *slot, const char *list,
+                             struct error *error)
+{
+    gpus_release(&slot->gpus);
+    slot->gpus_origin = GPUS_SUPPOSED;
+    return gpus_parse(&slot->gpus, list, VENDOR_UNKNOWN, "--gpus", error);
+}
+
 static int slot_locate(struct slot *slot, const struct slot_request *request,
                        struct error *error)
 {
     bool is_left_to_condor =
         !request->local && !request->rehearsal_count && !request->count;
+    int rc = request->topology
+                 ? slot_pretend(slot, request->topology, error)
+                 : condor_describe_slot(slot, is_left_to_condor, error);
 
-    if (condor_describe_slot(slot, is_left_to_condor, error) < 0)
+    if (rc < 0 ||
+        (request->gpus && slot_suppose_gpus(slot, request->gpus, error) < 0))
         return -1;
     if (request->rehearsal_count)
         return slot_rehearse(slot, request->rehearsal_count, error);
@@ -39,6 +76,8 @@ struct slot *slot_create(const struct slot_request *request,
     struct slot *slot = xcalloc(1, sizeof(*slot));
 
     slot->count = 1;
+    slot->host = host_name();
+    slot->host_cpus = host_online_cpus();
     slot->cpus = host_usable_cpus();
     if (slot_locate(slot, request, error) < 0) {
         slot_destroy(slot);
@@ -55,8 +94,21 @@ void slot_destroy(struct slot *slot)
     meeting_destroy(slot->meeting);
     strv_release(&slot->addresses);
     strv_release(&slot->user_variables);
+    gpus_release(&slot->gpus);
+    buf_release(&slot->topology);
+    free(slot->host);
     free(slot->scratch);
     free(slot);
+}
+
+bool slot_set_threads(const struct slot *slot, const char *name,
+                      const char *value)
+{
+    int count = 0;
+
+    return text_to_int(value, 1, INT_MAX, &count) == 0 &&
+           count == slot->granted_cpus &&
+           !strv_contains(&slot->user_variables, name);
 }
 
 void slot_log(const struct slot *slot, const char *text)

@@ -9,6 +9,7 @@
 #include "base/strv.h"
 #include "batch/meeting.h"
 #include "batch/transfer.h"
+#include "host/gpus.h"
 
 /* What the command line says about that. */
 struct slot_request {
@@ -17,22 +18,36 @@ struct slot_request {
     int index;              /* --slot I/N */
     int count;              /* N, or 0 */
     const char *rendezvous; /* --rendezvous, or NULL */
+    const char *topology;   /* --topology, or NULL */
+    const char *gpus;       /* --gpus, or NULL */
+};
+
+enum gpus_origin {
+    GPUS_UNSTATED, /* the slot has whichever it can see */
+    GPUS_ASSIGNED, /* by the batch system */
+    GPUS_SUPPOSED, /* by --gpus */
 };
 
 /* Read-only outside src/batch.  It owns what it points to. */
 struct slot {
     int index;
     int count;
+    char *host;
+    int host_cpus;
     int cpus;
     int application;         /* which queue statement this slot came from */
     bool cpus_are_granted;   /* by a batch system, and not to be exceeded */
     bool is_rehearsal;       /* all slots share this machine and stderr */
     struct meeting *meeting; /* NULL if there is no one to meet */
     struct strv addresses;   /* those that the batch system itself uses */
+    struct gpus gpus;
+    enum gpus_origin gpus_origin;
+    struct buf topology; /* the XML of a machine that we only plan for */
 
     /* Under HTCondor; otherwise empty. */
     char *scratch;
     int granted_cpus;           /* what it set the thread counts to */
+    int offered_cpus;           /* in all slots of the host, ours or not */
     struct strv user_variables; /* the names that the job ad sets */
     struct transfer *transfer;  /* in a parallel job, but not at slot 0 */
 };
@@ -42,6 +57,12 @@ struct slot {
 struct slot *slot_create(const struct slot_request *request,
                          struct error *error);
 void slot_destroy(struct slot *slot);
+
+/* Is VALUE, of the thread-count variable NAME, the batch system's doing and not
+ * the user's?  HTCondor sets each to the slot's CPUs, unless the job ad has it.
+ */
+bool slot_set_threads(const struct slot *slot, const char *name,
+                      const char *value);
 
 /* Add a short line to the job's log, if the batch system keeps one. */
 void slot_log(const struct slot *slot, const char *text);

@@ -25,14 +25,30 @@ int host_online_cpus(void)
     return count > 0 ? (int)count : 1;
 }
 
+hwloc_bitmap_t host_affinity(void)
+{
+    cpu_set_t *mask = xcheck(CPU_ALLOC(SLOT_CPUS_MAX));
+    size_t size = CPU_ALLOC_SIZE(SLOT_CPUS_MAX);
+    hwloc_bitmap_t cpus = bitset_create();
+    bool is_known = sched_getaffinity(0, size, mask) == 0;
+    int left = is_known ? CPU_COUNT_S(size, mask) : host_online_cpus();
+
+    for (int cpu = 0; left > 0; cpu++) {
+        if (!is_known || CPU_ISSET_S((size_t)cpu, size, mask)) {
+            bitset_add(cpus, cpu);
+            left--;
+        }
+    }
+    CPU_FREE(mask);
+    return cpus;
+}
+
 int host_usable_cpus(void)
 {
-    cpu_set_t *set = xcheck(CPU_ALLOC(SLOT_CPUS_MAX));
-    size_t size = CPU_ALLOC_SIZE(SLOT_CPUS_MAX);
-    int count = sched_getaffinity(0, size, set) == 0 ? CPU_COUNT_S(size, set)
-                                                     : host_online_cpus();
+    hwloc_bitmap_t cpus = host_affinity();
+    int count = hwloc_bitmap_weight(cpus);
 
-    CPU_FREE(set);
+    hwloc_bitmap_free(cpus);
     return count;
 }
 

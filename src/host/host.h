@@ -1,11 +1,14 @@
-/* What this machine is and has.  The caller frees the strings. */
+/* What this machine is and has.  The caller frees the results. */
 #ifndef PCL_HOST_HOST_H
 #define PCL_HOST_HOST_H
+
+#include "base/bitset.h"
 
 /* The machine's name, as users know it. */
 char *host_name(void);
 
-/* How many CPUs this process may run on. */
+/* The CPUs that this process may run on, and how many they are. */
+hwloc_bitmap_t host_affinity(void);
 int host_usable_cpus(void);
 
 /* How many CPUs the machine has online. */

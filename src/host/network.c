@@ -4,8 +4,10 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/buf.h"
 #include "base/file.h"
@@ -55,6 +57,45 @@ void network_addresses(const struct strv *preferred, struct strv *addresses)
             strv_append(addresses, own.items[i]);
     }
     strv_release(&own);
+}
+
+static bool interface_is_bridge(const char *name)
+{
+    char *path = xasprintf("/sys/class/net/%s/bridge", name);
+    bool is_bridge = access(path, F_OK) == 0;
+
+    free(path);
+    return is_bridge;
+}
+
+static void list_interfaces(const struct ifaddrs *all, bool bridges,
+                            struct strv *names)
+{
+    for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
+        /* "eth0:1" is a label for another address of eth0. */
+        char *name = xstrndup(each->ifa_name, strcspn(each->ifa_name, ":"));
+
+        if ((interface_is_usable(each, AF_INET) ||
+             interface_is_usable(each, AF_INET6)) &&
+            (each->ifa_flags & IFF_RUNNING) &&
+            interface_is_bridge(name) == bridges && !strv_contains(names, name))
+            strv_append(names, name);
+        free(name);
+    }
+}
+
+void network_interfaces(struct strv *names)
+{
+    struct ifaddrs *all = NULL;
+
+    if (getifaddrs(&all) < 0)
+        return;
+    list_interfaces(all, false, names);
+    if (names->count == 0)
+        list_interfaces(all, true, names);
+    if (names->count == 0)
+        strv_append(names, "lo");
+    freeifaddrs(all);
 }
 
 bool network_is_isolated(void)

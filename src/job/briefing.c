@@ -74,13 +74,31 @@ struct briefing *briefing_unpack(struct reader *reader,
         briefing_destroy(briefing);
         return NULL;
     }
+    briefing->places =
+        xcalloc((size_t)briefing->plan->rank_count, sizeof(struct place *));
     return briefing;
+}
+
+int briefing_add_places(struct briefing *briefing, int slot,
+                        struct reader *reader)
+{
+    const struct plan *plan = briefing->plan;
+
+    for (int rank = 0; rank < plan->rank_count && !reader->failed; rank++) {
+        if (plan->ranks[rank].slot == slot ||
+            plan_server_of(plan, rank) == slot)
+            briefing->places[rank] = place_unpack(reader);
+    }
+    return reader_finished(reader) ? 0 : -1;
 }
 
 void briefing_destroy(struct briefing *briefing)
 {
     if (!briefing)
         return;
+    for (int i = 0; briefing->places && i < briefing->plan->rank_count; i++)
+        place_destroy(briefing->places[i]);
+    free(briefing->places);
     plan_destroy(briefing->plan);
     for (int i = 0; i < briefing->slot_count; i++)
         inventory_release(&briefing->inventories[i]);

@@ -16,6 +16,7 @@ struct briefing {
     struct inventory *inventories;
     int slot_count;
     struct plan *plan;
+    struct place **places; /* by rank; of those that we start or serve */
 };
 
 /* Append a briefing, with fresh names, for the job that PLAN describes. */
@@ -27,6 +28,10 @@ struct briefing *briefing_unpack(struct reader *reader,
                                  const struct inventory *own, int slot,
                                  int slot_count);
 void briefing_destroy(struct briefing *briefing);
+
+/* Take in the body of SLOT's PLACES message.  -1 if it is malformed. */
+int briefing_add_places(struct briefing *briefing, int slot,
+                        struct reader *reader);
 
 /* "rank 5 (slot 2 on n3)".  The caller frees it. */
 char *briefing_name_rank(const struct plan *plan, int rank);

@@ -17,6 +17,7 @@ enum standing {
 struct census {
     const struct plan *plan;
     enum standing *standings; /* by rank */
+    hwloc_bitmap_t waiting;   /* by the word of the ranks' servers */
     bool *members;            /* of the first fence that we heard of */
 };
 
@@ -38,9 +39,16 @@ void census_answer(const struct world *world, struct buf *out)
     size_t rank_count = (size_t)world->plan->rank_count;
     bool is_subset =
         oldest && oldest->members && memchr(oldest->members, false, rank_count);
+    hwloc_bitmap_t waiting = bitset_create();
 
     for (int i = 0; i < slot->rank_count; i++)
         buf_pack_int(out, (int)standing_of(world, slot->first_rank + i));
+    for (int rank = 0; rank < world->plan->rank_count; rank++) {
+        if (world_serves(world, rank) && world_is_waiting(world, rank))
+            bitset_add(waiting, rank);
+    }
+    bitset_pack(waiting, out);
+    hwloc_bitmap_free(waiting);
     buf_pack_bytes(out, is_subset ? oldest->members : NULL,
                    is_subset ? rank_count : 0);
 }
@@ -48,15 +56,18 @@ void census_answer(const struct world *world, struct buf *out)
 bool census_is_stalled(const struct world *world, double first_connection,
                        double cutoff)
 {
-    const struct plan_slot *slot = &world->plan->slots[world->slot];
     const struct wait *oldest = TAILQ_FIRST(&world->waits);
     bool seen[STANDING_COUNT] = {false};
 
     if (oldest && oldest->since <= cutoff)
         return true;
-    /* MPI_Init's fence, which the library does not show us yet. */
-    for (int i = 0; i < slot->rank_count; i++)
-        seen[standing_of(world, slot->first_rank + i)] = true;
+    /* MPI_Init's fence, which the library does not show us yet.  A guest's
+     * ranks that speak PMI are never seen here. */
+    for (int rank = 0; rank < world->plan->rank_count; rank++) {
+        if (world->plan->ranks[rank].slot == world->slot ||
+            (world->has_pmix_client && world_serves(world, rank)))
+            seen[standing_of(world, rank)] = true;
+    }
     return seen[STANDING_ABSENT] && seen[STANDING_BUSY] &&
            first_connection <= cutoff;
 }
@@ -66,6 +77,7 @@ struct census *census_create(const struct plan *plan)
     struct census *census = xcalloc(1, sizeof(*census));
 
     census->plan = plan;
+    census->waiting = bitset_create();
     census->standings =
         xcalloc((size_t)plan->rank_count, sizeof(enum standing));
     return census;
@@ -75,6 +87,7 @@ void census_destroy(struct census *census)
 {
     if (census) {
         free(census->standings);
+        hwloc_bitmap_free(census->waiting);
         free(census->members);
         free(census);
     }
@@ -88,6 +101,9 @@ int census_add(struct census *census, int index, struct reader *answer)
     for (int i = 0; i < slot->rank_count; i++)
         census->standings[slot->first_rank + i] =
             (enum standing)reader_int(answer, STANDING_UNKNOWN, STANDING_GONE);
+    hwloc_bitmap_t waiting = bitset_unpack(answer, census->plan->rank_count);
+    hwloc_bitmap_or(census->waiting, census->waiting, waiting);
+    hwloc_bitmap_free(waiting);
     const char *members = reader_bytes(answer, &length);
     if (!reader_finished(answer) ||
         (length && length != (size_t)census->plan->rank_count))
@@ -100,34 +116,37 @@ int census_add(struct census *census, int index, struct reader *answer)
     return 0;
 }
 
-/* How many of the fence's members from rank FIRST on, of COUNT, stand so. */
-static int census_count(const struct census *census, int first, int count,
-                        enum standing standing)
+/* Unknown for a rank that is no member of the fence. */
+static enum standing census_standing_of(const struct census *census, int rank)
 {
-    int found = 0;
-
-    for (int rank = first; rank < first + count; rank++)
-        found += census->standings[rank] == standing &&
-                 (!census->members || census->members[rank]);
-    return found;
+    if (census->members && !census->members[rank])
+        return STANDING_UNKNOWN;
+    return census->standings[rank] == STANDING_BUSY &&
+                   bitset_has(census->waiting, rank)
+               ? STANDING_WAITING
+               : census->standings[rank];
 }
+
+/* How many ranks stand in each way. */
+struct tally {
+    int counts[STANDING_COUNT];
+};
 
 enum group { GROUP_ABSENT, GROUP_GONE, GROUP_LATE, GROUP_UNSURE, GROUP_NONE };
 
-static enum group census_group_of(const struct census *census, int rank)
+static enum group census_group_of(const struct census *census,
+                                  const struct tally *islands, int rank)
 {
-    const struct plan_slot *slot = plan_slot_of(census->plan, rank);
-    int counts[STANDING_COUNT];
+    const int *counts =
+        islands[plan_slot_of(census->plan, rank)->island].counts;
+    enum standing standing = census_standing_of(census, rank);
 
-    if (census_count(census, rank, 1, STANDING_ABSENT))
+    if (standing == STANDING_ABSENT)
         return GROUP_ABSENT;
-    if (census_count(census, rank, 1, STANDING_GONE))
+    if (standing == STANDING_GONE)
         return GROUP_GONE;
-    if (!census_count(census, rank, 1, STANDING_BUSY))
+    if (standing != STANDING_BUSY)
         return GROUP_NONE;
-    for (enum standing standing = 0; standing < STANDING_COUNT; standing++)
-        counts[standing] =
-            census_count(census, slot->first_rank, slot->rank_count, standing);
     if (counts[STANDING_WAITING] > 0)
         return GROUP_LATE; /* PMI, which shows us each rank */
     if (counts[STANDING_ABSENT] > 0 || counts[STANDING_GONE] > 0)
@@ -135,7 +154,8 @@ static enum group census_group_of(const struct census *census, int rank)
     return counts[STANDING_BUSY] == 1 ? GROUP_LATE : GROUP_UNSURE;
 }
 
-static void census_describe_group(const struct census *census, enum group group,
+static void census_describe_group(const struct census *census,
+                                  const struct tally *islands, enum group group,
                                   struct buf *out)
 {
     static const char *const endings[] = {
@@ -151,7 +171,7 @@ static void census_describe_group(const struct census *census, enum group group,
     int last = 0;
 
     for (int rank = 0; rank < plan->rank_count; rank++) {
-        marked[rank] = census_group_of(census, rank) == group;
+        marked[rank] = census_group_of(census, islands, rank) == group;
         first = marked[rank] && count == 0 ? rank : first;
         last = marked[rank] ? rank : last;
         count += marked[rank];
@@ -174,17 +194,25 @@ static void census_describe_group(const struct census *census, enum group group,
 
 char *census_describe(const struct census *census)
 {
-    int rank_count = census->plan->rank_count;
+    const struct plan *plan = census->plan;
+    struct tally *islands =
+        xcalloc((size_t)plan->island_count, sizeof(*islands));
+    int all[STANDING_COUNT] = {0};
     struct buf text = {0};
 
-    if (!census_count(census, 0, rank_count, STANDING_WAITING) &&
-        !(census_count(census, 0, rank_count, STANDING_ABSENT) &&
-          census_count(census, 0, rank_count, STANDING_BUSY)))
-        return NULL;
-    for (enum group group = 0; group < GROUP_NONE; group++)
-        census_describe_group(census, group, &text);
-    if (text.length == 0)
-        buf_printf(&text,
-                   "ranks that wait in another one (do all use the same MPI?)");
+    for (int rank = 0; rank < plan->rank_count; rank++) {
+        enum standing standing = census_standing_of(census, rank);
+
+        islands[plan_slot_of(plan, rank)->island].counts[standing]++;
+        all[standing]++;
+    }
+    if (all[STANDING_WAITING] || (all[STANDING_ABSENT] && all[STANDING_BUSY])) {
+        for (enum group group = 0; group < GROUP_NONE; group++)
+            census_describe_group(census, islands, group, &text);
+        if (text.length == 0)
+            buf_printf(&text, "ranks that wait in another one (do all use the "
+                              "same MPI?)");
+    }
+    free(islands);
     return text.data;
 }

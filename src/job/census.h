@@ -2,7 +2,7 @@
  * lead puts the answers together.  No I/O.
  *
  * OpenPMIx tells its host of a fence only once all local members have entered
- * it.  Of several connected ranks in one slot, we can therefore say only that
+ * it.  Of several connected ranks in one island, we can therefore say only that
  * at least one has not. */
 #ifndef PCL_JOB_CENSUS_H
 #define PCL_JOB_CENSUS_H

@@ -73,7 +73,7 @@ static int command_find_program(struct command *command,
 struct command *command_create(char *const *argv, const struct slot *slot,
                                const struct briefing *briefing,
                                const struct workspace *workspace,
-                               struct error *error)
+                               const char *shared_memory, struct error *error)
 {
     const struct settings *settings = &briefing->settings;
     struct command *command = xcalloc(1, sizeof(*command));
@@ -85,6 +85,7 @@ struct command *command_create(char *const *argv, const struct slot *slot,
         .slot = slot,
         .plan = briefing->plan,
         .workspace = workspace,
+        .shared_memory = shared_memory,
         .exports = &settings->exports,
         .directory = settings->directory ? command->directory : NULL,
         .job_key = briefing->job_key,

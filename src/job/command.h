@@ -19,7 +19,7 @@ struct command {
 struct command *command_create(char *const *argv, const struct slot *slot,
                                const struct briefing *briefing,
                                const struct workspace *workspace,
-                               struct error *error);
+                               const char *shared_memory, struct error *error);
 void command_destroy(struct command *command);
 
 /* Does it seem to be an MPI program, or to run one? */

@@ -16,27 +16,29 @@ void settings_pack(const struct settings *settings, struct buf *out)
 {
     buf_pack_int(out, settings->plan.share.ranks);
     buf_pack_int(out, settings->plan.share.ranks_per_slot);
+    buf_pack_int(out, settings->plan.share.ranks_per_gpu);
     buf_pack_int(out, settings->plan.share.cpus_per_rank);
     buf_pack_int(out, settings->plan.share.oversubscribe);
     buf_pack_int(out, (int)settings->plan.order);
+    buf_pack_int(out, settings->dry_run);
     buf_pack_int(out, settings->label);
     buf_pack_int(out, settings->local_output);
     buf_pack_int(out, settings->verbose);
     buf_pack_int(out, settings->peer_timeout_ms);
     buf_pack_string(out, settings->directory ? settings->directory : "");
-    buf_pack_int(out, (int)settings->exports.count);
-    for (size_t i = 0; i < settings->exports.count; i++)
-        buf_pack_string(out, settings->exports.items[i]);
+    strv_pack(&settings->exports, out);
 }
 
 void settings_unpack(struct settings *settings, struct reader *reader)
 {
     settings->plan.share.ranks = reader_int(reader, 0, RANKS_MAX);
     settings->plan.share.ranks_per_slot = reader_int(reader, 0, SLOT_RANKS_MAX);
+    settings->plan.share.ranks_per_gpu = reader_int(reader, 0, SLOT_RANKS_MAX);
     settings->plan.share.cpus_per_rank = reader_int(reader, 0, SLOT_CPUS_MAX);
     settings->plan.share.oversubscribe = reader_bool(reader);
     settings->plan.order =
         (enum rank_order)reader_int(reader, RANK_BY_HOST, RANK_BY_SLOT);
+    settings->dry_run = reader_bool(reader);
     settings->label = reader_bool(reader);
     settings->local_output = reader_bool(reader);
     settings->verbose = reader_bool(reader);
@@ -44,8 +46,5 @@ void settings_unpack(struct settings *settings, struct reader *reader)
 
     const char *directory = reader_string(reader, SETTING_TEXT_MAX);
     settings->directory = directory[0] ? xstrdup(directory) : NULL;
-    for (int left = reader_int(reader, 0, INT_MAX); left > 0 && !reader->failed;
-         left--)
-        strv_append(&settings->exports,
-                    reader_string(reader, SETTING_TEXT_MAX));
+    strv_unpack(&settings->exports, reader, MESSAGE_TEXT_MAX);
 }

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/strv.h"
 #include "batch/slot.h"
-#include "plan/plan.h"
+#include "plan/placement.h"
 
 enum { SETTING_TEXT_MAX = 128 * 1024 }; /* Linux's limit for one variable */
 
@@ -16,6 +16,9 @@ enum { SETTING_TEXT_MAX = 128 * 1024 }; /* Linux's limit for one variable */
  * It owns its members. */
 struct settings {
     struct plan_request plan;
+    struct placement_request placement; /* not sent: only the lead places */
+    bool separate_slots;                /* likewise */
+    bool dry_run;
     struct strv exports; /* NAME=VALUE */
     char *directory;     /* or NULL */
     bool label;
@@ -28,6 +31,8 @@ struct config {
     struct settings settings;
     struct slot_request slot;
     char *const *argv; /* this slot's program and arguments; borrowed */
+    bool report;
+    bool json;
     double join_timeout;
     double grace;
     double timeout; /* or 0 */

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "host/host.h"
 #include "job/census.h"
+#include "job/island.h"
 #include "job/protocol.h"
 #include "job/watch.h"
 #include "ranks/wrapped.h"
@@ -16,7 +17,7 @@
 
 enum {
     SERVER_DESCRIPTORS = 24,
-    RANK_DESCRIPTORS = 5, /* stdout, stderr, PMI, PMIx, a wrapped program */
+    RANK_DESCRIPTORS = 4, /* stdout, stderr, PMI, a wrapped program */
 };
 
 struct crew {
@@ -26,10 +27,11 @@ struct crew {
     struct world *world;
     struct fences *fences;
     struct ranks *ranks;
-    /* These are NULL in a slot without ranks. */
-    struct command *command;
-    struct server *server;
-    struct pmi *pmi;
+    struct doorway doorway; /* the island's directories */
+    struct island *island; /* NULL in a slot that has no rank and serves none */
+    struct server *server; /* NULL in one that serves none */
+    struct command *command;  /* NULL in one that has no rank */
+    struct pmi *pmi;          /* likewise */
     struct watch *watch;      /* from the start until the ranks are killed */
     struct fault desertion;   /* the last that we reported */
     struct wrapped **wrapped; /* by rank within the slot */
@@ -50,26 +52,18 @@ static void crew_report(struct crew *crew, const struct fault *fault)
     protocol_send_fault(crew->config.mesh, fault);
 }
 
-static void crew_catch_up(const struct crew *crew, int rank)
-{
-    server_catch_up(crew->server);
-    pmi_catch_up(crew->pmi, rank);
-}
-
 /* If the script soon exits with the program's status, that counts instead. */
-static void wrapped_ended_cb(int rank, void *arg)
+static void judge_wrapped_cb(int rank, int rounds, void *arg)
 {
     struct crew *crew = arg;
     const struct client *client = &crew->world->clients[rank];
-    int rounds = client->rounds;
 
-    crew_catch_up(crew, rank);
     if (client->state != CLIENT_ACTIVE || client->rounds != rounds ||
         client->has_exited || crew->is_killed)
         return;
     char *who = briefing_name_rank(crew->plan, rank);
     struct fault fault = {.kind = FAULT_UNFINALIZED, .rounds = rounds};
-    world_note_exit(crew->world, rank);
+    island_note_exit(crew->island, rank);
     error_set_status(&fault.error, STATUS_DESERTED,
                      "the MPI program in the script of %s crashed, or exited "
                      "without calling MPI_Finalize",
@@ -78,9 +72,17 @@ static void wrapped_ended_cb(int rank, void *arg)
     free(who);
 }
 
-static void changed_cb(int rank, void *arg)
+static void wrapped_ended_cb(int rank, void *arg)
 {
     struct crew *crew = arg;
+    int rounds = crew->world->clients[rank].rounds;
+
+    pmi_catch_up(crew->pmi, rank);
+    island_catch_up(crew->island, rank, judge_wrapped_cb, rounds);
+}
+
+static void crew_follow_client(struct crew *crew, int rank)
+{
     struct wrapped **wrapped = &crew->wrapped[rank - crew->slot->first_rank];
 
     wrapped_destroy(*wrapped);
@@ -89,6 +91,16 @@ static void changed_cb(int rank, void *arg)
         *wrapped = wrapped_create(crew->config.loop, rank,
                                   ranks_pid(crew->ranks, rank),
                                   wrapped_ended_cb, crew);
+}
+
+static void changed_cb(int rank, void *arg)
+{
+    struct crew *crew = arg;
+
+    if (plan_slot_of(crew->plan, rank) == crew->slot)
+        crew_follow_client(crew, rank);
+    else
+        island_pass_on(crew->island, rank);
     if (crew->watch)
         watch_note_change(crew->watch);
 }
@@ -114,75 +126,129 @@ static void misbehaved_cb(int rank, const char *how, void *arg)
     free(who);
 }
 
-static void exited_cb(int rank, int wait_status, void *arg)
+static void judge_exit_cb(int rank, int wait_status, void *arg)
 {
     struct crew *crew = arg;
-
-    crew_catch_up(crew, rank);
-    world_note_exit(crew->world, rank);
-    crew->has_signal_death |= WIFSIGNALED(wait_status);
-    /* One that was dying already keeps its own status, and may be the cause. */
-    if (crew->is_killed && WIFSIGNALED(wait_status) &&
-        WTERMSIG(wait_status) == SIGKILL)
-        return;
-
     char *who = briefing_name_rank(crew->plan, rank);
     struct fault fault =
         fault_of_exit(who, wait_status, &crew->world->clients[rank]);
+
     if (fault.kind == FAULT_ABSENT && fault.rounds == 0 && crew->watch)
         watch_note_absent(crew->watch, rank);
     crew_report(crew, &fault);
     free(who);
 }
 
-static int crew_build_workspace(const struct crew *crew, struct error *error)
+static void exited_cb(int rank, int wait_status, void *arg)
+{
+    struct crew *crew = arg;
+
+    pmi_catch_up(crew->pmi, rank);
+    island_note_exit(crew->island, rank);
+    crew->has_signal_death |= WIFSIGNALED(wait_status);
+    /* One that was dying already keeps its own status, and may be the cause. */
+    if (crew->is_killed && WIFSIGNALED(wait_status) &&
+        WTERMSIG(wait_status) == SIGKILL)
+        return;
+    /* News of a crash must be ahead of its victims', so it waits for no one. */
+    if (WIFSIGNALED(wait_status) && !crew->server)
+        judge_exit_cb(rank, wait_status, crew);
+    else
+        island_catch_up(crew->island, rank, judge_exit_cb, wait_status);
+}
+
+static void island_progressed_cb(void *arg)
+{
+    const struct crew *crew = arg;
+
+    crew->config.progressed(crew->config.arg);
+}
+
+static int crew_write_hosts(const struct crew *crew, struct error *error)
 {
     struct buf hosts = {0};
 
     for (int rank = 0; rank < crew->plan->rank_count; rank++)
         buf_printf(&hosts, "%s\n",
                    plan_slot_of(crew->plan, rank)->inventory->host);
-    int rc = workspace_build(crew->config.workspace, &hosts, error);
+    int rc = workspace_write_hosts(crew->config.workspace, &hosts, error);
     buf_release(&hosts);
     return rc;
 }
 
 /* The PMIx library hangs or crashes when it runs out, so count first. */
-static int crew_check_descriptors(const struct crew *crew, struct error *error)
+static int crew_check_descriptors(const struct crew *crew,
+                                  const struct plan_island *served,
+                                  struct error *error)
 {
+    int clients = served ? served->rank_count : 0;
     int count = crew->slot->rank_count;
-    int short_by = SERVER_DESCRIPTORS + RANK_DESCRIPTORS * count -
+    int short_by = SERVER_DESCRIPTORS + clients + RANK_DESCRIPTORS * count -
                    host_spare_descriptors();
 
     if (short_by <= 0)
         return 0;
+    if (clients > count)
+        return error_set(error,
+                         "too few file descriptors to serve the %d ranks of "
+                         "this host; raise 'ulimit -n' by %d, or add "
+                         "--separate-slots",
+                         clients, short_by);
     return error_set(error,
                      "too few file descriptors for %d rank%s; raise 'ulimit "
                      "-n' by %d, or run fewer ranks in a slot",
                      count, text_plural(count), short_by);
 }
 
+static int crew_start_server(struct crew *crew,
+                             const struct plan_island *served,
+                             struct error *error)
+{
+    const struct server_config config = {
+        .loop = crew->config.loop,
+        .mesh = crew->config.mesh,
+        .fences = crew->fences,
+        .node_name = served->name,
+        .directory = crew->doorway.directory,
+        .topology = survey_yield_topology(crew->config.survey, error),
+    };
+
+    crew->server = config.topology ? server_create(&config, error) : NULL;
+    return crew->server ? server_add_world(crew->server, crew->world, error)
+                        : -1;
+}
+
+static int crew_prepare_ranks(struct crew *crew, struct error *error)
+{
+    const struct crew_config *config = &crew->config;
+
+    crew->command =
+        command_create(config->argv, config->slot, config->briefing,
+                       config->workspace, crew->doorway.shared_memory, error);
+    if (!crew->command || crew_write_hosts(crew, error) < 0)
+        return -1;
+    crew->pmi = pmi_create(config->loop, crew->fences, crew->world);
+    return 0;
+}
+
 static int crew_prepare(struct crew *crew, struct error *error)
 {
     const struct crew_config *config = &crew->config;
-    const struct server_config server = {
-        .loop = config->loop,
-        .mesh = config->mesh,
-        .fences = crew->fences,
-        .node_name = crew->plan->islands[crew->slot->island].name,
-        .directory = config->workspace->directory,
-    };
+    const struct plan_island *served =
+        plan_served_by(crew->plan, config->slot->index);
+    struct doorway own = doorway_of(config->workspace);
 
-    if (crew_check_descriptors(crew, error) < 0)
+    crew->doorway = doorway_for(served ? &own : survey_doorway(config->survey),
+                                crew->plan->islands[crew->slot->island].reach);
+    doorway_release(&own);
+    if (crew_check_descriptors(crew, served, error) < 0 ||
+        workspace_make(config->workspace, error) < 0 ||
+        (crew->slot->rank_count > 0 && crew_prepare_ranks(crew, error) < 0) ||
+        (served && crew_start_server(crew, served, error) < 0))
         return -1;
-    crew->command = command_create(config->argv, config->slot, config->briefing,
-                                   config->workspace, error);
-    if (!crew->command || crew_build_workspace(crew, error) < 0)
-        return -1;
-    crew->pmi = pmi_create(config->loop, crew->fences, crew->world);
-    crew->server = server_create(&server, error);
-    return crew->server ? server_add_world(crew->server, crew->world, error)
-                        : -1;
+    crew->island = island_create(config->mesh, crew->world, crew->server,
+                                 island_progressed_cb, crew, error);
+    return crew->island ? 0 : -1;
 }
 
 struct crew *crew_create(const struct crew_config *config, struct error *error)
@@ -194,14 +260,15 @@ struct crew *crew_create(const struct crew_config *config, struct error *error)
     crew->config = *config;
     crew->plan = briefing->plan;
     crew->slot = &crew->plan->slots[config->slot->index];
-    crew->world = world_create(briefing->name, briefing->tag, crew->plan,
-                               config->slot->index, &ops, crew);
+    crew->world =
+        world_create(briefing->name, briefing->tag, crew->plan,
+                     briefing->places, config->slot->index, &ops, crew);
     crew->wrapped =
         xcalloc((size_t)crew->slot->rank_count, sizeof(struct wrapped *));
     crew->fences = fences_create(config->loop, config->mesh);
     crew->ranks = ranks_create(crew->slot->first_rank, crew->slot->rank_count,
                                config->keeper, exited_cb, crew);
-    if (crew->slot->rank_count > 0 && crew_prepare(crew, error) < 0) {
+    if (crew->slot->island >= 0 && crew_prepare(crew, error) < 0) {
         crew_destroy(crew);
         return NULL;
     }
@@ -212,6 +279,7 @@ void crew_destroy(struct crew *crew)
 {
     if (!crew)
         return;
+    island_destroy(crew->island);
     for (int i = 0; i < crew->slot->rank_count; i++)
         wrapped_destroy(crew->wrapped[i]);
     free(crew->wrapped);
@@ -222,13 +290,20 @@ void crew_destroy(struct crew *crew)
     ranks_destroy(crew->ranks);
     command_destroy(crew->command);
     world_destroy(crew->world);
+    doorway_release(&crew->doorway);
     free(crew);
+}
+
+bool crew_is_ready(const struct crew *crew)
+{
+    return !crew->island || island_is_ready(crew->island);
 }
 
 static int crew_start_rank(const struct crew *crew, int rank,
                            struct error *error)
 {
     const struct command *command = crew->command;
+    const struct place *place = crew->world->places[rank];
     struct strv env = {0};
     int pipes[2] = {-1, -1};
     int pmi_fd = pmi_connect(crew->pmi, rank, error);
@@ -237,9 +312,8 @@ static int crew_start_rank(const struct crew *crew, int rank,
     if (pmi_fd < 0 ||
         output_open_rank(crew->config.output, rank, pipes, error) < 0)
         goto done;
-    environment_for_rank(command->environment, rank, pmi_fd, &env);
-    if (server_set_environment(crew->world, rank, &env, error) < 0)
-        goto done;
+    environment_for_rank(command->environment, rank, place, pmi_fd, &env);
+    island_set_environment(crew->island, rank, &env);
     rc = ranks_start(crew->ranks,
                      &(struct rank_start){
                          .rank = rank,
@@ -247,6 +321,7 @@ static int crew_start_rank(const struct crew *crew, int rank,
                          .argv = command->argv,
                          .env = env.items,
                          .directory = command->directory,
+                         .cpus = place->is_bound ? place->cpus : NULL,
                          .reads_stdin = rank == 0,
                          .stdout_fd = pipes[0],
                          .stderr_fd = pipes[1],
@@ -265,7 +340,7 @@ int crew_start(struct crew *crew, struct error *error)
 {
     const struct crew_config *config = &crew->config;
 
-    if (crew->slot->rank_count > 0)
+    if (crew->island)
         crew->watch = watch_create(config->loop, config->mesh, crew->world,
                                    crew->ranks, crew->command);
     for (int i = 0; i < crew->slot->rank_count; i++) {
@@ -313,11 +388,15 @@ static bool crew_may_be_checkpointing(const struct crew *crew)
 
 bool crew_is_idle(const struct crew *crew)
 {
-    return ranks_running(crew->ranks) == 0 && !crew_may_be_checkpointing(crew);
+    return ranks_running(crew->ranks) == 0 &&
+           (!crew->island || island_is_settled(crew->island)) &&
+           !crew_may_be_checkpointing(crew);
 }
 
 bool crew_kill(struct crew *crew)
 {
+    if (crew->island)
+        island_give_up(crew->island);
     if (!crew->is_killed)
         ranks_reap(crew->ranks);
     crew->is_killed = true;

@@ -8,6 +8,7 @@
 #include "batch/slot.h"
 #include "job/briefing.h"
 #include "job/output.h"
+#include "job/survey.h"
 #include "ranks/keeper.h"
 
 struct crew;
@@ -18,15 +19,22 @@ struct crew_config {
     struct mesh *mesh;
     const struct slot *slot;
     const struct briefing *briefing;
-    const struct workspace *workspace;
+    struct workspace *workspace;
+    struct survey *survey;
     const struct keeper *keeper;
     struct output *output;
     char *const *argv;
+    /* crew_is_ready() or crew_is_idle() may have become true. */
+    void (*progressed)(void *arg);
+    void *arg;
 };
 
 /* Find the program and start the servers.  NULL with ERROR set on failure. */
 struct crew *crew_create(const struct crew_config *config, struct error *error);
 void crew_destroy(struct crew *crew);
+
+/* Can the ranks be started?  Another slot's server may have yet to say how. */
+bool crew_is_ready(const struct crew *crew);
 
 /* Start the ranks.  0, or -1 with ERROR set; some may be running then. */
 int crew_start(struct crew *crew, struct error *error);

@@ -168,7 +168,7 @@ static int receive_cb(struct message *message, void *arg)
     struct job *job = arg;
     struct reader reader = message_reader(message);
 
-    if (message->kind < JOB_PLAN)
+    if (message->kind < JOB_SURVEY)
         return job->lead ? lead_receive(job->lead, message) : -1;
     if (job->phase > PHASE_JOINED)
         return 0;

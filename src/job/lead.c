@@ -7,10 +7,12 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "job/canvass.h"
 #include "job/census.h"
 #include "job/gathering.h"
 #include "job/relay.h"
 #include "job/report.h"
+#include "job/roll.h"
 #include "job/watch.h"
 
 /* For the true cause to be reported, after a rank that looks like its
@@ -25,18 +27,13 @@ static const double census_seconds = 1;
 /* Each phase up to STOPPING ends when every slot has answered. */
 enum phase {
     PHASE_GATHERING, /* JOIN */
+    PHASE_SURVEYING, /* SURVEYED */
     PHASE_PREPARING, /* READY */
     PHASE_RUNNING,   /* IDLE */
     PHASE_STOPPING,  /* DONE */
     PHASE_WRITING,   /* the rest of the output */
     PHASE_SPEAKING,  /* our own last message */
     PHASE_OVER,
-};
-
-/* Who has yet to answer. */
-struct roll {
-    bool *is_awaited;
-    int awaited_count;
 };
 
 struct lead {
@@ -46,8 +43,10 @@ struct lead {
     struct member *member;
     enum phase phase;
     struct gathering *gathering;
-    struct plan *plan;
-    struct roll roll;
+    struct canvass *canvass;
+    const struct placement *placement; /* the canvass's, once it has one */
+    const struct plan *plan;           /* likewise */
+    struct roll *roll;
     bool *is_lost; /* by slot */
     struct report *report;
     struct relay *relay;
@@ -56,7 +55,7 @@ struct lead {
     bool has_stalled;
     bool has_timed_out;
     struct census *census; /* while one is taken */
-    struct roll census_roll;
+    struct roll *census_roll;
     struct timer *census_deadline;
     struct timer *suspect;
     struct timer *grace;
@@ -65,28 +64,10 @@ struct lead {
     struct timer *step;
 };
 
-static void roll_call(struct roll *roll, const struct lead *lead)
-{
-    roll->awaited_count = 0;
-    for (int i = 0; i < lead->slot->count; i++) {
-        roll->is_awaited[i] = !lead->is_lost[i];
-        roll->awaited_count += roll->is_awaited[i];
-    }
-}
-
-/* Returns whether that was the last answer. */
-static bool roll_answer(struct roll *roll, int slot)
-{
-    if (!roll->is_awaited[slot])
-        return false;
-    roll->is_awaited[slot] = false;
-    return --roll->awaited_count == 0;
-}
-
 static void lead_enter(struct lead *lead, enum phase phase)
 {
     lead->phase = phase;
-    roll_call(&lead->roll, lead);
+    roll_call(lead->roll, lead->is_lost);
 }
 
 /* From the loop, so that faults which the last writes caused come first. */
@@ -184,29 +165,48 @@ static void lead_on_needed(struct lead *lead)
     }
 }
 
-static void lead_send_plan(struct lead *lead)
+static void lead_survey(struct lead *lead)
 {
-    const struct settings *settings = &lead->config->settings;
+    mesh_seal(lead->mesh);
+    canvass_ask(lead->canvass, gathering_inventories(lead->gathering));
+    lead_enter(lead, PHASE_SURVEYING);
+}
+
+static void lead_plan(struct lead *lead)
+{
     struct error error;
 
-    lead->plan =
-        plan_create(&settings->plan, gathering_inventories(lead->gathering),
-                    lead->slot->count, &error);
-    if (!lead->plan) {
+    lead->placement = canvass_conclude(lead->canvass, &error);
+    if (!lead->placement) {
         lead_fail(lead, &error);
         return;
     }
-    struct message *message = message_create(CHANNEL_JOB, JOB_PLAN, LANE_BULK);
-    briefing_pack(settings, lead->plan, &message->body);
-    mesh_seal(lead->mesh);
-    mesh_send(lead->mesh, MESSAGE_TO_ALL, message);
+    lead->plan = lead->placement->plan;
     lead_enter(lead, PHASE_PREPARING);
+}
+
+static void lead_start(struct lead *lead)
+{
+    struct strv warnings = {0};
+
+    canvass_warn(lead->canvass, &warnings);
+    report_plan(lead->report, lead->placement, lead->config, &warnings);
+    strv_release(&warnings);
+    if (lead->config->settings.dry_run) {
+        lead_stop(lead, STOP_AT_ONCE);
+        return;
+    }
+    lead_enter(lead, PHASE_RUNNING);
+    protocol_send(lead->mesh, MESSAGE_TO_ALL, JOB_START);
+    if (lead->config->timeout > 0)
+        timer_start(lead->timeout, lead->config->timeout);
 }
 
 static int lead_on_join(struct lead *lead, int slot, struct reader *reader)
 {
     struct fault refusal = fault_unpack(reader);
 
+    canvass_introduce(lead->canvass, slot, reader);
     if (gathering_add(lead->gathering, slot, reader) < 0)
         return -1;
     if (lead->phase != PHASE_GATHERING)
@@ -225,20 +225,18 @@ static int lead_on_join(struct lead *lead, int slot, struct reader *reader)
     if (report_status(lead->report) != 0)
         lead_finish(lead);
     else
-        lead_send_plan(lead);
+        lead_survey(lead);
     return 0;
 }
 
 static void lead_on_answer(struct lead *lead, int slot, enum phase awaited_in)
 {
-    if (lead->phase != awaited_in || !roll_answer(&lead->roll, slot))
+    if (lead->phase != awaited_in || !roll_answer(lead->roll, slot))
         return;
-    if (lead->phase == PHASE_PREPARING) {
-        lead_enter(lead, PHASE_RUNNING);
-        report_plan(lead->report, lead->plan, lead->config->settings.verbose);
-        protocol_send(lead->mesh, MESSAGE_TO_ALL, JOB_START);
-        if (lead->config->timeout > 0)
-            timer_start(lead->timeout, lead->config->timeout);
+    if (lead->phase == PHASE_SURVEYING) {
+        lead_plan(lead);
+    } else if (lead->phase == PHASE_PREPARING) {
+        lead_start(lead);
     } else if (lead->phase == PHASE_RUNNING) {
         if (!lead->terminated_by)
             report_close(lead->report);
@@ -256,7 +254,7 @@ void lead_note_loss(struct lead *lead, int slot, const char *reason)
         if (!mesh_is_under(lead->mesh, i, slot))
             continue;
         lead->is_lost[i] = true;
-        matters |= lead->phase == PHASE_STOPPING && lead->roll.is_awaited[i];
+        matters |= lead->phase == PHASE_STOPPING && lead->roll->is_awaited[i];
     }
     if (!matters)
         return;
@@ -273,7 +271,7 @@ void lead_note_loss(struct lead *lead, int slot, const char *reason)
 static void lead_cut_grace(struct lead *lead, const char *when)
 {
     if (lead->phase == PHASE_RUNNING)
-        report_overstay(lead->report, lead->roll.is_awaited, lead->plan,
+        report_overstay(lead->report, lead->roll->is_awaited, lead->plan,
                         lead->terminated_by, when);
     lead_stop(lead, STOP_HURRIED);
 }
@@ -309,7 +307,7 @@ static void lead_take_census(struct lead *lead)
     if (lead->phase != PHASE_RUNNING || lead->census)
         return;
     lead->census = census_create(lead->plan);
-    roll_call(&lead->census_roll, lead);
+    roll_call(lead->census_roll, lead->is_lost);
     protocol_send(lead->mesh, MESSAGE_TO_ALL, JOB_CENSUS);
     timer_start(lead->census_deadline, census_seconds);
 }
@@ -335,7 +333,7 @@ static int lead_on_counted(struct lead *lead, int slot, struct reader *reader)
 {
     if (!lead->census)
         return 0;
-    if (roll_answer(&lead->census_roll, slot))
+    if (roll_answer(lead->census_roll, slot))
         timer_start(lead->census_deadline, 0);
     return census_add(lead->census, slot, reader);
 }
@@ -378,6 +376,11 @@ int lead_receive(struct lead *lead, const struct message *message)
     switch (message->kind) {
     case JOB_JOIN:
         return lead_on_join(lead, message->from, &reader);
+    case JOB_SURVEYED:
+        if (canvass_add(lead->canvass, message->from, &reader) < 0)
+            return -1;
+        lead_on_answer(lead, message->from, PHASE_SURVEYING);
+        break;
     case JOB_READY:
         lead_on_answer(lead, message->from, PHASE_PREPARING);
         break;
@@ -419,7 +422,6 @@ struct lead *lead_create(struct event_base *loop, struct mesh *mesh,
                          struct member *member, struct error *error)
 {
     struct lead *lead = xcalloc(1, sizeof(*lead));
-    size_t count = (size_t)slot->count;
 
     *lead = (struct lead){
         .mesh = mesh,
@@ -427,9 +429,10 @@ struct lead *lead_create(struct event_base *loop, struct mesh *mesh,
         .config = config,
         .member = member,
         .fewest_rounds = INT32_MAX,
-        .roll.is_awaited = xcalloc(count, sizeof(bool)),
-        .census_roll.is_awaited = xcalloc(count, sizeof(bool)),
-        .is_lost = xcalloc(count, sizeof(bool)),
+        .roll = roll_create(slot->count),
+        .census_roll = roll_create(slot->count),
+        .is_lost = xcalloc((size_t)slot->count, sizeof(bool)),
+        .canvass = canvass_create(mesh, &config->settings),
         .report = report_create(slot, member),
         .relay = relay_create(slot->count),
         .census_deadline = timer_new(loop, census_done_cb, lead),
@@ -459,12 +462,12 @@ void lead_destroy(struct lead *lead)
     timer_destroy(lead->last_words);
     timer_destroy(lead->step);
     census_destroy(lead->census);
-    plan_destroy(lead->plan);
+    canvass_destroy(lead->canvass);
     gathering_destroy(lead->gathering);
     relay_destroy(lead->relay);
     report_destroy(lead->report);
     free(lead->is_lost);
-    free(lead->census_roll.is_awaited);
-    free(lead->roll.is_awaited);
+    roll_destroy(lead->census_roll);
+    roll_destroy(lead->roll);
     free(lead);
 }

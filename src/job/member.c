@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 #include "base/timer.h"
-#include "host/host.h"
+#include "host/identity.h"
+#include "ranks/environment.h"
 
 enum {
     LINGER_SECONDS = 1, /* for a 'tee' that a finished rank left behind */
@@ -14,6 +15,7 @@ enum {
 
 enum phase {
     PHASE_WAITING,   /* for the plan */
+    PHASE_PREPARING, /* until the island's server is up */
     PHASE_PREPARED,  /* or failed to; waiting for the start */
     PHASE_RUNNING,   /* ranks */
     PHASE_IDLE,      /* ours have finished; we still serve the others' */
@@ -27,6 +29,8 @@ struct member {
     struct member_config config;
     enum phase phase;
     struct inventory inventory;
+    struct survey *survey;
+    struct message *places; /* kept until the plan gives it meaning */
     struct briefing *briefing;
     struct output *output;
     struct crew *crew;
@@ -56,11 +60,23 @@ static bool member_has_sent_output(const struct member *member)
                                 output_is_written(member->output)));
 }
 
+static bool member_has_guests(const struct member *member)
+{
+    int index = member->config.slot->index;
+    const struct plan *plan = member->briefing ? member->briefing->plan : NULL;
+    const struct plan_island *island =
+        plan ? plan_served_by(plan, index) : NULL;
+
+    return island && island->rank_count > plan->slots[index].rank_count;
+}
+
 static void member_clean_up(struct member *member)
 {
     crew_destroy(member->crew);
     member->crew = NULL;
-    workspace_remove(member->config.workspace);
+    /* Their ranks may still be in it, so it goes when we exit. */
+    if (!member_has_guests(member))
+        workspace_remove(member->config.workspace);
     if (member->output)
         output_finish(member->output);
 }
@@ -92,6 +108,12 @@ static void member_check_transfer(const struct member *member)
 static void member_advance(struct member *member)
 {
     switch (member->phase) {
+    case PHASE_PREPARING:
+        if (!member->crew || crew_is_ready(member->crew)) {
+            protocol_send(member->config.mesh, 0, JOB_READY);
+            member->phase = PHASE_PREPARED;
+        }
+        break;
     case PHASE_RUNNING:
         if (crew_is_idle(member->crew)) {
             protocol_send(member->config.mesh, 0, JOB_IDLE);
@@ -136,7 +158,7 @@ static void deadline_cb(void *arg)
     member_advance(member);
 }
 
-static void output_progressed_cb(void *arg)
+static void part_progressed_cb(void *arg)
 {
     const struct member *member = arg;
 
@@ -162,9 +184,11 @@ static int member_prepare(struct member *member, struct error *error)
                             member->briefing->settings.peer_timeout_ms /
                                 1000.0);
     member->output = output_create(config->loop, config->mesh, member->briefing,
-                                   output_progressed_cb, member, error);
+                                   part_progressed_cb, member, error);
     if (!member->output)
         return -1;
+    if (member->briefing->settings.dry_run)
+        return 0;
     member->crew = crew_create(
         &(struct crew_config){
             .loop = config->loop,
@@ -172,12 +196,32 @@ static int member_prepare(struct member *member, struct error *error)
             .slot = config->slot,
             .briefing = member->briefing,
             .workspace = config->workspace,
+            .survey = member->survey,
             .keeper = config->keeper,
             .output = member->output,
             .argv = config->config->argv,
+            .progressed = part_progressed_cb,
+            .arg = member,
         },
         error);
     return member->crew ? 0 : -1;
+}
+
+static int member_on_survey(struct member *member, struct reader *reader)
+{
+    struct error error;
+
+    if (survey_read(member->survey, reader) < 0)
+        return -1;
+    struct message *answer =
+        message_create(CHANNEL_JOB, JOB_SURVEYED, LANE_BULK);
+    if (survey_take(member->survey, &answer->body, &error) == 0) {
+        mesh_send(member->config.mesh, 0, answer);
+    } else {
+        message_unref(answer);
+        member_fail(member, &error);
+    }
+    return 0;
 }
 
 static int member_on_plan(struct member *member, struct reader *reader)
@@ -185,18 +229,38 @@ static int member_on_plan(struct member *member, struct reader *reader)
     const struct slot *slot = member->config.slot;
     struct error error;
 
+    if (!member->places || member->briefing)
+        return -1;
+    struct reader places = message_reader(member->places);
+    member->briefing =
+        briefing_unpack(reader, &member->inventory, slot->index, slot->count);
+    if (!member->briefing ||
+        briefing_add_places(member->briefing, slot->index, &places) < 0)
+        return -1;
+    if (member_prepare(member, &error) < 0) {
+        member->phase = PHASE_PREPARED;
+        member_fail(member, &error);
+    } else {
+        member_enter(member, PHASE_PREPARING, 0);
+    }
+    return 0;
+}
+
+/* SURVEY, PLACES and PLAN. */
+static int member_on_groundwork(struct member *member, struct message *message)
+{
+    struct reader reader = message_reader(message);
+
     /* A STOP may have overtaken it. */
     if (member->phase != PHASE_WAITING)
         return 0;
-    member->briefing =
-        briefing_unpack(reader, &member->inventory, slot->index, slot->count);
-    if (!member->briefing)
+    if (message->kind == JOB_SURVEY)
+        return member_on_survey(member, &reader);
+    if (message->kind == JOB_PLAN)
+        return member_on_plan(member, &reader);
+    if (member->places)
         return -1;
-    member->phase = PHASE_PREPARED;
-    if (member_prepare(member, &error) < 0)
-        member_fail(member, &error);
-    else
-        protocol_send(member->config.mesh, 0, JOB_READY);
+    member->places = message_ref(message);
     return 0;
 }
 
@@ -228,14 +292,14 @@ static void member_answer_census(const struct member *member)
     mesh_send(member->config.mesh, 0, message);
 }
 
-int member_receive(struct member *member, const struct message *message)
+int member_receive(struct member *member, struct message *message)
 {
     struct reader reader = message_reader(message);
     bool has_started =
         member->phase == PHASE_RUNNING || member->phase == PHASE_IDLE;
 
-    if (message->kind == JOB_PLAN)
-        return member_on_plan(member, &reader);
+    if (message->kind <= JOB_PLAN)
+        return member_on_groundwork(member, message);
     if (message->kind == JOB_STOP)
         member_stop(member, (enum stop_manner)reader_int(&reader, STOP_GENTLY,
                                                          STOP_HURRIED));
@@ -269,8 +333,8 @@ static struct inventory inventory_take(const struct slot *slot,
     char *directory = realpath(wanted ? wanted : ".", NULL);
 
     return (struct inventory){
-        .host = host_name(),
-        .host_cpus = host_online_cpus(),
+        .host = xstrdup(slot->host),
+        .host_cpus = slot->host_cpus,
         .cpus = slot->cpus,
         .cpus_are_granted = slot->cpus_are_granted,
         .application = slot->application,
@@ -286,6 +350,7 @@ struct member *member_create(const struct member_config *config,
 
     member->config = *config;
     member->inventory = inventory_take(config->slot, config->config);
+    member->survey = survey_create(config->slot);
     member->step = timer_new(config->loop, step_cb, member);
     member->deadline = timer_new(config->loop, deadline_cb, member);
     member->progressed = progressed;
@@ -300,10 +365,29 @@ void member_destroy(struct member *member)
     crew_destroy(member->crew);
     output_destroy(member->output);
     briefing_destroy(member->briefing);
+    if (member->places)
+        message_unref(member->places);
+    survey_destroy(member->survey);
     inventory_release(&member->inventory);
     timer_destroy(member->step);
     timer_destroy(member->deadline);
     free(member);
+}
+
+/* Other slots of the host will try the doorway.  If it cannot be made they find
+ * it shut, and this slot says why when it needs the workspace itself. */
+static void member_introduce(const struct member *member, struct buf *out)
+{
+    struct identity identity = identity_take(member->config.config->argv[0]);
+    struct doorway doorway = doorway_of(member->config.workspace);
+    struct error ignored;
+
+    if (member->config.slot->count > 1)
+        workspace_make(member->config.workspace, &ignored);
+    identity.has_own_backing = environment_has_backing(environ);
+    identity_pack(&identity, out);
+    doorway_pack(&doorway, out);
+    doorway_release(&doorway);
 }
 
 void member_join(struct member *member, const struct error *refusal)
@@ -314,6 +398,7 @@ void member_join(struct member *member, const struct error *refusal)
         message_create(CHANNEL_JOB, JOB_JOIN, LANE_URGENT);
 
     fault_pack(&fault, &message->body);
+    member_introduce(member, &message->body);
     inventory_pack(&member->inventory, true, &message->body);
     mesh_send(member->config.mesh, 0, message);
 }
@@ -336,6 +421,11 @@ void member_abandon(struct member *member)
 void member_say(struct member *member, const char *text)
 {
     output_say(member->output, text);
+}
+
+void member_print(struct member *member, const char *text)
+{
+    output_print(member->output, text);
 }
 
 void member_flush(struct member *member)

@@ -16,7 +16,7 @@ struct member_config {
     struct mesh *mesh;
     const struct config *config;
     const struct slot *slot;
-    const struct workspace *workspace;
+    struct workspace *workspace;
     const struct keeper *keeper;
 };
 
@@ -31,7 +31,7 @@ void member_destroy(struct member *member);
 void member_join(struct member *member, const struct error *refusal);
 
 /* Obey a message from the lead, other than EXIT.  -1 if it is malformed. */
-int member_receive(struct member *member, const struct message *message);
+int member_receive(struct member *member, struct message *message);
 
 /* Call it on SIGCHLD. */
 void member_reap(struct member *member);
@@ -41,6 +41,9 @@ void member_abandon(struct member *member);
 
 /* Print one of the launcher's messages. */
 void member_say(struct member *member, const char *text);
+
+/* At slot 0, once it has prepared: write whole lines to stdout. */
+void member_print(struct member *member, const char *text);
 
 /* At slot 0, once every slot is done: write unfinished lines too. */
 void member_flush(struct member *member);

@@ -239,6 +239,11 @@ void output_say(struct output *output, const char *text)
         log_say("%s", text);
 }
 
+void output_print(struct output *output, const char *text)
+{
+    sink_print(output->sink, text);
+}
+
 bool output_is_drained(const struct output *output)
 {
     return output->open_count == 0;

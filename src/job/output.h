@@ -41,6 +41,9 @@ void output_hurry(struct output *output);
  * OUTPUT may be NULL. */
 void output_say(struct output *output, const char *text);
 
+/* At slot 0: write whole lines to stdout. */
+void output_print(struct output *output, const char *text);
+
 /* Has all of this slot's output been passed on? */
 bool output_is_drained(const struct output *output);
 

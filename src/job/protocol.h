@@ -5,7 +5,9 @@
  *
  *     every slot          the lead
  *     JOIN     ---------> all have joined
- *              <--------- PLAN
+ *              <--------- SURVEY
+ *     SURVEYED ---------> all have looked at their hosts
+ *              <--------- PLACES, PLAN
  *     READY    ---------> all have found their program
  *              <--------- START
  *     IDLE     ---------> all ranks have exited, or there is a FAULT
@@ -22,7 +24,8 @@
 
 enum job_kind {
     /* To the lead. */
-    JOB_JOIN, /* status and text of a refusal, inventory */
+    JOB_JOIN,     /* a refusal, identity, doorway, inventory */
+    JOB_SURVEYED, /* see survey.h */
     JOB_READY,
     JOB_IDLE,
     JOB_DONE,      /* after all of the slot's output */
@@ -33,7 +36,9 @@ enum job_kind {
     JOB_STALLED,   /* ranks here have waited long in a fence */
     JOB_COUNTED,   /* answers CENSUS; see census.h */
     /* From the lead. */
-    JOB_PLAN, /* see briefing.h */
+    JOB_SURVEY, /* see survey.h */
+    JOB_PLACES, /* of the ranks that this slot starts or serves */
+    JOB_PLAN,   /* see briefing.h */
     JOB_START,
     JOB_SIGNAL,   /* signal */
     JOB_DESERTED, /* rounds: a rank has gone, having finalized so often */

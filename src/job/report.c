@@ -5,6 +5,7 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "plan/chart.h"
 
 struct report {
     const struct slot *slot;
@@ -90,9 +91,12 @@ static void report_unlike_commands(const struct report *report,
     }
 }
 
-void report_plan(struct report *report, const struct plan *plan, bool verbose)
+void report_plan(struct report *report, const struct placement *placement,
+                 const struct config *config, const struct strv *warnings)
 {
-    for (int i = 0; verbose && i < plan->slot_count; i++) {
+    const struct plan *plan = placement->plan;
+
+    for (int i = 0; config->settings.verbose && i < plan->slot_count; i++) {
         const struct inventory *inventory = plan->slots[i].inventory;
         char *name = slot_name(i, inventory->host, plan);
 
@@ -101,6 +105,15 @@ void report_plan(struct report *report, const struct plan *plan, bool verbose)
         free(name);
     }
     report_unlike_commands(report, plan);
+    for (size_t i = 0; i < warnings->count; i++)
+        report_say(report, "%s", warnings->items[i]);
+    if (config->settings.dry_run || config->report) {
+        char *chart =
+            config->json ? chart_as_json(placement) : chart_as_text(placement);
+
+        member_print(report->member, chart);
+        free(chart);
+    }
 }
 
 void report_notice(struct report *report, enum notice_topic topic,

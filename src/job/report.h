@@ -16,8 +16,11 @@ struct report;
 struct report *report_create(const struct slot *slot, struct member *member);
 void report_destroy(struct report *report);
 
+/* Say the WARNINGS, and show as much of the plan as CONFIG asks for. */
+void report_plan(struct report *report, const struct placement *placement,
+                 const struct config *config, const struct strv *warnings);
+
 /* Notices.  AWAITED is from census_describe(). */
-void report_plan(struct report *report, const struct plan *plan, bool verbose);
 void report_notice(struct report *report, enum notice_topic topic,
                    const char *text);
 void report_stall(struct report *report, int seconds, const char *awaited);

@@ -13,7 +13,8 @@ enum { STALL_SECONDS = 60 };
 
 struct watch;
 
-/* Borrows its arguments.  Create it as the ranks start. */
+/* Borrows its arguments; COMMAND is NULL in a slot that only serves.  Create it
+ * as the ranks start. */
 struct watch *watch_create(struct event_base *loop, struct mesh *mesh,
                            const struct world *world, const struct ranks *ranks,
                            const struct command *command);

@@ -6,7 +6,7 @@
 #include "base/buf.h"
 
 /* Raise it whenever any message of any channel changes. */
-enum { MESH_VERSION = 1 };
+enum { MESH_VERSION = 2 };
 
 enum { MESSAGE_SIZE_MAX = 1 << 30, MESSAGE_TO_ALL = -1 };
 
@@ -18,6 +18,7 @@ enum channel {
     CHANNEL_OUTPUT,
     CHANNEL_FENCE,
     CHANNEL_FETCH,
+    CHANNEL_ISLAND,
     CHANNEL_COUNT,
 };
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/limits.h"
+#include "host/hardware.h"
 
 void inventory_release(struct inventory *inventory)
 {
@@ -22,6 +23,9 @@ void inventory_pack(const struct inventory *inventory, bool details,
     buf_pack_int(out, inventory->application);
     buf_pack_string(out, details ? inventory->command : "");
     buf_pack_string(out, details ? inventory->directory : "");
+    buf_pack_int(out, inventory->gpus);
+    buf_pack_int(out, inventory->server);
+    buf_pack_int(out, (int)inventory->reach);
 }
 
 void inventory_unpack(struct inventory *inventory, struct reader *reader)
@@ -33,4 +37,7 @@ void inventory_unpack(struct inventory *inventory, struct reader *reader)
     inventory->application = reader_int(reader, 0, INT32_MAX);
     inventory->command = xstrdup(reader_string(reader, INVENTORY_TEXT_MAX));
     inventory->directory = xstrdup(reader_string(reader, INVENTORY_TEXT_MAX));
+    inventory->gpus = reader_int(reader, 0, HARDWARE_DEVICES_MAX);
+    inventory->server = reader_int(reader, 0, SLOTS_MAX - 1);
+    inventory->reach = (enum reach)reader_int(reader, REACH_NONE, REACH_DIRECT);
 }

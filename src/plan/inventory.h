@@ -8,6 +8,14 @@
 
 enum { INVENTORY_HOST_MAX = 255, INVENTORY_TEXT_MAX = 4096 };
 
+/* How a slot's ranks can get at the directories of its island's server. */
+enum reach {
+    REACH_NONE,
+    REACH_THROUGH_PROC, /* as /proc/PID/root/... */
+    REACH_DEV_SHM,      /* that, and /dev/shm is the same for both */
+    REACH_DIRECT,       /* that, and so is TMPDIR */
+};
+
 /* It owns its strings. */
 struct inventory {
     char *host;
@@ -17,6 +25,10 @@ struct inventory {
     int application;       /* slots with one number run one MPI application */
     char *command;         /* for people and PMIx to read, never to run */
     char *directory;
+    /* From the survey; 0 until then. */
+    int gpus;
+    int server; /* the earlier slot that it has probed, or its own */
+    enum reach reach;
 };
 
 void inventory_release(struct inventory *inventory);

@@ -92,25 +92,46 @@ static char *island_name(const char *host, int slot, bool is_first_of_name)
     return name;
 }
 
+/* The slot that is to serve the slot INDEX. */
+static int plan_choose_server(const struct plan *plan, int index)
+{
+    const struct plan_slot *slot = &plan->slots[index];
+    int server = slot->inventory->server;
+
+    if (slot->inventory->reach == REACH_NONE || server >= index ||
+        plan->slots[server].inventory->reach != REACH_NONE)
+        return index;
+    int island = plan->slots[server].island;
+    int size = island < 0 ? 0 : plan->islands[island].rank_count;
+    return size + slot->rank_count <= SLOT_RANKS_MAX ? server : index;
+}
+
+/* In the order of the ranks, in which a server's own come first. */
 static void plan_form_islands(struct plan *plan)
 {
     int *namesake = plan_group_by_host(plan, ".");
 
-    for (int rank = 0; rank < plan->rank_count; rank++) {
+    for (int rank = 0; rank < plan->rank_count;) {
         int index = plan->ranks[rank].slot;
+        int server = plan_choose_server(plan, index);
         struct plan_slot *slot = &plan->slots[index];
 
-        if (slot->island < 0) {
-            slot->island = plan->island_count++;
-            plan->islands[slot->island] = (struct plan_island){
-                .name = island_name(slot->inventory->host, index,
-                                    namesake[index] == index),
-                .server = index,
+        if (plan->slots[server].island < 0) {
+            plan->slots[server].island = plan->island_count;
+            plan->islands[plan->island_count++] = (struct plan_island){
+                .name = island_name(slot->inventory->host, server,
+                                    namesake[server] == server),
+                .server = server,
+                .reach = REACH_DIRECT,
                 .first_rank = rank,
             };
         }
-        plan->ranks[rank].island_rank =
-            plan->islands[slot->island].rank_count++;
+        slot->island = plan->slots[server].island;
+        struct plan_island *island = &plan->islands[slot->island];
+        if (server != index && slot->inventory->reach < island->reach)
+            island->reach = slot->inventory->reach;
+        for (int i = 0; i < slot->rank_count; i++)
+            plan->ranks[rank++].island_rank = island->rank_count++;
     }
     free(namesake);
 }
@@ -210,4 +231,13 @@ const struct plan_slot *plan_slot_of(const struct plan *plan, int rank)
 int plan_server_of(const struct plan *plan, int rank)
 {
     return plan->islands[plan_slot_of(plan, rank)->island].server;
+}
+
+const struct plan_island *plan_served_by(const struct plan *plan, int slot)
+{
+    int index = plan->slots[slot].island;
+
+    return index >= 0 && plan->islands[index].server == slot
+               ? &plan->islands[index]
+               : NULL;
 }

@@ -2,8 +2,8 @@
  * the options, so every launcher works out the same one.
  *
  * A slot's ranks are consecutive.  An island is what MPI sees as a node: the
- * slots that one PMIx server serves.  For now each slot with a rank is an
- * island, but only plan.c knows that. */
+ * slots that one PMIx server serves.  Its ranks need not be consecutive, and
+ * the slot that serves it need have none. */
 #ifndef PCL_PLAN_PLAN_H
 #define PCL_PLAN_PLAN_H
 
@@ -31,15 +31,16 @@ struct plan_slot {
     int first_rank;
     int rank_count;
     int cpus_per_rank;
-    int island;             /* -1 without a rank */
+    int island;             /* -1 unless it has ranks or serves some */
     int app;                /* -1 without a rank */
     bool is_oversubscribed; /* its host has more ranks than CPUs */
 };
 
 /* Numbered in the order of their first ranks. */
 struct plan_island {
-    char *name; /* like a host's, and unique in the job */
-    int server; /* the slot that runs its PMIx server */
+    char *name;       /* like a host's, and unique in the job */
+    int server;       /* the slot that runs its PMIx server */
+    enum reach reach; /* the least of its slots' */
     int first_rank;
     int rank_count;
 };
@@ -75,5 +76,8 @@ const struct plan_slot *plan_slot_of(const struct plan *plan, int rank);
 
 /* The slot whose PMIx server serves RANK. */
 int plan_server_of(const struct plan *plan, int rank);
+
+/* The island that SLOT serves, or NULL. */
+const struct plan_island *plan_served_by(const struct plan *plan, int slot);
 
 #endif

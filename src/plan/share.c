@@ -89,6 +89,8 @@ static int slot_room(const struct share_request *request,
 
     if (request->ranks_per_slot)
         return request->ranks_per_slot;
+    if (request->ranks_per_gpu)
+        return request->ranks_per_gpu * slot->gpus;
     return room > 0 || slot_is_strict(request, slot) ? room : 1;
 }
 
@@ -104,6 +106,11 @@ static int check_total(const struct share_request *request,
                          "lower -n or raise --per-slot",
                          request->ranks, request->ranks_per_slot, count,
                          text_plural(count));
+    if (request->ranks_per_gpu)
+        return error_set(error,
+                         "-n %d is more than the %d that --per-gpu %d gives; "
+                         "lower -n, or raise --per-gpu or request_gpus",
+                         request->ranks, (int)room, request->ranks_per_gpu);
     if (!slot_is_strict(request, &slots[0]))
         return 0;
     return error_set(
@@ -142,10 +149,16 @@ int share_ranks(const struct share_request *request,
 {
     for (int i = 0; i < count; i++)
         shares[i] = slot_room(request, &slots[i]);
+    if (request->ranks_per_gpu && slots[0].gpus == 0)
+        return error_set(error,
+                         "--per-gpu needs a GPU in slot 0, and that on %s has "
+                         "none; under HTCondor, add request_gpus to the submit "
+                         "file",
+                         slots[0].host);
     if (check_slot(request, &slots[0], 0, 1, error) < 0 ||
         check_total(request, slots, count, sum(shares, count), error) < 0)
         return -1;
-    if (request->ranks && request->ranks_per_slot)
+    if (request->ranks && (request->ranks_per_slot || request->ranks_per_gpu))
         fill(request->ranks, shares, count);
     else if (request->ranks)
         apportion(request->ranks, shares, count);

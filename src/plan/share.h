@@ -11,6 +11,7 @@
 struct share_request {
     int ranks;
     int ranks_per_slot;
+    int ranks_per_gpu;
     int cpus_per_rank;
     bool oversubscribe;
 };

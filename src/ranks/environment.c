@@ -1,6 +1,5 @@
 #include "ranks/environment.h"
 
-#include <limits.h>
 #include <paths.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -16,6 +15,7 @@ struct environment {
     struct environment_config config;
     const struct plan_slot *slot;
     struct strv variables;
+    struct strv thread_names; /* of the variables that are ours to set */
 };
 
 /* Another launcher's word on who we are, as 'getenv = true' or a nested call
@@ -118,6 +118,17 @@ void environment_prepare_own(void)
     setenv("PMIX_MCA_gds", "hash", 0);
 }
 
+bool environment_has_backing(char *const *variables)
+{
+    for (; variables && *variables; variables++) {
+        for (size_t i = 0; i < COUNT_OF(backing_directory_variables); i++) {
+            if (text_starts_with(*variables, backing_directory_variables[i]))
+                return true;
+        }
+    }
+    return false;
+}
+
 static void environment_set(struct environment *environment, const char *name,
                             const char *value, const char *why)
 {
@@ -149,20 +160,13 @@ static void environment_add_home(struct environment *environment)
     environment_set(environment, "HOME", home, "Open MPI 5 needs one");
 }
 
-/* HTCondor sets each to the slot's CPU count, unless the job ad has it. */
 static bool threads_are_users(const struct environment *environment,
                               const char *name)
 {
-    const struct slot *slot = environment->config.slot;
     const char *value = strv_getenv(&environment->variables, name);
-    int count = 0;
 
-    if (!value)
-        return false;
-    return text_to_int(value, 1, INT_MAX, &count) < 0 ||
-           count != slot->granted_cpus ||
-           strv_contains(&slot->user_variables, name) ||
-           strv_getenv(environment->config.exports, name);
+    return value && (!slot_set_threads(environment->config.slot, name, value) ||
+                     strv_getenv(environment->config.exports, name));
 }
 
 static void environment_divide_threads(struct environment *environment)
@@ -179,10 +183,12 @@ static void environment_divide_threads(struct environment *environment)
         bool would_overrule =
             user_sets_openmp && strcmp(name, "OMP_THREAD_LIMIT") == 0;
 
-        if (is_wanted && !would_overrule &&
-            !threads_are_users(environment, name))
-            environment_set(environment, name, share,
-                            "a rank's share of the slot's CPUs");
+        if (!is_wanted || would_overrule ||
+            threads_are_users(environment, name))
+            continue;
+        environment_set(environment, name, share,
+                        "a rank's share of the slot's CPUs");
+        strv_append(&environment->thread_names, name);
     }
     free(share);
 }
@@ -200,12 +206,12 @@ static void environment_steer_mpi(struct environment *environment)
                         key, "Omni-Path needs a key for the job");
     for (size_t i = 0; i < COUNT_OF(backing_directory_variables); i++)
         environment_default(environment, backing_directory_variables[i],
-                            config->workspace->shared_memory,
-                            "or the slots of a host collide");
+                            config->shared_memory,
+                            "its island shares this, and no other");
     if (environment->slot->is_oversubscribed)
         environment_default(environment, "OMPI_MCA_mpi_oversubscribe", "1",
                             "the host has more ranks than CPUs");
-    if (config->plan->island_count > 1 &&
+    if (config->plan->slot_count > 1 &&
         !strv_getenv(&environment->variables, "OMPI_MCA_btl_tcp_if_exclude") &&
         network_is_isolated())
         environment_default(environment, "OMPI_MCA_btl_tcp_if_include", "lo",
@@ -243,6 +249,7 @@ void environment_destroy(struct environment *environment)
 {
     if (environment) {
         strv_release(&environment->variables);
+        strv_release(&environment->thread_names);
         free(environment);
     }
 }
@@ -279,12 +286,44 @@ void environment_add_mpi(struct environment *environment, const char *prefix)
                             "lib64");
 }
 
+static void environment_put(const struct environment *environment, int rank,
+                            const char *assignment, const char *why,
+                            struct strv *env)
+{
+    if (environment->config.verbose)
+        log_say("slot %d sets %s for rank %d: %s",
+                environment->config.slot->index, assignment, rank, why);
+    strv_putenv(env, assignment);
+}
+
+static void environment_add_place(const struct environment *environment,
+                                  int rank, const struct place *place,
+                                  struct strv *env)
+{
+    const struct strv *names = &environment->thread_names;
+
+    for (size_t i = 0; i < place->variables.count; i++)
+        environment_put(environment, rank, place->variables.items[i],
+                        place->reasons.items[i], env);
+    if (place->threads == environment->slot->cpus_per_rank)
+        return;
+    for (size_t i = 0; i < names->count; i++) {
+        char *assignment = xasprintf("%s=%d", names->items[i], place->threads);
+
+        environment_put(environment, rank, assignment,
+                        "it is pinned to no more CPUs", env);
+        free(assignment);
+    }
+}
+
 void environment_for_rank(const struct environment *environment, int rank,
-                          int pmi_fd, struct strv *env)
+                          const struct place *place, int pmi_fd,
+                          struct strv *env)
 {
     int local_rank = rank - environment->slot->first_rank;
 
     strv_extend(env, environment->variables.items);
+    environment_add_place(environment, rank, place, env);
     strv_setenv_int(env, "PCL_RANK", rank);
     strv_setenv_int(env, "PCL_LOCAL_RANK", local_rank);
     strv_setenv_int(env, "OMPI_COMM_WORLD_RANK", rank);

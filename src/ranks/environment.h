@@ -9,6 +9,7 @@
 
 #include "base/strv.h"
 #include "batch/slot.h"
+#include "plan/place.h"
 #include "plan/plan.h"
 #include "ranks/workspace.h"
 
@@ -17,6 +18,7 @@ struct environment_config {
     const struct slot *slot;
     const struct plan *plan;
     const struct workspace *workspace;
+    const char *shared_memory;  /* the island's directory for it */
     const struct strv *exports; /* NAME=VALUE, from -x */
     const char *directory;      /* from --wdir, or NULL */
     const char *job_key;        /* 32 hex digits, the same in every slot */
@@ -30,6 +32,9 @@ struct environment;
  * the ranks inherit.  Call it before there are threads. */
 void environment_prepare_own(void);
 
+/* Does one of VARIABLES, which may be NULL, move Open MPI's shared memory? */
+bool environment_has_backing(char *const *variables);
+
 struct environment *environment_create(const struct environment_config *config);
 void environment_destroy(struct environment *environment);
 
@@ -41,6 +46,7 @@ void environment_add_mpi(struct environment *environment, const char *prefix);
 
 /* Append all that RANK gets, but for the PMIx server's part, to ENV. */
 void environment_for_rank(const struct environment *environment, int rank,
-                          int pmi_fd, struct strv *env);
+                          const struct place *place, int pmi_fd,
+                          struct strv *env);
 
 #endif

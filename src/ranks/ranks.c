@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/signals.h"
 #include "base/status.h"
 #include "host/process.h"
@@ -67,6 +69,17 @@ static int child_take_descriptors(const struct rank_start *start)
     return fcntl(start->pmi_fd, F_SETFD, 0);
 }
 
+static int child_pin(hwloc_const_bitmap_t cpus)
+{
+    cpu_set_t mask[SLOT_CPUS_MAX / CPU_SETSIZE] = {0};
+
+    if (!cpus)
+        return 0;
+    BITSET_EACH (cpu, cpus)
+        CPU_SET_S((size_t)cpu, sizeof(mask), mask);
+    return sched_setaffinity(0, sizeof(mask), mask);
+}
+
 /* The parent has threads, so only async-signal-safe calls are allowed. */
 static _Noreturn void child_exec(const struct ranks *ranks,
                                  const struct rank_start *start, pid_t launcher,
@@ -82,6 +95,7 @@ static _Noreturn void child_exec(const struct ranks *ranks,
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signals_restore();
     if (getppid() == launcher && child_take_descriptors(start) == 0 &&
+        child_pin(start->cpus) == 0 &&
         (!start->directory || chdir(start->directory) == 0))
         execve(start->path, start->argv, start->env);
 

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "base/bitset.h"
 #include "base/error.h"
 #include "ranks/keeper.h"
 
@@ -20,7 +21,8 @@ struct rank_start {
     const char *path;
     char *const *argv;
     char *const *env;
-    const char *directory; /* or NULL */
+    const char *directory;     /* or NULL */
+    hwloc_const_bitmap_t cpus; /* to pin it to, or NULL */
     bool reads_stdin;
     int stdout_fd;
     int stderr_fd;

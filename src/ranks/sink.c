@@ -188,6 +188,11 @@ void sink_say(struct sink *sink, const char *text)
     free(line);
 }
 
+void sink_print(struct sink *sink, const char *text)
+{
+    merge_put(sink->outlets[0].merge, STREAM_OF_LAUNCHER, text, strlen(text));
+}
+
 bool sink_is_idle(const struct sink *sink)
 {
     for (int i = 0; i < sink->outlet_count; i++) {

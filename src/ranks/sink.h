@@ -39,6 +39,9 @@ void sink_end_all(struct sink *sink);
 /* Write one of the launcher's own messages, between the ranks' lines. */
 void sink_say(struct sink *sink, const char *text);
 
+/* Write TEXT, whole lines of the launcher's own, to stdout. */
+void sink_print(struct sink *sink, const char *text);
+
 /* From now on, give up on a reader that takes nothing for some seconds. */
 void sink_hurry(struct sink *sink);
 

@@ -37,15 +37,25 @@ void workspace_destroy(struct workspace *workspace)
     free(workspace);
 }
 
-int workspace_build(const struct workspace *workspace, const struct buf *hosts,
-                    struct error *error)
+int workspace_make(struct workspace *workspace, struct error *error)
 {
+    if (workspace->is_made)
+        return 0;
     if (mkdir(workspace->directory, 0700) < 0)
         return error_set_errno(error, "cannot create %s (TMPDIR says where)",
                                workspace->directory);
-    if (mkdir(workspace->shared_memory, 0700) < 0)
-        return error_set_errno(error, "cannot create %s",
-                               workspace->shared_memory);
+    if (mkdir(workspace->shared_memory, 0700) < 0) {
+        error_set_errno(error, "cannot create %s", workspace->shared_memory);
+        rmdir(workspace->directory);
+        return -1;
+    }
+    workspace->is_made = true;
+    return 0;
+}
+
+int workspace_write_hosts(const struct workspace *workspace,
+                          const struct buf *hosts, struct error *error)
+{
     if (file_create(workspace->hostfile, hosts) < 0)
         return error_set_errno(error, "cannot write %s (TMPDIR says where)",
                                workspace->hostfile);

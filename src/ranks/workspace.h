@@ -3,6 +3,8 @@
 #ifndef PCL_RANKS_WORKSPACE_H
 #define PCL_RANKS_WORKSPACE_H
 
+#include <stdbool.h>
+
 #include "base/buf.h"
 #include "base/error.h"
 
@@ -13,6 +15,7 @@ struct workspace {
     char *directory;     /* under TMPDIR */
     char *shared_memory; /* under /dev/shm, if there is one to write to */
     char *hostfile;      /* in the directory */
+    bool is_made;
 };
 
 struct workspace *workspace_create(void);
@@ -20,10 +23,12 @@ struct workspace *workspace_create(void);
 /* Removes the directories too. */
 void workspace_destroy(struct workspace *workspace);
 
-/* Make the directories, and the host file with HOSTS in it.  0, or -1 with
- * ERROR set. */
-int workspace_build(const struct workspace *workspace, const struct buf *hosts,
-                    struct error *error);
+/* Make the directories, unless that is done.  0, or -1 with ERROR set. */
+int workspace_make(struct workspace *workspace, struct error *error);
+
+/* Write HOSTS to the host file in them.  Likewise. */
+int workspace_write_hosts(const struct workspace *workspace,
+                          const struct buf *hosts, struct error *error);
 
 void workspace_remove(const struct workspace *workspace);
 

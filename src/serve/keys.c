@@ -1,80 +1,10 @@
 /* The plan, told to PMIx as the standard's job, application, node and rank
  * keys.  An island is a PMIx node. */
-#include <hwloc.h>
-#include <pmix.h>
 #include <string.h>
 
 #include "pmix_condor_launch.h"
+#include "serve/keyset.h"
 #include "serve/upcall.h"
-
-/* A list of keys that remembers its first failure. */
-struct keys {
-    void *list;
-    pmix_status_t status;
-};
-
-static struct keys keys_start(void)
-{
-    return (struct keys){xcheck(PMIx_Info_list_start()), PMIX_SUCCESS};
-}
-
-static void keys_add(struct keys *keys, const char *key, const void *value,
-                     pmix_data_type_t type)
-{
-    if (keys->status == PMIX_SUCCESS)
-        keys->status = PMIx_Info_list_add(keys->list, key, value, type);
-}
-
-static void keys_add_string(struct keys *keys, const char *key,
-                            const char *value)
-{
-    keys_add(keys, key, value, PMIX_STRING);
-}
-
-static void keys_add_bool(struct keys *keys, const char *key, bool value)
-{
-    keys_add(keys, key, &value, PMIX_BOOL);
-}
-
-static void keys_add_u16(struct keys *keys, const char *key, int value)
-{
-    keys_add(keys, key, &(uint16_t){(uint16_t)value}, PMIX_UINT16);
-}
-
-static void keys_add_u32(struct keys *keys, const char *key, int value)
-{
-    keys_add(keys, key, &(uint32_t){(uint32_t)value}, PMIX_UINT32);
-}
-
-static void keys_add_rank(struct keys *keys, const char *key, int value)
-{
-    keys_add(keys, key, &(pmix_rank_t){(pmix_rank_t)value}, PMIX_PROC_RANK);
-}
-
-/* Turn KEYS into ARRAY, which the caller destructs if this succeeds. */
-static pmix_status_t keys_finish(struct keys *keys, pmix_data_array_t *array)
-{
-    pmix_status_t status = keys->status == PMIX_SUCCESS
-                               ? PMIx_Info_list_convert(keys->list, array)
-                               : keys->status;
-
-    PMIx_Info_list_release(keys->list);
-    return status;
-}
-
-/* Finish INNER, and add it to KEYS as one array. */
-static void keys_nest(struct keys *keys, const char *key, struct keys *inner)
-{
-    pmix_data_array_t array;
-    pmix_status_t status = keys_finish(inner, &array);
-
-    if (status != PMIX_SUCCESS) {
-        keys->status = status;
-        return;
-    }
-    keys_add(keys, key, &array, PMIX_DATA_ARRAY);
-    PMIx_Data_array_destruct(&array);
-}
 
 static void keys_add_map(struct keys *keys, const char *key,
                          pmix_status_t (*encode)(const char *, char **),
@@ -113,8 +43,10 @@ static void keys_add_node(struct keys *keys, const struct plan *plan, int index,
     keys_add_u32(&node, PMIX_LOCAL_SIZE, island->rank_count);
     keys_add_rank(&node, PMIX_LOCALLDR, island->first_rank);
     keys_add_string(&node, PMIX_LOCAL_PEERS, peers);
-    keys_add_bool(&node, PMIX_NODE_OVERSUBSCRIBED,
-                  plan->slots[island->server].is_oversubscribed);
+    /* Open MPI 5 yields the CPU at every poll if this is there, even as false.
+     */
+    if (plan->slots[island->server].is_oversubscribed)
+        keys_add_bool(&node, PMIX_NODE_OVERSUBSCRIBED, true);
     keys_nest(keys, PMIX_NODE_INFO_ARRAY, &node);
 }
 
@@ -175,7 +107,7 @@ static void keys_add_app(struct keys *keys, const struct world *world,
 
 /* Open MPI 4 needs each rank's array to be complete, and its rank first. */
 static void keys_add_proc(struct keys *keys, const struct world *world,
-                          int rank, const char *locality)
+                          int rank, hwloc_topology_t topology)
 {
     const struct plan_rank *place = &world->plan->ranks[rank];
     const struct plan_slot *slot = &world->plan->slots[place->slot];
@@ -191,39 +123,25 @@ static void keys_add_proc(struct keys *keys, const struct world *world,
     keys_add_string(&list, PMIX_HOSTNAME,
                     world->plan->islands[slot->island].name);
     keys_add_u32(&list, PCL_KEY_SLOT, place->slot);
-    if (locality && plan_server_of(world->plan, rank) == world->slot)
-        keys_add_string(&list, PMIX_LOCALITY_STRING, locality);
+    if (world_serves(world, rank))
+        keys_add_place(&list, world, rank, topology);
     keys_nest(keys, PMIX_PROC_DATA, &list);
 }
 
-/* Ranks are not bound, so each may run wherever we may.  NULL if unknown. */
-static char *locality_of_launcher(void)
-{
-    pmix_cpuset_t cpuset = {0};
-    char *locality = NULL;
-
-    if (PMIx_Get_cpuset(&cpuset, PMIX_CPUBIND_PROCESS) == PMIX_SUCCESS)
-        PMIx_server_generate_locality_string(&cpuset, &locality);
-    hwloc_bitmap_free(cpuset.bitmap);
-    free(cpuset.source);
-    return locality;
-}
-
-pmix_status_t keys_register(const struct world *world, const char *directory)
+pmix_status_t keys_register(const struct world *world,
+                            const struct server_config *config)
 {
     const struct plan *plan = world->plan;
     struct keys keys = keys_start();
-    char *locality = locality_of_launcher();
     pmix_data_array_t array;
     pmix_proc_t proc;
 
-    keys_add_job(&keys, world, directory);
+    keys_add_job(&keys, world, config->directory);
     keys_add_nodes(&keys, plan);
     for (int app = 0; app < plan->app_count; app++)
         keys_add_app(&keys, world, app);
     for (int rank = 0; rank < plan->rank_count; rank++)
-        keys_add_proc(&keys, world, rank, locality);
-    free(locality);
+        keys_add_proc(&keys, world, rank, config->topology);
 
     pmix_status_t status = keys_finish(&keys, &array);
     if (status != PMIX_SUCCESS)

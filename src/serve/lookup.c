@@ -5,8 +5,6 @@
  * fenced, finalized or exited.  To tell "held" from "not yet looked at", we
  * then queue a second request that is never held: the library works in order,
  * so if that one returns first, the rank has committed nothing. */
-#include <limits.h>
-
 #include "base/timer.h"
 #include "serve/upcall.h"
 
@@ -102,17 +100,11 @@ static void review_cb(void *arg)
         timer_start(lookup->review, review_seconds);
 }
 
-int lookup_serve(struct fetch_ticket ticket, struct reader *question, void *arg)
+void lookup_serve(struct server *server, struct fetch_ticket ticket,
+                  const struct world *world, int rank, int timeout)
 {
-    struct server *server = arg;
-    const struct world *world =
-        server_find_world(server, reader_string(question, WORLD_NAME_SIZE));
-    int rank = reader_int(question, 0, world ? world->plan->rank_count - 1 : 0);
-    int timeout = reader_int(question, 0, INT_MAX);
-
-    if (!world || !reader_finished(question))
-        return -1;
     struct lookup *lookup = xcalloc(1, sizeof(*lookup));
+
     *lookup = (struct lookup){
         .server = server,
         .ticket = ticket,
@@ -124,7 +116,6 @@ int lookup_serve(struct fetch_ticket ticket, struct reader *question, void *arg)
     TAILQ_INSERT_TAIL(&server->lookups, lookup, entry);
     timer_start(lookup->review, review_seconds);
     lookup_request(lookup, (pmix_rank_t)rank, upcall_data);
-    return 0;
 }
 
 void lookups_destroy(struct server *server)

@@ -1,5 +1,6 @@
 #include "serve/pmi_wire.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/buf.h"
@@ -44,29 +45,61 @@ const char *pmi_request_get(const struct pmi_request *request, const char *name)
     return NULL;
 }
 
-/* A block is (first node, nodes, ranks on each).  Each slot is a node. */
+/* Each rank's node.  The MPICH family cannot be pointed at another directory
+ * than /dev/shm, so only the slots that share their server's are merged. */
+static int *ranks_number_nodes(const struct plan *plan)
+{
+    int *nodes = xcalloc((size_t)plan->rank_count, sizeof(int));
+    int *numbers = xcalloc((size_t)plan->slot_count, sizeof(int)); /* from 1 */
+    int count = 0;
+
+    for (int rank = 0; rank < plan->rank_count; rank++) {
+        int slot = plan_slot_of(plan, rank)->inventory->reach >= REACH_DEV_SHM
+                       ? plan_server_of(plan, rank)
+                       : plan->ranks[rank].slot;
+
+        if (!numbers[slot])
+            numbers[slot] = ++count;
+        nodes[rank] = numbers[slot] - 1;
+    }
+    free(numbers);
+    return nodes;
+}
+
+/* How many ranks from RANK on, of COUNT, are on NODE. */
+static int run_length(const int *nodes, int count, int rank, int node)
+{
+    int end = rank;
+
+    while (end < count && nodes[end] == node)
+        end++;
+    return end - rank;
+}
+
+/* A block is (first node, nodes, ranks on each). */
 char *pmi_process_mapping(const struct plan *plan)
 {
+    int *nodes = ranks_number_nodes(plan);
+    int count = plan->rank_count;
     struct buf text = {0};
-    int node = 0;
 
     buf_printf(&text, "(vector");
-    for (int rank = 0; rank < plan->rank_count;) {
-        int size = plan_slot_of(plan, rank)->rank_count;
-        int nodes = 0;
+    for (int rank = 0; rank < count;) {
+        int first = nodes[rank];
+        int size = run_length(nodes, count, rank, first);
+        int length = 0;
 
-        for (; rank < plan->rank_count &&
-               plan_slot_of(plan, rank)->rank_count == size;
+        for (; run_length(nodes, count, rank, first + length) == size;
              rank += size)
-            nodes++;
-        buf_printf(&text, ",(%d,%d,%d)", node, nodes, size);
-        node += nodes;
+            length++;
+        buf_printf(&text, ",(%d,%d,%d)", first, length, size);
     }
     buf_printf(&text, ")");
     if (text.length >= PMI_VALUE_MAX) {
         /* Too irregular to say.  A node for each rank is slower, but safe. */
         buf_release(&text);
-        buf_printf(&text, "(vector,(0,%d,1))", plan->rank_count);
+        buf_printf(&text, "(vector,(0,%d,1))", count);
     }
+    free(nodes);
     return buf_take(&text);
 }

@@ -35,6 +35,43 @@ void server_deliver(pmix_modex_cbfunc_t callback, void *arg,
              copy.data);
 }
 
+void server_fetch(const struct world *world, int rank, struct subject subject,
+                  fetch_f callback, void *arg)
+{
+    struct buf question = {0};
+
+    buf_pack_string(&question, world->name);
+    buf_pack_int(&question, rank);
+    buf_pack_int(&question, subject.wants_place);
+    buf_pack_int(&question, subject.timeout);
+    fetches_ask(the_server->fetches, plan_server_of(world->plan, rank),
+                &question, callback, arg);
+    buf_release(&question);
+}
+
+static int question_cb(struct fetch_ticket ticket, struct reader *question,
+                       void *arg)
+{
+    struct server *server = arg;
+    const struct world *world =
+        server_find_world(server, reader_string(question, WORLD_NAME_SIZE));
+    int rank = reader_int(question, 0, world ? world->plan->rank_count - 1 : 0);
+    bool wants_place = reader_bool(question);
+    int timeout = reader_int(question, 0, INT32_MAX);
+    struct buf place = {0};
+
+    if (!world || !reader_finished(question) || !world_serves(world, rank))
+        return -1;
+    if (wants_place) {
+        place_pack(world->places[rank], &place);
+        fetches_answer(server->fetches, ticket, PMIX_SUCCESS, &place);
+        buf_release(&place);
+    } else {
+        lookup_serve(server, ticket, world, rank, timeout);
+    }
+    return 0;
+}
+
 int info_to_seconds(const pmix_info_t *info)
 {
     /* The standard says int, and callers use any type of that size. */
@@ -61,10 +98,13 @@ static pmix_status_t library_start(const struct server_config *config)
                 .abort = upcall_abort,
                 .fence_nb = upcall_fence,
                 .direct_modex = upcall_direct_modex,
+                .query = upcall_query,
             },
     };
     pmix_rank_t rank = (pmix_rank_t)mesh_slot(config->mesh);
-    pmix_info_t info[5] = {0};
+    char source[] = "hwloc:" HWLOC_VERSION;
+    pmix_topology_t topology = {source, config->topology};
+    pmix_info_t info[7] = {0};
 
     PMIx_Info_load(&info[0], PMIX_SERVER_TMPDIR, config->directory,
                    PMIX_STRING);
@@ -73,9 +113,13 @@ static pmix_status_t library_start(const struct server_config *config)
     PMIx_Info_load(&info[2], PMIX_SERVER_NSPACE, PACKAGE_NAME, PMIX_STRING);
     PMIx_Info_load(&info[3], PMIX_SERVER_RANK, &rank, PMIX_PROC_RANK);
     PMIx_Info_load(&info[4], PMIX_HOSTNAME, config->node_name, PMIX_STRING);
+    PMIx_Info_load(&info[5], PMIX_SERVER_SHARE_TOPOLOGY, NULL, PMIX_BOOL);
+    /* Lent, since loading would copy it and the library keeps the pointer. */
+    info[6] = (pmix_info_t){.key = PMIX_TOPOLOGY2,
+                            .value = {PMIX_TOPO, {.topo = &topology}}};
     pmix_status_t status =
         PMIx_server_init(&table.upcalls, info, COUNT_OF(info));
-    for (size_t i = 0; i < COUNT_OF(info); i++)
+    for (size_t i = 0; i < COUNT_OF(info) - 1; i++)
         PMIx_Value_destruct(&info[i].value);
     return status;
 }
@@ -85,12 +129,14 @@ struct server *server_create(const struct server_config *config,
 {
     struct mailbox *mailbox = mailbox_create(config->loop, error);
 
-    if (!mailbox)
+    if (!mailbox) {
+        hwloc_topology_destroy(config->topology);
         return NULL;
+    }
     struct server *server = xcalloc(1, sizeof(*server));
     server->config = *config;
     server->mailbox = mailbox;
-    server->fetches = fetches_create(config->mesh, lookup_serve, server);
+    server->fetches = fetches_create(config->mesh, question_cb, server);
     TAILQ_INIT(&server->lookups);
     the_server = server;
 
@@ -126,7 +172,7 @@ static pmix_status_t clients_register(struct world *world)
     for (int rank = 0;
          rank < world->plan->rank_count && status == PMIX_OPERATION_SUCCEEDED;
          rank++) {
-        if (plan_server_of(world->plan, rank) != world->slot)
+        if (!world_serves(world, rank))
             continue;
         proc_load(&proc, world, rank);
         status = PMIx_server_register_client(&proc, geteuid(), getegid(), world,
@@ -142,7 +188,7 @@ int server_add_world(struct server *server, struct world *world,
                               sizeof(struct world *));
     server->worlds[server->world_count++] = world;
 
-    pmix_status_t status = keys_register(world, server->config.directory);
+    pmix_status_t status = keys_register(world, &server->config);
     if (status == PMIX_OPERATION_SUCCEEDED)
         status = clients_register(world);
     if (status != PMIX_OPERATION_SUCCEEDED)
@@ -157,8 +203,8 @@ void proc_load(pmix_proc_t *proc, const struct world *world, int rank)
     memcpy(proc->nspace, world->name, sizeof(world->name));
 }
 
-int server_set_environment(const struct world *world, int rank,
-                           struct strv *env, struct error *error)
+int server_list_variables(const struct world *world, int rank,
+                          struct strv *variables, struct error *error)
 {
     char **added = xcalloc(1, sizeof(char *));
     pmix_proc_t proc;
@@ -166,9 +212,7 @@ int server_set_environment(const struct world *world, int rank,
     proc_load(&proc, world, rank);
     pmix_status_t status = PMIx_server_setup_fork(&proc, &added);
     for (char **each = added; *each; each++) {
-        /* The library also repeats the user's files, which ENV outranks. */
-        if (!strstr(*each, "_MCA_") || !strv_has_variable(env, *each))
-            strv_putenv(env, *each);
+        strv_append(variables, *each);
         free(*each);
     }
     free(added);

@@ -11,13 +11,15 @@
 
 struct server;
 
-/* All of it is borrowed, and must outlive the server. */
+/* The server takes the topology, even if it fails, and shares it with its
+ * ranks.  The rest is borrowed, and must outlive it. */
 struct server_config {
     struct event_base *loop;
     struct mesh *mesh;
     struct fences *fences;
     const char *node_name;
     const char *directory; /* private, for the library's and ranks' files */
+    hwloc_topology_t topology;
 };
 
 /* NULL with ERROR set on failure. */
@@ -36,9 +38,9 @@ void server_close(struct server *server);
 int server_add_world(struct server *server, struct world *world,
                      struct error *error);
 
-/* Add to ENV what RANK needs to find the server.  Likewise. */
-int server_set_environment(const struct world *world, int rank,
-                           struct strv *env, struct error *error);
+/* Append the variables with which RANK finds the server.  Likewise. */
+int server_list_variables(const struct world *world, int rank,
+                          struct strv *variables, struct error *error);
 
 /* Take in what ranks have told the library so far.  Call it before judging a
  * rank's exit, which may have overtaken its finalize or abort. */

@@ -36,6 +36,17 @@ struct world *server_find_world(const struct server *server, const char *name);
 void server_deliver(pmix_modex_cbfunc_t callback, void *arg,
                     pmix_status_t status, const char *data, size_t length);
 
+/* What one server asks another about a rank: its place, packed, or else its
+ * data, for which to wait TIMEOUT seconds or, with 0, as long as it may come.
+ */
+struct subject {
+    bool wants_place;
+    int timeout;
+};
+
+void server_fetch(const struct world *world, int rank, struct subject subject,
+                  fetch_f callback, void *arg);
+
 void proc_load(pmix_proc_t *proc, const struct world *world, int rank);
 
 /* A PMIX_TIMEOUT's seconds, or 0. */
@@ -43,7 +54,8 @@ int info_to_seconds(const pmix_info_t *info);
 
 /* keys.c */
 
-pmix_status_t keys_register(const struct world *world, const char *directory);
+pmix_status_t keys_register(const struct world *world,
+                            const struct server_config *config);
 
 /* upcall_client.c */
 
@@ -69,10 +81,16 @@ pmix_status_t upcall_direct_modex(const pmix_proc_t *proc,
                                   const pmix_info_t info[], size_t info_count,
                                   pmix_modex_cbfunc_t callback, void *arg);
 
+/* upcall_query.c */
+
+pmix_status_t upcall_query(pmix_proc_t *asker, pmix_query_t *queries,
+                           size_t count, pmix_info_cbfunc_t callback,
+                           void *arg);
+
 /* lookup.c: the other end of a direct modex */
 
-int lookup_serve(struct fetch_ticket ticket, struct reader *question,
-                 void *arg);
+void lookup_serve(struct server *server, struct fetch_ticket ticket,
+                  const struct world *world, int rank, int timeout);
 
 void lookups_destroy(struct server *server);
 

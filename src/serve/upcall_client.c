@@ -20,6 +20,7 @@ static void state_cb(void *arg)
 {
     struct state_call *call = arg;
 
+    call->world->has_pmix_client = true;
     world_set_state(call->world, call->rank, call->state);
     free(call);
 }

@@ -22,21 +22,15 @@ static void answer_cb(int status, const char *data, size_t length, void *arg)
 static void modex_cb(void *arg)
 {
     struct modex_call *call = arg;
-    const struct server *server = server_get();
-    const struct world *world = server_find_world(server, call->proc.nspace);
-    struct buf question = {0};
+    const struct world *world =
+        server_find_world(server_get(), call->proc.nspace);
 
-    if (!world || call->proc.rank >= (pmix_rank_t)world->plan->rank_count) {
+    if (!world || call->proc.rank >= (pmix_rank_t)world->plan->rank_count)
         answer_cb(PMIX_ERR_NOT_FOUND, NULL, 0, call);
-        return;
-    }
-    int rank = (int)call->proc.rank;
-    buf_pack_string(&question, world->name);
-    buf_pack_int(&question, rank);
-    buf_pack_int(&question, call->timeout);
-    fetches_ask(server->fetches, plan_server_of(world->plan, rank), &question,
-                answer_cb, call);
-    buf_release(&question);
+    else
+        server_fetch(world, (int)call->proc.rank,
+                     (struct subject){.timeout = call->timeout}, answer_cb,
+                     call);
 }
 
 pmix_status_t upcall_direct_modex(const pmix_proc_t *proc,

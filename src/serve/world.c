@@ -6,14 +6,15 @@
 #include "base/timer.h"
 
 struct world *world_create(const char *name, const char *tag,
-                           const struct plan *plan, int slot,
-                           const struct world_ops *ops, void *arg)
+                           const struct plan *plan, struct place *const *places,
+                           int slot, const struct world_ops *ops, void *arg)
 {
     struct world *world = xcalloc(1, sizeof(*world));
 
     snprintf(world->name, sizeof(world->name), "%s", name);
     snprintf(world->tag, sizeof(world->tag), "%s", tag);
     world->plan = plan;
+    world->places = places;
     world->slot = slot;
     world->clients = xcalloc((size_t)plan->rank_count, sizeof(struct client));
     TAILQ_INIT(&world->waits);
@@ -28,6 +29,11 @@ void world_destroy(struct world *world)
         free(world->clients);
         free(world);
     }
+}
+
+bool world_serves(const struct world *world, int rank)
+{
+    return plan_server_of(world->plan, rank) == world->slot;
 }
 
 void world_set_state(struct world *world, int rank, enum client_state state)
@@ -51,14 +57,13 @@ static bool wait_includes(const struct wait *wait, int rank)
 
 void world_begin_wait(struct world *world, struct wait *wait)
 {
-    const struct plan_slot *slot = &world->plan->slots[world->slot];
+    bool is_one = wait->only_rank >= 0;
+    int end = is_one ? wait->only_rank + 1 : world->plan->rank_count;
 
     wait->since = timer_now();
     TAILQ_INSERT_TAIL(&world->waits, wait, entry);
-    for (int i = 0; i < slot->rank_count; i++) {
-        if (wait_includes(wait, slot->first_rank + i))
-            world->clients[slot->first_rank + i].has_fenced = true;
-    }
+    for (int rank = is_one ? wait->only_rank : 0; rank < end; rank++)
+        world->clients[rank].has_fenced |= wait_includes(wait, rank);
 }
 
 void world_end_wait(struct world *world, struct wait *wait)

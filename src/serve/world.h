@@ -1,12 +1,14 @@
 /* One MPI world, which PMIx calls a namespace: its name, its plan, and how
- * far each of the ranks served here has come.  The PMIx and PMI servers both
- * write to it, so the job need not know which protocol a rank speaks. */
+ * far each of the ranks started or served here has come.  The PMIx and PMI
+ * servers both write to it, so the job need not know which protocol a rank
+ * speaks. */
 #ifndef PCL_SERVE_WORLD_H
 #define PCL_SERVE_WORLD_H
 
 #include <stdbool.h>
 #include <sys/queue.h>
 
+#include "plan/place.h"
 #include "plan/plan.h"
 
 enum { WORLD_NAME_SIZE = 40 };
@@ -46,18 +48,23 @@ struct world {
     char name[WORLD_NAME_SIZE]; /* unguessable; see docs/security.md */
     char tag[WORLD_NAME_SIZE];  /* unique, but may appear in file names */
     const struct plan *plan;
+    struct place *const *places; /* by rank; of those started or served here */
     int slot;
+    bool has_pmix_client;
     struct client *clients;   /* by rank */
     TAILQ_HEAD(, wait) waits; /* oldest first */
     const struct world_ops *ops;
     void *arg;
 };
 
-/* Borrows PLAN. */
+/* Borrows PLAN and PLACES. */
 struct world *world_create(const char *name, const char *tag,
-                           const struct plan *plan, int slot,
-                           const struct world_ops *ops, void *arg);
+                           const struct plan *plan, struct place *const *places,
+                           int slot, const struct world_ops *ops, void *arg);
 void world_destroy(struct world *world);
+
+/* Is the PMIx server of RANK in this slot? */
+bool world_serves(const struct world *world, int rank);
 
 void world_set_state(struct world *world, int rank, enum client_state state);
 void world_note_exit(struct world *world, int rank);
@@ -66,7 +73,7 @@ void world_note_exit(struct world *world, int rank);
 void world_begin_wait(struct world *world, struct wait *wait);
 void world_end_wait(struct world *world, struct wait *wait);
 
-/* Is RANK, one of this slot's, known to be waiting in a fence? */
+/* Is RANK, started or served here, known to be waiting in a fence? */
 bool world_is_waiting(const struct world *world, int rank);
 
 #endif

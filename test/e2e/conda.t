@@ -14,6 +14,7 @@ build_against() {
 test_open_mpi_5() {
     build_against openmpi
     check_mpi ./mpi_check
+    check_island ./mpi_check
     check_open_mpi_tcp ./mpi_check
     check_open_mpi_ucx ./mpi_check
     check_open_mpi_ofi ./mpi_check
@@ -22,19 +23,23 @@ test_open_mpi_5() {
 test_mpich_5() {
     build_against mpich
     check_mpi ./mpi_check
+    check_island ./mpi_check
 }
 
 test_mvapich() {
     build_against mvapich
     check_mpi ./mpi_check
+    check_island ./mpi_check
 }
 
 # conda-forge has only its runtime, which keeps MPICH's ABI.  The variables
 # are those that activating the environment sets.
 test_intel_mpi() {
     build_against impi_rt mpich
-    I_MPI_ROOT=$PCL_CONDA/impi_rt LD_LIBRARY_PATH=$PCL_CONDA/impi_rt/lib \
-        FI_PROVIDER_PATH=$PCL_CONDA/impi_rt/lib check_mpi ./mpi_check
+    export I_MPI_ROOT=$PCL_CONDA/impi_rt LD_LIBRARY_PATH=$PCL_CONDA/impi_rt/lib \
+        FI_PROVIDER_PATH=$PCL_CONDA/impi_rt/lib
+    check_mpi ./mpi_check
+    check_island ./mpi_check
 }
 
 tap_main "$@"

@@ -3,12 +3,13 @@
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
-# suffers STATUS MESSAGE FAULT...: rank 2 does, under both MPI families
+# suffers STATUS MESSAGE FAULT...: rank 2 does, under both MPI families, and
+# under Open MPI both as a guest and with a server in its own slot
 suffers() {
-    local family
-    for family in openmpi mpich; do
-        build_mpi $family mpi_fault
-        launch "$1" --slots 3 -n 4 ./mpi_fault 2 "${@:3}"
+    local setting
+    for setting in openmpi:0 openmpi:1 mpich:0; do
+        build_mpi ${setting%:*} mpi_fault
+        PCL_OPT_SEPARATE_SLOTS=${setting#*:} launch "$1" --slots 3 -n 4 ./mpi_fault 2 "${@:3}"
         expect_message "rank 2 \\(slot 1 on $HOST\\) $2"
         grep -q 'last words' err
     done
@@ -192,6 +193,7 @@ times_out() {
 
 test_a_timeout_names_the_ranks_that_a_fence_awaits() {
     local waited=' while a fence waited for'
+    export PCL_OPT_SEPARATE_SLOTS=1
     times_out "$waited rank 2 \\(slot 2 on $HOST\\)" --slots 4 -n 4 pmix_client stall 2
     times_out "$waited one or more of ranks 2-3 \\(slot 1 on $HOST\\)" \
         --slots 2 -n 4 pmix_client stall 2

@@ -6,6 +6,7 @@
 test_open_mpi_with_no_settings() {
     build_mpi openmpi mpi_check
     check_mpi ./mpi_check
+    check_island ./mpi_check
     launch 0 -n 2 ./mpi_check
     expect_lines 2 'of 2 app 0 slot 0 node-size 2 ok' out
 }
@@ -39,6 +40,7 @@ test_open_mpi_inside_a_slurm_job() {
 test_mpich_with_no_settings() {
     build_mpi mpich mpi_check
     check_mpi ./mpi_check
+    check_island ./mpi_check
 }
 
 test_a_script_may_run_two_open_mpi_programs() {

@@ -25,7 +25,7 @@ test_puts_are_seen_everywhere_after_a_barrier() {
 test_the_job_is_described() {
     speak 0 5 'ask "cmd=get kvsname=k key=PMI_process_mapping"
         ask cmd=get_appnum; ask cmd=get_my_kvsname; ask cmd=get_maxes'
-    expect_lines 5 'value=\(vector,\(0,2,2\),\(2,1,1\)\)$' out
+    expect_lines 5 'value=\(vector,\(0,1,5\)\)$' out
     expect_lines 5 'appnum=0$' out
     expect_lines 5 'keylen_max=64 vallen_max=1024$' out
     expect_equal "$(grep my_kvsname out | sort -u | wc -l)" 1

@@ -3,6 +3,9 @@
 # shellcheck source=test/lib/e2e.sh
 . "$(dirname "$0")/../lib/e2e.sh"
 
+# Each slot has its own server, so that the mesh has work; see islands.t too.
+export PCL_OPT_SEPARATE_SLOTS=1
+
 # play SLOTS RANKS SCENARIO...
 play() {
     launch 0 --slots "$1" -n "$2" pmix_client "${@:3}"
@@ -27,9 +30,24 @@ test_job_app_node_and_rank_keys() {
     expect_lines 3 " sees grank=2 appnum=0 apprank=2 lrank=0 nrank=0 nodeid=1 pcl.slot=1 hname=${HOST%%.*}-slot1$" out
 }
 
+# Open MPI 5 looks only at whether the key is there, and then runs slower.
+test_only_a_crowded_host_is_called_oversubscribed() {
+    play 1 1 crowding
+    expect_lines 1 MISSING out
+    play 1 $(($(getconf _NPROCESSORS_ONLN) + 1)) crowding
+    expect_lines 0 MISSING out
+}
+
 test_fences_collect_data_through_the_tree() {
     play 1 3 fence
     play 12 16 fence 1000
+}
+
+test_one_server_serves_the_ranks_of_many_slots() {
+    PCL_OPT_SEPARATE_SLOTS=0 play 12 16 fence 1000
+    PCL_OPT_SEPARATE_SLOTS=0 play 2 3 keys
+    expect_lines 3 ' node pmix.local.size=3 .* pmix.lpeers=0,1,2$' out
+    expect_lines 3 ' sees pmix.grank=2 .* pmix.lrank=2 pmix.nrank=2 pmix.nodeid=0 pcl.slot=1 ' out
 }
 
 test_a_fence_carries_megabytes() {

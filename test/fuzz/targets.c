@@ -16,9 +16,11 @@
 #include "job/briefing.h"
 #include "job/census.h"
 #include "job/protocol.h"
+#include "job/survey.h"
 #include "mesh/frame.h"
 #include "mesh/private.h"
 #include "options.h"
+#include "plan/chart.h"
 #include "serve/kvs.h"
 #include "serve/pmi.h"
 
@@ -31,7 +33,33 @@ static void sample_ad(struct buf *input)
         input,
         "Cpus = 4\nEnvironment = \"A=1 B='x y' C=\\\"\"\nEnv = \"D=1;E=2\"\n"
         "MyAddress = "
-        "\"<10.0.0.1:9618?addrs=10.0.0.1-9618+[fd00--1]-9618&a=b>\"\n");
+        "\"<10.0.0.1:9618?addrs=10.0.0.1-9618+[fd00--1]-9618&a=b>\"\n"
+        "AssignedGPUs = \"GPU-1a,CUDA2\"\nGPU = [ Pci = \"0:3B:0.0\"; A = 1 "
+        "]\n");
+}
+
+static void ad_read_gpus(const struct classad *ad)
+{
+    static const struct card cards[] = {{.uuid = "GPU-1a-2", .pci = "p"},
+                                        {.ordinal = 2, .pci = "q"}};
+    struct classad *nested = classad_nested(ad, "GPU");
+    char *pci = nested ? classad_string(nested, "Pci") : NULL;
+    char *list = classad_string(ad, "AssignedGPUs");
+    struct gpus gpus = {0};
+    struct error error;
+
+    if (list && gpus_parse(&gpus, list, VENDOR_UNKNOWN, "", &error) == 0) {
+        int count = gpus.count;
+
+        if (count > 0)
+            gpu_describe(&gpus.items[0], pci, pci);
+        gpus_resolve(&gpus, cards, COUNT_OF(cards), GPU_BY_HWLOC);
+        assert(gpus_narrow(&gpus, list) && gpus.count == count);
+    }
+    gpus_release(&gpus);
+    classad_destroy(nested);
+    free(list);
+    free(pci);
 }
 
 static bool run_ad(const struct buf *input)
@@ -49,6 +77,7 @@ static bool run_ad(const struct buf *input)
     for (size_t i = 0; i < found.count; i++)
         assert(!strchr(found.items[i], '='));
     classad_addresses(ad, &found);
+    ad_read_gpus(ad);
     strv_release(&found);
     classad_destroy(ad);
     return rc == 0;
@@ -158,8 +187,12 @@ static void rig_open(struct rig *rig)
     mesh_seal(rig->mesh);
     rig->fences = fences_create(rig->loop, rig->mesh);
     rig->fetches = fetches_create(rig->mesh, serve_cb, NULL);
-    rig->inventory = (struct inventory){xstrdup("n1"),  2,           2, true, 0,
-                                        xstrdup("app"), xstrdup("/")};
+    rig->inventory = (struct inventory){.host = xstrdup("n1"),
+                                        .host_cpus = 2,
+                                        .cpus = 2,
+                                        .cpus_are_granted = true,
+                                        .command = xstrdup("app"),
+                                        .directory = xstrdup("/")};
     rig->plan =
         plan_create(&(struct plan_request){0}, &rig->inventory, 1, &error);
 }
@@ -224,6 +257,8 @@ static void body_decode(const struct rig *rig, const struct message *message)
     reader = message_reader(message);
     if (tree_unpack(tree, &reader) == 0)
         assert(tree_next_hop(tree, 1, 2) == 0);
+    reader = message_reader(message);
+    place_destroy(place_unpack(&reader));
     kvs_merge(kvs, message->body.data, message->body.length);
     kvs_destroy(kvs);
     tree_destroy(tree);
@@ -294,7 +329,7 @@ static bool run_pmi(const struct buf *input)
 
     rig_open(&rig);
     struct world *world =
-        world_create("name", "tag", rig.plan, 0, &ops, &accepted);
+        world_create("name", "tag", rig.plan, NULL, 0, &ops, &accepted);
     struct pmi *pmi = pmi_create(rig.loop, rig.fences, world);
     for (int rank = 0; rank < 2; rank++) {
         fds[rank] = pmi_connect(pmi, rank, &error);
@@ -308,6 +343,50 @@ static bool run_pmi(const struct buf *input)
     close(fds[1]);
     rig_close(&rig);
     return accepted;
+}
+
+static void sample_survey(struct buf *input)
+{
+    struct cpu cpus[] = {{0, 1, 0, 0, 0}, {1, 2, 1, 1, 1}};
+    struct card card = {.pci = "p", .node = 2};
+    struct port port = {"a:1", "a", "f", PORT_INFINIBAND, 1, true};
+    struct holdings holdings = {.mask = bitset_create(),
+                                .tenure = TENURE_GRANTED};
+
+    hwloc_bitmap_set_range(holdings.mask, 0, 1);
+    gpus_append(&holdings.gpus, &(struct gpu){.id = "0", .pci = "p"});
+    buf_pack_int(input, REACH_NONE);
+    holdings_pack(&holdings, input);
+    hardware_pack(
+        &(struct hardware){(int[3]){0}, cpus, &card, &port, 3, 2, 1, 1}, input);
+    holdings_release(&holdings);
+}
+
+/* Whatever a slot says that it has, it can be placed and charted. */
+static bool run_survey(const struct buf *input)
+{
+    struct reader reader = reader_of(input->data, input->length);
+    struct survey_answer answer = {0};
+    struct rig rig;
+
+    rig_open(&rig);
+    survey_answer_unpack(&answer, true, &reader);
+    if (reader_finished(&reader)) {
+        const struct berth berth = {0, answer.hardware, &answer.holdings,
+                                    HAZARD_SYSV};
+        struct placement *placement =
+            placement_create(&(struct placement_request){.cpus = BIND_CORE},
+                             &(struct share_request){0}, rig.plan, &berth);
+
+        assert(hwloc_bitmap_isincluded(placement->places[0]->cpus,
+                                       answer.holdings.mask));
+        free(chart_as_text(placement));
+        free(chart_as_json(placement));
+        placement_destroy(placement);
+    }
+    survey_answer_release(&answer);
+    rig_close(&rig);
+    return reader_finished(&reader);
 }
 
 static void sample_options(struct buf *input)
@@ -328,7 +407,7 @@ static bool run_options(const struct buf *input)
 
     const struct config *config = &options.config;
     bool accepted = config->refusal.status == 0;
-    assert(accepted ? config->argv[0] != NULL
+    assert(accepted ? config->argv[0] || config->settings.dry_run
                     : config->refusal.text[0] != '\0');
     assert(config->slot.index == 0 || config->slot.index < config->slot.count);
     assert(config->settings.plan.share.ranks <= RANKS_MAX);
@@ -348,5 +427,6 @@ const struct target targets[] = {
     {"mesh", run_mesh, sample_mesh},
     {"pmi", run_pmi, sample_pmi},
     {"options", run_options, sample_options},
+    {"survey", run_survey, sample_survey},
     {NULL, NULL, NULL},
 };

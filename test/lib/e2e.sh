@@ -6,7 +6,7 @@
 . "$(dirname "${BASH_SOURCE[0]}")/tap.sh"
 
 PATH=${PCL_BUILD:?name the build directory}:$PCL_BUILD/test/bin:$PATH
-unset "${!PCL_OPT_@}" "${!_CONDOR_@}" OMP_NUM_THREADS
+unset "${!PCL_OPT_@}" "${!_CONDOR_@}" OMP_NUM_THREADS {CUDA,HIP,ROCR}_VISIBLE_DEVICES
 export LC_ALL=C
 export LSAN_OPTIONS=suppressions=$TEST_DIR/lib/lsan.supp:print_suppressions=0
 export TSAN_OPTIONS=exitcode=66
@@ -125,9 +125,16 @@ END
     chmod +x sleeper
 }
 
-# check_mpi PROGRAM [OPTION...]: five ranks over three slots are one world
+# check_island PROGRAM: five ranks over three slots are one node
+check_island() {
+    launch 0 --slots 3 -n 5 "$1"
+    expect_lines 5 '^rank [0-4] of 5 app 0 slot [0-2] node-size 5 ok$' out
+    expect_no_message err
+}
+
+# check_mpi PROGRAM [OPTION...]: they are three nodes of one world
 check_mpi() {
-    launch 0 --slots 3 -n 5 "${@:2}" "$1"
+    launch 0 --slots 3 -n 5 --separate-slots "${@:2}" "$1"
     grep '^rank' out >ranks
     expect_sorted ranks 'rank '{0,1}' of 5 app 0 slot 0 node-size 2 ok' \
         'rank '{2,3}' of 5 app 0 slot 1 node-size 2 ok' \

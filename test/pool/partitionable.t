@@ -15,12 +15,12 @@ exec "$@"
 END
 }
 
-# seven_slots PROGRAM [LINE...]
+# seven_slots PROGRAM NODE_SIZE [LINE...]
 seven_slots() {
     write_witness
-    submit 7 "witness ./$1" "transfer_input_files = witness, /share/bin/$1" "${@:2}"
+    submit 7 "witness ./$1" "transfer_input_files = witness, /share/bin/$1" "${@:3}"
     expect_exit 0
-    expect_lines 7 '^rank [0-6] of 7 app 0 slot [0-6] node-size 1 ok$' out.0
+    expect_lines 7 "^rank [0-6] of 7 app 0 slot [0-6] node-size $2 ok$" out.0
     expect_lines 7 '^witness . slot (.) node \1 n. pmix_condor_lau condor_starter (dir_[0-9]+) \2 ' out.0
     grep ^witness out.0 | sort >places
     expect_equal "$(cut -d ' ' -f 7 places | uniq | sort | xargs)" 'n1 n2 n3'
@@ -30,11 +30,22 @@ seven_slots() {
 }
 
 test_open_mpi_in_seven_slots_on_three_hosts() {
-    seven_slots mpi_check.openmpi "$WAIT_FOR_ALL"
+    seven_slots mpi_check.openmpi '[1-3]' "$WAIT_FOR_ALL"
+    # MPI_Comm_split_type gives each rank its host.
+    expect_equal "$(grep ^rank out.0 | sort | cut -d ' ' -f 10)" \
+        "$(cut -d ' ' -f 7 places | uniq -c | awk '{ for (i = 0; i < $1; i++) print $1 }')"
 }
 
 test_mpich_in_seven_slots_without_the_policy_line() {
-    seven_slots mpi_check.mpich
+    seven_slots mpi_check.mpich 1
+}
+
+test_a_job_that_holds_its_hosts_is_pinned() {
+    local show="sh -c 'grep Cpus_allowed_list /proc/self/status'"
+    (($(nproc) <= 3)) || skip "the pool does not offer all of this machine"
+    submit 9 "-n 1 $show" "$WAIT_FOR_ALL"
+    expect_exit 0
+    expect_lines 1 ':.[0-9]+$' out.0
 }
 
 test_ranks_can_follow_slots_and_leave_some_empty() {

@@ -16,7 +16,7 @@ test_the_example_submit_file_runs_a_program_without_execute_permission() {
 test_slots_of_1_and_4_cpus_are_one_world() {
     local program
     for program in mpi_check.{openmpi,mpich}; do
-        submit 1 "$program" "transfer_input_files = /share/bin/$program" \
+        submit 1 "--separate-slots $program" "transfer_input_files = /share/bin/$program" \
             'requirements = Cpus == RequestCpus' 'request_cpus = 1' queue \
             'machine_count = 2' 'request_cpus = 4'
         expect_exit 0

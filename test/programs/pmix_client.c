@@ -2,6 +2,7 @@
  *
  * A bare PMIx client.  Every rank plays the scenario, checks what it gets,
  * and prints "RANK ok". */
+#include <hwloc.h>
 #include <pmix.h>
 #include <poll.h>
 #include <pthread.h>
@@ -109,6 +110,81 @@ static void play_keys(void)
             print_key(rank, *key, NULL);
     }
     printf("\n");
+}
+
+static void print_nearest_device(pmix_rank_t rank)
+{
+    pmix_proc_t proc = proc_of(rank);
+    pmix_info_t info = info_of(PMIX_OPTIONAL, NULL, PMIX_BOOL);
+    pmix_value_t *value = NULL;
+
+    if (PMIx_Get(&proc, PMIX_DEVICE_DISTANCES, &info, 1, &value) !=
+        PMIX_SUCCESS)
+        return;
+    const pmix_device_distance_t *all = value->data.darray->array;
+    const pmix_device_distance_t *best = all;
+    for (size_t i = 0; i < value->data.darray->size; i++)
+        best = all[i].mindist < best->mindist ? &all[i] : best;
+    printf(" nearest=%s", best->osname);
+    PMIX_VALUE_RELEASE(value);
+}
+
+/* What this rank is told of where each rank of its island runs. */
+static void play_place(void)
+{
+    for (pmix_rank_t rank = 0; rank < size; rank++) {
+        printf("%u sees %u", self.rank, rank);
+        print_key(rank, PMIX_CPUSET, NULL);
+        print_key(rank, PMIX_LOCALITY_STRING, NULL);
+        print_key(rank, PMIX_PACKAGE_RANK, NULL);
+        print_key(rank, PCL_KEY_CPUS, NULL);
+        print_nearest_device(rank);
+        printf("\n");
+    }
+}
+
+static void play_crowding(void)
+{
+    print_key(ALL, PMIX_NODE_OVERSUBSCRIBED, PMIX_NODE_INFO);
+    printf("\n");
+}
+
+static void play_topology(void)
+{
+    pmix_topology_t topology = {0};
+
+    CHECK(PMIx_Load_topology(&topology) == PMIX_SUCCESS);
+    printf("%d packages\n",
+           hwloc_get_nbobjs_by_type(topology.topology, HWLOC_OBJ_PACKAGE));
+}
+
+/* Returns the status; the answer, if any, must be that the slot is the rank. */
+static pmix_status_t query_slot(pmix_rank_t rank, const char *key)
+{
+    pmix_proc_t proc = proc_of(rank);
+    pmix_info_t whom = info_of(PMIX_PROCID, &proc, PMIX_PROC);
+    char *keys[] = {strdup(key), NULL};
+    pmix_query_t query = {.keys = keys, .qualifiers = &whom, .nqual = 1};
+    pmix_info_t *answers = NULL;
+    size_t count = 0;
+    pmix_status_t status = PMIx_Query_info(&query, 1, &answers, &count);
+
+    if (status == PMIX_SUCCESS) {
+        CHECK(count == 1 && answers[0].value.data.uint32 == rank);
+        PMIX_INFO_FREE(answers, count);
+    }
+    PMIx_Value_destruct(&whom.value);
+    free(keys[0]);
+    return status;
+}
+
+/* One rank in each slot.  An answer must not be taken for another rank's. */
+static void play_queries(void)
+{
+    for (pmix_rank_t turn = 0; turn < 2 * size; turn++)
+        CHECK(query_slot(turn % size, PCL_KEY_SLOT) == PMIX_SUCCESS);
+    CHECK(query_slot(size, PCL_KEY_SLOT) == PMIX_ERR_NOT_FOUND);
+    CHECK(query_slot(0, "no.such.key") == PMIX_ERR_NOT_SUPPORTED);
 }
 
 /* NUMBER + 1 bytes that depend on RANK and KEY, and do not compress. */
@@ -297,11 +373,13 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenarios[] = {
-        {"keys", play_keys},       {"fence", play_fence},
-        {"barrier", play_barrier}, {"subsets", play_subsets},
-        {"modex", play_modex},     {"missing", play_missing},
-        {"timeout", play_timeout}, {"required", play_required},
-        {"abort", play_abort},     {"stall", play_stall},
+        {"keys", play_keys},         {"fence", play_fence},
+        {"barrier", play_barrier},   {"subsets", play_subsets},
+        {"modex", play_modex},       {"missing", play_missing},
+        {"timeout", play_timeout},   {"required", play_required},
+        {"abort", play_abort},       {"stall", play_stall},
+        {"place", play_place},       {"crowding", play_crowding},
+        {"topology", play_topology}, {"queries", play_queries},
     };
     size_t chosen = 0;
     pmix_value_t *value = NULL;

@@ -67,4 +67,5 @@ static void parser_survives_mutations(void **state)
             (void *)&targets[i]                                                \
     }
 
-UNIT_MAIN(TARGET(0), TARGET(1), TARGET(2), TARGET(3), TARGET(4), TARGET(5))
+UNIT_MAIN(TARGET(0), TARGET(1), TARGET(2), TARGET(3), TARGET(4), TARGET(5),
+          TARGET(6))

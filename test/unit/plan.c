@@ -2,6 +2,7 @@
 
 #include "base/strv.h"
 #include "base/text.h"
+#include "plan/kin.h"
 #include "serve/pmi_wire.h"
 #include "unit.h"
 
@@ -155,7 +156,74 @@ static void the_pmi_map_is_exact_or_safe(void **state)
     buf_release(&irregular);
 }
 
-UNIT_MAIN(TEST(ranks_follow_hosts_or_slots), TEST(ranks_spread_by_slot_size),
+/* Slots 2 and 3 have probed slot 0, and slot 4 has failed to. */
+static struct plan *plan_with_guests(struct pool *pool, enum rank_order order)
+{
+    plan_destroy(plan_of(pool, "a:1 b:2 a:2 a:1 a:1", ASK(0)));
+    pool->slots[1].server = 1;
+    pool->slots[2].reach = REACH_DIRECT;
+    pool->slots[3].reach = REACH_THROUGH_PROC;
+    return plan_create(&(struct plan_request){.order = order}, pool->slots, 5,
+                       &pool->error);
+}
+
+static void proved_slots_are_one_island(void **state)
+{
+    struct pool pool;
+    struct plan *plan = plan_with_guests(&pool, RANK_BY_SLOT);
+
+    assert_int_equal(plan->island_count, 3);
+    assert_int_equal(plan->islands[0].rank_count, 4);
+    assert_int_equal(plan->islands[0].reach, REACH_THROUGH_PROC);
+    assert_int_equal(plan->ranks[5].island_rank, 3);
+    assert_int_equal(plan_server_of(plan, 5), 0);
+    assert_string_equal(plan->islands[2].name, "a-slot4");
+    assert_string_taken(pmi_process_mapping(plan),
+                        "(vector,(0,1,1),(1,1,2),(0,1,2),(2,2,1))");
+    pool_release(&pool, plan);
+}
+
+static void a_failed_probe_is_a_hazard_on_its_kernel_alone(void **state)
+{
+    struct identity identities[5] = {[1] = {.boot = "other"}};
+    struct pool pool;
+    struct plan *plan = plan_with_guests(&pool, RANK_BY_HOST);
+    struct kin *kin = kin_create(pool.slots, identities, 5);
+    enum hazard *hazards = kin_find_hazards(kin, identities, plan);
+    char *notice = kin_describe_split(kin, identities, plan);
+
+    assert_int_equal(hazards[0], HAZARD_SHARED_MEMORY);
+    assert_int_equal(hazards[1], HAZARD_NONE);
+    assert_contains(notice, "slots 0 and 4 on a cannot share memory");
+    free(notice);
+    free(hazards);
+    free(kin);
+    pool_release(&pool, plan);
+}
+
+static void only_slots_alike_in_all_are_probed(void **state)
+{
+    static const int servers[] = {0, 1, 2, 3, 1, 0};
+    const struct identity identities[] = {
+        {.user = "2"}, {.user = "1"}, {.user = "1", .boot = "other"},
+        {.user = "1"}, {.user = "1"}, {.user = "2"}};
+    struct pool pool;
+    struct plan *plan = plan_of(&pool, "a:1 a:1 a:1 b:1 a:1 a:1", ASK(0));
+    struct kin *kin = kin_create(pool.slots, identities, plan->slot_count);
+
+    for (int i = 0; i < plan->slot_count; i++)
+        assert_int_equal(kin[i].server, servers[i]);
+    assert_int_equal(kin[4].host, 0);
+    assert_int_equal(kin[3].kernel, 0);
+    assert_int_equal(kin[2].host, 2);
+    free(kin);
+    pool_release(&pool, plan);
+}
+
+UNIT_MAIN(TEST(proved_slots_are_one_island),
+          TEST(a_failed_probe_is_a_hazard_on_its_kernel_alone),
+          TEST(only_slots_alike_in_all_are_probed),
+          TEST(ranks_follow_hosts_or_slots), TEST(ranks_spread_by_slot_size),
           TEST(the_impossible_is_refused_with_its_cure),
           TEST(any_allocation_is_shared_fairly),
           TEST(node_names_differ_before_the_domain),

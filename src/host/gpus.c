@@ -1,0 +1,372 @@
+#include "host/gpus.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+#define SEPARATORS ", \t"
+
+enum { KIND_LENGTH = sizeof("GPU-") - 1 };
+
+void gpus_release(struct gpus *gpus)
+{
+    free(gpus->items);
+    *gpus = (struct gpus){0};
+}
+
+void gpus_append(struct gpus *gpus, const struct gpu *gpu)
+{
+    gpus->items = xrealloc(gpus->items, (size_t)gpus->count + 1, sizeof(*gpu));
+    gpus->items[gpus->count++] = *gpu;
+}
+
+static bool id_means_none(const char *id)
+{
+    static const char *const words[] = {"10000", "-1", "none", "void",
+                                        "NoDevFiles"};
+
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(id, words[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The N of "PREFIXN", or -1. */
+static int id_number(const char *id, const char *prefix)
+{
+    int number = -1;
+
+    if (text_starts_with(id, prefix))
+        text_to_int(id + strlen(prefix), 0, INT_MAX, &number);
+    return number;
+}
+
+static struct gpu gpu_of_id(const char *id, enum vendor vendor)
+{
+    struct gpu gpu = {.vendor = vendor};
+    const char *handle = id;
+
+    if (id_number(id, "CUDA") >= 0)
+        handle += strlen("CUDA");
+    if (id_number(id, "OCL") >= 0)
+        handle += strlen("OCL");
+    if (text_starts_with(id, "CUDA") || text_starts_with(id, "MIG-"))
+        gpu.vendor = VENDOR_NVIDIA;
+    snprintf(gpu.id, sizeof(gpu.id), "%s", id);
+    snprintf(gpu.handle, sizeof(gpu.handle), "%s", handle);
+    return gpu;
+}
+
+int gpus_parse(struct gpus *gpus, const char *list, enum vendor vendor,
+               const char *origin, struct error *error)
+{
+    struct strv ids = {0};
+    int rc = 0;
+
+    strv_split(&ids, list, SEPARATORS);
+    for (size_t i = 0; i < ids.count && !id_means_none(ids.items[i]); i++) {
+        if (i == HARDWARE_DEVICES_MAX || strlen(ids.items[i]) >= GPU_ID_SIZE) {
+            rc = error_set(error,
+                           "%s must list at most %d GPUs, by ids of at most %d "
+                           "bytes",
+                           origin, HARDWARE_DEVICES_MAX, GPU_ID_SIZE - 1);
+            break;
+        }
+        struct gpu gpu = gpu_of_id(ids.items[i], vendor);
+        gpus_append(gpus, &gpu);
+    }
+    strv_release(&ids);
+    return rc;
+}
+
+bool gpu_is_opencl(const struct gpu *gpu)
+{
+    return text_starts_with(gpu->id, "OCL");
+}
+
+/* "0000:3B:00.0" or NVML's "00000000:3B:00.0", in hwloc's spelling. */
+static bool pci_normalize(const char *text, char *address)
+{
+    unsigned long fields[4];
+    char *end = NULL;
+
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        fields[i] = strtoul(text, &end, 16);
+        if (end == text || *end != "::."[i])
+            return false;
+        text = end + 1;
+    }
+    snprintf(address, PCI_ADDRESS_SIZE, "%04x:%02x:%02x.%x",
+             (uint32_t)fields[0], (uint8_t)fields[1], (uint8_t)fields[2],
+             (uint8_t)fields[3]);
+    return true;
+}
+
+void gpu_describe(struct gpu *gpu, const char *pci, const char *uuid)
+{
+    if (pci && pci_normalize(pci, gpu->pci))
+        gpu->source = GPU_BY_AD;
+    if (!uuid || !uuid[0] || text_starts_with(gpu->id, "MIG-") ||
+        gpu_is_opencl(gpu))
+        return;
+    /* HTCondor leaves the "GPU-" out. */
+    bool has_kind =
+        text_starts_with(uuid, "GPU-") || text_starts_with(uuid, "MIG-");
+    snprintf(gpu->handle, sizeof(gpu->handle), "%s%s", has_kind ? "" : "GPU-",
+             uuid);
+}
+
+/* Does ID begin UUID?  The old "MIG-GPU-<uuid>/1/0" counts as its parent. */
+static bool id_names_uuid(const char *id, const char *uuid)
+{
+    if (text_starts_with(id, "MIG-GPU-"))
+        id += KIND_LENGTH;
+    size_t length = strcspn(id, "/");
+    return length > KIND_LENGTH && strncasecmp(id, uuid, length) == 0;
+}
+
+/* The place of CARDS[INDEX] among its vendor's. */
+static int card_position(const struct card *cards, int index)
+{
+    int position = 0;
+
+    for (int i = 0; i < index; i++)
+        position += cards[i].vendor == cards[index].vendor;
+    return position;
+}
+
+static bool gpu_is_card(const struct gpu *gpu, const struct card *cards,
+                        int index, enum gpu_source source)
+{
+    const struct card *card = &cards[index];
+    int number = id_number(gpu->handle, "");
+
+    if (gpu->pci[0])
+        return strcmp(gpu->pci, card->pci) == 0;
+    if (number < 0)
+        return id_names_uuid(gpu->handle, card->uuid);
+    if (gpu->vendor != VENDOR_UNKNOWN && gpu->vendor != card->vendor)
+        return false;
+    if (source == GPU_BY_PCI_ORDER)
+        return number == card_position(cards, index);
+    return number ==
+           (gpu_is_opencl(gpu) ? card->opencl_ordinal : card->ordinal);
+}
+
+/* A number stays as it is: only the runtime knows for sure what it means. */
+static void gpu_improve_handle(struct gpu *gpu, const struct card *cards,
+                               int index)
+{
+    if (!text_starts_with(gpu->handle, "GPU-"))
+        return;
+    if (id_names_uuid(gpu->handle, cards[index].uuid)) {
+        /* CUDA mistakes lists of short ones. */
+        memcpy(gpu->handle, cards[index].uuid, sizeof(gpu->handle));
+    } else if (gpu->vendor != VENDOR_NVIDIA) {
+        /* HTCondor spells these UUIDs as their runtimes do not. */
+        snprintf(gpu->handle, sizeof(gpu->handle), "%d",
+                 card_position(cards, index));
+        gpu->is_counted_by_us = true;
+    }
+}
+
+static void gpu_resolve(struct gpu *gpu, const struct card *cards, int count,
+                        enum gpu_source source)
+{
+    const struct card *found = NULL;
+
+    for (int i = 0; i < count; i++) {
+        if (!gpu_is_card(gpu, cards, i, source))
+            continue;
+        if (found)
+            return;
+        found = &cards[i];
+    }
+    if (!found)
+        return;
+    gpu->vendor = found->vendor;
+    if (gpu->source == GPU_UNRESOLVED && found->pci[0]) {
+        gpu->source = source;
+        memcpy(gpu->pci, found->pci, sizeof(gpu->pci));
+    }
+    gpu_improve_handle(gpu, cards, (int)(found - cards));
+}
+
+void gpus_resolve(struct gpus *gpus, const struct card *cards, int count,
+                  enum gpu_source source)
+{
+    for (int i = 0; i < gpus->count; i++)
+        gpu_resolve(&gpus->items[i], cards, count, source);
+}
+
+bool gpus_are_resolved(const struct gpus *gpus)
+{
+    for (int i = 0; i < gpus->count; i++) {
+        if (gpus->items[i].source == GPU_UNRESOLVED ||
+            gpus->items[i].vendor == VENDOR_UNKNOWN)
+            return false;
+    }
+    return true;
+}
+
+static enum vendor cards_main_vendor(const struct card *cards, int count)
+{
+    int counts[VENDOR_INTEL + 1] = {0};
+    enum vendor best = VENDOR_UNKNOWN;
+
+    for (int i = 0; i < count; i++)
+        counts[cards[i].vendor] += cards[i].is_accessible;
+    for (enum vendor vendor = VENDOR_NVIDIA; vendor <= VENDOR_INTEL; vendor++)
+        best = counts[vendor] > counts[best] ? vendor : best;
+    return best;
+}
+
+/* A file may have been stripped of its UUIDs, or made to repeat one. */
+static bool card_has_own_uuid(const struct card *cards, int count, int index)
+{
+    for (int i = 0; i < count; i++) {
+        if (i != index && strcmp(cards[i].uuid, cards[index].uuid) == 0)
+            return false;
+    }
+    return cards[index].vendor == VENDOR_NVIDIA && cards[index].uuid[0];
+}
+
+static void gpus_add_card(struct gpus *gpus, const struct card *card,
+                          bool by_uuid, enum gpu_source source)
+{
+    char *id =
+        by_uuid ? xstrdup(card->uuid)
+                : xasprintf("%s%d", card->vendor == VENDOR_NVIDIA ? "CUDA" : "",
+                            card->ordinal >= 0 ? card->ordinal : gpus->count);
+    struct gpu gpu = gpu_of_id(id, card->vendor);
+
+    memcpy(gpu.pci, card->pci, sizeof(gpu.pci));
+    gpu.source = source;
+    gpu.is_counted_by_us = !by_uuid && card->ordinal < 0;
+    gpus_append(gpus, &gpu);
+    free(id);
+}
+
+void gpus_add_all(struct gpus *gpus, const struct card *cards, int count,
+                  enum gpu_source source)
+{
+    enum vendor vendor = cards_main_vendor(cards, count);
+    bool has_ordinals = false;
+
+    for (int i = 0; i < count; i++)
+        has_ordinals |= cards[i].vendor == vendor && cards[i].ordinal >= 0;
+    /* In the runtime's order if we know it, and then only those that it has. */
+    for (int ordinal = has_ordinals ? 0 : -1;
+         ordinal < (has_ordinals ? HARDWARE_DEVICES_MAX : 0); ordinal++) {
+        for (int i = 0; i < count; i++) {
+            if (cards[i].is_accessible && cards[i].vendor == vendor &&
+                cards[i].ordinal == ordinal)
+                gpus_add_card(gpus, &cards[i],
+                              card_has_own_uuid(cards, count, i), source);
+        }
+    }
+}
+
+static const struct gpu *gpus_find(const struct gpus *gpus, const char *name)
+{
+    for (int i = 0; i < gpus->count; i++) {
+        const struct gpu *gpu = &gpus->items[i];
+
+        if (strcmp(name, gpu->id) == 0 ||
+            strcmp(name, gpu_of_id(gpu->id, gpu->vendor).handle) == 0 ||
+            strcmp(name, gpu->handle) == 0 ||
+            (text_starts_with(gpu->id, "GPU-") && id_names_uuid(gpu->id, name)))
+            return gpu;
+    }
+    return NULL;
+}
+
+bool gpus_narrow(struct gpus *gpus, const char *list)
+{
+    struct strv names = {0};
+    struct gpus kept = {0};
+    bool is_subset = true;
+
+    strv_split(&names, list, SEPARATORS);
+    for (size_t i = 0;
+         is_subset && i < names.count && !id_means_none(names.items[i]); i++) {
+        const struct gpu *gpu = gpus_find(gpus, names.items[i]);
+
+        is_subset = gpu && kept.count < gpus->count;
+        if (is_subset)
+            gpus_append(&kept, gpu);
+    }
+    strv_release(&names);
+    gpus_release(is_subset ? gpus : &kept);
+    if (is_subset)
+        *gpus = kept;
+    return is_subset;
+}
+
+void gpus_pick(struct gpus *gpus, const char *list)
+{
+    struct strv places = {0};
+    struct gpus kept = {0};
+    int place = 0;
+
+    strv_split(&places, list, SEPARATORS);
+    while ((size_t)kept.count < places.count && kept.count < gpus->count &&
+           text_to_int(places.items[kept.count], 0, gpus->count - 1, &place) ==
+               0)
+        gpus_append(&kept, &gpus->items[place]);
+    bool is_sound = (size_t)kept.count == places.count;
+    strv_release(&places);
+    gpus_release(is_sound ? gpus : &kept);
+    if (is_sound)
+        *gpus = kept;
+}
+
+void gpus_keep_share(struct gpus *gpus, int index, int count)
+{
+    int first = index * gpus->count / count;
+    int end = (index + 1) * gpus->count / count;
+
+    if (gpus->count == 0)
+        return;
+    gpus->count = end > first ? end - first : 1;
+    memmove(gpus->items, gpus->items + first,
+            (size_t)gpus->count * sizeof(struct gpu));
+}
+
+void gpus_pack(const struct gpus *gpus, struct buf *out)
+{
+    buf_pack_int(out, gpus->count);
+    for (int i = 0; i < gpus->count; i++) {
+        const struct gpu *gpu = &gpus->items[i];
+
+        buf_pack_string(out, gpu->id);
+        buf_pack_string(out, gpu->handle);
+        buf_pack_string(out, gpu->pci);
+        buf_pack_int(out, (int)gpu->vendor);
+        buf_pack_int(out, (int)gpu->source);
+        buf_pack_int(out, gpu->is_counted_by_us);
+    }
+}
+
+void gpus_unpack(struct gpus *gpus, struct reader *reader)
+{
+    for (int left = reader_int(reader, 0, HARDWARE_DEVICES_MAX);
+         left > 0 && !reader->failed; left--) {
+        struct gpu gpu;
+
+        reader_copy_string(reader, gpu.id, sizeof(gpu.id));
+        reader_copy_string(reader, gpu.handle, sizeof(gpu.handle));
+        reader_copy_string(reader, gpu.pci, sizeof(gpu.pci));
+        gpu.vendor =
+            (enum vendor)reader_int(reader, VENDOR_UNKNOWN, VENDOR_INTEL);
+        gpu.source = (enum gpu_source)reader_int(reader, GPU_UNRESOLVED,
+                                                 GPU_BY_PCI_ORDER);
+        gpu.is_counted_by_us = reader_bool(reader);
+        gpus_append(gpus, &gpu);
+    }
+}

@@ -1,0 +1,28 @@
+/* What two processes must have in common to share memory as MPI does. */
+#ifndef PCL_HOST_IDENTITY_H
+#define PCL_HOST_IDENTITY_H
+
+#include <stdbool.h>
+
+#include "base/buf.h"
+
+enum { IDENTITY_WORD_SIZE = 40 };
+
+/* The namespaces are as /proc names them; empty where it does not. */
+struct identity {
+    char boot[IDENTITY_WORD_SIZE];
+    char user[IDENTITY_WORD_SIZE];
+    char pid_namespace[IDENTITY_WORD_SIZE];
+    char user_namespace[IDENTITY_WORD_SIZE];
+    char network_namespace[IDENTITY_WORD_SIZE];
+    bool has_contained_ranks; /* its ranks will have an identity of their own */
+    bool has_own_backing;     /* the user has said where the segments go */
+};
+
+/* Ours, if we are to run PROGRAM, which may be NULL, with no own backing. */
+struct identity identity_take(const char *program);
+
+void identity_pack(const struct identity *identity, struct buf *out);
+struct identity identity_unpack(struct reader *reader);
+
+#endif

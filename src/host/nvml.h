@@ -1,0 +1,12 @@
+/* NVIDIA's management library, loaded only when it is asked for. */
+#ifndef PCL_HOST_NVML_H
+#define PCL_HOST_NVML_H
+
+#include "host/hardware.h"
+
+/* Set *CARDS, which the caller frees, to the GPUs that this process may open,
+ * and return how many: none without the library or its driver.  A GPU that is
+ * split gives a card for each MIG instance, with the GPU's address. */
+int nvml_list_cards(struct card **cards);
+
+#endif

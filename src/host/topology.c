@@ -1,0 +1,94 @@
+#include "host/topology.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/limits.h"
+
+enum { XML_SIZE_MAX = 64 << 20 };
+
+static hwloc_topology_t topology_start(void)
+{
+    hwloc_topology_t topology = NULL;
+
+    hwloc_topology_init(&topology);
+    hwloc_topology_set_io_types_filter(xcheck(topology),
+                                       HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    return topology;
+}
+
+static int topology_finish(hwloc_topology_t topology)
+{
+    if (hwloc_topology_load(topology) < 0)
+        return -1;
+    hwloc_const_cpuset_t cpus = hwloc_topology_get_topology_cpuset(topology);
+    return hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU) > 0 &&
+                   hwloc_bitmap_last(cpus) >= 0 &&
+                   hwloc_bitmap_last(cpus) < SLOT_CPUS_MAX
+               ? 0
+               : -1;
+}
+
+static void topology_skip(hwloc_topology_t topology, const char *component)
+{
+    hwloc_topology_set_components(
+        topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
+}
+
+hwloc_topology_t topology_load(bool with_gpus, struct error *error)
+{
+    /* The runtimes renumber the GPUs by our own variables, "gl" calls X
+     * servers, and "pci" only adds names to what sysfs has. */
+    static const char *const unwanted[] = {"cuda", "opencl", "levelzero", "gl",
+                                           "pci"};
+    hwloc_topology_t topology = topology_start();
+
+    for (size_t i = 0; i < COUNT_OF(unwanted); i++)
+        topology_skip(topology, unwanted[i]);
+    if (!with_gpus) {
+        topology_skip(topology, "nvml");
+        topology_skip(topology, "rsmi");
+    }
+    hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+    if (topology_finish(topology) == 0)
+        return topology;
+    error_set(error, "hwloc cannot describe this host; try 'lstopo' there, and "
+                     "check any HWLOC_ variables");
+    hwloc_topology_destroy(topology);
+    return NULL;
+}
+
+int topology_read(const char *path, struct buf *xml, struct error *error)
+{
+    /* Wait for a pipe's data, but not for a pipe to have a writer. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool is_read = fd >= 0 && fcntl(fd, F_SETFL, 0) == 0 &&
+                   file_read_fd(fd, XML_SIZE_MAX, xml) == 0;
+
+    file_close(&fd);
+    if (is_read)
+        return 0;
+    if (errno == EFBIG)
+        return error_set(error,
+                         "--topology %s is larger than %d MiB; give a file "
+                         "from 'lstopo FILE.xml'",
+                         path, XML_SIZE_MAX >> 20);
+    return error_set_errno(error, "cannot read --topology %s", path);
+}
+
+hwloc_topology_t topology_parse(const struct buf *xml, struct error *error)
+{
+    hwloc_topology_t topology = topology_start();
+
+    if (hwloc_topology_set_xmlbuffer(topology, buf_text(xml),
+                                     (int)xml->length + 1) == 0 &&
+        topology_finish(topology) == 0)
+        return topology;
+    error_set(error,
+              "--topology is not XML that hwloc " HWLOC_VERSION " can read; "
+              "make it with 'lstopo FILE.xml', adding '--export-xml-flags v2' "
+              "with hwloc 3");
+    hwloc_topology_destroy(topology);
+    return NULL;
+}

@@ -1,0 +1,209 @@
+#include "job/canvass.h"
+
+#include <stdlib.h>
+
+#include "job/briefing.h"
+#include "job/protocol.h"
+#include "job/survey.h"
+#include "ranks/environment.h"
+
+/* The arrays are by slot. */
+struct canvass {
+    struct mesh *mesh;
+    const struct settings *settings;
+    int count;
+    struct identity *identities;
+    struct doorway *doorways;
+    struct inventory *inventories; /* whose strings are borrowed */
+    struct kin *kin;
+    struct survey_answer *answers;
+    struct berth *berths;
+    struct plan *plan;
+    struct placement *placement;
+};
+
+struct canvass *canvass_create(struct mesh *mesh,
+                               const struct settings *settings)
+{
+    struct canvass *canvass = xcalloc(1, sizeof(*canvass));
+    size_t count = (size_t)mesh_slot_count(mesh);
+
+    *canvass = (struct canvass){
+        .mesh = mesh,
+        .settings = settings,
+        .count = (int)count,
+        .identities = xcalloc(count, sizeof(struct identity)),
+        .doorways = xcalloc(count, sizeof(struct doorway)),
+        .inventories = xcalloc(count, sizeof(struct inventory)),
+        .answers = xcalloc(count, sizeof(struct survey_answer)),
+        .berths = xcalloc(count, sizeof(struct berth)),
+    };
+    return canvass;
+}
+
+void canvass_destroy(struct canvass *canvass)
+{
+    if (!canvass)
+        return;
+    placement_destroy(canvass->placement);
+    plan_destroy(canvass->plan);
+    for (int i = 0; i < canvass->count; i++) {
+        doorway_release(&canvass->doorways[i]);
+        survey_answer_release(&canvass->answers[i]);
+    }
+    free(canvass->berths);
+    free(canvass->answers);
+    free(canvass->kin);
+    free(canvass->inventories);
+    free(canvass->doorways);
+    free(canvass->identities);
+    free(canvass);
+}
+
+void canvass_introduce(struct canvass *canvass, int slot, struct reader *reader)
+{
+    canvass->identities[slot] = identity_unpack(reader);
+    canvass->identities[slot].has_own_backing |=
+        environment_has_backing(canvass->settings->exports.items);
+    doorway_release(&canvass->doorways[slot]);
+    canvass->doorways[slot] = doorway_unpack(reader);
+}
+
+void canvass_ask(struct canvass *canvass, const struct inventory *inventories)
+{
+    struct strv exports = {0};
+
+    holdings_select_presets(&exports, &canvass->settings->exports);
+    canvass->kin = kin_create(inventories, canvass->identities, canvass->count);
+    for (int i = 0; i < canvass->count; i++) {
+        int server =
+            canvass->settings->separate_slots ? i : canvass->kin[i].server;
+        const struct survey_question question = {
+            .doorway = server == i ? NULL : &canvass->doorways[server],
+            .wants_hardware = canvass->kin[i].host == i,
+            .exports = &exports,
+        };
+        struct message *message =
+            message_create(CHANNEL_JOB, JOB_SURVEY, LANE_BULK);
+
+        canvass->inventories[i] = inventories[i];
+        canvass->inventories[i].server = server;
+        survey_question_pack(&question, &message->body);
+        mesh_send(canvass->mesh, i, message);
+    }
+    strv_release(&exports);
+}
+
+int canvass_add(struct canvass *canvass, int slot, struct reader *reader)
+{
+    struct survey_answer *answer = &canvass->answers[slot];
+
+    if (!canvass->kin || answer->holdings.mask)
+        return -1;
+    survey_answer_unpack(answer, canvass->kin[slot].host == slot, reader);
+    canvass->inventories[slot].gpus = answer->holdings.gpus.count;
+    canvass->inventories[slot].reach = answer->reach;
+    return reader_finished(reader) ? 0 : -1;
+}
+
+static void canvass_fill_berths(struct canvass *canvass)
+{
+    enum hazard *hazards =
+        kin_find_hazards(canvass->kin, canvass->identities, canvass->plan);
+
+    for (int i = 0; i < canvass->count; i++) {
+        int host = canvass->kin[i].host;
+
+        canvass->berths[i] =
+            (struct berth){host, canvass->answers[host].hardware,
+                           &canvass->answers[i].holdings, hazards[i]};
+    }
+    free(hazards);
+}
+
+/* Each slot gets those of the ranks that it starts or serves, in order. */
+static void canvass_send_places(const struct canvass *canvass)
+{
+    const struct plan *plan = canvass->plan;
+    struct message **messages =
+        xcalloc((size_t)canvass->count, sizeof(struct message *));
+
+    for (int i = 0; i < canvass->count; i++)
+        messages[i] = message_create(CHANNEL_JOB, JOB_PLACES, LANE_BULK);
+    for (int rank = 0; rank < plan->rank_count; rank++) {
+        const struct place *place = canvass->placement->places[rank];
+        int server = plan_server_of(plan, rank);
+
+        place_pack(place, &messages[server]->body);
+        if (plan->ranks[rank].slot != server)
+            place_pack(place, &messages[plan->ranks[rank].slot]->body);
+    }
+    for (int i = 0; i < canvass->count; i++)
+        mesh_send(canvass->mesh, i, messages[i]);
+    free(messages);
+}
+
+const struct placement *canvass_conclude(struct canvass *canvass,
+                                         struct error *error)
+{
+    const struct settings *settings = canvass->settings;
+
+    canvass->plan = plan_create(&settings->plan, canvass->inventories,
+                                canvass->count, error);
+    if (!canvass->plan)
+        return NULL;
+    canvass_fill_berths(canvass);
+    canvass->placement =
+        placement_create(&settings->placement, &settings->plan.share,
+                         canvass->plan, canvass->berths);
+    canvass_send_places(canvass);
+
+    struct message *message = message_create(CHANNEL_JOB, JOB_PLAN, LANE_BULK);
+    briefing_pack(settings, canvass->plan, &message->body);
+    mesh_send(canvass->mesh, MESSAGE_TO_ALL, message);
+    return canvass->placement;
+}
+
+static char *canvass_describe_unresolved(const struct canvass *canvass)
+{
+    const struct gpu *first = NULL;
+    int slot = 0;
+    int count = 0;
+
+    for (int i = 0; i < canvass->count; i++) {
+        const struct gpus *gpus = &canvass->answers[i].holdings.gpus;
+
+        for (int j = 0; j < gpus->count; j++) {
+            if (gpus->items[j].source == GPU_UNRESOLVED && count++ == 0) {
+                first = &gpus->items[j];
+                slot = i;
+            }
+        }
+    }
+    if (!first)
+        return NULL;
+    return xasprintf(
+        "cannot tell which device is the GPU '%s' of slot %d on "
+        "%s%s, so its id is passed on unchanged and no CPU or port "
+        "is chosen to be near it; check it with 'nvidia-smi -L' or "
+        "'condor_gpu_discovery -extra'",
+        first->id, slot, canvass->inventories[slot].host,
+        count > 1 ? " (nor others)" : "");
+}
+
+void canvass_warn(const struct canvass *canvass, struct strv *warnings)
+{
+    char *texts[] = {
+        canvass->settings->separate_slots
+            ? NULL
+            : kin_describe_split(canvass->kin, canvass->identities,
+                                 canvass->plan),
+        canvass_describe_unresolved(canvass),
+    };
+
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        if (texts[i])
+            strv_append(warnings, texts[i]);
+        free(texts[i]);
+    }
+}

@@ -1,0 +1,23 @@
+/* Which GPUs has this slot, and where are they?  For survey.c, which calls
+ * these in order. */
+#ifndef PCL_JOB_SURVEY_GPUS_H
+#define PCL_JOB_SURVEY_GPUS_H
+
+#include "batch/slot.h"
+#include "plan/holdings.h"
+
+/* List those that the batch system, --gpus or the presets in HOLDINGS name.
+ * 0, or -1 with ERROR set. */
+int survey_list_gpus(const struct slot *slot, struct holdings *holdings,
+                     struct error *error);
+
+/* Is this slot's hardware needed to go on?  Most slots can do without. */
+bool survey_needs_hardware(const struct slot *slot,
+                           const struct holdings *holdings);
+
+/* Resolve the ids or, if no one has named any, take all that there are.
+ * HARDWARE is NULL if it was not needed. */
+void survey_resolve_gpus(const struct slot *slot, struct holdings *holdings,
+                         const struct hardware *hardware);
+
+#endif

@@ -1,0 +1,119 @@
+#include "plan/chart.h"
+
+#ifdef HAVE_JANSSON
+
+#include <jansson.h>
+#include <string.h>
+
+/* JSON has no way to hold bytes that are not UTF-8. */
+static json_t *json_of_text(const char *text)
+{
+    json_t *string = json_string(text);
+
+    if (string)
+        return string;
+    char *ascii = xstrdup(text);
+    for (char *byte = ascii; *byte; byte++)
+        *byte = (char)((unsigned char)*byte < 0x80 ? *byte : '?');
+    string = json_string(ascii);
+    free(ascii);
+    return string;
+}
+
+static json_t *json_of_gpus(const struct placement *placement, int rank)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < placement->places[rank]->gpus.count; i++) {
+        const struct gpu *gpu = placement_gpu_of(placement, rank, i);
+
+        json_array_append_new(list, json_pack("{s:o, s:o}", "id",
+                                              json_of_text(gpu->id), "pci",
+                                              json_of_text(gpu->pci)));
+    }
+    return list;
+}
+
+static json_t *json_of_nics(const struct place *place)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < place->nics.count; i++)
+        json_array_append_new(list, json_of_text(place->nics.items[i]));
+    return list;
+}
+
+static json_t *json_of_variables(const struct placement *placement, int rank)
+{
+    const struct place *place = placement->places[rank];
+    const struct holdings *holdings = placement_holdings_of(placement, rank);
+    json_t *object = json_object();
+
+    for (size_t i = 0; i < place->variables.count; i++) {
+        const char *variable = place->variables.items[i];
+        char *name = xstrndup(variable, strcspn(variable, "="));
+
+        json_object_set_new(object, name,
+                            json_of_text(variable + strlen(name) + 1));
+        free(name);
+    }
+    if (!strv_getenv(&holdings->presets, "OMP_NUM_THREADS"))
+        json_object_set_new(object, "OMP_NUM_THREADS",
+                            json_sprintf("%d", place->threads));
+    return object;
+}
+
+static json_t *json_of_rank(const struct placement *placement, int rank)
+{
+    const struct plan_slot *slot = plan_slot_of(placement->plan, rank);
+    const struct place *place = placement->places[rank];
+    char *cpus = place_cpus_text(place);
+    json_t *object = json_pack(
+        "{s:i, s:i, s:o, s:i, s:s, s:o, s:o, s:o, s:{s:s, s:s*, s:s*}}", "rank",
+        rank, "slot", placement->plan->ranks[rank].slot, "host",
+        json_of_text(slot->inventory->host), "island", slot->island, "cpus",
+        cpus, "gpus", json_of_gpus(placement, rank), "nics",
+        json_of_nics(place), "env", json_of_variables(placement, rank), "why",
+        "cpus", place->cpus_reason, "gpus", place->gpus_reason, "nics",
+        place->nics_reason);
+
+    free(cpus);
+    return xcheck(object);
+}
+
+char *chart_as_json(const struct placement *placement)
+{
+    struct buf text = {0};
+
+    /* A rank on each line, and only one in memory at a time. */
+    buf_printf(&text, "{\"ranks\": [");
+    for (int rank = 0; rank < placement->plan->rank_count; rank++) {
+        json_t *object = json_of_rank(placement, rank);
+        char *line = xcheck(json_dumps(object, 0));
+
+        buf_printf(&text, "%s\n  %s", rank ? "," : "", line);
+        free(line);
+        json_decref(object);
+    }
+    buf_printf(&text, "\n]}\n");
+    return buf_take(&text);
+}
+
+bool chart_has_json(void)
+{
+    return true;
+}
+
+#else
+
+char *chart_as_json(const struct placement *placement)
+{
+    return NULL;
+}
+
+bool chart_has_json(void)
+{
+    return false;
+}
+
+#endif

@@ -1,0 +1,136 @@
+#include "plan/chart_map.h"
+
+#include <stdlib.h>
+
+#include "base/table.h"
+#include "base/text.h"
+
+enum { NOBODY = -1, SEVERAL = -2 };
+
+static int occupant_add(int occupant, int rank)
+{
+    if (rank == NOBODY || occupant == rank)
+        return occupant;
+    return occupant == NOBODY ? rank : SEVERAL;
+}
+
+/* By the system's CPU number.  The caller frees it. */
+static int *host_find_occupants(const struct placement *placement,
+                                const struct placement_host *host)
+{
+    int limit = 0;
+
+    for (int i = 0; i < host->hardware->cpu_count; i++) {
+        if (host->hardware->cpus[i].number >= limit)
+            limit = host->hardware->cpus[i].number + 1;
+    }
+    int *occupants = xcalloc((size_t)limit, sizeof(int));
+    for (int i = 0; i < limit; i++)
+        occupants[i] = NOBODY;
+    for (int i = 0; i < host->rank_count; i++) {
+        const struct place *place = placement->places[host->ranks[i]];
+
+        if (!place->is_bound)
+            continue;
+        BITSET_EACH (cpu, place->cpus)
+            occupants[cpu] = occupant_add(occupants[cpu], host->ranks[i]);
+    }
+    return occupants;
+}
+
+/* The NUMA node that has all the CPUs nearest NODE, or SEVERAL. */
+static int hardware_numa_of(const struct hardware *hardware, int node)
+{
+    int numa = NOBODY;
+    int best = 0;
+
+    for (int i = 0; i < hardware->cpu_count; i++) {
+        const struct cpu *cpu = &hardware->cpus[i];
+        int nearness = hardware_nearness(hardware, node, cpu->node);
+
+        if (nearness >= best) {
+            numa = occupant_add(nearness > best ? NOBODY : numa, cpu->numa);
+            best = nearness;
+        }
+    }
+    return numa;
+}
+
+/* The caller frees the result. */
+static char *hardware_name_devices(const struct hardware *hardware, int numa)
+{
+    struct buf text = {0};
+
+    for (int i = 0; i < hardware->card_count; i++) {
+        if (hardware_numa_of(hardware, hardware->cards[i].node) == numa)
+            buf_printf(&text, "%sGPU %s", text.length ? ", " : "",
+                       hardware->cards[i].pci);
+    }
+    for (int i = 0; i < hardware->port_count; i++) {
+        const struct port *port = &hardware->ports[i];
+
+        if (hardware_numa_of(hardware, port->node) == numa)
+            buf_printf(&text, "%s%s%s", text.length ? ", " : "", port->name,
+                       port->is_active ? "" : " (down)");
+    }
+    return buf_take(&text);
+}
+
+static char occupant_mark(int occupant)
+{
+    if (occupant < 0)
+        return occupant == NOBODY ? '.' : '*';
+    return (char)('0' + occupant % 10);
+}
+
+/* The run of CPUs from FIRST that have one package and NUMA node.  Returns
+ * where it ends. */
+static int table_add_numa(struct table *table, const struct hardware *hardware,
+                          const int *occupants, int first)
+{
+    const struct cpu *cpus = hardware->cpus;
+    hwloc_bitmap_t numbers = bitset_create();
+    struct buf marks = {0};
+    int occupant = NOBODY;
+    int end = first;
+
+    for (; end < hardware->cpu_count && cpus[end].numa == cpus[first].numa &&
+           cpus[end].package == cpus[first].package;
+         end++) {
+        bitset_add(numbers, cpus[end].number);
+        occupant = occupant_add(occupant, occupants[cpus[end].number]);
+        if (end + 1 == hardware->cpu_count ||
+            cpus[end + 1].core != cpus[end].core) {
+            buf_printf(&marks, "%c", occupant_mark(occupant));
+            occupant = NOBODY;
+        }
+    }
+    table_take(table, xasprintf("%d", cpus[first].package));
+    table_take(table, xasprintf("%d", cpus[first].numa));
+    table_take(table, bitset_text(numbers));
+    table_take(table, buf_take(&marks));
+    table_take(table, hardware_name_devices(hardware, cpus[first].numa));
+    hwloc_bitmap_free(numbers);
+    return end;
+}
+
+void chart_draw_map(const struct placement *placement,
+                    const struct placement_host *host, struct buf *out)
+{
+    struct table *table =
+        table_create("PACKAGE\tNUMA\tCPUS\tRANK ON EACH CORE\tDEVICES");
+    int *occupants = host_find_occupants(placement, host);
+    char *others = hardware_name_devices(host->hardware, SEVERAL);
+
+    for (int cpu = 0; cpu < host->hardware->cpu_count;)
+        cpu = table_add_numa(table, host->hardware, occupants, cpu);
+    if (others[0]) {
+        for (int i = 0; i < 4; i++)
+            table_take(table, xstrdup(""));
+        table_take(table, xasprintf("%s (next to several)", others));
+    }
+    table_print(table, out);
+    table_destroy(table);
+    free(others);
+    free(occupants);
+}

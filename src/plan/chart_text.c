@@ -1,0 +1,168 @@
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/table.h"
+#include "base/text.h"
+#include "plan/chart.h"
+#include "plan/chart_map.h"
+
+/* A UUID's kind and first eight digits, as HTCondor shortens it. */
+enum { SHORT_ID_LENGTH = sizeof("GPU-46f77619") - 1 };
+
+enum topic { TOPIC_CPUS, TOPIC_GPUS, TOPIC_SOURCE, TOPIC_NICS, TOPIC_COUNT };
+
+/* The caller frees the result, as of the two functions below. */
+static char *rank_name_gpus(const struct placement *placement, int rank)
+{
+    struct buf text = {0};
+
+    for (size_t i = 0; i < placement->places[rank]->gpus.count; i++) {
+        const struct gpu *gpu = placement_gpu_of(placement, rank, i);
+        bool is_uuid = text_starts_with(gpu->id, "GPU-") &&
+                       gpu->id[strnlen(gpu->id, SHORT_ID_LENGTH)] == '-';
+
+        buf_printf(&text, "%s%.*s at %s", i ? ", " : "",
+                   is_uuid ? SHORT_ID_LENGTH : GPU_ID_SIZE, gpu->id,
+                   gpu->pci[0] ? gpu->pci : "?");
+    }
+    return buf_take(&text);
+}
+
+/* Its row but for the first column, with tabs between the cells. */
+static char *rank_describe(const struct placement *placement, int rank)
+{
+    const struct place *place = placement->places[rank];
+    char *cpus = place_cpus_text(place);
+    char *gpus = rank_name_gpus(placement, rank);
+    char *nics = strv_join(&place->nics);
+    char *row = xasprintf(
+        "%d\t%d\t%s\t%d\t%s\t%s", placement->plan->ranks[rank].slot,
+        plan_slot_of(placement->plan, rank)->island, cpus[0] ? cpus : "any",
+        place->threads, gpus[0] ? gpus : "-", nics[0] ? nics : "-");
+
+    free(nics);
+    free(gpus);
+    free(cpus);
+    return row;
+}
+
+static char *ranks_name(int first, int last)
+{
+    return first == last ? xasprintf("%d", first)
+                         : xasprintf("%d-%d", first, last);
+}
+
+/* Ranks that are placed alike have one row; a slot's are consecutive. */
+static void chart_list_ranks(const struct placement *placement,
+                             const struct placement_host *host, struct buf *out)
+{
+    struct table *table =
+        table_create("RANK\tSLOT\tISLAND\tCPUS\tTHREADS\tGPUS\tNICS");
+    char *row = rank_describe(placement, host->ranks[0]);
+
+    for (int first = 0, i = 1; i <= host->rank_count; i++) {
+        char *next = i < host->rank_count
+                         ? rank_describe(placement, host->ranks[i])
+                         : xstrdup("");
+
+        if (strcmp(next, row) != 0) {
+            table_take(table,
+                       ranks_name(host->ranks[first], host->ranks[i - 1]));
+            table_split(table, row);
+            first = i;
+        }
+        free(row);
+        row = next;
+    }
+    free(row);
+    table_print(table, out);
+    table_destroy(table);
+}
+
+/* A constant, or NULL if there is nothing to say. */
+static const char *rank_reason(const struct placement *placement, int rank,
+                               enum topic topic)
+{
+    static const char *const sources[] = {
+        [GPU_UNRESOLVED] = "not found, so the id is passed on as it is",
+        [GPU_BY_AD] = "found through the machine ad",
+        [GPU_BY_HWLOC] = "found by hwloc",
+        [GPU_BY_NVML] = "found by NVML",
+        [GPU_BY_PCI_ORDER] = "taken to be numbered in PCI order",
+    };
+    const struct place *place = placement->places[rank];
+    const char *const reasons[] = {
+        [TOPIC_CPUS] = place->cpus_reason,
+        [TOPIC_GPUS] = place->gpus_reason,
+        [TOPIC_SOURCE] =
+            place->gpus.count
+                ? sources[placement_gpu_of(placement, rank, 0)->source]
+                : NULL,
+        [TOPIC_NICS] = place->nics_reason,
+    };
+
+    return reasons[topic];
+}
+
+/* A line for each different reason. */
+static void chart_explain(const struct placement *placement,
+                          const struct placement_host *host, enum topic topic,
+                          struct buf *out)
+{
+    static const char *const subjects[] = {"CPUs", "GPUs", "GPUs", "NICs"};
+    struct strv given = {0};
+
+    for (int i = 0; i < host->rank_count; i++) {
+        const char *reason = rank_reason(placement, host->ranks[i], topic);
+
+        if (!reason || strv_contains(&given, reason))
+            continue;
+        hwloc_bitmap_t ranks = bitset_create();
+        for (int j = i; j < host->rank_count; j++) {
+            if (rank_reason(placement, host->ranks[j], topic) == reason)
+                bitset_add(ranks, host->ranks[j]);
+        }
+        char *numbers = bitset_text(ranks);
+        buf_printf(out, "  %s of rank%s %s: %s\n", subjects[topic],
+                   text_plural(hwloc_bitmap_weight(ranks)), numbers, reason);
+        strv_append(&given, reason);
+        free(numbers);
+        hwloc_bitmap_free(ranks);
+    }
+    strv_release(&given);
+}
+
+static void chart_add_host(const struct placement *placement,
+                           const struct placement_host *host, struct buf *out)
+{
+    const struct hardware *hardware = host->hardware;
+    int cores = hardware->cpus[hardware->cpu_count - 1].core + 1;
+    char *name = text_printable(host->name);
+
+    buf_printf(out, "\n%s: %d core%s, %d CPU%s\n\n", name, cores,
+               text_plural(cores), hardware->cpu_count,
+               text_plural(hardware->cpu_count));
+    free(name);
+    chart_draw_map(placement, host, out);
+    buf_printf(out, "\n");
+    chart_list_ranks(placement, host, out);
+    buf_printf(out, "\n");
+    for (enum topic topic = 0; topic < TOPIC_COUNT; topic++)
+        chart_explain(placement, host, topic, out);
+}
+
+char *chart_as_text(const struct placement *placement)
+{
+    const struct plan *plan = placement->plan;
+    struct buf text = {0};
+
+    buf_printf(&text, "%d rank%s in %d slot%s on %d host%s, as %d island%s\n",
+               plan->rank_count, text_plural(plan->rank_count),
+               plan->slot_count, text_plural(plan->slot_count),
+               placement->host_count, text_plural(placement->host_count),
+               plan->island_count, text_plural(plan->island_count));
+    for (int i = 0; i < placement->host_count; i++)
+        chart_add_host(placement, &placement->hosts[i], &text);
+    return buf_take(&text);
+}

@@ -1,0 +1,170 @@
+#include "plan/kin.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct candidate {
+    const char *host;
+    const struct identity *identity;
+    int slot;
+};
+
+enum likeness { LIKE_KERNEL = 1, LIKE_HOST = 2, LIKE_SERVER = 6 };
+
+/* By the first LIKENESS of the words that describe them. */
+static int candidates_compare(const struct candidate *a,
+                              const struct candidate *b, enum likeness likeness)
+{
+    const char *const words[][2] = {
+        {a->identity->boot, b->identity->boot},
+        {a->host, b->host},
+        {a->identity->user, b->identity->user},
+        {a->identity->pid_namespace, b->identity->pid_namespace},
+        {a->identity->user_namespace, b->identity->user_namespace},
+        {a->identity->network_namespace, b->identity->network_namespace},
+    };
+    int order = 0;
+
+    for (size_t i = 0; i < likeness && order == 0; i++)
+        order = strcmp(words[i][0], words[i][1]);
+    return order;
+}
+
+static int candidates_order(const void *left, const void *right)
+{
+    return candidates_compare(left, right, LIKE_SERVER);
+}
+
+/* By slot, the lowest slot that is so alike.  The caller frees it. */
+static int *candidates_group(const struct candidate *sorted, int count,
+                             enum likeness likeness)
+{
+    int *firsts = xcalloc((size_t)count, sizeof(int));
+
+    for (int start = 0, end = 0; start < count; start = end) {
+        int first = count;
+
+        for (; end < count &&
+               candidates_compare(&sorted[start], &sorted[end], likeness) == 0;
+             end++)
+            first = sorted[end].slot < first ? sorted[end].slot : first;
+        for (int i = start; i < end; i++)
+            firsts[sorted[i].slot] = first;
+    }
+    return firsts;
+}
+
+/* It would speak for the launcher, and not for what the ranks will do. */
+static bool identity_is_beyond_probe(const struct identity *identity)
+{
+    return identity->has_contained_ranks || identity->has_own_backing;
+}
+
+struct kin *kin_create(const struct inventory *inventories,
+                       const struct identity *identities, int count)
+{
+    struct candidate *sorted = xcalloc((size_t)count, sizeof(*sorted));
+    struct kin *kin = xcalloc((size_t)count, sizeof(*kin));
+
+    for (int i = 0; i < count; i++)
+        sorted[i] = (struct candidate){inventories[i].host, &identities[i], i};
+    qsort(sorted, (size_t)count, sizeof(*sorted), candidates_order);
+
+    int *kernels = candidates_group(sorted, count, LIKE_KERNEL);
+    int *hosts = candidates_group(sorted, count, LIKE_HOST);
+    int *servers = candidates_group(sorted, count, LIKE_SERVER);
+    for (int i = 0; i < count; i++) {
+        bool is_apart = identity_is_beyond_probe(&identities[i]) ||
+                        identity_is_beyond_probe(&identities[servers[i]]);
+
+        kin[i] = (struct kin){kernels[i], hosts[i], is_apart ? i : servers[i]};
+    }
+    free(servers);
+    free(hosts);
+    free(kernels);
+    free(sorted);
+    return kin;
+}
+
+static enum hazard hazard_between(const struct identity *a,
+                                  const struct identity *b)
+{
+    if (strcmp(a->user, b->user) != 0 ||
+        strcmp(a->user_namespace, b->user_namespace) != 0)
+        return HAZARD_SHARED_MEMORY;
+    return strcmp(a->pid_namespace, b->pid_namespace) != 0 ? HAZARD_SYSV
+                                                           : HAZARD_NONE;
+}
+
+/* UCX takes all that have one boot id for neighbours, whatever MPI says. */
+enum hazard *kin_find_hazards(const struct kin *kin,
+                              const struct identity *identities,
+                              const struct plan *plan)
+{
+    enum hazard *hazards = xcalloc((size_t)plan->slot_count, sizeof(*hazards));
+    const struct identity **seen =
+        xcalloc((size_t)plan->slot_count, sizeof(struct identity *));
+
+    for (int i = 0; i < plan->slot_count; i++) {
+        const struct inventory *inventory = plan->slots[i].inventory;
+        int kernel = kin[i].kernel;
+
+        if (plan->slots[i].rank_count == 0)
+            continue;
+        seen[kernel] = seen[kernel] ? seen[kernel] : &identities[i];
+        enum hazard hazard =
+            inventory->server != i && inventory->reach == REACH_NONE
+                ? HAZARD_SHARED_MEMORY
+                : hazard_between(seen[kernel], &identities[i]);
+        hazards[kernel] = hazard > hazards[kernel] ? hazard : hazards[kernel];
+    }
+    for (int i = 0; i < plan->slot_count; i++)
+        hazards[i] = hazards[kin[i].kernel];
+    free(seen);
+    return hazards;
+}
+
+static const char *obstacle_between(const struct identity *a,
+                                    const struct identity *b)
+{
+    if (strcmp(a->user_namespace, b->user_namespace) != 0)
+        return "they are in different containers";
+    if (strcmp(a->user, b->user) != 0)
+        return "they run as different users";
+    if (strcmp(a->pid_namespace, b->pid_namespace) != 0)
+        return "they have different PID namespaces";
+    if (strcmp(a->network_namespace, b->network_namespace) != 0)
+        return "they have different network namespaces";
+    if (a->has_contained_ranks || b->has_contained_ranks)
+        return "their ranks run in containers";
+    if (a->has_own_backing || b->has_own_backing)
+        return "an OMPI_MCA_*_backing_directory is set, and may be private";
+    return "one cannot reach the other's /dev/shm through /proc";
+}
+
+char *kin_describe_split(const struct kin *kin,
+                         const struct identity *identities,
+                         const struct plan *plan)
+{
+    int *seen = xcalloc((size_t)plan->slot_count, sizeof(int)); /* from 1 */
+    char *text = NULL;
+
+    for (int i = 0; i < plan->slot_count && !text; i++) {
+        const struct plan_slot *slot = &plan->slots[i];
+
+        if (slot->rank_count == 0)
+            continue;
+        if (!seen[kin[i].host])
+            seen[kin[i].host] = i + 1;
+        int first = seen[kin[i].host] - 1;
+        if (plan->slots[first].island != slot->island)
+            text = xasprintf(
+                "slots %d and %d on %s cannot share memory: %s; MPI between "
+                "them goes through the network, which over TCP has 20 times "
+                "the latency or more; fewer, larger slots avoid that",
+                first, i, slot->inventory->host,
+                obstacle_between(&identities[first], &identities[i]));
+    }
+    free(seen);
+    return text;
+}

@@ -1,0 +1,292 @@
+/* Which ports are nearest each rank, and whether it is safe to say so to UCX
+ * and libfabric.  The sets here hold indices into hardware->ports. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "plan/placement.h"
+
+enum { KIND_NONE = -1 };
+
+/* One rank's nearest ports. */
+struct nearest {
+    hwloc_bitmap_t ports;
+    bool has_one_locality;
+};
+
+struct steering {
+    struct placement *placement;
+    int kind;                /* that all hosts with a port have, or KIND_NONE */
+    struct nearest *nearest; /* by rank */
+    const char *fabric;      /* that every rank is nearest to, or NULL */
+};
+
+/* A bit for each kind of which it has an active port. */
+static unsigned hardware_kinds(const struct hardware *hardware)
+{
+    unsigned kinds = 0;
+
+    for (int i = 0; i < hardware->port_count; i++)
+        kinds |= (unsigned)hardware->ports[i].is_active
+                 << hardware->ports[i].kind;
+    return kinds;
+}
+
+static int kinds_best(unsigned kinds)
+{
+    int kind = PORT_INFINIBAND;
+
+    while (kind > KIND_NONE && !(kinds & 1U << kind))
+        kind--;
+    return kind;
+}
+
+/* A host without ports has TCP, which we never take away. */
+static int placement_common_kind(const struct placement *placement)
+{
+    unsigned common = ~0U;
+
+    for (int i = 0; i < placement->host_count; i++) {
+        unsigned kinds = hardware_kinds(placement->hosts[i].hardware);
+
+        common &= kinds ? kinds : common;
+    }
+    return kinds_best(common);
+}
+
+/* Add the ports of KIND that are nearest NODE. */
+static void nearest_add(struct nearest *nearest,
+                        const struct hardware *hardware, int kind, int node)
+{
+    hwloc_bitmap_t ports = bitset_create();
+    int best = 0;
+
+    for (int i = 0; i < hardware->port_count; i++) {
+        const struct port *port = &hardware->ports[i];
+        int nearness = hardware_nearness(hardware, node, port->node);
+
+        if (!port->is_active || (int)port->kind != kind || nearness < best)
+            continue;
+        if (nearness > best)
+            hwloc_bitmap_zero(ports);
+        bitset_add(ports, i);
+        best = nearness;
+    }
+    if (!hwloc_bitmap_iszero(nearest->ports) &&
+        !hwloc_bitmap_isequal(nearest->ports, ports))
+        nearest->has_one_locality = false;
+    hwloc_bitmap_or(nearest->ports, nearest->ports, ports);
+    hwloc_bitmap_free(ports);
+}
+
+static void nearest_add_cpus(struct nearest *nearest,
+                             const struct hardware *hardware, int kind,
+                             const struct place *place)
+{
+    const struct cpu *last = NULL;
+    bool may_run_anywhere = true;
+
+    for (int i = 0; i < hardware->cpu_count; i++) {
+        const struct cpu *cpu = &hardware->cpus[i];
+
+        if (!bitset_has(place->cpus, cpu->number)) {
+            may_run_anywhere = false;
+            continue;
+        }
+        if (last && last->package != cpu->package)
+            nearest->has_one_locality = false;
+        if (!last || last->core != cpu->core)
+            nearest_add(nearest, hardware, kind, cpu->node);
+        last = cpu;
+    }
+    if (may_run_anywhere && !place->is_bound)
+        nearest->has_one_locality = false;
+}
+
+static struct nearest steering_find(const struct steering *steering,
+                                    const struct hardware *hardware, int rank)
+{
+    const struct place *place = steering->placement->places[rank];
+    struct nearest nearest = {bitset_create(), true};
+    int kind = steering->kind != KIND_NONE
+                   ? steering->kind
+                   : kinds_best(hardware_kinds(hardware));
+
+    if (!hardware_kinds(hardware))
+        return nearest;
+    for (size_t i = 0; i < place->gpus.count; i++) {
+        int node = placement_gpu_node(steering->placement, rank, i);
+
+        if (node >= 0)
+            nearest_add(&nearest, hardware, kind, node);
+    }
+    if (hwloc_bitmap_iszero(nearest.ports))
+        nearest_add_cpus(&nearest, hardware, kind, place);
+    return nearest;
+}
+
+static const struct port *steering_ports_of(const struct steering *steering,
+                                            int rank)
+{
+    const struct placement *placement = steering->placement;
+
+    return placement->berths[placement->plan->ranks[rank].slot].hardware->ports;
+}
+
+static bool steering_all_have(const struct steering *steering,
+                              const char *fabric)
+{
+    for (int rank = 0; rank < steering->placement->plan->rank_count; rank++) {
+        const struct port *ports = steering_ports_of(steering, rank);
+        bool has_it = hwloc_bitmap_iszero(steering->nearest[rank].ports);
+
+        BITSET_EACH (port, steering->nearest[rank].ports)
+            has_it |= strcmp(ports[port].fabric, fabric) == 0;
+        if (!has_it)
+            return false;
+    }
+    return true;
+}
+
+static const char *steering_choose_fabric(const struct steering *steering)
+{
+    int last = steering->placement->plan->rank_count - 1;
+    int rank = 0;
+
+    while (rank < last && hwloc_bitmap_iszero(steering->nearest[rank].ports))
+        rank++;
+    BITSET_EACH (port, steering->nearest[rank].ports) {
+        const char *fabric = steering_ports_of(steering, rank)[port].fabric;
+
+        if (steering->kind != KIND_NONE && steering_all_have(steering, fabric))
+            return fabric;
+    }
+    return NULL;
+}
+
+/* The variable also filters second rails, and the TCP that wire-up may need. */
+static void place_tell_ucx(struct place *place, const struct holdings *holdings)
+{
+    struct strv devices = {0};
+
+    strv_extend(&devices, place->nics.items);
+    strv_extend(&devices, holdings->interfaces.items);
+    char *list = strv_join(&devices);
+    place_default(place, &holdings->presets, "UCX_NET_DEVICES", list,
+                  "the nearest ports, and TCP's interfaces");
+    free(list);
+    strv_release(&devices);
+}
+
+static bool presets_choose_for_libfabric(const struct strv *presets)
+{
+    return strv_getenv(presets, "FI_VERBS_DEVICE_NAME") ||
+           strv_getenv(presets, "FI_VERBS_IFACE") ||
+           strv_getenv(presets, "FI_CXI_DEVICE_NAME") ||
+           strv_getenv(presets, "FI_OPX_HFI_SELECT") ||
+           strv_getenv(presets, "HFI_UNIT");
+}
+
+static void place_tell_libfabric(struct place *place, const struct port *port)
+{
+    static const char reason[] = "the nearest port";
+    const char *unit = strrchr(port->device, '_');
+
+    place_set(place,
+              port->kind == PORT_SLINGSHOT ? "FI_CXI_DEVICE_NAME"
+                                           : "FI_VERBS_DEVICE_NAME",
+              port->device, reason);
+    if (port->kind == PORT_OMNI_PATH && unit) {
+        place_set(place, "FI_OPX_HFI_SELECT", unit + 1, reason);
+        place_set(place, "HFI_UNIT", unit + 1, reason);
+    }
+}
+
+/* Tell RANK of its ports, if that is wanted and safe.  Returns the reason. */
+static const char *steering_tell(const struct steering *steering, int rank,
+                                 const struct port *first)
+{
+    const struct placement *placement = steering->placement;
+    const struct holdings *holdings = placement_holdings_of(placement, rank);
+    struct place *place = placement->places[rank];
+    size_t before = place->variables.count;
+
+    if (placement->request.leave_nics)
+        return "left to MPI, by --nic-bind none";
+    if (!steering->fabric)
+        return "left to MPI, since the nearest are on different fabrics";
+    if (!steering->nearest[rank].has_one_locality)
+        return "left to MPI, since the rank has no one locality";
+    if (first->kind != PORT_SLINGSHOT)
+        place_tell_ucx(place, holdings);
+    if (!presets_choose_for_libfabric(&holdings->presets))
+        place_tell_libfabric(place, first);
+    if (place->variables.count == before)
+        return "left to your own variables";
+    return place->gpus.count && placement_gpu_node(placement, rank, 0) >= 0
+               ? "the active ones nearest its GPUs"
+               : "the active ones nearest its CPUs";
+}
+
+/* The least LOADS goes first, of those on the job's fabric. */
+static void steering_assign(const struct steering *steering, int rank,
+                            int *loads)
+{
+    const struct port *ports = steering_ports_of(steering, rank);
+    hwloc_const_bitmap_t nearest = steering->nearest[rank].ports;
+    struct place *place = steering->placement->places[rank];
+    int first = -1;
+
+    BITSET_EACH (port, nearest) {
+        if ((!steering->fabric ||
+             strcmp(ports[port].fabric, steering->fabric) == 0) &&
+            (first < 0 || loads[port] < loads[first]))
+            first = port;
+    }
+    if (first < 0)
+        return;
+    loads[first]++;
+    strv_append(&place->nics, ports[first].name);
+    BITSET_EACH (port, nearest) {
+        if (port != first)
+            strv_append(&place->nics, ports[port].name);
+    }
+    place->nics_reason = steering_tell(steering, rank, &ports[first]);
+}
+
+/* Those with fewer ports to choose from choose first. */
+static void steering_assign_host(const struct steering *steering,
+                                 const struct placement_host *host)
+{
+    int *loads = xcalloc((size_t)host->hardware->port_count, sizeof(int));
+
+    for (int choices = 1; choices <= host->hardware->port_count; choices++) {
+        for (int i = 0; i < host->rank_count; i++) {
+            if (hwloc_bitmap_weight(steering->nearest[host->ranks[i]].ports) ==
+                choices)
+                steering_assign(steering, host->ranks[i], loads);
+        }
+    }
+    free(loads);
+}
+
+void placement_assign_nics(struct placement *placement)
+{
+    const struct plan *plan = placement->plan;
+    struct steering steering = {
+        .placement = placement,
+        .kind = placement_common_kind(placement),
+        .nearest = xcalloc((size_t)plan->rank_count, sizeof(struct nearest)),
+    };
+
+    for (int rank = 0; rank < plan->rank_count; rank++)
+        steering.nearest[rank] = steering_find(
+            &steering, placement->berths[plan->ranks[rank].slot].hardware,
+            rank);
+    steering.fabric = steering_choose_fabric(&steering);
+    for (int i = 0; i < placement->host_count; i++)
+        steering_assign_host(&steering, &placement->hosts[i]);
+    for (int rank = 0; rank < plan->rank_count; rank++)
+        hwloc_bitmap_free(steering.nearest[rank].ports);
+    free(steering.nearest);
+}

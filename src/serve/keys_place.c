@@ -1,0 +1,93 @@
+/* A rank's place, as the standard's keys and as ours. */
+#include <string.h>
+
+#include "pmix_condor_launch.h"
+#include "serve/keyset.h"
+
+/* Every client gets a copy of what is registered, so these are registered only
+ * for its own island.  Of any other rank they are answers to a query. */
+static const char *const text_keys[] = {PCL_KEY_HOST, PCL_KEY_CPUS,
+                                        PCL_KEY_GPUS, PCL_KEY_NICS};
+
+bool key_is_of_place(const char *key)
+{
+    for (size_t i = 0; i < COUNT_OF(text_keys); i++) {
+        if (strcmp(key, text_keys[i]) == 0)
+            return true;
+    }
+    return strcmp(key, PCL_KEY_SLOT) == 0;
+}
+
+void keys_add_of_place(struct keys *keys, const char *key,
+                       const struct plan *plan, int rank,
+                       const struct place *place)
+{
+    char *text = NULL;
+
+    if (strcmp(key, PCL_KEY_HOST) == 0)
+        text = xstrdup(plan_slot_of(plan, rank)->inventory->host);
+    else if (strcmp(key, PCL_KEY_CPUS) == 0)
+        text = place_cpus_text(place);
+    else if (strcmp(key, PCL_KEY_GPUS) == 0)
+        text = strv_join(&place->gpus);
+    else if (strcmp(key, PCL_KEY_NICS) == 0)
+        text = strv_join(&place->nics);
+
+    if (text)
+        keys_add_string(keys, key, text);
+    else
+        keys_add_u32(keys, key, plan->ranks[rank].slot);
+    free(text);
+}
+
+static void keys_add_made(struct keys *keys, const char *key,
+                          pmix_status_t (*make)(const pmix_cpuset_t *, char **),
+                          const pmix_cpuset_t *cpuset)
+{
+    char *text = NULL;
+
+    if (make(cpuset, &text) == PMIX_SUCCESS && text)
+        keys_add_string(keys, key, text);
+    free(text);
+}
+
+/* There are none for CPUs that span packages, or without such devices. */
+static void keys_add_distances(struct keys *keys, pmix_topology_t *topology,
+                               pmix_cpuset_t *cpuset)
+{
+    pmix_device_type_t types =
+        PMIX_DEVTYPE_GPU | PMIX_DEVTYPE_NETWORK | PMIX_DEVTYPE_OPENFABRICS;
+    pmix_device_distance_t *distances = NULL;
+    size_t count = 0;
+    pmix_info_t info = {0};
+
+    PMIx_Info_load(&info, PMIX_DEVICE_TYPE, &types, PMIX_DEVTYPE);
+    if (PMIx_Compute_distances(topology, cpuset, &info, 1, &distances,
+                               &count) != PMIX_SUCCESS ||
+        count == 0)
+        return;
+    pmix_data_array_t array = {PMIX_DEVICE_DIST, count, distances};
+    keys_add(keys, PMIX_DEVICE_DISTANCES, &array, PMIX_DATA_ARRAY);
+    PMIx_Data_array_destruct(&array);
+}
+
+void keys_add_place(struct keys *keys, const struct world *world, int rank,
+                    hwloc_topology_t topology)
+{
+    const struct place *place = world->places[rank];
+    char source[] = "hwloc";
+    pmix_cpuset_t cpuset = {source, place->cpus};
+
+    for (size_t i = 0; i < COUNT_OF(text_keys); i++)
+        keys_add_of_place(keys, text_keys[i], world->plan, rank, place);
+    keys_add_made(keys, PMIX_LOCALITY_STRING,
+                  PMIx_server_generate_locality_string, &cpuset);
+    /* Open MPI 5 takes any rank that has a cpuset for bound. */
+    if (!place->is_bound)
+        return;
+    keys_add_made(keys, PMIX_CPUSET, PMIx_server_generate_cpuset_string,
+                  &cpuset);
+    if (place->package_rank >= 0)
+        keys_add_u16(keys, PMIX_PACKAGE_RANK, place->package_rank);
+    keys_add_distances(keys, &(pmix_topology_t){source, topology}, &cpuset);
+}

@@ -1,0 +1,46 @@
+/* A list of PMIx keys and values that remembers its first failure.  Values are
+ * copied.  Private to src/serve. */
+#ifndef PCL_SERVE_KEYSET_H
+#define PCL_SERVE_KEYSET_H
+
+#include <pmix.h>
+#include <pmix_server.h>
+
+#include "serve/world.h"
+
+struct keys {
+    void *list;
+    pmix_status_t status;
+};
+
+struct keys keys_start(void);
+
+void keys_add(struct keys *keys, const char *key, const void *value,
+              pmix_data_type_t type);
+void keys_add_string(struct keys *keys, const char *key, const char *value);
+void keys_add_bool(struct keys *keys, const char *key, bool value);
+void keys_add_u16(struct keys *keys, const char *key, int value);
+void keys_add_u32(struct keys *keys, const char *key, int value);
+void keys_add_rank(struct keys *keys, const char *key, int value);
+
+/* Turn KEYS into ARRAY, which the caller destructs if this succeeds. */
+pmix_status_t keys_finish(struct keys *keys, pmix_data_array_t *array);
+
+/* Finish INNER, and add it to KEYS as one array. */
+void keys_nest(struct keys *keys, const char *key, struct keys *inner);
+
+/* keys_place.c */
+
+/* Is KEY one that the installed header defines for a rank? */
+bool key_is_of_place(const char *key);
+
+/* Add such a KEY of RANK, which has PLACE. */
+void keys_add_of_place(struct keys *keys, const char *key,
+                       const struct plan *plan, int rank,
+                       const struct place *place);
+
+/* Add all that a rank's own island is told of where it runs. */
+void keys_add_place(struct keys *keys, const struct world *world, int rank,
+                    hwloc_topology_t topology);
+
+#endif
