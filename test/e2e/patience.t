@@ -7,9 +7,9 @@ test_long_waits_are_explained_and_go_on() {
     PATIENCE=150
     start_slot 0 3 -n 3 echo x
     start_slot 2 3 echo x
-    start 8 --slots 3 -n 3 pmix_client stall 1
+    start 8 --slots 3 -n 3 --separate-slots pmix_client stall 1
     # shellcheck disable=SC2016
-    start 9 -n 2 sh -c '[ $PCL_RANK = 1 ] && exec sleep 1000; exec pmix_client fence'
+    start 9 --slots 2 -n 2 sh -c '[ $PCL_RANK = 1 ] && exec sleep 1000; exec pmix_client fence'
     await test -s err.0 -a -s err.8 -a -s err.9
     expect_message "still waiting for slot 1 of 3 after 60 s.*--local" err.0
     expect_message "has waited 60 s for rank 1 \\(slot 1 on $HOST\\)$" err.8
