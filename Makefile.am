@@ -131,6 +131,7 @@ liblaunch_a_SOURCES = \
 
 dist_man_MANS = docs/pmix_condor_launch.1
 
-EXTRA_DIST = LICENSE README.md build-aux/build build-aux/install-deps docs examples
+EXTRA_DIST = LICENSE README.md build-aux/build build-aux/install-deps docs \
+	examples/run examples/hello.c examples/hello.sub
 
 include test/Makefile.inc

@@ -51,4 +51,4 @@ AM_TESTS_ENVIRONMENT = AM_TAP_AWK='$(AWK)' PCL_BUILD='$(abs_builddir)'; \
 EXTRA_DIST += $(end_to_end_tests) test/e2e/patience.t test/e2e/conda.t \
 	test/lib test/pool test/fuzz/run test/run test/soak \
 	test/programs/mpi_check.c test/programs/mpi_fault.c \
-	test/programs/mpi_latency.c
+	test/programs/mpi_latency.c test/programs/fake_nvml.c

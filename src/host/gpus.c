@@ -140,17 +140,29 @@ static int card_position(const struct card *cards, int index)
     return position;
 }
 
+/* Of its card, or -1.  Intel's "1.0" is a tile of card 1. */
+static int gpu_number(const struct gpu *gpu)
+{
+    char *card = xstrndup(gpu->handle, strcspn(gpu->handle, "."));
+    int number =
+        id_number(gpu->vendor == VENDOR_INTEL ? card : gpu->handle, "");
+
+    free(card);
+    return number;
+}
+
 static bool gpu_is_card(const struct gpu *gpu, const struct card *cards,
                         int index, enum gpu_source source)
 {
     const struct card *card = &cards[index];
-    int number = id_number(gpu->handle, "");
+    int number = gpu_number(gpu);
 
     if (gpu->pci[0])
         return strcmp(gpu->pci, card->pci) == 0;
     if (number < 0)
         return id_names_uuid(gpu->handle, card->uuid);
-    if (gpu->vendor != VENDOR_UNKNOWN && gpu->vendor != card->vendor)
+    if ((gpu->vendor != VENDOR_UNKNOWN && gpu->vendor != card->vendor) ||
+        text_starts_with(card->uuid, "MIG-"))
         return false;
     if (source == GPU_BY_PCI_ORDER)
         return number == card_position(cards, index);
@@ -272,40 +284,48 @@ void gpus_add_all(struct gpus *gpus, const struct card *cards, int count,
     }
 }
 
-static const struct gpu *gpus_find(const struct gpus *gpus, const char *name)
+static bool gpu_answers_to(const struct gpu *gpu, const struct gpu *name)
+{
+    if (name->pci[0] && !text_starts_with(name->id, "MIG-"))
+        return strcmp(name->pci, gpu->pci) == 0;
+    return strcmp(name->id, gpu->id) == 0 ||
+           strcmp(name->id, gpu_of_id(gpu->id, gpu->vendor).handle) == 0 ||
+           strcmp(name->id, gpu->handle) == 0 ||
+           (text_starts_with(gpu->id, "GPU-") &&
+            id_names_uuid(gpu->id, name->id));
+}
+
+static const struct gpu *gpus_find(const struct gpus *gpus,
+                                   const struct gpu *name)
 {
     for (int i = 0; i < gpus->count; i++) {
-        const struct gpu *gpu = &gpus->items[i];
-
-        if (strcmp(name, gpu->id) == 0 ||
-            strcmp(name, gpu_of_id(gpu->id, gpu->vendor).handle) == 0 ||
-            strcmp(name, gpu->handle) == 0 ||
-            (text_starts_with(gpu->id, "GPU-") && id_names_uuid(gpu->id, name)))
-            return gpu;
+        if (gpu_answers_to(&gpus->items[i], name))
+            return &gpus->items[i];
     }
     return NULL;
 }
 
-bool gpus_narrow(struct gpus *gpus, const char *list)
+bool gpus_include(const struct gpus *gpus, const struct gpus *named)
 {
-    struct strv names = {0};
+    for (int i = 0; i < named->count; i++) {
+        if (!gpus_find(gpus, &named->items[i]))
+            return false;
+    }
+    return true;
+}
+
+void gpus_narrow(struct gpus *gpus, const struct gpus *named)
+{
     struct gpus kept = {0};
-    bool is_subset = true;
 
-    strv_split(&names, list, SEPARATORS);
-    for (size_t i = 0;
-         is_subset && i < names.count && !id_means_none(names.items[i]); i++) {
-        const struct gpu *gpu = gpus_find(gpus, names.items[i]);
+    for (int i = 0; i < named->count && kept.count < gpus->count; i++) {
+        const struct gpu *gpu = gpus_find(gpus, &named->items[i]);
 
-        is_subset = gpu && kept.count < gpus->count;
-        if (is_subset)
+        if (gpu)
             gpus_append(&kept, gpu);
     }
-    strv_release(&names);
-    gpus_release(is_subset ? gpus : &kept);
-    if (is_subset)
-        *gpus = kept;
-    return is_subset;
+    gpus_release(gpus);
+    *gpus = kept;
 }
 
 void gpus_pick(struct gpus *gpus, const char *list)

@@ -57,9 +57,11 @@ bool gpus_are_resolved(const struct gpus *gpus);
 void gpus_add_all(struct gpus *gpus, const struct card *cards, int count,
                   enum gpu_source source);
 
-/* Keep those that LIST names, in its order.  Returns false, and changes
- * nothing, if it names any other. */
-bool gpus_narrow(struct gpus *gpus, const char *list);
+/* Is each of the NAMED one of GPUS, by its id or its address? */
+bool gpus_include(const struct gpus *gpus, const struct gpus *named);
+
+/* Keep those that are NAMED, in that order. */
+void gpus_narrow(struct gpus *gpus, const struct gpus *named);
 
 /* Keep those at the places that LIST gives, if it is all such numbers. */
 void gpus_pick(struct gpus *gpus, const char *list);

@@ -58,16 +58,17 @@ static void nvml_add_card(struct nvml *nvml, void *device, struct card card)
 {
     if (nvml->uuid(device, card.uuid, sizeof(card.uuid)) != 0)
         return;
-    card.ordinal = nvml->card_count;
     nvml->cards =
         xrealloc(nvml->cards, (size_t)nvml->card_count + 1, sizeof(card));
     nvml->cards[nvml->card_count++] = card;
 }
 
-static void nvml_add_device(struct nvml *nvml, void *device)
+static void nvml_add_device(struct nvml *nvml, void *device, int index)
 {
-    struct card card = {
-        .vendor = VENDOR_NVIDIA, .opencl_ordinal = -1, .is_accessible = true};
+    struct card card = {.vendor = VENDOR_NVIDIA,
+                        .ordinal = index,
+                        .opencl_ordinal = -1,
+                        .is_accessible = true};
     struct nvml_pci pci;
     unsigned instances = 0;
     void *instance = NULL;
@@ -82,8 +83,8 @@ static void nvml_add_device(struct nvml *nvml, void *device)
         if (nvml->instance(device, i, &instance) == 0)
             nvml_add_card(nvml, instance, card);
     }
-    if (nvml->card_count == before)
-        nvml_add_card(nvml, device, card);
+    card.is_accessible = nvml->card_count == before;
+    nvml_add_card(nvml, device, card);
 }
 
 int nvml_list_cards(struct card **cards)
@@ -98,7 +99,7 @@ int nvml_list_cards(struct card **cards)
         nvml.count(&count);
         for (unsigned i = 0; i < count; i++) {
             if (nvml.device(i, &device) == 0)
-                nvml_add_device(&nvml, device);
+                nvml_add_device(&nvml, device, (int)i);
         }
         nvml.shutdown();
     }

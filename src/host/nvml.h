@@ -6,7 +6,8 @@
 
 /* Set *CARDS, which the caller frees, to the GPUs that this process may open,
  * and return how many: none without the library or its driver.  A GPU that is
- * split gives a card for each MIG instance, with the GPU's address. */
+ * split is not accessible itself, and has a card more for each MIG instance,
+ * with its address and ordinal. */
 int nvml_list_cards(struct card **cards);
 
 #endif

@@ -43,21 +43,38 @@ static void hardware_add_port(struct hardware *hardware,
     hardware->ports[hardware->port_count++] = *port;
 }
 
-/* Nothing tells us RoCE's routes, so we trust only a common /24.  To take one
- * fabric for two merely leaves the choice to MPI. */
+/* The first that begins with PREFIX if IS_WANTED, or that does not; or "". */
+static const char *port_find_gid(hwloc_obj_t entry, int number,
+                                 const char *prefix, bool is_wanted)
+{
+    char field[16];
+
+    for (int i = 0; i < GIDS_MAX; i++) {
+        snprintf(field, sizeof(field), "GID%d", i);
+        const char *gid = port_info(entry, number, field);
+        if (gid[0] && text_starts_with(gid, prefix) == is_wanted)
+            return gid;
+    }
+    return "";
+}
+
+/* Nothing tells us RoCE's routes, so we trust only a common IPv4 /24 or IPv6
+ * /64, and a port with neither is a fabric of its own.  To take one fabric for
+ * two merely leaves the choice to MPI. */
 static void port_find_fabric(struct port *port, hwloc_obj_t entry, int number)
 {
     const char *gid = port_info(entry, number, "GID0");
+    const char *v4 = port_find_gid(entry, number, IPV4_GID, true);
+    const char *v6 = port_find_gid(entry, number, "fe80:", false);
     int length = SUBNET_PREFIX_LENGTH;
-    char field[16];
 
-    for (int i = 0; port->kind == PORT_ETHERNET && i < GIDS_MAX; i++) {
-        snprintf(field, sizeof(field), "GID%d", i);
-        if (text_starts_with(port_info(entry, number, field), IPV4_GID)) {
-            gid = port_info(entry, number, field);
-            length = IPV4_SUBNET_LENGTH;
-            break;
-        }
+    if (port->kind == PORT_ETHERNET && v4[0]) {
+        gid = v4;
+        length = IPV4_SUBNET_LENGTH;
+    } else if (port->kind == PORT_ETHERNET && v6[0]) {
+        gid = v6;
+    } else if (port->kind == PORT_ETHERNET) {
+        length = DEVICE_NAME_SIZE - 1;
     }
     snprintf(port->fabric, sizeof(port->fabric), "%.*s", length, gid);
 }

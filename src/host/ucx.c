@@ -32,11 +32,12 @@ static void settings_add_file(struct strv *settings, const char *directory)
     free(path);
 }
 
-void ucx_read_files(const struct strv *env, struct strv *settings)
+void ucx_read_files(const struct strv *env, const char *directory,
+                    struct strv *settings)
 {
     /* In UCX's order: the last wins. */
     const char *directories[] = {"/etc/ucx", strv_getenv(env, "HOME"),
-                                 strv_getenv(env, "UCX_CONFIG_DIR"), "."};
+                                 strv_getenv(env, "UCX_CONFIG_DIR"), directory};
 
     for (size_t i = 0; i < COUNT_OF(directories); i++) {
         if (directories[i])

@@ -4,7 +4,9 @@
 
 #include "base/strv.h"
 
-/* Append their settings to SETTINGS, as NAME=VALUE.  ENV is the ranks'. */
-void ucx_read_files(const struct strv *env, struct strv *settings);
+/* Append their settings to SETTINGS, as NAME=VALUE.  ENV is the ranks', and
+ * DIRECTORY where they start. */
+void ucx_read_files(const struct strv *env, const char *directory,
+                    struct strv *settings);
 
 #endif

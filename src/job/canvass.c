@@ -71,17 +71,16 @@ void canvass_introduce(struct canvass *canvass, int slot, struct reader *reader)
 
 void canvass_ask(struct canvass *canvass, const struct inventory *inventories)
 {
-    struct strv exports = {0};
+    const struct settings *settings = canvass->settings;
 
-    holdings_select_presets(&exports, &canvass->settings->exports);
     canvass->kin = kin_create(inventories, canvass->identities, canvass->count);
     for (int i = 0; i < canvass->count; i++) {
-        int server =
-            canvass->settings->separate_slots ? i : canvass->kin[i].server;
+        int server = settings->separate_slots ? i : canvass->kin[i].server;
         const struct survey_question question = {
             .doorway = server == i ? NULL : &canvass->doorways[server],
             .wants_hardware = canvass->kin[i].host == i,
-            .exports = &exports,
+            .exports = &settings->exports,
+            .directory = settings->directory ? settings->directory : ".",
         };
         struct message *message =
             message_create(CHANNEL_JOB, JOB_SURVEY, LANE_BULK);
@@ -91,7 +90,6 @@ void canvass_ask(struct canvass *canvass, const struct inventory *inventories)
         survey_question_pack(&question, &message->body);
         mesh_send(canvass->mesh, i, message);
     }
-    strv_release(&exports);
 }
 
 int canvass_add(struct canvass *canvass, int slot, struct reader *reader)
@@ -191,6 +189,19 @@ static char *canvass_describe_unresolved(const struct canvass *canvass)
         count > 1 ? " (nor others)" : "");
 }
 
+static char *canvass_describe_own_list(const struct canvass *canvass)
+{
+    for (int i = 0; i < canvass->count; i++) {
+        if (canvass->answers[i].holdings.has_own_gpu_list &&
+            canvass->placement->request.gpus == GPU_BIND_OWN)
+            return xasprintf("CUDA_VISIBLE_DEVICES or its like names GPUs that "
+                             "slot %d on %s was not assigned, so its ranks all "
+                             "keep that list; unset it to give each its own",
+                             i, canvass->inventories[i].host);
+    }
+    return NULL;
+}
+
 void canvass_warn(const struct canvass *canvass, struct strv *warnings)
 {
     char *texts[] = {
@@ -199,6 +210,7 @@ void canvass_warn(const struct canvass *canvass, struct strv *warnings)
             : kin_describe_split(canvass->kin, canvass->identities,
                                  canvass->plan),
         canvass_describe_unresolved(canvass),
+        canvass_describe_own_list(canvass),
     };
 
     for (size_t i = 0; i < COUNT_OF(texts); i++) {

@@ -17,7 +17,8 @@ struct survey {
     bool is_asked;
     struct doorway doorway; /* its pid is 0 if there is none */
     bool wants_hardware;
-    struct strv exports;
+    struct strv env; /* as the ranks will find it, but for what we add */
+    char *directory;
     hwloc_topology_t topology;
 };
 
@@ -29,6 +30,24 @@ void survey_question_pack(const struct survey_question *question,
         doorway_pack(question->doorway, out);
     buf_pack_int(out, question->wants_hardware);
     strv_pack(question->exports, out);
+    buf_pack_string(out, question->directory);
+}
+
+/* HTCondor's thread count is not the user's, and is left out. */
+static void survey_read_exports(struct survey *survey, struct reader *question)
+{
+    struct strv exports = {0};
+
+    for (char **each = environ; *each; each++) {
+        if (!text_starts_with(*each, "OMP_NUM_THREADS=") ||
+            !slot_set_threads(survey->slot, "OMP_NUM_THREADS",
+                              getenv("OMP_NUM_THREADS")))
+            strv_append(&survey->env, *each);
+    }
+    strv_unpack(&exports, question, MESSAGE_TEXT_MAX);
+    for (size_t i = 0; i < exports.count; i++)
+        strv_putenv(&survey->env, exports.items[i]);
+    strv_release(&exports);
 }
 
 int survey_read(struct survey *survey, struct reader *question)
@@ -39,7 +58,8 @@ int survey_read(struct survey *survey, struct reader *question)
     if (reader_bool(question))
         survey->doorway = doorway_unpack(question);
     survey->wants_hardware = reader_bool(question);
-    strv_unpack(&survey->exports, question, MESSAGE_TEXT_MAX);
+    survey_read_exports(survey, question);
+    survey->directory = xstrdup(reader_string(question, MESSAGE_TEXT_MAX));
     return reader_finished(question) ? 0 : -1;
 }
 
@@ -73,7 +93,8 @@ void survey_destroy(struct survey *survey)
     if (survey->topology)
         hwloc_topology_destroy(survey->topology);
     doorway_release(&survey->doorway);
-    strv_release(&survey->exports);
+    strv_release(&survey->env);
+    free(survey->directory);
     free(survey);
 }
 
@@ -104,27 +125,16 @@ const struct doorway *survey_doorway(const struct survey *survey)
     return &survey->doorway;
 }
 
-/* As the ranks will find them, but for what is HTCondor's and not the user's.
- */
 static void survey_find_presets(const struct survey *survey,
                                 struct strv *presets)
 {
-    struct strv variables = {0};
     struct strv files = {0};
 
-    for (char **each = environ; *each; each++) {
-        if (!text_starts_with(*each, "OMP_NUM_THREADS=") ||
-            !slot_set_threads(survey->slot, "OMP_NUM_THREADS",
-                              getenv("OMP_NUM_THREADS")))
-            strv_append(&variables, *each);
-    }
     if (survey->slot->topology.length == 0)
-        ucx_read_files(&variables, &files);
+        ucx_read_files(&survey->env, survey->directory, &files);
     holdings_select_presets(presets, &files);
-    holdings_select_presets(presets, &variables);
-    holdings_select_presets(presets, &survey->exports);
+    holdings_select_presets(presets, &survey->env);
     strv_release(&files);
-    strv_release(&variables);
 }
 
 static void survey_find_share(const struct survey *survey,

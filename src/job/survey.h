@@ -16,7 +16,8 @@ struct survey;
 struct survey_question {
     const struct doorway *doorway; /* of the slot that might serve, or NULL */
     bool wants_hardware;
-    const struct strv *exports; /* from -x, as far as they are presets */
+    const struct strv *exports; /* from -x */
+    const char *directory;      /* where the ranks start */
 };
 
 /* The body of a SURVEYED message.  It owns its members. */

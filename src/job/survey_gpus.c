@@ -18,25 +18,64 @@ static const struct variable {
     {"CUDA_VISIBLE_DEVICES", VENDOR_UNKNOWN}, /* HIP reads it too */
 };
 
-/* The one that says which GPUs the ranks would see without us, or NULL.  This
- * machine's say nothing of one that we only plan for. */
-static const struct variable *variable_in_force(const struct slot *slot,
-                                                const struct holdings *holdings)
+/* The one that says which of VENDOR's GPUs the ranks would see without us, or
+ * NULL.  'getenv = true' can bring another maker's. */
+static const struct variable *variable_in_force(const struct holdings *holdings,
+                                                enum vendor vendor)
 {
-    if (slot->topology.length > 0 || slot->gpus_origin == GPUS_SUPPOSED)
-        return NULL;
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        if (strv_getenv(&holdings->presets, variables[i].name))
+        bool applies =
+            vendor == VENDOR_UNKNOWN || vendor == variables[i].vendor ||
+            (variables[i].vendor == VENDOR_UNKNOWN && vendor != VENDOR_INTEL);
+
+        if (applies && strv_getenv(&holdings->presets, variables[i].name))
             return &variables[i];
     }
     return NULL;
+}
+
+/* The one that lists the GPUs of a slot that was given none, or NULL.  This
+ * machine's say nothing of one that we only plan for. */
+static const struct variable *
+variable_of_unstated(const struct slot *slot, const struct holdings *holdings)
+{
+    if (slot->topology.length > 0 || slot->gpus_origin != GPUS_UNSTATED)
+        return NULL;
+    return variable_in_force(holdings, access("/dev/nvidiactl", F_OK) == 0
+                                           ? VENDOR_NVIDIA
+                                           : VENDOR_UNKNOWN);
+}
+
+/* The one that may narrow the GPUs that a slot was assigned, or NULL. */
+static const struct variable *
+variable_of_assigned(const struct slot *slot, const struct holdings *holdings)
+{
+    if (slot->gpus_origin != GPUS_ASSIGNED || holdings->gpus.count == 0)
+        return NULL;
+    enum vendor vendor = holdings->gpus.items[0].vendor;
+    return variable_in_force(holdings, vendor ? vendor : VENDOR_NVIDIA);
+}
+
+static const char *variable_value(const struct variable *variable,
+                                  const struct holdings *holdings)
+{
+    return strv_getenv(&holdings->presets, variable->name);
+}
+
+static void holdings_apply_hip(struct holdings *holdings,
+                               const struct variable *variable)
+{
+    const char *hip = strv_getenv(&holdings->presets, "HIP_VISIBLE_DEVICES");
+
+    if (variable == &variables[0] && hip)
+        gpus_pick(&holdings->gpus, hip);
 }
 
 static bool slot_takes_all(const struct slot *slot,
                            const struct holdings *holdings)
 {
     return slot->gpus_origin == GPUS_UNSTATED &&
-           !variable_in_force(slot, holdings);
+           !variable_of_unstated(slot, holdings);
 }
 
 /* That spares a slot whose ad gives the address from loading a topology. */
@@ -55,26 +94,28 @@ static void gpu_recognize_nvidia(struct gpu *gpu)
 int survey_list_gpus(const struct slot *slot, struct holdings *holdings,
                      struct error *error)
 {
-    const struct variable *variable = variable_in_force(slot, holdings);
-    const char *list =
-        variable ? strv_getenv(&holdings->presets, variable->name) : NULL;
-    const char *hip = strv_getenv(&holdings->presets, "HIP_VISIBLE_DEVICES");
+    const struct variable *variable = variable_of_unstated(slot, holdings);
     struct gpus *gpus = &holdings->gpus;
 
     for (int i = 0; i < slot->gpus.count; i++) {
         gpus_append(gpus, &slot->gpus.items[i]);
         gpu_recognize_nvidia(&gpus->items[i]);
     }
-    if (!variable)
-        return 0;
-    if (slot->gpus_origin == GPUS_ASSIGNED)
-        holdings->has_own_gpu_list = !gpus_narrow(gpus, list);
-    else if (gpus_parse(gpus, list, variable->vendor, variable->name, error) <
-             0)
+    if (variable && gpus_parse(gpus, variable_value(variable, holdings),
+                               variable->vendor, variable->name, error) < 0)
         return -1;
-    if (variable == &variables[0] && hip && !holdings->has_own_gpu_list)
-        gpus_pick(gpus, hip);
+    holdings_apply_hip(holdings, variable);
     return 0;
+}
+
+/* Append the GPUs that VARIABLE names; none if it is past the limits. */
+static void gpus_add_named(struct gpus *gpus, const struct variable *variable,
+                           const struct holdings *holdings)
+{
+    struct error ignored;
+
+    gpus_parse(gpus, variable_value(variable, holdings),
+               holdings->gpus.items[0].vendor, variable->name, &ignored);
 }
 
 static bool host_may_have_gpus(void)
@@ -87,7 +128,14 @@ static bool host_may_have_gpus(void)
 bool survey_needs_hardware(const struct slot *slot,
                            const struct holdings *holdings)
 {
-    if (slot->topology.length > 0)
+    const struct variable *variable = variable_of_assigned(slot, holdings);
+    struct gpus named = {0};
+
+    if (variable)
+        gpus_add_named(&named, variable, holdings);
+    bool is_plain = gpus_include(&holdings->gpus, &named);
+    gpus_release(&named);
+    if (slot->topology.length > 0 || !is_plain)
         return true;
     return slot_takes_all(slot, holdings) ? host_may_have_gpus()
                                           : !gpus_are_resolved(&holdings->gpus);
@@ -138,6 +186,24 @@ static void gpus_find_each(struct gpus *gpus, const struct hardware *hardware,
     }
 }
 
+/* The variable may spell the slot's GPUs otherwise than the ad does. */
+static void holdings_narrow(struct holdings *holdings,
+                            const struct variable *variable,
+                            const struct hardware *hardware)
+{
+    struct gpus named = {0};
+
+    gpus_add_named(&named, variable, holdings);
+    if (hardware && !gpus_include(&holdings->gpus, &named))
+        gpus_find_each(&named, hardware, true);
+    holdings->has_own_gpu_list = !gpus_include(&holdings->gpus, &named);
+    if (!holdings->has_own_gpu_list) {
+        gpus_narrow(&holdings->gpus, &named);
+        holdings_apply_hip(holdings, variable);
+    }
+    gpus_release(&named);
+}
+
 void survey_resolve_gpus(const struct slot *slot, struct holdings *holdings,
                          const struct hardware *hardware)
 {
@@ -147,6 +213,9 @@ void survey_resolve_gpus(const struct slot *slot, struct holdings *holdings,
         gpus_find_all(&holdings->gpus, hardware, is_here);
     else if (hardware)
         gpus_find_each(&holdings->gpus, hardware, is_here);
+    const struct variable *variable = variable_of_assigned(slot, holdings);
+    if (variable)
+        holdings_narrow(holdings, variable, hardware);
     if (slot->is_rehearsal)
         gpus_keep_share(&holdings->gpus, slot->index, slot->count);
 }

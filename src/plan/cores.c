@@ -71,6 +71,9 @@ static void gang_take(struct gang *gang, struct sharing *sharing,
 static void gang_settle(struct gang *gang, struct sharing *sharing)
 {
     int64_t fair = gang_need(gang) * sharing->supply / sharing->demand;
+    int64_t own_cores = gang->claims[0]->shares_cores
+                            ? 0
+                            : (int64_t)gang->count * sharing->core_size;
     int room = 0;
 
     BITSET_EACH (cpu, gang->claims[0]->home)
@@ -82,8 +85,7 @@ static void gang_settle(struct gang *gang, struct sharing *sharing)
             claim->want = (int)most_of(
                 claim->least, least_of(claim->want, room / gang->count));
     }
-    int64_t quota = least_of(
-        fair, most_of(room, (int64_t)gang->count * sharing->core_size));
+    int64_t quota = least_of(fair, most_of(room, own_cores));
     gang->quota =
         (int)most_of(gang_need(gang), quota - quota % sharing->core_size);
     gang_take(gang, sharing, gang->claims[0]->home);
@@ -169,10 +171,61 @@ static bool gang_deal(const struct gang *gang, const struct hardware *hardware,
     return is_enough;
 }
 
-static void gang_finish(struct gang *gang, const struct hardware *hardware)
+static void gang_deal_somehow(const struct gang *gang,
+                              const struct hardware *hardware)
 {
     if (!gang_deal(gang, hardware, true))
         gang_deal(gang, hardware, false);
+}
+
+static int cpu_domain(const struct cpu *cpu, bool by_numa)
+{
+    return by_numa ? cpu->numa : cpu->package;
+}
+
+/* Deal each NUMA node or package of the region to the claims whose middles fall
+ * in it, so that none straddles two.  Returns false, and must be overruled, if
+ * that would cost a claim a CPU or a core of its own. */
+static bool gang_deal_by_domain(const struct gang *gang,
+                                const struct hardware *hardware, bool by_numa)
+{
+    struct gang part = {.claims = gang->claims, .region = bitset_create()};
+    int64_t size = hwloc_bitmap_weight(gang->region);
+    int64_t need = gang_need(gang);
+    bool has_cores = need <= cores_count(hardware, gang->region);
+    int64_t before = 0;
+    int64_t passed = 0;
+    bool fits = true;
+
+    BITSET_EACH (cpu, gang->region) {
+        int next = hwloc_bitmap_next(gang->region, cpu);
+
+        bitset_add(part.region, cpu);
+        passed++;
+        if (next >= 0 && cpu_domain(&hardware->cpus[next], by_numa) ==
+                             cpu_domain(&hardware->cpus[cpu], by_numa))
+            continue;
+        while (part.claims + part.count < gang->claims + gang->count &&
+               (2 * before + part.claims[part.count]->want) * size <
+                   2 * passed * need)
+            before += part.claims[part.count++]->want;
+        fits &=
+            gang_need(&part) <= (has_cores ? cores_count(hardware, part.region)
+                                           : hwloc_bitmap_weight(part.region));
+        gang_deal_somehow(&part, hardware);
+        part = (struct gang){.claims = part.claims + part.count,
+                             .region = part.region};
+        hwloc_bitmap_zero(part.region);
+    }
+    hwloc_bitmap_free(part.region);
+    return fits;
+}
+
+static void gang_finish(struct gang *gang, const struct hardware *hardware)
+{
+    if (!gang_deal_by_domain(gang, hardware, true) &&
+        !gang_deal_by_domain(gang, hardware, false))
+        gang_deal_somehow(gang, hardware);
     for (int i = 0; i < gang->count; i++) {
         struct claim *claim = gang->claims[i];
 

@@ -16,6 +16,7 @@ struct claim {
     int want;            /* threads; lowered if it gets fewer CPUs */
     int least;           /* threads that it will run in any case */
     bool stays_home;     /* with fewer threads, rather than going further */
+    bool shares_cores;   /* with other claims, rather than going further */
     hwloc_bitmap_t cpus; /* empty at first: the result */
 };
 

@@ -132,6 +132,7 @@ static struct claim pool_make_claim(const struct pool *pool, int rank)
         .least = placement->share.cpus_per_rank || threads > place->threads
                      ? place->threads
                      : threads,
+        .shares_cores = placement->share.ranks_per_gpu > 0,
         .cpus = bitset_create(),
     };
 

@@ -68,16 +68,31 @@ static void view_show(const struct view *view)
     free(list);
 }
 
-/* List COUNT of GPUS, from FIRST round.  A pool may assign one GPU twice, which
+/* List COUNT of GPUS, from FIRST on.  A pool may assign one GPU twice, which
  * CUDA would take for the end of the list. */
 static void view_fill(struct view *view, const struct gpus *gpus, int first,
                       int count)
 {
     for (int i = 0; i < count; i++) {
-        const char *handle = gpus->items[(first + i) % gpus->count].handle;
+        const char *handle = gpus->items[first + i].handle;
 
         if (!strv_contains(&view->handles, handle))
             strv_append(&view->handles, handle);
+    }
+}
+
+/* Turn the list round until the rank's own is at LOCAL_RANK, counted round. */
+static void view_rotate(struct view *view, int local_rank)
+{
+    char **items = view->handles.items;
+    size_t count = view->handles.count;
+
+    while (strcmp(items[(size_t)local_rank % count], view->first->handle) !=
+           0) {
+        char *first = items[0];
+
+        memmove(items, items + 1, (count - 1) * sizeof(char *));
+        items[count - 1] = first;
     }
 }
 
@@ -97,8 +112,8 @@ static void place_show_gpus(struct place *place, int local_rank,
         view_fill(&view, gpus, place->first_gpu, (int)place->gpus.count);
     } else {
         view.reason = "a rank sees its slot's, its own at its local rank";
-        view_fill(&view, gpus, place->first_gpu - local_rank % gpus->count,
-                  gpus->count);
+        view_fill(&view, gpus, 0, gpus->count);
+        view_rotate(&view, local_rank);
     }
     view_show(&view);
     place->gpus_reason = view.reason;

@@ -41,6 +41,43 @@ static int kinds_best(unsigned kinds)
     return kind;
 }
 
+static int hardware_best_nearness(const struct hardware *hardware, int kind,
+                                  int node)
+{
+    int best = 0;
+
+    for (int i = 0; i < hardware->port_count; i++) {
+        const struct port *port = &hardware->ports[i];
+        int nearness = hardware_nearness(hardware, node, port->node);
+
+        if (port->is_active && (int)port->kind == kind && nearness > best)
+            best = nearness;
+    }
+    return best;
+}
+
+/* Is KIND nearer than RIVAL to some GPU, and further from none?  Then the hosts
+ * were built to compute over it. */
+static bool kind_outdoes(const struct placement *placement, int kind, int rival)
+{
+    bool is_nearer = false;
+
+    for (int i = 0; i < placement->host_count; i++) {
+        const struct hardware *hardware = placement->hosts[i].hardware;
+
+        for (int j = 0; j < hardware->card_count; j++) {
+            int node = hardware->cards[j].node;
+            int lead = hardware_best_nearness(hardware, kind, node) -
+                       hardware_best_nearness(hardware, rival, node);
+
+            if (lead < 0)
+                return false;
+            is_nearer |= lead > 0;
+        }
+    }
+    return is_nearer;
+}
+
 /* A host without ports has TCP, which we never take away. */
 static int placement_common_kind(const struct placement *placement)
 {
@@ -51,7 +88,12 @@ static int placement_common_kind(const struct placement *placement)
 
         common &= kinds ? kinds : common;
     }
-    return kinds_best(common);
+    int best = kinds_best(common);
+    for (int kind = best - 1; kind > KIND_NONE; kind--) {
+        if (common & 1U << kind && kind_outdoes(placement, kind, best))
+            best = kind;
+    }
+    return best;
 }
 
 /* Add the ports of KIND that are nearest NODE. */
@@ -59,18 +101,14 @@ static void nearest_add(struct nearest *nearest,
                         const struct hardware *hardware, int kind, int node)
 {
     hwloc_bitmap_t ports = bitset_create();
-    int best = 0;
+    int best = hardware_best_nearness(hardware, kind, node);
 
     for (int i = 0; i < hardware->port_count; i++) {
         const struct port *port = &hardware->ports[i];
-        int nearness = hardware_nearness(hardware, node, port->node);
 
-        if (!port->is_active || (int)port->kind != kind || nearness < best)
-            continue;
-        if (nearness > best)
-            hwloc_bitmap_zero(ports);
-        bitset_add(ports, i);
-        best = nearness;
+        if (port->is_active && (int)port->kind == kind &&
+            hardware_nearness(hardware, node, port->node) == best)
+            bitset_add(ports, i);
     }
     if (!hwloc_bitmap_iszero(nearest->ports) &&
         !hwloc_bitmap_isequal(nearest->ports, ports))

@@ -146,10 +146,9 @@ static int question_take_qualifier(struct question *question,
 }
 
 /* -1 if it cannot be served. */
-static int call_add_query(struct query_call *call, const pmix_proc_t *asker,
-                          const pmix_query_t *query)
+static int call_add_query(struct query_call *call, const pmix_query_t *query)
 {
-    struct question question = {.call = call, .proc = *asker};
+    struct question question = {.call = call, .proc.rank = PMIX_RANK_INVALID};
     int rc = 0;
 
     for (size_t i = 0; i < query->nqual; i++)
@@ -165,6 +164,7 @@ static int call_add_query(struct query_call *call, const pmix_proc_t *asker,
     return rc;
 }
 
+/* ASKER may be the server itself, so a query must name its rank. */
 pmix_status_t upcall_query(pmix_proc_t *asker, pmix_query_t *queries,
                            size_t count, pmix_info_cbfunc_t callback, void *arg)
 {
@@ -175,7 +175,7 @@ pmix_status_t upcall_query(pmix_proc_t *asker, pmix_query_t *queries,
     call->callback = callback;
     call->arg = arg;
     for (size_t i = 0; i < count; i++)
-        rc |= call_add_query(call, asker, &queries[i]);
+        rc |= call_add_query(call, &queries[i]);
     if (rc < 0 || call->count == 0) {
         call_destroy(call);
         return PMIX_ERR_NOT_SUPPORTED;

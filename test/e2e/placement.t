@@ -64,6 +64,8 @@ test_each_gpu_binding() {
     expect_each $seen 0,1,2,3 1,2,3,0
     plan "$machine" -n 6
     expect_each "$seen,.gpus[].id" 0,1,2,3,CUDA{0,1,2,3,0,1}
+    plan "$machine" -n 4 --gpus 0,0,1,1
+    expect_each $seen 0,1 1,0 1,0 0,1
     plan "$machine" --per-gpu 1 --gpu-bind none
     expect_each "$seen,.gpus[].id" CUDA{0,1,2,3}
 }
@@ -147,7 +149,7 @@ test_mistakes_are_refused() {
 
 # From here on ranks run, on CPUs 0 and 1 of a host that hwloc is told of.
 be_machine() {
-    taskset -c 0,1 true 2>/dev/null && (($(taskset -c 0,1 nproc) == 2)) || skip "no CPUs 0 and 1"
+    [[ $(taskset -c 0,1 nproc) == 2 ]] || skip "no CPUs 0 and 1"
     machine_xml "$1" >machine.xml
     export HWLOC_XMLFILE=$PWD/machine.xml
     LAUNCHER=(taskset -c '0,1' "${LAUNCHER[@]}")
@@ -173,8 +175,9 @@ test_ranks_are_pinned_and_told() {
     expect_sorted out {0,1}" 0-1 $(uuids 1)"
     CUDA_VISIBLE_DEVICES='' witness '[$CUDA_VISIBLE_DEVICES]' -n 1
     expect_sorted out '0 0-1 []'
-    echo 'UCX_NET_DEVICES = lo' >ucx.conf
-    witness '$UCX_NET_DEVICES' --per-gpu 1
+    mkdir there
+    echo 'UCX_NET_DEVICES = lo' >there/ucx.conf
+    witness '$UCX_NET_DEVICES' --per-gpu 1 --wdir there
     expect_sorted out {0,1}' 0-1'
 }
 
@@ -209,6 +212,28 @@ test_old_ads_and_the_users_own_list() {
     expect_sorted out '0 0 GPU-aa-1'
     witness '$CUDA_VISIBLE_DEVICES' --per-gpu 1 -x CUDA_VISIBLE_DEVICES=7
     expect_sorted out '0 1 7' '1 0 7'
+    expect_message 'names GPUs that slot 0 .* was not assigned'
+    ROCR_VISIBLE_DEVICES=0 ZE_AFFINITY_MASK='' witness '$CUDA_VISIBLE_DEVICES' --per-gpu 1
+    expect_sorted out '0 1 GPU-aa-0' '1 0 GPU-aa-1'
+}
+
+test_a_list_may_spell_the_slots_gpus_otherwise() {
+    be_machine '2x1x1x1 cuda@0.0 cuda@0.0 cuda@1.0'
+    be_slot 'Cpus = 2' 'AssignedGPUs = "GPU-00000001,GPU-00000002"'
+    witness '$CUDA_VISIBLE_DEVICES' --per-gpu 1 -x CUDA_VISIBLE_DEVICES=2,1
+    expect_sorted out "0 1 $(uuids 2)" "1 0 $(uuids 1)"
+    expect_no_message err
+}
+
+test_nvml_finds_what_hwloc_cannot() {
+    cc -shared -fPIC -o libnvidia-ml.so.1 "$TEST_DIR/programs/fake_nvml.c"
+    be_machine '2x1x1x1 bare@0.0 bare@1.0'
+    export LD_LIBRARY_PATH=$PWD
+    launch 0 --dry-run --json --per-gpu 1 --gpus GPU-bbbb,MIG-dddd,CUDA1,GPU-aaaa,CUDA2
+    expect_each '.env.CUDA_VISIBLE_DEVICES,.gpus[].pci[:4]' \
+        GPU-bbbb0000-1,0001 MIG-dddd,0000 1,0001 GPU-aaaa0000-1,0000 2,
+    launch 0 --dry-run --json -n 3
+    expect_each '.gpus[].id' MIG-cccc MIG-dddd GPU-bbbb0000-1
 }
 
 test_any_rank_can_ask_where_any_other_runs() {

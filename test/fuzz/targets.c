@@ -54,7 +54,7 @@ static void ad_read_gpus(const struct classad *ad)
         if (count > 0)
             gpu_describe(&gpus.items[0], pci, pci);
         gpus_resolve(&gpus, cards, COUNT_OF(cards), GPU_BY_HWLOC);
-        assert(gpus_narrow(&gpus, list) && gpus.count == count);
+        assert(gpus_include(&gpus, &gpus) && gpus.count == count);
     }
     gpus_release(&gpus);
     classad_destroy(nested);

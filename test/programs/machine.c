@@ -77,9 +77,12 @@ static bool device_is(const struct device *device, const char *kinds)
 static const char *device_pci_type(const struct device *device)
 {
     static const char *const types[][2] = {
-        {"cuda bare", "0302 [10de:2330]"}, {"amd", "0380 [1002:7408]"},
-        {"intel", "0380 [8086:0bd5]"},     {"vga", "0300 [1a03:2000]"},
-        {"eth roce", "0200 [15b3:1017]"},  {"cxi", "0200 [17db:0501]"},
+        {"cuda bare", "0302 [10de:2330]"},
+        {"amd", "0380 [1002:7408]"},
+        {"intel", "0380 [8086:0bd5]"},
+        {"vga", "0300 [1a03:2000]"},
+        {"eth roce roce2 roce0", "0200 [15b3:1017]"},
+        {"cxi", "0200 [17db:0501]"},
         {"opa", "0208 [8086:24f0]"},
     };
 
@@ -99,11 +102,17 @@ static void device_write_port(const struct device *device, struct buf *xml)
                "<info name=\"Port1State\" value=\"%d\"/>\n"
                "<info name=\"Port1LID\" value=\"0x%d\"/>\n"
                "<info name=\"Port1GID0\" value=\"fe80:0000:0000:000%d:0:0:0:%d"
-               "\"/>\n</object>\n",
+               "\"/>\n",
                device_is(device, "opa") ? "hfi1" : "mlx5", device->number,
                device->number, device_is(device, "down") ? 1 : 4,
-               !device_is(device, "roce"), device_is(device, "ib2"),
+               !device_is(device, "roce roce2 roce0"), device_is(device, "ib2"),
                device->number);
+    if (device_is(device, "roce roce2"))
+        buf_printf(xml,
+                   "<info name=\"Port1GID1\" "
+                   "value=\"0000:0000:0000:0000:0000:ffff:0a00:0%d%02x\"/>\n",
+                   device_is(device, "roce2"), device->number);
+    buf_printf(xml, "</object>\n");
 }
 
 static void device_write_entries(const struct device *device, struct buf *xml)
@@ -125,7 +134,7 @@ static void device_write_entries(const struct device *device, struct buf *xml)
                    "<info name=\"Address\" value=\"2:0:0:0:0:%d\"/>\n"
                    "</object>\n",
                    device_is(device, "eth") ? "eth" : "hsn", number, number);
-    if (device_is(device, "ib ib2 down roce opa"))
+    if (device_is(device, "ib ib2 down roce roce2 roce0 opa"))
         device_write_port(device, xml);
 }
 
@@ -199,7 +208,7 @@ static void machine_add_device(struct machine *machine, const char *word)
     const char *peers = device_is(device, "eth vga") ? device->kind
                         : device_is(device, "cuda bare amd intel")
                             ? "cuda bare amd intel"
-                            : "ib ib2 down roce opa cxi";
+                            : "ib ib2 down roce roce2 roce0 opa cxi";
     for (const struct device *each = machine->devices; each < device; each++)
         device->number += device_is(each, peers);
     strv_release(&parts);

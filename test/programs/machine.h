@@ -12,7 +12,8 @@
  *     bare   one without        amd, intel   other makers'
  *     vga    a console          eth          an Ethernet card
  *     ib     an active port     down         one that is not
- *     ib2    one on another subnet           roce, opa, cxi
+ *     ib2    one on another subnet           opa, cxi     other fabrics'
+ *     roce   one on Ethernet; roce2 on another subnet; roce0 with no address
  *
  * The Nth device, from 0, is at NUMA:(SWITCH + 1):N.0, so N is below 32.  GPUs
  * and ports are each numbered in the order given: "GPU-0000000N-...", "cudaN",

@@ -191,6 +191,30 @@ static void whole_cores_come_before_threads(void **state)
     site_release(&site);
 }
 
+static void ranks_keep_to_one_numa_node_where_they_fit(void **state)
+{
+    struct site site = {0};
+
+    site_add_host(&site, 0, "1x2x4x1");
+    site_add_slot(&site, 0, 8, 0, 0);
+    site_place(&site, ASK(.ranks = 3, .cpus_per_rank = 2), BIND_AUTO);
+    check(&site, NULL, "0-1 4-5 6-7");
+    site_release(&site);
+}
+
+static void a_rank_for_a_gpu_shares_a_core_before_it_goes_far(void **state)
+{
+    struct site site = {0};
+
+    site_add_host(&site, 0, "2x1x1x2 cuda@0.0");
+    site_add_slot(&site, 0, 4, 0, 1);
+    site_place(&site, ASK(.ranks_per_gpu = 2), BIND_AUTO);
+    check(&site, NULL, "0 2");
+    site_place(&site, ASK(.ranks = 2, .cpus_per_rank = 1), BIND_AUTO);
+    check(&site, NULL, "0,2 1,3");
+    site_release(&site);
+}
+
 static void a_slots_own_cpus_are_used_though_far_from_its_gpu(void **state)
 {
     struct site site = {0};
@@ -234,6 +258,10 @@ static void no_two_ranks_are_left_on_different_fabrics(void **state)
                   "mlx5_1 mlx5_1 mlx5_1 mlx5_1");
     check_fabrics("ib@0.0 ib2@0.0", "ib2@0.0", "mlx5_1 mlx5_1 mlx5_0 mlx5_0");
     check_fabrics("ib@0.0 ib2@1.0", "ib@0.0 ib2@1.0", "- - - -");
+    check_fabrics("roce@0.0 roce@1.0 ib@1.1", "roce@0.0 roce@1.0 ib@1.1",
+                  "mlx5_0 mlx5_1 mlx5_0 mlx5_1");
+    check_fabrics("roce@0.0 roce2@1.0", "roce@0.0 roce2@1.0", "- - - -");
+    check_fabrics("roce0@0.0 roce0@1.0", "roce0@0.0 roce0@1.0", "- - - -");
     check_fabrics("ib@0.0", "ib2@0.0", "- - - -");
     check_fabrics("ib@0.0", "roce@0.0", "- - - -");
     check_fabrics("down@0.0", "ib@0.0", "- - mlx5_0 mlx5_0");
@@ -487,7 +515,9 @@ static void any_slots_that_fit_get_cpus_of_their_own(void **state)
     }
 }
 
-UNIT_MAIN(TEST(auto_pins_only_what_the_job_owns),
+UNIT_MAIN(TEST(ranks_keep_to_one_numa_node_where_they_fit),
+          TEST(a_rank_for_a_gpu_shares_a_core_before_it_goes_far),
+          TEST(auto_pins_only_what_the_job_owns),
           TEST(auto_never_pins_more_threads_than_cpus),
           TEST(whole_cores_come_before_threads),
           TEST(a_slots_own_cpus_are_used_though_far_from_its_gpu),

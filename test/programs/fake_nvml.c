@@ -1,0 +1,65 @@
+/* Stands in for libnvidia-ml.so.1: two GPUs, the first split in two.  They are
+ * where test/programs/machine.c puts "bare@0.0 bare@1.0". */
+#include <stdio.h>
+#include <string.h>
+
+struct device {
+    const char *uuid;
+    unsigned number;
+};
+
+static struct device devices[] = {{"GPU-aaaa0000-1", 0},
+                                  {"GPU-bbbb0000-1", 1},
+                                  {"MIG-cccc", 0},
+                                  {"MIG-dddd", 0}};
+
+int nvmlInit_v2(void)
+{
+    return 0;
+}
+
+int nvmlShutdown(void)
+{
+    return 0;
+}
+
+int nvmlDeviceGetCount_v2(unsigned *count)
+{
+    *count = 2;
+    return 0;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, struct device **device)
+{
+    *device = &devices[index];
+    return 0;
+}
+
+int nvmlDeviceGetUUID(const struct device *device, char *uuid, unsigned size)
+{
+    snprintf(uuid, size, "%s", device->uuid);
+    return 0;
+}
+
+/* The domain, bus and device follow 16 bytes of text. */
+int nvmlDeviceGetPciInfo_v3(const struct device *device, char *info)
+{
+    const unsigned address[] = {device->number, 1, device->number};
+
+    memcpy(info + 16, address, sizeof(address));
+    return 0;
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(const struct device *device, unsigned *count)
+{
+    *count = 7;
+    return 0;
+}
+
+int nvmlDeviceGetMigDeviceHandleByIndex(const struct device *device,
+                                        unsigned index,
+                                        struct device **instance)
+{
+    *instance = &devices[2 + index % 2];
+    return device->number == 0 && index < 2 ? 0 : 1;
+}
