@@ -17,6 +17,8 @@ liblaunch_a_SOURCES = \
 	src/base/command.c src/base/command.h \
 	src/base/error.c src/base/error.h \
 	src/base/file.c src/base/file.h \
+	src/base/helper.c src/base/helper.h \
+	src/base/json.c src/base/json.h \
 	src/base/limits.h \
 	src/base/log.c src/base/log.h \
 	src/base/mailbox.c src/base/mailbox.h \
@@ -26,6 +28,8 @@ liblaunch_a_SOURCES = \
 	src/base/table.c src/base/table.h \
 	src/base/text.c src/base/text.h \
 	src/base/timer.c src/base/timer.h \
+	src/host/address.c src/host/address.h \
+	src/host/container.c src/host/container.h \
 	src/host/gpus.c src/host/gpus.h \
 	src/host/hardware.c src/host/hardware.h \
 	src/host/host.c src/host/host.h \
@@ -33,11 +37,14 @@ liblaunch_a_SOURCES = \
 	src/host/network.c src/host/network.h \
 	src/host/nvml.c src/host/nvml.h \
 	src/host/process.c src/host/process.h \
+	src/host/rdma.c src/host/rdma.h \
 	src/host/scan.c src/host/scan.h \
 	src/host/scan_card.c \
 	src/host/scan_port.c \
 	src/host/topology.c src/host/topology.h \
 	src/host/ucx.c src/host/ucx.h \
+	src/host/ucx_child.c src/host/ucx_child.h \
+	src/host/ucx_probe.c src/host/ucx_probe.h \
 	src/batch/chirp.c src/batch/chirp.h \
 	src/batch/classad.c src/batch/classad.h \
 	src/batch/condor.c src/batch/condor.h \
@@ -53,6 +60,9 @@ liblaunch_a_SOURCES = \
 	src/plan/chart_map.c src/plan/chart_map.h \
 	src/plan/chart_text.c \
 	src/plan/cores.c src/plan/cores.h \
+	src/plan/fabric.c src/plan/fabric.h \
+	src/plan/findings.c src/plan/findings.h \
+	src/plan/hazard.c src/plan/hazard.h \
 	src/plan/holdings.c src/plan/holdings.h \
 	src/plan/inventory.c src/plan/inventory.h \
 	src/plan/kin.c src/plan/kin.h \
@@ -61,10 +71,12 @@ liblaunch_a_SOURCES = \
 	src/plan/placement_cpus.c \
 	src/plan/placement_gpus.c \
 	src/plan/placement_nics.c \
-	src/plan/placement_ucx.c \
 	src/plan/plan.c src/plan/plan.h \
+	src/plan/route.c src/plan/route.h \
 	src/plan/share.c src/plan/share.h \
+	src/plan/wiring.c src/plan/wiring.h \
 	src/mesh/admit.c \
+	src/mesh/beacon.c src/mesh/beacon.h \
 	src/mesh/dial.c src/mesh/dial.h \
 	src/mesh/frame.c src/mesh/frame.h \
 	src/mesh/join.c \
@@ -97,11 +109,15 @@ liblaunch_a_SOURCES = \
 	src/ranks/environment.c src/ranks/environment.h \
 	src/ranks/keeper.c src/ranks/keeper.h \
 	src/ranks/library.c src/ranks/library.h \
+	src/ranks/mca.c src/ranks/mca.h \
 	src/ranks/merge.c src/ranks/merge.h \
 	src/ranks/program.c src/ranks/program.h \
 	src/ranks/ranks.c src/ranks/ranks.h \
 	src/ranks/sink.c src/ranks/sink.h \
+	src/ranks/steer.c src/ranks/steer.h \
+	src/ranks/steer_network.c src/ranks/steer_network.h \
 	src/ranks/tap.c src/ranks/tap.h \
+	src/ranks/tuner.c src/ranks/tuner.h \
 	src/ranks/workspace.c src/ranks/workspace.h \
 	src/ranks/wrapped.c src/ranks/wrapped.h \
 	src/ranks/writer.c src/ranks/writer.h \
@@ -111,6 +127,8 @@ liblaunch_a_SOURCES = \
 	src/job/command.c src/job/command.h \
 	src/job/config.c src/job/config.h \
 	src/job/crew.c src/job/crew.h \
+	src/job/exam.c src/job/exam.h \
+	src/job/exam_host.c src/job/exam_host.h \
 	src/job/fault.c src/job/fault.h \
 	src/job/gathering.c src/job/gathering.h \
 	src/job/island.c src/job/island.h \
@@ -122,12 +140,16 @@ liblaunch_a_SOURCES = \
 	src/job/relay.c src/job/relay.h \
 	src/job/report.c src/job/report.h \
 	src/job/roll.c src/job/roll.h \
+	src/job/routing.c src/job/routing.h \
 	src/job/survey.c src/job/survey.h \
 	src/job/survey_gpus.c src/job/survey_gpus.h \
 	src/job/watch.c src/job/watch.h \
 	launcher/option_table.c launcher/option_table.h \
 	launcher/options.c launcher/options.h \
 	launcher/value.c launcher/value.h
+
+exampledir = $(docdir)/examples
+dist_example_DATA = examples/memlock.conf
 
 dist_man_MANS = docs/pmix_condor_launch.1
 

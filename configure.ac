@@ -25,6 +25,12 @@ PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11],
      DEPS_LIBS="$DEPS_LIBS $JANSSON_LIBS"],
     [AC_MSG_WARN([Jansson is missing, so --json will be refused])])
 
+dnl Only the headers: UCX is loaded at run time, where it is installed.
+PKG_CHECK_MODULES([UCX], [ucx >= 1.10],
+    [AC_DEFINE([HAVE_UCX], [1], [For asking UCX.])
+     DEPS_CFLAGS="$DEPS_CFLAGS $UCX_CFLAGS"],
+    [AC_MSG_WARN([UCX's headers are missing, so UCX will not be asked])])
+
 dnl Their headers are not ours to be warned about.
 DEPS_CFLAGS=$(echo " $DEPS_CFLAGS" | sed 's/ -I/ -isystem /g')
 

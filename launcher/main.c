@@ -1,8 +1,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/signals.h"
+#include "host/ucx_child.h"
 #include "job/job.h"
 #include "options.h"
 
@@ -20,6 +22,8 @@ int main(int argc, char **argv)
     struct options options;
     int status = EXIT_SUCCESS;
 
+    if (argc > 0 && strcmp(argv[0], UCX_CHILD_NAME) == 0)
+        return ucx_child_run(argv + 1);
     signals_block();
     open_standard_descriptors();
     options_parse(&options, argv + (argc > 0));

@@ -165,14 +165,47 @@ static const char *set_rendezvous(struct options *options, const char *value)
     return NULL;
 }
 
+static const char *set_fabric(struct options *options, const char *value)
+{
+    int choice = value_to_choice(value, "auto ucx ofi tcp");
+
+    if (choice < 0)
+        return "'auto', 'ucx', 'ofi' or 'tcp'";
+    options->config.settings.fabric = (enum fabric)choice;
+    return NULL;
+}
+
+static const char *set_network(struct options *options, const char *value)
+{
+    if (!address_list_is_sound(value))
+        return "interfaces or subnets, as in eth1 or 10.1.0.0/16, in 1024 "
+               "bytes";
+    free(options->config.settings.network);
+    options->config.settings.network = xstrdup(value);
+    return NULL;
+}
+
+static const char *set_ignore_memlock(struct options *options,
+                                      const char *value)
+{
+    options->config.settings.ignore_memlock = true;
+    return NULL;
+}
+
+static const char *set_check(struct options *options, const char *value)
+{
+    options->config.settings.check = true;
+    return NULL;
+}
+
 static const char *set_ports(struct options *options, const char *value)
 {
     int pair[2];
 
     if (value_to_pair(value, '-', 1, UINT16_MAX, pair) < 0 || pair[0] > pair[1])
         return "LO-HI, two ports from 1 to 65535, the lower first";
-    options->config.low_port = pair[0];
-    options->config.high_port = pair[1];
+    options->config.settings.low_port = pair[0];
+    options->config.settings.high_port = pair[1];
     return NULL;
 }
 
@@ -336,11 +369,26 @@ const struct option_entry option_table[] = {
      {NULL},
      set_rendezvous,
      "the shared directory in which those meet"},
+    {"fabric",
+     "auto|ucx|ofi|tcp",
+     {NULL},
+     set_fabric,
+     "what MPI is to use between nodes (auto)"},
+    {"ignore-memlock",
+     NULL,
+     {NULL},
+     set_ignore_memlock,
+     "run though the limit is too low for RDMA"},
+    {"network",
+     "IF|CIDR",
+     {NULL},
+     set_network,
+     "for all TCP traffic (one that is shown to work)"},
     {"ports",
      "LO-HI",
      {NULL},
      set_ports,
-     "TCP ports for the launchers' links (any)"},
+     "for all TCP traffic (the pool's, or any)"},
     {"join-timeout",
      "TIME",
      {NULL},
@@ -359,7 +407,12 @@ const struct option_entry option_table[] = {
      set_dry_run,
      "print every rank's place, and start nothing"},
     {"report", NULL, {"--report-bindings"}, set_report, "print that, and run"},
-    {"json", NULL, {NULL}, set_json, "print it as JSON"},
+    {"check",
+     NULL,
+     {NULL},
+     set_check,
+     "test the hosts and fabric, and start nothing"},
+    {"json", NULL, {NULL}, set_json, "print the places or findings as JSON"},
     {"topology",
      "FILE",
      {NULL},

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "option_table.h"
-#include "plan/chart.h"
 
 #define SEE_HELP "see '" PACKAGE_NAME " --help'"
 
@@ -138,9 +138,14 @@ static void options_check_plan(struct options *options)
     if (share->ranks_per_gpu && share->ranks_per_slot)
         options_refuse(options, "--per-gpu and --per-slot each say how many "
                                 "ranks a slot gets; give only one");
-    if (config->json && !config->settings.dry_run && !config->report)
-        options_refuse(options, "--json needs --dry-run or --report");
-    if (config->json && !chart_has_json())
+    if (config->json && !config->settings.dry_run && !config->report &&
+        !config->settings.check)
+        options_refuse(options, "--json needs --dry-run, --report or --check");
+    if (config->settings.check && (config->settings.dry_run || config->report))
+        options_refuse(
+            options,
+            "--check prints its own table; leave out --dry-run and --report");
+    if (config->json && !json_is_built_in())
         options_refuse(options, "--json needs a launcher that was built with "
                                 "Jansson; install that, and build it again");
     if ((config->slot.topology || config->slot.gpus) &&
@@ -154,7 +159,8 @@ static void options_check_plan(struct options *options)
 
 static void options_check_command(struct options *options, char *const *argv)
 {
-    if (!argv[0] && !options->config.settings.dry_run)
+    if (!argv[0] && !options->config.settings.dry_run &&
+        !options->config.settings.check)
         options_refuse(options, "no program to run; " SEE_HELP);
     for (; *argv; argv++) {
         if (strcmp(*argv, ":") == 0)

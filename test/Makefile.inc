@@ -5,14 +5,15 @@ AM_CPPFLAGS += -iquote $(srcdir)/launcher $(CMOCKA_CFLAGS)
 
 unit_tests = \
 	test/bin/unit_base test/bin/unit_batch test/bin/unit_job \
-	test/bin/unit_merge test/bin/unit_mesh test/bin/unit_parsers \
+	test/bin/unit_merge test/bin/unit_mesh test/bin/unit_network \
+	test/bin/unit_parsers \
 	test/bin/unit_placement test/bin/unit_plan test/bin/unit_value
 
 end_to_end_tests = \
 	test/e2e/options.t test/e2e/ranks.t test/e2e/slots.t \
 	test/e2e/output.t test/e2e/pmix.t test/e2e/pmi.t test/e2e/mpi.t \
 	test/e2e/faults.t test/e2e/signals.t test/e2e/strangers.t \
-	test/e2e/islands.t test/e2e/placement.t
+	test/e2e/islands.t test/e2e/placement.t test/e2e/fabrics.t
 
 check_PROGRAMS = test/bin/pmix_client test/bin/machine_xml test/bin/where
 TESTS = $(end_to_end_tests)
@@ -27,6 +28,7 @@ test_bin_unit_batch_SOURCES = test/unit/batch.c
 test_bin_unit_job_SOURCES = test/unit/job.c
 test_bin_unit_merge_SOURCES = test/unit/merge.c
 test_bin_unit_mesh_SOURCES = test/unit/mesh.c
+test_bin_unit_network_SOURCES = test/unit/network.c
 test_bin_unit_parsers_SOURCES = test/unit/parsers.c \
 	test/fuzz/targets.c test/fuzz/targets.h
 test_bin_unit_placement_SOURCES = test/unit/placement.c \

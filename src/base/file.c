@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -40,6 +41,13 @@ int file_read(const char *path, size_t limit, struct buf *out)
     int rc = file_read_fd(fd, limit, out);
     file_close(&fd);
     return rc;
+}
+
+bool file_is_regular(const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
 }
 
 int file_write_all(int fd, const void *data, size_t length)

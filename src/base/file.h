@@ -12,6 +12,8 @@
 int file_read_fd(int fd, size_t limit, struct buf *out);
 int file_read(const char *path, size_t limit, struct buf *out);
 
+bool file_is_regular(const char *path);
+
 /* Write everything, waiting for a descriptor that is non-blocking. */
 int file_write_all(int fd, const void *data, size_t length);
 

@@ -51,6 +51,17 @@ bool strv_contains(const struct strv *strv, const char *text)
     return false;
 }
 
+static int items_compare(const void *left, const void *right)
+{
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
+void strv_sort(const struct strv *strv)
+{
+    if (strv->count > 1)
+        qsort(strv->items, strv->count, sizeof(char *), items_compare);
+}
+
 char *strv_join(const struct strv *strv)
 {
     struct buf text = {0};

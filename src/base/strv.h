@@ -26,6 +26,9 @@ void strv_split(struct strv *strv, const char *text, const char *separators);
 
 bool strv_contains(const struct strv *strv, const char *text);
 
+/* As people would: mlx5_2 before mlx5_10. */
+void strv_sort(const struct strv *strv);
+
 /* The items with commas between them.  The caller frees it. */
 char *strv_join(const struct strv *strv);
 

@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/buf.h"
+#include "base/strv.h"
 
 enum { RANGES_SHOWN_MAX = 16 };
 
@@ -99,6 +100,25 @@ char *text_ranges(const bool *marked, int count)
             buf_printf(&out, "-%d", i);
     }
     return buf_take(&out);
+}
+
+char *text_extend_exclusion(const char *old, const char *more)
+{
+    struct strv names = {0};
+    struct strv added = {0};
+
+    strv_split(&names, old, ",");
+    strv_split(&added, more, ",");
+    for (size_t i = 0; i < added.count; i++) {
+        if (!strv_contains(&names, added.items[i]))
+            strv_append(&names, added.items[i]);
+    }
+    char *list = strv_join(&names);
+    char *text = xasprintf("^%s", list);
+    free(list);
+    strv_release(&added);
+    strv_release(&names);
+    return text;
 }
 
 const char *text_plural(int count)

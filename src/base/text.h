@@ -26,6 +26,10 @@ char *text_signal_name(int signo);
  * when there are many ranges.  The caller frees it. */
 char *text_ranges(const bool *marked, int count);
 
+/* "^a,b,c" of the lists "a,b" and "b,c", as MPI libraries spell what not to
+ * use.  The caller frees it. */
+char *text_extend_exclusion(const char *old, const char *more);
+
 /* The ending of an English plural: "" or "s". */
 const char *text_plural(int count);
 

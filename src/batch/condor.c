@@ -1,6 +1,7 @@
 #include "batch/condor.h"
 
 #include <ctype.h>
+#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -108,6 +109,85 @@ static void condor_remove_note_copies(const char *scratch)
     strv_release(&names);
 }
 
+/* What condor_config_val prints for ARGUMENTS, or nothing.  The starter gives
+ * us the outgoing ports as LOWPORT and HIGHPORT, which would hide the pool's.
+ */
+static struct buf condor_ask_config(const char *const *arguments)
+{
+    const char *bin = getenv("_CONDOR_BIN");
+    char *path = xasprintf("%s/condor_config_val", bin ? bin : "/usr/bin");
+    struct strv argv = {0};
+    struct strv env = {0};
+    struct buf answer = {0};
+
+    strv_append(&argv, path);
+    for (; *arguments; arguments++)
+        strv_append(&argv, *arguments);
+    for (char **each = environ; *each; each++) {
+        if (!text_starts_with(*each, "_CONDOR_LOWPORT=") &&
+            !text_starts_with(*each, "_CONDOR_HIGHPORT="))
+            strv_append(&env, *each);
+    }
+    if (command_capture(argv.items, env.items, &answer) < 0)
+        buf_release(&answer);
+    strv_release(&env);
+    strv_release(&argv);
+    free(path);
+    return answer;
+}
+
+/* LINE is "NAME = VALUE". */
+static void knobs_add_line(struct strv *knobs, char *line)
+{
+    char *equals = strstr(line, " = ");
+
+    if (equals) {
+        *equals = '\0';
+        for (char *letter = line; *letter; letter++)
+            *letter = (char)toupper((unsigned char)*letter);
+        strv_setenv(knobs, line, equals + strlen(" = "));
+    }
+}
+
+/* Ports below 1024 are for the daemons alone. */
+static bool slot_take_ports(struct slot *slot, const char *low,
+                            const char *high)
+{
+    int first = 0;
+
+    if (text_to_int(low, IPPORT_RESERVED, UINT16_MAX, &first) < 0 ||
+        text_to_int(high, first, UINT16_MAX, &slot->high_port) < 0)
+        return false;
+    slot->low_port = first;
+    return true;
+}
+
+static void condor_read_network_policy(struct slot *slot)
+{
+    struct buf answer = condor_ask_config((const char *[]){
+        "-expand", "-dump", "LOWPORT|HIGHPORT|OPENMPI_EXCLUDE", NULL});
+    struct strv lines = {0};
+    struct strv knobs = {0};
+
+    strv_split(&lines, buf_text(&answer), "\n");
+    for (size_t i = 0; i < lines.count; i++)
+        knobs_add_line(&knobs, lines.items[i]);
+    const char *excluded =
+        strv_getenv(&knobs, "OPENMPI_EXCLUDE_NETWORK_INTERFACES");
+    slot->excluded_interfaces = excluded ? xstrdup(excluded) : NULL;
+    /* In a container there may be no tool to ask. */
+    if (lines.count == 0)
+        slot_take_ports(slot, getenv("_CONDOR_LOWPORT"),
+                        getenv("_CONDOR_HIGHPORT"));
+    else if (!slot_take_ports(slot, strv_getenv(&knobs, "IN_LOWPORT"),
+                              strv_getenv(&knobs, "IN_HIGHPORT")))
+        slot_take_ports(slot, strv_getenv(&knobs, "LOWPORT"),
+                        strv_getenv(&knobs, "HIGHPORT"));
+    strv_release(&knobs);
+    strv_release(&lines);
+    buf_release(&answer);
+}
+
 static int condor_locate_slot(struct slot *slot, struct error *error)
 {
     const char *count = getenv("_CONDOR_NPROCS");
@@ -130,6 +210,7 @@ static int condor_locate_slot(struct slot *slot, struct error *error)
             error,
             "_CONDOR_REMOTE_SPOOL_DIR is not set, so the slots cannot meet; "
             "keep HTCondor's variables in the environment, or use --local");
+    condor_read_network_policy(slot);
     slot->meeting =
         meeting_spool_create(spool, getenv("_CONDOR_CHIRP_CONFIG"), error);
     return slot->meeting ? 0 : -1;
@@ -165,16 +246,11 @@ void condor_log(const char *text)
 
 char *condor_config_value(const char *knob)
 {
-    const char *bin = getenv("_CONDOR_BIN");
-    char *argv[] = {xasprintf("%s/condor_config_val", bin ? bin : "/usr/bin"),
-                    xstrdup(knob), NULL};
-    struct buf answer = {0};
-    char *value = NULL;
+    struct buf answer = condor_ask_config((const char *[]){knob, NULL});
+    char *value = answer.length > 1
+                      ? xstrndup(answer.data, strcspn(answer.data, "\n"))
+                      : NULL;
 
-    if (command_capture(argv, environ, &answer) == 0 && answer.length > 1)
-        value = xstrndup(answer.data, strcspn(answer.data, "\n"));
     buf_release(&answer);
-    free(argv[0]);
-    free(argv[1]);
     return value;
 }

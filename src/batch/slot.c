@@ -96,9 +96,17 @@ void slot_destroy(struct slot *slot)
     strv_release(&slot->user_variables);
     gpus_release(&slot->gpus);
     buf_release(&slot->topology);
+    free(slot->excluded_interfaces);
     free(slot->host);
     free(slot->scratch);
     free(slot);
+}
+
+struct address_filter slot_address_filter(const struct slot *slot,
+                                          const char *wanted)
+{
+    return (struct address_filter){wanted, slot->excluded_interfaces,
+                                   &slot->addresses};
 }
 
 bool slot_set_threads(const struct slot *slot, const char *name,

@@ -9,6 +9,7 @@
 #include "base/strv.h"
 #include "batch/meeting.h"
 #include "batch/transfer.h"
+#include "host/address.h"
 #include "host/gpus.h"
 
 /* What the command line says about that. */
@@ -46,8 +47,11 @@ struct slot {
 
     /* Under HTCondor; otherwise empty. */
     char *scratch;
-    int granted_cpus;           /* what it set the thread counts to */
-    int offered_cpus;           /* in all slots of the host, ours or not */
+    int granted_cpus;          /* what it set the thread counts to */
+    int offered_cpus;          /* in all slots of the host, ours or not */
+    char *excluded_interfaces; /* in a parallel job, as are the ports */
+    int low_port;              /* of those that are open to other hosts, or 0 */
+    int high_port;
     struct strv user_variables; /* the names that the job ad sets */
     struct transfer *transfer;  /* in a parallel job, but not at slot 0 */
 };
@@ -57,6 +61,10 @@ struct slot {
 struct slot *slot_create(const struct slot_request *request,
                          struct error *error);
 void slot_destroy(struct slot *slot);
+
+/* Which of the host's addresses may be used?  WANTED is --network, or NULL. */
+struct address_filter slot_address_filter(const struct slot *slot,
+                                          const char *wanted);
 
 /* Is VALUE, of the thread-count variable NAME, the batch system's doing and not
  * the user's?  HTCondor sets each to the slot's CPUs, unless the job ad has it.

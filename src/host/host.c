@@ -64,10 +64,14 @@ int host_spare_descriptors(void)
 
 void host_raise_limits(void)
 {
-    struct rlimit files;
+    static const __rlimit_resource_t resources[] = {RLIMIT_NOFILE,
+                                                    RLIMIT_MEMLOCK};
+    struct rlimit limit;
 
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
+        if (getrlimit(resources[i], &limit) == 0) {
+            limit.rlim_cur = limit.rlim_max;
+            setrlimit(resources[i], &limit);
+        }
     }
 }

@@ -17,7 +17,7 @@ int host_online_cpus(void);
 /* How many more descriptors this process may open. */
 int host_spare_descriptors(void);
 
-/* Raise the soft limit on descriptors to the hard one. */
+/* Raise the soft limits on descriptors and locked memory to the hard ones. */
 void host_raise_limits(void);
 
 #endif

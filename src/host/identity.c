@@ -6,32 +6,15 @@
 
 #include "base/file.h"
 
-static bool program_is_container_runtime(const char *program)
-{
-    static const char *const runtimes[] = {
-        "apptainer", "singularity", "podman",  "docker", "ch-run",
-        "enroot",    "shifter",     "unshare", "bwrap",
-    };
-    const char *slash = strrchr(program, '/');
-
-    for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
-        if (strcmp(slash ? slash + 1 : program, runtimes[i]) == 0)
-            return true;
-    }
-    return false;
-}
-
 static void word_read_link(char *word, const char *path)
 {
     if (readlink(path, word, IDENTITY_WORD_SIZE - 1) < 0)
         word[0] = '\0';
 }
 
-struct identity identity_take(const char *program)
+struct identity identity_take(void)
 {
-    struct identity identity = {
-        .has_contained_ranks = program && program_is_container_runtime(program),
-    };
+    struct identity identity = {0};
     struct buf boot = {0};
 
     file_read("/proc/sys/kernel/random/boot_id", 64, &boot);

@@ -19,8 +19,8 @@ struct identity {
     bool has_own_backing;     /* the user has said where the segments go */
 };
 
-/* Ours, if we are to run PROGRAM, which may be NULL, with no own backing. */
-struct identity identity_take(const char *program);
+/* Ours, with the flags left to the caller. */
+struct identity identity_take(void);
 
 void identity_pack(const struct identity *identity, struct buf *out);
 struct identity identity_unpack(struct reader *reader);

@@ -5,16 +5,6 @@
 #include <stdbool.h>
 #include <sys/socket.h>
 
-#include "base/strv.h"
-
-/* Append, as numeric text, the addresses at which another host might reach
- * this one: those in PREFERRED that are really ours, then IPv4, then IPv6. */
-void network_addresses(const struct strv *preferred, struct strv *addresses);
-
-/* Append the interfaces that UCX can use for TCP.  It passes over bridges, and
- * warns of one that is named, so they and loopback are the last resort. */
-void network_interfaces(struct strv *names);
-
 /* Is there no address but loopback's? */
 bool network_is_isolated(void);
 

@@ -84,6 +84,7 @@ int briefing_add_places(struct briefing *briefing, int slot,
 {
     const struct plan *plan = briefing->plan;
 
+    wiring_unpack(&briefing->wiring, reader);
     for (int rank = 0; rank < plan->rank_count && !reader->failed; rank++) {
         if (plan->ranks[rank].slot == slot ||
             plan_server_of(plan, rank) == slot)
@@ -96,7 +97,7 @@ void briefing_destroy(struct briefing *briefing)
 {
     if (!briefing)
         return;
-    for (int i = 0; briefing->places && i < briefing->plan->rank_count; i++)
+    for (int i = 0; briefing->plan && i < briefing->plan->rank_count; i++)
         place_destroy(briefing->places[i]);
     free(briefing->places);
     plan_destroy(briefing->plan);

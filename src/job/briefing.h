@@ -16,6 +16,7 @@ struct briefing {
     struct inventory *inventories;
     int slot_count;
     struct plan *plan;
+    struct wiring wiring;
     struct place **places; /* by rank; of those that we start or serve */
 };
 

@@ -4,7 +4,9 @@
 
 #include "job/briefing.h"
 #include "job/protocol.h"
+#include "job/routing.h"
 #include "job/survey.h"
+#include "plan/fabric.h"
 #include "ranks/environment.h"
 
 /* The arrays are by slot. */
@@ -17,9 +19,13 @@ struct canvass {
     struct inventory *inventories; /* whose strings are borrowed */
     struct kin *kin;
     struct survey_answer *answers;
+    const struct rdma **rdma; /* in the answers */
+    struct routing *routing;
     struct berth *berths;
     struct plan *plan;
     struct placement *placement;
+    enum appetite appetite; /* the greatest */
+    struct findings findings;
 };
 
 struct canvass *canvass_create(struct mesh *mesh,
@@ -36,6 +42,7 @@ struct canvass *canvass_create(struct mesh *mesh,
         .doorways = xcalloc(count, sizeof(struct doorway)),
         .inventories = xcalloc(count, sizeof(struct inventory)),
         .answers = xcalloc(count, sizeof(struct survey_answer)),
+        .rdma = xcalloc(count, sizeof(struct rdma *)),
         .berths = xcalloc(count, sizeof(struct berth)),
     };
     return canvass;
@@ -45,6 +52,8 @@ void canvass_destroy(struct canvass *canvass)
 {
     if (!canvass)
         return;
+    findings_release(&canvass->findings);
+    routing_destroy(canvass->routing);
     placement_destroy(canvass->placement);
     plan_destroy(canvass->plan);
     for (int i = 0; i < canvass->count; i++) {
@@ -52,6 +61,7 @@ void canvass_destroy(struct canvass *canvass)
         survey_answer_release(&canvass->answers[i]);
     }
     free(canvass->berths);
+    free(canvass->rdma);
     free(canvass->answers);
     free(canvass->kin);
     free(canvass->inventories);
@@ -72,21 +82,32 @@ void canvass_introduce(struct canvass *canvass, int slot, struct reader *reader)
 void canvass_ask(struct canvass *canvass, const struct inventory *inventories)
 {
     const struct settings *settings = canvass->settings;
+    bool has_several_networks = false;
+    bool has_several_servers = false;
 
     canvass->kin = kin_create(inventories, canvass->identities, canvass->count);
     for (int i = 0; i < canvass->count; i++) {
-        int server = settings->separate_slots ? i : canvass->kin[i].server;
+        canvass->inventories[i] = inventories[i];
+        canvass->inventories[i].server =
+            settings->separate_slots ? i : canvass->kin[i].server;
+        has_several_networks |= canvass->kin[i].network != 0;
+        has_several_servers |= canvass->inventories[i].server != 0;
+    }
+    for (int i = 0; i < canvass->count; i++) {
+        const struct kin *kin = &canvass->kin[i];
+        int server = canvass->inventories[i].server;
         const struct survey_question question = {
             .doorway = server == i ? NULL : &canvass->doorways[server],
-            .wants_hardware = canvass->kin[i].host == i,
-            .exports = &settings->exports,
-            .directory = settings->directory ? settings->directory : ".",
+            .wants_hardware = kin->host == i,
+            .wants_addresses = kin->network == i,
+            .wants_beacon = kin->network == i && has_several_networks,
+            .wants_ucx = kin->server == i && has_several_servers &&
+                         settings->fabric <= FABRIC_UCX,
+            .settings = settings,
         };
         struct message *message =
             message_create(CHANNEL_JOB, JOB_SURVEY, LANE_BULK);
 
-        canvass->inventories[i] = inventories[i];
-        canvass->inventories[i].server = server;
         survey_question_pack(&question, &message->body);
         mesh_send(canvass->mesh, i, message);
     }
@@ -99,35 +120,93 @@ int canvass_add(struct canvass *canvass, int slot, struct reader *reader)
     if (!canvass->kin || answer->holdings.mask)
         return -1;
     survey_answer_unpack(answer, canvass->kin[slot].host == slot, reader);
+    canvass->rdma[slot] = &answer->rdma;
     canvass->inventories[slot].gpus = answer->holdings.gpus.count;
     canvass->inventories[slot].reach = answer->reach;
     return reader_finished(reader) ? 0 : -1;
 }
 
-static void canvass_fill_berths(struct canvass *canvass)
+bool canvass_sound(struct canvass *canvass)
 {
-    enum hazard *hazards =
-        kin_find_hazards(canvass->kin, canvass->identities, canvass->plan);
-
-    for (int i = 0; i < canvass->count; i++) {
-        int host = canvass->kin[i].host;
-
-        canvass->berths[i] =
-            (struct berth){host, canvass->answers[host].hardware,
-                           &canvass->answers[i].holdings, hazards[i]};
-    }
-    free(hazards);
+    canvass->routing = routing_create(canvass->mesh, canvass->kin,
+                                      canvass->inventories, canvass->answers);
+    return routing_sound(canvass->routing);
 }
 
-/* Each slot gets those of the ranks that it starts or serves, in order. */
-static void canvass_send_places(const struct canvass *canvass)
+void canvass_add_sounded(struct canvass *canvass, int slot,
+                         struct reader *reader)
+{
+    if (canvass->routing)
+        routing_add(canvass->routing, slot, reader);
+}
+
+void canvass_add_ready(struct canvass *canvass, int slot, struct reader *reader)
+{
+    enum appetite appetite =
+        (enum appetite)reader_int(reader, APPETITE_NONE, APPETITE_ALWAYS);
+
+    canvass->appetite =
+        appetite > canvass->appetite ? appetite : canvass->appetite;
+    /* Those of its command, and those of --check. */
+    for (int i = 0; i < 2 && canvass->plan; i++)
+        findings_unpack(&canvass->findings, canvass->inventories[slot].host,
+                        reader);
+}
+
+static struct fabric_case canvass_fabric_case(const struct canvass *canvass)
+{
+    return (struct fabric_case){canvass->plan, canvass->rdma,
+                                canvass->settings->fabric,
+                                canvass->settings->ignore_memlock};
+}
+
+/* NULL where MPI is best left to choose. */
+static const struct address *canvass_address_of(const struct canvass *canvass,
+                                                int slot)
+{
+    return routing_spans_hosts(canvass->routing) || canvass->settings->network
+               ? routing_address_of(canvass->routing, slot)
+               : NULL;
+}
+
+static void canvass_fill_berths(struct canvass *canvass)
+{
+    for (int i = 0; i < canvass->count; i++) {
+        const struct address *address = canvass_address_of(canvass, i);
+        struct holdings *holdings = &canvass->answers[i].holdings;
+        int host = canvass->kin[i].host;
+
+        if (address) {
+            strv_release(&holdings->interfaces);
+            strv_append(&holdings->interfaces, address->interface);
+        }
+        canvass->berths[i] =
+            (struct berth){host, canvass->answers[host].hardware, holdings};
+    }
+}
+
+/* Each slot gets its wiring, and the places of the ranks that it starts or
+ * serves, in order. */
+static void canvass_send_places(const struct canvass *canvass,
+                                struct wiring wiring)
 {
     const struct plan *plan = canvass->plan;
+    enum hazard *hazards =
+        kin_find_hazards(canvass->kin, canvass->identities, plan);
     struct message **messages =
         xcalloc((size_t)canvass->count, sizeof(struct message *));
 
-    for (int i = 0; i < canvass->count; i++)
+    for (int i = 0; i < canvass->count; i++) {
+        const struct address *address = canvass_address_of(canvass, i);
+
+        wiring.hazard = hazards[i];
+        wiring.network.count = address != NULL;
+        if (address)
+            wiring.network.items[0] = *address;
         messages[i] = message_create(CHANNEL_JOB, JOB_PLACES, LANE_BULK);
+        wiring_pack(&wiring, &messages[i]->body);
+    }
+    free(hazards);
     for (int rank = 0; rank < plan->rank_count; rank++) {
         const struct place *place = canvass->placement->places[rank];
         int server = plan_server_of(plan, rank);
@@ -150,16 +229,32 @@ const struct placement *canvass_conclude(struct canvass *canvass,
                                 canvass->count, error);
     if (!canvass->plan)
         return NULL;
+
+    const struct fabric_case facts = canvass_fabric_case(canvass);
+    const struct wiring wiring = {.fabric = fabric_choose(&facts),
+                                  .has_rdma = fabric_has_rdma(&facts)};
+    struct placement_request request = settings->placement;
+    request.leave_nics |= wiring.fabric == FABRIC_TCP;
     canvass_fill_berths(canvass);
-    canvass->placement =
-        placement_create(&settings->placement, &settings->plan.share,
-                         canvass->plan, canvass->berths);
-    canvass_send_places(canvass);
+    canvass->placement = placement_create(&request, &settings->plan.share,
+                                          canvass->plan, canvass->berths);
+    canvass_send_places(canvass, wiring);
 
     struct message *message = message_create(CHANNEL_JOB, JOB_PLAN, LANE_BULK);
     briefing_pack(settings, canvass->plan, &message->body);
     mesh_send(canvass->mesh, MESSAGE_TO_ALL, message);
     return canvass->placement;
+}
+
+const struct findings *canvass_judge(struct canvass *canvass)
+{
+    const struct fabric_case facts = canvass_fabric_case(canvass);
+
+    fabric_judge(&facts, canvass->appetite, &canvass->findings);
+    routing_judge(canvass->routing, &canvass->findings);
+    kin_judge(canvass->kin, canvass->identities, canvass->plan,
+              canvass->settings->separate_slots, &canvass->findings);
+    return &canvass->findings;
 }
 
 static char *canvass_describe_unresolved(const struct canvass *canvass)
@@ -205,10 +300,6 @@ static char *canvass_describe_own_list(const struct canvass *canvass)
 void canvass_warn(const struct canvass *canvass, struct strv *warnings)
 {
     char *texts[] = {
-        canvass->settings->separate_slots
-            ? NULL
-            : kin_describe_split(canvass->kin, canvass->identities,
-                                 canvass->plan),
         canvass_describe_unresolved(canvass),
         canvass_describe_own_list(canvass),
     };

@@ -37,63 +37,135 @@ static void command_search(struct command *command, const struct slot *slot,
     command->path = program_find(&search, error);
 }
 
-/* The pool's knob always has a value, so it is the last resort: anything on
- * LD_LIBRARY_PATH would displace the MPI that the program was built for. */
-static bool command_needs_site_mpi(const struct command *command,
-                                   const struct slot *slot,
-                                   const struct error *error)
+static void command_examine(struct command *command, const struct slot *slot)
 {
     const struct library_query query = {command->path, command->argv,
                                         command->directory};
 
-    if (!slot->scratch)
-        return false;
-    if (!command->path)
-        return error->status == STATUS_NOT_FOUND;
-    return library_is_missing(&query, slot->scratch,
-                              environment_common(command->environment));
+    linkage_release(&command->linkage);
+    if (command->path)
+        command->linkage = library_examine(
+            &query, slot->scratch, environment_common(command->environment));
 }
 
+/* The pool's knob always has a value, so it is the last resort: anything on
+ * LD_LIBRARY_PATH would displace the MPI that the program was built for. */
 static int command_find_program(struct command *command,
                                 const struct slot *slot, struct error *error)
 {
     command_search(command, slot, error);
-    char *prefix = command_needs_site_mpi(command, slot, error)
-                       ? slot_site_mpi(slot)
-                       : NULL;
-
-    if (prefix)
+    if (!slot->scratch)
+        return command->path ? 0 : -1;
+    command_examine(command, slot);
+    bool needs_site_mpi = command->path ? command->linkage.lacks_mpi
+                                        : error->status == STATUS_NOT_FOUND;
+    char *prefix = needs_site_mpi ? slot_site_mpi(slot) : NULL;
+    if (prefix) {
         environment_add_mpi(command->environment, prefix);
-    if (prefix && !command->path)
-        command_search(command, slot, error);
+        if (!command->path)
+            command_search(command, slot, error);
+        command_examine(command, slot);
+    }
     free(prefix);
     return command->path ? 0 : -1;
 }
 
-struct command *command_create(char *const *argv, const struct slot *slot,
-                               const struct briefing *briefing,
-                               const struct workspace *workspace,
-                               const char *shared_memory, struct error *error)
+static void command_judge(struct command *command,
+                          const struct command_config *config,
+                          const struct steer_config *steering,
+                          const struct steer_result *result)
 {
-    const struct settings *settings = &briefing->settings;
+    const struct plan *plan = config->briefing->plan;
+    const struct plan_slot *slot = &plan->slots[config->slot->index];
+    struct heading on = {config->slot->host, CHECK_FABRIC, GRADE_WARNING,
+                         result->cure};
+
+    if (result->doubt &&
+        (plan->island_count > 1 || steering->asked_fabric != FABRIC_AUTO))
+        findings_add(&command->findings, on, "%s", result->doubt);
+    on.check = CHECK_ISLANDS;
+    on.cure =
+        "let them keep the slot's /dev/shm, PIDs and IPC: with Apptainer, "
+        "leave out -C, --contain, --pid and --ipc";
+    if (command->containment == CONTAINMENT_FULL && slot->rank_count > 1)
+        findings_add(
+            &command->findings, on,
+            "the ranks' containers share no memory, so they talk through "
+            "the network and can have no shared window");
+    on.check = CHECK_NETWORK;
+    on.cure = "have more opened, and give them to --ports";
+    if (steering->low_port && plan->island_count > 1 &&
+        steering->high_port - steering->low_port + 1 <
+            plan->islands[slot->island].rank_count)
+        findings_add(&command->findings, on,
+                     "ports %d-%d are fewer than the ranks", steering->low_port,
+                     steering->high_port);
+}
+
+static void command_steer(struct command *command,
+                          const struct command_config *config)
+{
+    const struct settings *settings = &config->briefing->settings;
+    const struct wiring *wiring = &config->briefing->wiring;
+    /* The pool's ports are few, and are needed only between hosts. */
+    bool has_pool_ports = !settings->low_port && wiring->network.count > 0;
+    const struct steer_config steering = {
+        .wiring = wiring,
+        .rdma = config->rdma,
+        .linkage = &command->linkage,
+        .directory = command->directory,
+        .asked_fabric = settings->fabric,
+        .is_network_asked = settings->network != NULL,
+        .low_port =
+            has_pool_ports ? config->slot->low_port : settings->low_port,
+        .high_port =
+            has_pool_ports ? config->slot->high_port : settings->high_port,
+        .containment = command->containment,
+    };
+
+    if (steer_is_needless(&steering) && !settings->check)
+        return;
+    if (!config->slot->scratch)
+        command_examine(command, config->slot);
+    struct steer_result result = steer(command->environment, &steering);
+    command->appetite = result.appetite;
+    command_judge(command, config, &steering, &result);
+}
+
+struct command *command_create(const struct command_config *config,
+                               struct error *error)
+{
+    const struct settings *settings = &config->briefing->settings;
     struct command *command = xcalloc(1, sizeof(*command));
 
-    command->argv = argv;
+    command->argv = config->argv;
+    command->containment = container_guess(config->argv);
+    if (command->containment == CONTAINMENT_OFFLINE) {
+        error_set(error,
+                  "a rank's container must keep the host's network, since "
+                  "PMIx listens on its loopback; leave out --net or its like");
+        goto fail;
+    }
     if (command_resolve_directory(command, settings->directory, error) < 0)
         goto fail;
     command->environment = environment_create(&(struct environment_config){
-        .slot = slot,
-        .plan = briefing->plan,
-        .workspace = workspace,
-        .shared_memory = shared_memory,
+        .slot = config->slot,
+        .plan = config->briefing->plan,
+        .workspace = config->workspace,
+        .shared_memory = config->shared_memory,
         .exports = &settings->exports,
         .directory = settings->directory ? command->directory : NULL,
-        .job_key = briefing->job_key,
+        .job_key = config->briefing->job_key,
         .threads_are_asked = settings->plan.share.cpus_per_rank > 0,
         .verbose = settings->verbose,
     });
-    if (command_find_program(command, slot, error) < 0)
+    if (config->argv[0] &&
+        command_find_program(command, config->slot, error) < 0)
         goto fail;
+    command_steer(command, config);
+    /* With no program to go by, --check asks whether an MPI one could run. */
+    if (!command->path && command->appetite == APPETITE_UNKNOWN)
+        command->appetite = APPETITE_BETWEEN_NODES;
     return command;
 fail:
     command_destroy(command);
@@ -103,11 +175,23 @@ fail:
 void command_destroy(struct command *command)
 {
     if (command) {
+        findings_release(&command->findings);
+        linkage_release(&command->linkage);
         environment_destroy(command->environment);
         free(command->directory);
         free(command->path);
         free(command);
     }
+}
+
+void command_pack_ready(const struct command *command,
+                        const struct findings *more, struct buf *out)
+{
+    const struct findings none = {0};
+
+    buf_pack_int(out, (int)(command ? command->appetite : APPETITE_NONE));
+    findings_pack(command ? &command->findings : &none, out);
+    findings_pack(more ? more : &none, out);
 }
 
 bool command_uses_mpi(const struct command *command)

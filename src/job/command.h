@@ -5,22 +5,39 @@
 
 #include "batch/slot.h"
 #include "job/briefing.h"
-#include "ranks/environment.h"
+#include "plan/findings.h"
+#include "ranks/steer.h"
 
 /* Read-only.  It owns all but argv. */
 struct command {
-    char *path;
+    char *path; /* NULL for --check without a program */
     char *const *argv;
     char *directory; /* absolute */
     struct environment *environment;
+    enum containment containment;
+    struct linkage linkage; /* zeroed unless there was cause to look */
+    enum appetite appetite;
+    struct findings findings; /* about its settings */
 };
 
-/* Borrows its arguments.  NULL with ERROR set on failure. */
-struct command *command_create(char *const *argv, const struct slot *slot,
-                               const struct briefing *briefing,
-                               const struct workspace *workspace,
-                               const char *shared_memory, struct error *error);
+/* All of it is borrowed, and must outlive the command. */
+struct command_config {
+    char *const *argv;
+    const struct slot *slot;
+    const struct briefing *briefing;
+    const struct workspace *workspace;
+    const char *shared_memory; /* the island's directory for it */
+    const struct rdma *rdma;
+};
+
+/* NULL with ERROR set on failure. */
+struct command *command_create(const struct command_config *config,
+                               struct error *error);
 void command_destroy(struct command *command);
+
+/* Append the body of a READY, with its findings and MORE.  Both may be NULL. */
+void command_pack_ready(const struct command *command,
+                        const struct findings *more, struct buf *out);
 
 /* Does it seem to be an MPI program, or to run one? */
 bool command_uses_mpi(const struct command *command);

@@ -9,7 +9,9 @@ void settings_release(struct settings *settings)
 {
     strv_release(&settings->exports);
     free(settings->directory);
+    free(settings->network);
     settings->directory = NULL;
+    settings->network = NULL;
 }
 
 void settings_pack(const struct settings *settings, struct buf *out)
@@ -21,12 +23,24 @@ void settings_pack(const struct settings *settings, struct buf *out)
     buf_pack_int(out, settings->plan.share.oversubscribe);
     buf_pack_int(out, (int)settings->plan.order);
     buf_pack_int(out, settings->dry_run);
+    buf_pack_int(out, settings->check);
+    buf_pack_int(out, (int)settings->fabric);
+    buf_pack_string(out, settings->network ? settings->network : "");
+    buf_pack_int(out, settings->low_port);
+    buf_pack_int(out, settings->high_port);
     buf_pack_int(out, settings->label);
     buf_pack_int(out, settings->local_output);
     buf_pack_int(out, settings->verbose);
     buf_pack_int(out, settings->peer_timeout_ms);
     buf_pack_string(out, settings->directory ? settings->directory : "");
     strv_pack(&settings->exports, out);
+}
+
+static char *text_unpack_optional(struct reader *reader)
+{
+    const char *text = reader_string(reader, SETTING_TEXT_MAX);
+
+    return text[0] ? xstrdup(text) : NULL;
 }
 
 void settings_unpack(struct settings *settings, struct reader *reader)
@@ -39,12 +53,15 @@ void settings_unpack(struct settings *settings, struct reader *reader)
     settings->plan.order =
         (enum rank_order)reader_int(reader, RANK_BY_HOST, RANK_BY_SLOT);
     settings->dry_run = reader_bool(reader);
+    settings->check = reader_bool(reader);
+    settings->fabric = (enum fabric)reader_int(reader, FABRIC_AUTO, FABRIC_TCP);
+    settings->network = text_unpack_optional(reader);
+    settings->low_port = reader_int(reader, 0, UINT16_MAX);
+    settings->high_port = reader_int(reader, settings->low_port, UINT16_MAX);
     settings->label = reader_bool(reader);
     settings->local_output = reader_bool(reader);
     settings->verbose = reader_bool(reader);
     settings->peer_timeout_ms = reader_int(reader, 1, INT_MAX);
-
-    const char *directory = reader_string(reader, SETTING_TEXT_MAX);
-    settings->directory = directory[0] ? xstrdup(directory) : NULL;
+    settings->directory = text_unpack_optional(reader);
     strv_unpack(&settings->exports, reader, MESSAGE_TEXT_MAX);
 }

@@ -9,6 +9,7 @@
 #include "base/strv.h"
 #include "batch/slot.h"
 #include "plan/placement.h"
+#include "plan/wiring.h"
 
 enum { SETTING_TEXT_MAX = 128 * 1024 }; /* Linux's limit for one variable */
 
@@ -18,7 +19,13 @@ struct settings {
     struct plan_request plan;
     struct placement_request placement; /* not sent: only the lead places */
     bool separate_slots;                /* likewise */
+    bool ignore_memlock;                /* likewise */
     bool dry_run;
+    bool check;
+    enum fabric fabric;
+    char *network; /* or NULL */
+    int low_port;  /* or 0 */
+    int high_port;
     struct strv exports; /* NAME=VALUE */
     char *directory;     /* or NULL */
     bool label;
@@ -36,8 +43,6 @@ struct config {
     double join_timeout;
     double grace;
     double timeout; /* or 0 */
-    int low_port;   /* or 0 */
-    int high_port;
     /* What is wrong with the command line, if its status is not 0.  The slot
      * still joins, so that the others hear of it and do not wait. */
     struct error refusal;

@@ -177,12 +177,14 @@ static int crew_write_hosts(const struct crew *crew, struct error *error)
 }
 
 /* The PMIx library hangs or crashes when it runs out, so count first. */
-static int crew_check_descriptors(const struct crew *crew,
-                                  const struct plan_island *served,
-                                  struct error *error)
+int crew_check_descriptors(const struct crew_config *config,
+                           struct error *error)
 {
+    const struct plan *plan = config->briefing->plan;
+    const struct plan_island *served =
+        plan_served_by(plan, config->slot->index);
     int clients = served ? served->rank_count : 0;
-    int count = crew->slot->rank_count;
+    int count = plan->slots[config->slot->index].rank_count;
     int short_by = SERVER_DESCRIPTORS + clients + RANK_DESCRIPTORS * count -
                    host_spare_descriptors();
 
@@ -211,6 +213,8 @@ static int crew_start_server(struct crew *crew,
         .node_name = served->name,
         .directory = crew->doorway.directory,
         .topology = survey_yield_topology(crew->config.survey, error),
+        .is_hidden =
+            crew->command && crew->command->containment == CONTAINMENT_FULL,
     };
 
     crew->server = config.topology ? server_create(&config, error) : NULL;
@@ -222,9 +226,11 @@ static int crew_prepare_ranks(struct crew *crew, struct error *error)
 {
     const struct crew_config *config = &crew->config;
 
-    crew->command =
-        command_create(config->argv, config->slot, config->briefing,
-                       config->workspace, crew->doorway.shared_memory, error);
+    crew->command = command_create(
+        &(struct command_config){config->argv, config->slot, config->briefing,
+                                 config->workspace, crew->doorway.shared_memory,
+                                 survey_rdma(config->survey)},
+        error);
     if (!crew->command || crew_write_hosts(crew, error) < 0)
         return -1;
     crew->pmi = pmi_create(config->loop, crew->fences, crew->world);
@@ -241,7 +247,7 @@ static int crew_prepare(struct crew *crew, struct error *error)
     crew->doorway = doorway_for(served ? &own : survey_doorway(config->survey),
                                 crew->plan->islands[crew->slot->island].reach);
     doorway_release(&own);
-    if (crew_check_descriptors(crew, served, error) < 0 ||
+    if (crew_check_descriptors(config, error) < 0 ||
         workspace_make(config->workspace, error) < 0 ||
         (crew->slot->rank_count > 0 && crew_prepare_ranks(crew, error) < 0) ||
         (served && crew_start_server(crew, served, error) < 0))
@@ -299,6 +305,11 @@ bool crew_is_ready(const struct crew *crew)
     return !crew->island || island_is_ready(crew->island);
 }
 
+void crew_pack_ready(const struct crew *crew, struct buf *out)
+{
+    command_pack_ready(crew->command, NULL, out);
+}
+
 static int crew_start_rank(const struct crew *crew, int rank,
                            struct error *error)
 {
@@ -314,6 +325,8 @@ static int crew_start_rank(const struct crew *crew, int rank,
         goto done;
     environment_for_rank(command->environment, rank, place, pmi_fd, &env);
     island_set_environment(crew->island, rank, &env);
+    if (command->containment != CONTAINMENT_NONE)
+        environment_pass_into_container(&env);
     rc = ranks_start(crew->ranks,
                      &(struct rank_start){
                          .rank = rank,

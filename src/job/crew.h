@@ -36,6 +36,14 @@ void crew_destroy(struct crew *crew);
 /* Can the ranks be started?  Another slot's server may have yet to say how. */
 bool crew_is_ready(const struct crew *crew);
 
+/* Append the body of the slot's READY. */
+void crew_pack_ready(const struct crew *crew, struct buf *out);
+
+/* Would such a crew have the descriptors that it needs?  0, or -1 with ERROR
+ * set. */
+int crew_check_descriptors(const struct crew_config *config,
+                           struct error *error);
+
 /* Start the ranks.  0, or -1 with ERROR set; some may be running then. */
 int crew_start(struct crew *crew, struct error *error);
 

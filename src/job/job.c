@@ -241,16 +241,19 @@ static int job_open_mesh(struct job *job, struct error *error)
     static const struct mesh_ops ops = {read_record_cb, unreachable_cb,
                                         joined_cb,      lost_cb,
                                         failed_cb,      closed_cb};
+    const struct settings *settings = &job->config->settings;
     const struct mesh_config config = {
         .slot = job->slot->index,
         .slot_count = job->slot->count,
-        .peer_timeout = job->config->settings.peer_timeout_ms / 1000.0,
+        .peer_timeout = settings->peer_timeout_ms / 1000.0,
         .listener =
             {
                 .loopback_only = job->slot->is_rehearsal,
-                .low_port = job->config->low_port,
-                .high_port = job->config->high_port,
-                .preferred_addresses = &job->slot->addresses,
+                .low_port = settings->low_port ? settings->low_port
+                                               : job->slot->low_port,
+                .high_port = settings->low_port ? settings->high_port
+                                                : job->slot->high_port,
+                .filter = slot_address_filter(job->slot, settings->network),
             },
     };
 

@@ -28,6 +28,7 @@ static const double census_seconds = 1;
 enum phase {
     PHASE_GATHERING, /* JOIN */
     PHASE_SURVEYING, /* SURVEYED */
+    PHASE_SOUNDING,  /* SOUNDED */
     PHASE_PREPARING, /* READY */
     PHASE_RUNNING,   /* IDLE */
     PHASE_STOPPING,  /* DONE */
@@ -188,11 +189,17 @@ static void lead_plan(struct lead *lead)
 static void lead_start(struct lead *lead)
 {
     struct strv warnings = {0};
+    struct error error;
 
     canvass_warn(lead->canvass, &warnings);
     report_plan(lead->report, lead->placement, lead->config, &warnings);
     strv_release(&warnings);
-    if (lead->config->settings.dry_run) {
+    if (report_findings(lead->report, canvass_judge(lead->canvass),
+                        lead->config, &error) < 0) {
+        lead_fail(lead, &error);
+        return;
+    }
+    if (lead->config->settings.dry_run || lead->config->settings.check) {
         lead_stop(lead, STOP_AT_ONCE);
         return;
     }
@@ -233,7 +240,9 @@ static void lead_on_answer(struct lead *lead, int slot, enum phase awaited_in)
 {
     if (lead->phase != awaited_in || !roll_answer(lead->roll, slot))
         return;
-    if (lead->phase == PHASE_SURVEYING) {
+    if (lead->phase == PHASE_SURVEYING && canvass_sound(lead->canvass)) {
+        lead_enter(lead, PHASE_SOUNDING);
+    } else if (lead->phase <= PHASE_SOUNDING) {
         lead_plan(lead);
     } else if (lead->phase == PHASE_PREPARING) {
         lead_start(lead);
@@ -368,6 +377,27 @@ static int lead_on_notice(const struct lead *lead, struct reader *reader)
     return 0;
 }
 
+/* SURVEYED, SOUNDED and READY. */
+static int lead_on_groundwork(struct lead *lead, const struct message *message)
+{
+    struct reader reader = message_reader(message);
+    enum phase awaited_in = PHASE_SURVEYING;
+
+    if (message->kind == JOB_SOUNDED) {
+        canvass_add_sounded(lead->canvass, message->from, &reader);
+        awaited_in = PHASE_SOUNDING;
+    } else if (message->kind == JOB_READY) {
+        canvass_add_ready(lead->canvass, message->from, &reader);
+        awaited_in = PHASE_PREPARING;
+    } else if (canvass_add(lead->canvass, message->from, &reader) < 0) {
+        return -1;
+    }
+    if (!reader_finished(&reader))
+        return -1;
+    lead_on_answer(lead, message->from, awaited_in);
+    return 0;
+}
+
 int lead_receive(struct lead *lead, const struct message *message)
 {
     struct reader reader = message_reader(message);
@@ -377,13 +407,9 @@ int lead_receive(struct lead *lead, const struct message *message)
     case JOB_JOIN:
         return lead_on_join(lead, message->from, &reader);
     case JOB_SURVEYED:
-        if (canvass_add(lead->canvass, message->from, &reader) < 0)
-            return -1;
-        lead_on_answer(lead, message->from, PHASE_SURVEYING);
-        break;
+    case JOB_SOUNDED:
     case JOB_READY:
-        lead_on_answer(lead, message->from, PHASE_PREPARING);
-        break;
+        return lead_on_groundwork(lead, message);
     case JOB_IDLE:
         lead_on_answer(lead, message->from, PHASE_RUNNING);
         break;

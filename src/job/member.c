@@ -6,6 +6,8 @@
 
 #include "base/timer.h"
 #include "host/identity.h"
+#include "job/command.h"
+#include "job/exam.h"
 #include "ranks/environment.h"
 
 enum {
@@ -33,7 +35,8 @@ struct member {
     struct message *places; /* kept until the plan gives it meaning */
     struct briefing *briefing;
     struct output *output;
-    struct crew *crew;
+    struct crew *crew;      /* NULL for --dry-run and --check */
+    struct exam *exam;      /* for --check */
     struct timer *step;     /* runs member_advance() from the loop */
     struct timer *deadline; /* of lingering or killing */
     bool is_overdue;
@@ -73,7 +76,10 @@ static bool member_has_guests(const struct member *member)
 static void member_clean_up(struct member *member)
 {
     crew_destroy(member->crew);
+    exam_destroy(member->exam);
     member->crew = NULL;
+    member->exam = NULL;
+    survey_close(member->survey);
     /* Their ranks may still be in it, so it goes when we exit. */
     if (!member_has_guests(member))
         workspace_remove(member->config.workspace);
@@ -104,13 +110,27 @@ static void member_check_transfer(const struct member *member)
     free(stream);
 }
 
+static void member_send_ready(const struct member *member)
+{
+    struct message *message = message_create(CHANNEL_JOB, JOB_READY, LANE_BULK);
+
+    if (member->crew)
+        crew_pack_ready(member->crew, &message->body);
+    else if (member->exam)
+        exam_pack(member->exam, &message->body);
+    else
+        command_pack_ready(NULL, NULL, &message->body);
+    mesh_send(member->config.mesh, 0, message);
+}
+
 /* Take the next step if its time has come. */
 static void member_advance(struct member *member)
 {
     switch (member->phase) {
     case PHASE_PREPARING:
-        if (!member->crew || crew_is_ready(member->crew)) {
-            protocol_send(member->config.mesh, 0, JOB_READY);
+        if ((!member->crew || crew_is_ready(member->crew)) &&
+            (!member->exam || exam_is_done(member->exam))) {
+            member_send_ready(member);
             member->phase = PHASE_PREPARED;
         }
         break;
@@ -189,22 +209,25 @@ static int member_prepare(struct member *member, struct error *error)
         return -1;
     if (member->briefing->settings.dry_run)
         return 0;
-    member->crew = crew_create(
-        &(struct crew_config){
-            .loop = config->loop,
-            .mesh = config->mesh,
-            .slot = config->slot,
-            .briefing = member->briefing,
-            .workspace = config->workspace,
-            .survey = member->survey,
-            .keeper = config->keeper,
-            .output = member->output,
-            .argv = config->config->argv,
-            .progressed = part_progressed_cb,
-            .arg = member,
-        },
-        error);
-    return member->crew ? 0 : -1;
+
+    const struct crew_config crew = {
+        .loop = config->loop,
+        .mesh = config->mesh,
+        .slot = config->slot,
+        .briefing = member->briefing,
+        .workspace = config->workspace,
+        .survey = member->survey,
+        .keeper = config->keeper,
+        .output = member->output,
+        .argv = config->config->argv,
+        .progressed = part_progressed_cb,
+        .arg = member,
+    };
+    if (member->briefing->settings.check)
+        member->exam = exam_create(&crew);
+    else
+        member->crew = crew_create(&crew, error);
+    return member->crew || member->exam ? 0 : -1;
 }
 
 static int member_on_survey(struct member *member, struct reader *reader)
@@ -213,14 +236,8 @@ static int member_on_survey(struct member *member, struct reader *reader)
 
     if (survey_read(member->survey, reader) < 0)
         return -1;
-    struct message *answer =
-        message_create(CHANNEL_JOB, JOB_SURVEYED, LANE_BULK);
-    if (survey_take(member->survey, &answer->body, &error) == 0) {
-        mesh_send(member->config.mesh, 0, answer);
-    } else {
-        message_unref(answer);
+    if (survey_take(member->survey, &error) < 0)
         member_fail(member, &error);
-    }
     return 0;
 }
 
@@ -231,6 +248,7 @@ static int member_on_plan(struct member *member, struct reader *reader)
 
     if (!member->places || member->briefing)
         return -1;
+    survey_close(member->survey);
     struct reader places = message_reader(member->places);
     member->briefing =
         briefing_unpack(reader, &member->inventory, slot->index, slot->count);
@@ -246,7 +264,7 @@ static int member_on_plan(struct member *member, struct reader *reader)
     return 0;
 }
 
-/* SURVEY, PLACES and PLAN. */
+/* SURVEY, SOUND, PLACES and PLAN. */
 static int member_on_groundwork(struct member *member, struct message *message)
 {
     struct reader reader = message_reader(message);
@@ -256,6 +274,8 @@ static int member_on_groundwork(struct member *member, struct message *message)
         return 0;
     if (message->kind == JOB_SURVEY)
         return member_on_survey(member, &reader);
+    if (message->kind == JOB_SOUND)
+        return survey_sound(member->survey, &reader);
     if (message->kind == JOB_PLAN)
         return member_on_plan(member, &reader);
     if (member->places)
@@ -350,7 +370,7 @@ struct member *member_create(const struct member_config *config,
 
     member->config = *config;
     member->inventory = inventory_take(config->slot, config->config);
-    member->survey = survey_create(config->slot);
+    member->survey = survey_create(config->loop, config->mesh, config->slot);
     member->step = timer_new(config->loop, step_cb, member);
     member->deadline = timer_new(config->loop, deadline_cb, member);
     member->progressed = progressed;
@@ -363,6 +383,7 @@ void member_destroy(struct member *member)
     if (!member)
         return;
     crew_destroy(member->crew);
+    exam_destroy(member->exam);
     output_destroy(member->output);
     briefing_destroy(member->briefing);
     if (member->places)
@@ -378,12 +399,14 @@ void member_destroy(struct member *member)
  * it shut, and this slot says why when it needs the workspace itself. */
 static void member_introduce(const struct member *member, struct buf *out)
 {
-    struct identity identity = identity_take(member->config.config->argv[0]);
+    struct identity identity = identity_take();
     struct doorway doorway = doorway_of(member->config.workspace);
     struct error ignored;
 
     if (member->config.slot->count > 1)
         workspace_make(member->config.workspace, &ignored);
+    identity.has_contained_ranks =
+        container_guess(member->config.config->argv) != CONTAINMENT_NONE;
     identity.has_own_backing = environment_has_backing(environ);
     identity_pack(&identity, out);
     doorway_pack(&doorway, out);

@@ -7,6 +7,8 @@
  *     JOIN     ---------> all have joined
  *              <--------- SURVEY
  *     SURVEYED ---------> all have looked at their hosts
+ *              <--------- SOUND, in a job of several hosts
+ *     SOUNDED  ---------> each host has called the next
  *              <--------- PLACES, PLAN
  *     READY    ---------> all have found their program
  *              <--------- START
@@ -26,7 +28,8 @@ enum job_kind {
     /* To the lead. */
     JOB_JOIN,     /* a refusal, identity, doorway, inventory */
     JOB_SURVEYED, /* see survey.h */
-    JOB_READY,
+    JOB_SOUNDED,  /* a bit for each address that was reached */
+    JOB_READY,    /* appetite, findings */
     JOB_IDLE,
     JOB_DONE,      /* after all of the slot's output */
     JOB_FAULT,     /* a fault */
@@ -37,7 +40,8 @@ enum job_kind {
     JOB_COUNTED,   /* answers CENSUS; see census.h */
     /* From the lead. */
     JOB_SURVEY, /* see survey.h */
-    JOB_PLACES, /* of the ranks that this slot starts or serves */
+    JOB_SOUND,  /* a beacon's sign, and its addresses */
+    JOB_PLACES, /* wiring; those of the ranks that this slot starts or serves */
     JOB_PLAN,   /* see briefing.h */
     JOB_START,
     JOB_SIGNAL,   /* signal */

@@ -116,6 +116,43 @@ void report_plan(struct report *report, const struct placement *placement,
     }
 }
 
+static int report_check(const struct report *report,
+                        const struct findings *findings, bool as_json,
+                        struct error *error)
+{
+    char *table =
+        as_json ? findings_as_json(findings) : findings_as_text(findings);
+
+    member_print(report->member, table);
+    free(table);
+    if (findings_worst(findings, CHECK_COUNT) < GRADE_FAILURE)
+        return 0;
+    return error_set(error, "--check found that the job could not run; the "
+                            "findings give the cures");
+}
+
+/* Only memlock stops a job: one that cannot connect may never try to. */
+int report_findings(struct report *report, const struct findings *findings,
+                    const struct config *config, struct error *error)
+{
+    bool is_refused = findings_worst(findings, CHECK_MEMLOCK) == GRADE_FAILURE;
+
+    if (config->settings.check)
+        return report_check(report, findings, config->json, error);
+    for (enum check check = 0; check < CHECK_COUNT; check++) {
+        if (findings_worst(findings, check) == GRADE_OK ||
+            (is_refused && check != CHECK_MEMLOCK))
+            continue;
+        char *text = findings_describe(findings, check);
+        if (is_refused)
+            error_set(error, "%s", text);
+        else
+            report_say(report, "%s", text);
+        free(text);
+    }
+    return is_refused ? -1 : 0;
+}
+
 void report_notice(struct report *report, enum notice_topic topic,
                    const char *text)
 {

@@ -9,6 +9,7 @@
 #include "batch/slot.h"
 #include "job/member.h"
 #include "job/protocol.h"
+#include "plan/findings.h"
 
 struct report;
 
@@ -19,6 +20,11 @@ void report_destroy(struct report *report);
 /* Say the WARNINGS, and show as much of the plan as CONFIG asks for. */
 void report_plan(struct report *report, const struct placement *placement,
                  const struct config *config, const struct strv *warnings);
+
+/* Print them all for --check, or else say what is amiss.  0, or -1 with ERROR
+ * set if the job is to end for it. */
+int report_findings(struct report *report, const struct findings *findings,
+                    const struct config *config, struct error *error);
 
 /* Notices.  AWAITED is from census_describe(). */
 void report_notice(struct report *report, enum notice_topic topic,

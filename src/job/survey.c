@@ -6,20 +6,27 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "host/host.h"
-#include "host/network.h"
 #include "host/scan.h"
 #include "host/topology.h"
 #include "host/ucx.h"
+#include "host/ucx_probe.h"
+#include "job/protocol.h"
 #include "job/survey_gpus.h"
 
 struct survey {
+    struct event_base *loop;
+    struct mesh *mesh;
     const struct slot *slot;
     bool is_asked;
-    struct doorway doorway; /* its pid is 0 if there is none */
-    bool wants_hardware;
+    struct survey_question question; /* it points to the next two */
+    struct doorway doorway;
+    struct settings settings;
     struct strv env; /* as the ranks will find it, but for what we add */
-    char *directory;
     hwloc_topology_t topology;
+    struct survey_answer answer;
+    struct ucx_probe *probe;
+    struct beacon *beacon;
+    struct sounding *sounding;
 };
 
 void survey_question_pack(const struct survey_question *question,
@@ -29,14 +36,16 @@ void survey_question_pack(const struct survey_question *question,
     if (question->doorway)
         doorway_pack(question->doorway, out);
     buf_pack_int(out, question->wants_hardware);
-    strv_pack(question->exports, out);
-    buf_pack_string(out, question->directory);
+    buf_pack_int(out, question->wants_addresses);
+    buf_pack_int(out, question->wants_beacon);
+    buf_pack_int(out, question->wants_ucx);
+    settings_pack(question->settings, out);
 }
 
 /* HTCondor's thread count is not the user's, and is left out. */
-static void survey_read_exports(struct survey *survey, struct reader *question)
+static void survey_foresee_env(struct survey *survey)
 {
-    struct strv exports = {0};
+    const struct strv *exports = &survey->settings.exports;
 
     for (char **each = environ; *each; each++) {
         if (!text_starts_with(*each, "OMP_NUM_THREADS=") ||
@@ -44,10 +53,8 @@ static void survey_read_exports(struct survey *survey, struct reader *question)
                               getenv("OMP_NUM_THREADS")))
             strv_append(&survey->env, *each);
     }
-    strv_unpack(&exports, question, MESSAGE_TEXT_MAX);
-    for (size_t i = 0; i < exports.count; i++)
-        strv_putenv(&survey->env, exports.items[i]);
-    strv_release(&exports);
+    for (size_t i = 0; i < exports->count; i++)
+        strv_putenv(&survey->env, exports->items[i]);
 }
 
 int survey_read(struct survey *survey, struct reader *question)
@@ -55,12 +62,30 @@ int survey_read(struct survey *survey, struct reader *question)
     if (survey->is_asked)
         return -1;
     survey->is_asked = true;
-    if (reader_bool(question))
+    if (reader_bool(question)) {
         survey->doorway = doorway_unpack(question);
-    survey->wants_hardware = reader_bool(question);
-    survey_read_exports(survey, question);
-    survey->directory = xstrdup(reader_string(question, MESSAGE_TEXT_MAX));
+        survey->question.doorway = &survey->doorway;
+    }
+    survey->question.wants_hardware = reader_bool(question);
+    survey->question.wants_addresses = reader_bool(question);
+    survey->question.wants_beacon = reader_bool(question);
+    survey->question.wants_ucx = reader_bool(question);
+    survey->question.settings = &survey->settings;
+    settings_unpack(&survey->settings, question);
+    survey_foresee_env(survey);
     return reader_finished(question) ? 0 : -1;
+}
+
+void survey_answer_pack(const struct survey_answer *answer, bool has_hardware,
+                        struct buf *out)
+{
+    buf_pack_int(out, (int)answer->reach);
+    holdings_pack(&answer->holdings, out);
+    rdma_pack(&answer->rdma, out);
+    addresses_pack(&answer->addresses, out);
+    beacon_sign_pack(&answer->sign, out);
+    if (has_hardware)
+        hardware_pack(answer->hardware, out);
 }
 
 void survey_answer_unpack(struct survey_answer *answer, bool has_hardware,
@@ -68,6 +93,9 @@ void survey_answer_unpack(struct survey_answer *answer, bool has_hardware,
 {
     answer->reach = (enum reach)reader_int(reader, REACH_NONE, REACH_DIRECT);
     holdings_unpack(&answer->holdings, reader);
+    rdma_unpack(&answer->rdma, reader);
+    addresses_unpack(&answer->addresses, reader);
+    answer->sign = beacon_sign_unpack(reader);
     if (has_hardware)
         answer->hardware = hardware_unpack(reader);
 }
@@ -75,27 +103,53 @@ void survey_answer_unpack(struct survey_answer *answer, bool has_hardware,
 void survey_answer_release(struct survey_answer *answer)
 {
     holdings_release(&answer->holdings);
+    rdma_release(&answer->rdma);
     hardware_destroy(answer->hardware);
 }
 
-struct survey *survey_create(const struct slot *slot)
+struct survey *survey_create(struct event_base *loop, struct mesh *mesh,
+                             const struct slot *slot)
 {
     struct survey *survey = xcalloc(1, sizeof(*survey));
 
+    survey->loop = loop;
+    survey->mesh = mesh;
     survey->slot = slot;
     return survey;
+}
+
+void survey_close(struct survey *survey)
+{
+    ucx_probe_destroy(survey->probe);
+    sounding_destroy(survey->sounding);
+    beacon_destroy(survey->beacon);
+    survey->probe = NULL;
+    survey->sounding = NULL;
+    survey->beacon = NULL;
 }
 
 void survey_destroy(struct survey *survey)
 {
     if (!survey)
         return;
+    survey_close(survey);
     if (survey->topology)
         hwloc_topology_destroy(survey->topology);
+    survey_answer_release(&survey->answer);
     doorway_release(&survey->doorway);
+    settings_release(&survey->settings);
     strv_release(&survey->env);
-    free(survey->directory);
     free(survey);
+}
+
+const struct rdma *survey_rdma(const struct survey *survey)
+{
+    return &survey->answer.rdma;
+}
+
+const struct gpus *survey_gpus(const struct survey *survey)
+{
+    return &survey->answer.holdings.gpus;
 }
 
 static int survey_load(struct survey *survey, struct error *error)
@@ -131,57 +185,134 @@ static void survey_find_presets(const struct survey *survey,
     struct strv files = {0};
 
     if (survey->slot->topology.length == 0)
-        ucx_read_files(&survey->env, survey->directory, &files);
+        ucx_read_files(&survey->env,
+                       survey->settings.directory ? survey->settings.directory
+                                                  : ".",
+                       &files);
     holdings_select_presets(presets, &files);
     holdings_select_presets(presets, &survey->env);
     strv_release(&files);
 }
 
-static void survey_find_share(const struct survey *survey,
-                              struct holdings *holdings)
+static void survey_suppose_share(struct survey *survey)
 {
-    const struct slot *slot = survey->slot;
+    struct holdings *holdings = &survey->answer.holdings;
 
-    if (slot->topology.length > 0) {
-        holdings->tenure = TENURE_SUPPOSED;
-        holdings->mask =
-            bitset_copy(hwloc_topology_get_topology_cpuset(survey->topology));
-        scan_interfaces(survey->topology, &holdings->interfaces);
-    } else {
-        holdings->tenure =
-            slot->cpus_are_granted ? TENURE_GRANTED : TENURE_NONE;
-        holdings->offered_cpus = slot->offered_cpus;
-        holdings->mask = host_affinity();
-        network_interfaces(&holdings->interfaces);
-    }
+    holdings->tenure = TENURE_SUPPOSED;
+    holdings->mask =
+        bitset_copy(hwloc_topology_get_topology_cpuset(survey->topology));
+    scan_interfaces(survey->topology, &holdings->interfaces);
 }
 
-int survey_take(struct survey *survey, struct buf *answer, struct error *error)
+static int survey_find_share(struct survey *survey, struct error *error)
 {
     const struct slot *slot = survey->slot;
-    struct holdings holdings = {0};
-    struct hardware *hardware = NULL;
-    int rc = -1;
+    const struct settings *settings = &survey->settings;
+    const struct address_filter filter =
+        slot_address_filter(slot, settings->network);
+    struct survey_answer *answer = &survey->answer;
 
-    survey_find_presets(survey, &holdings.presets);
-    if (survey_list_gpus(slot, &holdings, error) < 0)
-        goto done;
-    if (survey->wants_hardware || survey_needs_hardware(slot, &holdings)) {
+    answer->holdings.tenure =
+        slot->cpus_are_granted ? TENURE_GRANTED : TENURE_NONE;
+    answer->holdings.offered_cpus = slot->offered_cpus;
+    answer->holdings.mask = host_affinity();
+    answer->rdma = rdma_inspect();
+    answer->addresses = addresses_list(&filter);
+    if (settings->network && answer->addresses.count == 0)
+        return error_set(
+            error,
+            "--network %.200s names no interface that is up and has "
+            "an address there; 'ip address' lists them",
+            settings->network);
+    addresses_name_interfaces(&answer->addresses, &answer->holdings.interfaces);
+    if (!survey->question.wants_addresses)
+        answer->addresses.count = 0;
+    if (survey->question.wants_beacon)
+        survey->beacon = beacon_create(
+            survey->loop,
+            settings->low_port ? settings->low_port : slot->low_port,
+            settings->low_port ? settings->high_port : slot->high_port);
+    answer->sign = beacon_sign_of(survey->beacon);
+    return 0;
+}
+
+static int survey_find_gpus(struct survey *survey, struct error *error)
+{
+    struct survey_answer *answer = &survey->answer;
+
+    if (survey_list_gpus(survey->slot, &answer->holdings, error) < 0)
+        return -1;
+    if (survey->question.wants_hardware ||
+        survey_needs_hardware(survey->slot, &answer->holdings)) {
         if (survey_load(survey, error) < 0)
-            goto done;
-        hardware = scan_hardware(survey->topology);
+            return -1;
+        answer->hardware = scan_hardware(survey->topology);
     }
-    survey_resolve_gpus(slot, &holdings, hardware);
-    survey_find_share(survey, &holdings);
-    buf_pack_int(answer,
-                 (int)(survey->doorway.pid ? doorway_probe(&survey->doorway)
-                                           : REACH_NONE));
-    holdings_pack(&holdings, answer);
-    if (survey->wants_hardware)
-        hardware_pack(hardware, answer);
-    rc = 0;
-done:
-    hardware_destroy(hardware);
-    holdings_release(&holdings);
-    return rc;
+    survey_resolve_gpus(survey->slot, &answer->holdings, answer->hardware);
+    return 0;
+}
+
+static void survey_send(const struct survey *survey)
+{
+    struct message *message =
+        message_create(CHANNEL_JOB, JOB_SURVEYED, LANE_BULK);
+
+    survey_answer_pack(&survey->answer, survey->question.wants_hardware,
+                       &message->body);
+    mesh_send(survey->mesh, 0, message);
+}
+
+static void probed_cb(const struct ucx_result *result, void *arg)
+{
+    struct survey *survey = arg;
+
+    if (!result->is_over)
+        return;
+    if (result->version && !ucx_result_has_rdma(result))
+        survey->answer.rdma.state = RDMA_SPURNED;
+    survey_send(survey);
+}
+
+int survey_take(struct survey *survey, struct error *error)
+{
+    struct survey_answer *answer = &survey->answer;
+
+    survey_find_presets(survey, &answer->holdings.presets);
+    if (survey_find_gpus(survey, error) < 0)
+        return -1;
+    if (survey->slot->topology.length > 0)
+        survey_suppose_share(survey);
+    else if (survey_find_share(survey, error) < 0)
+        return -1;
+    if (survey->question.doorway)
+        answer->reach = doorway_probe(&survey->doorway);
+    /* Under a low limit UCX would fail for a reason that we know already. */
+    if (survey->question.wants_ucx && rdma_is_for_ucx(&answer->rdma) &&
+        !rdma_lacks_memlock(&answer->rdma))
+        survey->probe = ucx_probe_create(survey->loop, survey->env.items, false,
+                                         probed_cb, survey);
+    else
+        survey_send(survey);
+    return 0;
+}
+
+static void sounded_cb(unsigned reached, void *arg)
+{
+    const struct survey *survey = arg;
+
+    protocol_send_int(survey->mesh, 0, JOB_SOUNDED, (int)reached);
+}
+
+int survey_sound(struct survey *survey, struct reader *order)
+{
+    struct beacon_sign sign = beacon_sign_unpack(order);
+    struct strv addresses = {0};
+
+    strv_unpack(&addresses, order, INET6_ADDRSTRLEN);
+    bool is_sound = reader_finished(order) && !survey->sounding;
+    if (is_sound)
+        survey->sounding = sounding_create(survey->loop, &sign, &addresses,
+                                           sounded_cb, survey);
+    strv_release(&addresses);
+    return is_sound ? 0 : -1;
 }

@@ -112,8 +112,8 @@ static int socket_listen(const char *host, int port)
     return fd;
 }
 
-static int socket_open(const struct listener_config *config,
-                       struct error *error)
+int listener_open_socket(const struct listener_config *config,
+                         struct error *error)
 {
     for (int port = config->low_port; port <= config->high_port; port++) {
         int fd =
@@ -132,16 +132,25 @@ static int socket_open(const struct listener_config *config,
                      config->low_port, config->high_port);
 }
 
-static char *socket_contact(int fd, const struct listener_config *config)
+int listener_port_of(int fd)
 {
     struct sockaddr_in6 address = {0}; /* the port is where IPv4 has it too */
-    socklen_t size = sizeof(address);
-    struct contact contact = {.network = network_identity()};
 
-    getsockname(fd, (struct sockaddr *)&address, &size);
-    contact.port = ntohs(address.sin6_port);
-    if (!config->loopback_only)
-        network_addresses(config->preferred_addresses, &contact.addresses);
+    getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+    return ntohs(address.sin6_port);
+}
+
+static char *socket_contact(int fd, const struct listener_config *config)
+{
+    struct contact contact = {.network = network_identity(),
+                              .port = listener_port_of(fd)};
+    struct addresses own = addresses_list(&config->filter);
+
+    /* The others must get through, if only to hear what is wrong. */
+    if (own.count == 0)
+        own = addresses_list(&(struct address_filter){0});
+    for (int i = 0; i < own.count && !config->loopback_only; i++)
+        strv_append(&contact.addresses, own.items[i].text);
     char *text = contact_format(&contact);
     contact_release(&contact);
     return text;
@@ -152,7 +161,7 @@ struct listener *listener_create(struct event_base *loop, struct tls *tls,
                                  const struct listener_ops *ops, void *arg,
                                  struct error *error)
 {
-    int fd = socket_open(config, error);
+    int fd = listener_open_socket(config, error);
 
     if (fd < 0)
         return NULL;

@@ -3,7 +3,7 @@
 #ifndef PCL_MESH_LISTENER_H
 #define PCL_MESH_LISTENER_H
 
-#include "base/strv.h"
+#include "host/address.h"
 #include "mesh/link.h"
 
 struct listener;
@@ -12,7 +12,7 @@ struct listener_config {
     bool loopback_only;
     int low_port; /* 0 for any port */
     int high_port;
-    const struct strv *preferred_addresses;
+    struct address_filter filter; /* of the addresses that it gives out */
 };
 
 struct listener_ops {
@@ -20,6 +20,11 @@ struct listener_ops {
     void (*admitted)(struct link *link, void *arg);
     void (*failed)(const struct error *error, void *arg);
 };
+
+/* A bare socket that listens as CONFIG says, or -1 with ERROR set; its port. */
+int listener_open_socket(const struct listener_config *config,
+                         struct error *error);
+int listener_port_of(int fd);
 
 /* NULL with ERROR set on failure.  The callbacks may destroy the listener. */
 struct listener *listener_create(struct event_base *loop, struct tls *tls,

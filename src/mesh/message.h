@@ -6,7 +6,7 @@
 #include "base/buf.h"
 
 /* Raise it whenever any message of any channel changes. */
-enum { MESH_VERSION = 2 };
+enum { MESH_VERSION = 3 };
 
 enum { MESSAGE_SIZE_MAX = 1 << 30, MESSAGE_TO_ALL = -1 };
 
@@ -19,6 +19,7 @@ enum channel {
     CHANNEL_FENCE,
     CHANNEL_FETCH,
     CHANNEL_ISLAND,
+    CHANNEL_CHECK,
     CHANNEL_COUNT,
 };
 

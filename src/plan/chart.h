@@ -10,6 +10,5 @@ char *chart_as_text(const struct placement *placement);
 /* One object; the manual page has its fields.  NULL if this build has no JSON
  * library. */
 char *chart_as_json(const struct placement *placement);
-bool chart_has_json(void);
 
 #endif

@@ -2,23 +2,9 @@
 
 #ifdef HAVE_JANSSON
 
-#include <jansson.h>
 #include <string.h>
 
-/* JSON has no way to hold bytes that are not UTF-8. */
-static json_t *json_of_text(const char *text)
-{
-    json_t *string = json_string(text);
-
-    if (string)
-        return string;
-    char *ascii = xstrdup(text);
-    for (char *byte = ascii; *byte; byte++)
-        *byte = (char)((unsigned char)*byte < 0x80 ? *byte : '?');
-    string = json_string(ascii);
-    free(ascii);
-    return string;
-}
+#include "base/json.h"
 
 static json_t *json_of_gpus(const struct placement *placement, int rank)
 {
@@ -99,21 +85,11 @@ char *chart_as_json(const struct placement *placement)
     return buf_take(&text);
 }
 
-bool chart_has_json(void)
-{
-    return true;
-}
-
 #else
 
 char *chart_as_json(const struct placement *placement)
 {
     return NULL;
-}
-
-bool chart_has_json(void)
-{
-    return false;
 }
 
 #endif

@@ -14,21 +14,13 @@ void holdings_release(struct holdings *holdings)
 void holdings_select_presets(struct strv *presets, const struct strv *variables)
 {
     static const char *const names[] = {
-        "CUDA_DEVICE_ORDER",
-        "CUDA_VISIBLE_DEVICES",
-        "FI_CXI_DEVICE_NAME",
-        "FI_OPX_HFI_SELECT",
-        "FI_VERBS_DEVICE_NAME",
-        "FI_VERBS_IFACE",
-        "GPU_DEVICE_ORDINAL",
-        "HFI_UNIT",
-        "HIP_VISIBLE_DEVICES",
-        "OMP_NUM_THREADS",
-        "ROCR_VISIBLE_DEVICES",
-        "UCX_NET_DEVICES",
-        "UCX_TLS",
-        "ZE_AFFINITY_MASK",
-        "ZE_ENABLE_PCI_ID_DEVICE_ORDER",
+        "CUDA_DEVICE_ORDER",        "CUDA_VISIBLE_DEVICES",
+        "FI_CXI_DEVICE_NAME",       "FI_OPX_HFI_SELECT",
+        "FI_VERBS_DEVICE_NAME",     "FI_VERBS_IFACE",
+        "GPU_DEVICE_ORDINAL",       "HFI_UNIT",
+        "HIP_VISIBLE_DEVICES",      "OMP_NUM_THREADS",
+        "ROCR_VISIBLE_DEVICES",     "UCX_NET_DEVICES",
+        "ZE_AFFINITY_MASK",         "ZE_ENABLE_PCI_ID_DEVICE_ORDER",
         "ZE_FLAT_DEVICE_HIERARCHY",
     };
 

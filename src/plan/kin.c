@@ -9,12 +9,19 @@ struct candidate {
     int slot;
 };
 
-enum likeness { LIKE_KERNEL = 1, LIKE_HOST = 2, LIKE_SERVER = 6 };
+/* A bit for each of the words that describe a candidate. */
+enum likeness {
+    LIKE_KERNEL = 0x01,
+    LIKE_HOST = 0x03,
+    LIKE_NETWORK = 0x21,
+    LIKE_SERVER = 0x3f,
+};
 
-/* By the first LIKENESS of the words that describe them. */
-static int candidates_compare(const struct candidate *a,
-                              const struct candidate *b, enum likeness likeness)
+static int candidates_compare(const void *left, const void *right,
+                              void *likeness)
 {
+    const struct candidate *a = left;
+    const struct candidate *b = right;
     const char *const words[][2] = {
         {a->identity->boot, b->identity->boot},
         {a->host, b->host},
@@ -25,27 +32,26 @@ static int candidates_compare(const struct candidate *a,
     };
     int order = 0;
 
-    for (size_t i = 0; i < likeness && order == 0; i++)
-        order = strcmp(words[i][0], words[i][1]);
+    for (size_t i = 0; i < COUNT_OF(words) && order == 0; i++) {
+        if (*(const enum likeness *)likeness >> i & 1)
+            order = strcmp(words[i][0], words[i][1]);
+    }
     return order;
 }
 
-static int candidates_order(const void *left, const void *right)
-{
-    return candidates_compare(left, right, LIKE_SERVER);
-}
-
 /* By slot, the lowest slot that is so alike.  The caller frees it. */
-static int *candidates_group(const struct candidate *sorted, int count,
+static int *candidates_group(struct candidate *sorted, int count,
                              enum likeness likeness)
 {
     int *firsts = xcalloc((size_t)count, sizeof(int));
 
+    qsort_r(sorted, (size_t)count, sizeof(*sorted), candidates_compare,
+            &likeness);
     for (int start = 0, end = 0; start < count; start = end) {
         int first = count;
 
         for (; end < count &&
-               candidates_compare(&sorted[start], &sorted[end], likeness) == 0;
+               candidates_compare(&sorted[start], &sorted[end], &likeness) == 0;
              end++)
             first = sorted[end].slot < first ? sorted[end].slot : first;
         for (int i = start; i < end; i++)
@@ -68,19 +74,21 @@ struct kin *kin_create(const struct inventory *inventories,
 
     for (int i = 0; i < count; i++)
         sorted[i] = (struct candidate){inventories[i].host, &identities[i], i};
-    qsort(sorted, (size_t)count, sizeof(*sorted), candidates_order);
 
     int *kernels = candidates_group(sorted, count, LIKE_KERNEL);
+    int *networks = candidates_group(sorted, count, LIKE_NETWORK);
     int *hosts = candidates_group(sorted, count, LIKE_HOST);
     int *servers = candidates_group(sorted, count, LIKE_SERVER);
     for (int i = 0; i < count; i++) {
         bool is_apart = identity_is_beyond_probe(&identities[i]) ||
                         identity_is_beyond_probe(&identities[servers[i]]);
 
-        kin[i] = (struct kin){kernels[i], hosts[i], is_apart ? i : servers[i]};
+        kin[i] = (struct kin){kernels[i], networks[i], hosts[i],
+                              is_apart ? i : servers[i]};
     }
     free(servers);
     free(hosts);
+    free(networks);
     free(kernels);
     free(sorted);
     return kin;
@@ -142,29 +150,48 @@ static const char *obstacle_between(const struct identity *a,
     return "one cannot reach the other's /dev/shm through /proc";
 }
 
-char *kin_describe_split(const struct kin *kin,
-                         const struct identity *identities,
-                         const struct plan *plan)
+static void host_judge(const char *name, const char *obstacle, bool is_unwanted,
+                       struct findings *findings)
 {
-    int *seen = xcalloc((size_t)plan->slot_count, sizeof(int)); /* from 1 */
-    char *text = NULL;
+    struct heading on = {name, CHECK_ISLANDS, GRADE_OK, NULL};
 
-    for (int i = 0; i < plan->slot_count && !text; i++) {
-        const struct plan_slot *slot = &plan->slots[i];
-
-        if (slot->rank_count == 0)
-            continue;
-        if (!seen[kin[i].host])
-            seen[kin[i].host] = i + 1;
-        int first = seen[kin[i].host] - 1;
-        if (plan->slots[first].island != slot->island)
-            text = xasprintf(
-                "slots %d and %d on %s cannot share memory: %s; MPI between "
-                "them goes through the network, which over TCP has 20 times "
-                "the latency or more; fewer, larger slots avoid that",
-                first, i, slot->inventory->host,
-                obstacle_between(&identities[first], &identities[i]));
+    if (!obstacle || is_unwanted) {
+        findings_add(findings, on, "the job's ranks are %s",
+                     obstacle ? "apart, by --separate-slots" : "one island");
+        return;
     }
-    free(seen);
-    return text;
+    on.grade = GRADE_WARNING;
+    on.cure =
+        "MPI between them goes through the network, which over TCP has 20 "
+        "times the latency or more; fewer, larger slots avoid that";
+    findings_add(findings, on, "the job's slots cannot share memory, since %s",
+                 obstacle);
+}
+
+void kin_judge(const struct kin *kin, const struct identity *identities,
+               const struct plan *plan, bool is_unwanted,
+               struct findings *findings)
+{
+    /* By a host's first slot. */
+    struct host {
+        const struct plan_slot *first; /* that has a rank */
+        const char *obstacle;
+    } *hosts = xcalloc((size_t)plan->slot_count, sizeof(*hosts));
+
+    for (int i = 0; i < plan->slot_count; i++) {
+        struct host *host = &hosts[kin[i].host];
+
+        if (plan->slots[i].rank_count == 0)
+            continue;
+        host->first = host->first ? host->first : &plan->slots[i];
+        if (host->first->island != plan->slots[i].island && !host->obstacle)
+            host->obstacle = obstacle_between(
+                &identities[host->first - plan->slots], &identities[i]);
+    }
+    for (int i = 0; i < plan->slot_count; i++) {
+        if (hosts[i].first)
+            host_judge(hosts[i].first->inventory->host, hosts[i].obstacle,
+                       is_unwanted, findings);
+    }
+    free(hosts);
 }

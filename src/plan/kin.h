@@ -4,20 +4,16 @@
 #define PCL_PLAN_KIN_H
 
 #include "host/identity.h"
+#include "plan/findings.h"
+#include "plan/hazard.h"
 #include "plan/plan.h"
-
-/* Which of UCX's transports would pick a peer that they cannot reach. */
-enum hazard {
-    HAZARD_NONE,
-    HAZARD_SYSV,          /* another PID namespace */
-    HAZARD_SHARED_MEMORY, /* a process that we may not look into */
-};
 
 /* For one slot, the first slot that has the same... */
 struct kin {
     int kernel;
-    int host;   /* kernel and name */
-    int server; /* host and identity */
+    int network; /* kernel and network namespace */
+    int host;    /* kernel and name */
+    int server;  /* host and identity */
 };
 
 /* One for each of COUNT slots; the caller frees them. */
@@ -30,10 +26,10 @@ enum hazard *kin_find_hazards(const struct kin *kin,
                               const struct identity *identities,
                               const struct plan *plan);
 
-/* If a host's ranks are in several islands: which, why, and what that costs.
- * Otherwise NULL.  The caller frees it. */
-char *kin_describe_split(const struct kin *kin,
-                         const struct identity *identities,
-                         const struct plan *plan);
+/* Add a finding for each host: are its ranks one island and, unless that
+ * IS_UNWANTED, why not? */
+void kin_judge(const struct kin *kin, const struct identity *identities,
+               const struct plan *plan, bool is_unwanted,
+               struct findings *findings);
 
 #endif

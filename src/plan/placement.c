@@ -57,7 +57,6 @@ struct placement *placement_create(const struct placement_request *request,
     for (int i = 0; i < placement->host_count; i++)
         placement_assign_cpus(placement, &placement->hosts[i]);
     placement_assign_nics(placement);
-    placement_avoid_hazards(placement);
     return placement;
 }
 

@@ -6,7 +6,6 @@
 
 #include "host/hardware.h"
 #include "plan/holdings.h"
-#include "plan/kin.h"
 #include "plan/place.h"
 #include "plan/plan.h"
 
@@ -24,7 +23,6 @@ struct berth {
     int host; /* the first slot there */
     const struct hardware *hardware;
     const struct holdings *holdings;
-    enum hazard hazard;
 };
 
 struct placement_host {
@@ -68,6 +66,5 @@ void placement_assign_gpus(struct placement *placement);
 void placement_assign_cpus(struct placement *placement,
                            const struct placement_host *host);
 void placement_assign_nics(struct placement *placement);
-void placement_avoid_hazards(struct placement *placement);
 
 #endif

@@ -265,8 +265,6 @@ static void pool_place(struct pool *pool, hwloc_bitmap_t unused)
  * they have the least choice.  Returns whether there are any. */
 static bool pool_gather(struct pool *pool, const struct placement_host *host)
 {
-    int smallest = INT_MAX;
-
     pool->count = 0;
     for (int i = 0; i < host->rank_count; i++) {
         int rank = host->ranks[i];
@@ -275,8 +273,8 @@ static bool pool_gather(struct pool *pool, const struct placement_host *host)
 
         if (pool->placement->places[rank]->cpus_reason)
             continue;
-        if (hwloc_bitmap_weight(holdings->mask) < smallest) {
-            smallest = hwloc_bitmap_weight(holdings->mask);
+        if (pool->count == 0 || hwloc_bitmap_weight(holdings->mask) <
+                                    hwloc_bitmap_weight(pool->holdings->mask)) {
             pool->holdings = holdings;
             pool->count = 0;
         }

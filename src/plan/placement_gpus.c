@@ -87,8 +87,8 @@ static void view_rotate(struct view *view, int local_rank)
     char **items = view->handles.items;
     size_t count = view->handles.count;
 
-    while (strcmp(items[(size_t)local_rank % count], view->first->handle) !=
-           0) {
+    while (count > 1 && strcmp(items[(size_t)local_rank % count],
+                               view->first->handle) != 0) {
         char *first = items[0];
 
         memmove(items, items + 1, (count - 1) * sizeof(char *));

@@ -250,7 +250,7 @@ static const char *steering_tell(const struct steering *steering, int rank,
     size_t before = place->variables.count;
 
     if (placement->request.leave_nics)
-        return "left to MPI, by --nic-bind none";
+        return "left to MPI, by --nic-bind none or for TCP";
     if (!steering->fabric)
         return "left to MPI, since the nearest are on different fabrics";
     if (!steering->nearest[rank].has_one_locality)

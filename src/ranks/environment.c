@@ -116,6 +116,8 @@ void environment_prepare_own(void)
     /* The other stores live in the server's files, which a rank in a container
      * or with another PMIx release cannot use. */
     setenv("PMIX_MCA_gds", "hash", 0);
+    /* Nor need it have MUNGE's socket. */
+    setenv("PMIX_MCA_psec", "native", 0);
 }
 
 bool environment_has_backing(char *const *variables)
@@ -129,8 +131,8 @@ bool environment_has_backing(char *const *variables)
     return false;
 }
 
-static void environment_set(struct environment *environment, const char *name,
-                            const char *value, const char *why)
+void environment_set(struct environment *environment, const char *name,
+                     const char *value, const char *why)
 {
     if (environment->config.verbose)
         log_say("slot %d sets %s=%s: %s", environment->config.slot->index, name,
@@ -193,17 +195,32 @@ static void environment_divide_threads(struct environment *environment)
     free(share);
 }
 
+static void environment_add_job_key(struct environment *environment)
+{
+    static const char *const names[] = {"FI_OPX_UUID", "FI_PSM2_UUID",
+                                        "FI_PSM3_UUID"};
+    static const char why[] = "Omni-Path needs a key for the job";
+    const char *digits = environment->config.job_key;
+    char *key = xasprintf("%.16s-%.16s", digits, digits + 16);
+    char *uuid = xasprintf("%.8s-%.4s-%.4s-%.4s-%.12s", digits, digits + 8,
+                           digits + 12, digits + 16, digits + 20);
+
+    environment_default(environment, "OMPI_MCA_orte_precondition_transports",
+                        key, why);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        environment_default(environment, names[i], uuid, why);
+    free(uuid);
+    free(key);
+}
+
 static void environment_steer_mpi(struct environment *environment)
 {
     const struct environment_config *config = &environment->config;
-    char *key = xasprintf("%.16s-%.16s", config->job_key, config->job_key + 16);
 
     environment_default(environment, "OMPI_MCA_schizo", "ompi",
                         "or Open MPI 4 runs each rank alone");
     environment_default(environment, "MPIR_CVAR_PMI_VERSION", "1",
                         "or MPICH 5 mistakes the PMIx server for its own");
-    environment_default(environment, "OMPI_MCA_orte_precondition_transports",
-                        key, "Omni-Path needs a key for the job");
     for (size_t i = 0; i < COUNT_OF(backing_directory_variables); i++)
         environment_default(environment, backing_directory_variables[i],
                             config->shared_memory,
@@ -211,12 +228,11 @@ static void environment_steer_mpi(struct environment *environment)
     if (environment->slot->is_oversubscribed)
         environment_default(environment, "OMPI_MCA_mpi_oversubscribe", "1",
                             "the host has more ranks than CPUs");
-    if (config->plan->slot_count > 1 &&
+    if (config->plan->rank_count > 1 &&
         !strv_getenv(&environment->variables, "OMPI_MCA_btl_tcp_if_exclude") &&
         network_is_isolated())
         environment_default(environment, "OMPI_MCA_btl_tcp_if_include", "lo",
                             "the host has no other interface");
-    free(key);
 }
 
 struct environment *environment_create(const struct environment_config *config)
@@ -233,6 +249,7 @@ struct environment *environment_create(const struct environment_config *config)
         strv_setenv(variables, "PWD", config->directory);
     environment_add_home(environment);
     environment_divide_threads(environment);
+    environment_add_job_key(environment);
     environment_steer_mpi(environment);
     strv_setenv(variables, "PCL_HOSTFILE", config->workspace->hostfile);
     strv_setenv_int(variables, "PCL_SLOT", config->slot->index);
@@ -330,4 +347,35 @@ void environment_for_rank(const struct environment *environment, int rank,
     strv_setenv_int(env, "OMPI_COMM_WORLD_LOCAL_RANK", local_rank);
     strv_setenv_int(env, "PMI_RANK", rank);
     strv_setenv_int(env, "PMI_FD", pmi_fd);
+}
+
+static bool assignment_is_for_mpi(const char *assignment)
+{
+    static const char *const prefixes[] = {
+        "CUDA_VISIBLE_", "FI_",           "GLOO_", "I_MPI_", "MPIR_",
+        "NCCL_",         "OMPI_",         "OMP_",  "PCL_",   "PMIX_",
+        "PMI_",          "ROCR_VISIBLE_", "UCX_",  "ZE_"};
+
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (text_starts_with(assignment, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+void environment_pass_into_container(struct strv *env)
+{
+    static const char *const prefixes[] = {"APPTAINERENV_", "SINGULARITYENV_"};
+
+    for (size_t i = 0, count = env->count; i < count; i++) {
+        for (size_t j = 0;
+             j < COUNT_OF(prefixes) && assignment_is_for_mpi(env->items[i]);
+             j++) {
+            char *copy = xasprintf("%s%s", prefixes[j], env->items[i]);
+
+            if (!strv_has_variable(env, copy))
+                strv_append(env, copy);
+            free(copy);
+        }
+    }
 }

@@ -41,6 +41,10 @@ void environment_destroy(struct environment *environment);
 /* What all of the slot's ranks get.  Borrowed. */
 const struct strv *environment_common(const struct environment *environment);
 
+/* Set a variable for them all, and say WHY if that is wanted. */
+void environment_set(struct environment *environment, const char *name,
+                     const char *value, const char *why);
+
 /* Put the MPI installed under PREFIX on the search paths, after the user's. */
 void environment_add_mpi(struct environment *environment, const char *prefix);
 
@@ -48,5 +52,9 @@ void environment_add_mpi(struct environment *environment, const char *prefix);
 void environment_for_rank(const struct environment *environment, int rank,
                           const struct place *place, int pmi_fd,
                           struct strv *env);
+
+/* Repeat in ENV what MPI needs of it, under the names by which Apptainer lets
+ * variables into a container whose environment it clears. */
+void environment_pass_into_container(struct strv *env);
 
 #endif

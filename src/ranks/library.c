@@ -17,8 +17,6 @@ enum {
     NAMES_REACH = 1 << 20, /* library names come early in a program */
 };
 
-enum finding { MPI_NOT_NEEDED, MPI_FOUND, MPI_MISSING };
-
 /* Read the start of PATH into BYTES.  Returns 0 unless it is an ELF file. */
 static size_t elf_read(const char *path, char *bytes, size_t size)
 {
@@ -63,24 +61,49 @@ static int find_loader_cb(struct dl_phdr_info *object, size_t size, void *path)
     return 1;
 }
 
-static enum finding listing_judge(const char *listing)
+/* LINE is "libmpi.so.40 => /usr/lib/libmpi.so.40 (0x7f...)". */
+static void linkage_add_line(struct linkage *linkage, char *line)
+{
+    char *arrow = strstr(line, " => ");
+    bool is_mpi = text_starts_with(line, LIBRARY_MPI_PREFIX);
+
+    if (!arrow)
+        return;
+    *arrow = '\0';
+    char *path = arrow + strlen(" => ");
+    char *address = strrchr(path, '(');
+    if (!address) {
+        if (!strv_contains(&linkage->missing, line))
+            strv_append(&linkage->missing, line);
+        linkage->lacks_mpi |= is_mpi;
+    } else if (is_mpi && !linkage->mpi_library && address > path) {
+        linkage->mpi_library = xstrndup(path, (size_t)(address - path) - 1);
+    }
+    linkage->is_open_mpi |= text_starts_with(line, "libopen-pal");
+    linkage->has_ucx |= text_starts_with(line, "libucp.");
+    linkage->has_libfabric |= text_starts_with(line, "libfabric.");
+}
+
+static void linkage_add_listing(struct linkage *linkage, const char *listing)
 {
     struct strv lines = {0};
-    enum finding finding = MPI_NOT_NEEDED;
 
     strv_split(&lines, listing, "\n\t");
-    for (size_t i = 0; i < lines.count && finding != MPI_MISSING; i++) {
-        if (text_starts_with(lines.items[i], LIBRARY_MPI_PREFIX))
-            finding = strstr(lines.items[i], "=> not found") ? MPI_MISSING
-                                                             : MPI_FOUND;
-    }
+    for (size_t i = 0; i < lines.count; i++)
+        linkage_add_line(linkage, lines.items[i]);
     strv_release(&lines);
-    return finding;
+}
+
+void linkage_release(struct linkage *linkage)
+{
+    strv_release(&linkage->missing);
+    free(linkage->mpi_library);
+    *linkage = (struct linkage){0};
 }
 
 /* As ldd does: without --verify first, a static program would be run. */
-static enum finding loader_ask(const char *loader, const char *program,
-                               const struct strv *env)
+static struct buf loader_ask(const char *loader, const char *program,
+                             const struct strv *env)
 {
     struct strv verify = {0};
     struct strv trace = {0};
@@ -96,35 +119,38 @@ static enum finding loader_ask(const char *loader, const char *program,
     strv_setenv(&tracing, "LD_TRACE_LOADED_OBJECTS", "1");
     if (command_capture(verify.items, env->items, &listing) == 0)
         command_capture(trace.items, tracing.items, &listing);
-
-    enum finding finding = listing_judge(buf_text(&listing));
-    buf_release(&listing);
     strv_release(&tracing);
     strv_release(&trace);
     strv_release(&verify);
-    return finding;
+    return listing;
 }
 
-/* The first program that needs MPI decides. */
-bool library_is_missing(const struct library_query *query, const char *scratch,
-                        const struct strv *env)
+struct linkage library_examine(const struct library_query *query,
+                               const char *scratch, const struct strv *env)
 {
+    struct linkage linkage = {0};
     struct strv programs = {0};
     struct strv names = {0};
-    enum finding finding = MPI_NOT_NEEDED;
     const char *loader = NULL;
+    bool has_mpi = false;
 
     dl_iterate_phdr(find_loader_cb, &loader);
     programs_add_command(&programs, query);
-    file_list(scratch, &names);
+    if (scratch)
+        file_list(scratch, &names);
     for (size_t i = 0; i < names.count; i++)
         programs_add(&programs, scratch, names.items[i]);
-    for (size_t i = 0;
-         loader && i < programs.count && finding == MPI_NOT_NEEDED; i++)
-        finding = loader_ask(loader, programs.items[i], env);
+    for (size_t i = 0; loader && i < programs.count && !has_mpi; i++) {
+        struct buf listing = loader_ask(loader, programs.items[i], env);
+
+        has_mpi = strstr(buf_text(&listing), "\t" LIBRARY_MPI_PREFIX) != NULL;
+        if (has_mpi || strcmp(programs.items[i], query->path) == 0)
+            linkage_add_listing(&linkage, buf_text(&listing));
+        buf_release(&listing);
+    }
     strv_release(&names);
     strv_release(&programs);
-    return finding == MPI_MISSING;
+    return linkage;
 }
 
 /* Is there a string such as "libmpi.so.40" or "libmpich.so.12"?  BYTES has a

@@ -1,7 +1,7 @@
 /* Which MPI library will a command load?
  *
  * The program may be a wrapper, so the files that its arguments name count as
- * well, and for library_is_missing() so do the programs in the sandbox. */
+ * well, and for library_examine() so do the programs in the sandbox. */
 #ifndef PCL_RANKS_LIBRARY_H
 #define PCL_RANKS_LIBRARY_H
 
@@ -19,10 +19,21 @@ struct library_query {
     const char *directory; /* where it starts */
 };
 
-/* Does it need an MPI library that the dynamic loader cannot find with ENV?
- * This runs the loader. */
-bool library_is_missing(const struct library_query *query, const char *scratch,
-                        const struct strv *env);
+/* What the dynamic loader says of the program and, if that has no MPI, of the
+ * first other that has.  It owns its members; a zeroed one says nothing. */
+struct linkage {
+    struct strv missing; /* the libraries that it cannot find */
+    bool lacks_mpi;      /* one of those is MPI */
+    char *mpi_library;   /* its path, or NULL */
+    bool is_open_mpi;
+    bool has_ucx;
+    bool has_libfabric;
+};
+
+/* This runs the loader, with ENV.  SCRATCH may be NULL. */
+struct linkage library_examine(const struct library_query *query,
+                               const char *scratch, const struct strv *env);
+void linkage_release(struct linkage *linkage);
 
 /* Does it seem to be linked with MPI?  This only reads the files. */
 bool library_is_linked(const struct library_query *query);

@@ -113,7 +113,8 @@ static pmix_status_t library_start(const struct server_config *config)
     PMIx_Info_load(&info[2], PMIX_SERVER_NSPACE, PACKAGE_NAME, PMIX_STRING);
     PMIx_Info_load(&info[3], PMIX_SERVER_RANK, &rank, PMIX_PROC_RANK);
     PMIx_Info_load(&info[4], PMIX_HOSTNAME, config->node_name, PMIX_STRING);
-    PMIx_Info_load(&info[5], PMIX_SERVER_SHARE_TOPOLOGY, NULL, PMIX_BOOL);
+    PMIx_Info_load(&info[5], PMIX_SERVER_SHARE_TOPOLOGY,
+                   &(bool){!config->is_hidden}, PMIX_BOOL);
     /* Lent, since loading would copy it and the library keeps the pointer. */
     info[6] = (pmix_info_t){.key = PMIX_TOPOLOGY2,
                             .value = {PMIX_TOPO, {.topo = &topology}}};

@@ -20,6 +20,7 @@ struct server_config {
     const char *node_name;
     const char *directory; /* private, for the library's and ranks' files */
     hwloc_topology_t topology;
+    bool is_hidden; /* the ranks cannot see the directory, so share nothing */
 };
 
 /* NULL with ERROR set on failure. */

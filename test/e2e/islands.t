@@ -127,11 +127,11 @@ test_what_the_probe_cannot_vouch_for_stays_apart() {
     start_private 'a a' -x OMPI_MCA_osc_sm_backing_directory=/dev/shm ./mpi_check
     finish 0
     expect_nodes 1 1
-    expect_message 'slots 0 and 1 on a cannot share memory: .*backing_directory' err.0
+    expect_message 'on a: the job.s slots cannot share memory, since .*backing_directory' err.0
     start_private 'a a' unshare -r ./mpi_check
     finish 0
     expect_nodes 1 1
-    expect_message 'cannot share memory: their ranks run in containers' err.0
+    expect_message 'cannot share memory, since their ranks run in containers' err.0
 }
 
 # Slot 0 is all-powerful in its namespace, so the others may not look into it.
@@ -146,7 +146,7 @@ test_a_failed_probe_leaves_islands_of_one() {
         LAUNCHER=(pmix_condor_launch)
         finish 0
         expect_nodes 1 1
-        expect_message "cannot share memory: one cannot reach the other's /dev/shm" err.0
+        expect_message "cannot share memory, since one cannot reach the other's /dev/shm" err.0
     done
 }
 

@@ -140,7 +140,7 @@ test_mistakes_are_refused() {
     launch 125 --dry-run --gpus "$(printf %0100d 1)"
     expect_message "--gpus must list at most"
     launch 125 --json true
-    expect_message "--json needs --dry-run or --report"
+    expect_message "--json needs --dry-run, --report or --check"
     launch 125 --per-gpu 1 --per-slot 1 true
     expect_message "give only one"
     launch 125 --bind-to socket true

@@ -21,6 +21,7 @@
 #include "mesh/private.h"
 #include "options.h"
 #include "plan/chart.h"
+#include "plan/route.h"
 #include "serve/kvs.h"
 #include "serve/pmi.h"
 
@@ -355,10 +356,13 @@ static void sample_survey(struct buf *input)
 
     hwloc_bitmap_set_range(holdings.mask, 0, 1);
     gpus_append(&holdings.gpus, &(struct gpu){.id = "0", .pci = "p"});
-    buf_pack_int(input, REACH_NONE);
-    holdings_pack(&holdings, input);
-    hardware_pack(
-        &(struct hardware){(int[3]){0}, cpus, &card, &port, 3, 2, 1, 1}, input);
+    survey_answer_pack(
+        &(struct survey_answer){
+            .holdings = holdings,
+            .addresses = {{{"eth0", "10.0.0.1", 24, false, true}}, 1},
+            .hardware = &(struct hardware){(int[3]){0}, cpus, &card, &port, 3,
+                                           2, 1, 1}},
+        true, input);
     holdings_release(&holdings);
 }
 
@@ -372,14 +376,17 @@ static bool run_survey(const struct buf *input)
     rig_open(&rig);
     survey_answer_unpack(&answer, true, &reader);
     if (reader_finished(&reader)) {
-        const struct berth berth = {0, answer.hardware, &answer.holdings,
-                                    HAZARD_SYSV};
+        const struct berth berth = {0, answer.hardware, &answer.holdings};
         struct placement *placement =
             placement_create(&(struct placement_request){.cpus = BIND_CORE},
                              &(struct share_request){0}, rig.plan, &berth);
 
         assert(hwloc_bitmap_isincluded(placement->places[0]->cpus,
                                        answer.holdings.mask));
+        struct routes routes =
+            routes_find((const struct addresses *[]){&answer.addresses}, 1);
+        assert((routes.count > 0) == (answer.addresses.count > 0));
+        routes_release(&routes);
         free(chart_as_text(placement));
         free(chart_as_json(placement));
         placement_destroy(placement);
@@ -407,14 +414,15 @@ static bool run_options(const struct buf *input)
 
     const struct config *config = &options.config;
     bool accepted = config->refusal.status == 0;
-    assert(accepted ? config->argv[0] || config->settings.dry_run
+    assert(accepted ? config->argv[0] || config->settings.dry_run ||
+                          config->settings.check
                     : config->refusal.text[0] != '\0');
     assert(config->slot.index == 0 || config->slot.index < config->slot.count);
     assert(config->settings.plan.share.ranks <= RANKS_MAX);
     assert(config->join_timeout > 0 && config->join_timeout <= SECONDS_MAX);
     assert(config->timeout >= 0 && config->timeout <= SECONDS_MAX);
     assert(config->settings.peer_timeout_ms > 0);
-    assert(config->low_port <= config->high_port);
+    assert(config->settings.low_port <= config->settings.high_port);
     options_release(&options);
     strv_release(&argv);
     return accepted;

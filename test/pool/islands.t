@@ -31,7 +31,7 @@ END
 # falls_back REASON: and each of the three launches says so once
 falls_back() {
     every_mpi 1
-    expect_lines 3 "^pmix_condor_launch: slots 0 and 1 on n1 cannot share memory: $1; .*fewer, larger slots" err.0
+    expect_lines 3 "^pmix_condor_launch: on n1: the job's slots cannot share memory, since $1; .*fewer, larger slots" err.0
     expect_lines 3 . err.0
 }
 

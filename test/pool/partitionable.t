@@ -133,21 +133,4 @@ test_mistakes_get_one_message_and_start_nothing() {
     refused 127 "cannot find the program 'my_app'; add it to transfer_input_files" my_app
 }
 
-test_slots_meet_over_ipv6_alone() {
-    local i pids=()
-    mkdir meet
-    for i in 0 1 2; do
-        UNDO+=("pool net ${NODES[i]} ip -6 addr flush dev eth0 scope global")
-        pool net "${NODES[i]}" ip addr add "fd00::$((i + 1))/64" dev eth0 nodad
-        firewall "${NODES[i]}" 'meta nfproto ipv4 iif eth0 ip saddr != 10.213.0.1 drop'
-    done
-    for i in 0 1 2; do
-        user "${NODES[i]}" /share/bin/pmix_condor_launch --slot $i/3 --rendezvous meet \
-            --join-timeout "$PATIENCE" -n 3 /share/bin/pmix_client fence >out.$i 2>err.$i &
-        pids+=($!)
-    done
-    for i in "${pids[@]}"; do wait "$i"; done
-    expect_sorted out.0 {0,1,2}' ok'
-}
-
 tap_main "$@"

@@ -1,4 +1,5 @@
-/* Checks collectives and a shared window, and prints a line for each rank:
+/* Checks collectives and, unless it has an argument, a shared window.  It
+ * prints a line for each rank:
  *
  *     rank 2 of 7 app 0 slot 1 node-size 2 ok
  */
@@ -83,7 +84,7 @@ int main(int argc, char **argv)
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &app, &has_app);
     check_allreduce(rank, size);
     check_alltoall(rank, size);
-    int node_size = check_shared_window(rank);
+    int node_size = argc > 1 ? 0 : check_shared_window(rank);
     printf("rank %d of %d app %d slot %s node-size %d ok\n", rank, size,
            has_app ? *app : -1, slot ? slot : "none", node_size);
     MPI_Finalize();

@@ -65,8 +65,7 @@ static struct holdings *site_add_slot(struct site *site, int host, int cpus,
                     &site->all_gpus[host].items[first_gpu + i]);
     while (site->inventories[first].host != names[host])
         first++;
-    site->berths[index] =
-        (struct berth){first, site->hosts[host], holdings, HAZARD_NONE};
+    site->berths[index] = (struct berth){first, site->hosts[host], holdings};
     return holdings;
 }
 
@@ -265,33 +264,6 @@ static void no_two_ranks_are_left_on_different_fabrics(void **state)
     check_fabrics("ib@0.0", "ib2@0.0", "- - - -");
     check_fabrics("ib@0.0", "roce@0.0", "- - - -");
     check_fabrics("down@0.0", "ib@0.0", "- - mlx5_0 mlx5_0");
-}
-
-static void check_ucx(enum hazard hazard, const char *preset,
-                      const char *expected)
-{
-    struct site site = {0};
-
-    site_add_host(&site, 0, "1x1x1x1");
-    struct holdings *slot = site_add_slot(&site, 0, 1, 0, 0);
-    if (preset)
-        strv_setenv(&slot->presets, "UCX_TLS", preset);
-    site.berths[0].hazard = hazard;
-    site_place(&site, ASK(0), BIND_AUTO);
-    check(&site, "UCX_TLS", expected);
-    site_release(&site);
-}
-
-static void the_users_ucx_transports_are_merged_with_ours(void **state)
-{
-    check_ucx(HAZARD_NONE, "sm,self", "-");
-    check_ucx(HAZARD_SYSV, NULL, "^sysv");
-    check_ucx(HAZARD_SHARED_MEMORY, "all", "^sm");
-    check_ucx(HAZARD_SYSV, "^ud,sysv", "^ud,sysv");
-    check_ucx(HAZARD_SHARED_MEMORY, "^ud", "^ud,sm");
-    check_ucx(HAZARD_SYSV, "rc,sm,self", "rc,posix,self");
-    check_ucx(HAZARD_SHARED_MEMORY, "rc,posix,cma,self", "rc,self");
-    check_ucx(HAZARD_SHARED_MEMORY, "shm,self,cuda_copy", "self,cuda_copy,tcp");
 }
 
 struct spot {
@@ -522,6 +494,6 @@ UNIT_MAIN(TEST(ranks_keep_to_one_numa_node_where_they_fit),
           TEST(whole_cores_come_before_threads),
           TEST(a_slots_own_cpus_are_used_though_far_from_its_gpu),
           TEST(no_two_ranks_are_left_on_different_fabrics),
-          TEST(the_users_ucx_transports_are_merged_with_ours),
+
           TEST(any_machines_gpus_get_near_cpus_and_ports),
           TEST(any_slots_that_fit_get_cpus_of_their_own))

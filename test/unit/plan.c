@@ -190,11 +190,14 @@ static void a_failed_probe_is_a_hazard_on_its_kernel_alone(void **state)
     struct plan *plan = plan_with_guests(&pool, RANK_BY_HOST);
     struct kin *kin = kin_create(pool.slots, identities, 5);
     enum hazard *hazards = kin_find_hazards(kin, identities, plan);
-    char *notice = kin_describe_split(kin, identities, plan);
+    struct findings findings = {0};
 
+    kin_judge(kin, identities, plan, false, &findings);
+    char *notice = findings_describe(&findings, CHECK_ISLANDS);
     assert_int_equal(hazards[0], HAZARD_SHARED_MEMORY);
     assert_int_equal(hazards[1], HAZARD_NONE);
-    assert_contains(notice, "slots 0 and 4 on a cannot share memory");
+    assert_contains(notice, "on a: the job's slots cannot share memory");
+    findings_release(&findings);
     free(notice);
     free(hazards);
     free(kin);

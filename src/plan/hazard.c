@@ -1,10 +1,10 @@
-/* Keep UCX off the shared memory that it would try, and fail, to use between
- * two slots.  The user's UCX_TLS is a list to allow or, after "^", to forbid;
- * it is changed no more than it must be. */
+#include "plan/hazard.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "plan/placement.h"
+#include "base/strv.h"
+#include "base/text.h"
 
 /* "sm" and "shm" stand for all of them, and "mm" for the first three. */
 static bool transport_is_group(const char *name)
@@ -24,21 +24,6 @@ static bool transport_is_at_risk(const char *name, enum hazard hazard)
             return true;
     }
     return transport_is_group(name);
-}
-
-static char *transports_forbid(const char *forbidden, enum hazard hazard)
-{
-    const char *name = hazard == HAZARD_SYSV ? "sysv" : "sm";
-    struct strv names = {0};
-
-    strv_split(&names, forbidden, ",");
-    if (!strv_contains(&names, name))
-        strv_append(&names, name);
-    char *list = strv_join(&names);
-    char *value = xasprintf("^%s", list);
-    free(list);
-    strv_release(&names);
-    return value;
 }
 
 static char *transports_allow(const char *allowed, enum hazard hazard)
@@ -67,26 +52,13 @@ static char *transports_allow(const char *allowed, enum hazard hazard)
     return value;
 }
 
-static char *transports_avoid(const char *preset, enum hazard hazard)
+/* The list is of what to use or, after "^", of what not to. */
+char *hazard_avoid(enum hazard hazard, const char *transports)
 {
-    if (!preset || !preset[0] || strcmp(preset, "all") == 0)
-        return transports_forbid("", hazard);
-    return preset[0] == '^' ? transports_forbid(preset + 1, hazard)
-                            : transports_allow(preset, hazard);
-}
+    const char *name = hazard == HAZARD_SYSV ? "sysv" : "sm";
 
-void placement_avoid_hazards(struct placement *placement)
-{
-    for (int rank = 0; rank < placement->plan->rank_count; rank++) {
-        const struct berth *berth =
-            &placement->berths[placement->plan->ranks[rank].slot];
-
-        if (berth->hazard == HAZARD_NONE)
-            continue;
-        char *value = transports_avoid(
-            strv_getenv(&berth->holdings->presets, "UCX_TLS"), berth->hazard);
-        place_set(placement->places[rank], "UCX_TLS", value,
-                  "or UCX fails between the slots of this host");
-        free(value);
-    }
+    if (!transports[0] || strcmp(transports, "all") == 0)
+        return text_extend_exclusion("", name);
+    return transports[0] == '^' ? text_extend_exclusion(transports + 1, name)
+                                : transports_allow(transports, hazard);
 }

@@ -1,0 +1,21 @@
+/* The process in which UCX is loaded: the launcher's own program, run again
+ * under another name.  ucx_probe.h is the launcher's side.
+ *
+ * It writes these lines, among whatever UCX itself prints:
+ *
+ *     pcl version 1.18.0         first, unless UCX is not installed
+ *     pcl transport rc_verbs/mlx5_0:1
+ *     pcl listed                 and ends here, unless its argument is "try"
+ *     pcl address HEX            it has a worker and registered memory
+ *     pcl connected              to the address that it then reads from stdin
+ *     pcl failed WHAT            in place of the rest
+ */
+#ifndef PCL_HOST_UCX_CHILD_H
+#define PCL_HOST_UCX_CHILD_H
+
+#define UCX_CHILD_NAME "pcl-ucx-probe"
+
+/* Its main(). */
+int ucx_child_run(char *const *arguments);
+
+#endif

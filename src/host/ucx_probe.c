@@ -1,0 +1,143 @@
+#include "host/ucx_probe.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/helper.h"
+#include "base/text.h"
+#include "host/ucx_child.h"
+
+enum { PROBE_SECONDS = 20, POINTER_DIGITS_MIN = 6 };
+
+struct ucx_probe {
+    struct helper *helper;
+    bool is_thorough;
+    struct ucx_result result;
+    char *complaint;
+    ucx_probe_f callback;
+    void *arg;
+};
+
+static void probe_fail(struct ucx_probe *probe, const char *what)
+{
+    if (!probe->result.failure)
+        probe->result.failure =
+            probe->complaint ? xasprintf("%s (%.200s)", what, probe->complaint)
+                             : xstrdup(what);
+}
+
+static void probe_end(struct ucx_probe *probe)
+{
+    struct ucx_result *result = &probe->result;
+    const char *what = "listing transports: it crashed or hung";
+
+    if (result->is_listed)
+        what = result->address ? "sending: there was no answer"
+                               : "creating a worker: it crashed or hung";
+    if (result->version &&
+        !(probe->is_thorough ? result->is_connected : result->is_listed))
+        probe_fail(probe, what);
+    result->is_over = true;
+}
+
+static void string_set_once(char **string, const char *text)
+{
+    if (!*string)
+        *string = xstrdup(text);
+}
+
+/* Without its pointers, so that all hosts with one trouble say the same. */
+static void probe_note_complaint(struct ucx_probe *probe, const char *text)
+{
+    struct buf plain = {0};
+
+    while (*text) {
+        size_t digits = text_starts_with(text, "0x")
+                            ? strspn(text + 2, "0123456789abcdef")
+                            : 0;
+        bool is_pointer = digits >= POINTER_DIGITS_MIN;
+
+        buf_append(&plain, is_pointer ? "*" : text, 1);
+        text += is_pointer ? 2 + digits : 1;
+    }
+    string_set_once(&probe->complaint, buf_text(&plain));
+    buf_release(&plain);
+}
+
+static void probe_take_line(struct ucx_probe *probe, const char *line)
+{
+    struct ucx_result *result = &probe->result;
+    const char *error = strstr(line, "UCX  ERROR ");
+    const char *word = text_starts_with(line, "pcl ") ? line + 4 : "";
+    const char *space = strchr(word, ' ');
+    const char *text = space ? space + 1 : "";
+
+    if (error)
+        probe_note_complaint(probe, error + strlen("UCX  ERROR "));
+    else if (text_starts_with(word, "version"))
+        string_set_once(&result->version, text);
+    else if (text_starts_with(word, "transport"))
+        strv_append(&result->transports, text);
+    else if (text_starts_with(word, "address"))
+        string_set_once(&result->address, text);
+    else if (text_starts_with(word, "failed"))
+        probe_fail(probe, text);
+    result->is_listed |= text_starts_with(word, "listed");
+    result->is_connected |= text_starts_with(word, "connected");
+}
+
+static void line_cb(const char *line, void *arg)
+{
+    struct ucx_probe *probe = arg;
+
+    if (line)
+        probe_take_line(probe, line);
+    else
+        probe_end(probe);
+    probe->callback(&probe->result, probe->arg);
+}
+
+struct ucx_probe *ucx_probe_create(struct event_base *loop, char *const *env,
+                                   bool is_thorough, ucx_probe_f callback,
+                                   void *arg)
+{
+    struct ucx_probe *probe = xcalloc(1, sizeof(*probe));
+    struct strv argv = {0};
+
+    strv_append(&argv, UCX_CHILD_NAME);
+    strv_append(&argv, is_thorough ? "try" : "list");
+    probe->is_thorough = is_thorough;
+    probe->callback = callback;
+    probe->arg = arg;
+    probe->helper = helper_create(loop, "/proc/self/exe", argv.items, env,
+                                  PROBE_SECONDS, line_cb, probe);
+    strv_release(&argv);
+    return probe;
+}
+
+void ucx_probe_destroy(struct ucx_probe *probe)
+{
+    if (!probe)
+        return;
+    helper_destroy(probe->helper);
+    strv_release(&probe->result.transports);
+    free(probe->result.version);
+    free(probe->result.address);
+    free(probe->result.failure);
+    free(probe->complaint);
+    free(probe);
+}
+
+void ucx_probe_connect(const struct ucx_probe *probe, const char *address)
+{
+    helper_tell(probe->helper, address);
+}
+
+bool ucx_result_has_rdma(const struct ucx_result *result)
+{
+    for (size_t i = 0; i < result->transports.count; i++) {
+        if (!text_starts_with(result->transports.items[i], "tcp/"))
+            return true;
+    }
+    return false;
+}

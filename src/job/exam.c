@@ -1,0 +1,203 @@
+#include "job/exam.h"
+
+#include <stdlib.h>
+
+#include "base/limits.h"
+#include "host/ucx_probe.h"
+#include "job/command.h"
+#include "job/exam_host.h"
+
+#define UCX_CURE                                                               \
+    "see the findings above, and 'ucx_info -d' in a slot; or use --fabric tcp"
+
+struct exam {
+    struct crew_config config;
+    const char *host;
+    struct findings findings;
+    struct command *command; /* NULL if it has no rank, or no program */
+    struct ucx_probe *probe;
+    const struct ucx_result *result; /* the probe's, once it has any */
+    char *peer; /* its worker's address, once it has come; empty for none */
+    bool has_told;
+    bool has_called;
+    bool is_done;
+};
+
+/* The next slot round the ring of those that have ranks. */
+static int exam_successor(const struct exam *exam)
+{
+    const struct plan *plan = exam->config.briefing->plan;
+    int slot = exam->config.slot->index;
+
+    do
+        slot = (slot + 1) % plan->slot_count;
+    while (plan->slots[slot].rank_count == 0);
+    return slot;
+}
+
+static bool exam_needs_ucx(const struct exam *exam)
+{
+    const struct wiring *wiring = &exam->config.briefing->wiring;
+    const struct command *command = exam->command;
+
+    return wiring->fabric == FABRIC_UCX ||
+           (command && command->linkage.has_ucx &&
+            !command->linkage.is_open_mpi) ||
+           (command && wiring->has_rdma &&
+            command->appetite >= APPETITE_BETWEEN_NODES);
+}
+
+static void exam_judge_ucx(struct exam *exam)
+{
+    const struct ucx_result *result = exam->result;
+    struct heading on = {exam->host, CHECK_UCX, GRADE_OK, NULL};
+    struct strv transports = result->transports;
+
+    strv_sort(&transports);
+    char *list = strv_join(&transports);
+    if (!result->version) {
+        findings_add(&exam->findings, on,
+                     "none was found to ask; an MPI may bring its own");
+    } else if (result->failure) {
+        on.grade = exam_needs_ucx(exam) ? GRADE_FAILURE : GRADE_WARNING;
+        on.cure = UCX_CURE;
+        findings_add(&exam->findings, on, "UCX %s failed in %s",
+                     result->version, result->failure);
+    } else {
+        findings_add(&exam->findings, on,
+                     "UCX %s opens %s, registers memory and %s",
+                     result->version, list[0] ? list : "no network",
+                     result->is_connected ? "reaches the next worker"
+                                          : "has no worker to call");
+    }
+    free(list);
+}
+
+static void exam_advance(struct exam *exam)
+{
+    const struct ucx_result *result = exam->result;
+
+    if (exam->is_done || !result || !(result->address || result->is_over))
+        return;
+    if (!exam->has_told) {
+        struct message *message = message_create(CHANNEL_CHECK, 0, LANE_BULK);
+
+        buf_pack_string(&message->body, result->address ? result->address : "");
+        mesh_send(exam->config.mesh, exam_successor(exam), message);
+        exam->has_told = true;
+    }
+    if (exam->peer && exam->peer[0] && !exam->has_called) {
+        ucx_probe_connect(exam->probe, exam->peer);
+        exam->has_called = true;
+    }
+    if (result->is_over || result->is_connected ||
+        (exam->peer && !exam->peer[0])) {
+        exam_judge_ucx(exam);
+        exam->is_done = true;
+        exam->config.progressed(exam->config.arg);
+    }
+}
+
+static void probed_cb(const struct ucx_result *result, void *arg)
+{
+    struct exam *exam = arg;
+
+    exam->result = result;
+    exam_advance(exam);
+}
+
+static int receive_cb(struct message *message, void *arg)
+{
+    struct exam *exam = arg;
+    struct reader reader = message_reader(message);
+    const char *address = reader_string(&reader, MESSAGE_TEXT_MAX);
+
+    if (!reader_finished(&reader) || exam->peer)
+        return -1;
+    exam->peer = xstrdup(address);
+    exam_advance(exam);
+    return 0;
+}
+
+static void exam_judge_program(struct exam *exam, const struct error *error)
+{
+    const struct command *command = exam->command;
+    struct heading on = {exam->host, CHECK_PROGRAM, GRADE_FAILURE, NULL};
+
+    if (!command) {
+        findings_add_error(&exam->findings, on, error);
+    } else if (command->linkage.missing.count > 0) {
+        char *list = strv_join(&command->linkage.missing);
+
+        on.cure = "install them or transfer them with the job, and name their "
+                  "directory with -x LD_LIBRARY_PATH=DIR";
+        findings_add(&exam->findings, on, "these libraries are missing: %s",
+                     list);
+        free(list);
+    } else if (command->path) {
+        on.grade = GRADE_OK;
+        findings_add(&exam->findings, on, "%s is there, with its libraries",
+                     command->argv[0]);
+    }
+}
+
+/* With what its first rank would get. */
+static void exam_start_probe(struct exam *exam, int rank)
+{
+    struct strv env = {0};
+
+    if (exam->command)
+        environment_for_rank(exam->command->environment, rank,
+                             exam->config.briefing->places[rank], -1, &env);
+    else
+        strv_extend(&env, environ);
+    exam->probe =
+        ucx_probe_create(exam->config.loop, env.items, true, probed_cb, exam);
+    strv_release(&env);
+}
+
+struct exam *exam_create(const struct crew_config *config)
+{
+    const struct plan_slot *slot =
+        &config->briefing->plan->slots[config->slot->index];
+    struct exam *exam = xcalloc(1, sizeof(*exam));
+    struct error error;
+
+    exam->config = *config;
+    exam->host = config->slot->host;
+    exam->is_done = slot->rank_count == 0;
+    if (exam->is_done)
+        return exam;
+    exam->command = command_create(
+        &(struct command_config){
+            config->argv, config->slot, config->briefing, config->workspace,
+            config->workspace->shared_memory, survey_rdma(config->survey)},
+        &error);
+    exam_judge_program(exam, &error);
+    exam_host(config, &exam->findings);
+    mesh_subscribe(config->mesh, CHANNEL_CHECK, receive_cb, exam);
+    exam_start_probe(exam, slot->first_rank);
+    return exam;
+}
+
+void exam_destroy(struct exam *exam)
+{
+    if (!exam)
+        return;
+    mesh_subscribe(exam->config.mesh, CHANNEL_CHECK, NULL, NULL);
+    ucx_probe_destroy(exam->probe);
+    command_destroy(exam->command);
+    findings_release(&exam->findings);
+    free(exam->peer);
+    free(exam);
+}
+
+bool exam_is_done(const struct exam *exam)
+{
+    return exam->is_done;
+}
+
+void exam_pack(const struct exam *exam, struct buf *out)
+{
+    command_pack_ready(exam->command, &exam->findings, out);
+}

@@ -1,0 +1,11 @@
+/* The findings of --check that need no more than a look, for exam.c. */
+#ifndef PCL_JOB_EXAM_HOST_H
+#define PCL_JOB_EXAM_HOST_H
+
+#include "job/crew.h"
+#include "plan/findings.h"
+
+/* For a slot that has ranks. */
+void exam_host(const struct crew_config *config, struct findings *findings);
+
+#endif

@@ -1,0 +1,160 @@
+#include "job/routing.h"
+
+#include <stdlib.h>
+
+#include "job/protocol.h"
+#include "plan/route.h"
+
+#define NETWORK_CURE                                                           \
+    "if a firewall is in the way, have a range of ports opened between the "   \
+    "hosts and give it to --ports; or name another network with --network"
+
+/* A host here is a network namespace, and its first slot speaks for it. */
+struct routing {
+    struct mesh *mesh;
+    const struct inventory *inventories;
+    const struct survey_answer *answers;
+    int *host_of;     /* by slot */
+    int *first_slots; /* by host */
+    int host_count;
+    struct routes routes;
+    unsigned *reached; /* by host, a bit for each route; NULL unless sounded */
+    unsigned reached_by_all;
+};
+
+struct routing *routing_create(struct mesh *mesh, const struct kin *kin,
+                               const struct inventory *inventories,
+                               const struct survey_answer *answers)
+{
+    struct routing *routing = xcalloc(1, sizeof(*routing));
+    size_t count = (size_t)mesh_slot_count(mesh);
+    const struct addresses **lists = xcalloc(count, sizeof(struct addresses *));
+
+    *routing = (struct routing){.mesh = mesh,
+                                .inventories = inventories,
+                                .answers = answers,
+                                .host_of = xcalloc(count, sizeof(int)),
+                                .first_slots = xcalloc(count, sizeof(int)),
+                                .reached_by_all = ~0U};
+    for (int i = 0; i < (int)count; i++) {
+        if (kin[i].network == i) {
+            lists[routing->host_count] = &answers[i].addresses;
+            routing->first_slots[routing->host_count] = i;
+            routing->host_of[i] = routing->host_count++;
+        }
+        routing->host_of[i] = routing->host_of[kin[i].network];
+    }
+    routing->routes = routes_find(lists, routing->host_count);
+    free(lists);
+    return routing;
+}
+
+void routing_destroy(struct routing *routing)
+{
+    if (!routing)
+        return;
+    routes_release(&routing->routes);
+    free(routing->reached);
+    free(routing->first_slots);
+    free(routing->host_of);
+    free(routing);
+}
+
+bool routing_spans_hosts(const struct routing *routing)
+{
+    return routing->host_count > 1;
+}
+
+static int routing_next_host(const struct routing *routing, int host)
+{
+    return (host + 1) % routing->host_count;
+}
+
+static void routing_ask(const struct routing *routing, int slot)
+{
+    int next = routing_next_host(routing, routing->host_of[slot]);
+    struct message *message = message_create(CHANNEL_JOB, JOB_SOUND, LANE_BULK);
+    struct strv addresses = {0};
+
+    for (int i = 0; i < routing->routes.count &&
+                    routing->first_slots[routing->host_of[slot]] == slot;
+         i++)
+        strv_append(&addresses, routing->routes.addresses[i][next]->text);
+    beacon_sign_pack(&routing->answers[routing->first_slots[next]].sign,
+                     &message->body);
+    strv_pack(&addresses, &message->body);
+    strv_release(&addresses);
+    mesh_send(routing->mesh, slot, message);
+}
+
+bool routing_sound(struct routing *routing)
+{
+    if (!routing_spans_hosts(routing) || routing->routes.count == 0)
+        return false;
+    routing->reached = xcalloc((size_t)routing->host_count, sizeof(unsigned));
+    for (int i = 0; i < mesh_slot_count(routing->mesh); i++)
+        routing_ask(routing, i);
+    return true;
+}
+
+void routing_add(struct routing *routing, int slot, struct reader *reader)
+{
+    unsigned reached = (unsigned)reader_int(reader, 0, (1 << ROUTES_MAX) - 1);
+    int host = routing->host_of[slot];
+
+    if (routing->reached && routing->first_slots[host] == slot) {
+        routing->reached[host] = reached;
+        routing->reached_by_all &= reached;
+    }
+}
+
+/* The first that every host has reached the next by, or else the first. */
+static int routing_choice(const struct routing *routing)
+{
+    for (int i = 0; i < routing->routes.count; i++) {
+        if (routing->reached_by_all >> i & 1)
+            return i;
+    }
+    return 0;
+}
+
+const struct address *routing_address_of(const struct routing *routing,
+                                         int slot)
+{
+    return routing->routes.count > 0
+               ? routing->routes
+                     .addresses[routing_choice(routing)][routing->host_of[slot]]
+               : NULL;
+}
+
+static void routing_judge_host(const struct routing *routing, int host,
+                               struct findings *findings)
+{
+    int slot = routing->first_slots[host];
+    int next = routing->first_slots[routing_next_host(routing, host)];
+    const struct address *own = routing_address_of(routing, slot);
+    struct heading on = {routing->inventories[slot].host, CHECK_NETWORK,
+                         GRADE_FAILURE, NETWORK_CURE};
+
+    if (!own)
+        findings_add(findings, on,
+                     "the hosts have no addresses of one kind that are theirs "
+                     "alone");
+    else if (!(routing->reached[host] >> routing_choice(routing) & 1))
+        findings_add(findings, on, "cannot connect to %s at %s port %d",
+                     routing->inventories[next].host,
+                     routing_address_of(routing, next)->text,
+                     routing->answers[next].sign.port);
+    else
+        findings_add(findings,
+                     (struct heading){on.host, on.check, GRADE_OK, NULL},
+                     "TCP uses IPv%d on %s, and reaches the next host",
+                     address_is_v6(own) ? 6 : 4, own->interface);
+}
+
+void routing_judge(const struct routing *routing, struct findings *findings)
+{
+    for (int i = 0; routing_spans_hosts(routing) && i < routing->host_count;
+         i++)
+        routing_judge_host(routing, i, findings);
+}

@@ -1,0 +1,217 @@
+#include "plan/findings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/limits.h"
+#include "base/table.h"
+
+enum { HOSTS_NAMED_MAX = 8, SENTENCE_LENGTH = 450 };
+
+static const char *const check_names[CHECK_COUNT] = {
+    "program", "memlock", "files", "shm",  "islands",   "network",
+    "hcas",    "fabric",  "ucx",   "gpus", "gpudirect",
+};
+static const char *const grade_names[] = {"ok", "warning", "failure"};
+
+void findings_release(struct findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++) {
+        free(findings->items[i].text);
+        free(findings->items[i].cure);
+        strv_release(&findings->items[i].hosts);
+    }
+    free(findings->items);
+    *findings = (struct findings){0};
+}
+
+/* They are kept in the order of their checks. */
+static struct finding *findings_find(struct findings *findings,
+                                     struct heading on, const char *text)
+{
+    size_t at = 0;
+
+    for (; at < findings->count && findings->items[at].check <= on.check;
+         at++) {
+        struct finding *each = &findings->items[at];
+
+        if (each->check == on.check && each->grade == on.grade &&
+            strcmp(each->text, text) == 0)
+            return each;
+    }
+    findings->items =
+        xrealloc(findings->items, findings->count + 1, sizeof(struct finding));
+    memmove(&findings->items[at + 1], &findings->items[at],
+            (findings->count++ - at) * sizeof(struct finding));
+    findings->items[at] = (struct finding){on.check,
+                                           on.grade,
+                                           xstrdup(text),
+                                           xstrdup(on.cure ? on.cure : ""),
+                                           {0}};
+    return &findings->items[at];
+}
+
+void findings_add(struct findings *findings, struct heading on,
+                  const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    char *text = xvasprintf(format, args);
+    va_end(args);
+    struct finding *finding = findings_find(findings, on, text);
+    if (!strv_contains(&finding->hosts, on.host))
+        strv_append(&finding->hosts, on.host);
+    free(text);
+}
+
+void findings_add_error(struct findings *findings, struct heading on,
+                        const struct error *error)
+{
+    const char *end = strstr(error->text, "; ");
+
+    on.cure = end ? end + strlen("; ") : NULL;
+    findings_add(findings, on, "%.*s",
+                 end ? (int)(end - error->text) : ERROR_TEXT_MAX, error->text);
+}
+
+enum grade findings_worst(const struct findings *findings, enum check check)
+{
+    enum grade worst = GRADE_OK;
+
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct finding *each = &findings->items[i];
+
+        if ((check == CHECK_COUNT || each->check == check) &&
+            each->grade > worst)
+            worst = each->grade;
+    }
+    return worst;
+}
+
+/* The caller frees it. */
+static char *finding_name_hosts(const struct finding *finding)
+{
+    struct strv named = finding->hosts;
+
+    strv_sort(&named);
+    if (named.count <= HOSTS_NAMED_MAX)
+        return strv_join(&named);
+    named.count = HOSTS_NAMED_MAX;
+    char *first = strv_join(&named);
+    char *text = xasprintf("%s and %zu more", first,
+                           finding->hosts.count - HOSTS_NAMED_MAX);
+    free(first);
+    return text;
+}
+
+char *findings_describe(const struct findings *findings, enum check check)
+{
+    const char *cure = NULL;
+    struct buf text = {0};
+
+    for (size_t i = 0; i < findings->count && text.length < SENTENCE_LENGTH;
+         i++) {
+        const struct finding *each = &findings->items[i];
+
+        if (each->check != check || each->grade == GRADE_OK)
+            continue;
+        char *hosts = finding_name_hosts(each);
+        if (cure && strcmp(cure, each->cure) != 0)
+            buf_printf(&text, "%s; ", cure);
+        buf_printf(&text, "on %s: %s; ", hosts, each->text);
+        cure = each->cure;
+        free(hosts);
+    }
+    buf_printf(&text, "%s", cure ? cure : "");
+    return buf_take(&text);
+}
+
+void findings_pack(const struct findings *findings, struct buf *out)
+{
+    buf_pack_int(out, (int)findings->count);
+    for (size_t i = 0; i < findings->count; i++) {
+        buf_pack_int(out, (int)findings->items[i].check);
+        buf_pack_int(out, (int)findings->items[i].grade);
+        buf_pack_string(out, findings->items[i].cure);
+        buf_pack_string(out, findings->items[i].text);
+    }
+}
+
+void findings_unpack(struct findings *findings, const char *host,
+                     struct reader *reader)
+{
+    for (int left = reader_int(reader, 0, INT16_MAX);
+         left > 0 && !reader->failed; left--) {
+        struct heading on = {.host = host};
+
+        on.check = (enum check)reader_int(reader, 0, CHECK_COUNT - 1);
+        on.grade = (enum grade)reader_int(reader, GRADE_OK, GRADE_FAILURE);
+        on.cure = reader_string(reader, MESSAGE_TEXT_MAX);
+        findings_add(findings, on, "%s",
+                     reader_string(reader, MESSAGE_TEXT_MAX));
+    }
+}
+
+char *findings_as_text(const struct findings *findings)
+{
+    struct table *table = table_create("CHECK\tRESULT\tHOSTS\tFINDING");
+    struct buf text = {0};
+
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct finding *finding = &findings->items[i];
+
+        table_split(table, check_names[finding->check]);
+        table_split(table, grade_names[finding->grade]);
+        table_take(table, finding_name_hosts(finding));
+        table_take(table, xstrdup(finding->text));
+        if (finding->cure[0]) {
+            table_split(table, "\t\t");
+            table_take(table, xasprintf("cure: %s", finding->cure));
+        }
+    }
+    table_print(table, &text);
+    table_destroy(table);
+    return buf_take(&text);
+}
+
+#ifdef HAVE_JANSSON
+
+static json_t *json_of_finding(const struct finding *finding)
+{
+    json_t *hosts = json_array();
+
+    for (size_t i = 0; i < finding->hosts.count; i++)
+        json_array_append_new(hosts, json_of_text(finding->hosts.items[i]));
+    return json_pack(
+        "{s:s, s:s, s:o, s:o, s:o}", "check", check_names[finding->check],
+        "result", grade_names[finding->grade], "hosts", hosts, "finding",
+        json_of_text(finding->text), "cure", json_of_text(finding->cure));
+}
+
+char *findings_as_json(const struct findings *findings)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < findings->count; i++)
+        json_array_append_new(list, json_of_finding(&findings->items[i]));
+    json_t *all =
+        xcheck(json_pack("{s:b, s:o}", "ok",
+                         findings_worst(findings, CHECK_COUNT) < GRADE_FAILURE,
+                         "findings", list));
+    char *dump = xcheck(json_dumps(all, JSON_INDENT(2)));
+    char *text = xasprintf("%s\n", dump);
+    free(dump);
+    json_decref(all);
+    return text;
+}
+
+#else
+
+char *findings_as_json(const struct findings *findings)
+{
+    return NULL;
+}
+
+#endif

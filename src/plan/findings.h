@@ -1,0 +1,77 @@
+/* What has been found of the hosts, good or bad.  Equal findings are kept once,
+ * with all of their hosts.  No I/O. */
+#ifndef PCL_PLAN_FINDINGS_H
+#define PCL_PLAN_FINDINGS_H
+
+#include "base/error.h"
+#include "base/strv.h"
+
+enum grade {
+    GRADE_OK,
+    GRADE_WARNING, /* the job would run, and not as well as it could */
+    GRADE_FAILURE, /* the job could not run */
+};
+
+/* In the order of the table. */
+enum check {
+    CHECK_PROGRAM,
+    CHECK_MEMLOCK,
+    CHECK_FILES,
+    CHECK_DEV_SHM,
+    CHECK_ISLANDS,
+    CHECK_NETWORK,
+    CHECK_HCAS,
+    CHECK_FABRIC,
+    CHECK_UCX,
+    CHECK_GPUS,
+    CHECK_GPUDIRECT,
+    CHECK_COUNT,
+};
+
+struct finding {
+    enum check check;
+    enum grade grade;
+    char *text;
+    char *cure; /* empty if none is needed */
+    struct strv hosts;
+};
+
+/* Read-only.  A zeroed list is empty. */
+struct findings {
+    struct finding *items;
+    size_t count;
+};
+
+/* What is found, but for the words. */
+struct heading {
+    const char *host;
+    enum check check;
+    enum grade grade;
+    const char *cure; /* or NULL */
+};
+
+void findings_release(struct findings *findings);
+void findings_add(struct findings *findings, struct heading on,
+                  const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* What follows the semicolon in ERROR, if it has one, is the cure. */
+void findings_add_error(struct findings *findings, struct heading on,
+                        const struct error *error);
+
+/* Of those about CHECK or, with CHECK_COUNT, of all. */
+enum grade findings_worst(const struct findings *findings, enum check check);
+
+/* Those about CHECK that are not OK, of which there must be one, in a sentence:
+ * "on n1,n2: TEXT; CURE".  The caller frees it. */
+char *findings_describe(const struct findings *findings, enum check check);
+
+/* Without their hosts; they are unpacked as HOST's. */
+void findings_pack(const struct findings *findings, struct buf *out);
+void findings_unpack(struct findings *findings, const char *host,
+                     struct reader *reader);
+
+/* For --check.  The caller frees them; the second is NULL without Jansson. */
+char *findings_as_text(const struct findings *findings);
+char *findings_as_json(const struct findings *findings);
+
+#endif

@@ -1,0 +1,22 @@
+/* Which networks might carry the job?  A route is one address on each host.
+ * Pure.  A host here is a network namespace. */
+#ifndef PCL_PLAN_ROUTE_H
+#define PCL_PLAN_ROUTE_H
+
+#include "host/address.h"
+
+enum { ROUTES_MAX = 8 };
+
+/* Read-only. */
+struct routes {
+    const struct address **addresses[ROUTES_MAX]; /* each by host; borrowed */
+    int count;
+};
+
+/* The best first.  An address that two HOSTS claim is in none, and a bridge's
+ * only if the batch system uses it or the host has nothing else.  So there may
+ * be no route. */
+struct routes routes_find(const struct addresses *const *hosts, int count);
+void routes_release(struct routes *routes);
+
+#endif

@@ -1,0 +1,28 @@
+/* What the lead has decided about one slot's traffic. */
+#ifndef PCL_PLAN_WIRING_H
+#define PCL_PLAN_WIRING_H
+
+#include "host/address.h"
+#include "plan/hazard.h"
+
+enum fabric { FABRIC_AUTO, FABRIC_UCX, FABRIC_OFI, FABRIC_TCP };
+
+/* How sure is it that a slot's ranks would use RDMA, given the chance? */
+enum appetite {
+    APPETITE_NONE,    /* their settings rule it out */
+    APPETITE_UNKNOWN, /* they do not seem to use MPI */
+    APPETITE_BETWEEN_NODES,
+    APPETITE_ALWAYS, /* their settings rule out shared memory */
+};
+
+struct wiring {
+    struct addresses network; /* the one for TCP, or none to leave it to MPI */
+    enum fabric fabric;       /* the user's, or TCP if RDMA cannot be had */
+    enum hazard hazard;
+    bool has_rdma; /* every host with a rank has a usable port */
+};
+
+void wiring_pack(const struct wiring *wiring, struct buf *out);
+void wiring_unpack(struct wiring *wiring, struct reader *reader);
+
+#endif

@@ -1,0 +1,15 @@
+/* Open MPI's configuration files, which a variable of ours would overrule. */
+#ifndef PCL_RANKS_MCA_H
+#define PCL_RANKS_MCA_H
+
+#include "base/strv.h"
+
+/* Set in SETTINGS what they say, as NAME=VALUE.  LIBRARY is the path of the
+ * program's libmpi, or NULL to assume the system's.  ENV is the ranks'. */
+void mca_read_files(const char *library, const struct strv *env,
+                    struct strv *settings);
+
+/* Does the Open MPI of LIBRARY have a loadable component for UCX? */
+bool mca_has_ucx_component(const char *library);
+
+#endif

@@ -1,0 +1,41 @@
+/* The variables that bring each MPI family, NCCL and Gloo up on the job's
+ * network and fabric, and in a rank's container.  docs/fabrics.md lists them.
+ */
+#ifndef PCL_RANKS_STEER_H
+#define PCL_RANKS_STEER_H
+
+#include "host/container.h"
+#include "host/rdma.h"
+#include "plan/wiring.h"
+#include "ranks/environment.h"
+#include "ranks/library.h"
+
+/* All of it is borrowed. */
+struct steer_config {
+    const struct wiring *wiring;
+    const struct rdma *rdma;
+    const struct linkage *linkage;
+    const char *directory; /* where the ranks start */
+    enum fabric asked_fabric;
+    bool is_network_asked;
+    int low_port; /* or 0 */
+    int high_port;
+    enum containment containment;
+};
+
+struct steer_result {
+    enum appetite appetite;
+    /* Why MPI may not use the fabric that it could or was asked to, and the
+     * cure; or NULL.  Constants. */
+    const char *doubt;
+    const char *cure;
+};
+
+/* Is there nothing to do?  It does not look at the linkage, which takes a few
+ * milliseconds to find. */
+bool steer_is_needless(const struct steer_config *config);
+
+struct steer_result steer(struct environment *environment,
+                          const struct steer_config *config);
+
+#endif

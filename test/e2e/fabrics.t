@@ -1,0 +1,218 @@
+#!/bin/bash
+# --fabric, --network, --check and containers.  The HCAs here are only entries
+# in a made-up /sys; test/pool/verbs.t has a real device.
+# shellcheck source=test/lib/e2e.sh disable=SC2016
+if [[ -z ${PCL_TEST_UNSHARED:-} ]] && unshare -rm true 2>/dev/null; then
+    PCL_TEST_UNSHARED=1 exec unshare -r "$0" "$@"
+fi
+. "$(dirname "$0")/../lib/e2e.sh"
+
+APART=(--slots 2 -n 2 --separate-slots)
+
+need_namespaces() {
+    [[ -n ${PCL_TEST_UNSHARED:-} ]] || skip "no user namespaces"
+}
+
+# start_hosts 'HCA...' ARGUMENT...: a slot on a host h<N> for each word, which is
+# none, down, shut or up.  The hard memlock limit is 64 KiB.
+start_hosts() {
+    local hcas i real=("${LAUNCHER[@]}")
+    need_namespaces
+    read -ra hcas <<<"$1"
+    cat >host <<'END'
+hostname "$1"
+mount -t tmpfs tmpfs /sys/class
+mkdir -p dev.$1
+mount --rbind /dev dev.$1
+mount -t tmpfs tmpfs /dev
+ln -s "$PWD/dev.$1"/* /dev
+if [ "$2" != none ]; then
+    mkdir -p /sys/class/infiniband/mlx5_0/ports/1 /sys/class/infiniband_verbs/uverbs0 /dev/infiniband
+    [ "$2" = down ] && state='1: DOWN' || state='4: ACTIVE'
+    echo "$state" >/sys/class/infiniband/mlx5_0/ports/1/state
+    echo mlx5_0 >/sys/class/infiniband_verbs/uverbs0/ibdev
+    [ "$2" = shut ] || touch /dev/infiniband/uverbs0
+fi
+shift 2
+exec prlimit --memlock=65536 "$@"
+END
+    for i in "${!hcas[@]}"; do
+        local LAUNCHER=(unshare -mu sh -e host "h$i" "${hcas[i]}" "${real[@]}")
+        start_slot "$i" ${#hcas[@]} --per-slot 1 "${@:2}"
+    done
+}
+
+# finding CHECK [FILE]: its result, hosts and words, from --check --json
+finding() {
+    jq -r --arg check "$1" '.findings[] | select(.check == $check) |
+        "\(.result) \(.hosts | sort | join(",")) \(.finding); \(.cure)"' "${2:-out}"
+}
+
+test_the_soft_memlock_limit_is_raised() {
+    LAUNCHER=(prlimit --memlock=4096:65536 "${LAUNCHER[@]}")
+    launch 0 -n 1 bash -c 'ulimit -Sl'
+    expect_sorted out 64
+}
+
+test_a_low_hard_limit_stops_a_job_that_would_use_rdma() {
+    build_mpi mpich mpi_check
+    start_hosts 'up up' sh -c 'touch started' ./mpi_check
+    finish 125
+    expect_message 'on h0,h1: the hard memlock limit is 64 KiB.*LimitMEMLOCK=infinity.*drop-in' err.0
+    [[ ! -e started ]]
+    start_hosts 'up up' --ignore-memlock sh -c 'touch started' ./mpi_check
+    finish 0
+    expect_lines 1 'memlock limit is 64 KiB' err.0
+    [[ -e started ]]
+}
+
+test_a_job_that_needs_no_rdma_is_not_refused() {
+    local setting
+    build_mpi mpich mpi_check
+    for setting in --fabric=tcp -x=UCX_TLS=tcp,self -x=UCX_NET_DEVICES=lo -n=1; do
+        start_hosts 'up up' $setting true ./mpi_check
+        finish 0
+        expect_lines 0 memlock err.0
+    done
+    start_hosts 'none none' true ./mpi_check
+    finish 0
+    expect_lines 0 memlock err.0
+    start_hosts 'up up' true
+    finish 0
+}
+
+test_a_fall_back_to_tcp_is_explained_once() {
+    start_hosts 'up none none' sh -c 'echo $OMPI_MCA_btl $FI_PROVIDER'
+    finish 0
+    expect_lines 3 '^\^.*openib.* tcp$' out.0
+    expect_message 'on h1,h2: there is no HCA, unlike on other hosts' err.0
+    start_hosts 'down down' true
+    finish 0
+    expect_message 'on h0,h1: no port of the HCAs is active.*ibstat' err.0
+    start_hosts 'up shut' true
+    finish 0
+    expect_message 'on h1: the job may not open /dev/infiniband/uverbs' err.0
+}
+
+test_each_fabric_is_the_one_that_open_mpi_uses() {
+    local fabric
+    build_mpi openmpi mpi_check
+    for fabric in ucx:ucx ofi:cm tcp:ob1; do
+        check_mpi ./mpi_check --fabric ${fabric%:*} -x OMPI_MCA_pml_base_verbose=10
+        expect_lines 5 "select: component ${fabric#*:} selected" err
+    done
+}
+
+test_mpich_runs_under_any_fabric() {
+    local fabric
+    build_mpi mpich mpi_check
+    for fabric in ucx tcp ofi; do
+        launch 0 "${APART[@]}" --fabric $fabric ./mpi_check
+        expect_lines 2 . out
+    done
+}
+
+test_the_users_and_the_sites_settings_win() {
+    local show=(sh -c 'echo $OMPI_MCA_pml/$OMPI_MCA_btl/$OMPI_MCA_btl_tcp_if_include/$FI_TCP_IFACE')
+    build_mpi openmpi mpi_check
+    export OPAL_SYSCONFDIR=$PWD
+    printf '%s\n' '# pml = cm' 'pml = ^ucx' 'btl = ^usnic' >openmpi-mca-params.conf
+    launch 0 -n 1 --fabric ucx --network lo "${show[@]}"
+    expect_sorted out 'ucx/^usnic,openib,ofi,uct/lo/lo'
+    printf '%s\n' 'pml=ob1' 'btl = "self,tcp"' 'btl_tcp_if_include = eth7' >openmpi-mca-params.conf
+    FI_TCP_IFACE=eth8 launch 0 -n 1 --fabric ucx --network lo "${show[@]}" ./mpi_check
+    expect_sorted out ///eth8
+    expect_message '--fabric gives way to the pml'
+}
+
+test_network_and_ports_reach_every_library() {
+    local name
+    launch 0 -n 1 --network 127.0.0.0/8 --ports 40000-40009 env
+    for name in OMPI_MCA_btl_tcp_if_include UCX_NET_DEVICES FI_TCP_IFACE GLOO_SOCKET_IFNAME \
+        MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE NCCL_SOCKET_IFNAME=; do
+        expect_lines 1 "^$name=(.*,)?lo$" out
+    done
+    expect_lines 5 '^(OMPI_MCA_btl_tcp_port_min_v4|FI_TCP_PORT_LOW_RANGE|UCX_TCP_PORT_RANGE|MPIR_CVAR_CH3_PORT_RANGE|OMPI_MCA_btl_tcp_port_min_v6)=40000' out
+    expect_lines 3 '^FI_(OPX|PSM2|PSM3)_UUID=[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' out
+    launch 125 --slots 2 --network nonesuch0 true
+    expect_message '--network nonesuch0 names no interface'
+    launch 125 --network 10.0.0.0/33 true
+    expect_message '--network needs interfaces or subnets'
+}
+
+test_check_passes_a_sound_host_and_starts_nothing() {
+    launch 0 --check --slots 3 touch started
+    expect_lines 1 "^  islands +ok +$HOST +the job's ranks are one island$" out
+    expect_lines 1 "^  ucx +ok +$HOST +UCX [0-9.]+ opens .*reaches the next worker$" out
+    [[ ! -e started ]]
+    expect_no_message err
+}
+
+test_check_names_missing_libraries_and_programs() {
+    echo 'void f(void) {}' | cc -shared -fPIC -x c -o libgone.so -
+    echo 'void f(void); int main(void) { f(); }' | cc -x c -o app - -L. -lgone
+    launch 125 --check --json ./app
+    expect_lines 1 "^failure $HOST .*missing: libgone.so; .*LD_LIBRARY_PATH" <(finding program)
+    expect_equal "$(jq .ok out)" false
+    expect_message '--check found that the job could not run'
+    launch 0 --check -x LD_LIBRARY_PATH=. ./app
+    launch 125 --check --json ./nonesuch
+    expect_lines 1 '^failure .*cannot find the program.*; check its name' <(finding program)
+}
+
+test_check_folds_hosts_with_equal_findings() {
+    start_hosts 'up down up shut' --check --json
+    finish 0
+    finding hcas out.0 | cut -d ';' -f 1 >found
+    expect_sorted found 'ok h0,h2 mlx5_0:1 active and open' 'warning h1 mlx5_0:1 is down' \
+        'warning h3 mlx5_0:1 cannot be opened'
+    start_hosts 'up up' --check --json --fabric ucx
+    finish 125
+    expect_lines 1 '^failure h0,h1 .*64 KiB.*LimitMEMLOCK' <(finding memlock out.0)
+}
+
+test_check_reports_what_ucx_cannot_do() {
+    launch 125 --check --json --fabric ucx -x UCX_TLS=nonesuch
+    expect_lines 1 '^failure .*UCX [0-9.]+ failed in starting: .*ucx_info' <(finding ucx)
+}
+
+test_ucx_is_neither_needed_nor_loaded() {
+    : >libucp.so.0
+    LD_LIBRARY_PATH=$PWD launch 0 --check --json
+    expect_lines 1 '^ok .* none was found' <(finding ucx)
+    launch 0 -n 1 sh -c 'cat /proc/$PPID/maps'
+    expect_lines 0 libuc out
+    grep -q libpmix out
+}
+
+test_ranks_run_in_light_containers() {
+    local family
+    need_namespaces
+    for family in openmpi mpich; do
+        build_mpi $family mpi_check
+        launch 0 --slots 2 -n 4 unshare -r ./mpi_check
+        expect_lines 4 . out
+        expect_lines 4 'node-size 2 ok$' out
+        expect_message 'their ranks run in containers'
+    done
+}
+
+test_ranks_run_in_containers_that_share_nothing() {
+    local family
+    need_namespaces
+    cat >contained <<'END'
+#!/bin/sh
+exec unshare -rmipf sh -ec 'mount -t tmpfs tmpfs /dev/shm; exec ./mpi_check no-window'
+END
+    chmod +x contained
+    for family in openmpi mpich; do
+        build_mpi $family mpi_check
+        launch 0 -n 3 ./contained
+        expect_lines 3 'of 3 .* ok$' out
+        expect_message "containers share no memory.*leave out -C"
+    done
+    launch 125 -n 1 unshare -r --net true
+    expect_message "must keep the host's network"
+}
+
+tap_main "$@"

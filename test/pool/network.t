@@ -1,0 +1,127 @@
+#!/bin/bash
+# Awkward networks, on the pool with static slots.  No job sets anything for MPI.
+# shellcheck source=test/lib/pool.sh disable=SC2016
+. "$(dirname "$0")/../lib/pool.sh"
+
+# on_each COMMAND...: in each execute host's network, with %N for its number
+on_each() {
+    local i
+    for i in 1 2 3; do pool net n$i "${@//%N/$i}"; done
+}
+
+# configure LINE...: the execute hosts' tools read it at once
+configure() {
+    local node
+    for node in "${NODES[@]}"; do
+        UNDO+=("pool sh $node rm /etc/condor/config.d/90-test")
+        printf '%s\n' "$@" | pool sh "$node" tee /etc/condor/config.d/90-test >/dev/null
+    done
+}
+
+# add_network NAME ADDRESS: on the same wire as eth0
+add_network() {
+    UNDO+=("on_each ip link del $1")
+    on_each ip link add "$1" link eth0 up type macvlan mode bridge
+    on_each ip address add "$2" dev "$1"
+}
+
+# between_nodes RULE...: for TCP from one execute host to another
+between_nodes() {
+    local node
+    for node in "${NODES[@]}"; do
+        firewall "$node" "iif != lo ip saddr != 10.213.0.1 tcp flags == syn $*"
+    done
+}
+
+write_steps() {
+    script steps <<'END'
+set -e
+launch="/share/bin/pmix_condor_launch --per-slot 2 $*"
+$launch sh -c 'echo using $GLOO_SOCKET_IFNAME'
+for fabric in auto ucx ofi; do $launch --fabric $fabric /share/bin/mpi_check.openmpi; done
+$launch /share/bin/mpi_check.mpich
+END
+}
+
+# expect_steps INTERFACE
+expect_steps() {
+    expect_lines 6 "^using $1$" out.0
+    expect_lines 24 '^rank [0-5] of 6 .* ok$' out.0
+    expect_lines 30 . out.0
+    expect_equal "$(cat err.*)" ''
+}
+
+# every_mpi INTERFACE [OPTIONS]: Open MPI over each fabric, and MPICH, on three hosts
+every_mpi() {
+    write_steps
+    submit 3 "${2:-}" 'executable = steps' 'request_cpus = 4'
+    expect_exit 0
+    expect_steps "$1"
+}
+
+test_the_same_docker0_on_every_host() {
+    configure 'OPENMPI_EXCLUDE_NETWORK_INTERFACES = none'
+    UNDO+=("on_each ip link del docker0" "on_each ip link del veth0")
+    on_each ip link add docker0 up type bridge
+    on_each ip link add veth0 up master docker0 type veth peer name veth1
+    on_each ip link set veth1 up
+    on_each ip address add 172.17.0.1/16 dev docker0
+    every_mpi eth0
+}
+
+test_a_second_network_is_used_when_htcondors_is_shut_excluded_or_not_wanted() {
+    add_network fast0 10.214.0.%N/24
+    every_mpi eth0
+    between_nodes 'ip daddr 10.213.0.0/24 drop'
+    every_mpi fast0
+    on_each nft flush ruleset
+    configure 'OPENMPI_EXCLUDE_NETWORK_INTERFACES = docker0, eth0'
+    submit 3 "--per-slot 1 sh -c 'echo \$GLOO_SOCKET_IFNAME'" 'request_cpus = 4'
+    expect_exit 0
+    expect_lines 3 '^fast0$' out.0
+    submit 3 "--per-slot 1 --network 10.213.0.0/16 sh -c 'echo \$GLOO_SOCKET_IFNAME'" 'request_cpus = 4'
+    expect_exit 0
+    expect_lines 3 '^eth0$' out.0
+}
+
+test_a_firewall_opens_only_the_pools_ports() {
+    configure 'IN_LOWPORT = 9700' 'IN_HIGHPORT = 9739' 'OUT_LOWPORT = 20000' 'OUT_HIGHPORT = 29999'
+    between_nodes 'tcp dport != 9700-9739 drop'
+    every_mpi eth0
+}
+
+test_check_names_the_host_that_cannot_be_reached() {
+    script steps <<'END'
+[[ $_CONDOR_PROCNO != 1 ]] || uname -n >$HERE/victim
+until [[ -e $HERE/go ]]; do sleep 0.05; done
+exec /share/bin/pmix_condor_launch --check /share/bin/mpi_check.openmpi
+END
+    submit 3 '' 'executable = steps' 'request_cpus = 4'
+    await test -s victim
+    firewall "$(<victim)" 'iif eth0 ip saddr != 10.213.0.1 tcp flags == syn reject'
+    touch go
+    expect_exit 125
+    expect_lines 1 "^  network +failure +n. +cannot connect to $(<victim) at 10.213.0" out.0
+    expect_lines 1 '^  program +ok +n1,n2,n3 ' out.0
+}
+
+# HTCondor keeps its IPv4, so the launchers are started by hand, with none.
+test_ipv6_alone() {
+    local i pids=()
+    mkdir meet
+    write_steps
+    for i in 1 2 3; do
+        UNDO+=("pool net n$i ip address add 10.213.0.$((i + 1))/24 dev eth0"
+            "pool net n$i ip -6 address flush dev eth0 scope global")
+    done
+    on_each ip address add fd00::%N/64 dev eth0 nodad
+    on_each ip -4 address flush dev eth0
+    for i in 0 1 2; do
+        user "${NODES[i]}" timeout "$PATIENCE" ./steps --slot $i/3 --rendezvous meet >out.$i 2>err.$i &
+        pids+=($!)
+    done
+    for i in "${pids[@]}"; do wait "$i"; done
+    expect_steps eth0
+}
+
+tap_main "$@"
