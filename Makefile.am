@@ -41,6 +41,7 @@ liblaunch_a_SOURCES = \
 	src/host/scan.c src/host/scan.h \
 	src/host/scan_card.c \
 	src/host/scan_port.c \
+	src/host/script.c src/host/script.h \
 	src/host/topology.c src/host/topology.h \
 	src/host/ucx.c src/host/ucx.h \
 	src/host/ucx_child.c src/host/ucx_child.h \
@@ -105,6 +106,7 @@ liblaunch_a_SOURCES = \
 	src/serve/upcall_modex.c \
 	src/serve/upcall_query.c \
 	src/serve/world.c src/serve/world.h \
+	src/ranks/appetite.c src/ranks/appetite.h \
 	src/ranks/doorway.c src/ranks/doorway.h \
 	src/ranks/environment.c src/ranks/environment.h \
 	src/ranks/keeper.c src/ranks/keeper.h \

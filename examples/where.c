@@ -6,6 +6,7 @@
 #include <pmix.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <pmix_condor_launch.h>
 
@@ -15,6 +16,17 @@ static void check(pmix_status_t status, const char *what)
         fprintf(stderr, "where: %s: %s\n", what, PMIx_Error_string(status));
         exit(EXIT_FAILURE);
     }
+}
+
+static void print_answer(const pmix_info_t *answer)
+{
+    const pmix_value_t *value = &answer->value;
+
+    if (value->type == PMIX_STRING)
+        printf(" %s=%s", answer->key,
+               value->data.string ? value->data.string : "");
+    else
+        printf(" %s=%u", answer->key, value->data.uint32);
 }
 
 static void print_place(const pmix_proc_t *proc)
@@ -30,14 +42,12 @@ static void print_place(const pmix_proc_t *proc)
     PMIx_Info_load(&whom, PMIX_PROCID, proc, PMIX_PROC);
     check(PMIx_Query_info(&query, 1, &answers, &count), "PMIx_Query_info");
     printf("rank %u", proc->rank);
-    for (size_t i = 0; i < count; i++) {
-        const pmix_value_t *value = &answers[i].value;
-
-        if (value->type == PMIX_STRING)
-            printf(" %s=%s", answers[i].key,
-                   value->data.string ? value->data.string : "");
-        else
-            printf(" %s=%u", answers[i].key, value->data.uint32);
+    /* The answers come in no particular order. */
+    for (char **key = keys; *key; key++) {
+        for (size_t i = 0; i < count; i++) {
+            if (strcmp(answers[i].key, *key) == 0)
+                print_answer(&answers[i]);
+        }
     }
     printf("\n");
     PMIX_INFO_FREE(answers, count);

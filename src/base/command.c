@@ -12,7 +12,8 @@
 
 enum { COMMAND_SECONDS = 5, COMMAND_OUTPUT_MAX = 1 << 20 };
 
-static pid_t command_spawn(char *const *argv, char *const *env, int output)
+static pid_t command_spawn(char *const *argv, char *const *env, int output,
+                           bool with_errors)
 {
     posix_spawn_file_actions_t actions;
     pid_t pid = -1;
@@ -23,6 +24,8 @@ static pid_t command_spawn(char *const *argv, char *const *env, int output)
                                      O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null",
                                      O_WRONLY, 0);
+    if (with_errors)
+        posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
     int rc = posix_spawn(&pid, argv[0], &actions, NULL, argv, env);
     posix_spawn_file_actions_destroy(&actions);
     return rc == 0 ? pid : -1;
@@ -47,14 +50,15 @@ static int command_read(int fd, struct buf *out)
     return -1;
 }
 
-int command_capture(char *const *argv, char *const *env, struct buf *out)
+int command_capture(char *const *argv, char *const *env, bool with_errors,
+                    struct buf *out)
 {
     int ends[2];
     int status = -1;
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
-    pid_t pid = command_spawn(argv, env, ends[1]);
+    pid_t pid = command_spawn(argv, env, ends[1], with_errors);
     file_close(&ends[1]);
     if (pid > 0) {
         if (command_read(ends[0], out) < 0)

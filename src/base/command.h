@@ -5,8 +5,9 @@
 #include "base/buf.h"
 
 /* Run the program at ARGV[0], with no shell, and append its standard output
- * to OUT.  Blocks for five seconds at most.  Returns 0 if the program exited
- * 0, else -1. */
-int command_capture(char *const *argv, char *const *env, struct buf *out);
+ * to OUT, and WITH_ERRORS its standard error.  Blocks for five seconds at most.
+ * Returns 0 if the program exited 0, else -1. */
+int command_capture(char *const *argv, char *const *env, bool with_errors,
+                    struct buf *out);
 
 #endif

@@ -183,6 +183,17 @@ static void addresses_insert(struct addresses *addresses,
     addresses->items[at] = *address;
 }
 
+static bool addresses_have_sibling(const struct addresses *addresses,
+                                   const struct address *address)
+{
+    for (int i = 0; i < addresses->count; i++) {
+        if (strcmp(addresses->items[i].interface, address->interface) == 0 &&
+            address_is_v6(&addresses->items[i]) == address_is_v6(address))
+            return true;
+    }
+    return false;
+}
+
 struct addresses addresses_list(const struct address_filter *filter)
 {
     struct addresses addresses = {0};
@@ -198,6 +209,7 @@ struct addresses addresses_list(const struct address_filter *filter)
         address.is_bridge = interface_is_bridge(address.interface);
         address.is_preferred =
             filter->preferred && strv_contains(filter->preferred, address.text);
+        address.is_secondary = addresses_have_sibling(&addresses, &address);
         addresses_insert(&addresses, &address);
     }
     freeifaddrs(all);
@@ -236,6 +248,7 @@ void addresses_pack(const struct addresses *addresses, struct buf *out)
         buf_pack_string(out, address->text);
         buf_pack_int(out, address->prefix);
         buf_pack_int(out, address->is_bridge);
+        buf_pack_int(out, address->is_secondary);
         buf_pack_int(out, address->is_preferred);
     }
 }
@@ -250,6 +263,7 @@ void addresses_unpack(struct addresses *addresses, struct reader *reader)
         reader_copy_string(reader, address->text, INET6_ADDRSTRLEN);
         address->prefix = reader_int(reader, 0, 128);
         address->is_bridge = reader_bool(reader);
+        address->is_secondary = reader_bool(reader);
         address->is_preferred = reader_bool(reader);
     }
 }

@@ -15,6 +15,7 @@ struct address {
     char text[INET6_ADDRSTRLEN]; /* numeric */
     int prefix;                  /* its subnet's, in bits */
     bool is_bridge;
+    bool is_secondary; /* its interface has an earlier one of its family */
     bool is_preferred; /* the batch system itself uses it */
 };
 

@@ -1,12 +1,14 @@
 #include "host/container.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/strv.h"
+#include "host/script.h"
 
-enum { SCRIPT_SIZE_MAX = 65536 };
+/* What may stand before a command's name, as assignments and numbers may. */
+#define PREAMBLE " command do else env exec nice nohup then time timeout "
 
 /* The options are in lists with a blank on each side of each. */
 static const struct runtime {
@@ -42,10 +44,15 @@ static bool list_has(const char *list, const char *word)
 static enum containment option_containment(const struct runtime *runtime,
                                            const char *word)
 {
-    if (list_has(runtime->offline_options, word))
+    /* In "-eCB/data", what follows a letter that takes a value is that value.
+     */
+    size_t letters = word[1] == '-' ? 0 : strcspn(word, "BHWoS=");
+
+    if (list_has(runtime->offline_options, word) ||
+        (runtime->isolating_letters[0] && strcspn(word, "n") < letters))
         return CONTAINMENT_OFFLINE;
     if (list_has(runtime->isolating_options, word) ||
-        (word[1] != '-' && strpbrk(word, runtime->isolating_letters)))
+        strcspn(word, runtime->isolating_letters) < letters)
         return CONTAINMENT_FULL;
     return CONTAINMENT_NONE;
 }
@@ -72,48 +79,53 @@ static enum containment runtime_containment(const struct runtime *runtime,
     return has_verb ? found : CONTAINMENT_NONE;
 }
 
-static enum containment words_containment(const struct strv *words)
+static enum containment command_containment(const char *command)
 {
     enum containment found = CONTAINMENT_NONE;
+    struct strv words = {0};
+    size_t at = 0;
 
-    for (size_t i = 0; i < words->count; i++) {
-        for (size_t j = 0; j < COUNT_OF(runtimes); j++) {
-            enum containment each =
-                list_has(runtimes[j].names, basename(words->items[i]))
-                    ? runtime_containment(&runtimes[j], &words->items[i + 1])
-                    : CONTAINMENT_NONE;
-
-            found = each > found ? each : found;
-        }
+    strv_split(&words, command, " \t\"'");
+    while (at < words.count && (list_has(PREAMBLE, words.items[at]) ||
+                                strchr(words.items[at], '=') ||
+                                isdigit((unsigned char)words.items[at][0])))
+        at++;
+    for (size_t i = 0; at < words.count && i < COUNT_OF(runtimes); i++) {
+        if (list_has(runtimes[i].names, basename(words.items[at])))
+            found = runtime_containment(&runtimes[i], &words.items[at + 1]);
     }
+    strv_release(&words);
     return found;
 }
 
-static void words_add_lines(struct strv *words, const char *text)
+/* Blank out the comments, and the line ends that a backslash undoes. */
+static void text_flatten(struct buf *text)
 {
-    struct strv lines = {0};
+    for (size_t i = 1; i < text->length; i++) {
+        char *at = &text->data[i];
 
-    strv_split(&lines, text, "\n");
-    for (size_t i = 0; i < lines.count; i++) {
-        if (lines.items[i][strspn(lines.items[i], " \t")] != '#')
-            strv_split(words, lines.items[i], " \t;\\\"'");
+        if (at[0] == '#' && isspace((unsigned char)at[-1]))
+            memset(at, ' ', strcspn(at, "\n"));
+        else if (at[0] == '\\' && at[1] == '\n')
+            memset(at, ' ', 2);
     }
-    strv_release(&lines);
 }
 
 enum containment container_guess(char *const *argv)
 {
-    struct strv words = {0};
-    struct buf script = {0};
+    enum containment found = CONTAINMENT_NONE;
+    struct strv commands = {0};
+    struct buf text = {0};
 
-    if (argv[0] && file_is_regular(argv[0]) &&
-        file_read(argv[0], SCRIPT_SIZE_MAX, &script) == 0 &&
-        text_starts_with(buf_text(&script), "#!"))
-        words_add_lines(&words, script.data);
-    for (; *argv; argv++)
-        words_add_lines(&words, *argv);
-    enum containment found = words_containment(&words);
-    buf_release(&script);
-    strv_release(&words);
+    script_gather(argv, &text);
+    text_flatten(&text);
+    strv_split(&commands, buf_text(&text), "\n;&|");
+    for (size_t i = 0; i < commands.count; i++) {
+        enum containment each = command_containment(commands.items[i]);
+
+        found = each > found ? each : found;
+    }
+    strv_release(&commands);
+    buf_release(&text);
     return found;
 }

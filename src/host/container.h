@@ -9,8 +9,7 @@ enum containment {
     CONTAINMENT_OFFLINE, /* nor even its network */
 };
 
-/* It goes by the words of ARGV, which may be empty, and by those of the script
- * that ARGV[0] names in the current directory. */
+/* Only a runtime that stands where a command does counts; see script.h. */
 enum containment container_guess(char *const *argv);
 
 #endif

@@ -1,5 +1,6 @@
 #include "host/ucx_child.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #ifdef HAVE_UCX
@@ -8,7 +9,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <ucp/api/ucp.h>
@@ -200,11 +200,14 @@ static void station_call(const struct station *station)
 int ucx_child_run(char *const *arguments)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (!dlopen("libucp.so.0", RTLD_NOW | RTLD_GLOBAL))
+    if (!arguments[0] || !arguments[1] ||
+        !dlopen(arguments[1], RTLD_NOW | RTLD_GLOBAL)) {
+        say("absent", "");
         return EXIT_SUCCESS;
+    }
     say("version", UCX(ucp_get_version_string)());
     transports_list();
-    if (arguments[0] && strcmp(arguments[0], "try") == 0) {
+    if (strcmp(arguments[0], "try") == 0) {
         struct station station = {.memory = xcalloc(2, MESSAGE_SIZE)};
 
         station_open(&station);
@@ -223,6 +226,7 @@ int ucx_child_run(char *const *arguments)
 
 int ucx_child_run(char *const *arguments)
 {
+    puts("pcl absent");
     return EXIT_SUCCESS;
 }
 

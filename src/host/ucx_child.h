@@ -3,9 +3,10 @@
  *
  * It writes these lines, among whatever UCX itself prints:
  *
- *     pcl version 1.18.0         first, unless UCX is not installed
+ *     pcl absent                 alone, if UCX is not installed
+ *     pcl version 1.18.0
  *     pcl transport rc_verbs/mlx5_0:1
- *     pcl listed                 and ends here, unless its argument is "try"
+ *     pcl listed                 and ends here, unless it is to "try"
  *     pcl address HEX            it has a worker and registered memory
  *     pcl connected              to the address that it then reads from stdin
  *     pcl failed WHAT            in place of the rest
@@ -15,7 +16,7 @@
 
 #define UCX_CHILD_NAME "pcl-ucx-probe"
 
-/* Its main(). */
+/* Its main().  The ARGUMENTS are "list" or "try", and the library to load. */
 int ucx_child_run(char *const *arguments);
 
 #endif

@@ -29,12 +29,12 @@ static void probe_fail(struct ucx_probe *probe, const char *what)
 static void probe_end(struct ucx_probe *probe)
 {
     struct ucx_result *result = &probe->result;
-    const char *what = "listing transports: it crashed or hung";
+    const char *what = "loading or listing transports: it crashed or hung";
 
     if (result->is_listed)
         what = result->address ? "sending: there was no answer"
                                : "creating a worker: it crashed or hung";
-    if (result->version &&
+    if (!result->is_absent &&
         !(probe->is_thorough ? result->is_connected : result->is_listed))
         probe_fail(probe, what);
     result->is_over = true;
@@ -82,6 +82,7 @@ static void probe_take_line(struct ucx_probe *probe, const char *line)
         string_set_once(&result->address, text);
     else if (text_starts_with(word, "failed"))
         probe_fail(probe, text);
+    result->is_absent |= text_starts_with(word, "absent");
     result->is_listed |= text_starts_with(word, "listed");
     result->is_connected |= text_starts_with(word, "connected");
 }
@@ -98,14 +99,15 @@ static void line_cb(const char *line, void *arg)
 }
 
 struct ucx_probe *ucx_probe_create(struct event_base *loop, char *const *env,
-                                   bool is_thorough, ucx_probe_f callback,
-                                   void *arg)
+                                   const char *library, bool is_thorough,
+                                   ucx_probe_f callback, void *arg)
 {
     struct ucx_probe *probe = xcalloc(1, sizeof(*probe));
     struct strv argv = {0};
 
     strv_append(&argv, UCX_CHILD_NAME);
     strv_append(&argv, is_thorough ? "try" : "list");
+    strv_append(&argv, library ? library : "libucp.so.0");
     probe->is_thorough = is_thorough;
     probe->callback = callback;
     probe->arg = arg;

@@ -12,7 +12,8 @@ struct ucx_probe;
 
 /* What is known so far.  The strings are NULL until then. */
 struct ucx_result {
-    char *version;          /* NULL to the end if UCX is not installed */
+    bool is_absent;
+    char *version;
     struct strv transports; /* "rc_verbs/mlx5_0:1", of those for networks */
     bool is_listed;         /* they are all there */
     char *address;          /* of a worker, with registered memory */
@@ -25,10 +26,11 @@ struct ucx_result {
 typedef void (*ucx_probe_f)(const struct ucx_result *result, void *arg);
 
 /* List the transports that can be opened with ENV, and if IS_THOROUGH go on to
- * make a worker, which lives until the probe is destroyed. */
+ * make a worker, which lives until the probe is destroyed.  LIBRARY is a path,
+ * or NULL to search. */
 struct ucx_probe *ucx_probe_create(struct event_base *loop, char *const *env,
-                                   bool is_thorough, ucx_probe_f callback,
-                                   void *arg);
+                                   const char *library, bool is_thorough,
+                                   ucx_probe_f callback, void *arg);
 void ucx_probe_destroy(struct ucx_probe *probe);
 
 /* Send a message to the worker of another probe, at ADDRESS. */

@@ -231,10 +231,9 @@ const struct placement *canvass_conclude(struct canvass *canvass,
         return NULL;
 
     const struct fabric_case facts = canvass_fabric_case(canvass);
-    const struct wiring wiring = {.fabric = fabric_choose(&facts),
-                                  .has_rdma = fabric_has_rdma(&facts)};
+    const struct wiring wiring = fabric_choose(&facts);
     struct placement_request request = settings->placement;
-    request.leave_nics |= wiring.fabric == FABRIC_TCP;
+    request.leave_nics |= wiring.shuns_rdma;
     canvass_fill_berths(canvass);
     canvass->placement = placement_create(&request, &settings->plan.share,
                                           canvass->plan, canvass->berths);

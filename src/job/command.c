@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/status.h"
+#include "host/network.h"
 #include "ranks/library.h"
 #include "ranks/program.h"
 
@@ -113,9 +114,12 @@ static void command_steer(struct command *command,
         .wiring = wiring,
         .rdma = config->rdma,
         .linkage = &command->linkage,
+        .argv = command->argv,
         .directory = command->directory,
         .asked_fabric = settings->fabric,
         .is_network_asked = settings->network != NULL,
+        .needs_loopback =
+            config->briefing->plan->rank_count > 1 && network_is_isolated(),
         .low_port =
             has_pool_ports ? config->slot->low_port : settings->low_port,
         .high_port =

@@ -41,7 +41,7 @@ static bool exam_needs_ucx(const struct exam *exam)
     const struct command *command = exam->command;
 
     return wiring->fabric == FABRIC_UCX ||
-           (command && command->linkage.has_ucx &&
+           (command && command->linkage.ucx_library &&
             !command->linkage.is_open_mpi) ||
            (command && wiring->has_rdma &&
             command->appetite >= APPETITE_BETWEEN_NODES);
@@ -55,14 +55,15 @@ static void exam_judge_ucx(struct exam *exam)
 
     strv_sort(&transports);
     char *list = strv_join(&transports);
-    if (!result->version) {
+    if (result->is_absent) {
         findings_add(&exam->findings, on,
                      "none was found to ask; an MPI may bring its own");
     } else if (result->failure) {
         on.grade = exam_needs_ucx(exam) ? GRADE_FAILURE : GRADE_WARNING;
         on.cure = UCX_CURE;
         findings_add(&exam->findings, on, "UCX %s failed in %s",
-                     result->version, result->failure);
+                     result->version ? result->version : "itself",
+                     result->failure);
     } else {
         findings_add(&exam->findings, on,
                      "UCX %s opens %s, registers memory and %s",
@@ -129,6 +130,8 @@ static void exam_judge_program(struct exam *exam, const struct error *error)
     } else if (command->linkage.missing.count > 0) {
         char *list = strv_join(&command->linkage.missing);
 
+        /* A wrapper or a container may yet provide another program's. */
+        on.grade = command->linkage.is_stuck ? GRADE_FAILURE : GRADE_WARNING;
         on.cure = "install them or transfer them with the job, and name their "
                   "directory with -x LD_LIBRARY_PATH=DIR";
         findings_add(&exam->findings, on, "these libraries are missing: %s",
@@ -151,8 +154,10 @@ static void exam_start_probe(struct exam *exam, int rank)
                              exam->config.briefing->places[rank], -1, &env);
     else
         strv_extend(&env, environ);
-    exam->probe =
-        ucx_probe_create(exam->config.loop, env.items, true, probed_cb, exam);
+    exam->probe = ucx_probe_create(
+        exam->config.loop, env.items,
+        exam->command ? exam->command->linkage.ucx_library : NULL, true,
+        probed_cb, exam);
     strv_release(&env);
 }
 

@@ -19,7 +19,8 @@ struct routing {
     int host_count;
     struct routes routes;
     unsigned *reached; /* by host, a bit for each route; NULL unless sounded */
-    unsigned reached_by_all;
+    int votes[ROUTES_MAX]; /* how many hosts have each bit */
+    int choice;            /* the first of those with the most */
 };
 
 struct routing *routing_create(struct mesh *mesh, const struct kin *kin,
@@ -34,8 +35,7 @@ struct routing *routing_create(struct mesh *mesh, const struct kin *kin,
                                 .inventories = inventories,
                                 .answers = answers,
                                 .host_of = xcalloc(count, sizeof(int)),
-                                .first_slots = xcalloc(count, sizeof(int)),
-                                .reached_by_all = ~0U};
+                                .first_slots = xcalloc(count, sizeof(int))};
     for (int i = 0; i < (int)count; i++) {
         if (kin[i].network == i) {
             lists[routing->host_count] = &answers[i].addresses;
@@ -102,20 +102,15 @@ void routing_add(struct routing *routing, int slot, struct reader *reader)
     unsigned reached = (unsigned)reader_int(reader, 0, (1 << ROUTES_MAX) - 1);
     int host = routing->host_of[slot];
 
-    if (routing->reached && routing->first_slots[host] == slot) {
-        routing->reached[host] = reached;
-        routing->reached_by_all &= reached;
-    }
-}
-
-/* The first that every host has reached the next by, or else the first. */
-static int routing_choice(const struct routing *routing)
-{
+    if (!routing->reached || routing->first_slots[host] != slot)
+        return;
+    routing->reached[host] = reached;
+    routing->choice = 0;
     for (int i = 0; i < routing->routes.count; i++) {
-        if (routing->reached_by_all >> i & 1)
-            return i;
+        routing->votes[i] += (int)(reached >> i & 1);
+        if (routing->votes[i] > routing->votes[routing->choice])
+            routing->choice = i;
     }
-    return 0;
 }
 
 const struct address *routing_address_of(const struct routing *routing,
@@ -123,7 +118,7 @@ const struct address *routing_address_of(const struct routing *routing,
 {
     return routing->routes.count > 0
                ? routing->routes
-                     .addresses[routing_choice(routing)][routing->host_of[slot]]
+                     .addresses[routing->choice][routing->host_of[slot]]
                : NULL;
 }
 
@@ -140,7 +135,10 @@ static void routing_judge_host(const struct routing *routing, int host,
         findings_add(findings, on,
                      "the hosts have no addresses of one kind that are theirs "
                      "alone");
-    else if (!(routing->reached[host] >> routing_choice(routing) & 1))
+    else if (routing->answers[next].sign.port == 0)
+        findings_add(findings, on, "%s has no free port to be called on",
+                     routing->inventories[next].host);
+    else if (!(routing->reached[host] >> routing->choice & 1))
         findings_add(findings, on, "cannot connect to %s at %s port %d",
                      routing->inventories[next].host,
                      routing_address_of(routing, next)->text,

@@ -268,7 +268,7 @@ static void probed_cb(const struct ucx_result *result, void *arg)
 
     if (!result->is_over)
         return;
-    if (result->version && !ucx_result_has_rdma(result))
+    if (!result->is_absent && !ucx_result_has_rdma(result))
         survey->answer.rdma.state = RDMA_SPURNED;
     survey_send(survey);
 }
@@ -289,8 +289,8 @@ int survey_take(struct survey *survey, struct error *error)
     /* Under a low limit UCX would fail for a reason that we know already. */
     if (survey->question.wants_ucx && rdma_is_for_ucx(&answer->rdma) &&
         !rdma_lacks_memlock(&answer->rdma))
-        survey->probe = ucx_probe_create(survey->loop, survey->env.items, false,
-                                         probed_cb, survey);
+        survey->probe = ucx_probe_create(survey->loop, survey->env.items, NULL,
+                                         false, probed_cb, survey);
     else
         survey_send(survey);
     return 0;

@@ -31,7 +31,7 @@ static struct extremes case_extremes(const struct fabric_case *facts)
     return found;
 }
 
-bool fabric_has_rdma(const struct fabric_case *facts)
+static bool fabric_has_rdma(const struct fabric_case *facts)
 {
     /* The ranks may bring a better UCX than the one that we asked. */
     return case_extremes(facts).worst >= RDMA_SPURNED;
@@ -39,17 +39,21 @@ bool fabric_has_rdma(const struct fabric_case *facts)
 
 /* Open MPI aborts if hosts choose differently, and UCX fails on a low limit
  * even where one node would never send a byte through the port. */
-enum fabric fabric_choose(const struct fabric_case *facts)
+struct wiring fabric_choose(const struct fabric_case *facts)
 {
     struct extremes found = case_extremes(facts);
+    bool is_needless = found.lacks_memlock && !facts->ignore_memlock &&
+                       facts->plan->island_count == 1;
+    bool shuns = found.best >= RDMA_SPURNED &&
+                 (facts->asked == FABRIC_TCP || found.worst < RDMA_SPURNED ||
+                  is_needless);
 
-    if (facts->asked != FABRIC_AUTO || found.best < RDMA_SPURNED)
-        return facts->asked;
-    return found.worst < RDMA_SPURNED ||
-                   (found.lacks_memlock && !facts->ignore_memlock &&
-                    facts->plan->island_count == 1)
-               ? FABRIC_TCP
-               : FABRIC_AUTO;
+    return (struct wiring){
+        .fabric =
+            shuns && facts->asked == FABRIC_AUTO ? FABRIC_TCP : facts->asked,
+        .shuns_rdma = shuns,
+        .has_rdma = fabric_has_rdma(facts),
+    };
 }
 
 static enum grade case_grade_low_memlock(const struct fabric_case *facts,

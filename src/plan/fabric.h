@@ -15,11 +15,8 @@ struct fabric_case {
     bool ignore_memlock;
 };
 
-/* Does every slot with a rank have a port that it may open? */
-bool fabric_has_rdma(const struct fabric_case *facts);
-
-/* What was asked, or TCP where MPI would otherwise stumble over RDMA. */
-enum fabric fabric_choose(const struct fabric_case *facts);
+/* All of a slot's wiring that is the same for every slot. */
+struct wiring fabric_choose(const struct fabric_case *facts);
 
 /* Add the memlock and fabric findings, for ranks with that APPETITE. */
 void fabric_judge(const struct fabric_case *facts, enum appetite appetite,

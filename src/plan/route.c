@@ -39,7 +39,8 @@ static void search_drop_duplicates(const struct search *search)
         for (int i = 0; i < search->hosts[host]->count; i++) {
             owners[count++] =
                 (struct owner){search->hosts[host]->items[i].text, host, i};
-            search->usable[host] |= 1U << i;
+            search->usable[host] |=
+                (uint32_t)!search->hosts[host]->items[i].is_secondary << i;
         }
     }
     qsort(owners, count, sizeof(*owners), owners_compare);

@@ -13,9 +13,10 @@ struct routes {
     int count;
 };
 
-/* The best first.  An address that two HOSTS claim is in none, and a bridge's
- * only if the batch system uses it or the host has nothing else.  So there may
- * be no route. */
+/* The best first.  An address that two HOSTS claim is in none, nor a secondary
+ * one, since MPI is given the interface and takes its first; a bridge's only if
+ * the batch system uses it or the host has nothing else.  So there may be no
+ * route. */
 struct routes routes_find(const struct addresses *const *hosts, int count);
 void routes_release(struct routes *routes);
 

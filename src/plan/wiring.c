@@ -4,6 +4,7 @@ void wiring_pack(const struct wiring *wiring, struct buf *out)
 {
     addresses_pack(&wiring->network, out);
     buf_pack_int(out, (int)wiring->fabric);
+    buf_pack_int(out, wiring->shuns_rdma);
     buf_pack_int(out, (int)wiring->hazard);
     buf_pack_int(out, wiring->has_rdma);
 }
@@ -12,6 +13,7 @@ void wiring_unpack(struct wiring *wiring, struct reader *reader)
 {
     addresses_unpack(&wiring->network, reader);
     wiring->fabric = (enum fabric)reader_int(reader, FABRIC_AUTO, FABRIC_TCP);
+    wiring->shuns_rdma = reader_bool(reader);
     wiring->hazard =
         (enum hazard)reader_int(reader, HAZARD_NONE, HAZARD_SHARED_MEMORY);
     wiring->has_rdma = reader_bool(reader);

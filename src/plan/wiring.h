@@ -18,6 +18,7 @@ enum appetite {
 struct wiring {
     struct addresses network; /* the one for TCP, or none to leave it to MPI */
     enum fabric fabric;       /* the user's, or TCP if RDMA cannot be had */
+    bool shuns_rdma;          /* some ranks have it, and must not use it */
     enum hazard hazard;
     bool has_rdma; /* every host with a rank has a usable port */
 };

@@ -9,7 +9,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "host/network.h"
 
 struct environment {
     struct environment_config config;
@@ -228,11 +227,6 @@ static void environment_steer_mpi(struct environment *environment)
     if (environment->slot->is_oversubscribed)
         environment_default(environment, "OMPI_MCA_mpi_oversubscribe", "1",
                             "the host has more ranks than CPUs");
-    if (config->plan->rank_count > 1 &&
-        !strv_getenv(&environment->variables, "OMPI_MCA_btl_tcp_if_exclude") &&
-        network_is_isolated())
-        environment_default(environment, "OMPI_MCA_btl_tcp_if_include", "lo",
-                            "the host has no other interface");
 }
 
 struct environment *environment_create(const struct environment_config *config)

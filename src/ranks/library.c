@@ -76,12 +76,32 @@ static void linkage_add_line(struct linkage *linkage, char *line)
         if (!strv_contains(&linkage->missing, line))
             strv_append(&linkage->missing, line);
         linkage->lacks_mpi |= is_mpi;
-    } else if (is_mpi && !linkage->mpi_library && address > path) {
-        linkage->mpi_library = xstrndup(path, (size_t)(address - path) - 1);
+    } else if (address > path) {
+        address[-1] = '\0';
+        if (is_mpi && !linkage->mpi_library)
+            linkage->mpi_library = xstrdup(path);
+        if (text_starts_with(line, "libucp.") && !linkage->ucx_library)
+            linkage->ucx_library = xstrdup(path);
     }
     linkage->is_open_mpi |= text_starts_with(line, "libopen-pal");
-    linkage->has_ucx |= text_starts_with(line, "libucp.");
+    linkage->has_verbs |= text_starts_with(line, "libibverbs.");
     linkage->has_libfabric |= text_starts_with(line, "libfabric.");
+}
+
+/* LINE may be "./app: /lib/libc.so.6: version `GLIBC_2.38' not found (...)". */
+static void linkage_add_complaint(struct linkage *linkage, char *line)
+{
+    char *version = strstr(line, ": version `");
+
+    if (!version || !strstr(version, "' not found"))
+        return;
+    *version = '\0';
+    version += strlen(": version `");
+    char *text = xasprintf("%s with %.*s", basename(line),
+                           (int)strcspn(version, "'"), version);
+    if (!strv_contains(&linkage->missing, text))
+        strv_append(&linkage->missing, text);
+    free(text);
 }
 
 static void linkage_add_listing(struct linkage *linkage, const char *listing)
@@ -89,8 +109,10 @@ static void linkage_add_listing(struct linkage *linkage, const char *listing)
     struct strv lines = {0};
 
     strv_split(&lines, listing, "\n\t");
-    for (size_t i = 0; i < lines.count; i++)
+    for (size_t i = 0; i < lines.count; i++) {
+        linkage_add_complaint(linkage, lines.items[i]);
         linkage_add_line(linkage, lines.items[i]);
+    }
     strv_release(&lines);
 }
 
@@ -98,6 +120,7 @@ void linkage_release(struct linkage *linkage)
 {
     strv_release(&linkage->missing);
     free(linkage->mpi_library);
+    free(linkage->ucx_library);
     *linkage = (struct linkage){0};
 }
 
@@ -117,8 +140,8 @@ static struct buf loader_ask(const char *loader, const char *program,
     strv_append(&trace, program);
     strv_extend(&tracing, env->items);
     strv_setenv(&tracing, "LD_TRACE_LOADED_OBJECTS", "1");
-    if (command_capture(verify.items, env->items, &listing) == 0)
-        command_capture(trace.items, tracing.items, &listing);
+    if (command_capture(verify.items, env->items, false, &listing) == 0)
+        command_capture(trace.items, tracing.items, true, &listing);
     strv_release(&tracing);
     strv_release(&trace);
     strv_release(&verify);
@@ -144,8 +167,10 @@ struct linkage library_examine(const struct library_query *query,
         struct buf listing = loader_ask(loader, programs.items[i], env);
 
         has_mpi = strstr(buf_text(&listing), "\t" LIBRARY_MPI_PREFIX) != NULL;
-        if (has_mpi || strcmp(programs.items[i], query->path) == 0)
+        bool is_own = strcmp(programs.items[i], query->path) == 0;
+        if (has_mpi || is_own)
             linkage_add_listing(&linkage, buf_text(&listing));
+        linkage.is_stuck |= is_own && linkage.missing.count > 0;
         buf_release(&listing);
     }
     strv_release(&names);

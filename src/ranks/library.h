@@ -22,11 +22,13 @@ struct library_query {
 /* What the dynamic loader says of the program and, if that has no MPI, of the
  * first other that has.  It owns its members; a zeroed one says nothing. */
 struct linkage {
-    struct strv missing; /* the libraries that it cannot find */
-    bool lacks_mpi;      /* one of those is MPI */
-    char *mpi_library;   /* its path, or NULL */
+    struct strv missing; /* the libraries and versions that it cannot find */
+    bool is_stuck;  /* some are the program's own, which no wrapper will find */
+    bool lacks_mpi; /* one of those is MPI */
+    char *mpi_library; /* its path, or NULL */
     bool is_open_mpi;
-    bool has_ucx;
+    char *ucx_library; /* its path, or NULL */
+    bool has_verbs;
     bool has_libfabric;
 };
 

@@ -3,18 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ranks/appetite.h"
 #include "ranks/mca.h"
 #include "ranks/steer_network.h"
 #include "ranks/tuner.h"
 
 #define PML "OMPI_MCA_pml"
 #define BTL "OMPI_MCA_btl"
-#define UCX_RDMA "ib,rc,ud,dc"
 
 static void steer_to_tcp(const struct tuner *tuner,
                          const struct steer_config *config)
 {
-    const struct addresses *network = &config->wiring->network;
     const char *why = "the job uses TCP";
 
     if (config->asked_fabric == FABRIC_TCP)
@@ -23,12 +22,17 @@ static void steer_to_tcp(const struct tuner *tuner,
     tuner_exclude(tuner, PML, "ucx,cm", why);
     tuner_exclude(tuner, BTL, "openib,ofi,uct,usnic", why);
     tuner_exclude(tuner, "OMPI_MCA_osc", "ucx", why);
-    /* With UCX_TLS=^ib it would still wire up through the port. */
-    if (config->rdma->ports.count > 0)
-        tuner_default(tuner, "UCX_NET_DEVICES",
-                      network->count > 0 ? network->items[0].interface : "lo",
-                      why);
     tuner_default(tuner, "FI_PROVIDER", "tcp", why);
+}
+
+/* With UCX_TLS=^ib it would still wire up through the port. */
+static void steer_off_ports(const struct tuner *tuner,
+                            const struct addresses *network)
+{
+    const char *why = "the job is not to use RDMA";
+
+    tuner_default(tuner, "UCX_NET_DEVICES",
+                  network->count > 0 ? network->items[0].interface : "lo", why);
     tuner_default(tuner, "NCCL_IB_DISABLE", "1", why);
 }
 
@@ -47,10 +51,10 @@ static void steer_to_ucx(const struct tuner *tuner,
     tuner_default(tuner, "OMPI_MCA_pml_ucx_tls", "any", why);
     tuner_default(tuner, "OMPI_MCA_pml_ucx_devices", "any", why);
     steer_off_rival_btls(tuner);
-    if (config->wiring->has_rdma)
+    if (config->wiring->has_rdma && !config->wiring->shuns_rdma)
         tuner_default(tuner, "I_MPI_OFI_PROVIDER", "mlx", why);
     /* MPICH aborts at the name of a module that it lacks. */
-    if (config->linkage->has_ucx)
+    if (config->linkage->ucx_library)
         tuner_default(tuner, "MPIR_CVAR_CH4_NETMOD", "ucx", why);
 }
 
@@ -65,8 +69,8 @@ static void steer_to_ofi(const struct tuner *tuner,
     tuner_exclude(tuner, "OMPI_MCA_osc", "ucx", why);
     if (config->linkage->has_libfabric)
         tuner_default(tuner, "MPIR_CVAR_CH4_NETMOD", "ofi", why);
-    if (config->wiring->has_rdma || rdma_host_has_slingshot() ||
-        tuner_get(tuner, "FI_PROVIDER")[0] ||
+    if ((config->wiring->has_rdma && !config->wiring->shuns_rdma) ||
+        rdma_host_has_slingshot() || tuner_get(tuner, "FI_PROVIDER")[0] ||
         tuner_get(tuner, "OMPI_MCA_mtl_ofi_provider_exclude")[0])
         return;
     why = "--fabric ofi, without RDMA";
@@ -79,7 +83,8 @@ static bool open_mpi_can_use_ucx(const struct tuner *tuner,
                                  const struct linkage *linkage)
 {
     return tuner_allows(tuner, PML, "ucx") &&
-           (linkage->has_ucx || mca_has_ucx_component(linkage->mpi_library));
+           (linkage->ucx_library ||
+            mca_has_ucx_component(linkage->mpi_library));
 }
 
 static void steer_around(const struct tuner *tuner, enum hazard hazard)
@@ -112,50 +117,6 @@ static void steer_for_containers(const struct tuner *tuner,
     tuner_exclude(tuner, "OMPI_MCA_osc", "sm", why);
     steer_around(tuner, HAZARD_SHARED_MEMORY);
     tuner_default(tuner, "MPIR_CVAR_NOLOCAL", "1", why);
-}
-
-static bool open_mpi_keeps_off_rdma(const struct tuner *tuner,
-                                    const struct linkage *linkage)
-{
-    if (strcmp(tuner_get(tuner, PML), "ob1") == 0)
-        return !tuner_demands(tuner, BTL, "openib,uct,ofi");
-    /* As Debian ships it. */
-    return linkage->is_open_mpi && !tuner_allows(tuner, PML, "ucx") &&
-           !tuner_allows(tuner, "OMPI_MCA_mtl", "ofi,psm") &&
-           !tuner_allows(tuner, BTL, "openib") &&
-           !tuner_allows(tuner, BTL, "ofi");
-}
-
-static bool settings_rule_out_rdma(const struct tuner *tuner,
-                                   const struct linkage *linkage)
-{
-    const char *devices = tuner_get(tuner, "UCX_NET_DEVICES");
-    bool is_mpich = linkage->mpi_library && !linkage->is_open_mpi;
-
-    if (!is_mpich && open_mpi_keeps_off_rdma(tuner, linkage))
-        return true;
-    return !tuner_allows(tuner, "UCX_TLS", UCX_RDMA) ||
-           (devices[0] && !strchr(devices, ':') &&
-            strcmp(devices, "all") != 0) ||
-           (tuner_demands(tuner, "FI_PROVIDER", "tcp,sockets,net") &&
-            !tuner_demands(tuner, PML, "ucx") && !linkage->has_ucx);
-}
-
-static enum appetite settings_appetite(const struct tuner *tuner,
-                                       const struct steer_config *config)
-{
-    bool names_rdma = tuner_demands(tuner, "UCX_TLS", UCX_RDMA);
-
-    if (config->asked_fabric == FABRIC_TCP ||
-        settings_rule_out_rdma(tuner, config->linkage))
-        return APPETITE_NONE;
-    if (names_rdma && !tuner_demands(tuner, "UCX_TLS", "sm,shm,mm,posix,sysv"))
-        return APPETITE_ALWAYS;
-    return names_rdma || config->asked_fabric != FABRIC_AUTO ||
-                   config->linkage->mpi_library ||
-                   tuner_demands(tuner, PML, "ucx")
-               ? APPETITE_BETWEEN_NODES
-               : APPETITE_UNKNOWN;
 }
 
 static bool ports_are_mellanox(const struct rdma *rdma)
@@ -196,14 +157,15 @@ static void result_doubt_asked(struct steer_result *result,
         [FABRIC_UCX] = "ucx", [FABRIC_OFI] = "cm", [FABRIC_TCP] = "ob1"};
     const struct linkage *linkage = config->linkage;
     enum fabric asked = config->asked_fabric;
+    bool has_ucx = linkage->ucx_library != NULL;
 
     if (linkage->is_open_mpi && !tuner_allows(tuner, PML, pmls[asked])) {
         result->doubt = "--fabric gives way to the pml that a variable or a "
                         "configuration file of Open MPI chooses";
         result->cure = "remove that, or set OMPI_MCA_pml";
     } else if (!linkage->is_open_mpi && asked != FABRIC_TCP &&
-               linkage->has_ucx != linkage->has_libfabric &&
-               linkage->has_ucx != (asked == FABRIC_UCX)) {
+               has_ucx != linkage->has_libfabric &&
+               has_ucx != (asked == FABRIC_UCX)) {
         result->doubt = "--fabric has no effect, since this MPI was built for "
                         "the other of UCX and OFI";
         result->cure = "use another build, or leave the option out";
@@ -215,6 +177,8 @@ static void steer_fabric(const struct tuner *tuner,
 {
     enum fabric fabric = config->wiring->fabric;
 
+    if (config->wiring->shuns_rdma)
+        steer_off_ports(tuner, &config->wiring->network);
     if (fabric == FABRIC_TCP)
         steer_to_tcp(tuner, config);
     else if (fabric == FABRIC_UCX)
@@ -232,7 +196,8 @@ bool steer_is_needless(const struct steer_config *config)
 
     return wiring->network.count == 0 && wiring->fabric == FABRIC_AUTO &&
            !wiring->has_rdma && wiring->hazard == HAZARD_NONE &&
-           !config->low_port && config->containment == CONTAINMENT_NONE;
+           !config->low_port && !config->needs_loopback &&
+           config->containment == CONTAINMENT_NONE;
 }
 
 struct steer_result steer(struct environment *environment,
@@ -240,10 +205,19 @@ struct steer_result steer(struct environment *environment,
 {
     struct tuner tuner = tuner_open(environment, config->linkage->mpi_library,
                                     config->directory);
-    struct steer_result result = {0};
+    struct steer_result result = {.appetite = APPETITE_NONE};
+    bool is_exclusive = appetite_is_exclusive(&tuner);
 
+    /* An image has its own Open MPI, and its own files. */
+    if (config->containment != CONTAINMENT_NONE &&
+        !config->linkage->is_open_mpi)
+        strv_release(&tuner.mca_files);
     steer_fabric(&tuner, config);
-    result.appetite = settings_appetite(&tuner, config);
+    if (config->asked_fabric != FABRIC_TCP)
+        result.appetite =
+            is_exclusive ? APPETITE_ALWAYS
+                         : appetite_of(&tuner, config->linkage,
+                                       config->asked_fabric != FABRIC_AUTO);
     if (config->asked_fabric != FABRIC_AUTO)
         result_doubt_asked(&result, &tuner, config);
     else if (config->wiring->has_rdma &&

@@ -15,10 +15,12 @@ struct steer_config {
     const struct wiring *wiring;
     const struct rdma *rdma;
     const struct linkage *linkage;
+    char *const *argv;
     const char *directory; /* where the ranks start */
     enum fabric asked_fabric;
     bool is_network_asked;
-    int low_port; /* or 0 */
+    bool needs_loopback; /* several ranks, and no other interface */
+    int low_port;        /* or 0 */
     int high_port;
     enum containment containment;
 };

@@ -1,21 +1,76 @@
 #include "ranks/steer_network.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include "host/script.h"
 
 #define INCLUDE "OMPI_MCA_btl_tcp_if_include"
 #define EXCLUDE "OMPI_MCA_btl_tcp_if_exclude"
 
 static const char why[] = "the job's network";
 
-/* Open MPI refuses to have both lists. */
-static void steer_open_mpi(const struct tuner *tuner,
-                           const struct address *address, bool is_asked)
+/* Append to NAMES the host's interfaces that they lack, but for ADDRESS's. */
+static void names_add_rivals(struct strv *names, const struct address *address)
 {
-    if (is_asked && tuner_is_from_file(tuner, EXCLUDE))
-        environment_set(tuner->environment, EXCLUDE, "", "--network");
-    if (tuner_get(tuner, EXCLUDE)[0] || tuner_get(tuner, INCLUDE)[0])
+    struct addresses all =
+        addresses_list(&(struct address_filter){.wanted = "*"});
+
+    for (int i = 0; i < all.count; i++) {
+        const char *name = all.items[i].interface;
+
+        if (strcmp(name, address->interface) != 0 &&
+            !strv_contains(names, name))
+            strv_append(names, name);
+    }
+}
+
+static bool command_chooses_interfaces(char *const *argv)
+{
+    struct buf text = {0};
+
+    script_gather(argv, &text);
+    bool chooses = strstr(buf_text(&text), "btl_tcp_if_") != NULL;
+    buf_release(&text);
+    return chooses;
+}
+
+/* Open MPI aborts if it is given both lists, wherever they come from.  So we
+ * extend the one that is there, and start none that a script might rival or
+ * that a host with one interface does not need. */
+static void steer_open_mpi_interface(const struct tuner *tuner,
+                                     const struct steer_config *config)
+{
+    const struct address *address = &config->wiring->network.items[0];
+    struct strv old = {0};
+    struct strv names = {0};
+
+    strv_split(&old, tuner_get(tuner, EXCLUDE), ",");
+    for (size_t i = 0; i < old.count; i++) {
+        if (strcmp(old.items[i], address->interface) != 0)
+            strv_append(&names, old.items[i]);
+    }
+    bool is_overruled = names.count < old.count && !config->is_network_asked;
+    names_add_rivals(&names, address);
+    char *list = strv_join(&names);
+    if (old.count > 0 && !is_overruled)
+        environment_set(tuner->environment, EXCLUDE, list, why);
+    else if (old.count == 0 && strcmp(list, "lo") != 0 &&
+             !command_chooses_interfaces(config->argv))
+        tuner_default(tuner, INCLUDE, address->interface, why);
+    free(list);
+    strv_release(&names);
+    strv_release(&old);
+}
+
+static void steer_open_mpi(const struct tuner *tuner,
+                           const struct steer_config *config)
+{
+    const struct address *address = &config->wiring->network.items[0];
+
+    if (tuner_get(tuner, INCLUDE)[0])
         return;
-    tuner_default(tuner, INCLUDE, address->interface, why);
+    steer_open_mpi_interface(tuner, config);
     tuner_default(tuner, "OMPI_MCA_btl_tcp_disable_family",
                   address_is_v6(address) ? "4" : "6", why);
     if (address_is_v6(address))
@@ -37,8 +92,13 @@ static void steer_ucx(const struct tuner *tuner, const struct address *address,
     /* The ranks' UCX may have a use for ports that ours has not. */
     if (rdma->state != RDMA_SPURNED)
         tuner_default(tuner, "UCX_NET_DEVICES", list, why);
-    if (address_is_v6(address))
+    if (address_is_v6(address) && tuner_allows(tuner, "UCX_TLS", "tcp"))
         tuner_default(tuner, "UCX_TCP_AF_PRIO", "inet6", why);
+    if (address->is_bridge) {
+        tuner_default(tuner, "UCX_TCP_BRIDGE_ENABLE", "y", why);
+        tuner_default(tuner, "UCX_WARN_UNUSED_ENV_VARS", "n",
+                      "older releases lack that setting");
+    }
     free(list);
     strv_release(&devices);
 }
@@ -52,7 +112,7 @@ static void steer_interface(const struct tuner *tuner,
     const struct address *address = &config->wiring->network.items[0];
     char *exactly = xasprintf("=%s", address->interface);
 
-    steer_open_mpi(tuner, address, config->is_network_asked);
+    steer_open_mpi(tuner, config);
     steer_ucx(tuner, address, config->rdma);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         tuner_default(tuner, names[i], address->interface, why);
@@ -74,7 +134,6 @@ static void steer_ports(const struct tuner *tuner, int low, int high)
         {"OMPI_MCA_btl_tcp_port_range_v4", count},
         {"OMPI_MCA_btl_tcp_port_min_v6", first},
         {"OMPI_MCA_btl_tcp_port_range_v6", count},
-        {"UCX_TCP_PORT_RANGE", dashed},
         {"FI_TCP_PORT_LOW_RANGE", first},
         {"FI_TCP_PORT_HIGH_RANGE", last},
         {"MPIR_CVAR_CH3_PORT_RANGE", coloned},
@@ -82,6 +141,9 @@ static void steer_ports(const struct tuner *tuner, int low, int high)
 
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         tuner_default(tuner, settings[i][0], settings[i][1], "the job's ports");
+    /* UCX warns of a setting for a transport that it has not loaded. */
+    if (tuner_allows(tuner, "UCX_TLS", "tcp"))
+        tuner_default(tuner, "UCX_TCP_PORT_RANGE", dashed, "the job's ports");
     free(coloned);
     free(dashed);
     free(count);
@@ -93,6 +155,9 @@ void steer_network(const struct tuner *tuner, const struct steer_config *config)
 {
     if (config->wiring->network.count > 0)
         steer_interface(tuner, config);
+    else if (config->needs_loopback && !tuner_get(tuner, EXCLUDE)[0] &&
+             !command_chooses_interfaces(config->argv))
+        tuner_default(tuner, INCLUDE, "lo", "the host has no other interface");
     if (config->low_port)
         steer_ports(tuner, config->low_port, config->high_port);
 }

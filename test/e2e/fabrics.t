@@ -69,7 +69,7 @@ test_a_low_hard_limit_stops_a_job_that_would_use_rdma() {
 test_a_job_that_needs_no_rdma_is_not_refused() {
     local setting
     build_mpi mpich mpi_check
-    for setting in --fabric=tcp -x=UCX_TLS=tcp,self -x=UCX_NET_DEVICES=lo -n=1; do
+    for setting in --fabric=tcp -x=UCX_TLS={tcp,^rc\,ud\,dc} -x=UCX_NET_DEVICES=lo -n=1; do
         start_hosts 'up up' $setting true ./mpi_check
         finish 0
         expect_lines 0 memlock err.0
@@ -79,6 +79,23 @@ test_a_job_that_needs_no_rdma_is_not_refused() {
     expect_lines 0 memlock err.0
     start_hosts 'up up' true
     finish 0
+    expect_message 'memlock limit is 64 KiB' err.0
+}
+
+test_the_memlock_verdict_follows_the_stack_in_use() {
+    local settings
+    build_mpi openmpi mpi_check
+    for settings in '0 -x OMPI_MCA_pml=^ucx,cm' '0 --fabric ofi -x FI_PROVIDER=tcp' \
+        '125 --fabric ofi -x FI_PROVIDER=verbs -x UCX_TLS=tcp' '125 --fabric ucx -x FI_PROVIDER=tcp'; do
+        read -ra settings <<<"$settings"
+        start_hosts 'up up' "${settings[@]:1}" true ./mpi_check
+        finish "${settings[0]}"
+    done
+    start_hosts up --per-slot 2 -x UCX_TLS=rc,self true
+    finish 125
+    start_hosts 'up none' --fabric ucx sh -c 'echo $OMPI_MCA_pml $UCX_NET_DEVICES'
+    finish 0
+    expect_sorted out.0 'ucx lo' 'ucx lo'
 }
 
 test_a_fall_back_to_tcp_is_explained_once() {
@@ -110,10 +127,25 @@ test_mpich_runs_under_any_fabric() {
         launch 0 "${APART[@]}" --fabric $fabric ./mpi_check
         expect_lines 2 . out
     done
+    launch 0 -n 1 --fabric ucx sh -c 'echo $MPIR_CVAR_CH4_NETMOD' ./mpi_check
+    expect_sorted out "$(ldd mpi_check | grep -q libucp && echo ucx)"
+}
+
+# Open MPI aborts if it is given a list to include and one to exclude.
+test_anyones_choice_of_interfaces_still_runs() {
+    build_mpi openmpi mpi_check
+    printf '#!/bin/sh\nOMPI_MCA_btl_tcp_if_exclude=docker0 exec "$@"\n' >wrapper
+    chmod +x wrapper
+    launch 0 "${APART[@]}" --network lo ./wrapper ./mpi_check
+    expect_lines 2 'ok$' out
+    mkdir .openmpi
+    echo 'btl_tcp_if_exclude = lo,docker0' >.openmpi/mca-params.conf
+    HOME=$PWD launch 0 "${APART[@]}" --network lo ./mpi_check
+    expect_lines 2 'ok$' out
 }
 
 test_the_users_and_the_sites_settings_win() {
-    local show=(sh -c 'echo $OMPI_MCA_pml/$OMPI_MCA_btl/$OMPI_MCA_btl_tcp_if_include/$FI_TCP_IFACE')
+    local show=(sh -c 'echo $OMPI_MCA_pml/$OMPI_MCA_btl/$(env | sed -n "s/.*_if_include=//p")/$FI_TCP_IFACE')
     build_mpi openmpi mpi_check
     export OPAL_SYSCONFDIR=$PWD
     printf '%s\n' '# pml = cm' 'pml = ^ucx' 'btl = ^usnic' >openmpi-mca-params.conf
@@ -156,6 +188,14 @@ test_check_names_missing_libraries_and_programs() {
     expect_equal "$(jq .ok out)" false
     expect_message '--check found that the job could not run'
     launch 0 --check -x LD_LIBRARY_PATH=. ./app
+    launch 0 --check env LD_LIBRARY_PATH=. ./app
+    echo 'V2 { f; };' >versions
+    echo 'void f(void) {}' | cc -shared -fPIC -x c -o libgone.so - -Wl,--version-script=versions
+    echo 'void f(void); int main(void) { f(); }' | cc -x c -o app - -L. -lgone
+    echo 'V1 { f; };' >versions
+    echo 'void f(void) {}' | cc -shared -fPIC -x c -o libgone.so - -Wl,--version-script=versions
+    launch 125 --check -x LD_LIBRARY_PATH=. ./app
+    expect_lines 1 'missing: libgone.so with V2' out
     launch 125 --check --json ./nonesuch
     expect_lines 1 '^failure .*cannot find the program.*; check its name' <(finding program)
 }
@@ -174,6 +214,10 @@ test_check_folds_hosts_with_equal_findings() {
 test_check_reports_what_ucx_cannot_do() {
     launch 125 --check --json --fabric ucx -x UCX_TLS=nonesuch
     expect_lines 1 '^failure .*UCX [0-9.]+ failed in starting: .*ucx_info' <(finding ucx)
+    echo 'void _exit(int); __attribute__((constructor)) void f(void) { _exit(1); }' |
+        cc -shared -fPIC -x c -o libucp.so.0 -
+    launch 125 --check --json --fabric ucx -x LD_LIBRARY_PATH=.
+    expect_lines 1 '^failure .*crashed or hung' <(finding ucx)
 }
 
 test_ucx_is_neither_needed_nor_loaded() {
@@ -206,6 +250,8 @@ exec unshare -rmipf sh -ec 'mount -t tmpfs tmpfs /dev/shm; exec ./mpi_check no-w
 END
     chmod +x contained
     for family in openmpi mpich; do
+        # Over TCP its MPI_Finalize can hang; see docs/testing.md.
+        [[ $family != mpich ]] || pkg-config --atleast-version=4.2 mpich || continue
         build_mpi $family mpi_check
         launch 0 -n 3 ./contained
         expect_lines 3 'of 3 .* ok$' out

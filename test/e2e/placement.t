@@ -267,9 +267,9 @@ test_ranks_get_the_launchers_topology() {
 
 # UCX warns of the port, which is not there, and is left with TCP's interface.
 test_a_narrowed_ucx_keeps_tcp() {
-    build_mpi mpich mpi_check
+    build_mpi openmpi mpi_check
     be_machine '1x1x2x1 ib@0.0'
-    launch 0 --slots 2 --separate-slots --bind-to core -x UCX_TLS=tcp,self sh -c \
+    launch 0 --slots 2 --separate-slots --bind-to core --fabric ucx -x UCX_TLS=tcp,self sh -c \
         'echo $UCX_NET_DEVICES; exec env -u HWLOC_XMLFILE ./mpi_check'
     expect_lines 2 '^mlx5_0:1,' out
     expect_lines 2 'of 2 .* ok$' out

@@ -359,7 +359,7 @@ static void sample_survey(struct buf *input)
     survey_answer_pack(
         &(struct survey_answer){
             .holdings = holdings,
-            .addresses = {{{"eth0", "10.0.0.1", 24, false, true}}, 1},
+            .addresses = {{{"eth0", "10.0.0.1", 24, false, false, true}}, 1},
             .hardware = &(struct hardware){(int[3]){0}, cpus, &card, &port, 3,
                                            2, 1, 1}},
         true, input);
@@ -385,7 +385,7 @@ static bool run_survey(const struct buf *input)
                                        answer.holdings.mask));
         struct routes routes =
             routes_find((const struct addresses *[]){&answer.addresses}, 1);
-        assert((routes.count > 0) == (answer.addresses.count > 0));
+        assert(routes.count <= answer.addresses.count);
         routes_release(&routes);
         free(chart_as_text(placement));
         free(chart_as_json(placement));

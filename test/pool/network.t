@@ -84,6 +84,16 @@ test_a_second_network_is_used_when_htcondors_is_shut_excluded_or_not_wanted() {
     expect_lines 3 '^eth0$' out.0
 }
 
+test_a_bridge_is_used_when_it_is_asked_for() {
+    UNDO+=("on_each ip link del br0")
+    add_network port0 10.215.0.%N/24
+    on_each ip link add br0 up type bridge
+    on_each ip address flush dev port0
+    on_each ip link set port0 master br0
+    on_each ip address add 10.215.0.%N/24 dev br0
+    every_mpi br0 '--network br0'
+}
+
 test_a_firewall_opens_only_the_pools_ports() {
     configure 'IN_LOWPORT = 9700' 'IN_HIGHPORT = 9739' 'OUT_LOWPORT = 20000' 'OUT_HIGHPORT = 29999'
     between_nodes 'tcp dport != 9700-9739 drop'

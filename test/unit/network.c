@@ -10,14 +10,16 @@
 
 enum { HOSTS = 3 };
 
-/* WORD is "10.0.0.1/24", after a "*" if it is preferred or a "#" for a bridge.
+/* WORD is "10.0.0.1/24", after a "*" if it is preferred, a "#" for a bridge or
+ * a "+" if it is secondary.
  */
 static struct address address_of(const char *word)
 {
     struct address address = {.is_preferred = strchr(word, '*') != NULL,
-                              .is_bridge = strchr(word, '#') != NULL};
+                              .is_bridge = strchr(word, '#') != NULL,
+                              .is_secondary = strchr(word, '+') != NULL};
 
-    word += strspn(word, "*#");
+    word += strspn(word, "*#+");
     snprintf(address.text, sizeof(address.text), "%.*s",
              (int)strcspn(word, "/"), word);
     text_to_int(strchr(word, '/') + 1, 0, 128, &address.prefix);
@@ -80,6 +82,8 @@ static void bridges_and_doubled_addresses_are_passed_over(void **state)
                  "1.0.0.1 1.0.0.2");
     check_routes("#9.0.0.1/8; 9.0.0.2/8", "9.0.0.1 9.0.0.2");
     check_routes("*#9.0.0.1/8 1.0.0.1/8; *9.0.0.2/8", "9.0.0.1 9.0.0.2");
+    check_routes("+9.0.0.1/8 1.0.0.1/8; +9.0.0.2/8 1.0.0.2/8",
+                 "1.0.0.1 1.0.0.2");
     check_routes("9.0.0.1/8; 9.0.0.1/8", "");
 }
 
@@ -115,6 +119,10 @@ static void a_container_is_told_by_its_command(void **state)
     check_guess("singularity|-s|exec|-B|/x|-eC|a.sif|app", CONTAINMENT_FULL);
     check_guess("sh|-c|cd x; apptainer run --pid a.sif", CONTAINMENT_FULL);
     check_guess("apptainer|exec|--net|a.sif|app", CONTAINMENT_OFFLINE);
+    check_guess("echo|please|unshare|--net|later", CONTAINMENT_NONE);
+    check_guess("sh|-c|echo hi # was: x; bwrap x", CONTAINMENT_NONE);
+    check_guess("env|A=1|timeout|5|unshare|-rn|app", CONTAINMENT_OFFLINE);
+    check_guess("apptainer|exec|-B/scratch/bin|a.sif", CONTAINMENT_LIGHT);
     check_guess("unshare|-r|app|-i", CONTAINMENT_LIGHT);
     check_guess("apptainer|exec|a.sif|app|-i|--net", CONTAINMENT_LIGHT);
 }

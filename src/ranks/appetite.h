@@ -1,0 +1,17 @@
+/* Would ranks with these settings use RDMA?  A job is refused for the answer,
+ * so any sign that the user wants TCP is believed.  Private to src/ranks. */
+#ifndef PCL_RANKS_APPETITE_H
+#define PCL_RANKS_APPETITE_H
+
+#include "plan/wiring.h"
+#include "ranks/library.h"
+#include "ranks/tuner.h"
+
+/* Has the user left UCX nothing but RDMA?  Ask before steering. */
+bool appetite_is_exclusive(const struct tuner *tuner);
+
+/* Ask after steering.  IS_ASKED if --fabric names UCX or OFI. */
+enum appetite appetite_of(const struct tuner *tuner,
+                          const struct linkage *linkage, bool is_asked);
+
+#endif
