@@ -70,7 +70,7 @@ test_a_job_that_needs_no_rdma_is_not_refused() {
     local setting
     build_mpi mpich mpi_check
     for setting in --fabric=tcp -x=UCX_TLS={tcp,^rc\,ud\,dc} -x=UCX_NET_DEVICES=lo -n=1; do
-        start_hosts 'up up' $setting true ./mpi_check
+        start_hosts 'up up' "$setting" true ./mpi_check
         finish 0
         expect_lines 0 memlock err.0
     done
