@@ -96,8 +96,7 @@ static void command_judge(struct command *command,
     on.check = CHECK_NETWORK;
     on.cure = "have more opened, and give them to --ports";
     if (steering->low_port && plan->island_count > 1 &&
-        steering->high_port - steering->low_port + 1 <
-            plan->islands[slot->island].rank_count)
+        steering->high_port - steering->low_port + 1 < slot->host_rank_count)
         findings_add(&command->findings, on,
                      "ports %d-%d are fewer than the ranks", steering->low_port,
                      steering->high_port);
@@ -111,6 +110,7 @@ static void command_steer(struct command *command,
     /* The pool's ports are few, and are needed only between hosts. */
     bool has_pool_ports = !settings->low_port && wiring->network.count > 0;
     const struct steer_config steering = {
+        .slot = &config->briefing->plan->slots[config->slot->index],
         .wiring = wiring,
         .rdma = config->rdma,
         .linkage = &command->linkage,

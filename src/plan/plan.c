@@ -59,8 +59,10 @@ static void plan_number_ranks(struct plan *plan, enum rank_order order)
     int *host_ranks = xcalloc((size_t)plan->slot_count, sizeof(int));
     int *host_next = xcalloc((size_t)plan->slot_count, sizeof(int));
 
-    for (int i = 0; i < plan->slot_count; i++)
+    for (int i = 0; i < plan->slot_count; i++) {
+        plan->slots[i].first_host_rank = host_ranks[host[i]];
         host_ranks[host[i]] += plan->slots[i].rank_count;
+    }
     for (int i = 1; i < plan->slot_count; i++)
         host_next[i] = host_next[i - 1] + host_ranks[i - 1];
     for (int i = 0; i < plan->slot_count; i++) {
@@ -69,8 +71,9 @@ static void plan_number_ranks(struct plan *plan, enum rank_order order)
 
         slot->first_rank = *next;
         *next += slot->rank_count;
+        slot->host_rank_count = host_ranks[host[i]];
         slot->is_oversubscribed =
-            host_ranks[host[i]] > slot->inventory->host_cpus;
+            slot->host_rank_count > slot->inventory->host_cpus;
         for (int j = 0; j < slot->rank_count; j++)
             plan->ranks[slot->first_rank + j].slot = i;
     }

@@ -31,8 +31,10 @@ struct plan_slot {
     int first_rank;
     int rank_count;
     int cpus_per_rank;
-    int island;             /* -1 unless it has ranks or serves some */
-    int app;                /* -1 without a rank */
+    int island;          /* -1 unless it has ranks or serves some */
+    int app;             /* -1 without a rank */
+    int first_host_rank; /* how many ranks of its host come before its own */
+    int host_rank_count;
     bool is_oversubscribed; /* its host has more ranks than CPUs */
 };
 

@@ -14,7 +14,8 @@ struct environment {
     struct environment_config config;
     const struct plan_slot *slot;
     struct strv variables;
-    struct strv thread_names; /* of the variables that are ours to set */
+    struct strv *own_variables; /* by rank within the slot */
+    struct strv thread_names;   /* of the variables that are ours to set */
 };
 
 /* Another launcher's word on who we are, as 'getenv = true' or a nested call
@@ -139,6 +140,16 @@ void environment_set(struct environment *environment, const char *name,
     strv_setenv(&environment->variables, name, value);
 }
 
+void environment_set_for(struct environment *environment, int local_rank,
+                         const char *name, int value, const char *why)
+{
+    if (environment->config.verbose)
+        log_say("slot %d sets %s=%d for rank %d: %s",
+                environment->config.slot->index, name, value,
+                environment->slot->first_rank + local_rank, why);
+    strv_setenv_int(&environment->own_variables[local_rank], name, value);
+}
+
 static void environment_default(struct environment *environment,
                                 const char *name, const char *value,
                                 const char *why)
@@ -236,6 +247,8 @@ struct environment *environment_create(const struct environment_config *config)
 
     environment->config = *config;
     environment->slot = &config->plan->slots[config->slot->index];
+    environment->own_variables =
+        xcalloc((size_t)environment->slot->rank_count, sizeof(struct strv));
     strv_extend(variables, environ);
     for (size_t i = 0; i < config->exports->count; i++)
         strv_putenv(variables, config->exports->items[i]);
@@ -258,11 +271,14 @@ struct environment *environment_create(const struct environment_config *config)
 
 void environment_destroy(struct environment *environment)
 {
-    if (environment) {
-        strv_release(&environment->variables);
-        strv_release(&environment->thread_names);
-        free(environment);
-    }
+    if (!environment)
+        return;
+    for (int i = 0; i < environment->slot->rank_count; i++)
+        strv_release(&environment->own_variables[i]);
+    free(environment->own_variables);
+    strv_release(&environment->variables);
+    strv_release(&environment->thread_names);
+    free(environment);
 }
 
 const struct strv *environment_common(const struct environment *environment)
@@ -332,8 +348,11 @@ void environment_for_rank(const struct environment *environment, int rank,
                           struct strv *env)
 {
     int local_rank = rank - environment->slot->first_rank;
+    const struct strv *own = &environment->own_variables[local_rank];
 
     strv_extend(env, environment->variables.items);
+    for (size_t i = 0; i < own->count; i++)
+        strv_putenv(env, own->items[i]);
     environment_add_place(environment, rank, place, env);
     strv_setenv_int(env, "PCL_RANK", rank);
     strv_setenv_int(env, "PCL_LOCAL_RANK", local_rank);

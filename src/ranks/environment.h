@@ -45,6 +45,10 @@ const struct strv *environment_common(const struct environment *environment);
 void environment_set(struct environment *environment, const char *name,
                      const char *value, const char *why);
 
+/* Likewise for one of them, counted within the slot. */
+void environment_set_for(struct environment *environment, int local_rank,
+                         const char *name, int value, const char *why);
+
 /* Put the MPI installed under PREFIX on the search paths, after the user's. */
 void environment_add_mpi(struct environment *environment, const char *prefix);
 

@@ -6,12 +6,14 @@
 
 #include "host/container.h"
 #include "host/rdma.h"
+#include "plan/plan.h"
 #include "plan/wiring.h"
 #include "ranks/environment.h"
 #include "ranks/library.h"
 
 /* All of it is borrowed. */
 struct steer_config {
+    const struct plan_slot *slot;
     const struct wiring *wiring;
     const struct rdma *rdma;
     const struct linkage *linkage;

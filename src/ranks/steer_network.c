@@ -55,7 +55,8 @@ static void steer_open_mpi_interface(const struct tuner *tuner,
     char *list = strv_join(&names);
     if (old.count > 0 && !is_overruled)
         environment_set(tuner->environment, EXCLUDE, list, why);
-    else if (old.count == 0 && strcmp(list, "lo") != 0 &&
+    else if (old.count == 0 &&
+             (config->is_network_asked || strcmp(list, "lo") != 0) &&
              !command_chooses_interfaces(config->argv))
         tuner_default(tuner, INCLUDE, address->interface, why);
     free(list);
@@ -122,10 +123,35 @@ static void steer_interface(const struct tuner *tuner,
     free(exactly);
 }
 
+/* libfabric lets two processes bind one port, and the second to listen crashes.
+ * So each of a host's ranks gets a share, with two ports if it can be.  These
+ * count down from the top, since the other libraries count up. */
+static void steer_ofi_ports(const struct tuner *tuner,
+                            const struct steer_config *config)
+{
+    static const char *const names[] = {"FI_TCP_PORT_LOW_RANGE",
+                                        "FI_TCP_PORT_HIGH_RANGE"};
+    const struct plan_slot *slot = config->slot;
+    int each =
+        (config->high_port - config->low_port + 1) / slot->host_rank_count;
+    int share = each > 4 ? each / 2 : each > 2 ? 2 : each;
+
+    if (tuner_get(tuner, names[0])[0] || tuner_get(tuner, names[1])[0])
+        return;
+    for (int i = 0; i < slot->rank_count; i++) {
+        int high = config->high_port - share * (slot->first_host_rank + i);
+
+        environment_set_for(tuner->environment, i, names[0],
+                            share ? high - share + 1 : config->low_port,
+                            "its share of the job's ports");
+        environment_set_for(tuner->environment, i, names[1], high,
+                            "its share of the job's ports");
+    }
+}
+
 static void steer_ports(const struct tuner *tuner, int low, int high)
 {
     char *first = xasprintf("%d", low);
-    char *last = xasprintf("%d", high);
     char *count = xasprintf("%d", high - low + 1);
     char *dashed = xasprintf("%d-%d", low, high);
     char *coloned = xasprintf("%d:%d", low, high);
@@ -134,8 +160,6 @@ static void steer_ports(const struct tuner *tuner, int low, int high)
         {"OMPI_MCA_btl_tcp_port_range_v4", count},
         {"OMPI_MCA_btl_tcp_port_min_v6", first},
         {"OMPI_MCA_btl_tcp_port_range_v6", count},
-        {"FI_TCP_PORT_LOW_RANGE", first},
-        {"FI_TCP_PORT_HIGH_RANGE", last},
         {"MPIR_CVAR_CH3_PORT_RANGE", coloned},
     };
 
@@ -147,7 +171,6 @@ static void steer_ports(const struct tuner *tuner, int low, int high)
     free(coloned);
     free(dashed);
     free(count);
-    free(last);
     free(first);
 }
 
@@ -158,6 +181,8 @@ void steer_network(const struct tuner *tuner, const struct steer_config *config)
     else if (config->needs_loopback && !tuner_get(tuner, EXCLUDE)[0] &&
              !command_chooses_interfaces(config->argv))
         tuner_default(tuner, INCLUDE, "lo", "the host has no other interface");
-    if (config->low_port)
+    if (config->low_port) {
         steer_ports(tuner, config->low_port, config->high_port);
+        steer_ofi_ports(tuner, config);
+    }
 }

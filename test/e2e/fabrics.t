@@ -164,12 +164,27 @@ test_network_and_ports_reach_every_library() {
         MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE NCCL_SOCKET_IFNAME=; do
         expect_lines 1 "^$name=(.*,)?lo$" out
     done
-    expect_lines 5 '^(OMPI_MCA_btl_tcp_port_min_v4|FI_TCP_PORT_LOW_RANGE|UCX_TCP_PORT_RANGE|MPIR_CVAR_CH3_PORT_RANGE|OMPI_MCA_btl_tcp_port_min_v6)=40000' out
+    expect_lines 4 '^(OMPI_MCA_btl_tcp_port_min_v4|UCX_TCP_PORT_RANGE|MPIR_CVAR_CH3_PORT_RANGE|OMPI_MCA_btl_tcp_port_min_v6)=40000' out
     expect_lines 3 '^FI_(OPX|PSM2|PSM3)_UUID=[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' out
     launch 125 --slots 2 --network nonesuch0 true
     expect_message '--network nonesuch0 names no interface'
     launch 125 --network 10.0.0.0/33 true
     expect_message '--network needs interfaces or subnets'
+}
+
+test_no_two_ranks_of_a_host_share_a_port_for_libfabric() {
+    local show=(--slots 2 -n 3 --separate-slots sh -c 'echo $FI_TCP_PORT_LOW_RANGE-$FI_TCP_PORT_HIGH_RANGE')
+    launch 0 --ports 40000-40029 "${show[@]}"
+    expect_sorted out 40025-40029 40020-40024 40015-40019
+    launch 0 --ports 40000-40008 "${show[@]}"
+    expect_sorted out 40007-40008 40005-40006 40003-40004
+    launch 0 --ports 40000-40003 "${show[@]}"
+    expect_sorted out 40003-40003 40002-40002 40001-40001
+    launch 0 --ports 40000-40001 "${show[@]}"
+    expect_lines 3 '^40000-40001$' out
+    expect_message 'ports 40000-40001 are fewer than the ranks'
+    FI_TCP_PORT_LOW_RANGE=5000 launch 0 --ports 40000-40029 "${show[@]}"
+    expect_lines 3 '^5000-$' out
 }
 
 test_check_passes_a_sound_host_and_starts_nothing() {
