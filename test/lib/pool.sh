@@ -50,7 +50,7 @@ case_check() {
 case_end() {
     local command
     for command in "${UNDO[@]}"; do eval "$command" || :; done
-    queue_is_empty || user ap condor_rm -all
+    queue_is_empty || user ap sh -c 'condor_q -nobatch | grep user; condor_rm -all'
 }
 
 # submit SLOTS ARGUMENTS [LINE...]: a parallel job, as JOB.  ARGUMENTS are in
