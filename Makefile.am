@@ -30,6 +30,7 @@ liblaunch_a_SOURCES = \
 	src/base/timer.c src/base/timer.h \
 	src/host/address.c src/host/address.h \
 	src/host/container.c src/host/container.h \
+	src/host/gear.c src/host/gear.h \
 	src/host/gpus.c src/host/gpus.h \
 	src/host/hardware.c src/host/hardware.h \
 	src/host/host.c src/host/host.h \
@@ -87,6 +88,7 @@ liblaunch_a_SOURCES = \
 	src/mesh/message.c src/mesh/message.h \
 	src/mesh/private.h \
 	src/mesh/record.c src/mesh/record.h \
+	src/mesh/stream.c src/mesh/stream.h \
 	src/mesh/tls.c src/mesh/tls.h \
 	src/mesh/tree.c src/mesh/tree.h \
 	src/exchange/fence.c src/exchange/fence.h \
@@ -118,6 +120,7 @@ liblaunch_a_SOURCES = \
 	src/ranks/sink.c src/ranks/sink.h \
 	src/ranks/steer.c src/ranks/steer.h \
 	src/ranks/steer_network.c src/ranks/steer_network.h \
+	src/ranks/steer_trim.c src/ranks/steer_trim.h \
 	src/ranks/tap.c src/ranks/tap.h \
 	src/ranks/tuner.c src/ranks/tuner.h \
 	src/ranks/workspace.c src/ranks/workspace.h \
@@ -145,6 +148,7 @@ liblaunch_a_SOURCES = \
 	src/job/routing.c src/job/routing.h \
 	src/job/survey.c src/job/survey.h \
 	src/job/survey_gpus.c src/job/survey_gpus.h \
+	src/job/timing.c src/job/timing.h \
 	src/job/watch.c src/job/watch.h \
 	launcher/option_table.c launcher/option_table.h \
 	launcher/options.c launcher/options.h \

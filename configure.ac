@@ -13,7 +13,7 @@ AM_PROG_AR
 AC_PROG_RANLIB
 
 PKG_CHECK_MODULES([DEPS],
-    [pmix >= 4.2 hwloc >= 2.1 libevent_core >= 2.1 libevent_openssl openssl >= 1.1.1],
+    [pmix >= 4.2 hwloc >= 2.1 libevent_core >= 2.1 openssl >= 1.1.1],
     [], [AC_MSG_ERROR([$DEPS_PKG_ERRORS
 Run 'build-aux/install-deps build' to install the libraries.])])
 AC_SEARCH_LIBS([dlopen], [dl])

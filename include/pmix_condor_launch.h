@@ -8,7 +8,7 @@
 
 /* Where a rank runs.  PMIx_Query_info() answers these for any rank of the job,
  * named in a PMIX_PROCID qualifier; examples/where.c shows how.  PMIx_Get() has
- * PCL_KEY_SLOT for any rank, and the rest for those in PMIX_LOCAL_PEERS.
+ * them for those in PMIX_LOCAL_PEERS, and PCL_KEY_SLOT as --rank-keys says.
  *
  * Never qualify a query by PMIX_RANK alone: that crashes OpenPMIx 4.2.2's
  * server. */

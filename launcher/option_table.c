@@ -260,6 +260,22 @@ static const char *set_json(struct options *options, const char *value)
     return NULL;
 }
 
+static const char *set_timing(struct options *options, const char *value)
+{
+    options->config.timing = true;
+    return NULL;
+}
+
+static const char *set_rank_keys(struct options *options, const char *value)
+{
+    int choice = value_to_choice(value, "auto all island");
+
+    if (choice < 0)
+        return "'auto', 'all' or 'island'";
+    options->config.settings.rank_keys = (enum key_scope)choice;
+    return NULL;
+}
+
 static const char *set_topology(struct options *options, const char *value)
 {
     options->config.slot.topology = value;
@@ -333,6 +349,11 @@ const struct option_entry option_table[] = {
      {NULL},
      set_nic_bind,
      "steer MPI to the nearest ports (near)"},
+    {"rank-keys",
+     "auto|all|island",
+     {NULL},
+     set_rank_keys,
+     "ranks that PMIx_Get knows (all, unless many)"},
     {"export",
      "NAME[=VALUE]",
      {"-x"},
@@ -419,6 +440,7 @@ const struct option_entry option_table[] = {
      set_topology,
      "dry-run on the machine in this hwloc XML"},
     {"gpus", "LIST", {NULL}, set_gpus, "dry-run with these GPUs (all)"},
+    {"timing", NULL, {NULL}, set_timing, "show how long each phase took"},
     {"verbose",
      NULL,
      {"-v"},

@@ -15,7 +15,8 @@ end_to_end_tests = \
 	test/e2e/faults.t test/e2e/signals.t test/e2e/strangers.t \
 	test/e2e/islands.t test/e2e/placement.t test/e2e/fabrics.t
 
-check_PROGRAMS = test/bin/pmix_client test/bin/machine_xml test/bin/where
+check_PROGRAMS = test/bin/pmix_client test/bin/machine_xml test/bin/where \
+	test/bin/pmix_bench test/bin/delay_line
 TESTS = $(end_to_end_tests)
 if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)
@@ -36,6 +37,8 @@ test_bin_unit_placement_SOURCES = test/unit/placement.c \
 test_bin_unit_plan_SOURCES = test/unit/plan.c
 test_bin_unit_value_SOURCES = test/unit/value.c
 test_bin_pmix_client_SOURCES = test/programs/pmix_client.c
+test_bin_pmix_bench_SOURCES = test/programs/pmix_bench.c
+test_bin_delay_line_SOURCES = test/programs/delay_line.c
 test_bin_machine_xml_SOURCES = test/programs/machine_xml.c \
 	test/programs/machine.c
 test_bin_where_SOURCES = examples/where.c
@@ -51,6 +54,7 @@ AM_TESTS_ENVIRONMENT = AM_TAP_AWK='$(AWK)' PCL_BUILD='$(abs_builddir)'; \
 	export AM_TAP_AWK PCL_BUILD;
 
 EXTRA_DIST += $(end_to_end_tests) test/e2e/patience.t test/e2e/conda.t \
-	test/lib test/pool test/fuzz/run test/run test/soak \
+	test/bench test/lib test/pool test/fuzz/run test/run test/soak \
 	test/programs/mpi_check.c test/programs/mpi_fault.c \
-	test/programs/mpi_latency.c test/programs/fake_nvml.c
+	test/programs/mpi_latency.c test/programs/mpi_start.c \
+	test/programs/fake_nvml.c

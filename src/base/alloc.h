@@ -14,6 +14,10 @@
 #define NEVER_NULL __attribute__((returns_nonnull))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+/* Have the allocator keep a few megabytes that are freed, since fences and
+ * output would soon fault them in again.  Call it first. */
+void alloc_tune(void);
+
 /* Pass on the result of a library's allocator, or exit if it is NULL. */
 NEVER_NULL void *xcheck(void *allocated);
 

@@ -24,18 +24,23 @@ const char *buf_text(const struct buf *buf)
     return buf->data ? buf->data : "";
 }
 
-void buf_append(struct buf *buf, const void *data, size_t length)
+char *buf_extend(struct buf *buf, size_t length)
 {
-    if (length == 0)
-        return;
     size_t needed = buf->length + length + 1;
+
     if (!buf->data || needed > buf->capacity) {
         buf->capacity = needed > 2 * buf->capacity ? needed : 2 * buf->capacity;
         buf->data = xrealloc(buf->data, buf->capacity, 1);
     }
-    memcpy(buf->data + buf->length, data, length);
     buf->length += length;
     buf->data[buf->length] = '\0';
+    return buf->data + buf->length - length;
+}
+
+void buf_append(struct buf *buf, const void *data, size_t length)
+{
+    if (length > 0)
+        memcpy(buf_extend(buf, length), data, length);
 }
 
 void buf_printf(struct buf *buf, const char *format, ...)
@@ -57,6 +62,21 @@ void buf_consume(struct buf *buf, size_t length)
     }
     buf->length -= length;
     memmove(buf->data, buf->data + length, buf->length + 1);
+}
+
+void buf_move(struct buf *buf, size_t length, struct buf *out)
+{
+    if (out->data || length <= buf->length / 2) {
+        buf_append(out, buf->data, length);
+        buf_consume(buf, length);
+        return;
+    }
+    /* The rest is less to copy. */
+    *out = *buf;
+    *buf = (struct buf){0};
+    buf_append(buf, out->data + length, out->length - length);
+    out->length = length;
+    out->data[length] = '\0';
 }
 
 void buf_pack_int(struct buf *buf, int value)

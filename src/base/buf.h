@@ -28,10 +28,17 @@ NEVER_NULL char *buf_take(struct buf *buf);
 const char *buf_text(const struct buf *buf);
 
 void buf_append(struct buf *buf, const void *data, size_t length);
+
+/* Append LENGTH bytes for the caller to fill in, and return them. */
+char *buf_extend(struct buf *buf, size_t length);
+
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Drop the first LENGTH bytes. */
 void buf_consume(struct buf *buf, size_t length);
+
+/* Move the first LENGTH bytes to the end of OUT. */
+void buf_move(struct buf *buf, size_t length, struct buf *out);
 
 void buf_pack_int(struct buf *buf, int value);
 void buf_pack_bytes(struct buf *buf, const void *data, size_t length);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/timer.h"
 #include "batch/condor.h"
 #include "host/host.h"
 #include "host/topology.h"
@@ -75,6 +76,7 @@ struct slot *slot_create(const struct slot_request *request,
 {
     struct slot *slot = xcalloc(1, sizeof(*slot));
 
+    slot->start_time = timer_now();
     slot->count = 1;
     slot->host = host_name();
     slot->host_cpus = host_online_cpus();

@@ -31,6 +31,7 @@ enum gpus_origin {
 
 /* Read-only outside src/batch.  It owns what it points to. */
 struct slot {
+    double start_time; /* by timer_now() */
     int index;
     int count;
     char *host;

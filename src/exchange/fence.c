@@ -13,11 +13,11 @@
 #include "base/timer.h"
 #include "mesh/tree.h"
 
-/* Both carry: name, members as bits, failed, data. */
+/* Both carry: name, members as bits, data, failed. */
 enum fence_kind { FENCE_GATHER, FENCE_RELEASE };
 
-/* Leaves room for the name and the members. */
-enum { FENCE_DATA_MAX = MESSAGE_SIZE_MAX - (64 << 20) };
+/* Leaves room for the last field. */
+enum { FENCE_DATA_MAX = MESSAGE_SIZE_MAX - 1 };
 
 struct bytes {
     const char *data;
@@ -34,8 +34,7 @@ struct contribution {
 struct fence {
     struct fences *fences;
     struct buf name;
-    struct buf members;
-    struct buf data;
+    struct message *gathered; /* so far, without its last field */
     bool has_failed;
     /* Our own slot, if a member, and each child with a member below it. */
     struct source {
@@ -45,8 +44,8 @@ struct fence {
     int source_count;
     int arrived_count;
     bool has_members_above;
-    bool is_unclaimed; /* complete, but this slot had timed out of it */
-    fence_f callback;  /* NULL unless this slot is waiting */
+    struct message *unclaimed; /* the release, if this slot had timed out */
+    fence_f callback;          /* NULL unless this slot is waiting */
     void *arg;
     struct timer *timeout;
     TAILQ_ENTRY(fence) entry;
@@ -72,21 +71,21 @@ static struct source *fence_source(struct fence *fence, int slot)
     return NULL;
 }
 
-static void fence_answer(struct fence *fence, enum fence_result result,
-                         struct bytes data)
+static void fence_answer(struct fence *fence,
+                         const struct fence_outcome *outcome)
 {
     fence_f callback = fence->callback;
 
     fence->callback = NULL;
     timer_stop(fence->timeout);
     if (callback)
-        callback(result, data.data, data.length, fence->arg);
+        callback(outcome, fence->arg);
 }
 
 /* The others may have seen our contribution, so it stands. */
 static void timeout_cb(void *arg)
 {
-    fence_answer(arg, FENCE_TIMED_OUT, (struct bytes){0});
+    fence_answer(arg, &(struct fence_outcome){.result = FENCE_TIMED_OUT});
 }
 
 static struct fence *fence_create(struct fences *fences,
@@ -97,7 +96,11 @@ static struct fence *fence_create(struct fences *fences,
     fence->fences = fences;
     fence->timeout = timer_new(fences->loop, timeout_cb, fence);
     buf_append(&fence->name, first->name.data, first->name.length);
-    buf_append(&fence->members, first->members.data, first->members.length);
+    fence->gathered = message_create(CHANNEL_FENCE, FENCE_GATHER, LANE_BULK);
+    buf_pack_bytes(&fence->gathered->body, first->name.data,
+                   first->name.length);
+    buf_pack_bytes(&fence->gathered->body, first->members.data,
+                   first->members.length);
     for (int slot = 0; slot < mesh_slot_count(fences->mesh); slot++) {
         if (!((unsigned char)first->members.data[slot / CHAR_BIT] >>
                   slot % CHAR_BIT &
@@ -113,22 +116,16 @@ static struct fence *fence_create(struct fences *fences,
     return fence;
 }
 
-static void fence_finish(struct fence *fence, enum fence_result result,
-                         struct bytes data)
+static void fence_finish(struct fence *fence,
+                         const struct fence_outcome *outcome)
 {
     TAILQ_REMOVE(&fence->fences->open, fence, entry);
-    fence_answer(fence, result, data);
+    fence_answer(fence, outcome);
     timer_destroy(fence->timeout);
     buf_release(&fence->name);
-    buf_release(&fence->members);
-    buf_release(&fence->data);
+    message_unref(fence->gathered);
+    message_unref(fence->unclaimed);
     free(fence);
-}
-
-static void fence_conclude(struct fence *fence, struct bytes data)
-{
-    fence_finish(fence, fence->has_failed ? FENCE_FAILED : FENCE_COMPLETE,
-                 data);
 }
 
 static bool fence_is_named(const struct fence *fence, struct bytes name)
@@ -137,72 +134,71 @@ static bool fence_is_named(const struct fence *fence, struct bytes name)
            memcmp(buf_text(&fence->name), name.data, name.length) == 0;
 }
 
-static struct message *fence_pack(struct fence *fence, enum fence_kind kind)
-{
-    struct message *message =
-        message_create(CHANNEL_FENCE, (int)kind, LANE_BULK);
-
-    buf_pack_bytes(&message->body, fence->name.data, fence->name.length);
-    buf_pack_bytes(&message->body, fence->members.data, fence->members.length);
-    buf_pack_int(&message->body, fence->has_failed);
-    buf_append(&message->body, fence->data.data, fence->data.length);
-    buf_release(&fence->data);
-    return message;
-}
-
 static int contribution_unpack(struct contribution *contribution,
                                const struct message *message)
 {
     struct reader reader = message_reader(message);
+    struct bytes *data = &contribution->data;
 
     contribution->name.data = reader_bytes(&reader, &contribution->name.length);
     contribution->members.data =
         reader_bytes(&reader, &contribution->members.length);
-    contribution->has_failed = reader_bool(&reader);
-    contribution->data.data = reader_rest(&reader, &contribution->data.length);
-    return reader_finished(&reader) ? 0 : -1;
+    data->data = reader_rest(&reader, &data->length);
+    if (!reader_finished(&reader) || data->length == 0)
+        return -1;
+    contribution->has_failed = data->data[--data->length];
+    return 0;
 }
 
-static void fence_release(struct fence *fence, struct message *message)
+static void fence_conclude(struct fence *fence, struct message *release)
+{
+    struct contribution whole = {0};
+
+    contribution_unpack(&whole, release);
+    fence_finish(fence, &(struct fence_outcome){
+                            whole.has_failed ? FENCE_FAILED : FENCE_COMPLETE,
+                            whole.data.data, whole.data.length, release});
+}
+
+static void fence_release(struct fence *fence, struct message *release)
 {
     struct mesh *mesh = fence->fences->mesh;
-    struct contribution whole;
 
-    contribution_unpack(&whole, message);
     for (int i = 0; i < fence->source_count; i++) {
         if (fence->sources[i].slot != mesh_slot(mesh))
-            mesh_send(mesh, fence->sources[i].slot, message_ref(message));
+            mesh_send(mesh, fence->sources[i].slot, message_ref(release));
     }
-    fence->has_failed = whole.has_failed;
-    fence->is_unclaimed =
-        fence_source(fence, mesh_slot(mesh)) && !fence->callback;
-    if (fence->is_unclaimed)
-        buf_append(&fence->data, whole.data.data, whole.data.length);
+    if (fence_source(fence, mesh_slot(mesh)) && !fence->callback)
+        fence->unclaimed = message_ref(release);
     else
-        fence_conclude(fence, whole.data);
+        fence_conclude(fence, release);
 }
 
 static void fence_add(struct fence *fence, struct source *source,
                       const struct contribution *contribution)
 {
     struct mesh *mesh = fence->fences->mesh;
+    struct message *message = fence->gathered;
 
     source->has_arrived = true;
     if (contribution->has_failed ||
-        fence->data.length + contribution->data.length > FENCE_DATA_MAX)
+        message->body.length + contribution->data.length > FENCE_DATA_MAX)
         fence->has_failed = true;
     else
-        buf_append(&fence->data, contribution->data.data,
+        buf_append(&message->body, contribution->data.data,
                    contribution->data.length);
     if (++fence->arrived_count < fence->source_count)
         return;
+
+    fence->gathered = NULL;
+    buf_append(&message->body, &(char){(char)fence->has_failed}, 1);
     if (fence->has_members_above) {
-        mesh_send(mesh, mesh_parent(mesh), fence_pack(fence, FENCE_GATHER));
+        mesh_send(mesh, mesh_parent(mesh), message);
         return;
     }
-    struct message *release = fence_pack(fence, FENCE_RELEASE);
-    fence_release(fence, release);
-    message_unref(release);
+    message->kind = FENCE_RELEASE;
+    fence_release(fence, message);
+    message_unref(message);
 }
 
 /* The fence that a contribution from SLOT belongs to, which may be new. */
@@ -244,9 +240,8 @@ void fences_enter(struct fences *fences, const struct fence_entry *entry,
     fence->arg = arg;
     if (entry->timeout > 0)
         timer_start(fence->timeout, entry->timeout);
-    if (fence->is_unclaimed)
-        fence_conclude(fence,
-                       (struct bytes){fence->data.data, fence->data.length});
+    if (fence->unclaimed)
+        fence_conclude(fence, fence->unclaimed);
     else if (!source->has_arrived)
         fence_add(fence, source, &own);
     free(bits);
@@ -270,8 +265,8 @@ static int fences_on_release(struct fences *fences, struct bytes name,
     struct fence *fence = NULL;
 
     TAILQ_FOREACH (fence, &fences->open, entry) {
-        if (fence->arrived_count == fence->source_count &&
-            !fence->is_unclaimed && fence_is_named(fence, name)) {
+        if (fence->arrived_count == fence->source_count && !fence->unclaimed &&
+            fence_is_named(fence, name)) {
             fence_release(fence, message);
             return 0;
         }
@@ -314,7 +309,7 @@ void fences_destroy(struct fences *fences)
         struct fence *fence = next;
 
         next = TAILQ_NEXT(fence, entry);
-        fence_finish(fence, FENCE_CANCELLED, (struct bytes){0});
+        fence_finish(fence, &(struct fence_outcome){.result = FENCE_CANCELLED});
     }
     free(fences);
 }

@@ -23,10 +23,16 @@ enum fence_result {
     FENCE_CANCELLED,
 };
 
-/* Called exactly once, perhaps before fences_enter() returns.  DATA is
- * borrowed. */
-typedef void (*fence_f)(enum fence_result result, const char *data,
-                        size_t length, void *arg);
+/* All of it is borrowed.  To keep the data, take a reference to its holder. */
+struct fence_outcome {
+    enum fence_result result;
+    const char *data;
+    size_t length;
+    struct message *holder; /* NULL if it timed out or was cancelled */
+};
+
+/* Called exactly once, perhaps before fences_enter() returns. */
+typedef void (*fence_f)(const struct fence_outcome *outcome, void *arg);
 
 /* All of it is borrowed for the call. */
 struct fence_entry {

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 
 #include "base/file.h"
 #include "base/limits.h"
+#include "host/gear.h"
 
 enum { XML_SIZE_MAX = 64 << 20 };
 
@@ -36,20 +38,43 @@ static void topology_skip(hwloc_topology_t topology, const char *component)
         topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
 }
 
+/* hwloc loads its plugins with the first topology, whether it uses them or not.
+ */
+static hwloc_topology_t topology_start_without(const char *plugins)
+{
+    bool is_ours = !getenv(TOPOLOGY_PLUGINS_VARIABLE);
+
+    setenv(TOPOLOGY_PLUGINS_VARIABLE, plugins, 0);
+    hwloc_topology_t topology = topology_start();
+    if (is_ours)
+        unsetenv(TOPOLOGY_PLUGINS_VARIABLE);
+    return topology;
+}
+
 hwloc_topology_t topology_load(bool with_gpus, struct error *error)
 {
-    /* The runtimes renumber the GPUs by our own variables, "gl" calls X
-     * servers, and "pci" only adds names to what sysfs has. */
-    static const char *const unwanted[] = {"cuda", "opencl", "levelzero", "gl",
-                                           "pci"};
-    hwloc_topology_t topology = topology_start();
+    /* The runtimes renumber the GPUs by our own variables, and "gl" calls X
+     * servers.  "pci" and "x86", which visits every CPU, only add names to what
+     * sysfs has. */
+    static const char *const unwanted[] = {"cuda", "opencl", "levelzero",
+                                           "gl",   "pci",    "x86"};
+    int gear = getenv("HWLOC_XMLFILE") || getenv("HWLOC_FSROOT")
+                   ? GEAR_ALL
+                   : gear_detect();
 
+    with_gpus = with_gpus && gear & GEAR_GPU;
+    hwloc_topology_t topology = topology_start_without(
+        with_gpus ? TOPOLOGY_SPARE_PLUGINS
+                  : TOPOLOGY_GPU_PLUGINS "," TOPOLOGY_SPARE_PLUGINS);
     for (size_t i = 0; i < COUNT_OF(unwanted); i++)
         topology_skip(topology, unwanted[i]);
     if (!with_gpus) {
         topology_skip(topology, "nvml");
         topology_skip(topology, "rsmi");
     }
+    if (!(gear & (GEAR_FABRIC | GEAR_GPU)))
+        hwloc_topology_set_io_types_filter(topology,
+                                           HWLOC_TYPE_FILTER_KEEP_NONE);
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     if (topology_finish(topology) == 0)
         return topology;
@@ -75,6 +100,12 @@ int topology_read(const char *path, struct buf *xml, struct error *error)
                          "from 'lstopo FILE.xml'",
                          path, XML_SIZE_MAX >> 20);
     return error_set_errno(error, "cannot read --topology %s", path);
+}
+
+void topology_write(hwloc_topology_t topology, const char *path)
+{
+    if (hwloc_topology_export_xml(topology, path, 0) < 0)
+        unlink(path);
 }
 
 hwloc_topology_t topology_parse(const struct buf *xml, struct error *error)

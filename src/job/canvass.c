@@ -231,8 +231,10 @@ const struct placement *canvass_conclude(struct canvass *canvass,
         return NULL;
 
     const struct fabric_case facts = canvass_fabric_case(canvass);
-    const struct wiring wiring = fabric_choose(&facts);
+    struct wiring wiring = fabric_choose(&facts);
     struct placement_request request = settings->placement;
+    for (int i = 0; i < canvass->count; i++)
+        wiring.gear |= canvass->answers[i].gear;
     request.leave_nics |= wiring.shuns_rdma;
     canvass_fill_berths(canvass);
     canvass->placement = placement_create(&request, &settings->plan.share,

@@ -127,7 +127,8 @@ static void command_steer(struct command *command,
         .containment = command->containment,
     };
 
-    if (steer_is_needless(&steering) && !settings->check)
+    if (steer_is_needless(&steering) && !settings->check &&
+        !command->linkage.mpi_library && !command_uses_mpi(command))
         return;
     if (!config->slot->scratch)
         command_examine(command, config->slot);

@@ -22,6 +22,7 @@ void settings_pack(const struct settings *settings, struct buf *out)
     buf_pack_int(out, settings->plan.share.cpus_per_rank);
     buf_pack_int(out, settings->plan.share.oversubscribe);
     buf_pack_int(out, (int)settings->plan.order);
+    buf_pack_int(out, (int)settings->rank_keys);
     buf_pack_int(out, settings->dry_run);
     buf_pack_int(out, settings->check);
     buf_pack_int(out, (int)settings->fabric);
@@ -52,6 +53,8 @@ void settings_unpack(struct settings *settings, struct reader *reader)
     settings->plan.share.oversubscribe = reader_bool(reader);
     settings->plan.order =
         (enum rank_order)reader_int(reader, RANK_BY_HOST, RANK_BY_SLOT);
+    settings->rank_keys =
+        (enum key_scope)reader_int(reader, KEYS_AUTO, KEYS_ISLAND);
     settings->dry_run = reader_bool(reader);
     settings->check = reader_bool(reader);
     settings->fabric = (enum fabric)reader_int(reader, FABRIC_AUTO, FABRIC_TCP);

@@ -10,6 +10,7 @@
 #include "batch/slot.h"
 #include "plan/placement.h"
 #include "plan/wiring.h"
+#include "serve/server.h"
 
 enum { SETTING_TEXT_MAX = 128 * 1024 }; /* Linux's limit for one variable */
 
@@ -20,6 +21,7 @@ struct settings {
     struct placement_request placement; /* not sent: only the lead places */
     bool separate_slots;                /* likewise */
     bool ignore_memlock;                /* likewise */
+    enum key_scope rank_keys;
     bool dry_run;
     bool check;
     enum fabric fabric;
@@ -40,6 +42,7 @@ struct config {
     char *const *argv; /* this slot's program and arguments; borrowed */
     bool report;
     bool json;
+    bool timing;
     double join_timeout;
     double grace;
     double timeout; /* or 0 */

@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "host/host.h"
+#include "host/topology.h"
 #include "job/census.h"
 #include "job/island.h"
 #include "job/protocol.h"
@@ -28,6 +29,7 @@ struct crew {
     struct fences *fences;
     struct ranks *ranks;
     struct doorway doorway; /* the island's directories */
+    char *topology_file;    /* in them, for the MPICH family */
     struct island *island; /* NULL in a slot that has no rank and serves none */
     struct server *server; /* NULL in one that serves none */
     struct command *command;  /* NULL in one that has no rank */
@@ -202,6 +204,14 @@ int crew_check_descriptors(const struct crew_config *config,
                      count, text_plural(count), short_by);
 }
 
+static bool crew_may_use_pmi(const struct crew *crew)
+{
+    const struct command *command = crew->command;
+
+    return !command ||
+           (command->linkage.mpi_library && !command->linkage.is_open_mpi);
+}
+
 static int crew_start_server(struct crew *crew,
                              const struct plan_island *served,
                              struct error *error)
@@ -213,10 +223,13 @@ static int crew_start_server(struct crew *crew,
         .node_name = served->name,
         .directory = crew->doorway.directory,
         .topology = survey_yield_topology(crew->config.survey, error),
+        .key_scope = crew->config.briefing->settings.rank_keys,
         .is_hidden =
             crew->command && crew->command->containment == CONTAINMENT_FULL,
     };
 
+    if (config.topology && crew_may_use_pmi(crew))
+        topology_write(config.topology, crew->topology_file);
     crew->server = config.topology ? server_create(&config, error) : NULL;
     return crew->server ? server_add_world(crew->server, crew->world, error)
                         : -1;
@@ -247,6 +260,7 @@ static int crew_prepare(struct crew *crew, struct error *error)
     crew->doorway = doorway_for(served ? &own : survey_doorway(config->survey),
                                 crew->plan->islands[crew->slot->island].reach);
     doorway_release(&own);
+    crew->topology_file = xasprintf("%s/topology.xml", crew->doorway.directory);
     if (crew_check_descriptors(config, error) < 0 ||
         workspace_make(config->workspace, error) < 0 ||
         (crew->slot->rank_count > 0 && crew_prepare_ranks(crew, error) < 0) ||
@@ -297,6 +311,7 @@ void crew_destroy(struct crew *crew)
     command_destroy(crew->command);
     world_destroy(crew->world);
     doorway_release(&crew->doorway);
+    free(crew->topology_file);
     free(crew);
 }
 
@@ -356,6 +371,9 @@ int crew_start(struct crew *crew, struct error *error)
     if (crew->island)
         crew->watch = watch_create(config->loop, config->mesh, crew->world,
                                    crew->ranks, crew->command);
+    if (crew->pmi && crew->command->containment == CONTAINMENT_NONE &&
+        file_is_regular(crew->topology_file))
+        pmi_offer_topology(crew->pmi, crew->topology_file);
     for (int i = 0; i < crew->slot->rank_count; i++) {
         if (crew_start_rank(crew, crew->slot->first_rank + i, error) < 0)
             return -1;

@@ -41,6 +41,7 @@ struct job {
     struct member *member;
     struct lead *lead; /* at slot 0 */
     struct timer *join_deadline;
+    int record_reads;
     struct error refusal;  /* why this slot cannot take part, if it cannot */
     struct error obstacle; /* the last thing that kept us from slot 0 */
     char complained_tag[MESH_TAG_SIZE];
@@ -98,6 +99,7 @@ static void read_record_cb(struct buf *text, void *arg)
     struct job *job = arg;
     struct error error;
 
+    job->record_reads++;
     if (meeting_get(job->slot->meeting, MEETING_RECORD, text, &error) < 0)
         job_abandon(job, &error);
 }
@@ -128,7 +130,7 @@ static void joined_cb(void *arg)
         return;
     job->phase = PHASE_JOINED;
     timer_stop(job->join_deadline);
-    member_join(job->member, &job->refusal);
+    member_join(job->member, &job->refusal, job->record_reads);
 }
 
 static void lost_cb(int slot, const char *reason, void *arg)
@@ -300,11 +302,8 @@ static void job_close(struct job *job)
     timer_destroy(job->join_deadline);
     if (job->signal_event)
         event_free(job->signal_event);
-    if (job->loop) {
-        /* libevent frees closed links from the loop. */
-        event_base_loop(job->loop, EVLOOP_NONBLOCK);
+    if (job->loop)
         event_base_free(job->loop);
-    }
     file_close(&job->signal_fd);
     workspace_destroy(job->workspace);
     keeper_destroy(job->keeper);
@@ -332,6 +331,7 @@ int job_run(const struct config *config)
     struct error error;
     int status = 0;
 
+    alloc_tune();
     host_raise_limits();
     environment_prepare_own();
     struct slot *slot = slot_create(&config->slot, &error);

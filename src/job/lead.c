@@ -13,6 +13,7 @@
 #include "job/relay.h"
 #include "job/report.h"
 #include "job/roll.h"
+#include "job/timing.h"
 #include "job/watch.h"
 
 /* For the true cause to be reported, after a rank that looks like its
@@ -51,6 +52,7 @@ struct lead {
     bool *is_lost; /* by slot */
     struct report *report;
     struct relay *relay;
+    struct timing *timing;
     int terminated_by; /* the first terminating signal, or 0 */
     int fewest_rounds; /* of the ranks that have gone */
     bool has_stalled;
@@ -67,6 +69,17 @@ struct lead {
 
 static void lead_enter(struct lead *lead, enum phase phase)
 {
+    static const char *const doings[PHASE_OVER + 1] = {
+        [PHASE_GATHERING] = "the slots joined",
+        [PHASE_SURVEYING] = "they looked at their hosts",
+        [PHASE_SOUNDING] = "they tried the networks",
+        [PHASE_PREPARING] = "they found the program and started PMIx",
+        [PHASE_RUNNING] = "the ranks ran",
+        [PHASE_STOPPING] = "the slots cleaned up",
+    };
+
+    if (doings[lead->phase])
+        timing_mark(lead->timing, doings[lead->phase]);
     lead->phase = phase;
     roll_call(lead->roll, lead->is_lost);
 }
@@ -98,9 +111,11 @@ void lead_note_progress(struct lead *lead)
 
 static void lead_finish(struct lead *lead)
 {
-    lead->phase = PHASE_WRITING;
+    lead_enter(lead, PHASE_WRITING);
     gathering_close(lead->gathering);
     member_flush(lead->member);
+    if (lead->config->timing)
+        report_timing(lead->report, lead->timing, lead->mesh);
     lead_note_progress(lead);
 }
 
@@ -213,6 +228,7 @@ static int lead_on_join(struct lead *lead, int slot, struct reader *reader)
 {
     struct fault refusal = fault_unpack(reader);
 
+    timing_count_reads(lead->timing, reader_int(reader, 0, INT32_MAX));
     canvass_introduce(lead->canvass, slot, reader);
     if (gathering_add(lead->gathering, slot, reader) < 0)
         return -1;
@@ -460,6 +476,7 @@ struct lead *lead_create(struct event_base *loop, struct mesh *mesh,
         .is_lost = xcalloc((size_t)slot->count, sizeof(bool)),
         .canvass = canvass_create(mesh, &config->settings),
         .report = report_create(slot, member),
+        .timing = timing_create(slot->start_time),
         .relay = relay_create(slot->count),
         .census_deadline = timer_new(loop, census_done_cb, lead),
         .suspect = timer_new(loop, suspect_cb, lead),
@@ -474,6 +491,7 @@ struct lead *lead_create(struct event_base *loop, struct mesh *mesh,
         lead_destroy(lead);
         return NULL;
     }
+    timing_mark(lead->timing, "slot 0 opened the meeting");
     return lead;
 }
 
@@ -491,6 +509,7 @@ void lead_destroy(struct lead *lead)
     canvass_destroy(lead->canvass);
     gathering_destroy(lead->gathering);
     relay_destroy(lead->relay);
+    timing_destroy(lead->timing);
     report_destroy(lead->report);
     free(lead->is_lost);
     roll_destroy(lead->census_roll);

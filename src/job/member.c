@@ -413,7 +413,7 @@ static void member_introduce(const struct member *member, struct buf *out)
     doorway_release(&doorway);
 }
 
-void member_join(struct member *member, const struct error *refusal)
+void member_join(struct member *member, const struct error *refusal, int reads)
 {
     const struct fault fault = {
         .kind = refusal->status ? FAULT_CAUSE : FAULT_NONE, .error = *refusal};
@@ -421,6 +421,7 @@ void member_join(struct member *member, const struct error *refusal)
         message_create(CHANNEL_JOB, JOB_JOIN, LANE_URGENT);
 
     fault_pack(&fault, &message->body);
+    buf_pack_int(&message->body, reads);
     member_introduce(member, &message->body);
     inventory_pack(&member->inventory, true, &message->body);
     mesh_send(member->config.mesh, 0, message);

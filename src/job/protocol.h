@@ -26,7 +26,7 @@
 
 enum job_kind {
     /* To the lead. */
-    JOB_JOIN,     /* a refusal, identity, doorway, inventory */
+    JOB_JOIN,     /* a refusal, reads, identity, doorway, inventory */
     JOB_SURVEYED, /* see survey.h */
     JOB_SOUNDED,  /* a bit for each address that was reached */
     JOB_READY,    /* appetite, findings */

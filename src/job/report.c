@@ -169,6 +169,17 @@ void report_stall(struct report *report, int seconds, const char *awaited)
         seconds, awaited);
 }
 
+void report_timing(struct report *report, const struct timing *timing,
+                   const struct mesh *mesh)
+{
+    struct strv lines = {0};
+
+    timing_describe(timing, mesh, &lines);
+    for (size_t i = 0; i < lines.count; i++)
+        report_say(report, "%s", lines.items[i]);
+    strv_release(&lines);
+}
+
 void report_add(struct report *report, const struct fault *fault)
 {
     verdict_add(&report->verdict, fault);

@@ -9,6 +9,7 @@
 #include "batch/slot.h"
 #include "job/member.h"
 #include "job/protocol.h"
+#include "job/timing.h"
 #include "plan/findings.h"
 
 struct report;
@@ -30,6 +31,9 @@ int report_findings(struct report *report, const struct findings *findings,
 void report_notice(struct report *report, enum notice_topic topic,
                    const char *text);
 void report_stall(struct report *report, int seconds, const char *awaited);
+
+void report_timing(struct report *report, const struct timing *timing,
+                   const struct mesh *mesh);
 
 /* Evidence for the verdict.  HOST and PLAN are NULL while unknown. */
 void report_add(struct report *report, const struct fault *fault);

@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "host/gear.h"
 #include "host/host.h"
 #include "host/scan.h"
 #include "host/topology.h"
@@ -80,6 +81,7 @@ void survey_answer_pack(const struct survey_answer *answer, bool has_hardware,
                         struct buf *out)
 {
     buf_pack_int(out, (int)answer->reach);
+    buf_pack_int(out, answer->gear);
     holdings_pack(&answer->holdings, out);
     rdma_pack(&answer->rdma, out);
     addresses_pack(&answer->addresses, out);
@@ -92,6 +94,7 @@ void survey_answer_unpack(struct survey_answer *answer, bool has_hardware,
                           struct reader *reader)
 {
     answer->reach = (enum reach)reader_int(reader, REACH_NONE, REACH_DIRECT);
+    answer->gear = reader_int(reader, 0, GEAR_ALL);
     holdings_unpack(&answer->holdings, reader);
     rdma_unpack(&answer->rdma, reader);
     addresses_unpack(&answer->addresses, reader);
@@ -216,6 +219,8 @@ static int survey_find_share(struct survey *survey, struct error *error)
         slot->cpus_are_granted ? TENURE_GRANTED : TENURE_NONE;
     answer->holdings.offered_cpus = slot->offered_cpus;
     answer->holdings.mask = host_affinity();
+    answer->gear =
+        gear_detect() | (answer->holdings.gpus.count > 0 ? GEAR_GPU : 0);
     answer->rdma = rdma_inspect();
     answer->addresses = addresses_list(&filter);
     if (settings->network && answer->addresses.count == 0)

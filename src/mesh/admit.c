@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "mesh/private.h"
 
-/* Bounds slot 0's descriptors when many slots arrive at once. */
-enum { GUESTS_MAX = 256 };
+/* Bounds slot 0's descriptors and memory when many slots arrive at once. */
+enum { GUESTS_MAX = 64 };
 
 static void admit_count_guests(struct mesh *mesh, int change)
 {
@@ -142,6 +142,7 @@ static void admitted_cb(struct link *link, void *arg)
     branch->slot = -1;
     LIST_INSERT_HEAD(&mesh->branches, branch, entry);
     link_set_owner(link, &ops, branch);
+    link_count_in(link, &mesh->traffic);
 }
 
 static void failed_cb(const struct error *error, void *arg)

@@ -104,7 +104,6 @@ enum frame_result frame_decode(struct evbuffer *in, struct message **partial,
                                struct message **whole, struct error *error)
 {
     struct header header = {0};
-    char body[FRAME_BODY_MAX];
     enum frame_result result = header_peek(in, *partial, &header, error);
 
     *whole = NULL;
@@ -114,8 +113,8 @@ enum frame_result frame_decode(struct evbuffer *in, struct message **partial,
     struct message *message =
         is_bulk && *partial ? *partial : header_to_message(&header);
     evbuffer_drain(in, sizeof(header));
-    evbuffer_remove(in, body, ntohl(header.length));
-    buf_append(&message->body, body, ntohl(header.length));
+    evbuffer_remove(in, buf_extend(&message->body, ntohl(header.length)),
+                    ntohl(header.length));
     if (is_bulk)
         *partial = header.flags & FLAG_MORE ? message : NULL;
     if (!(header.flags & FLAG_MORE))

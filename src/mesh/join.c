@@ -13,10 +13,11 @@ enum {
     WORRY_SECONDS = 1,
 };
 
-/* All slots poll one shadow, so the longest pause grows with the job. */
-static const double pause_min = 0.004;
-static const double pause_max = 0.2;
-static const double pause_max_per_slot = 0.002;
+/* All slots poll one shadow, so the pauses grow with the job. */
+static const double first_pause = 0.002;
+static const double first_pause_per_slot = 0.0002;
+static const double longest_pause = 0.1;
+static const double longest_pause_per_slot = 0.001;
 
 struct join {
     struct mesh *mesh;
@@ -35,7 +36,8 @@ struct join {
 
 static void join_retry_later(struct join *join)
 {
-    double limit = pause_max + pause_max_per_slot * join->mesh->slot_count;
+    double limit =
+        longest_pause + longest_pause_per_slot * join->mesh->slot_count;
     unsigned char jitter = 0;
 
     getrandom(&jitter, sizeof(jitter), 0);
@@ -251,7 +253,7 @@ struct join *join_create(struct mesh *mesh)
 
     join->mesh = mesh;
     join->parent = -1;
-    join->pause = pause_min;
+    join->pause = first_pause + first_pause_per_slot * mesh->slot_count;
     join->retry = timer_new(mesh->loop, retry_cb, join);
     join->worry = timer_new(mesh->loop, worry_cb, join);
     timer_start(join->retry, 0);

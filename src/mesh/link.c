@@ -2,9 +2,6 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
-#include <event2/bufferevent.h>
-#include <event2/bufferevent_ssl.h>
-#include <event2/event.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -14,6 +11,7 @@
 #include "base/file.h"
 #include "base/timer.h"
 #include "mesh/frame.h"
+#include "mesh/stream.h"
 
 enum {
     /* Silence is counted in our own ticks, not by the clock, so that a host
@@ -21,9 +19,8 @@ enum {
     TICKS_TO_TIMEOUT = 10,
     HANDSHAKE_SECONDS = 10,
     /* At most this much bulk waits ahead of an urgent message, once in the
-     * TLS buffer and once in the kernel's. */
+     * stream and once in the kernel's. */
     BULK_AHEAD_MAX = 128 * 1024,
-    READ_AHEAD_MAX = 256 * 1024,
 };
 
 struct parcel {
@@ -34,12 +31,15 @@ struct parcel {
 };
 
 struct link {
-    struct bufferevent *stream;
+    struct stream *stream;
+    struct evbuffer *in;
+    struct evbuffer *out; /* empty between calls */
     const struct link_ops *ops;
     void *arg;
     int called_slot; /* or -1 if we answered */
     STAILQ_HEAD(, parcel) bulk;
     struct message *partial;
+    struct traffic *traffic; /* or NULL */
     struct timer *tick;
     double timeout;
     int silent_ticks;
@@ -51,7 +51,6 @@ struct link {
 
 static void link_end(struct link *link, enum link_end end, const char *reason)
 {
-    bufferevent_setcb(link->stream, NULL, NULL, NULL, NULL);
     timer_stop(link->tick);
     link->ops->ended(link, end, reason, link->arg);
 }
@@ -67,23 +66,44 @@ static void link_drop_parcel(struct link *link)
 
 static void link_pump(struct link *link)
 {
-    struct evbuffer *out = bufferevent_get_output(link->stream);
+    while (!STAILQ_EMPTY(&link->bulk) && stream_backlog(link->stream) == 0) {
+        while (!STAILQ_EMPTY(&link->bulk) &&
+               evbuffer_get_length(link->out) < BULK_AHEAD_MAX) {
+            struct parcel *parcel = STAILQ_FIRST(&link->bulk);
 
-    while (!STAILQ_EMPTY(&link->bulk) &&
-           evbuffer_get_length(out) < BULK_AHEAD_MAX) {
-        struct parcel *parcel = STAILQ_FIRST(&link->bulk);
-
-        parcel->offset =
-            frame_encode(parcel->message, parcel->to, parcel->offset, out);
-        if (parcel->offset == parcel->message->body.length)
-            link_drop_parcel(link);
+            parcel->offset = frame_encode(parcel->message, parcel->to,
+                                          parcel->offset, link->out);
+            if (parcel->offset == parcel->message->body.length)
+                link_drop_parcel(link);
+        }
+        stream_write(link->stream, link->out);
     }
+}
+
+static void link_send_urgent(const struct link *link,
+                             const struct message *message, int to)
+{
+    frame_encode(message, to, 0, link->out);
+    stream_write(link->stream, link->out);
+}
+
+static void flow_add(struct flow *flow, const struct message *message)
+{
+    flow->messages++;
+    flow->bytes += FRAME_HEADER_SIZE + (long long)message->body.length;
+}
+
+void link_count_in(struct link *link, struct traffic *traffic)
+{
+    link->traffic = traffic;
 }
 
 void link_send(struct link *link, struct message *message, int to)
 {
+    if (link->traffic)
+        flow_add(&link->traffic->sent, message);
     if (message->lane == LANE_URGENT) {
-        frame_encode(message, to, 0, bufferevent_get_output(link->stream));
+        link_send_urgent(link, message, to);
         return;
     }
     struct parcel *parcel = xcalloc(1, sizeof(*parcel));
@@ -97,7 +117,7 @@ static void link_send_heartbeat(struct link *link)
 {
     struct message heartbeat = {.channel = CHANNEL_LINK, .lane = LANE_URGENT};
 
-    frame_encode(&heartbeat, 0, 0, bufferevent_get_output(link->stream));
+    link_send_urgent(link, &heartbeat, 0);
 }
 
 static void tick_cb(void *arg)
@@ -129,9 +149,10 @@ void link_set_timeout(struct link *link, double seconds)
  * so only the greeting tells it that it was let in. */
 static bool link_authenticate(struct link *link)
 {
-    if (link->is_authenticated)
+    if (link->is_authenticated ||
+        !SSL_is_init_finished(stream_session(link->stream)))
         return true;
-    if (!tls_is_authenticated(bufferevent_openssl_get_ssl(link->stream))) {
+    if (!tls_is_authenticated(stream_session(link->stream))) {
         link_end(link, LINK_BROKEN, "it does not have the job's secret");
         return false;
     }
@@ -147,63 +168,17 @@ static void link_accept_frame(struct link *link, struct message *message)
         link->is_established = true;
         link->ops->established(link, link->arg);
     }
-    if (message && message->channel != CHANNEL_LINK && !link->is_doomed)
+    if (message && message->channel != CHANNEL_LINK && !link->is_doomed) {
+        if (link->traffic)
+            flow_add(&link->traffic->got, message);
         link->ops->received(link, message, link->arg);
+    }
     message_unref(message);
 }
 
-/* Our greeting is all that tells the peer of the mismatch, and the link is
- * about to go, so it cannot wait for the loop. */
-static void link_flush_greeting(struct link *link)
+static void link_end_for(struct link *link, int number)
 {
-    struct evbuffer *out = bufferevent_get_output(link->stream);
-
-    if (evbuffer_get_length(out) >= FRAME_HEADER_SIZE)
-        SSL_write(bufferevent_openssl_get_ssl(link->stream),
-                  evbuffer_pullup(out, FRAME_HEADER_SIZE), FRAME_HEADER_SIZE);
-}
-
-static void read_cb(struct bufferevent *stream, void *arg)
-{
-    struct link *link = arg;
-    enum frame_result result = FRAME_TAKEN;
-    struct error why;
-
-    if (!link_authenticate(link))
-        return;
-    link->is_reading = true;
-    while (result == FRAME_TAKEN && !link->is_doomed) {
-        struct message *message = NULL;
-
-        result = frame_decode(bufferevent_get_input(stream), &link->partial,
-                              &message, &why);
-        if (result == FRAME_TAKEN)
-            link_accept_frame(link, message);
-    }
-    link->is_reading = false;
-    if (link->is_doomed) {
-        link_destroy(link);
-    } else if (result == FRAME_OTHER_VERSION) {
-        link_flush_greeting(link);
-        link_end(link, LINK_OTHER_VERSION, why.text);
-    } else if (result == FRAME_MALFORMED) {
-        link_end(link, LINK_BROKEN, why.text);
-    }
-}
-
-static void write_cb(struct bufferevent *stream, void *arg)
-{
-    link_pump(arg);
-}
-
-static void event_cb(struct bufferevent *stream, short what, void *arg)
-{
-    struct link *link = arg;
-    int number = errno;
-
-    if (what & BEV_EVENT_CONNECTED)
-        link_authenticate(link);
-    else if (link->is_established)
+    if (link->is_established)
         link_end(link, LINK_BROKEN,
                  "its launcher was killed or its connection broke");
     else if (number == ECONNREFUSED || number == EHOSTUNREACH ||
@@ -213,9 +188,45 @@ static void event_cb(struct bufferevent *stream, short what, void *arg)
         link_end(link, LINK_BROKEN, "the TLS handshake failed");
 }
 
+static void readable_cb(void *arg)
+{
+    struct link *link = arg;
+    int number = stream_read(link->stream, link->in);
+    enum frame_result result = FRAME_TAKEN;
+    struct error why;
+
+    if (!link_authenticate(link))
+        return;
+    link->is_reading = true;
+    while (link->is_authenticated && result == FRAME_TAKEN &&
+           !link->is_doomed) {
+        struct message *message = NULL;
+
+        result = frame_decode(link->in, &link->partial, &message, &why);
+        if (result == FRAME_TAKEN)
+            link_accept_frame(link, message);
+    }
+    link->is_reading = false;
+
+    if (link->is_doomed)
+        link_destroy(link);
+    else if (result == FRAME_OTHER_VERSION)
+        link_end(link, LINK_OTHER_VERSION, why.text);
+    else if (result == FRAME_MALFORMED)
+        link_end(link, LINK_BROKEN, why.text);
+    else if (number)
+        link_end_for(link, number);
+}
+
+static void drained_cb(void *arg)
+{
+    link_pump(arg);
+}
+
 static struct link *link_create(struct event_base *loop, struct tls *tls,
                                 int fd, int called_slot)
 {
+    static const struct stream_ops ops = {readable_cb, drained_cb};
     struct link *link = xcalloc(1, sizeof(*link));
     bool calls = called_slot >= 0;
 
@@ -224,14 +235,11 @@ static struct link *link_create(struct event_base *loop, struct tls *tls,
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){BULK_AHEAD_MAX},
                sizeof(int));
-    link->stream = xcheck(bufferevent_openssl_socket_new(
+    link->in = xcheck(evbuffer_new());
+    link->out = xcheck(evbuffer_new());
+    link->stream = stream_create(
         loop, fd, calls ? tls_call(tls, &link->called_slot) : tls_answer(tls),
-        calls ? BUFFEREVENT_SSL_CONNECTING : BUFFEREVENT_SSL_ACCEPTING,
-        BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS));
-    bufferevent_setcb(link->stream, read_cb, write_cb, event_cb, link);
-    bufferevent_setwatermark(link->stream, EV_READ, 0, READ_AHEAD_MAX);
-    bufferevent_setwatermark(link->stream, EV_WRITE, BULK_AHEAD_MAX / 2, 0);
-    bufferevent_enable(link->stream, EV_READ | EV_WRITE);
+        &ops, link);
     link->tick = timer_new(loop, tick_cb, link);
     link_set_timeout(link, HANDSHAKE_SECONDS);
     return link;
@@ -258,8 +266,7 @@ bool link_is_connected(const struct link *link)
 {
     struct sockaddr_storage peer;
 
-    return getpeername(bufferevent_getfd(link->stream),
-                       (struct sockaddr *)&peer,
+    return getpeername(stream_socket(link->stream), (struct sockaddr *)&peer,
                        &(socklen_t){sizeof(peer)}) == 0;
 }
 
@@ -281,8 +288,9 @@ void link_destroy(struct link *link)
         link_drop_parcel(link);
     message_unref(link->partial);
     timer_destroy(link->tick);
-    bufferevent_disable(link->stream, EV_READ | EV_WRITE);
-    bufferevent_free(link->stream);
+    stream_destroy(link->stream);
+    evbuffer_free(link->in);
+    evbuffer_free(link->out);
     free(link);
 }
 
@@ -290,6 +298,6 @@ void link_destroy_at_exit(struct link *link)
 {
     /* The copy is never closed: the kernel does that. */
     if (link)
-        fcntl(bufferevent_getfd(link->stream), F_DUPFD_CLOEXEC, 0);
+        fcntl(stream_socket(link->stream), F_DUPFD_CLOEXEC, 0);
     link_destroy(link);
 }

@@ -22,6 +22,14 @@ enum link_end {
     LINK_OTHER_VERSION, /* the peer has the secret, but another protocol */
 };
 
+/* Whole messages, without heartbeats and TLS's share. */
+struct traffic {
+    struct flow {
+        long long messages;
+        long long bytes;
+    } sent, got;
+};
+
 struct link_ops {
     /* The peer has proved that it has the secret, and accepted our proof. */
     void (*established)(struct link *link, void *arg);
@@ -50,6 +58,9 @@ bool link_is_connected(const struct link *link);
 
 /* Required before the loop runs again; a later call hands the link on. */
 void link_set_owner(struct link *link, const struct link_ops *ops, void *arg);
+
+/* Add to TRAFFIC, which is borrowed, from now on. */
+void link_count_in(struct link *link, struct traffic *traffic);
 
 /* End the link after SECONDS of silence.  Both ends must agree on it. */
 void link_set_timeout(struct link *link, double seconds);

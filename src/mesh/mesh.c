@@ -318,6 +318,11 @@ int mesh_slot_count(const struct mesh *mesh)
     return mesh->slot_count;
 }
 
+const struct traffic *mesh_traffic(const struct mesh *mesh)
+{
+    return &mesh->traffic;
+}
+
 int mesh_parent(const struct mesh *mesh)
 {
     return mesh->parent;

@@ -82,6 +82,9 @@ void mesh_send(struct mesh *mesh, int to, struct message *message);
 int mesh_slot(const struct mesh *mesh);
 int mesh_slot_count(const struct mesh *mesh);
 
+/* What has passed between this slot and those below it.  Borrowed. */
+const struct traffic *mesh_traffic(const struct mesh *mesh);
+
 /* The slot above ours, or -1. */
 int mesh_parent(const struct mesh *mesh);
 

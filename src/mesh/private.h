@@ -65,6 +65,7 @@ struct mesh {
     STAILQ_HEAD(, local_message) local_messages;
     struct timer *local_delivery;
     struct timer *close_deadline;
+    struct traffic traffic;
 
     /* At slot 0, until sealed. */
     char secret[RECORD_SECRET_DIGITS + 1];

@@ -51,6 +51,7 @@ struct tls *tls_create(int slot, struct error *error)
     struct tls *tls = xcalloc(1, sizeof(*tls));
 
     snprintf(tls->identity, sizeof(tls->identity), IDENTITY_FORMAT, slot);
+    OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
     tls->context = SSL_CTX_new(TLS_method());
     /* OpenSSL ties a key given this way to SHA-256. */
     if (!tls->context ||
@@ -61,6 +62,9 @@ struct tls *tls_create(int slot, struct error *error)
         tls_destroy(tls);
         return NULL;
     }
+    /* Slot 0 shakes hands with every slot, and other groups cost far more.
+     * Where policy forbids these, its own stand. */
+    SSL_CTX_set1_groups_list(tls->context, "X25519:P-256");
     SSL_CTX_set_app_data(tls->context, tls);
     SSL_CTX_set_num_tickets(tls->context, 0);
     SSL_CTX_set_session_cache_mode(tls->context, SSL_SESS_CACHE_OFF);
@@ -95,13 +99,17 @@ void tls_fingerprint(const struct tls *tls, char *text, size_t size)
 
 SSL *tls_answer(struct tls *tls)
 {
-    return xcheck(SSL_new(tls->context));
+    SSL *session = xcheck(SSL_new(tls->context));
+
+    SSL_set_accept_state(session);
+    return session;
 }
 
 SSL *tls_call(struct tls *tls, int *slot)
 {
     SSL *session = xcheck(SSL_new(tls->context));
 
+    SSL_set_connect_state(session);
     SSL_set_app_data(session, slot);
     /* We trust no authority, so this refuses any certificate. */
     SSL_set_verify(session, SSL_VERIFY_PEER, NULL);

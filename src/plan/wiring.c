@@ -1,11 +1,14 @@
 #include "plan/wiring.h"
 
+#include "host/gear.h"
+
 void wiring_pack(const struct wiring *wiring, struct buf *out)
 {
     addresses_pack(&wiring->network, out);
     buf_pack_int(out, (int)wiring->fabric);
     buf_pack_int(out, wiring->shuns_rdma);
     buf_pack_int(out, (int)wiring->hazard);
+    buf_pack_int(out, wiring->gear);
     buf_pack_int(out, wiring->has_rdma);
 }
 
@@ -16,5 +19,6 @@ void wiring_unpack(struct wiring *wiring, struct reader *reader)
     wiring->shuns_rdma = reader_bool(reader);
     wiring->hazard =
         (enum hazard)reader_int(reader, HAZARD_NONE, HAZARD_SHARED_MEMORY);
+    wiring->gear = reader_int(reader, 0, GEAR_ALL);
     wiring->has_rdma = reader_bool(reader);
 }

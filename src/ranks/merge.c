@@ -114,12 +114,13 @@ static void merge_emit(struct merge *merge, struct stream *stream,
 
     if (merge_must_break_line(merge, stream))
         buf_append(&bytes, "\n", 1);
-    if (merge->config.label && stream_rank(stream) >= 0)
+    if (merge->config.label && stream_rank(stream) >= 0) {
         lines_label(stream_rank(stream), text, length,
                     merge->unfinished == stream, &bytes);
-    else
-        buf_append(&bytes, text, length);
-    buf_consume(&stream->pending, length);
+        buf_consume(&stream->pending, length);
+    } else {
+        buf_move(&stream->pending, length, &bytes);
+    }
     merge->unfinished = ends_line ? NULL : stream;
     merge->is_floor_held = !ends_line && !stream->has_ended;
     merge->floor_progress += length;

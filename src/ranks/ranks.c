@@ -80,7 +80,8 @@ static int child_pin(hwloc_const_bitmap_t cpus)
     return sched_setaffinity(0, sizeof(mask), mask);
 }
 
-/* The parent has threads, so only async-signal-safe calls are allowed. */
+/* The parent has threads, and its memory is ours: only system calls are
+ * allowed. */
 static _Noreturn void child_exec(const struct ranks *ranks,
                                  const struct rank_start *start, pid_t launcher,
                                  int report)
@@ -120,16 +121,30 @@ static int exec_explain(const char *path, int number, struct error *error)
                             why);
 }
 
+/* fork() would copy our page tables for every rank, and posix_spawn() can set
+ * neither the CPUs nor the signal for our death. */
+static pid_t child_create(const struct ranks *ranks,
+                          const struct rank_start *start, int report)
+{
+    pid_t launcher = getpid();
+    /* NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
+    pid_t pid = vfork();
+
+    if (pid == 0)
+        child_exec(ranks, start, launcher, report);
+    /* NOLINTEND(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
+    return pid;
+}
+
 int ranks_start(struct ranks *ranks, const struct rank_start *start,
                 struct error *error)
 {
-    pid_t launcher = getpid();
     int report[2] = {-1, -1};
     int number = 0;
-    pid_t pid = pipe2(report, O_CLOEXEC) == 0 ? fork() : -1;
+    pid_t pid = pipe2(report, O_CLOEXEC) == 0
+                    ? child_create(ranks, start, report[1])
+                    : -1;
 
-    if (pid == 0)
-        child_exec(ranks, start, launcher, report[1]);
     if (pid < 0)
         number = errno;
     file_close(&report[1]);

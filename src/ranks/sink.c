@@ -12,7 +12,7 @@
 
 enum {
     WINDOW_MIN = 4096,
-    WINDOW_MAX = 256 * 1024,
+    WINDOW_MAX = 1 << 20,
     WINDOWS_BUDGET = 4 << 20, /* for all of the job's stdout */
     HURRY_SECONDS = 3,
 };

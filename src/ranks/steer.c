@@ -6,6 +6,7 @@
 #include "ranks/appetite.h"
 #include "ranks/mca.h"
 #include "ranks/steer_network.h"
+#include "ranks/steer_trim.h"
 #include "ranks/tuner.h"
 
 #define PML "OMPI_MCA_pml"
@@ -212,6 +213,7 @@ struct steer_result steer(struct environment *environment,
     if (config->containment != CONTAINMENT_NONE &&
         !config->linkage->is_open_mpi)
         strv_release(&tuner.mca_files);
+    steer_trim(&tuner, config);
     steer_fabric(&tuner, config);
     if (config->asked_fabric != FABRIC_TCP)
         result.appetite =

@@ -35,8 +35,8 @@ struct steer_result {
     const char *cure;
 };
 
-/* Is there nothing to do?  It does not look at the linkage, which takes a few
- * milliseconds to find. */
+/* Is there nothing to do, unless the program uses MPI?  It does not look at the
+ * linkage, which takes a few milliseconds to find. */
 bool steer_is_needless(const struct steer_config *config);
 
 struct steer_result steer(struct environment *environment,

@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 
-enum { READ_SIZE = 65536 };
+enum { PIPE_SIZE = 65536, READ_SIZE = 4 * PIPE_SIZE };
 
 struct tap {
     int fd; /* -1 once ended */
@@ -17,6 +17,7 @@ struct tap {
     int stream;
     size_t credit;
     size_t left; /* until the end, if it has been set */
+    bool is_widened;
     tap_f callback;
     void *arg;
 };
@@ -42,6 +43,11 @@ static void readable_cb(evutil_socket_t fd, short what, void *arg)
 
     if (got < 0 && errno == EAGAIN)
         return;
+    /* Only a pipe that has filled, since a user may have only so many pages. */
+    if (got == PIPE_SIZE && !tap->is_widened) {
+        fcntl(fd, F_SETPIPE_SZ, READ_SIZE);
+        tap->is_widened = true;
+    }
     if (got > 0) {
         tap->credit -= (size_t)got;
         tap->left -= (size_t)got;

@@ -8,9 +8,12 @@
 
 #include "base/file.h"
 #include "base/mailbox.h"
+#include "base/timer.h"
 
-/* Small enough that a slow reader is not taken for a stalled one. */
-enum { WRITE_SIZE = 16384 };
+/* A slow reader gets small writes, so that it is not taken for a stalled one.
+ */
+enum { SLOW_WRITE_SIZE = 16384, FAST_WRITE_SIZE = 65536, FAST_PROOF = 1 << 20 };
+static const double fast_write_seconds = 0.01;
 
 struct piece {
     struct writer *writer;
@@ -26,6 +29,7 @@ struct writer {
     pthread_t thread;
     struct mailbox *mailbox;
     atomic_bool has_progressed;
+    size_t fast_bytes; /* the thread's alone: since the last slow write */
     /* The loop's alone. */
     writer_f written;
     void *arg;
@@ -82,6 +86,27 @@ static bool writer_next(struct writer *writer, int number, struct buf *bytes)
     return has_work;
 }
 
+/* Returns 0 or an errno. */
+static int writer_write(struct writer *writer, const struct buf *bytes)
+{
+    for (size_t at = 0; at < bytes->length;) {
+        size_t left = bytes->length - at;
+        size_t most =
+            writer->fast_bytes > FAST_PROOF ? FAST_WRITE_SIZE : SLOW_WRITE_SIZE;
+        size_t size = left < most ? left : most;
+        double start = timer_now();
+
+        if (file_write_all(writer->fd, bytes->data + at, size) < 0)
+            return errno;
+        at += size;
+        writer->has_progressed = true;
+        writer->fast_bytes = timer_now() - start < fast_write_seconds
+                                 ? writer->fast_bytes + size
+                                 : 0;
+    }
+    return 0;
+}
+
 static void *writer_main(void *arg)
 {
     struct writer *writer = arg;
@@ -89,14 +114,7 @@ static void *writer_main(void *arg)
     int number = 0;
 
     while (writer_next(writer, number, &bytes)) {
-        for (size_t at = 0; !number && at < bytes.length; at += WRITE_SIZE) {
-            size_t left = bytes.length - at;
-
-            if (file_write_all(writer->fd, bytes.data + at,
-                               left < WRITE_SIZE ? left : WRITE_SIZE) < 0)
-                number = errno;
-            writer->has_progressed = true;
-        }
+        number = number ? number : writer_write(writer, &bytes);
         buf_release(&bytes);
     }
     return NULL;

@@ -111,5 +111,8 @@ int accept(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len)
         file_close(&caller);
         errno = EAGAIN;
     }
+    /* Or the second of two messages to a rank waits 40 ms for an ACK. */
+    if (caller >= 0)
+        setsockopt(caller, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     return caller;
 }

@@ -6,6 +6,8 @@
 #include "serve/keyset.h"
 #include "serve/upcall.h"
 
+enum { TOLD_RANKS_MAX = 2048, TOLD_ISLANDS_MAX = 256 };
+
 static void keys_add_map(struct keys *keys, const char *key,
                          pmix_status_t (*encode)(const char *, char **),
                          const struct buf *list)
@@ -69,6 +71,19 @@ static void keys_add_nodes(struct keys *keys, const struct plan *plan)
     free(lists);
 }
 
+static void keys_add_own_node(struct keys *keys, const struct world *world)
+{
+    struct buf peers = {0};
+
+    for (int rank = 0; rank < world->plan->rank_count; rank++) {
+        if (world_serves(world, rank))
+            buf_printf(&peers, "%s%d", peers.length ? "," : "", rank);
+    }
+    keys_add_node(keys, world->plan, world->plan->slots[world->slot].island,
+                  peers.data);
+    buf_release(&peers);
+}
+
 static void keys_add_job(struct keys *keys, const struct world *world,
                          const char *directory)
 {
@@ -128,20 +143,37 @@ static void keys_add_proc(struct keys *keys, const struct world *world,
     keys_nest(keys, PMIX_PROC_DATA, &list);
 }
 
+/* Every client gets a copy of all that is registered, and compares each node's
+ * name with every other's.  docs/performance.md has the cost. */
+static bool plan_is_told_in_full(const struct plan *plan, enum key_scope scope)
+{
+    return scope == KEYS_AUTO ? plan->rank_count <= TOLD_RANKS_MAX &&
+                                    plan->island_count <= TOLD_ISLANDS_MAX
+                              : scope == KEYS_ALL;
+}
+
 pmix_status_t keys_register(const struct world *world,
                             const struct server_config *config)
 {
     const struct plan *plan = world->plan;
+    bool is_full = plan_is_told_in_full(plan, config->key_scope);
     struct keys keys = keys_start();
     pmix_data_array_t array;
     pmix_proc_t proc;
 
     keys_add_job(&keys, world, config->directory);
-    keys_add_nodes(&keys, plan);
+    if (is_full)
+        keys_add_nodes(&keys, plan);
+    else
+        keys_add_own_node(&keys, world);
     for (int app = 0; app < plan->app_count; app++)
         keys_add_app(&keys, world, app);
-    for (int rank = 0; rank < plan->rank_count; rank++)
-        keys_add_proc(&keys, world, rank, config->topology);
+    for (int rank = 0; rank < plan->rank_count; rank++) {
+        /* The library turns clients away if it knows nothing of the last. */
+        if (is_full || world_serves(world, rank) ||
+            rank == plan->rank_count - 1)
+            keys_add_proc(&keys, world, rank, config->topology);
+    }
 
     pmix_status_t status = keys_finish(&keys, &array);
     if (status != PMIX_SUCCESS)

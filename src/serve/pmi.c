@@ -140,12 +140,12 @@ static void on_get(struct session *session, const struct pmi_request *request)
                       "cmd=get_result rc=-1 msg=key_not_found value=unknown\n");
 }
 
-static void barrier_done_cb(enum fence_result result, const char *data,
-                            size_t length, void *arg)
+static void barrier_done_cb(const struct fence_outcome *outcome, void *arg)
 {
+    enum fence_result result = outcome->result;
     struct pmi *pmi = arg;
-    bool passed =
-        result == FENCE_COMPLETE && kvs_merge(pmi->kvs, data, length) == 0;
+    bool passed = result == FENCE_COMPLETE &&
+                  kvs_merge(pmi->kvs, outcome->data, outcome->length) == 0;
 
     pmi->barrier_count = 0;
     for (int i = 0; i < pmi->slot->rank_count; i++) {
@@ -320,6 +320,12 @@ void pmi_catch_up(struct pmi *pmi, int rank)
 {
     while (session_read(&pmi->sessions[rank - pmi->slot->first_rank]))
         continue;
+}
+
+void pmi_offer_topology(struct pmi *pmi, const char *path)
+{
+    if (strlen(path) < PMI_VALUE_MAX && !strpbrk(path, " \n"))
+        kvs_set(pmi->kvs, "PMI_hwloc_xmlfile", path);
 }
 
 int pmi_connect(struct pmi *pmi, int rank, struct error *error)

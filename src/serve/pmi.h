@@ -16,6 +16,10 @@ struct pmi *pmi_create(struct event_base *loop, struct fences *fences,
 /* The fences must have been destroyed just before. */
 void pmi_destroy(struct pmi *pmi);
 
+/* Spare the ranks loading the host's topology: it is in the XML file at PATH.
+ */
+void pmi_offer_topology(struct pmi *pmi, const char *path);
+
 /* Returns RANK's end of its socket, close-on-exec, which the caller closes;
  * or -1 with ERROR set. */
 int pmi_connect(struct pmi *pmi, int rank, struct error *error);

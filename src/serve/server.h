@@ -11,6 +11,9 @@
 
 struct server;
 
+/* Of which ranks a client is told as it connects. */
+enum key_scope { KEYS_AUTO, KEYS_ALL, KEYS_ISLAND };
+
 /* The server takes the topology, even if it fails, and shares it with its
  * ranks.  The rest is borrowed, and must outlive it. */
 struct server_config {
@@ -20,6 +23,7 @@ struct server_config {
     const char *node_name;
     const char *directory; /* private, for the library's and ranks' files */
     hwloc_topology_t topology;
+    enum key_scope key_scope;
     bool is_hidden; /* the ranks cannot see the directory, so share nothing */
 };
 

@@ -5,6 +5,8 @@
 
 #include "serve/upcall.h"
 
+enum { COPY_MAX = 65536 };
+
 struct fence_call {
     pmix_proc_t *procs;
     size_t proc_count;
@@ -20,20 +22,38 @@ struct fence_call {
     struct wait wait;
 };
 
+static void holder_release_cb(void *holder)
+{
+    message_unref(holder);
+}
+
+static void upcall_release(void *holder)
+{
+    mailbox_post(server_get()->mailbox, holder_release_cb, holder);
+}
+
+/* OUTCOME may be NULL.  Much data is lent to the library, and a little copied.
+ */
 static void call_complete(struct fence_call *call, pmix_status_t status,
-                          const char *data, size_t length)
+                          const struct fence_outcome *outcome)
 {
     if (call->world)
         world_end_wait(call->world, &call->wait);
-    server_deliver(call->callback, call->arg, status, data, length);
+    if (status != PMIX_SUCCESS)
+        server_deliver(call->callback, call->arg, status, NULL, 0);
+    else if (outcome->length <= COPY_MAX || server_get()->is_closed)
+        server_deliver(call->callback, call->arg, status, outcome->data,
+                       outcome->length);
+    else
+        call->callback(status, outcome->data, outcome->length, call->arg,
+                       upcall_release, message_ref(outcome->holder));
     buf_release(&call->data);
     free(call->members);
     free(call->procs);
     free(call);
 }
 
-static void fence_done_cb(enum fence_result result, const char *data,
-                          size_t length, void *arg)
+static void fence_done_cb(const struct fence_outcome *outcome, void *arg)
 {
     static const pmix_status_t statuses[] = {
         [FENCE_COMPLETE] = PMIX_SUCCESS,
@@ -42,7 +62,7 @@ static void fence_done_cb(enum fence_result result, const char *data,
         [FENCE_CANCELLED] = PMIX_ERR_UNREACH,
     };
 
-    call_complete(arg, statuses[result], data, length);
+    call_complete(arg, statuses[outcome->result], outcome);
 }
 
 /* Mark the members in WORLD.  -1 if one does not exist there. */
@@ -98,7 +118,7 @@ static void call_enter(struct fence_call *call, const struct server *server)
     if (slots[call->world->slot])
         fences_enter(server->config.fences, &entry, fence_done_cb, call);
     else
-        call_complete(call, PMIX_ERR_BAD_PARAM, NULL, 0);
+        call_complete(call, PMIX_ERR_BAD_PARAM, NULL);
     buf_release(&data);
     buf_release(&name);
     free(slots);
@@ -111,9 +131,9 @@ static void fence_cb(void *arg)
     struct world *world = server_find_world(server, call->procs[0].nspace);
 
     if (call->is_unsupported) {
-        call_complete(call, PMIX_ERR_NOT_SUPPORTED, NULL, 0);
+        call_complete(call, PMIX_ERR_NOT_SUPPORTED, NULL);
     } else if (!world || call_mark_members(call, world) < 0) {
-        call_complete(call, PMIX_ERR_NOT_FOUND, NULL, 0);
+        call_complete(call, PMIX_ERR_NOT_FOUND, NULL);
     } else {
         call->world = world;
         call_enter(call, server);

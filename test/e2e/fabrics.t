@@ -7,6 +7,7 @@ if [[ -z ${PCL_TEST_UNSHARED:-} ]] && unshare -rm true 2>/dev/null; then
 fi
 . "$(dirname "$0")/../lib/e2e.sh"
 
+shopt -s extglob
 APART=(--slots 2 -n 2 --separate-slots)
 
 need_namespaces() {
@@ -46,6 +47,33 @@ END
 finding() {
     jq -r --arg check "$1" '.findings[] | select(.check == $check) |
         "\(.result) \(.hosts | sort | join(",")) \(.finding); \(.cure)"' "${2:-out}"
+}
+
+# trimmed 'HCA...' [OPTION...]: what an Open MPI program's first slot is told
+trimmed() {
+    start_hosts "$1" --ignore-memlock -x OMPI_MCA_mca_base_param_files=site.conf "${@:2}" \
+        sh -c 'env >env.$PCL_SLOT' ./mpi_check
+    finish 0
+    grep -E '^(OMPI_MCA_(pml|btl)|UCX_(MODULES|MEM_EVENTS))=' env.0 | sort | xargs
+}
+
+test_mpi_is_spared_the_search_for_what_no_host_has() {
+    local ucx='UCX_MEM_EVENTS=n UCX_MODULES=^ib,rdmacm,cuda,rocm,ze'
+    need_namespaces
+    ! compgen -G '/dev/@(nvidiactl|kfd|dxg|accel|dri|xpmem|knem)' || skip "this host has devices"
+    build_mpi openmpi mpi_check
+    echo 'btl = ^tcp' >site.conf
+    expect_equal "$(trimmed 'none none')" \
+        "OMPI_MCA_btl=^tcp,ofi,usnic,openib,uct OMPI_MCA_pml=^cm,ucx $ucx"
+    expect_equal "$(trimmed 'none down')" ''
+    expect_equal "$(trimmed none -x FI_PROVIDER=tcp -x UCX_MODULES=all -x UCX_MEM_EVENTS=y)" \
+        'OMPI_MCA_btl=^tcp,openib UCX_MEM_EVENTS=y UCX_MODULES=all'
+    printf '%s\n' 'pml = ucx' 'btl = self,ofi' >site.conf
+    expect_equal "$(trimmed none)" "$ucx"
+    launch 0 -n 1 env
+    expect_lines 0 '^(OMPI_MCA_pml|UCX_|HWLOC_)' out
+    launch 0 -n 1 sh -c 'env; export OMPI_MCA_mtl=ofi' ./mpi_check
+    expect_lines 0 '^(OMPI_MCA_pml|UCX_MODULES)' out
 }
 
 test_the_soft_memlock_limit_is_raised() {

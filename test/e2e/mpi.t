@@ -64,4 +64,9 @@ test_singletons_behind_a_script_are_pointed_out() {
     finish 143
 }
 
+test_open_mpi_needs_no_keys_of_other_islands() {
+    build_mpi openmpi mpi_check
+    check_mpi ./mpi_check --rank-keys island
+}
+
 tap_main "$@"

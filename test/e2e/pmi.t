@@ -31,6 +31,13 @@ test_the_job_is_described() {
     expect_equal "$(grep my_kvsname out | sort -u | wc -l)" 1
 }
 
+test_the_mpich_family_is_given_the_topology() {
+    build_mpi mpich mpi_check
+    launch 0 --slots 2 -n 2 bash -c 'echo "cmd=get kvsname=k key=PMI_hwloc_xmlfile" >&"$PMI_FD"
+        read -r reply <&"$PMI_FD"; grep -c "type=.PU" "${reply#*value=}"' ./mpi_check
+    expect_lines 2 "^$(getconf _NPROCESSORS_ONLN)$" out
+}
+
 test_what_is_not_served_is_answered() {
     speak 0 1 'ask "cmd=get kvsname=k key=absent"
         ask "cmd=put kvsname=k key=k value=$(printf %01025d 0)"

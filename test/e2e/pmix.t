@@ -30,6 +30,17 @@ test_job_app_node_and_rank_keys() {
     expect_lines 3 " sees grank=2 appnum=0 apprank=2 lrank=0 nrank=0 nodeid=1 pcl.slot=1 hname=${HOST%%.*}-slot1$" out
 }
 
+test_a_large_jobs_ranks_are_told_only_of_their_islands() {
+    PCL_OPT_RANK_KEYS=island play 3 6 keys
+    expect_lines 6 ' job pmix.job.size=6 .* pmix.num.nodes=3 ' out
+    expect_lines 2 '^[23] node pmix.local.size=2 .* pmix.lpeers=2,3$' out
+    expect_lines 2 '^[23] sees pmix.grank=3 ' out
+    expect_lines 0 '^[0145] sees pmix.grank=3 ' out
+    PCL_OPT_RANK_KEYS=island play 3 6 fence
+    PCL_OPT_RANK_KEYS=island play 3 6 modex
+    PCL_OPT_RANK_KEYS=island play 3 3 queries
+}
+
 # Open MPI 5 looks only at whether the key is there, and then runs slower.
 test_only_a_crowded_host_is_called_oversubscribed() {
     play 1 1 crowding

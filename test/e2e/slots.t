@@ -131,4 +131,19 @@ test_ports_are_taken_from_the_range() {
     finish 0
 }
 
+test_timing_names_the_phases_and_counts_the_traffic() {
+    launch 3 --slots 3 --timing sh -c 'exit 3'
+    expect_equal "$(sed -n 's/^.*timing: *[0-9.]* ms, until *[0-9.]*: //p' err | cut -d ' ' -f 1-3 | paste -s -d ,)" \
+        'slot 0 opened,the slots joined,they looked at,they found the,the ranks ran,the slots cleaned'
+    expect_lines 1 'slot 0 sent [1-9][0-9]+ messages .* meeting place ([2-9]|[1-9][0-9]+) times' err
+    expect_lines 1 'exited with status 3' err
+}
+
+test_hundreds_of_slots_need_few_descriptors() {
+    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under the tools"
+    LAUNCHER=(prlimit --nofile=256 "${LAUNCHER[@]}")
+    launch 0 --slots 300 --per-slot 1 --separate-slots pmix_bench 1 16
+    expect_lines 0 . err
+}
+
 tap_main "$@"

@@ -1,0 +1,181 @@
+#include "mesh/stream.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <openssl/err.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+enum {
+    RECORD_SIZE = 16384,
+    READ_SIZE = 8 * RECORD_SIZE,
+    TURN_SIZE = 2 * READ_SIZE, /* then the other streams have theirs */
+};
+
+struct stream {
+    int fd;
+    SSL *session;
+    BIO *outbox; /* the session's; it holds what is encrypted */
+    size_t sent; /* of that */
+    int write_error;
+    struct event *readable;
+    struct event *writable;
+    const struct stream_ops *ops;
+    void *arg;
+};
+
+size_t stream_backlog(const struct stream *stream)
+{
+    return BIO_ctrl_pending(stream->outbox) - stream->sent;
+}
+
+static void stream_flush(struct stream *stream)
+{
+    char *bytes = NULL;
+    size_t length = (size_t)BIO_get_mem_data(stream->outbox, &bytes);
+
+    if (length == 0)
+        return;
+    ssize_t sent = send(stream->fd, bytes + stream->sent, length - stream->sent,
+                        MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN) {
+        stream->write_error = stream->write_error ? stream->write_error : errno;
+        event_active(stream->readable, EV_READ, 0);
+        stream->sent = length;
+    } else if (sent > 0) {
+        stream->sent += (size_t)sent;
+    }
+    if (stream->sent < length) {
+        event_add(stream->writable, NULL);
+        return;
+    }
+    (void)BIO_reset(stream->outbox);
+    stream->sent = 0;
+}
+
+void stream_write(struct stream *stream, struct evbuffer *out)
+{
+    int length = (int)evbuffer_get_length(out);
+    bool is_waiting = stream_backlog(stream) > 0;
+
+    /* Into memory, it fails only on a session that reading has found broken. */
+    if (length > 0 &&
+        SSL_write(stream->session, evbuffer_pullup(out, length), length) <= 0)
+        ERR_clear_error();
+    evbuffer_drain(out, (size_t)length);
+    if (!is_waiting)
+        stream_flush(stream);
+}
+
+/* Returns how many bytes it added, or -1 with errno set. */
+static int stream_read_record(const struct stream *stream, struct evbuffer *in)
+{
+    struct evbuffer_iovec room;
+
+    if (evbuffer_reserve_space(in, RECORD_SIZE, &room, 1) < 0)
+        xcheck(NULL);
+    ERR_clear_error();
+    errno = 0;
+    int got = SSL_read(stream->session, room.iov_base, RECORD_SIZE);
+    int number = errno;
+    room.iov_len = got > 0 ? (size_t)got : 0;
+    evbuffer_commit_space(in, &room, 1);
+    if (got > 0)
+        return got;
+    switch (SSL_get_error(stream->session, got)) {
+    case SSL_ERROR_WANT_READ:
+        errno = EAGAIN;
+        break;
+    case SSL_ERROR_SYSCALL:
+        errno = number ? number : ECONNRESET;
+        break;
+    default:
+        errno = EPROTO;
+    }
+    return -1;
+}
+
+int stream_read(struct stream *stream, struct evbuffer *in)
+{
+    int got = 0;
+    int total = 0;
+
+    /* The socket will call again for what is left in it; the session will not.
+     */
+    do {
+        got = stream_read_record(stream, in);
+        total += got;
+    } while (got > 0 && total < TURN_SIZE && SSL_has_pending(stream->session));
+    int number = got < 0 ? errno : 0;
+
+    if (got > 0 && (SSL_has_pending(stream->session) || stream->write_error))
+        event_active(stream->readable, EV_READ, 0);
+    if (number && stream->write_error)
+        return stream->write_error;
+    stream_flush(stream);
+    return number == EAGAIN ? 0 : number;
+}
+
+static void readable_cb(evutil_socket_t fd, short what, void *arg)
+{
+    const struct stream *stream = arg;
+
+    stream->ops->readable(stream->arg);
+}
+
+static void writable_cb(evutil_socket_t fd, short what, void *arg)
+{
+    struct stream *stream = arg;
+
+    stream_flush(stream);
+    if (stream_backlog(stream) == 0)
+        stream->ops->drained(stream->arg);
+}
+
+struct stream *stream_create(struct event_base *loop, int fd, SSL *session,
+                             const struct stream_ops *ops, void *arg)
+{
+    struct stream *stream = xcalloc(1, sizeof(*stream));
+
+    *stream = (struct stream){
+        .fd = fd,
+        .session = session,
+        .outbox = xcheck(BIO_new(BIO_s_mem())),
+        .readable = xcheck(
+            event_new(loop, fd, EV_READ | EV_PERSIST, readable_cb, stream)),
+        .writable = xcheck(event_new(loop, fd, EV_WRITE, writable_cb, stream)),
+        .ops = ops,
+        .arg = arg,
+    };
+    SSL_set_bio(session, xcheck(BIO_new_socket(fd, BIO_NOCLOSE)),
+                stream->outbox);
+    SSL_set_mode(session, SSL_MODE_RELEASE_BUFFERS);
+    SSL_set_read_ahead(session, 1);
+    SSL_set_default_read_buffer_len(session, READ_SIZE);
+    event_add(stream->readable, NULL);
+    event_active(stream->readable, EV_READ, 0);
+    return stream;
+}
+
+void stream_destroy(struct stream *stream)
+{
+    event_free(stream->readable);
+    event_free(stream->writable);
+    SSL_free(stream->session);
+    close(stream->fd);
+    free(stream);
+}
+
+int stream_socket(const struct stream *stream)
+{
+    return stream->fd;
+}
+
+const SSL *stream_session(const struct stream *stream)
+{
+    return stream->session;
+}
