@@ -57,6 +57,8 @@ liblaunch_a_SOURCES = \
 	src/batch/rehearsal.c src/batch/rehearsal.h \
 	src/batch/slot.c src/batch/slot.h \
 	src/batch/transfer.c src/batch/transfer.h \
+	src/plan/allotment.c src/plan/allotment.h \
+	src/plan/app.c src/plan/app.h \
 	src/plan/chart.h \
 	src/plan/chart_json.c \
 	src/plan/chart_map.c src/plan/chart_map.h \
@@ -74,6 +76,7 @@ liblaunch_a_SOURCES = \
 	src/plan/placement_gpus.c \
 	src/plan/placement_nics.c \
 	src/plan/plan.c src/plan/plan.h \
+	src/plan/room.c src/plan/room.h \
 	src/plan/route.c src/plan/route.h \
 	src/plan/share.c src/plan/share.h \
 	src/plan/wiring.c src/plan/wiring.h \
@@ -91,22 +94,42 @@ liblaunch_a_SOURCES = \
 	src/mesh/stream.c src/mesh/stream.h \
 	src/mesh/tls.c src/mesh/tls.h \
 	src/mesh/tree.c src/mesh/tree.h \
+	src/exchange/errand.c src/exchange/errand.h \
 	src/exchange/fence.c src/exchange/fence.h \
 	src/exchange/fetch.c src/exchange/fetch.h \
+	src/exchange/registry.c src/exchange/registry.h \
+	src/serve/answer.c \
+	src/serve/collective.c src/serve/collective.h \
+	src/serve/control.c src/serve/control.h \
 	src/serve/guard.c src/serve/guard.h \
+	src/serve/hub.c src/serve/hub.h \
+	src/serve/info.c src/serve/info.h \
 	src/serve/keys.c \
 	src/serve/keys_place.c \
 	src/serve/keyset.c src/serve/keyset.h \
 	src/serve/kvs.c src/serve/kvs.h \
 	src/serve/lookup.c \
 	src/serve/pmi.c src/serve/pmi.h \
+	src/serve/pmi_barrier.c \
+	src/serve/pmi_errand.c \
+	src/serve/pmi_session.h \
+	src/serve/pmi_spawn.c src/serve/pmi_spawn.h \
 	src/serve/pmi_wire.c src/serve/pmi_wire.h \
+	src/serve/psets.c src/serve/psets.h \
+	src/serve/question.c src/serve/question.h \
 	src/serve/server.c src/serve/server.h \
 	src/serve/upcall.h \
 	src/serve/upcall_client.c \
+	src/serve/upcall_control.c \
+	src/serve/upcall_declined.c \
+	src/serve/upcall_event.c \
 	src/serve/upcall_fence.c \
+	src/serve/upcall_group.c \
+	src/serve/upcall_log.c \
 	src/serve/upcall_modex.c \
+	src/serve/upcall_publish.c \
 	src/serve/upcall_query.c \
+	src/serve/upcall_spawn.c \
 	src/serve/world.c src/serve/world.h \
 	src/ranks/appetite.c src/ranks/appetite.h \
 	src/ranks/doorway.c src/ranks/doorway.h \
@@ -123,6 +146,7 @@ liblaunch_a_SOURCES = \
 	src/ranks/steer_trim.c src/ranks/steer_trim.h \
 	src/ranks/tap.c src/ranks/tap.h \
 	src/ranks/tuner.c src/ranks/tuner.h \
+	src/ranks/voice.c src/ranks/voice.h \
 	src/ranks/workspace.c src/ranks/workspace.h \
 	src/ranks/wrapped.c src/ranks/wrapped.h \
 	src/ranks/writer.c src/ranks/writer.h \
@@ -130,22 +154,29 @@ liblaunch_a_SOURCES = \
 	src/job/canvass.c src/job/canvass.h \
 	src/job/census.c src/job/census.h \
 	src/job/command.c src/job/command.h \
+	src/job/company.c src/job/company.h \
 	src/job/config.c src/job/config.h \
+	src/job/coroner.c src/job/coroner.h \
 	src/job/crew.c src/job/crew.h \
 	src/job/exam.c src/job/exam.h \
 	src/job/exam_host.c src/job/exam_host.h \
 	src/job/fault.c src/job/fault.h \
 	src/job/gathering.c src/job/gathering.h \
+	src/job/inquiry.c src/job/inquiry.h \
 	src/job/island.c src/job/island.h \
 	src/job/job.c src/job/job.h \
 	src/job/lead.c src/job/lead.h \
+	src/job/ledger.c src/job/ledger.h \
 	src/job/member.c src/job/member.h \
 	src/job/output.c src/job/output.h \
 	src/job/protocol.c src/job/protocol.h \
 	src/job/relay.c src/job/relay.h \
+	src/job/repertory.c src/job/repertory.h \
 	src/job/report.c src/job/report.h \
 	src/job/roll.c src/job/roll.h \
 	src/job/routing.c src/job/routing.h \
+	src/job/spawner.c src/job/spawner.h \
+	src/job/stage.h \
 	src/job/survey.c src/job/survey.h \
 	src/job/survey_gpus.c src/job/survey_gpus.h \
 	src/job/timing.c src/job/timing.h \

@@ -28,4 +28,11 @@
 /* char *: its nearest ports, as in "mlx5_1:1,mlx5_0:1", the preferred first. */
 #define PCL_KEY_NICS "pcl.nics"
 
+/* A world has a process set for each program, slot and host that has a rank.
+ * Its name is one of these, and the program's or slot's number or the host's
+ * name. */
+#define PCL_PSET_APP "pcl://app/"
+#define PCL_PSET_SLOT "pcl://slot/"
+#define PCL_PSET_HOST "pcl://host/"
+
 #endif

@@ -242,6 +242,12 @@ static const char *set_timeout(struct options *options, const char *value)
                                                                  : NULL;
 }
 
+static const char *set_keep_going(struct options *options, const char *value)
+{
+    options->config.settings.keep_going = true;
+    return NULL;
+}
+
 static const char *set_dry_run(struct options *options, const char *value)
 {
     options->config.settings.dry_run = true;
@@ -422,6 +428,11 @@ const struct option_entry option_table[] = {
      "of silence, after which a slot is lost (60)"},
     {"grace", "TIME", {NULL}, set_grace, "from SIGTERM to SIGKILL (25)"},
     {"timeout", "TIME", {NULL}, set_timeout, "for the ranks to finish (none)"},
+    {"keep-going",
+     NULL,
+     {NULL},
+     set_keep_going,
+     "a rank that fails does not end the job"},
     {"dry-run",
      NULL,
      {NULL},

@@ -88,8 +88,16 @@ static const struct option_entry *option_find(const char *spelling)
     return NULL;
 }
 
+static bool option_suits_one_app(const struct option_entry *entry)
+{
+    return strcmp(entry->name, "np") == 0 ||
+           strcmp(entry->name, "export") == 0 ||
+           strcmp(entry->name, "wdir") == 0;
+}
+
 /* Take the option at ARGV[0].  Returns how many words it was. */
-static int options_take(struct options *options, char *const *argv)
+static int options_take(struct options *options, char *const *argv,
+                        bool is_for_one_app)
 {
     const char *word = argv[0];
     bool has_number =
@@ -104,6 +112,11 @@ static int options_take(struct options *options, char *const *argv)
         value = argv[taken++];
     if (!entry)
         options_refuse(options, "unknown option '%.80s'; " SEE_HELP, word);
+    else if (is_for_one_app && !option_suits_one_app(entry))
+        options_refuse(options,
+                       "%s is for the whole job, so put it before the first "
+                       "program; only -n, -x and --wdir may follow ':'",
+                       spelling);
     else if (entry->value && !value)
         options_refuse(options, "%s needs a value: %s %s", spelling, spelling,
                        entry->value);
@@ -157,18 +170,68 @@ static void options_check_plan(struct options *options)
     }
 }
 
-static void options_check_command(struct options *options, char *const *argv)
+static char *const *options_take_all(struct options *options, char *const *argv,
+                                     bool is_for_one_app)
 {
-    if (!argv[0] && !options->config.settings.dry_run &&
-        !options->config.settings.check)
-        options_refuse(options, "no program to run; " SEE_HELP);
-    for (; *argv; argv++) {
-        if (strcmp(*argv, ":") == 0)
-            options_refuse(
-                options,
-                "':' between programs is not supported; give each program its "
-                "own queue statement, or pass a ':' argument through a script");
+    while (*argv && argv[0][0] == '-' && argv[0][1] && strcmp(*argv, "--") != 0)
+        argv += options_take(options, argv, is_for_one_app);
+    return argv + (*argv && strcmp(*argv, "--") == 0);
+}
+
+/* Returns the colon that ends them, or the end. */
+static char *const *app_take_words(struct app *app, char *const *argv)
+{
+    for (; *argv && strcmp(*argv, ":") != 0; argv++)
+        strv_append(&app->argv, *argv);
+    return argv;
+}
+
+/* What follows a colon. */
+static char *const *options_take_app(struct options *options, char *const *argv)
+{
+    struct options own = {0};
+    struct app *app = apps_append(&options->config.apps);
+
+    argv = options_take_all(&own, argv, true);
+    if (own.config.refusal.status)
+        options_refuse(options, "%s", own.config.refusal.text);
+    app->ranks = own.config.settings.plan.share.ranks;
+    app->exports = own.config.settings.exports;
+    app->directory = own.config.settings.directory;
+    return app_take_words(app, argv);
+}
+
+static void options_count_apps(struct options *options)
+{
+    const struct apps *apps = &options->config.apps;
+    struct plan_request *plan = &options->config.settings.plan;
+
+    plan->app_count = apps->count;
+    for (int i = 0; i < apps->count; i++) {
+        plan->app_ranks[i] = i ? apps->items[i].ranks : plan->share.ranks;
+        if (apps->items[i].argv.count == 0)
+            options_refuse(options,
+                           "':' needs a program on each side; to give a "
+                           "program ':' as an argument, use a script");
     }
+}
+
+static void options_take_apps(struct options *options, char *const *argv)
+{
+    struct config *config = &options->config;
+
+    if (!argv[0] && !config->settings.dry_run && !config->settings.check)
+        options_refuse(options, "no program to run; " SEE_HELP);
+    argv = app_take_words(apps_append(&config->apps), argv);
+    while (*argv && config->apps.count < APPS_MAX)
+        argv = options_take_app(options, argv + 1);
+    if (*argv)
+        options_refuse(options,
+                       "there are more than %d programs between colons, which "
+                       "is the limit",
+                       APPS_MAX);
+    if (config->apps.count > 1)
+        options_count_apps(options);
 }
 
 void options_parse(struct options *options, char *const *argv)
@@ -179,24 +242,23 @@ void options_parse(struct options *options, char *const *argv)
                    .grace = 25},
     };
     options_read_variables(options);
-    while (*argv && argv[0][0] == '-' && argv[0][1] && strcmp(*argv, "--") != 0)
-        argv += options_take(options, argv);
-    if (*argv && strcmp(*argv, "--") == 0)
-        argv++;
-    options->config.argv = argv;
+    argv = options_take_all(options, argv, false);
     options_check_slot(options);
     options_check_plan(options);
-    options_check_command(options, argv);
+    options_take_apps(options, argv);
 }
 
 void options_release(struct options *options)
 {
     settings_release(&options->config.settings);
+    apps_release(&options->config.apps);
 }
 
 void options_print_help(FILE *stream)
 {
     fputs("Usage: " PACKAGE_NAME " [options] program [arguments...]\n"
+          "         [: [-n N] [-x NAME=VALUE] [--wdir DIR] program "
+          "[arguments...]]...\n"
           "Run an MPI program across the slots of an HTCondor job.\n\n",
           stream);
     for (const struct option_entry *entry = option_table; entry->name;

@@ -13,10 +13,11 @@ end_to_end_tests = \
 	test/e2e/options.t test/e2e/ranks.t test/e2e/slots.t \
 	test/e2e/output.t test/e2e/pmix.t test/e2e/pmi.t test/e2e/mpi.t \
 	test/e2e/faults.t test/e2e/signals.t test/e2e/strangers.t \
-	test/e2e/islands.t test/e2e/placement.t test/e2e/fabrics.t
+	test/e2e/islands.t test/e2e/placement.t test/e2e/fabrics.t \
+	test/e2e/services.t test/e2e/dynamic.t
 
 check_PROGRAMS = test/bin/pmix_client test/bin/machine_xml test/bin/where \
-	test/bin/pmix_bench test/bin/delay_line
+	test/bin/pmix_bench test/bin/pmix_services test/bin/delay_line
 TESTS = $(end_to_end_tests)
 if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)
@@ -37,6 +38,7 @@ test_bin_unit_placement_SOURCES = test/unit/placement.c \
 test_bin_unit_plan_SOURCES = test/unit/plan.c
 test_bin_unit_value_SOURCES = test/unit/value.c
 test_bin_pmix_client_SOURCES = test/programs/pmix_client.c
+test_bin_pmix_services_SOURCES = test/programs/pmix_services.c
 test_bin_pmix_bench_SOURCES = test/programs/pmix_bench.c
 test_bin_delay_line_SOURCES = test/programs/delay_line.c
 test_bin_machine_xml_SOURCES = test/programs/machine_xml.c \
@@ -57,4 +59,5 @@ EXTRA_DIST += $(end_to_end_tests) test/e2e/patience.t test/e2e/conda.t \
 	test/bench test/lib test/pool test/fuzz/run test/run test/soak \
 	test/programs/mpi_check.c test/programs/mpi_fault.c \
 	test/programs/mpi_latency.c test/programs/mpi_start.c \
-	test/programs/fake_nvml.c
+	test/programs/mpi_dynamic.c test/programs/shmem_ring.c \
+	test/programs/futures.py test/programs/fake_nvml.c

@@ -134,3 +134,11 @@ void file_close(int *fd)
     *fd = -1;
     errno = saved;
 }
+
+char *path_resolve(const char *base, const char *path)
+{
+    if (!path)
+        return base ? xstrdup(base) : NULL;
+    return base && path[0] != '/' ? xasprintf("%s/%s", base, path)
+                                  : xstrdup(path);
+}

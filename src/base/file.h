@@ -14,6 +14,10 @@ int file_read(const char *path, size_t limit, struct buf *out);
 
 bool file_is_regular(const char *path);
 
+/* PATH as seen from BASE, by its text alone.  Either may be NULL, and the
+ * result is if both are.  The caller frees it. */
+char *path_resolve(const char *base, const char *path);
+
 /* Write everything, waiting for a descriptor that is non-blocking. */
 int file_write_all(int fd, const void *data, size_t length);
 

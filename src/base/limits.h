@@ -6,6 +6,8 @@ enum {
     SLOTS_MAX = 65536,
     RANKS_MAX = 1048576,
     SLOT_RANKS_MAX = 16384, /* PMIx counts local ranks in 16 bits */
+    SPAWN_RANKS_MAX = 65536,
+    WORLDS_MAX = 1 << 24,
     SLOT_CPUS_MAX = 65536,
     MESSAGE_TEXT_MAX = 2 << 20, /* well beyond what a variable can hold */
     SECONDS_MAX = 366 * 24 * 3600,

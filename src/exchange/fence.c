@@ -13,8 +13,8 @@
 #include "base/timer.h"
 #include "mesh/tree.h"
 
-/* Both carry: name, members as bits, data, failed. */
-enum fence_kind { FENCE_GATHER, FENCE_RELEASE };
+/* All carry: name, members as bits, data, failed. */
+enum fence_kind { FENCE_GATHER, FENCE_RELEASE, FENCE_EXCUSE };
 
 /* Leaves room for the last field. */
 enum { FENCE_DATA_MAX = MESSAGE_SIZE_MAX - 1 };
@@ -88,6 +88,20 @@ static void timeout_cb(void *arg)
     fence_answer(arg, &(struct fence_outcome){.result = FENCE_TIMED_OUT});
 }
 
+static struct message *
+contribution_begin(const struct contribution *contribution,
+                   enum fence_kind kind)
+{
+    struct message *message =
+        message_create(CHANNEL_FENCE, (int)kind, LANE_BULK);
+
+    buf_pack_bytes(&message->body, contribution->name.data,
+                   contribution->name.length);
+    buf_pack_bytes(&message->body, contribution->members.data,
+                   contribution->members.length);
+    return message;
+}
+
 static struct fence *fence_create(struct fences *fences,
                                   const struct contribution *first)
 {
@@ -96,11 +110,7 @@ static struct fence *fence_create(struct fences *fences,
     fence->fences = fences;
     fence->timeout = timer_new(fences->loop, timeout_cb, fence);
     buf_append(&fence->name, first->name.data, first->name.length);
-    fence->gathered = message_create(CHANNEL_FENCE, FENCE_GATHER, LANE_BULK);
-    buf_pack_bytes(&fence->gathered->body, first->name.data,
-                   first->name.length);
-    buf_pack_bytes(&fence->gathered->body, first->members.data,
-                   first->members.length);
+    fence->gathered = contribution_begin(first, FENCE_GATHER);
     for (int slot = 0; slot < mesh_slot_count(fences->mesh); slot++) {
         if (!((unsigned char)first->members.data[slot / CHAR_BIT] >>
                   slot % CHAR_BIT &
@@ -219,23 +229,35 @@ static struct fence *fences_match(struct fences *fences, int slot,
     return fence_create(fences, contribution);
 }
 
+/* ENTRY as a contribution, which borrows it and BITS.  The caller releases
+ * those. */
+static struct contribution
+entry_to_contribution(const struct fences *fences,
+                      const struct fence_entry *entry, struct buf *bits)
+{
+    unsigned char *bytes =
+        memset(buf_extend(bits, members_size(fences)), 0, members_size(fences));
+
+    for (int i = 0; i < mesh_slot_count(fences->mesh); i++)
+        bytes[i / CHAR_BIT] |=
+            (unsigned char)(entry->members[i] << i % CHAR_BIT);
+    return (struct contribution){
+        .name = {buf_text(entry->name), entry->name->length},
+        .members = {bits->data, bits->length},
+        .has_failed = entry->has_failed,
+        .data = {entry->data->data, entry->data->length},
+    };
+}
+
 void fences_enter(struct fences *fences, const struct fence_entry *entry,
                   fence_f callback, void *arg)
 {
     int slot = mesh_slot(fences->mesh);
-    unsigned char *bits = xcalloc(members_size(fences), 1);
-    const struct contribution own = {
-        .name = {buf_text(entry->name), entry->name->length},
-        .members = {(const char *)bits, members_size(fences)},
-        .has_failed = entry->has_failed,
-        .data = {entry->data->data, entry->data->length},
-    };
-
-    for (int i = 0; i < mesh_slot_count(fences->mesh); i++)
-        bits[i / CHAR_BIT] |=
-            (unsigned char)(entry->members[i] << i % CHAR_BIT);
+    struct buf bits = {0};
+    const struct contribution own = entry_to_contribution(fences, entry, &bits);
     struct fence *fence = fences_match(fences, slot, &own);
     struct source *source = fence_source(fence, slot);
+
     fence->callback = callback;
     fence->arg = arg;
     if (entry->timeout > 0)
@@ -244,7 +266,59 @@ void fences_enter(struct fences *fences, const struct fence_entry *entry,
         fence_conclude(fence, fence->unclaimed);
     else if (!source->has_arrived)
         fence_add(fence, source, &own);
-    free(bits);
+    buf_release(&bits);
+}
+
+void fences_leave(struct fences *fences, const void *arg)
+{
+    struct fence *fence = NULL;
+
+    TAILQ_FOREACH (fence, &fences->open, entry) {
+        if (fence->callback && fence->arg == arg) {
+            fence_answer(fence,
+                         &(struct fence_outcome){.result = FENCE_CANCELLED});
+            return;
+        }
+    }
+}
+
+void fences_excuse(struct fences *fences, const struct fence_entry *entry,
+                   int slot)
+{
+    struct buf bits = {0};
+    const struct contribution fence =
+        entry_to_contribution(fences, entry, &bits);
+    struct message *message = contribution_begin(&fence, FENCE_EXCUSE);
+
+    buf_append(&message->body, "", 1);
+    mesh_send(fences->mesh, slot, message);
+    buf_release(&bits);
+}
+
+static void excused_cb(const struct fence_outcome *outcome, void *arg)
+{
+}
+
+/* Unless this slot is in such a fence already. */
+static int fences_on_excuse(struct fences *fences,
+                            const struct contribution *nothing)
+{
+    int slot = mesh_slot(fences->mesh);
+    struct fence *fence = NULL;
+
+    TAILQ_FOREACH (fence, &fences->open, entry) {
+        const struct source *source = fence_source(fence, slot);
+
+        if (source && !fence->unclaimed && fence_is_named(fence, nothing->name))
+            break;
+    }
+    fence = fence ? fence : fence_create(fences, nothing);
+    struct source *source = fence_source(fence, slot);
+    if (source && !source->has_arrived) {
+        fence->callback = excused_cb;
+        fence_add(fence, source, nothing);
+    }
+    return source ? 0 : -1;
 }
 
 static int fences_on_gather(struct fences *fences, int child,
@@ -286,7 +360,9 @@ static int receive_cb(struct message *message, void *arg)
         return fences_on_gather(fences, message->from, &contribution);
     if (message->kind == FENCE_RELEASE)
         return fences_on_release(fences, contribution.name, message);
-    return -1;
+    return message->kind == FENCE_EXCUSE
+               ? fences_on_excuse(fences, &contribution)
+               : -1;
 }
 
 struct fences *fences_create(struct event_base *loop, struct mesh *mesh)

@@ -53,4 +53,13 @@ void fences_destroy(struct fences *fences);
 void fences_enter(struct fences *fences, const struct fence_entry *entry,
                   fence_f callback, void *arg);
 
+/* Cancel the wait of ARG.  Its contribution stands. */
+void fences_leave(struct fences *fences, const void *arg);
+
+/* SLOT, a member of ENTRY's fence, has no one left to enter it: have it enter
+ * with no data.  Since that is for ever, it does no harm to say so too often.
+ */
+void fences_excuse(struct fences *fences, const struct fence_entry *entry,
+                   int slot);
+
 #endif

@@ -1,10 +1,10 @@
 #include "exchange/fetch.h"
 
-#include <limits.h>
+#include <stdlib.h>
 #include <sys/queue.h>
 
 enum fetch_kind {
-    FETCH_QUESTION, /* serial, question */
+    FETCH_QUESTION, /* serial, topic, question */
     FETCH_ANSWER,   /* serial, status, data */
 };
 
@@ -17,14 +17,23 @@ struct fetch {
 
 struct fetches {
     struct mesh *mesh;
-    fetch_serve_f serve;
-    void *arg;
+    struct {
+        fetch_serve_f serve;
+        void *arg;
+    } servers[FETCH_TOPIC_COUNT];
     int serial;
     TAILQ_HEAD(, fetch) open; /* oldest first, as answers tend to come */
 };
 
-void fetches_ask(struct fetches *fetches, int slot, const struct buf *question,
-                 fetch_f callback, void *arg)
+void fetches_serve(struct fetches *fetches, enum fetch_topic topic,
+                   fetch_serve_f serve, void *arg)
+{
+    fetches->servers[topic].serve = serve;
+    fetches->servers[topic].arg = arg;
+}
+
+void fetches_ask(struct fetches *fetches, int slot, enum fetch_topic topic,
+                 const struct buf *question, fetch_f callback, void *arg)
 {
     struct message *message =
         message_create(CHANNEL_FETCH, FETCH_QUESTION, LANE_BULK);
@@ -36,6 +45,7 @@ void fetches_ask(struct fetches *fetches, int slot, const struct buf *question,
     fetch->arg = arg;
     TAILQ_INSERT_TAIL(&fetches->open, fetch, entry);
     buf_pack_int(&message->body, fetches->serial);
+    buf_pack_int(&message->body, (int)topic);
     buf_append(&message->body, question->data, question->length);
     mesh_send(fetches->mesh, slot, message);
 }
@@ -48,29 +58,33 @@ void fetches_answer(struct fetches *fetches, struct fetch_ticket ticket,
 
     buf_pack_int(&message->body, ticket.serial);
     buf_pack_int(&message->body, status);
-    buf_append(&message->body, data->data, data->length);
+    if (data)
+        buf_append(&message->body, data->data, data->length);
     mesh_send(fetches->mesh, ticket.slot, message);
 }
 
-static int fetches_on_answer(struct fetches *fetches,
-                             struct fetch_ticket ticket, struct reader *reader)
+static void fetches_finish(struct fetches *fetches, struct fetch *fetch,
+                           int status, struct reader *answer)
 {
-    size_t length = 0;
-    int status = reader_int(reader, INT_MIN, INT_MAX);
-    const char *data = reader_rest(reader, &length);
+    TAILQ_REMOVE(&fetches->open, fetch, entry);
+    fetch->callback(status, answer, fetch->arg);
+    free(fetch);
+}
+
+/* It may be to one that was cancelled. */
+static void fetches_on_answer(struct fetches *fetches,
+                              struct fetch_ticket ticket, int status,
+                              struct reader *answer)
+{
     struct fetch *fetch = NULL;
 
     TAILQ_FOREACH (fetch, &fetches->open, entry) {
         if (fetch->ticket.slot == ticket.slot &&
-            fetch->ticket.serial == ticket.serial)
-            break;
+            fetch->ticket.serial == ticket.serial) {
+            fetches_finish(fetches, fetch, status, answer);
+            return;
+        }
     }
-    if (!fetch || !reader_finished(reader))
-        return -1;
-    TAILQ_REMOVE(&fetches->open, fetch, entry);
-    fetch->callback(status, data, length, fetch->arg);
-    free(fetch);
-    return 0;
 }
 
 static int receive_cb(struct message *message, void *arg)
@@ -79,38 +93,49 @@ static int receive_cb(struct message *message, void *arg)
     struct reader reader = message_reader(message);
     struct fetch_ticket ticket = {message->from,
                                   reader_int(&reader, 1, INT_MAX)};
+    bool is_answer = message->kind == FETCH_ANSWER;
+    int number = is_answer ? reader_int(&reader, INT_MIN, INT_MAX)
+                           : reader_int(&reader, 0, FETCH_TOPIC_COUNT - 1);
 
-    if (message->kind == FETCH_QUESTION)
-        return fetches->serve(ticket, &reader, fetches->arg);
-    if (message->kind == FETCH_ANSWER)
-        return fetches_on_answer(fetches, ticket, &reader);
-    return -1;
+    if (reader.failed || message->kind > FETCH_ANSWER)
+        return -1;
+    if (is_answer)
+        fetches_on_answer(fetches, ticket, number, &reader);
+    else if (fetches->servers[number].serve)
+        return fetches->servers[number].serve(ticket, &reader,
+                                              fetches->servers[number].arg);
+    else
+        fetches_answer(fetches, ticket, FETCH_UNSERVED, NULL);
+    return 0;
 }
 
-struct fetches *fetches_create(struct mesh *mesh, fetch_serve_f serve,
-                               void *arg)
+struct fetches *fetches_create(struct mesh *mesh)
 {
     struct fetches *fetches = xcalloc(1, sizeof(*fetches));
 
     fetches->mesh = mesh;
-    fetches->serve = serve;
-    fetches->arg = arg;
     TAILQ_INIT(&fetches->open);
     mesh_subscribe(mesh, CHANNEL_FETCH, receive_cb, fetches);
     return fetches;
 }
 
-void fetches_destroy(struct fetches *fetches, int status)
+void fetches_cancel(struct fetches *fetches, const void *arg)
 {
-    if (!fetches)
-        return;
-    mesh_subscribe(fetches->mesh, CHANNEL_FETCH, NULL, NULL);
     for (struct fetch *next = TAILQ_FIRST(&fetches->open); next;) {
         struct fetch *fetch = next;
 
         next = TAILQ_NEXT(fetch, entry);
-        fetch->callback(status, NULL, 0, fetch->arg);
-        free(fetch);
+        if (!arg || fetch->arg == arg)
+            fetches_finish(fetches, fetch, FETCH_UNSERVED,
+                           &(struct reader){.next = ""});
     }
+}
+
+void fetches_destroy(struct fetches *fetches)
+{
+    if (!fetches)
+        return;
+    mesh_subscribe(fetches->mesh, CHANNEL_FETCH, NULL, NULL);
+    fetches_cancel(fetches, NULL);
     free(fetches);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "base/text.h"
 
 #define NAME_PREFIX "pcl-"
@@ -23,7 +24,7 @@ static void name_unpack(char *name, struct reader *reader)
     const char *digits = reader_string(reader, NAME_DIGITS);
 
     reader->failed |= strlen(digits) != NAME_DIGITS;
-    snprintf(name, WORLD_NAME_SIZE, NAME_PREFIX "%s", digits);
+    snprintf(name, WORLD_STEM_SIZE, NAME_PREFIX "%s", digits);
 }
 
 void briefing_pack(const struct settings *settings, const struct plan *plan,
@@ -35,9 +36,11 @@ void briefing_pack(const struct settings *settings, const struct plan *plan,
     for (int i = 0; i < plan->slot_count; i++) {
         const struct plan_slot *slot = &plan->slots[i];
 
-        inventory_pack(slot->inventory,
-                       slot->app >= 0 && plan->apps[slot->app].first_slot == i,
-                       out);
+        inventory_pack(
+            slot->inventory,
+            slot->rank_count > 0 &&
+                plan->apps[plan->ranks[slot->ranks[0]].app].first_slot == i,
+            out);
     }
 }
 
@@ -46,12 +49,15 @@ static void inventory_restore_details(struct inventory *inventory,
 {
     free(inventory->command);
     free(inventory->directory);
+    free(inventory->sandbox);
+    inventory->sandbox = xstrdup(own->sandbox);
     inventory->command = xstrdup(own->command);
     inventory->directory = xstrdup(own->directory);
 }
 
 struct briefing *briefing_unpack(struct reader *reader,
-                                 const struct inventory *own, int slot,
+                                 const struct inventory *own,
+                                 const struct apps *apps, int slot,
                                  int slot_count)
 {
     struct briefing *briefing = xcalloc(1, sizeof(*briefing));
@@ -61,6 +67,7 @@ struct briefing *briefing_unpack(struct reader *reader,
     name_unpack(briefing->name, reader);
     name_unpack(briefing->tag, reader);
     briefing->job_key = briefing->tag + strlen(NAME_PREFIX);
+    briefing->apps = apps;
     briefing->slot_count = slot_count;
     briefing->inventories =
         xcalloc((size_t)slot_count, sizeof(struct inventory));
@@ -101,15 +108,93 @@ void briefing_destroy(struct briefing *briefing)
         place_destroy(briefing->places[i]);
     free(briefing->places);
     plan_destroy(briefing->plan);
-    for (int i = 0; i < briefing->slot_count; i++)
-        inventory_release(&briefing->inventories[i]);
-    free(briefing->inventories);
-    settings_release(&briefing->settings);
+    spawn_release(&briefing->spawn);
+    if (!briefing->first) {
+        for (int i = 0; i < briefing->slot_count; i++)
+            inventory_release(&briefing->inventories[i]);
+        free(briefing->inventories);
+        settings_release(&briefing->settings);
+    }
     free(briefing);
 }
 
-char *briefing_name_rank(const struct plan *plan, int rank)
+void briefing_pack_spawned(const struct spawn *spawn, const char *sandbox,
+                           const struct allotment *allotment,
+                           const struct placement *placement, struct buf *out)
 {
-    return xasprintf("rank %d (slot %d on %s)", rank, plan->ranks[rank].slot,
-                     plan_slot_of(plan, rank)->inventory->host);
+    buf_pack_int(out, placement->plan->world);
+    spawn_pack(spawn, out);
+    buf_pack_string(out, sandbox);
+    allotment_pack(allotment, placement->plan->slot_count, out);
+    for (int rank = 0; rank < allotment->rank_count; rank++)
+        place_pack(placement->places[rank], out);
+}
+
+static void briefing_unpack_plan(struct briefing *briefing, int world,
+                                 struct reader *reader)
+{
+    struct allotment allotment;
+
+    allotment_unpack(&allotment, briefing->slot_count, reader);
+    reader->failed |= allotment.apps[allotment.rank_count - 1] !=
+                      briefing->spawn.apps.count - 1;
+    if (!reader->failed) {
+        briefing->plan =
+            plan_create_beside(briefing->first->plan, world, &allotment,
+                               briefing->settings.plan.share.cpus_per_rank);
+        briefing->places =
+            xcalloc((size_t)allotment.rank_count, sizeof(struct place *));
+    }
+    for (int rank = 0; rank < allotment.rank_count && !reader->failed; rank++)
+        briefing->places[rank] = place_unpack(reader);
+    allotment_release(&allotment);
+}
+
+struct briefing *briefing_unpack_spawned(const struct briefing *first, int slot,
+                                         struct reader *reader)
+{
+    struct briefing *briefing = xcalloc(1, sizeof(*briefing));
+    int world = reader_int(reader, 1, WORLDS_MAX - 1);
+
+    *briefing = *first;
+    briefing->first = first;
+    briefing->apps = &briefing->spawn.apps;
+    briefing->plan = NULL;
+    briefing->places = NULL;
+    spawn_unpack(&briefing->spawn, reader);
+    spawn_translate(&briefing->spawn, reader_string(reader, INVENTORY_TEXT_MAX),
+                    first->inventories[slot].sandbox);
+    briefing_unpack_plan(briefing, world, reader);
+    if (reader_finished(reader))
+        return briefing;
+    briefing_destroy(briefing);
+    return NULL;
+}
+
+bool briefing_has_common_apps(const struct briefing *briefing)
+{
+    return briefing->first || briefing->settings.plan.app_count > 0;
+}
+
+int briefing_check_apps(const struct briefing *briefing, struct error *error)
+{
+    int wanted = briefing->settings.plan.app_count
+                     ? briefing->settings.plan.app_count
+                     : 1;
+
+    if (briefing->first || briefing->apps->count == wanted)
+        return 0;
+    return error_set(
+        error,
+        "it was given %d program%s, and slot 0 %d; use either ':' between "
+        "programs, alike in every slot, or a queue statement for each",
+        briefing->apps->count, text_plural(briefing->apps->count), wanted);
+}
+
+const struct app *briefing_app(const struct briefing *briefing, int app)
+{
+    return &briefing->apps->items[app < briefing->apps->count &&
+                                          briefing_has_common_apps(briefing)
+                                      ? app
+                                      : 0];
 }

@@ -7,26 +7,34 @@
 #include "plan/plan.h"
 #include "serve/world.h"
 
-/* Read-only.  It owns its members. */
+/* Read-only.  It owns its members, but for the apps and what it has of the
+ * first. */
 struct briefing {
+    const struct briefing *first; /* NULL if this is the first world's */
+    /* The same in all worlds. */
     struct settings settings;
-    char name[WORLD_NAME_SIZE];
-    char tag[WORLD_NAME_SIZE];
+    char name[WORLD_STEM_SIZE];
+    char tag[WORLD_STEM_SIZE];
     const char *job_key; /* the tag's 32 hex digits */
     struct inventory *inventories;
     int slot_count;
-    struct plan *plan;
     struct wiring wiring;
-    struct place **places; /* by rank; of those that we start or serve */
+    /* This world's. */
+    struct spawn spawn;      /* zeroed in the first */
+    const struct apps *apps; /* that spawn's, or this slot's command line's */
+    struct plan *plan;
+    struct place *
+        *places; /* by rank; at least of those that we start or serve */
 };
 
 /* Append a briefing, with fresh names, for the job that PLAN describes. */
 void briefing_pack(const struct settings *settings, const struct plan *plan,
                    struct buf *out);
 
-/* NULL if it is malformed. */
+/* Borrows APPS.  NULL if it is malformed. */
 struct briefing *briefing_unpack(struct reader *reader,
-                                 const struct inventory *own, int slot,
+                                 const struct inventory *own,
+                                 const struct apps *apps, int slot,
                                  int slot_count);
 void briefing_destroy(struct briefing *briefing);
 
@@ -34,7 +42,22 @@ void briefing_destroy(struct briefing *briefing);
 int briefing_add_places(struct briefing *briefing, int slot,
                         struct reader *reader);
 
-/* "rank 5 (slot 2 on n3)".  The caller frees it. */
-char *briefing_name_rank(const struct plan *plan, int rank);
+/* Append the body of a WORLD message.  SANDBOX is the parent's. */
+void briefing_pack_spawned(const struct spawn *spawn, const char *sandbox,
+                           const struct allotment *allotment,
+                           const struct placement *placement, struct buf *out);
+
+/* With the paths as SLOT has them.  Borrows FIRST.  NULL if it is malformed. */
+struct briefing *briefing_unpack_spawned(const struct briefing *first, int slot,
+                                         struct reader *reader);
+
+/* Does every slot know all programs, or only that of its queue statement? */
+bool briefing_has_common_apps(const struct briefing *briefing);
+
+/* Was this slot given as many programs as slot 0?  0, or -1 with ERROR set. */
+int briefing_check_apps(const struct briefing *briefing, struct error *error);
+
+/* The plan's APP, which must have a rank in this slot.  Borrowed. */
+const struct app *briefing_app(const struct briefing *briefing, int app);
 
 #endif

@@ -42,7 +42,7 @@ void census_answer(const struct world *world, struct buf *out)
     hwloc_bitmap_t waiting = bitset_create();
 
     for (int i = 0; i < slot->rank_count; i++)
-        buf_pack_int(out, (int)standing_of(world, slot->first_rank + i));
+        buf_pack_int(out, (int)standing_of(world, slot->ranks[i]));
     for (int rank = 0; rank < world->plan->rank_count; rank++) {
         if (world_serves(world, rank) && world_is_waiting(world, rank))
             bitset_add(waiting, rank);
@@ -99,7 +99,7 @@ int census_add(struct census *census, int index, struct reader *answer)
     size_t length = 0;
 
     for (int i = 0; i < slot->rank_count; i++)
-        census->standings[slot->first_rank + i] =
+        census->standings[slot->ranks[i]] =
             (enum standing)reader_int(answer, STANDING_UNKNOWN, STANDING_GONE);
     hwloc_bitmap_t waiting = bitset_unpack(answer, census->plan->rank_count);
     hwloc_bitmap_or(census->waiting, census->waiting, waiting);
@@ -178,15 +178,19 @@ static void census_describe_group(const struct census *census,
     }
     if (count > 0) {
         char *ranks = text_ranges(marked, plan->rank_count);
+        char *world = plan->world
+                          ? xasprintf(" of spawned world %d", plan->world)
+                          : xstrdup("");
 
         buf_printf(
-            out, "%s%srank%s %s (slot %d on %s%s)%s", out->length ? "; " : "",
+            out, "%s%srank%s %s%s (slot %d on %s%s)%s", out->length ? "; " : "",
             group == GROUP_UNSURE ? "one or more of " : "", text_plural(count),
-            ranks, plan->ranks[first].slot,
+            ranks, world, plan->ranks[first].slot,
             plan_slot_of(plan, first)->inventory->host,
             plan->ranks[first].slot == plan->ranks[last].slot ? ""
                                                               : " and others",
             endings[group]);
+        free(world);
         free(ranks);
     }
     free(marked);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/status.h"
 #include "host/network.h"
 #include "ranks/library.h"
@@ -118,8 +119,7 @@ static void command_steer(struct command *command,
         .directory = command->directory,
         .asked_fabric = settings->fabric,
         .is_network_asked = settings->network != NULL,
-        .needs_loopback =
-            config->briefing->plan->rank_count > 1 && network_is_isolated(),
+        .needs_loopback = network_is_isolated(),
         .low_port =
             has_pool_ports ? config->slot->low_port : settings->low_port,
         .high_port =
@@ -141,40 +141,47 @@ struct command *command_create(const struct command_config *config,
                                struct error *error)
 {
     const struct settings *settings = &config->briefing->settings;
+    static char *const no_argv[] = {NULL};
+    char *wanted = path_resolve(settings->directory, config->app->directory);
     struct command *command = xcalloc(1, sizeof(*command));
+    int rc = -1;
 
-    command->argv = config->argv;
-    command->containment = container_guess(config->argv);
+    command->argv = config->app->argv.items ? config->app->argv.items : no_argv;
+    command->containment = container_guess(command->argv);
     if (command->containment == CONTAINMENT_OFFLINE) {
         error_set(error,
                   "a rank's container must keep the host's network, since "
                   "PMIx listens on its loopback; leave out --net or its like");
-        goto fail;
+        goto done;
     }
-    if (command_resolve_directory(command, settings->directory, error) < 0)
-        goto fail;
+    if (command_resolve_directory(command, wanted, error) < 0)
+        goto done;
     command->environment = environment_create(&(struct environment_config){
         .slot = config->slot,
         .plan = config->briefing->plan,
-        .workspace = config->workspace,
+        .hostfile = config->hostfile,
         .shared_memory = config->shared_memory,
         .exports = &settings->exports,
-        .directory = settings->directory ? command->directory : NULL,
+        .own_exports = &config->app->exports,
+        .directory = wanted ? command->directory : NULL,
         .job_key = config->briefing->job_key,
         .threads_are_asked = settings->plan.share.cpus_per_rank > 0,
+        .keep_going = settings->keep_going,
         .verbose = settings->verbose,
     });
-    if (config->argv[0] &&
+    if (command->argv[0] &&
         command_find_program(command, config->slot, error) < 0)
-        goto fail;
+        goto done;
     command_steer(command, config);
     /* With no program to go by, --check asks whether an MPI one could run. */
     if (!command->path && command->appetite == APPETITE_UNKNOWN)
         command->appetite = APPETITE_BETWEEN_NODES;
-    return command;
-fail:
-    command_destroy(command);
-    return NULL;
+    rc = 0;
+done:
+    free(wanted);
+    if (rc < 0)
+        command_destroy(command);
+    return rc < 0 ? NULL : command;
 }
 
 void command_destroy(struct command *command)

@@ -1,4 +1,4 @@
-/* What this slot's ranks will run: which file, where, and with what
+/* What some of this slot's ranks will run: which file, where, and with what
  * environment.  Making one proves that they can start. */
 #ifndef PCL_JOB_COMMAND_H
 #define PCL_JOB_COMMAND_H
@@ -22,10 +22,10 @@ struct command {
 
 /* All of it is borrowed, and must outlive the command. */
 struct command_config {
-    char *const *argv;
+    const struct app *app;
     const struct slot *slot;
     const struct briefing *briefing;
-    const struct workspace *workspace;
+    const char *hostfile;
     const char *shared_memory; /* the island's directory for it */
     const struct rdma *rdma;
 };

@@ -22,6 +22,10 @@ void settings_pack(const struct settings *settings, struct buf *out)
     buf_pack_int(out, settings->plan.share.cpus_per_rank);
     buf_pack_int(out, settings->plan.share.oversubscribe);
     buf_pack_int(out, (int)settings->plan.order);
+    buf_pack_int(out, settings->plan.app_count);
+    for (int i = 0; i < settings->plan.app_count; i++)
+        buf_pack_int(out, settings->plan.app_ranks[i]);
+    buf_pack_int(out, settings->keep_going);
     buf_pack_int(out, (int)settings->rank_keys);
     buf_pack_int(out, settings->dry_run);
     buf_pack_int(out, settings->check);
@@ -53,6 +57,10 @@ void settings_unpack(struct settings *settings, struct reader *reader)
     settings->plan.share.oversubscribe = reader_bool(reader);
     settings->plan.order =
         (enum rank_order)reader_int(reader, RANK_BY_HOST, RANK_BY_SLOT);
+    settings->plan.app_count = reader_int(reader, 0, APPS_MAX);
+    for (int i = 0; i < settings->plan.app_count; i++)
+        settings->plan.app_ranks[i] = reader_int(reader, 0, RANKS_MAX);
+    settings->keep_going = reader_bool(reader);
     settings->rank_keys =
         (enum key_scope)reader_int(reader, KEYS_AUTO, KEYS_ISLAND);
     settings->dry_run = reader_bool(reader);

@@ -22,6 +22,7 @@ struct settings {
     bool separate_slots;                /* likewise */
     bool ignore_memlock;                /* likewise */
     enum key_scope rank_keys;
+    bool keep_going;
     bool dry_run;
     bool check;
     enum fabric fabric;
@@ -39,7 +40,7 @@ struct settings {
 struct config {
     struct settings settings;
     struct slot_request slot;
-    char *const *argv; /* this slot's program and arguments; borrowed */
+    struct apps apps; /* this slot's; at least one, which may have no program */
     bool report;
     bool json;
     bool timing;

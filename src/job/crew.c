@@ -1,20 +1,17 @@
 #include "job/crew.h"
 
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "base/signals.h"
+#include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "host/host.h"
 #include "host/topology.h"
 #include "job/census.h"
-#include "job/island.h"
-#include "job/protocol.h"
-#include "job/watch.h"
-#include "ranks/wrapped.h"
-#include "serve/pmi.h"
-#include "serve/server.h"
+#include "job/coroner.h"
+#include "job/repertory.h"
 
 enum {
     SERVER_DESCRIPTORS = 24,
@@ -26,167 +23,60 @@ struct crew {
     const struct plan *plan;
     const struct plan_slot *slot;
     struct world *world;
-    struct fences *fences;
-    struct ranks *ranks;
-    struct doorway doorway; /* the island's directories */
-    char *topology_file;    /* in them, for the MPICH family */
-    struct island *island; /* NULL in a slot that has no rank and serves none */
-    struct server *server; /* NULL in one that serves none */
-    struct command *command;  /* NULL in one that has no rank */
-    struct pmi *pmi;          /* likewise */
-    struct watch *watch;      /* from the start until the ranks are killed */
-    struct fault desertion;   /* the last that we reported */
-    struct wrapped **wrapped; /* by rank within the slot */
-    bool has_signal_death;
-    bool is_terminating;
-    bool is_killed;
+    struct doorway doorway;      /* the island's directories */
+    char *topology_file;         /* in them, for the MPICH family */
+    char *directory;             /* likewise, for this world's files */
+    char *hostfile;              /* in our own */
+    struct server *server;       /* this slot's, if it has one */
+    struct repertory *repertory; /* NULL in a slot that has no rank */
+    struct pmi *pmi;             /* likewise */
+    struct island *island;       /* NULL in one that also serves none */
+    struct coroner *coroner;     /* likewise */
 };
-
-static void crew_report(struct crew *crew, const struct fault *fault)
-{
-    /* Every rank that exits 0 may be a deserter; one of a kind is enough. */
-    if (fault->kind < FAULT_SUSPECT) {
-        if (fault->kind == crew->desertion.kind &&
-            fault->rounds == crew->desertion.rounds)
-            return;
-        crew->desertion = *fault;
-    }
-    protocol_send_fault(crew->config.mesh, fault);
-}
-
-/* If the script soon exits with the program's status, that counts instead. */
-static void judge_wrapped_cb(int rank, int rounds, void *arg)
-{
-    struct crew *crew = arg;
-    const struct client *client = &crew->world->clients[rank];
-
-    if (client->state != CLIENT_ACTIVE || client->rounds != rounds ||
-        client->has_exited || crew->is_killed)
-        return;
-    char *who = briefing_name_rank(crew->plan, rank);
-    struct fault fault = {.kind = FAULT_UNFINALIZED, .rounds = rounds};
-    island_note_exit(crew->island, rank);
-    error_set_status(&fault.error, STATUS_DESERTED,
-                     "the MPI program in the script of %s crashed, or exited "
-                     "without calling MPI_Finalize",
-                     who);
-    crew_report(crew, &fault);
-    free(who);
-}
-
-static void wrapped_ended_cb(int rank, void *arg)
-{
-    struct crew *crew = arg;
-    int rounds = crew->world->clients[rank].rounds;
-
-    pmi_catch_up(crew->pmi, rank);
-    island_catch_up(crew->island, rank, judge_wrapped_cb, rounds);
-}
-
-static void crew_follow_client(struct crew *crew, int rank)
-{
-    struct wrapped **wrapped = &crew->wrapped[rank - crew->slot->first_rank];
-
-    wrapped_destroy(*wrapped);
-    *wrapped = NULL;
-    if (crew->world->clients[rank].state == CLIENT_ACTIVE)
-        *wrapped = wrapped_create(crew->config.loop, rank,
-                                  ranks_pid(crew->ranks, rank),
-                                  wrapped_ended_cb, crew);
-}
 
 static void changed_cb(int rank, void *arg)
 {
-    struct crew *crew = arg;
+    const struct crew *crew = arg;
 
-    if (plan_slot_of(crew->plan, rank) == crew->slot)
-        crew_follow_client(crew, rank);
-    else
+    if (plan_slot_of(crew->plan, rank) != crew->slot)
         island_pass_on(crew->island, rank);
-    if (crew->watch)
-        watch_note_change(crew->watch);
+    coroner_note_change(crew->coroner, rank);
 }
 
 static void aborted_cb(int rank, int code, const char *text, void *arg)
 {
-    struct crew *crew = arg;
-    char *who = briefing_name_rank(crew->plan, rank);
-    struct fault fault = fault_of_abort(who, code, text);
+    const struct crew *crew = arg;
 
-    crew_report(crew, &fault);
-    free(who);
+    coroner_note_abort(crew->coroner, rank, code, text);
 }
 
 static void misbehaved_cb(int rank, const char *how, void *arg)
 {
-    struct crew *crew = arg;
-    char *who = briefing_name_rank(crew->plan, rank);
-    struct fault fault = {.kind = FAULT_CAUSE};
-
-    error_set(&fault.error, "%s %s", who, how);
-    crew_report(crew, &fault);
-    free(who);
-}
-
-static void judge_exit_cb(int rank, int wait_status, void *arg)
-{
-    struct crew *crew = arg;
-    char *who = briefing_name_rank(crew->plan, rank);
-    struct fault fault =
-        fault_of_exit(who, wait_status, &crew->world->clients[rank]);
-
-    if (fault.kind == FAULT_ABSENT && fault.rounds == 0 && crew->watch)
-        watch_note_absent(crew->watch, rank);
-    crew_report(crew, &fault);
-    free(who);
-}
-
-static void exited_cb(int rank, int wait_status, void *arg)
-{
-    struct crew *crew = arg;
-
-    pmi_catch_up(crew->pmi, rank);
-    island_note_exit(crew->island, rank);
-    crew->has_signal_death |= WIFSIGNALED(wait_status);
-    /* One that was dying already keeps its own status, and may be the cause. */
-    if (crew->is_killed && WIFSIGNALED(wait_status) &&
-        WTERMSIG(wait_status) == SIGKILL)
-        return;
-    /* News of a crash must be ahead of its victims', so it waits for no one. */
-    if (WIFSIGNALED(wait_status) && !crew->server)
-        judge_exit_cb(rank, wait_status, crew);
-    else
-        island_catch_up(crew->island, rank, judge_exit_cb, wait_status);
-}
-
-static void island_progressed_cb(void *arg)
-{
     const struct crew *crew = arg;
 
-    crew->config.progressed(crew->config.arg);
+    coroner_note_misbehaviour(crew->coroner, rank, how);
 }
 
-static int crew_write_hosts(const struct crew *crew, struct error *error)
+static int crew_write_hosts(struct crew *crew, struct error *error)
 {
     struct buf hosts = {0};
 
     for (int rank = 0; rank < crew->plan->rank_count; rank++)
         buf_printf(&hosts, "%s\n",
                    plan_slot_of(crew->plan, rank)->inventory->host);
-    int rc = workspace_write_hosts(crew->config.workspace, &hosts, error);
+    crew->hostfile = workspace_write_hosts(crew->config.stage->workspace,
+                                           crew->plan->world, &hosts, error);
     buf_release(&hosts);
-    return rc;
+    return crew->hostfile ? 0 : -1;
 }
 
 /* The PMIx library hangs or crashes when it runs out, so count first. */
-int crew_check_descriptors(const struct crew_config *config,
+int crew_check_descriptors(const struct plan *plan, int slot,
                            struct error *error)
 {
-    const struct plan *plan = config->briefing->plan;
-    const struct plan_island *served =
-        plan_served_by(plan, config->slot->index);
+    const struct plan_island *served = plan_served_by(plan, slot);
     int clients = served ? served->rank_count : 0;
-    int count = plan->slots[config->slot->index].rank_count;
+    int count = plan->slots[slot].rank_count;
     int short_by = SERVER_DESCRIPTORS + clients + RANK_DESCRIPTORS * count -
                    host_spare_descriptors();
 
@@ -204,91 +94,71 @@ int crew_check_descriptors(const struct crew_config *config,
                      count, text_plural(count), short_by);
 }
 
-static bool crew_may_use_pmi(const struct crew *crew)
-{
-    const struct command *command = crew->command;
-
-    return !command ||
-           (command->linkage.mpi_library && !command->linkage.is_open_mpi);
-}
-
-static int crew_start_server(struct crew *crew,
-                             const struct plan_island *served,
-                             struct error *error)
-{
-    const struct server_config config = {
-        .loop = crew->config.loop,
-        .mesh = crew->config.mesh,
-        .fences = crew->fences,
-        .node_name = served->name,
-        .directory = crew->doorway.directory,
-        .topology = survey_yield_topology(crew->config.survey, error),
-        .key_scope = crew->config.briefing->settings.rank_keys,
-        .is_hidden =
-            crew->command && crew->command->containment == CONTAINMENT_FULL,
-    };
-
-    if (config.topology && crew_may_use_pmi(crew))
-        topology_write(config.topology, crew->topology_file);
-    crew->server = config.topology ? server_create(&config, error) : NULL;
-    return crew->server ? server_add_world(crew->server, crew->world, error)
-                        : -1;
-}
-
 static int crew_prepare_ranks(struct crew *crew, struct error *error)
 {
     const struct crew_config *config = &crew->config;
 
-    crew->command = command_create(
-        &(struct command_config){config->argv, config->slot, config->briefing,
-                                 config->workspace, crew->doorway.shared_memory,
-                                 survey_rdma(config->survey)},
-        error);
-    if (!crew->command || crew_write_hosts(crew, error) < 0)
+    if (crew_write_hosts(crew, error) < 0)
         return -1;
-    crew->pmi = pmi_create(config->loop, crew->fences, crew->world);
+    crew->repertory = repertory_create(
+        &(struct command_config){.slot = config->stage->slot,
+                                 .briefing = config->briefing,
+                                 .hostfile = crew->hostfile,
+                                 .shared_memory = crew->doorway.shared_memory,
+                                 .rdma = survey_rdma(config->stage->survey)},
+        error);
+    if (!crew->repertory)
+        return -1;
+    crew->pmi = pmi_create(config->hub, crew->world);
     return 0;
 }
 
 static int crew_prepare(struct crew *crew, struct error *error)
 {
-    const struct crew_config *config = &crew->config;
-    const struct plan_island *served =
-        plan_served_by(crew->plan, config->slot->index);
-    struct doorway own = doorway_of(config->workspace);
+    const struct stage *stage = crew->config.stage;
+    bool serves = plan_served_by(crew->plan, stage->slot->index) != NULL;
+    struct doorway own = doorway_of(stage->workspace);
 
-    crew->doorway = doorway_for(served ? &own : survey_doorway(config->survey),
+    crew->doorway = doorway_for(serves ? &own : survey_doorway(stage->survey),
                                 crew->plan->islands[crew->slot->island].reach);
     doorway_release(&own);
     crew->topology_file = xasprintf("%s/topology.xml", crew->doorway.directory);
-    if (crew_check_descriptors(config, error) < 0 ||
-        workspace_make(config->workspace, error) < 0 ||
-        (crew->slot->rank_count > 0 && crew_prepare_ranks(crew, error) < 0) ||
-        (served && crew_start_server(crew, served, error) < 0))
+    if (crew_check_descriptors(crew->plan, stage->slot->index, error) < 0 ||
+        workspace_make(stage->workspace, error) < 0)
         return -1;
-    crew->island = island_create(config->mesh, crew->world, crew->server,
-                                 island_progressed_cb, crew, error);
-    return crew->island ? 0 : -1;
+    if (serves && crew->plan->world > 0) {
+        crew->directory = xasprintf("%s/world.%d", crew->doorway.directory,
+                                    crew->plan->world);
+        if (mkdir(crew->directory, 0700) < 0)
+            return error_set_errno(error, "cannot create %s", crew->directory);
+    }
+    return crew->slot->rank_count > 0 ? crew_prepare_ranks(crew, error) : 0;
 }
 
 struct crew *crew_create(const struct crew_config *config, struct error *error)
 {
     static const struct world_ops ops = {changed_cb, aborted_cb, misbehaved_cb};
     const struct briefing *briefing = config->briefing;
+    int index = config->stage->slot->index;
     struct crew *crew = xcalloc(1, sizeof(*crew));
 
     crew->config = *config;
     crew->plan = briefing->plan;
-    crew->slot = &crew->plan->slots[config->slot->index];
-    crew->world =
-        world_create(briefing->name, briefing->tag, crew->plan,
-                     briefing->places, config->slot->index, &ops, crew);
-    crew->wrapped =
-        xcalloc((size_t)crew->slot->rank_count, sizeof(struct wrapped *));
-    crew->fences = fences_create(config->loop, config->mesh);
-    crew->ranks = ranks_create(crew->slot->first_rank, crew->slot->rank_count,
-                               config->keeper, exited_cb, crew);
-    if (crew->slot->island >= 0 && crew_prepare(crew, error) < 0) {
+    crew->slot = &crew->plan->slots[index];
+    crew->world = world_create(
+        &(struct world_config){
+            .name_stem = briefing->name,
+            .tag_stem = briefing->tag,
+            .plan = crew->plan,
+            .places = briefing->places,
+            .apps = briefing_has_common_apps(briefing) ? briefing->apps : NULL,
+            .spawn = briefing->first ? &briefing->spawn : NULL,
+            .slot = index,
+        },
+        &ops, crew);
+    hub_add_world(config->hub, crew->world);
+    if (briefing_check_apps(briefing, error) < 0 ||
+        (crew->slot->island >= 0 && crew_prepare(crew, error) < 0)) {
         crew_destroy(crew);
         return NULL;
     }
@@ -299,20 +169,67 @@ void crew_destroy(struct crew *crew)
 {
     if (!crew)
         return;
+    coroner_destroy(crew->coroner);
     island_destroy(crew->island);
-    for (int i = 0; i < crew->slot->rank_count; i++)
-        wrapped_destroy(crew->wrapped[i]);
-    free(crew->wrapped);
-    watch_destroy(crew->watch);
-    server_close(crew->server);
-    fences_destroy(crew->fences);
+    hub_remove_world(crew->config.hub, crew->world);
+    if (crew->server)
+        server_remove_world(crew->server, crew->world);
     pmi_destroy(crew->pmi);
-    ranks_destroy(crew->ranks);
-    command_destroy(crew->command);
+    repertory_destroy(crew->repertory);
     world_destroy(crew->world);
+    if (crew->directory)
+        file_remove_tree(crew->directory);
+    if (crew->hostfile)
+        file_remove_tree(crew->hostfile);
     doorway_release(&crew->doorway);
+    free(crew->directory);
+    free(crew->hostfile);
     free(crew->topology_file);
     free(crew);
+}
+
+void crew_furnish_server(const struct crew *crew, struct server_config *config)
+{
+    const struct command *command =
+        crew->repertory ? repertory_chief(crew->repertory) : NULL;
+
+    config->node_name = crew->plan->islands[crew->slot->island].name;
+    config->directory = crew->doorway.directory;
+    config->is_hidden = command && command->containment == CONTAINMENT_FULL;
+    if (!command ||
+        (command->linkage.mpi_library && !command->linkage.is_open_mpi))
+        topology_write(config->topology, crew->topology_file);
+}
+
+int crew_meet_server(struct crew *crew, struct server *server,
+                     struct error *error)
+{
+    const char *directory =
+        crew->directory ? crew->directory : crew->doorway.directory;
+
+    crew->server = server;
+    return server_add_world(
+        server, crew->world,
+        directory ? directory : crew->config.stage->workspace->directory,
+        error);
+}
+
+int crew_open(struct crew *crew, struct error *error)
+{
+    const struct crew_config *config = &crew->config;
+
+    if (crew->slot->island < 0)
+        return 0;
+    crew->island = island_create(
+        config->hub, crew->world,
+        plan_served_by(crew->plan, crew->world->slot) ? crew->server : NULL,
+        config->progressed, config->arg, error);
+    if (!crew->island)
+        return -1;
+    crew->coroner = coroner_create(&(struct coroner_config){
+        config->hub, crew->world, crew->island, crew->pmi, crew->repertory,
+        config->briefing->settings.keep_going});
+    return 0;
 }
 
 bool crew_is_ready(const struct crew *crew)
@@ -322,116 +239,149 @@ bool crew_is_ready(const struct crew *crew)
 
 void crew_pack_ready(const struct crew *crew, struct buf *out)
 {
-    command_pack_ready(crew->command, NULL, out);
+    command_pack_ready(
+        crew->repertory ? repertory_chief(crew->repertory) : NULL, NULL, out);
+}
+
+static void crew_make_environment(const struct crew *crew, int rank, int pmi_fd,
+                                  struct strv *env)
+{
+    const struct command *command = repertory_command_of(crew->repertory, rank);
+
+    environment_for_rank(command->environment, rank, crew->world->places[rank],
+                         pmi_fd, env);
+    island_set_environment(crew->island, rank, env);
+    if (command->containment != CONTAINMENT_NONE)
+        environment_pass_into_container(env);
 }
 
 static int crew_start_rank(const struct crew *crew, int rank,
                            struct error *error)
 {
-    const struct command *command = crew->command;
+    const struct command *command = repertory_command_of(crew->repertory, rank);
     const struct place *place = crew->world->places[rank];
+    struct task *task = world_task_of(crew->world, rank);
     struct strv env = {0};
     int pipes[2] = {-1, -1};
     int pmi_fd = pmi_connect(crew->pmi, rank, error);
-    int rc = -1;
 
     if (pmi_fd < 0 ||
-        output_open_rank(crew->config.output, rank, pipes, error) < 0)
+        output_open_rank(crew->config.stage->output, crew->plan->world, rank,
+                         pipes, error) < 0)
         goto done;
-    environment_for_rank(command->environment, rank, place, pmi_fd, &env);
-    island_set_environment(crew->island, rank, &env);
-    if (command->containment != CONTAINMENT_NONE)
-        environment_pass_into_container(&env);
-    rc = ranks_start(crew->ranks,
-                     &(struct rank_start){
-                         .rank = rank,
-                         .path = command->path,
-                         .argv = command->argv,
-                         .env = env.items,
-                         .directory = command->directory,
-                         .cpus = place->is_bound ? place->cpus : NULL,
-                         .reads_stdin = rank == 0,
-                         .stdout_fd = pipes[0],
-                         .stderr_fd = pipes[1],
-                         .pmi_fd = pmi_fd,
-                     },
-                     error);
+    crew_make_environment(crew, rank, pmi_fd, &env);
+    task->program = command->path;
+    task->pid =
+        ranks_start(crew->config.ranks,
+                    &(struct rank_start){
+                        .rank = rank,
+                        .path = command->path,
+                        .argv = command->argv,
+                        .env = env.items,
+                        .directory = command->directory,
+                        .cpus = place->is_bound ? place->cpus : NULL,
+                        .reads_stdin = rank == 0 && crew->plan->world == 0,
+                        .stdout_fd = pipes[0],
+                        .stderr_fd = pipes[1],
+                        .pmi_fd = pmi_fd,
+                        .exited = coroner_exited_cb,
+                        .arg = crew->coroner,
+                    },
+                    error);
 done:
     file_close(&pipes[0]);
     file_close(&pipes[1]);
     file_close(&pmi_fd);
     strv_release(&env);
-    return rc;
+    return task->pid ? 0 : -1;
 }
 
 int crew_start(struct crew *crew, struct error *error)
 {
-    const struct crew_config *config = &crew->config;
-
-    if (crew->island)
-        crew->watch = watch_create(config->loop, config->mesh, crew->world,
-                                   crew->ranks, crew->command);
-    if (crew->pmi && crew->command->containment == CONTAINMENT_NONE &&
+    if (crew->coroner)
+        coroner_start(crew->coroner);
+    if (crew->pmi && !repertory_has_container(crew->repertory) &&
         file_is_regular(crew->topology_file))
         pmi_offer_topology(crew->pmi, crew->topology_file);
     for (int i = 0; i < crew->slot->rank_count; i++) {
-        if (crew_start_rank(crew, crew->slot->first_rank + i, error) < 0)
+        if (crew_start_rank(crew, crew->slot->ranks[i], error) < 0)
             return -1;
     }
     return 0;
 }
 
-void crew_reap(struct crew *crew)
+static void crew_on_died(const struct crew *crew, struct reader *reader)
 {
-    ranks_reap(crew->ranks);
+    int rank = reader_int(reader, 0, crew->plan->rank_count - 1);
+    int status = reader_int(reader, 0, STATUS_MAX);
+    bool was_dismissed = reader_bool(reader);
+
+    if (reader->failed)
+        return;
+    hub_note_casualty(crew->config.hub, crew->world, rank);
+    if (crew->pmi)
+        pmi_note_casualty(crew->pmi);
+    if (crew->server)
+        server_announce_death(crew->world, rank, status, was_dismissed);
 }
 
-void crew_signal(struct crew *crew, int signo)
+static void crew_answer_census(const struct crew *crew)
 {
-    crew->is_terminating |= signals_is_terminating(signo);
-    ranks_signal(crew->ranks, signo);
+    struct message *message =
+        message_create(CHANNEL_JOB, JOB_COUNTED, LANE_BULK);
+
+    buf_pack_int(&message->body, crew->plan->world);
+    census_answer(crew->world, &message->body);
+    mesh_send(crew->config.stage->mesh, 0, message);
 }
 
-void crew_note_deserter(struct crew *crew, int rounds)
+void crew_obey(struct crew *crew, enum job_kind kind, struct reader *reader)
 {
-    if (crew->watch)
-        watch_note_deserter(crew->watch, rounds);
+    if (kind == JOB_DIED)
+        crew_on_died(crew, reader);
+    else if (kind == JOB_CENSUS)
+        crew_answer_census(crew);
+    else if (kind == JOB_DESERTED && crew->coroner)
+        coroner_note_deserter(crew->coroner, reader_int(reader, 0, INT32_MAX));
 }
 
-void crew_count(const struct crew *crew, struct buf *out)
+int crew_receive(const struct crew *crew, const struct message *message,
+                 struct reader *reader)
 {
-    census_answer(crew->world, out);
+    return crew->island ? island_receive(crew->island, message, reader) : 0;
 }
 
 /* SIGTERM ends a wrapper script at once, while the program behind it may be
  * writing its checkpoint. */
-static bool crew_may_be_checkpointing(const struct crew *crew)
+static bool crew_was_cut_short(const struct crew *crew)
 {
-    bool is_cut_short = crew->has_signal_death;
-
-    for (int i = 0; i < crew->slot->rank_count; i++)
-        is_cut_short |=
-            crew->world->clients[crew->slot->first_rank + i].state ==
-            CLIENT_ACTIVE;
-    return crew->is_terminating && is_cut_short &&
-           ranks_have_processes(crew->ranks);
+    for (int i = 0; i < crew->slot->rank_count; i++) {
+        if (WIFSIGNALED(crew->world->tasks[i].wait_status) ||
+            crew->world->clients[crew->slot->ranks[i]].state == CLIENT_ACTIVE)
+            return true;
+    }
+    return false;
 }
 
-bool crew_is_idle(const struct crew *crew)
+bool crew_is_idle(const struct crew *crew, bool is_terminating)
 {
-    return ranks_running(crew->ranks) == 0 &&
-           (!crew->island || island_is_settled(crew->island)) &&
-           !crew_may_be_checkpointing(crew);
+    for (int i = 0; i < crew->slot->rank_count; i++) {
+        if (crew->world->tasks[i].pid && !crew->world->tasks[i].is_reaped)
+            return false;
+    }
+    return (!crew->island || island_is_settled(crew->island)) &&
+           !(is_terminating && crew_was_cut_short(crew) &&
+             ranks_have_processes(crew->config.ranks));
 }
 
-bool crew_kill(struct crew *crew)
+void crew_give_up(struct crew *crew)
 {
     if (crew->island)
         island_give_up(crew->island);
-    if (!crew->is_killed)
-        ranks_reap(crew->ranks);
-    crew->is_killed = true;
-    watch_destroy(crew->watch);
-    crew->watch = NULL;
-    return ranks_kill(crew->ranks);
+}
+
+void crew_expect_kill(struct crew *crew)
+{
+    if (crew->coroner)
+        coroner_expect_kill(crew->coroner);
 }

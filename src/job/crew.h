@@ -1,37 +1,43 @@
-/* This slot's ranks, and the servers that they talk to, from preparation to
- * the last process's death.  It reports their faults to the lead. */
+/* One world in one slot: its ranks there, if any, and their ties to the
+ * servers, from preparation to the last one's death. */
 #ifndef PCL_JOB_CREW_H
 #define PCL_JOB_CREW_H
 
-#include <stdbool.h>
-
-#include "batch/slot.h"
-#include "job/briefing.h"
-#include "job/output.h"
-#include "job/survey.h"
-#include "ranks/keeper.h"
+#include "job/protocol.h"
+#include "job/stage.h"
+#include "ranks/ranks.h"
+#include "serve/server.h"
 
 struct crew;
 
 /* All of it is borrowed, and must outlive the crew. */
 struct crew_config {
-    struct event_base *loop;
-    struct mesh *mesh;
-    const struct slot *slot;
+    const struct stage *stage;
     const struct briefing *briefing;
-    struct workspace *workspace;
-    struct survey *survey;
-    const struct keeper *keeper;
-    struct output *output;
-    char *const *argv;
+    struct hub *hub;
+    struct ranks *ranks;
     /* crew_is_ready() or crew_is_idle() may have become true. */
     void (*progressed)(void *arg);
     void *arg;
 };
 
-/* Find the program and start the servers.  NULL with ERROR set on failure. */
+/* Find the programs, and add the world to the hub.  NULL with ERROR set on
+ * failure. */
 struct crew *crew_create(const struct crew_config *config, struct error *error);
 void crew_destroy(struct crew *crew);
+
+/* For a crew whose slot serves its island: fill in the rest of CONFIG, which
+ * has its topology and then borrows from the crew. */
+void crew_furnish_server(const struct crew *crew, struct server_config *config);
+
+/* Register the world with this slot's SERVER, whenever there comes to be one.
+ * 0, or -1 with ERROR set. */
+int crew_meet_server(struct crew *crew, struct server *server,
+                     struct error *error);
+
+/* Tie the ranks to their island's server, which if it is here has been met.
+ * Likewise. */
+int crew_open(struct crew *crew, struct error *error);
 
 /* Can the ranks be started?  Another slot's server may have yet to say how. */
 bool crew_is_ready(const struct crew *crew);
@@ -39,28 +45,27 @@ bool crew_is_ready(const struct crew *crew);
 /* Append the body of the slot's READY. */
 void crew_pack_ready(const struct crew *crew, struct buf *out);
 
-/* Would such a crew have the descriptors that it needs?  0, or -1 with ERROR
- * set. */
-int crew_check_descriptors(const struct crew_config *config,
+/* Would a crew for PLAN have the descriptors that it needs in SLOT?  0, or -1
+ * with ERROR set. */
+int crew_check_descriptors(const struct plan *plan, int slot,
                            struct error *error);
 
 /* Start the ranks.  0, or -1 with ERROR set; some may be running then. */
 int crew_start(struct crew *crew, struct error *error);
 
-/* Call it on SIGCHLD. */
-void crew_reap(struct crew *crew);
+/* Take the rest of a DESERTED, DIED or CENSUS, which may fail READER. */
+void crew_obey(struct crew *crew, enum job_kind kind, struct reader *reader);
 
-void crew_signal(struct crew *crew, int signo);
-void crew_note_deserter(struct crew *crew, int rounds);
-
-/* Append this slot's answer to a census. */
-void crew_count(const struct crew *crew, struct buf *out);
+/* Take the rest of a message of CHANNEL_ISLAND.  -1 if it is malformed. */
+int crew_receive(const struct crew *crew, const struct message *message,
+                 struct reader *reader);
 
 /* Have the ranks finished their work? */
-bool crew_is_idle(const struct crew *crew);
+bool crew_is_idle(const struct crew *crew, bool is_terminating);
 
-/* Kill all that is left.  Returns whether there was any; if so, call it again
- * after the next reap. */
-bool crew_kill(struct crew *crew);
+/* The job is ending: wait for no other slot; and then, take SIGKILL for ours.
+ */
+void crew_give_up(struct crew *crew);
+void crew_expect_kill(struct crew *crew);
 
 #endif

@@ -11,7 +11,7 @@
     "see the findings above, and 'ucx_info -d' in a slot; or use --fabric tcp"
 
 struct exam {
-    struct crew_config config;
+    struct stage config;
     const char *host;
     struct findings findings;
     struct command *command; /* NULL if it has no rank, or no program */
@@ -120,9 +120,9 @@ static int receive_cb(struct message *message, void *arg)
     return 0;
 }
 
-static void exam_judge_program(struct exam *exam, const struct error *error)
+static void exam_judge_program(struct exam *exam, const struct command *command,
+                               const struct error *error)
 {
-    const struct command *command = exam->command;
     struct heading on = {exam->host, CHECK_PROGRAM, GRADE_FAILURE, NULL};
 
     if (!command) {
@@ -144,6 +144,37 @@ static void exam_judge_program(struct exam *exam, const struct error *error)
     }
 }
 
+/* It keeps that of the slot's first rank. */
+static void exam_find_programs(struct exam *exam, const struct plan_slot *slot)
+{
+    const struct stage *stage = &exam->config;
+    const struct plan_rank *ranks = stage->briefing->plan->ranks;
+    struct command_config config = {.slot = stage->slot,
+                                    .briefing = stage->briefing,
+                                    .hostfile = stage->workspace->hostfile,
+                                    .shared_memory =
+                                        stage->workspace->shared_memory,
+                                    .rdma = survey_rdma(stage->survey)};
+    struct error error;
+
+    for (int i = 0; i < slot->rank_count; i++) {
+        int app = ranks[slot->ranks[i]].app;
+
+        if (i > 0 && app == ranks[slot->ranks[i - 1]].app)
+            continue;
+        config.app = briefing_app(stage->briefing, app);
+        struct command *command =
+            briefing_check_apps(stage->briefing, &error) == 0
+                ? command_create(&config, &error)
+                : NULL;
+        exam_judge_program(exam, command, &error);
+        if (i == 0)
+            exam->command = command;
+        else
+            command_destroy(command);
+    }
+}
+
 /* With what its first rank would get. */
 static void exam_start_probe(struct exam *exam, int rank)
 {
@@ -161,27 +192,21 @@ static void exam_start_probe(struct exam *exam, int rank)
     strv_release(&env);
 }
 
-struct exam *exam_create(const struct crew_config *config)
+struct exam *exam_create(const struct stage *config)
 {
     const struct plan_slot *slot =
         &config->briefing->plan->slots[config->slot->index];
     struct exam *exam = xcalloc(1, sizeof(*exam));
-    struct error error;
 
     exam->config = *config;
     exam->host = config->slot->host;
     exam->is_done = slot->rank_count == 0;
     if (exam->is_done)
         return exam;
-    exam->command = command_create(
-        &(struct command_config){
-            config->argv, config->slot, config->briefing, config->workspace,
-            config->workspace->shared_memory, survey_rdma(config->survey)},
-        &error);
-    exam_judge_program(exam, &error);
+    exam_find_programs(exam, slot);
     exam_host(config, &exam->findings);
     mesh_subscribe(config->mesh, CHANNEL_CHECK, receive_cb, exam);
-    exam_start_probe(exam, slot->first_rank);
+    exam_start_probe(exam, slot->ranks[0]);
     return exam;
 }
 

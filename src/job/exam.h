@@ -3,14 +3,14 @@
 #ifndef PCL_JOB_EXAM_H
 #define PCL_JOB_EXAM_H
 
-#include "job/crew.h"
+#include "job/stage.h"
 #include "plan/findings.h"
 
 struct exam;
 
 /* Create it as the PLAN arrives.  It borrows what CONFIG points to, and calls
  * its progressed(). */
-struct exam *exam_create(const struct crew_config *config);
+struct exam *exam_create(const struct stage *config);
 void exam_destroy(struct exam *exam);
 
 bool exam_is_done(const struct exam *exam);

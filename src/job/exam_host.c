@@ -1,5 +1,7 @@
 #include "job/exam_host.h"
 
+#include "job/crew.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
@@ -13,7 +15,7 @@
 enum { RANK_SHM_MIB = 16 };
 
 struct look {
-    const struct crew_config *config;
+    const struct stage *config;
     const struct rdma *rdma;
     const struct gpus *gpus;
     struct findings *findings;
@@ -32,7 +34,8 @@ static void look_at_files(const struct look *look)
     struct heading on = look_at(look, CHECK_FILES, NULL);
     struct error error;
 
-    if (crew_check_descriptors(look->config, &error) < 0 ||
+    if (crew_check_descriptors(look->config->briefing->plan,
+                               look->config->slot->index, &error) < 0 ||
         workspace_make(look->config->workspace, &error) < 0) {
         on.grade = GRADE_FAILURE;
         findings_add_error(look->findings, on, &error);
@@ -150,7 +153,7 @@ static void look_at_gpudirect(const struct look *look)
     strv_release(&clients);
 }
 
-void exam_host(const struct crew_config *config, struct findings *findings)
+void exam_host(const struct stage *config, struct findings *findings)
 {
     const struct look look = {config, survey_rdma(config->survey),
                               survey_gpus(config->survey), findings};

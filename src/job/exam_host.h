@@ -2,10 +2,10 @@
 #ifndef PCL_JOB_EXAM_HOST_H
 #define PCL_JOB_EXAM_HOST_H
 
-#include "job/crew.h"
+#include "job/stage.h"
 #include "plan/findings.h"
 
 /* For a slot that has ranks. */
-void exam_host(const struct crew_config *config, struct findings *findings);
+void exam_host(const struct stage *config, struct findings *findings);
 
 #endif

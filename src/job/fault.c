@@ -61,6 +61,8 @@ struct fault fault_of_exit(const char *who, int wait_status,
     /* A wrapper script passes a signal on as a status. */
     if (code == OPEN_MPI_PEER_LOST || code == STATUS_SIGNALLED + SIGABRT)
         fault.kind = FAULT_SUSPECT;
+    fault.is_exit = true;
+    fault.state = client->state;
     fault.rounds = client->rounds;
     if (wait_status != 0 && client->state == CLIENT_FINALIZED) {
         fault.kind = FAULT_LATE;
@@ -89,13 +91,27 @@ struct fault fault_of_abort(const char *who, int code, const char *text)
     return fault;
 }
 
+struct fault fault_of_slot(const struct slot *slot, const struct error *error)
+{
+    struct fault fault = {.kind = FAULT_CAUSE};
+
+    error_set_status(&fault.error, error->status, "slot %d on %s: %s",
+                     slot->index, slot->host, error->text);
+    return fault;
+}
+
 void fault_pack(const struct fault *fault, struct buf *out)
 {
     buf_pack_int(out, (int)fault->kind);
     buf_pack_int(out, fault->error.status);
     buf_pack_string(out, fault->error.text);
     buf_pack_int(out, fault->is_abort);
+    buf_pack_int(out, fault->world);
+    buf_pack_int(out, fault->rank);
+    buf_pack_int(out, fault->is_exit);
+    buf_pack_int(out, (int)fault->state);
     buf_pack_int(out, fault->rounds);
+    buf_pack_int(out, fault->is_dismissed);
 }
 
 struct fault fault_unpack(struct reader *reader)
@@ -107,7 +123,13 @@ struct fault fault_unpack(struct reader *reader)
     error_set_status(&fault.error, status, "%s",
                      reader_string(reader, ERROR_TEXT_MAX));
     fault.is_abort = reader_bool(reader);
+    fault.world = reader_int(reader, 0, INT32_MAX);
+    fault.rank = reader_int(reader, 0, INT32_MAX);
+    fault.is_exit = reader_bool(reader);
+    fault.state =
+        (enum client_state)reader_int(reader, CLIENT_ABSENT, CLIENT_FINALIZED);
     fault.rounds = reader_int(reader, 0, INT32_MAX);
+    fault.is_dismissed = reader_bool(reader);
     return fault;
 }
 

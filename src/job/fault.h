@@ -10,6 +10,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "batch/slot.h"
 #include "serve/world.h"
 
 enum fault_kind {
@@ -27,13 +28,21 @@ struct fault {
     enum fault_kind kind;
     struct error error; /* an empty text is not printed */
     bool is_abort;      /* the rank asked for the job to end */
-    int rounds;         /* of a rank that exited: how often it had finalized */
+    int world;
+    int rank;
+    bool is_exit; /* it is of a rank that has gone, as is the rest */
+    enum client_state state;
+    int rounds;        /* how often it had finalized */
+    bool is_dismissed; /* a rank had asked for its end */
 };
 
 /* WHO is as in "rank 5 (slot 2 on n3)". */
 struct fault fault_of_exit(const char *who, int wait_status,
                            const struct client *client);
 struct fault fault_of_abort(const char *who, int code, const char *text);
+
+/* Of SLOT's launcher, whose name goes before ERROR's text. */
+struct fault fault_of_slot(const struct slot *slot, const struct error *error);
 
 void fault_pack(const struct fault *fault, struct buf *out);
 struct fault fault_unpack(struct reader *reader);

@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 
+/* Each begins with the world. */
 enum island_kind {
     /* To a guest. */
     ISLAND_WELCOME, /* the variables of each of its ranks */
@@ -19,10 +20,12 @@ struct question {
     int rank;
     island_caught_up_f callback;
     int value;
+    void *arg;
     STAILQ_ENTRY(question) entry;
 };
 
 struct island {
+    const struct hub *hub;
     struct mesh *mesh;
     struct world *world;
     const struct plan_slot *slot;
@@ -36,11 +39,13 @@ struct island {
     void *arg;
 };
 
-static struct message *message_about(enum island_kind kind, int rank)
+static struct message *message_about(const struct island *island,
+                                     enum island_kind kind, int rank)
 {
     struct message *message =
         message_create(CHANNEL_ISLAND, (int)kind, LANE_URGENT);
 
+    buf_pack_int(&message->body, island->world->plan->world);
     buf_pack_int(&message->body, rank);
     return message;
 }
@@ -54,11 +59,12 @@ static int island_welcome(const struct island *island, int guest,
         message_create(CHANNEL_ISLAND, ISLAND_WELCOME, LANE_BULK);
     int rc = 0;
 
+    buf_pack_int(&message->body, island->world->plan->world);
     for (int i = 0; i < slot->rank_count && rc == 0; i++) {
         struct strv variables = {0};
 
-        rc = server_list_variables(island->world, slot->first_rank + i,
-                                   &variables, error);
+        rc = server_list_variables(island->world, slot->ranks[i], &variables,
+                                   error);
         strv_pack(&variables, &message->body);
         strv_release(&variables);
     }
@@ -74,7 +80,7 @@ static int island_open(struct island *island, struct error *error)
     const struct plan *plan = island->world->plan;
 
     for (int i = 0; i < island->slot->rank_count; i++) {
-        if (server_list_variables(island->world, island->slot->first_rank + i,
+        if (server_list_variables(island->world, island->slot->ranks[i],
                                   &island->variables[i], error) < 0)
             return -1;
     }
@@ -105,7 +111,7 @@ static void island_answer_first(struct island *island)
     struct question *question = STAILQ_FIRST(&island->questions);
 
     STAILQ_REMOVE_HEAD(&island->questions, entry);
-    question->callback(question->rank, question->value, island->arg);
+    question->callback(question->rank, question->value, question->arg);
     free(question);
     island->progressed(island->arg);
 }
@@ -115,13 +121,12 @@ static int guest_receive(struct island *island, int kind, struct reader *reader)
     if (kind == ISLAND_WELCOME)
         return island_on_welcome(island, reader);
 
-    int rank =
-        reader_int(reader, island->slot->first_rank,
-                   island->slot->first_rank + island->slot->rank_count - 1);
+    int rank = reader_int(reader, 0, island->world->plan->rank_count - 1);
     int state = kind == ISLAND_STATE
                     ? reader_int(reader, CLIENT_ACTIVE, CLIENT_FINALIZED)
                     : 0;
-    if (!reader_finished(reader) || kind > ISLAND_ANSWER)
+    if (!reader_finished(reader) || kind > ISLAND_ANSWER ||
+        plan_slot_of(island->world->plan, rank) != island->slot)
         return -1;
     if (kind == ISLAND_STATE)
         world_set_state(island->world, rank, (enum client_state)state);
@@ -141,23 +146,22 @@ static int server_receive(const struct island *island, int from, int kind,
         return -1;
     server_catch_up(island->server);
     if (kind == ISLAND_EXITED)
-        world_note_exit(island->world, rank);
+        hub_note_exit(island->hub, island->world, rank);
     else
-        mesh_send(island->mesh, from, message_about(ISLAND_ANSWER, rank));
+        mesh_send(island->mesh, from,
+                  message_about(island, ISLAND_ANSWER, rank));
     return 0;
 }
 
-static int receive_cb(struct message *message, void *arg)
+int island_receive(struct island *island, const struct message *message,
+                   struct reader *reader)
 {
-    struct island *island = arg;
-    struct reader reader = message_reader(message);
-
     return island->server
-               ? server_receive(island, message->from, message->kind, &reader)
-               : guest_receive(island, message->kind, &reader);
+               ? server_receive(island, message->from, message->kind, reader)
+               : guest_receive(island, message->kind, reader);
 }
 
-struct island *island_create(struct mesh *mesh, struct world *world,
+struct island *island_create(const struct hub *hub, struct world *world,
                              struct server *server, island_f progressed,
                              void *arg, struct error *error)
 {
@@ -165,7 +169,8 @@ struct island *island_create(struct mesh *mesh, struct world *world,
     struct island *island = xcalloc(1, sizeof(*island));
 
     *island = (struct island){
-        .mesh = mesh,
+        .hub = hub,
+        .mesh = hub->config.mesh,
         .world = world,
         .slot = slot,
         .server = server,
@@ -175,7 +180,7 @@ struct island *island_create(struct mesh *mesh, struct world *world,
         .arg = arg,
     };
     STAILQ_INIT(&island->questions);
-    mesh_subscribe(mesh, CHANNEL_ISLAND, receive_cb, island);
+
     if (server && island_open(island, error) < 0) {
         island_destroy(island);
         return NULL;
@@ -188,7 +193,7 @@ void island_destroy(struct island *island)
     if (!island)
         return;
     island_give_up(island);
-    mesh_subscribe(island->mesh, CHANNEL_ISLAND, NULL, NULL);
+
     for (int i = 0; i < island->slot->rank_count; i++)
         strv_release(&island->variables[i]);
     free(island->variables);
@@ -204,7 +209,7 @@ void island_set_environment(const struct island *island, int rank,
                             struct strv *env)
 {
     const struct strv *variables =
-        &island->variables[rank - island->slot->first_rank];
+        &island->variables[island->world->plan->ranks[rank].local_rank];
 
     for (size_t i = 0; i < variables->count; i++) {
         const char *variable = variables->items[i];
@@ -217,7 +222,7 @@ void island_set_environment(const struct island *island, int rank,
 
 void island_pass_on(const struct island *island, int rank)
 {
-    struct message *message = message_about(ISLAND_STATE, rank);
+    struct message *message = message_about(island, ISLAND_STATE, rank);
 
     buf_pack_int(&message->body, (int)island->world->clients[rank].state);
     mesh_send(island->mesh, island->world->plan->ranks[rank].slot, message);
@@ -225,27 +230,27 @@ void island_pass_on(const struct island *island, int rank)
 
 void island_note_exit(const struct island *island, int rank)
 {
-    world_note_exit(island->world, rank);
+    hub_note_exit(island->hub, island->world, rank);
     if (!island->server)
         mesh_send(island->mesh, island->server_slot,
-                  message_about(ISLAND_EXITED, rank));
+                  message_about(island, ISLAND_EXITED, rank));
 }
 
 void island_catch_up(struct island *island, int rank,
-                     island_caught_up_f callback, int value)
+                     island_caught_up_f callback, int value, void *arg)
 {
     if (island->server)
         server_catch_up(island->server);
     if (island->server || island->has_given_up) {
-        callback(rank, value, island->arg);
+        callback(rank, value, arg);
         return;
     }
     struct question *question = xcalloc(1, sizeof(*question));
-    *question =
-        (struct question){.rank = rank, .callback = callback, .value = value};
+    *question = (struct question){
+        .rank = rank, .callback = callback, .value = value, .arg = arg};
     STAILQ_INSERT_TAIL(&island->questions, question, entry);
     mesh_send(island->mesh, island->server_slot,
-              message_about(ISLAND_QUESTION, rank));
+              message_about(island, ISLAND_QUESTION, rank));
 }
 
 bool island_is_settled(const struct island *island)

@@ -16,15 +16,20 @@ struct island;
 /* island_is_ready() or island_is_settled() may have become true. */
 typedef void (*island_f)(void *arg);
 
-/* VALUE is the caller's own. */
+/* VALUE and ARG are the caller's own. */
 typedef void (*island_caught_up_f)(int rank, int value, void *arg);
 
-/* Borrows its arguments.  SERVER is NULL at a guest.  Create it as the PLAN
- * arrives.  NULL with ERROR set on failure. */
-struct island *island_create(struct mesh *mesh, struct world *world,
+/* Borrows its arguments.  SERVER is NULL at a guest.  Create it as the PLAN or
+ * WORLD arrives.  NULL with ERROR set on failure. */
+struct island *island_create(const struct hub *hub, struct world *world,
                              struct server *server, island_f progressed,
                              void *arg, struct error *error);
 void island_destroy(struct island *island);
+
+/* Take a MESSAGE of CHANNEL_ISLAND, whose world READER has read.  -1 if it is
+ * malformed. */
+int island_receive(struct island *island, const struct message *message,
+                   struct reader *reader);
 
 /* Can this slot's ranks be started? */
 bool island_is_ready(const struct island *island);
@@ -42,7 +47,7 @@ void island_note_exit(const struct island *island, int rank);
 /* Call CALLBACK, perhaps at once, when the world shows all that RANK has told
  * the server so far.  An exit can overtake a finalize. */
 void island_catch_up(struct island *island, int rank,
-                     island_caught_up_f callback, int value);
+                     island_caught_up_f callback, int value, void *arg);
 
 /* Is no such callback outstanding? */
 bool island_is_settled(const struct island *island);

@@ -38,6 +38,7 @@ struct job {
     int signal_fd;
     struct event *signal_event;
     struct mesh *mesh;
+    struct fetches *fetches;
     struct member *member;
     struct lead *lead; /* at slot 0 */
     struct timer *join_deadline;
@@ -276,9 +277,10 @@ static int job_open(struct job *job, struct error *error)
     if (!job->keeper || job_open_loop(job, error) < 0 ||
         job_open_mesh(job, error) < 0)
         return -1;
+    job->fetches = fetches_create(job->mesh);
     job->member = member_create(
-        &(struct member_config){job->loop, job->mesh, config, job->slot,
-                                job->workspace, job->keeper},
+        &(struct member_config){job->loop, job->mesh, job->fetches, config,
+                                job->slot, job->workspace, job->keeper},
         member_progressed_cb, job);
     if (job->slot->index != 0) {
         timer_start(
@@ -286,8 +288,10 @@ static int job_open(struct job *job, struct error *error)
             gathering_patience(job->slot, config, job->refusal.status != 0));
         return 0;
     }
-    job->lead = lead_create(job->loop, job->mesh, job->slot, config,
-                            job->member, error);
+    job->lead =
+        lead_create(&(struct lead_config){job->loop, job->mesh, job->fetches,
+                                          job->slot, config, job->member},
+                    error);
     if (!job->lead)
         return -1;
     joined_cb(job);
@@ -298,6 +302,7 @@ static void job_close(struct job *job)
 {
     lead_destroy(job->lead);
     member_destroy(job->member);
+    fetches_destroy(job->fetches);
     mesh_destroy(job->mesh);
     timer_destroy(job->join_deadline);
     if (job->signal_event)

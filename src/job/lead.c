@@ -8,11 +8,13 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "job/canvass.h"
-#include "job/census.h"
+
 #include "job/gathering.h"
+#include "job/inquiry.h"
 #include "job/relay.h"
 #include "job/report.h"
 #include "job/roll.h"
+#include "job/spawner.h"
 #include "job/timing.h"
 #include "job/watch.h"
 
@@ -23,15 +25,13 @@ static const double suspect_seconds = 0.25;
 /* For the dying ranks' last words, which should come before ours. */
 static const double last_words_seconds = 1;
 
-static const double census_seconds = 1;
-
 /* Each phase up to STOPPING ends when every slot has answered. */
 enum phase {
     PHASE_GATHERING, /* JOIN */
     PHASE_SURVEYING, /* SURVEYED */
     PHASE_SOUNDING,  /* SOUNDED */
     PHASE_PREPARING, /* READY */
-    PHASE_RUNNING,   /* IDLE */
+    PHASE_RUNNING,   /* IDLE, for every world */
     PHASE_STOPPING,  /* DONE */
     PHASE_WRITING,   /* the rest of the output */
     PHASE_SPEAKING,  /* our own last message */
@@ -39,7 +39,9 @@ enum phase {
 };
 
 struct lead {
+    struct event_base *loop;
     struct mesh *mesh;
+    struct fetches *fetches;
     const struct slot *slot;
     const struct config *config;
     struct member *member;
@@ -54,12 +56,13 @@ struct lead {
     struct relay *relay;
     struct timing *timing;
     int terminated_by; /* the first terminating signal, or 0 */
-    int fewest_rounds; /* of the ranks that have gone */
+
     bool has_stalled;
     bool has_timed_out;
-    struct census *census; /* while one is taken */
-    struct roll *census_roll;
-    struct timer *census_deadline;
+    struct registry *registry;
+    struct ledger *ledger;
+    struct spawner *spawner; /* while worlds may start */
+    struct inquiry *inquiry;
     struct timer *suspect;
     struct timer *grace;
     struct timer *timeout;
@@ -119,8 +122,15 @@ static void lead_finish(struct lead *lead)
     lead_note_progress(lead);
 }
 
+static void lead_end_spawning(struct lead *lead)
+{
+    spawner_destroy(lead->spawner);
+    lead->spawner = NULL;
+}
+
 static void lead_stop(struct lead *lead, enum stop_manner manner)
 {
+    lead_end_spawning(lead);
     if (lead->phase == PHASE_GATHERING) {
         lead_finish(lead); /* no one has anything to stop */
         return;
@@ -156,29 +166,33 @@ static void gathering_failed_cb(const struct error *error, void *arg)
     lead_fail(arg, error);
 }
 
-static void lead_on_fault(struct lead *lead, const struct fault *fault)
+static void lead_follow(struct lead *lead, enum ruling ruling)
 {
-    report_add(lead->report, fault);
-    /* After SIGTERM each rank gets its full time, whatever the others do. */
-    if (lead->terminated_by && lead->phase == PHASE_RUNNING && !fault->is_abort)
-        return;
-    if (fault->kind == FAULT_CAUSE) {
+    if (ruling == RULING_STOP)
         lead_stop(lead, STOP_AT_ONCE);
-    } else if (fault->kind == FAULT_SUSPECT) {
+    else if (ruling == RULING_STOP_SOON)
         timer_ensure(lead->suspect, suspect_seconds);
-    } else if (fault->rounds < lead->fewest_rounds) {
-        lead->fewest_rounds = fault->rounds;
-        protocol_send_int(lead->mesh, MESSAGE_TO_ALL, JOB_DESERTED,
-                          fault->rounds);
-    }
 }
 
-static void lead_on_needed(struct lead *lead)
+static void lead_on_fault(struct lead *lead, const struct fault *fault)
 {
-    if (lead->phase == PHASE_RUNNING && !lead->terminated_by) {
-        report_blame_deserter(lead->report);
-        lead_stop(lead, STOP_AT_ONCE);
-    }
+    enum ruling ruling = ledger_on_fault(lead->ledger, fault);
+
+    /* After SIGTERM each rank gets its full time, whatever the others do. */
+    if (!lead->terminated_by || lead->phase != PHASE_RUNNING || fault->is_abort)
+        lead_follow(lead, ruling);
+}
+
+static void lead_on_idle(struct lead *lead, int world, int slot)
+{
+    enum ruling ruling = ledger_on_idle(lead->ledger, world, slot);
+
+    if (ledger_is_idle(lead->ledger))
+        lead_stop(lead, STOP_GENTLY);
+    else
+        lead_follow(lead, ruling);
+    if (lead->spawner)
+        spawner_note_vacancy(lead->spawner);
 }
 
 static void lead_survey(struct lead *lead)
@@ -219,7 +233,9 @@ static void lead_start(struct lead *lead)
         return;
     }
     lead_enter(lead, PHASE_RUNNING);
-    protocol_send(lead->mesh, MESSAGE_TO_ALL, JOB_START);
+    ledger_start_first(lead->ledger, lead->placement);
+    lead->spawner = spawner_create(&(struct spawner_config){
+        lead->loop, lead->mesh, lead->fetches, lead->ledger, lead->report});
     if (lead->config->timeout > 0)
         timer_start(lead->timeout, lead->config->timeout);
 }
@@ -262,10 +278,6 @@ static void lead_on_answer(struct lead *lead, int slot, enum phase awaited_in)
         lead_plan(lead);
     } else if (lead->phase == PHASE_PREPARING) {
         lead_start(lead);
-    } else if (lead->phase == PHASE_RUNNING) {
-        if (!lead->terminated_by)
-            report_close(lead->report);
-        lead_stop(lead, STOP_GENTLY);
     } else {
         lead_finish(lead);
     }
@@ -296,8 +308,8 @@ void lead_note_loss(struct lead *lead, int slot, const char *reason)
 static void lead_cut_grace(struct lead *lead, const char *when)
 {
     if (lead->phase == PHASE_RUNNING)
-        report_overstay(lead->report, lead->roll->is_awaited, lead->plan,
-                        lead->terminated_by, when);
+        report_overstay(lead->report, ledger_busy_slot(lead->ledger),
+                        lead->plan, lead->terminated_by, when);
     lead_stop(lead, STOP_HURRIED);
 }
 
@@ -317,6 +329,8 @@ static void lead_on_signalled(struct lead *lead, int slot, int signo)
                           gathering_inventories(lead->gathering)[slot].host,
                           signo, lead->phase < PHASE_RUNNING);
         lead->terminated_by = lead->terminated_by ? lead->terminated_by : signo;
+        ledger_note_termination(lead->ledger);
+        lead_end_spawning(lead);
         timer_ensure(lead->grace, lead->config->grace);
         if (lead->phase < PHASE_RUNNING)
             lead_stop(lead, STOP_AT_ONCE);
@@ -327,40 +341,16 @@ static void lead_on_signalled(struct lead *lead, int slot, int signo)
         protocol_send_int(lead->mesh, MESSAGE_TO_ALL, JOB_SIGNAL, signo);
 }
 
-static void lead_take_census(struct lead *lead)
-{
-    if (lead->phase != PHASE_RUNNING || lead->census)
-        return;
-    lead->census = census_create(lead->plan);
-    roll_call(lead->census_roll, lead->is_lost);
-    protocol_send(lead->mesh, MESSAGE_TO_ALL, JOB_CENSUS);
-    timer_start(lead->census_deadline, census_seconds);
-}
-
-static void census_done_cb(void *arg)
+static void inquired_cb(const char *awaited, void *arg)
 {
     struct lead *lead = arg;
-    char *awaited = census_describe(lead->census);
 
-    census_destroy(lead->census);
-    lead->census = NULL;
-    if (lead->phase == PHASE_RUNNING && lead->has_timed_out) {
+    if (lead->phase == PHASE_RUNNING && lead->has_timed_out)
         report_timeout(lead->report, lead->config->timeout, awaited);
-    } else if (lead->phase == PHASE_RUNNING && awaited) {
+    else if (lead->phase == PHASE_RUNNING && awaited)
         report_stall(lead->report, STALL_SECONDS, awaited);
-    }
     if (lead->has_timed_out)
         lead_stop(lead, STOP_HURRIED);
-    free(awaited);
-}
-
-static int lead_on_counted(struct lead *lead, int slot, struct reader *reader)
-{
-    if (!lead->census)
-        return 0;
-    if (roll_answer(lead->census_roll, slot))
-        timer_start(lead->census_deadline, 0);
-    return census_add(lead->census, slot, reader);
 }
 
 static void timeout_cb(void *arg)
@@ -369,7 +359,7 @@ static void timeout_cb(void *arg)
 
     lead->has_timed_out = true;
     if (lead->phase == PHASE_RUNNING)
-        lead_take_census(lead);
+        inquiry_begin(lead->inquiry, 0);
     else
         lead_stop(lead, STOP_HURRIED);
 }
@@ -414,6 +404,31 @@ static int lead_on_groundwork(struct lead *lead, const struct message *message)
     return 0;
 }
 
+/* VACATED, IDLE, NEEDED and STALLED. */
+static int lead_on_world_news(struct lead *lead, const struct message *message)
+{
+    struct reader reader = message_reader(message);
+    int world = reader_int(&reader, 0, INT32_MAX);
+    int app =
+        message->kind == JOB_VACATED ? reader_int(&reader, 0, INT32_MAX) : 0;
+
+    if (!reader_finished(&reader))
+        return -1;
+    if (lead->phase != PHASE_RUNNING)
+        return 0;
+    if (message->kind == JOB_VACATED) {
+        ledger_on_vacated(lead->ledger, world, app, message->from);
+    } else if (message->kind == JOB_IDLE) {
+        lead_on_idle(lead, world, message->from);
+    } else if (message->kind == JOB_NEEDED) {
+        lead_follow(lead, ledger_on_needed(lead->ledger, world));
+    } else if (!lead->has_stalled) {
+        lead->has_stalled = true;
+        inquiry_begin(lead->inquiry, world);
+    }
+    return 0;
+}
+
 int lead_receive(struct lead *lead, const struct message *message)
 {
     struct reader reader = message_reader(message);
@@ -426,8 +441,15 @@ int lead_receive(struct lead *lead, const struct message *message)
     case JOB_SOUNDED:
     case JOB_READY:
         return lead_on_groundwork(lead, message);
+    case JOB_VACATED:
     case JOB_IDLE:
-        lead_on_answer(lead, message->from, PHASE_RUNNING);
+    case JOB_NEEDED:
+    case JOB_STALLED:
+        return lead_on_world_news(lead, message);
+    case JOB_PREPARED:
+        fault = fault_unpack(&reader);
+        if (!reader.failed && lead->spawner)
+            spawner_on_prepared(lead->spawner, message->from, &fault);
         break;
     case JOB_DONE:
         lead_on_answer(lead, message->from, PHASE_STOPPING);
@@ -437,55 +459,54 @@ int lead_receive(struct lead *lead, const struct message *message)
         if (!reader.failed)
             lead_on_fault(lead, &fault);
         break;
-    case JOB_NEEDED:
-        lead_on_needed(lead);
-        break;
+
     case JOB_SIGNALLED:
         lead_on_signalled(lead, message->from,
                           reader_int(&reader, 0, NSIG - 1));
         break;
     case JOB_NOTICE:
         return lead_on_notice(lead, &reader);
-    case JOB_STALLED:
-        if (!lead->has_stalled)
-            lead_take_census(lead);
-        lead->has_stalled = true;
-        break;
     case JOB_COUNTED:
-        return lead_on_counted(lead, message->from, &reader);
+        return inquiry_add(lead->inquiry, message->from, &reader);
     default:
         return -1;
     }
     return reader_finished(&reader) ? 0 : -1;
 }
 
-struct lead *lead_create(struct event_base *loop, struct mesh *mesh,
-                         const struct slot *slot, const struct config *config,
-                         struct member *member, struct error *error)
+struct lead *lead_create(const struct lead_config *config, struct error *error)
 {
+    struct event_base *loop = config->loop;
+    const struct slot *slot = config->slot;
+    const struct settings *settings = &config->config->settings;
     struct lead *lead = xcalloc(1, sizeof(*lead));
 
     *lead = (struct lead){
-        .mesh = mesh,
+        .loop = loop,
+        .mesh = config->mesh,
+        .fetches = config->fetches,
         .slot = slot,
-        .config = config,
-        .member = member,
-        .fewest_rounds = INT32_MAX,
+        .config = config->config,
+        .member = config->member,
         .roll = roll_create(slot->count),
-        .census_roll = roll_create(slot->count),
         .is_lost = xcalloc((size_t)slot->count, sizeof(bool)),
-        .canvass = canvass_create(mesh, &config->settings),
-        .report = report_create(slot, member),
+        .canvass = canvass_create(config->mesh, settings),
+        .report = report_create(slot, config->member),
+        .registry = registry_create(loop, config->fetches),
         .timing = timing_create(slot->start_time),
         .relay = relay_create(slot->count),
-        .census_deadline = timer_new(loop, census_done_cb, lead),
+
         .suspect = timer_new(loop, suspect_cb, lead),
         .grace = timer_new(loop, grace_cb, lead),
         .timeout = timer_new(loop, timeout_cb, lead),
         .last_words = timer_new(loop, last_words_cb, lead),
         .step = timer_new(loop, step_cb, lead),
     };
-    lead->gathering = gathering_create(loop, mesh, slot, config,
+    lead->ledger = ledger_create(lead->mesh, lead->report, lead->registry,
+                                 settings->keep_going);
+    lead->inquiry =
+        inquiry_create(loop, lead->mesh, lead->ledger, inquired_cb, lead);
+    lead->gathering = gathering_create(loop, lead->mesh, slot, lead->config,
                                        gathering_failed_cb, lead, error);
     if (!lead->gathering) {
         lead_destroy(lead);
@@ -499,20 +520,23 @@ void lead_destroy(struct lead *lead)
 {
     if (!lead)
         return;
-    timer_destroy(lead->census_deadline);
+
     timer_destroy(lead->suspect);
     timer_destroy(lead->grace);
     timer_destroy(lead->timeout);
     timer_destroy(lead->last_words);
     timer_destroy(lead->step);
-    census_destroy(lead->census);
+    spawner_destroy(lead->spawner);
+    inquiry_destroy(lead->inquiry);
+    ledger_destroy(lead->ledger);
+    registry_destroy(lead->registry);
     canvass_destroy(lead->canvass);
     gathering_destroy(lead->gathering);
     relay_destroy(lead->relay);
     timing_destroy(lead->timing);
     report_destroy(lead->report);
     free(lead->is_lost);
-    roll_destroy(lead->census_roll);
+
     roll_destroy(lead->roll);
     free(lead);
 }

@@ -10,11 +10,18 @@
 
 struct lead;
 
-/* MEMBER is slot 0's own, for its output.  Borrows its arguments.  NULL with
- * ERROR set on failure. */
-struct lead *lead_create(struct event_base *loop, struct mesh *mesh,
-                         const struct slot *slot, const struct config *config,
-                         struct member *member, struct error *error);
+/* All of it is borrowed, and must outlive the lead. */
+struct lead_config {
+    struct event_base *loop;
+    struct mesh *mesh;
+    struct fetches *fetches;
+    const struct slot *slot;
+    const struct config *config;
+    struct member *member; /* slot 0's own, for its output */
+};
+
+/* NULL with ERROR set on failure. */
+struct lead *lead_create(const struct lead_config *config, struct error *error);
 void lead_destroy(struct lead *lead);
 
 /* Take a slot's message.  -1 if it is malformed. */

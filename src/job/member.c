@@ -1,12 +1,12 @@
 #include "job/member.h"
 
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/timer.h"
 #include "host/identity.h"
 #include "job/command.h"
+#include "job/company.h"
 #include "job/exam.h"
 #include "ranks/environment.h"
 
@@ -18,9 +18,7 @@ enum {
 enum phase {
     PHASE_WAITING,   /* for the plan */
     PHASE_PREPARING, /* until the island's server is up */
-    PHASE_PREPARED,  /* or failed to; waiting for the start */
-    PHASE_RUNNING,   /* ranks */
-    PHASE_IDLE,      /* ours have finished; we still serve the others' */
+    PHASE_PREPARED,  /* or failed to; the company takes the lead's orders */
     PHASE_LINGERING, /* until the ranks' pipes close */
     PHASE_KILLING,   /* until no process is left */
     PHASE_DRAINING,  /* until the output is passed on */
@@ -35,10 +33,10 @@ struct member {
     struct message *places; /* kept until the plan gives it meaning */
     struct briefing *briefing;
     struct output *output;
-    struct crew *crew;      /* NULL for --dry-run and --check */
-    struct exam *exam;      /* for --check */
-    struct timer *step;     /* runs member_advance() from the loop */
-    struct timer *deadline; /* of lingering or killing */
+    struct company *company; /* NULL for --dry-run and --check */
+    struct exam *exam;       /* for --check */
+    struct timer *step;      /* runs member_advance() from the loop */
+    struct timer *deadline;  /* of lingering or killing */
     bool is_overdue;
     member_f progressed;
     void *arg;
@@ -63,25 +61,18 @@ static bool member_has_sent_output(const struct member *member)
                                 output_is_written(member->output)));
 }
 
-static bool member_has_guests(const struct member *member)
-{
-    int index = member->config.slot->index;
-    const struct plan *plan = member->briefing ? member->briefing->plan : NULL;
-    const struct plan_island *island =
-        plan ? plan_served_by(plan, index) : NULL;
-
-    return island && island->rank_count > plan->slots[index].rank_count;
-}
-
 static void member_clean_up(struct member *member)
 {
-    crew_destroy(member->crew);
+    bool has_had_guests =
+        member->company && company_has_had_guests(member->company);
+
+    company_destroy(member->company);
     exam_destroy(member->exam);
-    member->crew = NULL;
+    member->company = NULL;
     member->exam = NULL;
     survey_close(member->survey);
     /* Their ranks may still be in it, so it goes when we exit. */
-    if (!member_has_guests(member))
+    if (!has_had_guests)
         workspace_remove(member->config.workspace);
     if (member->output)
         output_finish(member->output);
@@ -114,8 +105,8 @@ static void member_send_ready(const struct member *member)
 {
     struct message *message = message_create(CHANNEL_JOB, JOB_READY, LANE_BULK);
 
-    if (member->crew)
-        crew_pack_ready(member->crew, &message->body);
+    if (member->company)
+        company_pack_ready(member->company, &message->body);
     else if (member->exam)
         exam_pack(member->exam, &message->body);
     else
@@ -128,16 +119,10 @@ static void member_advance(struct member *member)
 {
     switch (member->phase) {
     case PHASE_PREPARING:
-        if ((!member->crew || crew_is_ready(member->crew)) &&
+        if ((!member->company || company_is_ready(member->company)) &&
             (!member->exam || exam_is_done(member->exam))) {
             member_send_ready(member);
             member->phase = PHASE_PREPARED;
-        }
-        break;
-    case PHASE_RUNNING:
-        if (crew_is_idle(member->crew)) {
-            protocol_send(member->config.mesh, 0, JOB_IDLE);
-            member_enter(member, PHASE_IDLE, 0);
         }
         break;
     case PHASE_LINGERING:
@@ -145,7 +130,8 @@ static void member_advance(struct member *member)
             member_enter(member, PHASE_KILLING, KILL_SECONDS);
         break;
     case PHASE_KILLING:
-        if (!member->crew || !crew_kill(member->crew) || member->is_overdue) {
+        if (!member->company || !company_kill(member->company) ||
+            member->is_overdue) {
             member_clean_up(member);
             member_enter(member, PHASE_DRAINING, 0);
         }
@@ -187,11 +173,8 @@ static void part_progressed_cb(void *arg)
 
 static void member_fail(const struct member *member, const struct error *error)
 {
-    struct fault fault = {.kind = FAULT_CAUSE};
+    struct fault fault = fault_of_slot(member->config.slot, error);
 
-    error_set_status(&fault.error, error->status, "slot %d on %s: %s",
-                     member->config.slot->index, member->inventory.host,
-                     error->text);
     protocol_send_fault(member->config.mesh, &fault);
 }
 
@@ -203,31 +186,34 @@ static int member_prepare(struct member *member, struct error *error)
         keeper_set_patience(config->keeper,
                             member->briefing->settings.peer_timeout_ms /
                                 1000.0);
-    member->output = output_create(config->loop, config->mesh, member->briefing,
-                                   part_progressed_cb, member, error);
+    member->output = output_create(
+        &(struct output_config){config->loop, config->mesh, config->fetches,
+                                member->briefing, part_progressed_cb, member},
+        error);
     if (!member->output)
         return -1;
     if (member->briefing->settings.dry_run)
         return 0;
 
-    const struct crew_config crew = {
+    const struct stage stage = {
         .loop = config->loop,
         .mesh = config->mesh,
+        .fetches = config->fetches,
         .slot = config->slot,
         .briefing = member->briefing,
         .workspace = config->workspace,
         .survey = member->survey,
         .keeper = config->keeper,
         .output = member->output,
-        .argv = config->config->argv,
+
         .progressed = part_progressed_cb,
         .arg = member,
     };
     if (member->briefing->settings.check)
-        member->exam = exam_create(&crew);
+        member->exam = exam_create(&stage);
     else
-        member->crew = crew_create(&crew, error);
-    return member->crew || member->exam ? 0 : -1;
+        member->company = company_create(&stage, error);
+    return member->company || member->exam ? 0 : -1;
 }
 
 static int member_on_survey(struct member *member, struct reader *reader)
@@ -251,7 +237,8 @@ static int member_on_plan(struct member *member, struct reader *reader)
     survey_close(member->survey);
     struct reader places = message_reader(member->places);
     member->briefing =
-        briefing_unpack(reader, &member->inventory, slot->index, slot->count);
+        briefing_unpack(reader, &member->inventory,
+                        &member->config.config->apps, slot->index, slot->count);
     if (!member->briefing ||
         briefing_add_places(member->briefing, slot->index, &places) < 0)
         return -1;
@@ -284,73 +271,42 @@ static int member_on_groundwork(struct member *member, struct message *message)
     return 0;
 }
 
-static void member_start(struct member *member)
-{
-    struct error error;
-
-    if (crew_start(member->crew, &error) < 0)
-        member_fail(member, &error);
-    member_enter(member, PHASE_RUNNING, 0);
-}
-
 static void member_stop(struct member *member, enum stop_manner manner)
 {
     if (manner == STOP_HURRIED && member->output)
         output_hurry(member->output);
-    if (manner == STOP_GENTLY && member->phase == PHASE_IDLE)
+    if (manner == STOP_GENTLY && member->phase == PHASE_PREPARED)
         member_enter(member, PHASE_LINGERING, LINGER_SECONDS);
     else if (member->phase < PHASE_KILLING)
         member_enter(member, PHASE_KILLING, KILL_SECONDS);
 }
 
-static void member_answer_census(const struct member *member)
-{
-    struct message *message =
-        message_create(CHANNEL_JOB, JOB_COUNTED, LANE_BULK);
-
-    crew_count(member->crew, &message->body);
-    mesh_send(member->config.mesh, 0, message);
-}
-
 int member_receive(struct member *member, struct message *message)
 {
     struct reader reader = message_reader(message);
-    bool has_started =
-        member->phase == PHASE_RUNNING || member->phase == PHASE_IDLE;
 
     if (message->kind <= JOB_PLAN)
         return member_on_groundwork(member, message);
-    if (message->kind == JOB_STOP)
-        member_stop(member, (enum stop_manner)reader_int(&reader, STOP_GENTLY,
-                                                         STOP_HURRIED));
-    else if (message->kind == JOB_START && member->phase == PHASE_PREPARED &&
-             member->crew)
-        member_start(member);
-    else if (message->kind == JOB_SIGNAL && has_started)
-        crew_signal(member->crew, reader_int(&reader, 0, NSIG - 1));
-    else if (message->kind == JOB_DESERTED && has_started)
-        crew_note_deserter(member->crew, reader_int(&reader, 0, INT32_MAX));
-    else if (message->kind == JOB_CENSUS && has_started)
-        member_answer_census(member);
+    if (message->kind != JOB_STOP)
+        return member->phase == PHASE_PREPARED && member->company
+                   ? company_receive(member->company, message)
+                   : 0;
+    member_stop(member, (enum stop_manner)reader_int(&reader, STOP_GENTLY,
+                                                     STOP_HURRIED));
     return reader.failed ? -1 : 0;
 }
 
-static char *command_line_of(char *const *argv)
+static char *path_describe(const char *path)
 {
-    struct buf line = {0};
+    char *resolved = realpath(path, NULL);
 
-    for (; argv && *argv && line.length < INVENTORY_TEXT_MAX; argv++)
-        buf_printf(&line, "%s%s", line.length ? " " : "", *argv);
-    char *text = xstrndup(buf_text(&line), INVENTORY_TEXT_MAX);
-    buf_release(&line);
-    return text;
+    return resolved ? resolved : xstrdup(".");
 }
 
 static struct inventory inventory_take(const struct slot *slot,
                                        const struct config *config)
 {
     const char *wanted = config->settings.directory;
-    char *directory = realpath(wanted ? wanted : ".", NULL);
 
     return (struct inventory){
         .host = xstrdup(slot->host),
@@ -358,8 +314,10 @@ static struct inventory inventory_take(const struct slot *slot,
         .cpus = slot->cpus,
         .cpus_are_granted = slot->cpus_are_granted,
         .application = slot->application,
-        .command = command_line_of(config->argv),
-        .directory = directory ? directory : xstrdup("."),
+        .command =
+            argv_describe(config->apps.items[0].argv.items, INVENTORY_TEXT_MAX),
+        .directory = path_describe(wanted ? wanted : "."),
+        .sandbox = path_describe(slot->scratch ? slot->scratch : "."),
     };
 }
 
@@ -382,7 +340,7 @@ void member_destroy(struct member *member)
 {
     if (!member)
         return;
-    crew_destroy(member->crew);
+    company_destroy(member->company);
     exam_destroy(member->exam);
     output_destroy(member->output);
     briefing_destroy(member->briefing);
@@ -399,15 +357,21 @@ void member_destroy(struct member *member)
  * it shut, and this slot says why when it needs the workspace itself. */
 static void member_introduce(const struct member *member, struct buf *out)
 {
+    const struct apps *apps = &member->config.config->apps;
     struct identity identity = identity_take();
     struct doorway doorway = doorway_of(member->config.workspace);
     struct error ignored;
 
     if (member->config.slot->count > 1)
         workspace_make(member->config.workspace, &ignored);
-    identity.has_contained_ranks =
-        container_guess(member->config.config->argv) != CONTAINMENT_NONE;
     identity.has_own_backing = environment_has_backing(environ);
+    for (int i = 0; i < apps->count; i++) {
+        identity.has_contained_ranks |=
+            apps->items[i].argv.count > 0 &&
+            container_guess(apps->items[i].argv.items) != CONTAINMENT_NONE;
+        identity.has_own_backing |=
+            environment_has_backing(apps->items[i].exports.items);
+    }
     identity_pack(&identity, out);
     doorway_pack(&doorway, out);
     doorway_release(&doorway);
@@ -429,8 +393,8 @@ void member_join(struct member *member, const struct error *refusal, int reads)
 
 void member_reap(struct member *member)
 {
-    if (member->crew)
-        crew_reap(member->crew);
+    if (member->company)
+        company_reap(member->company);
     timer_ensure(member->step, 0);
 }
 

@@ -5,8 +5,8 @@
 
 #include <stdbool.h>
 
-#include "job/crew.h"
 #include "job/protocol.h"
+#include "job/stage.h"
 
 struct member;
 
@@ -14,6 +14,7 @@ struct member;
 struct member_config {
     struct event_base *loop;
     struct mesh *mesh;
+    struct fetches *fetches;
     const struct config *config;
     const struct slot *slot;
     struct workspace *workspace;

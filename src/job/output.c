@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
+#include <sys/queue.h>
 
 #include "base/log.h"
 #include "base/status.h"
@@ -11,89 +12,112 @@
 #include "ranks/tap.h"
 
 enum output_kind {
-    OUTPUT_DATA,   /* stream, bytes; none at the end of the stream */
-    OUTPUT_CREDIT, /* stream, amount */
+    OUTPUT_DATA,   /* voice, bytes; none at the end of the stream */
+    OUTPUT_CREDIT, /* voice, amount */
 };
 
+/* A pipe that is open. */
 struct source {
+    struct output *output;
+    int64_t stream;
     struct tap *tap;
-    bool is_in_line; /* its last byte was not a newline */
+    bool owes_end; /* the sink is to hear when it closes */
+    LIST_ENTRY(source) entry;
 };
 
 struct output {
-    struct event_base *loop;
-    struct mesh *mesh;
-    const struct plan *plan;
+    struct output_config config;
     struct sink *sink; /* NULL if it is elsewhere */
-    struct source *sources;
-    int first_stream;
-    int stream_count;
-    int open_count;
-    output_f progressed;
-    void *arg;
+    LIST_HEAD(, source) sources;
 };
 
-static struct source *output_source(const struct output *output, int stream)
+static void source_destroy(struct source *source)
 {
-    int index = stream - output->first_stream;
-
-    return index >= 0 && index < output->stream_count ? &output->sources[index]
-                                                      : NULL;
+    LIST_REMOVE(source, entry);
+    tap_destroy(source->tap);
+    free(source);
 }
 
-static void output_send(const struct output *output, int stream,
-                        const char *data, size_t length)
+static void output_each_source(const struct output *output,
+                               void (*visit)(struct source *source))
+{
+    for (struct source *next = LIST_FIRST(&output->sources); next;) {
+        struct source *source = next;
+
+        next = LIST_NEXT(source, entry);
+        visit(source);
+    }
+}
+
+static void source_send(const struct source *source, const char *data,
+                        size_t length)
 {
     struct message *message =
         message_create(CHANNEL_OUTPUT, OUTPUT_DATA, LANE_BULK);
 
-    buf_pack_int(&message->body, stream);
+    voice_pack(source->stream, &message->body);
     buf_append(&message->body, data, length);
-    mesh_send(output->mesh, 0, message);
+    mesh_send(source->output->config.mesh, 0, message);
 }
 
-static void tap_cb(int stream, const char *data, size_t length, void *arg)
+static void tap_cb(const char *data, size_t length, void *arg)
 {
-    struct output *output = arg;
-    struct source *source = output_source(output, stream);
+    struct source *source = arg;
+    const struct output *output = source->output;
 
-    /* The end of a stream matters to the sink only within a line. */
     if (output->sink)
-        sink_put(output->sink, stream, data, length);
-    else if (length > 0 || source->is_in_line)
-        output_send(output, stream, data, length);
-    if (length > 0)
-        source->is_in_line = data[length - 1] != '\n';
-    else if (--output->open_count == 0)
-        output->progressed(output->arg);
+        sink_put(output->sink, source->stream, data, length);
+    else if (length > 0 || source->owes_end)
+        source_send(source, data, length);
+    /* The end matters to the sink within a line, and of worlds that come and
+     * go. */
+    if (length > 0) {
+        source->owes_end =
+            data[length - 1] != '\n' || voice_of(source->stream).world > 0;
+        return;
+    }
+    source_destroy(source);
+    if (output_is_drained(output))
+        output->config.progressed(output->config.arg);
 }
 
-static void credit_cb(int stream, size_t bytes, void *arg)
+/* The stream may have ended. */
+static void output_add_credit(const struct output *output, int64_t stream,
+                              size_t bytes)
+{
+    const struct source *source = LIST_FIRST(&output->sources);
+
+    while (source && source->stream != stream)
+        source = LIST_NEXT(source, entry);
+    if (source)
+        tap_add_credit(source->tap, bytes);
+}
+
+static void credit_cb(int64_t stream, size_t bytes, void *arg)
 {
     const struct output *output = arg;
-    const struct source *source = output_source(output, stream);
 
-    if (source) {
-        tap_add_credit(source->tap, bytes);
+    if (voice_of(stream).slot == mesh_slot(output->config.mesh)) {
+        output_add_credit(output, stream, bytes);
         return;
     }
     struct message *message =
         message_create(CHANNEL_OUTPUT, OUTPUT_CREDIT, LANE_URGENT);
-    buf_pack_int(&message->body, stream);
+    voice_pack(stream, &message->body);
     buf_pack_int(&message->body, (int)bytes);
-    mesh_send(output->mesh, output->plan->ranks[stream / STREAMS_PER_RANK].slot,
-              message);
+    mesh_send(output->config.mesh, voice_of(stream).slot, message);
 }
 
 static void failed_cb(const char *name, int number, void *arg)
 {
     const struct output *output = arg;
-    int slot = mesh_slot(output->mesh);
-    const char *host = output->plan->slots[slot].inventory->host;
+    struct mesh *mesh = output->config.mesh;
+    int slot = mesh_slot(mesh);
+    const char *host = output->config.briefing->inventories[slot].host;
     struct fault fault = {.kind = FAULT_CAUSE};
 
     if (number == ETIMEDOUT) {
-        protocol_send_notice(output->mesh, NOTICE_OUTPUT_DROPPED,
+        protocol_send_notice(mesh, NOTICE_OUTPUT_DROPPED,
                              "slot %d on %s dropped the rest of its %s, which "
                              "no one was reading",
                              slot, host, name);
@@ -106,71 +130,71 @@ static void failed_cb(const char *name, int number, void *arg)
     else
         error_set_errno(&fault.error, "slot %d on %s cannot write to %s", slot,
                         host, name);
-    protocol_send_fault(output->mesh, &fault);
+    protocol_send_fault(mesh, &fault);
 }
 
 static void idle_cb(void *arg)
 {
     const struct output *output = arg;
 
-    output->progressed(output->arg);
+    output->config.progressed(output->config.arg);
 }
 
 static int receive_cb(struct message *message, void *arg)
 {
     const struct output *output = arg;
     struct reader reader = message_reader(message);
-    int stream =
-        reader_int(&reader, 0, STREAMS_PER_RANK * output->plan->rank_count - 1);
-    const struct source *source = output_source(output, stream);
+    int64_t stream =
+        voice_unpack(&reader, mesh_slot_count(output->config.mesh));
     size_t length = 0;
 
-    if (message->kind == OUTPUT_DATA && output->sink && !source &&
-        !reader.failed) {
+    if (message->kind == OUTPUT_DATA && output->sink && !reader.failed) {
         const char *data = reader_rest(&reader, &length);
 
         sink_put(output->sink, stream, data, length);
         return 0;
     }
     length = (size_t)reader_int(&reader, 1, INT_MAX);
-    if (message->kind != OUTPUT_CREDIT || !reader_finished(&reader) ||
-        !source || !source->tap)
+    if (message->kind != OUTPUT_CREDIT || !reader_finished(&reader))
         return -1;
-    tap_add_credit(source->tap, length);
+    output_add_credit(output, stream, length);
     return 0;
 }
 
-struct output *output_create(struct event_base *loop, struct mesh *mesh,
-                             const struct briefing *briefing,
-                             output_f progressed, void *arg,
+static int log_cb(struct fetch_ticket ticket, struct reader *question,
+                  void *arg)
+{
+    const struct output *output = arg;
+    bool to_stderr = reader_bool(question);
+    const char *text = reader_string(question, MESSAGE_SIZE_MAX);
+
+    if (!reader_finished(question))
+        return -1;
+    fetches_answer(output->config.fetches, ticket,
+                   sink_log(output->sink, to_stderr, text), NULL);
+    return 0;
+}
+
+struct output *output_create(const struct output_config *config,
                              struct error *error)
 {
     static const struct sink_ops ops = {credit_cb, failed_cb, idle_cb};
-    const struct plan *plan = briefing->plan;
-    const struct plan_slot *slot = &plan->slots[mesh_slot(mesh)];
+    const struct briefing *briefing = config->briefing;
     struct output *output = xcalloc(1, sizeof(*output));
 
-    *output = (struct output){
-        .loop = loop,
-        .mesh = mesh,
-        .plan = plan,
-        .first_stream = STREAMS_PER_RANK * slot->first_rank,
-        .stream_count = STREAMS_PER_RANK * slot->rank_count,
-        .progressed = progressed,
-        .arg = arg,
-    };
-    output->sources =
-        xcalloc((size_t)output->stream_count, sizeof(struct source));
-    if (mesh_slot(mesh) == 0 || briefing->settings.local_output) {
+    output->config = *config;
+    LIST_INIT(&output->sources);
+    if (mesh_slot(config->mesh) == 0 || briefing->settings.local_output) {
         output->sink =
-            sink_create(loop, plan->rank_count, briefing->settings.label, &ops,
-                        output, error);
+            sink_create(config->loop, briefing->plan->rank_count,
+                        briefing->settings.label, &ops, output, error);
         if (!output->sink) {
             output_destroy(output);
             return NULL;
         }
+        fetches_serve(config->fetches, FETCH_LOG, log_cb, output);
     }
-    mesh_subscribe(mesh, CHANNEL_OUTPUT, receive_cb, output);
+    mesh_subscribe(config->mesh, CHANNEL_OUTPUT, receive_cb, output);
     return output;
 }
 
@@ -178,45 +202,55 @@ void output_destroy(struct output *output)
 {
     if (!output)
         return;
-    mesh_subscribe(output->mesh, CHANNEL_OUTPUT, NULL, NULL);
+    mesh_subscribe(output->config.mesh, CHANNEL_OUTPUT, NULL, NULL);
+    fetches_serve(output->config.fetches, FETCH_LOG, NULL, NULL);
     sink_destroy(output->sink);
-    for (int i = 0; i < output->stream_count; i++)
-        tap_destroy(output->sources[i].tap);
-    free(output->sources);
+    output_each_source(output, source_destroy);
     free(output);
 }
 
-int output_open_rank(struct output *output, int rank, int fds[2],
+int output_open_rank(struct output *output, int world, int rank, int fds[2],
                      struct error *error)
 {
-    for (int i = 0; i < STREAMS_PER_RANK; i++) {
-        int stream = STREAMS_PER_RANK * rank + i;
-        struct source *source = output_source(output, stream);
+    const struct output_config *config = &output->config;
 
-        source->tap = tap_create(output->loop, stream,
-                                 sink_window(output->plan->rank_count), tap_cb,
-                                 output, &fds[i], error);
-        if (!source->tap)
+    for (int i = 0; i < STREAMS_PER_RANK; i++) {
+        struct source *source = xcalloc(1, sizeof(*source));
+
+        source->output = output;
+        source->stream = voice_to_number(
+            (struct voice){world, mesh_slot(config->mesh), rank, i});
+        source->tap = tap_create(
+            config->loop, sink_window(config->briefing->plan->rank_count),
+            tap_cb, source, &fds[i], error);
+        if (!source->tap) {
+            free(source);
             return -1;
-        output->open_count++;
+        }
+        LIST_INSERT_HEAD(&output->sources, source, entry);
     }
     return 0;
 }
 
+static void source_finish(struct source *source)
+{
+    tap_finish(source->tap);
+}
+
 void output_finish(struct output *output)
 {
-    for (int i = 0; i < output->stream_count; i++) {
-        if (output->sources[i].tap)
-            tap_finish(output->sources[i].tap);
-    }
+    output_each_source(output, source_finish);
+}
+
+static void source_cut_off(struct source *source)
+{
+    tap_add_credit(source->tap, INT_MAX);
 }
 
 void output_cut_off(struct output *output)
 {
-    for (int i = 0; i < output->stream_count && !output->sink; i++) {
-        if (output->sources[i].tap)
-            tap_add_credit(output->sources[i].tap, INT_MAX);
-    }
+    if (!output->sink)
+        output_each_source(output, source_cut_off);
 }
 
 void output_flush(struct output *output)
@@ -246,7 +280,7 @@ void output_print(struct output *output, const char *text)
 
 bool output_is_drained(const struct output *output)
 {
-    return output->open_count == 0;
+    return LIST_EMPTY(&output->sources);
 }
 
 bool output_is_written(const struct output *output)

@@ -5,25 +5,31 @@
 
 #include <stdbool.h>
 
+#include "exchange/fetch.h"
 #include "job/briefing.h"
-#include "mesh/mesh.h"
 
 struct output;
 
-/* output_is_drained() or output_is_written() may have become true. */
-typedef void (*output_f)(void *arg);
+/* All of it is borrowed, and must outlive the output. */
+struct output_config {
+    struct event_base *loop;
+    struct mesh *mesh;
+    struct fetches *fetches; /* for the ranks' logs */
+    const struct briefing *briefing;
+    /* output_is_drained() or output_is_written() may have become true. */
+    void (*progressed)(void *arg);
+    void *arg;
+};
 
-/* Borrows MESH and BRIEFING.  NULL with ERROR set on failure.  A write that
- * fails later is reported to the lead. */
-struct output *output_create(struct event_base *loop, struct mesh *mesh,
-                             const struct briefing *briefing,
-                             output_f progressed, void *arg,
+/* NULL with ERROR set on failure.  A write that fails later is reported to the
+ * lead. */
+struct output *output_create(const struct output_config *config,
                              struct error *error);
 void output_destroy(struct output *output);
 
-/* Make RANK's pipes.  FDS, for stdout and stderr, are the caller's to close,
- * also on failure.  0, or -1 with ERROR set. */
-int output_open_rank(struct output *output, int rank, int fds[2],
+/* Make the pipes of WORLD's RANK.  FDS, for stdout and stderr, are the caller's
+ * to close, also on failure.  0, or -1 with ERROR set. */
+int output_open_rank(struct output *output, int world, int rank, int fds[2],
                      struct error *error);
 
 /* The ranks are dead: read what their pipes hold, and no more. */

@@ -2,17 +2,22 @@
 
 #include <string.h>
 
+/* DONE follows the output, and RETIRE the end of its world's last fence. */
+static struct message *message_of(enum job_kind kind)
+{
+    return message_create(CHANNEL_JOB, (int)kind,
+                          kind == JOB_DONE || kind == JOB_RETIRE ? LANE_BULK
+                                                                 : LANE_URGENT);
+}
+
 void protocol_send(struct mesh *mesh, int to, enum job_kind kind)
 {
-    enum lane lane = kind == JOB_DONE ? LANE_BULK : LANE_URGENT;
-
-    mesh_send(mesh, to, message_create(CHANNEL_JOB, (int)kind, lane));
+    mesh_send(mesh, to, message_of(kind));
 }
 
 void protocol_send_int(struct mesh *mesh, int to, enum job_kind kind, int value)
 {
-    struct message *message =
-        message_create(CHANNEL_JOB, (int)kind, LANE_URGENT);
+    struct message *message = message_of(kind);
 
     buf_pack_int(&message->body, value);
     mesh_send(mesh, to, message);

@@ -16,6 +16,14 @@
  *              <--------- STOP
  *     DONE     ---------> all is cleaned up, and the output written
  *              <--------- EXIT
+ *
+ * Between START and STOP, for each world that a rank spawns:
+ *
+ *              <--------- WORLD
+ *     PREPARED ---------> all have found their programs
+ *              <--------- START
+ *     IDLE     ---------> all of its ranks have exited
+ *              <--------- RETIRE
  */
 #ifndef PCL_JOB_PROTOCOL_H
 #define PCL_JOB_PROTOCOL_H
@@ -26,29 +34,34 @@
 
 enum job_kind {
     /* To the lead. */
-    JOB_JOIN,     /* a refusal, reads, identity, doorway, inventory */
-    JOB_SURVEYED, /* see survey.h */
-    JOB_SOUNDED,  /* a bit for each address that was reached */
-    JOB_READY,    /* appetite, findings */
-    JOB_IDLE,
+    JOB_JOIN,      /* a refusal, reads, identity, doorway, inventory */
+    JOB_SURVEYED,  /* see survey.h */
+    JOB_SOUNDED,   /* a bit for each address that was reached */
+    JOB_READY,     /* appetite, findings */
+    JOB_PREPARED,  /* a fault, which is none for success */
+    JOB_VACATED,   /* world, app: its ranks here have exited */
+    JOB_IDLE,      /* world */
     JOB_DONE,      /* after all of the slot's output */
     JOB_FAULT,     /* a fault */
-    JOB_NEEDED,    /* answers DESERTED: ranks here would wait for ever */
+    JOB_NEEDED,    /* world: ranks here would wait for a deserter */
     JOB_SIGNALLED, /* signal */
     JOB_NOTICE,    /* topic, text */
-    JOB_STALLED,   /* ranks here have waited long in a fence */
-    JOB_COUNTED,   /* answers CENSUS; see census.h */
+    JOB_STALLED,   /* world: ranks here have waited long in a fence */
+    JOB_COUNTED,   /* world, and see census.h */
     /* From the lead. */
     JOB_SURVEY, /* see survey.h */
     JOB_SOUND,  /* a beacon's sign, and its addresses */
     JOB_PLACES, /* wiring; those of the ranks that this slot starts or serves */
     JOB_PLAN,   /* see briefing.h */
-    JOB_START,
-    JOB_SIGNAL,   /* signal */
-    JOB_DESERTED, /* rounds: a rank has gone, having finalized so often */
-    JOB_CENSUS,
-    JOB_STOP, /* how */
-    JOB_EXIT, /* status */
+    JOB_WORLD,  /* see briefing.h */
+    JOB_START,  /* world */
+    JOB_RETIRE, /* world */
+    JOB_SIGNAL, /* signal */
+    JOB_DESERTED, /* world, rounds: a rank finalized so often, and left */
+    JOB_DIED,     /* world, rank, status, whether it was dismissed */
+    JOB_CENSUS,   /* world */
+    JOB_STOP,     /* how */
+    JOB_EXIT,     /* status */
 };
 
 enum stop_manner {

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "plan/chart.h"
 
+enum { CASUALTIES_NAMED_MAX = 10 };
+
 struct report {
     const struct slot *slot;
     struct member *member;
@@ -16,6 +18,9 @@ struct report {
      * statuses say nothing of whether the work is finished. */
     struct fault eviction;
     bool is_slot_0_signalled;
+    struct fault first_casualty; /* without its text, which has been said */
+    int casualty_count;
+    struct error failed_spawn; /* the last */
     struct fault announced;
 };
 
@@ -49,9 +54,9 @@ static PRINTF_LIKE(2, 3) void report_say(const struct report *report,
 static char *slot_name_ranks(const struct plan_slot *slot)
 {
     if (slot->rank_count > 1)
-        return xasprintf("ranks %d-%d", slot->first_rank,
-                         slot->first_rank + slot->rank_count - 1);
-    return slot->rank_count ? xasprintf("rank %d", slot->first_rank)
+        return xasprintf("ranks %d-%d", slot->ranks[0],
+                         slot->ranks[slot->rank_count - 1]);
+    return slot->rank_count ? xasprintf("rank %d", slot->ranks[0])
                             : xstrdup("no rank");
 }
 
@@ -76,7 +81,10 @@ static void report_unlike_commands(const struct report *report,
 {
     for (int i = 0; i < plan->slot_count; i++) {
         const struct plan_slot *slot = &plan->slots[i];
-        int first = slot->app < 0 ? i : plan->apps[slot->app].first_slot;
+        int first =
+            slot->rank_count == 0
+                ? i
+                : plan->apps[plan->ranks[slot->ranks[0]].app].first_slot;
 
         if (strcmp(slot->inventory->command,
                    plan->slots[first].inventory->command) != 0) {
@@ -169,6 +177,15 @@ void report_stall(struct report *report, int seconds, const char *awaited)
         seconds, awaited);
 }
 
+/* A program may try again and again. */
+void report_failed_spawn(struct report *report, const char *parent,
+                         const struct error *error)
+{
+    if (strcmp(error->text, report->failed_spawn.text) != 0)
+        report_say(report, "%s could not spawn: %s", parent, error->text);
+    report->failed_spawn = *error;
+}
+
 void report_timing(struct report *report, const struct timing *timing,
                    const struct mesh *mesh)
 {
@@ -185,14 +202,16 @@ void report_add(struct report *report, const struct fault *fault)
     verdict_add(&report->verdict, fault);
 }
 
-void report_blame_deserter(struct report *report)
+void report_casualty(struct report *report, const struct fault *fault)
 {
-    verdict_blame_deserter(&report->verdict);
-}
-
-void report_close(struct report *report)
-{
-    verdict_close(&report->verdict);
+    if (report->casualty_count++ == 0)
+        report->first_casualty = (struct fault){
+            .kind = FAULT_CAUSE, .error.status = fault->error.status};
+    if (report->casualty_count <= CASUALTIES_NAMED_MAX)
+        report_say(report, "%s; the job goes on%s", fault->error.text,
+                   report->casualty_count == CASUALTIES_NAMED_MAX
+                       ? ", and no more will be named"
+                       : "");
 }
 
 void report_loss(struct report *report, int slot, const char *host,
@@ -233,16 +252,13 @@ void report_signal(struct report *report, int slot, const char *host, int signo,
     free(name);
 }
 
-void report_overstay(struct report *report, const bool *busy_slots,
-                     const struct plan *plan, int signo, const char *when)
+void report_overstay(struct report *report, int slot, const struct plan *plan,
+                     int signo, const char *when)
 {
     struct fault fault = {.kind = FAULT_CAUSE};
-    int slot = 0;
-
-    while (slot < plan->slot_count - 1 && !busy_slots[slot])
-        slot++;
     char *name = slot_name(slot, plan->slots[slot].inventory->host, plan);
     char *signal_name = text_signal_name(signo);
+
     error_set_status(&fault.error, STATUS_SIGNALLED + SIGKILL,
                      "%s was still running after %s, and was killed %s", name,
                      signal_name, when);
@@ -268,6 +284,10 @@ static const struct fault *report_verdict(const struct report *report)
         return &report->announced;
     if (report->eviction.kind != FAULT_NONE && !report->is_slot_0_signalled)
         return &report->eviction;
+    if (report->casualty_count > 0 &&
+        (report->verdict.blamed.kind == FAULT_NONE ||
+         report->verdict.blamed.kind == FAULT_LATE))
+        return &report->first_casualty;
     return &report->verdict.blamed;
 }
 

@@ -32,20 +32,26 @@ void report_notice(struct report *report, enum notice_topic topic,
                    const char *text);
 void report_stall(struct report *report, int seconds, const char *awaited);
 
+void report_failed_spawn(struct report *report, const char *parent,
+                         const struct error *error);
+
 void report_timing(struct report *report, const struct timing *timing,
                    const struct mesh *mesh);
 
 /* Evidence for the verdict.  HOST and PLAN are NULL while unknown. */
 void report_add(struct report *report, const struct fault *fault);
-void report_blame_deserter(struct report *report);
-void report_close(struct report *report);
+
 void report_loss(struct report *report, int slot, const char *host,
                  const struct plan *plan, const char *reason);
 void report_signal(struct report *report, int slot, const char *host, int signo,
                    bool before_start);
-void report_overstay(struct report *report, const bool *busy_slots,
-                     const struct plan *plan, int signo, const char *when);
+void report_overstay(struct report *report, int slot, const struct plan *plan,
+                     int signo, const char *when);
 void report_timeout(struct report *report, double seconds, const char *awaited);
+
+/* A rank has failed, and the job goes on.  The first gives the status, unless
+ * something worse does. */
+void report_casualty(struct report *report, const struct fault *fault);
 
 /* The job will not run for ERROR; announce that now. */
 void report_refuse(struct report *report, const struct error *error);

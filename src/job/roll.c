@@ -25,7 +25,7 @@ void roll_call(struct roll *roll, const bool *is_lost)
 {
     roll->awaited_count = 0;
     for (int i = 0; i < roll->slot_count; i++) {
-        roll->is_awaited[i] = !is_lost[i];
+        roll->is_awaited[i] = !is_lost || !is_lost[i];
         roll->awaited_count += roll->is_awaited[i];
     }
 }

@@ -14,7 +14,7 @@ struct roll {
 struct roll *roll_create(int slot_count);
 void roll_destroy(struct roll *roll);
 
-/* Await every slot but those marked in IS_LOST. */
+/* Await every slot but those marked in IS_LOST, which may be NULL. */
 void roll_call(struct roll *roll, const bool *is_lost);
 
 /* Returns whether that was the last answer. */

@@ -20,8 +20,7 @@ struct watch {
     struct mesh *mesh;
     const struct world *world;
     const struct plan_slot *slot;
-    const struct ranks *ranks;
-    const struct command *command;
+
     int deserted_round; /* which can no longer complete, or INT32_MAX */
     struct timer *need;
     double first_connection;
@@ -35,7 +34,7 @@ static bool watch_has_needy_rank(const struct watch *watch)
 {
     for (int i = 0; i < watch->slot->rank_count; i++) {
         const struct client *client =
-            &watch->world->clients[watch->slot->first_rank + i];
+            &watch->world->clients[watch->slot->ranks[i]];
 
         if (client->state == CLIENT_ACTIVE && !client->has_exited &&
             client->rounds >= watch->deserted_round)
@@ -49,7 +48,8 @@ static void need_cb(void *arg)
     const struct watch *watch = arg;
 
     if (watch_has_needy_rank(watch))
-        protocol_send(watch->mesh, 0, JOB_NEEDED);
+        protocol_send_int(watch->mesh, 0, JOB_NEEDED,
+                          watch->world->plan->world);
 }
 
 static void stall_cb(void *arg)
@@ -58,14 +58,15 @@ static void stall_cb(void *arg)
 
     if (census_is_stalled(watch->world, watch->first_connection,
                           timer_now() - STALL_SECONDS))
-        protocol_send(watch->mesh, 0, JOB_STALLED);
+        protocol_send_int(watch->mesh, 0, JOB_STALLED,
+                          watch->world->plan->world);
     else
         timer_start(watch->stall, stall_review_seconds);
 }
 
 static void watch_report_singleton(const struct watch *watch, int rank)
 {
-    char *who = briefing_name_rank(watch->world->plan, rank);
+    char *who = plan_name_rank(watch->world->plan, rank);
 
     protocol_send_notice(
         watch->mesh, NOTICE_SINGLETONS,
@@ -101,8 +102,9 @@ static void look_cb(void *arg)
     struct watch *watch = arg;
 
     for (int i = 0; i < watch->slot->rank_count; i++) {
-        int rank = watch->slot->first_rank + i;
-        pid_t pid = ranks_pid(watch->ranks, rank);
+        int rank = watch->slot->ranks[i];
+        pid_t pid =
+            watch->world->tasks[i].is_reaped ? 0 : watch->world->tasks[i].pid;
 
         if (pid && watch->world->clients[rank].state == CLIENT_ABSENT &&
             tree_has_singleton(pid)) {
@@ -116,8 +118,7 @@ static void look_cb(void *arg)
 }
 
 struct watch *watch_create(struct event_base *loop, struct mesh *mesh,
-                           const struct world *world, const struct ranks *ranks,
-                           const struct command *command)
+                           const struct world *world)
 {
     struct watch *watch = xcalloc(1, sizeof(*watch));
 
@@ -125,8 +126,7 @@ struct watch *watch_create(struct event_base *loop, struct mesh *mesh,
         .mesh = mesh,
         .world = world,
         .slot = &world->plan->slots[world->slot],
-        .ranks = ranks,
-        .command = command,
+
         .deserted_round = INT32_MAX,
         .need = timer_new(loop, need_cb, watch),
         .stall = timer_new(loop, stall_cb, watch),
@@ -158,13 +158,14 @@ void watch_note_change(struct watch *watch)
         timer_ensure(watch->need, deserter_seconds);
 }
 
-void watch_note_absent(struct watch *watch, int rank)
+void watch_note_absent(struct watch *watch, int rank,
+                       const struct command *command)
 {
     bool is_first = !watch->has_checked_command;
 
     watch->has_checked_command = true;
     if (is_first && watch->world->plan->rank_count > 1 &&
-        command_uses_mpi(watch->command))
+        command_uses_mpi(command))
         watch_report_singleton(watch, rank);
 }
 

@@ -6,27 +6,26 @@
 
 #include "job/command.h"
 #include "mesh/mesh.h"
-#include "ranks/ranks.h"
+
 #include "serve/world.h"
 
 enum { STALL_SECONDS = 60 };
 
 struct watch;
 
-/* Borrows its arguments; COMMAND is NULL in a slot that only serves.  Create it
- * as the ranks start. */
+/* Borrows its arguments.  Create it as the ranks start. */
 struct watch *watch_create(struct event_base *loop, struct mesh *mesh,
-                           const struct world *world, const struct ranks *ranks,
-                           const struct command *command);
+                           const struct world *world);
 void watch_destroy(struct watch *watch);
 
 /* A rank has connected or finalized. */
 void watch_note_change(struct watch *watch);
 
-/* RANK has exited 0 without ever connecting. */
-void watch_note_absent(struct watch *watch, int rank);
+/* RANK, which ran COMMAND, has exited 0 without ever connecting. */
+void watch_note_absent(struct watch *watch, int rank,
+                       const struct command *command);
 
-/* Somewhere in the job a rank has gone, having finalized ROUNDS times. */
+/* Somewhere in the world a rank has gone, having finalized ROUNDS times. */
 void watch_note_deserter(struct watch *watch, int rounds);
 
 #endif

@@ -6,7 +6,7 @@
 #include "base/buf.h"
 
 /* Raise it whenever any message of any channel changes. */
-enum { MESH_VERSION = 4 };
+enum { MESH_VERSION = 5 };
 
 enum { MESSAGE_SIZE_MAX = 1 << 30, MESSAGE_TO_ALL = -1 };
 
@@ -20,6 +20,7 @@ enum channel {
     CHANNEL_FETCH,
     CHANNEL_ISLAND,
     CHANNEL_CHECK,
+    CHANNEL_EVENT,
     CHANNEL_COUNT,
 };
 

@@ -10,6 +10,7 @@ void inventory_release(struct inventory *inventory)
     free(inventory->host);
     free(inventory->command);
     free(inventory->directory);
+    free(inventory->sandbox);
     *inventory = (struct inventory){0};
 }
 
@@ -23,6 +24,7 @@ void inventory_pack(const struct inventory *inventory, bool details,
     buf_pack_int(out, inventory->application);
     buf_pack_string(out, details ? inventory->command : "");
     buf_pack_string(out, details ? inventory->directory : "");
+    buf_pack_string(out, details ? inventory->sandbox : "");
     buf_pack_int(out, inventory->gpus);
     buf_pack_int(out, inventory->server);
     buf_pack_int(out, (int)inventory->reach);
@@ -37,6 +39,7 @@ void inventory_unpack(struct inventory *inventory, struct reader *reader)
     inventory->application = reader_int(reader, 0, INT32_MAX);
     inventory->command = xstrdup(reader_string(reader, INVENTORY_TEXT_MAX));
     inventory->directory = xstrdup(reader_string(reader, INVENTORY_TEXT_MAX));
+    inventory->sandbox = xstrdup(reader_string(reader, INVENTORY_TEXT_MAX));
     inventory->gpus = reader_int(reader, 0, HARDWARE_DEVICES_MAX);
     inventory->server = reader_int(reader, 0, SLOTS_MAX - 1);
     inventory->reach = (enum reach)reader_int(reader, REACH_NONE, REACH_DIRECT);

@@ -25,6 +25,8 @@ struct inventory {
     int application;       /* slots with one number run one MPI application */
     char *command;         /* for people and PMIx to read, never to run */
     char *directory;
+    char *sandbox; /* its own copy of the job's files: scratch, or the directory
+                    */
     /* From the survey; 0 until then. */
     int gpus;
     int server; /* the earlier slot that it has probed, or its own */
@@ -33,7 +35,7 @@ struct inventory {
 
 void inventory_release(struct inventory *inventory);
 
-/* Without DETAILS the command and the directory are packed empty. */
+/* Without DETAILS the command and the directories are packed empty. */
 void inventory_pack(const struct inventory *inventory, bool details,
                     struct buf *out);
 

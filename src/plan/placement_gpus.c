@@ -143,7 +143,7 @@ static void placement_assign_to_rank(struct placement *placement, int rank)
     const struct holdings *holdings = placement_holdings_of(placement, rank);
     enum gpu_binding binding = placement->request.gpus;
     struct place *place = placement->places[rank];
-    int local_rank = rank - slot->first_rank;
+    int local_rank = placement->plan->ranks[rank].local_rank;
     /* -n may have cut the last slot short. */
     int ranks = placement->share.ranks_per_gpu
                     ? placement->share.ranks_per_gpu * holdings->gpus.count

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/limits.h"
+#include "base/text.h"
 
 struct named_slot {
     const char *name;
@@ -56,30 +57,60 @@ static int *plan_group_by_host(const struct plan *plan, const char *stop)
 static void plan_number_ranks(struct plan *plan, enum rank_order order)
 {
     int *host = plan_group_by_host(plan, "");
-    int *host_ranks = xcalloc((size_t)plan->slot_count, sizeof(int));
     int *host_next = xcalloc((size_t)plan->slot_count, sizeof(int));
 
-    for (int i = 0; i < plan->slot_count; i++) {
-        plan->slots[i].first_host_rank = host_ranks[host[i]];
-        host_ranks[host[i]] += plan->slots[i].rank_count;
-    }
     for (int i = 1; i < plan->slot_count; i++)
-        host_next[i] = host_next[i - 1] + host_ranks[i - 1];
+        host_next[i] =
+            host_next[i - 1] +
+            (host[i - 1] == i - 1 ? plan->slots[i - 1].host_rank_count : 0);
     for (int i = 0; i < plan->slot_count; i++) {
-        struct plan_slot *slot = &plan->slots[i];
         int *next = &host_next[order == RANK_BY_HOST ? host[i] : 0];
 
-        slot->first_rank = *next;
-        *next += slot->rank_count;
-        slot->host_rank_count = host_ranks[host[i]];
-        slot->is_oversubscribed =
-            slot->host_rank_count > slot->inventory->host_cpus;
-        for (int j = 0; j < slot->rank_count; j++)
-            plan->ranks[slot->first_rank + j].slot = i;
+        for (int j = 0; j < plan->slots[i].rank_count; j++)
+            plan->ranks[(*next)++].slot = i;
     }
     free(host_next);
-    free(host_ranks);
     free(host);
+}
+
+/* OTHERS, by slot, may be NULL. */
+static void plan_count_by_host(struct plan *plan, const int *others)
+{
+    int *host = plan_group_by_host(plan, "");
+    int *counts = xcalloc((size_t)plan->slot_count, sizeof(int));
+
+    for (int i = 0; others && i < plan->slot_count; i++)
+        counts[host[i]] += others[i];
+    for (int i = 0; i < plan->slot_count; i++) {
+        plan->slots[i].first_host_rank = counts[host[i]];
+        counts[host[i]] += plan->slots[i].rank_count;
+    }
+    for (int i = 0; i < plan->slot_count; i++) {
+        struct plan_slot *slot = &plan->slots[i];
+
+        slot->host_rank_count = counts[host[i]];
+        slot->is_oversubscribed =
+            slot->host_rank_count > slot->inventory->host_cpus;
+    }
+    free(counts);
+    free(host);
+}
+
+static void plan_list_ranks(struct plan *plan)
+{
+    int *counts = xcalloc((size_t)plan->slot_count, sizeof(int));
+
+    plan->ranks_by_slot = xcalloc((size_t)plan->rank_count, sizeof(int));
+    for (int i = 0, first = 0; i < plan->slot_count;
+         first += plan->slots[i++].rank_count)
+        plan->slots[i].ranks = plan->ranks_by_slot + first;
+    for (int rank = 0; rank < plan->rank_count; rank++) {
+        struct plan_rank *own = &plan->ranks[rank];
+
+        own->local_rank = counts[own->slot]++;
+        plan->slots[own->slot].ranks[own->local_rank] = rank;
+    }
+    free(counts);
 }
 
 /* PMIx needs a different name for every node, and ignores the domain. */
@@ -109,67 +140,121 @@ static int plan_choose_server(const struct plan *plan, int index)
     return size + slot->rank_count <= SLOT_RANKS_MAX ? server : index;
 }
 
-/* In the order of the ranks, in which a server's own come first. */
+/* NAMESAKE is by slot. */
+static void plan_join_island(struct plan *plan, int index, const int *namesake)
+{
+    int server = plan_choose_server(plan, index);
+    struct plan_slot *slot = &plan->slots[index];
+
+    if (plan->slots[server].island < 0) {
+        plan->slots[server].island = plan->island_count;
+        plan->islands[plan->island_count++] = (struct plan_island){
+            .name = island_name(slot->inventory->host, server,
+                                namesake[server] == server),
+            .server = server,
+            .reach = REACH_DIRECT,
+            .first_rank = slot->ranks[0],
+        };
+    }
+    slot->island = plan->slots[server].island;
+
+    struct plan_island *island = &plan->islands[slot->island];
+    if (server != index && slot->inventory->reach < island->reach)
+        island->reach = slot->inventory->reach;
+}
+
 static void plan_form_islands(struct plan *plan)
 {
     int *namesake = plan_group_by_host(plan, ".");
 
-    for (int rank = 0; rank < plan->rank_count;) {
-        int index = plan->ranks[rank].slot;
-        int server = plan_choose_server(plan, index);
-        struct plan_slot *slot = &plan->slots[index];
+    for (int rank = 0; rank < plan->rank_count; rank++) {
+        struct plan_rank *own = &plan->ranks[rank];
 
-        if (plan->slots[server].island < 0) {
-            plan->slots[server].island = plan->island_count;
-            plan->islands[plan->island_count++] = (struct plan_island){
-                .name = island_name(slot->inventory->host, server,
-                                    namesake[server] == server),
-                .server = server,
-                .reach = REACH_DIRECT,
-                .first_rank = rank,
-            };
-        }
-        slot->island = plan->slots[server].island;
-        struct plan_island *island = &plan->islands[slot->island];
-        if (server != index && slot->inventory->reach < island->reach)
-            island->reach = slot->inventory->reach;
-        for (int i = 0; i < slot->rank_count; i++)
-            plan->ranks[rank++].island_rank = island->rank_count++;
+        if (own->local_rank == 0)
+            plan_join_island(plan, own->slot, namesake);
+        own->island_rank =
+            plan->islands[plan->slots[own->slot].island].rank_count++;
     }
     free(namesake);
 }
 
-static int plan_find_app(struct plan *plan, int index)
+/* Each queue statement is one. */
+static void plan_assign_apps_by_slot(struct plan *plan)
 {
-    int application = plan->slots[index].inventory->application;
+    int *applications =
+        xcalloc((size_t)plan->slot_count, sizeof(int)); /* by app */
+    int count = 0;
 
-    for (int app = plan->app_count - 1; app >= 0; app--) {
-        if (plan->slots[plan->apps[app].first_slot].inventory->application ==
-            application)
-            return app;
+    for (int i = 0; i < plan->slot_count; i++) {
+        const struct plan_slot *slot = &plan->slots[i];
+        int app = count - 1;
+
+        while (app >= 0 && applications[app] != slot->inventory->application)
+            app--;
+        if (app < 0 && slot->rank_count > 0) {
+            app = count++;
+            applications[app] = slot->inventory->application;
+        }
+        for (int j = 0; j < slot->rank_count; j++)
+            plan->ranks[slot->ranks[j]].app = app;
     }
-    plan->apps[plan->app_count].first_slot = index;
-    return plan->app_count++;
+    free(applications);
+}
+
+/* Those without a number divide what the others leave. */
+static int plan_assign_apps_in_order(struct plan *plan,
+                                     const struct plan_request *request,
+                                     struct error *error)
+{
+    int64_t left = plan->rank_count;
+    int sharers = 0;
+
+    for (int app = 0; app < request->app_count; app++) {
+        left -= request->app_ranks[app];
+        sharers += request->app_ranks[app] == 0;
+    }
+    if (left < sharers)
+        return error_set(error,
+                         "the job's %d rank%s leave none for a program without "
+                         "-n; give each its own -n",
+                         plan->rank_count, text_plural(plan->rank_count));
+    for (int app = 0, rank = 0; app < request->app_count; app++) {
+        int count = request->app_ranks[app];
+
+        if (count == 0) {
+            count = (int)((left + sharers - 1) / sharers);
+            left -= count;
+            sharers--;
+        }
+        while (count-- > 0)
+            plan->ranks[rank++].app = app;
+    }
+    return 0;
 }
 
 static void plan_form_apps(struct plan *plan)
 {
-    for (int i = 0; i < plan->slot_count; i++) {
-        if (plan->slots[i].rank_count > 0)
-            plan->slots[i].app = plan_find_app(plan, i);
-    }
     for (int rank = 0; rank < plan->rank_count; rank++) {
-        struct plan_app *app = &plan->apps[plan_slot_of(plan, rank)->app];
+        if (plan->ranks[rank].app >= plan->app_count)
+            plan->app_count = plan->ranks[rank].app + 1;
+    }
+    plan->apps = xcalloc((size_t)plan->app_count, sizeof(*plan->apps));
+    for (int rank = 0; rank < plan->rank_count; rank++) {
+        struct plan_rank *own = &plan->ranks[rank];
+        struct plan_app *app = &plan->apps[own->app];
 
         if (app->rank_count == 0)
-            app->first_rank = rank;
-        plan->ranks[rank].app_rank = app->rank_count++;
+            *app =
+                (struct plan_app){.first_slot = own->slot, .first_rank = rank};
+        app->first_slot =
+            own->slot < app->first_slot ? own->slot : app->first_slot;
+        own->app_rank = app->rank_count++;
     }
 }
 
-static void plan_add_slot(struct plan *plan, const struct inventory *inventory,
-                          int share, int cpus_per_rank)
+static void plan_add_slot(struct plan *plan, int share, int cpus_per_rank)
 {
+    const struct inventory *inventory = &plan->inventories[plan->slot_count];
     int room = inventory->cpus / (cpus_per_rank ? cpus_per_rank : 1);
 
     if (!cpus_per_rank)
@@ -180,7 +265,6 @@ static void plan_add_slot(struct plan *plan, const struct inventory *inventory,
         .rank_count = share,
         .cpus_per_rank = cpus_per_rank,
         .island = -1,
-        .app = -1,
     };
     plan->rank_count += share;
     plan->capacity += room > share ? room : share;
@@ -188,28 +272,84 @@ static void plan_add_slot(struct plan *plan, const struct inventory *inventory,
         plan->capacity = RANKS_MAX;
 }
 
+static struct plan *plan_start(const struct inventory *inventories,
+                               int slot_count, const int *shares,
+                               int cpus_per_rank)
+{
+    struct plan *plan = xcalloc(1, sizeof(*plan));
+
+    plan->inventories = inventories;
+    plan->slots = xcalloc((size_t)slot_count, sizeof(*plan->slots));
+    plan->islands = xcalloc((size_t)slot_count, sizeof(*plan->islands));
+    for (int i = 0; i < slot_count; i++)
+        plan_add_slot(plan, shares[i], cpus_per_rank);
+    plan->ranks = xcalloc((size_t)plan->rank_count, sizeof(*plan->ranks));
+    return plan;
+}
+
+/* With programs between colons, -n is their sum if each has one. */
+static struct share_request request_share(const struct plan_request *request)
+{
+    struct share_request share = request->share;
+    int64_t total = 0;
+
+    for (int app = 0; app < request->app_count && total >= 0; app++)
+        total = request->app_ranks[app] ? total + request->app_ranks[app] : -1;
+    if (request->app_count > 0)
+        share.ranks = total < 0           ? 0
+                      : total > RANKS_MAX ? RANKS_MAX + 1
+                                          : (int)total;
+    return share;
+}
+
 struct plan *plan_create(const struct plan_request *request,
                          const struct inventory *inventories, int slot_count,
                          struct error *error)
 {
+    const struct share_request share = request_share(request);
     int *shares = xcalloc((size_t)slot_count, sizeof(*shares));
-    struct plan *plan = NULL;
+    struct plan *plan =
+        share_ranks(&share, inventories, slot_count, shares, error) == 0
+            ? plan_start(inventories, slot_count, shares, share.cpus_per_rank)
+            : NULL;
 
-    if (share_ranks(&request->share, inventories, slot_count, shares, error) ==
-        0) {
-        plan = xcalloc(1, sizeof(*plan));
-        plan->slots = xcalloc((size_t)slot_count, sizeof(*plan->slots));
-        plan->islands = xcalloc((size_t)slot_count, sizeof(*plan->islands));
-        plan->apps = xcalloc((size_t)slot_count, sizeof(*plan->apps));
-        for (int i = 0; i < slot_count; i++)
-            plan_add_slot(plan, &inventories[i], shares[i],
-                          request->share.cpus_per_rank);
-        plan->ranks = xcalloc((size_t)plan->rank_count, sizeof(*plan->ranks));
-        plan_number_ranks(plan, request->order);
-        plan_form_islands(plan);
-        plan_form_apps(plan);
-    }
     free(shares);
+    if (!plan)
+        return NULL;
+    plan_count_by_host(plan, NULL);
+    plan_number_ranks(plan, request->order);
+    plan_list_ranks(plan);
+    plan_form_islands(plan);
+    if (request->app_count == 0) {
+        plan_assign_apps_by_slot(plan);
+    } else if (plan_assign_apps_in_order(plan, request, error) < 0) {
+        plan_destroy(plan);
+        return NULL;
+    }
+    plan_form_apps(plan);
+    return plan;
+}
+
+struct plan *plan_create_beside(const struct plan *first, int world,
+                                const struct allotment *allotment,
+                                int cpus_per_rank)
+{
+    int *shares = xcalloc((size_t)first->slot_count, sizeof(*shares));
+
+    for (int rank = 0; rank < allotment->rank_count; rank++)
+        shares[allotment->slots[rank]]++;
+    struct plan *plan = plan_start(first->inventories, first->slot_count,
+                                   shares, cpus_per_rank ? cpus_per_rank : 1);
+    free(shares);
+    plan->world = world;
+    plan->capacity = first->capacity;
+    for (int rank = 0; rank < plan->rank_count; rank++)
+        plan->ranks[rank] = (struct plan_rank){.slot = allotment->slots[rank],
+                                               .app = allotment->apps[rank]};
+    plan_count_by_host(plan, allotment->others);
+    plan_list_ranks(plan);
+    plan_form_islands(plan);
+    plan_form_apps(plan);
     return plan;
 }
 
@@ -219,6 +359,7 @@ void plan_destroy(struct plan *plan)
         return;
     for (int i = 0; i < plan->island_count; i++)
         free(plan->islands[i].name);
+    free(plan->ranks_by_slot);
     free(plan->ranks);
     free(plan->slots);
     free(plan->islands);
@@ -243,4 +384,16 @@ const struct plan_island *plan_served_by(const struct plan *plan, int slot)
     return index >= 0 && plan->islands[index].server == slot
                ? &plan->islands[index]
                : NULL;
+}
+
+char *plan_name_rank(const struct plan *plan, int rank)
+{
+    struct buf name = {0};
+
+    buf_printf(&name, "rank %d", rank);
+    if (plan->world > 0)
+        buf_printf(&name, " of spawned world %d", plan->world);
+    buf_printf(&name, " (slot %d on %s)", plan->ranks[rank].slot,
+               plan_slot_of(plan, rank)->inventory->host);
+    return buf_take(&name);
 }

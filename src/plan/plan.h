@@ -1,15 +1,17 @@
 /* Who runs where?  The plan is a pure function of the slots' inventories and
  * the options, so every launcher works out the same one.
  *
- * A slot's ranks are consecutive.  An island is what MPI sees as a node: the
- * slots that one PMIx server serves.  Its ranks need not be consecutive, and
- * the slot that serves it need have none. */
+ * A slot's ranks are consecutive, except in a spawned world.  An island is what
+ * MPI sees as a node: the slots that one PMIx server serves.  Its ranks need
+ * not be consecutive, and the slot that serves it need have none. */
 #ifndef PCL_PLAN_PLAN_H
 #define PCL_PLAN_PLAN_H
 
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "plan/allotment.h"
+#include "plan/app.h"
 #include "plan/inventory.h"
 #include "plan/share.h"
 
@@ -18,22 +20,25 @@ enum rank_order { RANK_BY_HOST, RANK_BY_SLOT };
 struct plan_request {
     struct share_request share;
     enum rank_order order;
+    int app_count;           /* of programs between colons, or 0 */
+    int app_ranks[APPS_MAX]; /* each 0 for a share of what the others leave */
 };
 
 struct plan_rank {
     int slot;
+    int local_rank; /* its number within its slot */
+    int app;
     int island_rank; /* its number within its island */
     int app_rank;    /* its number within its application */
 };
 
 struct plan_slot {
     const struct inventory *inventory;
-    int first_rank;
+    int *ranks; /* ascending */
     int rank_count;
     int cpus_per_rank;
     int island;          /* -1 unless it has ranks or serves some */
-    int app;             /* -1 without a rank */
-    int first_host_rank; /* how many ranks of its host come before its own */
+    int first_host_rank; /* its host's ranks, of any world, before its own */
     int host_rank_count;
     bool is_oversubscribed; /* its host has more ranks than CPUs */
 };
@@ -47,7 +52,7 @@ struct plan_island {
     int rank_count;
 };
 
-/* Numbered in the order of their first slots. */
+/* Numbered in the order of their first slots, or as they were given. */
 struct plan_app {
     int first_slot;
     int first_rank;
@@ -56,6 +61,9 @@ struct plan_app {
 
 /* Read-only. */
 struct plan {
+    int world; /* 0 for the job's first; spawned ones count up */
+    const struct inventory *inventories;
+    int *ranks_by_slot;
     struct plan_rank *ranks;
     struct plan_slot *slots;
     struct plan_island *islands;
@@ -72,6 +80,12 @@ struct plan {
 struct plan *plan_create(const struct plan_request *request,
                          const struct inventory *inventories, int slot_count,
                          struct error *error);
+
+/* For a WORLD that is spawned in the job of FIRST, whose inventories it
+ * borrows. */
+struct plan *plan_create_beside(const struct plan *first, int world,
+                                const struct allotment *allotment,
+                                int cpus_per_rank);
 void plan_destroy(struct plan *plan);
 
 const struct plan_slot *plan_slot_of(const struct plan *plan, int rank);
@@ -81,5 +95,8 @@ int plan_server_of(const struct plan *plan, int rank);
 
 /* The island that SLOT serves, or NULL. */
 const struct plan_island *plan_served_by(const struct plan *plan, int slot);
+
+/* "rank 5 (slot 2 on n3)".  The caller frees it. */
+char *plan_name_rank(const struct plan *plan, int rank);
 
 #endif

@@ -48,6 +48,7 @@ static const char *const inherited_identity[] = {
     "OMPI_FIRST_RANKS=",
     "OMPI_NUM_APP_CTX=",
     "OMPI_PARENT_PORT=",
+    "OMPI_UNIVERSE_SIZE=",
     "OMPI_MCA_ess=",
     "OMPI_MCA_ess_base_",
     "OMPI_MCA_orte_app_num=",
@@ -146,7 +147,7 @@ void environment_set_for(struct environment *environment, int local_rank,
     if (environment->config.verbose)
         log_say("slot %d sets %s=%d for rank %d: %s",
                 environment->config.slot->index, name, value,
-                environment->slot->first_rank + local_rank, why);
+                environment->slot->ranks[local_rank], why);
     strv_setenv_int(&environment->own_variables[local_rank], name, value);
 }
 
@@ -178,7 +179,8 @@ static bool threads_are_users(const struct environment *environment,
     const char *value = strv_getenv(&environment->variables, name);
 
     return value && (!slot_set_threads(environment->config.slot, name, value) ||
-                     strv_getenv(environment->config.exports, name));
+                     strv_getenv(environment->config.exports, name) ||
+                     strv_getenv(environment->config.own_exports, name));
 }
 
 static void environment_divide_threads(struct environment *environment)
@@ -238,6 +240,33 @@ static void environment_steer_mpi(struct environment *environment)
     if (environment->slot->is_oversubscribed)
         environment_default(environment, "OMPI_MCA_mpi_oversubscribe", "1",
                             "the host has more ranks than CPUs");
+    if (config->keep_going)
+        environment_default(environment, "OMPI_MCA_mpi_ft_enable", "1",
+                            "so that Open MPI 5 outlives a rank");
+}
+
+/* Open MPI hands its children all of its settings, some of which we chose for
+ * the parent's slot. */
+static bool assignment_is_parents(const char *assignment)
+{
+    if (text_starts_with(assignment, "OMPI_PARENT_PORT="))
+        return false;
+    return assignment_is_inherited(assignment) ||
+           text_starts_with(assignment, "OMPI_MCA_btl_tcp_if_") ||
+           text_starts_with(assignment, "OMPI_MCA_mpi_oversubscribe=");
+}
+
+static void environment_add_exports(struct environment *environment)
+{
+    const struct environment_config *config = &environment->config;
+
+    for (size_t i = 0; i < config->exports->count; i++)
+        strv_putenv(&environment->variables, config->exports->items[i]);
+    for (size_t i = 0; i < config->own_exports->count; i++) {
+        if (config->plan->world == 0 ||
+            !assignment_is_parents(config->own_exports->items[i]))
+            strv_putenv(&environment->variables, config->own_exports->items[i]);
+    }
 }
 
 struct environment *environment_create(const struct environment_config *config)
@@ -250,15 +279,14 @@ struct environment *environment_create(const struct environment_config *config)
     environment->own_variables =
         xcalloc((size_t)environment->slot->rank_count, sizeof(struct strv));
     strv_extend(variables, environ);
-    for (size_t i = 0; i < config->exports->count; i++)
-        strv_putenv(variables, config->exports->items[i]);
+    environment_add_exports(environment);
     if (config->directory)
         strv_setenv(variables, "PWD", config->directory);
     environment_add_home(environment);
     environment_divide_threads(environment);
     environment_add_job_key(environment);
     environment_steer_mpi(environment);
-    strv_setenv(variables, "PCL_HOSTFILE", config->workspace->hostfile);
+    strv_setenv(variables, "PCL_HOSTFILE", config->hostfile);
     strv_setenv_int(variables, "PCL_SLOT", config->slot->index);
     strv_setenv_int(variables, "PCL_SIZE", config->plan->rank_count);
     strv_setenv_int(variables, "PMI_SIZE", config->plan->rank_count);
@@ -266,6 +294,9 @@ struct environment *environment_create(const struct environment_config *config)
                     config->plan->rank_count);
     strv_setenv_int(variables, "OMPI_COMM_WORLD_LOCAL_SIZE",
                     environment->slot->rank_count);
+    strv_setenv_int(variables, "OMPI_UNIVERSE_SIZE", config->plan->capacity);
+    if (config->plan->world > 0)
+        strv_setenv(variables, "PMI_SPAWNED", "1");
     return environment;
 }
 
@@ -347,7 +378,7 @@ void environment_for_rank(const struct environment *environment, int rank,
                           const struct place *place, int pmi_fd,
                           struct strv *env)
 {
-    int local_rank = rank - environment->slot->first_rank;
+    int local_rank = environment->config.plan->ranks[rank].local_rank;
     const struct strv *own = &environment->own_variables[local_rank];
 
     strv_extend(env, environment->variables.items);

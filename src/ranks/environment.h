@@ -17,13 +17,15 @@
 struct environment_config {
     const struct slot *slot;
     const struct plan *plan;
-    const struct workspace *workspace;
-    const char *shared_memory;  /* the island's directory for it */
-    const struct strv *exports; /* NAME=VALUE, from -x */
-    const char *directory;      /* from --wdir, or NULL */
-    const char *job_key;        /* 32 hex digits, the same in every slot */
-    bool threads_are_asked;     /* with -c */
-    bool verbose;               /* say what is set, and why */
+    const char *hostfile;
+    const char *shared_memory;      /* the island's directory for it */
+    const struct strv *exports;     /* NAME=VALUE, from -x */
+    const struct strv *own_exports; /* the program's, or its parent's */
+    const char *directory;          /* from --wdir, or NULL */
+    const char *job_key;            /* 32 hex digits, the same in every slot */
+    bool threads_are_asked;         /* with -c */
+    bool keep_going;
+    bool verbose; /* say what is set, and why */
 };
 
 struct environment;

@@ -1,5 +1,6 @@
 #include "ranks/merge.h"
 
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,8 +16,9 @@ static const double prompt_seconds = 0.1;
 static const double floor_seconds = 2;
 
 struct stream {
-    int number;
+    int64_t number;
     struct buf pending;
+    size_t owed;   /* credit */
     size_t burst;  /* bytes put since they last ended in a newline */
     int unwritten; /* pieces emitted */
     bool is_prompting;
@@ -24,11 +26,14 @@ struct stream {
     bool has_ended;
     bool is_queued;
     TAILQ_ENTRY(stream) entry;
+    LIST_ENTRY(stream) peers;
 };
 
 struct merge {
     struct merge_config config;
-    struct stream **streams; /* by number + 1; each made when first used */
+    void *index; /* a tsearch() tree of the streams */
+    LIST_HEAD(,
+              stream) streams; /* from their first bytes until they are spent */
     TAILQ_HEAD(, stream) queue;
     struct stream *unfinished; /* whose line the output stands in, or NULL */
     bool is_floor_held;        /* by that stream */
@@ -39,23 +44,58 @@ struct merge {
     void *arg;
 };
 
-static int merge_stream_count(const struct merge *merge)
+static int streams_compare(const void *left, const void *right)
 {
-    return STREAMS_PER_RANK * merge->config.rank_count;
+    const struct stream *a = left;
+    const struct stream *b = right;
+
+    return (a->number > b->number) - (a->number < b->number);
 }
 
-static struct stream *merge_stream(struct merge *merge, int number)
+static struct stream *merge_find(const struct merge *merge, int64_t number)
 {
-    struct stream **stream = &merge->streams[number + 1];
+    struct stream *const *node = tfind(&(struct stream){.number = number},
+                                       &merge->index, streams_compare);
 
-    if (!*stream) {
-        *stream = xcalloc(1, sizeof(**stream));
-        (*stream)->number = number;
+    return node ? *node : NULL;
+}
+
+static struct stream *merge_stream(struct merge *merge, int64_t number)
+{
+    struct stream *stream = merge_find(merge, number);
+
+    if (!stream) {
+        stream = xcalloc(1, sizeof(*stream));
+        stream->number = number;
+        xcheck(tsearch(stream, &merge->index, streams_compare));
+        LIST_INSERT_HEAD(&merge->streams, stream, peers);
     }
-    return *stream;
+    return stream;
 }
 
-static int stream_rank(const struct stream *stream)
+static void stream_destroy(void *arg)
+{
+    struct stream *stream = arg;
+
+    LIST_REMOVE(stream, peers);
+    buf_release(&stream->pending);
+    free(stream);
+}
+
+static void merge_drop_if_spent(struct merge *merge, int64_t number)
+{
+    struct stream *stream = merge_find(merge, number);
+
+    if (stream && stream->has_ended && stream->pending.length == 0 &&
+        stream->unwritten == 0 && !stream->is_queued &&
+        stream != merge->unfinished) {
+        tdelete(stream, &merge->index, streams_compare);
+        stream_destroy(stream);
+    }
+}
+
+/* The same for a rank's two, and -1 for the launcher's. */
+static int64_t stream_rank(const struct stream *stream)
 {
     return stream->number < 0 ? -1 : stream->number / STREAMS_PER_RANK;
 }
@@ -89,11 +129,15 @@ static bool merge_must_break_line(const struct merge *merge,
            (stream_rank(last) != stream_rank(stream) && !last->is_binary);
 }
 
-static void lines_label(int rank, const char *text, size_t length,
+static void lines_label(struct voice voice, const char *text, size_t length,
                         bool continues, struct buf *out)
 {
-    char label[16];
-    size_t label_length = (size_t)snprintf(label, sizeof(label), "[%d] ", rank);
+    char label[32];
+    size_t label_length =
+        (size_t)(voice.world
+                     ? snprintf(label, sizeof(label), "[%d.%d] ", voice.world,
+                                voice.rank)
+                     : snprintf(label, sizeof(label), "[%d] ", voice.rank));
 
     for (const char *end = text + length; text < end; continues = false) {
         const char *newline = memchr(text, '\n', (size_t)(end - text));
@@ -109,13 +153,15 @@ static void merge_emit(struct merge *merge, struct stream *stream,
                        size_t length)
 {
     const char *text = stream->pending.data;
+    int64_t last =
+        merge->unfinished ? merge->unfinished->number : stream->number;
     bool ends_line = text[length - 1] == '\n';
     struct buf bytes = {0};
 
     if (merge_must_break_line(merge, stream))
         buf_append(&bytes, "\n", 1);
     if (merge->config.label && stream_rank(stream) >= 0) {
-        lines_label(stream_rank(stream), text, length,
+        lines_label(voice_of(stream->number), text, length,
                     merge->unfinished == stream, &bytes);
         buf_consume(&stream->pending, length);
     } else {
@@ -126,6 +172,7 @@ static void merge_emit(struct merge *merge, struct stream *stream,
     merge->floor_progress += length;
     stream->is_prompting &= stream->pending.length > 0;
     stream->unwritten++;
+    merge_drop_if_spent(merge, last);
     merge->emit(stream->number, &bytes, length, merge->arg);
     buf_release(&bytes);
 }
@@ -154,9 +201,11 @@ static void merge_run(struct merge *merge)
 
         TAILQ_REMOVE(&merge->queue, stream, entry);
         stream->is_queued = false;
+        int64_t number = stream->number;
         if (length > 0)
             merge_emit(merge, stream, length);
-        merge_queue(merge, stream);
+        if ((stream = merge_find(merge, number)))
+            merge_queue(merge, stream);
     }
     if (TAILQ_EMPTY(&merge->queue))
         timer_stop(merge->floor_review);
@@ -181,9 +230,10 @@ static void prompt_cb(void *arg)
     struct merge *merge = arg;
 
     for (int number = 0; number < STREAMS_PER_RANK; number++) {
-        struct stream *stream = merge_stream(merge, number);
+        struct stream *stream = merge_find(merge, number);
 
-        if (stream->pending.length > 0 && stream->burst % STDIO_BLOCK != 0) {
+        if (stream && stream->pending.length > 0 &&
+            stream->burst % STDIO_BLOCK != 0) {
             stream->is_prompting = true;
             merge_queue(merge, stream);
         }
@@ -191,7 +241,8 @@ static void prompt_cb(void *arg)
     merge_run(merge);
 }
 
-void merge_put(struct merge *merge, int number, const char *data, size_t length)
+void merge_put(struct merge *merge, int64_t number, const char *data,
+               size_t length)
 {
     struct stream *stream = merge_stream(merge, number);
 
@@ -207,9 +258,9 @@ void merge_put(struct merge *merge, int number, const char *data, size_t length)
         timer_start(merge->prompt, prompt_seconds);
 }
 
-void merge_end(struct merge *merge, int number)
+void merge_end(struct merge *merge, int64_t number)
 {
-    struct stream *stream = merge->streams[number + 1];
+    struct stream *stream = merge_find(merge, number);
 
     if (!stream)
         return;
@@ -218,17 +269,42 @@ void merge_end(struct merge *merge, int number)
     if (merge->unfinished == stream && !stream->is_queued)
         merge->is_floor_held = false;
     merge_run(merge);
+    merge_drop_if_spent(merge, number);
 }
 
+/* Ending one stream may drop another, so their numbers are noted first. */
 void merge_end_all(struct merge *merge)
 {
-    for (int number = 0; number < merge_stream_count(merge); number++)
-        merge_end(merge, number);
+    const struct stream *stream = NULL;
+    int64_t *numbers = NULL;
+    size_t count = 0;
+
+    LIST_FOREACH (stream, &merge->streams, peers)
+        count++;
+    numbers = xcalloc(count, sizeof(*numbers));
+    count = 0;
+    LIST_FOREACH (stream, &merge->streams, peers) {
+        if (stream->number != STREAM_OF_LAUNCHER)
+            numbers[count++] = stream->number;
+    }
+    while (count > 0)
+        merge_end(merge, numbers[--count]);
+    free(numbers);
 }
 
-void merge_written(struct merge *merge, int number)
+/* We keep back less than half a window of bytes, and as much of credit; the
+ * source is therefore never left without while we wait for more from it. */
+size_t merge_written(struct merge *merge, int64_t number, size_t credit)
 {
-    merge_stream(merge, number)->unwritten--;
+    struct stream *stream = merge_stream(merge, number);
+    size_t owed = stream->owed + credit;
+    size_t due =
+        owed < merge->config.window / 2 || stream->has_ended ? 0 : owed;
+
+    stream->owed = owed - due;
+    stream->unwritten--;
+    merge_drop_if_spent(merge, number);
+    return due;
 }
 
 struct merge *merge_create(struct event_base *loop,
@@ -238,8 +314,7 @@ struct merge *merge_create(struct event_base *loop,
     struct merge *merge = xcalloc(1, sizeof(*merge));
 
     merge->config = *config;
-    merge->streams =
-        xcalloc((size_t)merge_stream_count(merge) + 1, sizeof(struct stream *));
+    LIST_INIT(&merge->streams);
     TAILQ_INIT(&merge->queue);
     merge->floor_review = timer_new(loop, floor_review_cb, merge);
     merge->prompt = timer_new(loop, prompt_cb, merge);
@@ -252,12 +327,7 @@ void merge_destroy(struct merge *merge)
 {
     if (!merge)
         return;
-    for (int i = 0; i <= merge_stream_count(merge); i++) {
-        if (merge->streams[i])
-            buf_release(&merge->streams[i]->pending);
-        free(merge->streams[i]);
-    }
-    free(merge->streams);
+    tdestroy(merge->index, stream_destroy);
     timer_destroy(merge->floor_review);
     timer_destroy(merge->prompt);
     free(merge);

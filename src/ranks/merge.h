@@ -9,24 +9,20 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "base/buf.h"
+#include "ranks/voice.h"
 
 struct event_base;
 struct merge;
 
-/* A rank has two streams, numbered 2 * rank for stdout and one more for
- * stderr.  The launcher's own lines are a stream too. */
-enum { STREAMS_PER_RANK = 2, STREAM_OF_LAUNCHER = -1 };
-
 struct merge_config {
-    int rank_count;
+
     size_t window; /* the most of one stream that is not yet written */
     bool label;
 };
 
 /* Write BYTES, whose contents may be taken.  They stand for CREDIT bytes of
  * STREAM; call merge_written() when that is done. */
-typedef void (*merge_emit_f)(int stream, struct buf *bytes, size_t credit,
+typedef void (*merge_emit_f)(int64_t stream, struct buf *bytes, size_t credit,
                              void *arg);
 
 struct merge *merge_create(struct event_base *loop,
@@ -34,13 +30,15 @@ struct merge *merge_create(struct event_base *loop,
                            void *arg);
 void merge_destroy(struct merge *merge);
 
-void merge_put(struct merge *merge, int number, const char *data,
+void merge_put(struct merge *merge, int64_t number, const char *data,
                size_t length);
 
 /* No more will come, from one stream or from any rank's. */
-void merge_end(struct merge *merge, int number);
+void merge_end(struct merge *merge, int64_t number);
 void merge_end_all(struct merge *merge);
 
-void merge_written(struct merge *merge, int number);
+/* Returns the credit that is now due to the stream's source, which comes in few
+ * and large amounts. */
+size_t merge_written(struct merge *merge, int64_t number, size_t credit);
 
 #endif

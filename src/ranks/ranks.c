@@ -15,33 +15,26 @@
 #include "base/status.h"
 #include "host/process.h"
 
+/* A rank, until its group is empty. */
 struct child {
-    pid_t group; /* 0 before it starts and once the group is empty */
-    bool is_running;
-};
-
-struct ranks {
-    int first;
-    int count;
-    int running;
-    struct child *children;
-    const struct keeper *keeper;
-    struct pids spared; /* our children from before there were ranks */
-    ranks_exit_f exited;
+    pid_t group;
+    int rank;
+    ranks_exit_f exited; /* NULL once it has */
     void *arg;
 };
 
-struct ranks *ranks_create(int first, int count, const struct keeper *keeper,
-                           ranks_exit_f exited, void *arg)
+struct ranks {
+    struct child *children;
+    size_t count;
+    const struct keeper *keeper;
+    struct pids spared; /* our children from before there were ranks */
+};
+
+struct ranks *ranks_create(const struct keeper *keeper)
 {
     struct ranks *ranks = xcalloc(1, sizeof(*ranks));
 
-    ranks->first = first;
-    ranks->count = count;
-    ranks->children = xcalloc((size_t)count, sizeof(struct child));
     ranks->keeper = keeper;
-    ranks->exited = exited;
-    ranks->arg = arg;
     process_list_children(getpid(), &ranks->spared);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     return ranks;
@@ -136,8 +129,8 @@ static pid_t child_create(const struct ranks *ranks,
     return pid;
 }
 
-int ranks_start(struct ranks *ranks, const struct rank_start *start,
-                struct error *error)
+pid_t ranks_start(struct ranks *ranks, const struct rank_start *start,
+                  struct error *error)
 {
     int report[2] = {-1, -1};
     int number = 0;
@@ -153,21 +146,26 @@ int ranks_start(struct ranks *ranks, const struct rank_start *start,
         keeper_forget(ranks->keeper, pid);
     }
     file_close(&report[0]);
-    if (number)
-        return exec_explain(start->path, number, error);
-    ranks->children[start->rank - ranks->first] = (struct child){pid, true};
-    ranks->running++;
-    return 0;
+    if (number) {
+        exec_explain(start->path, number, error);
+        return 0;
+    }
+    ranks->children =
+        xrealloc(ranks->children, ranks->count + 1, sizeof(struct child));
+    ranks->children[ranks->count++] =
+        (struct child){pid, start->rank, start->exited, start->arg};
+    return pid;
 }
 
 static void ranks_note_exit(struct ranks *ranks, pid_t pid, int wait_status)
 {
     pids_remove(&ranks->spared, pid);
-    for (int i = 0; i < ranks->count; i++) {
-        if (ranks->children[i].is_running && ranks->children[i].group == pid) {
-            ranks->children[i].is_running = false;
-            ranks->running--;
-            ranks->exited(ranks->first + i, wait_status, ranks->arg);
+    for (size_t i = 0; i < ranks->count; i++) {
+        struct child child = ranks->children[i];
+
+        if (child.exited && child.group == pid) {
+            ranks->children[i].exited = NULL;
+            child.exited(child.rank, wait_status, child.arg);
         }
     }
 }
@@ -176,30 +174,20 @@ void ranks_reap(struct ranks *ranks)
 {
     int wait_status = 0;
     pid_t pid = 0;
+    size_t kept = 0;
 
     while ((pid = waitpid(-1, &wait_status, WNOHANG)) > 0)
         ranks_note_exit(ranks, pid, wait_status);
     /* An empty group's number can be given out again. */
-    for (int i = 0; i < ranks->count; i++) {
-        struct child *child = &ranks->children[i];
+    for (size_t i = 0; i < ranks->count; i++) {
+        const struct child *child = &ranks->children[i];
 
-        if (child->group && !child->is_running && kill(-child->group, 0) < 0) {
+        if (!child->exited && kill(-child->group, 0) < 0)
             keeper_forget(ranks->keeper, child->group);
-            child->group = 0;
-        }
+        else
+            ranks->children[kept++] = *child;
     }
-}
-
-int ranks_running(const struct ranks *ranks)
-{
-    return ranks->running;
-}
-
-pid_t ranks_pid(const struct ranks *ranks, int rank)
-{
-    const struct child *child = &ranks->children[rank - ranks->first];
-
-    return child->is_running ? child->group : 0;
+    ranks->count = kept;
 }
 
 /* The ranks, and the orphans that they have left us. */
@@ -234,10 +222,8 @@ void ranks_signal(const struct ranks *ranks, int signo)
 {
     struct pids groups = {0};
 
-    for (int i = 0; i < ranks->count; i++) {
-        if (ranks->children[i].group)
-            pids_add(&groups, ranks->children[i].group);
-    }
+    for (size_t i = 0; i < ranks->count; i++)
+        pids_add(&groups, ranks->children[i].group);
     if (signals_is_terminating(signo))
         ranks_add_other_groups(ranks, &groups);
     for (size_t i = 0; i < groups.count; i++)
@@ -257,7 +243,10 @@ bool ranks_have_processes(const struct ranks *ranks)
 bool ranks_kill(const struct ranks *ranks)
 {
     struct pids children = ranks_list_children(ranks);
-    bool any = ranks->running > 0;
+    bool any = false;
+
+    for (size_t i = 0; i < ranks->count; i++)
+        any |= ranks->children[i].exited != NULL;
 
     ranks_signal(ranks, SIGKILL);
     for (size_t i = 0; i < children.count; i++)

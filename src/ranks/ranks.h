@@ -15,7 +15,10 @@
 
 struct ranks;
 
-/* All of it is borrowed for the call. */
+/* WAIT_STATUS is waitpid()'s. */
+typedef void (*ranks_exit_f)(int rank, int wait_status, void *arg);
+
+/* All of it is borrowed for the call, and ARG until the rank has exited. */
 struct rank_start {
     int rank;
     const char *path;
@@ -27,27 +30,20 @@ struct rank_start {
     int stdout_fd;
     int stderr_fd;
     int pmi_fd; /* inherited under its own number */
+    ranks_exit_f exited;
+    void *arg;
 };
 
-/* WAIT_STATUS is waitpid()'s. */
-typedef void (*ranks_exit_f)(int rank, int wait_status, void *arg);
-
-/* For ranks FIRST to FIRST + COUNT - 1.  Borrows KEEPER. */
-struct ranks *ranks_create(int first, int count, const struct keeper *keeper,
-                           ranks_exit_f exited, void *arg);
+/* Borrows KEEPER. */
+struct ranks *ranks_create(const struct keeper *keeper);
 void ranks_destroy(struct ranks *ranks);
 
-/* Returns once the program runs: 0, or -1 with ERROR set. */
-int ranks_start(struct ranks *ranks, const struct rank_start *start,
-                struct error *error);
+/* Returns once the program runs: its process, or 0 with ERROR set. */
+pid_t ranks_start(struct ranks *ranks, const struct rank_start *start,
+                  struct error *error);
 
 /* Call it on SIGCHLD.  It reports each rank that has exited. */
 void ranks_reap(struct ranks *ranks);
-
-int ranks_running(const struct ranks *ranks);
-
-/* RANK's process, or 0 if it is not running. */
-pid_t ranks_pid(const struct ranks *ranks, int rank);
 
 /* Signal each rank's process group.  A terminating signal also goes to the
  * groups that they have started, as 'timeout' does for its command. */

@@ -15,6 +15,7 @@ enum {
     WINDOW_MAX = 1 << 20,
     WINDOWS_BUDGET = 4 << 20, /* for all of the job's stdout */
     HURRY_SECONDS = 3,
+    LOG_BACKLOG_MAX = 65536, /* pieces */
 };
 
 struct outlet {
@@ -27,8 +28,7 @@ struct outlet {
 };
 
 struct sink {
-    size_t window;
-    size_t *owed; /* credit, by stream */
+
     struct outlet outlets[2];
     int outlet_count; /* 1 if both descriptors lead to one file */
     bool is_hurried;
@@ -46,23 +46,14 @@ size_t sink_window(int rank_count)
     return window > WINDOW_MAX ? WINDOW_MAX : (size_t)window;
 }
 
-static struct merge *sink_merge_for(const struct sink *sink, int stream)
+static const struct outlet *sink_outlet(const struct sink *sink, bool is_stderr)
 {
-    bool is_stdout = stream >= 0 && stream % STREAMS_PER_RANK == 0;
-
-    return sink->outlets[is_stdout ? 0 : sink->outlet_count - 1].merge;
+    return &sink->outlets[is_stderr ? sink->outlet_count - 1 : 0];
 }
 
-/* The merge keeps back less than half a window, and so do we; the source is
- * therefore never left without credit while we wait for more from it. */
-static void sink_repay(struct sink *sink, int stream, size_t credit)
+static struct merge *sink_merge_for(const struct sink *sink, int64_t stream)
 {
-    if (stream == STREAM_OF_LAUNCHER)
-        return;
-    size_t owed = sink->owed[stream] + credit;
-    sink->owed[stream] = owed < sink->window / 2 ? owed : 0;
-    if (sink->owed[stream] == 0)
-        sink->ops->credit(stream, owed, sink->arg);
+    return sink_outlet(sink, voice_of(stream).stream != 0)->merge;
 }
 
 static void outlet_fail(struct outlet *outlet, int number)
@@ -72,20 +63,21 @@ static void outlet_fail(struct outlet *outlet, int number)
     outlet->has_failed = true;
 }
 
-static void written_cb(int stream, size_t credit, int number, void *arg)
+static void written_cb(int64_t stream, size_t credit, int number, void *arg)
 {
     struct outlet *outlet = arg;
     struct sink *sink = outlet->sink;
 
-    merge_written(outlet->merge, stream);
-    sink_repay(sink, stream, credit);
+    size_t due = merge_written(outlet->merge, stream, credit);
+    if (due > 0 && stream != STREAM_OF_LAUNCHER)
+        sink->ops->credit(stream, due, sink->arg);
     if (number)
         outlet_fail(outlet, number);
     if (sink_is_idle(sink))
         sink->ops->idle(sink->arg);
 }
 
-static void emit_cb(int stream, struct buf *bytes, size_t credit, void *arg)
+static void emit_cb(int64_t stream, struct buf *bytes, size_t credit, void *arg)
 {
     const struct outlet *outlet = arg;
 
@@ -127,12 +119,9 @@ struct sink *sink_create(struct event_base *loop, int rank_count, bool label,
                          const struct sink_ops *ops, void *arg,
                          struct error *error)
 {
-    const struct merge_config config = {rank_count, sink_window(rank_count),
-                                        label};
+    const struct merge_config config = {sink_window(rank_count), label};
     struct sink *sink = xcalloc(1, sizeof(*sink));
 
-    sink->window = config.window;
-    sink->owed = xcalloc(STREAMS_PER_RANK * (size_t)rank_count, sizeof(size_t));
     sink->outlet_count = descriptors_are_one_file() ? 1 : 2;
     sink->hurry = timer_new(loop, hurry_cb, sink);
     sink->ops = ops;
@@ -162,11 +151,12 @@ void sink_destroy(struct sink *sink)
         merge_destroy(sink->outlets[i].merge);
     }
     timer_destroy(sink->hurry);
-    free(sink->owed);
+
     free(sink);
 }
 
-void sink_put(struct sink *sink, int stream, const char *data, size_t length)
+void sink_put(struct sink *sink, int64_t stream, const char *data,
+              size_t length)
 {
     if (length > 0)
         merge_put(sink_merge_for(sink, stream), stream, data, length);
@@ -191,6 +181,16 @@ void sink_say(struct sink *sink, const char *text)
 void sink_print(struct sink *sink, const char *text)
 {
     merge_put(sink->outlets[0].merge, STREAM_OF_LAUNCHER, text, strlen(text));
+}
+
+int sink_log(struct sink *sink, bool to_stderr, const char *text)
+{
+    const struct outlet *outlet = sink_outlet(sink, to_stderr);
+
+    if (writer_backlog(outlet->writer) > LOG_BACKLOG_MAX)
+        return -1;
+    merge_put(outlet->merge, STREAM_OF_LAUNCHER, text, strlen(text));
+    return 0;
 }
 
 bool sink_is_idle(const struct sink *sink)

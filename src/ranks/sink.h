@@ -15,7 +15,7 @@
 struct sink;
 
 struct sink_ops {
-    void (*credit)(int stream, size_t bytes, void *arg);
+    void (*credit)(int64_t stream, size_t bytes, void *arg);
     /* Once for each descriptor; what is meant for it is dropped from then on.
      * NUMBER is an errno, ETIMEDOUT after sink_hurry(). */
     void (*failed)(const char *name, int number, void *arg);
@@ -33,7 +33,8 @@ struct sink *sink_create(struct event_base *loop, int rank_count, bool label,
 void sink_destroy(struct sink *sink);
 
 /* A LENGTH of 0 ends the stream. */
-void sink_put(struct sink *sink, int stream, const char *data, size_t length);
+void sink_put(struct sink *sink, int64_t stream, const char *data,
+              size_t length);
 void sink_end_all(struct sink *sink);
 
 /* Write one of the launcher's own messages, between the ranks' lines. */
@@ -41,6 +42,10 @@ void sink_say(struct sink *sink, const char *text);
 
 /* Write TEXT, whole lines of the launcher's own, to stdout. */
 void sink_print(struct sink *sink, const char *text);
+
+/* Likewise for a rank's log, which has no credit.  -1 if the reader is far
+ * behind. */
+int sink_log(struct sink *sink, bool to_stderr, const char *text);
 
 /* From now on, give up on a reader that takes nothing for some seconds. */
 void sink_hurry(struct sink *sink);

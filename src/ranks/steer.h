@@ -21,7 +21,7 @@ struct steer_config {
     const char *directory; /* where the ranks start */
     enum fabric asked_fabric;
     bool is_network_asked;
-    bool needs_loopback; /* several ranks, and no other interface */
+    bool needs_loopback; /* there is no other interface */
     int low_port;        /* or 0 */
     int high_port;
     enum containment containment;

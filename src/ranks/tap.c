@@ -14,7 +14,7 @@ enum { PIPE_SIZE = 65536, READ_SIZE = 4 * PIPE_SIZE };
 struct tap {
     int fd; /* -1 once ended */
     struct event *readable;
-    int stream;
+
     size_t credit;
     size_t left; /* until the end, if it has been set */
     bool is_widened;
@@ -31,7 +31,7 @@ static void tap_end(struct tap *tap)
 {
     event_del(tap->readable);
     file_close(&tap->fd);
-    tap->callback(tap->stream, "", 0, tap->arg);
+    tap->callback("", 0, tap->arg);
 }
 
 static void readable_cb(evutil_socket_t fd, short what, void *arg)
@@ -53,15 +53,14 @@ static void readable_cb(evutil_socket_t fd, short what, void *arg)
         tap->left -= (size_t)got;
         if (tap->credit == 0)
             event_del(tap->readable);
-        tap->callback(tap->stream, data, (size_t)got, tap->arg);
+        tap->callback(data, (size_t)got, tap->arg);
     }
     if (got <= 0 || tap->left == 0)
         tap_end(tap);
 }
 
-struct tap *tap_create(struct event_base *loop, int stream, size_t credit,
-                       tap_f callback, void *arg, int *rank_fd,
-                       struct error *error)
+struct tap *tap_create(struct event_base *loop, size_t credit, tap_f callback,
+                       void *arg, int *rank_fd, struct error *error)
 {
     int ends[2];
 
@@ -71,7 +70,7 @@ struct tap *tap_create(struct event_base *loop, int stream, size_t credit,
     }
     struct tap *tap = xcalloc(1, sizeof(*tap));
     *tap = (struct tap){.fd = ends[0],
-                        .stream = stream,
+
                         .left = SIZE_MAX,
                         .callback = callback,
                         .arg = arg};

@@ -11,14 +11,14 @@
 struct event_base;
 struct tap;
 
-/* DATA is borrowed.  A LENGTH of 0 is the end of the stream. */
-typedef void (*tap_f)(int stream, const char *data, size_t length, void *arg);
+/* DATA is borrowed.  A LENGTH of 0 is the end of the stream, at which the
+ * callback may destroy the tap. */
+typedef void (*tap_f)(const char *data, size_t length, void *arg);
 
 /* *RANK_FD is the rank's end, close-on-exec, which the caller closes.  NULL
  * with ERROR set on failure. */
-struct tap *tap_create(struct event_base *loop, int stream, size_t credit,
-                       tap_f callback, void *arg, int *rank_fd,
-                       struct error *error);
+struct tap *tap_create(struct event_base *loop, size_t credit, tap_f callback,
+                       void *arg, int *rank_fd, struct error *error);
 void tap_destroy(struct tap *tap);
 
 void tap_add_credit(struct tap *tap, size_t credit);

@@ -53,13 +53,17 @@ int workspace_make(struct workspace *workspace, struct error *error)
     return 0;
 }
 
-int workspace_write_hosts(const struct workspace *workspace,
-                          const struct buf *hosts, struct error *error)
+char *workspace_write_hosts(const struct workspace *workspace, int world,
+                            const struct buf *hosts, struct error *error)
 {
-    if (file_create(workspace->hostfile, hosts) < 0)
-        return error_set_errno(error, "cannot write %s (TMPDIR says where)",
-                               workspace->hostfile);
-    return 0;
+    char *path = world ? xasprintf("%s.%d", workspace->hostfile, world)
+                       : xstrdup(workspace->hostfile);
+
+    if (file_create(path, hosts) == 0)
+        return path;
+    error_set_errno(error, "cannot write %s (TMPDIR says where)", path);
+    free(path);
+    return NULL;
 }
 
 void workspace_remove(const struct workspace *workspace)

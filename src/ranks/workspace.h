@@ -14,7 +14,7 @@
 struct workspace {
     char *directory;     /* under TMPDIR */
     char *shared_memory; /* under /dev/shm, if there is one to write to */
-    char *hostfile;      /* in the directory */
+    char *hostfile;      /* in the directory; other worlds' begin with it */
     bool is_made;
 };
 
@@ -26,9 +26,10 @@ void workspace_destroy(struct workspace *workspace);
 /* Make the directories, unless that is done.  0, or -1 with ERROR set. */
 int workspace_make(struct workspace *workspace, struct error *error);
 
-/* Write HOSTS to the host file in them.  Likewise. */
-int workspace_write_hosts(const struct workspace *workspace,
-                          const struct buf *hosts, struct error *error);
+/* Write HOSTS to WORLD's host file in them.  Returns its path, which the caller
+ * frees, or NULL with ERROR set. */
+char *workspace_write_hosts(const struct workspace *workspace, int world,
+                            const struct buf *hosts, struct error *error);
 
 void workspace_remove(const struct workspace *workspace);
 

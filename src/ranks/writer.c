@@ -18,7 +18,7 @@ static const double fast_write_seconds = 0.01;
 struct piece {
     struct writer *writer;
     struct buf bytes;
-    int tag;
+    int64_t tag;
     size_t credit;
     int number;
     STAILQ_ENTRY(piece) entry;
@@ -176,7 +176,7 @@ void writer_destroy(struct writer *writer)
     free(writer);
 }
 
-void writer_put(struct writer *writer, struct buf *bytes, int tag,
+void writer_put(struct writer *writer, struct buf *bytes, int64_t tag,
                 size_t credit)
 {
     struct piece *piece = xcalloc(1, sizeof(*piece));

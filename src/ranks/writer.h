@@ -14,7 +14,7 @@ struct writer;
 
 /* Called from the loop for each piece, in order.  NUMBER is 0, or the errno
  * of a failed write, after which later pieces are dropped with that too. */
-typedef void (*writer_f)(int tag, size_t credit, int number, void *arg);
+typedef void (*writer_f)(int64_t tag, size_t credit, int number, void *arg);
 
 /* NULL with ERROR set on failure. */
 struct writer *writer_create(struct event_base *loop, int fd, writer_f written,
@@ -24,7 +24,7 @@ struct writer *writer_create(struct event_base *loop, int fd, writer_f written,
 void writer_destroy(struct writer *writer);
 
 /* Takes the contents of BYTES.  TAG and CREDIT are for the callback. */
-void writer_put(struct writer *writer, struct buf *bytes, int tag,
+void writer_put(struct writer *writer, struct buf *bytes, int64_t tag,
                 size_t credit);
 
 /* Stop waiting for the reader: report every piece, now and from now on, with

@@ -2,8 +2,9 @@
  * keys.  An island is a PMIx node. */
 #include <string.h>
 
+#include "base/file.h"
 #include "pmix_condor_launch.h"
-#include "serve/keyset.h"
+#include "serve/psets.h"
 #include "serve/upcall.h"
 
 enum { TOLD_RANKS_MAX = 2048, TOLD_ISLANDS_MAX = 256 };
@@ -84,6 +85,32 @@ static void keys_add_own_node(struct keys *keys, const struct world *world)
     buf_release(&peers);
 }
 
+/* Open MPI puts these in MPI_INFO_ENV. */
+static void keys_add_app_lists(struct keys *keys, const struct plan *plan)
+{
+    struct buf sizes = {0};
+    struct buf firsts = {0};
+
+    for (int i = 0; i < plan->app_count; i++) {
+        buf_printf(&sizes, "%s%d", i ? " " : "", plan->apps[i].rank_count);
+        buf_printf(&firsts, "%s%d", i ? " " : "", plan->apps[i].first_rank);
+    }
+    keys_add_string(keys, "OMPI_APP_SIZES", sizes.data);
+    keys_add_string(keys, "OMPI_FIRST_RANKS", firsts.data);
+    buf_release(&sizes);
+    buf_release(&firsts);
+}
+
+/* Clients ask for these of the world, and of themselves. */
+static void keys_add_parent(struct keys *keys, const struct world *world)
+{
+    pmix_proc_t parent = {.rank = (pmix_rank_t)world->spawn->parent_rank};
+
+    world_name_kin(world, world->spawn->parent_world, parent.nspace);
+    keys_add_bool(keys, PMIX_SPAWNED, true);
+    keys_add(keys, PMIX_PARENT_ID, &parent, PMIX_PROC);
+}
+
 static void keys_add_job(struct keys *keys, const struct world *world,
                          const char *directory)
 {
@@ -100,24 +127,54 @@ static void keys_add_job(struct keys *keys, const struct world *world,
     keys_add_string(keys, PMIX_NSDIR, directory);
     keys_add_bool(keys, PMIX_TDIR_RMCLEAN, true);
     keys_add_u32(keys, PCL_KEY_SLOT_COUNT, plan->slot_count);
+    if (plan->app_count > 1)
+        keys_add_app_lists(keys, plan);
+    if (world->spawn)
+        keys_add_parent(keys, world);
+}
+
+static void keys_add_command(struct keys *keys, const struct world *world,
+                             int index)
+{
+    const struct plan *plan = world->plan;
+    const struct plan_slot *own = &plan->slots[world->slot];
+    const struct app *app = world->apps ? &world->apps->items[index] : NULL;
+    /* Each slot has its own sandbox, and may have its own arguments. */
+    bool is_own =
+        app || (own->rank_count > 0 && plan->ranks[own->ranks[0]].app == index);
+    const struct inventory *inventory =
+        is_own ? own->inventory
+               : plan->slots[plan->apps[index].first_slot].inventory;
+    char *command = app ? argv_describe(app->argv.items, INVENTORY_TEXT_MAX)
+                        : xstrdup(inventory->command);
+    char *directory =
+        path_resolve(inventory->directory, app ? app->directory : NULL);
+
+    keys_add_string(keys, PMIX_APP_ARGV, command);
+    keys_add_string(keys, PMIX_WDIR, directory);
+    free(directory);
+    free(command);
 }
 
 static void keys_add_app(struct keys *keys, const struct world *world,
                          int index)
 {
-    const struct plan *plan = world->plan;
-    const struct plan_app *app = &plan->apps[index];
-    /* Each slot has its own sandbox, and may have its own arguments. */
-    int slot =
-        plan->slots[world->slot].app == index ? world->slot : app->first_slot;
+    const struct plan_app *app = &world->plan->apps[index];
     struct keys list = keys_start();
 
     keys_add_u32(&list, PMIX_APPNUM, index);
     keys_add_u32(&list, PMIX_APP_SIZE, app->rank_count);
     keys_add_rank(&list, PMIX_APPLDR, app->first_rank);
-    keys_add_string(&list, PMIX_APP_ARGV, plan->slots[slot].inventory->command);
-    keys_add_string(&list, PMIX_WDIR, plan->slots[slot].inventory->directory);
+    keys_add_command(&list, world, index);
     keys_nest(keys, PMIX_APP_INFO_ARRAY, &list);
+}
+
+static void keys_add_psets(struct keys *keys, const struct plan *plan, int rank)
+{
+    struct strv names = {0};
+
+    psets_list_of(plan, rank, &names);
+    keys_take_list(keys, PMIX_PSET_NAMES, &names);
 }
 
 /* Open MPI 4 needs each rank's array to be complete, and its rank first. */
@@ -130,7 +187,7 @@ static void keys_add_proc(struct keys *keys, const struct world *world,
 
     keys_add_rank(&list, PMIX_RANK, rank);
     keys_add_rank(&list, PMIX_GLOBAL_RANK, rank);
-    keys_add_u32(&list, PMIX_APPNUM, slot->app);
+    keys_add_u32(&list, PMIX_APPNUM, place->app);
     keys_add_rank(&list, PMIX_APP_RANK, place->app_rank);
     keys_add_u16(&list, PMIX_LOCAL_RANK, place->island_rank);
     keys_add_u16(&list, PMIX_NODE_RANK, place->island_rank);
@@ -138,8 +195,12 @@ static void keys_add_proc(struct keys *keys, const struct world *world,
     keys_add_string(&list, PMIX_HOSTNAME,
                     world->plan->islands[slot->island].name);
     keys_add_u32(&list, PCL_KEY_SLOT, place->slot);
-    if (world_serves(world, rank))
+    if (world_serves(world, rank)) {
         keys_add_place(&list, world, rank, topology);
+        keys_add_psets(&list, world->plan, rank);
+        if (world->spawn)
+            keys_add_parent(&list, world);
+    }
     keys_nest(keys, PMIX_PROC_DATA, &list);
 }
 
@@ -152,19 +213,20 @@ static bool plan_is_told_in_full(const struct plan *plan, enum key_scope scope)
                               : scope == KEYS_ALL;
 }
 
-pmix_status_t keys_register(const struct world *world,
-                            const struct server_config *config)
+pmix_status_t keys_register(const struct server *server,
+                            const struct world *world, const char *directory)
 {
     const struct plan *plan = world->plan;
-    bool is_full = plan_is_told_in_full(plan, config->key_scope);
+    const struct plan_island *served = plan_served_by(plan, world->slot);
+    bool is_full = plan_is_told_in_full(plan, server->key_scope);
     struct keys keys = keys_start();
     pmix_data_array_t array;
     pmix_proc_t proc;
 
-    keys_add_job(&keys, world, config->directory);
+    keys_add_job(&keys, world, directory);
     if (is_full)
         keys_add_nodes(&keys, plan);
-    else
+    else if (served)
         keys_add_own_node(&keys, world);
     for (int app = 0; app < plan->app_count; app++)
         keys_add_app(&keys, world, app);
@@ -172,16 +234,16 @@ pmix_status_t keys_register(const struct world *world,
         /* The library turns clients away if it knows nothing of the last. */
         if (is_full || world_serves(world, rank) ||
             rank == plan->rank_count - 1)
-            keys_add_proc(&keys, world, rank, config->topology);
+            keys_add_proc(&keys, world, rank, server->topology);
     }
 
     pmix_status_t status = keys_finish(&keys, &array);
     if (status != PMIX_SUCCESS)
         return status;
     proc_load(&proc, world, 0);
-    status = PMIx_server_register_nspace(
-        proc.nspace, plan->islands[plan->slots[world->slot].island].rank_count,
-        array.array, array.size, NULL, NULL);
+    status = PMIx_server_register_nspace(proc.nspace,
+                                         served ? served->rank_count : 0,
+                                         array.array, array.size, NULL, NULL);
     PMIx_Data_array_destruct(&array);
     return status;
 }

@@ -19,6 +19,15 @@ void keys_add_string(struct keys *keys, const char *key, const char *value)
     keys_add(keys, key, value, PMIX_STRING);
 }
 
+void keys_take_list(struct keys *keys, const char *key, struct strv *list)
+{
+    char *text = strv_join(list);
+
+    keys_add_string(keys, key, text);
+    free(text);
+    strv_release(list);
+}
+
 void keys_add_bool(struct keys *keys, const char *key, bool value)
 {
     keys_add(keys, key, &value, PMIX_BOOL);
@@ -41,6 +50,7 @@ void keys_add_rank(struct keys *keys, const char *key, int value)
 
 pmix_status_t keys_finish(struct keys *keys, pmix_data_array_t *array)
 {
+    *array = (pmix_data_array_t){0};
     pmix_status_t status = keys->status == PMIX_SUCCESS
                                ? PMIx_Info_list_convert(keys->list, array)
                                : keys->status;

@@ -6,7 +6,7 @@
 #include <pmix.h>
 #include <pmix_server.h>
 
-#include "serve/world.h"
+#include "serve/hub.h"
 
 struct keys {
     void *list;
@@ -22,6 +22,9 @@ void keys_add_bool(struct keys *keys, const char *key, bool value);
 void keys_add_u16(struct keys *keys, const char *key, int value);
 void keys_add_u32(struct keys *keys, const char *key, int value);
 void keys_add_rank(struct keys *keys, const char *key, int value);
+
+/* As one string with commas.  Releases LIST. */
+void keys_take_list(struct keys *keys, const char *key, struct strv *list);
 
 /* Turn KEYS into ARRAY, which the caller destructs if this succeeds. */
 pmix_status_t keys_finish(struct keys *keys, pmix_data_array_t *array);

@@ -55,11 +55,13 @@ const char *kvs_get(const struct kvs *kvs, const char *key)
     return node ? *node + strlen(key) + 1 : NULL;
 }
 
-struct buf kvs_take_news(struct kvs *kvs)
+struct buf kvs_share_news(struct kvs *kvs, bool with_all)
 {
-    struct buf news = kvs->news;
+    struct buf news = {0};
 
-    kvs->news = (struct buf){0};
+    buf_append(&news, kvs->news.data, kvs->news.length);
+    if (with_all)
+        buf_release(&kvs->news);
     return news;
 }
 

@@ -19,8 +19,9 @@ void kvs_put(struct kvs *kvs, const char *key, const char *value);
 /* NULL if there is no such key.  Valid until it is set again. */
 const char *kvs_get(const struct kvs *kvs, const char *key);
 
-/* Hand over the puts since the last call.  The caller releases them. */
-struct buf kvs_take_news(struct kvs *kvs);
+/* The puts that have not yet been shared WITH_ALL.  The caller releases them.
+ */
+struct buf kvs_share_news(struct kvs *kvs, bool with_all);
 
 /* Apply any number of slots' news, joined.  -1 if it is malformed. */
 int kvs_merge(struct kvs *kvs, const char *news, size_t length);

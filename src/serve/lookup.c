@@ -13,7 +13,7 @@ static const double review_seconds = 0.05;
 struct lookup {
     struct server *server;
     struct fetch_ticket ticket;
-    const struct world *world;
+    const struct world *world; /* of use only until it is answered */
     int rank;
     double deadline; /* or 0 */
     struct timer *review;
@@ -39,7 +39,8 @@ static void lookup_answer(struct lookup *lookup, pmix_status_t status,
                           const struct buf *data)
 {
     if (!lookup->is_answered)
-        fetches_answer(lookup->server->fetches, lookup->ticket, status, data);
+        fetches_answer(lookup->server->hub->config.fetches, lookup->ticket,
+                       status, data);
     lookup->is_answered = true;
     timer_stop(lookup->review);
 }
@@ -64,7 +65,7 @@ static void upcall_data(pmix_status_t status, char *data, size_t length,
     reply->status =
         status == PMIX_SUCCESS && length == 0 ? PMIX_ERR_NOT_FOUND : status;
     buf_append(&reply->data, data, length);
-    mailbox_post(server_get()->mailbox, reply_cb, reply);
+    server_post(reply_cb, reply);
 }
 
 static void upcall_marker(pmix_status_t status, char *data, size_t length,
@@ -111,11 +112,21 @@ void lookup_serve(struct server *server, struct fetch_ticket ticket,
         .world = world,
         .rank = rank,
         .deadline = timeout ? timer_now() + timeout : 0,
-        .review = timer_new(server->config.loop, review_cb, lookup),
+        .review = timer_new(server->hub->config.loop, review_cb, lookup),
     };
     TAILQ_INSERT_TAIL(&server->lookups, lookup, entry);
     timer_start(lookup->review, review_seconds);
     lookup_request(lookup, (pmix_rank_t)rank, upcall_data);
+}
+
+void lookups_end(const struct server *server, const struct world *world)
+{
+    struct lookup *lookup = NULL;
+
+    TAILQ_FOREACH (lookup, &server->lookups, entry) {
+        if (!lookup->is_answered && lookup->world == world)
+            lookup_answer(lookup, PMIX_ERR_NOT_FOUND, NULL);
+    }
 }
 
 void lookups_destroy(struct server *server)

@@ -1,4 +1,4 @@
-#include "serve/pmi.h"
+
 
 #include <errno.h>
 #include <event2/event.h>
@@ -8,32 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "serve/kvs.h"
-#include "serve/pmi_wire.h"
-
-struct session {
-    struct pmi *pmi;
-    int rank;
-    int fd; /* -1 unless open */
-    struct event *readable;
-    struct buf input;
-    bool is_in_barrier;
-    struct wait wait;
-    /* A spawn request is several blocks of lines, with one reply. */
-    bool is_in_spawn;
-    int spawns_total;
-    int spawns_so_far;
-};
-
-struct pmi {
-    struct event_base *loop;
-    struct fences *fences;
-    struct world *world;
-    const struct plan_slot *slot;
-    struct kvs *kvs;
-    struct session *sessions; /* by rank within the slot */
-    int barrier_count;
-};
+#include "serve/pmi_session.h"
 
 static void session_close(struct session *session)
 {
@@ -43,7 +18,7 @@ static void session_close(struct session *session)
     file_close(&session->fd);
 }
 
-static void session_fail(struct session *session, const char *how)
+void session_fail(struct session *session, const char *how)
 {
     const struct world *world = session->pmi->world;
 
@@ -51,8 +26,7 @@ static void session_fail(struct session *session, const char *how)
     world->ops->misbehaved(session->rank, how, world->arg);
 }
 
-static PRINTF_LIKE(2, 3) void session_reply(struct session *session,
-                                            const char *format, ...)
+void session_reply(struct session *session, const char *format, ...)
 {
     va_list args;
 
@@ -71,6 +45,7 @@ static PRINTF_LIKE(2, 3) void session_reply(struct session *session,
 static void on_init(struct session *session, const struct pmi_request *request)
 {
     const char *version = pmi_request_get(request, "pmi_version");
+    int minor = 1;
 
     if (!version || strcmp(version, "1") != 0) {
         session_fail(session, "asked for a PMI version other than 1; build its "
@@ -78,8 +53,10 @@ static void on_init(struct session *session, const struct pmi_request *request)
         return;
     }
     world_set_state(session->pmi->world, session->rank, CLIENT_ACTIVE);
+    text_to_int(pmi_request_get(request, "pmi_subversion"), 1, INT_MAX, &minor);
     session_reply(session,
-                  "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0\n");
+                  "cmd=response_to_init pmi_version=1 pmi_subversion=%d rc=0\n",
+                  minor > 1 ? 2 : 1);
 }
 
 static void on_get_maxes(struct session *session,
@@ -94,7 +71,7 @@ static void on_get_appnum(struct session *session,
                           const struct pmi_request *request)
 {
     session_reply(session, "cmd=appnum rc=0 appnum=%d\n",
-                  session->pmi->slot->app);
+                  session->pmi->world->plan->ranks[session->rank].app);
 }
 
 static void on_get_universe_size(struct session *session,
@@ -140,64 +117,6 @@ static void on_get(struct session *session, const struct pmi_request *request)
                       "cmd=get_result rc=-1 msg=key_not_found value=unknown\n");
 }
 
-static void barrier_done_cb(const struct fence_outcome *outcome, void *arg)
-{
-    enum fence_result result = outcome->result;
-    struct pmi *pmi = arg;
-    bool passed = result == FENCE_COMPLETE &&
-                  kvs_merge(pmi->kvs, outcome->data, outcome->length) == 0;
-
-    pmi->barrier_count = 0;
-    for (int i = 0; i < pmi->slot->rank_count; i++) {
-        struct session *session = &pmi->sessions[i];
-
-        session->is_in_barrier = false;
-        world_end_wait(pmi->world, &session->wait);
-        if (result != FENCE_CANCELLED)
-            session_reply(session, "cmd=barrier_out rc=%d\n", passed ? 0 : -1);
-    }
-}
-
-static void pmi_enter_fence(struct pmi *pmi)
-{
-    const struct plan *plan = pmi->world->plan;
-    bool *slots = xcalloc((size_t)plan->slot_count, sizeof(bool));
-    struct buf news = kvs_take_news(pmi->kvs);
-    struct buf name = {0};
-    const struct fence_entry entry = {
-        .name = &name, .members = slots, .data = &news};
-
-    for (int i = 0; i < plan->slot_count; i++)
-        slots[i] = plan->slots[i].rank_count > 0;
-    buf_pack_string(&name, "pmi");
-    buf_pack_string(&name, pmi->world->tag);
-    fences_enter(pmi->fences, &entry, barrier_done_cb, pmi);
-    buf_release(&name);
-    buf_release(&news);
-    free(slots);
-}
-
-static void on_barrier_in(struct session *session,
-                          const struct pmi_request *request)
-{
-    struct pmi *pmi = session->pmi;
-
-    if (pmi_request_get(request, "group")) {
-        session_reply(session, "cmd=barrier_out rc=-1 msg=not_supported\n");
-        return;
-    }
-    if (session->is_in_barrier) {
-        session_fail(session, "entered a PMI barrier twice; run one MPI "
-                              "process in a rank at a time");
-        return;
-    }
-    session->is_in_barrier = true;
-    session->wait = (struct wait){.only_rank = session->rank};
-    world_begin_wait(pmi->world, &session->wait);
-    if (++pmi->barrier_count == pmi->slot->rank_count)
-        pmi_enter_fence(pmi);
-}
-
 static void on_finalize(struct session *session,
                         const struct pmi_request *request)
 {
@@ -215,23 +134,13 @@ static void on_abort(struct session *session, const struct pmi_request *request)
     world->ops->aborted(session->rank, code, text ? text : "", world->arg);
 }
 
-static void on_name_service(struct session *session,
-                            const struct pmi_request *request)
-{
-    const char *command = request->fields[0].value;
-
-    session_reply(session,
-                  "cmd=%.*s_result rc=1 info=not_supported msg=not_supported\n",
-                  (int)strcspn(command, "_"), command);
-}
-
 static const struct {
     const char *name;
     void (*handle)(struct session *session, const struct pmi_request *request);
 } commands[] = {
     {"get", on_get},
     {"put", on_put},
-    {"barrier_in", on_barrier_in},
+    {"barrier_in", session_enter_barrier},
     {"init", on_init},
     {"get_maxes", on_get_maxes},
     {"get_appnum", on_get_appnum},
@@ -239,31 +148,26 @@ static const struct {
     {"get_my_kvsname", on_get_my_kvsname},
     {"finalize", on_finalize},
     {"abort", on_abort},
-    {"publish_name", on_name_service},
-    {"unpublish_name", on_name_service},
-    {"lookup_name", on_name_service},
+    {"publish_name", session_publish},
+    {"unpublish_name", session_unpublish},
+    {"lookup_name", session_look_up},
 };
 
-static void session_skip_spawn(struct session *session, const char *line)
+static void session_decline(struct session *session, const char *command)
 {
-    const char *value = line + strcspn(line, "=") + 1;
+    char *what = xasprintf("the PMI command '%s'", command);
 
-    session->is_in_spawn = strcmp(line, "endcmd") != 0;
-    if (text_starts_with(line, "totspawns="))
-        text_to_int(value, 0, INT_MAX, &session->spawns_total);
-    else if (text_starts_with(line, "spawnssofar="))
-        text_to_int(value, 0, INT_MAX, &session->spawns_so_far);
-    else if (!session->is_in_spawn &&
-             session->spawns_so_far >= session->spawns_total)
-        session_reply(session, "cmd=spawn_result rc=-1 msg=not_supported\n");
+    hub_decline(session->pmi->hub, what);
+    session_reply(session, "cmd=%s_result rc=-1 msg=not_supported\n", command);
+    free(what);
 }
 
 static void session_handle_line(struct session *session, char *line)
 {
     struct pmi_request request;
 
-    if (session->is_in_spawn || text_starts_with(line, "mcmd=spawn")) {
-        session_skip_spawn(session, line);
+    if (session->spawn || text_starts_with(line, "mcmd=spawn")) {
+        session_take_spawn_line(session, line);
         return;
     }
     if (pmi_request_parse(&request, line) < 0) {
@@ -277,8 +181,7 @@ static void session_handle_line(struct session *session, char *line)
             return;
         }
     }
-    session_reply(session, "cmd=%s_result rc=-1 msg=not_supported\n",
-                  request.fields[0].value);
+    session_decline(session, request.fields[0].value);
 }
 
 static void session_handle_input(struct session *session)
@@ -318,7 +221,8 @@ static void readable_cb(evutil_socket_t fd, short what, void *arg)
 
 void pmi_catch_up(struct pmi *pmi, int rank)
 {
-    while (session_read(&pmi->sessions[rank - pmi->slot->first_rank]))
+    while (
+        session_read(&pmi->sessions[pmi->world->plan->ranks[rank].local_rank]))
         continue;
 }
 
@@ -330,36 +234,67 @@ void pmi_offer_topology(struct pmi *pmi, const char *path)
 
 int pmi_connect(struct pmi *pmi, int rank, struct error *error)
 {
-    struct session *session = &pmi->sessions[rank - pmi->slot->first_rank];
+    struct session *session =
+        &pmi->sessions[pmi->world->plan->ranks[rank].local_rank];
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set_errno(error, "cannot create a PMI socket");
     session->fd = ends[0];
-    session->readable = xcheck(event_new(
-        pmi->loop, ends[0], EV_READ | EV_PERSIST, readable_cb, session));
+    session->readable =
+        xcheck(event_new(pmi->hub->config.loop, ends[0], EV_READ | EV_PERSIST,
+                         readable_cb, session));
     event_add(session->readable, NULL);
     return ends[1];
 }
 
-struct pmi *pmi_create(struct event_base *loop, struct fences *fences,
-                       struct world *world)
+/* Hydra's key, as in "1,3,4". */
+void pmi_note_casualty(struct pmi *pmi)
 {
-    struct pmi *pmi = xcalloc(1, sizeof(*pmi));
+    struct buf list = {0};
+
+    for (int rank = 0;
+         rank < pmi->world->plan->rank_count && list.length + 8 < PMI_VALUE_MAX;
+         rank++) {
+        if (pmi->world->clients[rank].is_casualty)
+            buf_printf(&list, "%s%d", list.length ? "," : "", rank);
+    }
+    kvs_set(pmi->kvs, "PMI_dead_processes", buf_text(&list));
+    buf_release(&list);
+    barriers_review(pmi);
+}
+
+static void kvs_preset(struct kvs *kvs, const struct world *world)
+{
     char *mapping = pmi_process_mapping(world->plan);
 
-    pmi->loop = loop;
-    pmi->fences = fences;
+    kvs_set(kvs, "PMI_process_mapping", mapping);
+    free(mapping);
+    for (size_t i = 0; world->spawn && i < world->spawn->presets.count; i++) {
+        const char *preset = world->spawn->presets.items[i];
+        char *key = xstrndup(preset, strcspn(preset, "="));
+
+        if (preset[strlen(key)])
+            kvs_set(kvs, key, preset + strlen(key) + 1);
+        free(key);
+    }
+}
+
+struct pmi *pmi_create(struct hub *hub, struct world *world)
+{
+    struct pmi *pmi = xcalloc(1, sizeof(*pmi));
+
+    pmi->hub = hub;
     pmi->world = world;
     pmi->slot = &world->plan->slots[world->slot];
     pmi->kvs = kvs_create();
-    kvs_set(pmi->kvs, "PMI_process_mapping", mapping);
-    free(mapping);
+    kvs_preset(pmi->kvs, world);
     pmi->sessions =
         xcalloc((size_t)pmi->slot->rank_count, sizeof(struct session));
     for (int i = 0; i < pmi->slot->rank_count; i++)
-        pmi->sessions[i] = (struct session){
-            .pmi = pmi, .rank = pmi->slot->first_rank + i, .fd = -1};
+        pmi->sessions[i] =
+            (struct session){.pmi = pmi, .rank = pmi->slot->ranks[i], .fd = -1};
+    TAILQ_INIT(&pmi->barriers);
     return pmi;
 }
 
@@ -367,12 +302,13 @@ void pmi_destroy(struct pmi *pmi)
 {
     if (!pmi)
         return;
+    barriers_destroy(pmi);
     for (int i = 0; i < pmi->slot->rank_count; i++) {
         struct session *session = &pmi->sessions[i];
 
-        if (session->is_in_barrier)
-            world_end_wait(pmi->world, &session->wait);
         session_close(session);
+        fetches_cancel(pmi->hub->config.fetches, session);
+        pmi_spawn_destroy(session->spawn);
         buf_release(&session->input);
     }
     free(pmi->sessions);

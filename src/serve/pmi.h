@@ -1,19 +1,17 @@
 /* The PMI-1 server, for the MPICH family.  Each launcher serves its own
- * ranks, over a socket that each inherits. */
+ * ranks of a world, over a socket that each inherits. */
 #ifndef PCL_SERVE_PMI_H
 #define PCL_SERVE_PMI_H
 
 #include "base/error.h"
-#include "exchange/fence.h"
-#include "serve/world.h"
+#include "serve/hub.h"
 
 struct pmi;
 
-/* Borrows FENCES and WORLD. */
-struct pmi *pmi_create(struct event_base *loop, struct fences *fences,
-                       struct world *world);
+/* Borrows its arguments. */
+struct pmi *pmi_create(struct hub *hub, struct world *world);
 
-/* The fences must have been destroyed just before. */
+/* The world must have been removed from the hub just before. */
 void pmi_destroy(struct pmi *pmi);
 
 /* Spare the ranks loading the host's topology: it is in the XML file at PATH.
@@ -26,5 +24,8 @@ int pmi_connect(struct pmi *pmi, int rank, struct error *error);
 
 /* Take in what RANK has sent so far.  Call it before judging its exit. */
 void pmi_catch_up(struct pmi *pmi, int rank);
+
+/* The world has a new casualty. */
+void pmi_note_casualty(struct pmi *pmi);
 
 #endif

@@ -1,9 +1,10 @@
 #include "serve/pmi_wire.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/buf.h"
+#include "base/text.h"
 
 /* Clients put these last, and do not escape their blanks. */
 static bool field_takes_rest(const char *name)
@@ -76,11 +77,9 @@ static int run_length(const int *nodes, int count, int rank, int node)
     return end - rank;
 }
 
-/* A block is (first node, nodes, ranks on each). */
-char *pmi_process_mapping(const struct plan *plan)
+/* A block is (first node, nodes, ranks on each).  May change NODES to match. */
+static char *nodes_describe(int *nodes, int count)
 {
-    int *nodes = ranks_number_nodes(plan);
-    int count = plan->rank_count;
     struct buf text = {0};
 
     buf_printf(&text, "(vector");
@@ -99,7 +98,67 @@ char *pmi_process_mapping(const struct plan *plan)
         /* Too irregular to say.  A node for each rank is slower, but safe. */
         buf_release(&text);
         buf_printf(&text, "(vector,(0,%d,1))", count);
+        for (int rank = 0; rank < count; rank++)
+            nodes[rank] = rank;
     }
-    free(nodes);
     return buf_take(&text);
+}
+
+char *pmi_process_mapping(const struct plan *plan)
+{
+    int *nodes = ranks_number_nodes(plan);
+    char *text = nodes_describe(nodes, plan->rank_count);
+
+    free(nodes);
+    return text;
+}
+
+static void members_mark_node(bool *members, const struct plan *plan, int rank)
+{
+    int *nodes = ranks_number_nodes(plan);
+
+    free(nodes_describe(nodes, plan->rank_count));
+    for (int other = 0; other < plan->rank_count; other++)
+        members[other] = nodes[other] == nodes[rank];
+    free(nodes);
+}
+
+static int members_mark(bool *members, const char *list,
+                        const struct plan *plan, int rank)
+{
+    struct strv words = {0};
+    int rc = 0;
+
+    if (strcmp(list, "WORLD") == 0)
+        memset(members, true, (size_t)plan->rank_count);
+    else if (strcmp(list, "NODE") == 0)
+        members_mark_node(members, plan, rank);
+    else
+        strv_split(&words, list, ",");
+    for (size_t i = 0; i < words.count; i++) {
+        int member = rank;
+
+        rc |= text_to_int(words.items[i], 0, plan->rank_count - 1, &member);
+        members[member] = true;
+    }
+    strv_release(&words);
+    return members[rank] ? rc : -1;
+}
+
+bool *pmi_group_parse(const char *group, const struct plan *plan, int rank,
+                      int *tag)
+{
+    bool *members = xcalloc((size_t)plan->rank_count, sizeof(bool));
+    const char *colon = group ? strchr(group, ':') : NULL;
+    char *list =
+        group ? xstrndup(group, strcspn(group, ":")) : xstrdup("WORLD");
+
+    *tag = group ? 0 : PMI_NO_TAG;
+    if ((colon && text_to_int(colon + 1, 0, INT_MAX, tag) < 0) ||
+        members_mark(members, list, plan, rank) < 0) {
+        free(members);
+        members = NULL;
+    }
+    free(list);
+    return members;
 }

@@ -10,6 +10,7 @@
 enum {
     PMI_LINE_MAX = 4096,
     PMI_FIELDS_MAX = 16,
+    PMI_NO_TAG = -1,
     /* Announced to clients; each counts the final NUL. */
     PMI_NAME_MAX = 256,
     PMI_KEY_MAX = 64,
@@ -35,5 +36,11 @@ const char *pmi_request_get(const struct pmi_request *request,
 /* The value of PMI_process_mapping, which tells the MPICH family which ranks
  * share /dev/shm.  The caller frees it. */
 char *pmi_process_mapping(const struct plan *plan);
+
+/* The members, by rank, of the barrier that RANK enters with GROUP:
+ * "WORLD:tag", "NODE:tag", "0,2,5:tag", or NULL for the world and PMI_NO_TAG.
+ * The caller frees them.  NULL if it is malformed or leaves out RANK. */
+bool *pmi_group_parse(const char *group, const struct plan *plan, int rank,
+                      int *tag);
 
 #endif

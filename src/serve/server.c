@@ -13,74 +13,112 @@ struct server *server_get(void)
     return the_server;
 }
 
-struct world *server_find_world(const struct server *server, const char *name)
+void server_post(mailbox_f callback, void *arg)
 {
-    for (size_t i = 0; i < server->world_count; i++) {
-        if (strcmp(server->worlds[i]->name, name) == 0)
-            return server->worlds[i];
-    }
-    return NULL;
+    mailbox_post(the_server->mailbox, callback, arg);
 }
 
-void server_deliver(pmix_modex_cbfunc_t callback, void *arg,
-                    pmix_status_t status, const char *data, size_t length)
+struct world *server_world_of(const pmix_proc_t *proc)
 {
-    struct buf copy = {0};
+    struct world *world = hub_find_named(the_server->hub, proc->nspace);
 
-    if (the_server->is_closed)
-        return;
-    if (status == PMIX_SUCCESS)
-        buf_append(&copy, data, length);
-    callback(status, copy.data, copy.length, arg, copy.data ? free : NULL,
-             copy.data);
+    return world && proc->rank < (pmix_rank_t)world->plan->rank_count ? world
+                                                                      : NULL;
 }
 
-void server_fetch(const struct world *world, int rank, struct subject subject,
-                  fetch_f callback, void *arg)
+static int cohort_add_proc(struct cohort *cohort, struct world *world,
+                           pmix_rank_t rank)
 {
-    struct buf question = {0};
-
-    buf_pack_string(&question, world->name);
-    buf_pack_int(&question, rank);
-    buf_pack_int(&question, subject.wants_place);
-    buf_pack_int(&question, subject.timeout);
-    fetches_ask(the_server->fetches, plan_server_of(world->plan, rank),
-                &question, callback, arg);
-    buf_release(&question);
-}
-
-static int question_cb(struct fetch_ticket ticket, struct reader *question,
-                       void *arg)
-{
-    struct server *server = arg;
-    const struct world *world =
-        server_find_world(server, reader_string(question, WORLD_NAME_SIZE));
-    int rank = reader_int(question, 0, world ? world->plan->rank_count - 1 : 0);
-    bool wants_place = reader_bool(question);
-    int timeout = reader_int(question, 0, INT32_MAX);
-    struct buf place = {0};
-
-    if (!world || !reader_finished(question) || !world_serves(world, rank))
-        return -1;
-    if (wants_place) {
-        place_pack(world->places[rank], &place);
-        fetches_answer(server->fetches, ticket, PMIX_SUCCESS, &place);
-        buf_release(&place);
+    if (rank == PMIX_RANK_WILDCARD) {
+        cohort_add(cohort, world, COHORT_ALL_RANKS);
+    } else if (rank == PMIX_RANK_LOCAL_PEERS || rank == PMIX_RANK_LOCAL_NODE) {
+        for (int each = 0; each < world->plan->rank_count; each++) {
+            if (world_serves(world, each))
+                cohort_add(cohort, world, each);
+        }
+    } else if (rank < (pmix_rank_t)world->plan->rank_count) {
+        cohort_add(cohort, world, (int)rank);
     } else {
-        lookup_serve(server, ticket, world, rank, timeout);
+        return -1;
     }
     return 0;
 }
 
-int info_to_seconds(const pmix_info_t *info)
+int server_resolve(struct cohort *cohort, const pmix_proc_t *procs,
+                   size_t count)
 {
-    /* The standard says int, and callers use any type of that size. */
-    bool is_number =
-        info->value.type == PMIX_INT || info->value.type == PMIX_INT32 ||
-        info->value.type == PMIX_UINT || info->value.type == PMIX_UINT32;
+    for (size_t i = 0; i < count; i++) {
+        struct world *world = hub_find_named(the_server->hub, procs[i].nspace);
 
-    return is_number && info->value.data.integer > 0 ? info->value.data.integer
-                                                     : 0;
+        if (!world || cohort_add_proc(cohort, world, procs[i].rank) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void server_fetch(const struct world *world, int rank, enum fetch_topic topic,
+                  int timeout, fetch_f callback, void *arg)
+{
+    struct buf question = {0};
+
+    buf_pack_int(&question, world->plan->world);
+    buf_pack_int(&question, rank);
+    buf_pack_int(&question, timeout);
+    fetches_ask(the_server->hub->config.fetches,
+                plan_server_of(world->plan, rank), topic, &question, callback,
+                arg);
+    buf_release(&question);
+}
+
+static int server_answer(struct server *server, enum fetch_topic topic,
+                         struct fetch_ticket ticket, struct reader *question)
+{
+    const struct world *world =
+        hub_find_world(server->hub, reader_int(question, 0, INT32_MAX));
+    int rank = reader_int(question, 0,
+                          world ? world->plan->rank_count - 1 : INT32_MAX);
+    int timeout = reader_int(question, 0, INT32_MAX);
+    struct buf place = {0};
+
+    if (!reader_finished(question) || (world && !world_serves(world, rank)))
+        return -1;
+    if (world && topic == FETCH_DATA) {
+        lookup_serve(server, ticket, world, rank, timeout);
+        return 0;
+    }
+    if (world)
+        place_pack(world->places[rank], &place);
+    fetches_answer(server->hub->config.fetches, ticket,
+                   world ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND, &place);
+    buf_release(&place);
+    return 0;
+}
+
+static int data_question_cb(struct fetch_ticket ticket, struct reader *question,
+                            void *server)
+{
+    return server_answer(server, FETCH_DATA, ticket, question);
+}
+
+static int place_question_cb(struct fetch_ticket ticket,
+                             struct reader *question, void *server)
+{
+    return server_answer(server, FETCH_PLACE, ticket, question);
+}
+
+static void upcalls_add_all(pmix_server_module_t *table)
+{
+    upcalls_add_client(table);
+    upcalls_add_control(table);
+    upcalls_add_declined(table);
+    upcalls_add_event(table);
+    upcalls_add_fence(table);
+    upcalls_add_group(table);
+    upcalls_add_log(table);
+    upcalls_add_modex(table);
+    upcalls_add_publish(table);
+    upcalls_add_query(table);
+    upcalls_add_spawn(table);
 }
 
 static pmix_status_t library_start(const struct server_config *config)
@@ -90,22 +128,13 @@ static pmix_status_t library_start(const struct server_config *config)
     struct {
         pmix_server_module_t upcalls;
         void *later_upcalls[32];
-    } table = {
-        .upcalls =
-            {
-                .client_connected = upcall_connected,
-                .client_finalized = upcall_finalized,
-                .abort = upcall_abort,
-                .fence_nb = upcall_fence,
-                .direct_modex = upcall_direct_modex,
-                .query = upcall_query,
-            },
-    };
-    pmix_rank_t rank = (pmix_rank_t)mesh_slot(config->mesh);
+    } table = {0};
+    pmix_rank_t rank = (pmix_rank_t)mesh_slot(config->hub->config.mesh);
     char source[] = "hwloc:" HWLOC_VERSION;
     pmix_topology_t topology = {source, config->topology};
     pmix_info_t info[7] = {0};
 
+    upcalls_add_all(&table.upcalls);
     PMIx_Info_load(&info[0], PMIX_SERVER_TMPDIR, config->directory,
                    PMIX_STRING);
     PMIx_Info_load(&info[1], PMIX_SYSTEM_TMPDIR, config->directory,
@@ -128,16 +157,21 @@ static pmix_status_t library_start(const struct server_config *config)
 struct server *server_create(const struct server_config *config,
                              struct error *error)
 {
-    struct mailbox *mailbox = mailbox_create(config->loop, error);
+    struct mailbox *mailbox = mailbox_create(config->hub->config.loop, error);
 
     if (!mailbox) {
         hwloc_topology_destroy(config->topology);
         return NULL;
     }
     struct server *server = xcalloc(1, sizeof(*server));
-    server->config = *config;
-    server->mailbox = mailbox;
-    server->fetches = fetches_create(config->mesh, question_cb, server);
+    *server = (struct server){.hub = config->hub,
+                              .topology = config->topology,
+                              .key_scope = config->key_scope,
+                              .mailbox = mailbox};
+    fetches_serve(server->hub->config.fetches, FETCH_DATA, data_question_cb,
+                  server);
+    fetches_serve(server->hub->config.fetches, FETCH_PLACE, place_question_cb,
+                  server);
     TAILQ_INIT(&server->lookups);
     the_server = server;
 
@@ -161,11 +195,13 @@ void server_close(struct server *server)
         return;
     server->is_closed = true;
     mailbox_detach(server->mailbox);
-    fetches_destroy(server->fetches, PMIX_ERR_UNREACH);
+    fetches_serve(server->hub->config.fetches, FETCH_DATA, NULL, NULL);
+    fetches_serve(server->hub->config.fetches, FETCH_PLACE, NULL, NULL);
+    fetches_cancel(server->hub->config.fetches, NULL);
     lookups_destroy(server);
 }
 
-static pmix_status_t clients_register(struct world *world)
+static pmix_status_t clients_register(const struct world *world)
 {
     pmix_status_t status = PMIX_OPERATION_SUCCEEDED;
     pmix_proc_t proc;
@@ -176,26 +212,47 @@ static pmix_status_t clients_register(struct world *world)
         if (!world_serves(world, rank))
             continue;
         proc_load(&proc, world, rank);
-        status = PMIx_server_register_client(&proc, geteuid(), getegid(), world,
+        status = PMIx_server_register_client(&proc, geteuid(), getegid(), NULL,
                                              NULL, NULL);
     }
     return status;
 }
 
-int server_add_world(struct server *server, struct world *world,
-                     struct error *error)
+int server_add_world(const struct server *server, const struct world *world,
+                     const char *directory, struct error *error)
 {
-    server->worlds = xrealloc(server->worlds, server->world_count + 1,
-                              sizeof(struct world *));
-    server->worlds[server->world_count++] = world;
+    pmix_status_t status = keys_register(server, world, directory);
 
-    pmix_status_t status = keys_register(world, &server->config);
     if (status == PMIX_OPERATION_SUCCEEDED)
         status = clients_register(world);
     if (status != PMIX_OPERATION_SUCCEEDED)
         return error_set(error, "cannot register the ranks with PMIx: %s",
                          PMIx_Error_string(status));
     return 0;
+}
+
+static void upcall_removed(pmix_status_t status, void *arg)
+{
+}
+
+void server_remove_world(struct server *server, const struct world *world)
+{
+    pmix_proc_t proc;
+
+    if (server->is_closed)
+        return;
+    lookups_end(server, world);
+    proc_load(&proc, world, 0);
+    PMIx_server_deregister_nspace(proc.nspace, upcall_removed, NULL);
+}
+
+pmix_proc_t *procs_copy(const pmix_proc_t *procs, size_t count)
+{
+    pmix_proc_t *copy = xcalloc(count, sizeof(*copy));
+
+    for (size_t i = 0; i < count; i++)
+        copy[i] = procs[i];
+    return copy;
 }
 
 void proc_load(pmix_proc_t *proc, const struct world *world, int rank)

@@ -7,18 +7,17 @@
 #ifndef PCL_SERVE_UPCALL_H
 #define PCL_SERVE_UPCALL_H
 
-#include <pmix_server.h>
-
 #include "base/mailbox.h"
-#include "exchange/fetch.h"
+#include "serve/collective.h"
+#include "serve/keyset.h"
 #include "serve/server.h"
 
 struct server {
-    struct server_config config;
+    struct hub *hub;
+    hwloc_topology_t topology; /* the library's */
+    enum key_scope key_scope;
     struct mailbox *mailbox;
-    struct fetches *fetches;
-    struct world **worlds;
-    size_t world_count;
+    int group_serial;
     bool is_closed;
     TAILQ_HEAD(, lookup) lookups;
 };
@@ -29,69 +28,82 @@ struct server {
  * library's thread, only its mailbox may be used. */
 struct server *server_get(void);
 
-/* The world of that name, or NULL. */
-struct world *server_find_world(const struct server *server, const char *name);
+/* Have the loop run CALLBACK.  Any thread. */
+void server_post(mailbox_f callback, void *arg);
 
-/* Complete a fence or a fetch with a copy of DATA. */
-void server_deliver(pmix_modex_cbfunc_t callback, void *arg,
-                    pmix_status_t status, const char *data, size_t length);
+/* The world of PROC, or NULL unless that is one rank which exists. */
+struct world *server_world_of(const pmix_proc_t *proc);
 
-/* What one server asks another about a rank: its place, packed, or else its
- * data, for which to wait TIMEOUT seconds or, with 0, as long as it may come.
- */
-struct subject {
-    bool wants_place;
-    int timeout;
-};
+/* Add PROCS to COHORT.  -1 if one does not exist. */
+int server_resolve(struct cohort *cohort, const pmix_proc_t *procs,
+                   size_t count);
 
-void server_fetch(const struct world *world, int rank, struct subject subject,
-                  fetch_f callback, void *arg);
+/* Ask the server of RANK for its FETCH_PLACE, or for its FETCH_DATA, for which
+ * to wait TIMEOUT seconds or, with 0, as long as it may come. */
+void server_fetch(const struct world *world, int rank, enum fetch_topic topic,
+                  int timeout, fetch_f callback, void *arg);
 
 void proc_load(pmix_proc_t *proc, const struct world *world, int rank);
 
-/* A PMIX_TIMEOUT's seconds, or 0. */
-int info_to_seconds(const pmix_info_t *info);
+/* The caller frees the copy.  Any thread. */
+pmix_proc_t *procs_copy(const pmix_proc_t *procs, size_t count);
+
+/* answer.c: completions, from the loop */
+
+/* Run CALLBACK on the library's thread, unless the server is closed: then
+ * return false. */
+bool answer_later(pmix_op_cbfunc_t callback, void *arg);
+
+void answer_status(pmix_op_cbfunc_t callback, void *arg, pmix_status_t status);
+
+/* Finishes KEYS, which may be NULL. */
+void answer_keys(pmix_info_cbfunc_t callback, void *arg, pmix_status_t status,
+                 struct keys *keys);
+
+/* With a copy of DATA. */
+void answer_data(pmix_modex_cbfunc_t callback, void *arg, pmix_status_t status,
+                 const char *data, size_t length);
 
 /* keys.c */
 
-pmix_status_t keys_register(const struct world *world,
-                            const struct server_config *config);
-
-/* upcall_client.c */
-
-pmix_status_t upcall_connected(const pmix_proc_t *proc, void *world,
-                               pmix_op_cbfunc_t callback, void *arg);
-pmix_status_t upcall_finalized(const pmix_proc_t *proc, void *world,
-                               pmix_op_cbfunc_t callback, void *arg);
-pmix_status_t upcall_abort(const pmix_proc_t *proc, void *world, int code,
-                           const char text[], pmix_proc_t victims[],
-                           size_t victim_count, pmix_op_cbfunc_t callback,
-                           void *arg);
-
-/* upcall_fence.c */
-
-pmix_status_t upcall_fence(const pmix_proc_t procs[], size_t proc_count,
-                           const pmix_info_t info[], size_t info_count,
-                           char *data, size_t length,
-                           pmix_modex_cbfunc_t callback, void *arg);
-
-/* upcall_modex.c */
-
-pmix_status_t upcall_direct_modex(const pmix_proc_t *proc,
-                                  const pmix_info_t info[], size_t info_count,
-                                  pmix_modex_cbfunc_t callback, void *arg);
-
-/* upcall_query.c */
-
-pmix_status_t upcall_query(pmix_proc_t *asker, pmix_query_t *queries,
-                           size_t count, pmix_info_cbfunc_t callback,
-                           void *arg);
+pmix_status_t keys_register(const struct server *server,
+                            const struct world *world, const char *directory);
 
 /* lookup.c: the other end of a direct modex */
 
 void lookup_serve(struct server *server, struct fetch_ticket ticket,
                   const struct world *world, int rank, int timeout);
 
+/* Answer those that are about WORLD, which is going. */
+void lookups_end(const struct server *server, const struct world *world);
+
 void lookups_destroy(struct server *server);
+
+/* Each upcall_*.c puts its own in the TABLE. */
+
+void upcalls_add_client(pmix_server_module_t *table);
+void upcalls_add_control(pmix_server_module_t *table);
+void upcalls_add_declined(pmix_server_module_t *table);
+void upcalls_add_event(pmix_server_module_t *table);
+void upcalls_add_fence(pmix_server_module_t *table);
+void upcalls_add_group(pmix_server_module_t *table);
+void upcalls_add_log(pmix_server_module_t *table);
+void upcalls_add_modex(pmix_server_module_t *table);
+void upcalls_add_publish(pmix_server_module_t *table);
+void upcalls_add_query(pmix_server_module_t *table);
+void upcalls_add_spawn(pmix_server_module_t *table);
+
+/* upcall_declined.c.  Any thread. */
+
+/* Have WHAT named under --verbose.  Returns PMIX_ERR_NOT_SUPPORTED. */
+pmix_status_t decline(const char *what);
+
+/* Likewise for INFO, which CALL does not know, unless the library added it.
+ * Returns -1 if it is required, and otherwise 0. */
+int decline_info(const char *call, const pmix_info_t *info);
+
+/* upcall_fence.c */
+
+pmix_status_t fence_result_to_status(enum fence_result result);
 
 #endif

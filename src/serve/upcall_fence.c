@@ -1,24 +1,26 @@
-/* PMIx_Fence.  The library calls us once all of the island's members have
- * entered, with their data packed; the islands' packs, joined, are the
- * answer. */
-#include <string.h>
-
+/* PMIx_Fence, and PMIx_Connect and PMIx_Disconnect, which are fences without
+ * data since every server knows every world.  The library calls us once all of
+ * the island's members have entered, with their data packed; the islands'
+ * packs, joined, are the answer. */
+#include "serve/info.h"
 #include "serve/upcall.h"
 
 enum { COPY_MAX = 65536 };
 
 struct fence_call {
+    const char *name;
     pmix_proc_t *procs;
     size_t proc_count;
     struct buf data;
     bool has_failed; /* a local member died instead of entering */
     bool is_unsupported;
     int timeout;
-    pmix_modex_cbfunc_t callback;
+    pmix_modex_cbfunc_t data_callback; /* one of these two */
+    pmix_op_cbfunc_t status_callback;
     void *arg;
 
-    struct world *world; /* set while it waits */
-    bool *members;       /* by rank */
+    struct cohort cohort;
+    struct world *world; /* set while it waits, if it is within one */
     struct wait wait;
 };
 
@@ -29,7 +31,7 @@ static void holder_release_cb(void *holder)
 
 static void upcall_release(void *holder)
 {
-    mailbox_post(server_get()->mailbox, holder_release_cb, holder);
+    server_post(holder_release_cb, holder);
 }
 
 /* OUTCOME may be NULL.  Much data is lent to the library, and a little copied.
@@ -39,21 +41,23 @@ static void call_complete(struct fence_call *call, pmix_status_t status,
 {
     if (call->world)
         world_end_wait(call->world, &call->wait);
-    if (status != PMIX_SUCCESS)
-        server_deliver(call->callback, call->arg, status, NULL, 0);
+    if (call->status_callback)
+        answer_status(call->status_callback, call->arg, status);
+    else if (status != PMIX_SUCCESS)
+        answer_data(call->data_callback, call->arg, status, NULL, 0);
     else if (outcome->length <= COPY_MAX || server_get()->is_closed)
-        server_deliver(call->callback, call->arg, status, outcome->data,
-                       outcome->length);
+        answer_data(call->data_callback, call->arg, status, outcome->data,
+                    outcome->length);
     else
-        call->callback(status, outcome->data, outcome->length, call->arg,
-                       upcall_release, message_ref(outcome->holder));
+        call->data_callback(status, outcome->data, outcome->length, call->arg,
+                            upcall_release, message_ref(outcome->holder));
     buf_release(&call->data);
-    free(call->members);
+    cohort_release(&call->cohort);
     free(call->procs);
     free(call);
 }
 
-static void fence_done_cb(const struct fence_outcome *outcome, void *arg)
+pmix_status_t fence_result_to_status(enum fence_result result)
 {
     static const pmix_status_t statuses[] = {
         [FENCE_COMPLETE] = PMIX_SUCCESS,
@@ -62,116 +66,125 @@ static void fence_done_cb(const struct fence_outcome *outcome, void *arg)
         [FENCE_CANCELLED] = PMIX_ERR_UNREACH,
     };
 
-    call_complete(arg, statuses[outcome->result], outcome);
+    return statuses[result];
 }
 
-/* Mark the members in WORLD.  -1 if one does not exist there. */
-static int call_mark_members(struct fence_call *call, const struct world *world)
+static void fence_done_cb(const struct fence_outcome *outcome, void *arg)
 {
-    size_t rank_count = (size_t)world->plan->rank_count;
-
-    call->members = xcalloc(rank_count, sizeof(bool));
-    for (size_t i = 0; i < call->proc_count; i++) {
-        const pmix_proc_t *proc = &call->procs[i];
-
-        if (strcmp(proc->nspace, world->name) != 0)
-            return -1;
-        if (proc->rank == PMIX_RANK_WILDCARD)
-            memset(call->members, true, rank_count);
-        else if (proc->rank < rank_count)
-            call->members[proc->rank] = true;
-        else
-            return -1;
-    }
-    return 0;
+    call_complete(arg, fence_result_to_status(outcome->result), outcome);
 }
 
-/* The name is the same however the members were listed: the world, and the
- * ranks at which membership starts and stops. */
-static void call_describe(const struct fence_call *call, struct buf *name,
-                          bool *slots)
+static void call_enter(struct fence_call *call)
 {
-    const struct plan *plan = call->world->plan;
-
-    buf_pack_string(name, "pmix");
-    buf_pack_string(name, call->world->tag);
-    for (int rank = 0; rank < plan->rank_count; rank++) {
-        if (call->members[rank] != (rank > 0 && call->members[rank - 1]))
-            buf_pack_int(name, rank);
-        if (call->members[rank])
-            slots[plan_server_of(plan, rank)] = true;
-    }
-}
-
-static void call_enter(struct fence_call *call, const struct server *server)
-{
-    bool *slots = xcalloc((size_t)call->world->plan->slot_count, sizeof(bool));
-    struct buf name = {0};
     struct buf data = call->data;
-    const struct fence_entry entry = {&name, slots, &data, call->has_failed,
-                                      call->timeout};
 
     call->data = (struct buf){0};
-    call->wait = (struct wait){.members = call->members, .only_rank = -1};
-    world_begin_wait(call->world, &call->wait);
-    call_describe(call, &name, slots);
-    if (slots[call->world->slot])
-        fences_enter(server->config.fences, &entry, fence_done_cb, call);
-    else
-        call_complete(call, PMIX_ERR_BAD_PARAM, NULL);
+    if (call->cohort.count == 1) {
+        call->world = call->cohort.parts[0].world;
+        call->wait = (struct wait){.members = call->cohort.parts[0].ranks,
+                                   .only_rank = -1};
+        world_begin_wait(call->world, &call->wait);
+    } else {
+        /* The library cannot sort out several worlds' packs.  A get fetches
+         * them. */
+        buf_release(&data);
+    }
+    collective_enter(server_get()->hub,
+                     &(struct collective_entry){.kind = call->name,
+                                                .cohort = &call->cohort,
+                                                .data = &data,
+                                                .has_failed = call->has_failed,
+                                                .timeout = call->timeout},
+                     fence_done_cb, call);
     buf_release(&data);
-    buf_release(&name);
-    free(slots);
 }
 
 static void fence_cb(void *arg)
 {
     struct fence_call *call = arg;
-    const struct server *server = server_get();
-    struct world *world = server_find_world(server, call->procs[0].nspace);
 
-    if (call->is_unsupported) {
+    if (call->is_unsupported)
         call_complete(call, PMIX_ERR_NOT_SUPPORTED, NULL);
-    } else if (!world || call_mark_members(call, world) < 0) {
+    else if (server_resolve(&call->cohort, call->procs, call->proc_count) < 0)
         call_complete(call, PMIX_ERR_NOT_FOUND, NULL);
-    } else {
-        call->world = world;
-        call_enter(call, server);
-    }
+    else
+        call_enter(call);
 }
 
-/* -1 if INFO is required and we do not know it. */
-static int call_take_info(struct fence_call *call, const pmix_info_t *info)
-{
-    if (strcmp(info->key, PMIX_TIMEOUT) == 0)
-        call->timeout = info_to_seconds(info);
-    else if (strcmp(info->key, PMIX_LOCAL_COLLECTIVE_STATUS) == 0)
-        call->has_failed = info->value.data.status != PMIX_SUCCESS;
-    else if (strcmp(info->key, PMIX_COLLECT_DATA) != 0 &&
-             (info->flags & PMIX_INFO_REQD))
-        return -1;
-    return 0;
-}
-
-pmix_status_t upcall_fence(const pmix_proc_t procs[], size_t proc_count,
-                           const pmix_info_t info[], size_t info_count,
-                           char *data, size_t length,
-                           pmix_modex_cbfunc_t callback, void *arg)
+/* A refusal goes through the callback too: an error returned from an upcall
+ * would leave one of the callers without an answer. */
+static struct fence_call *
+call_create(const char *name, const pmix_proc_t procs[], size_t proc_count,
+            const pmix_info_t info[], size_t info_count, void *arg)
 {
     struct fence_call *call = xcalloc(1, sizeof(*call));
+
+    *call = (struct fence_call){.name = name,
+                                .procs = procs_copy(procs, proc_count),
+                                .proc_count = proc_count,
+                                .arg = arg};
+    for (size_t i = 0; i < info_count; i++) {
+        if (info_is(&info[i], PMIX_TIMEOUT))
+            call->timeout = info_to_int(&info[i]);
+        else if (info_is(&info[i], PMIX_LOCAL_COLLECTIVE_STATUS))
+            call->has_failed = info[i].value.data.status != PMIX_SUCCESS;
+        else if (!info_is(&info[i], PMIX_COLLECT_DATA))
+            call->is_unsupported |= decline_info(name, &info[i]) < 0;
+    }
+    return call;
+}
+
+static pmix_status_t upcall_fence(const pmix_proc_t procs[], size_t proc_count,
+                                  const pmix_info_t info[], size_t info_count,
+                                  char *data, size_t length,
+                                  pmix_modex_cbfunc_t callback, void *arg)
+{
+    struct fence_call *call =
+        call_create("PMIx_Fence", procs, proc_count, info, info_count, arg);
 
     /* DATA is ours, though the library's header does not say so. */
     buf_append(&call->data, data, length);
     free(data);
-    call->procs = xcalloc(proc_count, sizeof(*procs));
-    memcpy(call->procs, procs, proc_count * sizeof(*procs));
-    call->proc_count = proc_count;
-    call->callback = callback;
-    call->arg = arg;
-    /* A refusal goes through the callback too: an error returned from here
-     * would leave one of the callers without an answer. */
-    for (size_t i = 0; i < info_count; i++)
-        call->is_unsupported |= call_take_info(call, &info[i]) < 0;
-    mailbox_post(server_get()->mailbox, fence_cb, call);
+    call->data_callback = callback;
+    server_post(fence_cb, call);
     return PMIX_SUCCESS;
+}
+
+/* The library times these itself, and would then take our answer for a second.
+ */
+static pmix_status_t call_post_untimed(struct fence_call *call,
+                                       pmix_op_cbfunc_t callback)
+{
+    call->timeout = 0;
+    call->status_callback = callback;
+    server_post(fence_cb, call);
+    return PMIX_SUCCESS;
+}
+
+static pmix_status_t upcall_connect(const pmix_proc_t procs[],
+                                    size_t proc_count, const pmix_info_t info[],
+                                    size_t info_count,
+                                    pmix_op_cbfunc_t callback, void *arg)
+{
+    return call_post_untimed(
+        call_create("PMIx_Connect", procs, proc_count, info, info_count, arg),
+        callback);
+}
+
+static pmix_status_t upcall_disconnect(const pmix_proc_t procs[],
+                                       size_t proc_count,
+                                       const pmix_info_t info[],
+                                       size_t info_count,
+                                       pmix_op_cbfunc_t callback, void *arg)
+{
+    return call_post_untimed(call_create("PMIx_Disconnect", procs, proc_count,
+                                         info, info_count, arg),
+                             callback);
+}
+
+void upcalls_add_fence(pmix_server_module_t *table)
+{
+    table->fence_nb = upcall_fence;
+    table->connect = upcall_connect;
+    table->disconnect = upcall_disconnect;
 }

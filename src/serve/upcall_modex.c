@@ -1,50 +1,66 @@
 /* Direct modex: a rank wants another island's rank's data, which no fence has
  * brought.  We ask that rank's server; lookup.c answers there. */
-#include <string.h>
-
+#include "serve/info.h"
 #include "serve/upcall.h"
 
 struct modex_call {
     pmix_proc_t proc;
     int timeout;
+    bool is_unsupported;
     pmix_modex_cbfunc_t callback;
     void *arg;
 };
 
-static void answer_cb(int status, const char *data, size_t length, void *arg)
+static void call_complete(struct modex_call *call, pmix_status_t status,
+                          const char *data, size_t length)
 {
-    struct modex_call *call = arg;
-
-    server_deliver(call->callback, call->arg, status, data, length);
+    answer_data(call->callback, call->arg, status, data, length);
     free(call);
+}
+
+static void answer_cb(int status, struct reader *answer, void *arg)
+{
+    call_complete(arg, status == FETCH_UNSERVED ? PMIX_ERR_UNREACH : status,
+                  answer->next, answer->left);
 }
 
 static void modex_cb(void *arg)
 {
     struct modex_call *call = arg;
-    const struct world *world =
-        server_find_world(server_get(), call->proc.nspace);
+    const struct world *world = server_world_of(&call->proc);
 
-    if (!world || call->proc.rank >= (pmix_rank_t)world->plan->rank_count)
-        answer_cb(PMIX_ERR_NOT_FOUND, NULL, 0, call);
+    if (call->is_unsupported)
+        call_complete(call, PMIX_ERR_NOT_SUPPORTED, NULL, 0);
+    else if (!world)
+        call_complete(call, PMIX_ERR_NOT_FOUND, NULL, 0);
     else
-        server_fetch(world, (int)call->proc.rank,
-                     (struct subject){.timeout = call->timeout}, answer_cb,
-                     call);
+        server_fetch(world, (int)call->proc.rank, FETCH_DATA, call->timeout,
+                     answer_cb, call);
 }
 
-pmix_status_t upcall_direct_modex(const pmix_proc_t *proc,
-                                  const pmix_info_t info[], size_t info_count,
-                                  pmix_modex_cbfunc_t callback, void *arg)
+static pmix_status_t
+upcall_direct_modex(const pmix_proc_t *proc, const pmix_info_t info[],
+                    size_t info_count, pmix_modex_cbfunc_t callback, void *arg)
 {
+    static const char *const librarys[] = {
+        PMIX_REQUIRED_KEY,       PMIX_OPTIONAL,          PMIX_IMMEDIATE,
+        PMIX_DATA_SCOPE,         PMIX_GET_REFRESH_CACHE, PMIX_GET_STATIC_VALUES,
+        PMIX_GET_POINTER_VALUES, PMIX_GROUP_CONTEXT_ID,  NULL};
     struct modex_call *call = xcalloc(1, sizeof(*call));
 
     *call =
         (struct modex_call){.proc = *proc, .callback = callback, .arg = arg};
     for (size_t i = 0; i < info_count; i++) {
-        if (strcmp(info[i].key, PMIX_TIMEOUT) == 0)
-            call->timeout = info_to_seconds(&info[i]);
+        if (info_is(&info[i], PMIX_TIMEOUT))
+            call->timeout = info_to_int(&info[i]);
+        else if (!info_is_among(&info[i], librarys))
+            call->is_unsupported |= decline_info("PMIx_Get", &info[i]) < 0;
     }
-    mailbox_post(server_get()->mailbox, modex_cb, call);
+    server_post(modex_cb, call);
     return PMIX_SUCCESS;
+}
+
+void upcalls_add_modex(pmix_server_module_t *table)
+{
+    table->direct_modex = upcall_direct_modex;
 }

@@ -1,87 +1,39 @@
-/* PMIx_Query_info, for the keys of the installed header: where does a rank
- * run?  Only its own island knows, so we fetch its place from there. */
-#include <string.h>
-
-#include "serve/keyset.h"
+/* PMIx_Query_info: its keys become questions, and their answers one reply. */
+#include "serve/info.h"
+#include "serve/question.h"
 #include "serve/upcall.h"
 
-/* One query: some keys of one rank. */
-struct question {
+struct entry {
     struct query_call *call;
-    pmix_proc_t proc;
-    struct strv keys;
-    struct place *fetched;
+    struct question question;
 };
 
 struct query_call {
-    struct question *questions;
+    struct entry *entries;
     size_t count;
-    size_t awaited;
-    bool is_partial; /* it has a key that is not ours */
+    int awaited;
+    bool is_partial; /* it has a key that we do not know */
+    bool is_unsupported;
     pmix_info_cbfunc_t callback;
     void *arg;
 };
 
-static void call_destroy(struct query_call *call)
-{
-    for (size_t i = 0; i < call->count; i++) {
-        strv_release(&call->questions[i].keys);
-        place_destroy(call->questions[i].fetched);
-    }
-    free(call->questions);
-    free(call);
-}
-
-/* NULL unless the question is about a rank that exists. */
-static const struct world *question_world(const struct question *question)
-{
-    const struct world *world =
-        server_find_world(server_get(), question->proc.nspace);
-
-    return world && question->proc.rank < (pmix_rank_t)world->plan->rank_count
-               ? world
-               : NULL;
-}
-
-/* Returns whether there was an answer to add. */
-static bool question_answer(const struct question *question, struct keys *keys)
-{
-    const struct world *world = question_world(question);
-    int rank = (int)question->proc.rank;
-
-    if (!world || (!question->fetched && !world->places[rank]))
-        return false;
-    for (size_t i = 0; i < question->keys.count; i++)
-        keys_add_of_place(keys, question->keys.items[i], world->plan, rank,
-                          question->fetched ? question->fetched
-                                            : world->places[rank]);
-    return true;
-}
-
-static void array_release_cb(void *array)
-{
-    PMIx_Data_array_destruct(array);
-    free(array);
-}
-
 static void call_complete(const struct query_call *call)
 {
-    pmix_data_array_t *array = xcalloc(1, sizeof(*array));
     struct keys keys = keys_start();
+    size_t answered = 0;
 
-    for (size_t i = 0; i < call->count; i++) {
-        if (!question_answer(&call->questions[i], &keys))
-            keys.status = PMIX_ERR_NOT_FOUND;
-    }
-    pmix_status_t status = keys_finish(&keys, array);
-    if (status == PMIX_SUCCESS) {
-        call->callback(call->is_partial ? PMIX_ERR_PARTIAL_SUCCESS : status,
-                       array->array, array->size, call->arg, array_release_cb,
-                       array);
-    } else {
-        call->callback(status, NULL, 0, call->arg, NULL, NULL);
-        free(array);
-    }
+    for (size_t i = 0; i < call->count && !call->is_unsupported; i++)
+        answered += question_answer(&call->entries[i].question, &keys);
+    if (answered == 0)
+        keys.status = call->is_unsupported || call->count == 0
+                          ? PMIX_ERR_NOT_SUPPORTED
+                          : PMIX_ERR_NOT_FOUND;
+    answer_keys(call->callback, call->arg,
+                call->is_partial || answered < call->count
+                    ? PMIX_ERR_PARTIAL_SUCCESS
+                    : PMIX_SUCCESS,
+                &keys);
 }
 
 static void call_count_down(struct query_call *call)
@@ -90,20 +42,19 @@ static void call_count_down(struct query_call *call)
         return;
     if (!server_get()->is_closed)
         call_complete(call);
-    call_destroy(call);
+    for (size_t i = 0; i < call->count; i++)
+        question_release(&call->entries[i].question);
+    free(call->entries);
+    free(call);
 }
 
-static void fetched_cb(int status, const char *data, size_t length, void *arg)
+static void fetched_cb(int status, struct reader *answer, void *arg)
 {
-    struct question *question = arg;
-    struct reader reader = reader_of(data, length);
-    struct place *place = place_unpack(&reader);
+    struct entry *entry = arg;
 
-    if (status == PMIX_SUCCESS && reader_finished(&reader))
-        question->fetched = place;
-    else
-        place_destroy(place);
-    call_count_down(question->call);
+    if (status == 0)
+        buf_append(&entry->question.fetched, answer->next, answer->left);
+    call_count_down(entry->call);
 }
 
 static void query_cb(void *arg)
@@ -111,75 +62,84 @@ static void query_cb(void *arg)
     struct query_call *call = arg;
 
     call->awaited = 1;
-    for (size_t i = 0; i < call->count; i++) {
-        struct question *question = &call->questions[i];
-        const struct world *world = question_world(question);
-        int rank = (int)question->proc.rank;
-
-        if (world && !world->places[rank]) {
-            call->awaited++;
-            server_fetch(world, rank, (struct subject){.wants_place = true},
-                         fetched_cb, question);
-        }
-    }
+    for (size_t i = 0; i < call->count && !call->is_unsupported; i++)
+        call->awaited += question_fetch(&call->entries[i].question, fetched_cb,
+                                        &call->entries[i]);
     call_count_down(call);
+}
+
+static void text_replace(char **text, const char *other)
+{
+    free(*text);
+    *text = xstrdup(other);
 }
 
 /* -1 if INFO is required and we do not know it. */
 static int question_take_qualifier(struct question *question,
                                    const pmix_info_t *info)
 {
-    const pmix_value_t *value = &info->value;
+    const char *text = info_to_string(info);
 
-    if (strcmp(info->key, PMIX_PROCID) == 0 && value->type == PMIX_PROC)
-        question->proc = *value->data.proc;
-    else if (strcmp(info->key, PMIX_NSPACE) == 0 &&
-             value->type == PMIX_STRING && value->data.string)
+    if (info_is(info, PMIX_PROCID) && info->value.type == PMIX_PROC)
+        question->proc = *info->value.data.proc;
+    else if (info_is(info, PMIX_NSPACE) && text)
         snprintf(question->proc.nspace, sizeof(question->proc.nspace), "%s",
-                 value->data.string);
-    else if (strcmp(info->key, PMIX_RANK) == 0)
-        question->proc.rank = value->data.rank;
-    else if (strcmp(info->key, PMIX_QUERY_REFRESH_CACHE) != 0 &&
-             (info->flags & PMIX_INFO_REQD))
-        return -1;
+                 text);
+    else if (info_is(info, PMIX_RANK))
+        question->proc.rank = info->value.data.rank;
+    else if (info_is(info, PMIX_PSET_NAME) && text)
+        text_replace(&question->pset, text);
+    else if (info_is(info, PMIX_HOSTNAME) && text)
+        text_replace(&question->host, text);
+    else if (!info_is(info, PMIX_QUERY_REFRESH_CACHE))
+        return decline_info("PMIx_Query_info", info);
     return 0;
 }
 
-/* -1 if it cannot be served. */
-static int call_add_query(struct query_call *call, const pmix_query_t *query)
+static void call_add_question(struct query_call *call,
+                              const pmix_query_t *query, const char *key)
 {
-    struct question question = {.call = call, .proc.rank = PMIX_RANK_INVALID};
-    int rc = 0;
+    struct question question = {.key = xstrdup(key),
+                                .proc.rank = PMIX_RANK_INVALID};
 
     for (size_t i = 0; i < query->nqual; i++)
-        rc |= question_take_qualifier(&question, &query->qualifiers[i]);
-    for (char **key = query->keys; key && *key; key++) {
-        if (key_is_of_place(*key))
-            strv_append(&question.keys, *key);
-        else
-            call->is_partial = true;
-    }
-    if (question.keys.count > 0)
-        call->questions[call->count++] = question;
-    return rc;
+        call->is_unsupported |=
+            question_take_qualifier(&question, &query->qualifiers[i]) < 0;
+    call->entries =
+        xrealloc(call->entries, call->count + 1, sizeof(*call->entries));
+    call->entries[call->count++] = (struct entry){call, question};
 }
 
-/* ASKER may be the server itself, so a query must name its rank. */
-pmix_status_t upcall_query(pmix_proc_t *asker, pmix_query_t *queries,
-                           size_t count, pmix_info_cbfunc_t callback, void *arg)
+static void call_add_query(struct query_call *call, const pmix_query_t *query)
+{
+    for (char **key = query->keys; key && *key; key++) {
+        if (question_key_is_known(*key)) {
+            call_add_question(call, query, *key);
+        } else {
+            char *what = xasprintf("PMIx_Query_info of '%s'", *key);
+
+            decline(what);
+            free(what);
+            call->is_partial = true;
+        }
+    }
+}
+
+/* ASKER may be the server itself, so a query must name its subject. */
+static pmix_status_t upcall_query(pmix_proc_t *asker, pmix_query_t *queries,
+                                  size_t count, pmix_info_cbfunc_t callback,
+                                  void *arg)
 {
     struct query_call *call = xcalloc(1, sizeof(*call));
-    int rc = 0;
 
-    call->questions = xcalloc(count, sizeof(struct question));
-    call->callback = callback;
-    call->arg = arg;
+    *call = (struct query_call){.callback = callback, .arg = arg};
     for (size_t i = 0; i < count; i++)
-        rc |= call_add_query(call, &queries[i]);
-    if (rc < 0 || call->count == 0) {
-        call_destroy(call);
-        return PMIX_ERR_NOT_SUPPORTED;
-    }
-    mailbox_post(server_get()->mailbox, query_cb, call);
+        call_add_query(call, &queries[i]);
+    server_post(query_cb, call);
     return PMIX_SUCCESS;
+}
+
+void upcalls_add_query(pmix_server_module_t *table)
+{
+    table->query = upcall_query;
 }

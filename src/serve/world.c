@@ -5,30 +5,57 @@
 
 #include "base/timer.h"
 
-struct world *world_create(const char *name, const char *tag,
-                           const struct plan *plan, struct place *const *places,
-                           int slot, const struct world_ops *ops, void *arg)
+/* Open MPI 5 takes what follows the '@' for a job's number in its family. */
+static void name_compose(char name[WORLD_NAME_SIZE], const char *stem,
+                         int number)
 {
+    snprintf(name, WORLD_NAME_SIZE, "%.*s@%u", WORLD_STEM_SIZE - 1, stem,
+             (unsigned)number + 1);
+}
+
+struct world *world_create(const struct world_config *config,
+                           const struct world_ops *ops, void *arg)
+{
+    const struct plan *plan = config->plan;
     struct world *world = xcalloc(1, sizeof(*world));
 
-    snprintf(world->name, sizeof(world->name), "%s", name);
-    snprintf(world->tag, sizeof(world->tag), "%s", tag);
-    world->plan = plan;
-    world->places = places;
-    world->slot = slot;
-    world->clients = xcalloc((size_t)plan->rank_count, sizeof(struct client));
+    *world = (struct world){
+        .plan = plan,
+        .places = config->places,
+        .apps = config->apps,
+        .spawn = config->spawn,
+        .slot = config->slot,
+        .clients = xcalloc((size_t)plan->rank_count, sizeof(struct client)),
+        .tasks = xcalloc((size_t)plan->slots[config->slot].rank_count,
+                         sizeof(struct task)),
+        .ops = ops,
+        .arg = arg,
+    };
+    name_compose(world->name, config->name_stem, plan->world);
+    snprintf(world->tag, sizeof(world->tag), "%s-%d", config->tag_stem,
+             plan->world);
     TAILQ_INIT(&world->waits);
-    world->ops = ops;
-    world->arg = arg;
     return world;
 }
 
 void world_destroy(struct world *world)
 {
     if (world) {
+        free(world->tasks);
         free(world->clients);
         free(world);
     }
+}
+
+void world_name_kin(const struct world *kin, int number,
+                    char name[WORLD_NAME_SIZE])
+{
+    name_compose(name, kin->name, number);
+}
+
+struct task *world_task_of(const struct world *world, int rank)
+{
+    return &world->tasks[world->plan->ranks[rank].local_rank];
 }
 
 bool world_serves(const struct world *world, int rank)
@@ -41,11 +68,6 @@ void world_set_state(struct world *world, int rank, enum client_state state)
     world->clients[rank].state = state;
     world->clients[rank].rounds += state == CLIENT_FINALIZED;
     world->ops->changed(rank, world->arg);
-}
-
-void world_note_exit(struct world *world, int rank)
-{
-    world->clients[rank].has_exited = true;
 }
 
 static bool wait_includes(const struct wait *wait, int rank)

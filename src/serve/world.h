@@ -7,11 +7,12 @@
 
 #include <stdbool.h>
 #include <sys/queue.h>
+#include <sys/types.h>
 
 #include "plan/place.h"
 #include "plan/plan.h"
 
-enum { WORLD_NAME_SIZE = 40 };
+enum { WORLD_STEM_SIZE = 37, WORLD_NAME_SIZE = WORLD_STEM_SIZE + 12 };
 
 enum client_state {
     CLIENT_ABSENT, /* it has not connected */
@@ -24,6 +25,17 @@ struct client {
     int rounds; /* times that it has finalized; a script may run two programs */
     bool has_fenced;
     bool has_exited;
+    bool has_errands; /* it has used the registry */
+    bool is_casualty; /* it has died, wherever it ran, and the job goes on */
+};
+
+/* Of a rank of this slot. */
+struct task {
+    const char *program; /* borrowed */
+    pid_t pid;           /* 0 until it starts */
+    bool is_reaped;
+    int wait_status;
+    bool is_dismissed; /* a rank has asked for its end */
 };
 
 /* Ranks that are waiting in a fence, as far as a server can tell. */
@@ -43,31 +55,51 @@ struct world_ops {
     void (*misbehaved)(int rank, const char *how, void *arg);
 };
 
-/* Read-only but for the functions below. */
+/* All of it is borrowed. */
+struct world_config {
+    const char *name_stem;
+    const char *tag_stem;
+    const struct plan *plan;
+    struct place *const *places;
+    const struct apps *apps;
+    const struct spawn *spawn;
+    int slot;
+};
+
+/* Read-only outside src/serve, but for the tasks. */
 struct world {
     char name[WORLD_NAME_SIZE]; /* unguessable; see docs/security.md */
     char tag[WORLD_NAME_SIZE];  /* unique, but may appear in file names */
     const struct plan *plan;
-    struct place *const *places; /* by rank; of those started or served here */
+    struct place *const
+        *places; /* by rank; at least those started or served here */
+    const struct apps *apps;   /* NULL if each slot has its own one */
+    const struct spawn *spawn; /* NULL for the first world */
     int slot;
     bool has_pmix_client;
     struct client *clients;   /* by rank */
+    struct task *tasks;       /* by rank within the slot */
     TAILQ_HEAD(, wait) waits; /* oldest first */
     const struct world_ops *ops;
     void *arg;
+    TAILQ_ENTRY(world) entry; /* in the hub */
 };
 
-/* Borrows PLAN and PLACES. */
-struct world *world_create(const char *name, const char *tag,
-                           const struct plan *plan, struct place *const *places,
-                           int slot, const struct world_ops *ops, void *arg);
+struct world *world_create(const struct world_config *config,
+                           const struct world_ops *ops, void *arg);
 void world_destroy(struct world *world);
+
+/* The name of world NUMBER in the job of KIN, whether or not it still runs. */
+void world_name_kin(const struct world *kin, int number,
+                    char name[WORLD_NAME_SIZE]);
 
 /* Is the PMIx server of RANK in this slot? */
 bool world_serves(const struct world *world, int rank);
 
+/* That of RANK, which must be this slot's. */
+struct task *world_task_of(const struct world *world, int rank);
+
 void world_set_state(struct world *world, int rank, enum client_state state);
-void world_note_exit(struct world *world, int rank);
 
 /* WAIT, with its members and only_rank set, is borrowed in between. */
 void world_begin_wait(struct world *world, struct wait *wait);

@@ -38,6 +38,41 @@ test_the_mpich_family_is_given_the_topology() {
     expect_lines 2 "^$(getconf _NPROCESSORS_ONLN)$" out
 }
 
+test_names_are_served_to_all_slots() {
+    speak 0 3 '((PMI_RANK != 2)) || for _ in 1 2; do ask "cmd=publish_name service=s port=p$#"; done
+        ask cmd=barrier_in >/dev/null; ask "cmd=lookup_name service=s"; ask cmd=barrier_in >/dev/null
+        ((PMI_RANK != 2)) || { ask "cmd=unpublish_name service=s"; ask "cmd=lookup_name service=s"; }'
+    expect_sorted out 'cmd=publish_result rc='{'0 info=ok','1 msg=key_already_present'} \
+        'cmd=lookup_result port=p0 rc=0 info=ok'{,,} 'cmd=unpublish_result rc=0 info=ok' \
+        'cmd=lookup_result rc=1 msg=service_not_found'
+}
+
+test_a_group_barrier_waits_for_its_members_and_brings_their_puts() {
+    speak 0 5 'ask "cmd=put kvsname=k key=k$PMI_RANK value=v$PMI_RANK" >/dev/null
+        if ((PMI_RANK % 4 == 0)); then
+            ask "cmd=barrier_in group=0,4:12"; ask "cmd=get kvsname=k key=k$((4 - PMI_RANK))"
+        fi
+        ask "cmd=barrier_in group=NODE:3" >/dev/null; ask "cmd=barrier_in group=WORLD:0" >/dev/null
+        ((PMI_RANK != 2)) || ask "cmd=get kvsname=k key=k4"'
+    expect_sorted out 'cmd=barrier_out tag=12 rc=0'{,} 'cmd=get_result rc=0 msg=success value=v'{0,4,4}
+    speak 125 2 'ask "cmd=barrier_in group=1,9:0"'
+    expect_message 'a group that is malformed'
+}
+
+test_a_spawned_world_gets_its_arguments_and_presets() {
+    cat >child <<'END'
+#!/bin/bash
+ask() { echo "$1" >&"$PMI_FD"; read -r reply <&"$PMI_FD"; echo "${reply##*=}"; }
+echo "$PMI_RANK/$PMI_SIZE $PMI_SPAWNED $(ask cmd=get_appnum) $1 $(ask "cmd=get kvsname=k key=gift")"
+END
+    chmod +x child
+    speak 0 1 'ask mcmd=spawn nprocs=1 execname=./child totspawns=2 spawnssofar=1 "arg1=a b" argcnt=1 \
+        preput_num=1 preput_key_0=gift preput_val_0=given endcmd \
+        mcmd=spawn nprocs=2 execname=child totspawns=2 spawnssofar=2 arg1=c argcnt=1 \
+        info_num=1 info_key_0=path info_val_0=. endcmd'
+    expect_sorted out 'cmd=spawn_result rc=0' '0/3 1 0 a b given' {1,2}'/3 1 1 c given'
+}
+
 test_what_is_not_served_is_answered() {
     speak 0 1 'ask "cmd=get kvsname=k key=absent"
         ask "cmd=put kvsname=k key=k value=$(printf %01025d 0)"

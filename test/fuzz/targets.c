@@ -12,7 +12,7 @@
 #include "base/limits.h"
 #include "batch/chirp.h"
 #include "batch/classad.h"
-#include "exchange/fetch.h"
+#include "exchange/registry.h"
 #include "job/briefing.h"
 #include "job/census.h"
 #include "job/protocol.h"
@@ -160,17 +160,12 @@ static bool run_record(const struct buf *input)
 struct rig {
     struct event_base *loop;
     struct mesh *mesh;
-    struct fences *fences;
+    struct hub *hub;
     struct fetches *fetches;
+    struct registry *registry;
     struct inventory inventory;
     struct plan *plan;
 };
-
-static int serve_cb(struct fetch_ticket ticket, struct reader *question,
-                    void *arg)
-{
-    return 0;
-}
 
 static void lost_cb(int slot, const char *reason, void *arg)
 {
@@ -186,22 +181,26 @@ static void rig_open(struct rig *rig)
     rig->mesh = mesh_create(rig->loop, &(struct mesh_config){.slot_count = 1},
                             &ops, NULL, &error);
     mesh_seal(rig->mesh);
-    rig->fences = fences_create(rig->loop, rig->mesh);
-    rig->fetches = fetches_create(rig->mesh, serve_cb, NULL);
+    rig->fetches = fetches_create(rig->mesh);
+    rig->registry = registry_create(rig->loop, rig->fetches);
+    rig->hub = hub_create(
+        &(struct hub_config){rig->loop, rig->mesh, rig->fetches, 0, true});
     rig->inventory = (struct inventory){.host = xstrdup("n1"),
                                         .host_cpus = 2,
                                         .cpus = 2,
                                         .cpus_are_granted = true,
                                         .command = xstrdup("app"),
-                                        .directory = xstrdup("/")};
+                                        .directory = xstrdup("/"),
+                                        .sandbox = xstrdup("/")};
     rig->plan =
         plan_create(&(struct plan_request){0}, &rig->inventory, 1, &error);
 }
 
 static void rig_close(struct rig *rig)
 {
-    fences_destroy(rig->fences);
-    fetches_destroy(rig->fetches, 0);
+    hub_destroy(rig->hub);
+    registry_destroy(rig->registry);
+    fetches_destroy(rig->fetches);
     plan_destroy(rig->plan);
     inventory_release(&rig->inventory);
     mesh_destroy(rig->mesh);
@@ -243,13 +242,19 @@ static void sample_mesh(struct buf *input)
 static void body_decode(const struct rig *rig, const struct message *message)
 {
     struct reader reader = message_reader(message);
-    struct briefing *briefing = briefing_unpack(&reader, &rig->inventory, 0, 1);
+    struct briefing *briefing =
+        briefing_unpack(&reader, &rig->inventory, NULL, 0, 1);
+    struct inventory inventory = rig->inventory;
+    const struct briefing first = {
+        .inventories = &inventory, .slot_count = 1, .plan = rig->plan};
     struct census *census = census_create(rig->plan);
     struct tree *tree = tree_create(3);
     struct kvs *kvs = kvs_create();
 
     assert(!briefing || briefing->plan->slots[0].rank_count > 0);
     briefing_destroy(briefing);
+    reader = message_reader(message);
+    briefing_destroy(briefing_unpack_spawned(&first, 0, &reader));
     reader = message_reader(message);
     assert(fault_unpack(&reader).error.status <= UCHAR_MAX);
     reader = message_reader(message);
@@ -299,7 +304,9 @@ static void sample_pmi(struct buf *input)
         input,
         "cmd=init pmi_version=1 pmi_subversion=1\ncmd=get_maxes\ncmd=put "
         "kvsname=k key=a value=b c\ncmd=get kvsname=k key=a\n"
-        "cmd=barrier_in\nmcmd=spawn\ntotspawns=1\nspawnssofar=1\nendcmd\ncmd="
+        "cmd=barrier_in\ncmd=barrier_in "
+        "group=0,1:7\nmcmd=spawn\nexecname=a\nnprocs=1\narg1=b\ntotspawns="
+        "1\nspawnssofar=1\nendcmd\ncmd="
         "publish_name service=s port=p\n"
         "cmd=finalize\ncmd=abort exitcode=3 message=so long\n");
 }
@@ -329,14 +336,18 @@ static bool run_pmi(const struct buf *input)
     int fds[2];
 
     rig_open(&rig);
-    struct world *world =
-        world_create("name", "tag", rig.plan, NULL, 0, &ops, &accepted);
-    struct pmi *pmi = pmi_create(rig.loop, rig.fences, world);
+    struct world *world = world_create(
+        &(struct world_config){
+            .name_stem = "name", .tag_stem = "tag", .plan = rig.plan},
+        &ops, &accepted);
+    struct pmi *pmi = pmi_create(rig.hub, world);
+    hub_add_world(rig.hub, world);
     for (int rank = 0; rank < 2; rank++) {
         fds[rank] = pmi_connect(pmi, rank, &error);
         socket_fill(fds[rank], input);
         pmi_catch_up(pmi, rank);
     }
+    hub_remove_world(rig.hub, world);
     pmi_destroy(pmi);
     assert(TAILQ_EMPTY(&world->waits));
     world_destroy(world);
@@ -414,8 +425,8 @@ static bool run_options(const struct buf *input)
 
     const struct config *config = &options.config;
     bool accepted = config->refusal.status == 0;
-    assert(accepted ? config->argv[0] || config->settings.dry_run ||
-                          config->settings.check
+    assert(accepted ? config->apps.items[0].argv.count > 0 ||
+                          config->settings.dry_run || config->settings.check
                     : config->refusal.text[0] != '\0');
     assert(config->slot.index == 0 || config->slot.index < config->slot.count);
     assert(config->settings.plan.share.ranks <= RANKS_MAX);

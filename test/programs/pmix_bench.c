@@ -91,13 +91,13 @@ int main(int argc, char **argv)
     size_t rounds = strtoul(argv[1], NULL, 10);
     size_t bytes = strtoul(argv[2], NULL, 10);
     double *times = calloc(rounds, sizeof(double));
-    pmix_value_t value = {.type = PMIX_BYTE_OBJECT,
-                          .data.bo = {malloc(bytes + 1), bytes}};
+    char *data = malloc(bytes + 1);
+    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {data, bytes}};
 
     check(PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS, "init");
     unsigned seed = self.rank;
     for (size_t i = 0; i < bytes; i++)
-        value.data.bo.bytes[i] = (char)(rand_r(&seed) >> 8);
+        data[i] = (char)(rand_r(&seed) >> 8);
     if (bytes > 0)
         check(PMIx_Fence(NULL, 0, NULL, 0) == PMIX_SUCCESS, "fence");
     for (size_t i = 0; i < rounds; i++)
@@ -111,7 +111,7 @@ int main(int argc, char **argv)
         printf("%.0f %ld\n", times[rounds / 2],
                parent_status("VmHWM:") - parent_status("RssFile:"));
     check(PMIx_Finalize(NULL, 0) == PMIX_SUCCESS, "finalize");
-    free(value.data.bo.bytes);
+    free(data);
     free(times);
     return 0;
 }

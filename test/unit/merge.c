@@ -12,20 +12,19 @@ struct screen {
     struct buf text;
 };
 
-static void emit_cb(int stream, struct buf *bytes, size_t credit, void *arg)
+static void emit_cb(int64_t stream, struct buf *bytes, size_t credit, void *arg)
 {
     struct screen *screen = arg;
 
     buf_append(&screen->text, bytes->data, bytes->length);
-    merge_written(screen->merge, stream);
+    merge_written(screen->merge, stream, credit);
 }
 
 static void screen_open(struct screen *screen, bool label)
 {
     *screen = (struct screen){.loop = event_base_new()};
-    screen->merge =
-        merge_create(screen->loop, &(struct merge_config){3, WINDOW, label},
-                     emit_cb, screen);
+    screen->merge = merge_create(
+        screen->loop, &(struct merge_config){WINDOW, label}, emit_cb, screen);
 }
 
 static void screen_put(const struct screen *screen, int stream,

@@ -98,7 +98,7 @@ static void check_properties(const struct plan *plan, int ranks, int cpus)
         assert_true(abs(slot->rank_count * cpus -
                         ranks * slot->inventory->cpus) < cpus);
         for (int j = 0; j < slot->rank_count; j++)
-            assert_int_equal(plan->ranks[slot->first_rank + j].slot, i);
+            assert_int_equal(plan->ranks[slot->ranks[j]].slot, i);
     }
     for (int i = 0; i < plan->island_count; i++) {
         for (int j = 0; j < i; j++)

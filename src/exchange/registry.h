@@ -1,0 +1,24 @@
+/* The job's published names, at slot 0.  It serves the errands of errand.h.
+ *
+ * A name is found if its range includes the seeker, and the seeker's range its
+ * publisher; of several, the one with the narrowest range, and then the oldest.
+ * It is taken if it stands in the same range already, unless both go at their
+ * first reading: Open MPI's callers queue up at a port in that way. */
+#ifndef PCL_EXCHANGE_REGISTRY_H
+#define PCL_EXCHANGE_REGISTRY_H
+
+#include "exchange/errand.h"
+
+enum { REGISTRY_SIZE_MAX = 64 << 20 };
+
+struct registry;
+
+/* Borrows its arguments. */
+struct registry *registry_create(struct event_base *loop,
+                                 struct fetches *fetches);
+void registry_destroy(struct registry *registry);
+
+/* All ranks of WORLD's APP have exited. */
+void registry_end_app(struct registry *registry, int world, int app);
+
+#endif

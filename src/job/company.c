@@ -1,0 +1,329 @@
+#include "job/company.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/signals.h"
+#include "base/status.h"
+#include "base/timer.h"
+#include "host/topology.h"
+#include "job/crew.h"
+#include "job/protocol.h"
+
+enum standing {
+    STANDING_PREPARING,
+    STANDING_PREPARED,
+    STANDING_RUNNING,
+    STANDING_IDLE
+};
+
+/* One world. */
+struct part {
+    struct briefing *briefing; /* NULL for the first, whose is the stage's */
+    struct crew *crew;         /* NULL if it could not be prepared */
+    int world;
+    enum standing standing;
+    TAILQ_ENTRY(part) entry;
+};
+
+struct company {
+    struct stage stage;
+    struct hub *hub;
+    struct ranks *ranks;
+    struct server *server;    /* NULL until a world has an island here */
+    TAILQ_HEAD(, part) parts; /* oldest first */
+    struct timer *step;
+    bool has_had_guests;
+    bool is_terminating;
+    bool is_killed;
+};
+
+static struct part *company_find(const struct company *company, int world)
+{
+    struct part *part = TAILQ_FIRST(&company->parts);
+
+    while (part && part->world != world)
+        part = TAILQ_NEXT(part, entry);
+    return part;
+}
+
+/* NULL if it has been retired, or never came to be. */
+static struct crew *company_read_crew(const struct company *company,
+                                      struct reader *reader)
+{
+    const struct part *part =
+        company_find(company, reader_int(reader, 0, INT32_MAX));
+
+    return part && !reader->failed ? part->crew : NULL;
+}
+
+/* ERROR is NULL for success. */
+static void company_send_prepared(const struct company *company,
+                                  struct part *part, const struct error *error)
+{
+    struct message *message =
+        message_create(CHANNEL_JOB, JOB_PREPARED, LANE_URGENT);
+    struct fault fault =
+        error ? fault_of_slot(company->stage.slot, error) : (struct fault){0};
+
+    fault.world = part->world;
+    fault_pack(&fault, &message->body);
+    mesh_send(company->stage.mesh, 0, message);
+    part->standing = STANDING_PREPARED;
+}
+
+static void step_cb(void *arg)
+{
+    const struct company *company = arg;
+    struct part *part = NULL;
+
+    TAILQ_FOREACH (part, &company->parts, entry) {
+        if (part->standing == STANDING_PREPARING && crew_is_ready(part->crew)) {
+            company_send_prepared(company, part, NULL);
+        } else if (part->standing == STANDING_RUNNING && !company->is_killed &&
+                   crew_is_idle(part->crew, company->is_terminating)) {
+            protocol_send_int(company->stage.mesh, 0, JOB_IDLE, part->world);
+            part->standing = STANDING_IDLE;
+        }
+    }
+    company->stage.progressed(company->stage.arg);
+}
+
+static void crew_progressed_cb(void *arg)
+{
+    const struct company *company = arg;
+
+    timer_ensure(company->step, 0);
+}
+
+/* For CREW, which is new and needs one.  It learns of the older worlds too. */
+static int company_start_server(struct company *company,
+                                const struct crew *crew, struct error *error)
+{
+    struct server_config config = {
+        .hub = company->hub,
+        .topology = survey_yield_topology(company->stage.survey, error),
+        .key_scope = company->stage.briefing->settings.rank_keys,
+    };
+    const struct part *part = NULL;
+
+    if (!config.topology)
+        return -1;
+    crew_furnish_server(crew, &config);
+    company->server = server_create(&config, error);
+    TAILQ_FOREACH (part, &company->parts, entry) {
+        if (!company->server ||
+            (part->crew && part->crew != crew &&
+             crew_meet_server(part->crew, company->server, error) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+static int company_prepare(struct company *company, struct part *part,
+                           struct error *error)
+{
+    const struct briefing *briefing =
+        part->briefing ? part->briefing : company->stage.briefing;
+    int index = company->stage.slot->index;
+    const struct plan_island *served = plan_served_by(briefing->plan, index);
+
+    company->has_had_guests |=
+        served && served->rank_count > briefing->plan->slots[index].rank_count;
+    part->crew = crew_create(&(struct crew_config){&company->stage, briefing,
+                                                   company->hub, company->ranks,
+                                                   crew_progressed_cb, company},
+                             error);
+    if (!part->crew ||
+        (served && !company->server &&
+         company_start_server(company, part->crew, error) < 0) ||
+        (company->server &&
+         crew_meet_server(part->crew, company->server, error) < 0))
+        return -1;
+    return crew_open(part->crew, error);
+}
+
+/* Takes BRIEFING, which is NULL for the first world. */
+static struct part *company_add(struct company *company,
+                                struct briefing *briefing)
+{
+    struct part *part = xcalloc(1, sizeof(*part));
+
+    part->briefing = briefing;
+    part->world = briefing ? briefing->plan->world : 0;
+    part->standing = briefing ? STANDING_PREPARING : STANDING_PREPARED;
+    TAILQ_INSERT_TAIL(&company->parts, part, entry);
+    return part;
+}
+
+static void company_remove(struct company *company, struct part *part)
+{
+    TAILQ_REMOVE(&company->parts, part, entry);
+    crew_destroy(part->crew);
+    briefing_destroy(part->briefing);
+    free(part);
+}
+
+static int company_on_world(struct company *company, struct reader *reader)
+{
+    struct briefing *briefing = briefing_unpack_spawned(
+        company->stage.briefing, company->stage.slot->index, reader);
+    struct error error;
+
+    if (!briefing)
+        return -1;
+    struct part *part = company_add(company, briefing);
+    if (company_prepare(company, part, &error) < 0)
+        company_send_prepared(company, part, &error);
+    timer_ensure(company->step, 0);
+    return 0;
+}
+
+static void company_start(const struct company *company, struct part *part)
+{
+    struct error error;
+
+    if (!part || !part->crew || part->standing != STANDING_PREPARED)
+        return;
+    part->standing = STANDING_RUNNING;
+    if (crew_start(part->crew, &error) < 0) {
+        struct fault fault = fault_of_slot(company->stage.slot, &error);
+
+        protocol_send_fault(company->stage.mesh, &fault);
+    }
+    timer_ensure(company->step, 0);
+}
+
+static void company_retire(struct company *company, struct part *part)
+{
+    if (part && part->standing != STANDING_RUNNING)
+        company_remove(company, part);
+}
+
+static void company_signal(struct company *company, int signo)
+{
+    company->is_terminating |= signals_is_terminating(signo);
+    ranks_signal(company->ranks, signo);
+}
+
+int company_receive(struct company *company, const struct message *message)
+{
+    struct reader reader = message_reader(message);
+    struct crew *crew = NULL;
+
+    if (company->is_killed)
+        return 0;
+    if (message->kind == JOB_WORLD)
+        return company_on_world(company, &reader);
+    if (message->kind == JOB_START)
+        company_start(company,
+                      company_find(company, reader_int(&reader, 0, INT32_MAX)));
+    else if (message->kind == JOB_RETIRE)
+        company_retire(
+            company, company_find(company, reader_int(&reader, 1, INT32_MAX)));
+    else if (message->kind == JOB_SIGNAL)
+        company_signal(company, reader_int(&reader, 0, NSIG - 1));
+    else if ((crew = company_read_crew(company, &reader)))
+        crew_obey(crew, (enum job_kind)message->kind, &reader);
+    return reader.failed ? -1 : 0;
+}
+
+static int island_message_cb(struct message *message, void *arg)
+{
+    struct reader reader = message_reader(message);
+    const struct crew *crew = company_read_crew(arg, &reader);
+
+    if (crew)
+        return crew_receive(crew, message, &reader);
+    return reader.failed ? -1 : 0;
+}
+
+static int event_message_cb(struct message *message, void *arg)
+{
+    const struct company *company = arg;
+
+    return server_receive_event(company->server, company->stage.mesh, message);
+}
+
+struct company *company_create(const struct stage *stage, struct error *error)
+{
+    const struct settings *settings = &stage->briefing->settings;
+    struct company *company = xcalloc(1, sizeof(*company));
+
+    company->stage = *stage;
+    company->hub = hub_create(&(struct hub_config){
+        stage->loop, stage->mesh, stage->fetches,
+        settings->local_output ? stage->slot->index : 0, settings->verbose});
+    company->ranks = ranks_create(stage->keeper);
+    company->step = timer_new(stage->loop, step_cb, company);
+    TAILQ_INIT(&company->parts);
+    mesh_subscribe(stage->mesh, CHANNEL_ISLAND, island_message_cb, company);
+    mesh_subscribe(stage->mesh, CHANNEL_EVENT, event_message_cb, company);
+    if (company_prepare(company, company_add(company, NULL), error) < 0) {
+        company_destroy(company);
+        return NULL;
+    }
+    return company;
+}
+
+void company_destroy(struct company *company)
+{
+    if (!company)
+        return;
+    mesh_subscribe(company->stage.mesh, CHANNEL_ISLAND, NULL, NULL);
+    mesh_subscribe(company->stage.mesh, CHANNEL_EVENT, NULL, NULL);
+    server_close(company->server);
+    for (struct part *next = TAILQ_FIRST(&company->parts); next;) {
+        struct part *part = next;
+
+        next = TAILQ_NEXT(part, entry);
+        company_remove(company, part);
+    }
+    ranks_destroy(company->ranks);
+    hub_destroy(company->hub);
+    timer_destroy(company->step);
+    free(company);
+}
+
+bool company_is_ready(const struct company *company)
+{
+    return crew_is_ready(TAILQ_FIRST(&company->parts)->crew);
+}
+
+void company_pack_ready(const struct company *company, struct buf *out)
+{
+    crew_pack_ready(TAILQ_FIRST(&company->parts)->crew, out);
+}
+
+void company_reap(struct company *company)
+{
+    ranks_reap(company->ranks);
+    timer_ensure(company->step, 0);
+}
+
+bool company_has_had_guests(const struct company *company)
+{
+    return company->has_had_guests;
+}
+
+static void company_each_crew(const struct company *company,
+                              void (*visit)(struct crew *crew))
+{
+    const struct part *part = NULL;
+
+    TAILQ_FOREACH (part, &company->parts, entry) {
+        if (part->crew)
+            visit(part->crew);
+    }
+}
+
+bool company_kill(struct company *company)
+{
+    if (!company->is_killed) {
+        company_each_crew(company, crew_give_up);
+        ranks_reap(company->ranks);
+        company_each_crew(company, crew_expect_kill);
+    }
+    company->is_killed = true;
+    return ranks_kill(company->ranks);
+}

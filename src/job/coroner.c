@@ -1,0 +1,220 @@
+#include "job/coroner.h"
+
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#include "base/status.h"
+#include "job/protocol.h"
+#include "job/watch.h"
+#include "ranks/wrapped.h"
+
+struct coroner {
+    struct coroner_config config;
+    const struct plan *plan;
+    struct watch *watch;      /* from the start until the ranks are killed */
+    struct fault desertion;   /* the last that we reported */
+    struct wrapped **wrapped; /* by rank within the slot */
+    int *unfinished; /* by app: this slot's ranks that have yet to exit */
+    bool is_killed;
+};
+
+static void coroner_report(struct coroner *coroner, int rank,
+                           struct fault *fault)
+{
+    bool is_casualty =
+        fault->is_dismissed ||
+        (coroner->config.keep_going && fault->kind == FAULT_UNFINALIZED);
+
+    /* Every rank that exits 0 may be a deserter; one of a kind is enough. */
+    if (fault->kind < FAULT_SUSPECT && !is_casualty) {
+        if (fault->kind == coroner->desertion.kind &&
+            fault->rounds == coroner->desertion.rounds)
+            return;
+        coroner->desertion = *fault;
+    }
+    fault->world = coroner->plan->world;
+    fault->rank = rank;
+    protocol_send_fault(coroner->config.hub->config.mesh, fault);
+}
+
+/* If the script soon exits with the program's status, that counts instead. */
+static void judge_wrapped_cb(int rank, int rounds, void *arg)
+{
+    struct coroner *coroner = arg;
+    const struct client *client = &coroner->config.world->clients[rank];
+
+    if (client->state != CLIENT_ACTIVE || client->rounds != rounds ||
+        client->has_exited || coroner->is_killed)
+        return;
+    char *who = plan_name_rank(coroner->plan, rank);
+    struct fault fault = {.kind = FAULT_UNFINALIZED,
+                          .is_exit = true,
+                          .state = CLIENT_ACTIVE,
+                          .rounds = rounds};
+    island_note_exit(coroner->config.island, rank);
+    error_set_status(&fault.error, STATUS_DESERTED,
+                     "the MPI program in the script of %s crashed, or exited "
+                     "without calling MPI_Finalize",
+                     who);
+    coroner_report(coroner, rank, &fault);
+    free(who);
+}
+
+static void wrapped_ended_cb(int rank, void *arg)
+{
+    struct coroner *coroner = arg;
+    int rounds = coroner->config.world->clients[rank].rounds;
+
+    pmi_catch_up(coroner->config.pmi, rank);
+    island_catch_up(coroner->config.island, rank, judge_wrapped_cb, rounds,
+                    coroner);
+}
+
+static void coroner_follow_client(struct coroner *coroner, int rank)
+{
+    const struct world *world = coroner->config.world;
+    const struct task *task = world_task_of(world, rank);
+    struct wrapped **wrapped =
+        &coroner->wrapped[coroner->plan->ranks[rank].local_rank];
+
+    wrapped_destroy(*wrapped);
+    *wrapped = NULL;
+    if (world->clients[rank].state == CLIENT_ACTIVE)
+        *wrapped = wrapped_create(coroner->config.hub->config.loop, rank,
+                                  task->is_reaped ? 0 : task->pid,
+                                  wrapped_ended_cb, coroner);
+}
+
+void coroner_note_change(struct coroner *coroner, int rank)
+{
+    if (coroner->plan->ranks[rank].slot == coroner->config.world->slot)
+        coroner_follow_client(coroner, rank);
+    if (coroner->watch)
+        watch_note_change(coroner->watch);
+}
+
+void coroner_note_abort(struct coroner *coroner, int rank, int code,
+                        const char *text)
+{
+    char *who = plan_name_rank(coroner->plan, rank);
+    struct fault fault = fault_of_abort(who, code, text);
+
+    coroner_report(coroner, rank, &fault);
+    free(who);
+}
+
+void coroner_note_misbehaviour(struct coroner *coroner, int rank,
+                               const char *how)
+{
+    char *who = plan_name_rank(coroner->plan, rank);
+    struct fault fault = {.kind = FAULT_CAUSE};
+
+    error_set(&fault.error, "%s %s", who, how);
+    coroner_report(coroner, rank, &fault);
+    free(who);
+}
+
+void coroner_note_deserter(const struct coroner *coroner, int rounds)
+{
+    if (coroner->watch)
+        watch_note_deserter(coroner->watch, rounds);
+}
+
+static void judge_exit_cb(int rank, int wait_status, void *arg)
+{
+    struct coroner *coroner = arg;
+    char *who = plan_name_rank(coroner->plan, rank);
+    struct fault fault =
+        fault_of_exit(who, wait_status, &coroner->config.world->clients[rank]);
+
+    fault.is_dismissed =
+        world_task_of(coroner->config.world, rank)->is_dismissed;
+    if (fault.kind == FAULT_ABSENT && fault.rounds == 0 && coroner->watch)
+        watch_note_absent(
+            coroner->watch, rank,
+            repertory_command_of(coroner->config.repertory, rank));
+    coroner_report(coroner, rank, &fault);
+    free(who);
+}
+
+/* Where a world has one program, its IDLE says as much. */
+static void coroner_count_exit(const struct coroner *coroner, int app)
+{
+    if (--coroner->unfinished[app] > 0 || coroner->plan->app_count == 1)
+        return;
+    struct message *message =
+        message_create(CHANNEL_JOB, JOB_VACATED, LANE_URGENT);
+
+    buf_pack_int(&message->body, coroner->plan->world);
+    buf_pack_int(&message->body, app);
+    mesh_send(coroner->config.hub->config.mesh, 0, message);
+}
+
+void coroner_exited_cb(int rank, int wait_status, void *arg)
+{
+    struct coroner *coroner = arg;
+    const struct coroner_config *config = &coroner->config;
+    struct task *task = world_task_of(config->world, rank);
+
+    task->is_reaped = true;
+    task->wait_status = wait_status;
+    pmi_catch_up(config->pmi, rank);
+    island_note_exit(config->island, rank);
+    coroner_count_exit(coroner, coroner->plan->ranks[rank].app);
+    /* One that was dying already keeps its own status, and may be the cause. */
+    if (coroner->is_killed && WIFSIGNALED(wait_status) &&
+        WTERMSIG(wait_status) == SIGKILL)
+        return;
+    /* News of a crash must be ahead of its victims', so it waits for no one,
+     * unless there are to be none. */
+    if (WIFSIGNALED(wait_status) && !world_serves(config->world, rank) &&
+        !config->keep_going && !task->is_dismissed)
+        judge_exit_cb(rank, wait_status, coroner);
+    else
+        island_catch_up(config->island, rank, judge_exit_cb, wait_status,
+                        coroner);
+}
+
+void coroner_start(struct coroner *coroner)
+{
+    const struct hub_config *hub = &coroner->config.hub->config;
+
+    coroner->watch = watch_create(hub->loop, hub->mesh, coroner->config.world);
+}
+
+void coroner_expect_kill(struct coroner *coroner)
+{
+    coroner->is_killed = true;
+    watch_destroy(coroner->watch);
+    coroner->watch = NULL;
+}
+
+struct coroner *coroner_create(const struct coroner_config *config)
+{
+    const struct plan *plan = config->world->plan;
+    const struct plan_slot *slot = &plan->slots[config->world->slot];
+    struct coroner *coroner = xcalloc(1, sizeof(*coroner));
+
+    coroner->config = *config;
+    coroner->plan = plan;
+    coroner->wrapped =
+        xcalloc((size_t)slot->rank_count, sizeof(struct wrapped *));
+    coroner->unfinished = xcalloc((size_t)plan->app_count, sizeof(int));
+    for (int i = 0; i < slot->rank_count; i++)
+        coroner->unfinished[plan->ranks[slot->ranks[i]].app]++;
+    return coroner;
+}
+
+void coroner_destroy(struct coroner *coroner)
+{
+    if (!coroner)
+        return;
+    island_give_up(coroner->config.island);
+    for (int i = 0;
+         i < coroner->plan->slots[coroner->config.world->slot].rank_count; i++)
+        wrapped_destroy(coroner->wrapped[i]);
+    watch_destroy(coroner->watch);
+    free(coroner->unfinished);
+    free(coroner->wrapped);
+    free(coroner);
+}

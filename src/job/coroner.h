@@ -1,0 +1,44 @@
+/* Follows one world's ranks in this slot to their ends, judges how they ended,
+ * and reports their faults to the lead. */
+#ifndef PCL_JOB_CORONER_H
+#define PCL_JOB_CORONER_H
+
+#include "job/island.h"
+#include "job/repertory.h"
+#include "serve/pmi.h"
+
+struct coroner;
+
+/* All of it is borrowed, and must outlive the coroner. */
+struct coroner_config {
+    struct hub *hub;
+    struct world *world;
+    struct island *island;
+    struct pmi *pmi;                   /* NULL in a slot that only serves */
+    const struct repertory *repertory; /* likewise */
+    bool keep_going;
+};
+
+struct coroner *coroner_create(const struct coroner_config *config);
+void coroner_destroy(struct coroner *coroner);
+
+/* The ranks are about to start. */
+void coroner_start(struct coroner *coroner);
+
+/* As the world's operations say. */
+void coroner_note_change(struct coroner *coroner, int rank);
+void coroner_note_abort(struct coroner *coroner, int rank, int code,
+                        const char *text);
+void coroner_note_misbehaviour(struct coroner *coroner, int rank,
+                               const char *how);
+
+/* Somewhere in the world a rank has gone, having finalized ROUNDS times. */
+void coroner_note_deserter(const struct coroner *coroner, int rounds);
+
+/* For ranks_start(), with the coroner. */
+void coroner_exited_cb(int rank, int wait_status, void *arg);
+
+/* From now on SIGKILL is ours, and no fault. */
+void coroner_expect_kill(struct coroner *coroner);
+
+#endif

@@ -1,0 +1,298 @@
+#include "job/ledger.h"
+
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#include "job/roll.h"
+
+struct account {
+    const struct placement *placement;
+    struct plan *own_plan; /* NULL for the first world, as is the next */
+    struct placement *own_placement;
+    struct roll *roll; /* of the slots that have yet to be IDLE */
+    int *unfinished;   /* by app: ranks that have yet to exit */
+    struct verdict verdict;
+    int fewest_rounds; /* of the ranks that have gone */
+    bool is_awaited;
+    TAILQ_ENTRY(account) entry;
+};
+
+struct ledger {
+    struct mesh *mesh;
+    struct report *report;
+    struct registry *registry;
+    bool keep_going;
+    bool is_terminating;
+    TAILQ_HEAD(, account) accounts; /* the first world's stays to the end */
+    int running_count;
+    struct tenant *tenants;
+};
+
+static struct account *ledger_find(const struct ledger *ledger, int world)
+{
+    struct account *account = TAILQ_FIRST(&ledger->accounts);
+
+    while (account && account->placement->plan->world != world)
+        account = TAILQ_NEXT(account, entry);
+    return account;
+}
+
+static struct account *ledger_open(struct ledger *ledger,
+                                   const struct placement *placement)
+{
+    const struct plan *plan = placement->plan;
+    struct account *account = xcalloc(1, sizeof(*account));
+
+    account->placement = placement;
+    account->fewest_rounds = INT32_MAX;
+    account->roll = roll_create(plan->slot_count);
+    roll_call(account->roll, NULL);
+    account->unfinished = xcalloc((size_t)plan->app_count, sizeof(int));
+    for (int app = 0; app < plan->app_count; app++)
+        account->unfinished[app] = plan->apps[app].rank_count;
+    TAILQ_INSERT_TAIL(&ledger->accounts, account, entry);
+    ledger->running_count++;
+    protocol_send_int(ledger->mesh, MESSAGE_TO_ALL, JOB_START, plan->world);
+    return account;
+}
+
+static void ledger_remove(struct ledger *ledger, struct account *account)
+{
+    TAILQ_REMOVE(&ledger->accounts, account, entry);
+    placement_destroy(account->own_placement);
+    plan_destroy(account->own_plan);
+    roll_destroy(account->roll);
+    free(account->unfinished);
+    free(account);
+}
+
+void ledger_start_first(struct ledger *ledger,
+                        const struct placement *placement)
+{
+    ledger_open(ledger, placement);
+}
+
+void ledger_start_spawned(struct ledger *ledger, struct plan *plan,
+                          struct placement *placement, bool is_awaited)
+{
+    struct account *account = ledger_open(ledger, placement);
+
+    account->own_plan = plan;
+    account->own_placement = placement;
+    account->is_awaited = is_awaited;
+}
+
+static void ledger_note_deserter(const struct ledger *ledger,
+                                 struct account *account,
+                                 const struct fault *fault)
+{
+    verdict_add(&account->verdict, fault);
+    if (fault->rounds >= account->fewest_rounds || ledger->is_terminating)
+        return;
+    struct message *message =
+        message_create(CHANNEL_JOB, JOB_DESERTED, LANE_URGENT);
+
+    account->fewest_rounds = fault->rounds;
+    buf_pack_int(&message->body, fault->world);
+    buf_pack_int(&message->body, fault->rounds);
+    mesh_send(ledger->mesh, MESSAGE_TO_ALL, message);
+}
+
+static void ledger_note_casualty(const struct ledger *ledger,
+                                 struct account *account,
+                                 const struct fault *fault)
+{
+    struct message *message =
+        message_create(CHANNEL_JOB, JOB_DIED, LANE_URGENT);
+
+    buf_pack_int(&message->body, fault->world);
+    buf_pack_int(&message->body, fault->rank);
+    buf_pack_int(&message->body, fault->error.status);
+    buf_pack_int(&message->body, fault->is_dismissed);
+    mesh_send(ledger->mesh, MESSAGE_TO_ALL, message);
+    if (!fault->is_dismissed && fault->kind == FAULT_UNFINALIZED)
+        verdict_add(&account->verdict, fault);
+    else if (!fault->is_dismissed)
+        report_casualty(ledger->report, fault);
+    /* No MPI can start without one that never connected. */
+    if (fault->state == CLIENT_ABSENT) {
+        struct fault absence = {.kind = FAULT_ABSENT, .world = fault->world};
+
+        error_set_status(&absence.error, fault->error.status,
+                         "%s before MPI_Init, which the other ranks cannot "
+                         "finish without it",
+                         fault->error.text);
+        ledger_note_deserter(ledger, account, &absence);
+    }
+}
+
+static bool ledger_forgives(const struct ledger *ledger,
+                            const struct fault *fault)
+{
+    return fault->is_dismissed ||
+           (ledger->keep_going && fault->is_exit &&
+            fault->kind != FAULT_ABSENT && fault->kind != FAULT_LATE);
+}
+
+enum ruling ledger_on_fault(struct ledger *ledger, const struct fault *fault)
+{
+    struct account *account = ledger_find(ledger, fault->world);
+
+    if (account && !ledger->is_terminating && ledger_forgives(ledger, fault)) {
+        ledger_note_casualty(ledger, account, fault);
+        return RULING_GO_ON;
+    }
+    if (fault->kind != FAULT_ABSENT)
+        report_add(ledger->report, fault);
+    if (fault->kind == FAULT_CAUSE)
+        return RULING_STOP;
+    if (fault->kind == FAULT_SUSPECT)
+        return RULING_STOP_SOON;
+    if (account)
+        ledger_note_deserter(ledger, account, fault);
+    return RULING_GO_ON;
+}
+
+static enum ruling ledger_pass_verdict(const struct ledger *ledger,
+                                       const struct account *account)
+{
+    if (account->verdict.blamed.kind != FAULT_CAUSE || ledger->is_terminating)
+        return RULING_GO_ON;
+    report_add(ledger->report, &account->verdict.blamed);
+    return RULING_STOP;
+}
+
+enum ruling ledger_on_needed(struct ledger *ledger, int world)
+{
+    struct account *account = ledger_find(ledger, world);
+
+    if (!account || ledger->is_terminating)
+        return RULING_GO_ON;
+    verdict_blame_deserter(&account->verdict);
+    ledger_pass_verdict(ledger, account);
+    return RULING_STOP;
+}
+
+/* Another world may be connected to one that did not finalize, or never began.
+ */
+static enum ruling ledger_judge_end(const struct ledger *ledger,
+                                    struct account *account)
+{
+    struct verdict *verdict = &account->verdict;
+
+    if (account->is_awaited && verdict->deserter.kind == FAULT_ABSENT &&
+        verdict->deserter.rounds == 0)
+        verdict_blame_deserter(verdict);
+    verdict->has_finalized |= ledger->running_count > 0;
+    verdict_close(verdict);
+    if (ledger->keep_going && verdict->blamed.kind == FAULT_CAUSE &&
+        verdict->deserter.kind == FAULT_UNFINALIZED) {
+        report_casualty(ledger->report, &verdict->blamed);
+        return RULING_GO_ON;
+    }
+    return ledger_pass_verdict(ledger, account);
+}
+
+enum ruling ledger_on_idle(struct ledger *ledger, int world, int slot)
+{
+    struct account *account = ledger_find(ledger, world);
+
+    if (!account || !roll_answer(account->roll, slot))
+        return RULING_GO_ON;
+    ledger->running_count--;
+    for (int app = 0; app < account->placement->plan->app_count; app++)
+        registry_end_app(ledger->registry, world, app);
+
+    enum ruling ruling = ledger_judge_end(ledger, account);
+    if (world > 0) {
+        protocol_send_int(ledger->mesh, MESSAGE_TO_ALL, JOB_RETIRE, world);
+        ledger_remove(ledger, account);
+    }
+    return ruling;
+}
+
+void ledger_on_vacated(const struct ledger *ledger, int world, int app,
+                       int slot)
+{
+    const struct account *account = ledger_find(ledger, world);
+    const struct plan *plan = account ? account->placement->plan : NULL;
+
+    if (!plan || app >= plan->app_count)
+        return;
+    for (int i = 0; i < plan->slots[slot].rank_count; i++)
+        account->unfinished[app] -=
+            plan->ranks[plan->slots[slot].ranks[i]].app == app;
+    if (account->unfinished[app] == 0)
+        registry_end_app(ledger->registry, world, app);
+}
+
+void ledger_note_termination(struct ledger *ledger)
+{
+    ledger->is_terminating = true;
+}
+
+bool ledger_is_idle(const struct ledger *ledger)
+{
+    return ledger->running_count == 0;
+}
+
+int ledger_busy_slot(const struct ledger *ledger)
+{
+    for (int slot = 0; slot < mesh_slot_count(ledger->mesh); slot++) {
+        const struct account *account = NULL;
+
+        TAILQ_FOREACH (account, &ledger->accounts, entry) {
+            if (account->roll->is_awaited[slot])
+                return slot;
+        }
+    }
+    return 0;
+}
+
+const struct plan *ledger_plan_of(const struct ledger *ledger, int world)
+{
+    const struct account *account = ledger_find(ledger, world);
+
+    return account ? account->placement->plan : NULL;
+}
+
+struct tenants ledger_list_tenants(struct ledger *ledger)
+{
+    const struct account *account = NULL;
+    int count = 0;
+
+    ledger->tenants =
+        xrealloc(ledger->tenants, (size_t)ledger->running_count + 1,
+                 sizeof(struct tenant));
+    TAILQ_FOREACH (account, &ledger->accounts, entry)
+        ledger->tenants[count++] =
+            (struct tenant){account->placement, account->roll->is_awaited};
+    return (struct tenants){ledger->tenants, count};
+}
+
+struct ledger *ledger_create(struct mesh *mesh, struct report *report,
+                             struct registry *registry, bool keep_going)
+{
+    struct ledger *ledger = xcalloc(1, sizeof(*ledger));
+
+    *ledger = (struct ledger){.mesh = mesh,
+                              .report = report,
+                              .registry = registry,
+                              .keep_going = keep_going};
+    TAILQ_INIT(&ledger->accounts);
+    return ledger;
+}
+
+void ledger_destroy(struct ledger *ledger)
+{
+    if (!ledger)
+        return;
+    for (struct account *next = TAILQ_FIRST(&ledger->accounts); next;) {
+        struct account *account = next;
+
+        next = TAILQ_NEXT(account, entry);
+        ledger_remove(ledger, account);
+    }
+    free(ledger->tenants);
+    free(ledger);
+}

@@ -1,0 +1,225 @@
+#include "job/spawner.h"
+
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#include "base/limits.h"
+#include "base/status.h"
+#include "base/timer.h"
+#include "job/roll.h"
+
+/* A parent is let go by MPI_Comm_disconnect before its children have exited,
+ * and may at once spawn others into their place. */
+static const double vacancy_seconds = 2;
+
+struct wish {
+    struct fetch_ticket ticket;
+    struct spawn spawn;
+    char *parent;        /* in words */
+    const char *sandbox; /* the parent's; borrowed */
+    STAILQ_ENTRY(wish) entry;
+};
+
+struct spawner {
+    struct spawner_config config;
+    STAILQ_HEAD(, wish) wishes; /* the first is in hand */
+    int last_world;
+    struct timer *step;
+    struct timer *patience;
+    bool is_impatient;
+    /* While the slots prepare. */
+    struct plan *plan;
+    struct placement *placement;
+    struct roll *roll;
+    struct error refusal; /* the first, if its status is not 0 */
+};
+
+static void spawner_finish(struct spawner *spawner, int status,
+                           const struct buf *answer)
+{
+    struct wish *wish = STAILQ_FIRST(&spawner->wishes);
+
+    STAILQ_REMOVE_HEAD(&spawner->wishes, entry);
+    fetches_answer(spawner->config.fetches, wish->ticket, status, answer);
+    spawn_release(&wish->spawn);
+    free(wish->parent);
+    free(wish);
+    placement_destroy(spawner->placement);
+    plan_destroy(spawner->plan);
+    spawner->placement = NULL;
+    spawner->plan = NULL;
+    spawner->is_impatient = false;
+    timer_stop(spawner->patience);
+    timer_ensure(spawner->step, 0);
+}
+
+static void spawner_refuse(struct spawner *spawner, const struct error *error)
+{
+    report_failed_spawn(spawner->config.report,
+                        STAILQ_FIRST(&spawner->wishes)->parent, error);
+    spawner_finish(spawner, error->status, NULL);
+}
+
+static void spawner_announce(struct spawner *spawner, struct tenants tenants,
+                             const struct allotment *allotment)
+{
+    const struct placement *first = tenants.items[0].placement;
+    const struct wish *wish = STAILQ_FIRST(&spawner->wishes);
+    struct message *message = message_create(CHANNEL_JOB, JOB_WORLD, LANE_BULK);
+
+    spawner->plan = plan_create_beside(first->plan, ++spawner->last_world,
+                                       allotment, first->share.cpus_per_rank);
+    spawner->placement = room_place(tenants, spawner->plan);
+    spawner->refusal.status = 0;
+    roll_call(spawner->roll, NULL);
+    briefing_pack_spawned(&wish->spawn, wish->sandbox, allotment,
+                          spawner->placement, &message->body);
+    mesh_send(spawner->config.mesh, MESSAGE_TO_ALL, message);
+}
+
+static bool apps_would_fit_beside_first(const struct apps *apps,
+                                        struct tenants tenants)
+{
+    struct allotment allotment;
+    struct error error;
+    int rc = room_allot((struct tenants){tenants.items, 1}, apps, &allotment,
+                        &error);
+
+    allotment_release(&allotment);
+    return rc == 0;
+}
+
+static void step_cb(void *arg)
+{
+    struct spawner *spawner = arg;
+    const struct wish *wish = STAILQ_FIRST(&spawner->wishes);
+    struct allotment allotment = {0};
+    struct error error;
+
+    if (!wish || spawner->plan)
+        return;
+    struct tenants tenants = ledger_list_tenants(spawner->config.ledger);
+    if (spawner->last_world == WORLDS_MAX - 1) {
+        error_set(&error, "a job may start no more than %d worlds", WORLDS_MAX);
+        spawner_refuse(spawner, &error);
+    } else if (room_allot(tenants, &wish->spawn.apps, &allotment, &error) ==
+               0) {
+        spawner_announce(spawner, tenants, &allotment);
+    } else if (!spawner->is_impatient &&
+               apps_would_fit_beside_first(&wish->spawn.apps, tenants)) {
+        timer_ensure(spawner->patience, vacancy_seconds);
+    } else {
+        spawner_refuse(spawner, &error);
+    }
+    allotment_release(&allotment);
+}
+
+static void patience_cb(void *arg)
+{
+    struct spawner *spawner = arg;
+
+    spawner->is_impatient = true;
+    step_cb(spawner);
+}
+
+/* Both MPI families tell the children where to call back. */
+static bool spawn_is_awaited(const struct spawn *spawn)
+{
+    const char *port =
+        strv_getenv(&spawn->apps.items[0].exports, "OMPI_PARENT_PORT");
+
+    return (port && port[0]) ||
+           strv_getenv(&spawn->presets, "PARENT_ROOT_PORT_NAME");
+}
+
+static void spawner_start(struct spawner *spawner)
+{
+    struct buf answer = {0};
+
+    buf_pack_int(&answer, spawner->plan->world);
+    ledger_start_spawned(
+        spawner->config.ledger, spawner->plan, spawner->placement,
+        spawn_is_awaited(&STAILQ_FIRST(&spawner->wishes)->spawn));
+    spawner->plan = NULL;
+    spawner->placement = NULL;
+    spawner_finish(spawner, 0, &answer);
+    buf_release(&answer);
+}
+
+void spawner_on_prepared(struct spawner *spawner, int slot,
+                         const struct fault *fault)
+{
+    if (!spawner->plan || fault->world != spawner->plan->world)
+        return;
+    if (!spawner->refusal.status)
+        spawner->refusal = fault->error;
+    if (!roll_answer(spawner->roll, slot))
+        return;
+    if (spawner->refusal.status) {
+        protocol_send_int(spawner->config.mesh, MESSAGE_TO_ALL, JOB_RETIRE,
+                          fault->world);
+        spawner_refuse(spawner, &spawner->refusal);
+    } else {
+        spawner_start(spawner);
+    }
+}
+
+void spawner_note_vacancy(struct spawner *spawner)
+{
+    if (!STAILQ_EMPTY(&spawner->wishes))
+        timer_ensure(spawner->step, 0);
+}
+
+static int wish_cb(struct fetch_ticket ticket, struct reader *question,
+                   void *arg)
+{
+    struct spawner *spawner = arg;
+    struct spawn spawn = {0};
+
+    spawn_unpack(&spawn, question);
+    const struct plan *plan =
+        ledger_plan_of(spawner->config.ledger, spawn.parent_world);
+    if (!reader_finished(question) || !plan ||
+        spawn.parent_rank >= plan->rank_count) {
+        spawn_release(&spawn);
+        if (!reader_finished(question))
+            return -1;
+        fetches_answer(spawner->config.fetches, ticket, STATUS_REFUSED, NULL);
+        return 0;
+    }
+    struct wish *wish = xcalloc(1, sizeof(*wish));
+    *wish = (struct wish){
+        .ticket = ticket,
+        .spawn = spawn,
+        .parent = plan_name_rank(plan, spawn.parent_rank),
+        .sandbox = plan_slot_of(plan, spawn.parent_rank)->inventory->sandbox};
+    STAILQ_INSERT_TAIL(&spawner->wishes, wish, entry);
+    timer_ensure(spawner->step, 0);
+    return 0;
+}
+
+struct spawner *spawner_create(const struct spawner_config *config)
+{
+    struct spawner *spawner = xcalloc(1, sizeof(*spawner));
+
+    spawner->config = *config;
+    spawner->step = timer_new(config->loop, step_cb, spawner);
+    spawner->patience = timer_new(config->loop, patience_cb, spawner);
+    spawner->roll = roll_create(mesh_slot_count(config->mesh));
+    STAILQ_INIT(&spawner->wishes);
+    fetches_serve(config->fetches, FETCH_SPAWN, wish_cb, spawner);
+    return spawner;
+}
+
+void spawner_destroy(struct spawner *spawner)
+{
+    if (!spawner)
+        return;
+    fetches_serve(spawner->config.fetches, FETCH_SPAWN, NULL, NULL);
+    while (!STAILQ_EMPTY(&spawner->wishes))
+        spawner_finish(spawner, STATUS_REFUSED, NULL);
+    timer_destroy(spawner->step);
+    timer_destroy(spawner->patience);
+    roll_destroy(spawner->roll);
+    free(spawner);
+}

@@ -1,0 +1,27 @@
+/* What one slot's launcher has that all of its worlds use. */
+#ifndef PCL_JOB_STAGE_H
+#define PCL_JOB_STAGE_H
+
+#include "batch/slot.h"
+#include "job/briefing.h"
+#include "job/output.h"
+#include "job/survey.h"
+#include "ranks/keeper.h"
+
+/* All of it is borrowed, and must outlive those who are given it. */
+struct stage {
+    struct event_base *loop;
+    struct mesh *mesh;
+    struct fetches *fetches;
+    const struct slot *slot;
+    const struct briefing *briefing; /* the first world's */
+    struct workspace *workspace;
+    struct survey *survey;
+    const struct keeper *keeper;
+    struct output *output;
+    /* What the caller waits for may have become true. */
+    void (*progressed)(void *arg);
+    void *arg;
+};
+
+#endif

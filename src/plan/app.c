@@ -1,0 +1,118 @@
+#include "plan/app.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/limits.h"
+#include "base/text.h"
+
+void apps_release(struct apps *apps)
+{
+    for (int i = 0; i < apps->count; i++) {
+        strv_release(&apps->items[i].argv);
+        strv_release(&apps->items[i].exports);
+        strv_release(&apps->items[i].hosts);
+        free(apps->items[i].directory);
+    }
+    free(apps->items);
+    *apps = (struct apps){0};
+}
+
+struct app *apps_append(struct apps *apps)
+{
+    apps->items =
+        xrealloc(apps->items, (size_t)apps->count + 1, sizeof(struct app));
+    apps->items[apps->count] = (struct app){0};
+    return &apps->items[apps->count++];
+}
+
+void app_set_hosts(struct app *app, const char *hosts)
+{
+    strv_release(&app->hosts);
+    strv_split(&app->hosts, hosts, ", ");
+}
+
+void app_set_directory(struct app *app, const char *directory)
+{
+    free(app->directory);
+    app->directory = directory[0] ? xstrdup(directory) : NULL;
+}
+
+char *argv_describe(char *const *argv, size_t limit)
+{
+    struct buf line = {0};
+
+    for (; argv && *argv && line.length < limit; argv++)
+        buf_printf(&line, "%s%s", line.length ? " " : "", *argv);
+    char *text = xstrndup(buf_text(&line), limit);
+    buf_release(&line);
+    return text;
+}
+
+void spawn_release(struct spawn *spawn)
+{
+    apps_release(&spawn->apps);
+    strv_release(&spawn->presets);
+}
+
+static void app_pack(const struct app *app, struct buf *out)
+{
+    strv_pack(&app->argv, out);
+    buf_pack_int(out, app->ranks);
+    strv_pack(&app->exports, out);
+    buf_pack_string(out, app->directory ? app->directory : "");
+    strv_pack(&app->hosts, out);
+}
+
+static void app_unpack(struct app *app, struct reader *reader)
+{
+    strv_unpack(&app->argv, reader, INT32_MAX);
+    app->ranks = reader_int(reader, 0, INT32_MAX);
+    strv_unpack(&app->exports, reader, INT32_MAX);
+    app_set_directory(app, reader_string(reader, INT32_MAX));
+    strv_unpack(&app->hosts, reader, INT32_MAX);
+    reader->failed |= app->argv.count == 0;
+}
+
+void spawn_pack(const struct spawn *spawn, struct buf *out)
+{
+    buf_pack_int(out, spawn->parent_world);
+    buf_pack_int(out, spawn->parent_rank);
+    buf_pack_int(out, spawn->apps.count);
+    for (int i = 0; i < spawn->apps.count; i++)
+        app_pack(&spawn->apps.items[i], out);
+    strv_pack(&spawn->presets, out);
+}
+
+void spawn_unpack(struct spawn *spawn, struct reader *reader)
+{
+    spawn->parent_world = reader_int(reader, 0, INT32_MAX);
+    spawn->parent_rank = reader_int(reader, 0, RANKS_MAX - 1);
+    for (int count = reader_int(reader, 1, APPS_MAX); count > 0; count--)
+        app_unpack(apps_append(&spawn->apps), reader);
+    strv_unpack(&spawn->presets, reader, INT32_MAX);
+}
+
+static void path_translate(char **path, const char *from, const char *to)
+{
+    size_t length = strlen(from);
+
+    if (!*path || length < 2 || !to[0] || !text_starts_with(*path, from) ||
+        ((*path)[length] != '/' && (*path)[length] != '\0'))
+        return;
+    char *moved = xasprintf("%s%s", to, *path + length);
+    free(*path);
+    *path = moved;
+}
+
+void spawn_translate(struct spawn *spawn, const char *from, const char *to)
+{
+    for (int i = 0; i < spawn->apps.count; i++) {
+        struct app *app = &spawn->apps.items[i];
+
+        path_translate(&app->directory, from, to);
+        for (size_t j = 0; j < app->argv.count; j++)
+            path_translate(&app->argv.items[j], from, to);
+    }
+}

@@ -1,0 +1,134 @@
+#include "serve/hub.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "serve/collective.h"
+#include "serve/control.h"
+
+enum { DECLINED_MAX = 100 };
+
+struct hub *hub_create(const struct hub_config *config)
+{
+    struct hub *hub = xcalloc(1, sizeof(*hub));
+
+    hub->config = *config;
+    hub->fences = fences_create(config->loop, config->mesh);
+    TAILQ_INIT(&hub->worlds);
+    TAILQ_INIT(&hub->collectives);
+    fetches_serve(config->fetches, FETCH_PROCESSES, control_list_cb, hub);
+    fetches_serve(config->fetches, FETCH_SIGNAL, control_signal_cb, hub);
+    return hub;
+}
+
+void hub_destroy(struct hub *hub)
+{
+    if (!hub)
+        return;
+    fetches_serve(hub->config.fetches, FETCH_PROCESSES, NULL, NULL);
+    fetches_serve(hub->config.fetches, FETCH_SIGNAL, NULL, NULL);
+    fences_destroy(hub->fences);
+    strv_release(&hub->declined);
+    free(hub);
+}
+
+void hub_add_world(struct hub *hub, struct world *world)
+{
+    TAILQ_INSERT_TAIL(&hub->worlds, world, entry);
+}
+
+void hub_remove_world(struct hub *hub, struct world *world)
+{
+    TAILQ_REMOVE(&hub->worlds, world, entry);
+    collectives_cancel(hub, world);
+}
+
+struct world *hub_find_world(const struct hub *hub, int number)
+{
+    struct world *world = TAILQ_FIRST(&hub->worlds);
+
+    while (world && world->plan->world != number)
+        world = TAILQ_NEXT(world, entry);
+    return world;
+}
+
+struct world *hub_find_named(const struct hub *hub, const char *name)
+{
+    struct world *world = TAILQ_FIRST(&hub->worlds);
+
+    while (world && strcmp(world->name, name) != 0)
+        world = TAILQ_NEXT(world, entry);
+    return world;
+}
+
+static void unheeded_cb(int status, struct reader *answer, void *arg)
+{
+}
+
+void hub_note_exit(const struct hub *hub, struct world *world, int rank)
+{
+    struct client *client = &world->clients[rank];
+
+    if (client->has_errands)
+        hub_run_errand(hub, world, rank,
+                       &(struct errand){.kind = ERRAND_DEPART}, unheeded_cb,
+                       NULL);
+    client->has_errands = false;
+    client->has_exited = true;
+}
+
+void hub_note_casualty(struct hub *hub, struct world *world, int rank)
+{
+    world->clients[rank].is_casualty = true;
+    collectives_review(hub);
+}
+
+void hub_run_errand(const struct hub *hub, struct world *world, int rank,
+                    struct errand *errand, fetch_f callback, void *arg)
+{
+    const struct plan *plan = world->plan;
+
+    world->clients[rank].has_errands = true;
+    errand->party = (struct party){plan->world, rank, plan->ranks[rank].app,
+                                   plan_server_of(plan, rank)};
+    errand_send(errand, hub->config.fetches, callback, arg);
+}
+
+void hub_spawn(const struct hub *hub, const struct spawn *spawn,
+               fetch_f callback, void *arg)
+{
+    struct buf question = {0};
+
+    spawn_pack(spawn, &question);
+    fetches_ask(hub->config.fetches, 0, FETCH_SPAWN, &question, callback, arg);
+    buf_release(&question);
+}
+
+void hub_log(const struct hub *hub, bool to_stderr, const char *text,
+             fetch_f callback, void *arg)
+{
+    struct buf question = {0};
+
+    buf_pack_int(&question, to_stderr);
+    buf_pack_string(&question, text);
+    fetches_ask(hub->config.fetches, hub->config.sink_slot, FETCH_LOG,
+                &question, callback ? callback : unheeded_cb, arg);
+    buf_release(&question);
+}
+
+void hub_decline(struct hub *hub, const char *what)
+{
+    if (!hub->config.verbose || hub->declined.count == DECLINED_MAX ||
+        strv_contains(&hub->declined, what))
+        return;
+    char *text = xasprintf(
+        "a rank served by slot %d asked for %.200s, which is not supported",
+        mesh_slot(hub->config.mesh), what);
+    char *line = log_format(text);
+
+    strv_append(&hub->declined, what);
+    hub_log(hub, true, line, NULL, NULL);
+    free(line);
+    free(text);
+}

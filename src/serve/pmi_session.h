@@ -1,0 +1,58 @@
+/* What the files of the PMI server share. */
+#ifndef PCL_SERVE_PMI_SESSION_H
+#define PCL_SERVE_PMI_SESSION_H
+
+#include "serve/kvs.h"
+#include "serve/pmi.h"
+#include "serve/pmi_spawn.h"
+#include "serve/pmi_wire.h"
+
+/* One rank's socket. */
+struct session {
+    struct pmi *pmi;
+    int rank;
+    int fd; /* -1 unless open */
+    struct event *readable;
+    struct buf input;
+    struct pmi_spawn *spawn; /* while its lines come in */
+};
+
+struct pmi {
+    struct hub *hub;
+    struct world *world;
+    const struct plan_slot *slot;
+    struct kvs *kvs;
+    struct session *sessions; /* by rank within the slot */
+    TAILQ_HEAD(, barrier) barriers;
+};
+
+/* pmi.c */
+
+void session_reply(struct session *session, const char *format, ...)
+    PRINTF_LIKE(2, 3);
+
+/* HOW completes "rank 5 ...". */
+void session_fail(struct session *session, const char *how);
+
+/* pmi_barrier.c */
+
+void session_enter_barrier(struct session *session,
+                           const struct pmi_request *request);
+
+/* Those that were waiting only for casualties go on. */
+void barriers_review(const struct pmi *pmi);
+void barriers_destroy(const struct pmi *pmi);
+
+/* pmi_errand.c */
+
+void session_publish(struct session *session,
+                     const struct pmi_request *request);
+void session_unpublish(struct session *session,
+                       const struct pmi_request *request);
+void session_look_up(struct session *session,
+                     const struct pmi_request *request);
+
+/* A spawn request is several blocks of lines, with one reply. */
+void session_take_spawn_line(struct session *session, const char *line);
+
+#endif

@@ -1,0 +1,113 @@
+/* PMIx_Job_control: a rank has others signalled, paused, resumed or ended. */
+#include <signal.h>
+
+#include "serve/control.h"
+#include "serve/info.h"
+#include "serve/upcall.h"
+
+struct control_call {
+    pmix_proc_t *targets;
+    size_t target_count;
+    struct control_order order;
+    int awaited;
+    pmix_status_t status;
+    pmix_info_cbfunc_t callback;
+    void *arg;
+};
+
+static void call_count_down(struct control_call *call)
+{
+    if (--call->awaited > 0)
+        return;
+    answer_keys(call->callback, call->arg, call->status, NULL);
+    free(call->targets);
+    free(call);
+}
+
+static void signalled_cb(int status, struct reader *answer, void *arg)
+{
+    struct control_call *call = arg;
+
+    if (status != 0)
+        call->status = PMIX_ERR_UNREACH;
+    call_count_down(call);
+}
+
+static void control_cb(void *arg)
+{
+    struct control_call *call = arg;
+    struct cohort cohort = {0};
+
+    call->awaited = 1;
+    if (call->status == PMIX_SUCCESS &&
+        server_resolve(&cohort, call->targets, call->target_count) < 0)
+        call->status = PMIX_ERR_NOT_FOUND;
+    for (int i = 0; i < cohort.count && call->status == PMIX_SUCCESS; i++) {
+        for (int slot = 0; slot < cohort.parts[i].world->plan->slot_count;
+             slot++)
+            call->awaited +=
+                control_signal(server_get()->hub, &cohort.parts[i], slot,
+                               call->order, signalled_cb, call);
+    }
+    cohort_release(&cohort);
+    call_count_down(call);
+}
+
+static void call_take_directive(struct control_call *call,
+                                const pmix_info_t *info)
+{
+    static const struct {
+        const char *key;
+        struct control_order order;
+    } flags[] = {
+        {PMIX_JOB_CTRL_KILL, {SIGKILL, true}},
+        {PMIX_JOB_CTRL_TERMINATE, {SIGTERM, true}},
+        {PMIX_JOB_CTRL_PAUSE, {SIGSTOP, false}},
+        {PMIX_JOB_CTRL_RESUME, {SIGCONT, false}},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        if (info_is(info, flags[i].key)) {
+            call->order = info_to_bool(info) ? flags[i].order : call->order;
+            return;
+        }
+    }
+    if (info_is(info, PMIX_JOB_CTRL_SIGNAL)) {
+        call->order = (struct control_order){info_to_int(info), false};
+        if (call->order.signo == 0 || call->order.signo >= NSIG)
+            call->status = PMIX_ERR_BAD_PARAM;
+    } else if (!info_is(info, PMIX_JOB_CTRL_ID) &&
+               decline_info("PMIx_Job_control", info) < 0) {
+        call->status = PMIX_ERR_NOT_SUPPORTED;
+    }
+}
+
+/* With no target it is for the asker's whole world. */
+static pmix_status_t upcall_control(const pmix_proc_t *asker,
+                                    const pmix_proc_t targets[],
+                                    size_t target_count,
+                                    const pmix_info_t info[], size_t info_count,
+                                    pmix_info_cbfunc_t callback, void *arg)
+{
+    struct control_call *call = xcalloc(1, sizeof(*call));
+
+    *call =
+        (struct control_call){.target_count = target_count ? target_count : 1,
+                              .callback = callback,
+                              .arg = arg};
+    call->targets =
+        procs_copy(target_count ? targets : asker, call->target_count);
+    if (target_count == 0)
+        call->targets[0].rank = PMIX_RANK_WILDCARD;
+    for (size_t i = 0; i < info_count; i++)
+        call_take_directive(call, &info[i]);
+    if (call->order.signo == 0 && call->status == PMIX_SUCCESS)
+        call->status = PMIX_ERR_NOT_SUPPORTED;
+    server_post(control_cb, call);
+    return PMIX_SUCCESS;
+}
+
+void upcalls_add_control(pmix_server_module_t *table)
+{
+    table->job_control = upcall_control;
+}

@@ -1,0 +1,102 @@
+/* What is not served.  The library would refuse these by itself, but then no
+ * one could be told which it was. */
+#include "serve/info.h"
+#include "serve/upcall.h"
+
+static void decline_cb(void *what)
+{
+    hub_decline(server_get()->hub, what);
+    free(what);
+}
+
+pmix_status_t decline(const char *what)
+{
+    server_post(decline_cb, xstrdup(what));
+    return PMIX_ERR_NOT_SUPPORTED;
+}
+
+int decline_info(const char *call, const pmix_info_t *info)
+{
+    static const char *const librarys[] = {PMIX_USERID, PMIX_GRPID,
+                                           "pmix.sorted.parr",
+                                           PMIX_LOCAL_COLLECTIVE_STATUS, NULL};
+    bool is_required = info->flags & PMIX_INFO_REQD;
+
+    if (info_is_among(info, librarys))
+        return 0;
+    server_post(decline_cb,
+                xasprintf("%s with the %s attribute '%s'", call,
+                          is_required ? "required" : "optional", info->key));
+    return is_required ? -1 : 0;
+}
+
+static pmix_status_t upcall_allocate(const pmix_proc_t *proc,
+                                     pmix_alloc_directive_t directive,
+                                     const pmix_info_t info[], size_t count,
+                                     pmix_info_cbfunc_t callback, void *arg)
+{
+    return decline("PMIx_Allocation_request");
+}
+
+static pmix_status_t upcall_monitor(const pmix_proc_t *proc,
+                                    const pmix_info_t *monitor,
+                                    pmix_status_t code,
+                                    const pmix_info_t info[], size_t count,
+                                    pmix_info_cbfunc_t callback, void *arg)
+{
+    return decline("PMIx_Process_monitor");
+}
+
+static pmix_status_t upcall_get_credential(const pmix_proc_t *proc,
+                                           const pmix_info_t info[],
+                                           size_t count,
+                                           pmix_credential_cbfunc_t callback,
+                                           void *arg)
+{
+    return decline("PMIx_Get_credential");
+}
+
+static pmix_status_t
+upcall_validate_credential(const pmix_proc_t *proc,
+                           const pmix_byte_object_t *credential,
+                           const pmix_info_t info[], size_t count,
+                           pmix_validation_cbfunc_t callback, void *arg)
+{
+    return decline("PMIx_Validate_credential");
+}
+
+static pmix_status_t upcall_pull(const pmix_proc_t procs[], size_t proc_count,
+                                 const pmix_info_t info[], size_t count,
+                                 pmix_iof_channel_t channels,
+                                 pmix_op_cbfunc_t callback, void *arg)
+{
+    return decline("PMIx_IOF_pull");
+}
+
+static pmix_status_t upcall_push(const pmix_proc_t *proc,
+                                 const pmix_proc_t targets[],
+                                 size_t target_count, const pmix_info_t info[],
+                                 size_t count, const pmix_byte_object_t *data,
+                                 pmix_op_cbfunc_t callback, void *arg)
+{
+    return decline("PMIx_IOF_push");
+}
+
+static pmix_status_t upcall_fabric(const pmix_proc_t *proc,
+                                   pmix_fabric_operation_t operation,
+                                   const pmix_info_t info[], size_t count,
+                                   pmix_info_cbfunc_t callback, void *arg)
+{
+    return decline("PMIx_Fabric_register");
+}
+
+void upcalls_add_declined(pmix_server_module_t *table)
+{
+    table->allocate = upcall_allocate;
+    table->monitor = upcall_monitor;
+    table->get_credential = upcall_get_credential;
+    table->validate_credential = upcall_validate_credential;
+    table->iof_pull = upcall_pull;
+    table->push_stdin = upcall_push;
+    table->fabric = upcall_fabric;
+}

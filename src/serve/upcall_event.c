@@ -1,0 +1,138 @@
+/* Events.  The library has told the island's own ranks of one that a rank
+ * raised. We take it by way of slot 0 to every other server, whose library sees
+ * to its range. */
+#include "base/status.h"
+#include "serve/info.h"
+#include "serve/upcall.h"
+
+/* Both carry: the first slot, code, range, source, attributes. */
+enum event_kind { EVENT_RAISED, EVENT_SPREAD };
+
+struct notification {
+    pmix_status_t code;
+    pmix_data_range_t range;
+    pmix_proc_t source;
+    pmix_data_array_t info;
+};
+
+static void upcall_notified(pmix_status_t unused, void *arg)
+{
+    struct notification *notification = arg;
+
+    if (notification->info.array)
+        PMIx_Data_array_destruct(&notification->info);
+    free(notification);
+}
+
+/* Finishes KEYS. */
+static void island_notify(const struct notification *header, struct keys *keys)
+{
+    struct notification *notification = xcalloc(1, sizeof(*notification));
+
+    *notification = *header;
+    keys_finish(keys, &notification->info);
+    if (PMIx_Notify_event(header->code, &notification->source, header->range,
+                          notification->info.array, notification->info.size,
+                          upcall_notified, notification) != PMIX_SUCCESS)
+        upcall_notified(PMIX_ERROR, notification);
+}
+
+void server_announce_death(const struct world *world, int rank, int status,
+                           bool was_dismissed)
+{
+    struct notification notification = {
+        .code = status > STATUS_SIGNALLED ? PMIX_ERR_PROC_ABORTED_BY_SIG
+                                          : PMIX_ERR_PROC_TERM_WO_SYNC,
+        .range = PMIX_RANGE_LOCAL,
+        .source = {PACKAGE_NAME, (pmix_rank_t)world->slot},
+    };
+    struct keys keys = keys_start();
+    pmix_proc_t proc;
+
+    proc_load(&proc, world, rank);
+    keys_add(&keys, PMIX_EVENT_AFFECTED_PROC, &proc, PMIX_PROC);
+    keys_add(&keys, PMIX_EXIT_CODE, &status, PMIX_INT);
+    /* A default handler takes any event for the end. */
+    if (was_dismissed)
+        keys_add_bool(&keys, PMIX_EVENT_NON_DEFAULT, true);
+    island_notify(&notification, &keys);
+}
+
+static void event_deliver(struct reader *reader)
+{
+    struct notification notification = {
+        .code = reader_int(reader, INT_MIN, INT_MAX)};
+    struct keys keys = keys_start();
+
+    notification.range = (pmix_data_range_t)reader_int(reader, 0, UINT8_MAX);
+    item_unpack(&notification.source, PMIX_PROC, reader);
+    while (reader->left > 0 && !reader->failed) {
+        pmix_info_t info = {0};
+
+        item_unpack(&info, PMIX_INFO, reader);
+        if (!reader->failed)
+            PMIx_Info_list_xfer(keys.list, &info);
+        PMIx_Value_destruct(&info.value);
+    }
+    island_notify(&notification, &keys);
+}
+
+int server_receive_event(const struct server *server, struct mesh *mesh,
+                         struct message *message)
+{
+    struct reader reader = message_reader(message);
+    int origin = reader_int(&reader, 0, mesh_slot_count(mesh) - 1);
+
+    if (reader.failed || message->kind > EVENT_SPREAD ||
+        (message->kind == EVENT_RAISED && mesh_slot(mesh) != 0))
+        return -1;
+    if (message->kind == EVENT_RAISED) {
+        struct message *copy =
+            message_create(CHANNEL_EVENT, EVENT_SPREAD, LANE_BULK);
+
+        buf_append(&copy->body, message->body.data, message->body.length);
+        mesh_send(mesh, MESSAGE_TO_ALL, copy);
+    } else if (server && origin != mesh_slot(mesh)) {
+        event_deliver(&reader);
+    }
+    return 0;
+}
+
+static void raised_cb(void *arg)
+{
+    struct mesh *mesh = server_get()->hub->config.mesh;
+    struct message *message =
+        message_create(CHANNEL_EVENT, EVENT_RAISED, LANE_BULK);
+    struct buf *event = arg;
+
+    buf_pack_int(&message->body, mesh_slot(mesh));
+    buf_append(&message->body, event->data, event->length);
+    mesh_send(mesh, 0, message);
+    buf_release(event);
+    free(event);
+}
+
+static pmix_status_t upcall_notify(pmix_status_t code,
+                                   const pmix_proc_t *source,
+                                   pmix_data_range_t range, pmix_info_t info[],
+                                   size_t count, pmix_op_cbfunc_t callback,
+                                   void *arg)
+{
+    if (range == PMIX_RANGE_RM || range == PMIX_RANGE_LOCAL ||
+        range == PMIX_RANGE_PROC_LOCAL)
+        return PMIX_OPERATION_SUCCEEDED;
+
+    struct buf *event = xcalloc(1, sizeof(*event));
+    buf_pack_int(event, code);
+    buf_pack_int(event, range);
+    item_pack(source, PMIX_PROC, event);
+    for (size_t i = 0; i < count; i++)
+        item_pack(&info[i], PMIX_INFO, event);
+    server_post(raised_cb, event);
+    return PMIX_OPERATION_SUCCEEDED;
+}
+
+void upcalls_add_event(pmix_server_module_t *table)
+{
+    table->notify_event = upcall_notify;
+}

@@ -1,0 +1,223 @@
+/* PMIx_Publish, PMIx_Lookup and PMIx_Unpublish, as errands to the registry. */
+#include "base/text.h"
+#include "serve/info.h"
+#include "serve/upcall.h"
+
+struct name_call {
+    pmix_proc_t proc;
+    struct errand errand;
+    pmix_status_t status;
+    size_t key_count;
+    pmix_op_cbfunc_t status_callback; /* one of these two */
+    pmix_lookup_cbfunc_t lookup_callback;
+    void *arg;
+    pmix_pdata_t *found;
+    size_t found_count;
+};
+
+static void call_destroy(struct name_call *call)
+{
+    for (size_t i = 0; i < call->found_count; i++)
+        PMIx_Value_destruct(&call->found[i].value);
+    free(call->found);
+    buf_release(&call->errand.listings);
+    free(call);
+}
+
+static void upcall_complete(pmix_status_t unused, void *arg)
+{
+    struct name_call *call = arg;
+
+    if (call->lookup_callback)
+        call->lookup_callback(call->status, call->found, call->found_count,
+                              call->arg);
+    else
+        call->status_callback(call->status, call->arg);
+    call_destroy(call);
+}
+
+static void call_complete(struct name_call *call, pmix_status_t status)
+{
+    call->status = status;
+    if (!answer_later(upcall_complete, call))
+        call_destroy(call);
+}
+
+static void call_take_found(struct name_call *call, struct reader *answer)
+{
+    struct listing listing;
+
+    call->found = xcalloc(call->key_count, sizeof(*call->found));
+    while (call->found_count < call->key_count &&
+           listing_unpack(&listing, answer)) {
+        pmix_pdata_t *found = &call->found[call->found_count];
+        struct reader value = reader_of(listing.value, listing.length);
+
+        world_name_kin(TAILQ_FIRST(&server_get()->hub->worlds), listing.world,
+                       found->proc.nspace);
+        found->proc.rank = (pmix_rank_t)listing.rank;
+        snprintf(found->key, sizeof(found->key), "%s", listing.key);
+        item_unpack(&found->value, PMIX_VALUE, &value);
+        call->found_count += !value.failed;
+    }
+}
+
+/* Finding only some is success, since the library passes on none otherwise. */
+static void answer_cb(int status, struct reader *answer, void *arg)
+{
+    static const pmix_status_t statuses[] = {
+        [ERRAND_DONE] = PMIX_SUCCESS,
+        [ERRAND_NOT_FOUND] = PMIX_ERR_NOT_FOUND,
+        [ERRAND_TAKEN] = PMIX_ERR_DUPLICATE_KEY,
+        [ERRAND_TIMED_OUT] = PMIX_ERR_TIMEOUT,
+        [ERRAND_FULL] = PMIX_ERR_OUT_OF_RESOURCE,
+    };
+    struct name_call *call = arg;
+
+    if (status == ERRAND_DONE && call->lookup_callback)
+        call_take_found(call, answer);
+    call_complete(call, (size_t)status < COUNT_OF(statuses) ? statuses[status]
+                                                            : PMIX_ERR_UNREACH);
+}
+
+static void errand_cb(void *arg)
+{
+    struct name_call *call = arg;
+    struct world *world = server_world_of(&call->proc);
+
+    if (call->status != PMIX_SUCCESS || !world)
+        call_complete(call, world ? call->status : PMIX_ERR_NOT_FOUND);
+    else
+        hub_run_errand(server_get()->hub, world, (int)call->proc.rank,
+                       &call->errand, answer_cb, call);
+}
+
+/* Nothing outside the job can ask, so it is as wide as a range gets. */
+static void call_take_range(struct name_call *call, int range)
+{
+    if (range == PMIX_RANGE_NAMESPACE)
+        call->errand.range = RANGE_WORLD;
+    else if (range == PMIX_RANGE_LOCAL)
+        call->errand.range = RANGE_NODE;
+    else if (range == PMIX_RANGE_PROC_LOCAL)
+        call->errand.range = RANGE_RANK;
+    else if (range != PMIX_RANGE_UNDEF && range != PMIX_RANGE_SESSION &&
+             range != PMIX_RANGE_GLOBAL)
+        call->status = decline("a published name with a custom range");
+}
+
+static enum lifetime persistence_to_lifetime(int persistence)
+{
+    if (persistence == PMIX_PERSIST_FIRST_READ)
+        return LIFETIME_FIRST_READ;
+    if (persistence == PMIX_PERSIST_PROC)
+        return LIFETIME_RANK;
+    return persistence == PMIX_PERSIST_APP ? LIFETIME_APP : LIFETIME_JOB;
+}
+
+/* It may be a flag, or a number of names with 0 for all. */
+static int call_count_wanted(const struct name_call *call,
+                             const pmix_info_t *wait)
+{
+    int count = info_to_int(wait);
+
+    if (wait->value.type == PMIX_BOOL && !info_to_bool(wait))
+        return 0;
+    return count > 0 && (size_t)count < call->key_count ? count
+                                                        : (int)call->key_count;
+}
+
+static void call_take_directive(struct name_call *call, const char *name,
+                                const pmix_info_t *info)
+{
+    if (info_is(info, PMIX_RANGE))
+        call_take_range(call, info_to_int(info));
+    else if (info_is(info, PMIX_PERSISTENCE))
+        call->errand.lifetime = persistence_to_lifetime(info_to_int(info));
+    else if (info_is(info, PMIX_TIMEOUT))
+        call->errand.timeout = info_to_int(info);
+    else if (info_is(info, PMIX_WAIT))
+        call->errand.wanted = call_count_wanted(call, info);
+    else if (decline_info(name, info) < 0)
+        call->status = PMIX_ERR_NOT_SUPPORTED;
+}
+
+static void call_take_name(struct name_call *call, const pmix_info_t *info)
+{
+    struct buf value = {0};
+
+    if (item_pack(&info->value, PMIX_VALUE, &value) != PMIX_SUCCESS)
+        call->status = PMIX_ERR_BAD_PARAM;
+    listing_pack(&(struct listing){.key = info->key,
+                                   .value = value.data,
+                                   .length = value.length},
+                 &call->errand.listings);
+    buf_release(&value);
+}
+
+static struct name_call *call_create(enum errand_kind kind,
+                                     const pmix_proc_t *proc, char *const *keys,
+                                     void *arg)
+{
+    struct name_call *call = xcalloc(1, sizeof(*call));
+
+    *call =
+        (struct name_call){.proc = *proc,
+                           .errand = {.kind = kind, .lifetime = LIFETIME_APP},
+                           .arg = arg};
+    for (; keys && *keys; keys++, call->key_count++)
+        listing_pack(&(struct listing){.key = *keys}, &call->errand.listings);
+    return call;
+}
+
+/* Names and directives come mixed; the standard keeps its own prefix for those.
+ */
+static pmix_status_t upcall_publish(const pmix_proc_t *proc,
+                                    const pmix_info_t info[], size_t count,
+                                    pmix_op_cbfunc_t callback, void *arg)
+{
+    struct name_call *call = call_create(ERRAND_PUBLISH, proc, NULL, arg);
+
+    for (size_t i = 0; i < count; i++) {
+        if (text_starts_with(info[i].key, "pmix."))
+            call_take_directive(call, "PMIx_Publish", &info[i]);
+        else
+            call_take_name(call, &info[i]);
+    }
+    call->status_callback = callback;
+    server_post(errand_cb, call);
+    return PMIX_SUCCESS;
+}
+
+static pmix_status_t upcall_lookup(const pmix_proc_t *proc, char **keys,
+                                   const pmix_info_t info[], size_t count,
+                                   pmix_lookup_cbfunc_t callback, void *arg)
+{
+    struct name_call *call = call_create(ERRAND_LOOK_UP, proc, keys, arg);
+
+    for (size_t i = 0; i < count; i++)
+        call_take_directive(call, "PMIx_Lookup", &info[i]);
+    call->lookup_callback = callback;
+    server_post(errand_cb, call);
+    return PMIX_SUCCESS;
+}
+
+static pmix_status_t upcall_unpublish(const pmix_proc_t *proc, char **keys,
+                                      const pmix_info_t info[], size_t count,
+                                      pmix_op_cbfunc_t callback, void *arg)
+{
+    struct name_call *call = call_create(ERRAND_UNPUBLISH, proc, keys, arg);
+
+    for (size_t i = 0; i < count; i++)
+        call_take_directive(call, "PMIx_Unpublish", &info[i]);
+    call->status_callback = callback;
+    server_post(errand_cb, call);
+    return PMIX_SUCCESS;
+}
+
+void upcalls_add_publish(pmix_server_module_t *table)
+{
+    table->publish = upcall_publish;
+    table->lookup = upcall_lookup;
+    table->unpublish = upcall_unpublish;
+}

@@ -1,0 +1,8 @@
+"""mpi4py.futures spawns its own workers, as many as the universe has room for."""
+
+from mpi4py.futures import MPIPoolExecutor
+
+if __name__ == "__main__":
+    with MPIPoolExecutor(max_workers=3) as pool:
+        assert list(pool.map(abs, range(0, -20, -1))) == list(range(20))
+    print("futures ok")
