@@ -64,6 +64,12 @@ static void steer_open_mpi_interface(const struct tuner *tuner,
     strv_release(&old);
 }
 
+static void steer_off_netlink(const struct tuner *tuner)
+{
+    tuner_exclude(tuner, "OMPI_MCA_reachable", "netlink",
+                  "it finds no IPv6 route within a host");
+}
+
 static void steer_open_mpi(const struct tuner *tuner,
                            const struct steer_config *config)
 {
@@ -75,8 +81,7 @@ static void steer_open_mpi(const struct tuner *tuner,
     tuner_default(tuner, "OMPI_MCA_btl_tcp_disable_family",
                   address_is_v6(address) ? "4" : "6", why);
     if (address_is_v6(address))
-        tuner_exclude(tuner, "OMPI_MCA_reachable", "netlink",
-                      "it finds no IPv6 route within a host");
+        steer_off_netlink(tuner);
 }
 
 /* The variable filters RDMA's ports too, so they are all listed.  A rank's
@@ -181,6 +186,8 @@ void steer_network(const struct tuner *tuner, const struct steer_config *config)
     else if (config->needs_loopback && !tuner_get(tuner, EXCLUDE)[0] &&
              !command_chooses_interfaces(config->argv))
         tuner_default(tuner, INCLUDE, "lo", "the host has no other interface");
+    if (config->wiring->network.count == 0 && config->linkage->is_open_mpi)
+        steer_off_netlink(tuner);
     if (config->low_port) {
         steer_ports(tuner, config->low_port, config->high_port);
         steer_ofi_ports(tuner, config);

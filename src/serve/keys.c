@@ -34,9 +34,26 @@ static struct buf *islands_list_ranks(const struct plan *plan)
     return lists;
 }
 
-static void keys_add_node(struct keys *keys, const struct plan *plan, int index,
-                          const char *peers)
+static void keys_add_local_procs(struct keys *keys, const struct world *world)
 {
+    pmix_proc_t *procs =
+        xcalloc((size_t)plan_served_by(world->plan, world->slot)->rank_count,
+                sizeof(*procs));
+    size_t count = 0;
+
+    for (int rank = 0; rank < world->plan->rank_count; rank++) {
+        if (world_serves(world, rank))
+            proc_load(&procs[count++], world, rank);
+    }
+    keys_add(keys, PMIX_LOCAL_PROCS,
+             &(pmix_data_array_t){PMIX_PROC, count, procs}, PMIX_DATA_ARRAY);
+    free(procs);
+}
+
+static void keys_add_node(struct keys *keys, const struct world *world,
+                          int index, const char *peers)
+{
+    const struct plan *plan = world->plan;
     const struct plan_island *island = &plan->islands[index];
     struct keys node = keys_start();
 
@@ -46,6 +63,8 @@ static void keys_add_node(struct keys *keys, const struct plan *plan, int index,
     keys_add_u32(&node, PMIX_LOCAL_SIZE, island->rank_count);
     keys_add_rank(&node, PMIX_LOCALLDR, island->first_rank);
     keys_add_string(&node, PMIX_LOCAL_PEERS, peers);
+    if (island->server == world->slot)
+        keys_add_local_procs(&node, world);
     /* Open MPI 5 yields the CPU at every poll if this is there, even as false.
      */
     if (plan->slots[island->server].is_oversubscribed)
@@ -53,14 +72,15 @@ static void keys_add_node(struct keys *keys, const struct plan *plan, int index,
     keys_nest(keys, PMIX_NODE_INFO_ARRAY, &node);
 }
 
-static void keys_add_nodes(struct keys *keys, const struct plan *plan)
+static void keys_add_nodes(struct keys *keys, const struct world *world)
 {
+    const struct plan *plan = world->plan;
     struct buf *lists = islands_list_ranks(plan);
     struct buf names = {0};
     struct buf ranks = {0};
 
     for (int i = 0; i < plan->island_count; i++) {
-        keys_add_node(keys, plan, i, lists[i].data);
+        keys_add_node(keys, world, i, lists[i].data);
         buf_printf(&names, "%s%s", i ? "," : "", plan->islands[i].name);
         buf_printf(&ranks, "%s%s", i ? ";" : "", lists[i].data);
         buf_release(&lists[i]);
@@ -80,7 +100,7 @@ static void keys_add_own_node(struct keys *keys, const struct world *world)
         if (world_serves(world, rank))
             buf_printf(&peers, "%s%d", peers.length ? "," : "", rank);
     }
-    keys_add_node(keys, world->plan, world->plan->slots[world->slot].island,
+    keys_add_node(keys, world, world->plan->slots[world->slot].island,
                   peers.data);
     buf_release(&peers);
 }
@@ -225,7 +245,7 @@ pmix_status_t keys_register(const struct server *server,
 
     keys_add_job(&keys, world, directory);
     if (is_full)
-        keys_add_nodes(&keys, plan);
+        keys_add_nodes(&keys, world);
     else if (served)
         keys_add_own_node(&keys, world);
     for (int app = 0; app < plan->app_count; app++)

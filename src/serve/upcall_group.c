@@ -142,13 +142,26 @@ static void call_take_info(struct group_call *call, const pmix_info_t *info)
         call->is_unsupported |= decline_info("PMIx_Group_construct", info) < 0;
 }
 
+static bool info_says_local(const pmix_info_t info[], size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (info_is(&info[i], PMIX_GROUP_LOCAL_ONLY))
+            return info_to_bool(&info[i]);
+    }
+    return false;
+}
+
 static pmix_status_t upcall_group(pmix_group_operation_t operation, char name[],
                                   const pmix_proc_t procs[], size_t proc_count,
                                   const pmix_info_t info[], size_t info_count,
                                   pmix_info_cbfunc_t callback, void *arg)
 {
-    struct group_call *call = xcalloc(1, sizeof(*call));
+    /* All have come.  If we took our time, OpenPMIx 5.0 would call a second
+     * time. */
+    if (operation == PMIX_GROUP_DESTRUCT && info_says_local(info, info_count))
+        return PMIX_OPERATION_SUCCEEDED;
 
+    struct group_call *call = xcalloc(1, sizeof(*call));
     *call = (struct group_call){
         .is_construct = operation == PMIX_GROUP_CONSTRUCT,
         .name = xstrdup(name),

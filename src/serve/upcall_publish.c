@@ -92,7 +92,9 @@ static void errand_cb(void *arg)
                        &call->errand, answer_cb, call);
 }
 
-/* Nothing outside the job can ask, so it is as wide as a range gets. */
+/* Nothing outside the job can ask, so it is as wide as a range gets.  A look-up
+ * is given that for any range that we do not know: Open MPI 5.0 leaves its own
+ * uninitialized. */
 static void call_take_range(struct name_call *call, int range)
 {
     if (range == PMIX_RANGE_NAMESPACE)
@@ -101,8 +103,8 @@ static void call_take_range(struct name_call *call, int range)
         call->errand.range = RANGE_NODE;
     else if (range == PMIX_RANGE_PROC_LOCAL)
         call->errand.range = RANGE_RANK;
-    else if (range != PMIX_RANGE_UNDEF && range != PMIX_RANGE_SESSION &&
-             range != PMIX_RANGE_GLOBAL)
+    else if (call->errand.kind == ERRAND_PUBLISH &&
+             (range == PMIX_RANGE_CUSTOM || range == PMIX_RANGE_RM))
         call->status = decline("a published name with a custom range");
 }
 

@@ -24,7 +24,7 @@ test_bad_options_get_one_message() {
     refused 125 "give only one" --local --slots 2
     refused 125 "--rendezvous needs a directory.*No such" --slot 0/2 --rendezvous no
     refused 125 "--wdir needs a directory.*No such" --slots 2 --wdir no
-    refused 125 "':' needs a program on each side" true :
+    refused 125 "':' needs a program on each side" true : :
     PCL_OPT_PER_SLOT=x refused 125 "PCL_OPT_PER_SLOT needs a number"
     launch 125
     expect_message "no program to run"

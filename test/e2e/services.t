@@ -88,6 +88,12 @@ test_spawned_ranks_connect_and_are_labelled() {
     done
 }
 
+test_200_spawns_leave_no_descriptor_file_or_namespace() {
+    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under the tools"
+    launch 0 --slots 2 -n 1 pmix_services brood
+    expect_lines 401 ok out
+}
+
 test_what_is_not_served_is_refused_and_named() {
     serve declined
     launch 0 --slots 2 -n 4 -v pmix_services declined

@@ -59,15 +59,20 @@ static void check_members(MPI_Comm comm, int count)
 
 static void meet_and_part(MPI_Comm *inter, bool is_high)
 {
-    MPI_Comm both;
-    int local = 0;
     int remote = 0;
+    int count = 0;
 
-    MPI_Comm_size(*inter, &local);
     MPI_Comm_remote_size(*inter, &remote);
+    MPI_Allreduce(&(int){1}, &count, 1, MPI_INT, MPI_SUM, *inter);
+    CHECK(count == remote);
+    /* Between hosts, this hangs MPICH 5.0 under Hydra too. */
+#ifdef OPEN_MPI
+    MPI_Comm both;
+    MPI_Comm_size(*inter, &count);
     MPI_Intercomm_merge(*inter, is_high, &both);
-    check_members(both, local + remote);
+    check_members(both, count + remote);
     MPI_Comm_free(&both);
+#endif
     MPI_Comm_disconnect(inter);
 }
 

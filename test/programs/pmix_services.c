@@ -2,6 +2,8 @@
  *
  * A bare PMIx client of what a host serves besides fences, for four ranks or
  * more. Each that lives to the end prints "RANK ok". */
+#include <glob.h>
+#include <limits.h>
 #include <pmix.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -393,6 +395,13 @@ static const pmix_value_t *query(const char *key, const char *qualifier,
 
 static void play_table(void)
 {
+    pmix_value_t *near = get(proc_of(ALL), PMIX_LOCAL_PROCS);
+    pmix_value_t *place = get(self, PMIX_LOCAL_RANK);
+
+    CHECK(((pmix_proc_t *)near->data.darray->array)[place->data.uint16].rank ==
+          self.rank);
+    PMIX_VALUE_RELEASE(place);
+    PMIX_VALUE_RELEASE(near);
     barrier();
     CHECK(strstr(
         query(PMIX_QUERY_NAMESPACES, PMIX_NSPACE, self.nspace)->data.string,
@@ -470,6 +479,38 @@ static void play_spawn(void)
     barrier();
 }
 
+/* The launcher's descriptors, and its files. */
+static size_t launcher_count_holdings(void)
+{
+    char pattern[PATH_MAX];
+    glob_t found;
+
+    snprintf(pattern, sizeof(pattern), "/proc/%d/fd/*", getppid());
+    glob(pattern, 0, NULL, &found);
+    snprintf(pattern, sizeof(pattern), "%s/pcl.*/*", getenv("TMPDIR"));
+    glob(pattern, GLOB_APPEND, NULL, &found);
+
+    size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+/* It never ends if something is left of them. */
+static void play_brood(void)
+{
+    size_t before = launcher_count_holdings();
+
+    CHECK(before > 0);
+    for (int i = 0; i < 200; i++)
+        play_spawn();
+    while (
+        launcher_count_holdings() > before ||
+        strchr(
+            query(PMIX_QUERY_NAMESPACES, PMIX_NSPACE, self.nspace)->data.string,
+            ','))
+        usleep(1000);
+}
+
 static void play_child(void)
 {
     pmix_value_t *parent = get(self, PMIX_PARENT_ID);
@@ -526,6 +567,7 @@ int main(int argc, char **argv)
         {"spawn", play_spawn},
         {"child", play_child},
         {"declined", play_declined},
+        {"brood", play_brood},
     };
     size_t chosen = 0;
 
