@@ -37,6 +37,7 @@ liblaunch_a_SOURCES = \
 	src/host/identity.c src/host/identity.h \
 	src/host/network.c src/host/network.h \
 	src/host/nvml.c src/host/nvml.h \
+	src/host/port.c src/host/port.h \
 	src/host/process.c src/host/process.h \
 	src/host/rdma.c src/host/rdma.h \
 	src/host/scan.c src/host/scan.h \
@@ -47,15 +48,20 @@ liblaunch_a_SOURCES = \
 	src/host/ucx.c src/host/ucx.h \
 	src/host/ucx_child.c src/host/ucx_child.h \
 	src/host/ucx_probe.c src/host/ucx_probe.h \
+	src/batch/bulletin.c src/batch/bulletin.h \
 	src/batch/chirp.c src/batch/chirp.h \
 	src/batch/classad.c src/batch/classad.h \
 	src/batch/condor.c src/batch/condor.h \
+	src/batch/front.c src/batch/front.h \
 	src/batch/meeting.c src/batch/meeting.h \
 	src/batch/meeting_directory.c \
+	src/batch/meeting_front.c \
 	src/batch/meeting_memory.c \
 	src/batch/meeting_spool.c \
 	src/batch/rehearsal.c src/batch/rehearsal.h \
 	src/batch/slot.c src/batch/slot.h \
+	src/batch/slurm.c src/batch/slurm.h \
+	src/batch/srun.c src/batch/srun.h \
 	src/batch/transfer.c src/batch/transfer.h \
 	src/plan/allotment.c src/plan/allotment.h \
 	src/plan/app.c src/plan/app.h \
@@ -145,6 +151,7 @@ liblaunch_a_SOURCES = \
 	src/ranks/steer_network.c src/ranks/steer_network.h \
 	src/ranks/steer_trim.c src/ranks/steer_trim.h \
 	src/ranks/tap.c src/ranks/tap.h \
+	src/ranks/torch.c src/ranks/torch.h \
 	src/ranks/tuner.c src/ranks/tuner.h \
 	src/ranks/voice.c src/ranks/voice.h \
 	src/ranks/workspace.c src/ranks/workspace.h \
@@ -181,6 +188,7 @@ liblaunch_a_SOURCES = \
 	src/job/survey_gpus.c src/job/survey_gpus.h \
 	src/job/timing.c src/job/timing.h \
 	src/job/watch.c src/job/watch.h \
+	launcher/habits.c launcher/habits.h \
 	launcher/option_table.c launcher/option_table.h \
 	launcher/options.c launcher/options.h \
 	launcher/value.c launcher/value.h
@@ -191,6 +199,6 @@ dist_example_DATA = examples/memlock.conf
 dist_man_MANS = docs/pmix_condor_launch.1
 
 EXTRA_DIST = LICENSE README.md build-aux/build build-aux/install-deps docs \
-	examples/run examples/hello.c examples/hello.sub
+	examples
 
 include test/Makefile.inc

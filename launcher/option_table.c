@@ -52,6 +52,7 @@ static const char *set_rank_by(struct options *options, const char *value)
 {
     bool by_slot = strcmp(value, "slot") == 0;
 
+    options->config.has_rank_order = true;
     options->config.settings.plan.order = by_slot ? RANK_BY_SLOT : RANK_BY_HOST;
     return by_slot || strcmp(value, "host") == 0 ? NULL : "'host' or 'slot'";
 }
@@ -248,6 +249,12 @@ static const char *set_keep_going(struct options *options, const char *value)
     return NULL;
 }
 
+static const char *set_torch(struct options *options, const char *value)
+{
+    options->config.settings.torch = true;
+    return NULL;
+}
+
 static const char *set_dry_run(struct options *options, const char *value)
 {
     options->config.settings.dry_run = true;
@@ -433,6 +440,11 @@ const struct option_entry option_table[] = {
      {NULL},
      set_keep_going,
      "a rank that fails does not end the job"},
+    {"torch",
+     NULL,
+     {NULL},
+     set_torch,
+     "set the variables of PyTorch and torchrun"},
     {"dry-run",
      NULL,
      {NULL},

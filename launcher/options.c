@@ -9,6 +9,8 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "batch/slurm.h"
+#include "habits.h"
 #include "option_table.h"
 
 #define SEE_HELP "see '" PACKAGE_NAME " --help'"
@@ -95,24 +97,37 @@ static bool option_suits_one_app(const struct option_entry *entry)
            strcmp(entry->name, "wdir") == 0;
 }
 
-/* Take the option at ARGV[0].  Returns how many words it was. */
-static int options_take(struct options *options, char *const *argv,
-                        bool is_for_one_app)
-{
-    const char *word = argv[0];
-    bool has_number =
-        word[1] != '-' && isdigit((unsigned char)word[2]); /* -n4 */
-    size_t length = has_number ? 2 : strcspn(word, "=");
-    const char *value = word[length] ? word + length + !has_number : NULL;
-    char *spelling = xstrndup(word, length);
-    const struct option_entry *entry = option_find(spelling);
-    int taken = 1;
+/* An option as it was typed. */
+struct usage {
+    char *spelling;
+    const char *value; /* one that is joined to it, or NULL */
+    char *const *rest; /* the words that follow */
+    bool is_for_one_app;
+};
 
-    if (entry && entry->value && !value && argv[1])
-        value = argv[taken++];
+static void options_refuse_unknown(struct options *options,
+                                   const char *spelling)
+{
+    const char *guess = habit_guess(spelling);
+
+    if (guess)
+        options_refuse(options, "unknown option '%.80s'; did you mean --%s?",
+                       spelling, guess);
+    else
+        options_refuse(options, "unknown option '%.80s'; " SEE_HELP, spelling);
+}
+
+/* These return how many of the following words they took. */
+static int options_take_own(struct options *options, const struct usage *usage)
+{
+    const char *spelling = usage->spelling;
+    const struct option_entry *entry = option_find(spelling);
+    bool takes_next = entry && entry->value && !usage->value && usage->rest[0];
+    const char *value = takes_next ? usage->rest[0] : usage->value;
+
     if (!entry)
-        options_refuse(options, "unknown option '%.80s'; " SEE_HELP, word);
-    else if (is_for_one_app && !option_suits_one_app(entry))
+        options_refuse_unknown(options, spelling);
+    else if (usage->is_for_one_app && !option_suits_one_app(entry))
         options_refuse(options,
                        "%s is for the whole job, so put it before the first "
                        "program; only -n, -x and --wdir may follow ':'",
@@ -124,8 +139,73 @@ static int options_take(struct options *options, char *const *argv,
         options_refuse(options, "%s takes no value", spelling);
     else
         options_set(options, entry, spelling, value);
-    free(spelling);
+    return takes_next;
+}
+
+/* Hydra's -genv also takes NAME=VALUE as one word. */
+static int usage_gather_values(const struct usage *usage, int wanted,
+                               struct strv *values)
+{
+    int taken = 0;
+
+    if (usage->value)
+        strv_append(values, usage->value);
+    else if (wanted > 0 && usage->rest[0])
+        strv_append(values, usage->rest[taken++]);
+    char *equals = wanted == 2 && values->count == 1
+                       ? strchr(values->items[0], '=')
+                       : NULL;
+    if (equals) {
+        *equals = '\0';
+        strv_append(values, equals + 1);
+    } else if (wanted == 2 && values->count == 1 && usage->rest[taken]) {
+        strv_append(values, usage->rest[taken++]);
+    }
     return taken;
+}
+
+static int options_take_habit(struct options *options,
+                              const struct usage *usage,
+                              const struct habit *habit)
+{
+    struct strv values = {0};
+    struct strv ours = {0};
+    int taken = usage_gather_values(usage, habit->value_count, &values);
+
+    if (habit->translate && (int)values.count < habit->value_count)
+        options_refuse(options, "%s needs %s", usage->spelling,
+                       habit->value_count == 1 ? "a value"
+                                               : "a name and a value");
+    else if (!habit->translate || !habit->translate(values.items, &ours))
+        options_refuse(options, "%s is another launcher's option; %s",
+                       usage->spelling, habit->advice);
+    for (size_t i = 0; i < ours.count; i++)
+        i += (size_t)options_take_own(
+            options, &(struct usage){ours.items[i], NULL, ours.items + i + 1,
+                                     usage->is_for_one_app});
+    strv_release(&ours);
+    strv_release(&values);
+    return taken;
+}
+
+/* Take the option at ARGV[0].  Returns how many words it was. */
+static int options_take(struct options *options, char *const *argv,
+                        bool is_for_one_app)
+{
+    const char *word = argv[0];
+    bool has_number =
+        word[1] != '-' && isdigit((unsigned char)word[2]); /* -n4 */
+    size_t length = has_number ? 2 : strcspn(word, "=");
+    const struct usage usage = {xstrndup(word, length),
+                                word[length] ? word + length + !has_number
+                                             : NULL,
+                                argv + 1, is_for_one_app};
+    const struct habit *habit = habit_find(usage.spelling);
+    int taken = habit ? options_take_habit(options, &usage, habit)
+                      : options_take_own(options, &usage);
+
+    free(usage.spelling);
+    return 1 + taken;
 }
 
 static void options_check_slot(struct options *options)
@@ -135,7 +215,9 @@ static void options_check_slot(struct options *options)
     if (slot->local + (slot->rehearsal_count > 0) + (slot->count > 0) > 1)
         options_refuse(options, "--local, --slots and --slot each say which "
                                 "slots to use; give only one");
-    else if ((slot->count > 0) != (slot->rendezvous != NULL))
+    else if (slot->count > 0
+                 ? !slot->rendezvous
+                 : slot->rendezvous && slurm_find_role() == SLURM_NONE)
         options_refuse(
             options, "--slot I/N and --rendezvous DIR go together; give both");
     else
@@ -238,6 +320,7 @@ void options_parse(struct options *options, char *const *argv)
 {
     *options = (struct options){
         .config = {.settings.peer_timeout_ms = 60 * 1000,
+                   .arguments = argv,
                    .join_timeout = 1200,
                    .grace = 25},
     };
@@ -256,11 +339,12 @@ void options_release(struct options *options)
 
 void options_print_help(FILE *stream)
 {
-    fputs("Usage: " PACKAGE_NAME " [options] program [arguments...]\n"
-          "         [: [-n N] [-x NAME=VALUE] [--wdir DIR] program "
-          "[arguments...]]...\n"
-          "Run an MPI program across the slots of an HTCondor job.\n\n",
-          stream);
+    fputs(
+        "Usage: " PACKAGE_NAME " [options] program [arguments...]\n"
+        "         [: [-n N] [-x NAME=VALUE] [--wdir DIR] program "
+        "[arguments...]]...\n"
+        "Run an MPI program across the slots of an HTCondor or Slurm job.\n\n",
+        stream);
     for (const struct option_entry *entry = option_table; entry->name;
          entry++) {
         bool has_short = entry->aliases[0] && strlen(entry->aliases[0]) == 2;

@@ -14,7 +14,7 @@ end_to_end_tests = \
 	test/e2e/output.t test/e2e/pmix.t test/e2e/pmi.t test/e2e/mpi.t \
 	test/e2e/faults.t test/e2e/signals.t test/e2e/strangers.t \
 	test/e2e/islands.t test/e2e/placement.t test/e2e/fabrics.t \
-	test/e2e/services.t test/e2e/dynamic.t
+	test/e2e/services.t test/e2e/dynamic.t test/e2e/habits.t
 
 check_PROGRAMS = test/bin/pmix_client test/bin/machine_xml test/bin/where \
 	test/bin/pmix_bench test/bin/pmix_services test/bin/delay_line

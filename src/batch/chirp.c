@@ -172,6 +172,16 @@ int chirp_get_attribute(struct chirp *chirp, const char *name, struct buf *out)
     return chirp_fetch(chirp, "get_job_attr", name, out);
 }
 
+int chirp_set_attribute(struct chirp *chirp, const char *name,
+                        const char *expression)
+{
+    char *verb = xasprintf("set_job_attr %s", name);
+    int rc = chirp_order(chirp, verb, expression);
+
+    free(verb);
+    return rc;
+}
+
 int chirp_get_file(struct chirp *chirp, const char *path, struct buf *out)
 {
     return chirp_fetch(chirp, "getfile", path, out);

@@ -49,6 +49,10 @@ int chirp_put_file(struct chirp *chirp, const char *path,
                    const struct buf *contents);
 int chirp_unlink(struct chirp *chirp, const char *path);
 
+/* NAME is one of ours, and EXPRESSION in the ad's syntax. */
+int chirp_set_attribute(struct chirp *chirp, const char *name,
+                        const char *expression);
+
 /* Add a line to the job's user log.  HTCondor keeps 127 bytes of it. */
 int chirp_log(struct chirp *chirp, const char *text);
 

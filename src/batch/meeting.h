@@ -18,8 +18,10 @@ enum meeting_note {
 
 struct meeting;
 
-/* A directory that the slots share.  NULL with ERROR set on failure. */
-struct meeting *meeting_directory_create(const char *path, struct error *error);
+/* A directory that the slots share.  The notes' names have INFIX in them.  NULL
+ * with ERROR set on failure. */
+struct meeting *meeting_directory_create(const char *path, const char *infix,
+                                         struct error *error);
 
 /* The job's spool on the submit host, over chirp.  Likewise. */
 struct meeting *meeting_spool_create(const char *directory,
@@ -28,6 +30,11 @@ struct meeting *meeting_spool_create(const char *directory,
 
 /* Memory that the children of this process inherit.  Likewise. */
 struct meeting *meeting_memory_create(struct error *error);
+
+/* The standard streams, which lead to the front process.  Slot 0 tells that its
+ * STEP at once.  NULL if there is no one to meet. */
+struct meeting *meeting_front_create(int slot, int slot_count,
+                                     const char *step);
 
 void meeting_destroy(struct meeting *meeting);
 

@@ -121,7 +121,8 @@ static void directory_destroy(struct meeting *meeting)
     free(directory);
 }
 
-struct meeting *meeting_directory_create(const char *path, struct error *error)
+struct meeting *meeting_directory_create(const char *path, const char *infix,
+                                         struct error *error)
 {
     int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -138,7 +139,7 @@ struct meeting *meeting_directory_create(const char *path, struct error *error)
                                           directory_clear, directory_destroy};
     directory->locked_record = -1;
     for (enum meeting_note note = 0; note < MEETING_NOTE_KINDS; note++)
-        directory->paths[note] =
-            xasprintf("%s/" PACKAGE_NAME ".%s", path, meeting_note_name(note));
+        directory->paths[note] = xasprintf("%s/" PACKAGE_NAME ".%s%s", path,
+                                           infix, meeting_note_name(note));
     return &directory->meeting;
 }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "batch/condor.h"
+#include "batch/slurm.h"
 #include "host/host.h"
 #include "host/topology.h"
 
@@ -49,14 +50,39 @@ static int slot_suppose_gpus(struct slot *slot, const char *list,
     return gpus_parse(&slot->gpus, list, VENDOR_UNKNOWN, "--gpus", error);
 }
 
+static bool request_leaves_it_open(const struct slot_request *request)
+{
+    return !request->local && !request->rehearsal_count && !request->count;
+}
+
+static enum slurm_role request_slurm_role(const struct slot_request *request)
+{
+    return request_leaves_it_open(request) && !request->topology
+               ? slurm_find_role()
+               : SLURM_NONE;
+}
+
+bool slot_needs_front(const struct slot_request *request)
+{
+    return request_slurm_role(request) == SLURM_FRONT;
+}
+
+static int slot_describe(struct slot *slot, const struct slot_request *request,
+                         struct error *error)
+{
+    enum slurm_role role = request_slurm_role(request);
+
+    if (request->topology)
+        return slot_pretend(slot, request->topology, error);
+    if (role != SLURM_NONE)
+        return slurm_describe_slot(slot, role, request->rendezvous, error);
+    return condor_describe_slot(slot, request_leaves_it_open(request), error);
+}
+
 static int slot_locate(struct slot *slot, const struct slot_request *request,
                        struct error *error)
 {
-    bool is_left_to_condor =
-        !request->local && !request->rehearsal_count && !request->count;
-    int rc = request->topology
-                 ? slot_pretend(slot, request->topology, error)
-                 : condor_describe_slot(slot, is_left_to_condor, error);
+    int rc = slot_describe(slot, request, error);
 
     if (rc < 0 ||
         (request->gpus && slot_suppose_gpus(slot, request->gpus, error) < 0))
@@ -67,7 +93,7 @@ static int slot_locate(struct slot *slot, const struct slot_request *request,
         return 0;
     slot->index = request->index;
     slot->count = request->count;
-    slot->meeting = meeting_directory_create(request->rendezvous, error);
+    slot->meeting = meeting_directory_create(request->rendezvous, "", error);
     return slot->meeting ? 0 : -1;
 }
 
@@ -119,6 +145,11 @@ bool slot_set_threads(const struct slot *slot, const char *name,
     return text_to_int(value, 1, INT_MAX, &count) == 0 &&
            count == slot->granted_cpus &&
            !strv_contains(&slot->user_variables, name);
+}
+
+bool slot_shares_signal(const struct slot *slot, pid_t sender)
+{
+    return slot->slurm != SLOT_IS_NOT_SLURMS && slurm_is_daemon(sender);
 }
 
 void slot_log(const struct slot *slot, const char *text)

@@ -4,6 +4,7 @@
 #define PCL_BATCH_SLOT_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 #include "base/strv.h"
@@ -29,6 +30,8 @@ enum gpus_origin {
     GPUS_SUPPOSED, /* by --gpus */
 };
 
+enum slot_slurm { SLOT_IS_NOT_SLURMS, SLOT_IS_SLURM_NODE, SLOT_IS_SLURM_TASK };
+
 /* Read-only outside src/batch.  It owns what it points to. */
 struct slot {
     double start_time; /* by timer_now() */
@@ -46,6 +49,9 @@ struct slot {
     enum gpus_origin gpus_origin;
     struct buf topology; /* the XML of a machine that we only plan for */
 
+    enum slot_slurm slurm;
+    int cpus_per_task; /* under Slurm */
+
     /* Under HTCondor; otherwise empty. */
     char *scratch;
     int granted_cpus;          /* what it set the thread counts to */
@@ -56,6 +62,9 @@ struct slot {
     struct strv user_variables; /* the names that the job ad sets */
     struct transfer *transfer;  /* in a parallel job, but not at slot 0 */
 };
+
+/* Are we in no slot yet, but in a Slurm allocation?  Then see front.h. */
+bool slot_needs_front(const struct slot_request *request);
 
 /* NULL with ERROR set on failure.  For a rehearsal the result is slot 0, for
  * rehearsal_fork() to multiply. */
@@ -72,6 +81,10 @@ struct address_filter slot_address_filter(const struct slot *slot,
  */
 bool slot_set_threads(const struct slot *slot, const char *name,
                       const char *value);
+
+/* Did the batch system send a signal that came from SENDER, to our ranks as
+ * well? */
+bool slot_shares_signal(const struct slot *slot, pid_t sender);
 
 /* Add a short line to the job's log, if the batch system keeps one. */
 void slot_log(const struct slot *slot, const char *text);

@@ -178,6 +178,18 @@ static bool registry_has_rival(const struct registry *registry,
     return false;
 }
 
+/* REST is the listings after KEY's. */
+static bool listings_repeat(struct reader rest, const char *key)
+{
+    struct listing listing;
+
+    while (listing_unpack(&listing, &rest)) {
+        if (strcmp(listing.key, key) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* All of them, or none. */
 static enum errand_status registry_publish(struct registry *registry,
                                            const struct errand *errand)
@@ -188,7 +200,8 @@ static enum errand_status registry_publish(struct registry *registry,
     if (registry->size + errand->listings.length > REGISTRY_SIZE_MAX)
         return ERRAND_FULL;
     while (listing_unpack(&listing, &reader)) {
-        if (registry_has_rival(registry, errand, listing.key))
+        if (registry_has_rival(registry, errand, listing.key) ||
+            listings_repeat(reader, listing.key))
             return ERRAND_TAKEN;
     }
     for (reader = errand_listings(errand); listing_unpack(&listing, &reader);) {

@@ -1,7 +1,10 @@
 #include "job/canvass.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/file.h"
+#include "host/port.h"
 #include "job/briefing.h"
 #include "job/protocol.h"
 #include "job/routing.h"
@@ -12,7 +15,9 @@
 /* The arrays are by slot. */
 struct canvass {
     struct mesh *mesh;
+    const struct slot *slot;
     const struct settings *settings;
+    int master_fd; /* keeps the port of --torch free */
     int count;
     struct identity *identities;
     struct doorway *doorways;
@@ -28,7 +33,7 @@ struct canvass {
     struct findings findings;
 };
 
-struct canvass *canvass_create(struct mesh *mesh,
+struct canvass *canvass_create(struct mesh *mesh, const struct slot *slot,
                                const struct settings *settings)
 {
     struct canvass *canvass = xcalloc(1, sizeof(*canvass));
@@ -36,6 +41,8 @@ struct canvass *canvass_create(struct mesh *mesh,
 
     *canvass = (struct canvass){
         .mesh = mesh,
+        .slot = slot,
+        .master_fd = -1,
         .settings = settings,
         .count = (int)count,
         .identities = xcalloc(count, sizeof(struct identity)),
@@ -52,6 +59,7 @@ void canvass_destroy(struct canvass *canvass)
 {
     if (!canvass)
         return;
+    file_close(&canvass->master_fd);
     findings_release(&canvass->findings);
     routing_destroy(canvass->routing);
     placement_destroy(canvass->placement);
@@ -220,6 +228,28 @@ static void canvass_send_places(const struct canvass *canvass,
     free(messages);
 }
 
+static int canvass_choose_master(struct canvass *canvass, struct wiring *wiring,
+                                 struct error *error)
+{
+    const struct settings *settings = canvass->settings;
+    const struct address *address = canvass_address_of(canvass, 0);
+    bool has_pool_ports = !settings->low_port && address;
+
+    if (!settings->torch)
+        return 0;
+    if (!address && routing_spans_hosts(canvass->routing))
+        return error_set(error,
+                         "--torch finds no address of slot 0 for the other "
+                         "hosts to call; name a network with --network");
+    snprintf(wiring->master_address, sizeof(wiring->master_address), "%s",
+             address ? address->text : "127.0.0.1");
+    wiring->master_port = port_reserve(
+        has_pool_ports ? canvass->slot->low_port : settings->low_port,
+        has_pool_ports ? canvass->slot->high_port : settings->high_port,
+        &canvass->master_fd, error);
+    return wiring->master_port < 0 ? -1 : 0;
+}
+
 const struct placement *canvass_conclude(struct canvass *canvass,
                                          struct error *error)
 {
@@ -233,6 +263,8 @@ const struct placement *canvass_conclude(struct canvass *canvass,
     const struct fabric_case facts = canvass_fabric_case(canvass);
     struct wiring wiring = fabric_choose(&facts);
     struct placement_request request = settings->placement;
+    if (canvass_choose_master(canvass, &wiring, error) < 0)
+        return NULL;
     for (int i = 0; i < canvass->count; i++)
         wiring.gear |= canvass->answers[i].gear;
     request.leave_nics |= wiring.shuns_rdma;

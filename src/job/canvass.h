@@ -11,7 +11,7 @@
 struct canvass;
 
 /* Borrows its arguments. */
-struct canvass *canvass_create(struct mesh *mesh,
+struct canvass *canvass_create(struct mesh *mesh, const struct slot *slot,
                                const struct settings *settings);
 void canvass_destroy(struct canvass *canvass);
 

@@ -211,3 +211,15 @@ bool command_uses_mpi(const struct command *command)
     return library_is_linked(&(struct library_query){
         command->path, command->argv, command->directory});
 }
+
+char *command_list_missing(const struct command *command)
+{
+    char *const argv[] = {command->path, NULL};
+    struct linkage linkage = library_examine(
+        &(struct library_query){command->path, argv, command->directory}, NULL,
+        environment_common(command->environment));
+    char *list = linkage.is_stuck ? strv_join(&linkage.missing) : NULL;
+
+    linkage_release(&linkage);
+    return list;
+}

@@ -39,6 +39,10 @@ void command_destroy(struct command *command);
 void command_pack_ready(const struct command *command,
                         const struct findings *more, struct buf *out);
 
+/* The libraries that its program needs and the loader cannot find, or NULL.
+ * This may run the loader.  The caller frees it. */
+char *command_list_missing(const struct command *command);
+
 /* Does it seem to be an MPI program, or to run one? */
 bool command_uses_mpi(const struct command *command);
 

@@ -200,10 +200,13 @@ static void company_retire(struct company *company, struct part *part)
         company_remove(company, part);
 }
 
-static void company_signal(struct company *company, int signo)
+static void company_signal(struct company *company, struct reader *reader)
 {
+    int signo = reader_int(reader, 0, NSIG - 1);
+
     company->is_terminating |= signals_is_terminating(signo);
-    ranks_signal(company->ranks, signo);
+    if (!reader_bool(reader))
+        ranks_signal(company->ranks, signo);
 }
 
 int company_receive(struct company *company, const struct message *message)
@@ -222,7 +225,7 @@ int company_receive(struct company *company, const struct message *message)
         company_retire(
             company, company_find(company, reader_int(&reader, 1, INT32_MAX)));
     else if (message->kind == JOB_SIGNAL)
-        company_signal(company, reader_int(&reader, 0, NSIG - 1));
+        company_signal(company, &reader);
     else if ((crew = company_read_crew(company, &reader)))
         crew_obey(crew, (enum job_kind)message->kind, &reader);
     return reader.failed ? -1 : 0;

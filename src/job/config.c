@@ -5,6 +5,24 @@
 
 #include "base/limits.h"
 
+struct config config_complete(const struct config *config,
+                              const struct slot *slot)
+{
+    struct config whole = *config;
+    struct share_request *share = &whole.settings.plan.share;
+
+    share->is_slurms = slot->slurm != SLOT_IS_NOT_SLURMS;
+    if (slot->cpus_per_task > 1 && !share->cpus_per_rank &&
+        !share->ranks_per_slot && !share->ranks_per_gpu)
+        share->cpus_per_rank = slot->cpus_per_task;
+    if (slot->slurm == SLOT_IS_SLURM_TASK && !config->has_rank_order)
+        whole.settings.plan.order = RANK_BY_SLOT;
+    /* Its programs pick their GPU by LOCAL_RANK. */
+    if (whole.settings.torch && whole.settings.placement.gpus == GPU_BIND_AUTO)
+        whole.settings.placement.gpus = GPU_BIND_SLOT;
+    return whole;
+}
+
 void settings_release(struct settings *settings)
 {
     strv_release(&settings->exports);
@@ -26,6 +44,7 @@ void settings_pack(const struct settings *settings, struct buf *out)
     for (int i = 0; i < settings->plan.app_count; i++)
         buf_pack_int(out, settings->plan.app_ranks[i]);
     buf_pack_int(out, settings->keep_going);
+    buf_pack_int(out, settings->torch);
     buf_pack_int(out, (int)settings->rank_keys);
     buf_pack_int(out, settings->dry_run);
     buf_pack_int(out, settings->check);
@@ -61,6 +80,7 @@ void settings_unpack(struct settings *settings, struct reader *reader)
     for (int i = 0; i < settings->plan.app_count; i++)
         settings->plan.app_ranks[i] = reader_int(reader, 0, RANKS_MAX);
     settings->keep_going = reader_bool(reader);
+    settings->torch = reader_bool(reader);
     settings->rank_keys =
         (enum key_scope)reader_int(reader, KEYS_AUTO, KEYS_ISLAND);
     settings->dry_run = reader_bool(reader);

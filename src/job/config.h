@@ -23,6 +23,7 @@ struct settings {
     bool ignore_memlock;                /* likewise */
     enum key_scope rank_keys;
     bool keep_going;
+    bool torch;
     bool dry_run;
     bool check;
     enum fabric fabric;
@@ -41,6 +42,8 @@ struct config {
     struct settings settings;
     struct slot_request slot;
     struct apps apps; /* this slot's; at least one, which may have no program */
+    char *const *arguments; /* all of them; borrowed */
+    bool has_rank_order;    /* from the user */
     bool report;
     bool json;
     bool timing;
@@ -51,6 +54,10 @@ struct config {
      * still joins, so that the others hear of it and do not wait. */
     struct error refusal;
 };
+
+/* CONFIG, with the defaults that follow from SLOT.  It borrows its members. */
+struct config config_complete(const struct config *config,
+                              const struct slot *slot);
 
 void settings_release(struct settings *settings);
 void settings_pack(const struct settings *settings, struct buf *out);

@@ -15,6 +15,7 @@ struct coroner {
     struct fault desertion;   /* the last that we reported */
     struct wrapped **wrapped; /* by rank within the slot */
     int *unfinished; /* by app: this slot's ranks that have yet to exit */
+    bool has_asked_loader;
     bool is_killed;
 };
 
@@ -120,6 +121,43 @@ void coroner_note_deserter(const struct coroner *coroner, int rounds)
         watch_note_deserter(coroner->watch, rounds);
 }
 
+/* The loader exits 127 for a library, and 1 for a version of one. */
+static void coroner_blame_loader(struct coroner *coroner, int rank,
+                                 const char *who, struct fault *fault)
+{
+    const struct command *command =
+        repertory_command_of(coroner->config.repertory, rank);
+    int status = fault->error.status;
+
+    if (coroner->has_asked_loader || fault->kind != FAULT_CAUSE ||
+        fault->state != CLIENT_ABSENT ||
+        (status != STATUS_NOT_FOUND &&
+         !(status == 1 && command->linkage.is_stuck)))
+        return;
+    char *missing = command_list_missing(command);
+    coroner->has_asked_loader = true;
+    if (missing)
+        error_set_status(
+            &fault->error, status,
+            "%s cannot start, as its host lacks %.400s; transfer that with the "
+            "job, and name its directory with -x LD_LIBRARY_PATH=DIR",
+            who, missing);
+    free(missing);
+}
+
+/* A script passes the signal on as a status, and a program may exit in good
+ * order. */
+static bool task_has_obeyed(const struct task *task)
+{
+    int status = task->wait_status;
+
+    if (!task->dismissal || status == 0)
+        return task->dismissal != 0;
+    return WIFSIGNALED(status)
+               ? WTERMSIG(status) == task->dismissal
+               : WEXITSTATUS(status) == STATUS_SIGNALLED + task->dismissal;
+}
+
 static void judge_exit_cb(int rank, int wait_status, void *arg)
 {
     struct coroner *coroner = arg;
@@ -127,8 +165,9 @@ static void judge_exit_cb(int rank, int wait_status, void *arg)
     struct fault fault =
         fault_of_exit(who, wait_status, &coroner->config.world->clients[rank]);
 
+    coroner_blame_loader(coroner, rank, who, &fault);
     fault.is_dismissed =
-        world_task_of(coroner->config.world, rank)->is_dismissed;
+        task_has_obeyed(world_task_of(coroner->config.world, rank));
     if (fault.kind == FAULT_ABSENT && fault.rounds == 0 && coroner->watch)
         watch_note_absent(
             coroner->watch, rank,
@@ -140,14 +179,9 @@ static void judge_exit_cb(int rank, int wait_status, void *arg)
 /* Where a world has one program, its IDLE says as much. */
 static void coroner_count_exit(const struct coroner *coroner, int app)
 {
-    if (--coroner->unfinished[app] > 0 || coroner->plan->app_count == 1)
-        return;
-    struct message *message =
-        message_create(CHANNEL_JOB, JOB_VACATED, LANE_URGENT);
-
-    buf_pack_int(&message->body, coroner->plan->world);
-    buf_pack_int(&message->body, app);
-    mesh_send(coroner->config.hub->config.mesh, 0, message);
+    if (--coroner->unfinished[app] == 0 && coroner->plan->app_count > 1)
+        protocol_send_pair(coroner->config.hub->config.mesh, 0, JOB_VACATED,
+                           coroner->plan->world, app);
 }
 
 void coroner_exited_cb(int rank, int wait_status, void *arg)
@@ -168,7 +202,7 @@ void coroner_exited_cb(int rank, int wait_status, void *arg)
     /* News of a crash must be ahead of its victims', so it waits for no one,
      * unless there are to be none. */
     if (WIFSIGNALED(wait_status) && !world_serves(config->world, rank) &&
-        !config->keep_going && !task->is_dismissed)
+        !config->keep_going && !task_has_obeyed(task))
         judge_exit_cb(rank, wait_status, coroner);
     else
         island_catch_up(config->island, rank, judge_exit_cb, wait_status,

@@ -12,6 +12,7 @@
 #include "job/census.h"
 #include "job/coroner.h"
 #include "job/repertory.h"
+#include "ranks/torch.h"
 
 enum {
     SERVER_DESCRIPTORS = 24,
@@ -32,6 +33,7 @@ struct crew {
     struct pmi *pmi;             /* likewise */
     struct island *island;       /* NULL in one that also serves none */
     struct coroner *coroner;     /* likewise */
+    bool is_linked;
 };
 
 static void changed_cb(int rank, void *arg)
@@ -55,6 +57,16 @@ static void misbehaved_cb(int rank, const char *how, void *arg)
     const struct crew *crew = arg;
 
     coroner_note_misbehaviour(crew->coroner, rank, how);
+}
+
+static void linked_cb(void *arg)
+{
+    struct crew *crew = arg;
+
+    if (!crew->is_linked && crew->plan->world > 0)
+        protocol_send_int(crew->config.stage->mesh, 0, JOB_LINKED,
+                          crew->plan->world);
+    crew->is_linked = true;
 }
 
 static int crew_write_hosts(struct crew *crew, struct error *error)
@@ -137,7 +149,8 @@ static int crew_prepare(struct crew *crew, struct error *error)
 
 struct crew *crew_create(const struct crew_config *config, struct error *error)
 {
-    static const struct world_ops ops = {changed_cb, aborted_cb, misbehaved_cb};
+    static const struct world_ops ops = {changed_cb, aborted_cb, misbehaved_cb,
+                                         linked_cb};
     const struct briefing *briefing = config->briefing;
     int index = config->stage->slot->index;
     struct crew *crew = xcalloc(1, sizeof(*crew));
@@ -251,6 +264,9 @@ static void crew_make_environment(const struct crew *crew, int rank, int pmi_fd,
     environment_for_rank(command->environment, rank, crew->world->places[rank],
                          pmi_fd, env);
     island_set_environment(crew->island, rank, env);
+    if (crew->config.briefing->settings.torch && crew->plan->world == 0)
+        torch_set_variables(env, crew->plan, rank,
+                            &crew->config.briefing->wiring);
     if (command->containment != CONTAINMENT_NONE)
         environment_pass_into_container(env);
 }

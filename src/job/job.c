@@ -14,6 +14,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "batch/front.h"
 #include "batch/rehearsal.h"
 #include "host/host.h"
 #include "job/gathering.h"
@@ -184,12 +185,13 @@ static int receive_cb(struct message *message, void *arg)
     return 0;
 }
 
-static void job_on_signal(struct job *job, int signo)
+static void job_on_signal(struct job *job, int signo, pid_t sender)
 {
     if (signo == SIGCHLD) {
         member_reap(job->member);
     } else if (job->phase == PHASE_JOINED) {
-        protocol_send_int(job->mesh, 0, JOB_SIGNALLED, signo);
+        protocol_send_pair(job->mesh, 0, JOB_SIGNALLED, signo,
+                           slot_shares_signal(job->slot, sender));
     } else if (signals_is_terminating(signo)) {
         char *name = text_signal_name(signo);
         struct error error;
@@ -207,7 +209,7 @@ static void signal_cb(evutil_socket_t fd, short what, void *arg)
     struct signalfd_siginfo info;
 
     while (read(fd, &info, sizeof(info)) == sizeof(info))
-        job_on_signal(arg, (int)info.ssi_signo);
+        job_on_signal(arg, (int)info.ssi_signo, (pid_t)info.ssi_pid);
 }
 
 /* libevent exits by itself when it cannot get a descriptor or memory. */
@@ -314,9 +316,10 @@ static void job_close(struct job *job)
     keeper_destroy(job->keeper);
 }
 
-static int job_run_slot(const struct slot *slot, const struct config *config)
+static int job_run_slot(const struct slot *slot, const struct config *given)
 {
-    struct job job = {.config = config, .slot = slot, .signal_fd = -1};
+    const struct config config = config_complete(given, slot);
+    struct job job = {.config = &config, .slot = slot, .signal_fd = -1};
     struct error error = {0};
 
     if (job_open(&job, &error) < 0) {
@@ -333,13 +336,16 @@ static int job_run_slot(const struct slot *slot, const struct config *config)
 
 int job_run(const struct config *config)
 {
+    bool is_front = slot_needs_front(&config->slot);
     struct error error;
     int status = 0;
 
+    if (is_front && !config->refusal.status)
+        return front_run(config->arguments);
     alloc_tune();
     host_raise_limits();
     environment_prepare_own();
-    struct slot *slot = slot_create(&config->slot, &error);
+    struct slot *slot = is_front ? NULL : slot_create(&config->slot, &error);
     if (!slot || (slot->is_rehearsal && config->refusal.status)) {
         error = config->refusal.status ? config->refusal : error;
         log_say("%s", error.text);

@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "batch/bulletin.h"
 #include "job/canvass.h"
 
 #include "job/gathering.h"
@@ -53,6 +54,8 @@ struct lead {
     struct roll *roll;
     bool *is_lost; /* by slot */
     struct report *report;
+    struct bulletin *bulletin;
+    int joined_count;
     struct relay *relay;
     struct timing *timing;
     int terminated_by; /* the first terminating signal, or 0 */
@@ -81,6 +84,13 @@ static void lead_enter(struct lead *lead, enum phase phase)
         [PHASE_STOPPING] = "the slots cleaned up",
     };
 
+    static const char *const states[PHASE_OVER + 1] = {
+        [PHASE_SURVEYING] = "preparing",
+        [PHASE_RUNNING] = "running",
+        [PHASE_STOPPING] = "stopping"};
+
+    if (states[phase])
+        bulletin_set_text(lead->bulletin, BULLETIN_PHASE, states[phase]);
     if (doings[lead->phase])
         timing_mark(lead->timing, doings[lead->phase]);
     lead->phase = phase;
@@ -102,7 +112,7 @@ static void step_cb(void *arg)
         return;
     }
     lead->phase = PHASE_OVER;
-    report_log(lead->report);
+    report_log(lead->report, lead->bulletin);
     protocol_send_int(lead->mesh, MESSAGE_TO_ALL, JOB_EXIT,
                       report_status(lead->report));
 }
@@ -212,6 +222,7 @@ static void lead_plan(struct lead *lead)
         return;
     }
     lead->plan = lead->placement->plan;
+    bulletin_set_number(lead->bulletin, BULLETIN_RANKS, lead->plan->rank_count);
     lead_enter(lead, PHASE_PREPARING);
 }
 
@@ -250,6 +261,8 @@ static int lead_on_join(struct lead *lead, int slot, struct reader *reader)
         return -1;
     if (lead->phase != PHASE_GATHERING)
         return 0;
+    bulletin_set_number(lead->bulletin, BULLETIN_SLOTS_JOINED,
+                        ++lead->joined_count);
     if (refusal.kind != FAULT_NONE) {
         if (slot != 0)
             error_set(&refusal.error, "slot %d on %s: %s", slot,
@@ -318,8 +331,11 @@ static void grace_cb(void *arg)
     lead_cut_grace(arg, "when --grace ran out");
 }
 
-static void lead_on_signalled(struct lead *lead, int slot, int signo)
+static void lead_on_signalled(struct lead *lead, int slot,
+                              struct reader *reader)
 {
+    int signo = reader_int(reader, 0, NSIG - 1);
+    bool is_delivered = reader_bool(reader);
     bool is_new = relay_is_new(lead->relay, slot, signo, timer_now());
     bool is_second_interrupt = is_new && signo == SIGINT && lead->terminated_by;
 
@@ -338,7 +354,8 @@ static void lead_on_signalled(struct lead *lead, int slot, int signo)
     if (is_second_interrupt)
         lead_cut_grace(lead, "at the second Ctrl-C");
     else if (is_new && lead->phase == PHASE_RUNNING)
-        protocol_send_int(lead->mesh, MESSAGE_TO_ALL, JOB_SIGNAL, signo);
+        protocol_send_pair(lead->mesh, MESSAGE_TO_ALL, JOB_SIGNAL, signo,
+                           is_delivered);
 }
 
 static void inquired_cb(const char *awaited, void *arg)
@@ -404,7 +421,7 @@ static int lead_on_groundwork(struct lead *lead, const struct message *message)
     return 0;
 }
 
-/* VACATED, IDLE, NEEDED and STALLED. */
+/* LINKED, VACATED, IDLE, NEEDED and STALLED. */
 static int lead_on_world_news(struct lead *lead, const struct message *message)
 {
     struct reader reader = message_reader(message);
@@ -416,7 +433,9 @@ static int lead_on_world_news(struct lead *lead, const struct message *message)
         return -1;
     if (lead->phase != PHASE_RUNNING)
         return 0;
-    if (message->kind == JOB_VACATED) {
+    if (message->kind == JOB_LINKED) {
+        ledger_on_linked(lead->ledger, world);
+    } else if (message->kind == JOB_VACATED) {
         ledger_on_vacated(lead->ledger, world, app, message->from);
     } else if (message->kind == JOB_IDLE) {
         lead_on_idle(lead, world, message->from);
@@ -441,6 +460,7 @@ int lead_receive(struct lead *lead, const struct message *message)
     case JOB_SOUNDED:
     case JOB_READY:
         return lead_on_groundwork(lead, message);
+    case JOB_LINKED:
     case JOB_VACATED:
     case JOB_IDLE:
     case JOB_NEEDED:
@@ -461,8 +481,7 @@ int lead_receive(struct lead *lead, const struct message *message)
         break;
 
     case JOB_SIGNALLED:
-        lead_on_signalled(lead, message->from,
-                          reader_int(&reader, 0, NSIG - 1));
+        lead_on_signalled(lead, message->from, &reader);
         break;
     case JOB_NOTICE:
         return lead_on_notice(lead, &reader);
@@ -490,8 +509,9 @@ struct lead *lead_create(const struct lead_config *config, struct error *error)
         .member = config->member,
         .roll = roll_create(slot->count),
         .is_lost = xcalloc((size_t)slot->count, sizeof(bool)),
-        .canvass = canvass_create(config->mesh, settings),
+        .canvass = canvass_create(config->mesh, slot, settings),
         .report = report_create(slot, config->member),
+        .bulletin = bulletin_create(slot),
         .registry = registry_create(loop, config->fetches),
         .timing = timing_create(slot->start_time),
         .relay = relay_create(slot->count),
@@ -512,6 +532,7 @@ struct lead *lead_create(const struct lead_config *config, struct error *error)
         lead_destroy(lead);
         return NULL;
     }
+    bulletin_set_text(lead->bulletin, BULLETIN_PHASE, "joining");
     timing_mark(lead->timing, "slot 0 opened the meeting");
     return lead;
 }
@@ -532,6 +553,7 @@ void lead_destroy(struct lead *lead)
     registry_destroy(lead->registry);
     canvass_destroy(lead->canvass);
     gathering_destroy(lead->gathering);
+    bulletin_destroy(lead->bulletin);
     relay_destroy(lead->relay);
     timing_destroy(lead->timing);
     report_destroy(lead->report);

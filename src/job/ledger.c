@@ -89,19 +89,19 @@ static void ledger_note_deserter(const struct ledger *ledger,
     verdict_add(&account->verdict, fault);
     if (fault->rounds >= account->fewest_rounds || ledger->is_terminating)
         return;
-    struct message *message =
-        message_create(CHANNEL_JOB, JOB_DESERTED, LANE_URGENT);
-
     account->fewest_rounds = fault->rounds;
-    buf_pack_int(&message->body, fault->world);
-    buf_pack_int(&message->body, fault->rounds);
-    mesh_send(ledger->mesh, MESSAGE_TO_ALL, message);
+    protocol_send_pair(ledger->mesh, MESSAGE_TO_ALL, JOB_DESERTED, fault->world,
+                       fault->rounds);
 }
 
 static void ledger_note_casualty(const struct ledger *ledger,
                                  struct account *account,
                                  const struct fault *fault)
 {
+    if (fault->kind == FAULT_LATE && !fault->is_dismissed) {
+        report_casualty(ledger->report, fault);
+        return;
+    }
     struct message *message =
         message_create(CHANNEL_JOB, JOB_DIED, LANE_URGENT);
 
@@ -126,19 +126,22 @@ static void ledger_note_casualty(const struct ledger *ledger,
     }
 }
 
+/* A parent cannot leave MPI_Comm_spawn without all of its children. */
 static bool ledger_forgives(const struct ledger *ledger,
+                            const struct account *account,
                             const struct fault *fault)
 {
     return fault->is_dismissed ||
            (ledger->keep_going && fault->is_exit &&
-            fault->kind != FAULT_ABSENT && fault->kind != FAULT_LATE);
+            fault->kind != FAULT_ABSENT && !account->is_awaited);
 }
 
 enum ruling ledger_on_fault(struct ledger *ledger, const struct fault *fault)
 {
     struct account *account = ledger_find(ledger, fault->world);
 
-    if (account && !ledger->is_terminating && ledger_forgives(ledger, fault)) {
+    if (account && !ledger->is_terminating &&
+        ledger_forgives(ledger, account, fault)) {
         ledger_note_casualty(ledger, account, fault);
         return RULING_GO_ON;
     }
@@ -185,7 +188,8 @@ static enum ruling ledger_judge_end(const struct ledger *ledger,
         verdict_blame_deserter(verdict);
     verdict->has_finalized |= ledger->running_count > 0;
     verdict_close(verdict);
-    if (ledger->keep_going && verdict->blamed.kind == FAULT_CAUSE &&
+    if (ledger->keep_going && !account->is_awaited &&
+        verdict->blamed.kind == FAULT_CAUSE &&
         verdict->deserter.kind == FAULT_UNFINALIZED) {
         report_casualty(ledger->report, &verdict->blamed);
         return RULING_GO_ON;
@@ -224,6 +228,14 @@ void ledger_on_vacated(const struct ledger *ledger, int world, int app,
             plan->ranks[plan->slots[slot].ranks[i]].app == app;
     if (account->unfinished[app] == 0)
         registry_end_app(ledger->registry, world, app);
+}
+
+void ledger_on_linked(const struct ledger *ledger, int world)
+{
+    struct account *account = ledger_find(ledger, world);
+
+    if (account)
+        account->is_awaited = false;
 }
 
 void ledger_note_termination(struct ledger *ledger)

@@ -38,6 +38,7 @@ enum ruling ledger_on_needed(struct ledger *ledger, int world);
 enum ruling ledger_on_idle(struct ledger *ledger, int world, int slot);
 void ledger_on_vacated(const struct ledger *ledger, int world, int app,
                        int slot);
+void ledger_on_linked(const struct ledger *ledger, int world);
 void ledger_note_termination(struct ledger *ledger);
 
 /* Have all ranks of all worlds exited? */

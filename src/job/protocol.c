@@ -23,6 +23,16 @@ void protocol_send_int(struct mesh *mesh, int to, enum job_kind kind, int value)
     mesh_send(mesh, to, message);
 }
 
+void protocol_send_pair(struct mesh *mesh, int to, enum job_kind kind,
+                        int first, int second)
+{
+    struct message *message = message_of(kind);
+
+    buf_pack_int(&message->body, first);
+    buf_pack_int(&message->body, second);
+    mesh_send(mesh, to, message);
+}
+
 void protocol_send_fault(struct mesh *mesh, const struct fault *fault)
 {
     struct message *message =

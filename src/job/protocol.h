@@ -39,12 +39,13 @@ enum job_kind {
     JOB_SOUNDED,   /* a bit for each address that was reached */
     JOB_READY,     /* appetite, findings */
     JOB_PREPARED,  /* a fault, which is none for success */
+    JOB_LINKED,    /* world: it has met its parent */
     JOB_VACATED,   /* world, app: its ranks here have exited */
     JOB_IDLE,      /* world */
     JOB_DONE,      /* after all of the slot's output */
     JOB_FAULT,     /* a fault */
     JOB_NEEDED,    /* world: ranks here would wait for a deserter */
-    JOB_SIGNALLED, /* signal */
+    JOB_SIGNALLED, /* signal, whether the ranks have had it */
     JOB_NOTICE,    /* topic, text */
     JOB_STALLED,   /* world: ranks here have waited long in a fence */
     JOB_COUNTED,   /* world, and see census.h */
@@ -56,7 +57,7 @@ enum job_kind {
     JOB_WORLD,  /* see briefing.h */
     JOB_START,  /* world */
     JOB_RETIRE, /* world */
-    JOB_SIGNAL, /* signal */
+    JOB_SIGNAL, /* as SIGNALLED */
     JOB_DESERTED, /* world, rounds: a rank finalized so often, and left */
     JOB_DIED,     /* world, rank, status, whether it was dismissed */
     JOB_CENSUS,   /* world */
@@ -79,10 +80,12 @@ enum notice_topic {
     NOTICE_TOPIC_COUNT,
 };
 
-/* Send KIND to TO, with nothing more or with one number. */
+/* Send KIND to TO, with nothing more or with numbers. */
 void protocol_send(struct mesh *mesh, int to, enum job_kind kind);
 void protocol_send_int(struct mesh *mesh, int to, enum job_kind kind,
                        int value);
+void protocol_send_pair(struct mesh *mesh, int to, enum job_kind kind,
+                        int first, int second);
 
 void protocol_send_fault(struct mesh *mesh, const struct fault *fault);
 void protocol_send_notice(struct mesh *mesh, enum notice_topic topic,

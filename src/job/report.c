@@ -19,6 +19,7 @@ struct report {
     struct fault eviction;
     bool is_slot_0_signalled;
     struct fault first_casualty; /* without its text, which has been said */
+    char first_casualty_text[ERROR_TEXT_MAX];
     int casualty_count;
     struct error failed_spawn; /* the last */
     struct fault announced;
@@ -204,9 +205,11 @@ void report_add(struct report *report, const struct fault *fault)
 
 void report_casualty(struct report *report, const struct fault *fault)
 {
-    if (report->casualty_count++ == 0)
+    if (report->casualty_count++ == 0) {
         report->first_casualty = (struct fault){
             .kind = FAULT_CAUSE, .error.status = fault->error.status};
+        memcpy(report->first_casualty_text, fault->error.text, ERROR_TEXT_MAX);
+    }
     if (report->casualty_count <= CASUALTIES_NAMED_MAX)
         report_say(report, "%s; the job goes on%s", fault->error.text,
                    report->casualty_count == CASUALTIES_NAMED_MAX
@@ -284,9 +287,7 @@ static const struct fault *report_verdict(const struct report *report)
         return &report->announced;
     if (report->eviction.kind != FAULT_NONE && !report->is_slot_0_signalled)
         return &report->eviction;
-    if (report->casualty_count > 0 &&
-        (report->verdict.blamed.kind == FAULT_NONE ||
-         report->verdict.blamed.kind == FAULT_LATE))
+    if (report->casualty_count > 0 && report->verdict.blamed.kind == FAULT_NONE)
         return &report->first_casualty;
     return &report->verdict.blamed;
 }
@@ -315,10 +316,17 @@ void report_announce(struct report *report)
                        : "; ending the job");
 }
 
-void report_log(const struct report *report)
+void report_log(const struct report *report, struct bulletin *bulletin)
 {
-    if (report->announced.error.text[0])
-        slot_log(report->slot, report->announced.error.text);
+    const char *text = report->announced.error.text[0]
+                           ? report->announced.error.text
+                           : report->first_casualty_text;
+
+    if (text[0])
+        slot_log(report->slot, text);
+    bulletin_set_text(bulletin, BULLETIN_FAILURE, text);
+    bulletin_set_text(bulletin, BULLETIN_PHASE,
+                      report_status(report) ? "failed" : "done");
 }
 
 int report_status(const struct report *report)

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#include "batch/slot.h"
+#include "batch/bulletin.h"
 #include "job/member.h"
 #include "job/protocol.h"
 #include "job/timing.h"
@@ -59,8 +59,8 @@ void report_refuse(struct report *report, const struct error *error);
 /* Print the verdict, if it is a failure and has not been printed. */
 void report_announce(struct report *report);
 
-/* Add the announced failure, if any, to the batch system's log. */
-void report_log(const struct report *report);
+/* Put the outcome in the batch system's log and in BULLETIN. */
+void report_log(const struct report *report, struct bulletin *bulletin);
 
 int report_status(const struct report *report);
 

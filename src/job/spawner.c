@@ -31,7 +31,6 @@ struct spawner {
     struct plan *plan;
     struct placement *placement;
     struct roll *roll;
-    struct error refusal; /* the first, if its status is not 0 */
 };
 
 static void spawner_finish(struct spawner *spawner, int status,
@@ -70,7 +69,7 @@ static void spawner_announce(struct spawner *spawner, struct tenants tenants,
     spawner->plan = plan_create_beside(first->plan, ++spawner->last_world,
                                        allotment, first->share.cpus_per_rank);
     spawner->placement = room_place(tenants, spawner->plan);
-    spawner->refusal.status = 0;
+
     roll_call(spawner->roll, NULL);
     briefing_pack_spawned(&wish->spawn, wish->sandbox, allotment,
                           spawner->placement, &message->body);
@@ -151,15 +150,12 @@ void spawner_on_prepared(struct spawner *spawner, int slot,
 {
     if (!spawner->plan || fault->world != spawner->plan->world)
         return;
-    if (!spawner->refusal.status)
-        spawner->refusal = fault->error;
-    if (!roll_answer(spawner->roll, slot))
-        return;
-    if (spawner->refusal.status) {
+    /* The guests of a server that has failed would never answer. */
+    if (fault->kind != FAULT_NONE) {
         protocol_send_int(spawner->config.mesh, MESSAGE_TO_ALL, JOB_RETIRE,
                           fault->world);
-        spawner_refuse(spawner, &spawner->refusal);
-    } else {
+        spawner_refuse(spawner, &fault->error);
+    } else if (roll_answer(spawner->roll, slot)) {
         spawner_start(spawner);
     }
 }
@@ -187,6 +183,8 @@ static int wish_cb(struct fetch_ticket ticket, struct reader *question,
         fetches_answer(spawner->config.fetches, ticket, STATUS_REFUSED, NULL);
         return 0;
     }
+    spawn_resolve_localhost(
+        &spawn, plan_slot_of(plan, spawn.parent_rank)->inventory->host);
     struct wish *wish = xcalloc(1, sizeof(*wish));
     *wish = (struct wish){
         .ticket = ticket,

@@ -116,3 +116,18 @@ void spawn_translate(struct spawn *spawn, const char *from, const char *to)
             path_translate(&app->argv.items[j], from, to);
     }
 }
+
+void spawn_resolve_localhost(struct spawn *spawn, const char *host)
+{
+    for (int i = 0; i < spawn->apps.count; i++) {
+        const struct strv *hosts = &spawn->apps.items[i].hosts;
+
+        for (size_t j = 0; j < hosts->count; j++) {
+            if (strcmp(hosts->items[j], "localhost") == 0 ||
+                text_starts_with(hosts->items[j], "localhost:")) {
+                free(hosts->items[j]);
+                hosts->items[j] = xstrdup(host);
+            }
+        }
+    }
+}

@@ -55,4 +55,7 @@ void spawn_unpack(struct spawn *spawn, struct reader *reader);
  * move. */
 void spawn_translate(struct spawn *spawn, const char *from, const char *to);
 
+/* Where it names "localhost", it means HOST, the parent's. */
+void spawn_resolve_localhost(struct spawn *spawn, const char *host);
+
 #endif

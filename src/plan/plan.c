@@ -81,6 +81,8 @@ static void plan_count_by_host(struct plan *plan, const int *others)
 
     for (int i = 0; others && i < plan->slot_count; i++)
         counts[host[i]] += others[i];
+    for (int i = 0; i < plan->slot_count; i++)
+        plan->slots[i].host_stranger_count = counts[host[i]];
     for (int i = 0; i < plan->slot_count; i++) {
         plan->slots[i].first_host_rank = counts[host[i]];
         counts[host[i]] += plan->slots[i].rank_count;

@@ -40,7 +40,8 @@ struct plan_slot {
     int island;          /* -1 unless it has ranks or serves some */
     int first_host_rank; /* its host's ranks, of any world, before its own */
     int host_rank_count;
-    bool is_oversubscribed; /* its host has more ranks than CPUs */
+    int host_stranger_count; /* those of them that are of other worlds */
+    bool is_oversubscribed;  /* its host has more ranks than CPUs */
 };
 
 /* Numbered in the order of their first ranks. */

@@ -107,13 +107,13 @@ static int room_fill(const struct room *room, const struct app *app, int *slots,
     for (int i = 0; i < count; i++) {
         slots[i] = room_take(room, app, i);
         if (slots[i] < 0)
-            return error_set(error,
-                             "%s unused CPUs for %d of the %d rank%s of "
-                             "%.100s; start fewer with -n, raise machine_count "
-                             "or request_cpus, or add --oversubscribe",
-                             app->hosts.count ? "the hosts named have"
-                                              : "the job has",
-                             i, count, text_plural(count), app->argv.items[0]);
+            return error_set(
+                error,
+                "%s unused CPUs for %d of the %d rank%s of "
+                "%.100s; start fewer with -n, %s, or add --oversubscribe",
+                app->hosts.count ? "the hosts named have" : "the job has", i,
+                count, text_plural(count), app->argv.items[0],
+                share_cure(room->share));
     }
     return 0;
 }

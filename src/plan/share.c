@@ -94,6 +94,12 @@ static int slot_room(const struct share_request *request,
     return room > 0 || slot_is_strict(request, slot) ? room : 1;
 }
 
+const char *share_cure(const struct share_request *request)
+{
+    return request->is_slurms ? "ask Slurm for more tasks or CPUs"
+                              : "raise machine_count or request_cpus";
+}
+
 static int check_total(const struct share_request *request,
                        const struct inventory *slots, int count, int64_t room,
                        struct error *error)
@@ -116,9 +122,10 @@ static int check_total(const struct share_request *request,
     return error_set(
         error,
         "-n %d does not fit: the job has room for %d rank%s of %d CPU%s; lower "
-        "-n, raise machine_count or request_cpus, or add --oversubscribe",
+        "-n, %s, or add --oversubscribe",
         request->ranks, (int)room, text_plural((int)room),
-        cpus_per_rank(request), text_plural(cpus_per_rank(request)));
+        cpus_per_rank(request), text_plural(cpus_per_rank(request)),
+        share_cure(request));
 }
 
 static int check_slot(const struct share_request *request,
@@ -137,10 +144,11 @@ static int check_slot(const struct share_request *request,
     return error_set(
         error,
         "slot %d on %s has %d CPU%s, too few for %d rank%s of %d CPU%s; ask "
-        "for less, raise request_cpus, or add --oversubscribe",
+        "for less, %s, or add --oversubscribe",
         index, slot->host, slot->cpus, text_plural(slot->cpus), share,
         text_plural(share), cpus_per_rank(request),
-        text_plural(cpus_per_rank(request)));
+        text_plural(cpus_per_rank(request)),
+        request->is_slurms ? share_cure(request) : "raise request_cpus");
 }
 
 int share_ranks(const struct share_request *request,
@@ -150,11 +158,13 @@ int share_ranks(const struct share_request *request,
     for (int i = 0; i < count; i++)
         shares[i] = slot_room(request, &slots[i]);
     if (request->ranks_per_gpu && slots[0].gpus == 0)
-        return error_set(error,
-                         "--per-gpu needs a GPU in slot 0, and that on %s has "
-                         "none; under HTCondor, add request_gpus to the submit "
-                         "file",
-                         slots[0].host);
+        return error_set(
+            error,
+            "--per-gpu needs a GPU in slot 0, and that on %s has none; %s",
+            slots[0].host,
+            request->is_slurms
+                ? "ask Slurm for some, as with --gpus-per-node"
+                : "under HTCondor, add request_gpus to the submit file");
     if (check_slot(request, &slots[0], 0, 1, error) < 0 ||
         check_total(request, slots, count, sum(shares, count), error) < 0)
         return -1;

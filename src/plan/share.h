@@ -14,7 +14,11 @@ struct share_request {
     int ranks_per_gpu;
     int cpus_per_rank;
     bool oversubscribe;
+    bool is_slurms; /* for the wording of a cure */
 };
+
+/* How to get more CPUs from the batch system, as in "raise request_cpus". */
+const char *share_cure(const struct share_request *request);
 
 /* Fill in SHARES, one for each of the COUNT SLOTS.  Slot 0 always gets a
  * rank.  0, or -1 with ERROR set if the wishes cannot be met. */

@@ -10,6 +10,8 @@ void wiring_pack(const struct wiring *wiring, struct buf *out)
     buf_pack_int(out, (int)wiring->hazard);
     buf_pack_int(out, wiring->gear);
     buf_pack_int(out, wiring->has_rdma);
+    buf_pack_string(out, wiring->master_address);
+    buf_pack_int(out, wiring->master_port);
 }
 
 void wiring_unpack(struct wiring *wiring, struct reader *reader)
@@ -21,4 +23,7 @@ void wiring_unpack(struct wiring *wiring, struct reader *reader)
         (enum hazard)reader_int(reader, HAZARD_NONE, HAZARD_SHARED_MEMORY);
     wiring->gear = reader_int(reader, 0, GEAR_ALL);
     wiring->has_rdma = reader_bool(reader);
+    reader_copy_string(reader, wiring->master_address,
+                       sizeof(wiring->master_address));
+    wiring->master_port = reader_int(reader, 0, UINT16_MAX);
 }

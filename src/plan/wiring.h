@@ -22,6 +22,8 @@ struct wiring {
     enum hazard hazard;
     int gear;      /* of all hosts together; see gear.h */
     bool has_rdma; /* every host with a rank has a usable port */
+    char master_address[INET6_ADDRSTRLEN]; /* for --torch: slot 0's */
+    int master_port;
 };
 
 void wiring_pack(const struct wiring *wiring, struct buf *out);

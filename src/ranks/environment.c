@@ -391,14 +391,26 @@ void environment_for_rank(const struct environment *environment, int rank,
     strv_setenv_int(env, "OMPI_COMM_WORLD_LOCAL_RANK", local_rank);
     strv_setenv_int(env, "PMI_RANK", rank);
     strv_setenv_int(env, "PMI_FD", pmi_fd);
+    /* Those that srun has set are the launcher's. */
+    if (environment->config.slot->slurm == SLOT_IS_SLURM_NODE) {
+        strv_setenv_int(env, "SLURM_PROCID", rank);
+        strv_setenv_int(env, "SLURM_LOCALID", local_rank);
+        strv_setenv_int(env, "SLURM_NTASKS",
+                        environment->config.plan->rank_count);
+        strv_setenv_int(env, "SLURM_NPROCS",
+                        environment->config.plan->rank_count);
+    }
 }
 
 static bool assignment_is_for_mpi(const char *assignment)
 {
     static const char *const prefixes[] = {
-        "CUDA_VISIBLE_", "FI_",           "GLOO_", "I_MPI_", "MPIR_",
-        "NCCL_",         "OMPI_",         "OMP_",  "PCL_",   "PMIX_",
-        "PMI_",          "ROCR_VISIBLE_", "UCX_",  "ZE_"};
+        "CUDA_VISIBLE_", "FI_",         "GLOO_",       "I_MPI_",
+        "MPIR_",         "NCCL_",       "OMPI_",       "OMP_",
+        "PCL_",          "PMIX_",       "PMI_",        "ROCR_VISIBLE_",
+        "UCX_",          "ZE_",         "MASTER_",     "PET_",
+        "RANK=",         "WORLD_SIZE=", "LOCAL_RANK=", "LOCAL_WORLD_SIZE=",
+        "GROUP_RANK=",   "NODE_RANK="};
 
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         if (text_starts_with(assignment, prefixes[i]))

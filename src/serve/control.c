@@ -96,7 +96,7 @@ int control_signal_cb(struct fetch_ticket ticket, struct reader *question,
 
         /* Until it is reaped, its number is still its own, and its group's. */
         if (reader_bool(question) && task->pid > 0 && !task->is_reaped) {
-            task->is_dismissed |= dismisses;
+            task->dismissal = dismisses ? signo : task->dismissal;
             kill(-task->pid, signo);
         }
     }

@@ -8,6 +8,11 @@ bool info_is(const pmix_info_t *info, const char *key)
     return strcmp(info->key, key) == 0;
 }
 
+bool info_is_required(const pmix_info_t *info)
+{
+    return info->flags & PMIX_INFO_REQD;
+}
+
 bool info_is_among(const pmix_info_t *info, const char *const *keys)
 {
     while (*keys && !info_is(info, *keys))

@@ -9,6 +9,8 @@
 
 bool info_is(const pmix_info_t *info, const char *key);
 
+bool info_is_required(const pmix_info_t *info);
+
 /* KEYS ends in NULL. */
 bool info_is_among(const pmix_info_t *info, const char *const *keys);
 

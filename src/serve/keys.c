@@ -210,7 +210,8 @@ static void keys_add_proc(struct keys *keys, const struct world *world,
     keys_add_u32(&list, PMIX_APPNUM, place->app);
     keys_add_rank(&list, PMIX_APP_RANK, place->app_rank);
     keys_add_u16(&list, PMIX_LOCAL_RANK, place->island_rank);
-    keys_add_u16(&list, PMIX_NODE_RANK, place->island_rank);
+    keys_add_u16(&list, PMIX_NODE_RANK,
+                 slot->host_stranger_count + place->island_rank);
     keys_add_u32(&list, PMIX_NODEID, slot->island);
     keys_add_string(&list, PMIX_HOSTNAME,
                     world->plan->islands[slot->island].name);

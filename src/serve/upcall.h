@@ -106,4 +106,8 @@ int decline_info(const char *call, const pmix_info_t *info);
 
 pmix_status_t fence_result_to_status(enum fence_result result);
 
+/* For a call that the library goes on timing while we have it.  If it ran out
+ * first, the library would answer twice, or crash. */
+double timeout_ahead_of_library(double seconds);
+
 #endif

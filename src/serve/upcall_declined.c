@@ -20,7 +20,7 @@ int decline_info(const char *call, const pmix_info_t *info)
     static const char *const librarys[] = {PMIX_USERID, PMIX_GRPID,
                                            "pmix.sorted.parr",
                                            PMIX_LOCAL_COLLECTIVE_STATUS, NULL};
-    bool is_required = info->flags & PMIX_INFO_REQD;
+    bool is_required = info_is_required(info);
 
     if (info_is_among(info, librarys))
         return 0;

@@ -14,7 +14,8 @@ struct fence_call {
     struct buf data;
     bool has_failed; /* a local member died instead of entering */
     bool is_unsupported;
-    int timeout;
+    bool is_connect;
+    double timeout;
     pmix_modex_cbfunc_t data_callback; /* one of these two */
     pmix_op_cbfunc_t status_callback;
     void *arg;
@@ -69,9 +70,23 @@ pmix_status_t fence_result_to_status(enum fence_result result)
     return statuses[result];
 }
 
+double timeout_ahead_of_library(double seconds)
+{
+    static const double lead_seconds = 0.25;
+
+    return seconds > lead_seconds ? seconds - lead_seconds : seconds;
+}
+
 static void fence_done_cb(const struct fence_outcome *outcome, void *arg)
 {
-    call_complete(arg, fence_result_to_status(outcome->result), outcome);
+    struct fence_call *call = arg;
+
+    for (int i = 0; i < call->cohort.count && call->is_connect &&
+                    outcome->result == FENCE_COMPLETE;
+         i++)
+        call->cohort.parts[i].world->ops->linked(
+            call->cohort.parts[i].world->arg);
+    call_complete(call, fence_result_to_status(outcome->result), outcome);
 }
 
 static void call_enter(struct fence_call *call)
@@ -150,25 +165,19 @@ static pmix_status_t upcall_fence(const pmix_proc_t procs[], size_t proc_count,
     return PMIX_SUCCESS;
 }
 
-/* The library times these itself, and would then take our answer for a second.
- */
-static pmix_status_t call_post_untimed(struct fence_call *call,
-                                       pmix_op_cbfunc_t callback)
-{
-    call->timeout = 0;
-    call->status_callback = callback;
-    server_post(fence_cb, call);
-    return PMIX_SUCCESS;
-}
-
 static pmix_status_t upcall_connect(const pmix_proc_t procs[],
                                     size_t proc_count, const pmix_info_t info[],
                                     size_t info_count,
                                     pmix_op_cbfunc_t callback, void *arg)
 {
-    return call_post_untimed(
-        call_create("PMIx_Connect", procs, proc_count, info, info_count, arg),
-        callback);
+    struct fence_call *call =
+        call_create("PMIx_Connect", procs, proc_count, info, info_count, arg);
+
+    call->is_connect = true;
+    call->timeout = timeout_ahead_of_library(call->timeout);
+    call->status_callback = callback;
+    server_post(fence_cb, call);
+    return PMIX_SUCCESS;
 }
 
 static pmix_status_t upcall_disconnect(const pmix_proc_t procs[],
@@ -177,9 +186,12 @@ static pmix_status_t upcall_disconnect(const pmix_proc_t procs[],
                                        size_t info_count,
                                        pmix_op_cbfunc_t callback, void *arg)
 {
-    return call_post_untimed(call_create("PMIx_Disconnect", procs, proc_count,
-                                         info, info_count, arg),
-                             callback);
+    struct fence_call *call = call_create("PMIx_Disconnect", procs, proc_count,
+                                          info, info_count, arg);
+
+    call->status_callback = callback;
+    server_post(fence_cb, call);
+    return PMIX_SUCCESS;
 }
 
 void upcalls_add_fence(pmix_server_module_t *table)

@@ -87,11 +87,12 @@ static void call_enter(struct group_call *call, struct server *server)
         buf_pack_bytes(&data, call->member_info.data, call->member_info.length);
     }
     collective_enter(server->hub,
-                     &(struct collective_entry){.kind = kind,
-                                                .cohort = &call->cohort,
-                                                .data = &data,
-                                                .has_failed = call->has_failed,
-                                                .timeout = call->timeout},
+                     &(struct collective_entry){
+                         .kind = kind,
+                         .cohort = &call->cohort,
+                         .data = &data,
+                         .has_failed = call->has_failed,
+                         .timeout = timeout_ahead_of_library(call->timeout)},
                      group_done_cb, call);
     buf_release(&data);
     free(kind);

@@ -67,13 +67,10 @@ static void upcall_log(const pmix_proc_t *proc, const pmix_info_t entries[],
                        size_t entry_count, const pmix_info_t info[],
                        size_t info_count, pmix_op_cbfunc_t callback, void *arg)
 {
-    static const char *const librarys[] = {PMIX_LOG_SOURCE,
-                                           PMIX_LOG_TIMESTAMP,
-                                           PMIX_LOG_GENERATE_TIMESTAMP,
-                                           "pmix.log.agg",
-                                           "pmix.log.key",
-                                           "pmix.log.val",
-                                           NULL};
+    static const char *const librarys[] = {PMIX_LOG_SOURCE, PMIX_LOG_TIMESTAMP,
+
+                                           "pmix.log.agg",  "pmix.log.key",
+                                           "pmix.log.val",  NULL};
     struct log_call *call = xcalloc(1, sizeof(*call));
     bool wants_one = false;
     bool has_any = false;
@@ -82,7 +79,8 @@ static void upcall_log(const pmix_proc_t *proc, const pmix_info_t entries[],
     for (size_t i = 0; i < info_count; i++) {
         if (info_is(&info[i], PMIX_LOG_ONCE))
             wants_one = info_to_bool(&info[i]);
-        else if (!info_is_among(&info[i], librarys) &&
+        else if ((!info_is_among(&info[i], librarys) ||
+                  info_is_required(&info[i])) &&
                  decline_info("PMIx_Log", &info[i]) < 0)
             call->status = PMIX_ERR_NOT_SUPPORTED;
     }

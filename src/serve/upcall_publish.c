@@ -95,16 +95,20 @@ static void errand_cb(void *arg)
 /* Nothing outside the job can ask, so it is as wide as a range gets.  A look-up
  * is given that for any range that we do not know: Open MPI 5.0 leaves its own
  * uninitialized. */
-static void call_take_range(struct name_call *call, int range)
+static void call_take_range(struct name_call *call, const pmix_info_t *info)
 {
+    int range = info_to_int(info);
+    bool is_wide = range == PMIX_RANGE_UNDEF || range == PMIX_RANGE_SESSION ||
+                   range == PMIX_RANGE_GLOBAL;
+
     if (range == PMIX_RANGE_NAMESPACE)
         call->errand.range = RANGE_WORLD;
     else if (range == PMIX_RANGE_LOCAL)
         call->errand.range = RANGE_NODE;
     else if (range == PMIX_RANGE_PROC_LOCAL)
         call->errand.range = RANGE_RANK;
-    else if (call->errand.kind == ERRAND_PUBLISH &&
-             (range == PMIX_RANGE_CUSTOM || range == PMIX_RANGE_RM))
+    else if (!is_wide &&
+             (call->errand.kind != ERRAND_LOOK_UP || info_is_required(info)))
         call->status = decline("a published name with a custom range");
 }
 
@@ -133,7 +137,7 @@ static void call_take_directive(struct name_call *call, const char *name,
                                 const pmix_info_t *info)
 {
     if (info_is(info, PMIX_RANGE))
-        call_take_range(call, info_to_int(info));
+        call_take_range(call, info);
     else if (info_is(info, PMIX_PERSISTENCE))
         call->errand.lifetime = persistence_to_lifetime(info_to_int(info));
     else if (info_is(info, PMIX_TIMEOUT))

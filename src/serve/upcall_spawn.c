@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/status.h"
+#include "base/text.h"
 #include "serve/info.h"
 #include "serve/upcall.h"
 
@@ -87,7 +88,8 @@ static int app_take_info(struct app *app, const pmix_info_t *info)
     else if (info_is_variable(info))
         strv_setenv(&app->exports, info->value.data.envar.envar,
                     info->value.data.envar.value);
-    else if (!info_is_among(info, granted))
+    else if (!info_is_among(info, granted) ||
+             (text_starts_with(info->key, "pmix.fwd.") && !info_to_bool(info)))
         return decline_info("PMIx_Spawn", info);
     return 0;
 }

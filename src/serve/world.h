@@ -35,7 +35,7 @@ struct task {
     pid_t pid;           /* 0 until it starts */
     bool is_reaped;
     int wait_status;
-    bool is_dismissed; /* a rank has asked for its end */
+    int dismissal; /* the signal by which a rank has asked for its end, or 0 */
 };
 
 /* Ranks that are waiting in a fence, as far as a server can tell. */
@@ -53,6 +53,8 @@ struct world_ops {
     void (*aborted)(int rank, int code, const char *text, void *arg);
     /* RANK broke the protocol, and is no longer served. */
     void (*misbehaved)(int rank, const char *how, void *arg);
+    /* Ranks that are served here have come through PMIx_Connect. */
+    void (*linked)(void *arg);
 };
 
 /* All of it is borrowed. */

@@ -130,6 +130,13 @@ test_a_spawn_that_cannot_be_is_explained() {
     launch 0 -n 1 --oversubscribe ./mpi_dynamic spawn 1 3
 }
 
+test_a_spawn_that_fails_at_the_server_does_not_wait_for_its_guests() {
+    build_mpi openmpi mpi_dynamic
+    ulimit -n 150
+    launcher --slots 6 -n 1 ./mpi_dynamic refused ./mpi_dynamic 90 host localhost >out 2>err || :
+    expect_lines 1 'could not spawn: .*too few file descriptors' err
+}
+
 test_a_child_that_fails_ends_the_job() {
     build_mpi openmpi mpi_dynamic
     launch 139 --slots 2 -n 1 ./mpi_dynamic beget crash
@@ -150,6 +157,20 @@ test_keep_going_does_not_wait_in_mpi_init_for_the_dead() {
     build_mpi openmpi mpi_dynamic
     launch 7 --slots 2 -n 3 --keep-going ./mpi_dynamic apps 0 : -n 1 sh -c 'exit 7'
     expect_lines 1 'status 7 before MPI_Init.*; ending the job$' err
+}
+
+test_keep_going_does_not_leave_a_parent_in_spawn() {
+    build_mpi openmpi mpi_dynamic
+    printf '%s\n' '#!/bin/bash' 'echo "cmd=init pmi_version=1" >&"$PMI_FD"; read -r <&"$PMI_FD"; exit 7' >child
+    chmod +x child
+    launch 7 -n 1 --keep-going ./mpi_dynamic beget child ./child
+    expect_message 'spawned world 1 .* status 7; ending the job'
+}
+
+test_keep_going_counts_a_failure_after_finalize() {
+    launch 3 -n 2 --keep-going bash -c 'pmix_client barrier; ((PCL_RANK)) || exit 3
+        until grep -q "goes on" err; do sleep 0.02; done; exit 4'
+    expect_lines 2 'after MPI_Finalize; the job goes on$' err
 }
 
 test_survivors_shrink_their_communicator() {

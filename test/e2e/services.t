@@ -57,6 +57,17 @@ test_to_be_killed_on_request_is_no_failure() {
     SURVIVORS=4 serve kill
 }
 
+test_to_die_of_something_else_is() {
+    launch 140 --slots 2 -n 2 pmix_services defiance
+    expect_message 'rank 1 .* SIGUSR2'
+}
+
+test_connecting_and_grouping_time_out() {
+    launch 0 --slots 2 -n 2 --separate-slots pmix_services timeouts
+    expect_sorted out {0,1}' ok'
+    [[ ! -s err ]]
+}
+
 test_survivors_are_told_and_fence_without_the_dead() {
     local layout
     for layout in --separate-slots --rank-by=host; do

@@ -329,7 +329,8 @@ static void misbehaved_cb(int rank, const char *how, void *accepted)
 /* Both ranks send INPUT. */
 static bool run_pmi(const struct buf *input)
 {
-    static const struct world_ops ops = {changed_cb, aborted_cb, misbehaved_cb};
+    static const struct world_ops ops = {changed_cb, aborted_cb, misbehaved_cb,
+                                         NULL};
     struct error error;
     struct rig rig;
     bool accepted = true;

@@ -6,7 +6,7 @@
 . "$(dirname "${BASH_SOURCE[0]}")/tap.sh"
 
 PATH=${PCL_BUILD:?name the build directory}:$PCL_BUILD/test/bin:$PATH
-unset "${!PCL_OPT_@}" "${!_CONDOR_@}" OMP_NUM_THREADS {CUDA,HIP,ROCR}_VISIBLE_DEVICES
+unset "${!PCL_OPT_@}" "${!_CONDOR_@}" "${!SLURM_@}" OMP_NUM_THREADS {CUDA,HIP,ROCR}_VISIBLE_DEVICES
 export LC_ALL=C
 export LSAN_OPTIONS=suppressions=$TEST_DIR/lib/lsan.supp:print_suppressions=0
 export TSAN_OPTIONS=exitcode=66

@@ -521,6 +521,36 @@ static void play_child(void)
     PMIX_VALUE_RELEASE(parent);
 }
 
+/* The first rank is alone in all three, and has a node to itself. */
+static void play_timeouts(void)
+{
+    const pmix_proc_t pair[] = {proc_of(0), proc_of(last)};
+    pmix_info_t second = info_of(PMIX_TIMEOUT, &(int){1}, PMIX_INT);
+    pmix_info_t *results = NULL;
+    size_t count = 0;
+
+    if (self.rank == 0) {
+        CHECK(PMIx_Connect(pair, 2, &second, 1) == PMIX_ERR_TIMEOUT);
+        CHECK(PMIx_Disconnect(pair, 2, &second, 1) == PMIX_ERR_TIMEOUT);
+        CHECK(PMIx_Group_construct("late", pair, 2, &second, 1, &results,
+                                   &count) == PMIX_ERR_TIMEOUT);
+    }
+    barrier();
+}
+
+/* The last is asked to end, and crashes instead. */
+static void play_defiance(void)
+{
+    signal(SIGTERM, ring);
+    barrier();
+    if (self.rank == 0)
+        PASS(control(proc_of(last), flag_of(PMIX_JOB_CTRL_TERMINATE)));
+    if (self.rank == last) {
+        event_await();
+        raise(SIGUSR2);
+    }
+}
+
 static void play_declined(void)
 {
     pmix_info_t novel = required(flag_of("pmix.novel"));
@@ -538,6 +568,14 @@ static void play_declined(void)
     CHECK(PMIx_Lookup(&(pmix_pdata_t){.key = "a"}, 1, &novel, 1) ==
           PMIX_ERR_NOT_SUPPORTED);
     CHECK(PMIx_Spawn(&novel, 1, &app, 1, child) == PMIX_ERR_NOT_SUPPORTED);
+    pmix_info_t silent =
+        required(info_of(PMIX_FWD_STDOUT, &(bool){false}, PMIX_BOOL));
+    CHECK(PMIx_Spawn(&silent, 1, &app, 1, child) == PMIX_ERR_NOT_SUPPORTED);
+    pmix_info_t custom = required(info_of(
+        PMIX_RANGE, &(pmix_data_range_t){PMIX_RANGE_CUSTOM}, PMIX_DATA_RANGE));
+    CHECK(PMIx_Lookup(&(pmix_pdata_t){.key = "a"}, 1, &custom, 1) ==
+          PMIX_ERR_NOT_SUPPORTED);
+    CHECK(PMIx_Unpublish(NULL, &custom, 1) == PMIX_ERR_NOT_SUPPORTED);
     CHECK(control(self, flag_of(PMIX_JOB_CTRL_CHECKPOINT)) ==
           PMIX_ERR_NOT_SUPPORTED);
     CHECK(try_query(PMIX_QUERY_NAMESPACES, novel, &value) ==
@@ -568,6 +606,8 @@ int main(int argc, char **argv)
         {"child", play_child},
         {"declined", play_declined},
         {"brood", play_brood},
+        {"timeouts", play_timeouts},
+        {"defiance", play_defiance},
     };
     size_t chosen = 0;
 

@@ -3,6 +3,7 @@
 
 #include "batch/chirp.h"
 #include "batch/classad.h"
+#include "batch/slurm.h"
 #include "unit.h"
 
 static struct classad *ad_of(const char *text)
@@ -100,7 +101,19 @@ static void a_senseless_reply_breaks_the_connection(void **state)
     }
 }
 
-UNIT_MAIN(TEST(an_ad_yields_only_literals),
+static void slurms_counts_are_unfolded(void **state)
+{
+    static const int counts[] = {4, 4, 3, 1, 1, 1, -1};
+    static const char *const malformed[] = {
+        "", "4(x0)", "4(x2", "(x2)", "x", "4(x99999999999)", "-1"};
+
+    for (int i = 0; i < (int)COUNT_OF(counts); i++)
+        assert_int_equal(slurm_count_at("4(x2),3,1(x3)", i), counts[i]);
+    for (size_t i = 0; i < COUNT_OF(malformed); i++)
+        assert_int_equal(slurm_count_at(malformed[i], 0), -1);
+}
+
+UNIT_MAIN(TEST(slurms_counts_are_unfolded), TEST(an_ad_yields_only_literals),
           TEST(an_ad_names_variables_and_addresses),
           TEST(an_oversized_ad_is_refused),
           TEST(text_cannot_become_a_chirp_request),

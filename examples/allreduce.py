@@ -1,0 +1,16 @@
+"""A Gloo all-reduce, under 'pmix_condor_launch --torch' with or without torchrun."""
+
+import torch
+import torch.distributed as dist
+
+
+def main() -> None:
+    dist.init_process_group("gloo")
+    total = torch.tensor([dist.get_rank()])
+    dist.all_reduce(total)
+    print(f"rank {dist.get_rank()} of {dist.get_world_size()}; the ranks sum to {total.item()}")
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,203 @@
+#include "habits.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "option_table.h"
+
+enum { GUESS_LENGTH_MAX = 40 };
+
+static bool translate_nothing(char *const *values, struct strv *ours)
+{
+    return true;
+}
+
+static void words_export(struct strv *ours, const char *prefix,
+                         char *const *values)
+{
+    char *assignment = xasprintf("%s%s=%s", prefix, values[0], values[1]);
+
+    strv_append(ours, "-x");
+    strv_append(ours, assignment);
+    free(assignment);
+}
+
+static bool translate_mca(char *const *values, struct strv *ours)
+{
+    words_export(ours, "OMPI_MCA_", values);
+    return true;
+}
+
+static bool translate_pmix_mca(char *const *values, struct strv *ours)
+{
+    words_export(ours, "PMIX_MCA_", values);
+    return true;
+}
+
+static bool translate_variable(char *const *values, struct strv *ours)
+{
+    words_export(ours, "", values);
+    return true;
+}
+
+static bool translate_per_node(char *const *values, struct strv *ours)
+{
+    strv_append(ours, "--per-slot");
+    strv_append(ours, values[0]);
+    return true;
+}
+
+static bool translate_one_per_node(char *const *values, struct strv *ours)
+{
+    strv_split(ours, "--per-slot 1", " ");
+    return true;
+}
+
+static bool translate_report(char *const *values, struct strv *ours)
+{
+    strv_append(ours, "--report");
+    return true;
+}
+
+static bool modifier_translate(const char *modifier, struct strv *ours)
+{
+    if (strncasecmp(modifier, "pe=", strlen("pe=")) == 0) {
+        strv_append(ours, "-c");
+        strv_append(ours, modifier + strlen("pe="));
+    } else if (strcasecmp(modifier, "oversubscribe") == 0) {
+        strv_append(ours, "--oversubscribe");
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* "ppr:N:node", "slot", "core" or nothing, and then modifiers. */
+static bool translate_mapping(char *const *values, struct strv *ours)
+{
+    struct strv parts = {0};
+    size_t next = 0;
+
+    strv_split(&parts, values[0], ":");
+    if (parts.count >= 3 && strcasecmp(parts.items[0], "ppr") == 0 &&
+        strcasecmp(parts.items[2], "node") == 0) {
+        translate_per_node(parts.items + 1, ours);
+        next = 3;
+    } else if (parts.count > 0 && (strcasecmp(parts.items[0], "slot") == 0 ||
+                                   strcasecmp(parts.items[0], "core") == 0)) {
+        next = 1;
+    }
+    while (next < parts.count && modifier_translate(parts.items[next], ours))
+        next++;
+    bool is_whole = next == parts.count && next > 0;
+    strv_release(&parts);
+    return is_whole;
+}
+
+static const struct habit habits[] = {
+    {"-allow-run-as-root -genvall -envall -K -kill-on-bad-exit -u -unbuffered",
+     0, translate_nothing, NULL},
+    {"-mpi", 1, translate_nothing, NULL},
+    {"-mca -gmca -omca", 2, translate_mca, NULL},
+    {"-pmixmca", 2, translate_pmix_mca, NULL},
+    {"-genv -env", 2, translate_variable, NULL},
+    {"-ntasks-per-node -npernode -perhost", 1, translate_per_node, NULL},
+    {"-pernode", 0, translate_one_per_node, NULL},
+    {"-display-map -print-rank-map", 0, translate_report, NULL},
+    {"-map-by", 1, translate_mapping,
+     "only ppr:N:node, slot and core have a meaning here; use --per-slot N, "
+     "--per-gpu N, -c N and --bind-to"},
+    {"-H -host -hosts -hostfile -machinefile -f -w -nodelist -rankfile", 1,
+     NULL,
+     "the batch system chooses the hosts; use machine_count and requirements "
+     "in the submit file, -n or --per-slot for the ranks, and --slots N to "
+     "rehearse"},
+    {"-N -nodes", 1, NULL,
+     "use --per-slot N for the ranks on each node, and machine_count in the "
+     "submit file for the nodes"},
+    {"-npersocket -ntasks-per-socket -m -distribution", 1, NULL,
+     "use --per-slot N and --rank-by; ranks are spread over the sockets "
+     "anyway"},
+    {"-cpu-bind -cpu-set -cpu-list -hint", 1, NULL,
+     "use --bind-to auto, core, numa or none, and -c N"},
+    {"-use-hwthread-cpus", 0, NULL,
+     "a slot's CPUs are counted as the batch system counts them; use -n or -c"},
+    {"-gpus-per-task -ntasks-per-gpu -gpus-per-proc -gres", 1, NULL,
+     "use --per-gpu N and --gpu-bind, and request_gpus in the submit file"},
+    {"-output-filename -outfile-pattern -o", 1, NULL,
+     "use --output local, and output = out.$(Node) in the submit file"},
+    {"-t -time", 1, NULL, "use --timeout, as in 90s, 5m or 1:30:00"},
+    {"-iface", 1, NULL, "use --network"},
+    {"-prefix", 1, NULL,
+     "use -x PATH and -x LD_LIBRARY_PATH, or the pool's OPENMPI_INSTALL_PATH"},
+    {"-with-ft", 1, NULL, "use --keep-going"},
+    {"-disable-auto-cleanup -enable-recovery -no-kill", 0, NULL,
+     "use --keep-going"},
+    {"-multi-prog -app -configfile", 0, NULL,
+     "put ':' between the programs, each with its own -n"},
+};
+
+const struct habit *habit_find(const char *spelling)
+{
+    const struct habit *found = NULL;
+
+    for (size_t i = 0; i < COUNT_OF(habits) && !found; i++) {
+        struct strv spellings = {0};
+
+        strv_split(&spellings, habits[i].spellings, " ");
+        if (strv_contains(&spellings, spelling + (spelling[1] == '-')))
+            found = &habits[i];
+        strv_release(&spellings);
+    }
+    return found;
+}
+
+static size_t smallest(size_t a, size_t b, size_t c)
+{
+    return a < b && a < c ? a : b < c ? b : c;
+}
+
+/* How many letters must be added, dropped or changed. */
+static size_t words_distance(const char *typed, const char *name)
+{
+    size_t row[GUESS_LENGTH_MAX + 1] = {0};
+    size_t length = strnlen(typed, GUESS_LENGTH_MAX);
+
+    for (size_t i = 0; i <= length; i++)
+        row[i] = i;
+    for (; *name; name++) {
+        size_t diagonal = row[0]++;
+
+        for (size_t i = 1; i <= length; i++) {
+            size_t above = row[i];
+
+            row[i] = smallest(above + 1, row[i - 1] + 1,
+                              diagonal + (typed[i - 1] != *name));
+            diagonal = above;
+        }
+    }
+    return row[length];
+}
+
+const char *habit_guess(const char *spelling)
+{
+    const char *typed = spelling + strspn(spelling, "-");
+    size_t length = strlen(typed);
+    size_t best = length < 4 ? 0 : length < 5 ? 2 : 3;
+    const char *guess = NULL;
+
+    for (const struct option_entry *entry = option_table; entry->name;
+         entry++) {
+        size_t distance = text_starts_with(entry->name, typed)
+                              ? 1
+                              : words_distance(typed, entry->name);
+
+        if (distance < best) {
+            best = distance;
+            guess = entry->name;
+        }
+    }
+    return guess;
+}

@@ -1,0 +1,23 @@
+/* The options of mpirun, Hydra and srun that are not ours under another name,
+ * and those that are mistyped. */
+#ifndef PCL_LAUNCHER_HABITS_H
+#define PCL_LAUNCHER_HABITS_H
+
+#include "base/strv.h"
+
+struct habit {
+    const char *spellings; /* with spaces between them, and one dash each */
+    int value_count;
+    /* Append our own words for it to OURS.  Returns whether there are any such.
+     */
+    bool (*translate)(char *const *values, struct strv *ours);
+    const char *advice; /* for when there are none */
+};
+
+/* That of SPELLING, with one dash or two, or NULL. */
+const struct habit *habit_find(const char *spelling);
+
+/* The name of our option that SPELLING is a slip for, or NULL. */
+const char *habit_guess(const char *spelling);
+
+#endif

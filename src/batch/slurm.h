@@ -1,0 +1,35 @@
+/* What Slurm tells a job through its environment.  Failures are -1 with ERROR
+ * set. */
+#ifndef PCL_BATCH_SLURM_H
+#define PCL_BATCH_SLURM_H
+
+#include "batch/slot.h"
+
+/* From the front process to its launchers: the job's tasks on each node, and
+ * the CPUs of each.  srun replaces its own variables with the step's. */
+#define SLURM_GRANT_TASKS "PCL_SLURM_TASKS"
+#define SLURM_GRANT_CPUS "PCL_SLURM_CPUS"
+
+enum slurm_role {
+    SLURM_NONE,  /* there is no Slurm job, or an HTCondor slot within it */
+    SLURM_FRONT, /* in an allocation, with launchers yet to start; see front.h
+                  */
+    SLURM_NODE,  /* one of those */
+    SLURM_TASK,  /* the user's srun has started a launcher for each task */
+};
+
+enum slurm_role slurm_find_role(void);
+
+/* For a node or a task: fill in SLOT.  Tasks meet in RENDEZVOUS, if it is not
+ * NULL. Private to src/batch. */
+int slurm_describe_slot(struct slot *slot, enum slurm_role role,
+                        const char *rendezvous, struct error *error);
+
+/* Is that the process which runs our step, and signals all processes in it? */
+bool slurm_is_daemon(pid_t pid);
+
+/* The INDEXth of the counts in LIST, which is as in "4(x2),3"; or -1 if it is
+ * malformed or shorter. */
+int slurm_count_at(const char *list, int index);
+
+#endif

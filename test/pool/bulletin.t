@@ -1,0 +1,23 @@
+#!/bin/bash
+# What condor_q and condor_history show of a job.
+# shellcheck source=test/lib/pool.sh disable=SC2016
+. "$(dirname "$0")/../lib/pool.sh"
+
+# shows COMMAND TEXT
+shows() {
+    [[ $(user ap "$1" "$JOB" -af PclPhase PclSlotsJoined PclRanks PclFailure) == "$2" ]]
+}
+
+test_the_phase_and_the_failure_are_in_the_job_ad() {
+    script rank <<'END'
+until [[ -e $HERE/go && $PCL_RANK == 5 ]]; do sleep 0.05; done
+exit 3
+END
+    submit 3 "$HERE/rank" 'request_cpus = 2'
+    await shows condor_q 'running 3 6 '
+    touch go
+    expect_exit 3
+    await shows condor_history "failed 3 6 $(sed 's/^[^ ]* //; s/; ending.*//' err.0)"
+}
+
+tap_main "$@"

@@ -1,0 +1,121 @@
+#!/bin/bash
+# In the pool's Slurm, whose three nodes have eight CPUs each.
+# shellcheck source=test/lib/pool.sh disable=SC2016
+. "$(dirname "$0")/../lib/pool.sh"
+
+WHERE='echo $PCL_RANK $(uname -n) $OMP_NUM_THREADS'
+
+queue_is_empty() {
+    [[ -z $(user ap squeue -h) ]]
+}
+
+case_end() {
+    user ap scancel -u user
+}
+
+slurm() {
+    user ap env PATH=/share/bin:/usr/bin timeout "$PATIENCE" "$@"
+}
+
+# run STATUS COMMAND...: into the files out and err
+run() {
+    local status=0
+    slurm "${@:2}" >out 2>err || status=$?
+    expect_equal "status $status" "status $1"
+}
+
+test_each_node_runs_the_tasks_that_it_was_granted() {
+    run 0 salloc -Q -N2 -n2 --exclusive pmix_condor_launch sh -c "$WHERE"
+    expect_sorted out '0 n1 1' '1 n2 1'
+    run 0 salloc -Q -N3 -n11 -c2 sh -c 'echo $SLURM_TASKS_PER_NODE; pmix_condor_launch sh -c "$0"' "$WHERE"
+    expect_sorted out '4(x2),3' {0..3}' n1 2' {4..7}' n2 2' {8..10}' n3 2'
+    expect_no_message err
+}
+
+test_fewer_ranks_spread_and_more_are_refused() {
+    run 0 salloc -Q -N3 --ntasks-per-node 4 pmix_condor_launch -n 3 sh -c "$WHERE"
+    expect_sorted out '0 n1 4' '1 n2 4' '2 n3 4'
+    run 125 salloc -Q -N2 -n2 pmix_condor_launch -n 3 true
+    expect_message 'ask Slurm for more tasks'
+    run 125 salloc -Q -N2 -n2 pmix_condor_launch --bogus true
+    expect_message 'unknown option'
+}
+
+test_both_families_run_with_no_plugin_and_no_shared_directory() {
+    local program
+    for program in mpi_check.{openmpi,mpich}; do
+        run 0 env -C /tmp salloc -Q -N3 -n5 pmix_condor_launch "$program"
+        expect_lines 5 '^rank [0-4] of 5 .* ok$' out
+        expect_no_message err
+    done
+}
+
+test_the_example_batch_script_runs() {
+    user ap mpicc.openmpi -o hello /share/src/examples/hello.c
+    slurm sbatch -Q /share/src/examples/slurm.sh
+    await has_lines 7 '^rank [0-6] of 7, in slot [0-2] on n[123]; the ranks sum to 21$' out
+}
+
+test_input_is_rank_0s_and_the_status_is_the_jobs() {
+    seq 100000 >numbers
+    run 0 salloc -Q -N3 -n3 pmix_condor_launch cat <numbers
+    cmp out numbers
+    run 0 salloc -Q -N1 -n2 pmix_condor_launch cat <numbers
+    cmp out numbers
+    run 7 salloc -Q -N3 -n3 pmix_condor_launch sh -c '[ $PCL_RANK != 2 ] || exit 7; sleep 1000'
+    expect_message 'rank 2 \(slot 2 on n3\) exited with status 7'
+}
+
+test_signals_arrive_once_and_sigterm_gives_the_ranks_their_grace() {
+    script rank <<'END'
+trap 'echo poked' USR1
+trap 'echo saved; exit 0' TERM
+echo ready
+while :; do sleep 0.05; done 2>/dev/null
+END
+    script job <<'END'
+pmix_condor_launch ./rank >out &
+until [[ $(grep -cs ready out) == 3 ]]; do sleep 0.02; done
+kill -USR1 $!
+until (($(grep -c poked out) >= 3)); do sleep 0.02; done
+kill $!
+wait $!
+END
+    slurm salloc -Q -N2 -n3 ./job
+    expect_sorted out {ready,poked,saved}{,,}
+}
+
+test_srun_may_start_a_launcher_for_each_task() {
+    run 0 srun -N3 -n5 -c2 -m cyclic pmix_condor_launch sh -c 'echo $((PCL_RANK - SLURM_PROCID)) $OMP_NUM_THREADS'
+    expect_lines 5 '^0 2$' out
+    mkdir meet
+    run 0 srun -N2 --ntasks-per-node 2 --chdir /tmp pmix_condor_launch --rendezvous "$HERE/meet" mpi_check.openmpi
+    expect_lines 4 '^rank [0-3] of 4 .* node-size 2 ok$' out
+    expect_equal "$(find . -name 'pmix_condor_launch*')" ''
+}
+
+test_a_glidein_ignores_slurm() {
+    echo 'Cpus = 3' >machine.ad
+    run 0 salloc -Q -N2 -n2 env _CONDOR_MACHINE_AD=machine.ad pmix_condor_launch sh -c "$WHERE"
+    expect_sorted out {0..2}' ap 1'
+}
+
+# They are device files of no real GPU, which is all that Slurm asks for.
+test_ranks_get_the_gpus_that_slurm_granted() {
+    local host
+    for host in ap "${NODES[@]}"; do
+        pool sh $host sh -c 'for i in 0 1 2; do mknod /dev/gpu$i c 195 $i; done; cd /etc/slurm
+            echo "NodeName=n[1-3] Name=gpu File=/dev/gpu[0-2] Flags=nvidia_gpu_env" >gres.conf
+            sed -i "s/CPUs=8/& Gres=gpu:3/; \$aGresTypes=gpu" slurm.conf'
+    done
+    pool sh ap scontrol reconfigure
+    await slurm srun -Q -N3 --gpus-per-node 3 true
+    run 0 salloc -Q -N2 -n4 --gpus-per-task 1 pmix_condor_launch --per-gpu 1 sh -c 'echo $(uname -n) $CUDA_VISIBLE_DEVICES'
+    expect_equal "$(sort -u out | grep -cE '^n[12] [012]$')" 4
+    run 0 salloc -Q -N2 -n4 --ntasks-per-gpu 2 pmix_condor_launch --per-gpu 2 printenv CUDA_VISIBLE_DEVICES
+    expect_sorted out 0 0 0 0
+    run 125 salloc -Q -N1 pmix_condor_launch --per-gpu 1 true
+    expect_message 'needs a GPU'
+}
+
+tap_main "$@"

@@ -1,0 +1,47 @@
+#!/bin/bash
+# A real PyTorch, which 'test/run torch' has put on every host under $PCL_TORCH.
+# shellcheck source=test/lib/pool.sh disable=SC2016
+. "$(dirname "$0")/../lib/pool.sh"
+
+PROGRAM='transfer_input_files = /share/src/examples/allreduce.py'
+SEARCH_PATH="environment = PATH=${PCL_TORCH:?}/bin:/usr/bin"
+
+expect_sums() {
+    expect_lines 6 '^rank [0-5] of 6; the ranks sum to 15$' "$1"
+}
+
+test_the_example_submit_file_runs() {
+    pool sh ap install /share/bin/pmix_condor_launch /usr/local/bin
+    cp "$TEST_DIR/../examples/allreduce.py" .
+    user ap env PATH="$PCL_TORCH/bin:/usr/bin" condor_submit /share/src/examples/torch.sub
+    expect_exit 0
+    expect_sums out.0
+}
+
+test_through_torchrun() {
+    submit 3 '--torch --per-slot 1 torchrun --nproc-per-node 2 allreduce.py' "$PROGRAM" "$SEARCH_PATH" \
+        'request_cpus = 2'
+    expect_exit 0
+    expect_sums out.0
+}
+
+# Both have their slot 0 on n1 and one range of ports, and start Python together.
+test_two_jobs_at_once() {
+    local job
+    script together <<'END'
+touch "$HERE/here.$1"
+until [[ -e $HERE/here.a && -e $HERE/here.b ]]; do sleep 0.05; done
+exec python allreduce.py
+END
+    for job in a b; do
+        submit 3 "--torch --ports 20000-20020 --per-slot 2 --oversubscribe $HERE/together $job" "$PROGRAM" \
+            "$SEARCH_PATH" "request_cpus = $([[ $job == a ]] && echo 1 || echo 2)" 'requirements = Machine == "n1"' \
+            "output = $job.\$(Node)" "log = $job.log"
+    done
+    for job in a b; do
+        await grep -qs 'Job terminated of its own.*exit-code 0' $job.log
+        expect_sums $job.0
+    done
+}
+
+tap_main "$@"
