@@ -93,7 +93,7 @@ static void srun_make_arguments(struct strv *argv, int node_count,
                                 const char *self, char *const *arguments)
 {
     char *options = xasprintf("srun --nodes=%d --ntasks=%d --ntasks-per-node=1 "
-                              "--whole --overlap --mpi=none "
+                              "--whole --mpi=none "
                               "--cpu-bind=none --export=ALL --input=all "
                               "--kill-on-bad-exit=0 --wait=%d",
                               node_count, node_count, FRONT_PATIENCE_SECONDS);
@@ -106,6 +106,9 @@ static void srun_make_arguments(struct strv *argv, int node_count,
         strv_append(argv, gpus);
         free(gpus);
     }
+    /* The shell of 'srun --pty' holds the CPUs. */
+    if (getenv("SLURM_PTY_PORT"))
+        strv_append(argv, "--overlap");
     strv_append(argv, self);
     strv_extend(argv, arguments);
     free(options);

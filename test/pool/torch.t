@@ -1,10 +1,10 @@
 #!/bin/bash
-# A real PyTorch, which 'test/run torch' has put on every host under $PCL_TORCH.
+# A real PyTorch, which 'test/run torch' has put in /share.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
 PROGRAM='transfer_input_files = /share/src/examples/allreduce.py'
-SEARCH_PATH="environment = PATH=${PCL_TORCH:?}/bin:/usr/bin"
+SEARCH_PATH='environment = PATH=/share/pytorch/bin:/usr/bin'
 
 expect_sums() {
     expect_lines 6 '^rank [0-5] of 6; the ranks sum to 15$' "$1"
@@ -13,7 +13,7 @@ expect_sums() {
 test_the_example_submit_file_runs() {
     pool sh ap install /share/bin/pmix_condor_launch /usr/local/bin
     cp "$TEST_DIR/../examples/allreduce.py" .
-    user ap env PATH="$PCL_TORCH/bin:/usr/bin" condor_submit /share/src/examples/torch.sub
+    user ap env PATH=/share/pytorch/bin:/usr/bin condor_submit /share/src/examples/torch.sub
     expect_exit 0
     expect_sums out.0
 }
@@ -25,7 +25,7 @@ test_through_torchrun() {
     expect_sums out.0
 }
 
-# Both have their slot 0 on n1 and one range of ports, and start Python together.
+# They share the hosts and one range of ports, and start Python together.
 test_two_jobs_at_once() {
     local job
     script together <<'END'
@@ -35,8 +35,7 @@ exec python allreduce.py
 END
     for job in a b; do
         submit 3 "--torch --ports 20000-20020 --per-slot 2 --oversubscribe $HERE/together $job" "$PROGRAM" \
-            "$SEARCH_PATH" "request_cpus = $([[ $job == a ]] && echo 1 || echo 2)" 'requirements = Machine == "n1"' \
-            "output = $job.\$(Node)" "log = $job.log"
+            "$SEARCH_PATH" "output = $job.\$(Node)" "log = $job.log"
     done
     for job in a b; do
         await grep -qs 'Job terminated of its own.*exit-code 0' $job.log
