@@ -55,6 +55,15 @@ test_every_spelling_in_the_manual_is_accepted() {
     ((count > 40))
 }
 
+test_troubleshooting_quotes_real_messages() {
+    local words count=0
+    while read -r words; do
+        grep -aqF "$words" "$PCL_BUILD/pmix_condor_launch" || fail "no message has '$words'"
+        ((++count))
+    done < <(sed -n '/^## Before/,$s/^| `\([^`]*\)`.*/\1/p' "$TEST_DIR/../docs/troubleshooting.md")
+    ((count > 20))
+}
+
 test_a_missing_library_is_named() {
     echo 'int gone(void) { return 0; }' | cc -shared -fPIC -o libgone.so -x c -
     echo 'int gone(void); int main(void) { return gone(); }' | cc -o app -x c - -L. -lgone
