@@ -199,6 +199,7 @@ dist_example_DATA = examples/memlock.conf
 dist_man_MANS = docs/pmix_condor_launch.1
 
 EXTRA_DIST = LICENSE README.md build-aux/build build-aux/install-deps docs \
-	examples
+	examples/run examples/hello.c examples/hello.sub examples/slurm.sh \
+	examples/allreduce.py examples/torch.sub
 
 include test/Makefile.inc

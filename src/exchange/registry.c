@@ -12,6 +12,7 @@ struct name {
     struct party publisher;
     enum range range;
     enum lifetime lifetime;
+    bool is_spent; /* until the next sweep */
     TAILQ_ENTRY(name) entry;
 };
 
@@ -51,13 +52,20 @@ static size_t name_size(const struct name *name)
     return sizeof(*name) + strlen(name->key) + name->value.length;
 }
 
-static void registry_remove(struct registry *registry, struct name *name)
+static void registry_sweep(struct registry *registry)
 {
-    TAILQ_REMOVE(&registry->names, name, entry);
-    registry->size -= name_size(name);
-    buf_release(&name->value);
-    free(name->key);
-    free(name);
+    for (struct name *next = TAILQ_FIRST(&registry->names); next;) {
+        struct name *name = next;
+
+        next = TAILQ_NEXT(name, entry);
+        if (!name->is_spent)
+            continue;
+        TAILQ_REMOVE(&registry->names, name, entry);
+        registry->size -= name_size(name);
+        buf_release(&name->value);
+        free(name->key);
+        free(name);
+    }
 }
 
 static struct name *registry_find(const struct registry *registry,
@@ -67,7 +75,7 @@ static struct name *registry_find(const struct registry *registry,
     struct name *name = NULL;
 
     TAILQ_FOREACH (name, &registry->names, entry) {
-        if ((!best || name->range > best->range) &&
+        if (!name->is_spent && (!best || name->range > best->range) &&
             strcmp(name->key, key) == 0 &&
             range_includes(name->range, &name->publisher, &errand->party) &&
             range_includes(errand->range, &name->publisher, &errand->party))
@@ -105,8 +113,7 @@ static void registry_answer(struct registry *registry,
             &(struct listing){name->key, name->value.data, name->value.length,
                               name->publisher.world, name->publisher.rank},
             &found);
-        if (name->lifetime == LIFETIME_FIRST_READ)
-            registry_remove(registry, name);
+        name->is_spent = name->lifetime == LIFETIME_FIRST_READ;
     }
     fetches_answer(registry->fetches, ticket,
                    found.length ? ERRAND_DONE : ERRAND_NOT_FOUND, &found);
@@ -240,15 +247,11 @@ static enum errand_status registry_withdraw(struct registry *registry,
                                             const struct errand *errand)
 {
     bool has_found = errand->listings.length == 0;
+    struct name *name = NULL;
 
-    for (struct name *next = TAILQ_FIRST(&registry->names); next;) {
-        struct name *name = next;
-
-        next = TAILQ_NEXT(name, entry);
-        if (errand_withdraws(errand, name)) {
-            registry_remove(registry, name);
-            has_found = true;
-        }
+    TAILQ_FOREACH (name, &registry->names, entry) {
+        name->is_spent = errand_withdraws(errand, name);
+        has_found |= name->is_spent;
     }
     return has_found ? ERRAND_DONE : ERRAND_NOT_FOUND;
 }
@@ -281,6 +284,7 @@ static void registry_run(struct registry *registry, struct fetch_ticket ticket,
         registry_answer(registry, ticket, errand);
     else
         registry_wait(registry, ticket, errand);
+    registry_sweep(registry);
 }
 
 static int question_cb(struct fetch_ticket ticket, struct reader *question,
@@ -297,14 +301,13 @@ static int question_cb(struct fetch_ticket ticket, struct reader *question,
 
 void registry_end_app(struct registry *registry, int world, int app)
 {
-    for (struct name *next = TAILQ_FIRST(&registry->names); next;) {
-        struct name *name = next;
+    struct name *name = NULL;
 
-        next = TAILQ_NEXT(name, entry);
-        if (name->lifetime == LIFETIME_APP && name->publisher.world == world &&
-            name->publisher.app == app)
-            registry_remove(registry, name);
-    }
+    TAILQ_FOREACH (name, &registry->names, entry)
+        name->is_spent = name->lifetime == LIFETIME_APP &&
+                         name->publisher.world == world &&
+                         name->publisher.app == app;
+    registry_sweep(registry);
 }
 
 struct registry *registry_create(struct event_base *loop,
@@ -331,11 +334,9 @@ void registry_destroy(struct registry *registry)
         next = TAILQ_NEXT(seeker, entry);
         seeker_destroy(seeker);
     }
-    for (struct name *next = TAILQ_FIRST(&registry->names); next;) {
-        struct name *name = next;
-
-        next = TAILQ_NEXT(name, entry);
-        registry_remove(registry, name);
-    }
+    for (struct name *name = TAILQ_FIRST(&registry->names); name;
+         name = TAILQ_NEXT(name, entry))
+        name->is_spent = true;
+    registry_sweep(registry);
     free(registry);
 }

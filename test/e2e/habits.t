@@ -47,7 +47,7 @@ test_lists_may_have_spaces_after_their_commas() {
 test_every_spelling_in_the_manual_is_accepted() {
     local spelling count=0
     while read -r spelling; do
-        launcher "$spelling=" >out 2>err || :
+        launch 125 "$spelling="
         expect_lines 0 'unknown option' err
         ((++count))
     done < <(sed -n '/^.SH OPTIONS/,/^.SH ENV/{s/\\-/-/g;p}' "$TEST_DIR/../docs/pmix_condor_launch.1" |

@@ -57,4 +57,13 @@ END
     expect_no_message err.0
 }
 
+test_each_queue_statement_is_a_program_with_its_own_arguments() {
+    local program=mpi_dynamic.openmpi
+    submit 2 "$program apps 0" "transfer_input_files = /share/bin/$program" 'requirements = Cpus == RequestCpus' \
+        queue 'machine_count = 3' "arguments = \"$program apps 1\""
+    expect_exit 0
+    expect_sorted out.0 'apps ok'
+    expect_no_message err.0
+}
+
 tap_main "$@"

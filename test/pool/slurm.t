@@ -104,7 +104,7 @@ test_a_glidein_ignores_slurm() {
 test_ranks_get_the_gpus_that_slurm_granted() {
     local host
     for host in ap "${NODES[@]}"; do
-        pool sh $host sh -c 'for i in 0 1 2; do mknod /dev/gpu$i c 195 $i; done; cd /etc/slurm
+        pool sh "$host" sh -c 'for i in 0 1 2; do mknod /dev/gpu$i c 195 $i; done; cd /etc/slurm
             echo "NodeName=n[1-3] Name=gpu File=/dev/gpu[0-2] Flags=nvidia_gpu_env" >gres.conf
             sed -i "s/CPUs=8/& Gres=gpu:3/; \$aGresTypes=gpu" slurm.conf'
     done
