@@ -105,6 +105,15 @@ test_a_child_gets_its_own_slots_paths() {
     expect_lines 1 "^child 0 of 1 on $HOST in $PWD/box1/inner$" out.0
 }
 
+test_a_child_is_pinned_off_its_parents_cpus() {
+    (($(nproc) > 1)) || skip "one CPU"
+    build_mpi openmpi mpi_dynamic
+    printf '%s\n' '#!/bin/sh' 'grep Cpus_allowed_list /proc/self/status' 'exec ./mpi_dynamic "$@"' >placed
+    chmod +x placed
+    launch 0 -n 1 -c 1 --bind-to core ./placed beget child ./placed
+    expect_lines 2 Cpus_allowed_list <(sort -u out)
+}
+
 test_spawning_in_a_row_reuses_the_room() {
     build_mpi openmpi mpi_dynamic
     grant 3
