@@ -1,0 +1,34 @@
+# For build-aux/portable, which sets TOP, TOOLS, VERSION and the compiler.  This
+# does without configure, which wants the libraries on the building machine.
+
+CPPFLAGS = -D_GNU_SOURCE -D_FORTIFY_SOURCE=2 -DHAVE_JANSSON -DHAVE_UCX \
+	-DPACKAGE_NAME='"pmix_condor_launch"' \
+	-DPACKAGE_STRING='"pmix_condor_launch $(VERSION)"' \
+	-iquote $(TOP)/src -iquote $(TOP)/packaging/portable -I$(TOP)/include \
+	-isystem $(TOOLS)/include
+CFLAGS = -std=c11 -O2 -pthread -fPIC -fstack-protector-strong -Wall \
+	-ffile-prefix-map=$(TOP)/=
+LDFLAGS = -pthread -s -Wl,-z,relro,-z,now,-z,defs,-z,noexecstack
+
+sources = $(wildcard $(TOP)/src/*/*.c $(TOP)/launcher/*.c)
+objects = $(sources:$(TOP)/%.c=obj/%.o)
+portable = packaging/portable
+
+launcher.so: $(objects) obj/$(portable)/quiet.o $(TOP)/$(portable)/exports.map
+	$(CC) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) \
+		-Wl,--version-script=$(filter %.map,$^) -L$(TOOLS)/lib \
+		-lpmix -lhwloc -levent_core -lssl -lcrypto -ljansson -ldl
+
+parts.a: $(filter obj/src/%,$(objects))
+	rm -f $@
+	$(AR) rcs $@ $^
+
+stub: obj/$(portable)/stub.o obj/$(portable)/cargo.o \
+		obj/src/serve/guard.o table.s parts.a
+	$(CC) $(LDFLAGS) -o $@ $^ -Wl,--export-dynamic-symbol=accept -ldl
+
+obj/%.o: $(TOP)/%.c $(TOP)/configure.ac $(TOP)/$(portable)/compile.mk
+	mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+-include $(wildcard obj/*/*.d obj/*/*/*.d)
