@@ -203,3 +203,4 @@ EXTRA_DIST = LICENSE README.md build-aux/build build-aux/install-deps docs \
 	examples/allreduce.py examples/torch.sub
 
 include test/Makefile.inc
+include packaging/Makefile.inc
