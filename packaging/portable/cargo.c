@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -34,6 +35,14 @@ static bool size_is_allowed(size_t size)
     return getrlimit(RLIMIT_FSIZE, &limit) < 0 || size <= limit.rlim_cur;
 }
 
+/* Or our own copy would count in the job's memory use to the end. */
+static void cargo_forget(const struct cargo *cargo)
+{
+    size_t lead = (uintptr_t)cargo->bytes % (size_t)getpagesize();
+
+    madvise((char *)cargo->bytes - lead, lead + cargo->size, MADV_DONTNEED);
+}
+
 /* Returns a descriptor, or -1. */
 static int cargo_unpack(const struct cargo *cargo, struct error *error)
 {
@@ -58,6 +67,7 @@ static void *cargo_load(const struct cargo *cargo, struct error *error)
 
     if (fd < 0)
         return NULL;
+    cargo_forget(cargo);
     /* The loader knows an object by its path, and FD is used again, so each
      * gets a spelling of its own. */
     char *path = xasprintf("/proc/self/fd/%d", fd);

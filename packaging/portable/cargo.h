@@ -9,7 +9,7 @@
 
 struct cargo {
     const char *name;
-    const void *bytes;
+    const void *bytes; /* in a read-only section */
     size_t size;
 };
 
