@@ -24,8 +24,9 @@ parts.a: $(filter obj/src/%,$(objects))
 	$(AR) rcs $@ $^
 
 stub: obj/$(portable)/stub.o obj/$(portable)/cargo.o \
-		obj/src/serve/guard.o table.s parts.a
-	$(CC) $(LDFLAGS) -o $@ $^ -Wl,--export-dynamic-symbol=accept -ldl
+		obj/$(portable)/backlog.o obj/src/serve/guard.o table.s parts.a
+	$(CC) $(LDFLAGS) -o $@ $^ -ldl \
+		-Wl,--export-dynamic-symbol=accept,--export-dynamic-symbol=listen
 
 obj/%.o: $(TOP)/%.c $(TOP)/configure.ac $(TOP)/$(portable)/compile.mk
 	mkdir -p $(@D)
