@@ -173,6 +173,8 @@ liblaunch_a_SOURCES = \
 	src/job/island.c src/job/island.h \
 	src/job/job.c src/job/job.h \
 	src/job/lead.c src/job/lead.h \
+	src/job/lead_news.c \
+	src/job/lead_state.h \
 	src/job/ledger.c src/job/ledger.h \
 	src/job/member.c src/job/member.h \
 	src/job/output.c src/job/output.h \

@@ -40,7 +40,8 @@ static void join_retry_later(struct join *join)
         longest_pause + longest_pause_per_slot * join->mesh->slot_count;
     unsigned char jitter = 0;
 
-    getrandom(&jitter, sizeof(jitter), 0);
+    if (getrandom(&jitter, sizeof(jitter), 0) < 0)
+        jitter = (unsigned char)join->mesh->slot;
     timer_start(join->retry, join->pause * (0.5 + jitter / 512.0));
     join->pause = join->pause * 1.5 < limit ? join->pause * 1.5 : limit;
 }

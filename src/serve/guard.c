@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
@@ -35,9 +36,12 @@ static int socket_option(int fd, int level, int name)
 static void guard_arm_cb(int fd)
 {
     if (socket_option(fd, SOL_SOCKET, SO_ACCEPTCONN) &&
-        (fcntl(fd, F_GETFD) & FD_CLOEXEC))
+        (fcntl(fd, F_GETFD) & FD_CLOEXEC)) {
+        /* Beyond its backlog, which may be 128, the kernel defers no accept. */
+        listen(fd, INT_MAX);
         setsockopt(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){SILENCE_SECONDS},
                    sizeof(int));
+    }
 }
 
 void guard_arm(void)
