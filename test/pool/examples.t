@@ -1,0 +1,71 @@
+#!/bin/bash
+# The submit files of examples/, on the pool with static slots.  static.t runs
+# hello.sub.
+# shellcheck source=test/lib/pool.sh disable=SC2016
+. "$(dirname "$0")/../lib/pool.sh"
+
+# prepare NAME [FILE...]: run the commands that head NAME.sub, all but its submit
+prepare() {
+    pool sh ap install /share/bin/pmix_condor_launch /usr/local/bin
+    user ap env -C /share/src/examples cp "$1.sub" "${@:2}" "$HERE"
+    user ap sh -ec "$(sed -n 's/^#   //p' "$1.sub" |
+        sed 's/mpicc/&.openmpi/g; s/condor_submit.*/:/')"
+}
+
+# run_example NAME [FILE...]
+run_example() {
+    prepare "$@"
+    submit_file "$1.sub"
+    expect_exit 0
+    expect_equal "$(cat err.*)" ''
+}
+
+test_mpi_with_openmp() {
+    run_example openmp openmp.c
+    expect_sorted out.0 'rank '{0..5}' of 6 has 2 threads' 'pi is 3.141592654'
+}
+
+test_one_rank_for_each_gpu() {
+    run_example gpu gpu.c
+    expect_lines 6 '^rank [0-5] of 6 on n[12] has GPU-[0-9a-f-]{36}$' out.0
+    expect_equal "$(cut -d ' ' -f 6,8 out.0 | sort -u | wc -l)" 6
+}
+
+test_several_programs() {
+    run_example programs manager.c worker.c
+    expect_sorted out.0 '5 workers squared 100 numbers; the sum is 338350'
+}
+
+test_a_script_calls_its_neighbours_after_the_start_barrier() {
+    local rank hosts
+    run_example gang gang.sh
+    mapfile -t hosts < <(sort out.0 | cut -d ' ' -f 4)
+    for rank in 0 1 2 3; do
+        expect_lines 1 "^rank $rank on n. reached slot $(((rank + 1) % 4)) on ${hosts[(rank + 1) % 4]}$" out.0
+    done
+}
+
+# The first run has too many steps to finish.  The second gets a few more than
+# were saved, and a file of its own for output.
+test_an_evicted_job_goes_on_from_its_checkpoint() {
+    local host saved stopped finished
+    prepare checkpoint checkpoint.c
+    # Three slots of 3 CPUs are one on each host, and a host is vacated as a whole.
+    sed -i '/^arguments/s/= \(.*\) [0-9]*$/= --per-slot 1 \1 1000000/
+        /^request_cpus/s/1/3/' checkpoint.sub
+    submit_file checkpoint.sub
+    await test -e "state.$JOB"
+    await eval 'host=$(user ap condor_q "$JOB" -af RemoteHosts | grep -o "n.$")'
+    read -r saved _ < <(od -An -td8 "state.$JOB")
+    user ap condor_qedit "$JOB" Args "\"--per-slot 1 checkpoint $HERE/state.$JOB $((saved + 20))\"" \
+        Out '"out.again"'
+    pool sh "$host" condor_vacate
+    expect_exit 0
+    expect_lines 1 "slot 2 on $host was evicted" log
+    stopped=$(sed -n 's/^stopped after step \([0-9]*\),.*/\1/p' out.0)
+    finished=$((stopped > saved + 20 ? stopped : saved + 20))
+    expect_sorted out.again "resumed after step $stopped" \
+        "finished after step $finished, with the sum $((3 * finished * (3 * finished + 1) / 2))"
+}
+
+tap_main "$@"
