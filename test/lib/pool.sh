@@ -69,10 +69,11 @@ submit_file() {
     JOB=$(user ap condor_submit -terse "$1" | cut -d . -f 1)
 }
 
-# expect_exit STATUS
+# expect_exit STATUS [LOG]
 expect_exit() {
-    await grep -qs 'Job terminated of its own' log
-    expect_equal "$(sed -n 's/.*Job terminated of its own.* with //p' log)" "exit-code $1."
+    await grep -qs 'Total Bytes Received By Job' "${2:-log}"
+    expect_equal "$(sed -n '/Job terminated\.$/{n;s/.*) //p}' "${2:-log}")" \
+        "Normal termination (return value $1)"
 }
 
 # script NAME: from stdin, with $HERE for the ranks to report to

@@ -79,7 +79,7 @@ END
         submit_file $job.sub
     done
     for job in a b; do
-        await grep -qs 'exit-code 0' log.$job
+        expect_exit 0 log.$job
         expect_lines 2 'of 2 .* node-size 2 ok$' out.$job.0
     done
     expect_equal "$(sort directories | uniq -c | awk '{ print $1 }' | xargs)" '2 2'

@@ -8,8 +8,9 @@
 write_witness() {
     script witness <<'END'
 starter=$(ps -o ppid= -p $PPID | tr -d ' ')
+sandbox=${PWD%/scratch} # since HTCondor 25.4
 echo "witness $PCL_RANK slot $PCL_SLOT node $_CONDOR_PROCNO $(uname -n)" \
-    "$(ps -o comm= -p $PPID) $(ps -o comm= -p "$starter") dir_$starter ${PWD##*/}" \
+    "$(ps -o comm= -p $PPID) $(ps -o comm= -p "$starter") dir_$starter ${sandbox##*/}" \
     "$(stat -c %d /dev/shm)"
 exec "$@"
 END
