@@ -202,7 +202,10 @@ dist_man_MANS = docs/pmix_condor_launch.1
 
 EXTRA_DIST = LICENSE README.md build-aux/build build-aux/install-deps docs \
 	examples/run examples/hello.c examples/hello.sub examples/slurm.sh \
-	examples/allreduce.py examples/torch.sub
+	examples/allreduce.py examples/torch.sub examples/checkpoint.c \
+	examples/checkpoint.sub examples/gang.sh examples/gang.sub examples/gpu.c \
+	examples/gpu.sub examples/manager.c examples/worker.c examples/openmp.c \
+	examples/openmp.sub examples/programs.sub
 
 include test/Makefile.inc
 include packaging/Makefile.inc
