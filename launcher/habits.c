@@ -116,15 +116,22 @@ static const struct habit habits[] = {
      "rehearse"},
     {"-N -nodes", 1, NULL,
      "use --per-slot N for the ranks on each node, and machine_count in the "
-     "submit file for the nodes"},
+     "submit file, or sbatch's -N, for the nodes"},
+    {"-cpus-per-proc", 1, NULL, "use -c N"},
+    {"-genvlist -envlist", 1, NULL, "use -x NAME for each"},
+    {"-D", 1, NULL, "use --wdir"},
+    {"-display", 1, NULL, "use --report, or --dry-run"},
+    {"-exclusive", 0, NULL,
+     "ask the batch system for whole hosts, not the launcher"},
     {"-npersocket -ntasks-per-socket -m -distribution", 1, NULL,
      "use --per-slot N and --rank-by; ranks are spread over the sockets "
      "anyway"},
-    {"-cpu-bind -cpu-set -cpu-list -hint", 1, NULL,
+    {"-cpu-bind -cpu_bind -cpu-set -cpu-list -hint", 1, NULL,
      "use --bind-to auto, core, numa or none, and -c N"},
     {"-use-hwthread-cpus", 0, NULL,
      "a slot's CPUs are counted as the batch system counts them; use -n or -c"},
-    {"-gpus-per-task -ntasks-per-gpu -gpus-per-proc -gres", 1, NULL,
+    {"-gpus-per-task -ntasks-per-gpu -gpus-per-proc -gpus-per-node -gres", 1,
+     NULL,
      "use --per-gpu N and --gpu-bind, and request_gpus in the submit file"},
     {"-output-filename -outfile-pattern -o", 1, NULL,
      "use --output local, and output = out.$(Node) in the submit file"},
@@ -181,6 +188,26 @@ static size_t words_distance(const char *typed, const char *name)
     return row[length];
 }
 
+static size_t name_distance(const char *typed, const char *name)
+{
+    name += strspn(name, "-");
+    return text_starts_with(name, typed) ? 1 : words_distance(typed, name);
+}
+
+/* By its name, or the nearest of its other names. */
+static size_t entry_distance(const struct option_entry *entry,
+                             const char *typed)
+{
+    size_t best = name_distance(typed, entry->name);
+
+    for (size_t i = 0; i < OPTION_ALIASES_MAX && entry->aliases[i]; i++) {
+        size_t distance = name_distance(typed, entry->aliases[i]);
+
+        best = distance < best ? distance : best;
+    }
+    return best;
+}
+
 const char *habit_guess(const char *spelling)
 {
     const char *typed = spelling + strspn(spelling, "-");
@@ -190,9 +217,7 @@ const char *habit_guess(const char *spelling)
 
     for (const struct option_entry *entry = option_table; entry->name;
          entry++) {
-        size_t distance = text_starts_with(entry->name, typed)
-                              ? 1
-                              : words_distance(typed, entry->name);
+        size_t distance = entry_distance(entry, typed);
 
         if (distance < best) {
             best = distance;

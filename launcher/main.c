@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/signals.h"
+#include "batch/slurm.h"
 #include "host/ucx_child.h"
 #include "job/job.h"
 #include "options.h"
@@ -26,6 +27,7 @@ int main(int argc, char **argv)
         return ucx_child_run(argv + 1);
     signals_block();
     open_standard_descriptors();
+    slurm_restore_arguments(argv);
     options_parse(&options, argv + (argc > 0));
     if (options.wants_help)
         options_print_help(stdout);

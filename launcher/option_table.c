@@ -102,6 +102,8 @@ static const char *set_export(struct options *options, const char *value)
     if (name_length == 0 || strcspn(value, " \t\n") < name_length ||
         strlen(value) > SETTING_TEXT_MAX)
         return "NAME or NAME=VALUE, of at most 128 KiB";
+    if (strcspn(value, ",") < name_length || strcmp(value, "NONE") == 0)
+        return "one variable, unlike srun's; repeat -x NAME=VALUE for more";
     if (value[name_length]) {
         strv_putenv(exports, value);
         return NULL;
@@ -217,6 +219,7 @@ static const char *set_join_timeout(struct options *options, const char *value)
     if (value_to_seconds(value, &seconds) < 0 || seconds <= 0)
         return DURATION ", above 0";
     options->config.join_timeout = seconds;
+    options->config.has_join_timeout = true;
     return NULL;
 }
 

@@ -97,8 +97,10 @@ struct bulletin *bulletin_create(const struct slot *slot)
     const char *config = getenv("_CONDOR_CHIRP_CONFIG");
     const char *node = getenv("_CONDOR_PROCNO");
 
-    /* With --local, every node has a slot 0. */
-    if (!slot->scratch || !config || (node && strcmp(node, "0") != 0))
+    /* With --local, every node has a slot 0.  A rank's own launch is not the
+     * job. */
+    if (!slot->scratch || !config || getenv("PCL_RANK") ||
+        (node && strcmp(node, "0") != 0))
         return NULL;
     struct bulletin *bulletin = xcalloc(1, sizeof(*bulletin));
     *bulletin = (struct bulletin){.chirp_config = xstrdup(config),

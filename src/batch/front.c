@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,15 +16,17 @@
 #include "base/signals.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "batch/slurm.h"
 #include "batch/srun.h"
 
-enum { CHUNK_SIZE = 65536 };
+enum { CHUNK_SIZE = 65536, STALL_MS = 5000 };
 
 struct front {
     struct srun srun;
     int signal_fd;
     char *step; /* NULL until slot 0 has said */
     bool awaits_record;
+    int ended_by; /* a signal, or 0 */
 
     struct buf input;    /* for srun */
     struct buf preamble; /* its output, while lines for us may come */
@@ -35,10 +38,14 @@ static bool front_is_introduced(const struct front *front)
     return front->step && !front->awaits_record;
 }
 
-/* srun would answer SIGTERM by killing the ranks at once. */
-static void front_signal(struct front *front, int signo)
+/* srun would answer SIGTERM by killing the ranks at once.  A job that Slurm is
+ * ending takes no more signals, and its ranks have had this one. */
+static void front_signal(struct front *front, int signo, pid_t sender)
 {
-    if (front->step && srun_signal(front->step, signo) == 0)
+    if (signals_is_terminating(signo))
+        front->ended_by = signo;
+    if (front->step &&
+        (srun_signal(front->step, signo) == 0 || slurm_is_daemon(sender)))
         return;
     if (signals_is_terminating(signo)) {
         front->status =
@@ -47,12 +54,36 @@ static void front_signal(struct front *front, int signo)
     }
 }
 
-static void front_print(struct front *front, const char *data, size_t length)
+static void front_take_signals(struct front *front)
+{
+    struct signalfd_siginfo info;
+
+    while (read(front->signal_fd, &info, sizeof(info)) == sizeof(info)) {
+        if (info.ssi_signo != SIGCHLD)
+            front_signal(front, (int)info.ssi_signo, (pid_t)info.ssi_pid);
+    }
+}
+
+/* Signals pass meanwhile.  After one that ends the job, a stalled reader loses
+ * the output. */
+static bool front_await_reader(struct front *front)
+{
+    struct pollfd fds[] = {{.fd = front->signal_fd, .events = POLLIN},
+                           {.fd = STDOUT_FILENO, .events = POLLOUT}};
+
+    while (!front->status && !fds[1].revents) {
+        if (poll(fds, COUNT_OF(fds), front->ended_by ? STALL_MS : -1) == 0)
+            front->status = STATUS_SIGNALLED + front->ended_by;
+        if (fds[0].revents)
+            front_take_signals(front);
+    }
+    return !front->status;
+}
+
+static void front_lose_stdout(struct front *front)
 {
     struct error error;
 
-    if (front->status || file_write_all(STDOUT_FILENO, data, length) == 0)
-        return;
     front->status =
         errno == EPIPE ? STATUS_SIGNALLED + SIGPIPE : STATUS_REFUSED;
     if (errno != EPIPE) {
@@ -60,6 +91,19 @@ static void front_print(struct front *front, const char *data, size_t length)
         log_say("%s", error.text);
     }
     kill(front->srun.pid, SIGTERM);
+}
+
+/* A pipe that has room takes PIPE_BUF without blocking. */
+static void front_print(struct front *front, const char *data, size_t length)
+{
+    while (length > 0 && front_await_reader(front)) {
+        size_t piece = length < PIPE_BUF ? length : PIPE_BUF;
+
+        if (file_write_all(STDOUT_FILENO, data, piece) < 0)
+            front_lose_stdout(front);
+        data += piece;
+        length -= piece;
+    }
 }
 
 /* Others' lines, as from the site's prolog, may come between ours. */
@@ -125,16 +169,6 @@ static void front_give_input(struct front *front)
         buf_consume(&front->input, (size_t)sent);
     else if (errno != EAGAIN)
         file_close(&front->srun.input);
-}
-
-static void front_take_signals(struct front *front)
-{
-    struct signalfd_siginfo info;
-
-    while (read(front->signal_fd, &info, sizeof(info)) == sizeof(info)) {
-        if (info.ssi_signo != SIGCHLD)
-            front_signal(front, (int)info.ssi_signo);
-    }
 }
 
 static void front_step(struct front *front)

@@ -50,7 +50,8 @@ struct slot {
     struct buf topology; /* the XML of a machine that we only plan for */
 
     enum slot_slurm slurm;
-    int cpus_per_task; /* under Slurm */
+    int cpus_per_task;   /* under Slurm */
+    bool tasks_own_gpus; /* likewise */
 
     /* Under HTCondor; otherwise empty. */
     char *scratch;

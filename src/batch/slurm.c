@@ -3,20 +3,21 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/text.h"
 
 /* The batch script and salloc's shell are steps too, with numbers beyond any
- * other. So is the shell of 'srun --pty', which runs in one of its tasks only.
+ * other.  What is typed into the shell of 'srun --pty' runs in one task only.
  */
 static bool step_is_users(void)
 {
     int step = 0;
 
     return text_to_int(getenv("SLURM_STEP_ID"), 0, INT_MAX, &step) == 0 &&
-           !getenv("SLURM_PTY_PORT");
+           (!getenv("SLURM_PTY_PORT") || slurm_is_daemon(getppid()));
 }
 
 enum slurm_role slurm_find_role(void)
@@ -30,6 +31,39 @@ enum slurm_role slurm_find_role(void)
     if (getenv("PCL_RANK"))
         return SLURM_NONE;
     return step_is_users() ? SLURM_TASK : SLURM_FRONT;
+}
+
+static bool word_is_colons(const char *word)
+{
+    return word[0] && !word[strspn(word, ":")];
+}
+
+void slurm_escape_arguments(struct strv *argv, char *const *arguments)
+{
+    for (; *arguments; arguments++) {
+        char *word = xasprintf("%s%s", word_is_colons(*arguments) ? ":" : "",
+                               *arguments);
+
+        strv_append(argv, word);
+        free(word);
+    }
+}
+
+void slurm_restore_arguments(char **arguments)
+{
+    if (slurm_find_role() != SLURM_NODE)
+        return;
+    for (; *arguments; arguments++)
+        *arguments += word_is_colons(*arguments);
+}
+
+bool slurm_tasks_own_gpus(void)
+{
+    const char *resources = getenv("SLURM_TRES_PER_TASK");
+
+    return (resources && strstr(resources, "gpu")) ||
+           getenv("SLURM_GPUS_PER_TASK") || getenv("SLURM_NTASKS_PER_GPU") ||
+           getenv("SLURM_GPU_BIND");
 }
 
 /* WORD, which it changes, is "4" or "4(x2)". */
@@ -103,6 +137,8 @@ static int slurm_describe_node(struct slot *slot, struct error *error)
         return -1;
     if (cpus)
         setenv("SLURM_CPUS_PER_TASK", cpus, 1);
+    slot->tasks_own_gpus = getenv(SLURM_GRANT_GPUS) != NULL;
+    unsetenv(SLURM_GRANT_GPUS);
     unsetenv(SLURM_GRANT_TASKS);
     unsetenv(SLURM_GRANT_CPUS);
     slot->meeting =
@@ -114,17 +150,24 @@ static int slurm_describe_task(struct slot *slot, const char *rendezvous,
                                struct error *error)
 {
     const char *submitted_in = getenv("SLURM_SUBMIT_DIR");
+    const char *path = rendezvous     ? rendezvous
+                       : submitted_in ? submitted_in
+                                      : ".";
 
     if (slurm_grant(slot, 1, getenv("SLURM_CPUS_PER_TASK"), error) < 0)
         return -1;
+    slot->tasks_own_gpus = slurm_tasks_own_gpus();
     if (slot->count == 1)
         return 0;
+    /* Only slot 0 writes there, but the others would wait for it. */
+    if (access(path, W_OK) < 0)
+        return error_set_errno(error,
+                               "srun's tasks need a directory that all can "
+                               "write, so give --rendezvous another than %s",
+                               path);
     char *step = xasprintf("%.20s.%.20s.", getenv("SLURM_JOB_ID"),
                            getenv("SLURM_STEP_ID"));
-    slot->meeting = meeting_directory_create(rendezvous     ? rendezvous
-                                             : submitted_in ? submitted_in
-                                                            : ".",
-                                             step, error);
+    slot->meeting = meeting_directory_create(path, step, error);
     free(step);
     return slot->meeting ? 0 : -1;
 }

@@ -61,6 +61,8 @@ static void srun_make_environment(struct strv *env)
     strv_setenv(env, SLURM_GRANT_TASKS, getenv("SLURM_TASKS_PER_NODE"));
     if (cpus)
         strv_setenv(env, SLURM_GRANT_CPUS, cpus);
+    if (slurm_tasks_own_gpus())
+        strv_setenv(env, SLURM_GRANT_GPUS, "1");
 }
 
 /* A step inherits the job's GPUs for each task, or tasks for each GPU, and has
@@ -110,7 +112,7 @@ static void srun_make_arguments(struct strv *argv, int node_count,
     if (getenv("SLURM_PTY_PORT"))
         strv_append(argv, "--overlap");
     strv_append(argv, self);
-    strv_extend(argv, arguments);
+    slurm_escape_arguments(argv, arguments);
     free(options);
 }
 

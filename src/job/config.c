@@ -5,6 +5,9 @@
 
 #include "base/limits.h"
 
+/* srun starts its tasks together, with no input to transfer. */
+enum { SRUN_JOIN_SECONDS = 120 };
+
 struct config config_complete(const struct config *config,
                               const struct slot *slot)
 {
@@ -20,6 +23,11 @@ struct config config_complete(const struct config *config,
     /* Its programs pick their GPU by LOCAL_RANK. */
     if (whole.settings.torch && whole.settings.placement.gpus == GPU_BIND_AUTO)
         whole.settings.placement.gpus = GPU_BIND_SLOT;
+    if (slot->tasks_own_gpus && slot->slurm == SLOT_IS_SLURM_NODE &&
+        whole.settings.placement.gpus == GPU_BIND_AUTO)
+        whole.settings.placement.gpus = GPU_BIND_OWN;
+    if (slot->slurm == SLOT_IS_SLURM_TASK && !config->has_join_timeout)
+        whole.join_timeout = SRUN_JOIN_SECONDS;
     return whole;
 }
 

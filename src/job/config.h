@@ -47,6 +47,7 @@ struct config {
     bool report;
     bool json;
     bool timing;
+    bool has_join_timeout; /* from the user */
     double join_timeout;
     double grace;
     double timeout; /* or 0 */

@@ -256,6 +256,14 @@ void crew_pack_ready(const struct crew *crew, struct buf *out)
         crew->repertory ? repertory_chief(crew->repertory) : NULL, NULL, out);
 }
 
+/* srun shows every task all of the node's GPUs, unless they are by task. */
+static enum torch_node slot_torch_node(const struct slot *slot)
+{
+    return slot->slurm == SLOT_IS_SLURM_TASK && !slot->tasks_own_gpus
+               ? TORCH_NODE_IS_HOST
+               : TORCH_NODE_IS_SLOT;
+}
+
 static void crew_make_environment(const struct crew *crew, int rank, int pmi_fd,
                                   struct strv *env)
 {
@@ -266,7 +274,8 @@ static void crew_make_environment(const struct crew *crew, int rank, int pmi_fd,
     island_set_environment(crew->island, rank, env);
     if (crew->config.briefing->settings.torch && crew->plan->world == 0)
         torch_set_variables(env, crew->plan, rank,
-                            &crew->config.briefing->wiring);
+                            &crew->config.briefing->wiring,
+                            slot_torch_node(crew->config.stage->slot));
     if (command->containment != CONTAINMENT_NONE)
         environment_pass_into_container(env);
 }

@@ -50,6 +50,9 @@ static const char *gathering_advice(const struct gathering *gathering)
 {
     if (gathering->complaint)
         return gathering->complaint;
+    if (gathering->slot->slurm == SLOT_IS_SLURM_TASK)
+        return "srun's tasks meet in the submit directory; give --rendezvous "
+               "one that all nodes share";
     return "raise --join-timeout if input transfer is slow; a script that "
            "launches in one slot only needs --local";
 }

@@ -156,7 +156,7 @@ static void host_judge(const char *name, const char *obstacle, bool is_unwanted,
     struct heading on = {name, CHECK_ISLANDS, GRADE_OK, NULL};
 
     if (!obstacle || is_unwanted) {
-        findings_add(findings, on, "the job's ranks are %s",
+        findings_add(findings, on, "the host's ranks are %s",
                      obstacle ? "apart, by --separate-slots" : "one island");
         return;
     }

@@ -394,6 +394,11 @@ void environment_for_rank(const struct environment *environment, int rank,
     /* Those that srun has set are the launcher's. */
     if (environment->config.slot->slurm == SLOT_IS_SLURM_NODE) {
         strv_setenv_int(env, "SLURM_PROCID", rank);
+        strv_setenv_int(env, "SLURM_STEP_NUM_TASKS",
+                        environment->config.plan->rank_count);
+        strv_setenv_int(
+            env, "SLURM_NTASKS_PER_NODE",
+            plan_slot_of(environment->config.plan, rank)->rank_count);
         strv_setenv_int(env, "SLURM_LOCALID", local_rank);
         strv_setenv_int(env, "SLURM_NTASKS",
                         environment->config.plan->rank_count);

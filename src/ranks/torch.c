@@ -3,14 +3,32 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A slot is its node, since a local rank picks one of the slot's GPUs. */
-static int slot_count_before(const struct plan *plan, int rank)
+/* The first slot with ranks of those that share a node with SLOT. */
+static const struct plan_slot *node_find_head(const struct plan *plan,
+                                              const struct plan_slot *slot,
+                                              enum torch_node node)
+{
+    const struct plan_slot *head = plan->slots;
+
+    if (node == TORCH_NODE_IS_SLOT)
+        return slot;
+    while (head->rank_count == 0 ||
+           strcmp(head->inventory->host, slot->inventory->host) != 0)
+        head++;
+    return head;
+}
+
+static int node_count_before(const struct plan *plan, int rank,
+                             enum torch_node node)
 {
     int count = 0;
 
-    for (int i = 0; i < plan->slot_count; i++)
-        count +=
-            plan->slots[i].rank_count > 0 && plan->slots[i].ranks[0] < rank;
+    for (int i = 0; i < plan->slot_count; i++) {
+        const struct plan_slot *slot = &plan->slots[i];
+
+        count += slot->rank_count > 0 && slot->ranks[0] < rank &&
+                 (node == TORCH_NODE_IS_SLOT || slot->first_host_rank == 0);
+    }
     return count;
 }
 
@@ -29,10 +47,12 @@ static void torch_set_options(struct strv *env, const struct plan *plan,
 }
 
 void torch_set_variables(struct strv *env, const struct plan *plan, int rank,
-                         const struct wiring *wiring)
+                         const struct wiring *wiring, enum torch_node node)
 {
     const struct plan_slot *slot = plan_slot_of(plan, rank);
-    int node = slot_count_before(plan, slot->ranks[0]);
+    bool is_host = node == TORCH_NODE_IS_HOST;
+    int node_rank = node_count_before(
+        plan, node_find_head(plan, slot, node)->ranks[0], node);
 
     if (!strv_getenv(env, "MASTER_ADDR"))
         strv_setenv(env, "MASTER_ADDR", wiring->master_address);
@@ -40,9 +60,12 @@ void torch_set_variables(struct strv *env, const struct plan *plan, int rank,
         strv_setenv_int(env, "MASTER_PORT", wiring->master_port);
     strv_setenv_int(env, "RANK", rank);
     strv_setenv_int(env, "WORLD_SIZE", plan->rank_count);
-    strv_setenv_int(env, "LOCAL_RANK", plan->ranks[rank].local_rank);
-    strv_setenv_int(env, "LOCAL_WORLD_SIZE", slot->rank_count);
-    strv_setenv_int(env, "GROUP_RANK", node);
-    strv_setenv_int(env, "NODE_RANK", node);
+    strv_setenv_int(env, "LOCAL_RANK",
+                    plan->ranks[rank].local_rank +
+                        (is_host ? slot->first_host_rank : 0));
+    strv_setenv_int(env, "LOCAL_WORLD_SIZE",
+                    is_host ? slot->host_rank_count : slot->rank_count);
+    strv_setenv_int(env, "GROUP_RANK", node_rank);
+    strv_setenv_int(env, "NODE_RANK", node_rank);
     torch_set_options(env, plan, rank);
 }

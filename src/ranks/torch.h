@@ -6,8 +6,11 @@
 #include "plan/plan.h"
 #include "plan/wiring.h"
 
+/* A local rank picks a GPU, so a node is whatever sees one set of them. */
+enum torch_node { TORCH_NODE_IS_SLOT, TORCH_NODE_IS_HOST };
+
 /* Set them in ENV for RANK.  A master that it names already stays. */
 void torch_set_variables(struct strv *env, const struct plan *plan, int rank,
-                         const struct wiring *wiring);
+                         const struct wiring *wiring, enum torch_node node);
 
 #endif

@@ -217,7 +217,7 @@ test_no_two_ranks_of_a_host_share_a_port_for_libfabric() {
 
 test_check_passes_a_sound_host_and_starts_nothing() {
     launch 0 --check --slots 3 touch started
-    expect_lines 1 "^  islands +ok +$HOST +the job's ranks are one island$" out
+    expect_lines 1 "^  islands +ok +$HOST +the host's ranks are one island$" out
     expect_lines 1 "^  ucx +ok +$HOST +UCX [0-9.]+ opens .*reaches the next worker$" out
     [[ ! -e started ]]
     expect_no_message err

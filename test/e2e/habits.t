@@ -27,6 +27,8 @@ test_the_rest_get_our_option_named() {
     refused "--per-slot needs a number.*'many'" --map-by ppr:many:node
     refused '--per-gpu' --gpus-per-task=1
     refused '--keep-going' --with-ft ulfm
+    refused 'repeat -x' --export=ALL,A=1
+    refused 'use --wdir' -D /tmp
     launch 125 --mca pml
     expect_message '--mca needs a name and a value'
 }
@@ -35,6 +37,7 @@ test_a_slip_gets_a_suggestion() {
     refused 'did you mean --per-slot\?' --per-solt 1
     refused 'did you mean --oversubscribe\?' --oversub
     refused 'did you mean --dry-run\?' --dryrun
+    refused 'did you mean --label\?' --tag-ouput
     refused "unknown option '--banana'; see" --banana
 }
 

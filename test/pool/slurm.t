@@ -94,6 +94,48 @@ test_srun_may_start_a_launcher_for_each_task() {
     expect_equal "$(find . -name 'pmix_condor_launch*')" ''
 }
 
+test_colons_are_not_sruns() {
+    run 0 salloc -Q -N2 -n2 pmix_condor_launch -n 1 echo a :: : -n 1 echo b
+    expect_sorted out 'a ::' b
+}
+
+test_scancel_keeps_what_ranks_say_in_their_grace() {
+    script rank <<'END'
+trap 'until [[ -e go ]]; do sleep 0.05; done; echo saved; exit 0' TERM
+echo ready
+while :; do sleep 0.05; done 2>/dev/null
+END
+    local job
+    job=$(slurm sbatch --parsable -N2 -n2 -o out --wrap 'exec pmix_condor_launch ./rank')
+    await has_lines 2 '^ready$' out
+    slurm scancel "$job"
+    await grep -q 'JOB.*CANCELLED' out
+    slurm touch go
+    await has_lines 2 '^saved$' out
+}
+
+test_a_stalled_reader_does_not_keep_a_signal_back() {
+    script job <<'END'
+mkfifo pipe
+exec 3<>pipe
+pmix_condor_launch yes >pipe &
+head -c 100000 <&3 >/dev/null
+kill $!
+wait $!
+END
+    run 143 salloc -Q -N2 -n2 ./job
+}
+
+test_tasks_that_cannot_meet_name_the_rendezvous() {
+    run 125 env -C /usr srun -N2 -n2 pmix_condor_launch true
+    expect_lines 2 'give --rendezvous another than /usr' err
+}
+
+test_torch_counts_sruns_tasks_by_host() {
+    run 0 srun -N2 --ntasks-per-node 2 pmix_condor_launch --torch sh -c 'echo $RANK $NODE_RANK $LOCAL_RANK $LOCAL_WORLD_SIZE'
+    expect_sorted out '0 0 0 2' '1 0 1 2' '2 1 0 2' '3 1 1 2'
+}
+
 test_a_glidein_ignores_slurm() {
     echo 'Cpus = 3' >machine.ad
     run 0 salloc -Q -N2 -n2 env _CONDOR_MACHINE_AD=machine.ad pmix_condor_launch sh -c "$WHERE"
@@ -110,7 +152,7 @@ test_ranks_get_the_gpus_that_slurm_granted() {
     done
     pool sh ap scontrol reconfigure
     await slurm srun -Q -N3 --gpus-per-node 3 true
-    run 0 salloc -Q -N2 -n4 --gpus-per-task 1 pmix_condor_launch --per-gpu 1 sh -c 'echo $(uname -n) $CUDA_VISIBLE_DEVICES'
+    run 0 salloc -Q -N2 -n4 --gpus-per-task 1 pmix_condor_launch sh -c 'echo $(uname -n) $CUDA_VISIBLE_DEVICES'
     expect_equal "$(sort -u out | grep -cE '^n[12] [012]$')" 4
     run 0 salloc -Q -N2 -n4 --ntasks-per-gpu 2 pmix_condor_launch --per-gpu 2 printenv CUDA_VISIBLE_DEVICES
     expect_sorted out 0 0 0 0
