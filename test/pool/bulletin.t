@@ -20,4 +20,21 @@ END
     await shows condor_history "failed 3 6 $(sed 's/^[^ ]* //; s/; ending.*//' err.0)"
 }
 
+test_a_ranks_own_launch_is_not_in_the_job_ad() {
+    script rank <<'END'
+if [[ $PCL_RANK == 0 ]]; then
+    until [[ -e $HERE/nest ]]; do sleep 0.05; done
+    /share/bin/pmix_condor_launch --local -n 1 false || touch "$HERE/nested"
+fi
+until [[ -e $HERE/go ]]; do sleep 0.05; done
+END
+    submit 2 "$HERE/rank"
+    await shows condor_q 'running 2 2 '
+    touch nest
+    await test -e nested
+    shows condor_q 'running 2 2 '
+    touch go
+    expect_exit 0
+}
+
 tap_main "$@"
