@@ -61,7 +61,7 @@ test_an_evicted_job_goes_on_from_its_checkpoint() {
         Out '"out.again"'
     pool sh "$host" condor_vacate
     expect_exit 0
-    expect_lines 1 "slot 2 on $host was evicted" log
+    expect_lines 1 "^008 .* slot 2 on $host was evicted" log
     stopped=$(sed -n 's/^stopped after step \([0-9]*\),.*/\1/p' out.0)
     finished=$((stopped > saved + 20 ? stopped : saved + 20))
     expect_sorted out.again "resumed after step $stopped" \

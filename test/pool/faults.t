@@ -27,7 +27,7 @@ test_a_crash_is_reported_in_stderr_and_the_user_log() {
         'transfer_input_files = /share/bin/mpi_fault.openmpi'
     expect_exit 139
     expect_message 'rank 1 \(slot 1 on n.\) was killed by SIGSEGV' err.0
-    expect_lines 1 'rank 1 \(slot 1 on n.\) was killed by SIGSEGV' log
+    expect_lines 1 '^008 .* rank 1 \(slot 1 on n.\) was killed by SIGSEGV' log
 }
 
 test_a_killed_launcher_ends_the_job() {
@@ -35,7 +35,7 @@ test_a_killed_launcher_ends_the_job() {
     pool sh "$HOST" kill -KILL "$LAUNCHER"
     expect_exit 75
     expect_message "slot 1 on $HOST \\(rank 1\\) was lost" err.0
-    expect_lines 1 "slot 1 on $HOST .* was lost" log
+    expect_lines 1 "^008 .* slot 1 on $HOST .* was lost" log
 }
 
 test_a_stopped_launcher_does_not_hang_a_job_that_waits_for_all() {
@@ -91,7 +91,7 @@ test_the_documented_lines_rerun_after_an_eviction() {
     pool sh "$HOST" condor_vacate
     expect_exit 0
     expect_lines 3 'second run' out.0
-    expect_lines 1 "slot 1 on $HOST was evicted" log
+    expect_lines 1 "^008 .* slot 1 on $HOST was evicted" log
 }
 
 test_a_slot_that_never_launches_is_named() {
