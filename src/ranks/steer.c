@@ -198,7 +198,7 @@ bool steer_is_needless(const struct steer_config *config)
     return wiring->network.count == 0 && wiring->fabric == FABRIC_AUTO &&
            !wiring->has_rdma && wiring->hazard == HAZARD_NONE &&
            !config->low_port && !config->needs_loopback &&
-           config->containment == CONTAINMENT_NONE;
+           config->containment == CONTAINMENT_NONE && !steer_network_has_v6();
 }
 
 struct steer_result steer(struct environment *environment,

@@ -179,6 +179,17 @@ static void steer_ports(const struct tuner *tuner, int low, int high)
     free(first);
 }
 
+bool steer_network_has_v6(void)
+{
+    struct addresses all = addresses_list(&(struct address_filter){0});
+
+    for (int i = 0; i < all.count; i++) {
+        if (address_is_v6(&all.items[i]))
+            return true;
+    }
+    return false;
+}
+
 void steer_network(const struct tuner *tuner, const struct steer_config *config)
 {
     if (config->wiring->network.count > 0)
@@ -186,7 +197,8 @@ void steer_network(const struct tuner *tuner, const struct steer_config *config)
     else if (config->needs_loopback && !tuner_get(tuner, EXCLUDE)[0] &&
              !command_chooses_interfaces(config->argv))
         tuner_default(tuner, INCLUDE, "lo", "the host has no other interface");
-    if (config->wiring->network.count == 0 && config->linkage->is_open_mpi)
+    /* For any program, since a script or Python hides its MPI from us. */
+    if (config->wiring->network.count == 0)
         steer_off_netlink(tuner);
     if (config->low_port) {
         steer_ports(tuner, config->low_port, config->high_port);

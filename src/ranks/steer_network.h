@@ -5,6 +5,9 @@
 #include "ranks/steer.h"
 #include "ranks/tuner.h"
 
+/* Does even a job on one host need steering here, whatever its program? */
+bool steer_network_has_v6(void);
+
 void steer_network(const struct tuner *tuner,
                    const struct steer_config *config);
 

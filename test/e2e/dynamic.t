@@ -198,6 +198,17 @@ test_openshmem() {
     expect_sorted out 'shmem ok'
 }
 
+# With it, a parent and its child cannot reach each other on a host that has IPv6.
+test_open_mpi_behind_a_script_goes_without_netlink_too() {
+    local host='PATH=$PATH:/usr/sbin; ip link set lo up; ip link add eth0 type veth peer name far
+        ip link set eth0 up; ip link set far up
+        ip address add 192.0.2.2/24 dev eth0; ip address add fd00::2/64 dev eth0 nodad'
+    unshare -r --net sh -ec "$host" || skip "no namespace with IPv6"
+    local LAUNCHER=(unshare -r --net sh -ec "$host; exec \"\$@\"" - "${LAUNCHER[@]}")
+    launch 0 -n 1 sh -c 'printenv OMPI_MCA_reachable'
+    expect_sorted out '^netlink'
+}
+
 test_mpi4py_futures() {
     /usr/bin/python3 -c 'import mpi4py' || skip "no mpi4py"
     launch 0 --slots 2 -n 1 /usr/bin/python3 "$TEST_DIR/programs/futures.py"
