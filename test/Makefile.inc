@@ -14,7 +14,8 @@ end_to_end_tests = \
 	test/e2e/output.t test/e2e/pmix.t test/e2e/pmi.t test/e2e/mpi.t \
 	test/e2e/faults.t test/e2e/signals.t test/e2e/strangers.t \
 	test/e2e/islands.t test/e2e/placement.t test/e2e/fabrics.t \
-	test/e2e/services.t test/e2e/dynamic.t test/e2e/habits.t
+	test/e2e/services.t test/e2e/dynamic.t test/e2e/habits.t \
+	test/e2e/interface.t
 
 check_PROGRAMS = test/bin/pmix_client test/bin/machine_xml test/bin/where \
 	test/bin/pmix_bench test/bin/pmix_services test/bin/delay_line
@@ -60,4 +61,5 @@ EXTRA_DIST += $(end_to_end_tests) test/e2e/patience.t test/e2e/conda.t \
 	test/programs/mpi_check.c test/programs/mpi_fault.c \
 	test/programs/mpi_latency.c test/programs/mpi_start.c \
 	test/programs/mpi_dynamic.c test/programs/shmem_ring.c \
-	test/programs/futures.py test/programs/fake_nvml.c
+	test/programs/futures.py test/programs/fake_nvml.c \
+	test/programs/header_keys.c

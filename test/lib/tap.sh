@@ -102,10 +102,14 @@ tap_begin() {
     TAP_STATUS=0
 }
 
+# Lists the test functions that the script defines, in order.
+tap_list() {
+    sed -n 's/^\(test_[a-z0-9_]*\)() {$/\1/p' "$0"
+}
+
 tap_main() {
     local names=("$@") number=0 name title
-    ((${#names[@]})) ||
-        mapfile -t names < <(sed -n 's/^\(test_[a-z0-9_]*\)() {$/\1/p' "$0")
+    ((${#names[@]})) || mapfile -t names < <(tap_list)
     tap_begin
     echo "1..${#names[@]}"
     for name in "${names[@]}"; do
