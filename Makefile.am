@@ -14,19 +14,19 @@ liblaunch_a_SOURCES = \
 	src/base/alloc.c src/base/alloc.h \
 	src/base/bitset.c src/base/bitset.h \
 	src/base/buf.c src/base/buf.h \
-	src/base/command.c src/base/command.h \
+	src/base/capture.c src/base/capture.h \
+	src/base/coprocess.c src/base/coprocess.h \
 	src/base/error.c src/base/error.h \
+	src/base/exit_status.h \
 	src/base/file.c src/base/file.h \
-	src/base/helper.c src/base/helper.h \
+	src/base/job_limits.h \
 	src/base/json.c src/base/json.h \
-	src/base/limits.h \
 	src/base/log.c src/base/log.h \
 	src/base/mailbox.c src/base/mailbox.h \
 	src/base/signals.c src/base/signals.h \
-	src/base/status.h \
 	src/base/strv.c src/base/strv.h \
-	src/base/table.c src/base/table.h \
 	src/base/text.c src/base/text.h \
+	src/base/text_table.c src/base/text_table.h \
 	src/base/timer.c src/base/timer.h \
 	src/host/address.c src/host/address.h \
 	src/host/container.c src/host/container.h \

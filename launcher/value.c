@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "base/strv.h"
 #include "base/text.h"
 

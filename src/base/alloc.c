@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/status.h"
+#include "base/exit_status.h"
 
 void alloc_tune(void)
 {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/status.h"
+#include "base/exit_status.h"
 
 static PRINTF_LIKE(3, 0) void error_format(struct error *error, int status,
                                            const char *format, va_list args)

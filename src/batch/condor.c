@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/command.h"
+#include "base/capture.h"
 #include "base/file.h"
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "base/text.h"
 #include "batch/chirp.h"
 #include "batch/classad.h"

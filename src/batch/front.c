@@ -10,11 +10,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/exit_status.h"
 #include "base/file.h"
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "base/log.h"
 #include "base/signals.h"
-#include "base/status.h"
 #include "base/text.h"
 #include "batch/slurm.h"
 #include "batch/srun.h"

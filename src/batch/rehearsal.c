@@ -5,9 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/exit_status.h"
 #include "base/log.h"
 #include "base/signals.h"
-#include "base/status.h"
 #include "base/text.h"
 
 /* For the other slots to clean up, once slot 0 has gone. */

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "base/text.h"
 
 /* The batch script and salloc's shell are steps too, with numbers beyond any

@@ -8,11 +8,11 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "base/command.h"
+#include "base/capture.h"
+#include "base/exit_status.h"
 #include "base/file.h"
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "base/signals.h"
-#include "base/status.h"
 #include "base/text.h"
 #include "batch/front.h"
 #include "batch/slurm.h"

@@ -1,6 +1,6 @@
 #include "exchange/errand.h"
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 
 void listing_pack(const struct listing *listing, struct buf *out)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 
 void hardware_destroy(struct hardware *hardware)
 {

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/limits.h"
+#include "base/job_limits.h"
 
 char *host_name(void)
 {

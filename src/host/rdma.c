@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "base/text.h"
 
 #define DEVICES "/sys/class/infiniband"

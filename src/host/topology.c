@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "host/gear.h"
 
 enum { XML_SIZE_MAX = 64 << 20 };

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/helper.h"
+#include "base/coprocess.h"
 #include "base/text.h"
 #include "host/ucx_child.h"
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/exit_status.h"
 #include "base/file.h"
-#include "base/status.h"
 #include "host/network.h"
 #include "ranks/library.h"
 #include "ranks/program.h"

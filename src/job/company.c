@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "base/exit_status.h"
 #include "base/signals.h"
-#include "base/status.h"
 #include "base/timer.h"
 #include "host/topology.h"
 #include "job/crew.h"

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 
 /* srun starts its tasks together, with no input to transfer. */
 enum { SRUN_JOIN_SECONDS = 120 };

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "base/status.h"
+#include "base/exit_status.h"
 #include "job/protocol.h"
 #include "job/watch.h"
 #include "ranks/wrapped.h"

@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/exit_status.h"
 #include "base/file.h"
-#include "base/limits.h"
-#include "base/status.h"
+#include "base/job_limits.h"
 #include "base/text.h"
 #include "host/host.h"
 #include "host/topology.h"

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "host/ucx_probe.h"
 #include "job/command.h"
 #include "job/exam_host.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "base/status.h"
+#include "base/exit_status.h"
 #include "base/text.h"
 
 /* Open MPI's ranks exit or abort with this when a TCP peer vanishes. */

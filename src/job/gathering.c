@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/exit_status.h"
 #include "base/log.h"
-#include "base/status.h"
 #include "base/text.h"
 #include "base/timer.h"
 

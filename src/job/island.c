@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 
 /* Each begins with the world. */
 enum island_kind {

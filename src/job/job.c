@@ -8,10 +8,10 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/exit_status.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/signals.h"
-#include "base/status.h"
 #include "base/text.h"
 #include "base/timer.h"
 #include "batch/front.h"

@@ -1,8 +1,8 @@
 /* What the lead makes of the slots' messages, and of their loss. */
 #include <signal.h>
 
+#include "base/exit_status.h"
 #include "base/signals.h"
-#include "base/status.h"
 #include "job/lead_state.h"
 
 /* For the true cause to be reported, after a rank that looks like its

@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <sys/queue.h>
 
+#include "base/exit_status.h"
 #include "base/log.h"
-#include "base/status.h"
 #include "job/protocol.h"
 #include "ranks/sink.h"
 #include "ranks/tap.h"

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
-#include "base/status.h"
+#include "base/exit_status.h"
 #include "base/text.h"
 #include "plan/chart.h"
 

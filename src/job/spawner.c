@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-#include "base/limits.h"
-#include "base/status.h"
+#include "base/exit_status.h"
+#include "base/job_limits.h"
 #include "base/timer.h"
 #include "job/roll.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "base/text.h"
 #include "host/gear.h"
 #include "host/host.h"

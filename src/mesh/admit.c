@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "base/text.h"
 #include "mesh/private.h"
 

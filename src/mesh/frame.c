@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <event2/buffer.h>
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 
 enum { FLAG_BULK = 1, FLAG_MORE = 2 };
 

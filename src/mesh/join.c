@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "base/status.h"
+#include "base/exit_status.h"
 #include "base/timer.h"
 #include "mesh/dial.h"
 #include "mesh/private.h"

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 
 void allotment_release(struct allotment *allotment)
 {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "base/text.h"
 
 void apps_release(struct apps *apps)

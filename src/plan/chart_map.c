@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "base/table.h"
 #include "base/text.h"
+#include "base/text_table.h"
 
 enum { NOBODY = -1, SEVERAL = -2 };
 

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/table.h"
 #include "base/text.h"
+#include "base/text_table.h"
 #include "plan/chart.h"
 #include "plan/chart_map.h"
 

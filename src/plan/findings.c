@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/job_limits.h"
 #include "base/json.h"
-#include "base/limits.h"
-#include "base/table.h"
+#include "base/text_table.h"
 
 enum { HOSTS_NAMED_MAX = 8, SENTENCE_LENGTH = 450 };
 

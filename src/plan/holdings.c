@@ -1,6 +1,6 @@
 #include "plan/holdings.h"
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 
 void holdings_release(struct holdings *holdings)
 {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "host/hardware.h"
 
 void inventory_release(struct inventory *inventory)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 
 struct place *place_create(hwloc_const_bitmap_t mask, int threads)
 {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/bitset.h"
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "base/text.h"
 
 /* The arrays are by slot. */

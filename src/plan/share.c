@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "base/text.h"
 
 struct claim {

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "base/text.h"
 
 struct doorway doorway_of(const struct workspace *workspace)

@@ -8,7 +8,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "base/command.h"
+#include "base/capture.h"
 #include "base/file.h"
 #include "base/text.h"
 

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/exit_status.h"
 #include "base/file.h"
-#include "base/status.h"
 #include "base/text.h"
 
 enum { FIRST_LINE_MAX = 256 }; /* as much as the kernel reads */

@@ -9,10 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/exit_status.h"
 #include "base/file.h"
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "base/signals.h"
-#include "base/status.h"
 #include "host/process.h"
 
 /* A rank, until its group is empty. */

@@ -1,6 +1,6 @@
 #include "ranks/voice.h"
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 
 int64_t voice_to_number(struct voice voice)
 {

@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 
 void control_list(const struct hub *hub, const struct world *world, int slot,
                   fetch_f callback, void *arg)

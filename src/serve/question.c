@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "base/status.h"
+#include "base/exit_status.h"
 #include "serve/control.h"
 #include "serve/psets.h"
 #include "serve/upcall.h"

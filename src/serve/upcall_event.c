@@ -1,7 +1,7 @@
 /* Events.  The library has told the island's own ranks of one that a rank
  * raised. We take it by way of slot 0 to every other server, whose library sees
  * to its range. */
-#include "base/status.h"
+#include "base/exit_status.h"
 #include "serve/info.h"
 #include "serve/upcall.h"
 

@@ -1,7 +1,7 @@
 /* PMIx_Spawn, as a wish to the lead. */
 #include <string.h>
 
-#include "base/status.h"
+#include "base/exit_status.h"
 #include "base/text.h"
 #include "serve/info.h"
 #include "serve/upcall.h"

@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/limits.h"
+#include "base/job_limits.h"
 #include "batch/chirp.h"
 #include "batch/classad.h"
 #include "exchange/registry.h"

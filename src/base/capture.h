@@ -1,6 +1,6 @@
 /* Ask a short-lived program a question. */
-#ifndef PCL_BASE_COMMAND_H
-#define PCL_BASE_COMMAND_H
+#ifndef PCL_BASE_CAPTURE_H
+#define PCL_BASE_CAPTURE_H
 
 #include "base/buf.h"
 

@@ -1,6 +1,6 @@
 /* Text in aligned columns. */
-#ifndef PCL_BASE_TABLE_H
-#define PCL_BASE_TABLE_H
+#ifndef PCL_BASE_TEXT_TABLE_H
+#define PCL_BASE_TEXT_TABLE_H
 
 #include "base/buf.h"
 

@@ -1,4 +1,4 @@
-#include "base/helper.h"
+#include "base/coprocess.h"
 
 #include <event2/event.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* The sizes of job that the launcher accepts. */
-#ifndef PCL_BASE_LIMITS_H
-#define PCL_BASE_LIMITS_H
+#ifndef PCL_BASE_JOB_LIMITS_H
+#define PCL_BASE_JOB_LIMITS_H
 
 enum {
     SLOTS_MAX = 65536,

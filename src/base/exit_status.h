@@ -1,7 +1,7 @@
 /* The exit statuses that are the launcher's own.  They are part of its
  * interface: submit files test them. */
-#ifndef PCL_BASE_STATUS_H
-#define PCL_BASE_STATUS_H
+#ifndef PCL_BASE_EXIT_STATUS_H
+#define PCL_BASE_EXIT_STATUS_H
 
 enum {
     STATUS_DESERTED = 1,     /* a rank exited 0 while others needed it */

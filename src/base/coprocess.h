@@ -1,6 +1,6 @@
 /* Talk to a child process in lines, from the loop. */
-#ifndef PCL_BASE_HELPER_H
-#define PCL_BASE_HELPER_H
+#ifndef PCL_BASE_COPROCESS_H
+#define PCL_BASE_COPROCESS_H
 
 struct event_base;
 struct helper;
