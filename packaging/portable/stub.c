@@ -22,7 +22,7 @@ int main(int argc, char **argv)
         return ucx_child_run(argv + 1);
     void *launcher = cargo_load_all(&error);
     if (!launcher) {
-        log_say("%s", error.text);
+        log_msg("%s", error.text);
         return error.status;
     }
     return ((main_f)dlsym(launcher, "main"))(argc, argv);

@@ -20,7 +20,7 @@ void *xcheck(void *allocated)
         fputs(PACKAGE_NAME ": out of memory; raise request_memory or "
                            "'ulimit -v'\n",
               stderr);
-        _exit(STATUS_REFUSED);
+        _exit(STATUS_LAUNCH_FAILED);
     }
     return allocated;
 }

@@ -10,9 +10,9 @@
 #include "base/file.h"
 #include "base/timer.h"
 
-enum { COMMAND_SECONDS = 5, COMMAND_OUTPUT_MAX = 1 << 20 };
+enum { CAPTURE_SECONDS = 5, CAPTURE_OUTPUT_MAX = 1 << 20 };
 
-static pid_t command_spawn(char *const *argv, char *const *env, int output,
+static pid_t capture_spawn(char *const *argv, char *const *env, int output,
                            bool with_errors)
 {
     posix_spawn_file_actions_t actions;
@@ -31,13 +31,13 @@ static pid_t command_spawn(char *const *argv, char *const *env, int output,
     return rc == 0 ? pid : -1;
 }
 
-static int command_read(int fd, struct buf *out)
+static int capture_read(int fd, struct buf *out)
 {
-    double deadline = timer_now() + COMMAND_SECONDS;
+    double deadline = timer_now() + CAPTURE_SECONDS;
     struct pollfd readable = {.fd = fd, .events = POLLIN};
     char chunk[4096];
 
-    while (out->length < COMMAND_OUTPUT_MAX) {
+    while (out->length < CAPTURE_OUTPUT_MAX) {
         int left_ms = (int)((deadline - timer_now()) * 1000);
 
         if (left_ms <= 0 || poll(&readable, 1, left_ms) <= 0)
@@ -50,18 +50,18 @@ static int command_read(int fd, struct buf *out)
     return -1;
 }
 
-int command_capture(char *const *argv, char *const *env, bool with_errors,
-                    struct buf *out)
+int capture_output(char *const *argv, char *const *env, bool with_errors,
+                   struct buf *out)
 {
     int ends[2];
     int status = -1;
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
-    pid_t pid = command_spawn(argv, env, ends[1], with_errors);
+    pid_t pid = capture_spawn(argv, env, ends[1], with_errors);
     file_close(&ends[1]);
     if (pid > 0) {
-        if (command_read(ends[0], out) < 0)
+        if (capture_read(ends[0], out) < 0)
             kill(pid, SIGKILL);
         waitpid(pid, &status, 0);
     }

@@ -7,7 +7,7 @@
 /* Run the program at ARGV[0], with no shell, and append its standard output
  * to OUT, and WITH_ERRORS its standard error.  Blocks for five seconds at most.
  * Returns 0 if the program exited 0, else -1. */
-int command_capture(char *const *argv, char *const *env, bool with_errors,
-                    struct buf *out);
+int capture_output(char *const *argv, char *const *env, bool with_errors,
+                   struct buf *out);
 
 #endif

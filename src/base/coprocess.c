@@ -14,54 +14,54 @@
 
 enum { LINE_LENGTH_MAX = 1 << 17 };
 
-struct helper {
+struct coprocess {
     pid_t pid; /* or 0 */
     int fd;
     struct event *readable;
     struct timer *deadline;
     struct buf input;
-    helper_f callback;
+    coprocess_f callback;
     void *arg;
 };
 
 /* It may be stuck in a driver, so we do not wait for it to die. */
-static void helper_stop(struct helper *helper)
+static void coprocess_stop(struct coprocess *coprocess)
 {
-    if (helper->pid && waitpid(helper->pid, NULL, WNOHANG) == 0)
-        kill(helper->pid, SIGKILL);
-    helper->pid = 0;
-    if (helper->readable)
-        event_free(helper->readable);
-    helper->readable = NULL;
-    file_close(&helper->fd);
-    timer_stop(helper->deadline);
+    if (coprocess->pid && waitpid(coprocess->pid, NULL, WNOHANG) == 0)
+        kill(coprocess->pid, SIGKILL);
+    coprocess->pid = 0;
+    if (coprocess->readable)
+        event_free(coprocess->readable);
+    coprocess->readable = NULL;
+    file_close(&coprocess->fd);
+    timer_stop(coprocess->deadline);
 }
 
 static void ended_cb(void *arg)
 {
-    struct helper *helper = arg;
+    struct coprocess *coprocess = arg;
 
-    helper_stop(helper);
-    helper->callback(NULL, helper->arg);
+    coprocess_stop(coprocess);
+    coprocess->callback(NULL, coprocess->arg);
 }
 
 static void readable_cb(evutil_socket_t fd, short what, void *arg)
 {
-    struct helper *helper = arg;
-    struct buf *input = &helper->input;
+    struct coprocess *coprocess = arg;
+    struct buf *input = &coprocess->input;
     char chunk[4096];
     ssize_t got = read(fd, chunk, sizeof(chunk));
     char *newline = NULL;
 
     if (got <= 0 || input->length > LINE_LENGTH_MAX) {
-        ended_cb(helper);
+        ended_cb(coprocess);
         return;
     }
     buf_append(input, chunk, (size_t)got);
     while (input->length > 0 &&
            (newline = memchr(input->data, '\n', input->length))) {
         *newline = '\0';
-        helper->callback(input->data, helper->arg);
+        coprocess->callback(input->data, coprocess->arg);
         buf_consume(input, (size_t)(newline - input->data) + 1);
     }
 }
@@ -80,43 +80,44 @@ static pid_t child_spawn(const char *path, char *const *argv, char *const *env,
     return rc == 0 ? pid : 0;
 }
 
-struct helper *helper_create(struct event_base *loop, const char *path,
-                             char *const *argv, char *const *env,
-                             double seconds, helper_f callback, void *arg)
+struct coprocess *coprocess_create(struct event_base *loop, const char *path,
+                                   char *const *argv, char *const *env,
+                                   double seconds, coprocess_f callback,
+                                   void *arg)
 {
-    struct helper *helper = xcalloc(1, sizeof(*helper));
+    struct coprocess *coprocess = xcalloc(1, sizeof(*coprocess));
     int ends[2] = {-1, -1};
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0)
-        helper->pid = child_spawn(path, argv, env, ends[1]);
+        coprocess->pid = child_spawn(path, argv, env, ends[1]);
     file_close(&ends[1]);
-    helper->fd = ends[0];
-    helper->callback = callback;
-    helper->arg = arg;
-    helper->deadline = timer_new(loop, ended_cb, helper);
-    timer_start(helper->deadline, helper->pid ? seconds : 0);
-    if (helper->pid) {
-        helper->readable = xcheck(event_new(
-            loop, helper->fd, EV_READ | EV_PERSIST, readable_cb, helper));
-        event_add(helper->readable, NULL);
+    coprocess->fd = ends[0];
+    coprocess->callback = callback;
+    coprocess->arg = arg;
+    coprocess->deadline = timer_create_oneshot(loop, ended_cb, coprocess);
+    timer_start(coprocess->deadline, coprocess->pid ? seconds : 0);
+    if (coprocess->pid) {
+        coprocess->readable = xcheck(event_new(
+            loop, coprocess->fd, EV_READ | EV_PERSIST, readable_cb, coprocess));
+        event_add(coprocess->readable, NULL);
     }
-    return helper;
+    return coprocess;
 }
 
-void helper_destroy(struct helper *helper)
+void coprocess_destroy(struct coprocess *coprocess)
 {
-    if (helper) {
-        helper_stop(helper);
-        timer_destroy(helper->deadline);
-        buf_release(&helper->input);
-        free(helper);
+    if (coprocess) {
+        coprocess_stop(coprocess);
+        timer_destroy(coprocess->deadline);
+        buf_release(&coprocess->input);
+        free(coprocess);
     }
 }
 
-void helper_tell(const struct helper *helper, const char *line)
+void coprocess_write_line(const struct coprocess *coprocess, const char *line)
 {
     char *text = xasprintf("%s\n", line);
 
-    send(helper->fd, text, strlen(text), MSG_DONTWAIT | MSG_NOSIGNAL);
+    send(coprocess->fd, text, strlen(text), MSG_DONTWAIT | MSG_NOSIGNAL);
     free(text);
 }

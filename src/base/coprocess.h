@@ -3,22 +3,23 @@
 #define PCL_BASE_COPROCESS_H
 
 struct event_base;
-struct helper;
+struct coprocess;
 
 /* LINE is borrowed.  NULL, the last call, says that the child has ended or has
  * been killed for taking too long.  It must not destroy the helper. */
-typedef void (*helper_f)(const char *line, void *arg);
+typedef void (*coprocess_f)(const char *line, void *arg);
 
 /* Run PATH, with no shell, for at most SECONDS.  Its stdout and stderr both
  * come to CALLBACK, never before this returns. */
-struct helper *helper_create(struct event_base *loop, const char *path,
-                             char *const *argv, char *const *env,
-                             double seconds, helper_f callback, void *arg);
+struct coprocess *coprocess_create(struct event_base *loop, const char *path,
+                                   char *const *argv, char *const *env,
+                                   double seconds, coprocess_f callback,
+                                   void *arg);
 
 /* Kills the child. */
-void helper_destroy(struct helper *helper);
+void coprocess_destroy(struct coprocess *coprocess);
 
 /* Write LINE and a newline to its stdin, if it is still there to read. */
-void helper_tell(const struct helper *helper, const char *line);
+void coprocess_write_line(const struct coprocess *coprocess, const char *line);
 
 #endif

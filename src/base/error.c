@@ -22,7 +22,7 @@ int error_set(struct error *error, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    error_format(error, STATUS_REFUSED, format, args);
+    error_format(error, STATUS_LAUNCH_FAILED, format, args);
     va_end(args);
     return -1;
 }
@@ -37,7 +37,7 @@ int error_set_status(struct error *error, int status, const char *format, ...)
     return -1;
 }
 
-static const char *errno_cure(int number)
+static const char *errno_hint(int number)
 {
     switch (number) {
     case EMFILE:
@@ -64,8 +64,8 @@ int error_set_errno(struct error *error, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    error_format(error, STATUS_REFUSED, format, args);
+    error_format(error, STATUS_LAUNCH_FAILED, format, args);
     va_end(args);
     return error_set(error, "%s: %s%s", error->text, strerror(number),
-                     errno_cure(number));
+                     errno_hint(number));
 }

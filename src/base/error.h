@@ -13,7 +13,8 @@ struct error {
     char text[ERROR_TEXT_MAX];
 };
 
-/* The status is STATUS_REFUSED.  The arguments may include error->text. */
+/* The status is STATUS_LAUNCH_FAILED.  The arguments may include error->text.
+ */
 int error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 
 int error_set_status(struct error *error, int status, const char *format, ...)

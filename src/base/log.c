@@ -16,7 +16,7 @@ char *log_format(const char *text)
     return line;
 }
 
-void log_say(const char *format, ...)
+void log_msg(const char *format, ...)
 {
     va_list args;
 

@@ -9,6 +9,6 @@
 char *log_format(const char *text);
 
 /* Write one line to stderr. */
-void log_say(const char *format, ...) PRINTF_LIKE(1, 2);
+void log_msg(const char *format, ...) PRINTF_LIKE(1, 2);
 
 #endif

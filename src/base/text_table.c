@@ -9,21 +9,21 @@
 /* A longer cell pushes its own row out of line, and not every row. */
 enum { WIDTH_MAX = 64, GAP = 2 };
 
-struct table {
+struct text_table {
     struct strv cells;
     size_t columns;
 };
 
-struct table *table_create(const char *headings)
+struct text_table *text_table_create(const char *headings)
 {
-    struct table *table = xcalloc(1, sizeof(*table));
+    struct text_table *table = xcalloc(1, sizeof(*table));
 
-    table_split(table, headings);
+    text_table_add_cells(table, headings);
     table->columns = table->cells.count;
     return table;
 }
 
-void table_destroy(struct table *table)
+void text_table_destroy(struct text_table *table)
 {
     if (table) {
         strv_release(&table->cells);
@@ -31,7 +31,7 @@ void table_destroy(struct table *table)
     }
 }
 
-void table_take(struct table *table, char *text)
+void text_table_add_cell(struct text_table *table, char *text)
 {
     char *printable = text_printable(text);
 
@@ -40,17 +40,17 @@ void table_take(struct table *table, char *text)
     free(text);
 }
 
-void table_split(struct table *table, const char *text)
+void text_table_add_cells(struct text_table *table, const char *text)
 {
     do {
         size_t length = strcspn(text, "\t");
 
-        table_take(table, xstrndup(text, length));
+        text_table_add_cell(table, xstrndup(text, length));
         text += length;
     } while (*text++);
 }
 
-void table_print(const struct table *table, struct buf *out)
+void text_table_print(const struct text_table *table, struct buf *out)
 {
     size_t *widths = xcalloc(table->columns, sizeof(size_t));
     size_t padding = 0;

@@ -4,19 +4,19 @@
 
 #include "base/buf.h"
 
-struct table;
+struct text_table;
 
 /* HEADINGS has a tab between each two. */
-struct table *table_create(const char *headings);
-void table_destroy(struct table *table);
+struct text_table *text_table_create(const char *headings);
+void text_table_destroy(struct text_table *table);
 
 /* Fill the next cell with TEXT, which is freed here. */
-void table_take(struct table *table, char *text);
+void text_table_add_cell(struct text_table *table, char *text);
 
 /* Fill the next cells with the pieces of TEXT between its tabs. */
-void table_split(struct table *table, const char *text);
+void text_table_add_cells(struct text_table *table, const char *text);
 
 /* Append it, indented, with control characters spelled out. */
-void table_print(const struct table *table, struct buf *out);
+void text_table_print(const struct text_table *table, struct buf *out);
 
 #endif

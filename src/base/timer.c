@@ -19,7 +19,8 @@ static void timer_cb(evutil_socket_t fd, short what, void *arg)
     timer->callback(timer->arg);
 }
 
-struct timer *timer_new(struct event_base *loop, timer_f callback, void *arg)
+struct timer *timer_create_oneshot(struct event_base *loop, timer_f callback,
+                                   void *arg)
 {
     struct timer *timer = xcalloc(1, sizeof(*timer));
 

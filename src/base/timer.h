@@ -10,7 +10,8 @@ struct timer;
 typedef void (*timer_f)(void *arg);
 
 /* The callback may start or destroy its own timer. */
-struct timer *timer_new(struct event_base *loop, timer_f callback, void *arg);
+struct timer *timer_create_oneshot(struct event_base *loop, timer_f callback,
+                                   void *arg);
 void timer_destroy(struct timer *timer);
 
 /* Fire SECONDS from now, in place of any earlier time. */

@@ -128,7 +128,7 @@ static struct buf condor_ask_config(const char *const *arguments)
             !text_starts_with(*each, "_CONDOR_HIGHPORT="))
             strv_append(&env, *each);
     }
-    if (command_capture(argv.items, env.items, false, &answer) < 0)
+    if (capture_output(argv.items, env.items, false, &answer) < 0)
         buf_release(&answer);
     strv_release(&env);
     strv_release(&argv);

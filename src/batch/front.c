@@ -85,10 +85,10 @@ static void front_lose_stdout(struct front *front)
     struct error error;
 
     front->status =
-        errno == EPIPE ? STATUS_SIGNALLED + SIGPIPE : STATUS_REFUSED;
+        errno == EPIPE ? STATUS_SIGNALLED + SIGPIPE : STATUS_LAUNCH_FAILED;
     if (errno != EPIPE) {
         error_set_errno(&error, "cannot write to stdout");
-        log_say("%s", error.text);
+        log_msg("%s", error.text);
     }
     kill(front->srun.pid, SIGTERM);
 }
@@ -225,7 +225,7 @@ static int front_judge(const struct front *front, int wait_status)
         return front->status;
     /* Before slot 0 spoke, srun's own failure is all that there is. */
     if (!front->step)
-        return STATUS_REFUSED;
+        return STATUS_LAUNCH_FAILED;
     return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : STATUS_SLOT_LOST;
 }
 
@@ -236,13 +236,13 @@ int front_run(char *const *arguments)
     int wait_status = 0;
 
     if (front_open(&front, arguments, &error) < 0) {
-        log_say("%s", error.text);
+        log_msg("%s", error.text);
     } else {
         while (front.srun.output >= 0)
             front_step(&front);
         waitpid(front.srun.pid, &wait_status, 0);
         if (!front.step && !front.status)
-            log_say("srun did not start the launchers, for the reason above; "
+            log_msg("srun did not start the launchers, for the reason above; "
                     "every node needs " PACKAGE_NAME " under the same path");
     }
     int status = front_judge(&front, wait_status);

@@ -43,7 +43,7 @@ static int relay_put(struct meeting *meeting, enum meeting_note note,
 
     if (note == MEETING_COMPLAINT) {
         if (complaint)
-            log_say("%.*s", (int)strcspn(complaint + 1, "\n"), complaint + 1);
+            log_msg("%.*s", (int)strcspn(complaint + 1, "\n"), complaint + 1);
         return 0;
     }
     buf_printf(&line, FRONT_RECORD "%s", buf_text(text));

@@ -79,7 +79,7 @@ static void rehearsal_report(const struct rehearsal *rehearsal)
 {
     char *name = text_signal_name(rehearsal->killed_by);
 
-    log_say("the launcher of slot 0 was killed by %s; ending the job", name);
+    log_msg("the launcher of slot 0 was killed by %s; ending the job", name);
     free(name);
 }
 
@@ -127,7 +127,7 @@ bool rehearsal_fork(struct slot *slot, int *status)
         return true;
     }
     if (error.status)
-        log_say("%s", error.text);
+        log_msg("%s", error.text);
     else if (rehearsal.killed_by)
         rehearsal_report(&rehearsal);
     *status = error.status ? error.status : rehearsal.status;

@@ -130,7 +130,7 @@ static _Noreturn void child_exec(char *const *argv, char *const *env, int input,
             PACKAGE_NAME
             ": cannot run srun (%s); put it on PATH, or use --local\n",
             strerror(errno));
-    _exit(STATUS_REFUSED);
+    _exit(STATUS_LAUNCH_FAILED);
 }
 
 int srun_start(struct srun *srun, int node_count, char *const *arguments,
@@ -171,7 +171,7 @@ int srun_signal(const char *step, int signo)
     struct buf ignored = {0};
 
     strv_split(&argv, words, " ");
-    int rc = command_capture(argv.items, environ, false, &ignored);
+    int rc = capture_output(argv.items, environ, false, &ignored);
     buf_release(&ignored);
     strv_release(&argv);
     free(words);

@@ -108,7 +108,7 @@ static struct fence *fence_create(struct fences *fences,
     struct fence *fence = xcalloc(1, sizeof(*fence));
 
     fence->fences = fences;
-    fence->timeout = timer_new(fences->loop, timeout_cb, fence);
+    fence->timeout = timer_create_oneshot(fences->loop, timeout_cb, fence);
     buf_append(&fence->name, first->name.data, first->name.length);
     fence->gathered = contribution_begin(first, FENCE_GATHER);
     for (int slot = 0; slot < mesh_slot_count(fences->mesh); slot++) {

@@ -150,7 +150,7 @@ static void registry_wait(struct registry *registry, struct fetch_ticket ticket,
         .registry = registry,
         .ticket = ticket,
         .errand = *errand,
-        .timeout = timer_new(registry->loop, timeout_cb, seeker)};
+        .timeout = timer_create_oneshot(registry->loop, timeout_cb, seeker)};
     errand->listings = (struct buf){0};
     TAILQ_INSERT_TAIL(&registry->seekers, seeker, entry);
     if (errand->timeout > 0)

@@ -10,7 +10,7 @@
 enum { PROBE_SECONDS = 20, POINTER_DIGITS_MIN = 6 };
 
 struct ucx_probe {
-    struct helper *helper;
+    struct coprocess *coprocess;
     bool is_thorough;
     struct ucx_result result;
     char *complaint;
@@ -111,8 +111,8 @@ struct ucx_probe *ucx_probe_create(struct event_base *loop, char *const *env,
     probe->is_thorough = is_thorough;
     probe->callback = callback;
     probe->arg = arg;
-    probe->helper = helper_create(loop, "/proc/self/exe", argv.items, env,
-                                  PROBE_SECONDS, line_cb, probe);
+    probe->coprocess = coprocess_create(loop, "/proc/self/exe", argv.items, env,
+                                        PROBE_SECONDS, line_cb, probe);
     strv_release(&argv);
     return probe;
 }
@@ -121,7 +121,7 @@ void ucx_probe_destroy(struct ucx_probe *probe)
 {
     if (!probe)
         return;
-    helper_destroy(probe->helper);
+    coprocess_destroy(probe->coprocess);
     strv_release(&probe->result.transports);
     free(probe->result.version);
     free(probe->result.address);
@@ -132,7 +132,7 @@ void ucx_probe_destroy(struct ucx_probe *probe)
 
 void ucx_probe_connect(const struct ucx_probe *probe, const char *address)
 {
-    helper_tell(probe->helper, address);
+    coprocess_write_line(probe->coprocess, address);
 }
 
 bool ucx_result_has_rdma(const struct ucx_result *result)

@@ -258,7 +258,7 @@ struct company *company_create(const struct stage *stage, struct error *error)
         stage->loop, stage->mesh, stage->fetches,
         settings->local_output ? stage->slot->index : 0, settings->verbose});
     company->ranks = ranks_create(stage->keeper);
-    company->step = timer_new(stage->loop, step_cb, company);
+    company->step = timer_create_oneshot(stage->loop, step_cb, company);
     TAILQ_INIT(&company->parts);
     mesh_subscribe(stage->mesh, CHANNEL_ISLAND, island_message_cb, company);
     mesh_subscribe(stage->mesh, CHANNEL_EVENT, event_message_cb, company);

@@ -53,7 +53,7 @@ static void judge_wrapped_cb(int rank, int rounds, void *arg)
                           .state = CLIENT_ACTIVE,
                           .rounds = rounds};
     island_note_exit(coroner->config.island, rank);
-    error_set_status(&fault.error, STATUS_DESERTED,
+    error_set_status(&fault.error, STATUS_EARLY_EXIT,
                      "the MPI program in the script of %s crashed, or exited "
                      "without calling MPI_Finalize",
                      who);

@@ -39,7 +39,7 @@ static struct fault fault_of_success(const char *who, enum client_state state)
                                                          : FAULT_ABSENT};
 
     error_set_status(
-        &fault.error, STATUS_DESERTED,
+        &fault.error, STATUS_EARLY_EXIT,
         "%s exited 0 without calling %s, while other ranks need it", who,
         omissions[state]);
     return fault;

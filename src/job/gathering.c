@@ -91,7 +91,7 @@ static void notice_cb(void *arg)
     char *missing = gathering_name_missing(gathering);
 
     gathering_read_complaint(gathering);
-    log_say("still waiting for %s of %d after %d s; %s", missing,
+    log_msg("still waiting for %s of %d after %d s; %s", missing,
             gathering->slot->count, NOTICE_SECONDS,
             gathering_advice(gathering));
     free(missing);
@@ -147,8 +147,8 @@ struct gathering *gathering_create(struct event_base *loop, struct mesh *mesh,
         .inventories = xcalloc((size_t)slot->count, sizeof(struct inventory)),
         .missing = slot->count,
         .patience = gathering_patience(slot, config, false),
-        .timeout = timer_new(loop, timeout_cb, gathering),
-        .notice = timer_new(loop, notice_cb, gathering),
+        .timeout = timer_create_oneshot(loop, timeout_cb, gathering),
+        .notice = timer_create_oneshot(loop, notice_cb, gathering),
         .failed = failed,
         .arg = arg,
     };
@@ -185,7 +185,7 @@ int gathering_add(struct gathering *gathering, int slot, struct reader *reader)
     gathering->inventories[slot] = inventory;
     gathering->missing--;
     if (gathering->config->settings.verbose)
-        log_say("slot %d on %s has joined", slot, inventory.host);
+        log_msg("slot %d on %s has joined", slot, inventory.host);
     return 0;
 }
 

@@ -70,7 +70,7 @@ struct inquiry *inquiry_create(struct event_base *loop, struct mesh *mesh,
         .mesh = mesh,
         .ledger = ledger,
         .roll = roll_create(mesh_slot_count(mesh)),
-        .deadline = timer_new(loop, deadline_cb, inquiry),
+        .deadline = timer_create_oneshot(loop, deadline_cb, inquiry),
         .done = done,
         .arg = arg,
     };

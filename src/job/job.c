@@ -220,7 +220,7 @@ static void libevent_log_cb(int severity, const char *text)
     if (severity < EVENT_LOG_ERR)
         return;
     error_set_errno(&error, "libevent failed (%s)", text);
-    log_say("%s", error.text);
+    log_msg("%s", error.text);
     _exit(error.status);
 }
 
@@ -237,7 +237,7 @@ static int job_open_loop(struct job *job, struct error *error)
     job->signal_event = xcheck(event_new(job->loop, job->signal_fd,
                                          EV_READ | EV_PERSIST, signal_cb, job));
     event_add(job->signal_event, NULL);
-    job->join_deadline = timer_new(job->loop, join_deadline_cb, job);
+    job->join_deadline = timer_create_oneshot(job->loop, join_deadline_cb, job);
     return 0;
 }
 
@@ -323,7 +323,7 @@ static int job_run_slot(const struct slot *slot, const struct config *given)
     struct error error = {0};
 
     if (job_open(&job, &error) < 0) {
-        log_say("%s", error.text);
+        log_msg("%s", error.text);
         slot_log(slot, error.text);
         job.status = error.status;
     } else {
@@ -348,7 +348,7 @@ int job_run(const struct config *config)
     struct slot *slot = is_front ? NULL : slot_create(&config->slot, &error);
     if (!slot || (slot->is_rehearsal && config->refusal.status)) {
         error = config->refusal.status ? config->refusal : error;
-        log_say("%s", error.text);
+        log_msg("%s", error.text);
         status = error.status;
     } else if (!slot->is_rehearsal || rehearsal_fork(slot, &status)) {
         status = job_run_slot(slot, config);

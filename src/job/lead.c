@@ -231,11 +231,11 @@ struct lead *lead_create(const struct lead_config *config, struct error *error)
         .timing = timing_create(slot->start_time),
         .relay = relay_create(slot->count),
 
-        .suspect = timer_new(loop, suspect_cb, lead),
-        .grace = timer_new(loop, grace_cb, lead),
-        .timeout = timer_new(loop, timeout_cb, lead),
-        .last_words = timer_new(loop, last_words_cb, lead),
-        .step = timer_new(loop, step_cb, lead),
+        .suspect = timer_create_oneshot(loop, suspect_cb, lead),
+        .grace = timer_create_oneshot(loop, grace_cb, lead),
+        .timeout = timer_create_oneshot(loop, timeout_cb, lead),
+        .last_words = timer_create_oneshot(loop, last_words_cb, lead),
+        .step = timer_create_oneshot(loop, step_cb, lead),
     };
     lead->ledger = ledger_create(lead->mesh, lead->report, lead->registry,
                                  settings->keep_going);

@@ -132,7 +132,7 @@ static int lead_on_notice(const struct lead *lead, struct reader *reader)
                    &(struct fault){.kind = FAULT_CAUSE,
                                    .error.status = lead->has_timed_out
                                                        ? STATUS_TIMEOUT
-                                                       : STATUS_REFUSED});
+                                                       : STATUS_LAUNCH_FAILED});
     return 0;
 }
 

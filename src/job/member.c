@@ -329,8 +329,8 @@ struct member *member_create(const struct member_config *config,
     member->config = *config;
     member->inventory = inventory_take(config->slot, config->config);
     member->survey = survey_create(config->loop, config->mesh, config->slot);
-    member->step = timer_new(config->loop, step_cb, member);
-    member->deadline = timer_new(config->loop, deadline_cb, member);
+    member->step = timer_create_oneshot(config->loop, step_cb, member);
+    member->deadline = timer_create_oneshot(config->loop, deadline_cb, member);
     member->progressed = progressed;
     member->arg = arg;
     return member;

@@ -270,7 +270,7 @@ void output_say(struct output *output, const char *text)
     if (output && output->sink)
         sink_say(output->sink, text);
     else
-        log_say("%s", text);
+        log_msg("%s", text);
 }
 
 void output_print(struct output *output, const char *text)

@@ -180,7 +180,8 @@ static int wish_cb(struct fetch_ticket ticket, struct reader *question,
         spawn_release(&spawn);
         if (!reader_finished(question))
             return -1;
-        fetches_answer(spawner->config.fetches, ticket, STATUS_REFUSED, NULL);
+        fetches_answer(spawner->config.fetches, ticket, STATUS_LAUNCH_FAILED,
+                       NULL);
         return 0;
     }
     spawn_resolve_localhost(
@@ -201,8 +202,9 @@ struct spawner *spawner_create(const struct spawner_config *config)
     struct spawner *spawner = xcalloc(1, sizeof(*spawner));
 
     spawner->config = *config;
-    spawner->step = timer_new(config->loop, step_cb, spawner);
-    spawner->patience = timer_new(config->loop, patience_cb, spawner);
+    spawner->step = timer_create_oneshot(config->loop, step_cb, spawner);
+    spawner->patience =
+        timer_create_oneshot(config->loop, patience_cb, spawner);
     spawner->roll = roll_create(mesh_slot_count(config->mesh));
     STAILQ_INIT(&spawner->wishes);
     fetches_serve(config->fetches, FETCH_SPAWN, wish_cb, spawner);
@@ -215,7 +217,7 @@ void spawner_destroy(struct spawner *spawner)
         return;
     fetches_serve(spawner->config.fetches, FETCH_SPAWN, NULL, NULL);
     while (!STAILQ_EMPTY(&spawner->wishes))
-        spawner_finish(spawner, STATUS_REFUSED, NULL);
+        spawner_finish(spawner, STATUS_LAUNCH_FAILED, NULL);
     timer_destroy(spawner->step);
     timer_destroy(spawner->patience);
     roll_destroy(spawner->roll);

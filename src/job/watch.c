@@ -128,9 +128,9 @@ struct watch *watch_create(struct event_base *loop, struct mesh *mesh,
         .slot = &world->plan->slots[world->slot],
 
         .deserted_round = INT32_MAX,
-        .need = timer_new(loop, need_cb, watch),
-        .stall = timer_new(loop, stall_cb, watch),
-        .look = timer_new(loop, look_cb, watch),
+        .need = timer_create_oneshot(loop, need_cb, watch),
+        .stall = timer_create_oneshot(loop, stall_cb, watch),
+        .look = timer_create_oneshot(loop, look_cb, watch),
         .look_seconds = first_look_seconds,
     };
     if (world->plan->rank_count > 1)

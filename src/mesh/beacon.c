@@ -160,7 +160,7 @@ struct sounding *sounding_create(struct event_base *loop,
 
     sounding->sign = *sign;
     sounding->start = timer_now();
-    sounding->deadline = timer_new(loop, deadline_cb, sounding);
+    sounding->deadline = timer_create_oneshot(loop, deadline_cb, sounding);
     sounding->callback = callback;
     sounding->arg = arg;
     for (size_t i = 0; i < addresses->count && i < SOUNDING_ADDRESSES_MAX;

@@ -114,7 +114,7 @@ struct dial *dial_create(struct event_base *loop, struct tls *tls, int slot,
     free(network);
     strv_extend(&dial->addresses, contact->addresses.items);
     dial->calls = xcalloc(dial->addresses.count, sizeof(struct link *));
-    dial->next = timer_new(loop, next_cb, dial);
+    dial->next = timer_create_oneshot(loop, next_cb, dial);
     timer_start(dial->next, 0);
     return dial;
 }

@@ -132,7 +132,7 @@ static int join_on_answer(struct join *join, const struct message *message)
     if (message->channel != CHANNEL_MESH || message->kind != MESH_REFUSE ||
         !reader_finished(&reader))
         return -1;
-    join_fail(join, STATUS_REFUSED, why);
+    join_fail(join, STATUS_LAUNCH_FAILED, why);
     return 0;
 }
 
@@ -144,7 +144,8 @@ static void root_received_cb(struct link *link, struct message *message,
                               : mesh_dispatch(join->mesh, message, true);
 
     if (rc < 0)
-        join_fail(join, STATUS_REFUSED, "slot 0 sent a malformed message");
+        join_fail(join, STATUS_LAUNCH_FAILED,
+                  "slot 0 sent a malformed message");
 }
 
 static void root_ended_cb(struct link *link, enum link_end end,
@@ -205,7 +206,7 @@ static void root_dialed_cb(struct link *link, enum link_end end,
         timer_stop(join->worry);
         join_say_hello(join, link);
     } else if (end == LINK_OTHER_VERSION) {
-        join_fail(join, STATUS_REFUSED, reason);
+        join_fail(join, STATUS_LAUNCH_FAILED, reason);
     } else {
         join_note_obstacle(join);
         join_retry_later(join);
@@ -255,8 +256,8 @@ struct join *join_create(struct mesh *mesh)
     join->mesh = mesh;
     join->parent = -1;
     join->pause = first_pause + first_pause_per_slot * mesh->slot_count;
-    join->retry = timer_new(mesh->loop, retry_cb, join);
-    join->worry = timer_new(mesh->loop, worry_cb, join);
+    join->retry = timer_create_oneshot(mesh->loop, retry_cb, join);
+    join->worry = timer_create_oneshot(mesh->loop, worry_cb, join);
     timer_start(join->retry, 0);
     return join;
 }

@@ -240,7 +240,7 @@ static struct link *link_create(struct event_base *loop, struct tls *tls,
     link->stream = stream_create(
         loop, fd, calls ? tls_call(tls, &link->called_slot) : tls_answer(tls),
         &ops, link);
-    link->tick = timer_new(loop, tick_cb, link);
+    link->tick = timer_create_oneshot(loop, tick_cb, link);
     link_set_timeout(link, HANDSHAKE_SECONDS);
     return link;
 }

@@ -262,8 +262,8 @@ struct mesh *mesh_create(struct event_base *loop,
     mesh->tree = tree_create(config->slot_count);
     LIST_INIT(&mesh->branches);
     STAILQ_INIT(&mesh->local_messages);
-    mesh->local_delivery = timer_new(loop, local_delivery_cb, mesh);
-    mesh->close_deadline = timer_new(loop, close_deadline_cb, mesh);
+    mesh->local_delivery = timer_create_oneshot(loop, local_delivery_cb, mesh);
+    mesh->close_deadline = timer_create_oneshot(loop, close_deadline_cb, mesh);
     mesh_subscribe(mesh, CHANNEL_MESH, own_channel_cb, mesh);
     if (mesh->slot_count > 1 && mesh_open(mesh, &config->listener, error) < 0) {
         mesh_destroy(mesh);

@@ -85,8 +85,9 @@ static char occupant_mark(int occupant)
 
 /* The run of CPUs from FIRST that have one package and NUMA node.  Returns
  * where it ends. */
-static int table_add_numa(struct table *table, const struct hardware *hardware,
-                          const int *occupants, int first)
+static int text_table_add_numa(struct text_table *table,
+                               const struct hardware *hardware,
+                               const int *occupants, int first)
 {
     const struct cpu *cpus = hardware->cpus;
     hwloc_bitmap_t numbers = bitset_create();
@@ -105,11 +106,12 @@ static int table_add_numa(struct table *table, const struct hardware *hardware,
             occupant = NOBODY;
         }
     }
-    table_take(table, xasprintf("%d", cpus[first].package));
-    table_take(table, xasprintf("%d", cpus[first].numa));
-    table_take(table, bitset_text(numbers));
-    table_take(table, buf_take(&marks));
-    table_take(table, hardware_name_devices(hardware, cpus[first].numa));
+    text_table_add_cell(table, xasprintf("%d", cpus[first].package));
+    text_table_add_cell(table, xasprintf("%d", cpus[first].numa));
+    text_table_add_cell(table, bitset_text(numbers));
+    text_table_add_cell(table, buf_take(&marks));
+    text_table_add_cell(table,
+                        hardware_name_devices(hardware, cpus[first].numa));
     hwloc_bitmap_free(numbers);
     return end;
 }
@@ -117,20 +119,20 @@ static int table_add_numa(struct table *table, const struct hardware *hardware,
 void chart_draw_map(const struct placement *placement,
                     const struct placement_host *host, struct buf *out)
 {
-    struct table *table =
-        table_create("PACKAGE\tNUMA\tCPUS\tRANK ON EACH CORE\tDEVICES");
+    struct text_table *table =
+        text_table_create("PACKAGE\tNUMA\tCPUS\tRANK ON EACH CORE\tDEVICES");
     int *occupants = host_find_occupants(placement, host);
     char *others = hardware_name_devices(host->hardware, SEVERAL);
 
     for (int cpu = 0; cpu < host->hardware->cpu_count;)
-        cpu = table_add_numa(table, host->hardware, occupants, cpu);
+        cpu = text_table_add_numa(table, host->hardware, occupants, cpu);
     if (others[0]) {
         for (int i = 0; i < 4; i++)
-            table_take(table, xstrdup(""));
-        table_take(table, xasprintf("%s (next to several)", others));
+            text_table_add_cell(table, xstrdup(""));
+        text_table_add_cell(table, xasprintf("%s (next to several)", others));
     }
-    table_print(table, out);
-    table_destroy(table);
+    text_table_print(table, out);
+    text_table_destroy(table);
     free(others);
     free(occupants);
 }

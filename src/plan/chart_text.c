@@ -57,8 +57,8 @@ static char *ranks_name(int first, int last)
 static void chart_list_ranks(const struct placement *placement,
                              const struct placement_host *host, struct buf *out)
 {
-    struct table *table =
-        table_create("RANK\tSLOT\tISLAND\tCPUS\tTHREADS\tGPUS\tNICS");
+    struct text_table *table =
+        text_table_create("RANK\tSLOT\tISLAND\tCPUS\tTHREADS\tGPUS\tNICS");
     char *row = rank_describe(placement, host->ranks[0]);
 
     for (int first = 0, i = 1; i <= host->rank_count; i++) {
@@ -67,17 +67,17 @@ static void chart_list_ranks(const struct placement *placement,
                          : xstrdup("");
 
         if (strcmp(next, row) != 0) {
-            table_take(table,
-                       ranks_name(host->ranks[first], host->ranks[i - 1]));
-            table_split(table, row);
+            text_table_add_cell(
+                table, ranks_name(host->ranks[first], host->ranks[i - 1]));
+            text_table_add_cells(table, row);
             first = i;
         }
         free(row);
         row = next;
     }
     free(row);
-    table_print(table, out);
-    table_destroy(table);
+    text_table_print(table, out);
+    text_table_destroy(table);
 }
 
 /* A constant, or NULL if there is nothing to say. */

@@ -156,23 +156,24 @@ void findings_unpack(struct findings *findings, const char *host,
 
 char *findings_as_text(const struct findings *findings)
 {
-    struct table *table = table_create("CHECK\tRESULT\tHOSTS\tFINDING");
+    struct text_table *table =
+        text_table_create("CHECK\tRESULT\tHOSTS\tFINDING");
     struct buf text = {0};
 
     for (size_t i = 0; i < findings->count; i++) {
         const struct finding *finding = &findings->items[i];
 
-        table_split(table, check_names[finding->check]);
-        table_split(table, grade_names[finding->grade]);
-        table_take(table, finding_name_hosts(finding));
-        table_take(table, xstrdup(finding->text));
+        text_table_add_cells(table, check_names[finding->check]);
+        text_table_add_cells(table, grade_names[finding->grade]);
+        text_table_add_cell(table, finding_name_hosts(finding));
+        text_table_add_cell(table, xstrdup(finding->text));
         if (finding->cure[0]) {
-            table_split(table, "\t\t");
-            table_take(table, xasprintf("cure: %s", finding->cure));
+            text_table_add_cells(table, "\t\t");
+            text_table_add_cell(table, xasprintf("cure: %s", finding->cure));
         }
     }
-    table_print(table, &text);
-    table_destroy(table);
+    text_table_print(table, &text);
+    text_table_destroy(table);
     return buf_take(&text);
 }
 

@@ -136,7 +136,7 @@ void environment_set(struct environment *environment, const char *name,
                      const char *value, const char *why)
 {
     if (environment->config.verbose)
-        log_say("slot %d sets %s=%s: %s", environment->config.slot->index, name,
+        log_msg("slot %d sets %s=%s: %s", environment->config.slot->index, name,
                 value, why);
     strv_setenv(&environment->variables, name, value);
 }
@@ -145,7 +145,7 @@ void environment_set_for(struct environment *environment, int local_rank,
                          const char *name, int value, const char *why)
 {
     if (environment->config.verbose)
-        log_say("slot %d sets %s=%d for rank %d: %s",
+        log_msg("slot %d sets %s=%d for rank %d: %s",
                 environment->config.slot->index, name, value,
                 environment->slot->ranks[local_rank], why);
     strv_setenv_int(&environment->own_variables[local_rank], name, value);
@@ -349,7 +349,7 @@ static void environment_put(const struct environment *environment, int rank,
                             struct strv *env)
 {
     if (environment->config.verbose)
-        log_say("slot %d sets %s for rank %d: %s",
+        log_msg("slot %d sets %s for rank %d: %s",
                 environment->config.slot->index, assignment, rank, why);
     strv_putenv(env, assignment);
 }

@@ -140,8 +140,8 @@ static struct buf loader_ask(const char *loader, const char *program,
     strv_append(&trace, program);
     strv_extend(&tracing, env->items);
     strv_setenv(&tracing, "LD_TRACE_LOADED_OBJECTS", "1");
-    if (command_capture(verify.items, env->items, false, &listing) == 0)
-        command_capture(trace.items, tracing.items, true, &listing);
+    if (capture_output(verify.items, env->items, false, &listing) == 0)
+        capture_output(trace.items, tracing.items, true, &listing);
     strv_release(&tracing);
     strv_release(&trace);
     strv_release(&verify);

@@ -316,8 +316,8 @@ struct merge *merge_create(struct event_base *loop,
     merge->config = *config;
     LIST_INIT(&merge->streams);
     TAILQ_INIT(&merge->queue);
-    merge->floor_review = timer_new(loop, floor_review_cb, merge);
-    merge->prompt = timer_new(loop, prompt_cb, merge);
+    merge->floor_review = timer_create_oneshot(loop, floor_review_cb, merge);
+    merge->prompt = timer_create_oneshot(loop, prompt_cb, merge);
     merge->emit = emit;
     merge->arg = arg;
     return merge;

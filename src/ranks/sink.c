@@ -123,7 +123,7 @@ struct sink *sink_create(struct event_base *loop, int rank_count, bool label,
     struct sink *sink = xcalloc(1, sizeof(*sink));
 
     sink->outlet_count = descriptors_are_one_file() ? 1 : 2;
-    sink->hurry = timer_new(loop, hurry_cb, sink);
+    sink->hurry = timer_create_oneshot(loop, hurry_cb, sink);
     sink->ops = ops;
     sink->arg = arg;
     for (int i = 0; i < sink->outlet_count; i++) {

@@ -112,7 +112,8 @@ void lookup_serve(struct server *server, struct fetch_ticket ticket,
         .world = world,
         .rank = rank,
         .deadline = timeout ? timer_now() + timeout : 0,
-        .review = timer_new(server->hub->config.loop, review_cb, lookup),
+        .review =
+            timer_create_oneshot(server->hub->config.loop, review_cb, lookup),
     };
     TAILQ_INSERT_TAIL(&server->lookups, lookup, entry);
     timer_start(lookup->review, review_seconds);
