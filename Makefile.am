@@ -30,24 +30,24 @@ liblaunch_a_SOURCES = \
 	src/base/timer.c src/base/timer.h \
 	src/host/address.c src/host/address.h \
 	src/host/container.c src/host/container.h \
-	src/host/gear.c src/host/gear.h \
+	src/host/devices.c src/host/devices.h \
 	src/host/gpus.c src/host/gpus.h \
 	src/host/hardware.c src/host/hardware.h \
+	src/host/hardware_scan.c src/host/hardware_scan.h \
+	src/host/hardware_scan_gpu.c \
+	src/host/hardware_scan_nic.c \
 	src/host/host.c src/host/host.h \
-	src/host/identity.c src/host/identity.h \
+	src/host/namespaces.c src/host/namespaces.h \
 	src/host/network.c src/host/network.h \
 	src/host/nvml.c src/host/nvml.h \
-	src/host/port.c src/host/port.h \
-	src/host/process.c src/host/process.h \
+	src/host/procfs.c src/host/procfs.h \
 	src/host/rdma.c src/host/rdma.h \
-	src/host/scan.c src/host/scan.h \
-	src/host/scan_card.c \
-	src/host/scan_port.c \
 	src/host/script.c src/host/script.h \
+	src/host/tcp_port.c src/host/tcp_port.h \
 	src/host/topology.c src/host/topology.h \
 	src/host/ucx.c src/host/ucx.h \
-	src/host/ucx_child.c src/host/ucx_child.h \
 	src/host/ucx_probe.c src/host/ucx_probe.h \
+	src/host/ucx_probe_main.c src/host/ucx_probe_main.h \
 	src/batch/bulletin.c src/batch/bulletin.h \
 	src/batch/chirp.c src/batch/chirp.h \
 	src/batch/classad.c src/batch/classad.h \

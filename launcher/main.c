@@ -5,7 +5,7 @@
 
 #include "base/signals.h"
 #include "batch/slurm.h"
-#include "host/ucx_child.h"
+#include "host/ucx_probe_main.h"
 #include "job/job.h"
 #include "options.h"
 

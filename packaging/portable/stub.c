@@ -9,7 +9,7 @@
 
 #include "base/log.h"
 #include "cargo.h"
-#include "host/ucx_child.h"
+#include "host/ucx_probe_main.h"
 
 typedef int (*main_f)(int argc, char **argv);
 

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/job_limits.h"
-#include "host/gear.h"
+#include "host/devices.h"
 
 enum { XML_SIZE_MAX = 64 << 20 };
 

@@ -5,7 +5,7 @@
 
 #include "base/coprocess.h"
 #include "base/text.h"
-#include "host/ucx_child.h"
+#include "host/ucx_probe_main.h"
 
 enum { PROBE_SECONDS = 20, POINTER_DIGITS_MIN = 6 };
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
-#include "host/port.h"
+#include "host/tcp_port.h"
 #include "job/briefing.h"
 #include "job/protocol.h"
 #include "job/routing.h"

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/timer.h"
-#include "host/identity.h"
+#include "host/namespaces.h"
 #include "job/command.h"
 #include "job/company.h"
 #include "job/exam.h"

@@ -5,9 +5,9 @@
 
 #include "base/job_limits.h"
 #include "base/text.h"
-#include "host/gear.h"
+#include "host/devices.h"
+#include "host/hardware_scan.h"
 #include "host/host.h"
-#include "host/scan.h"
 #include "host/topology.h"
 #include "host/ucx.h"
 #include "host/ucx_probe.h"

@@ -1,7 +1,7 @@
 #include "job/watch.h"
 
 #include "base/timer.h"
-#include "host/process.h"
+#include "host/procfs.h"
 #include "job/census.h"
 #include "job/protocol.h"
 #include "ranks/library.h"

@@ -3,7 +3,7 @@
 #ifndef PCL_PLAN_KIN_H
 #define PCL_PLAN_KIN_H
 
-#include "host/identity.h"
+#include "host/namespaces.h"
 #include "plan/findings.h"
 #include "plan/hazard.h"
 #include "plan/plan.h"

@@ -1,6 +1,6 @@
 #include "plan/wiring.h"
 
-#include "host/gear.h"
+#include "host/devices.h"
 
 void wiring_pack(const struct wiring *wiring, struct buf *out)
 {

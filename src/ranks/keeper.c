@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "host/process.h"
+#include "host/procfs.h"
 
 enum { SWEEPS_MAX = 200, SWEEP_PAUSE_MS = 10, LOOKS_TO_PATIENCE = 4 };
 

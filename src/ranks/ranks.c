@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/job_limits.h"
 #include "base/signals.h"
-#include "host/process.h"
+#include "host/procfs.h"
 
 /* A rank, until its group is empty. */
 struct child {

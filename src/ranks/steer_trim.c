@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "host/gear.h"
+#include "host/devices.h"
 #include "host/script.h"
 #include "host/topology.h"
 

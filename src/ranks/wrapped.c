@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "host/process.h"
+#include "host/procfs.h"
 #include "ranks/library.h"
 
 #ifndef SYS_pidfd_open

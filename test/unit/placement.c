@@ -6,7 +6,7 @@
 
 #include "../programs/machine.h"
 #include "base/text.h"
-#include "host/scan.h"
+#include "host/hardware_scan.h"
 #include "host/topology.h"
 #include "unit.h"
 

@@ -1,4 +1,4 @@
-#include "host/process.h"
+#include "host/procfs.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* From an hwloc topology to the little that placement needs of it. */
-#ifndef PCL_HOST_SCAN_H
-#define PCL_HOST_SCAN_H
+#ifndef PCL_HOST_HARDWARE_SCAN_H
+#define PCL_HOST_HARDWARE_SCAN_H
 
 #include <hwloc.h>
 

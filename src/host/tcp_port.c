@@ -1,4 +1,4 @@
-#include "host/port.h"
+#include "host/tcp_port.h"
 
 #include <netinet/in.h>
 #include <sys/socket.h>

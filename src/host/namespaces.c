@@ -1,4 +1,4 @@
-#include "host/identity.h"
+#include "host/namespaces.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* What two processes must have in common to share memory as MPI does. */
-#ifndef PCL_HOST_IDENTITY_H
-#define PCL_HOST_IDENTITY_H
+#ifndef PCL_HOST_NAMESPACES_H
+#define PCL_HOST_NAMESPACES_H
 
 #include <stdbool.h>
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "host/scan.h"
+#include "host/hardware_scan.h"
 
 enum {
     CLASS_VGA = 0x0300,

@@ -1,4 +1,4 @@
-#include "host/scan.h"
+#include "host/hardware_scan.h"
 
 #include <stdlib.h>
 

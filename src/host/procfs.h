@@ -1,7 +1,7 @@
 /* Other processes, as /proc shows them.  Any may be gone by the time that
  * the caller looks. */
-#ifndef PCL_HOST_PROCESS_H
-#define PCL_HOST_PROCESS_H
+#ifndef PCL_HOST_PROCFS_H
+#define PCL_HOST_PROCFS_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "host/scan.h"
+#include "host/hardware_scan.h"
 
 #define STATE_ACTIVE "4"
 #define IPV4_GID "0000:0000:0000:0000:0000:ffff:"

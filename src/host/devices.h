@@ -1,7 +1,7 @@
 /* Which kinds of device has this host, that MPI might have a use for?  Whether
  * they work, or are ours to use, is not asked. */
-#ifndef PCL_HOST_GEAR_H
-#define PCL_HOST_GEAR_H
+#ifndef PCL_HOST_DEVICES_H
+#define PCL_HOST_DEVICES_H
 
 enum gear {
     GEAR_FABRIC = 1, /* verbs, Omni-Path or Slingshot */

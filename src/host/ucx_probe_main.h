@@ -11,8 +11,8 @@
  *     pcl connected              to the address that it then reads from stdin
  *     pcl failed WHAT            in place of the rest
  */
-#ifndef PCL_HOST_UCX_CHILD_H
-#define PCL_HOST_UCX_CHILD_H
+#ifndef PCL_HOST_UCX_PROBE_MAIN_H
+#define PCL_HOST_UCX_PROBE_MAIN_H
 
 #define UCX_CHILD_NAME "pcl-ucx-probe"
 

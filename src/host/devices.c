@@ -1,4 +1,4 @@
-#include "host/gear.h"
+#include "host/devices.h"
 
 #include <glob.h>
 #include <stdbool.h>

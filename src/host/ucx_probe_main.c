@@ -1,4 +1,4 @@
-#include "host/ucx_child.h"
+#include "host/ucx_probe_main.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* A TCP port that is kept free for a rank to listen on. */
-#ifndef PCL_HOST_PORT_H
-#define PCL_HOST_PORT_H
+#ifndef PCL_HOST_TCP_PORT_H
+#define PCL_HOST_TCP_PORT_H
 
 #include "base/error.h"
 
