@@ -23,8 +23,8 @@ int main(int argc, char **argv)
     struct options options;
     int status = EXIT_SUCCESS;
 
-    if (argc > 0 && strcmp(argv[0], UCX_CHILD_NAME) == 0)
-        return ucx_child_run(argv + 1);
+    if (argc > 0 && strcmp(argv[0], UCX_PROBE_NAME) == 0)
+        return ucx_probe_main(argv + 1);
     signals_block();
     open_standard_descriptors();
     slurm_restore_arguments(argv);

@@ -180,7 +180,7 @@ static const char *set_fabric(struct options *options, const char *value)
 
 static const char *set_network(struct options *options, const char *value)
 {
-    if (!address_list_is_sound(value))
+    if (!address_list_is_valid(value))
         return "interfaces or subnets, as in eth1 or 10.1.0.0/16, in 1024 "
                "bytes";
     free(options->config.settings.network);

@@ -18,8 +18,8 @@ int main(int argc, char **argv)
     struct error error = {0};
 
     /* The host's UCX must get the host's libraries, and needs none of ours. */
-    if (argc > 0 && strcmp(argv[0], UCX_CHILD_NAME) == 0)
-        return ucx_child_run(argv + 1);
+    if (argc > 0 && strcmp(argv[0], UCX_PROBE_NAME) == 0)
+        return ucx_probe_main(argv + 1);
     void *launcher = cargo_load_all(&error);
     if (!launcher) {
         log_msg("%s", error.text);

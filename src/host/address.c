@@ -74,18 +74,18 @@ bool addresses_share_subnet(const struct address *a, const struct address *b)
     return subnet_has(&subnet, b->text);
 }
 
-bool address_list_is_sound(const char *list)
+bool address_list_is_valid(const char *list)
 {
     struct strv words = {0};
 
     if (strlen(list) <= LIST_LENGTH_MAX)
         strv_split(&words, list, SEPARATORS);
-    bool is_sound = words.count > 0;
+    bool is_valid = words.count > 0;
     for (size_t i = 0; i < words.count; i++)
-        is_sound &= !strchr(words.items[i], '/') ||
+        is_valid &= !strchr(words.items[i], '/') ||
                     subnet_parse(words.items[i]).bits > 0;
     strv_release(&words);
-    return is_sound;
+    return is_valid;
 }
 
 static bool list_names(const char *list, const struct address *address)

@@ -45,7 +45,7 @@ bool address_is_v6(const struct address *address);
 bool addresses_share_subnet(const struct address *a, const struct address *b);
 
 /* Is LIST one that a filter can have? */
-bool address_list_is_sound(const char *list);
+bool address_list_is_valid(const char *list);
 
 void addresses_pack(const struct addresses *addresses, struct buf *out);
 void addresses_unpack(struct addresses *addresses, struct reader *reader);

@@ -13,15 +13,15 @@ static bool pattern_matches(const char *pattern)
     return matches;
 }
 
-int gear_detect(void)
+int device_classes_detect(void)
 {
-    int gear = 0;
+    int device_classes = 0;
 
     if (pattern_matches("{/sys/class/{infiniband,cxi}/*,/dev/kgni0}"))
-        gear |= GEAR_FABRIC;
+        device_classes |= HAS_FABRIC;
     if (pattern_matches("/dev/{nvidiactl,kfd,dxg,accel,dri/renderD*}"))
-        gear |= GEAR_GPU;
+        device_classes |= HAS_GPU;
     if (pattern_matches("/dev/{xpmem,knem}"))
-        gear |= GEAR_COPIER;
-    return gear;
+        device_classes |= HAS_XPMEM_OR_KNEM;
+    return device_classes;
 }

@@ -3,14 +3,14 @@
 #ifndef PCL_HOST_DEVICES_H
 #define PCL_HOST_DEVICES_H
 
-enum gear {
-    GEAR_FABRIC = 1, /* verbs, Omni-Path or Slingshot */
-    GEAR_GPU = 2,
-    GEAR_COPIER = 4, /* XPMEM or KNEM */
-    GEAR_ALL = 7,
+enum device_class {
+    HAS_FABRIC = 1, /* verbs, Omni-Path or Slingshot */
+    HAS_GPU = 2,
+    HAS_XPMEM_OR_KNEM = 4, /* XPMEM or KNEM */
+    HAS_ALL_DEVICES = 7,
 };
 
 /* A bit for each. */
-int gear_detect(void);
+int device_classes_detect(void);
 
 #endif

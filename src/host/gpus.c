@@ -130,74 +130,75 @@ static bool id_names_uuid(const char *id, const char *uuid)
     return length > KIND_LENGTH && strncasecmp(id, uuid, length) == 0;
 }
 
-/* The place of CARDS[INDEX] among its vendor's. */
-static int card_position(const struct card *cards, int index)
+/* The place of GPU_DEVICES[INDEX] among its vendor's. */
+static int gpu_device_position(const struct gpu_device *gpu_devices, int index)
 {
     int position = 0;
 
     for (int i = 0; i < index; i++)
-        position += cards[i].vendor == cards[index].vendor;
+        position += gpu_devices[i].vendor == gpu_devices[index].vendor;
     return position;
 }
 
 /* Of its card, or -1.  Intel's "1.0" is a tile of card 1. */
 static int gpu_number(const struct gpu *gpu)
 {
-    char *card = xstrndup(gpu->handle, strcspn(gpu->handle, "."));
+    char *gpu_device = xstrndup(gpu->handle, strcspn(gpu->handle, "."));
     int number =
-        id_number(gpu->vendor == VENDOR_INTEL ? card : gpu->handle, "");
+        id_number(gpu->vendor == VENDOR_INTEL ? gpu_device : gpu->handle, "");
 
-    free(card);
+    free(gpu_device);
     return number;
 }
 
-static bool gpu_is_card(const struct gpu *gpu, const struct card *cards,
-                        int index, enum gpu_source source)
+static bool gpu_is_gpu_device(const struct gpu *gpu,
+                              const struct gpu_device *gpu_devices, int index,
+                              enum gpu_source source)
 {
-    const struct card *card = &cards[index];
+    const struct gpu_device *gpu_device = &gpu_devices[index];
     int number = gpu_number(gpu);
 
     if (gpu->pci[0])
-        return strcmp(gpu->pci, card->pci) == 0;
+        return strcmp(gpu->pci, gpu_device->pci) == 0;
     if (number < 0)
-        return id_names_uuid(gpu->handle, card->uuid);
-    if ((gpu->vendor != VENDOR_UNKNOWN && gpu->vendor != card->vendor) ||
-        text_starts_with(card->uuid, "MIG-"))
+        return id_names_uuid(gpu->handle, gpu_device->uuid);
+    if ((gpu->vendor != VENDOR_UNKNOWN && gpu->vendor != gpu_device->vendor) ||
+        text_starts_with(gpu_device->uuid, "MIG-"))
         return false;
     if (source == GPU_BY_PCI_ORDER)
-        return number == card_position(cards, index);
-    return number ==
-           (gpu_is_opencl(gpu) ? card->opencl_ordinal : card->ordinal);
+        return number == gpu_device_position(gpu_devices, index);
+    return number == (gpu_is_opencl(gpu) ? gpu_device->opencl_ordinal
+                                         : gpu_device->ordinal);
 }
 
 /* A number stays as it is: only the runtime knows for sure what it means. */
-static void gpu_improve_handle(struct gpu *gpu, const struct card *cards,
-                               int index)
+static void gpu_improve_handle(struct gpu *gpu,
+                               const struct gpu_device *gpu_devices, int index)
 {
     if (!text_starts_with(gpu->handle, "GPU-"))
         return;
-    if (id_names_uuid(gpu->handle, cards[index].uuid)) {
+    if (id_names_uuid(gpu->handle, gpu_devices[index].uuid)) {
         /* CUDA mistakes lists of short ones. */
-        memcpy(gpu->handle, cards[index].uuid, sizeof(gpu->handle));
+        memcpy(gpu->handle, gpu_devices[index].uuid, sizeof(gpu->handle));
     } else if (gpu->vendor != VENDOR_NVIDIA) {
         /* HTCondor spells these UUIDs as their runtimes do not. */
         snprintf(gpu->handle, sizeof(gpu->handle), "%d",
-                 card_position(cards, index));
-        gpu->is_counted_by_us = true;
+                 gpu_device_position(gpu_devices, index));
+        gpu->is_pci_ordinal = true;
     }
 }
 
-static void gpu_resolve(struct gpu *gpu, const struct card *cards, int count,
-                        enum gpu_source source)
+static void gpu_resolve(struct gpu *gpu, const struct gpu_device *gpu_devices,
+                        int count, enum gpu_source source)
 {
-    const struct card *found = NULL;
+    const struct gpu_device *found = NULL;
 
     for (int i = 0; i < count; i++) {
-        if (!gpu_is_card(gpu, cards, i, source))
+        if (!gpu_is_gpu_device(gpu, gpu_devices, i, source))
             continue;
         if (found)
             return;
-        found = &cards[i];
+        found = &gpu_devices[i];
     }
     if (!found)
         return;
@@ -206,14 +207,14 @@ static void gpu_resolve(struct gpu *gpu, const struct card *cards, int count,
         gpu->source = source;
         memcpy(gpu->pci, found->pci, sizeof(gpu->pci));
     }
-    gpu_improve_handle(gpu, cards, (int)(found - cards));
+    gpu_improve_handle(gpu, gpu_devices, (int)(found - gpu_devices));
 }
 
-void gpus_resolve(struct gpus *gpus, const struct card *cards, int count,
-                  enum gpu_source source)
+void gpus_resolve(struct gpus *gpus, const struct gpu_device *gpu_devices,
+                  int count, enum gpu_source source)
 {
     for (int i = 0; i < gpus->count; i++)
-        gpu_resolve(&gpus->items[i], cards, count, source);
+        gpu_resolve(&gpus->items[i], gpu_devices, count, source);
 }
 
 bool gpus_are_resolved(const struct gpus *gpus)
@@ -226,60 +227,70 @@ bool gpus_are_resolved(const struct gpus *gpus)
     return true;
 }
 
-static enum vendor cards_main_vendor(const struct card *cards, int count)
+static enum vendor gpu_devices_main_vendor(const struct gpu_device *gpu_devices,
+                                           int count)
 {
     int counts[VENDOR_INTEL + 1] = {0};
     enum vendor best = VENDOR_UNKNOWN;
 
     for (int i = 0; i < count; i++)
-        counts[cards[i].vendor] += cards[i].is_accessible;
+        counts[gpu_devices[i].vendor] += gpu_devices[i].is_accessible;
     for (enum vendor vendor = VENDOR_NVIDIA; vendor <= VENDOR_INTEL; vendor++)
         best = counts[vendor] > counts[best] ? vendor : best;
     return best;
 }
 
 /* A file may have been stripped of its UUIDs, or made to repeat one. */
-static bool card_has_own_uuid(const struct card *cards, int count, int index)
+static bool gpu_device_has_own_uuid(const struct gpu_device *gpu_devices,
+                                    int count, int index)
 {
     for (int i = 0; i < count; i++) {
-        if (i != index && strcmp(cards[i].uuid, cards[index].uuid) == 0)
+        if (i != index &&
+            strcmp(gpu_devices[i].uuid, gpu_devices[index].uuid) == 0)
             return false;
     }
-    return cards[index].vendor == VENDOR_NVIDIA && cards[index].uuid[0];
+    return gpu_devices[index].vendor == VENDOR_NVIDIA &&
+           gpu_devices[index].uuid[0];
 }
 
-static void gpus_add_card(struct gpus *gpus, const struct card *card,
-                          bool by_uuid, enum gpu_source source)
+static void gpus_add_gpu_device(struct gpus *gpus,
+                                const struct gpu_device *gpu_device,
+                                bool by_uuid, enum gpu_source source)
 {
     char *id =
-        by_uuid ? xstrdup(card->uuid)
-                : xasprintf("%s%d", card->vendor == VENDOR_NVIDIA ? "CUDA" : "",
-                            card->ordinal >= 0 ? card->ordinal : gpus->count);
-    struct gpu gpu = gpu_of_id(id, card->vendor);
+        by_uuid
+            ? xstrdup(gpu_device->uuid)
+            : xasprintf(
+                  "%s%d", gpu_device->vendor == VENDOR_NVIDIA ? "CUDA" : "",
+                  gpu_device->ordinal >= 0 ? gpu_device->ordinal : gpus->count);
+    struct gpu gpu = gpu_of_id(id, gpu_device->vendor);
 
-    memcpy(gpu.pci, card->pci, sizeof(gpu.pci));
+    memcpy(gpu.pci, gpu_device->pci, sizeof(gpu.pci));
     gpu.source = source;
-    gpu.is_counted_by_us = !by_uuid && card->ordinal < 0;
+    gpu.is_pci_ordinal = !by_uuid && gpu_device->ordinal < 0;
     gpus_append(gpus, &gpu);
     free(id);
 }
 
-void gpus_add_all(struct gpus *gpus, const struct card *cards, int count,
-                  enum gpu_source source)
+void gpus_add_all(struct gpus *gpus, const struct gpu_device *gpu_devices,
+                  int count, enum gpu_source source)
 {
-    enum vendor vendor = cards_main_vendor(cards, count);
+    enum vendor vendor = gpu_devices_main_vendor(gpu_devices, count);
     bool has_ordinals = false;
 
     for (int i = 0; i < count; i++)
-        has_ordinals |= cards[i].vendor == vendor && cards[i].ordinal >= 0;
+        has_ordinals |=
+            gpu_devices[i].vendor == vendor && gpu_devices[i].ordinal >= 0;
     /* In the runtime's order if we know it, and then only those that it has. */
     for (int ordinal = has_ordinals ? 0 : -1;
          ordinal < (has_ordinals ? HARDWARE_DEVICES_MAX : 0); ordinal++) {
         for (int i = 0; i < count; i++) {
-            if (cards[i].is_accessible && cards[i].vendor == vendor &&
-                cards[i].ordinal == ordinal)
-                gpus_add_card(gpus, &cards[i],
-                              card_has_own_uuid(cards, count, i), source);
+            if (gpu_devices[i].is_accessible &&
+                gpu_devices[i].vendor == vendor &&
+                gpu_devices[i].ordinal == ordinal)
+                gpus_add_gpu_device(
+                    gpus, &gpu_devices[i],
+                    gpu_device_has_own_uuid(gpu_devices, count, i), source);
         }
     }
 }
@@ -339,10 +350,10 @@ void gpus_pick(struct gpus *gpus, const char *list)
            text_to_int(places.items[kept.count], 0, gpus->count - 1, &place) ==
                0)
         gpus_append(&kept, &gpus->items[place]);
-    bool is_sound = (size_t)kept.count == places.count;
+    bool is_valid = (size_t)kept.count == places.count;
     strv_release(&places);
-    gpus_release(is_sound ? gpus : &kept);
-    if (is_sound)
+    gpus_release(is_valid ? gpus : &kept);
+    if (is_valid)
         *gpus = kept;
 }
 
@@ -369,7 +380,7 @@ void gpus_pack(const struct gpus *gpus, struct buf *out)
         buf_pack_string(out, gpu->pci);
         buf_pack_int(out, (int)gpu->vendor);
         buf_pack_int(out, (int)gpu->source);
-        buf_pack_int(out, gpu->is_counted_by_us);
+        buf_pack_int(out, gpu->is_pci_ordinal);
     }
 }
 
@@ -386,7 +397,7 @@ void gpus_unpack(struct gpus *gpus, struct reader *reader)
             (enum vendor)reader_int(reader, VENDOR_UNKNOWN, VENDOR_INTEL);
         gpu.source = (enum gpu_source)reader_int(reader, GPU_UNRESOLVED,
                                                  GPU_BY_PCI_ORDER);
-        gpu.is_counted_by_us = reader_bool(reader);
+        gpu.is_pci_ordinal = reader_bool(reader);
         gpus_append(gpus, &gpu);
     }
 }

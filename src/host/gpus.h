@@ -23,7 +23,7 @@ struct gpu {
     char pci[PCI_ADDRESS_SIZE]; /* empty while unresolved */
     enum vendor vendor;
     enum gpu_source source;
-    bool is_counted_by_us; /* the handle is its place in PCI order */
+    bool is_pci_ordinal; /* the handle is its place in PCI order */
 };
 
 /* A zeroed list is empty. */
@@ -46,16 +46,16 @@ bool gpu_is_opencl(const struct gpu *gpu);
 /* The machine ad says that GPU is at PCI and has UUID.  Either may be NULL. */
 void gpu_describe(struct gpu *gpu, const char *pci, const char *uuid);
 
-/* Resolve the ids that exactly one of the CARDS answers to.  With
+/* Resolve the ids that exactly one of the GPU_DEVICES answers to.  With
  * GPU_BY_PCI_ORDER, a number is a card's place among its vendor's. */
-void gpus_resolve(struct gpus *gpus, const struct card *cards, int count,
-                  enum gpu_source source);
+void gpus_resolve(struct gpus *gpus, const struct gpu_device *gpu_devices,
+                  int count, enum gpu_source source);
 
 bool gpus_are_resolved(const struct gpus *gpus);
 
-/* Append all the accessible CARDS of the vendor that has most of them. */
-void gpus_add_all(struct gpus *gpus, const struct card *cards, int count,
-                  enum gpu_source source);
+/* Append all the accessible GPU_DEVICES of the vendor that has most of them. */
+void gpus_add_all(struct gpus *gpus, const struct gpu_device *gpu_devices,
+                  int count, enum gpu_source source);
 
 /* Is each of the NAMED one of GPUS, by its id or its address? */
 bool gpus_include(const struct gpus *gpus, const struct gpus *named);

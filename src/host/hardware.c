@@ -10,8 +10,8 @@ void hardware_destroy(struct hardware *hardware)
     if (hardware) {
         free(hardware->parents);
         free(hardware->cpus);
-        free(hardware->cards);
-        free(hardware->ports);
+        free(hardware->gpu_devices);
+        free(hardware->nics);
         free(hardware);
     }
 }
@@ -35,54 +35,55 @@ static void cpu_unpack(struct cpu *cpu, int last_node, struct reader *reader)
 }
 
 /* A card's names matter only to the slot that resolves its GPUs. */
-static void card_pack(const struct card *card, struct buf *out)
+static void gpu_device_pack(const struct gpu_device *gpu_device,
+                            struct buf *out)
 {
-    buf_pack_string(out, card->pci);
-    buf_pack_int(out, card->node);
+    buf_pack_string(out, gpu_device->pci);
+    buf_pack_int(out, gpu_device->node);
 }
 
-static void card_unpack(struct card *card, int last_node, struct reader *reader)
+static void gpu_device_unpack(struct gpu_device *gpu_device, int last_node,
+                              struct reader *reader)
 {
-    *card = (struct card){.ordinal = -1, .opencl_ordinal = -1};
-    reader_copy_string(reader, card->pci, sizeof(card->pci));
-    card->node = reader_int(reader, 0, last_node);
+    *gpu_device = (struct gpu_device){.ordinal = -1, .opencl_ordinal = -1};
+    reader_copy_string(reader, gpu_device->pci, sizeof(gpu_device->pci));
+    gpu_device->node = reader_int(reader, 0, last_node);
 }
 
-static void port_pack(const struct port *port, struct buf *out)
+static void nic_pack(const struct nic *nic, struct buf *out)
 {
-    buf_pack_string(out, port->name);
-    buf_pack_string(out, port->device);
-    buf_pack_string(out, port->fabric);
-    buf_pack_int(out, (int)port->kind);
-    buf_pack_int(out, port->node);
-    buf_pack_int(out, port->is_active);
+    buf_pack_string(out, nic->name);
+    buf_pack_string(out, nic->device);
+    buf_pack_string(out, nic->fabric);
+    buf_pack_int(out, (int)nic->kind);
+    buf_pack_int(out, nic->node);
+    buf_pack_int(out, nic->is_active);
 }
 
-static void port_unpack(struct port *port, int last_node, struct reader *reader)
+static void nic_unpack(struct nic *nic, int last_node, struct reader *reader)
 {
-    reader_copy_string(reader, port->name, sizeof(port->name));
-    reader_copy_string(reader, port->device, sizeof(port->device));
-    reader_copy_string(reader, port->fabric, sizeof(port->fabric));
-    port->kind =
-        (enum port_kind)reader_int(reader, PORT_ETHERNET, PORT_INFINIBAND);
-    port->node = reader_int(reader, 0, last_node);
-    port->is_active = reader_bool(reader);
+    reader_copy_string(reader, nic->name, sizeof(nic->name));
+    reader_copy_string(reader, nic->device, sizeof(nic->device));
+    reader_copy_string(reader, nic->fabric, sizeof(nic->fabric));
+    nic->kind = (enum nic_kind)reader_int(reader, NIC_ETHERNET, NIC_INFINIBAND);
+    nic->node = reader_int(reader, 0, last_node);
+    nic->is_active = reader_bool(reader);
 }
 
 void hardware_pack(const struct hardware *hardware, struct buf *out)
 {
     buf_pack_int(out, hardware->node_count);
     buf_pack_int(out, hardware->cpu_count);
-    buf_pack_int(out, hardware->card_count);
-    buf_pack_int(out, hardware->port_count);
+    buf_pack_int(out, hardware->gpu_device_count);
+    buf_pack_int(out, hardware->nic_count);
     for (int i = 1; i < hardware->node_count; i++)
         buf_pack_int(out, hardware->parents[i]);
     for (int i = 0; i < hardware->cpu_count; i++)
         cpu_pack(&hardware->cpus[i], out);
-    for (int i = 0; i < hardware->card_count; i++)
-        card_pack(&hardware->cards[i], out);
-    for (int i = 0; i < hardware->port_count; i++)
-        port_pack(&hardware->ports[i], out);
+    for (int i = 0; i < hardware->gpu_device_count; i++)
+        gpu_device_pack(&hardware->gpu_devices[i], out);
+    for (int i = 0; i < hardware->nic_count; i++)
+        nic_pack(&hardware->nics[i], out);
 }
 
 static struct hardware *hardware_unpack_sizes(struct reader *reader)
@@ -91,14 +92,13 @@ static struct hardware *hardware_unpack_sizes(struct reader *reader)
 
     hardware->node_count = reader_int(reader, 1, HARDWARE_NODES_MAX);
     hardware->cpu_count = reader_int(reader, 1, SLOT_CPUS_MAX);
-    hardware->card_count = reader_int(reader, 0, HARDWARE_DEVICES_MAX);
-    hardware->port_count = reader_int(reader, 0, HARDWARE_DEVICES_MAX);
+    hardware->gpu_device_count = reader_int(reader, 0, HARDWARE_DEVICES_MAX);
+    hardware->nic_count = reader_int(reader, 0, HARDWARE_DEVICES_MAX);
     hardware->parents = xcalloc((size_t)hardware->node_count, sizeof(int));
     hardware->cpus = xcalloc((size_t)hardware->cpu_count, sizeof(struct cpu));
-    hardware->cards =
-        xcalloc((size_t)hardware->card_count, sizeof(struct card));
-    hardware->ports =
-        xcalloc((size_t)hardware->port_count, sizeof(struct port));
+    hardware->gpu_devices =
+        xcalloc((size_t)hardware->gpu_device_count, sizeof(struct gpu_device));
+    hardware->nics = xcalloc((size_t)hardware->nic_count, sizeof(struct nic));
     return hardware;
 }
 
@@ -111,14 +111,14 @@ struct hardware *hardware_unpack(struct reader *reader)
         hardware->parents[i] = reader_int(reader, 0, i - 1);
     for (int i = 0; i < hardware->cpu_count; i++)
         cpu_unpack(&hardware->cpus[i], last_node, reader);
-    for (int i = 0; i < hardware->card_count; i++)
-        card_unpack(&hardware->cards[i], last_node, reader);
-    for (int i = 0; i < hardware->port_count; i++)
-        port_unpack(&hardware->ports[i], last_node, reader);
+    for (int i = 0; i < hardware->gpu_device_count; i++)
+        gpu_device_unpack(&hardware->gpu_devices[i], last_node, reader);
+    for (int i = 0; i < hardware->nic_count; i++)
+        nic_unpack(&hardware->nics[i], last_node, reader);
     return hardware;
 }
 
-int hardware_nearness(const struct hardware *hardware, int from, int to)
+int hardware_common_ancestor(const struct hardware *hardware, int from, int to)
 {
     while (from != to) {
         if (from > to)
@@ -129,12 +129,12 @@ int hardware_nearness(const struct hardware *hardware, int from, int to)
     return from;
 }
 
-const struct card *hardware_find_card(const struct hardware *hardware,
-                                      const char *pci)
+const struct gpu_device *
+hardware_find_gpu_device(const struct hardware *hardware, const char *pci)
 {
-    for (int i = 0; i < hardware->card_count; i++) {
-        if (strcmp(hardware->cards[i].pci, pci) == 0)
-            return &hardware->cards[i];
+    for (int i = 0; i < hardware->gpu_device_count; i++) {
+        if (strcmp(hardware->gpu_devices[i].pci, pci) == 0)
+            return &hardware->gpu_devices[i];
     }
     return NULL;
 }

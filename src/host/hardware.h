@@ -18,11 +18,11 @@ enum {
 enum vendor { VENDOR_UNKNOWN, VENDOR_NVIDIA, VENDOR_AMD, VENDOR_INTEL };
 
 /* The later, the more we prefer it. */
-enum port_kind {
-    PORT_ETHERNET, /* RoCE, iWARP, EFA */
-    PORT_OMNI_PATH,
-    PORT_SLINGSHOT,
-    PORT_INFINIBAND,
+enum nic_kind {
+    NIC_ETHERNET, /* RoCE, iWARP, EFA */
+    NIC_OMNI_PATH,
+    NIC_SLINGSHOT,
+    NIC_INFINIBAND,
 };
 
 /* A NODE is a place in the tree of packages, caches, cores and PCI bridges. */
@@ -37,7 +37,7 @@ struct cpu {
 };
 
 /* One GPU.  What is not known is empty, or -1. */
-struct card {
+struct gpu_device {
     char pci[PCI_ADDRESS_SIZE]; /* "0000:3b:00.0" */
     char uuid[GPU_ID_SIZE];     /* with its "GPU-" or "MIG-" */
     enum vendor vendor;
@@ -47,25 +47,25 @@ struct card {
     bool is_accessible;
 };
 
-struct port {
+struct nic {
     char name[DEVICE_NAME_SIZE];   /* "mlx5_0:1" */
     char device[DEVICE_NAME_SIZE]; /* as libfabric knows it: "mlx5_0" */
     char fabric[DEVICE_NAME_SIZE]; /* equal for ports that reach each other */
-    enum port_kind kind;
+    enum nic_kind kind;
     int node;
     bool is_active;
 };
 
 /* It owns its arrays. */
 struct hardware {
-    int *parents;       /* by node, and lower than it; the root is node 0 */
-    struct cpu *cpus;   /* in the tree's order, so a core's are adjacent */
-    struct card *cards; /* in PCI order, as the ports are */
-    struct port *ports;
+    int *parents;     /* by node, and lower than it; the root is node 0 */
+    struct cpu *cpus; /* in the tree's order, so a core's are adjacent */
+    struct gpu_device *gpu_devices; /* in PCI order, as the ports are */
+    struct nic *nics;
     int node_count;
     int cpu_count;
-    int card_count;
-    int port_count;
+    int gpu_device_count;
+    int nic_count;
 };
 
 void hardware_destroy(struct hardware *hardware);
@@ -77,10 +77,10 @@ struct hardware *hardware_unpack(struct reader *reader);
 
 /* Where the ways from two nodes to the root meet.  Seen from one node, a higher
  * result is nearer, and an equal one equally near. */
-int hardware_nearness(const struct hardware *hardware, int from, int to);
+int hardware_common_ancestor(const struct hardware *hardware, int from, int to);
 
 /* The card at that address, or NULL. */
-const struct card *hardware_find_card(const struct hardware *hardware,
-                                      const char *pci);
+const struct gpu_device *
+hardware_find_gpu_device(const struct hardware *hardware, const char *pci);
 
 #endif

@@ -90,12 +90,12 @@ static void scan_devices(struct hardware *hardware, hwloc_topology_t topology)
     size_t count =
         hwloc_get_nbobjs_by_depth(topology, HWLOC_TYPE_DEPTH_PCI_DEVICE);
     hwloc_obj_t *devices = xcalloc(count, sizeof(hwloc_obj_t));
-    bool is_here = hwloc_topology_is_thissystem(topology);
+    bool is_this_host = hwloc_topology_is_thissystem(topology);
     bool has_accelerator = false;
 
     for (size_t i = 0; i < count; i++) {
         devices[i] = hwloc_get_next_pcidev(topology, i ? devices[i - 1] : NULL);
-        has_accelerator |= scan_is_accelerator(devices[i]);
+        has_accelerator |= hardware_scan_is_accelerator(devices[i]);
     }
     qsort(devices, count, sizeof(hwloc_obj_t), devices_compare);
     for (size_t i = 0; i < count; i++) {
@@ -103,14 +103,15 @@ static void scan_devices(struct hardware *hardware, hwloc_topology_t topology)
 
         /* Beside accelerators, another machine's graphics card is for its
          * screen.  Here, the drivers will say. */
-        if (is_here || !has_accelerator || scan_is_accelerator(devices[i]))
-            scan_card(hardware, devices[i], node, is_here);
-        scan_ports(hardware, devices[i], node, is_here);
+        if (is_this_host || !has_accelerator ||
+            hardware_scan_is_accelerator(devices[i]))
+            hardware_scan_gpu(hardware, devices[i], node, is_this_host);
+        hardware_scan_nics(hardware, devices[i], node, is_this_host);
     }
     free(devices);
 }
 
-struct hardware *scan_hardware(hwloc_topology_t topology)
+struct hardware *hardware_scan(hwloc_topology_t topology)
 {
     struct hardware *hardware = xcalloc(1, sizeof(*hardware));
 

@@ -74,7 +74,7 @@ static int opencl_ordinal_of(hwloc_obj_t device)
     return ordinal;
 }
 
-bool scan_is_accelerator(hwloc_obj_t device)
+bool hardware_scan_is_accelerator(hwloc_obj_t device)
 {
     const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
     enum vendor vendor = vendor_of(pci);
@@ -97,38 +97,40 @@ static bool device_is_accessible(hwloc_obj_t device, enum vendor vendor)
            (vendor != VENDOR_AMD || access("/dev/kfd", R_OK | W_OK) == 0);
 }
 
-static void card_name(struct card *card, hwloc_obj_t device)
+static void gpu_device_name(struct gpu_device *gpu_device, hwloc_obj_t device)
 {
     const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
     const char *nvidia = entry_info(device, "NVIDIAUUID");
     const char *amd = entry_info(device, "AMDUUID");
 
-    snprintf(card->pci, sizeof(card->pci), "%04x:%02x:%02x.%x", pci->domain,
-             pci->bus, pci->dev, pci->func);
+    snprintf(gpu_device->pci, sizeof(gpu_device->pci), "%04x:%02x:%02x.%x",
+             pci->domain, pci->bus, pci->dev, pci->func);
     if (nvidia || amd)
-        snprintf(card->uuid, sizeof(card->uuid), "%s%s", nvidia ? "" : "GPU-",
-                 nvidia ? nvidia : amd);
+        snprintf(gpu_device->uuid, sizeof(gpu_device->uuid), "%s%s",
+                 nvidia ? "" : "GPU-", nvidia ? nvidia : amd);
 }
 
-void scan_card(struct hardware *hardware, hwloc_obj_t device, int node,
-               bool is_here)
+void hardware_scan_gpu(struct hardware *hardware, hwloc_obj_t device, int node,
+                       bool is_this_host)
 {
     const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
     /* Here a runtime counts only the cards that this slot may open. */
-    struct card card = {
+    struct gpu_device gpu_device = {
         .vendor = vendor_of(pci),
         .node = node,
-        .ordinal = is_here ? -1 : ordinal_of(device),
-        .opencl_ordinal = is_here ? -1 : opencl_ordinal_of(device),
+        .ordinal = is_this_host ? -1 : ordinal_of(device),
+        .opencl_ordinal = is_this_host ? -1 : opencl_ordinal_of(device),
     };
 
-    if (card.vendor == VENDOR_UNKNOWN ||
-        (pci->class_id != CLASS_VGA && !scan_is_accelerator(device)) ||
-        hardware->card_count == HARDWARE_DEVICES_MAX)
+    if (gpu_device.vendor == VENDOR_UNKNOWN ||
+        (pci->class_id != CLASS_VGA && !hardware_scan_is_accelerator(device)) ||
+        hardware->gpu_device_count == HARDWARE_DEVICES_MAX)
         return;
-    card_name(&card, device);
-    card.is_accessible = !is_here || device_is_accessible(device, card.vendor);
-    hardware->cards = xrealloc(hardware->cards,
-                               (size_t)hardware->card_count + 1, sizeof(card));
-    hardware->cards[hardware->card_count++] = card;
+    gpu_device_name(&gpu_device, device);
+    gpu_device.is_accessible =
+        !is_this_host || device_is_accessible(device, gpu_device.vendor);
+    hardware->gpu_devices =
+        xrealloc(hardware->gpu_devices, (size_t)hardware->gpu_device_count + 1,
+                 sizeof(gpu_device));
+    hardware->gpu_devices[hardware->gpu_device_count++] = gpu_device;
 }

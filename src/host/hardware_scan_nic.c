@@ -11,7 +11,7 @@
 #define IPV4_GID "0000:0000:0000:0000:0000:ffff:"
 
 enum {
-    PORTS_MAX = 8, /* of one device */
+    HCA_PORTS_MAX = 8, /* of one device */
     GIDS_MAX = 16,
     SUBNET_PREFIX_LENGTH = sizeof("fe80:0000:0000:0000") - 1,
     IPV4_SUBNET_LENGTH = sizeof(IPV4_GID "0a00:01") - 1,
@@ -33,14 +33,13 @@ static const char *port_info(hwloc_obj_t entry, int port, const char *field)
     return value ? value : "";
 }
 
-static void hardware_add_port(struct hardware *hardware,
-                              const struct port *port)
+static void hardware_add_nic(struct hardware *hardware, const struct nic *port)
 {
-    if (hardware->port_count == HARDWARE_DEVICES_MAX)
+    if (hardware->nic_count == HARDWARE_DEVICES_MAX)
         return;
-    hardware->ports = xrealloc(hardware->ports,
-                               (size_t)hardware->port_count + 1, sizeof(*port));
-    hardware->ports[hardware->port_count++] = *port;
+    hardware->nics = xrealloc(hardware->nics, (size_t)hardware->nic_count + 1,
+                              sizeof(*port));
+    hardware->nics[hardware->nic_count++] = *port;
 }
 
 /* The first that begins with PREFIX if IS_WANTED, or that does not; or "". */
@@ -61,19 +60,19 @@ static const char *port_find_gid(hwloc_obj_t entry, int number,
 /* Nothing tells us RoCE's routes, so we trust only a common IPv4 /24 or IPv6
  * /64, and a port with neither is a fabric of its own.  To take one fabric for
  * two merely leaves the choice to MPI. */
-static void port_find_fabric(struct port *port, hwloc_obj_t entry, int number)
+static void port_find_fabric(struct nic *port, hwloc_obj_t entry, int number)
 {
     const char *gid = port_info(entry, number, "GID0");
     const char *v4 = port_find_gid(entry, number, IPV4_GID, true);
     const char *v6 = port_find_gid(entry, number, "fe80:", false);
     int length = SUBNET_PREFIX_LENGTH;
 
-    if (port->kind == PORT_ETHERNET && v4[0]) {
+    if (port->kind == NIC_ETHERNET && v4[0]) {
         gid = v4;
         length = IPV4_SUBNET_LENGTH;
-    } else if (port->kind == PORT_ETHERNET && v6[0]) {
+    } else if (port->kind == NIC_ETHERNET && v6[0]) {
         gid = v6;
-    } else if (port->kind == PORT_ETHERNET) {
+    } else if (port->kind == NIC_ETHERNET) {
         length = DEVICE_NAME_SIZE - 1;
     }
     snprintf(port->fabric, sizeof(port->fabric), "%.*s", length, gid);
@@ -82,23 +81,23 @@ static void port_find_fabric(struct port *port, hwloc_obj_t entry, int number)
 static void scan_verbs(struct hardware *hardware, hwloc_obj_t entry, int node)
 {
     for (int number = 1;
-         number <= PORTS_MAX && port_info(entry, number, "State")[0];
+         number <= HCA_PORTS_MAX && port_info(entry, number, "State")[0];
          number++) {
-        struct port port = {
-            .kind = PORT_INFINIBAND,
+        struct nic port = {
+            .kind = NIC_INFINIBAND,
             .node = node,
             .is_active =
                 strcmp(port_info(entry, number, "State"), STATE_ACTIVE) == 0,
         };
 
         if (text_starts_with(entry->name, "hfi1"))
-            port.kind = PORT_OMNI_PATH;
+            port.kind = NIC_OMNI_PATH;
         else if (strcmp(port_info(entry, number, "LID"), "0x0") == 0)
-            port.kind = PORT_ETHERNET;
+            port.kind = NIC_ETHERNET;
         snprintf(port.name, sizeof(port.name), "%s:%d", entry->name, number);
         snprintf(port.device, sizeof(port.device), "%s", entry->name);
         port_find_fabric(&port, entry, number);
-        hardware_add_port(hardware, &port);
+        hardware_add_nic(hardware, &port);
     }
 }
 
@@ -108,7 +107,7 @@ static bool device_is_slingshot(const struct hwloc_pcidev_attr_s *pci)
            (pci->vendor_id == 0x1590 && pci->device_id == 0x0371);
 }
 
-static void slingshot_ask_sysfs(struct port *port)
+static void slingshot_ask_sysfs(struct nic *port)
 {
     char *state_path = xasprintf("/sys/class/net/%s/operstate", port->name);
     char *cxi_path = xasprintf("/sys/class/net/%s/device/cxi", port->name);
@@ -128,30 +127,29 @@ static void slingshot_ask_sysfs(struct port *port)
 
 /* hwloc shows only its network interface.  The driver counts in PCI order. */
 static void scan_slingshot(struct hardware *hardware, hwloc_obj_t entry,
-                           int node, bool is_here)
+                           int node, bool is_this_host)
 {
-    struct port port = {
-        .kind = PORT_SLINGSHOT, .node = node, .is_active = true};
+    struct nic port = {.kind = NIC_SLINGSHOT, .node = node, .is_active = true};
     int number = 0;
 
-    for (int i = 0; i < hardware->port_count; i++)
-        number += hardware->ports[i].kind == PORT_SLINGSHOT;
+    for (int i = 0; i < hardware->nic_count; i++)
+        number += hardware->nics[i].kind == NIC_SLINGSHOT;
     snprintf(port.name, sizeof(port.name), "%s", entry->name);
     snprintf(port.device, sizeof(port.device), "cxi%d", number);
-    if (is_here)
+    if (is_this_host)
         slingshot_ask_sysfs(&port);
-    hardware_add_port(hardware, &port);
+    hardware_add_nic(hardware, &port);
 }
 
-void scan_ports(struct hardware *hardware, hwloc_obj_t device, int node,
-                bool is_here)
+void hardware_scan_nics(struct hardware *hardware, hwloc_obj_t device, int node,
+                        bool is_this_host)
 {
     bool is_slingshot = device_is_slingshot(&device->attr->pcidev);
 
     for (hwloc_obj_t entry = device->io_first_child; entry;
          entry = entry->next_sibling) {
         if (is_slingshot && entry_is(entry, HWLOC_OBJ_OSDEV_NETWORK)) {
-            scan_slingshot(hardware, entry, node, is_here);
+            scan_slingshot(hardware, entry, node, is_this_host);
             return;
         }
         if (!is_slingshot && entry_is(entry, HWLOC_OBJ_OSDEV_OPENFABRICS))
@@ -164,15 +162,15 @@ static bool device_is_down(hwloc_obj_t device)
     struct hardware found = {0};
 
     if (device->type == HWLOC_OBJ_PCI_DEVICE)
-        scan_ports(&found, device, 0, false);
-    bool is_down = found.port_count > 0;
-    for (int i = 0; i < found.port_count; i++)
-        is_down &= !found.ports[i].is_active;
-    free(found.ports);
+        hardware_scan_nics(&found, device, 0, false);
+    bool is_down = found.nic_count > 0;
+    for (int i = 0; i < found.nic_count; i++)
+        is_down &= !found.nics[i].is_active;
+    free(found.nics);
     return is_down;
 }
 
-void scan_interfaces(hwloc_topology_t topology, struct strv *names)
+void hardware_scan_interfaces(hwloc_topology_t topology, struct strv *names)
 {
     for (hwloc_obj_t entry = hwloc_get_next_osdev(topology, NULL); entry;
          entry = entry->next_cousin) {

@@ -8,49 +8,48 @@
 
 static void word_read_link(char *word, const char *path)
 {
-    if (readlink(path, word, IDENTITY_WORD_SIZE - 1) < 0)
+    if (readlink(path, word, NS_IDS_WORD_SIZE - 1) < 0)
         word[0] = '\0';
 }
 
-struct identity identity_take(void)
+struct ns_ids ns_ids_read_own(void)
 {
-    struct identity identity = {0};
+    struct ns_ids ids = {0};
     struct buf boot = {0};
 
     file_read("/proc/sys/kernel/random/boot_id", 64, &boot);
-    snprintf(identity.boot, sizeof(identity.boot), "%.*s",
+    snprintf(ids.boot, sizeof(ids.boot), "%.*s",
              (int)strcspn(buf_text(&boot), " \n"), buf_text(&boot));
     buf_release(&boot);
     /* The kernel lets one process into another's /proc only if both match. */
-    snprintf(identity.user, sizeof(identity.user), "%u:%u", geteuid(),
-             getegid());
-    word_read_link(identity.pid_namespace, "/proc/self/ns/pid");
-    word_read_link(identity.user_namespace, "/proc/self/ns/user");
-    word_read_link(identity.network_namespace, "/proc/self/ns/net");
-    return identity;
+    snprintf(ids.user, sizeof(ids.user), "%u:%u", geteuid(), getegid());
+    word_read_link(ids.pid_namespace, "/proc/self/ns/pid");
+    word_read_link(ids.user_namespace, "/proc/self/ns/user");
+    word_read_link(ids.network_namespace, "/proc/self/ns/net");
+    return ids;
 }
 
-void identity_pack(const struct identity *identity, struct buf *out)
+void ns_ids_pack(const struct ns_ids *ids, struct buf *out)
 {
-    buf_pack_string(out, identity->boot);
-    buf_pack_string(out, identity->user);
-    buf_pack_string(out, identity->pid_namespace);
-    buf_pack_string(out, identity->user_namespace);
-    buf_pack_string(out, identity->network_namespace);
-    buf_pack_int(out, identity->has_contained_ranks);
-    buf_pack_int(out, identity->has_own_backing);
+    buf_pack_string(out, ids->boot);
+    buf_pack_string(out, ids->user);
+    buf_pack_string(out, ids->pid_namespace);
+    buf_pack_string(out, ids->user_namespace);
+    buf_pack_string(out, ids->network_namespace);
+    buf_pack_int(out, ids->has_contained_ranks);
+    buf_pack_int(out, ids->has_user_shm_dir);
 }
 
-struct identity identity_unpack(struct reader *reader)
+struct ns_ids ns_ids_unpack(struct reader *reader)
 {
-    struct identity identity;
+    struct ns_ids ids;
 
-    reader_copy_string(reader, identity.boot, IDENTITY_WORD_SIZE);
-    reader_copy_string(reader, identity.user, IDENTITY_WORD_SIZE);
-    reader_copy_string(reader, identity.pid_namespace, IDENTITY_WORD_SIZE);
-    reader_copy_string(reader, identity.user_namespace, IDENTITY_WORD_SIZE);
-    reader_copy_string(reader, identity.network_namespace, IDENTITY_WORD_SIZE);
-    identity.has_contained_ranks = reader_bool(reader);
-    identity.has_own_backing = reader_bool(reader);
-    return identity;
+    reader_copy_string(reader, ids.boot, NS_IDS_WORD_SIZE);
+    reader_copy_string(reader, ids.user, NS_IDS_WORD_SIZE);
+    reader_copy_string(reader, ids.pid_namespace, NS_IDS_WORD_SIZE);
+    reader_copy_string(reader, ids.user_namespace, NS_IDS_WORD_SIZE);
+    reader_copy_string(reader, ids.network_namespace, NS_IDS_WORD_SIZE);
+    ids.has_contained_ranks = reader_bool(reader);
+    ids.has_user_shm_dir = reader_bool(reader);
+    return ids;
 }

@@ -6,23 +6,23 @@
 
 #include "base/buf.h"
 
-enum { IDENTITY_WORD_SIZE = 40 };
+enum { NS_IDS_WORD_SIZE = 40 };
 
 /* The namespaces are as /proc names them; empty where it does not. */
-struct identity {
-    char boot[IDENTITY_WORD_SIZE];
-    char user[IDENTITY_WORD_SIZE];
-    char pid_namespace[IDENTITY_WORD_SIZE];
-    char user_namespace[IDENTITY_WORD_SIZE];
-    char network_namespace[IDENTITY_WORD_SIZE];
+struct ns_ids {
+    char boot[NS_IDS_WORD_SIZE];
+    char user[NS_IDS_WORD_SIZE];
+    char pid_namespace[NS_IDS_WORD_SIZE];
+    char user_namespace[NS_IDS_WORD_SIZE];
+    char network_namespace[NS_IDS_WORD_SIZE];
     bool has_contained_ranks; /* its ranks will have an identity of their own */
-    bool has_own_backing;     /* the user has said where the segments go */
+    bool has_user_shm_dir;    /* the user has said where the segments go */
 };
 
 /* Ours, with the flags left to the caller. */
-struct identity identity_take(void);
+struct ns_ids ns_ids_read_own(void);
 
-void identity_pack(const struct identity *identity, struct buf *out);
-struct identity identity_unpack(struct reader *reader);
+void ns_ids_pack(const struct ns_ids *ids, struct buf *out);
+struct ns_ids ns_ids_unpack(struct reader *reader);
 
 #endif

@@ -13,7 +13,7 @@ bool network_is_isolated(void)
     return addresses_list(&(struct address_filter){0}).count == 0;
 }
 
-char *network_identity(void)
+char *network_namespace_id(void)
 {
     struct buf boot = {0};
     struct stat namespace = {0};

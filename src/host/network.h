@@ -10,7 +10,7 @@ bool network_is_isolated(void);
 
 /* A word that is equal for two processes that share a loopback interface.
  * The caller frees it. */
-char *network_identity(void);
+char *network_namespace_id(void);
 
 /* Convert numeric TEXT and PORT.  Returns the length used, or 0 if TEXT is
  * not an address.  No name is ever looked up. */

@@ -27,8 +27,8 @@ struct nvml {
     int (*instance_count)(void *device, unsigned *count);
     int (*instance)(void *device, unsigned index, void **instance);
 
-    struct card *cards;
-    int card_count;
+    struct gpu_device *gpu_devices;
+    int gpu_device_count;
 };
 
 static bool symbol_bind(void *library, const char *name, void *function)
@@ -54,40 +54,42 @@ static bool nvml_bind(struct nvml *nvml, void *library)
            symbol_bind(library, "nvmlDeviceGetPciInfo_v3", &nvml->pci);
 }
 
-static void nvml_add_card(struct nvml *nvml, void *device, struct card card)
+static void nvml_add_gpu_device(struct nvml *nvml, void *device,
+                                struct gpu_device gpu_device)
 {
-    if (nvml->uuid(device, card.uuid, sizeof(card.uuid)) != 0)
+    if (nvml->uuid(device, gpu_device.uuid, sizeof(gpu_device.uuid)) != 0)
         return;
-    nvml->cards =
-        xrealloc(nvml->cards, (size_t)nvml->card_count + 1, sizeof(card));
-    nvml->cards[nvml->card_count++] = card;
+    nvml->gpu_devices =
+        xrealloc(nvml->gpu_devices, (size_t)nvml->gpu_device_count + 1,
+                 sizeof(gpu_device));
+    nvml->gpu_devices[nvml->gpu_device_count++] = gpu_device;
 }
 
 static void nvml_add_device(struct nvml *nvml, void *device, int index)
 {
-    struct card card = {.vendor = VENDOR_NVIDIA,
-                        .ordinal = index,
-                        .opencl_ordinal = -1,
-                        .is_accessible = true};
+    struct gpu_device gpu_device = {.vendor = VENDOR_NVIDIA,
+                                    .ordinal = index,
+                                    .opencl_ordinal = -1,
+                                    .is_accessible = true};
     struct nvml_pci pci;
     unsigned instances = 0;
     void *instance = NULL;
-    int before = nvml->card_count;
+    int before = nvml->gpu_device_count;
 
     if (nvml->pci(device, &pci) == 0)
-        snprintf(card.pci, sizeof(card.pci), "%04x:%02x:%02x.0", pci.domain,
-                 pci.bus & 0xff, pci.device & 0xff);
+        snprintf(gpu_device.pci, sizeof(gpu_device.pci), "%04x:%02x:%02x.0",
+                 pci.domain, pci.bus & 0xff, pci.device & 0xff);
     if (nvml->instance_count && nvml->instance)
         nvml->instance_count(device, &instances);
     for (unsigned i = 0; i < instances; i++) {
         if (nvml->instance(device, i, &instance) == 0)
-            nvml_add_card(nvml, instance, card);
+            nvml_add_gpu_device(nvml, instance, gpu_device);
     }
-    card.is_accessible = nvml->card_count == before;
-    nvml_add_card(nvml, device, card);
+    gpu_device.is_accessible = nvml->gpu_device_count == before;
+    nvml_add_gpu_device(nvml, device, gpu_device);
 }
 
-int nvml_list_cards(struct card **cards)
+int nvml_list_gpu_devices(struct gpu_device **gpu_devices)
 {
     /* Never closed: it may have left threads or exit handlers behind. */
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -103,6 +105,6 @@ int nvml_list_cards(struct card **cards)
         }
         nvml.shutdown();
     }
-    *cards = nvml.cards;
-    return nvml.card_count;
+    *gpu_devices = nvml.gpu_devices;
+    return nvml.gpu_device_count;
 }

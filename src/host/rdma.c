@@ -90,7 +90,8 @@ static void rdma_add_port(struct rdma *rdma, const char *device,
     if (text_starts_with(buf_text(&text), "4:"))
         state = device_can_be_opened(device) ? RDMA_USABLE : RDMA_FORBIDDEN;
     char *entry = xasprintf("%s:%s%s", device, port, endings[state]);
-    strv_append(state == RDMA_USABLE ? &rdma->ports : &rdma->others, entry);
+    strv_append(state == RDMA_USABLE ? &rdma->ports : &rdma->unusable_ports,
+                entry);
     rdma->state = state > rdma->state ? state : rdma->state;
     free(entry);
     buf_release(&text);
@@ -127,7 +128,7 @@ struct rdma rdma_inspect(void)
 void rdma_release(struct rdma *rdma)
 {
     strv_release(&rdma->ports);
-    strv_release(&rdma->others);
+    strv_release(&rdma->unusable_ports);
 }
 
 bool rdma_is_for_ucx(const struct rdma *rdma)
@@ -162,7 +163,7 @@ void rdma_pack(const struct rdma *rdma, struct buf *out)
     buf_pack_int(out, (int)rdma->state);
     buf_pack_int(out, rdma->memlock_kib);
     strv_pack(&rdma->ports, out);
-    strv_pack(&rdma->others, out);
+    strv_pack(&rdma->unusable_ports, out);
 }
 
 void rdma_unpack(struct rdma *rdma, struct reader *reader)
@@ -170,5 +171,5 @@ void rdma_unpack(struct rdma *rdma, struct reader *reader)
     rdma->state = (enum rdma_state)reader_int(reader, RDMA_ABSENT, RDMA_USABLE);
     rdma->memlock_kib = reader_int(reader, 0, MEMLOCK_UNLIMITED);
     strv_unpack(&rdma->ports, reader, MESSAGE_TEXT_MAX);
-    strv_unpack(&rdma->others, reader, MESSAGE_TEXT_MAX);
+    strv_unpack(&rdma->unusable_ports, reader, MESSAGE_TEXT_MAX);
 }

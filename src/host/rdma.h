@@ -9,21 +9,21 @@ enum { MEMLOCK_UNLIMITED = INT32_MAX };
 /* Each has less in the way than the one before. */
 enum rdma_state {
     RDMA_ABSENT,
-    RDMA_DOWN,      /* no port is active */
-    RDMA_FORBIDDEN, /* we may not open a device that has one */
-    RDMA_SPURNED,   /* we may, and UCX has found no use for any */
+    RDMA_DOWN,             /* no port is active */
+    RDMA_FORBIDDEN,        /* we may not open a device that has one */
+    RDMA_NO_UCX_TRANSPORT, /* we may, and UCX has found no use for any */
     RDMA_USABLE,
 };
 
 /* It owns its members. */
 struct rdma {
     enum rdma_state state;
-    int memlock_kib;    /* how much we may register */
-    struct strv ports;  /* "mlx5_0:1": those that we can use */
-    struct strv others; /* "mlx5_1:1 is down" */
+    int memlock_kib;            /* how much we may register */
+    struct strv ports;          /* "mlx5_0:1": those that we can use */
+    struct strv unusable_ports; /* "mlx5_1:1 is down" */
 };
 
-/* Never RDMA_SPURNED; see ucx_probe.h. */
+/* Never RDMA_NO_UCX_TRANSPORT; see ucx_probe.h. */
 struct rdma rdma_inspect(void);
 void rdma_release(struct rdma *rdma);
 

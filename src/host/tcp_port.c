@@ -33,7 +33,7 @@ static int socket_bind_any(int *fd, int port)
 }
 
 /* From the middle, since the libraries take theirs from either end. */
-int port_reserve(int low, int high, int *fd, struct error *error)
+int tcp_port_reserve(int low, int high, int *fd, struct error *error)
 {
     int count = high - low + 1;
 

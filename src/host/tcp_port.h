@@ -7,6 +7,6 @@
 /* One from LOW to HIGH, or any if LOW is 0.  While the caller keeps *FD open,
  * the system gives it to no one, and neither does this function; but a listener
  * that sets SO_REUSEADDR can have it.  Returns it, or -1 with ERROR set. */
-int port_reserve(int low, int high, int *fd, struct error *error);
+int tcp_port_reserve(int low, int high, int *fd, struct error *error);
 
 #endif

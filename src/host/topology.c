@@ -58,11 +58,11 @@ hwloc_topology_t topology_load(bool with_gpus, struct error *error)
      * sysfs has. */
     static const char *const unwanted[] = {"cuda", "opencl", "levelzero",
                                            "gl",   "pci",    "x86"};
-    int gear = getenv("HWLOC_XMLFILE") || getenv("HWLOC_FSROOT")
-                   ? GEAR_ALL
-                   : gear_detect();
+    int device_classes = getenv("HWLOC_XMLFILE") || getenv("HWLOC_FSROOT")
+                             ? HAS_ALL_DEVICES
+                             : device_classes_detect();
 
-    with_gpus = with_gpus && gear & GEAR_GPU;
+    with_gpus = with_gpus && device_classes & HAS_GPU;
     hwloc_topology_t topology = topology_start_without(
         with_gpus ? TOPOLOGY_SPARE_PLUGINS
                   : TOPOLOGY_GPU_PLUGINS "," TOPOLOGY_SPARE_PLUGINS);
@@ -72,7 +72,7 @@ hwloc_topology_t topology_load(bool with_gpus, struct error *error)
         topology_skip(topology, "nvml");
         topology_skip(topology, "rsmi");
     }
-    if (!(gear & (GEAR_FABRIC | GEAR_GPU)))
+    if (!(device_classes & (HAS_FABRIC | HAS_GPU)))
         hwloc_topology_set_io_types_filter(topology,
                                            HWLOC_TYPE_FILTER_KEEP_NONE);
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);

@@ -11,7 +11,7 @@ enum { PROBE_SECONDS = 20, POINTER_DIGITS_MIN = 6 };
 
 struct ucx_probe {
     struct coprocess *coprocess;
-    bool is_thorough;
+    bool creates_worker;
     struct ucx_result result;
     char *complaint;
     ucx_probe_f callback;
@@ -35,9 +35,9 @@ static void probe_end(struct ucx_probe *probe)
         what = result->address ? "sending: there was no answer"
                                : "creating a worker: it crashed or hung";
     if (!result->is_absent &&
-        !(probe->is_thorough ? result->is_connected : result->is_listed))
+        !(probe->creates_worker ? result->is_connected : result->is_listed))
         probe_fail(probe, what);
-    result->is_over = true;
+    result->is_finished = true;
 }
 
 static void string_set_once(char **string, const char *text)
@@ -99,16 +99,16 @@ static void line_cb(const char *line, void *arg)
 }
 
 struct ucx_probe *ucx_probe_create(struct event_base *loop, char *const *env,
-                                   const char *library, bool is_thorough,
+                                   const char *library, bool creates_worker,
                                    ucx_probe_f callback, void *arg)
 {
     struct ucx_probe *probe = xcalloc(1, sizeof(*probe));
     struct strv argv = {0};
 
-    strv_append(&argv, UCX_CHILD_NAME);
-    strv_append(&argv, is_thorough ? "try" : "list");
+    strv_append(&argv, UCX_PROBE_NAME);
+    strv_append(&argv, creates_worker ? "try" : "list");
     strv_append(&argv, library ? library : "libucp.so.0");
-    probe->is_thorough = is_thorough;
+    probe->creates_worker = creates_worker;
     probe->callback = callback;
     probe->arg = arg;
     probe->coprocess = coprocess_create(loop, "/proc/self/exe", argv.items, env,

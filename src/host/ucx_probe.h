@@ -19,17 +19,17 @@ struct ucx_result {
     char *address;          /* of a worker, with registered memory */
     bool is_connected;
     char *failure; /* with UCX's own first complaint, if it made one */
-    bool is_over;
+    bool is_finished;
 };
 
 /* The result has grown.  It must not destroy the probe. */
 typedef void (*ucx_probe_f)(const struct ucx_result *result, void *arg);
 
-/* List the transports that can be opened with ENV, and if IS_THOROUGH go on to
- * make a worker, which lives until the probe is destroyed.  LIBRARY is a path,
- * or NULL to search. */
+/* List the transports that can be opened with ENV, and if CREATES_WORKER go on
+ * to make a worker, which lives until the probe is destroyed.  LIBRARY is a
+ * path, or NULL to search. */
 struct ucx_probe *ucx_probe_create(struct event_base *loop, char *const *env,
-                                   const char *library, bool is_thorough,
+                                   const char *library, bool creates_worker,
                                    ucx_probe_f callback, void *arg);
 void ucx_probe_destroy(struct ucx_probe *probe);
 

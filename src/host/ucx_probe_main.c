@@ -197,7 +197,7 @@ static void station_call(const struct station *station)
     free(address);
 }
 
-int ucx_child_run(char *const *arguments)
+int ucx_probe_main(char *const *arguments)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (!arguments[0] || !arguments[1] ||
@@ -224,7 +224,7 @@ int ucx_child_run(char *const *arguments)
 
 #else
 
-int ucx_child_run(char *const *arguments)
+int ucx_probe_main(char *const *arguments)
 {
     puts("pcl absent");
     return EXIT_SUCCESS;

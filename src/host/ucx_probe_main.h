@@ -14,9 +14,9 @@
 #ifndef PCL_HOST_UCX_PROBE_MAIN_H
 #define PCL_HOST_UCX_PROBE_MAIN_H
 
-#define UCX_CHILD_NAME "pcl-ucx-probe"
+#define UCX_PROBE_NAME "pcl-ucx-probe"
 
 /* Its main().  The ARGUMENTS are "list" or "try", and the library to load. */
-int ucx_child_run(char *const *arguments);
+int ucx_probe_main(char *const *arguments);
 
 #endif

@@ -19,7 +19,7 @@ struct canvass {
     const struct settings *settings;
     int master_fd; /* keeps the port of --torch free */
     int count;
-    struct identity *identities;
+    struct ns_ids *namespaces;
     struct doorway *doorways;
     struct inventory *inventories; /* whose strings are borrowed */
     struct kin *kin;
@@ -45,7 +45,7 @@ struct canvass *canvass_create(struct mesh *mesh, const struct slot *slot,
         .master_fd = -1,
         .settings = settings,
         .count = (int)count,
-        .identities = xcalloc(count, sizeof(struct identity)),
+        .namespaces = xcalloc(count, sizeof(struct ns_ids)),
         .doorways = xcalloc(count, sizeof(struct doorway)),
         .inventories = xcalloc(count, sizeof(struct inventory)),
         .answers = xcalloc(count, sizeof(struct survey_answer)),
@@ -74,15 +74,15 @@ void canvass_destroy(struct canvass *canvass)
     free(canvass->kin);
     free(canvass->inventories);
     free(canvass->doorways);
-    free(canvass->identities);
+    free(canvass->namespaces);
     free(canvass);
 }
 
 void canvass_introduce(struct canvass *canvass, int slot, struct reader *reader)
 {
-    canvass->identities[slot] = identity_unpack(reader);
-    canvass->identities[slot].has_own_backing |=
-        environment_has_backing(canvass->settings->exports.items);
+    canvass->namespaces[slot] = ns_ids_unpack(reader);
+    canvass->namespaces[slot].has_user_shm_dir |=
+        environment_sets_shm_dir(canvass->settings->exports.items);
     doorway_release(&canvass->doorways[slot]);
     canvass->doorways[slot] = doorway_unpack(reader);
 }
@@ -93,7 +93,7 @@ void canvass_ask(struct canvass *canvass, const struct inventory *inventories)
     bool has_several_networks = false;
     bool has_several_servers = false;
 
-    canvass->kin = kin_create(inventories, canvass->identities, canvass->count);
+    canvass->kin = kin_create(inventories, canvass->namespaces, canvass->count);
     for (int i = 0; i < canvass->count; i++) {
         canvass->inventories[i] = inventories[i];
         canvass->inventories[i].server =
@@ -200,7 +200,7 @@ static void canvass_send_places(const struct canvass *canvass,
 {
     const struct plan *plan = canvass->plan;
     enum hazard *hazards =
-        kin_find_hazards(canvass->kin, canvass->identities, plan);
+        kin_find_hazards(canvass->kin, canvass->namespaces, plan);
     struct message **messages =
         xcalloc((size_t)canvass->count, sizeof(struct message *));
 
@@ -243,7 +243,7 @@ static int canvass_choose_master(struct canvass *canvass, struct wiring *wiring,
                          "hosts to call; name a network with --network");
     snprintf(wiring->master_address, sizeof(wiring->master_address), "%s",
              address ? address->text : "127.0.0.1");
-    wiring->master_port = port_reserve(
+    wiring->master_port = tcp_port_reserve(
         has_pool_ports ? canvass->slot->low_port : settings->low_port,
         has_pool_ports ? canvass->slot->high_port : settings->high_port,
         &canvass->master_fd, error);
@@ -266,7 +266,7 @@ const struct placement *canvass_conclude(struct canvass *canvass,
     if (canvass_choose_master(canvass, &wiring, error) < 0)
         return NULL;
     for (int i = 0; i < canvass->count; i++)
-        wiring.gear |= canvass->answers[i].gear;
+        wiring.device_classes |= canvass->answers[i].device_classes;
     request.leave_nics |= wiring.shuns_rdma;
     canvass_fill_berths(canvass);
     canvass->placement = placement_create(&request, &settings->plan.share,
@@ -285,7 +285,7 @@ const struct findings *canvass_judge(struct canvass *canvass)
 
     fabric_judge(&facts, canvass->appetite, &canvass->findings);
     routing_judge(canvass->routing, &canvass->findings);
-    kin_judge(canvass->kin, canvass->identities, canvass->plan,
+    kin_judge(canvass->kin, canvass->namespaces, canvass->plan,
               canvass->settings->separate_slots, &canvass->findings);
     return &canvass->findings;
 }

@@ -78,7 +78,7 @@ static void exam_advance(struct exam *exam)
 {
     const struct ucx_result *result = exam->result;
 
-    if (exam->is_done || !result || !(result->address || result->is_over))
+    if (exam->is_done || !result || !(result->address || result->is_finished))
         return;
     if (!exam->has_told) {
         struct message *message = message_create(CHANNEL_CHECK, 0, LANE_BULK);
@@ -91,7 +91,7 @@ static void exam_advance(struct exam *exam)
         ucx_probe_connect(exam->probe, exam->peer);
         exam->has_called = true;
     }
-    if (result->is_over || result->is_connected ||
+    if (result->is_finished || result->is_connected ||
         (exam->peer && !exam->peer[0])) {
         exam_judge_ucx(exam);
         exam->is_done = true;

@@ -74,7 +74,7 @@ static void look_at_hcas(const struct look *look)
 {
     const struct rdma *rdma = look->rdma;
     char *usable = strv_join(&rdma->ports);
-    char *others = strv_join(&rdma->others);
+    char *others = strv_join(&rdma->unusable_ports);
     const char *cure = NULL;
 
     if (rdma->state == RDMA_DOWN)
@@ -93,15 +93,15 @@ static void look_at_hcas(const struct look *look)
 }
 
 /* NVML lists only what this slot may open. */
-static bool gpu_is_visible(const struct gpu *gpu, const struct card *cards,
-                           int count)
+static bool gpu_is_visible(const struct gpu *gpu,
+                           const struct gpu_device *gpu_devices, int count)
 {
     if (gpu->vendor == VENDOR_AMD)
         return access("/dev/kfd", R_OK | W_OK) == 0;
     if (gpu->vendor == VENDOR_INTEL)
         return access("/dev/dri", X_OK) == 0;
     for (int i = 0; i < count; i++) {
-        if (gpu->pci[0] && strcmp(cards[i].pci, gpu->pci) == 0)
+        if (gpu->pci[0] && strcmp(gpu_devices[i].pci, gpu->pci) == 0)
             return true;
     }
     return false;
@@ -109,13 +109,13 @@ static bool gpu_is_visible(const struct gpu *gpu, const struct card *cards,
 
 static void look_at_gpus(const struct look *look)
 {
-    struct card *cards = NULL;
-    int count = look->gpus->count > 0 ? nvml_list_cards(&cards) : 0;
+    struct gpu_device *gpu_devices = NULL;
+    int count = look->gpus->count > 0 ? nvml_list_gpu_devices(&gpu_devices) : 0;
     int hidden = 0;
 
     for (int i = 0; i < look->gpus->count; i++)
-        hidden += !gpu_is_visible(&look->gpus->items[i], cards, count);
-    free(cards);
+        hidden += !gpu_is_visible(&look->gpus->items[i], gpu_devices, count);
+    free(gpu_devices);
     if (hidden > 0)
         findings_add(look->findings,
                      look_at(look, CHECK_GPUS,

@@ -358,21 +358,21 @@ void member_destroy(struct member *member)
 static void member_introduce(const struct member *member, struct buf *out)
 {
     const struct apps *apps = &member->config.config->apps;
-    struct identity identity = identity_take();
+    struct ns_ids ids = ns_ids_read_own();
     struct doorway doorway = doorway_of(member->config.workspace);
     struct error ignored;
 
     if (member->config.slot->count > 1)
         workspace_make(member->config.workspace, &ignored);
-    identity.has_own_backing = environment_has_backing(environ);
+    ids.has_user_shm_dir = environment_sets_shm_dir(environ);
     for (int i = 0; i < apps->count; i++) {
-        identity.has_contained_ranks |=
+        ids.has_contained_ranks |=
             apps->items[i].argv.count > 0 &&
             container_guess(apps->items[i].argv.items) != CONTAINMENT_NONE;
-        identity.has_own_backing |=
-            environment_has_backing(apps->items[i].exports.items);
+        ids.has_user_shm_dir |=
+            environment_sets_shm_dir(apps->items[i].exports.items);
     }
-    identity_pack(&identity, out);
+    ns_ids_pack(&ids, out);
     doorway_pack(&doorway, out);
     doorway_release(&doorway);
 }

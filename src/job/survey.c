@@ -81,7 +81,7 @@ void survey_answer_pack(const struct survey_answer *answer, bool has_hardware,
                         struct buf *out)
 {
     buf_pack_int(out, (int)answer->reach);
-    buf_pack_int(out, answer->gear);
+    buf_pack_int(out, answer->device_classes);
     holdings_pack(&answer->holdings, out);
     rdma_pack(&answer->rdma, out);
     addresses_pack(&answer->addresses, out);
@@ -94,7 +94,7 @@ void survey_answer_unpack(struct survey_answer *answer, bool has_hardware,
                           struct reader *reader)
 {
     answer->reach = (enum reach)reader_int(reader, REACH_NONE, REACH_DIRECT);
-    answer->gear = reader_int(reader, 0, GEAR_ALL);
+    answer->device_classes = reader_int(reader, 0, HAS_ALL_DEVICES);
     holdings_unpack(&answer->holdings, reader);
     rdma_unpack(&answer->rdma, reader);
     addresses_unpack(&answer->addresses, reader);
@@ -204,7 +204,7 @@ static void survey_suppose_share(struct survey *survey)
     holdings->tenure = TENURE_SUPPOSED;
     holdings->mask =
         bitset_copy(hwloc_topology_get_topology_cpuset(survey->topology));
-    scan_interfaces(survey->topology, &holdings->interfaces);
+    hardware_scan_interfaces(survey->topology, &holdings->interfaces);
 }
 
 static int survey_find_share(struct survey *survey, struct error *error)
@@ -219,8 +219,8 @@ static int survey_find_share(struct survey *survey, struct error *error)
         slot->cpus_are_granted ? TENURE_GRANTED : TENURE_NONE;
     answer->holdings.offered_cpus = slot->offered_cpus;
     answer->holdings.mask = host_affinity();
-    answer->gear =
-        gear_detect() | (answer->holdings.gpus.count > 0 ? GEAR_GPU : 0);
+    answer->device_classes = device_classes_detect() |
+                             (answer->holdings.gpus.count > 0 ? HAS_GPU : 0);
     answer->rdma = rdma_inspect();
     answer->addresses = addresses_list(&filter);
     if (settings->network && answer->addresses.count == 0)
@@ -251,7 +251,7 @@ static int survey_find_gpus(struct survey *survey, struct error *error)
         survey_needs_hardware(survey->slot, &answer->holdings)) {
         if (survey_load(survey, error) < 0)
             return -1;
-        answer->hardware = scan_hardware(survey->topology);
+        answer->hardware = hardware_scan(survey->topology);
     }
     survey_resolve_gpus(survey->slot, &answer->holdings, answer->hardware);
     return 0;
@@ -271,10 +271,10 @@ static void probed_cb(const struct ucx_result *result, void *arg)
 {
     struct survey *survey = arg;
 
-    if (!result->is_over)
+    if (!result->is_finished)
         return;
     if (!result->is_absent && !ucx_result_has_rdma(result))
-        survey->answer.rdma.state = RDMA_SPURNED;
+        survey->answer.rdma.state = RDMA_NO_UCX_TRANSPORT;
     survey_send(survey);
 }
 
@@ -314,10 +314,10 @@ int survey_sound(struct survey *survey, struct reader *order)
     struct strv addresses = {0};
 
     strv_unpack(&addresses, order, INET6_ADDRSTRLEN);
-    bool is_sound = reader_finished(order) && !survey->sounding;
-    if (is_sound)
+    bool is_valid = reader_finished(order) && !survey->sounding;
+    if (is_valid)
         survey->sounding = sounding_create(survey->loop, &sign, &addresses,
                                            sounded_cb, survey);
     strv_release(&addresses);
-    return is_sound ? 0 : -1;
+    return is_valid ? 0 : -1;
 }

@@ -30,7 +30,7 @@ struct survey_question {
 /* The body of a SURVEYED message.  It owns its members. */
 struct survey_answer {
     enum reach reach;
-    int gear;
+    int device_classes;
     struct holdings holdings;
     struct rdma rdma;
     struct addresses addresses; /* if they were wanted */

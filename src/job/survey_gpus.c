@@ -146,20 +146,23 @@ bool survey_needs_hardware(const struct slot *slot,
 static void gpus_find_all(struct gpus *gpus, const struct hardware *hardware,
                           bool is_here)
 {
-    struct card *cards = NULL;
-    int count = is_here && host_may_have_gpus() ? nvml_list_cards(&cards) : 0;
+    struct gpu_device *gpu_devices = NULL;
+    int count = is_here && host_may_have_gpus()
+                    ? nvml_list_gpu_devices(&gpu_devices)
+                    : 0;
 
     if (count > 0)
-        gpus_add_all(gpus, cards, count, GPU_BY_NVML);
+        gpus_add_all(gpus, gpu_devices, count, GPU_BY_NVML);
     else
-        gpus_add_all(gpus, hardware->cards, hardware->card_count, GPU_BY_HWLOC);
-    free(cards);
+        gpus_add_all(gpus, hardware->gpu_devices, hardware->gpu_device_count,
+                     GPU_BY_HWLOC);
+    free(gpu_devices);
 }
 
 static bool hardware_has_ordinals(const struct hardware *hardware)
 {
-    for (int i = 0; i < hardware->card_count; i++) {
-        if (hardware->cards[i].ordinal >= 0)
+    for (int i = 0; i < hardware->gpu_device_count; i++) {
+        if (hardware->gpu_devices[i].ordinal >= 0)
             return true;
     }
     return false;
@@ -168,21 +171,23 @@ static bool hardware_has_ordinals(const struct hardware *hardware)
 static void gpus_find_each(struct gpus *gpus, const struct hardware *hardware,
                            bool is_here)
 {
-    struct card *cards = NULL;
+    struct gpu_device *gpu_devices = NULL;
 
-    gpus_resolve(gpus, hardware->cards, hardware->card_count, GPU_BY_HWLOC);
-    int count =
-        is_here && !gpus_are_resolved(gpus) ? nvml_list_cards(&cards) : 0;
-    gpus_resolve(gpus, cards, count, GPU_BY_NVML);
-    free(cards);
+    gpus_resolve(gpus, hardware->gpu_devices, hardware->gpu_device_count,
+                 GPU_BY_HWLOC);
+    int count = is_here && !gpus_are_resolved(gpus)
+                    ? nvml_list_gpu_devices(&gpu_devices)
+                    : 0;
+    gpus_resolve(gpus, gpu_devices, count, GPU_BY_NVML);
+    free(gpu_devices);
     /* Where a runtime has numbered them, a number that it lacks is no GPU. */
     for (int i = 0; i < gpus->count; i++) {
         struct gpus one = {&gpus->items[i], 1};
 
         if ((count == 0 && !hardware_has_ordinals(hardware)) ||
             gpu_is_opencl(one.items))
-            gpus_resolve(&one, hardware->cards, hardware->card_count,
-                         GPU_BY_PCI_ORDER);
+            gpus_resolve(&one, hardware->gpu_devices,
+                         hardware->gpu_device_count, GPU_BY_PCI_ORDER);
     }
 }
 

@@ -100,7 +100,7 @@ struct dial *dial_create(struct event_base *loop, struct tls *tls, int slot,
                          void *arg)
 {
     struct dial *dial = xcalloc(1, sizeof(*dial));
-    char *network = network_identity();
+    char *network = network_namespace_id();
 
     *dial = (struct dial){.loop = loop,
                           .tls = tls,

@@ -44,7 +44,7 @@ size_t frame_encode(const struct message *message, int to, size_t offset,
     return offset + length;
 }
 
-static bool header_is_sound(const struct header *header)
+static bool header_is_valid(const struct header *header)
 {
     int to = (int)ntohl(header->to);
 
@@ -90,7 +90,7 @@ static enum frame_result header_peek(struct evbuffer *in,
     }
     if (got < FRAME_HEADER_SIZE)
         return FRAME_INCOMPLETE;
-    if (!header_is_sound(header) || (partial && (header->flags & FLAG_BULK) &&
+    if (!header_is_valid(header) || (partial && (header->flags & FLAG_BULK) &&
                                      !header_continues(header, partial))) {
         error_set(error, "it sent a malformed or oversized message");
         return FRAME_MALFORMED;

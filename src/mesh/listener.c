@@ -142,7 +142,7 @@ int listener_port_of(int fd)
 
 static char *socket_contact(int fd, const struct listener_config *config)
 {
-    struct contact contact = {.network = network_identity(),
+    struct contact contact = {.network = network_namespace_id(),
                               .port = listener_port_of(fd)};
     struct addresses own = addresses_list(&config->filter);
 

@@ -22,7 +22,7 @@ enum {
 
 /* How to reach one launcher.  It owns its members. */
 struct contact {
-    char *network; /* see network_identity() */
+    char *network; /* see network_namespace_id() */
     int port;
     struct strv addresses;
 };

@@ -46,11 +46,13 @@ static int hardware_numa_of(const struct hardware *hardware, int node)
 
     for (int i = 0; i < hardware->cpu_count; i++) {
         const struct cpu *cpu = &hardware->cpus[i];
-        int nearness = hardware_nearness(hardware, node, cpu->node);
+        int common_ancestor =
+            hardware_common_ancestor(hardware, node, cpu->node);
 
-        if (nearness >= best) {
-            numa = occupant_add(nearness > best ? NOBODY : numa, cpu->numa);
-            best = nearness;
+        if (common_ancestor >= best) {
+            numa =
+                occupant_add(common_ancestor > best ? NOBODY : numa, cpu->numa);
+            best = common_ancestor;
         }
     }
     return numa;
@@ -61,17 +63,17 @@ static char *hardware_name_devices(const struct hardware *hardware, int numa)
 {
     struct buf text = {0};
 
-    for (int i = 0; i < hardware->card_count; i++) {
-        if (hardware_numa_of(hardware, hardware->cards[i].node) == numa)
+    for (int i = 0; i < hardware->gpu_device_count; i++) {
+        if (hardware_numa_of(hardware, hardware->gpu_devices[i].node) == numa)
             buf_printf(&text, "%sGPU %s", text.length ? ", " : "",
-                       hardware->cards[i].pci);
+                       hardware->gpu_devices[i].pci);
     }
-    for (int i = 0; i < hardware->port_count; i++) {
-        const struct port *port = &hardware->ports[i];
+    for (int i = 0; i < hardware->nic_count; i++) {
+        const struct nic *nic = &hardware->nics[i];
 
-        if (hardware_numa_of(hardware, port->node) == numa)
-            buf_printf(&text, "%s%s%s", text.length ? ", " : "", port->name,
-                       port->is_active ? "" : " (down)");
+        if (hardware_numa_of(hardware, nic->node) == numa)
+            buf_printf(&text, "%s%s%s", text.length ? ", " : "", nic->name,
+                       nic->is_active ? "" : " (down)");
     }
     return buf_take(&text);
 }

@@ -100,8 +100,8 @@ static void gang_spread(struct gang *gang, struct sharing *sharing)
     for (int node = from; hwloc_bitmap_weight(gang->region) < gang->quota;
          node = hardware->parents[node]) {
         BITSET_EACH (cpu, sharing->free) {
-            if (hardware_nearness(hardware, from, hardware->cpus[cpu].node) ==
-                node)
+            if (hardware_common_ancestor(hardware, from,
+                                         hardware->cpus[cpu].node) == node)
                 bitset_add(ring, cpu);
         }
         gang_take(gang, sharing, ring);

@@ -34,7 +34,7 @@ static struct extremes case_extremes(const struct fabric_case *facts)
 static bool fabric_has_rdma(const struct fabric_case *facts)
 {
     /* The ranks may bring a better UCX than the one that we asked. */
-    return case_extremes(facts).worst >= RDMA_SPURNED;
+    return case_extremes(facts).worst >= RDMA_NO_UCX_TRANSPORT;
 }
 
 /* Open MPI aborts if hosts choose differently, and UCX fails on a low limit
@@ -44,9 +44,9 @@ struct wiring fabric_choose(const struct fabric_case *facts)
     struct extremes found = case_extremes(facts);
     bool is_needless = found.lacks_memlock && !facts->ignore_memlock &&
                        facts->plan->island_count == 1;
-    bool shuns = found.best >= RDMA_SPURNED &&
-                 (facts->asked == FABRIC_TCP || found.worst < RDMA_SPURNED ||
-                  is_needless);
+    bool shuns = found.best >= RDMA_NO_UCX_TRANSPORT &&
+                 (facts->asked == FABRIC_TCP ||
+                  found.worst < RDMA_NO_UCX_TRANSPORT || is_needless);
 
     return (struct wiring){
         .fabric =
@@ -102,10 +102,11 @@ static void slot_explain_tcp(const char *host, const struct rdma *rdma,
                             "it falls back to TCP",
                             "an administrator must load ib_uverbs and give "
                             "those files mode 0666, in containers too"},
-        [RDMA_SPURNED] = {"the installed UCX can open no RDMA transport, so "
-                          "the job may fall back to TCP",
-                          "install UCX's ib module and the device's verbs "
-                          "provider, and see --check"},
+        [RDMA_NO_UCX_TRANSPORT] =
+            {"the installed UCX can open no RDMA transport, so "
+             "the job may fall back to TCP",
+             "install UCX's ib module and the device's verbs "
+             "provider, and see --check"},
     };
     char *cure =
         xasprintf("%s; --fabric tcp accepts it", words[rdma->state][1]);

@@ -5,7 +5,7 @@
 
 struct candidate {
     const char *host;
-    const struct identity *identity;
+    const struct ns_ids *ids;
     int slot;
 };
 
@@ -23,12 +23,12 @@ static int candidates_compare(const void *left, const void *right,
     const struct candidate *a = left;
     const struct candidate *b = right;
     const char *const words[][2] = {
-        {a->identity->boot, b->identity->boot},
+        {a->ids->boot, b->ids->boot},
         {a->host, b->host},
-        {a->identity->user, b->identity->user},
-        {a->identity->pid_namespace, b->identity->pid_namespace},
-        {a->identity->user_namespace, b->identity->user_namespace},
-        {a->identity->network_namespace, b->identity->network_namespace},
+        {a->ids->user, b->ids->user},
+        {a->ids->pid_namespace, b->ids->pid_namespace},
+        {a->ids->user_namespace, b->ids->user_namespace},
+        {a->ids->network_namespace, b->ids->network_namespace},
     };
     int order = 0;
 
@@ -61,27 +61,27 @@ static int *candidates_group(struct candidate *sorted, int count,
 }
 
 /* It would speak for the launcher, and not for what the ranks will do. */
-static bool identity_is_beyond_probe(const struct identity *identity)
+static bool ns_ids_is_beyond_probe(const struct ns_ids *ids)
 {
-    return identity->has_contained_ranks || identity->has_own_backing;
+    return ids->has_contained_ranks || ids->has_user_shm_dir;
 }
 
 struct kin *kin_create(const struct inventory *inventories,
-                       const struct identity *identities, int count)
+                       const struct ns_ids *namespaces, int count)
 {
     struct candidate *sorted = xcalloc((size_t)count, sizeof(*sorted));
     struct kin *kin = xcalloc((size_t)count, sizeof(*kin));
 
     for (int i = 0; i < count; i++)
-        sorted[i] = (struct candidate){inventories[i].host, &identities[i], i};
+        sorted[i] = (struct candidate){inventories[i].host, &namespaces[i], i};
 
     int *kernels = candidates_group(sorted, count, LIKE_KERNEL);
     int *networks = candidates_group(sorted, count, LIKE_NETWORK);
     int *hosts = candidates_group(sorted, count, LIKE_HOST);
     int *servers = candidates_group(sorted, count, LIKE_SERVER);
     for (int i = 0; i < count; i++) {
-        bool is_apart = identity_is_beyond_probe(&identities[i]) ||
-                        identity_is_beyond_probe(&identities[servers[i]]);
+        bool is_apart = ns_ids_is_beyond_probe(&namespaces[i]) ||
+                        ns_ids_is_beyond_probe(&namespaces[servers[i]]);
 
         kin[i] = (struct kin){kernels[i], networks[i], hosts[i],
                               is_apart ? i : servers[i]};
@@ -94,8 +94,8 @@ struct kin *kin_create(const struct inventory *inventories,
     return kin;
 }
 
-static enum hazard hazard_between(const struct identity *a,
-                                  const struct identity *b)
+static enum hazard hazard_between(const struct ns_ids *a,
+                                  const struct ns_ids *b)
 {
     if (strcmp(a->user, b->user) != 0 ||
         strcmp(a->user_namespace, b->user_namespace) != 0)
@@ -106,12 +106,12 @@ static enum hazard hazard_between(const struct identity *a,
 
 /* UCX takes all that have one boot id for neighbours, whatever MPI says. */
 enum hazard *kin_find_hazards(const struct kin *kin,
-                              const struct identity *identities,
+                              const struct ns_ids *namespaces,
                               const struct plan *plan)
 {
     enum hazard *hazards = xcalloc((size_t)plan->slot_count, sizeof(*hazards));
-    const struct identity **seen =
-        xcalloc((size_t)plan->slot_count, sizeof(struct identity *));
+    const struct ns_ids **seen =
+        xcalloc((size_t)plan->slot_count, sizeof(struct ns_ids *));
 
     for (int i = 0; i < plan->slot_count; i++) {
         const struct inventory *inventory = plan->slots[i].inventory;
@@ -119,11 +119,11 @@ enum hazard *kin_find_hazards(const struct kin *kin,
 
         if (plan->slots[i].rank_count == 0)
             continue;
-        seen[kernel] = seen[kernel] ? seen[kernel] : &identities[i];
+        seen[kernel] = seen[kernel] ? seen[kernel] : &namespaces[i];
         enum hazard hazard =
             inventory->server != i && inventory->reach == REACH_NONE
                 ? HAZARD_SHARED_MEMORY
-                : hazard_between(seen[kernel], &identities[i]);
+                : hazard_between(seen[kernel], &namespaces[i]);
         hazards[kernel] = hazard > hazards[kernel] ? hazard : hazards[kernel];
     }
     for (int i = 0; i < plan->slot_count; i++)
@@ -132,8 +132,8 @@ enum hazard *kin_find_hazards(const struct kin *kin,
     return hazards;
 }
 
-static const char *obstacle_between(const struct identity *a,
-                                    const struct identity *b)
+static const char *obstacle_between(const struct ns_ids *a,
+                                    const struct ns_ids *b)
 {
     if (strcmp(a->user_namespace, b->user_namespace) != 0)
         return "they are in different containers";
@@ -145,7 +145,7 @@ static const char *obstacle_between(const struct identity *a,
         return "they have different network namespaces";
     if (a->has_contained_ranks || b->has_contained_ranks)
         return "their ranks run in containers";
-    if (a->has_own_backing || b->has_own_backing)
+    if (a->has_user_shm_dir || b->has_user_shm_dir)
         return "an OMPI_MCA_*_backing_directory is set, and may be private";
     return "one cannot reach the other's /dev/shm through /proc";
 }
@@ -168,7 +168,7 @@ static void host_judge(const char *name, const char *obstacle, bool is_unwanted,
                  obstacle);
 }
 
-void kin_judge(const struct kin *kin, const struct identity *identities,
+void kin_judge(const struct kin *kin, const struct ns_ids *namespaces,
                const struct plan *plan, bool is_unwanted,
                struct findings *findings)
 {
@@ -186,7 +186,7 @@ void kin_judge(const struct kin *kin, const struct identity *identities,
         host->first = host->first ? host->first : &plan->slots[i];
         if (host->first->island != plan->slots[i].island && !host->obstacle)
             host->obstacle = obstacle_between(
-                &identities[host->first - plan->slots], &identities[i]);
+                &namespaces[host->first - plan->slots], &namespaces[i]);
     }
     for (int i = 0; i < plan->slot_count; i++) {
         if (hosts[i].first)

@@ -18,17 +18,17 @@ struct kin {
 
 /* One for each of COUNT slots; the caller frees them. */
 struct kin *kin_create(const struct inventory *inventories,
-                       const struct identity *identities, int count);
+                       const struct ns_ids *namespaces, int count);
 
 /* One for each slot; the caller frees them.  In PLAN, a slot that has no reach
  * and another server than itself has failed the probe. */
 enum hazard *kin_find_hazards(const struct kin *kin,
-                              const struct identity *identities,
+                              const struct ns_ids *namespaces,
                               const struct plan *plan);
 
 /* Add a finding for each host: are its ranks one island and, unless that
  * IS_UNWANTED, why not? */
-void kin_judge(const struct kin *kin, const struct identity *identities,
+void kin_judge(const struct kin *kin, const struct ns_ids *namespaces,
                const struct plan *plan, bool is_unwanted,
                struct findings *findings);
 

@@ -90,9 +90,9 @@ const struct gpu *placement_gpu_of(const struct placement *placement, int rank,
 int placement_gpu_node(const struct placement *placement, int rank,
                        size_t index)
 {
-    const struct card *card = hardware_find_card(
+    const struct gpu_device *gpu_device = hardware_find_gpu_device(
         placement->berths[placement->plan->ranks[rank].slot].hardware,
         placement_gpu_of(placement, rank, index)->pci);
 
-    return card ? card->node : -1;
+    return gpu_device ? gpu_device->node : -1;
 }

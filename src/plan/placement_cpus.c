@@ -110,13 +110,14 @@ static void home_add_nearest(hwloc_bitmap_t home, const struct pool *pool,
     int best = 0;
 
     BITSET_EACH (cpu, pool->cpus) {
-        int nearness =
-            hardware_nearness(hardware, node, hardware->cpus[cpu].node);
+        int common_ancestor =
+            hardware_common_ancestor(hardware, node, hardware->cpus[cpu].node);
 
-        best = nearness > best ? nearness : best;
+        best = common_ancestor > best ? common_ancestor : best;
     }
     BITSET_EACH (cpu, pool->cpus) {
-        if (hardware_nearness(hardware, node, hardware->cpus[cpu].node) == best)
+        if (hardware_common_ancestor(hardware, node,
+                                     hardware->cpus[cpu].node) == best)
             bitset_add(home, cpu);
     }
 }

@@ -38,7 +38,7 @@ static void view_show_intel(const struct view *view, const char *list)
     if (!strv_getenv(view->presets, "ZE_AFFINITY_MASK"))
         place_default(view->place, view->presets, "ZE_FLAT_DEVICE_HIERARCHY",
                       "COMPOSITE", "the mask counts cards, not tiles");
-    if (view->first->is_counted_by_us)
+    if (view->first->is_pci_ordinal)
         place_default(view->place, view->presets,
                       "ZE_ENABLE_PCI_ID_DEVICE_ORDER", "1",
                       "the GPUs were counted in PCI order");
@@ -47,7 +47,7 @@ static void view_show_intel(const struct view *view, const char *list)
 static void view_show_nvidia(const struct view *view, const char *list)
 {
     place_set(view->place, "CUDA_VISIBLE_DEVICES", list, view->reason);
-    if (view->first->is_counted_by_us)
+    if (view->first->is_pci_ordinal)
         place_default(view->place, view->presets, "CUDA_DEVICE_ORDER",
                       "PCI_BUS_ID", "the GPUs were counted in PCI order");
 }

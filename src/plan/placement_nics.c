@@ -10,7 +10,7 @@ enum { KIND_NONE = -1 };
 
 /* One rank's nearest ports. */
 struct nearest {
-    hwloc_bitmap_t ports;
+    hwloc_bitmap_t nics;
     bool has_one_locality;
 };
 
@@ -26,32 +26,33 @@ static unsigned hardware_kinds(const struct hardware *hardware)
 {
     unsigned kinds = 0;
 
-    for (int i = 0; i < hardware->port_count; i++)
-        kinds |= (unsigned)hardware->ports[i].is_active
-                 << hardware->ports[i].kind;
+    for (int i = 0; i < hardware->nic_count; i++)
+        kinds |= (unsigned)hardware->nics[i].is_active
+                 << hardware->nics[i].kind;
     return kinds;
 }
 
 static int kinds_best(unsigned kinds)
 {
-    int kind = PORT_INFINIBAND;
+    int kind = NIC_INFINIBAND;
 
     while (kind > KIND_NONE && !(kinds & 1U << kind))
         kind--;
     return kind;
 }
 
-static int hardware_best_nearness(const struct hardware *hardware, int kind,
-                                  int node)
+static int hardware_best_common_ancestor(const struct hardware *hardware,
+                                         int kind, int node)
 {
     int best = 0;
 
-    for (int i = 0; i < hardware->port_count; i++) {
-        const struct port *port = &hardware->ports[i];
-        int nearness = hardware_nearness(hardware, node, port->node);
+    for (int i = 0; i < hardware->nic_count; i++) {
+        const struct nic *nic = &hardware->nics[i];
+        int common_ancestor =
+            hardware_common_ancestor(hardware, node, nic->node);
 
-        if (port->is_active && (int)port->kind == kind && nearness > best)
-            best = nearness;
+        if (nic->is_active && (int)nic->kind == kind && common_ancestor > best)
+            best = common_ancestor;
     }
     return best;
 }
@@ -65,10 +66,10 @@ static bool kind_outdoes(const struct placement *placement, int kind, int rival)
     for (int i = 0; i < placement->host_count; i++) {
         const struct hardware *hardware = placement->hosts[i].hardware;
 
-        for (int j = 0; j < hardware->card_count; j++) {
-            int node = hardware->cards[j].node;
-            int lead = hardware_best_nearness(hardware, kind, node) -
-                       hardware_best_nearness(hardware, rival, node);
+        for (int j = 0; j < hardware->gpu_device_count; j++) {
+            int node = hardware->gpu_devices[j].node;
+            int lead = hardware_best_common_ancestor(hardware, kind, node) -
+                       hardware_best_common_ancestor(hardware, rival, node);
 
             if (lead < 0)
                 return false;
@@ -100,21 +101,21 @@ static int placement_common_kind(const struct placement *placement)
 static void nearest_add(struct nearest *nearest,
                         const struct hardware *hardware, int kind, int node)
 {
-    hwloc_bitmap_t ports = bitset_create();
-    int best = hardware_best_nearness(hardware, kind, node);
+    hwloc_bitmap_t nics = bitset_create();
+    int best = hardware_best_common_ancestor(hardware, kind, node);
 
-    for (int i = 0; i < hardware->port_count; i++) {
-        const struct port *port = &hardware->ports[i];
+    for (int i = 0; i < hardware->nic_count; i++) {
+        const struct nic *nic = &hardware->nics[i];
 
-        if (port->is_active && (int)port->kind == kind &&
-            hardware_nearness(hardware, node, port->node) == best)
-            bitset_add(ports, i);
+        if (nic->is_active && (int)nic->kind == kind &&
+            hardware_common_ancestor(hardware, node, nic->node) == best)
+            bitset_add(nics, i);
     }
-    if (!hwloc_bitmap_iszero(nearest->ports) &&
-        !hwloc_bitmap_isequal(nearest->ports, ports))
+    if (!hwloc_bitmap_iszero(nearest->nics) &&
+        !hwloc_bitmap_isequal(nearest->nics, nics))
         nearest->has_one_locality = false;
-    hwloc_bitmap_or(nearest->ports, nearest->ports, ports);
-    hwloc_bitmap_free(ports);
+    hwloc_bitmap_or(nearest->nics, nearest->nics, nics);
+    hwloc_bitmap_free(nics);
 }
 
 static void nearest_add_cpus(struct nearest *nearest,
@@ -158,28 +159,28 @@ static struct nearest steering_find(const struct steering *steering,
         if (node >= 0)
             nearest_add(&nearest, hardware, kind, node);
     }
-    if (hwloc_bitmap_iszero(nearest.ports))
+    if (hwloc_bitmap_iszero(nearest.nics))
         nearest_add_cpus(&nearest, hardware, kind, place);
     return nearest;
 }
 
-static const struct port *steering_ports_of(const struct steering *steering,
-                                            int rank)
+static const struct nic *steering_nics_of(const struct steering *steering,
+                                          int rank)
 {
     const struct placement *placement = steering->placement;
 
-    return placement->berths[placement->plan->ranks[rank].slot].hardware->ports;
+    return placement->berths[placement->plan->ranks[rank].slot].hardware->nics;
 }
 
 static bool steering_all_have(const struct steering *steering,
                               const char *fabric)
 {
     for (int rank = 0; rank < steering->placement->plan->rank_count; rank++) {
-        const struct port *ports = steering_ports_of(steering, rank);
-        bool has_it = hwloc_bitmap_iszero(steering->nearest[rank].ports);
+        const struct nic *nics = steering_nics_of(steering, rank);
+        bool has_it = hwloc_bitmap_iszero(steering->nearest[rank].nics);
 
-        BITSET_EACH (port, steering->nearest[rank].ports)
-            has_it |= strcmp(ports[port].fabric, fabric) == 0;
+        BITSET_EACH (nic, steering->nearest[rank].nics)
+            has_it |= strcmp(nics[nic].fabric, fabric) == 0;
         if (!has_it)
             return false;
     }
@@ -191,10 +192,10 @@ static const char *steering_choose_fabric(const struct steering *steering)
     int last = steering->placement->plan->rank_count - 1;
     int rank = 0;
 
-    while (rank < last && hwloc_bitmap_iszero(steering->nearest[rank].ports))
+    while (rank < last && hwloc_bitmap_iszero(steering->nearest[rank].nics))
         rank++;
-    BITSET_EACH (port, steering->nearest[rank].ports) {
-        const char *fabric = steering_ports_of(steering, rank)[port].fabric;
+    BITSET_EACH (nic, steering->nearest[rank].nics) {
+        const char *fabric = steering_nics_of(steering, rank)[nic].fabric;
 
         if (steering->kind != KIND_NONE && steering_all_have(steering, fabric))
             return fabric;
@@ -225,16 +226,16 @@ static bool presets_choose_for_libfabric(const struct strv *presets)
            strv_getenv(presets, "HFI_UNIT");
 }
 
-static void place_tell_libfabric(struct place *place, const struct port *port)
+static void place_tell_libfabric(struct place *place, const struct nic *nic)
 {
     static const char reason[] = "the nearest port";
-    const char *unit = strrchr(port->device, '_');
+    const char *unit = strrchr(nic->device, '_');
 
     place_set(place,
-              port->kind == PORT_SLINGSHOT ? "FI_CXI_DEVICE_NAME"
-                                           : "FI_VERBS_DEVICE_NAME",
-              port->device, reason);
-    if (port->kind == PORT_OMNI_PATH && unit) {
+              nic->kind == NIC_SLINGSHOT ? "FI_CXI_DEVICE_NAME"
+                                         : "FI_VERBS_DEVICE_NAME",
+              nic->device, reason);
+    if (nic->kind == NIC_OMNI_PATH && unit) {
         place_set(place, "FI_OPX_HFI_SELECT", unit + 1, reason);
         place_set(place, "HFI_UNIT", unit + 1, reason);
     }
@@ -242,7 +243,7 @@ static void place_tell_libfabric(struct place *place, const struct port *port)
 
 /* Tell RANK of its ports, if that is wanted and safe.  Returns the reason. */
 static const char *steering_tell(const struct steering *steering, int rank,
-                                 const struct port *first)
+                                 const struct nic *first)
 {
     const struct placement *placement = steering->placement;
     const struct holdings *holdings = placement_holdings_of(placement, rank);
@@ -255,7 +256,7 @@ static const char *steering_tell(const struct steering *steering, int rank,
         return "left to MPI, since the nearest are on different fabrics";
     if (!steering->nearest[rank].has_one_locality)
         return "left to MPI, since the rank has no one locality";
-    if (first->kind != PORT_SLINGSHOT)
+    if (first->kind != NIC_SLINGSHOT)
         place_tell_ucx(place, holdings);
     if (!presets_choose_for_libfabric(&holdings->presets))
         place_tell_libfabric(place, first);
@@ -270,37 +271,37 @@ static const char *steering_tell(const struct steering *steering, int rank,
 static void steering_assign(const struct steering *steering, int rank,
                             int *loads)
 {
-    const struct port *ports = steering_ports_of(steering, rank);
-    hwloc_const_bitmap_t nearest = steering->nearest[rank].ports;
+    const struct nic *nics = steering_nics_of(steering, rank);
+    hwloc_const_bitmap_t nearest = steering->nearest[rank].nics;
     struct place *place = steering->placement->places[rank];
     int first = -1;
 
-    BITSET_EACH (port, nearest) {
+    BITSET_EACH (nic, nearest) {
         if ((!steering->fabric ||
-             strcmp(ports[port].fabric, steering->fabric) == 0) &&
-            (first < 0 || loads[port] < loads[first]))
-            first = port;
+             strcmp(nics[nic].fabric, steering->fabric) == 0) &&
+            (first < 0 || loads[nic] < loads[first]))
+            first = nic;
     }
     if (first < 0)
         return;
     loads[first]++;
-    strv_append(&place->nics, ports[first].name);
-    BITSET_EACH (port, nearest) {
-        if (port != first)
-            strv_append(&place->nics, ports[port].name);
+    strv_append(&place->nics, nics[first].name);
+    BITSET_EACH (nic, nearest) {
+        if (nic != first)
+            strv_append(&place->nics, nics[nic].name);
     }
-    place->nics_reason = steering_tell(steering, rank, &ports[first]);
+    place->nics_reason = steering_tell(steering, rank, &nics[first]);
 }
 
 /* Those with fewer ports to choose from choose first. */
 static void steering_assign_host(const struct steering *steering,
                                  const struct placement_host *host)
 {
-    int *loads = xcalloc((size_t)host->hardware->port_count, sizeof(int));
+    int *loads = xcalloc((size_t)host->hardware->nic_count, sizeof(int));
 
-    for (int choices = 1; choices <= host->hardware->port_count; choices++) {
+    for (int choices = 1; choices <= host->hardware->nic_count; choices++) {
         for (int i = 0; i < host->rank_count; i++) {
-            if (hwloc_bitmap_weight(steering->nearest[host->ranks[i]].ports) ==
+            if (hwloc_bitmap_weight(steering->nearest[host->ranks[i]].nics) ==
                 choices)
                 steering_assign(steering, host->ranks[i], loads);
         }
@@ -325,6 +326,6 @@ void placement_assign_nics(struct placement *placement)
     for (int i = 0; i < placement->host_count; i++)
         steering_assign_host(&steering, &placement->hosts[i]);
     for (int rank = 0; rank < plan->rank_count; rank++)
-        hwloc_bitmap_free(steering.nearest[rank].ports);
+        hwloc_bitmap_free(steering.nearest[rank].nics);
     free(steering.nearest);
 }

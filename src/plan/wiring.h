@@ -20,8 +20,8 @@ struct wiring {
     enum fabric fabric;       /* the user's, or TCP if RDMA cannot be had */
     bool shuns_rdma;          /* some ranks have it, and must not use it */
     enum hazard hazard;
-    int gear;      /* of all hosts together; see gear.h */
-    bool has_rdma; /* every host with a rank has a usable port */
+    int device_classes; /* of all hosts together; see gear.h */
+    bool has_rdma;      /* every host with a rank has a usable port */
     char master_address[INET6_ADDRSTRLEN]; /* for --torch: slot 0's */
     int master_port;
 };

@@ -121,7 +121,7 @@ void environment_prepare_own(void)
     setenv("PMIX_MCA_psec", "native", 0);
 }
 
-bool environment_has_backing(char *const *variables)
+bool environment_sets_shm_dir(char *const *variables)
 {
     for (; variables && *variables; variables++) {
         for (size_t i = 0; i < COUNT_OF(backing_directory_variables); i++) {

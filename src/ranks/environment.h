@@ -35,7 +35,7 @@ struct environment;
 void environment_prepare_own(void);
 
 /* Does one of VARIABLES, which may be NULL, move Open MPI's shared memory? */
-bool environment_has_backing(char *const *variables);
+bool environment_sets_shm_dir(char *const *variables);
 
 struct environment *environment_create(const struct environment_config *config);
 void environment_destroy(struct environment *environment);

@@ -96,7 +96,7 @@ static void steer_ucx(const struct tuner *tuner, const struct address *address,
     strv_append(&devices, address->interface);
     char *list = strv_join(&devices);
     /* The ranks' UCX may have a use for ports that ours has not. */
-    if (rdma->state != RDMA_SPURNED)
+    if (rdma->state != RDMA_NO_UCX_TRANSPORT)
         tuner_default(tuner, "UCX_NET_DEVICES", list, why);
     if (address_is_v6(address) && tuner_allows(tuner, "UCX_TLS", "tcp"))
         tuner_default(tuner, "UCX_TCP_AF_PRIO", "inet6", why);

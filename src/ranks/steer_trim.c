@@ -49,7 +49,7 @@ static bool text_has_any(const struct buf *text, const char *words)
 }
 
 /* Any mention of a component is taken for its choice. */
-static void trim_open_mpi(const struct tuner *tuner, int gear)
+static void trim_open_mpi(const struct tuner *tuner, int device_classes)
 {
     struct buf wishes = tuner_gather_wishes(tuner);
 
@@ -60,7 +60,7 @@ static void trim_open_mpi(const struct tuner *tuner, int gear)
     }
     if (!text_has_any(&wishes, "file_prefix,openib"))
         tuner_exclude(tuner, "OMPI_MCA_btl", "openib", no_fabric);
-    if (!(gear & GEAR_GPU) &&
+    if (!(device_classes & HAS_GPU) &&
         !text_has_any(&wishes, "file_prefix,ucx,uct,UCX_")) {
         tuner_exclude(tuner, "OMPI_MCA_pml", "ucx", no_fabric);
         tuner_exclude(tuner, "OMPI_MCA_btl", "uct", no_fabric);
@@ -68,13 +68,14 @@ static void trim_open_mpi(const struct tuner *tuner, int gear)
     buf_release(&wishes);
 }
 
-static void trim_ucx(const struct tuner *tuner, int gear)
+static void trim_ucx(const struct tuner *tuner, int device_classes)
 {
     tuner_default(tuner, "UCX_MODULES",
-                  gear & GEAR_GPU ? "^ib,rdmacm" : "^ib,rdmacm,cuda,rocm,ze",
+                  device_classes & HAS_GPU ? "^ib,rdmacm"
+                                           : "^ib,rdmacm,cuda,rocm,ze",
                   no_fabric);
     /* Hooking the allocator takes it 40 ms, to keep registrations in step. */
-    if (!gear)
+    if (!device_classes)
         tuner_default(tuner, "UCX_MEM_EVENTS", "n",
                       "no host has a device to register memory with");
 }
@@ -93,19 +94,19 @@ static bool command_has_settings(char *const *argv)
 void steer_trim(const struct tuner *tuner, const struct steer_config *config)
 {
     const struct linkage *linkage = config->linkage;
-    int gear = config->wiring->gear;
+    int device_classes = config->wiring->device_classes;
 
     if (!linkage->mpi_library || config->containment != CONTAINMENT_NONE)
         return;
-    if (!(gear & GEAR_GPU))
+    if (!(device_classes & HAS_GPU))
         tuner_default(
             tuner, TOPOLOGY_PLUGINS_VARIABLE,
             TOPOLOGY_GPU_PLUGINS "," TOPOLOGY_SPARE_PLUGINS,
             "no host has a GPU, and hwloc's plugins are slow to load");
-    if (gear & GEAR_FABRIC || command_has_settings(config->argv))
+    if (device_classes & HAS_FABRIC || command_has_settings(config->argv))
         return;
     if (linkage->is_open_mpi && config->asked_fabric == FABRIC_AUTO)
-        trim_open_mpi(tuner, gear);
+        trim_open_mpi(tuner, device_classes);
     if (linkage->is_open_mpi || linkage->ucx_library)
-        trim_ucx(tuner, gear);
+        trim_ucx(tuner, device_classes);
 }

@@ -41,8 +41,8 @@ static void sample_ad(struct buf *input)
 
 static void ad_read_gpus(const struct classad *ad)
 {
-    static const struct card cards[] = {{.uuid = "GPU-1a-2", .pci = "p"},
-                                        {.ordinal = 2, .pci = "q"}};
+    static const struct gpu_device gpu_devices[] = {
+        {.uuid = "GPU-1a-2", .pci = "p"}, {.ordinal = 2, .pci = "q"}};
     struct classad *nested = classad_nested(ad, "GPU");
     char *pci = nested ? classad_string(nested, "Pci") : NULL;
     char *list = classad_string(ad, "AssignedGPUs");
@@ -54,7 +54,7 @@ static void ad_read_gpus(const struct classad *ad)
 
         if (count > 0)
             gpu_describe(&gpus.items[0], pci, pci);
-        gpus_resolve(&gpus, cards, COUNT_OF(cards), GPU_BY_HWLOC);
+        gpus_resolve(&gpus, gpu_devices, COUNT_OF(gpu_devices), GPU_BY_HWLOC);
         assert(gpus_include(&gpus, &gpus) && gpus.count == count);
     }
     gpus_release(&gpus);
@@ -361,8 +361,8 @@ static bool run_pmi(const struct buf *input)
 static void sample_survey(struct buf *input)
 {
     struct cpu cpus[] = {{0, 1, 0, 0, 0}, {1, 2, 1, 1, 1}};
-    struct card card = {.pci = "p", .node = 2};
-    struct port port = {"a:1", "a", "f", PORT_INFINIBAND, 1, true};
+    struct gpu_device gpu_device = {.pci = "p", .node = 2};
+    struct nic port = {"a:1", "a", "f", NIC_INFINIBAND, 1, true};
     struct holdings holdings = {.mask = bitset_create(),
                                 .tenure = TENURE_GRANTED};
 
@@ -372,8 +372,8 @@ static void sample_survey(struct buf *input)
         &(struct survey_answer){
             .holdings = holdings,
             .addresses = {{{"eth0", "10.0.0.1", 24, false, false, true}}, 1},
-            .hardware = &(struct hardware){(int[3]){0}, cpus, &card, &port, 3,
-                                           2, 1, 1}},
+            .hardware = &(struct hardware){(int[3]){0}, cpus, &gpu_device,
+                                           &port, 3, 2, 1, 1}},
         true, input);
     holdings_release(&holdings);
 }

@@ -32,9 +32,9 @@ static void site_add_host(struct site *site, int host, const char *spec)
     machine_write(spec, &xml);
     hwloc_topology_t topology = topology_parse(&xml, &error);
     assert_non_null(topology);
-    struct hardware *hardware = scan_hardware(topology);
-    gpus_add_all(&site->all_gpus[host], hardware->cards, hardware->card_count,
-                 GPU_BY_HWLOC);
+    struct hardware *hardware = hardware_scan(topology);
+    gpus_add_all(&site->all_gpus[host], hardware->gpu_devices,
+                 hardware->gpu_device_count, GPU_BY_HWLOC);
     hardware_pack(hardware, &wire);
     struct reader reader = reader_of(wire.data, wire.length);
     site->hosts[host] = hardware_unpack(&reader);
@@ -228,14 +228,14 @@ static void a_slots_own_cpus_are_used_though_far_from_its_gpu(void **state)
 }
 
 /* One slot for each of the two GPUs of each of two hosts. */
-static void check_fabrics(const char *ports_of_a, const char *ports_of_b,
+static void check_fabrics(const char *nics_of_a, const char *nics_of_b,
                           const char *expected)
 {
     struct site site = {0};
 
     for (int host = 0; host < HOSTS; host++) {
         char *spec = xasprintf("2x1x1x1 cuda@0.0 cuda@1.0 %s",
-                               host ? ports_of_b : ports_of_a);
+                               host ? nics_of_b : nics_of_a);
 
         site_add_host(&site, host, spec);
         site_add_slot(&site, host, 1, 0, 1);
@@ -275,8 +275,8 @@ struct spot {
 struct design {
     int packages, numas, cores, threads;
     struct spot gpus[DEVICES];
-    struct spot ports[DEVICES];
-    int gpu_count, port_count;
+    struct spot nics[DEVICES];
+    int gpu_count, nic_count;
 };
 
 static int random_from(unsigned *seed, int low, int high)
@@ -304,22 +304,22 @@ static struct design design_invent(struct site *site, unsigned *seed)
     design.cores = random_from(seed, 2, 8);
     design.threads = 1 << random_from(seed, 0, 2);
     design.gpu_count = random_from(seed, 1, 8);
-    design.port_count = random_from(seed, 0, 6);
+    design.nic_count = random_from(seed, 0, 6);
     int numas = design.packages * design.numas;
     buf_printf(&spec, "%dx%dx%dx%d vga@0.2", design.packages, design.numas,
                design.cores, design.threads);
     for (int i = 0; i < design.gpu_count; i++)
         design.gpus[i] = spot_add(&spec, "cuda", numas, seed);
-    for (int i = 0; i < design.port_count; i++)
-        design.ports[i] =
+    for (int i = 0; i < design.nic_count; i++)
+        design.nics[i] =
             spot_add(&spec, rand_r(seed) % 4 ? "ib" : "down", numas, seed);
     site_add_host(site, 0, spec.data);
     buf_release(&spec);
     return design;
 }
 
-static int design_nearness(const struct design *design, struct spot a,
-                           struct spot b)
+static int design_common_ancestor(const struct design *design, struct spot a,
+                                  struct spot b)
 {
     if (a.numa == b.numa)
         return a.bridge == b.bridge ? 4 : 3;
@@ -327,22 +327,25 @@ static int design_nearness(const struct design *design, struct spot a,
 }
 
 /* Returns the number of the port that the rank is to use first, or -1. */
-static int check_nearest_ports(const struct design *design, struct spot gpu,
-                               const struct place *place)
+static int check_nearest_nics(const struct design *design, struct spot gpu,
+                              const struct place *place)
 {
     int best = 0;
     int first = -1;
 
-    for (int i = 0; i < design->port_count; i++) {
-        int nearness = design_nearness(design, gpu, design->ports[i]);
+    for (int i = 0; i < design->nic_count; i++) {
+        int common_ancestor =
+            design_common_ancestor(design, gpu, design->nics[i]);
 
-        best = design->ports[i].is_active && nearness > best ? nearness : best;
+        best = design->nics[i].is_active && common_ancestor > best
+                   ? common_ancestor
+                   : best;
     }
-    for (int i = 0; i < design->port_count; i++) {
+    for (int i = 0; i < design->nic_count; i++) {
         char *name = xasprintf("mlx5_%d:1", i);
         bool is_nearest =
-            design->ports[i].is_active &&
-            design_nearness(design, gpu, design->ports[i]) == best;
+            design->nics[i].is_active &&
+            design_common_ancestor(design, gpu, design->nics[i]) == best;
 
         assert_int_equal(strv_contains(&place->nics, name), is_nearest);
         if (is_nearest) {
@@ -402,8 +405,8 @@ static void check_ties_are_spread(const struct design *design,
         size_t used = 0;
 
         for (int i = 0; i < design->gpu_count; i++)
-            peers += design_nearness(design, design->gpus[rank],
-                                     design->gpus[i]) == 4;
+            peers += design_common_ancestor(design, design->gpus[rank],
+                                            design->gpus[i]) == 4;
         for (size_t i = 0; i < nics->count; i++)
             used += loads[nics->items[i][strlen("mlx5_")] - '0'] > 0;
         assert_true(used >= (peers < nics->count ? peers : nics->count));
@@ -420,22 +423,22 @@ static void check_one_rank_for_each_gpu(const struct design *design,
     for (int rank = 0; rank < design->gpu_count; rank++) {
         const struct place *place = site->placement->places[rank];
         char *uuid = xasprintf("GPU-%08d-aaaa-bbbb", rank);
-        int port = check_nearest_ports(design, design->gpus[rank], place);
+        int nic = check_nearest_nics(design, design->gpus[rank], place);
 
         assert_string_equal(
             strv_getenv(&place->variables, "CUDA_VISIBLE_DEVICES"), uuid);
         BITSET_EACH (cpu, place->cpus)
             assert_int_equal(cpu % cores / design->cores,
                              design->gpus[rank].numa);
-        if (port >= 0)
-            loads[port]++;
+        if (nic >= 0)
+            loads[nic]++;
         free(uuid);
     }
     check_ties_are_spread(design, site, loads);
 }
 
 /* As one slot, or as a slot for each GPU: the host is planned as a whole. */
-static void any_machines_gpus_get_near_cpus_and_ports(void **state)
+static void any_machines_gpus_get_near_cpus_and_nics(void **state)
 {
     unsigned seed = 1;
 
@@ -495,5 +498,5 @@ UNIT_MAIN(TEST(ranks_keep_to_one_numa_node_where_they_fit),
           TEST(a_slots_own_cpus_are_used_though_far_from_its_gpu),
           TEST(no_two_ranks_are_left_on_different_fabrics),
 
-          TEST(any_machines_gpus_get_near_cpus_and_ports),
+          TEST(any_machines_gpus_get_near_cpus_and_nics),
           TEST(any_slots_that_fit_get_cpus_of_their_own))

@@ -185,14 +185,14 @@ static void proved_slots_are_one_island(void **state)
 
 static void a_failed_probe_is_a_hazard_on_its_kernel_alone(void **state)
 {
-    struct identity identities[5] = {[1] = {.boot = "other"}};
+    struct ns_ids namespaces[5] = {[1] = {.boot = "other"}};
     struct pool pool;
     struct plan *plan = plan_with_guests(&pool, RANK_BY_HOST);
-    struct kin *kin = kin_create(pool.slots, identities, 5);
-    enum hazard *hazards = kin_find_hazards(kin, identities, plan);
+    struct kin *kin = kin_create(pool.slots, namespaces, 5);
+    enum hazard *hazards = kin_find_hazards(kin, namespaces, plan);
     struct findings findings = {0};
 
-    kin_judge(kin, identities, plan, false, &findings);
+    kin_judge(kin, namespaces, plan, false, &findings);
     char *notice = findings_describe(&findings, CHECK_ISLANDS);
     assert_int_equal(hazards[0], HAZARD_SHARED_MEMORY);
     assert_int_equal(hazards[1], HAZARD_NONE);
@@ -207,12 +207,12 @@ static void a_failed_probe_is_a_hazard_on_its_kernel_alone(void **state)
 static void only_slots_alike_in_all_are_probed(void **state)
 {
     static const int servers[] = {0, 1, 2, 3, 1, 0};
-    const struct identity identities[] = {
+    const struct ns_ids namespaces[] = {
         {.user = "2"}, {.user = "1"}, {.user = "1", .boot = "other"},
         {.user = "1"}, {.user = "1"}, {.user = "2"}};
     struct pool pool;
     struct plan *plan = plan_of(&pool, "a:1 a:1 a:1 b:1 a:1 a:1", ASK(0));
-    struct kin *kin = kin_create(pool.slots, identities, plan->slot_count);
+    struct kin *kin = kin_create(pool.slots, namespaces, plan->slot_count);
 
     for (int i = 0; i < plan->slot_count; i++)
         assert_int_equal(kin[i].server, servers[i]);
