@@ -48,21 +48,21 @@ liblaunch_a_SOURCES = \
 	src/host/ucx.c src/host/ucx.h \
 	src/host/ucx_probe.c src/host/ucx_probe.h \
 	src/host/ucx_probe_main.c src/host/ucx_probe_main.h \
-	src/batch/bulletin.c src/batch/bulletin.h \
-	src/batch/chirp.c src/batch/chirp.h \
-	src/batch/classad.c src/batch/classad.h \
 	src/batch/condor.c src/batch/condor.h \
-	src/batch/front.c src/batch/front.h \
-	src/batch/meeting.c src/batch/meeting.h \
-	src/batch/meeting_directory.c \
-	src/batch/meeting_front.c \
-	src/batch/meeting_memory.c \
-	src/batch/meeting_spool.c \
-	src/batch/rehearsal.c src/batch/rehearsal.h \
+	src/batch/condor_chirp.c src/batch/condor_chirp.h \
+	src/batch/condor_classad.c src/batch/condor_classad.h \
+	src/batch/condor_job_attrs.c src/batch/condor_job_attrs.h \
+	src/batch/condor_transfer.c src/batch/condor_transfer.h \
+	src/batch/local_slots.c src/batch/local_slots.h \
+	src/batch/rendezvous.c src/batch/rendezvous.h \
+	src/batch/rendezvous_dir.c \
+	src/batch/rendezvous_memfd.c \
+	src/batch/rendezvous_spool.c \
+	src/batch/rendezvous_srun.c \
 	src/batch/slot.c src/batch/slot.h \
 	src/batch/slurm.c src/batch/slurm.h \
-	src/batch/srun.c src/batch/srun.h \
-	src/batch/transfer.c src/batch/transfer.h \
+	src/batch/slurm_frontend.c src/batch/slurm_frontend.h \
+	src/batch/slurm_srun.c src/batch/slurm_srun.h \
 	src/plan/allotment.c src/plan/allotment.h \
 	src/plan/app.c src/plan/app.h \
 	src/plan/chart.h \

@@ -10,8 +10,8 @@
 #include "base/file.h"
 #include "base/job_limits.h"
 #include "base/text.h"
-#include "batch/chirp.h"
-#include "batch/classad.h"
+#include "batch/condor_chirp.h"
+#include "batch/condor_classad.h"
 
 /* Newer pools have a nested ad for each GPU, "GPUs_GPU_c4a646d7".  Older ones
  * have attributes such as "CUDA0DevicePciBusId". */

@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "base/strv.h"
-#include "batch/meeting.h"
-#include "batch/transfer.h"
+#include "batch/condor_transfer.h"
+#include "batch/rendezvous.h"
 #include "host/address.h"
 #include "host/gpus.h"
 

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#include "batch/bulletin.h"
+#include "batch/condor_job_attrs.h"
 #include "job/member.h"
 #include "job/protocol.h"
 #include "job/timing.h"

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/job_limits.h"
-#include "batch/chirp.h"
-#include "batch/classad.h"
+#include "batch/condor_chirp.h"
+#include "batch/condor_classad.h"
 #include "exchange/registry.h"
 #include "job/briefing.h"
 #include "job/census.h"

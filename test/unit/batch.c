@@ -1,8 +1,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "batch/chirp.h"
-#include "batch/classad.h"
+#include "batch/condor_chirp.h"
+#include "batch/condor_classad.h"
 #include "batch/slurm.h"
 #include "unit.h"
 

@@ -3,8 +3,8 @@
  *
  * Calls block, for CHIRP_SECONDS at most.  Each returns 0 or a negative
  * CHIRP_ code.  After CHIRP_BROKEN the connection is of no further use. */
-#ifndef PCL_BATCH_CHIRP_H
-#define PCL_BATCH_CHIRP_H
+#ifndef PCL_BATCH_CONDOR_CHIRP_H
+#define PCL_BATCH_CONDOR_CHIRP_H
 
 #include "base/buf.h"
 

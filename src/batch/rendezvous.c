@@ -1,4 +1,4 @@
-#include "batch/meeting.h"
+#include "batch/rendezvous.h"
 
 void meeting_destroy(struct meeting *meeting)
 {

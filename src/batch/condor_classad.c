@@ -1,4 +1,4 @@
-#include "batch/classad.h"
+#include "batch/condor_classad.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "batch/front.h"
+#include "batch/slurm_frontend.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +17,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "batch/slurm.h"
-#include "batch/srun.h"
+#include "batch/slurm_srun.h"
 
 enum { CHUNK_SIZE = 65536, STALL_MS = 5000 };
 

@@ -1,6 +1,6 @@
 /* Slurm's commands, as the front process uses them.  Private to src/batch. */
-#ifndef PCL_BATCH_SRUN_H
-#define PCL_BATCH_SRUN_H
+#ifndef PCL_BATCH_SLURM_SRUN_H
+#define PCL_BATCH_SLURM_SRUN_H
 
 #include <sys/types.h>
 

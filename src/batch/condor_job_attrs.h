@@ -5,8 +5,8 @@
  * shadow. It sends only the latest of what has changed, and pauses in between,
  * so the cost does not grow with the job.  A pool that forbids it is left in
  * peace. */
-#ifndef PCL_BATCH_BULLETIN_H
-#define PCL_BATCH_BULLETIN_H
+#ifndef PCL_BATCH_CONDOR_JOB_ATTRS_H
+#define PCL_BATCH_CONDOR_JOB_ATTRS_H
 
 #include "batch/slot.h"
 

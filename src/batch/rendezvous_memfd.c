@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "batch/meeting.h"
+#include "batch/rendezvous.h"
 
 struct memory {
     struct meeting meeting;

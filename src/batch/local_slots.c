@@ -1,4 +1,4 @@
-#include "batch/rehearsal.h"
+#include "batch/local_slots.h"
 
 #include <stdlib.h>
 #include <sys/prctl.h>

@@ -3,8 +3,8 @@
  * Only literals are understood.  An attribute that holds any other
  * expression reads as absent.  Names are case-insensitive, and the last of
  * two definitions counts. */
-#ifndef PCL_BATCH_CLASSAD_H
-#define PCL_BATCH_CLASSAD_H
+#ifndef PCL_BATCH_CONDOR_CLASSAD_H
+#define PCL_BATCH_CONDOR_CLASSAD_H
 
 #include <stdbool.h>
 #include <stddef.h>

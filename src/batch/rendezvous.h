@@ -2,8 +2,8 @@
  * reach before the slots can reach each other.  It holds one small text of
  * each kind of note.  A reader may see one that is stale or half written.
  * Calls block, briefly. */
-#ifndef PCL_BATCH_MEETING_H
-#define PCL_BATCH_MEETING_H
+#ifndef PCL_BATCH_RENDEZVOUS_H
+#define PCL_BATCH_RENDEZVOUS_H
 
 #include "base/buf.h"
 #include "base/error.h"

@@ -1,6 +1,6 @@
 /* --slots: play the batch system, and start every slot on this machine. */
-#ifndef PCL_BATCH_REHEARSAL_H
-#define PCL_BATCH_REHEARSAL_H
+#ifndef PCL_BATCH_LOCAL_SLOTS_H
+#define PCL_BATCH_LOCAL_SLOTS_H
 
 #include "batch/slot.h"
 

@@ -10,8 +10,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "batch/front.h"
-#include "batch/meeting.h"
+#include "batch/rendezvous.h"
+#include "batch/slurm_frontend.h"
 
 struct relay {
     struct meeting meeting;

@@ -1,4 +1,4 @@
-#include "batch/srun.h"
+#include "batch/slurm_srun.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,8 +14,8 @@
 #include "base/job_limits.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "batch/front.h"
 #include "batch/slurm.h"
+#include "batch/slurm_frontend.h"
 
 /* srun takes these for options, and they are meant for a step of ranks.  They
  * are prefixes of NAME=VALUE. */

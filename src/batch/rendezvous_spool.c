@@ -9,8 +9,8 @@
 
 #include "base/strv.h"
 #include "base/text.h"
-#include "batch/chirp.h"
-#include "batch/meeting.h"
+#include "batch/condor_chirp.h"
+#include "batch/rendezvous.h"
 
 enum { ATTEMPT_DIGITS_MAX = 20, PUT_TRIES = 3 };
 

@@ -1,4 +1,4 @@
-#include "batch/transfer.h"
+#include "batch/condor_transfer.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "batch/chirp.h"
+#include "batch/condor_chirp.h"
 
 static const struct {
     const char *attribute; /* in the shadow's ad */

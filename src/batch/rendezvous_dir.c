@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "batch/meeting.h"
+#include "batch/rendezvous.h"
 
 struct directory {
     struct meeting meeting;

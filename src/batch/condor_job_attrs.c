@@ -1,4 +1,4 @@
-#include "batch/bulletin.h"
+#include "batch/condor_job_attrs.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "base/text.h"
-#include "batch/chirp.h"
+#include "batch/condor_chirp.h"
 
 enum { PAUSE_SECONDS = 2, LAST_SECONDS = 3 };
 

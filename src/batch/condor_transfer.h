@@ -6,10 +6,10 @@
  *
  * If all slots have one name for stdout or stderr, the last to arrive wins,
  * and ours is empty.  That one we can often hold back. */
-#ifndef PCL_BATCH_TRANSFER_H
-#define PCL_BATCH_TRANSFER_H
+#ifndef PCL_BATCH_CONDOR_TRANSFER_H
+#define PCL_BATCH_CONDOR_TRANSFER_H
 
-#include "batch/classad.h"
+#include "batch/condor_classad.h"
 
 struct transfer;
 

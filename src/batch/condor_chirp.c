@@ -1,7 +1,7 @@
 /* A request is a line of words, in which a backslash escapes a blank or
  * itself.  A reply is a line with a number, negative for an error, and for
  * some requests as many bytes as the number says. */
-#include "batch/chirp.h"
+#include "batch/condor_chirp.h"
 
 #include <limits.h>
 #include <netinet/in.h>
