@@ -145,8 +145,8 @@ static const char *set_local(struct options *options, const char *value)
 
 static const char *set_slots(struct options *options, const char *value)
 {
-    return text_to_int(value, 1, REHEARSAL_SLOTS_MAX,
-                       &options->config.slot.rehearsal_count) < 0
+    return text_to_int(value, 1, LOCAL_SLOTS_MAX,
+                       &options->config.slot.local_slot_count) < 0
                ? "a number of slots from 1 to 4096"
                : NULL;
 }
@@ -164,7 +164,7 @@ static const char *set_slot(struct options *options, const char *value)
 
 static const char *set_rendezvous(struct options *options, const char *value)
 {
-    options->config.slot.rendezvous = value;
+    options->config.slot.rendezvous_path = value;
     return NULL;
 }
 

@@ -212,12 +212,12 @@ static void options_check_slot(struct options *options)
 {
     struct slot_request *slot = &options->config.slot;
 
-    if (slot->local + (slot->rehearsal_count > 0) + (slot->count > 0) > 1)
+    if (slot->local + (slot->local_slot_count > 0) + (slot->count > 0) > 1)
         options_refuse(options, "--local, --slots and --slot each say which "
                                 "slots to use; give only one");
     else if (slot->count > 0
-                 ? !slot->rendezvous
-                 : slot->rendezvous && slurm_find_role() == SLURM_NONE)
+                 ? !slot->rendezvous_path
+                 : slot->rendezvous_path && slurm_find_role() == SLURM_NONE)
         options_refuse(
             options, "--slot I/N and --rendezvous DIR go together; give both");
     else

@@ -100,7 +100,7 @@ static void condor_remove_note_copies(const char *scratch)
 
     file_list(scratch, &names);
     for (size_t i = 0; i < names.count; i++) {
-        if (!text_starts_with(names.items[i], MEETING_FILE_PREFIX))
+        if (!text_starts_with(names.items[i], RENDEZVOUS_FILE_PREFIX))
             continue;
         char *path = xasprintf("%s/%s", scratch, names.items[i]);
         unlink(path);
@@ -211,9 +211,9 @@ static int condor_locate_slot(struct slot *slot, struct error *error)
             "_CONDOR_REMOTE_SPOOL_DIR is not set, so the slots cannot meet; "
             "keep HTCondor's variables in the environment, or use --local");
     condor_read_network_policy(slot);
-    slot->meeting =
-        meeting_spool_create(spool, getenv("_CONDOR_CHIRP_CONFIG"), error);
-    return slot->meeting ? 0 : -1;
+    slot->rendezvous =
+        rendezvous_spool_create(spool, getenv("_CONDOR_CHIRP_CONFIG"), error);
+    return slot->rendezvous ? 0 : -1;
 }
 
 int condor_describe_slot(struct slot *slot, bool whole_job, struct error *error)

@@ -10,25 +10,25 @@
 
 #include "batch/slot.h"
 
-enum bulletin_item {
-    BULLETIN_PHASE,
-    BULLETIN_SLOTS_JOINED,
-    BULLETIN_RANKS,
-    BULLETIN_FAILURE,
-    BULLETIN_ITEM_COUNT
+enum job_attr {
+    JOB_ATTR_PHASE,
+    JOB_ATTR_SLOTS_JOINED,
+    JOB_ATTR_RANKS,
+    JOB_ATTR_FAILURE,
+    JOB_ATTR_COUNT
 };
 
-struct bulletin;
+struct job_attrs;
 
 /* NULL, which the rest accept, unless SLOT is the first of an HTCondor job. */
-struct bulletin *bulletin_create(const struct slot *slot);
+struct job_attrs *job_attrs_create(const struct slot *slot);
 
 /* Sends what is left, unless that takes more than a few seconds. */
-void bulletin_destroy(struct bulletin *bulletin);
+void job_attrs_destroy(struct job_attrs *job_attrs);
 
-void bulletin_set_text(struct bulletin *bulletin, enum bulletin_item item,
-                       const char *text);
-void bulletin_set_number(struct bulletin *bulletin, enum bulletin_item item,
-                         int number);
+void job_attrs_set_text(struct job_attrs *job_attrs, enum job_attr item,
+                        const char *text);
+void job_attrs_set_number(struct job_attrs *job_attrs, enum job_attr item,
+                          int number);
 
 #endif

@@ -177,7 +177,7 @@ char *transfer_clashing_stream(const struct transfer *transfer)
     return NULL;
 }
 
-void transfer_depart(const struct transfer *transfer)
+void transfer_remove_empty_streams(const struct transfer *transfer)
 {
     for (size_t i = 0; transfer && i < COUNT_OF(streams); i++) {
         if (!transfer->shared_names[i] || !transfer_can_hold_back(transfer, i))

@@ -25,6 +25,6 @@ char *transfer_file_at_risk(const struct transfer *transfer);
 char *transfer_clashing_stream(const struct transfer *transfer);
 
 /* Hold back what would overwrite slot 0's output.  Call it last of all. */
-void transfer_depart(const struct transfer *transfer);
+void transfer_remove_empty_streams(const struct transfer *transfer);
 
 #endif

@@ -4,11 +4,11 @@
 
 #include "batch/slot.h"
 
-enum { REHEARSAL_SLOTS_MAX = 4096 };
+enum { LOCAL_SLOTS_MAX = 4096 };
 
 /* Fork SLOT->count processes.  In each of them it sets SLOT->index and returns
  * true.  Here it passes our signals on to slot 0, waits for them all, and
  * returns false with the job's *STATUS. */
-bool rehearsal_fork(struct slot *slot, int *status);
+bool local_slots_fork(struct slot *slot, int *status);
 
 #endif

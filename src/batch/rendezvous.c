@@ -1,29 +1,29 @@
 #include "batch/rendezvous.h"
 
-void meeting_destroy(struct meeting *meeting)
+void rendezvous_destroy(struct rendezvous *rendezvous)
 {
-    if (meeting)
-        meeting->destroy(meeting);
+    if (rendezvous)
+        rendezvous->destroy(rendezvous);
 }
 
-int meeting_put(struct meeting *meeting, enum meeting_note note,
-                const struct buf *text, struct error *error)
+int rendezvous_put(struct rendezvous *rendezvous, enum rendezvous_note note,
+                   const struct buf *text, struct error *error)
 {
-    return meeting->put(meeting, note, text, error);
+    return rendezvous->put(rendezvous, note, text, error);
 }
 
-int meeting_get(struct meeting *meeting, enum meeting_note note,
-                struct buf *text, struct error *error)
+int rendezvous_get(struct rendezvous *rendezvous, enum rendezvous_note note,
+                   struct buf *text, struct error *error)
 {
-    return meeting->get(meeting, note, text, error);
+    return rendezvous->get(rendezvous, note, text, error);
 }
 
-void meeting_clear(struct meeting *meeting)
+void rendezvous_clear(struct rendezvous *rendezvous)
 {
-    meeting->clear(meeting);
+    rendezvous->clear(rendezvous);
 }
 
-const char *meeting_note_name(enum meeting_note note)
+const char *rendezvous_note_name(enum rendezvous_note note)
 {
-    return note == MEETING_RECORD ? "record" : "complaint";
+    return note == RENDEZVOUS_RECORD ? "record" : "complaint";
 }

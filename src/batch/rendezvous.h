@@ -8,64 +8,64 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-enum { MEETING_NOTE_MAX = 4096 };
+enum { RENDEZVOUS_NOTE_MAX = 4096 };
 
-enum meeting_note {
-    MEETING_RECORD,    /* from slot 0: how to reach it */
-    MEETING_COMPLAINT, /* to slot 0: from a slot that could not */
-    MEETING_NOTE_KINDS,
+enum rendezvous_note {
+    RENDEZVOUS_RECORD,        /* from slot 0: how to reach it */
+    RENDEZVOUS_CONNECT_ERROR, /* to slot 0: from a slot that could not */
+    RENDEZVOUS_NOTE_KINDS,
 };
 
-struct meeting;
+struct rendezvous;
 
 /* A directory that the slots share.  The notes' names have INFIX in them.  NULL
  * with ERROR set on failure. */
-struct meeting *meeting_directory_create(const char *path, const char *infix,
+struct rendezvous *rendezvous_dir_create(const char *path, const char *infix,
                                          struct error *error);
 
 /* The job's spool on the submit host, over chirp.  Likewise. */
-struct meeting *meeting_spool_create(const char *directory,
-                                     const char *chirp_config,
-                                     struct error *error);
+struct rendezvous *rendezvous_spool_create(const char *directory,
+                                           const char *chirp_config,
+                                           struct error *error);
 
 /* Memory that the children of this process inherit.  Likewise. */
-struct meeting *meeting_memory_create(struct error *error);
+struct rendezvous *rendezvous_memfd_create(struct error *error);
 
 /* The standard streams, which lead to the front process.  Slot 0 tells that its
  * STEP at once.  NULL if there is no one to meet. */
-struct meeting *meeting_front_create(int slot, int slot_count,
-                                     const char *step);
+struct rendezvous *rendezvous_srun_create(int slot, int slot_count,
+                                          const char *step);
 
-void meeting_destroy(struct meeting *meeting);
+void rendezvous_destroy(struct rendezvous *rendezvous);
 
 /* 0, or -1 with ERROR set. */
-int meeting_put(struct meeting *meeting, enum meeting_note note,
-                const struct buf *text, struct error *error);
+int rendezvous_put(struct rendezvous *rendezvous, enum rendezvous_note note,
+                   const struct buf *text, struct error *error);
 
 /* Append NOTE to TEXT; nothing if it is not there, or not to be had just
  * now.  0, or -1 with ERROR set if asking again would not help. */
-int meeting_get(struct meeting *meeting, enum meeting_note note,
-                struct buf *text, struct error *error);
+int rendezvous_get(struct rendezvous *rendezvous, enum rendezvous_note note,
+                   struct buf *text, struct error *error);
 
 /* Remove every note, those of earlier attempts too.  For slot 0, once it has
  * put the record. */
-void meeting_clear(struct meeting *meeting);
+void rendezvous_clear(struct rendezvous *rendezvous);
 
 /* The rest is for the kinds of meeting place, which embed a struct meeting
  * as their first member. */
 
 /* How the name of every note's file begins. */
-#define MEETING_FILE_PREFIX "." PACKAGE_NAME "."
+#define RENDEZVOUS_FILE_PREFIX "." PACKAGE_NAME "."
 
-struct meeting {
-    int (*put)(struct meeting *meeting, enum meeting_note note,
+struct rendezvous {
+    int (*put)(struct rendezvous *rendezvous, enum rendezvous_note note,
                const struct buf *text, struct error *error);
-    int (*get)(struct meeting *meeting, enum meeting_note note,
+    int (*get)(struct rendezvous *rendezvous, enum rendezvous_note note,
                struct buf *text, struct error *error);
-    void (*clear)(struct meeting *meeting);
-    void (*destroy)(struct meeting *meeting);
+    void (*clear)(struct rendezvous *rendezvous);
+    void (*destroy)(struct rendezvous *rendezvous);
 };
 
-const char *meeting_note_name(enum meeting_note note);
+const char *rendezvous_note_name(enum rendezvous_note note);
 
 #endif

@@ -12,8 +12,8 @@
 #include "batch/rendezvous.h"
 
 struct directory {
-    struct meeting meeting;
-    char *paths[MEETING_NOTE_KINDS];
+    struct rendezvous rendezvous;
+    char *paths[RENDEZVOUS_NOTE_KINDS];
     int locked_record;
 };
 
@@ -58,10 +58,11 @@ static int note_open(const char *path, int flags, int *fd, struct error *error)
     return -1;
 }
 
-static int directory_put(struct meeting *meeting, enum meeting_note note,
-                         const struct buf *text, struct error *error)
+static int directory_put(struct rendezvous *rendezvous,
+                         enum rendezvous_note note, const struct buf *text,
+                         struct error *error)
 {
-    struct directory *directory = (struct directory *)meeting;
+    struct directory *directory = (struct directory *)rendezvous;
     const char *path = directory->paths[note];
     int fd = -1;
     int rc = 0;
@@ -69,7 +70,7 @@ static int directory_put(struct meeting *meeting, enum meeting_note note,
     if (note_open(path, O_RDWR | O_CREAT, &fd, error) < 0)
         return -1;
     /* A file system without locks only loses the check. */
-    if (note == MEETING_RECORD && flock(fd, LOCK_EX | LOCK_NB) < 0 &&
+    if (note == RENDEZVOUS_RECORD && flock(fd, LOCK_EX | LOCK_NB) < 0 &&
         errno == EWOULDBLOCK) {
         rc = error_set(error,
                        "another job's slot 0 is using %s; give each job its "
@@ -81,47 +82,48 @@ static int directory_put(struct meeting *meeting, enum meeting_note note,
         rc = error_set_errno(error, "cannot write %s", path);
         unlink(path);
     }
-    if (rc == 0 && note == MEETING_RECORD)
+    if (rc == 0 && note == RENDEZVOUS_RECORD)
         directory->locked_record = fd;
     else
         file_close(&fd);
     return rc;
 }
 
-static int directory_get(struct meeting *meeting, enum meeting_note note,
-                         struct buf *text, struct error *error)
+static int directory_get(struct rendezvous *rendezvous,
+                         enum rendezvous_note note, struct buf *text,
+                         struct error *error)
 {
-    const struct directory *directory = (struct directory *)meeting;
+    const struct directory *directory = (struct directory *)rendezvous;
     int fd = -1;
 
     if (note_open(directory->paths[note], O_RDONLY, &fd, error) < 0)
         return -1;
-    if (fd >= 0 && file_read_fd(fd, MEETING_NOTE_MAX, text) < 0)
+    if (fd >= 0 && file_read_fd(fd, RENDEZVOUS_NOTE_MAX, text) < 0)
         buf_release(text);
     file_close(&fd);
     return 0;
 }
 
-static void directory_clear(struct meeting *meeting)
+static void directory_clear(struct rendezvous *rendezvous)
 {
-    struct directory *directory = (struct directory *)meeting;
+    struct directory *directory = (struct directory *)rendezvous;
 
-    for (int note = 0; note < MEETING_NOTE_KINDS; note++)
+    for (int note = 0; note < RENDEZVOUS_NOTE_KINDS; note++)
         unlink(directory->paths[note]);
     file_close(&directory->locked_record);
 }
 
-static void directory_destroy(struct meeting *meeting)
+static void directory_destroy(struct rendezvous *rendezvous)
 {
-    struct directory *directory = (struct directory *)meeting;
+    struct directory *directory = (struct directory *)rendezvous;
 
-    for (int note = 0; note < MEETING_NOTE_KINDS; note++)
+    for (int note = 0; note < RENDEZVOUS_NOTE_KINDS; note++)
         free(directory->paths[note]);
     file_close(&directory->locked_record);
     free(directory);
 }
 
-struct meeting *meeting_directory_create(const char *path, const char *infix,
+struct rendezvous *rendezvous_dir_create(const char *path, const char *infix,
                                          struct error *error)
 {
     int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -135,11 +137,11 @@ struct meeting *meeting_directory_create(const char *path, const char *infix,
     file_close(&fd);
 
     struct directory *directory = xcalloc(1, sizeof(*directory));
-    directory->meeting = (struct meeting){directory_put, directory_get,
-                                          directory_clear, directory_destroy};
+    directory->rendezvous = (struct rendezvous){
+        directory_put, directory_get, directory_clear, directory_destroy};
     directory->locked_record = -1;
-    for (enum meeting_note note = 0; note < MEETING_NOTE_KINDS; note++)
+    for (enum rendezvous_note note = 0; note < RENDEZVOUS_NOTE_KINDS; note++)
         directory->paths[note] = xasprintf("%s/" PACKAGE_NAME ".%s%s", path,
-                                           infix, meeting_note_name(note));
-    return &directory->meeting;
+                                           infix, rendezvous_note_name(note));
+    return &directory->rendezvous;
 }

@@ -9,28 +9,28 @@
 #include "batch/rendezvous.h"
 
 struct memory {
-    struct meeting meeting;
+    struct rendezvous rendezvous;
     int fd;
 };
 
-static int memory_put(struct meeting *meeting, enum meeting_note note,
+static int memory_put(struct rendezvous *rendezvous, enum rendezvous_note note,
                       const struct buf *text, struct error *error)
 {
-    const struct memory *memory = (struct memory *)meeting;
+    const struct memory *memory = (struct memory *)rendezvous;
 
     if (pwrite(memory->fd, buf_text(text), text->length + 1,
-               (off_t)note * MEETING_NOTE_MAX) < 0)
+               (off_t)note * RENDEZVOUS_NOTE_MAX) < 0)
         return error_set_errno(error, "cannot write the rehearsal's record");
     return 0;
 }
 
-static int memory_get(struct meeting *meeting, enum meeting_note note,
+static int memory_get(struct rendezvous *rendezvous, enum rendezvous_note note,
                       struct buf *text, struct error *error)
 {
-    const struct memory *memory = (struct memory *)meeting;
-    char bytes[MEETING_NOTE_MAX];
-    ssize_t got =
-        pread(memory->fd, bytes, sizeof(bytes), (off_t)note * MEETING_NOTE_MAX);
+    const struct memory *memory = (struct memory *)rendezvous;
+    char bytes[RENDEZVOUS_NOTE_MAX];
+    ssize_t got = pread(memory->fd, bytes, sizeof(bytes),
+                        (off_t)note * RENDEZVOUS_NOTE_MAX);
 
     if (got < 0)
         return error_set_errno(error, "cannot read the rehearsal's record");
@@ -38,18 +38,18 @@ static int memory_get(struct meeting *meeting, enum meeting_note note,
     return 0;
 }
 
-static void memory_clear(struct meeting *meeting)
+static void memory_clear(struct rendezvous *rendezvous)
 {
-    file_close(&((struct memory *)meeting)->fd);
+    file_close(&((struct memory *)rendezvous)->fd);
 }
 
-static void memory_destroy(struct meeting *meeting)
+static void memory_destroy(struct rendezvous *rendezvous)
 {
-    memory_clear(meeting);
-    free(meeting);
+    memory_clear(rendezvous);
+    free(rendezvous);
 }
 
-struct meeting *meeting_memory_create(struct error *error)
+struct rendezvous *rendezvous_memfd_create(struct error *error)
 {
     int fd = memfd_create(PACKAGE_NAME, MFD_CLOEXEC);
 
@@ -58,8 +58,8 @@ struct meeting *meeting_memory_create(struct error *error)
         return NULL;
     }
     struct memory *memory = xcalloc(1, sizeof(*memory));
-    memory->meeting =
-        (struct meeting){memory_put, memory_get, memory_clear, memory_destroy};
+    memory->rendezvous = (struct rendezvous){memory_put, memory_get,
+                                             memory_clear, memory_destroy};
     memory->fd = fd;
-    return &memory->meeting;
+    return &memory->rendezvous;
 }

@@ -15,7 +15,7 @@
 enum { ATTEMPT_DIGITS_MAX = 20, PUT_TRIES = 3 };
 
 struct spool {
-    struct meeting meeting;
+    struct rendezvous rendezvous;
     char *directory;
     char *config;
     struct chirp *chirp; /* NULL between connections */
@@ -70,15 +70,15 @@ static void spool_disconnect(struct spool *spool)
 }
 
 /* Put SOURCE, or else get into TARGET. */
-static int spool_transfer(struct spool *spool, enum meeting_note note,
+static int spool_transfer(struct spool *spool, enum rendezvous_note note,
                           const struct buf *source, struct buf *target)
 {
     int rc = spool_connect(spool);
 
     if (rc == 0) {
         char *path =
-            xasprintf("%s/" MEETING_FILE_PREFIX "%s.%s", spool->directory,
-                      spool->attempt, meeting_note_name(note));
+            xasprintf("%s/" RENDEZVOUS_FILE_PREFIX "%s.%s", spool->directory,
+                      spool->attempt, rendezvous_note_name(note));
 
         rc = source ? chirp_put_file(spool->chirp, path, source)
                     : chirp_get_file(spool->chirp, path, target);
@@ -89,29 +89,29 @@ static int spool_transfer(struct spool *spool, enum meeting_note note,
     return rc;
 }
 
-static int spool_put(struct meeting *meeting, enum meeting_note note,
+static int spool_put(struct rendezvous *rendezvous, enum rendezvous_note note,
                      const struct buf *text, struct error *error)
 {
     int rc = CHIRP_TRY_AGAIN;
 
     for (int i = 0; i < PUT_TRIES && code_is_passing(rc); i++)
-        rc = spool_transfer((struct spool *)meeting, note, text, NULL);
+        rc = spool_transfer((struct spool *)rendezvous, note, text, NULL);
     return rc < 0 ? spool_fail(rc, error) : 0;
 }
 
-static int spool_get(struct meeting *meeting, enum meeting_note note,
+static int spool_get(struct rendezvous *rendezvous, enum rendezvous_note note,
                      struct buf *text, struct error *error)
 {
-    int rc = spool_transfer((struct spool *)meeting, note, NULL, text);
+    int rc = spool_transfer((struct spool *)rendezvous, note, NULL, text);
 
     if (rc == 0 || rc == CHIRP_MISSING || code_is_passing(rc))
         return 0;
     return spool_fail(rc, error);
 }
 
-static void spool_clear(struct meeting *meeting)
+static void spool_clear(struct rendezvous *rendezvous)
 {
-    struct spool *spool = (struct spool *)meeting;
+    struct spool *spool = (struct spool *)rendezvous;
     struct buf listing = {0};
     struct strv names = {0};
 
@@ -119,7 +119,7 @@ static void spool_clear(struct meeting *meeting)
         chirp_list(spool->chirp, spool->directory, &listing);
     strv_split(&names, buf_text(&listing), "\n");
     for (size_t i = 0; i < names.count; i++) {
-        if (!text_starts_with(names.items[i], MEETING_FILE_PREFIX))
+        if (!text_starts_with(names.items[i], RENDEZVOUS_FILE_PREFIX))
             continue;
         char *path = xasprintf("%s/%s", spool->directory, names.items[i]);
         chirp_unlink(spool->chirp, path);
@@ -130,9 +130,9 @@ static void spool_clear(struct meeting *meeting)
     spool_disconnect(spool);
 }
 
-static void spool_destroy(struct meeting *meeting)
+static void spool_destroy(struct rendezvous *rendezvous)
 {
-    struct spool *spool = (struct spool *)meeting;
+    struct spool *spool = (struct spool *)rendezvous;
 
     spool_disconnect(spool);
     free(spool->directory);
@@ -141,18 +141,18 @@ static void spool_destroy(struct meeting *meeting)
     free(spool);
 }
 
-struct meeting *meeting_spool_create(const char *directory,
-                                     const char *chirp_config,
-                                     struct error *error)
+struct rendezvous *rendezvous_spool_create(const char *directory,
+                                           const char *chirp_config,
+                                           struct error *error)
 {
     if (!chirp_config) {
         spool_fail(CHIRP_NO_CONFIG, error);
         return NULL;
     }
     struct spool *spool = xcalloc(1, sizeof(*spool));
-    spool->meeting =
-        (struct meeting){spool_put, spool_get, spool_clear, spool_destroy};
+    spool->rendezvous =
+        (struct rendezvous){spool_put, spool_get, spool_clear, spool_destroy};
     spool->directory = xstrdup(directory);
     spool->config = xstrdup(chirp_config);
-    return &spool->meeting;
+    return &spool->rendezvous;
 }

@@ -13,8 +13,8 @@
 #include "batch/rendezvous.h"
 #include "batch/slurm_frontend.h"
 
-struct relay {
-    struct meeting meeting;
+struct srun_rendezvous {
+    struct rendezvous rendezvous;
     struct buf record;
     bool is_whole;
 };
@@ -35,18 +35,19 @@ static void text_wipe(struct buf *text)
 }
 
 /* All slots have one stderr, so a complaint need not travel. */
-static int relay_put(struct meeting *meeting, enum meeting_note note,
-                     const struct buf *text, struct error *error)
+static int srun_rendezvous_put(struct rendezvous *rendezvous,
+                               enum rendezvous_note note,
+                               const struct buf *text, struct error *error)
 {
     const char *complaint = strchr(buf_text(text), ' ');
     struct buf line = {0};
 
-    if (note == MEETING_COMPLAINT) {
+    if (note == RENDEZVOUS_CONNECT_ERROR) {
         if (complaint)
             log_msg("%.*s", (int)strcspn(complaint + 1, "\n"), complaint + 1);
         return 0;
     }
-    buf_printf(&line, FRONT_RECORD "%s", buf_text(text));
+    buf_printf(&line, FRONTEND_RECORD "%s", buf_text(text));
     text_swap(&line, '\n', '\t');
     buf_append(&line, "\n", 1);
     int rc = file_write_all(STDOUT_FILENO, line.data, line.length);
@@ -56,17 +57,17 @@ static int relay_put(struct meeting *meeting, enum meeting_note note,
 
 /* A byte at a time, since what follows is rank 0's.  -1 at the end of the
  * input. */
-static int relay_read(struct relay *relay, int patience_ms)
+static int srun_rendezvous_read(struct srun_rendezvous *srun, int patience_ms)
 {
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
     char byte = 0;
 
-    while (!relay->is_whole && poll(&input, 1, patience_ms) > 0) {
+    while (!srun->is_whole && poll(&input, 1, patience_ms) > 0) {
         if (read(STDIN_FILENO, &byte, 1) != 1 ||
-            relay->record.length == MEETING_NOTE_MAX)
+            srun->record.length == RENDEZVOUS_NOTE_MAX)
             return -1;
-        relay->is_whole = byte == '\n';
-        buf_append(&relay->record, &byte, !relay->is_whole);
+        srun->is_whole = byte == '\n';
+        buf_append(&srun->record, &byte, !srun->is_whole);
     }
     return 0;
 }
@@ -79,50 +80,53 @@ static void stdin_give_up(void)
     file_close(&nothing);
 }
 
-static int relay_get(struct meeting *meeting, enum meeting_note note,
-                     struct buf *text, struct error *error)
+static int srun_rendezvous_get(struct rendezvous *rendezvous,
+                               enum rendezvous_note note, struct buf *text,
+                               struct error *error)
 {
-    struct relay *relay = (struct relay *)meeting;
+    struct srun_rendezvous *srun = (struct srun_rendezvous *)rendezvous;
 
-    if (note != MEETING_RECORD)
+    if (note != RENDEZVOUS_RECORD)
         return 0;
-    if (!relay->is_whole) {
-        if (relay_read(relay, 0) < 0)
+    if (!srun->is_whole) {
+        if (srun_rendezvous_read(srun, 0) < 0)
             return error_set(error, "srun's input ended before slot 0's "
                                     "address came; see the other messages");
-        if (!relay->is_whole)
+        if (!srun->is_whole)
             return 0;
         /* Or srun would hold back rank 0's input until we had read it too. */
         stdin_give_up();
-        text_swap(&relay->record, '\t', '\n');
+        text_swap(&srun->record, '\t', '\n');
     }
-    buf_append(text, relay->record.data, relay->record.length);
+    buf_append(text, srun->record.data, srun->record.length);
     return 0;
 }
 
 /* Slot 0 gets its own record back. */
-static void relay_clear(struct meeting *meeting)
+static void srun_rendezvous_clear(struct rendezvous *rendezvous)
 {
-    struct relay *relay = (struct relay *)meeting;
+    struct srun_rendezvous *srun = (struct srun_rendezvous *)rendezvous;
 
-    relay_read(relay, FRONT_PATIENCE_SECONDS * 1000);
-    text_wipe(&relay->record);
+    srun_rendezvous_read(srun, FRONTEND_TIMEOUT_SECONDS * 1000);
+    text_wipe(&srun->record);
 }
 
-static void relay_destroy(struct meeting *meeting)
+static void srun_rendezvous_destroy(struct rendezvous *rendezvous)
 {
-    text_wipe(&((struct relay *)meeting)->record);
-    free(meeting);
+    text_wipe(&((struct srun_rendezvous *)rendezvous)->record);
+    free(rendezvous);
 }
 
-struct meeting *meeting_front_create(int slot, int slot_count, const char *step)
+struct rendezvous *rendezvous_srun_create(int slot, int slot_count,
+                                          const char *step)
 {
     if (slot == 0)
-        dprintf(STDOUT_FILENO, FRONT_STEP "%s\n", step ? step : "");
+        dprintf(STDOUT_FILENO, FRONTEND_STEP "%s\n", step ? step : "");
     if (slot_count == 1)
         return NULL;
-    struct relay *relay = xcalloc(1, sizeof(*relay));
-    relay->meeting =
-        (struct meeting){relay_put, relay_get, relay_clear, relay_destroy};
-    return &relay->meeting;
+    struct srun_rendezvous *srun = xcalloc(1, sizeof(*srun));
+    srun->rendezvous =
+        (struct rendezvous){srun_rendezvous_put, srun_rendezvous_get,
+                            srun_rendezvous_clear, srun_rendezvous_destroy};
+    return &srun->rendezvous;
 }

@@ -16,9 +16,9 @@ static int slot_rehearse(struct slot *slot, int count, struct error *error)
     slot->count = count;
     slot->cpus = slot->cpus > count ? slot->cpus / count : 1;
     slot->cpus_are_granted = false;
-    slot->is_rehearsal = true;
-    slot->meeting = meeting_memory_create(error);
-    return slot->meeting ? 0 : -1;
+    slot->is_simulated = true;
+    slot->rendezvous = rendezvous_memfd_create(error);
+    return slot->rendezvous ? 0 : -1;
 }
 
 /* Forget this machine, and be all of the one in the file at PATH. */
@@ -46,13 +46,13 @@ static int slot_suppose_gpus(struct slot *slot, const char *list,
                              struct error *error)
 {
     gpus_release(&slot->gpus);
-    slot->gpus_origin = GPUS_SUPPOSED;
+    slot->gpus_origin = GPUS_FROM_OPTION;
     return gpus_parse(&slot->gpus, list, VENDOR_UNKNOWN, "--gpus", error);
 }
 
 static bool request_leaves_it_open(const struct slot_request *request)
 {
-    return !request->local && !request->rehearsal_count && !request->count;
+    return !request->local && !request->local_slot_count && !request->count;
 }
 
 static enum slurm_role request_slurm_role(const struct slot_request *request)
@@ -62,9 +62,9 @@ static enum slurm_role request_slurm_role(const struct slot_request *request)
                : SLURM_NONE;
 }
 
-bool slot_needs_front(const struct slot_request *request)
+bool slot_needs_frontend(const struct slot_request *request)
 {
-    return request_slurm_role(request) == SLURM_FRONT;
+    return request_slurm_role(request) == SLURM_FRONTEND;
 }
 
 static int slot_describe(struct slot *slot, const struct slot_request *request,
@@ -75,7 +75,7 @@ static int slot_describe(struct slot *slot, const struct slot_request *request,
     if (request->topology)
         return slot_pretend(slot, request->topology, error);
     if (role != SLURM_NONE)
-        return slurm_describe_slot(slot, role, request->rendezvous, error);
+        return slurm_describe_slot(slot, role, request->rendezvous_path, error);
     return condor_describe_slot(slot, request_leaves_it_open(request), error);
 }
 
@@ -87,14 +87,15 @@ static int slot_locate(struct slot *slot, const struct slot_request *request,
     if (rc < 0 ||
         (request->gpus && slot_suppose_gpus(slot, request->gpus, error) < 0))
         return -1;
-    if (request->rehearsal_count)
-        return slot_rehearse(slot, request->rehearsal_count, error);
+    if (request->local_slot_count)
+        return slot_rehearse(slot, request->local_slot_count, error);
     if (!request->count)
         return 0;
     slot->index = request->index;
     slot->count = request->count;
-    slot->meeting = meeting_directory_create(request->rendezvous, "", error);
-    return slot->meeting ? 0 : -1;
+    slot->rendezvous =
+        rendezvous_dir_create(request->rendezvous_path, "", error);
+    return slot->rendezvous ? 0 : -1;
 }
 
 struct slot *slot_create(const struct slot_request *request,
@@ -119,7 +120,7 @@ void slot_destroy(struct slot *slot)
     if (!slot)
         return;
     transfer_destroy(slot->transfer);
-    meeting_destroy(slot->meeting);
+    rendezvous_destroy(slot->rendezvous);
     strv_release(&slot->addresses);
     strv_release(&slot->user_variables);
     gpus_release(&slot->gpus);
@@ -137,8 +138,8 @@ struct address_filter slot_address_filter(const struct slot *slot,
                                    &slot->addresses};
 }
 
-bool slot_set_threads(const struct slot *slot, const char *name,
-                      const char *value)
+bool slot_is_thread_default(const struct slot *slot, const char *name,
+                            const char *value)
 {
     int count = 0;
 
@@ -149,7 +150,7 @@ bool slot_set_threads(const struct slot *slot, const char *name,
 
 bool slot_shares_signal(const struct slot *slot, pid_t sender)
 {
-    return slot->slurm != SLOT_IS_NOT_SLURMS && slurm_is_daemon(sender);
+    return slot->slurm != SLOT_IS_NOT_SLURM && slurm_is_daemon(sender);
 }
 
 void slot_log(const struct slot *slot, const char *text)

@@ -15,22 +15,22 @@
 
 /* What the command line says about that. */
 struct slot_request {
-    bool local;             /* --local */
-    int rehearsal_count;    /* --slots, or 0 */
-    int index;              /* --slot I/N */
-    int count;              /* N, or 0 */
-    const char *rendezvous; /* --rendezvous, or NULL */
-    const char *topology;   /* --topology, or NULL */
-    const char *gpus;       /* --gpus, or NULL */
+    bool local;                  /* --local */
+    int local_slot_count;        /* --slots, or 0 */
+    int index;                   /* --slot I/N */
+    int count;                   /* N, or 0 */
+    const char *rendezvous_path; /* --rendezvous, or NULL */
+    const char *topology;        /* --topology, or NULL */
+    const char *gpus;            /* --gpus, or NULL */
 };
 
 enum gpus_origin {
-    GPUS_UNSTATED, /* the slot has whichever it can see */
-    GPUS_ASSIGNED, /* by the batch system */
-    GPUS_SUPPOSED, /* by --gpus */
+    GPUS_UNSTATED,    /* the slot has whichever it can see */
+    GPUS_ASSIGNED,    /* by the batch system */
+    GPUS_FROM_OPTION, /* by --gpus */
 };
 
-enum slot_slurm { SLOT_IS_NOT_SLURMS, SLOT_IS_SLURM_NODE, SLOT_IS_SLURM_TASK };
+enum slot_slurm { SLOT_IS_NOT_SLURM, SLOT_IS_SLURM_NODE, SLOT_IS_SLURM_TASK };
 
 /* Read-only outside src/batch.  It owns what it points to. */
 struct slot {
@@ -40,11 +40,11 @@ struct slot {
     char *host;
     int host_cpus;
     int cpus;
-    int application;         /* which queue statement this slot came from */
-    bool cpus_are_granted;   /* by a batch system, and not to be exceeded */
-    bool is_rehearsal;       /* all slots share this machine and stderr */
-    struct meeting *meeting; /* NULL if there is no one to meet */
-    struct strv addresses;   /* those that the batch system itself uses */
+    int application;       /* which queue statement this slot came from */
+    bool cpus_are_granted; /* by a batch system, and not to be exceeded */
+    bool is_simulated;     /* all slots share this machine and stderr */
+    struct rendezvous *rendezvous; /* NULL if there is no one to meet */
+    struct strv addresses;         /* those that the batch system itself uses */
     struct gpus gpus;
     enum gpus_origin gpus_origin;
     struct buf topology; /* the XML of a machine that we only plan for */
@@ -65,10 +65,10 @@ struct slot {
 };
 
 /* Are we in no slot yet, but in a Slurm allocation?  Then see front.h. */
-bool slot_needs_front(const struct slot_request *request);
+bool slot_needs_frontend(const struct slot_request *request);
 
 /* NULL with ERROR set on failure.  For a rehearsal the result is slot 0, for
- * rehearsal_fork() to multiply. */
+ * local_slots_fork() to multiply. */
 struct slot *slot_create(const struct slot_request *request,
                          struct error *error);
 void slot_destroy(struct slot *slot);
@@ -80,8 +80,8 @@ struct address_filter slot_address_filter(const struct slot *slot,
 /* Is VALUE, of the thread-count variable NAME, the batch system's doing and not
  * the user's?  HTCondor sets each to the slot's CPUs, unless the job ad has it.
  */
-bool slot_set_threads(const struct slot *slot, const char *name,
-                      const char *value);
+bool slot_is_thread_default(const struct slot *slot, const char *name,
+                            const char *value);
 
 /* Did the batch system send a signal that came from SENDER, to our ranks as
  * well? */

@@ -30,7 +30,7 @@ enum slurm_role slurm_find_role(void)
     /* A rank that calls us is not one of several that do. */
     if (getenv("PCL_RANK"))
         return SLURM_NONE;
-    return step_is_users() ? SLURM_TASK : SLURM_FRONT;
+    return step_is_users() ? SLURM_TASK : SLURM_FRONTEND;
 }
 
 static bool word_is_colons(const char *word)
@@ -141,18 +141,18 @@ static int slurm_describe_node(struct slot *slot, struct error *error)
     unsetenv(SLURM_GRANT_GPUS);
     unsetenv(SLURM_GRANT_TASKS);
     unsetenv(SLURM_GRANT_CPUS);
-    slot->meeting =
-        meeting_front_create(slot->index, slot->count, getenv("SLURM_STEP_ID"));
+    slot->rendezvous = rendezvous_srun_create(slot->index, slot->count,
+                                              getenv("SLURM_STEP_ID"));
     return 0;
 }
 
-static int slurm_describe_task(struct slot *slot, const char *rendezvous,
+static int slurm_describe_task(struct slot *slot, const char *rendezvous_path,
                                struct error *error)
 {
     const char *submitted_in = getenv("SLURM_SUBMIT_DIR");
-    const char *path = rendezvous     ? rendezvous
-                       : submitted_in ? submitted_in
-                                      : ".";
+    const char *path = rendezvous_path ? rendezvous_path
+                       : submitted_in  ? submitted_in
+                                       : ".";
 
     if (slurm_grant(slot, 1, getenv("SLURM_CPUS_PER_TASK"), error) < 0)
         return -1;
@@ -167,13 +167,13 @@ static int slurm_describe_task(struct slot *slot, const char *rendezvous,
                                path);
     char *step = xasprintf("%.20s.%.20s.", getenv("SLURM_JOB_ID"),
                            getenv("SLURM_STEP_ID"));
-    slot->meeting = meeting_directory_create(path, step, error);
+    slot->rendezvous = rendezvous_dir_create(path, step, error);
     free(step);
-    return slot->meeting ? 0 : -1;
+    return slot->rendezvous ? 0 : -1;
 }
 
 int slurm_describe_slot(struct slot *slot, enum slurm_role role,
-                        const char *rendezvous, struct error *error)
+                        const char *rendezvous_path, struct error *error)
 {
     slot->slurm = role == SLURM_NODE ? SLOT_IS_SLURM_NODE : SLOT_IS_SLURM_TASK;
     if (text_to_int(getenv("SLURM_STEP_NUM_TASKS"), 1, SLOTS_MAX,
@@ -185,8 +185,9 @@ int slurm_describe_slot(struct slot *slot, enum slurm_role role,
             "SLURM_PROCID and SLURM_STEP_NUM_TASKS do not name one of at most "
             "%d tasks; use --local to run in this one alone",
             SLOTS_MAX);
-    return role == SLURM_NODE ? slurm_describe_node(slot, error)
-                              : slurm_describe_task(slot, rendezvous, error);
+    return role == SLURM_NODE
+               ? slurm_describe_node(slot, error)
+               : slurm_describe_task(slot, rendezvous_path, error);
 }
 
 bool slurm_is_daemon(pid_t pid)

@@ -13,19 +13,20 @@
 #define SLURM_GRANT_GPUS "PCL_SLURM_GPUS" /* set if each task has its own */
 
 enum slurm_role {
-    SLURM_NONE,  /* there is no Slurm job, or an HTCondor slot within it */
-    SLURM_FRONT, /* in an allocation, with launchers yet to start; see front.h
-                  */
-    SLURM_NODE,  /* one of those */
-    SLURM_TASK,  /* the user's srun has started a launcher for each task */
+    SLURM_NONE,     /* there is no Slurm job, or an HTCondor slot within it */
+    SLURM_FRONTEND, /* in an allocation, with launchers yet to start; see
+                     * front.h
+                     */
+    SLURM_NODE,     /* one of those */
+    SLURM_TASK,     /* the user's srun has started a launcher for each task */
 };
 
 enum slurm_role slurm_find_role(void);
 
-/* For a node or a task: fill in SLOT.  Tasks meet in RENDEZVOUS, if it is not
- * NULL. Private to src/batch. */
+/* For a node or a task: fill in SLOT.  Tasks meet in RENDEZVOUS_PATH, if it is
+ * not NULL. Private to src/batch. */
 int slurm_describe_slot(struct slot *slot, enum slurm_role role,
-                        const char *rendezvous, struct error *error);
+                        const char *rendezvous_path, struct error *error);
 
 /* srun takes a ':' among a program's arguments for its own.  So a word of
  * colons is appended to ARGV with one more, which a node takes off again. */

@@ -6,13 +6,13 @@
 
 /* How slot 0's first lines begin, which are for the front: the number of its
  * step and, in a job of several nodes, the record. */
-#define FRONT_STEP PACKAGE_NAME " step "
-#define FRONT_RECORD PACKAGE_NAME " record "
+#define FRONTEND_STEP PACKAGE_NAME " step "
+#define FRONTEND_RECORD PACKAGE_NAME " record "
 
 /* For the launchers that are left, once one has exited. */
-enum { FRONT_PATIENCE_SECONDS = 60 };
+enum { FRONTEND_TIMEOUT_SECONDS = 60 };
 
 /* ARGUMENTS are our own, without the name.  Returns the job's status. */
-int front_run(char *const *arguments);
+int frontend_run(char *const *arguments);
 
 #endif

@@ -98,7 +98,7 @@ static void srun_make_arguments(struct strv *argv, int node_count,
                               "--whole --mpi=none "
                               "--cpu-bind=none --export=ALL --input=all "
                               "--kill-on-bad-exit=0 --wait=%d",
-                              node_count, node_count, FRONT_PATIENCE_SECONDS);
+                              node_count, node_count, FRONTEND_TIMEOUT_SECONDS);
 
     strv_split(argv, options, " ");
     int gpu_count = job_count_gpus();

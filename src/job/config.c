@@ -14,7 +14,7 @@ struct config config_complete(const struct config *config,
     struct config whole = *config;
     struct share_request *share = &whole.settings.plan.share;
 
-    share->is_slurms = slot->slurm != SLOT_IS_NOT_SLURMS;
+    share->is_slurm = slot->slurm != SLOT_IS_NOT_SLURM;
     if (slot->cpus_per_task > 1 && !share->cpus_per_rank &&
         !share->ranks_per_slot && !share->ranks_per_gpu)
         share->cpus_per_rank = slot->cpus_per_task;

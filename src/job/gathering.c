@@ -12,7 +12,7 @@ enum {
     /* Under HTCondor the others are sure to come, after their input. */
     DOOMED_BATCH_SECONDS = 60,
     DOOMED_SECONDS = 3,
-    REHEARSAL_SECONDS = 20, /* and one for each slot */
+    LOCAL_SLOTS_SECONDS = 20, /* and one for each slot */
 };
 
 struct gathering {
@@ -64,7 +64,8 @@ static void gathering_read_complaint(struct gathering *gathering)
     struct buf note = {0};
     struct error ignored;
 
-    meeting_get(gathering->slot->meeting, MEETING_COMPLAINT, &note, &ignored);
+    rendezvous_get(gathering->slot->rendezvous, RENDEZVOUS_CONNECT_ERROR, &note,
+                   &ignored);
     if (note.length > start && text_starts_with(note.data, gathering->tag) &&
         note.data[note.length - 1] == '\n') {
         free(gathering->complaint);
@@ -81,7 +82,7 @@ void gathering_complain(const struct slot *slot, const char *tag,
     struct error ignored;
 
     buf_printf(&note, "%s %s\n", tag, text);
-    meeting_put(slot->meeting, MEETING_COMPLAINT, &note, &ignored);
+    rendezvous_put(slot->rendezvous, RENDEZVOUS_CONNECT_ERROR, &note, &ignored);
     buf_release(&note);
 }
 
@@ -118,8 +119,8 @@ static int gathering_publish(struct gathering *gathering,
     struct buf record = {0};
 
     mesh_write_record(mesh, &record);
-    int rc =
-        meeting_put(gathering->slot->meeting, MEETING_RECORD, &record, error);
+    int rc = rendezvous_put(gathering->slot->rendezvous, RENDEZVOUS_RECORD,
+                            &record, error);
     explicit_bzero(record.data, record.length);
     buf_release(&record);
     if (rc < 0)
@@ -202,8 +203,8 @@ double gathering_patience(const struct slot *slot, const struct config *config,
     double limit = doomed ? short_wait : config->join_timeout;
 
     /* A rehearsal's slots all start at once. */
-    if (slot->is_rehearsal && !doomed)
-        limit = REHEARSAL_SECONDS + slot->count;
+    if (slot->is_simulated && !doomed)
+        limit = LOCAL_SLOTS_SECONDS + slot->count;
     return limit < config->join_timeout ? limit : config->join_timeout;
 }
 
@@ -224,7 +225,7 @@ void gathering_close(struct gathering *gathering)
     timer_stop(gathering->timeout);
     timer_stop(gathering->notice);
     if (gathering->is_published)
-        meeting_clear(gathering->slot->meeting);
+        rendezvous_clear(gathering->slot->rendezvous);
     gathering->is_published = false;
 }
 

@@ -63,7 +63,7 @@ static void job_abandon(struct job *job, const struct error *error)
     if (job->phase > PHASE_JOINED)
         return;
     /* In a rehearsal, someone else is saying it on the same stderr. */
-    if (!job->slot->is_rehearsal || error->status != STATUS_SLOT_LOST)
+    if (!job->slot->is_simulated || error->status != STATUS_SLOT_LOST)
         member_say(job->member, error->text);
     job->phase = PHASE_ABANDONED;
     job->status = error->status;
@@ -102,7 +102,8 @@ static void read_record_cb(struct buf *text, void *arg)
     struct error error;
 
     job->record_reads++;
-    if (meeting_get(job->slot->meeting, MEETING_RECORD, text, &error) < 0)
+    if (rendezvous_get(job->slot->rendezvous, RENDEZVOUS_RECORD, text, &error) <
+        0)
         job_abandon(job, &error);
 }
 
@@ -253,7 +254,7 @@ static int job_open_mesh(struct job *job, struct error *error)
         .peer_timeout = settings->peer_timeout_ms / 1000.0,
         .listener =
             {
-                .loopback_only = job->slot->is_rehearsal,
+                .loopback_only = job->slot->is_simulated,
                 .low_port = settings->low_port ? settings->low_port
                                                : job->slot->low_port,
                 .high_port = settings->low_port ? settings->high_port
@@ -330,27 +331,27 @@ static int job_run_slot(const struct slot *slot, const struct config *given)
         event_base_dispatch(job.loop);
     }
     job_close(&job);
-    transfer_depart(slot->transfer);
+    transfer_remove_empty_streams(slot->transfer);
     return job.status;
 }
 
 int job_run(const struct config *config)
 {
-    bool is_front = slot_needs_front(&config->slot);
+    bool is_frontend = slot_needs_frontend(&config->slot);
     struct error error;
     int status = 0;
 
-    if (is_front && !config->refusal.status)
-        return front_run(config->arguments);
+    if (is_frontend && !config->refusal.status)
+        return frontend_run(config->arguments);
     alloc_tune();
     host_raise_limits();
     environment_prepare_own();
-    struct slot *slot = is_front ? NULL : slot_create(&config->slot, &error);
-    if (!slot || (slot->is_rehearsal && config->refusal.status)) {
+    struct slot *slot = is_frontend ? NULL : slot_create(&config->slot, &error);
+    if (!slot || (slot->is_simulated && config->refusal.status)) {
         error = config->refusal.status ? config->refusal : error;
         log_msg("%s", error.text);
         status = error.status;
-    } else if (!slot->is_rehearsal || rehearsal_fork(slot, &status)) {
+    } else if (!slot->is_simulated || local_slots_fork(slot, &status)) {
         status = job_run_slot(slot, config);
     }
     slot_destroy(slot);

@@ -25,7 +25,7 @@ static void lead_enter(struct lead *lead, enum phase phase)
         [PHASE_STOPPING] = "stopping"};
 
     if (states[phase])
-        bulletin_set_text(lead->bulletin, BULLETIN_PHASE, states[phase]);
+        job_attrs_set_text(lead->job_attrs, JOB_ATTR_PHASE, states[phase]);
     if (doings[lead->phase])
         timing_mark(lead->timing, doings[lead->phase]);
     lead->phase = phase;
@@ -47,7 +47,7 @@ static void step_cb(void *arg)
         return;
     }
     lead->phase = PHASE_OVER;
-    report_log(lead->report, lead->bulletin);
+    report_log(lead->report, lead->job_attrs);
     protocol_send_int(lead->mesh, MESSAGE_TO_ALL, JOB_EXIT,
                       report_status(lead->report));
 }
@@ -128,7 +128,8 @@ static void lead_plan(struct lead *lead)
         return;
     }
     lead->plan = lead->placement->plan;
-    bulletin_set_number(lead->bulletin, BULLETIN_RANKS, lead->plan->rank_count);
+    job_attrs_set_number(lead->job_attrs, JOB_ATTR_RANKS,
+                         lead->plan->rank_count);
     lead_enter(lead, PHASE_PREPARING);
 }
 
@@ -226,7 +227,7 @@ struct lead *lead_create(const struct lead_config *config, struct error *error)
         .is_lost = xcalloc((size_t)slot->count, sizeof(bool)),
         .canvass = canvass_create(config->mesh, slot, settings),
         .report = report_create(slot, config->member),
-        .bulletin = bulletin_create(slot),
+        .job_attrs = job_attrs_create(slot),
         .registry = registry_create(loop, config->fetches),
         .timing = timing_create(slot->start_time),
         .relay = relay_create(slot->count),
@@ -247,7 +248,7 @@ struct lead *lead_create(const struct lead_config *config, struct error *error)
         lead_destroy(lead);
         return NULL;
     }
-    bulletin_set_text(lead->bulletin, BULLETIN_PHASE, "joining");
+    job_attrs_set_text(lead->job_attrs, JOB_ATTR_PHASE, "joining");
     timing_mark(lead->timing, "slot 0 opened the meeting");
     return lead;
 }
@@ -268,7 +269,7 @@ void lead_destroy(struct lead *lead)
     registry_destroy(lead->registry);
     canvass_destroy(lead->canvass);
     gathering_destroy(lead->gathering);
-    bulletin_destroy(lead->bulletin);
+    job_attrs_destroy(lead->job_attrs);
     relay_destroy(lead->relay);
     timing_destroy(lead->timing);
     report_destroy(lead->report);

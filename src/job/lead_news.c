@@ -48,8 +48,8 @@ static int lead_on_join(struct lead *lead, int slot, struct reader *reader)
         return -1;
     if (lead->phase != PHASE_GATHERING)
         return 0;
-    bulletin_set_number(lead->bulletin, BULLETIN_SLOTS_JOINED,
-                        ++lead->joined_count);
+    job_attrs_set_number(lead->job_attrs, JOB_ATTR_SLOTS_JOINED,
+                         ++lead->joined_count);
     if (refusal.kind != FAULT_NONE) {
         if (slot != 0)
             error_set(&refusal.error, "slot %d on %s: %s", slot,

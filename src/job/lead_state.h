@@ -39,7 +39,7 @@ struct lead {
     struct roll *roll;
     bool *is_lost; /* by slot */
     struct report *report;
-    struct bulletin *bulletin;
+    struct job_attrs *job_attrs;
     int joined_count;
     struct relay *relay;
     struct timing *timing;

@@ -316,7 +316,7 @@ void report_announce(struct report *report)
                        : "; ending the job");
 }
 
-void report_log(const struct report *report, struct bulletin *bulletin)
+void report_log(const struct report *report, struct job_attrs *job_attrs)
 {
     const char *text = report->announced.error.text[0]
                            ? report->announced.error.text
@@ -324,9 +324,9 @@ void report_log(const struct report *report, struct bulletin *bulletin)
 
     if (text[0])
         slot_log(report->slot, text);
-    bulletin_set_text(bulletin, BULLETIN_FAILURE, text);
-    bulletin_set_text(bulletin, BULLETIN_PHASE,
-                      report_status(report) ? "failed" : "done");
+    job_attrs_set_text(job_attrs, JOB_ATTR_FAILURE, text);
+    job_attrs_set_text(job_attrs, JOB_ATTR_PHASE,
+                       report_status(report) ? "failed" : "done");
 }
 
 int report_status(const struct report *report)

@@ -59,8 +59,8 @@ void report_refuse(struct report *report, const struct error *error);
 /* Print the verdict, if it is a failure and has not been printed. */
 void report_announce(struct report *report);
 
-/* Put the outcome in the batch system's log and in BULLETIN. */
-void report_log(const struct report *report, struct bulletin *bulletin);
+/* Put the outcome in the batch system's log and in JOB_ATTRS. */
+void report_log(const struct report *report, struct job_attrs *job_attrs);
 
 int report_status(const struct report *report);
 

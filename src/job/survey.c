@@ -50,8 +50,8 @@ static void survey_foresee_env(struct survey *survey)
 
     for (char **each = environ; *each; each++) {
         if (!text_starts_with(*each, "OMP_NUM_THREADS=") ||
-            !slot_set_threads(survey->slot, "OMP_NUM_THREADS",
-                              getenv("OMP_NUM_THREADS")))
+            !slot_is_thread_default(survey->slot, "OMP_NUM_THREADS",
+                                    getenv("OMP_NUM_THREADS")))
             strv_append(&survey->env, *each);
     }
     for (size_t i = 0; i < exports->count; i++)

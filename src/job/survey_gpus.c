@@ -221,6 +221,6 @@ void survey_resolve_gpus(const struct slot *slot, struct holdings *holdings,
     const struct variable *variable = variable_of_assigned(slot, holdings);
     if (variable)
         holdings_narrow(holdings, variable, hardware);
-    if (slot->is_rehearsal)
+    if (slot->is_simulated)
         gpus_keep_share(&holdings->gpus, slot->index, slot->count);
 }

@@ -96,8 +96,8 @@ static int slot_room(const struct share_request *request,
 
 const char *share_cure(const struct share_request *request)
 {
-    return request->is_slurms ? "ask Slurm for more tasks or CPUs"
-                              : "raise machine_count or request_cpus";
+    return request->is_slurm ? "ask Slurm for more tasks or CPUs"
+                             : "raise machine_count or request_cpus";
 }
 
 static int check_total(const struct share_request *request,
@@ -148,7 +148,7 @@ static int check_slot(const struct share_request *request,
         index, slot->host, slot->cpus, text_plural(slot->cpus), share,
         text_plural(share), cpus_per_rank(request),
         text_plural(cpus_per_rank(request)),
-        request->is_slurms ? share_cure(request) : "raise request_cpus");
+        request->is_slurm ? share_cure(request) : "raise request_cpus");
 }
 
 int share_ranks(const struct share_request *request,
@@ -162,7 +162,7 @@ int share_ranks(const struct share_request *request,
             error,
             "--per-gpu needs a GPU in slot 0, and that on %s has none; %s",
             slots[0].host,
-            request->is_slurms
+            request->is_slurm
                 ? "ask Slurm for some, as with --gpus-per-node"
                 : "under HTCondor, add request_gpus to the submit file");
     if (check_slot(request, &slots[0], 0, 1, error) < 0 ||

@@ -14,7 +14,7 @@ struct share_request {
     int ranks_per_gpu;
     int cpus_per_rank;
     bool oversubscribe;
-    bool is_slurms; /* for the wording of a cure */
+    bool is_slurm; /* for the wording of a cure */
 };
 
 /* How to get more CPUs from the batch system, as in "raise request_cpus". */

@@ -178,9 +178,10 @@ static bool threads_are_users(const struct environment *environment,
 {
     const char *value = strv_getenv(&environment->variables, name);
 
-    return value && (!slot_set_threads(environment->config.slot, name, value) ||
-                     strv_getenv(environment->config.exports, name) ||
-                     strv_getenv(environment->config.own_exports, name));
+    return value &&
+           (!slot_is_thread_default(environment->config.slot, name, value) ||
+            strv_getenv(environment->config.exports, name) ||
+            strv_getenv(environment->config.own_exports, name));
 }
 
 static void environment_divide_threads(struct environment *environment)

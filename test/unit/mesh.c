@@ -88,7 +88,7 @@ static struct message *message_of(int kind, enum lane lane, size_t size)
     return message;
 }
 
-struct meeting_of_two {
+struct rendezvous_of_two {
     struct event_base *loop;
     struct link *links[2];
     struct message *bulk;
@@ -97,7 +97,7 @@ struct meeting_of_two {
 
 static void established_cb(struct link *link, void *arg)
 {
-    struct meeting_of_two *two = arg;
+    struct rendezvous_of_two *two = arg;
     struct message *urgent = message_of(2, LANE_URGENT, 4);
 
     if (link == two->links[0]) {
@@ -109,7 +109,7 @@ static void established_cb(struct link *link, void *arg)
 
 static void received_cb(struct link *link, struct message *message, void *arg)
 {
-    struct meeting_of_two *two = arg;
+    struct rendezvous_of_two *two = arg;
 
     buf_printf(&two->events, message->lane == LANE_BULK ? "bulk" : "urgent ");
     if (message->lane == LANE_BULK) {
@@ -123,7 +123,7 @@ static void received_cb(struct link *link, struct message *message, void *arg)
 static void ended_cb(struct link *link, enum link_end end, const char *reason,
                      void *arg)
 {
-    struct meeting_of_two *two = arg;
+    struct rendezvous_of_two *two = arg;
 
     buf_printf(&two->events, "refused");
     event_base_loopbreak(two->loop);
@@ -133,8 +133,8 @@ static void ended_cb(struct link *link, enum link_end end, const char *reason,
 static char *converse(const char *secret, int called)
 {
     static const struct link_ops ops = {established_cb, received_cb, ended_cb};
-    struct meeting_of_two two = {event_base_new(),
-                                 .bulk = message_of(1, LANE_BULK, 4 << 20)};
+    struct rendezvous_of_two two = {event_base_new(),
+                                    .bulk = message_of(1, LANE_BULK, 4 << 20)};
     struct sockaddr_storage address = {.ss_family = AF_UNIX};
     socklen_t size = sizeof(address);
     struct error error;
