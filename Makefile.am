@@ -63,29 +63,29 @@ liblaunch_a_SOURCES = \
 	src/batch/slurm.c src/batch/slurm.h \
 	src/batch/slurm_frontend.c src/batch/slurm_frontend.h \
 	src/batch/slurm_srun.c src/batch/slurm_srun.h \
-	src/plan/allotment.c src/plan/allotment.h \
 	src/plan/app.c src/plan/app.h \
-	src/plan/chart.h \
-	src/plan/chart_json.c \
-	src/plan/chart_map.c src/plan/chart_map.h \
-	src/plan/chart_text.c \
-	src/plan/cores.c src/plan/cores.h \
+	src/plan/binding.c src/plan/binding.h \
+	src/plan/display.h \
+	src/plan/display_json.c \
+	src/plan/display_map.c src/plan/display_map.h \
+	src/plan/display_text.c \
 	src/plan/fabric.c src/plan/fabric.h \
 	src/plan/findings.c src/plan/findings.h \
-	src/plan/hazard.c src/plan/hazard.h \
-	src/plan/holdings.c src/plan/holdings.h \
+	src/plan/free_cpus.c src/plan/free_cpus.h \
 	src/plan/inventory.c src/plan/inventory.h \
-	src/plan/kin.c src/plan/kin.h \
-	src/plan/place.c src/plan/place.h \
+	src/plan/locality.c src/plan/locality.h \
+	src/plan/net_candidates.c src/plan/net_candidates.h \
+	src/plan/net_config.c src/plan/net_config.h \
 	src/plan/placement.c src/plan/placement.h \
+	src/plan/placement_cores.c src/plan/placement_cores.h \
 	src/plan/placement_cpus.c \
 	src/plan/placement_gpus.c \
 	src/plan/placement_nics.c \
 	src/plan/plan.c src/plan/plan.h \
-	src/plan/room.c src/plan/room.h \
-	src/plan/route.c src/plan/route.h \
-	src/plan/share.c src/plan/share.h \
-	src/plan/wiring.c src/plan/wiring.h \
+	src/plan/rank_counts.c src/plan/rank_counts.h \
+	src/plan/rank_map.c src/plan/rank_map.h \
+	src/plan/resources.c src/plan/resources.h \
+	src/plan/ucx_shm.c src/plan/ucx_shm.h \
 	src/mesh/admit.c \
 	src/mesh/beacon.c src/mesh/beacon.h \
 	src/mesh/dial.c src/mesh/dial.h \

@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "base/strv.h"
 #include "batch/slot.h"
+#include "plan/net_config.h"
 #include "plan/placement.h"
-#include "plan/wiring.h"
 #include "serve/server.h"
 
 enum { SETTING_TEXT_MAX = 128 * 1024 }; /* Linux's limit for one variable */

@@ -6,7 +6,7 @@
 
 #include "exchange/registry.h"
 #include "job/report.h"
-#include "plan/room.h"
+#include "plan/free_cpus.h"
 
 struct ledger;
 

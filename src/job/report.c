@@ -5,7 +5,7 @@
 
 #include "base/exit_status.h"
 #include "base/text.h"
-#include "plan/chart.h"
+#include "plan/display.h"
 
 enum { CASUALTIES_NAMED_MAX = 10 };
 

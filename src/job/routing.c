@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "job/protocol.h"
-#include "plan/route.h"
+#include "plan/net_candidates.h"
 
 #define NETWORK_CURE                                                           \
     "if a firewall is in the way, have a range of ports opened between the "   \

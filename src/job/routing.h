@@ -6,7 +6,7 @@
 #include "job/survey.h"
 #include "mesh/mesh.h"
 #include "plan/findings.h"
-#include "plan/kin.h"
+#include "plan/locality.h"
 
 struct routing;
 

@@ -12,7 +12,7 @@
 #include "job/config.h"
 #include "mesh/beacon.h"
 #include "mesh/mesh.h"
-#include "plan/holdings.h"
+#include "plan/resources.h"
 #include "ranks/doorway.h"
 
 struct survey;

@@ -4,7 +4,7 @@
 #define PCL_JOB_SURVEY_GPUS_H
 
 #include "batch/slot.h"
-#include "plan/holdings.h"
+#include "plan/resources.h"
 
 /* List those that the batch system, --gpus or the presets in HOLDINGS name.
  * 0, or -1 with ERROR set. */

@@ -4,8 +4,8 @@
 
 #include "host/rdma.h"
 #include "plan/findings.h"
+#include "plan/net_config.h"
 #include "plan/plan.h"
-#include "plan/wiring.h"
 
 /* All of it is borrowed. */
 struct fabric_case {

@@ -5,9 +5,9 @@
 #define PCL_PLAN_PLACEMENT_H
 
 #include "host/hardware.h"
-#include "plan/holdings.h"
-#include "plan/place.h"
+#include "plan/binding.h"
 #include "plan/plan.h"
+#include "plan/resources.h"
 
 enum cpu_binding { BIND_AUTO, BIND_CORE, BIND_NUMA, BIND_NONE };
 enum gpu_binding { GPU_BIND_AUTO, GPU_BIND_OWN, GPU_BIND_SLOT, GPU_BIND_NONE };

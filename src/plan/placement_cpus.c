@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "plan/cores.h"
 #include "plan/placement.h"
+#include "plan/placement_cores.h"
 
 /* The ranks of a host whose slots have one affinity mask. */
 struct pool {

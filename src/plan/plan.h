@@ -10,10 +10,10 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "plan/allotment.h"
 #include "plan/app.h"
 #include "plan/inventory.h"
-#include "plan/share.h"
+#include "plan/rank_counts.h"
+#include "plan/rank_map.h"
 
 enum rank_order { RANK_BY_HOST, RANK_BY_SLOT };
 

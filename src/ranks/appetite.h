@@ -3,7 +3,7 @@
 #ifndef PCL_RANKS_APPETITE_H
 #define PCL_RANKS_APPETITE_H
 
-#include "plan/wiring.h"
+#include "plan/net_config.h"
 #include "ranks/library.h"
 #include "ranks/tuner.h"
 

@@ -9,7 +9,7 @@
 
 #include "base/strv.h"
 #include "batch/slot.h"
-#include "plan/place.h"
+#include "plan/binding.h"
 #include "plan/plan.h"
 #include "ranks/workspace.h"
 

@@ -6,8 +6,8 @@
 
 #include "host/container.h"
 #include "host/rdma.h"
+#include "plan/net_config.h"
 #include "plan/plan.h"
-#include "plan/wiring.h"
 #include "ranks/environment.h"
 #include "ranks/library.h"
 

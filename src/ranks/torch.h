@@ -3,8 +3,8 @@
 #define PCL_RANKS_TORCH_H
 
 #include "base/strv.h"
+#include "plan/net_config.h"
 #include "plan/plan.h"
-#include "plan/wiring.h"
 
 /* A local rank picks a GPU, so a node is whatever sees one set of them. */
 enum torch_node { TORCH_NODE_IS_SLOT, TORCH_NODE_IS_HOST };

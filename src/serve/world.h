@@ -9,7 +9,7 @@
 #include <sys/queue.h>
 #include <sys/types.h>
 
-#include "plan/place.h"
+#include "plan/binding.h"
 #include "plan/plan.h"
 
 enum { WORLD_STEM_SIZE = 37, WORLD_NAME_SIZE = WORLD_STEM_SIZE + 12 };

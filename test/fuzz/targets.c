@@ -20,8 +20,8 @@
 #include "mesh/frame.h"
 #include "mesh/private.h"
 #include "options.h"
-#include "plan/chart.h"
-#include "plan/route.h"
+#include "plan/display.h"
+#include "plan/net_candidates.h"
 #include "serve/kvs.h"
 #include "serve/pmi.h"
 

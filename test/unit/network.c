@@ -1,11 +1,11 @@
 /* Routes, hazards and containers: the pure parts of bringing MPI up. */
-#include "plan/route.h"
+#include "plan/net_candidates.h"
 
 #include <stdio.h>
 
 #include "base/text.h"
 #include "host/container.h"
-#include "plan/hazard.h"
+#include "plan/ucx_shm.h"
 #include "unit.h"
 
 enum { HOSTS = 3 };

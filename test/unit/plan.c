@@ -2,7 +2,7 @@
 
 #include "base/strv.h"
 #include "base/text.h"
-#include "plan/kin.h"
+#include "plan/locality.h"
 #include "serve/pmi_wire.h"
 #include "unit.h"
 

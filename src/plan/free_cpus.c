@@ -1,4 +1,4 @@
-#include "plan/room.h"
+#include "plan/free_cpus.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The placement, for --dry-run and --report.  The caller frees the text. */
-#ifndef PCL_PLAN_CHART_H
-#define PCL_PLAN_CHART_H
+#ifndef PCL_PLAN_DISPLAY_H
+#define PCL_PLAN_DISPLAY_H
 
 #include "plan/placement.h"
 

@@ -1,4 +1,4 @@
-#include "plan/holdings.h"
+#include "plan/resources.h"
 
 #include "base/job_limits.h"
 

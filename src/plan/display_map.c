@@ -1,4 +1,4 @@
-#include "plan/chart_map.h"
+#include "plan/display_map.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "plan/place.h"
+#include "plan/binding.h"
 
 #include <stdlib.h>
 

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "base/text_table.h"
-#include "plan/chart.h"
-#include "plan/chart_map.h"
+#include "plan/display.h"
+#include "plan/display_map.h"
 
 /* A UUID's kind and first eight digits, as HTCondor shortens it. */
 enum { SHORT_ID_LENGTH = sizeof("GPU-46f77619") - 1 };

@@ -1,7 +1,7 @@
 /* Claims with one home are a gang.  Each gang takes a region of the pool, from
  * its home first, and only then do the gangs that are short look further.  A
  * region is dealt out in whole cores if that can be done. */
-#include "plan/cores.h"
+#include "plan/placement_cores.h"
 
 #include <stdlib.h>
 

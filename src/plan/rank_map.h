@@ -1,7 +1,7 @@
 /* Each rank's slot and program, for a world whose plan does not follow from the
  * options. */
-#ifndef PCL_PLAN_ALLOTMENT_H
-#define PCL_PLAN_ALLOTMENT_H
+#ifndef PCL_PLAN_RANK_MAP_H
+#define PCL_PLAN_RANK_MAP_H
 
 #include "base/buf.h"
 

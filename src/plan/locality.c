@@ -1,4 +1,4 @@
-#include "plan/kin.h"
+#include "plan/locality.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The small map of a host, for chart_text.c. */
-#ifndef PCL_PLAN_CHART_MAP_H
-#define PCL_PLAN_CHART_MAP_H
+#ifndef PCL_PLAN_DISPLAY_MAP_H
+#define PCL_PLAN_DISPLAY_MAP_H
 
 #include "plan/placement.h"
 

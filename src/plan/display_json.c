@@ -1,4 +1,4 @@
-#include "plan/chart.h"
+#include "plan/display.h"
 
 #ifdef HAVE_JANSSON
 

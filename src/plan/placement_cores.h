@@ -2,8 +2,8 @@
  *
  * Every set here holds indices into hardware->cpus, and not the system's
  * numbers, so that a core's threads are adjacent. */
-#ifndef PCL_PLAN_CORES_H
-#define PCL_PLAN_CORES_H
+#ifndef PCL_PLAN_PLACEMENT_CORES_H
+#define PCL_PLAN_PLACEMENT_CORES_H
 
 #include <stdbool.h>
 

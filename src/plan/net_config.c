@@ -1,4 +1,4 @@
-#include "plan/wiring.h"
+#include "plan/net_config.h"
 
 #include "host/devices.h"
 

@@ -1,6 +1,6 @@
 /* Where one rank runs, and the variables that hold it there. */
-#ifndef PCL_PLAN_PLACE_H
-#define PCL_PLAN_PLACE_H
+#ifndef PCL_PLAN_BINDING_H
+#define PCL_PLAN_BINDING_H
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 /* Where is there room for a spawned world, beside those that run?  Pure. */
-#ifndef PCL_PLAN_ROOM_H
-#define PCL_PLAN_ROOM_H
+#ifndef PCL_PLAN_FREE_CPUS_H
+#define PCL_PLAN_FREE_CPUS_H
 
 #include "plan/app.h"
 #include "plan/placement.h"

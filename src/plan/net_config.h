@@ -1,9 +1,9 @@
 /* What the lead has decided about one slot's traffic. */
-#ifndef PCL_PLAN_WIRING_H
-#define PCL_PLAN_WIRING_H
+#ifndef PCL_PLAN_NET_CONFIG_H
+#define PCL_PLAN_NET_CONFIG_H
 
 #include "host/address.h"
-#include "plan/hazard.h"
+#include "plan/ucx_shm.h"
 
 enum fabric { FABRIC_AUTO, FABRIC_UCX, FABRIC_OFI, FABRIC_TCP };
 

@@ -1,12 +1,12 @@
 /* Which slots are on one host, and which of those might share memory?  A pure
  * function of what they say of themselves; a probe then proves it or not. */
-#ifndef PCL_PLAN_KIN_H
-#define PCL_PLAN_KIN_H
+#ifndef PCL_PLAN_LOCALITY_H
+#define PCL_PLAN_LOCALITY_H
 
 #include "host/namespaces.h"
 #include "plan/findings.h"
-#include "plan/hazard.h"
 #include "plan/plan.h"
+#include "plan/ucx_shm.h"
 
 /* For one slot, the first slot that has the same... */
 struct kin {

@@ -1,4 +1,4 @@
-#include "plan/hazard.h"
+#include "plan/ucx_shm.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Which networks might carry the job?  A route is one address on each host.
  * Pure.  A host here is a network namespace. */
-#ifndef PCL_PLAN_ROUTE_H
-#define PCL_PLAN_ROUTE_H
+#ifndef PCL_PLAN_NET_CANDIDATES_H
+#define PCL_PLAN_NET_CANDIDATES_H
 
 #include "host/address.h"
 

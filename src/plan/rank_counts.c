@@ -1,4 +1,4 @@
-#include "plan/share.h"
+#include "plan/rank_counts.h"
 
 #include <stdint.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* How many ranks does each slot get? */
-#ifndef PCL_PLAN_SHARE_H
-#define PCL_PLAN_SHARE_H
+#ifndef PCL_PLAN_RANK_COUNTS_H
+#define PCL_PLAN_RANK_COUNTS_H
 
 #include <stdbool.h>
 

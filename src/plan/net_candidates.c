@@ -1,4 +1,4 @@
-#include "plan/route.h"
+#include "plan/net_candidates.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* UCX decides by itself who its neighbours are, and fails where it then cannot
  * share memory with one. */
-#ifndef PCL_PLAN_HAZARD_H
-#define PCL_PLAN_HAZARD_H
+#ifndef PCL_PLAN_UCX_SHM_H
+#define PCL_PLAN_UCX_SHM_H
 
 /* Which of its transports would pick a peer that they cannot reach. */
 enum hazard {

@@ -1,6 +1,6 @@
 /* What one slot has of its host, and what its user has settled already. */
-#ifndef PCL_PLAN_HOLDINGS_H
-#define PCL_PLAN_HOLDINGS_H
+#ifndef PCL_PLAN_RESOURCES_H
+#define PCL_PLAN_RESOURCES_H
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "plan/allotment.h"
+#include "plan/rank_map.h"
 
 #include <stdlib.h>
 
