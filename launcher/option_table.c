@@ -13,7 +13,7 @@
 static const char *set_ranks(struct options *options, const char *value)
 {
     return text_to_int(value, 1, RANKS_MAX,
-                       &options->config.settings.plan.share.ranks) < 0
+                       &options->config.settings.plan.counts.ranks) < 0
                ? "a number of ranks from 1 to 1048576"
                : NULL;
 }
@@ -21,7 +21,7 @@ static const char *set_ranks(struct options *options, const char *value)
 static const char *set_per_slot(struct options *options, const char *value)
 {
     return text_to_int(value, 1, SLOT_RANKS_MAX,
-                       &options->config.settings.plan.share.ranks_per_slot) < 0
+                       &options->config.settings.plan.counts.ranks_per_slot) < 0
                ? "a number of ranks from 1 to 16384"
                : NULL;
 }
@@ -29,7 +29,7 @@ static const char *set_per_slot(struct options *options, const char *value)
 static const char *set_per_gpu(struct options *options, const char *value)
 {
     return text_to_int(value, 1, SLOT_RANKS_MAX,
-                       &options->config.settings.plan.share.ranks_per_gpu) < 0
+                       &options->config.settings.plan.counts.ranks_per_gpu) < 0
                ? "a number of ranks from 1 to 16384"
                : NULL;
 }
@@ -37,14 +37,14 @@ static const char *set_per_gpu(struct options *options, const char *value)
 static const char *set_cpus_per_rank(struct options *options, const char *value)
 {
     return text_to_int(value, 1, SLOT_CPUS_MAX,
-                       &options->config.settings.plan.share.cpus_per_rank) < 0
+                       &options->config.settings.plan.counts.cpus_per_rank) < 0
                ? "a number of CPUs from 1 to 65536"
                : NULL;
 }
 
 static const char *set_oversubscribe(struct options *options, const char *value)
 {
-    options->config.settings.plan.share.oversubscribe = true;
+    options->config.settings.plan.counts.oversubscribe = true;
     return NULL;
 }
 

@@ -228,9 +228,9 @@ static void options_check_slot(struct options *options)
 static void options_check_plan(struct options *options)
 {
     struct config *config = &options->config;
-    const struct share_request *share = &config->settings.plan.share;
+    const struct rank_request *counts = &config->settings.plan.counts;
 
-    if (share->ranks_per_gpu && share->ranks_per_slot)
+    if (counts->ranks_per_gpu && counts->ranks_per_slot)
         options_refuse(options, "--per-gpu and --per-slot each say how many "
                                 "ranks a slot gets; give only one");
     if (config->json && !config->settings.dry_run && !config->report &&
@@ -277,7 +277,7 @@ static char *const *options_take_app(struct options *options, char *const *argv)
     argv = options_take_all(&own, argv, true);
     if (own.config.refusal.status)
         options_refuse(options, "%s", own.config.refusal.text);
-    app->ranks = own.config.settings.plan.share.ranks;
+    app->ranks = own.config.settings.plan.counts.ranks;
     app->exports = own.config.settings.exports;
     app->directory = own.config.settings.directory;
     return app_take_words(app, argv);
@@ -290,7 +290,7 @@ static void options_count_apps(struct options *options)
 
     plan->app_count = apps->count;
     for (int i = 0; i < apps->count; i++) {
-        plan->app_ranks[i] = i ? apps->items[i].ranks : plan->share.ranks;
+        plan->app_ranks[i] = i ? apps->items[i].ranks : plan->counts.ranks;
         if (apps->items[i].argv.count == 0)
             options_refuse(options,
                            "':' needs a program on each side; to give a "

@@ -12,7 +12,7 @@ struct fetches;
 /* Each has one server in a slot, which gives the question its meaning. */
 enum fetch_topic {
     FETCH_DATA,      /* what a rank has put */
-    FETCH_PLACE,     /* where it runs */
+    FETCH_BINDING,   /* where it runs */
     FETCH_PROCESSES, /* of a world's ranks in the slot */
     FETCH_SIGNAL,    /* to some of those */
     FETCH_LOG,       /* lines for the output */

@@ -341,17 +341,17 @@ void gpus_narrow(struct gpus *gpus, const struct gpus *named)
 
 void gpus_pick(struct gpus *gpus, const char *list)
 {
-    struct strv places = {0};
+    struct strv positions = {0};
     struct gpus kept = {0};
-    int place = 0;
+    int position = 0;
 
-    strv_split(&places, list, SEPARATORS);
-    while ((size_t)kept.count < places.count && kept.count < gpus->count &&
-           text_to_int(places.items[kept.count], 0, gpus->count - 1, &place) ==
-               0)
-        gpus_append(&kept, &gpus->items[place]);
-    bool is_valid = (size_t)kept.count == places.count;
-    strv_release(&places);
+    strv_split(&positions, list, SEPARATORS);
+    while ((size_t)kept.count < positions.count && kept.count < gpus->count &&
+           text_to_int(positions.items[kept.count], 0, gpus->count - 1,
+                       &position) == 0)
+        gpus_append(&kept, &gpus->items[position]);
+    bool is_valid = (size_t)kept.count == positions.count;
+    strv_release(&positions);
     gpus_release(is_valid ? gpus : &kept);
     if (is_valid)
         *gpus = kept;

@@ -81,21 +81,21 @@ struct briefing *briefing_unpack(struct reader *reader,
         briefing_destroy(briefing);
         return NULL;
     }
-    briefing->places =
-        xcalloc((size_t)briefing->plan->rank_count, sizeof(struct place *));
+    briefing->bindings = xcalloc((size_t)briefing->plan->rank_count,
+                                 sizeof(struct rank_binding *));
     return briefing;
 }
 
-int briefing_add_places(struct briefing *briefing, int slot,
-                        struct reader *reader)
+int briefing_add_bindings(struct briefing *briefing, int slot,
+                          struct reader *reader)
 {
     const struct plan *plan = briefing->plan;
 
-    wiring_unpack(&briefing->wiring, reader);
+    net_config_unpack(&briefing->net_config, reader);
     for (int rank = 0; rank < plan->rank_count && !reader->failed; rank++) {
         if (plan->ranks[rank].slot == slot ||
             plan_server_of(plan, rank) == slot)
-            briefing->places[rank] = place_unpack(reader);
+            briefing->bindings[rank] = rank_binding_unpack(reader);
     }
     return reader_finished(reader) ? 0 : -1;
 }
@@ -105,10 +105,10 @@ void briefing_destroy(struct briefing *briefing)
     if (!briefing)
         return;
     for (int i = 0; briefing->plan && i < briefing->plan->rank_count; i++)
-        place_destroy(briefing->places[i]);
-    free(briefing->places);
+        rank_binding_destroy(briefing->bindings[i]);
+    free(briefing->bindings);
     plan_destroy(briefing->plan);
-    spawn_release(&briefing->spawn);
+    spawn_request_release(&briefing->spawn);
     if (!briefing->first) {
         for (int i = 0; i < briefing->slot_count; i++)
             inventory_release(&briefing->inventories[i]);
@@ -118,36 +118,36 @@ void briefing_destroy(struct briefing *briefing)
     free(briefing);
 }
 
-void briefing_pack_spawned(const struct spawn *spawn, const char *sandbox,
-                           const struct allotment *allotment,
+void briefing_pack_spawned(const struct spawn_request *spawn,
+                           const char *sandbox, const struct rank_map *rank_map,
                            const struct placement *placement, struct buf *out)
 {
     buf_pack_int(out, placement->plan->world);
-    spawn_pack(spawn, out);
+    spawn_request_pack(spawn, out);
     buf_pack_string(out, sandbox);
-    allotment_pack(allotment, placement->plan->slot_count, out);
-    for (int rank = 0; rank < allotment->rank_count; rank++)
-        place_pack(placement->places[rank], out);
+    rank_map_pack(rank_map, placement->plan->slot_count, out);
+    for (int rank = 0; rank < rank_map->rank_count; rank++)
+        rank_binding_pack(placement->bindings[rank], out);
 }
 
 static void briefing_unpack_plan(struct briefing *briefing, int world,
                                  struct reader *reader)
 {
-    struct allotment allotment;
+    struct rank_map rank_map;
 
-    allotment_unpack(&allotment, briefing->slot_count, reader);
-    reader->failed |= allotment.apps[allotment.rank_count - 1] !=
+    rank_map_unpack(&rank_map, briefing->slot_count, reader);
+    reader->failed |= rank_map.apps[rank_map.rank_count - 1] !=
                       briefing->spawn.apps.count - 1;
     if (!reader->failed) {
         briefing->plan =
-            plan_create_beside(briefing->first->plan, world, &allotment,
-                               briefing->settings.plan.share.cpus_per_rank);
-        briefing->places =
-            xcalloc((size_t)allotment.rank_count, sizeof(struct place *));
+            plan_create_from_map(briefing->first->plan, world, &rank_map,
+                                 briefing->settings.plan.counts.cpus_per_rank);
+        briefing->bindings =
+            xcalloc((size_t)rank_map.rank_count, sizeof(struct rank_binding *));
     }
-    for (int rank = 0; rank < allotment.rank_count && !reader->failed; rank++)
-        briefing->places[rank] = place_unpack(reader);
-    allotment_release(&allotment);
+    for (int rank = 0; rank < rank_map.rank_count && !reader->failed; rank++)
+        briefing->bindings[rank] = rank_binding_unpack(reader);
+    rank_map_release(&rank_map);
 }
 
 struct briefing *briefing_unpack_spawned(const struct briefing *first, int slot,
@@ -160,10 +160,11 @@ struct briefing *briefing_unpack_spawned(const struct briefing *first, int slot,
     briefing->first = first;
     briefing->apps = &briefing->spawn.apps;
     briefing->plan = NULL;
-    briefing->places = NULL;
-    spawn_unpack(&briefing->spawn, reader);
-    spawn_translate(&briefing->spawn, reader_string(reader, INVENTORY_TEXT_MAX),
-                    first->inventories[slot].sandbox);
+    briefing->bindings = NULL;
+    spawn_request_unpack(&briefing->spawn, reader);
+    spawn_request_translate(&briefing->spawn,
+                            reader_string(reader, INVENTORY_TEXT_MAX),
+                            first->inventories[slot].sandbox);
     briefing_unpack_plan(briefing, world, reader);
     if (reader_finished(reader))
         return briefing;

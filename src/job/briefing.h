@@ -18,13 +18,13 @@ struct briefing {
     const char *job_key; /* the tag's 32 hex digits */
     struct inventory *inventories;
     int slot_count;
-    struct wiring wiring;
+    struct net_config net_config;
     /* This world's. */
-    struct spawn spawn;      /* zeroed in the first */
+    struct spawn_request spawn; /* zeroed in the first */
     const struct apps *apps; /* that spawn's, or this slot's command line's */
     struct plan *plan;
-    struct place *
-        *places; /* by rank; at least of those that we start or serve */
+    struct rank_binding *
+        *bindings; /* by rank; at least of those that we start or serve */
 };
 
 /* Append a briefing, with fresh names, for the job that PLAN describes. */
@@ -38,13 +38,13 @@ struct briefing *briefing_unpack(struct reader *reader,
                                  int slot_count);
 void briefing_destroy(struct briefing *briefing);
 
-/* Take in the body of SLOT's PLACES message.  -1 if it is malformed. */
-int briefing_add_places(struct briefing *briefing, int slot,
-                        struct reader *reader);
+/* Take in the body of SLOT's BINDINGS message.  -1 if it is malformed. */
+int briefing_add_bindings(struct briefing *briefing, int slot,
+                          struct reader *reader);
 
 /* Append the body of a WORLD message.  SANDBOX is the parent's. */
-void briefing_pack_spawned(const struct spawn *spawn, const char *sandbox,
-                           const struct allotment *allotment,
+void briefing_pack_spawned(const struct spawn_request *spawn,
+                           const char *sandbox, const struct rank_map *rank_map,
                            const struct placement *placement, struct buf *out);
 
 /* With the paths as SLOT has them.  Borrows FIRST.  NULL if it is malformed. */

@@ -22,14 +22,14 @@ struct canvass {
     struct ns_ids *namespaces;
     struct doorway *doorways;
     struct inventory *inventories; /* whose strings are borrowed */
-    struct kin *kin;
+    struct locality *locality;
     struct survey_answer *answers;
     const struct rdma **rdma; /* in the answers */
     struct routing *routing;
-    struct berth *berths;
+    struct placement_slot *placement_slots;
     struct plan *plan;
     struct placement *placement;
-    enum appetite appetite; /* the greatest */
+    enum rdma_use rdma_use; /* the greatest */
     struct findings findings;
 };
 
@@ -50,7 +50,7 @@ struct canvass *canvass_create(struct mesh *mesh, const struct slot *slot,
         .inventories = xcalloc(count, sizeof(struct inventory)),
         .answers = xcalloc(count, sizeof(struct survey_answer)),
         .rdma = xcalloc(count, sizeof(struct rdma *)),
-        .berths = xcalloc(count, sizeof(struct berth)),
+        .placement_slots = xcalloc(count, sizeof(struct placement_slot)),
     };
     return canvass;
 }
@@ -68,10 +68,10 @@ void canvass_destroy(struct canvass *canvass)
         doorway_release(&canvass->doorways[i]);
         survey_answer_release(&canvass->answers[i]);
     }
-    free(canvass->berths);
+    free(canvass->placement_slots);
     free(canvass->rdma);
     free(canvass->answers);
-    free(canvass->kin);
+    free(canvass->locality);
     free(canvass->inventories);
     free(canvass->doorways);
     free(canvass->namespaces);
@@ -93,23 +93,24 @@ void canvass_ask(struct canvass *canvass, const struct inventory *inventories)
     bool has_several_networks = false;
     bool has_several_servers = false;
 
-    canvass->kin = kin_create(inventories, canvass->namespaces, canvass->count);
+    canvass->locality =
+        locality_create(inventories, canvass->namespaces, canvass->count);
     for (int i = 0; i < canvass->count; i++) {
         canvass->inventories[i] = inventories[i];
         canvass->inventories[i].server =
-            settings->separate_slots ? i : canvass->kin[i].server;
-        has_several_networks |= canvass->kin[i].network != 0;
+            settings->separate_slots ? i : canvass->locality[i].server;
+        has_several_networks |= canvass->locality[i].network != 0;
         has_several_servers |= canvass->inventories[i].server != 0;
     }
     for (int i = 0; i < canvass->count; i++) {
-        const struct kin *kin = &canvass->kin[i];
+        const struct locality *locality = &canvass->locality[i];
         int server = canvass->inventories[i].server;
         const struct survey_question question = {
             .doorway = server == i ? NULL : &canvass->doorways[server],
-            .wants_hardware = kin->host == i,
-            .wants_addresses = kin->network == i,
-            .wants_beacon = kin->network == i && has_several_networks,
-            .wants_ucx = kin->server == i && has_several_servers &&
+            .wants_hardware = locality->host == i,
+            .wants_addresses = locality->network == i,
+            .wants_beacon = locality->network == i && has_several_networks,
+            .wants_ucx = locality->server == i && has_several_servers &&
                          settings->fabric <= FABRIC_UCX,
             .settings = settings,
         };
@@ -125,18 +126,18 @@ int canvass_add(struct canvass *canvass, int slot, struct reader *reader)
 {
     struct survey_answer *answer = &canvass->answers[slot];
 
-    if (!canvass->kin || answer->holdings.mask)
+    if (!canvass->locality || answer->resources.mask)
         return -1;
-    survey_answer_unpack(answer, canvass->kin[slot].host == slot, reader);
+    survey_answer_unpack(answer, canvass->locality[slot].host == slot, reader);
     canvass->rdma[slot] = &answer->rdma;
-    canvass->inventories[slot].gpus = answer->holdings.gpus.count;
-    canvass->inventories[slot].reach = answer->reach;
+    canvass->inventories[slot].gpus = answer->resources.gpus.count;
+    canvass->inventories[slot].shm_access = answer->shm_access;
     return reader_finished(reader) ? 0 : -1;
 }
 
 bool canvass_sound(struct canvass *canvass)
 {
-    canvass->routing = routing_create(canvass->mesh, canvass->kin,
+    canvass->routing = routing_create(canvass->mesh, canvass->locality,
                                       canvass->inventories, canvass->answers);
     return routing_sound(canvass->routing);
 }
@@ -150,22 +151,22 @@ void canvass_add_sounded(struct canvass *canvass, int slot,
 
 void canvass_add_ready(struct canvass *canvass, int slot, struct reader *reader)
 {
-    enum appetite appetite =
-        (enum appetite)reader_int(reader, APPETITE_NONE, APPETITE_ALWAYS);
+    enum rdma_use rdma_use =
+        (enum rdma_use)reader_int(reader, RDMA_USE_NONE, RDMA_USE_ALWAYS);
 
-    canvass->appetite =
-        appetite > canvass->appetite ? appetite : canvass->appetite;
+    canvass->rdma_use =
+        rdma_use > canvass->rdma_use ? rdma_use : canvass->rdma_use;
     /* Those of its command, and those of --check. */
     for (int i = 0; i < 2 && canvass->plan; i++)
         findings_unpack(&canvass->findings, canvass->inventories[slot].host,
                         reader);
 }
 
-static struct fabric_case canvass_fabric_case(const struct canvass *canvass)
+static struct fabric_input canvass_fabric_input(const struct canvass *canvass)
 {
-    return (struct fabric_case){canvass->plan, canvass->rdma,
-                                canvass->settings->fabric,
-                                canvass->settings->ignore_memlock};
+    return (struct fabric_input){canvass->plan, canvass->rdma,
+                                 canvass->settings->fabric,
+                                 canvass->settings->ignore_memlock};
 }
 
 /* NULL where MPI is best left to choose. */
@@ -177,58 +178,59 @@ static const struct address *canvass_address_of(const struct canvass *canvass,
                : NULL;
 }
 
-static void canvass_fill_berths(struct canvass *canvass)
+static void canvass_fill_placement_slots(struct canvass *canvass)
 {
     for (int i = 0; i < canvass->count; i++) {
         const struct address *address = canvass_address_of(canvass, i);
-        struct holdings *holdings = &canvass->answers[i].holdings;
-        int host = canvass->kin[i].host;
+        struct resources *resources = &canvass->answers[i].resources;
+        int host = canvass->locality[i].host;
 
         if (address) {
-            strv_release(&holdings->interfaces);
-            strv_append(&holdings->interfaces, address->interface);
+            strv_release(&resources->interfaces);
+            strv_append(&resources->interfaces, address->interface);
         }
-        canvass->berths[i] =
-            (struct berth){host, canvass->answers[host].hardware, holdings};
+        canvass->placement_slots[i] = (struct placement_slot){
+            host, canvass->answers[host].hardware, resources};
     }
 }
 
 /* Each slot gets its wiring, and the places of the ranks that it starts or
  * serves, in order. */
-static void canvass_send_places(const struct canvass *canvass,
-                                struct wiring wiring)
+static void canvass_send_bindings(const struct canvass *canvass,
+                                  struct net_config net_config)
 {
     const struct plan *plan = canvass->plan;
-    enum hazard *hazards =
-        kin_find_hazards(canvass->kin, canvass->namespaces, plan);
+    enum ucx_shm_limit *ucx_shm_limits = locality_find_ucx_shm_limits(
+        canvass->locality, canvass->namespaces, plan);
     struct message **messages =
         xcalloc((size_t)canvass->count, sizeof(struct message *));
 
     for (int i = 0; i < canvass->count; i++) {
         const struct address *address = canvass_address_of(canvass, i);
 
-        wiring.hazard = hazards[i];
-        wiring.network.count = address != NULL;
+        net_config.ucx_shm_limit = ucx_shm_limits[i];
+        net_config.network.count = address != NULL;
         if (address)
-            wiring.network.items[0] = *address;
-        messages[i] = message_create(CHANNEL_JOB, JOB_PLACES, LANE_BULK);
-        wiring_pack(&wiring, &messages[i]->body);
+            net_config.network.items[0] = *address;
+        messages[i] = message_create(CHANNEL_JOB, JOB_BINDINGS, LANE_BULK);
+        net_config_pack(&net_config, &messages[i]->body);
     }
-    free(hazards);
+    free(ucx_shm_limits);
     for (int rank = 0; rank < plan->rank_count; rank++) {
-        const struct place *place = canvass->placement->places[rank];
+        const struct rank_binding *binding = canvass->placement->bindings[rank];
         int server = plan_server_of(plan, rank);
 
-        place_pack(place, &messages[server]->body);
+        rank_binding_pack(binding, &messages[server]->body);
         if (plan->ranks[rank].slot != server)
-            place_pack(place, &messages[plan->ranks[rank].slot]->body);
+            rank_binding_pack(binding, &messages[plan->ranks[rank].slot]->body);
     }
     for (int i = 0; i < canvass->count; i++)
         mesh_send(canvass->mesh, i, messages[i]);
     free(messages);
 }
 
-static int canvass_choose_master(struct canvass *canvass, struct wiring *wiring,
+static int canvass_choose_master(struct canvass *canvass,
+                                 struct net_config *net_config,
                                  struct error *error)
 {
     const struct settings *settings = canvass->settings;
@@ -241,13 +243,13 @@ static int canvass_choose_master(struct canvass *canvass, struct wiring *wiring,
         return error_set(error,
                          "--torch finds no address of slot 0 for the other "
                          "hosts to call; name a network with --network");
-    snprintf(wiring->master_address, sizeof(wiring->master_address), "%s",
-             address ? address->text : "127.0.0.1");
-    wiring->master_port = tcp_port_reserve(
+    snprintf(net_config->master_address, sizeof(net_config->master_address),
+             "%s", address ? address->text : "127.0.0.1");
+    net_config->master_port = tcp_port_reserve(
         has_pool_ports ? canvass->slot->low_port : settings->low_port,
         has_pool_ports ? canvass->slot->high_port : settings->high_port,
         &canvass->master_fd, error);
-    return wiring->master_port < 0 ? -1 : 0;
+    return net_config->master_port < 0 ? -1 : 0;
 }
 
 const struct placement *canvass_conclude(struct canvass *canvass,
@@ -260,18 +262,19 @@ const struct placement *canvass_conclude(struct canvass *canvass,
     if (!canvass->plan)
         return NULL;
 
-    const struct fabric_case facts = canvass_fabric_case(canvass);
-    struct wiring wiring = fabric_choose(&facts);
+    const struct fabric_input facts = canvass_fabric_input(canvass);
+    struct net_config net_config = fabric_choose(&facts);
     struct placement_request request = settings->placement;
-    if (canvass_choose_master(canvass, &wiring, error) < 0)
+    if (canvass_choose_master(canvass, &net_config, error) < 0)
         return NULL;
     for (int i = 0; i < canvass->count; i++)
-        wiring.device_classes |= canvass->answers[i].device_classes;
-    request.leave_nics |= wiring.shuns_rdma;
-    canvass_fill_berths(canvass);
-    canvass->placement = placement_create(&request, &settings->plan.share,
-                                          canvass->plan, canvass->berths);
-    canvass_send_places(canvass, wiring);
+        net_config.device_classes |= canvass->answers[i].device_classes;
+    request.leave_nics |= net_config.disable_rdma;
+    canvass_fill_placement_slots(canvass);
+    canvass->placement =
+        placement_create(&request, &settings->plan.counts, canvass->plan,
+                         canvass->placement_slots);
+    canvass_send_bindings(canvass, net_config);
 
     struct message *message = message_create(CHANNEL_JOB, JOB_PLAN, LANE_BULK);
     briefing_pack(settings, canvass->plan, &message->body);
@@ -281,12 +284,12 @@ const struct placement *canvass_conclude(struct canvass *canvass,
 
 const struct findings *canvass_judge(struct canvass *canvass)
 {
-    const struct fabric_case facts = canvass_fabric_case(canvass);
+    const struct fabric_input facts = canvass_fabric_input(canvass);
 
-    fabric_judge(&facts, canvass->appetite, &canvass->findings);
+    fabric_check(&facts, canvass->rdma_use, &canvass->findings);
     routing_judge(canvass->routing, &canvass->findings);
-    kin_judge(canvass->kin, canvass->namespaces, canvass->plan,
-              canvass->settings->separate_slots, &canvass->findings);
+    locality_check(canvass->locality, canvass->namespaces, canvass->plan,
+                   canvass->settings->separate_slots, &canvass->findings);
     return &canvass->findings;
 }
 
@@ -297,7 +300,7 @@ static char *canvass_describe_unresolved(const struct canvass *canvass)
     int count = 0;
 
     for (int i = 0; i < canvass->count; i++) {
-        const struct gpus *gpus = &canvass->answers[i].holdings.gpus;
+        const struct gpus *gpus = &canvass->answers[i].resources.gpus;
 
         for (int j = 0; j < gpus->count; j++) {
             if (gpus->items[j].source == GPU_UNRESOLVED && count++ == 0) {
@@ -320,7 +323,7 @@ static char *canvass_describe_unresolved(const struct canvass *canvass)
 static char *canvass_describe_own_list(const struct canvass *canvass)
 {
     for (int i = 0; i < canvass->count; i++) {
-        if (canvass->answers[i].holdings.has_own_gpu_list &&
+        if (canvass->answers[i].resources.has_own_gpu_list &&
             canvass->placement->request.gpus == GPU_BIND_OWN)
             return xasprintf("CUDA_VISIBLE_DEVICES or its like names GPUs that "
                              "slot %d on %s was not assigned, so its ranks all "

@@ -35,7 +35,7 @@ void canvass_add_sounded(struct canvass *canvass, int slot,
 void canvass_add_ready(struct canvass *canvass, int slot,
                        struct reader *reader);
 
-/* That is over: make the plan, and send the PLACES and the PLAN.  The
+/* That is over: make the plan, and send the BINDINGS and the PLAN.  The
  * result is borrowed; NULL with ERROR set if the request cannot be met. */
 const struct placement *canvass_conclude(struct canvass *canvass,
                                          struct error *error);

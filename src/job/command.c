@@ -79,26 +79,26 @@ static void command_judge(struct command *command,
 {
     const struct plan *plan = config->briefing->plan;
     const struct plan_slot *slot = &plan->slots[config->slot->index];
-    struct heading on = {config->slot->host, CHECK_FABRIC, GRADE_WARNING,
-                         result->cure};
+    struct finding_key key = {config->slot->host, CHECK_FABRIC,
+                              SEVERITY_WARNING, result->hint};
 
     if (result->doubt &&
         (plan->island_count > 1 || steering->asked_fabric != FABRIC_AUTO))
-        findings_add(&command->findings, on, "%s", result->doubt);
-    on.check = CHECK_ISLANDS;
-    on.cure =
+        findings_add(&command->findings, key, "%s", result->doubt);
+    key.check = CHECK_ISLANDS;
+    key.hint =
         "let them keep the slot's /dev/shm, PIDs and IPC: with Apptainer, "
         "leave out -C, --contain, --pid and --ipc";
     if (command->containment == CONTAINMENT_FULL && slot->rank_count > 1)
         findings_add(
-            &command->findings, on,
+            &command->findings, key,
             "the ranks' containers share no memory, so they talk through "
             "the network and can have no shared window");
-    on.check = CHECK_NETWORK;
-    on.cure = "have more opened, and give them to --ports";
+    key.check = CHECK_NETWORK;
+    key.hint = "have more opened, and give them to --ports";
     if (steering->low_port && plan->island_count > 1 &&
         steering->high_port - steering->low_port + 1 < slot->host_rank_count)
-        findings_add(&command->findings, on,
+        findings_add(&command->findings, key,
                      "ports %d-%d are fewer than the ranks", steering->low_port,
                      steering->high_port);
 }
@@ -107,12 +107,12 @@ static void command_steer(struct command *command,
                           const struct command_config *config)
 {
     const struct settings *settings = &config->briefing->settings;
-    const struct wiring *wiring = &config->briefing->wiring;
+    const struct net_config *net_config = &config->briefing->net_config;
     /* The pool's ports are few, and are needed only between hosts. */
-    bool has_pool_ports = !settings->low_port && wiring->network.count > 0;
+    bool has_pool_ports = !settings->low_port && net_config->network.count > 0;
     const struct steer_config steering = {
         .slot = &config->briefing->plan->slots[config->slot->index],
-        .wiring = wiring,
+        .net_config = net_config,
         .rdma = config->rdma,
         .linkage = &command->linkage,
         .argv = command->argv,
@@ -133,7 +133,7 @@ static void command_steer(struct command *command,
     if (!config->slot->scratch)
         command_examine(command, config->slot);
     struct steer_result result = steer(command->environment, &steering);
-    command->appetite = result.appetite;
+    command->rdma_use = result.rdma_use;
     command_judge(command, config, &steering, &result);
 }
 
@@ -165,7 +165,7 @@ struct command *command_create(const struct command_config *config,
         .own_exports = &config->app->exports,
         .directory = wanted ? command->directory : NULL,
         .job_key = config->briefing->job_key,
-        .threads_are_asked = settings->plan.share.cpus_per_rank > 0,
+        .threads_are_asked = settings->plan.counts.cpus_per_rank > 0,
         .keep_going = settings->keep_going,
         .verbose = settings->verbose,
     });
@@ -174,8 +174,8 @@ struct command *command_create(const struct command_config *config,
         goto done;
     command_steer(command, config);
     /* With no program to go by, --check asks whether an MPI one could run. */
-    if (!command->path && command->appetite == APPETITE_UNKNOWN)
-        command->appetite = APPETITE_BETWEEN_NODES;
+    if (!command->path && command->rdma_use == RDMA_USE_UNKNOWN)
+        command->rdma_use = RDMA_USE_BETWEEN_NODES;
     rc = 0;
 done:
     free(wanted);
@@ -201,7 +201,7 @@ void command_pack_ready(const struct command *command,
 {
     const struct findings none = {0};
 
-    buf_pack_int(out, (int)(command ? command->appetite : APPETITE_NONE));
+    buf_pack_int(out, (int)(command ? command->rdma_use : RDMA_USE_NONE));
     findings_pack(command ? &command->findings : &none, out);
     findings_pack(more ? more : &none, out);
 }

@@ -16,7 +16,7 @@ struct command {
     struct environment *environment;
     enum containment containment;
     struct linkage linkage; /* zeroed unless there was cause to look */
-    enum appetite appetite;
+    enum rdma_use rdma_use;
     struct findings findings; /* about its settings */
 };
 

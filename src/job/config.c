@@ -12,12 +12,12 @@ struct config config_complete(const struct config *config,
                               const struct slot *slot)
 {
     struct config whole = *config;
-    struct share_request *share = &whole.settings.plan.share;
+    struct rank_request *counts = &whole.settings.plan.counts;
 
-    share->is_slurm = slot->slurm != SLOT_IS_NOT_SLURM;
-    if (slot->cpus_per_task > 1 && !share->cpus_per_rank &&
-        !share->ranks_per_slot && !share->ranks_per_gpu)
-        share->cpus_per_rank = slot->cpus_per_task;
+    counts->is_slurm = slot->slurm != SLOT_IS_NOT_SLURM;
+    if (slot->cpus_per_task > 1 && !counts->cpus_per_rank &&
+        !counts->ranks_per_slot && !counts->ranks_per_gpu)
+        counts->cpus_per_rank = slot->cpus_per_task;
     if (slot->slurm == SLOT_IS_SLURM_TASK && !config->has_rank_order)
         whole.settings.plan.order = RANK_BY_SLOT;
     /* Its programs pick their GPU by LOCAL_RANK. */
@@ -42,11 +42,11 @@ void settings_release(struct settings *settings)
 
 void settings_pack(const struct settings *settings, struct buf *out)
 {
-    buf_pack_int(out, settings->plan.share.ranks);
-    buf_pack_int(out, settings->plan.share.ranks_per_slot);
-    buf_pack_int(out, settings->plan.share.ranks_per_gpu);
-    buf_pack_int(out, settings->plan.share.cpus_per_rank);
-    buf_pack_int(out, settings->plan.share.oversubscribe);
+    buf_pack_int(out, settings->plan.counts.ranks);
+    buf_pack_int(out, settings->plan.counts.ranks_per_slot);
+    buf_pack_int(out, settings->plan.counts.ranks_per_gpu);
+    buf_pack_int(out, settings->plan.counts.cpus_per_rank);
+    buf_pack_int(out, settings->plan.counts.oversubscribe);
     buf_pack_int(out, (int)settings->plan.order);
     buf_pack_int(out, settings->plan.app_count);
     for (int i = 0; i < settings->plan.app_count; i++)
@@ -77,11 +77,12 @@ static char *text_unpack_optional(struct reader *reader)
 
 void settings_unpack(struct settings *settings, struct reader *reader)
 {
-    settings->plan.share.ranks = reader_int(reader, 0, RANKS_MAX);
-    settings->plan.share.ranks_per_slot = reader_int(reader, 0, SLOT_RANKS_MAX);
-    settings->plan.share.ranks_per_gpu = reader_int(reader, 0, SLOT_RANKS_MAX);
-    settings->plan.share.cpus_per_rank = reader_int(reader, 0, SLOT_CPUS_MAX);
-    settings->plan.share.oversubscribe = reader_bool(reader);
+    settings->plan.counts.ranks = reader_int(reader, 0, RANKS_MAX);
+    settings->plan.counts.ranks_per_slot =
+        reader_int(reader, 0, SLOT_RANKS_MAX);
+    settings->plan.counts.ranks_per_gpu = reader_int(reader, 0, SLOT_RANKS_MAX);
+    settings->plan.counts.cpus_per_rank = reader_int(reader, 0, SLOT_CPUS_MAX);
+    settings->plan.counts.oversubscribe = reader_bool(reader);
     settings->plan.order =
         (enum rank_order)reader_int(reader, RANK_BY_HOST, RANK_BY_SLOT);
     settings->plan.app_count = reader_int(reader, 0, APPS_MAX);

@@ -131,8 +131,9 @@ static int crew_prepare(struct crew *crew, struct error *error)
     bool serves = plan_served_by(crew->plan, stage->slot->index) != NULL;
     struct doorway own = doorway_of(stage->workspace);
 
-    crew->doorway = doorway_for(serves ? &own : survey_doorway(stage->survey),
-                                crew->plan->islands[crew->slot->island].reach);
+    crew->doorway =
+        doorway_for(serves ? &own : survey_doorway(stage->survey),
+                    crew->plan->islands[crew->slot->island].shm_access);
     doorway_release(&own);
     crew->topology_file = xasprintf("%s/topology.xml", crew->doorway.directory);
     if (crew_check_descriptors(crew->plan, stage->slot->index, error) < 0 ||
@@ -163,7 +164,7 @@ struct crew *crew_create(const struct crew_config *config, struct error *error)
             .name_stem = briefing->name,
             .tag_stem = briefing->tag,
             .plan = crew->plan,
-            .places = briefing->places,
+            .bindings = briefing->bindings,
             .apps = briefing_has_common_apps(briefing) ? briefing->apps : NULL,
             .spawn = briefing->first ? &briefing->spawn : NULL,
             .slot = index,
@@ -269,12 +270,12 @@ static void crew_make_environment(const struct crew *crew, int rank, int pmi_fd,
 {
     const struct command *command = repertory_command_of(crew->repertory, rank);
 
-    environment_for_rank(command->environment, rank, crew->world->places[rank],
-                         pmi_fd, env);
+    environment_for_rank(command->environment, rank,
+                         crew->world->bindings[rank], pmi_fd, env);
     island_set_environment(crew->island, rank, env);
     if (crew->config.briefing->settings.torch && crew->plan->world == 0)
         torch_set_variables(env, crew->plan, rank,
-                            &crew->config.briefing->wiring,
+                            &crew->config.briefing->net_config,
                             slot_torch_node(crew->config.stage->slot));
     if (command->containment != CONTAINMENT_NONE)
         environment_pass_into_container(env);
@@ -284,7 +285,7 @@ static int crew_start_rank(const struct crew *crew, int rank,
                            struct error *error)
 {
     const struct command *command = repertory_command_of(crew->repertory, rank);
-    const struct place *place = crew->world->places[rank];
+    const struct rank_binding *binding = crew->world->bindings[rank];
     struct task *task = world_task_of(crew->world, rank);
     struct strv env = {0};
     int pipes[2] = {-1, -1};
@@ -304,7 +305,7 @@ static int crew_start_rank(const struct crew *crew, int rank,
                         .argv = command->argv,
                         .env = env.items,
                         .directory = command->directory,
-                        .cpus = place->is_bound ? place->cpus : NULL,
+                        .cpus = binding->is_bound ? binding->cpus : NULL,
                         .reads_stdin = rank == 0 && crew->plan->world == 0,
                         .stdout_fd = pipes[0],
                         .stderr_fd = pipes[1],

@@ -7,7 +7,7 @@
 #include "job/command.h"
 #include "job/exam_host.h"
 
-#define UCX_CURE                                                               \
+#define UCX_HINT                                                               \
     "see the findings above, and 'ucx_info -d' in a slot; or use --fabric tcp"
 
 struct exam {
@@ -37,35 +37,36 @@ static int exam_successor(const struct exam *exam)
 
 static bool exam_needs_ucx(const struct exam *exam)
 {
-    const struct wiring *wiring = &exam->config.briefing->wiring;
+    const struct net_config *net_config = &exam->config.briefing->net_config;
     const struct command *command = exam->command;
 
-    return wiring->fabric == FABRIC_UCX ||
+    return net_config->fabric == FABRIC_UCX ||
            (command && command->linkage.ucx_library &&
             !command->linkage.is_open_mpi) ||
-           (command && wiring->has_rdma &&
-            command->appetite >= APPETITE_BETWEEN_NODES);
+           (command && net_config->has_rdma &&
+            command->rdma_use >= RDMA_USE_BETWEEN_NODES);
 }
 
 static void exam_judge_ucx(struct exam *exam)
 {
     const struct ucx_result *result = exam->result;
-    struct heading on = {exam->host, CHECK_UCX, GRADE_OK, NULL};
+    struct finding_key key = {exam->host, CHECK_UCX, SEVERITY_OK, NULL};
     struct strv transports = result->transports;
 
     strv_sort(&transports);
     char *list = strv_join(&transports);
     if (result->is_absent) {
-        findings_add(&exam->findings, on,
+        findings_add(&exam->findings, key,
                      "none was found to ask; an MPI may bring its own");
     } else if (result->failure) {
-        on.grade = exam_needs_ucx(exam) ? GRADE_FAILURE : GRADE_WARNING;
-        on.cure = UCX_CURE;
-        findings_add(&exam->findings, on, "UCX %s failed in %s",
+        key.severity =
+            exam_needs_ucx(exam) ? SEVERITY_FAILURE : SEVERITY_WARNING;
+        key.hint = UCX_HINT;
+        findings_add(&exam->findings, key, "UCX %s failed in %s",
                      result->version ? result->version : "itself",
                      result->failure);
     } else {
-        findings_add(&exam->findings, on,
+        findings_add(&exam->findings, key,
                      "UCX %s opens %s, registers memory and %s",
                      result->version, list[0] ? list : "no network",
                      result->is_connected ? "reaches the next worker"
@@ -123,23 +124,25 @@ static int receive_cb(struct message *message, void *arg)
 static void exam_judge_program(struct exam *exam, const struct command *command,
                                const struct error *error)
 {
-    struct heading on = {exam->host, CHECK_PROGRAM, GRADE_FAILURE, NULL};
+    struct finding_key key = {exam->host, CHECK_PROGRAM, SEVERITY_FAILURE,
+                              NULL};
 
     if (!command) {
-        findings_add_error(&exam->findings, on, error);
+        findings_add_error(&exam->findings, key, error);
     } else if (command->linkage.missing.count > 0) {
         char *list = strv_join(&command->linkage.missing);
 
         /* A wrapper or a container may yet provide another program's. */
-        on.grade = command->linkage.is_stuck ? GRADE_FAILURE : GRADE_WARNING;
-        on.cure = "install them or transfer them with the job, and name their "
-                  "directory with -x LD_LIBRARY_PATH=DIR";
-        findings_add(&exam->findings, on, "these libraries are missing: %s",
+        key.severity =
+            command->linkage.is_stuck ? SEVERITY_FAILURE : SEVERITY_WARNING;
+        key.hint = "install them or transfer them with the job, and name their "
+                   "directory with -x LD_LIBRARY_PATH=DIR";
+        findings_add(&exam->findings, key, "these libraries are missing: %s",
                      list);
         free(list);
     } else if (command->path) {
-        on.grade = GRADE_OK;
-        findings_add(&exam->findings, on, "%s is there, with its libraries",
+        key.severity = SEVERITY_OK;
+        findings_add(&exam->findings, key, "%s is there, with its libraries",
                      command->argv[0]);
     }
 }
@@ -182,7 +185,7 @@ static void exam_start_probe(struct exam *exam, int rank)
 
     if (exam->command)
         environment_for_rank(exam->command->environment, rank,
-                             exam->config.briefing->places[rank], -1, &env);
+                             exam->config.briefing->bindings[rank], -1, &env);
     else
         strv_extend(&env, environ);
     exam->probe = ucx_probe_create(

@@ -21,26 +21,26 @@ struct look {
     struct findings *findings;
 };
 
-/* A CURE makes it a warning. */
-static struct heading look_at(const struct look *look, enum check check,
-                              const char *cure)
+/* A HINT makes it a warning. */
+static struct finding_key look_at(const struct look *look, enum check check,
+                                  const char *hint)
 {
-    return (struct heading){look->config->slot->host, check,
-                            cure ? GRADE_WARNING : GRADE_OK, cure};
+    return (struct finding_key){look->config->slot->host, check,
+                                hint ? SEVERITY_WARNING : SEVERITY_OK, hint};
 }
 
 static void look_at_files(const struct look *look)
 {
-    struct heading on = look_at(look, CHECK_FILES, NULL);
+    struct finding_key key = look_at(look, CHECK_FILES, NULL);
     struct error error;
 
     if (crew_check_descriptors(look->config->briefing->plan,
                                look->config->slot->index, &error) < 0 ||
         workspace_make(look->config->workspace, &error) < 0) {
-        on.grade = GRADE_FAILURE;
-        findings_add_error(look->findings, on, &error);
+        key.severity = SEVERITY_FAILURE;
+        findings_add_error(look->findings, key, &error);
     } else {
-        findings_add(look->findings, on,
+        findings_add(look->findings, key,
                      "%ld may be open, and TMPDIR is usable",
                      sysconf(_SC_OPEN_MAX));
     }
@@ -48,7 +48,7 @@ static void look_at_files(const struct look *look)
 
 static void look_at_shared_memory(const struct look *look)
 {
-    static const char cure[] = "an administrator can mount a larger one, or "
+    static const char hint[] = "an administrator can mount a larger one, or "
                                "raise a container's shm size";
     const struct plan *plan = look->config->briefing->plan;
     int ranks =
@@ -56,7 +56,7 @@ static void look_at_shared_memory(const struct look *look)
     struct statvfs disk;
 
     if (access("/dev/shm", W_OK) < 0 || statvfs("/dev/shm", &disk) < 0) {
-        findings_add(look->findings, look_at(look, CHECK_DEV_SHM, cure),
+        findings_add(look->findings, look_at(look, CHECK_DEV_SHM, hint),
                      "/dev/shm is missing or read-only");
         return;
     }
@@ -65,7 +65,7 @@ static void look_at_shared_memory(const struct look *look)
     bool is_small = disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize >> 20 <
                                              (uintmax_t)ranks * RANK_SHM_MIB;
     findings_add(look->findings,
-                 look_at(look, CHECK_DEV_SHM, is_small ? cure : NULL),
+                 look_at(look, CHECK_DEV_SHM, is_small ? hint : NULL),
                  "/dev/shm holds %ju MiB%s", mib,
                  is_small ? ", with less than 16 MiB free for each rank" : "");
 }
@@ -75,17 +75,17 @@ static void look_at_hcas(const struct look *look)
     const struct rdma *rdma = look->rdma;
     char *usable = strv_join(&rdma->ports);
     char *others = strv_join(&rdma->unusable_ports);
-    const char *cure = NULL;
+    const char *hint = NULL;
 
     if (rdma->state == RDMA_DOWN)
-        cure = "check the cables and the subnet manager with 'ibstat'";
+        hint = "check the cables and the subnet manager with 'ibstat'";
     else if (strstr(others, "opened"))
-        cure = "load ib_uverbs, and give /dev/infiniband/uverbs* mode 0666";
+        hint = "load ib_uverbs, and give /dev/infiniband/uverbs* mode 0666";
     if (rdma->state == RDMA_ABSENT)
         findings_add(look->findings, look_at(look, CHECK_HCAS, NULL),
                      rdma_host_has_slingshot() ? "Slingshot" : "none");
     else
-        findings_add(look->findings, look_at(look, CHECK_HCAS, cure),
+        findings_add(look->findings, look_at(look, CHECK_HCAS, hint),
                      "%s%s%s%s", usable, usable[0] ? " active and open" : "",
                      usable[0] && others[0] ? "; " : "", others);
     free(others);

@@ -25,7 +25,7 @@ struct ledger {
     bool is_terminating;
     TAILQ_HEAD(, account) accounts; /* the first world's stays to the end */
     int running_count;
-    struct tenant *tenants;
+    struct running_world *running_worlds;
 };
 
 static struct account *ledger_find(const struct ledger *ledger, int world)
@@ -268,18 +268,18 @@ const struct plan *ledger_plan_of(const struct ledger *ledger, int world)
     return account ? account->placement->plan : NULL;
 }
 
-struct tenants ledger_list_tenants(struct ledger *ledger)
+struct running_worlds ledger_list_running_worlds(struct ledger *ledger)
 {
     const struct account *account = NULL;
     int count = 0;
 
-    ledger->tenants =
-        xrealloc(ledger->tenants, (size_t)ledger->running_count + 1,
-                 sizeof(struct tenant));
+    ledger->running_worlds =
+        xrealloc(ledger->running_worlds, (size_t)ledger->running_count + 1,
+                 sizeof(struct running_world));
     TAILQ_FOREACH (account, &ledger->accounts, entry)
-        ledger->tenants[count++] =
-            (struct tenant){account->placement, account->roll->is_awaited};
-    return (struct tenants){ledger->tenants, count};
+        ledger->running_worlds[count++] = (struct running_world){
+            account->placement, account->roll->is_awaited};
+    return (struct running_worlds){ledger->running_worlds, count};
 }
 
 struct ledger *ledger_create(struct mesh *mesh, struct report *report,
@@ -305,6 +305,6 @@ void ledger_destroy(struct ledger *ledger)
         next = TAILQ_NEXT(account, entry);
         ledger_remove(ledger, account);
     }
-    free(ledger->tenants);
+    free(ledger->running_worlds);
     free(ledger);
 }

@@ -51,6 +51,6 @@ int ledger_busy_slot(const struct ledger *ledger);
 const struct plan *ledger_plan_of(const struct ledger *ledger, int world);
 
 /* Borrowed, until the next news. */
-struct tenants ledger_list_tenants(struct ledger *ledger);
+struct running_worlds ledger_list_running_worlds(struct ledger *ledger);
 
 #endif

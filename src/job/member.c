@@ -30,7 +30,7 @@ struct member {
     enum phase phase;
     struct inventory inventory;
     struct survey *survey;
-    struct message *places; /* kept until the plan gives it meaning */
+    struct message *bindings; /* kept until the plan gives it meaning */
     struct briefing *briefing;
     struct output *output;
     struct company *company; /* NULL for --dry-run and --check */
@@ -232,15 +232,15 @@ static int member_on_plan(struct member *member, struct reader *reader)
     const struct slot *slot = member->config.slot;
     struct error error;
 
-    if (!member->places || member->briefing)
+    if (!member->bindings || member->briefing)
         return -1;
     survey_close(member->survey);
-    struct reader places = message_reader(member->places);
+    struct reader bindings = message_reader(member->bindings);
     member->briefing =
         briefing_unpack(reader, &member->inventory,
                         &member->config.config->apps, slot->index, slot->count);
     if (!member->briefing ||
-        briefing_add_places(member->briefing, slot->index, &places) < 0)
+        briefing_add_bindings(member->briefing, slot->index, &bindings) < 0)
         return -1;
     if (member_prepare(member, &error) < 0) {
         member->phase = PHASE_PREPARED;
@@ -251,7 +251,7 @@ static int member_on_plan(struct member *member, struct reader *reader)
     return 0;
 }
 
-/* SURVEY, SOUND, PLACES and PLAN. */
+/* SURVEY, SOUND, BINDINGS and PLAN. */
 static int member_on_groundwork(struct member *member, struct message *message)
 {
     struct reader reader = message_reader(message);
@@ -265,9 +265,9 @@ static int member_on_groundwork(struct member *member, struct message *message)
         return survey_sound(member->survey, &reader);
     if (message->kind == JOB_PLAN)
         return member_on_plan(member, &reader);
-    if (member->places)
+    if (member->bindings)
         return -1;
-    member->places = message_ref(message);
+    member->bindings = message_ref(message);
     return 0;
 }
 
@@ -344,8 +344,8 @@ void member_destroy(struct member *member)
     exam_destroy(member->exam);
     output_destroy(member->output);
     briefing_destroy(member->briefing);
-    if (member->places)
-        message_unref(member->places);
+    if (member->bindings)
+        message_unref(member->bindings);
     survey_destroy(member->survey);
     inventory_release(&member->inventory);
     timer_destroy(member->step);

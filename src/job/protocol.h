@@ -9,7 +9,7 @@
  *     SURVEYED ---------> all have looked at their hosts
  *              <--------- SOUND, in a job of several hosts
  *     SOUNDED  ---------> each host has called the next
- *              <--------- PLACES, PLAN
+ *              <--------- BINDINGS, PLAN
  *     READY    ---------> all have found their program
  *              <--------- START
  *     IDLE     ---------> all ranks have exited, or there is a FAULT
@@ -50,14 +50,15 @@ enum job_kind {
     JOB_STALLED,   /* world: ranks here have waited long in a fence */
     JOB_COUNTED,   /* world, and see census.h */
     /* From the lead. */
-    JOB_SURVEY, /* see survey.h */
-    JOB_SOUND,  /* a beacon's sign, and its addresses */
-    JOB_PLACES, /* wiring; those of the ranks that this slot starts or serves */
-    JOB_PLAN,   /* see briefing.h */
-    JOB_WORLD,  /* see briefing.h */
-    JOB_START,  /* world */
-    JOB_RETIRE, /* world */
-    JOB_SIGNAL, /* as SIGNALLED */
+    JOB_SURVEY,   /* see survey.h */
+    JOB_SOUND,    /* a beacon's sign, and its addresses */
+    JOB_BINDINGS, /* wiring; those of the ranks that this slot starts or serves
+                   */
+    JOB_PLAN,     /* see briefing.h */
+    JOB_WORLD,    /* see briefing.h */
+    JOB_START,    /* world */
+    JOB_RETIRE,   /* world */
+    JOB_SIGNAL,   /* as SIGNALLED */
     JOB_DESERTED, /* world, rounds: a rank finalized so often, and left */
     JOB_DIED,     /* world, rank, status, whether it was dismissed */
     JOB_CENSUS,   /* world */

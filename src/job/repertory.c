@@ -20,7 +20,7 @@ static int repertory_add(struct repertory *repertory,
         return -1;
     repertory->commands[app] = command;
     repertory->has_container |= command->containment != CONTAINMENT_NONE;
-    if (!repertory->chief || command->appetite > repertory->chief->appetite)
+    if (!repertory->chief || command->rdma_use > repertory->chief->rdma_use)
         repertory->chief = command;
     return 0;
 }

@@ -117,11 +117,11 @@ void report_plan(struct report *report, const struct placement *placement,
     for (size_t i = 0; i < warnings->count; i++)
         report_say(report, "%s", warnings->items[i]);
     if (config->settings.dry_run || config->report) {
-        char *chart =
-            config->json ? chart_as_json(placement) : chart_as_text(placement);
+        char *display = config->json ? display_as_json(placement)
+                                     : display_as_text(placement);
 
-        member_print(report->member, chart);
-        free(chart);
+        member_print(report->member, display);
+        free(display);
     }
 }
 
@@ -134,7 +134,7 @@ static int report_check(const struct report *report,
 
     member_print(report->member, table);
     free(table);
-    if (findings_worst(findings, CHECK_COUNT) < GRADE_FAILURE)
+    if (findings_worst(findings, CHECK_COUNT) < SEVERITY_FAILURE)
         return 0;
     return error_set(error, "--check found that the job could not run; the "
                             "findings give the cures");
@@ -144,12 +144,13 @@ static int report_check(const struct report *report,
 int report_findings(struct report *report, const struct findings *findings,
                     const struct config *config, struct error *error)
 {
-    bool is_refused = findings_worst(findings, CHECK_MEMLOCK) == GRADE_FAILURE;
+    bool is_refused =
+        findings_worst(findings, CHECK_MEMLOCK) == SEVERITY_FAILURE;
 
     if (config->settings.check)
         return report_check(report, findings, config->json, error);
     for (enum check check = 0; check < CHECK_COUNT; check++) {
-        if (findings_worst(findings, check) == GRADE_OK ||
+        if (findings_worst(findings, check) == SEVERITY_OK ||
             (is_refused && check != CHECK_MEMLOCK))
             continue;
         char *text = findings_describe(findings, check);

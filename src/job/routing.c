@@ -5,7 +5,7 @@
 #include "job/protocol.h"
 #include "plan/net_candidates.h"
 
-#define NETWORK_CURE                                                           \
+#define NETWORK_HINT                                                           \
     "if a firewall is in the way, have a range of ports opened between the "   \
     "hosts and give it to --ports; or name another network with --network"
 
@@ -17,13 +17,14 @@ struct routing {
     int *host_of;     /* by slot */
     int *first_slots; /* by host */
     int host_count;
-    struct routes routes;
+    struct net_candidates candidates;
     unsigned *reached; /* by host, a bit for each route; NULL unless sounded */
-    int votes[ROUTES_MAX]; /* how many hosts have each bit */
-    int choice;            /* the first of those with the most */
+    int votes[NET_CANDIDATES_MAX]; /* how many hosts have each bit */
+    int choice;                    /* the first of those with the most */
 };
 
-struct routing *routing_create(struct mesh *mesh, const struct kin *kin,
+struct routing *routing_create(struct mesh *mesh,
+                               const struct locality *locality,
                                const struct inventory *inventories,
                                const struct survey_answer *answers)
 {
@@ -37,14 +38,14 @@ struct routing *routing_create(struct mesh *mesh, const struct kin *kin,
                                 .host_of = xcalloc(count, sizeof(int)),
                                 .first_slots = xcalloc(count, sizeof(int))};
     for (int i = 0; i < (int)count; i++) {
-        if (kin[i].network == i) {
+        if (locality[i].network == i) {
             lists[routing->host_count] = &answers[i].addresses;
             routing->first_slots[routing->host_count] = i;
             routing->host_of[i] = routing->host_count++;
         }
-        routing->host_of[i] = routing->host_of[kin[i].network];
+        routing->host_of[i] = routing->host_of[locality[i].network];
     }
-    routing->routes = routes_find(lists, routing->host_count);
+    routing->candidates = net_candidates_find(lists, routing->host_count);
     free(lists);
     return routing;
 }
@@ -53,7 +54,7 @@ void routing_destroy(struct routing *routing)
 {
     if (!routing)
         return;
-    routes_release(&routing->routes);
+    net_candidates_release(&routing->candidates);
     free(routing->reached);
     free(routing->first_slots);
     free(routing->host_of);
@@ -76,10 +77,10 @@ static void routing_ask(const struct routing *routing, int slot)
     struct message *message = message_create(CHANNEL_JOB, JOB_SOUND, LANE_BULK);
     struct strv addresses = {0};
 
-    for (int i = 0; i < routing->routes.count &&
+    for (int i = 0; i < routing->candidates.count &&
                     routing->first_slots[routing->host_of[slot]] == slot;
          i++)
-        strv_append(&addresses, routing->routes.addresses[i][next]->text);
+        strv_append(&addresses, routing->candidates.addresses[i][next]->text);
     beacon_sign_pack(&routing->answers[routing->first_slots[next]].sign,
                      &message->body);
     strv_pack(&addresses, &message->body);
@@ -89,7 +90,7 @@ static void routing_ask(const struct routing *routing, int slot)
 
 bool routing_sound(struct routing *routing)
 {
-    if (!routing_spans_hosts(routing) || routing->routes.count == 0)
+    if (!routing_spans_hosts(routing) || routing->candidates.count == 0)
         return false;
     routing->reached = xcalloc((size_t)routing->host_count, sizeof(unsigned));
     for (int i = 0; i < mesh_slot_count(routing->mesh); i++)
@@ -99,14 +100,15 @@ bool routing_sound(struct routing *routing)
 
 void routing_add(struct routing *routing, int slot, struct reader *reader)
 {
-    unsigned reached = (unsigned)reader_int(reader, 0, (1 << ROUTES_MAX) - 1);
+    unsigned reached =
+        (unsigned)reader_int(reader, 0, (1 << NET_CANDIDATES_MAX) - 1);
     int host = routing->host_of[slot];
 
     if (!routing->reached || routing->first_slots[host] != slot)
         return;
     routing->reached[host] = reached;
     routing->choice = 0;
-    for (int i = 0; i < routing->routes.count; i++) {
+    for (int i = 0; i < routing->candidates.count; i++) {
         routing->votes[i] += (int)(reached >> i & 1);
         if (routing->votes[i] > routing->votes[routing->choice])
             routing->choice = i;
@@ -116,8 +118,8 @@ void routing_add(struct routing *routing, int slot, struct reader *reader)
 const struct address *routing_address_of(const struct routing *routing,
                                          int slot)
 {
-    return routing->routes.count > 0
-               ? routing->routes
+    return routing->candidates.count > 0
+               ? routing->candidates
                      .addresses[routing->choice][routing->host_of[slot]]
                : NULL;
 }
@@ -128,26 +130,27 @@ static void routing_judge_host(const struct routing *routing, int host,
     int slot = routing->first_slots[host];
     int next = routing->first_slots[routing_next_host(routing, host)];
     const struct address *own = routing_address_of(routing, slot);
-    struct heading on = {routing->inventories[slot].host, CHECK_NETWORK,
-                         GRADE_FAILURE, NETWORK_CURE};
+    struct finding_key key = {routing->inventories[slot].host, CHECK_NETWORK,
+                              SEVERITY_FAILURE, NETWORK_HINT};
 
     if (!own)
-        findings_add(findings, on,
+        findings_add(findings, key,
                      "the hosts have no addresses of one kind that are theirs "
                      "alone");
     else if (routing->answers[next].sign.port == 0)
-        findings_add(findings, on, "%s has no free port to be called on",
+        findings_add(findings, key, "%s has no free port to be called on",
                      routing->inventories[next].host);
     else if (!(routing->reached[host] >> routing->choice & 1))
-        findings_add(findings, on, "cannot connect to %s at %s port %d",
+        findings_add(findings, key, "cannot connect to %s at %s port %d",
                      routing->inventories[next].host,
                      routing_address_of(routing, next)->text,
                      routing->answers[next].sign.port);
     else
-        findings_add(findings,
-                     (struct heading){on.host, on.check, GRADE_OK, NULL},
-                     "TCP uses IPv%d on %s, and reaches the next host",
-                     address_is_v6(own) ? 6 : 4, own->interface);
+        findings_add(
+            findings,
+            (struct finding_key){key.host, key.check, SEVERITY_OK, NULL},
+            "TCP uses IPv%d on %s, and reaches the next host",
+            address_is_v6(own) ? 6 : 4, own->interface);
 }
 
 void routing_judge(const struct routing *routing, struct findings *findings)

@@ -11,7 +11,8 @@
 struct routing;
 
 /* Borrows its arguments, which are by slot. */
-struct routing *routing_create(struct mesh *mesh, const struct kin *kin,
+struct routing *routing_create(struct mesh *mesh,
+                               const struct locality *locality,
                                const struct inventory *inventories,
                                const struct survey_answer *answers);
 void routing_destroy(struct routing *routing);

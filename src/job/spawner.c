@@ -14,7 +14,7 @@ static const double vacancy_seconds = 2;
 
 struct wish {
     struct fetch_ticket ticket;
-    struct spawn spawn;
+    struct spawn_request spawn;
     char *parent;        /* in words */
     const char *sandbox; /* the parent's; borrowed */
     STAILQ_ENTRY(wish) entry;
@@ -40,7 +40,7 @@ static void spawner_finish(struct spawner *spawner, int status,
 
     STAILQ_REMOVE_HEAD(&spawner->wishes, entry);
     fetches_answer(spawner->config.fetches, wish->ticket, status, answer);
-    spawn_release(&wish->spawn);
+    spawn_request_release(&wish->spawn);
     free(wish->parent);
     free(wish);
     placement_destroy(spawner->placement);
@@ -59,32 +59,33 @@ static void spawner_refuse(struct spawner *spawner, const struct error *error)
     spawner_finish(spawner, error->status, NULL);
 }
 
-static void spawner_announce(struct spawner *spawner, struct tenants tenants,
-                             const struct allotment *allotment)
+static void spawner_announce(struct spawner *spawner,
+                             struct running_worlds running_worlds,
+                             const struct rank_map *rank_map)
 {
-    const struct placement *first = tenants.items[0].placement;
+    const struct placement *first = running_worlds.items[0].placement;
     const struct wish *wish = STAILQ_FIRST(&spawner->wishes);
     struct message *message = message_create(CHANNEL_JOB, JOB_WORLD, LANE_BULK);
 
-    spawner->plan = plan_create_beside(first->plan, ++spawner->last_world,
-                                       allotment, first->share.cpus_per_rank);
-    spawner->placement = room_place(tenants, spawner->plan);
+    spawner->plan = plan_create_from_map(first->plan, ++spawner->last_world,
+                                         rank_map, first->counts.cpus_per_rank);
+    spawner->placement = free_cpus_place(running_worlds, spawner->plan);
 
     roll_call(spawner->roll, NULL);
-    briefing_pack_spawned(&wish->spawn, wish->sandbox, allotment,
+    briefing_pack_spawned(&wish->spawn, wish->sandbox, rank_map,
                           spawner->placement, &message->body);
     mesh_send(spawner->config.mesh, MESSAGE_TO_ALL, message);
 }
 
 static bool apps_would_fit_beside_first(const struct apps *apps,
-                                        struct tenants tenants)
+                                        struct running_worlds running_worlds)
 {
-    struct allotment allotment;
+    struct rank_map rank_map;
     struct error error;
-    int rc = room_allot((struct tenants){tenants.items, 1}, apps, &allotment,
-                        &error);
+    int rc = free_cpus_map((struct running_worlds){running_worlds.items, 1},
+                           apps, &rank_map, &error);
 
-    allotment_release(&allotment);
+    rank_map_release(&rank_map);
     return rc == 0;
 }
 
@@ -92,25 +93,26 @@ static void step_cb(void *arg)
 {
     struct spawner *spawner = arg;
     const struct wish *wish = STAILQ_FIRST(&spawner->wishes);
-    struct allotment allotment = {0};
+    struct rank_map rank_map = {0};
     struct error error;
 
     if (!wish || spawner->plan)
         return;
-    struct tenants tenants = ledger_list_tenants(spawner->config.ledger);
+    struct running_worlds running_worlds =
+        ledger_list_running_worlds(spawner->config.ledger);
     if (spawner->last_world == WORLDS_MAX - 1) {
         error_set(&error, "a job may start no more than %d worlds", WORLDS_MAX);
         spawner_refuse(spawner, &error);
-    } else if (room_allot(tenants, &wish->spawn.apps, &allotment, &error) ==
-               0) {
-        spawner_announce(spawner, tenants, &allotment);
+    } else if (free_cpus_map(running_worlds, &wish->spawn.apps, &rank_map,
+                             &error) == 0) {
+        spawner_announce(spawner, running_worlds, &rank_map);
     } else if (!spawner->is_impatient &&
-               apps_would_fit_beside_first(&wish->spawn.apps, tenants)) {
+               apps_would_fit_beside_first(&wish->spawn.apps, running_worlds)) {
         timer_ensure(spawner->patience, vacancy_seconds);
     } else {
         spawner_refuse(spawner, &error);
     }
-    allotment_release(&allotment);
+    rank_map_release(&rank_map);
 }
 
 static void patience_cb(void *arg)
@@ -122,13 +124,13 @@ static void patience_cb(void *arg)
 }
 
 /* Both MPI families tell the children where to call back. */
-static bool spawn_is_awaited(const struct spawn *spawn)
+static bool spawn_is_awaited(const struct spawn_request *spawn)
 {
     const char *port =
         strv_getenv(&spawn->apps.items[0].exports, "OMPI_PARENT_PORT");
 
     return (port && port[0]) ||
-           strv_getenv(&spawn->presets, "PARENT_ROOT_PORT_NAME");
+           strv_getenv(&spawn->kvs_entries, "PARENT_ROOT_PORT_NAME");
 }
 
 static void spawner_start(struct spawner *spawner)
@@ -170,21 +172,21 @@ static int wish_cb(struct fetch_ticket ticket, struct reader *question,
                    void *arg)
 {
     struct spawner *spawner = arg;
-    struct spawn spawn = {0};
+    struct spawn_request spawn = {0};
 
-    spawn_unpack(&spawn, question);
+    spawn_request_unpack(&spawn, question);
     const struct plan *plan =
         ledger_plan_of(spawner->config.ledger, spawn.parent_world);
     if (!reader_finished(question) || !plan ||
         spawn.parent_rank >= plan->rank_count) {
-        spawn_release(&spawn);
+        spawn_request_release(&spawn);
         if (!reader_finished(question))
             return -1;
         fetches_answer(spawner->config.fetches, ticket, STATUS_LAUNCH_FAILED,
                        NULL);
         return 0;
     }
-    spawn_resolve_localhost(
+    spawn_request_resolve_localhost(
         &spawn, plan_slot_of(plan, spawn.parent_rank)->inventory->host);
     struct wish *wish = xcalloc(1, sizeof(*wish));
     *wish = (struct wish){

@@ -80,9 +80,9 @@ int survey_read(struct survey *survey, struct reader *question)
 void survey_answer_pack(const struct survey_answer *answer, bool has_hardware,
                         struct buf *out)
 {
-    buf_pack_int(out, (int)answer->reach);
+    buf_pack_int(out, (int)answer->shm_access);
     buf_pack_int(out, answer->device_classes);
-    holdings_pack(&answer->holdings, out);
+    resources_pack(&answer->resources, out);
     rdma_pack(&answer->rdma, out);
     addresses_pack(&answer->addresses, out);
     beacon_sign_pack(&answer->sign, out);
@@ -93,9 +93,10 @@ void survey_answer_pack(const struct survey_answer *answer, bool has_hardware,
 void survey_answer_unpack(struct survey_answer *answer, bool has_hardware,
                           struct reader *reader)
 {
-    answer->reach = (enum reach)reader_int(reader, REACH_NONE, REACH_DIRECT);
+    answer->shm_access =
+        (enum shm_access)reader_int(reader, SHM_ACCESS_NONE, SHM_ACCESS_DIRECT);
     answer->device_classes = reader_int(reader, 0, HAS_ALL_DEVICES);
-    holdings_unpack(&answer->holdings, reader);
+    resources_unpack(&answer->resources, reader);
     rdma_unpack(&answer->rdma, reader);
     addresses_unpack(&answer->addresses, reader);
     answer->sign = beacon_sign_unpack(reader);
@@ -105,7 +106,7 @@ void survey_answer_unpack(struct survey_answer *answer, bool has_hardware,
 
 void survey_answer_release(struct survey_answer *answer)
 {
-    holdings_release(&answer->holdings);
+    resources_release(&answer->resources);
     rdma_release(&answer->rdma);
     hardware_destroy(answer->hardware);
 }
@@ -152,7 +153,7 @@ const struct rdma *survey_rdma(const struct survey *survey)
 
 const struct gpus *survey_gpus(const struct survey *survey)
 {
-    return &survey->answer.holdings.gpus;
+    return &survey->answer.resources.gpus;
 }
 
 static int survey_load(struct survey *survey, struct error *error)
@@ -182,8 +183,8 @@ const struct doorway *survey_doorway(const struct survey *survey)
     return &survey->doorway;
 }
 
-static void survey_find_presets(const struct survey *survey,
-                                struct strv *presets)
+static void survey_find_user_env(const struct survey *survey,
+                                 struct strv *user_env)
 {
     struct strv files = {0};
 
@@ -192,19 +193,19 @@ static void survey_find_presets(const struct survey *survey,
                        survey->settings.directory ? survey->settings.directory
                                                   : ".",
                        &files);
-    holdings_select_presets(presets, &files);
-    holdings_select_presets(presets, &survey->env);
+    resources_select_user_env(user_env, &files);
+    resources_select_user_env(user_env, &survey->env);
     strv_release(&files);
 }
 
 static void survey_suppose_share(struct survey *survey)
 {
-    struct holdings *holdings = &survey->answer.holdings;
+    struct resources *resources = &survey->answer.resources;
 
-    holdings->tenure = TENURE_SUPPOSED;
-    holdings->mask =
+    resources->cpu_ownership = CPU_OWNERSHIP_ASSUMED;
+    resources->mask =
         bitset_copy(hwloc_topology_get_topology_cpuset(survey->topology));
-    hardware_scan_interfaces(survey->topology, &holdings->interfaces);
+    hardware_scan_interfaces(survey->topology, &resources->interfaces);
 }
 
 static int survey_find_share(struct survey *survey, struct error *error)
@@ -215,12 +216,12 @@ static int survey_find_share(struct survey *survey, struct error *error)
         slot_address_filter(slot, settings->network);
     struct survey_answer *answer = &survey->answer;
 
-    answer->holdings.tenure =
-        slot->cpus_are_granted ? TENURE_GRANTED : TENURE_NONE;
-    answer->holdings.offered_cpus = slot->offered_cpus;
-    answer->holdings.mask = host_affinity();
+    answer->resources.cpu_ownership =
+        slot->cpus_are_granted ? CPU_OWNERSHIP_GRANTED : CPU_OWNERSHIP_NONE;
+    answer->resources.offered_cpus = slot->offered_cpus;
+    answer->resources.mask = host_affinity();
     answer->device_classes = device_classes_detect() |
-                             (answer->holdings.gpus.count > 0 ? HAS_GPU : 0);
+                             (answer->resources.gpus.count > 0 ? HAS_GPU : 0);
     answer->rdma = rdma_inspect();
     answer->addresses = addresses_list(&filter);
     if (settings->network && answer->addresses.count == 0)
@@ -229,7 +230,8 @@ static int survey_find_share(struct survey *survey, struct error *error)
             "--network %.200s names no interface that is up and has "
             "an address there; 'ip address' lists them",
             settings->network);
-    addresses_name_interfaces(&answer->addresses, &answer->holdings.interfaces);
+    addresses_name_interfaces(&answer->addresses,
+                              &answer->resources.interfaces);
     if (!survey->question.wants_addresses)
         answer->addresses.count = 0;
     if (survey->question.wants_beacon)
@@ -245,15 +247,15 @@ static int survey_find_gpus(struct survey *survey, struct error *error)
 {
     struct survey_answer *answer = &survey->answer;
 
-    if (survey_list_gpus(survey->slot, &answer->holdings, error) < 0)
+    if (survey_list_gpus(survey->slot, &answer->resources, error) < 0)
         return -1;
     if (survey->question.wants_hardware ||
-        survey_needs_hardware(survey->slot, &answer->holdings)) {
+        survey_needs_hardware(survey->slot, &answer->resources)) {
         if (survey_load(survey, error) < 0)
             return -1;
         answer->hardware = hardware_scan(survey->topology);
     }
-    survey_resolve_gpus(survey->slot, &answer->holdings, answer->hardware);
+    survey_resolve_gpus(survey->slot, &answer->resources, answer->hardware);
     return 0;
 }
 
@@ -282,7 +284,7 @@ int survey_take(struct survey *survey, struct error *error)
 {
     struct survey_answer *answer = &survey->answer;
 
-    survey_find_presets(survey, &answer->holdings.presets);
+    survey_find_user_env(survey, &answer->resources.user_env);
     if (survey_find_gpus(survey, error) < 0)
         return -1;
     if (survey->slot->topology.length > 0)
@@ -290,7 +292,7 @@ int survey_take(struct survey *survey, struct error *error)
     else if (survey_find_share(survey, error) < 0)
         return -1;
     if (survey->question.doorway)
-        answer->reach = doorway_probe(&survey->doorway);
+        answer->shm_access = doorway_probe(&survey->doorway);
     /* Under a low limit UCX would fail for a reason that we know already. */
     if (survey->question.wants_ucx && rdma_is_for_ucx(&answer->rdma) &&
         !rdma_lacks_memlock(&answer->rdma))

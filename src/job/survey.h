@@ -29,9 +29,9 @@ struct survey_question {
 
 /* The body of a SURVEYED message.  It owns its members. */
 struct survey_answer {
-    enum reach reach;
+    enum shm_access shm_access;
     int device_classes;
-    struct holdings holdings;
+    struct resources resources;
     struct rdma rdma;
     struct addresses addresses; /* if they were wanted */
     struct beacon_sign sign;

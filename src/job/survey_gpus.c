@@ -20,15 +20,15 @@ static const struct variable {
 
 /* The one that says which of VENDOR's GPUs the ranks would see without us, or
  * NULL.  'getenv = true' can bring another maker's. */
-static const struct variable *variable_in_force(const struct holdings *holdings,
-                                                enum vendor vendor)
+static const struct variable *
+variable_in_force(const struct resources *resources, enum vendor vendor)
 {
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
         bool applies =
             vendor == VENDOR_UNKNOWN || vendor == variables[i].vendor ||
             (variables[i].vendor == VENDOR_UNKNOWN && vendor != VENDOR_INTEL);
 
-        if (applies && strv_getenv(&holdings->presets, variables[i].name))
+        if (applies && strv_getenv(&resources->user_env, variables[i].name))
             return &variables[i];
     }
     return NULL;
@@ -37,45 +37,45 @@ static const struct variable *variable_in_force(const struct holdings *holdings,
 /* The one that lists the GPUs of a slot that was given none, or NULL.  This
  * machine's say nothing of one that we only plan for. */
 static const struct variable *
-variable_of_unstated(const struct slot *slot, const struct holdings *holdings)
+variable_of_unstated(const struct slot *slot, const struct resources *resources)
 {
     if (slot->topology.length > 0 || slot->gpus_origin != GPUS_UNSTATED)
         return NULL;
-    return variable_in_force(holdings, access("/dev/nvidiactl", F_OK) == 0
-                                           ? VENDOR_NVIDIA
-                                           : VENDOR_UNKNOWN);
+    return variable_in_force(resources, access("/dev/nvidiactl", F_OK) == 0
+                                            ? VENDOR_NVIDIA
+                                            : VENDOR_UNKNOWN);
 }
 
 /* The one that may narrow the GPUs that a slot was assigned, or NULL. */
 static const struct variable *
-variable_of_assigned(const struct slot *slot, const struct holdings *holdings)
+variable_of_assigned(const struct slot *slot, const struct resources *resources)
 {
-    if (slot->gpus_origin != GPUS_ASSIGNED || holdings->gpus.count == 0)
+    if (slot->gpus_origin != GPUS_ASSIGNED || resources->gpus.count == 0)
         return NULL;
-    enum vendor vendor = holdings->gpus.items[0].vendor;
-    return variable_in_force(holdings, vendor ? vendor : VENDOR_NVIDIA);
+    enum vendor vendor = resources->gpus.items[0].vendor;
+    return variable_in_force(resources, vendor ? vendor : VENDOR_NVIDIA);
 }
 
 static const char *variable_value(const struct variable *variable,
-                                  const struct holdings *holdings)
+                                  const struct resources *resources)
 {
-    return strv_getenv(&holdings->presets, variable->name);
+    return strv_getenv(&resources->user_env, variable->name);
 }
 
-static void holdings_apply_hip(struct holdings *holdings,
-                               const struct variable *variable)
+static void resources_apply_hip(struct resources *resources,
+                                const struct variable *variable)
 {
-    const char *hip = strv_getenv(&holdings->presets, "HIP_VISIBLE_DEVICES");
+    const char *hip = strv_getenv(&resources->user_env, "HIP_VISIBLE_DEVICES");
 
     if (variable == &variables[0] && hip)
-        gpus_pick(&holdings->gpus, hip);
+        gpus_pick(&resources->gpus, hip);
 }
 
 static bool slot_takes_all(const struct slot *slot,
-                           const struct holdings *holdings)
+                           const struct resources *resources)
 {
     return slot->gpus_origin == GPUS_UNSTATED &&
-           !variable_of_unstated(slot, holdings);
+           !variable_of_unstated(slot, resources);
 }
 
 /* That spares a slot whose ad gives the address from loading a topology. */
@@ -91,31 +91,31 @@ static void gpu_recognize_nvidia(struct gpu *gpu)
     free(path);
 }
 
-int survey_list_gpus(const struct slot *slot, struct holdings *holdings,
+int survey_list_gpus(const struct slot *slot, struct resources *resources,
                      struct error *error)
 {
-    const struct variable *variable = variable_of_unstated(slot, holdings);
-    struct gpus *gpus = &holdings->gpus;
+    const struct variable *variable = variable_of_unstated(slot, resources);
+    struct gpus *gpus = &resources->gpus;
 
     for (int i = 0; i < slot->gpus.count; i++) {
         gpus_append(gpus, &slot->gpus.items[i]);
         gpu_recognize_nvidia(&gpus->items[i]);
     }
-    if (variable && gpus_parse(gpus, variable_value(variable, holdings),
+    if (variable && gpus_parse(gpus, variable_value(variable, resources),
                                variable->vendor, variable->name, error) < 0)
         return -1;
-    holdings_apply_hip(holdings, variable);
+    resources_apply_hip(resources, variable);
     return 0;
 }
 
 /* Append the GPUs that VARIABLE names; none if it is past the limits. */
 static void gpus_add_named(struct gpus *gpus, const struct variable *variable,
-                           const struct holdings *holdings)
+                           const struct resources *resources)
 {
     struct error ignored;
 
-    gpus_parse(gpus, variable_value(variable, holdings),
-               holdings->gpus.items[0].vendor, variable->name, &ignored);
+    gpus_parse(gpus, variable_value(variable, resources),
+               resources->gpus.items[0].vendor, variable->name, &ignored);
 }
 
 static bool host_may_have_gpus(void)
@@ -126,19 +126,20 @@ static bool host_may_have_gpus(void)
 }
 
 bool survey_needs_hardware(const struct slot *slot,
-                           const struct holdings *holdings)
+                           const struct resources *resources)
 {
-    const struct variable *variable = variable_of_assigned(slot, holdings);
+    const struct variable *variable = variable_of_assigned(slot, resources);
     struct gpus named = {0};
 
     if (variable)
-        gpus_add_named(&named, variable, holdings);
-    bool is_plain = gpus_include(&holdings->gpus, &named);
+        gpus_add_named(&named, variable, resources);
+    bool is_plain = gpus_include(&resources->gpus, &named);
     gpus_release(&named);
     if (slot->topology.length > 0 || !is_plain)
         return true;
-    return slot_takes_all(slot, holdings) ? host_may_have_gpus()
-                                          : !gpus_are_resolved(&holdings->gpus);
+    return slot_takes_all(slot, resources)
+               ? host_may_have_gpus()
+               : !gpus_are_resolved(&resources->gpus);
 }
 
 /* Only NVML knows which of NVIDIA's cards we may open, and it outranks any
@@ -192,35 +193,35 @@ static void gpus_find_each(struct gpus *gpus, const struct hardware *hardware,
 }
 
 /* The variable may spell the slot's GPUs otherwise than the ad does. */
-static void holdings_narrow(struct holdings *holdings,
-                            const struct variable *variable,
-                            const struct hardware *hardware)
+static void resources_narrow(struct resources *resources,
+                             const struct variable *variable,
+                             const struct hardware *hardware)
 {
     struct gpus named = {0};
 
-    gpus_add_named(&named, variable, holdings);
-    if (hardware && !gpus_include(&holdings->gpus, &named))
+    gpus_add_named(&named, variable, resources);
+    if (hardware && !gpus_include(&resources->gpus, &named))
         gpus_find_each(&named, hardware, true);
-    holdings->has_own_gpu_list = !gpus_include(&holdings->gpus, &named);
-    if (!holdings->has_own_gpu_list) {
-        gpus_narrow(&holdings->gpus, &named);
-        holdings_apply_hip(holdings, variable);
+    resources->has_own_gpu_list = !gpus_include(&resources->gpus, &named);
+    if (!resources->has_own_gpu_list) {
+        gpus_narrow(&resources->gpus, &named);
+        resources_apply_hip(resources, variable);
     }
     gpus_release(&named);
 }
 
-void survey_resolve_gpus(const struct slot *slot, struct holdings *holdings,
+void survey_resolve_gpus(const struct slot *slot, struct resources *resources,
                          const struct hardware *hardware)
 {
     bool is_here = slot->topology.length == 0;
 
-    if (hardware && slot_takes_all(slot, holdings))
-        gpus_find_all(&holdings->gpus, hardware, is_here);
+    if (hardware && slot_takes_all(slot, resources))
+        gpus_find_all(&resources->gpus, hardware, is_here);
     else if (hardware)
-        gpus_find_each(&holdings->gpus, hardware, is_here);
-    const struct variable *variable = variable_of_assigned(slot, holdings);
+        gpus_find_each(&resources->gpus, hardware, is_here);
+    const struct variable *variable = variable_of_assigned(slot, resources);
     if (variable)
-        holdings_narrow(holdings, variable, hardware);
+        resources_narrow(resources, variable, hardware);
     if (slot->is_simulated)
-        gpus_keep_share(&holdings->gpus, slot->index, slot->count);
+        gpus_keep_share(&resources->gpus, slot->index, slot->count);
 }

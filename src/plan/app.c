@@ -50,10 +50,10 @@ char *argv_describe(char *const *argv, size_t limit)
     return text;
 }
 
-void spawn_release(struct spawn *spawn)
+void spawn_request_release(struct spawn_request *spawn)
 {
     apps_release(&spawn->apps);
-    strv_release(&spawn->presets);
+    strv_release(&spawn->kvs_entries);
 }
 
 static void app_pack(const struct app *app, struct buf *out)
@@ -75,23 +75,23 @@ static void app_unpack(struct app *app, struct reader *reader)
     reader->failed |= app->argv.count == 0;
 }
 
-void spawn_pack(const struct spawn *spawn, struct buf *out)
+void spawn_request_pack(const struct spawn_request *spawn, struct buf *out)
 {
     buf_pack_int(out, spawn->parent_world);
     buf_pack_int(out, spawn->parent_rank);
     buf_pack_int(out, spawn->apps.count);
     for (int i = 0; i < spawn->apps.count; i++)
         app_pack(&spawn->apps.items[i], out);
-    strv_pack(&spawn->presets, out);
+    strv_pack(&spawn->kvs_entries, out);
 }
 
-void spawn_unpack(struct spawn *spawn, struct reader *reader)
+void spawn_request_unpack(struct spawn_request *spawn, struct reader *reader)
 {
     spawn->parent_world = reader_int(reader, 0, INT32_MAX);
     spawn->parent_rank = reader_int(reader, 0, RANKS_MAX - 1);
     for (int count = reader_int(reader, 1, APPS_MAX); count > 0; count--)
         app_unpack(apps_append(&spawn->apps), reader);
-    strv_unpack(&spawn->presets, reader, INT32_MAX);
+    strv_unpack(&spawn->kvs_entries, reader, INT32_MAX);
 }
 
 static void path_translate(char **path, const char *from, const char *to)
@@ -106,7 +106,8 @@ static void path_translate(char **path, const char *from, const char *to)
     *path = moved;
 }
 
-void spawn_translate(struct spawn *spawn, const char *from, const char *to)
+void spawn_request_translate(struct spawn_request *spawn, const char *from,
+                             const char *to)
 {
     for (int i = 0; i < spawn->apps.count; i++) {
         struct app *app = &spawn->apps.items[i];
@@ -117,7 +118,8 @@ void spawn_translate(struct spawn *spawn, const char *from, const char *to)
     }
 }
 
-void spawn_resolve_localhost(struct spawn *spawn, const char *host)
+void spawn_request_resolve_localhost(struct spawn_request *spawn,
+                                     const char *host)
 {
     for (int i = 0; i < spawn->apps.count; i++) {
         const struct strv *hosts = &spawn->apps.items[i].hosts;

@@ -37,25 +37,27 @@ void app_set_directory(struct app *app, const char *directory);
 char *argv_describe(char *const *argv, size_t limit);
 
 /* A rank's wish for a new world.  It owns its members. */
-struct spawn {
+struct spawn_request {
     int parent_world;
     int parent_rank;
     struct apps apps;
-    struct strv presets; /* KEY=VALUE, for PMI's key-value space */
+    struct strv kvs_entries; /* KEY=VALUE, for PMI's key-value space */
 };
 
-void spawn_release(struct spawn *spawn);
-void spawn_pack(const struct spawn *spawn, struct buf *out);
+void spawn_request_release(struct spawn_request *spawn);
+void spawn_request_pack(const struct spawn_request *spawn, struct buf *out);
 
 /* Fills in a zeroed SPAWN, to be released, even if READER fails. */
-void spawn_unpack(struct spawn *spawn, struct reader *reader);
+void spawn_request_unpack(struct spawn_request *spawn, struct reader *reader);
 
 /* Move the paths in SPAWN's directories and arguments that lie under FROM,
  * which is the parent's, to TO, which is ours.  Either may be empty, for no
  * move. */
-void spawn_translate(struct spawn *spawn, const char *from, const char *to);
+void spawn_request_translate(struct spawn_request *spawn, const char *from,
+                             const char *to);
 
 /* Where it names "localhost", it means HOST, the parent's. */
-void spawn_resolve_localhost(struct spawn *spawn, const char *host);
+void spawn_request_resolve_localhost(struct spawn_request *spawn,
+                                     const char *host);
 
 #endif

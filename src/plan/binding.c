@@ -4,74 +4,75 @@
 
 #include "base/job_limits.h"
 
-struct place *place_create(hwloc_const_bitmap_t mask, int threads)
+struct rank_binding *rank_binding_create(hwloc_const_bitmap_t mask, int threads)
 {
-    struct place *place = xcalloc(1, sizeof(*place));
+    struct rank_binding *binding = xcalloc(1, sizeof(*binding));
 
-    place->cpus = bitset_copy(mask);
-    place->threads = threads;
-    place->package_rank = -1;
-    return place;
+    binding->cpus = bitset_copy(mask);
+    binding->threads = threads;
+    binding->package_rank = -1;
+    return binding;
 }
 
-void place_destroy(struct place *place)
+void rank_binding_destroy(struct rank_binding *binding)
 {
-    if (!place)
+    if (!binding)
         return;
-    hwloc_bitmap_free(place->cpus);
-    strv_release(&place->gpus);
-    strv_release(&place->nics);
-    strv_release(&place->variables);
-    strv_release(&place->reasons);
-    free(place);
+    hwloc_bitmap_free(binding->cpus);
+    strv_release(&binding->gpus);
+    strv_release(&binding->nics);
+    strv_release(&binding->variables);
+    strv_release(&binding->reasons);
+    free(binding);
 }
 
-char *place_cpus_text(const struct place *place)
+char *rank_binding_cpus_text(const struct rank_binding *binding)
 {
-    return place->is_bound ? bitset_text(place->cpus) : xstrdup("");
+    return binding->is_bound ? bitset_text(binding->cpus) : xstrdup("");
 }
 
-void place_set(struct place *place, const char *name, const char *value,
-               const char *reason)
+void rank_binding_set(struct rank_binding *binding, const char *name,
+                      const char *value, const char *reason)
 {
     char *assignment = xasprintf("%s=%s", name, value);
 
-    strv_append(&place->variables, assignment);
-    strv_append(&place->reasons, reason);
+    strv_append(&binding->variables, assignment);
+    strv_append(&binding->reasons, reason);
     free(assignment);
 }
 
-void place_default(struct place *place, const struct strv *presets,
-                   const char *name, const char *value, const char *reason)
+void rank_binding_default(struct rank_binding *binding,
+                          const struct strv *user_env, const char *name,
+                          const char *value, const char *reason)
 {
-    if (!strv_getenv(presets, name))
-        place_set(place, name, value, reason);
+    if (!strv_getenv(user_env, name))
+        rank_binding_set(binding, name, value, reason);
 }
 
-void place_pack(const struct place *place, struct buf *out)
+void rank_binding_pack(const struct rank_binding *binding, struct buf *out)
 {
-    bitset_pack(place->cpus, out);
-    buf_pack_int(out, place->is_bound);
-    buf_pack_int(out, place->threads);
-    buf_pack_int(out, place->package_rank);
-    strv_pack(&place->gpus, out);
-    strv_pack(&place->nics, out);
-    strv_pack(&place->variables, out);
-    strv_pack(&place->reasons, out);
+    bitset_pack(binding->cpus, out);
+    buf_pack_int(out, binding->is_bound);
+    buf_pack_int(out, binding->threads);
+    buf_pack_int(out, binding->package_rank);
+    strv_pack(&binding->gpus, out);
+    strv_pack(&binding->nics, out);
+    strv_pack(&binding->variables, out);
+    strv_pack(&binding->reasons, out);
 }
 
-struct place *place_unpack(struct reader *reader)
+struct rank_binding *rank_binding_unpack(struct reader *reader)
 {
-    struct place *place = xcalloc(1, sizeof(*place));
+    struct rank_binding *binding = xcalloc(1, sizeof(*binding));
 
-    place->cpus = bitset_unpack(reader, SLOT_CPUS_MAX);
-    place->is_bound = reader_bool(reader);
-    place->threads = reader_int(reader, 1, SLOT_CPUS_MAX);
-    place->package_rank = reader_int(reader, -1, RANKS_MAX);
-    strv_unpack(&place->gpus, reader, MESSAGE_TEXT_MAX);
-    strv_unpack(&place->nics, reader, MESSAGE_TEXT_MAX);
-    strv_unpack(&place->variables, reader, MESSAGE_TEXT_MAX);
-    strv_unpack(&place->reasons, reader, MESSAGE_TEXT_MAX);
-    reader->failed |= place->reasons.count != place->variables.count;
-    return place;
+    binding->cpus = bitset_unpack(reader, SLOT_CPUS_MAX);
+    binding->is_bound = reader_bool(reader);
+    binding->threads = reader_int(reader, 1, SLOT_CPUS_MAX);
+    binding->package_rank = reader_int(reader, -1, RANKS_MAX);
+    strv_unpack(&binding->gpus, reader, MESSAGE_TEXT_MAX);
+    strv_unpack(&binding->nics, reader, MESSAGE_TEXT_MAX);
+    strv_unpack(&binding->variables, reader, MESSAGE_TEXT_MAX);
+    strv_unpack(&binding->reasons, reader, MESSAGE_TEXT_MAX);
+    reader->failed |= binding->reasons.count != binding->variables.count;
+    return binding;
 }

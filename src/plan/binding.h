@@ -8,7 +8,7 @@
 #include "base/strv.h"
 
 /* It owns its members. */
-struct place {
+struct rank_binding {
     hwloc_bitmap_t cpus; /* the system's numbers; its slot's, unless bound */
     bool is_bound;
     int threads;
@@ -25,22 +25,24 @@ struct place {
     const char *nics_reason; /* or NULL */
 };
 
-struct place *place_create(hwloc_const_bitmap_t mask, int threads);
-void place_destroy(struct place *place);
+struct rank_binding *rank_binding_create(hwloc_const_bitmap_t mask,
+                                         int threads);
+void rank_binding_destroy(struct rank_binding *binding);
 
 /* As in "0-3,8", and empty unless it is bound.  The caller frees it. */
-char *place_cpus_text(const struct place *place);
+char *rank_binding_cpus_text(const struct rank_binding *binding);
 
-void place_set(struct place *place, const char *name, const char *value,
-               const char *reason);
+void rank_binding_set(struct rank_binding *binding, const char *name,
+                      const char *value, const char *reason);
 
-/* Likewise, unless NAME is among PRESETS. */
-void place_default(struct place *place, const struct strv *presets,
-                   const char *name, const char *value, const char *reason);
+/* Likewise, unless NAME is among USER_ENV. */
+void rank_binding_default(struct rank_binding *binding,
+                          const struct strv *user_env, const char *name,
+                          const char *value, const char *reason);
 
-void place_pack(const struct place *place, struct buf *out);
+void rank_binding_pack(const struct rank_binding *binding, struct buf *out);
 
 /* The caller destroys the result, and must not use it if READER has failed. */
-struct place *place_unpack(struct reader *reader);
+struct rank_binding *rank_binding_unpack(struct reader *reader);
 
 #endif

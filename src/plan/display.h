@@ -5,10 +5,10 @@
 #include "plan/placement.h"
 
 /* For each host a map, a table of its ranks, and the reasons. */
-char *chart_as_text(const struct placement *placement);
+char *display_as_text(const struct placement *placement);
 
 /* One object; the manual page has its fields.  NULL if this build has no JSON
  * library. */
-char *chart_as_json(const struct placement *placement);
+char *display_as_json(const struct placement *placement);
 
 #endif

@@ -28,11 +28,12 @@ static int *host_find_occupants(const struct placement *placement,
     for (int i = 0; i < limit; i++)
         occupants[i] = NOBODY;
     for (int i = 0; i < host->rank_count; i++) {
-        const struct place *place = placement->places[host->ranks[i]];
+        const struct rank_binding *binding =
+            placement->bindings[host->ranks[i]];
 
-        if (!place->is_bound)
+        if (!binding->is_bound)
             continue;
-        BITSET_EACH (cpu, place->cpus)
+        BITSET_EACH (cpu, binding->cpus)
             occupants[cpu] = occupant_add(occupants[cpu], host->ranks[i]);
     }
     return occupants;
@@ -118,8 +119,8 @@ static int text_table_add_numa(struct text_table *table,
     return end;
 }
 
-void chart_draw_map(const struct placement *placement,
-                    const struct placement_host *host, struct buf *out)
+void display_draw_map(const struct placement *placement,
+                      const struct placement_host *host, struct buf *out)
 {
     struct text_table *table =
         text_table_create("PACKAGE\tNUMA\tCPUS\tRANK ON EACH CORE\tDEVICES");

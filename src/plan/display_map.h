@@ -6,7 +6,7 @@
 
 /* Append a line for each NUMA node: its CPUs, a character for each core that
  * says who is pinned there, and the devices next to it. */
-void chart_draw_map(const struct placement *placement,
-                    const struct placement_host *host, struct buf *out);
+void display_draw_map(const struct placement *placement,
+                      const struct placement_host *host, struct buf *out);
 
 #endif

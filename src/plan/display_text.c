@@ -17,7 +17,7 @@ static char *rank_name_gpus(const struct placement *placement, int rank)
 {
     struct buf text = {0};
 
-    for (size_t i = 0; i < placement->places[rank]->gpus.count; i++) {
+    for (size_t i = 0; i < placement->bindings[rank]->gpus.count; i++) {
         const struct gpu *gpu = placement_gpu_of(placement, rank, i);
         bool is_uuid = text_starts_with(gpu->id, "GPU-") &&
                        gpu->id[strnlen(gpu->id, SHORT_ID_LENGTH)] == '-';
@@ -32,14 +32,14 @@ static char *rank_name_gpus(const struct placement *placement, int rank)
 /* Its row but for the first column, with tabs between the cells. */
 static char *rank_describe(const struct placement *placement, int rank)
 {
-    const struct place *place = placement->places[rank];
-    char *cpus = place_cpus_text(place);
+    const struct rank_binding *binding = placement->bindings[rank];
+    char *cpus = rank_binding_cpus_text(binding);
     char *gpus = rank_name_gpus(placement, rank);
-    char *nics = strv_join(&place->nics);
+    char *nics = strv_join(&binding->nics);
     char *row = xasprintf(
         "%d\t%d\t%s\t%d\t%s\t%s", placement->plan->ranks[rank].slot,
         plan_slot_of(placement->plan, rank)->island, cpus[0] ? cpus : "any",
-        place->threads, gpus[0] ? gpus : "-", nics[0] ? nics : "-");
+        binding->threads, gpus[0] ? gpus : "-", nics[0] ? nics : "-");
 
     free(nics);
     free(gpus);
@@ -54,8 +54,9 @@ static char *ranks_name(int first, int last)
 }
 
 /* Ranks that are placed alike have one row; a slot's are consecutive. */
-static void chart_list_ranks(const struct placement *placement,
-                             const struct placement_host *host, struct buf *out)
+static void display_list_ranks(const struct placement *placement,
+                               const struct placement_host *host,
+                               struct buf *out)
 {
     struct text_table *table =
         text_table_create("RANK\tSLOT\tISLAND\tCPUS\tTHREADS\tGPUS\tNICS");
@@ -91,24 +92,24 @@ static const char *rank_reason(const struct placement *placement, int rank,
         [GPU_BY_NVML] = "found by NVML",
         [GPU_BY_PCI_ORDER] = "taken to be numbered in PCI order",
     };
-    const struct place *place = placement->places[rank];
+    const struct rank_binding *binding = placement->bindings[rank];
     const char *const reasons[] = {
-        [TOPIC_CPUS] = place->cpus_reason,
-        [TOPIC_GPUS] = place->gpus_reason,
+        [TOPIC_CPUS] = binding->cpus_reason,
+        [TOPIC_GPUS] = binding->gpus_reason,
         [TOPIC_SOURCE] =
-            place->gpus.count
+            binding->gpus.count
                 ? sources[placement_gpu_of(placement, rank, 0)->source]
                 : NULL,
-        [TOPIC_NICS] = place->nics_reason,
+        [TOPIC_NICS] = binding->nics_reason,
     };
 
     return reasons[topic];
 }
 
 /* A line for each different reason. */
-static void chart_explain(const struct placement *placement,
-                          const struct placement_host *host, enum topic topic,
-                          struct buf *out)
+static void display_explain(const struct placement *placement,
+                            const struct placement_host *host, enum topic topic,
+                            struct buf *out)
 {
     static const char *const subjects[] = {"CPUs", "GPUs", "GPUs", "NICs"};
     struct strv given = {0};
@@ -133,8 +134,8 @@ static void chart_explain(const struct placement *placement,
     strv_release(&given);
 }
 
-static void chart_add_host(const struct placement *placement,
-                           const struct placement_host *host, struct buf *out)
+static void display_add_host(const struct placement *placement,
+                             const struct placement_host *host, struct buf *out)
 {
     const struct hardware *hardware = host->hardware;
     int cores = hardware->cpus[hardware->cpu_count - 1].core + 1;
@@ -144,15 +145,15 @@ static void chart_add_host(const struct placement *placement,
                text_plural(cores), hardware->cpu_count,
                text_plural(hardware->cpu_count));
     free(name);
-    chart_draw_map(placement, host, out);
+    display_draw_map(placement, host, out);
     buf_printf(out, "\n");
-    chart_list_ranks(placement, host, out);
+    display_list_ranks(placement, host, out);
     buf_printf(out, "\n");
     for (enum topic topic = 0; topic < TOPIC_COUNT; topic++)
-        chart_explain(placement, host, topic, out);
+        display_explain(placement, host, topic, out);
 }
 
-char *chart_as_text(const struct placement *placement)
+char *display_as_text(const struct placement *placement)
 {
     const struct plan *plan = placement->plan;
     struct buf text = {0};
@@ -163,6 +164,6 @@ char *chart_as_text(const struct placement *placement)
                placement->host_count, text_plural(placement->host_count),
                plan->island_count, text_plural(plan->island_count));
     for (int i = 0; i < placement->host_count; i++)
-        chart_add_host(placement, &placement->hosts[i], &text);
+        display_add_host(placement, &placement->hosts[i], &text);
     return buf_take(&text);
 }

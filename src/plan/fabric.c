@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#define MEMLOCK_CURE                                                           \
+#define MEMLOCK_HINT                                                           \
     "an administrator must put LimitMEMLOCK=infinity under [Service] in a "    \
     "systemd drop-in such as /etc/systemd/system/condor.service.d/"            \
     "memlock.conf, not in the unit, which updates replace, and restart "       \
@@ -15,7 +15,7 @@ struct extremes {
     bool lacks_memlock;
 };
 
-static struct extremes case_extremes(const struct fabric_case *facts)
+static struct extremes case_extremes(const struct fabric_input *facts)
 {
     struct extremes found = {RDMA_USABLE, RDMA_ABSENT, false};
 
@@ -31,7 +31,7 @@ static struct extremes case_extremes(const struct fabric_case *facts)
     return found;
 }
 
-static bool fabric_has_rdma(const struct fabric_case *facts)
+static bool fabric_has_rdma(const struct fabric_input *facts)
 {
     /* The ranks may bring a better UCX than the one that we asked. */
     return case_extremes(facts).worst >= RDMA_NO_UCX_TRANSPORT;
@@ -39,7 +39,7 @@ static bool fabric_has_rdma(const struct fabric_case *facts)
 
 /* Open MPI aborts if hosts choose differently, and UCX fails on a low limit
  * even where one node would never send a byte through the port. */
-struct wiring fabric_choose(const struct fabric_case *facts)
+struct net_config fabric_choose(const struct fabric_input *facts)
 {
     struct extremes found = case_extremes(facts);
     bool is_needless = found.lacks_memlock && !facts->ignore_memlock &&
@@ -48,40 +48,41 @@ struct wiring fabric_choose(const struct fabric_case *facts)
                  (facts->asked == FABRIC_TCP ||
                   found.worst < RDMA_NO_UCX_TRANSPORT || is_needless);
 
-    return (struct wiring){
+    return (struct net_config){
         .fabric =
             shuns && facts->asked == FABRIC_AUTO ? FABRIC_TCP : facts->asked,
-        .shuns_rdma = shuns,
+        .disable_rdma = shuns,
         .has_rdma = fabric_has_rdma(facts),
     };
 }
 
-static enum grade case_grade_low_memlock(const struct fabric_case *facts,
-                                         enum appetite appetite)
+static enum severity case_severity_low_memlock(const struct fabric_input *facts,
+                                               enum rdma_use rdma_use)
 {
-    bool has_use = appetite == APPETITE_ALWAYS ? facts->plan->rank_count > 1
+    bool has_use = rdma_use == RDMA_USE_ALWAYS ? facts->plan->rank_count > 1
                                                : facts->plan->island_count > 1;
 
-    if (!fabric_has_rdma(facts) || appetite == APPETITE_NONE || !has_use)
-        return GRADE_OK;
-    return appetite == APPETITE_UNKNOWN || facts->ignore_memlock
-               ? GRADE_WARNING
-               : GRADE_FAILURE;
+    if (!fabric_has_rdma(facts) || rdma_use == RDMA_USE_NONE || !has_use)
+        return SEVERITY_OK;
+    return rdma_use == RDMA_USE_UNKNOWN || facts->ignore_memlock
+               ? SEVERITY_WARNING
+               : SEVERITY_FAILURE;
 }
 
 static void slot_judge_memlock(const char *host, const struct rdma *rdma,
-                               enum grade if_low, struct findings *findings)
+                               enum severity if_low, struct findings *findings)
 {
     char *limit = rdma_name_memlock(rdma);
 
-    if (rdma_lacks_memlock(rdma) && if_low != GRADE_OK)
+    if (rdma_lacks_memlock(rdma) && if_low != SEVERITY_OK)
         findings_add(
             findings,
-            (struct heading){host, CHECK_MEMLOCK, if_low, MEMLOCK_CURE},
+            (struct finding_key){host, CHECK_MEMLOCK, if_low, MEMLOCK_HINT},
             "the hard memlock limit is %s, too little for RDMA", limit);
     else
         findings_add(
-            findings, (struct heading){host, CHECK_MEMLOCK, GRADE_OK, NULL},
+            findings,
+            (struct finding_key){host, CHECK_MEMLOCK, SEVERITY_OK, NULL},
             "%s%s", limit,
             rdma_lacks_memlock(rdma) ? ", and this job needs no RDMA" : "");
     free(limit);
@@ -108,21 +109,22 @@ static void slot_explain_tcp(const char *host, const struct rdma *rdma,
              "install UCX's ib module and the device's verbs "
              "provider, and see --check"},
     };
-    char *cure =
+    char *hint =
         xasprintf("%s; --fabric tcp accepts it", words[rdma->state][1]);
 
-    findings_add(findings,
-                 (struct heading){host, CHECK_FABRIC, GRADE_WARNING, cure},
-                 "%s", words[rdma->state][0]);
-    free(cure);
+    findings_add(
+        findings,
+        (struct finding_key){host, CHECK_FABRIC, SEVERITY_WARNING, hint}, "%s",
+        words[rdma->state][0]);
+    free(hint);
 }
 
-void fabric_judge(const struct fabric_case *facts, enum appetite appetite,
+void fabric_check(const struct fabric_input *facts, enum rdma_use rdma_use,
                   struct findings *findings)
 {
     const struct plan *plan = facts->plan;
     struct extremes found = case_extremes(facts);
-    enum grade if_low = case_grade_low_memlock(facts, appetite);
+    enum severity if_low = case_severity_low_memlock(facts, rdma_use);
     bool misses_rdma = found.best > RDMA_ABSENT && found.worst < RDMA_USABLE &&
                        plan->island_count > 1 && facts->asked != FABRIC_TCP;
 

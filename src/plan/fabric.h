@@ -8,7 +8,7 @@
 #include "plan/plan.h"
 
 /* All of it is borrowed. */
-struct fabric_case {
+struct fabric_input {
     const struct plan *plan;
     const struct rdma *const *rdma; /* by slot */
     enum fabric asked;
@@ -16,10 +16,10 @@ struct fabric_case {
 };
 
 /* All of a slot's wiring that is the same for every slot. */
-struct wiring fabric_choose(const struct fabric_case *facts);
+struct net_config fabric_choose(const struct fabric_input *facts);
 
-/* Add the memlock and fabric findings, for ranks with that APPETITE. */
-void fabric_judge(const struct fabric_case *facts, enum appetite appetite,
+/* Add the memlock and fabric findings, for ranks with that RDMA_USE. */
+void fabric_check(const struct fabric_input *facts, enum rdma_use rdma_use,
                   struct findings *findings);
 
 #endif

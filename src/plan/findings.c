@@ -13,13 +13,13 @@ static const char *const check_names[CHECK_COUNT] = {
     "program", "memlock", "files", "shm",  "islands",   "network",
     "hcas",    "fabric",  "ucx",   "gpus", "gpudirect",
 };
-static const char *const grade_names[] = {"ok", "warning", "failure"};
+static const char *const severity_names[] = {"ok", "warning", "failure"};
 
 void findings_release(struct findings *findings)
 {
     for (size_t i = 0; i < findings->count; i++) {
         free(findings->items[i].text);
-        free(findings->items[i].cure);
+        free(findings->items[i].hint);
         strv_release(&findings->items[i].hosts);
     }
     free(findings->items);
@@ -28,15 +28,15 @@ void findings_release(struct findings *findings)
 
 /* They are kept in the order of their checks. */
 static struct finding *findings_find(struct findings *findings,
-                                     struct heading on, const char *text)
+                                     struct finding_key key, const char *text)
 {
     size_t at = 0;
 
-    for (; at < findings->count && findings->items[at].check <= on.check;
+    for (; at < findings->count && findings->items[at].check <= key.check;
          at++) {
         struct finding *each = &findings->items[at];
 
-        if (each->check == on.check && each->grade == on.grade &&
+        if (each->check == key.check && each->severity == key.severity &&
             strcmp(each->text, text) == 0)
             return each;
     }
@@ -44,15 +44,15 @@ static struct finding *findings_find(struct findings *findings,
         xrealloc(findings->items, findings->count + 1, sizeof(struct finding));
     memmove(&findings->items[at + 1], &findings->items[at],
             (findings->count++ - at) * sizeof(struct finding));
-    findings->items[at] = (struct finding){on.check,
-                                           on.grade,
+    findings->items[at] = (struct finding){key.check,
+                                           key.severity,
                                            xstrdup(text),
-                                           xstrdup(on.cure ? on.cure : ""),
+                                           xstrdup(key.hint ? key.hint : ""),
                                            {0}};
     return &findings->items[at];
 }
 
-void findings_add(struct findings *findings, struct heading on,
+void findings_add(struct findings *findings, struct finding_key key,
                   const char *format, ...)
 {
     va_list args;
@@ -60,32 +60,32 @@ void findings_add(struct findings *findings, struct heading on,
     va_start(args, format);
     char *text = xvasprintf(format, args);
     va_end(args);
-    struct finding *finding = findings_find(findings, on, text);
-    if (!strv_contains(&finding->hosts, on.host))
-        strv_append(&finding->hosts, on.host);
+    struct finding *finding = findings_find(findings, key, text);
+    if (!strv_contains(&finding->hosts, key.host))
+        strv_append(&finding->hosts, key.host);
     free(text);
 }
 
-void findings_add_error(struct findings *findings, struct heading on,
+void findings_add_error(struct findings *findings, struct finding_key key,
                         const struct error *error)
 {
     const char *end = strstr(error->text, "; ");
 
-    on.cure = end ? end + strlen("; ") : NULL;
-    findings_add(findings, on, "%.*s",
+    key.hint = end ? end + strlen("; ") : NULL;
+    findings_add(findings, key, "%.*s",
                  end ? (int)(end - error->text) : ERROR_TEXT_MAX, error->text);
 }
 
-enum grade findings_worst(const struct findings *findings, enum check check)
+enum severity findings_worst(const struct findings *findings, enum check check)
 {
-    enum grade worst = GRADE_OK;
+    enum severity worst = SEVERITY_OK;
 
     for (size_t i = 0; i < findings->count; i++) {
         const struct finding *each = &findings->items[i];
 
         if ((check == CHECK_COUNT || each->check == check) &&
-            each->grade > worst)
-            worst = each->grade;
+            each->severity > worst)
+            worst = each->severity;
     }
     return worst;
 }
@@ -108,23 +108,23 @@ static char *finding_name_hosts(const struct finding *finding)
 
 char *findings_describe(const struct findings *findings, enum check check)
 {
-    const char *cure = NULL;
+    const char *hint = NULL;
     struct buf text = {0};
 
     for (size_t i = 0; i < findings->count && text.length < SENTENCE_LENGTH;
          i++) {
         const struct finding *each = &findings->items[i];
 
-        if (each->check != check || each->grade == GRADE_OK)
+        if (each->check != check || each->severity == SEVERITY_OK)
             continue;
         char *hosts = finding_name_hosts(each);
-        if (cure && strcmp(cure, each->cure) != 0)
-            buf_printf(&text, "%s; ", cure);
+        if (hint && strcmp(hint, each->hint) != 0)
+            buf_printf(&text, "%s; ", hint);
         buf_printf(&text, "on %s: %s; ", hosts, each->text);
-        cure = each->cure;
+        hint = each->hint;
         free(hosts);
     }
-    buf_printf(&text, "%s", cure ? cure : "");
+    buf_printf(&text, "%s", hint ? hint : "");
     return buf_take(&text);
 }
 
@@ -133,8 +133,8 @@ void findings_pack(const struct findings *findings, struct buf *out)
     buf_pack_int(out, (int)findings->count);
     for (size_t i = 0; i < findings->count; i++) {
         buf_pack_int(out, (int)findings->items[i].check);
-        buf_pack_int(out, (int)findings->items[i].grade);
-        buf_pack_string(out, findings->items[i].cure);
+        buf_pack_int(out, (int)findings->items[i].severity);
+        buf_pack_string(out, findings->items[i].hint);
         buf_pack_string(out, findings->items[i].text);
     }
 }
@@ -144,12 +144,13 @@ void findings_unpack(struct findings *findings, const char *host,
 {
     for (int left = reader_int(reader, 0, INT16_MAX);
          left > 0 && !reader->failed; left--) {
-        struct heading on = {.host = host};
+        struct finding_key key = {.host = host};
 
-        on.check = (enum check)reader_int(reader, 0, CHECK_COUNT - 1);
-        on.grade = (enum grade)reader_int(reader, GRADE_OK, GRADE_FAILURE);
-        on.cure = reader_string(reader, MESSAGE_TEXT_MAX);
-        findings_add(findings, on, "%s",
+        key.check = (enum check)reader_int(reader, 0, CHECK_COUNT - 1);
+        key.severity =
+            (enum severity)reader_int(reader, SEVERITY_OK, SEVERITY_FAILURE);
+        key.hint = reader_string(reader, MESSAGE_TEXT_MAX);
+        findings_add(findings, key, "%s",
                      reader_string(reader, MESSAGE_TEXT_MAX));
     }
 }
@@ -164,12 +165,12 @@ char *findings_as_text(const struct findings *findings)
         const struct finding *finding = &findings->items[i];
 
         text_table_add_cells(table, check_names[finding->check]);
-        text_table_add_cells(table, grade_names[finding->grade]);
+        text_table_add_cells(table, severity_names[finding->severity]);
         text_table_add_cell(table, finding_name_hosts(finding));
         text_table_add_cell(table, xstrdup(finding->text));
-        if (finding->cure[0]) {
+        if (finding->hint[0]) {
             text_table_add_cells(table, "\t\t");
-            text_table_add_cell(table, xasprintf("cure: %s", finding->cure));
+            text_table_add_cell(table, xasprintf("cure: %s", finding->hint));
         }
     }
     text_table_print(table, &text);
@@ -187,8 +188,8 @@ static json_t *json_of_finding(const struct finding *finding)
         json_array_append_new(hosts, json_of_text(finding->hosts.items[i]));
     return json_pack(
         "{s:s, s:s, s:o, s:o, s:o}", "check", check_names[finding->check],
-        "result", grade_names[finding->grade], "hosts", hosts, "finding",
-        json_of_text(finding->text), "cure", json_of_text(finding->cure));
+        "result", severity_names[finding->severity], "hosts", hosts, "finding",
+        json_of_text(finding->text), "cure", json_of_text(finding->hint));
 }
 
 char *findings_as_json(const struct findings *findings)
@@ -197,10 +198,10 @@ char *findings_as_json(const struct findings *findings)
 
     for (size_t i = 0; i < findings->count; i++)
         json_array_append_new(list, json_of_finding(&findings->items[i]));
-    json_t *all =
-        xcheck(json_pack("{s:b, s:o}", "ok",
-                         findings_worst(findings, CHECK_COUNT) < GRADE_FAILURE,
-                         "findings", list));
+    json_t *all = xcheck(
+        json_pack("{s:b, s:o}", "ok",
+                  findings_worst(findings, CHECK_COUNT) < SEVERITY_FAILURE,
+                  "findings", list));
     char *dump = xcheck(json_dumps(all, JSON_INDENT(2)));
     char *text = xasprintf("%s\n", dump);
     free(dump);

@@ -6,10 +6,10 @@
 #include "base/error.h"
 #include "base/strv.h"
 
-enum grade {
-    GRADE_OK,
-    GRADE_WARNING, /* the job would run, and not as well as it could */
-    GRADE_FAILURE, /* the job could not run */
+enum severity {
+    SEVERITY_OK,
+    SEVERITY_WARNING, /* the job would run, and not as well as it could */
+    SEVERITY_FAILURE, /* the job could not run */
 };
 
 /* In the order of the table. */
@@ -30,9 +30,9 @@ enum check {
 
 struct finding {
     enum check check;
-    enum grade grade;
+    enum severity severity;
     char *text;
-    char *cure; /* empty if none is needed */
+    char *hint; /* empty if none is needed */
     struct strv hosts;
 };
 
@@ -43,26 +43,26 @@ struct findings {
 };
 
 /* What is found, but for the words. */
-struct heading {
+struct finding_key {
     const char *host;
     enum check check;
-    enum grade grade;
-    const char *cure; /* or NULL */
+    enum severity severity;
+    const char *hint; /* or NULL */
 };
 
 void findings_release(struct findings *findings);
-void findings_add(struct findings *findings, struct heading on,
+void findings_add(struct findings *findings, struct finding_key key,
                   const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* What follows the semicolon in ERROR, if it has one, is the cure. */
-void findings_add_error(struct findings *findings, struct heading on,
+void findings_add_error(struct findings *findings, struct finding_key key,
                         const struct error *error);
 
 /* Of those about CHECK or, with CHECK_COUNT, of all. */
-enum grade findings_worst(const struct findings *findings, enum check check);
+enum severity findings_worst(const struct findings *findings, enum check check);
 
 /* Those about CHECK that are not OK, of which there must be one, in a sentence:
- * "on n1,n2: TEXT; CURE".  The caller frees it. */
+ * "on n1,n2: TEXT; HINT".  The caller frees it. */
 char *findings_describe(const struct findings *findings, enum check check);
 
 /* Without their hosts; they are unpacked as HOST's. */

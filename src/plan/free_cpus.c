@@ -8,26 +8,28 @@
 #include "base/text.h"
 
 /* The arrays are by slot. */
-struct room {
+struct free_cpus {
     const struct plan *plan; /* the first world's */
-    const struct share_request *share;
+    const struct rank_request *counts;
     int *load; /* ranks that run, or have been allotted */
     int *new_load;
 };
 
-static int room_vacancy(const struct room *room, int slot)
+static int free_cpus_vacancy(const struct free_cpus *free_cpus, int slot)
 {
-    int cost = room->share->cpus_per_rank ? room->share->cpus_per_rank : 1;
-    int left = room->plan->inventories[slot].cpus / cost - room->load[slot];
+    int cost =
+        free_cpus->counts->cpus_per_rank ? free_cpus->counts->cpus_per_rank : 1;
+    int left =
+        free_cpus->plan->inventories[slot].cpus / cost - free_cpus->load[slot];
 
-    return left > 0 && room->new_load[slot] < SLOT_RANKS_MAX ? left : 0;
+    return left > 0 && free_cpus->new_load[slot] < SLOT_RANKS_MAX ? left : 0;
 }
 
-static bool room_may_crowd(const struct room *room, int slot)
+static bool free_cpus_may_crowd(const struct free_cpus *free_cpus, int slot)
 {
-    return (room->share->oversubscribe ||
-            !room->plan->inventories[slot].cpus_are_granted) &&
-           room->new_load[slot] < SLOT_RANKS_MAX;
+    return (free_cpus->counts->oversubscribe ||
+            !free_cpus->plan->inventories[slot].cpus_are_granted) &&
+           free_cpus->new_load[slot] < SLOT_RANKS_MAX;
 }
 
 /* Either may lack the domain, and WANTED may end in mpirun's ":SLOTS". */
@@ -43,51 +45,53 @@ static bool host_answers_to(const char *host, const char *wanted)
 
 /* Of the slots on HOST, or on any if it is NULL: the first with a vacancy, or
  * if CROWDING the least loaded.  -1 if there is none. */
-static int room_pick(const struct room *room, const char *host, bool crowding)
+static int free_cpus_pick(const struct free_cpus *free_cpus, const char *host,
+                          bool crowding)
 {
-    const struct inventory *slots = room->plan->inventories;
+    const struct inventory *slots = free_cpus->plan->inventories;
     int best = -1;
 
-    for (int i = 0; i < room->plan->slot_count; i++) {
+    for (int i = 0; i < free_cpus->plan->slot_count; i++) {
         if (host && !host_answers_to(slots[i].host, host))
             continue;
-        if (!crowding && room_vacancy(room, i) > 0)
+        if (!crowding && free_cpus_vacancy(free_cpus, i) > 0)
             return i;
-        if (crowding && room_may_crowd(room, i) &&
-            (best < 0 || (int64_t)room->load[i] * slots[best].cpus <
-                             (int64_t)room->load[best] * slots[i].cpus))
+        if (crowding && free_cpus_may_crowd(free_cpus, i) &&
+            (best < 0 || (int64_t)free_cpus->load[i] * slots[best].cpus <
+                             (int64_t)free_cpus->load[best] * slots[i].cpus))
             best = i;
     }
     return best;
 }
 
 /* The app's INDEXth rank.  The hosts that it names take turns. */
-static int room_take(const struct room *room, const struct app *app, int index)
+static int free_cpus_take(const struct free_cpus *free_cpus,
+                          const struct app *app, int index)
 {
     size_t count = app->hosts.count ? app->hosts.count : 1;
     int slot = -1;
 
     for (size_t i = 0; i < 2 * count && slot < 0; i++)
-        slot = room_pick(room,
-                         app->hosts.count
-                             ? app->hosts.items[((size_t)index + i) % count]
+        slot = free_cpus_pick(
+            free_cpus,
+            app->hosts.count ? app->hosts.items[((size_t)index + i) % count]
                              : NULL,
-                         i >= count);
+            i >= count);
     if (slot >= 0) {
-        room->load[slot]++;
-        room->new_load[slot]++;
+        free_cpus->load[slot]++;
+        free_cpus->new_load[slot]++;
     }
     return slot;
 }
 
-static int room_check_hosts(const struct room *room, const struct app *app,
-                            struct error *error)
+static int free_cpus_check_hosts(const struct free_cpus *free_cpus,
+                                 const struct app *app, struct error *error)
 {
     for (size_t i = 0; i < app->hosts.count; i++) {
         bool is_known = false;
 
-        for (int slot = 0; slot < room->plan->slot_count; slot++)
-            is_known |= host_answers_to(room->plan->inventories[slot].host,
+        for (int slot = 0; slot < free_cpus->plan->slot_count; slot++)
+            is_known |= host_answers_to(free_cpus->plan->inventories[slot].host,
                                         app->hosts.items[i]);
         if (!is_known)
             return error_set(
@@ -99,13 +103,14 @@ static int room_check_hosts(const struct room *room, const struct app *app,
     return 0;
 }
 
-static int room_fill(const struct room *room, const struct app *app, int *slots,
-                     int count, struct error *error)
+static int free_cpus_fill(const struct free_cpus *free_cpus,
+                          const struct app *app, int *slots, int count,
+                          struct error *error)
 {
-    if (room_check_hosts(room, app, error) < 0)
+    if (free_cpus_check_hosts(free_cpus, app, error) < 0)
         return -1;
     for (int i = 0; i < count; i++) {
-        slots[i] = room_take(room, app, i);
+        slots[i] = free_cpus_take(free_cpus, app, i);
         if (slots[i] < 0)
             return error_set(
                 error,
@@ -113,20 +118,20 @@ static int room_fill(const struct room *room, const struct app *app, int *slots,
                 "%.100s; start fewer with -n, %s, or add --oversubscribe",
                 app->hosts.count ? "the hosts named have" : "the job has", i,
                 count, text_plural(count), app->argv.items[0],
-                share_cure(room->share));
+                rank_request_hint(free_cpus->counts));
     }
     return 0;
 }
 
 /* An app that names no number gets what the others leave, and at least one. */
-static int64_t room_count_ranks(const struct room *room,
-                                const struct apps *apps, int *counts)
+static int64_t free_cpus_count_ranks(const struct free_cpus *free_cpus,
+                                     const struct apps *apps, int *counts)
 {
     int64_t vacant = 0;
     int64_t total = 0;
 
-    for (int i = 0; i < room->plan->slot_count; i++)
-        vacant += room_vacancy(room, i);
+    for (int i = 0; i < free_cpus->plan->slot_count; i++)
+        vacant += free_cpus_vacancy(free_cpus, i);
     for (int i = 0; i < apps->count; i++)
         total += apps->items[i].ranks;
     for (int i = 0; i < apps->count; i++) {
@@ -140,117 +145,125 @@ static int64_t room_count_ranks(const struct room *room,
 }
 
 /* Those that name their hosts choose first. */
-static int room_fill_all(const struct room *room, const struct apps *apps,
-                         const int *counts, const struct allotment *allotment,
-                         struct error *error)
+static int free_cpus_fill_all(const struct free_cpus *free_cpus,
+                              const struct apps *apps, const int *counts,
+                              const struct rank_map *rank_map,
+                              struct error *error)
 {
     for (int pass = 0; pass < 2; pass++) {
         for (int i = 0, first = 0; i < apps->count; first += counts[i++]) {
             if ((apps->items[i].hosts.count == 0) != pass)
                 continue;
-            if (room_fill(room, &apps->items[i], allotment->slots + first,
-                          counts[i], error) < 0)
+            if (free_cpus_fill(free_cpus, &apps->items[i],
+                               rank_map->slots + first, counts[i], error) < 0)
                 return -1;
             for (int rank = first; rank < first + counts[i]; rank++)
-                allotment->apps[rank] = i;
+                rank_map->apps[rank] = i;
         }
     }
     return 0;
 }
 
-static int *tenants_count_ranks(struct tenants tenants)
+static int *running_worlds_count_ranks(struct running_worlds running_worlds)
 {
-    int slot_count = tenants.items[0].placement->plan->slot_count;
+    int slot_count = running_worlds.items[0].placement->plan->slot_count;
     int *load = xcalloc((size_t)slot_count, sizeof(int));
 
-    for (int i = 0; i < tenants.count; i++) {
+    for (int i = 0; i < running_worlds.count; i++) {
         for (int slot = 0; slot < slot_count; slot++) {
-            if (tenants.items[i].is_running[slot])
-                load[slot] +=
-                    tenants.items[i].placement->plan->slots[slot].rank_count;
+            if (running_worlds.items[i].is_running[slot])
+                load[slot] += running_worlds.items[i]
+                                  .placement->plan->slots[slot]
+                                  .rank_count;
         }
     }
     return load;
 }
 
-int room_allot(struct tenants tenants, const struct apps *apps,
-               struct allotment *allotment, struct error *error)
+int free_cpus_map(struct running_worlds running_worlds, const struct apps *apps,
+                  struct rank_map *rank_map, struct error *error)
 {
-    const struct placement *first = tenants.items[0].placement;
-    const struct room room = {
-        first->plan, &first->share, tenants_count_ranks(tenants),
+    const struct placement *first = running_worlds.items[0].placement;
+    const struct free_cpus free_cpus = {
+        first->plan, &first->counts, running_worlds_count_ranks(running_worlds),
         xcalloc((size_t)first->plan->slot_count, sizeof(int))};
     int *counts = xcalloc((size_t)apps->count, sizeof(int));
-    int64_t total = room_count_ranks(&room, apps, counts);
+    int64_t total = free_cpus_count_ranks(&free_cpus, apps, counts);
     int rc = -1;
 
-    *allotment = (struct allotment){.others = tenants_count_ranks(tenants)};
+    *rank_map =
+        (struct rank_map){.others = running_worlds_count_ranks(running_worlds)};
     if (total > SPAWN_RANKS_MAX) {
         error_set(error,
                   "%lld ranks are more than the %d that one spawn may start",
                   (long long)total, SPAWN_RANKS_MAX);
     } else {
-        allotment->rank_count = (int)total;
-        allotment->slots = xcalloc((size_t)total, sizeof(int));
-        allotment->apps = xcalloc((size_t)total, sizeof(int));
-        rc = room_fill_all(&room, apps, counts, allotment, error);
+        rank_map->rank_count = (int)total;
+        rank_map->slots = xcalloc((size_t)total, sizeof(int));
+        rank_map->apps = xcalloc((size_t)total, sizeof(int));
+        rc = free_cpus_fill_all(&free_cpus, apps, counts, rank_map, error);
     }
     free(counts);
-    free(room.new_load);
-    free(room.load);
+    free(free_cpus.new_load);
+    free(free_cpus.load);
     return rc;
 }
 
 /* What is left of SLOT's mask when the pinned ranks of its host have theirs. */
-static hwloc_bitmap_t tenants_leave(struct tenants tenants, int slot)
+static hwloc_bitmap_t running_worlds_leave(struct running_worlds running_worlds,
+                                           int slot)
 {
-    const struct berth *berths = tenants.items[0].placement->berths;
-    hwloc_bitmap_t left = bitset_copy(berths[slot].holdings->mask);
+    const struct placement_slot *placement_slots =
+        running_worlds.items[0].placement->placement_slots;
+    hwloc_bitmap_t left = bitset_copy(placement_slots[slot].resources->mask);
 
-    for (int i = 0; i < tenants.count; i++) {
-        const struct placement *placement = tenants.items[i].placement;
+    for (int i = 0; i < running_worlds.count; i++) {
+        const struct placement *placement = running_worlds.items[i].placement;
 
         for (int rank = 0; rank < placement->plan->rank_count; rank++) {
             int other = placement->plan->ranks[rank].slot;
 
-            if (placement->places[rank]->is_bound &&
-                tenants.items[i].is_running[other] &&
-                berths[other].host == berths[slot].host)
-                hwloc_bitmap_andnot(left, left, placement->places[rank]->cpus);
+            if (placement->bindings[rank]->is_bound &&
+                running_worlds.items[i].is_running[other] &&
+                placement_slots[other].host == placement_slots[slot].host)
+                hwloc_bitmap_andnot(left, left,
+                                    placement->bindings[rank]->cpus);
         }
     }
     return left;
 }
 
-struct placement *room_place(struct tenants tenants, const struct plan *plan)
+struct placement *free_cpus_place(struct running_worlds running_worlds,
+                                  const struct plan *plan)
 {
-    const struct placement *first = tenants.items[0].placement;
-    struct berth *berths = xcalloc((size_t)plan->slot_count, sizeof(*berths));
-    struct holdings *narrowed =
+    const struct placement *first = running_worlds.items[0].placement;
+    struct placement_slot *placement_slots =
+        xcalloc((size_t)plan->slot_count, sizeof(*placement_slots));
+    struct resources *narrowed =
         xcalloc((size_t)plan->slot_count, sizeof(*narrowed));
     struct placement_request request = first->request;
     bool fits = true;
 
     for (int i = 0; i < plan->slot_count; i++) {
-        berths[i] = first->berths[i];
+        placement_slots[i] = first->placement_slots[i];
         if (plan->slots[i].rank_count == 0)
             continue;
-        narrowed[i] = *berths[i].holdings;
-        narrowed[i].mask = tenants_leave(tenants, i);
-        berths[i].holdings = &narrowed[i];
+        narrowed[i] = *placement_slots[i].resources;
+        narrowed[i].mask = running_worlds_leave(running_worlds, i);
+        placement_slots[i].resources = &narrowed[i];
         fits &=
             hwloc_bitmap_weight(narrowed[i].mask) >= plan->slots[i].rank_count;
     }
     request.cpus = fits ? request.cpus : BIND_NONE;
     struct placement *placement = placement_create(
         &request,
-        &(struct share_request){.cpus_per_rank = first->share.cpus_per_rank},
-        plan, fits ? berths : first->berths);
+        &(struct rank_request){.cpus_per_rank = first->counts.cpus_per_rank},
+        plan, fits ? placement_slots : first->placement_slots);
 
-    placement->berths = first->berths;
+    placement->placement_slots = first->placement_slots;
     for (int i = 0; i < plan->slot_count; i++)
         hwloc_bitmap_free(narrowed[i].mask);
     free(narrowed);
-    free(berths);
+    free(placement_slots);
     return placement;
 }

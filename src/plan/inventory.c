@@ -27,7 +27,7 @@ void inventory_pack(const struct inventory *inventory, bool details,
     buf_pack_string(out, details ? inventory->sandbox : "");
     buf_pack_int(out, inventory->gpus);
     buf_pack_int(out, inventory->server);
-    buf_pack_int(out, (int)inventory->reach);
+    buf_pack_int(out, (int)inventory->shm_access);
 }
 
 void inventory_unpack(struct inventory *inventory, struct reader *reader)
@@ -42,5 +42,6 @@ void inventory_unpack(struct inventory *inventory, struct reader *reader)
     inventory->sandbox = xstrdup(reader_string(reader, INVENTORY_TEXT_MAX));
     inventory->gpus = reader_int(reader, 0, HARDWARE_DEVICES_MAX);
     inventory->server = reader_int(reader, 0, SLOTS_MAX - 1);
-    inventory->reach = (enum reach)reader_int(reader, REACH_NONE, REACH_DIRECT);
+    inventory->shm_access =
+        (enum shm_access)reader_int(reader, SHM_ACCESS_NONE, SHM_ACCESS_DIRECT);
 }

@@ -9,11 +9,11 @@
 enum { INVENTORY_HOST_MAX = 255, INVENTORY_TEXT_MAX = 4096 };
 
 /* How a slot's ranks can get at the directories of its island's server. */
-enum reach {
-    REACH_NONE,
-    REACH_THROUGH_PROC, /* as /proc/PID/root/... */
-    REACH_DEV_SHM,      /* that, and /dev/shm is the same for both */
-    REACH_DIRECT,       /* that, and so is TMPDIR */
+enum shm_access {
+    SHM_ACCESS_NONE,
+    SHM_ACCESS_THROUGH_PROC, /* as /proc/PID/root/... */
+    SHM_ACCESS_DEV_SHM,      /* that, and /dev/shm is the same for both */
+    SHM_ACCESS_DIRECT,       /* that, and so is TMPDIR */
 };
 
 /* It owns its strings. */
@@ -30,7 +30,7 @@ struct inventory {
     /* From the survey; 0 until then. */
     int gpus;
     int server; /* the earlier slot that it has probed, or its own */
-    enum reach reach;
+    enum shm_access shm_access;
 };
 
 void inventory_release(struct inventory *inventory);

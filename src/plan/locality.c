@@ -66,11 +66,11 @@ static bool ns_ids_is_beyond_probe(const struct ns_ids *ids)
     return ids->has_contained_ranks || ids->has_user_shm_dir;
 }
 
-struct kin *kin_create(const struct inventory *inventories,
-                       const struct ns_ids *namespaces, int count)
+struct locality *locality_create(const struct inventory *inventories,
+                                 const struct ns_ids *namespaces, int count)
 {
     struct candidate *sorted = xcalloc((size_t)count, sizeof(*sorted));
-    struct kin *kin = xcalloc((size_t)count, sizeof(*kin));
+    struct locality *locality = xcalloc((size_t)count, sizeof(*locality));
 
     for (int i = 0; i < count; i++)
         sorted[i] = (struct candidate){inventories[i].host, &namespaces[i], i};
@@ -83,53 +83,57 @@ struct kin *kin_create(const struct inventory *inventories,
         bool is_apart = ns_ids_is_beyond_probe(&namespaces[i]) ||
                         ns_ids_is_beyond_probe(&namespaces[servers[i]]);
 
-        kin[i] = (struct kin){kernels[i], networks[i], hosts[i],
-                              is_apart ? i : servers[i]};
+        locality[i] = (struct locality){kernels[i], networks[i], hosts[i],
+                                        is_apart ? i : servers[i]};
     }
     free(servers);
     free(hosts);
     free(networks);
     free(kernels);
     free(sorted);
-    return kin;
+    return locality;
 }
 
-static enum hazard hazard_between(const struct ns_ids *a,
-                                  const struct ns_ids *b)
+static enum ucx_shm_limit ucx_shm_limit_between(const struct ns_ids *a,
+                                                const struct ns_ids *b)
 {
     if (strcmp(a->user, b->user) != 0 ||
         strcmp(a->user_namespace, b->user_namespace) != 0)
-        return HAZARD_SHARED_MEMORY;
-    return strcmp(a->pid_namespace, b->pid_namespace) != 0 ? HAZARD_SYSV
-                                                           : HAZARD_NONE;
+        return UCX_SHM_LIMIT_SHARED_MEMORY;
+    return strcmp(a->pid_namespace, b->pid_namespace) != 0 ? UCX_SHM_LIMIT_SYSV
+                                                           : UCX_SHM_LIMIT_NONE;
 }
 
 /* UCX takes all that have one boot id for neighbours, whatever MPI says. */
-enum hazard *kin_find_hazards(const struct kin *kin,
-                              const struct ns_ids *namespaces,
-                              const struct plan *plan)
+enum ucx_shm_limit *
+locality_find_ucx_shm_limits(const struct locality *locality,
+                             const struct ns_ids *namespaces,
+                             const struct plan *plan)
 {
-    enum hazard *hazards = xcalloc((size_t)plan->slot_count, sizeof(*hazards));
+    enum ucx_shm_limit *ucx_shm_limits =
+        xcalloc((size_t)plan->slot_count, sizeof(*ucx_shm_limits));
     const struct ns_ids **seen =
         xcalloc((size_t)plan->slot_count, sizeof(struct ns_ids *));
 
     for (int i = 0; i < plan->slot_count; i++) {
         const struct inventory *inventory = plan->slots[i].inventory;
-        int kernel = kin[i].kernel;
+        int kernel = locality[i].kernel;
 
         if (plan->slots[i].rank_count == 0)
             continue;
         seen[kernel] = seen[kernel] ? seen[kernel] : &namespaces[i];
-        enum hazard hazard =
-            inventory->server != i && inventory->reach == REACH_NONE
-                ? HAZARD_SHARED_MEMORY
-                : hazard_between(seen[kernel], &namespaces[i]);
-        hazards[kernel] = hazard > hazards[kernel] ? hazard : hazards[kernel];
+        enum ucx_shm_limit ucx_shm_limit =
+            inventory->server != i && inventory->shm_access == SHM_ACCESS_NONE
+                ? UCX_SHM_LIMIT_SHARED_MEMORY
+                : ucx_shm_limit_between(seen[kernel], &namespaces[i]);
+        ucx_shm_limits[kernel] = ucx_shm_limit > ucx_shm_limits[kernel]
+                                     ? ucx_shm_limit
+                                     : ucx_shm_limits[kernel];
     }
     for (int i = 0; i < plan->slot_count; i++)
-        hazards[i] = hazards[kin[i].kernel];
+        ucx_shm_limits[i] = ucx_shm_limits[locality[i].kernel];
     free(seen);
-    return hazards;
+    return ucx_shm_limits;
 }
 
 static const char *obstacle_between(const struct ns_ids *a,
@@ -153,24 +157,24 @@ static const char *obstacle_between(const struct ns_ids *a,
 static void host_judge(const char *name, const char *obstacle, bool is_unwanted,
                        struct findings *findings)
 {
-    struct heading on = {name, CHECK_ISLANDS, GRADE_OK, NULL};
+    struct finding_key key = {name, CHECK_ISLANDS, SEVERITY_OK, NULL};
 
     if (!obstacle || is_unwanted) {
-        findings_add(findings, on, "the host's ranks are %s",
+        findings_add(findings, key, "the host's ranks are %s",
                      obstacle ? "apart, by --separate-slots" : "one island");
         return;
     }
-    on.grade = GRADE_WARNING;
-    on.cure =
+    key.severity = SEVERITY_WARNING;
+    key.hint =
         "MPI between them goes through the network, which over TCP has 20 "
         "times the latency or more; fewer, larger slots avoid that";
-    findings_add(findings, on, "the job's slots cannot share memory, since %s",
+    findings_add(findings, key, "the job's slots cannot share memory, since %s",
                  obstacle);
 }
 
-void kin_judge(const struct kin *kin, const struct ns_ids *namespaces,
-               const struct plan *plan, bool is_unwanted,
-               struct findings *findings)
+void locality_check(const struct locality *locality,
+                    const struct ns_ids *namespaces, const struct plan *plan,
+                    bool is_unwanted, struct findings *findings)
 {
     /* By a host's first slot. */
     struct host {
@@ -179,7 +183,7 @@ void kin_judge(const struct kin *kin, const struct ns_ids *namespaces,
     } *hosts = xcalloc((size_t)plan->slot_count, sizeof(*hosts));
 
     for (int i = 0; i < plan->slot_count; i++) {
-        struct host *host = &hosts[kin[i].host];
+        struct host *host = &hosts[locality[i].host];
 
         if (plan->slots[i].rank_count == 0)
             continue;

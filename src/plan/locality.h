@@ -9,7 +9,7 @@
 #include "plan/ucx_shm.h"
 
 /* For one slot, the first slot that has the same... */
-struct kin {
+struct locality {
     int kernel;
     int network; /* kernel and network namespace */
     int host;    /* kernel and name */
@@ -17,19 +17,20 @@ struct kin {
 };
 
 /* One for each of COUNT slots; the caller frees them. */
-struct kin *kin_create(const struct inventory *inventories,
-                       const struct ns_ids *namespaces, int count);
+struct locality *locality_create(const struct inventory *inventories,
+                                 const struct ns_ids *namespaces, int count);
 
 /* One for each slot; the caller frees them.  In PLAN, a slot that has no reach
  * and another server than itself has failed the probe. */
-enum hazard *kin_find_hazards(const struct kin *kin,
-                              const struct ns_ids *namespaces,
-                              const struct plan *plan);
+enum ucx_shm_limit *
+locality_find_ucx_shm_limits(const struct locality *locality,
+                             const struct ns_ids *namespaces,
+                             const struct plan *plan);
 
 /* Add a finding for each host: are its ranks one island and, unless that
  * IS_UNWANTED, why not? */
-void kin_judge(const struct kin *kin, const struct ns_ids *namespaces,
-               const struct plan *plan, bool is_unwanted,
-               struct findings *findings);
+void locality_check(const struct locality *locality,
+                    const struct ns_ids *namespaces, const struct plan *plan,
+                    bool is_unwanted, struct findings *findings);
 
 #endif

@@ -7,11 +7,11 @@ struct search {
     const struct addresses *const *hosts;
     int host_count;
     uint32_t *usable; /* by host, a bit for each address */
-    struct routes routes;
+    struct net_candidates candidates;
 };
 
 /* What a route's addresses have in common. */
-struct kinship {
+struct address_match {
     bool is_v6;
     bool is_preferred;
     const struct address *neighbour; /* on their subnet, or NULL */
@@ -68,43 +68,45 @@ static void search_drop_bridges(const struct search *search, int host)
 }
 
 static const struct address *search_pick(const struct search *search, int host,
-                                         struct kinship kinship)
+                                         struct address_match address_match)
 {
     for (int i = 0; i < search->hosts[host]->count; i++) {
         const struct address *address = &search->hosts[host]->items[i];
 
         if (search->usable[host] >> i & 1 &&
-            address_is_v6(address) == kinship.is_v6 &&
-            (address->is_preferred || !kinship.is_preferred) &&
-            (!kinship.neighbour ||
-             addresses_share_subnet(kinship.neighbour, address)))
+            address_is_v6(address) == address_match.is_v6 &&
+            (address->is_preferred || !address_match.is_preferred) &&
+            (!address_match.neighbour ||
+             addresses_share_subnet(address_match.neighbour, address)))
             return address;
     }
     return NULL;
 }
 
-static void search_try(struct search *search, struct kinship kinship)
+static void search_try(struct search *search,
+                       struct address_match address_match)
 {
     size_t size = (size_t)search->host_count * sizeof(struct address *);
-    const struct address **route = xcalloc(1, size);
-    struct routes *routes = &search->routes;
-    bool is_new = routes->count < ROUTES_MAX;
+    const struct address **candidate = xcalloc(1, size);
+    struct net_candidates *candidates = &search->candidates;
+    bool is_new = candidates->count < NET_CANDIDATES_MAX;
 
     for (int host = 0; host < search->host_count && is_new; host++) {
-        route[host] = search_pick(search, host, kinship);
-        is_new = route[host] != NULL;
+        candidate[host] = search_pick(search, host, address_match);
+        is_new = candidate[host] != NULL;
     }
-    for (int i = 0; i < routes->count && is_new; i++)
-        is_new = memcmp(routes->addresses[i], route, size) != 0;
+    for (int i = 0; i < candidates->count && is_new; i++)
+        is_new = memcmp(candidates->addresses[i], candidate, size) != 0;
     if (is_new)
-        routes->addresses[routes->count++] = route;
+        candidates->addresses[candidates->count++] = candidate;
     else
-        free(route);
+        free(candidate);
 }
 
 /* The batch system's own, then each subnet that all are on, and last each
  * host's first address, in the hope of a router. */
-struct routes routes_find(const struct addresses *const *hosts, int count)
+struct net_candidates net_candidates_find(const struct addresses *const *hosts,
+                                          int count)
 {
     struct search search = {.hosts = hosts,
                             .host_count = count,
@@ -113,23 +115,25 @@ struct routes routes_find(const struct addresses *const *hosts, int count)
     search_drop_duplicates(&search);
     for (int host = 0; host < count; host++)
         search_drop_bridges(&search, host);
-    search_try(&search, (struct kinship){.is_preferred = true});
-    search_try(&search, (struct kinship){.is_preferred = true, .is_v6 = true});
+    search_try(&search, (struct address_match){.is_preferred = true});
+    search_try(&search,
+               (struct address_match){.is_preferred = true, .is_v6 = true});
     for (int i = 0; i < hosts[0]->count; i++) {
         const struct address *address = &hosts[0]->items[i];
 
-        search_try(&search, (struct kinship){.is_v6 = address_is_v6(address),
-                                             .neighbour = address});
+        search_try(&search,
+                   (struct address_match){.is_v6 = address_is_v6(address),
+                                          .neighbour = address});
     }
-    search_try(&search, (struct kinship){0});
-    search_try(&search, (struct kinship){.is_v6 = true});
+    search_try(&search, (struct address_match){0});
+    search_try(&search, (struct address_match){.is_v6 = true});
     free(search.usable);
-    return search.routes;
+    return search.candidates;
 }
 
-void routes_release(struct routes *routes)
+void net_candidates_release(struct net_candidates *candidates)
 {
-    for (int i = 0; i < routes->count; i++)
-        free(routes->addresses[i]);
-    routes->count = 0;
+    for (int i = 0; i < candidates->count; i++)
+        free(candidates->addresses[i]);
+    candidates->count = 0;
 }

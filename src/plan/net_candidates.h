@@ -5,11 +5,12 @@
 
 #include "host/address.h"
 
-enum { ROUTES_MAX = 8 };
+enum { NET_CANDIDATES_MAX = 8 };
 
 /* Read-only. */
-struct routes {
-    const struct address **addresses[ROUTES_MAX]; /* each by host; borrowed */
+struct net_candidates {
+    const struct address *
+        *addresses[NET_CANDIDATES_MAX]; /* each by host; borrowed */
     int count;
 };
 
@@ -17,7 +18,8 @@ struct routes {
  * one, since MPI is given the interface and takes its first; a bridge's only if
  * the batch system uses it or the host has nothing else.  So there may be no
  * route. */
-struct routes routes_find(const struct addresses *const *hosts, int count);
-void routes_release(struct routes *routes);
+struct net_candidates net_candidates_find(const struct addresses *const *hosts,
+                                          int count);
+void net_candidates_release(struct net_candidates *candidates);
 
 #endif

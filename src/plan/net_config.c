@@ -2,28 +2,29 @@
 
 #include "host/devices.h"
 
-void wiring_pack(const struct wiring *wiring, struct buf *out)
+void net_config_pack(const struct net_config *net_config, struct buf *out)
 {
-    addresses_pack(&wiring->network, out);
-    buf_pack_int(out, (int)wiring->fabric);
-    buf_pack_int(out, wiring->shuns_rdma);
-    buf_pack_int(out, (int)wiring->hazard);
-    buf_pack_int(out, wiring->device_classes);
-    buf_pack_int(out, wiring->has_rdma);
-    buf_pack_string(out, wiring->master_address);
-    buf_pack_int(out, wiring->master_port);
+    addresses_pack(&net_config->network, out);
+    buf_pack_int(out, (int)net_config->fabric);
+    buf_pack_int(out, net_config->disable_rdma);
+    buf_pack_int(out, (int)net_config->ucx_shm_limit);
+    buf_pack_int(out, net_config->device_classes);
+    buf_pack_int(out, net_config->has_rdma);
+    buf_pack_string(out, net_config->master_address);
+    buf_pack_int(out, net_config->master_port);
 }
 
-void wiring_unpack(struct wiring *wiring, struct reader *reader)
+void net_config_unpack(struct net_config *net_config, struct reader *reader)
 {
-    addresses_unpack(&wiring->network, reader);
-    wiring->fabric = (enum fabric)reader_int(reader, FABRIC_AUTO, FABRIC_TCP);
-    wiring->shuns_rdma = reader_bool(reader);
-    wiring->hazard =
-        (enum hazard)reader_int(reader, HAZARD_NONE, HAZARD_SHARED_MEMORY);
-    wiring->device_classes = reader_int(reader, 0, HAS_ALL_DEVICES);
-    wiring->has_rdma = reader_bool(reader);
-    reader_copy_string(reader, wiring->master_address,
-                       sizeof(wiring->master_address));
-    wiring->master_port = reader_int(reader, 0, UINT16_MAX);
+    addresses_unpack(&net_config->network, reader);
+    net_config->fabric =
+        (enum fabric)reader_int(reader, FABRIC_AUTO, FABRIC_TCP);
+    net_config->disable_rdma = reader_bool(reader);
+    net_config->ucx_shm_limit = (enum ucx_shm_limit)reader_int(
+        reader, UCX_SHM_LIMIT_NONE, UCX_SHM_LIMIT_SHARED_MEMORY);
+    net_config->device_classes = reader_int(reader, 0, HAS_ALL_DEVICES);
+    net_config->has_rdma = reader_bool(reader);
+    reader_copy_string(reader, net_config->master_address,
+                       sizeof(net_config->master_address));
+    net_config->master_port = reader_int(reader, 0, UINT16_MAX);
 }

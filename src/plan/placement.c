@@ -11,20 +11,22 @@ static void placement_list_hosts(struct placement *placement)
 
     placement->hosts = xcalloc(slot_count, sizeof(struct placement_host));
     for (int i = 0; i < plan->slot_count; i++)
-        sizes[placement->berths[i].host] += (size_t)plan->slots[i].rank_count;
+        sizes[placement->placement_slots[i].host] +=
+            (size_t)plan->slots[i].rank_count;
     for (int rank = 0; rank < plan->rank_count; rank++) {
-        const struct berth *berth = &placement->berths[plan->ranks[rank].slot];
+        const struct placement_slot *placement_slot =
+            &placement->placement_slots[plan->ranks[rank].slot];
 
-        if (!numbers[berth->host]) {
+        if (!numbers[placement_slot->host]) {
             placement->hosts[placement->host_count] = (struct placement_host){
                 .name = plan_slot_of(plan, rank)->inventory->host,
-                .hardware = berth->hardware,
-                .ranks = xcalloc(sizes[berth->host], sizeof(int)),
+                .hardware = placement_slot->hardware,
+                .ranks = xcalloc(sizes[placement_slot->host], sizeof(int)),
             };
-            numbers[berth->host] = ++placement->host_count;
+            numbers[placement_slot->host] = ++placement->host_count;
         }
         struct placement_host *host =
-            &placement->hosts[numbers[berth->host] - 1];
+            &placement->hosts[numbers[placement_slot->host] - 1];
         host->ranks[host->rank_count++] = rank;
     }
     free(sizes);
@@ -32,26 +34,27 @@ static void placement_list_hosts(struct placement *placement)
 }
 
 struct placement *placement_create(const struct placement_request *request,
-                                   const struct share_request *share,
+                                   const struct rank_request *counts,
                                    const struct plan *plan,
-                                   const struct berth *berths)
+                                   const struct placement_slot *placement_slots)
 {
     struct placement *placement = xcalloc(1, sizeof(*placement));
 
     *placement = (struct placement){
         .plan = plan,
-        .berths = berths,
+        .placement_slots = placement_slots,
         .request = *request,
-        .share = *share,
-        .places = xcalloc((size_t)plan->rank_count, sizeof(struct place *)),
+        .counts = *counts,
+        .bindings =
+            xcalloc((size_t)plan->rank_count, sizeof(struct rank_binding *)),
     };
     if (request->gpus == GPU_BIND_AUTO)
         placement->request.gpus =
-            share->ranks_per_gpu ? GPU_BIND_OWN : GPU_BIND_SLOT;
+            counts->ranks_per_gpu ? GPU_BIND_OWN : GPU_BIND_SLOT;
     for (int rank = 0; rank < plan->rank_count; rank++)
-        placement->places[rank] =
-            place_create(placement_holdings_of(placement, rank)->mask,
-                         plan_slot_of(plan, rank)->cpus_per_rank);
+        placement->bindings[rank] =
+            rank_binding_create(placement_resources_of(placement, rank)->mask,
+                                plan_slot_of(plan, rank)->cpus_per_rank);
     placement_list_hosts(placement);
     placement_assign_gpus(placement);
     for (int i = 0; i < placement->host_count; i++)
@@ -65,33 +68,34 @@ void placement_destroy(struct placement *placement)
     if (!placement)
         return;
     for (int rank = 0; rank < placement->plan->rank_count; rank++)
-        place_destroy(placement->places[rank]);
+        rank_binding_destroy(placement->bindings[rank]);
     for (int i = 0; i < placement->host_count; i++)
         free(placement->hosts[i].ranks);
-    free(placement->places);
+    free(placement->bindings);
     free(placement->hosts);
     free(placement);
 }
 
-const struct holdings *placement_holdings_of(const struct placement *placement,
-                                             int rank)
+const struct resources *
+placement_resources_of(const struct placement *placement, int rank)
 {
-    return placement->berths[placement->plan->ranks[rank].slot].holdings;
+    return placement->placement_slots[placement->plan->ranks[rank].slot]
+        .resources;
 }
 
 const struct gpu *placement_gpu_of(const struct placement *placement, int rank,
                                    size_t index)
 {
-    const struct gpus *gpus = &placement_holdings_of(placement, rank)->gpus;
+    const struct gpus *gpus = &placement_resources_of(placement, rank)->gpus;
 
-    return &gpus->items[(size_t)placement->places[rank]->first_gpu + index];
+    return &gpus->items[(size_t)placement->bindings[rank]->first_gpu + index];
 }
 
 int placement_gpu_node(const struct placement *placement, int rank,
                        size_t index)
 {
     const struct gpu_device *gpu_device = hardware_find_gpu_device(
-        placement->berths[placement->plan->ranks[rank].slot].hardware,
+        placement->placement_slots[placement->plan->ranks[rank].slot].hardware,
         placement_gpu_of(placement, rank, index)->pci);
 
     return gpu_device ? gpu_device->node : -1;

@@ -19,10 +19,10 @@ struct placement_request {
 };
 
 /* What is known of one slot.  All of it is borrowed. */
-struct berth {
+struct placement_slot {
     int host; /* the first slot there */
     const struct hardware *hardware;
-    const struct holdings *holdings;
+    const struct resources *resources;
 };
 
 struct placement_host {
@@ -35,23 +35,23 @@ struct placement_host {
 /* Read-only outside src/plan. */
 struct placement {
     const struct plan *plan;
-    const struct berth *berths; /* by slot */
+    const struct placement_slot *placement_slots; /* by slot */
     struct placement_request request;
-    struct share_request share;
-    struct place **places;        /* by rank */
-    struct placement_host *hosts; /* those with ranks, in their order */
+    struct rank_request counts;
+    struct rank_binding **bindings; /* by rank */
+    struct placement_host *hosts;   /* those with ranks, in their order */
     int host_count;
 };
 
-/* Borrows PLAN and BERTHS. */
-struct placement *placement_create(const struct placement_request *request,
-                                   const struct share_request *share,
-                                   const struct plan *plan,
-                                   const struct berth *berths);
+/* Borrows PLAN and PLACEMENT_SLOTS. */
+struct placement *
+placement_create(const struct placement_request *request,
+                 const struct rank_request *counts, const struct plan *plan,
+                 const struct placement_slot *placement_slots);
 void placement_destroy(struct placement *placement);
 
-const struct holdings *placement_holdings_of(const struct placement *placement,
-                                             int rank);
+const struct resources *
+placement_resources_of(const struct placement *placement, int rank);
 
 /* The INDEXth of RANK's own GPUs. */
 const struct gpu *placement_gpu_of(const struct placement *placement, int rank,

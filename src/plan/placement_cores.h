@@ -10,21 +10,22 @@
 #include "base/bitset.h"
 #include "host/hardware.h"
 
-struct claim {
-    hwloc_bitmap_t home; /* the CPUs that it would like best; not empty */
-    int node;            /* what it wants to be near beyond those */
-    int want;            /* threads; lowered if it gets fewer CPUs */
-    int least;           /* threads that it will run in any case */
-    bool stays_home;     /* with fewer threads, rather than going further */
-    bool shares_cores;   /* with other claims, rather than going further */
-    hwloc_bitmap_t cpus; /* empty at first: the result */
+struct cpu_request {
+    hwloc_bitmap_t preferred; /* the CPUs that it would like best; not empty */
+    int node;                 /* what it wants to be near beyond those */
+    int want;                 /* threads; lowered if it gets fewer CPUs */
+    int least;                /* threads that it will run in any case */
+    bool stays_on_preferred; /* with fewer threads, rather than going further */
+    bool shares_cores;       /* with other claims, rather than going further */
+    hwloc_bitmap_t cpus;     /* empty at first: the result */
 };
 
 int cores_count(const struct hardware *hardware, hwloc_const_bitmap_t cpus);
 
-/* Fill in each claim's CPUs from POOL, which holds every home.  They overlap
- * only if the claims want more than POOL has. */
-void cores_share(const struct hardware *hardware, hwloc_const_bitmap_t pool,
-                 struct claim *claims, int count);
+/* Fill in each claim's CPUs from AVAILABLE, which holds every home.  They
+ * overlap only if the claims want more than AVAILABLE has. */
+void cores_divide(const struct hardware *hardware,
+                  hwloc_const_bitmap_t available, struct cpu_request *requests,
+                  int count);
 
 #endif

@@ -9,20 +9,20 @@
 #include "plan/placement_cores.h"
 
 /* The ranks of a host whose slots have one affinity mask. */
-struct pool {
+struct mask_group {
     struct placement *placement;
     const struct hardware *hardware;
-    const struct holdings *holdings; /* of the first */
+    const struct resources *resources; /* of the first */
     hwloc_bitmap_t cpus;
     int *ranks;
-    struct claim *claims;
+    struct cpu_request *requests;
     int count;
 };
 
 /* The user's OMP_NUM_THREADS, or 1.  It may be a list, for nested regions. */
-static int holdings_threads(const struct holdings *holdings)
+static int resources_threads(const struct resources *resources)
 {
-    const char *value = strv_getenv(&holdings->presets, "OMP_NUM_THREADS");
+    const char *value = strv_getenv(&resources->user_env, "OMP_NUM_THREADS");
     char *first = xstrndup(value ? value : "", value ? strcspn(value, ",") : 0);
     int threads = 1;
 
@@ -32,51 +32,54 @@ static int holdings_threads(const struct holdings *holdings)
 }
 
 /* By the slots that have the pool's mask, with a rank or not. */
-static int64_t pool_granted(const struct pool *pool)
+static int64_t mask_group_granted(const struct mask_group *group)
 {
-    const struct placement *placement = pool->placement;
+    const struct placement *placement = group->placement;
     const struct plan *plan = placement->plan;
-    int host = placement->berths[plan->ranks[pool->ranks[0]].slot].host;
+    int host =
+        placement->placement_slots[plan->ranks[group->ranks[0]].slot].host;
     int64_t granted = 0;
 
     for (int i = host; i < plan->slot_count; i++) {
-        const struct berth *berth = &placement->berths[i];
+        const struct placement_slot *placement_slot =
+            &placement->placement_slots[i];
 
-        if (berth->host == host &&
-            hwloc_bitmap_isequal(berth->holdings->mask, pool->holdings->mask))
+        if (placement_slot->host == host &&
+            hwloc_bitmap_isequal(placement_slot->resources->mask,
+                                 group->resources->mask))
             granted += plan->slots[i].inventory->cpus;
     }
     return granted;
 }
 
-static bool pool_is_whole_host(const struct pool *pool)
+static bool mask_group_is_whole_host(const struct mask_group *group)
 {
-    return hwloc_bitmap_weight(pool->cpus) == pool->hardware->cpu_count;
+    return hwloc_bitmap_weight(group->cpus) == group->hardware->cpu_count;
 }
 
 /* Either the mask is as small as the grant, or the job has all that the batch
  * system offers there, which may be one CPU for each core. */
-static bool pool_is_owned(const struct pool *pool)
+static bool mask_group_is_owned(const struct mask_group *group)
 {
-    int size = hwloc_bitmap_weight(pool->cpus);
-    int offered = pool->holdings->offered_cpus;
-    int64_t granted = pool_granted(pool);
+    int size = hwloc_bitmap_weight(group->cpus);
+    int offered = group->resources->offered_cpus;
+    int64_t granted = mask_group_granted(group);
 
-    return (!pool_is_whole_host(pool) && granted >= size) ||
+    return (!mask_group_is_whole_host(group) && granted >= size) ||
            (granted >= (offered ? offered : size) &&
-            granted >= cores_count(pool->hardware, pool->cpus));
+            granted >= cores_count(group->hardware, group->cpus));
 }
 
-static int64_t pool_demand(const struct pool *pool)
+static int64_t mask_group_demand(const struct mask_group *group)
 {
     int64_t demand = 0;
 
-    for (int i = 0; i < pool->count; i++) {
-        int share = pool->placement->places[pool->ranks[i]]->threads;
+    for (int i = 0; i < group->count; i++) {
+        int share = group->placement->bindings[group->ranks[i]]->threads;
 
         /* More threads than its share: no room will do. */
-        if (holdings_threads(
-                placement_holdings_of(pool->placement, pool->ranks[i])) > share)
+        if (resources_threads(placement_resources_of(group->placement,
+                                                     group->ranks[i])) > share)
             return INT64_MAX;
         demand += share;
     }
@@ -84,222 +87,232 @@ static int64_t pool_demand(const struct pool *pool)
 }
 
 /* Why the pool's ranks are not to be pinned to UNUSED CPUs, or NULL. */
-static const char *pool_objection(const struct pool *pool, int unused)
+static const char *mask_group_why_unpinned(const struct mask_group *group,
+                                           int unused)
 {
-    enum cpu_binding binding = pool->placement->request.cpus;
+    enum cpu_binding mode = group->placement->request.cpus;
 
-    if (binding == BIND_NONE)
+    if (mode == BIND_NONE)
         return "not pinned, by --bind-to none";
-    if (hwloc_bitmap_iszero(pool->cpus))
+    if (hwloc_bitmap_iszero(group->cpus))
         return "not pinned, since hwloc does not know the slot's CPUs";
-    if (binding != BIND_AUTO)
+    if (mode != BIND_AUTO)
         return NULL;
-    if (pool->holdings->tenure == TENURE_NONE)
+    if (group->resources->cpu_ownership == CPU_OWNERSHIP_NONE)
         return "not pinned outside a batch slot, without --bind-to";
-    if (pool->holdings->tenure == TENURE_GRANTED && !pool_is_owned(pool))
+    if (group->resources->cpu_ownership == CPU_OWNERSHIP_GRANTED &&
+        !mask_group_is_owned(group))
         return "not pinned, since other jobs may run on the same cores";
-    if (pool_demand(pool) > unused)
+    if (mask_group_demand(group) > unused)
         return "not pinned, since there are more threads than CPUs";
     return NULL;
 }
 
-static void home_add_nearest(hwloc_bitmap_t home, const struct pool *pool,
-                             int node)
+static void preferred_add_nearest(hwloc_bitmap_t preferred,
+                                  const struct mask_group *group, int node)
 {
-    const struct hardware *hardware = pool->hardware;
+    const struct hardware *hardware = group->hardware;
     int best = 0;
 
-    BITSET_EACH (cpu, pool->cpus) {
+    BITSET_EACH (cpu, group->cpus) {
         int common_ancestor =
             hardware_common_ancestor(hardware, node, hardware->cpus[cpu].node);
 
         best = common_ancestor > best ? common_ancestor : best;
     }
-    BITSET_EACH (cpu, pool->cpus) {
+    BITSET_EACH (cpu, group->cpus) {
         if (hardware_common_ancestor(hardware, node,
                                      hardware->cpus[cpu].node) == best)
-            bitset_add(home, cpu);
+            bitset_add(preferred, cpu);
     }
 }
 
-static struct claim pool_make_claim(const struct pool *pool, int rank)
+static struct cpu_request
+mask_group_make_request(const struct mask_group *group, int rank)
 {
-    const struct placement *placement = pool->placement;
-    const struct place *place = placement->places[rank];
-    int threads = holdings_threads(placement_holdings_of(placement, rank));
-    struct claim claim = {
-        .home = bitset_create(),
-        .want = place->threads,
-        .least = placement->share.cpus_per_rank || threads > place->threads
-                     ? place->threads
+    const struct placement *placement = group->placement;
+    const struct rank_binding *binding = placement->bindings[rank];
+    int threads = resources_threads(placement_resources_of(placement, rank));
+    struct cpu_request request = {
+        .preferred = bitset_create(),
+        .want = binding->threads,
+        .least = placement->counts.cpus_per_rank || threads > binding->threads
+                     ? binding->threads
                      : threads,
-        .shares_cores = placement->share.ranks_per_gpu > 0,
+        .shares_cores = placement->counts.ranks_per_gpu > 0,
         .cpus = bitset_create(),
     };
 
-    for (size_t i = place->gpus.count; i-- > 0;) {
+    for (size_t i = binding->gpus.count; i-- > 0;) {
         int node = placement_gpu_node(placement, rank, i);
 
         if (node >= 0) {
-            home_add_nearest(claim.home, pool, node);
-            claim.node = node;
+            preferred_add_nearest(request.preferred, group, node);
+            request.node = node;
         }
     }
-    if (claim.node == 0)
-        hwloc_bitmap_copy(claim.home, pool->cpus);
-    return claim;
+    if (request.node == 0)
+        hwloc_bitmap_copy(request.preferred, group->cpus);
+    return request;
 }
 
 /* A rank with GPUs gives up the CPUs that are far from them, unless they were
  * set aside for its slot, or a package would idle in a job not made for GPUs.
  */
-static bool pool_may_stay_home(const struct pool *pool, bool is_whole_host)
+static bool mask_group_may_stay_on_preferred(const struct mask_group *group,
+                                             bool is_whole_host)
 {
-    const struct cpu *cpus = pool->hardware->cpus;
+    const struct cpu *cpus = group->hardware->cpus;
     hwloc_bitmap_t idle = bitset_create();
 
-    BITSET_EACH (cpu, pool->cpus)
+    BITSET_EACH (cpu, group->cpus)
         bitset_add(idle, cpus[cpu].package);
-    for (int i = 0; i < pool->count; i++) {
-        BITSET_EACH (cpu, pool->claims[i].home)
+    for (int i = 0; i < group->count; i++) {
+        BITSET_EACH (cpu, group->requests[i].preferred)
             bitset_remove(idle, cpus[cpu].package);
     }
     bool is_balanced = hwloc_bitmap_iszero(idle);
     hwloc_bitmap_free(idle);
     return is_whole_host &&
-           (is_balanced || pool->placement->share.ranks_per_gpu);
+           (is_balanced || group->placement->counts.ranks_per_gpu);
 }
 
 /* Slots that no batch system sized may each count all of the CPUs as theirs. */
-static void pool_scale_claims(const struct pool *pool)
+static void mask_group_scale_requests(const struct mask_group *group)
 {
-    int64_t supply = hwloc_bitmap_weight(pool->cpus);
+    int64_t supply = hwloc_bitmap_weight(group->cpus);
     int64_t demand = 0;
 
-    for (int i = 0; i < pool->count; i++)
-        demand += pool->claims[i].want;
-    for (int i = 0; i < pool->count && demand > supply; i++) {
-        struct claim *claim = &pool->claims[i];
-        int share = (int)(claim->want * supply / demand);
+    for (int i = 0; i < group->count; i++)
+        demand += group->requests[i].want;
+    for (int i = 0; i < group->count && demand > supply; i++) {
+        struct cpu_request *request = &group->requests[i];
+        int share = (int)(request->want * supply / demand);
 
-        claim->want = share > claim->least ? share : claim->least;
+        request->want = share > request->least ? share : request->least;
     }
 }
 
-static const char *claim_reason(const struct claim *claim, int share,
-                                enum cpu_binding binding)
+static const char *cpu_request_reason(const struct cpu_request *request,
+                                      int share, enum cpu_binding mode)
 {
-    if (binding == BIND_NUMA)
-        return claim->node ? "the NUMA nodes nearest its GPUs"
-                           : "NUMA nodes, spread over the host";
-    if (!claim->node)
+    if (mode == BIND_NUMA)
+        return request->node ? "the NUMA nodes nearest its GPUs"
+                             : "NUMA nodes, spread over the host";
+    if (!request->node)
         return "spread over the slot's CPUs, whole cores first";
-    if (!hwloc_bitmap_isincluded(claim->cpus, claim->home))
+    if (!hwloc_bitmap_isincluded(request->cpus, request->preferred))
         return "as near its GPUs as the other ranks left room for";
-    return claim->stays_home && claim->want < share
+    return request->stays_on_preferred && request->want < share
                ? "only those next to its GPUs; -c takes more"
                : "next to its GPUs";
 }
 
-static void pool_bind(const struct pool *pool, const struct claim *claim,
-                      hwloc_const_bitmap_t mask, struct place *place)
+static void mask_group_bind(const struct mask_group *group,
+                            const struct cpu_request *request,
+                            hwloc_const_bitmap_t mask,
+                            struct rank_binding *binding)
 {
-    const struct cpu *cpus = pool->hardware->cpus;
-    enum cpu_binding binding = pool->placement->request.cpus;
+    const struct cpu *cpus = group->hardware->cpus;
+    enum cpu_binding mode = group->placement->request.cpus;
     hwloc_bitmap_t nodes = bitset_create();
 
-    hwloc_bitmap_zero(place->cpus);
-    BITSET_EACH (cpu, claim->cpus) {
-        bitset_add(place->cpus, cpus[cpu].number);
+    hwloc_bitmap_zero(binding->cpus);
+    BITSET_EACH (cpu, request->cpus) {
+        bitset_add(binding->cpus, cpus[cpu].number);
         bitset_add(nodes, cpus[cpu].numa);
     }
-    for (int i = 0; binding == BIND_NUMA && i < pool->hardware->cpu_count;
-         i++) {
+    for (int i = 0; mode == BIND_NUMA && i < group->hardware->cpu_count; i++) {
         if (bitset_has(nodes, cpus[i].numa) && bitset_has(mask, cpus[i].number))
-            bitset_add(place->cpus, cpus[i].number);
+            bitset_add(binding->cpus, cpus[i].number);
     }
     hwloc_bitmap_free(nodes);
-    place->is_bound = true;
-    place->cpus_reason = claim_reason(claim, place->threads, binding);
-    place->threads = claim->want;
+    binding->is_bound = true;
+    binding->cpus_reason = cpu_request_reason(request, binding->threads, mode);
+    binding->threads = request->want;
 }
 
 /* Pin the ranks, to UNUSED CPUs if there are enough, and take those out. */
-static void pool_pin(struct pool *pool, hwloc_bitmap_t unused, int available)
+static void mask_group_pin(struct mask_group *group, hwloc_bitmap_t unused,
+                           int available)
 {
-    bool is_whole_host = pool_is_whole_host(pool);
+    bool is_whole_host = mask_group_is_whole_host(group);
 
-    if (available >= pool->count)
-        hwloc_bitmap_and(pool->cpus, pool->cpus, unused);
-    for (int i = 0; i < pool->count; i++)
-        pool->claims[i] = pool_make_claim(pool, pool->ranks[i]);
-    pool_scale_claims(pool);
-    bool may_stay_home = pool_may_stay_home(pool, is_whole_host);
-    for (int i = 0; i < pool->count; i++)
-        pool->claims[i].stays_home = may_stay_home && pool->claims[i].node;
-    cores_share(pool->hardware, pool->cpus, pool->claims, pool->count);
-    for (int i = 0; i < pool->count; i++) {
-        struct claim *claim = &pool->claims[i];
+    if (available >= group->count)
+        hwloc_bitmap_and(group->cpus, group->cpus, unused);
+    for (int i = 0; i < group->count; i++)
+        group->requests[i] = mask_group_make_request(group, group->ranks[i]);
+    mask_group_scale_requests(group);
+    bool may_stay_on_preferred =
+        mask_group_may_stay_on_preferred(group, is_whole_host);
+    for (int i = 0; i < group->count; i++)
+        group->requests[i].stays_on_preferred =
+            may_stay_on_preferred && group->requests[i].node;
+    cores_divide(group->hardware, group->cpus, group->requests, group->count);
+    for (int i = 0; i < group->count; i++) {
+        struct cpu_request *request = &group->requests[i];
 
-        pool_bind(pool, claim, pool->holdings->mask,
-                  pool->placement->places[pool->ranks[i]]);
-        hwloc_bitmap_andnot(unused, unused, claim->cpus);
-        hwloc_bitmap_free(claim->home);
-        hwloc_bitmap_free(claim->cpus);
+        mask_group_bind(group, request, group->resources->mask,
+                        group->placement->bindings[group->ranks[i]]);
+        hwloc_bitmap_andnot(unused, unused, request->cpus);
+        hwloc_bitmap_free(request->preferred);
+        hwloc_bitmap_free(request->cpus);
     }
 }
 
-static void pool_place(struct pool *pool, hwloc_bitmap_t unused)
+static void mask_group_place(struct mask_group *group, hwloc_bitmap_t unused)
 {
     int available = 0;
 
-    BITSET_EACH (cpu, pool->cpus)
+    BITSET_EACH (cpu, group->cpus)
         available += bitset_has(unused, cpu);
-    const char *objection = pool_objection(pool, available);
-    for (int i = 0; i < pool->count; i++)
-        pool->placement->places[pool->ranks[i]]->cpus_reason = objection;
+    const char *objection = mask_group_why_unpinned(group, available);
+    for (int i = 0; i < group->count; i++)
+        group->placement->bindings[group->ranks[i]]->cpus_reason = objection;
     if (!objection)
-        pool_pin(pool, unused, available);
+        mask_group_pin(group, unused, available);
 }
 
 /* Gather the ranks with the smallest mask of those that have no place yet, as
  * they have the least choice.  Returns whether there are any. */
-static bool pool_gather(struct pool *pool, const struct placement_host *host)
+static bool mask_group_gather(struct mask_group *group,
+                              const struct placement_host *host)
 {
-    pool->count = 0;
+    group->count = 0;
     for (int i = 0; i < host->rank_count; i++) {
         int rank = host->ranks[i];
-        const struct holdings *holdings =
-            placement_holdings_of(pool->placement, rank);
+        const struct resources *resources =
+            placement_resources_of(group->placement, rank);
 
-        if (pool->placement->places[rank]->cpus_reason)
+        if (group->placement->bindings[rank]->cpus_reason)
             continue;
-        if (pool->count == 0 || hwloc_bitmap_weight(holdings->mask) <
-                                    hwloc_bitmap_weight(pool->holdings->mask)) {
-            pool->holdings = holdings;
-            pool->count = 0;
+        if (group->count == 0 ||
+            hwloc_bitmap_weight(resources->mask) <
+                hwloc_bitmap_weight(group->resources->mask)) {
+            group->resources = resources;
+            group->count = 0;
         }
-        if (hwloc_bitmap_isequal(holdings->mask, pool->holdings->mask))
-            pool->ranks[pool->count++] = rank;
+        if (hwloc_bitmap_isequal(resources->mask, group->resources->mask))
+            group->ranks[group->count++] = rank;
     }
-    hwloc_bitmap_zero(pool->cpus);
-    for (int i = 0; pool->count > 0 && i < host->hardware->cpu_count; i++) {
-        if (bitset_has(pool->holdings->mask, host->hardware->cpus[i].number))
-            bitset_add(pool->cpus, i);
+    hwloc_bitmap_zero(group->cpus);
+    for (int i = 0; group->count > 0 && i < host->hardware->cpu_count; i++) {
+        if (bitset_has(group->resources->mask, host->hardware->cpus[i].number))
+            bitset_add(group->cpus, i);
     }
-    return pool->count > 0;
+    return group->count > 0;
 }
 
-/* The one package that PLACE is bound in, or -1. */
-static int place_package(const struct place *place,
-                         const struct hardware *hardware)
+/* The one package that BINDING is bound in, or -1. */
+static int rank_binding_package(const struct rank_binding *binding,
+                                const struct hardware *hardware)
 {
     int package = -1;
 
-    for (int i = 0; place->is_bound && i < hardware->cpu_count; i++) {
+    for (int i = 0; binding->is_bound && i < hardware->cpu_count; i++) {
         const struct cpu *cpu = &hardware->cpus[i];
 
-        if (!bitset_has(place->cpus, cpu->number))
+        if (!bitset_has(binding->cpus, cpu->number))
             continue;
         if (package >= 0 && package != cpu->package)
             return -1;
@@ -314,11 +327,11 @@ static void host_number_packages(const struct placement *placement,
     int *counts = xcalloc((size_t)host->hardware->cpu_count, sizeof(int));
 
     for (int i = 0; i < host->rank_count; i++) {
-        struct place *place = placement->places[host->ranks[i]];
-        int package = place_package(place, host->hardware);
+        struct rank_binding *binding = placement->bindings[host->ranks[i]];
+        int package = rank_binding_package(binding, host->hardware);
 
         if (package >= 0 && package < host->hardware->cpu_count)
-            place->package_rank = counts[package]++;
+            binding->package_rank = counts[package]++;
     }
     free(counts);
 }
@@ -327,19 +340,20 @@ void placement_assign_cpus(struct placement *placement,
                            const struct placement_host *host)
 {
     hwloc_bitmap_t unused = xcheck(hwloc_bitmap_alloc_full());
-    struct pool pool = {
+    struct mask_group group = {
         .placement = placement,
         .hardware = host->hardware,
         .cpus = bitset_create(),
         .ranks = xcalloc((size_t)host->rank_count, sizeof(int)),
-        .claims = xcalloc((size_t)host->rank_count, sizeof(struct claim)),
+        .requests =
+            xcalloc((size_t)host->rank_count, sizeof(struct cpu_request)),
     };
 
-    while (pool_gather(&pool, host))
-        pool_place(&pool, unused);
+    while (mask_group_gather(&group, host))
+        mask_group_place(&group, unused);
     host_number_packages(placement, host);
-    free(pool.claims);
-    free(pool.ranks);
-    hwloc_bitmap_free(pool.cpus);
+    free(group.requests);
+    free(group.ranks);
+    hwloc_bitmap_free(group.cpus);
     hwloc_bitmap_free(unused);
 }

@@ -7,8 +7,8 @@
 
 /* What one rank is shown. */
 struct view {
-    struct place *place;
-    const struct strv *presets;
+    struct rank_binding *binding;
+    const struct strv *user_env;
     const struct gpu *first;
     struct strv handles;
     const char *reason;
@@ -21,35 +21,37 @@ static void view_show_amd(const struct view *view, const char *list)
         "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
     struct buf all = {0};
 
-    place_set(view->place, "ROCR_VISIBLE_DEVICES", list, view->reason);
+    rank_binding_set(view->binding, "ROCR_VISIBLE_DEVICES", list, view->reason);
     for (size_t i = 0; i < view->handles.count; i++)
         buf_printf(&all, "%s%zu", i ? "," : "", i);
     for (size_t i = 0; i < COUNT_OF(layers); i++) {
-        if (strv_getenv(view->presets, layers[i]))
-            place_set(view->place, layers[i], all.data,
-                      "it counts within ROCR_VISIBLE_DEVICES");
+        if (strv_getenv(view->user_env, layers[i]))
+            rank_binding_set(view->binding, layers[i], all.data,
+                             "it counts within ROCR_VISIBLE_DEVICES");
     }
     buf_release(&all);
 }
 
 static void view_show_intel(const struct view *view, const char *list)
 {
-    place_set(view->place, "ZE_AFFINITY_MASK", list, view->reason);
-    if (!strv_getenv(view->presets, "ZE_AFFINITY_MASK"))
-        place_default(view->place, view->presets, "ZE_FLAT_DEVICE_HIERARCHY",
-                      "COMPOSITE", "the mask counts cards, not tiles");
+    rank_binding_set(view->binding, "ZE_AFFINITY_MASK", list, view->reason);
+    if (!strv_getenv(view->user_env, "ZE_AFFINITY_MASK"))
+        rank_binding_default(view->binding, view->user_env,
+                             "ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE",
+                             "the mask counts cards, not tiles");
     if (view->first->is_pci_ordinal)
-        place_default(view->place, view->presets,
-                      "ZE_ENABLE_PCI_ID_DEVICE_ORDER", "1",
-                      "the GPUs were counted in PCI order");
+        rank_binding_default(view->binding, view->user_env,
+                             "ZE_ENABLE_PCI_ID_DEVICE_ORDER", "1",
+                             "the GPUs were counted in PCI order");
 }
 
 static void view_show_nvidia(const struct view *view, const char *list)
 {
-    place_set(view->place, "CUDA_VISIBLE_DEVICES", list, view->reason);
+    rank_binding_set(view->binding, "CUDA_VISIBLE_DEVICES", list, view->reason);
     if (view->first->is_pci_ordinal)
-        place_default(view->place, view->presets, "CUDA_DEVICE_ORDER",
-                      "PCI_BUS_ID", "the GPUs were counted in PCI order");
+        rank_binding_default(view->binding, view->user_env, "CUDA_DEVICE_ORDER",
+                             "PCI_BUS_ID",
+                             "the GPUs were counted in PCI order");
 }
 
 static void view_show(const struct view *view)
@@ -62,7 +64,8 @@ static void view_show(const struct view *view)
     else if (vendor == VENDOR_INTEL)
         view_show_intel(view, list);
     else if (vendor == VENDOR_UNKNOWN && gpu_is_opencl(view->first))
-        place_set(view->place, "GPU_DEVICE_ORDINAL", list, view->reason);
+        rank_binding_set(view->binding, "GPU_DEVICE_ORDINAL", list,
+                         view->reason);
     else
         view_show_nvidia(view, list);
     free(list);
@@ -96,73 +99,74 @@ static void view_rotate(struct view *view, int local_rank)
     }
 }
 
-static void place_show_gpus(struct place *place, int local_rank,
-                            const struct holdings *holdings,
-                            enum gpu_binding binding)
+static void rank_binding_show_gpus(struct rank_binding *binding, int local_rank,
+                                   const struct resources *resources,
+                                   enum gpu_binding mode)
 {
-    const struct gpus *gpus = &holdings->gpus;
-    struct view view = {.place = place,
-                        .presets = &holdings->presets,
-                        .first = &gpus->items[place->first_gpu]};
+    const struct gpus *gpus = &resources->gpus;
+    struct view view = {.binding = binding,
+                        .user_env = &resources->user_env,
+                        .first = &gpus->items[binding->first_gpu]};
 
     /* A process can use only the first MIG instance that it sees. */
-    if (binding == GPU_BIND_OWN ||
-        text_starts_with(view.first->handle, "MIG-")) {
+    if (mode == GPU_BIND_OWN || text_starts_with(view.first->handle, "MIG-")) {
         view.reason = "a rank sees only its own";
-        view_fill(&view, gpus, place->first_gpu, (int)place->gpus.count);
+        view_fill(&view, gpus, binding->first_gpu, (int)binding->gpus.count);
     } else {
         view.reason = "a rank sees its slot's, its own at its local rank";
         view_fill(&view, gpus, 0, gpus->count);
         view_rotate(&view, local_rank);
     }
     view_show(&view);
-    place->gpus_reason = view.reason;
+    binding->gpus_reason = view.reason;
     strv_release(&view.handles);
 }
 
 /* Neighbours share a GPU, unless each rank picks from the whole list: then they
  * take turns, as a program does that picks by its local rank. */
-static void place_choose_gpus(struct place *place, int local_rank, int ranks,
-                              const struct gpus *gpus, bool take_turns)
+static void rank_binding_choose_gpus(struct rank_binding *binding,
+                                     int local_rank, int ranks,
+                                     const struct gpus *gpus, bool take_turns)
 {
     int end = (local_rank + 1) * gpus->count / ranks;
 
-    place->first_gpu = local_rank * gpus->count / ranks;
+    binding->first_gpu = local_rank * gpus->count / ranks;
     if (ranks > gpus->count) {
         if (take_turns)
-            place->first_gpu = local_rank % gpus->count;
-        end = place->first_gpu + 1;
+            binding->first_gpu = local_rank % gpus->count;
+        end = binding->first_gpu + 1;
     }
-    for (int i = place->first_gpu; i < end; i++)
-        strv_append(&place->gpus, gpus->items[i].id);
+    for (int i = binding->first_gpu; i < end; i++)
+        strv_append(&binding->gpus, gpus->items[i].id);
 }
 
 static void placement_assign_to_rank(struct placement *placement, int rank)
 {
     const struct plan_slot *slot = plan_slot_of(placement->plan, rank);
-    const struct holdings *holdings = placement_holdings_of(placement, rank);
-    enum gpu_binding binding = placement->request.gpus;
-    struct place *place = placement->places[rank];
+    const struct resources *resources = placement_resources_of(placement, rank);
+    enum gpu_binding mode = placement->request.gpus;
+    struct rank_binding *binding = placement->bindings[rank];
     int local_rank = placement->plan->ranks[rank].local_rank;
     /* -n may have cut the last slot short. */
-    int ranks = placement->share.ranks_per_gpu
-                    ? placement->share.ranks_per_gpu * holdings->gpus.count
+    int ranks = placement->counts.ranks_per_gpu
+                    ? placement->counts.ranks_per_gpu * resources->gpus.count
                     : slot->rank_count;
 
-    place_choose_gpus(place, local_rank, ranks, &holdings->gpus,
-                      binding != GPU_BIND_OWN);
-    if (binding == GPU_BIND_NONE)
-        place->gpus_reason = "no variable is set, by --gpu-bind none";
-    else if (holdings->has_own_gpu_list)
-        place->gpus_reason = "no variable is set, since yours names other GPUs";
+    rank_binding_choose_gpus(binding, local_rank, ranks, &resources->gpus,
+                             mode != GPU_BIND_OWN);
+    if (mode == GPU_BIND_NONE)
+        binding->gpus_reason = "no variable is set, by --gpu-bind none";
+    else if (resources->has_own_gpu_list)
+        binding->gpus_reason =
+            "no variable is set, since yours names other GPUs";
     else
-        place_show_gpus(place, local_rank, holdings, binding);
+        rank_binding_show_gpus(binding, local_rank, resources, mode);
 }
 
 void placement_assign_gpus(struct placement *placement)
 {
     for (int rank = 0; rank < placement->plan->rank_count; rank++) {
-        if (placement_holdings_of(placement, rank)->gpus.count > 0)
+        if (placement_resources_of(placement, rank)->gpus.count > 0)
             placement_assign_to_rank(placement, rank);
     }
 }

@@ -14,7 +14,7 @@ struct nearest {
     bool has_one_locality;
 };
 
-struct steering {
+struct nic_choice {
     struct placement *placement;
     int kind;                /* that all hosts with a port have, or KIND_NONE */
     struct nearest *nearest; /* by rank */
@@ -120,7 +120,7 @@ static void nearest_add(struct nearest *nearest,
 
 static void nearest_add_cpus(struct nearest *nearest,
                              const struct hardware *hardware, int kind,
-                             const struct place *place)
+                             const struct rank_binding *binding)
 {
     const struct cpu *last = NULL;
     bool may_run_anywhere = true;
@@ -128,7 +128,7 @@ static void nearest_add_cpus(struct nearest *nearest,
     for (int i = 0; i < hardware->cpu_count; i++) {
         const struct cpu *cpu = &hardware->cpus[i];
 
-        if (!bitset_has(place->cpus, cpu->number)) {
+        if (!bitset_has(binding->cpus, cpu->number)) {
             may_run_anywhere = false;
             continue;
         }
@@ -138,48 +138,48 @@ static void nearest_add_cpus(struct nearest *nearest,
             nearest_add(nearest, hardware, kind, cpu->node);
         last = cpu;
     }
-    if (may_run_anywhere && !place->is_bound)
+    if (may_run_anywhere && !binding->is_bound)
         nearest->has_one_locality = false;
 }
 
-static struct nearest steering_find(const struct steering *steering,
-                                    const struct hardware *hardware, int rank)
+static struct nearest nic_choice_find(const struct nic_choice *choice,
+                                      const struct hardware *hardware, int rank)
 {
-    const struct place *place = steering->placement->places[rank];
+    const struct rank_binding *binding = choice->placement->bindings[rank];
     struct nearest nearest = {bitset_create(), true};
-    int kind = steering->kind != KIND_NONE
-                   ? steering->kind
-                   : kinds_best(hardware_kinds(hardware));
+    int kind = choice->kind != KIND_NONE ? choice->kind
+                                         : kinds_best(hardware_kinds(hardware));
 
     if (!hardware_kinds(hardware))
         return nearest;
-    for (size_t i = 0; i < place->gpus.count; i++) {
-        int node = placement_gpu_node(steering->placement, rank, i);
+    for (size_t i = 0; i < binding->gpus.count; i++) {
+        int node = placement_gpu_node(choice->placement, rank, i);
 
         if (node >= 0)
             nearest_add(&nearest, hardware, kind, node);
     }
     if (hwloc_bitmap_iszero(nearest.nics))
-        nearest_add_cpus(&nearest, hardware, kind, place);
+        nearest_add_cpus(&nearest, hardware, kind, binding);
     return nearest;
 }
 
-static const struct nic *steering_nics_of(const struct steering *steering,
-                                          int rank)
+static const struct nic *nic_choice_nics_of(const struct nic_choice *choice,
+                                            int rank)
 {
-    const struct placement *placement = steering->placement;
+    const struct placement *placement = choice->placement;
 
-    return placement->berths[placement->plan->ranks[rank].slot].hardware->nics;
+    return placement->placement_slots[placement->plan->ranks[rank].slot]
+        .hardware->nics;
 }
 
-static bool steering_all_have(const struct steering *steering,
-                              const char *fabric)
+static bool nic_choice_all_have(const struct nic_choice *choice,
+                                const char *fabric)
 {
-    for (int rank = 0; rank < steering->placement->plan->rank_count; rank++) {
-        const struct nic *nics = steering_nics_of(steering, rank);
-        bool has_it = hwloc_bitmap_iszero(steering->nearest[rank].nics);
+    for (int rank = 0; rank < choice->placement->plan->rank_count; rank++) {
+        const struct nic *nics = nic_choice_nics_of(choice, rank);
+        bool has_it = hwloc_bitmap_iszero(choice->nearest[rank].nics);
 
-        BITSET_EACH (nic, steering->nearest[rank].nics)
+        BITSET_EACH (nic, choice->nearest[rank].nics)
             has_it |= strcmp(nics[nic].fabric, fabric) == 0;
         if (!has_it)
             return false;
@@ -187,123 +187,125 @@ static bool steering_all_have(const struct steering *steering,
     return true;
 }
 
-static const char *steering_choose_fabric(const struct steering *steering)
+static const char *nic_choice_choose_fabric(const struct nic_choice *choice)
 {
-    int last = steering->placement->plan->rank_count - 1;
+    int last = choice->placement->plan->rank_count - 1;
     int rank = 0;
 
-    while (rank < last && hwloc_bitmap_iszero(steering->nearest[rank].nics))
+    while (rank < last && hwloc_bitmap_iszero(choice->nearest[rank].nics))
         rank++;
-    BITSET_EACH (nic, steering->nearest[rank].nics) {
-        const char *fabric = steering_nics_of(steering, rank)[nic].fabric;
+    BITSET_EACH (nic, choice->nearest[rank].nics) {
+        const char *fabric = nic_choice_nics_of(choice, rank)[nic].fabric;
 
-        if (steering->kind != KIND_NONE && steering_all_have(steering, fabric))
+        if (choice->kind != KIND_NONE && nic_choice_all_have(choice, fabric))
             return fabric;
     }
     return NULL;
 }
 
 /* The variable also filters second rails, and the TCP that wire-up may need. */
-static void place_tell_ucx(struct place *place, const struct holdings *holdings)
+static void rank_binding_tell_ucx(struct rank_binding *binding,
+                                  const struct resources *resources)
 {
     struct strv devices = {0};
 
-    strv_extend(&devices, place->nics.items);
-    strv_extend(&devices, holdings->interfaces.items);
+    strv_extend(&devices, binding->nics.items);
+    strv_extend(&devices, resources->interfaces.items);
     char *list = strv_join(&devices);
-    place_default(place, &holdings->presets, "UCX_NET_DEVICES", list,
-                  "the nearest ports, and TCP's interfaces");
+    rank_binding_default(binding, &resources->user_env, "UCX_NET_DEVICES", list,
+                         "the nearest ports, and TCP's interfaces");
     free(list);
     strv_release(&devices);
 }
 
-static bool presets_choose_for_libfabric(const struct strv *presets)
+static bool user_env_choose_for_libfabric(const struct strv *user_env)
 {
-    return strv_getenv(presets, "FI_VERBS_DEVICE_NAME") ||
-           strv_getenv(presets, "FI_VERBS_IFACE") ||
-           strv_getenv(presets, "FI_CXI_DEVICE_NAME") ||
-           strv_getenv(presets, "FI_OPX_HFI_SELECT") ||
-           strv_getenv(presets, "HFI_UNIT");
+    return strv_getenv(user_env, "FI_VERBS_DEVICE_NAME") ||
+           strv_getenv(user_env, "FI_VERBS_IFACE") ||
+           strv_getenv(user_env, "FI_CXI_DEVICE_NAME") ||
+           strv_getenv(user_env, "FI_OPX_HFI_SELECT") ||
+           strv_getenv(user_env, "HFI_UNIT");
 }
 
-static void place_tell_libfabric(struct place *place, const struct nic *nic)
+static void rank_binding_tell_libfabric(struct rank_binding *binding,
+                                        const struct nic *nic)
 {
     static const char reason[] = "the nearest port";
     const char *unit = strrchr(nic->device, '_');
 
-    place_set(place,
-              nic->kind == NIC_SLINGSHOT ? "FI_CXI_DEVICE_NAME"
-                                         : "FI_VERBS_DEVICE_NAME",
-              nic->device, reason);
+    rank_binding_set(binding,
+                     nic->kind == NIC_SLINGSHOT ? "FI_CXI_DEVICE_NAME"
+                                                : "FI_VERBS_DEVICE_NAME",
+                     nic->device, reason);
     if (nic->kind == NIC_OMNI_PATH && unit) {
-        place_set(place, "FI_OPX_HFI_SELECT", unit + 1, reason);
-        place_set(place, "HFI_UNIT", unit + 1, reason);
+        rank_binding_set(binding, "FI_OPX_HFI_SELECT", unit + 1, reason);
+        rank_binding_set(binding, "HFI_UNIT", unit + 1, reason);
     }
 }
 
 /* Tell RANK of its ports, if that is wanted and safe.  Returns the reason. */
-static const char *steering_tell(const struct steering *steering, int rank,
-                                 const struct nic *first)
+static const char *nic_choice_tell(const struct nic_choice *choice, int rank,
+                                   const struct nic *first)
 {
-    const struct placement *placement = steering->placement;
-    const struct holdings *holdings = placement_holdings_of(placement, rank);
-    struct place *place = placement->places[rank];
-    size_t before = place->variables.count;
+    const struct placement *placement = choice->placement;
+    const struct resources *resources = placement_resources_of(placement, rank);
+    struct rank_binding *binding = placement->bindings[rank];
+    size_t before = binding->variables.count;
 
     if (placement->request.leave_nics)
         return "left to MPI, by --nic-bind none or for TCP";
-    if (!steering->fabric)
+    if (!choice->fabric)
         return "left to MPI, since the nearest are on different fabrics";
-    if (!steering->nearest[rank].has_one_locality)
+    if (!choice->nearest[rank].has_one_locality)
         return "left to MPI, since the rank has no one locality";
     if (first->kind != NIC_SLINGSHOT)
-        place_tell_ucx(place, holdings);
-    if (!presets_choose_for_libfabric(&holdings->presets))
-        place_tell_libfabric(place, first);
-    if (place->variables.count == before)
+        rank_binding_tell_ucx(binding, resources);
+    if (!user_env_choose_for_libfabric(&resources->user_env))
+        rank_binding_tell_libfabric(binding, first);
+    if (binding->variables.count == before)
         return "left to your own variables";
-    return place->gpus.count && placement_gpu_node(placement, rank, 0) >= 0
+    return binding->gpus.count && placement_gpu_node(placement, rank, 0) >= 0
                ? "the active ones nearest its GPUs"
                : "the active ones nearest its CPUs";
 }
 
 /* The least LOADS goes first, of those on the job's fabric. */
-static void steering_assign(const struct steering *steering, int rank,
-                            int *loads)
+static void nic_choice_assign(const struct nic_choice *choice, int rank,
+                              int *loads)
 {
-    const struct nic *nics = steering_nics_of(steering, rank);
-    hwloc_const_bitmap_t nearest = steering->nearest[rank].nics;
-    struct place *place = steering->placement->places[rank];
+    const struct nic *nics = nic_choice_nics_of(choice, rank);
+    hwloc_const_bitmap_t nearest = choice->nearest[rank].nics;
+    struct rank_binding *binding = choice->placement->bindings[rank];
     int first = -1;
 
     BITSET_EACH (nic, nearest) {
-        if ((!steering->fabric ||
-             strcmp(nics[nic].fabric, steering->fabric) == 0) &&
+        if ((!choice->fabric ||
+             strcmp(nics[nic].fabric, choice->fabric) == 0) &&
             (first < 0 || loads[nic] < loads[first]))
             first = nic;
     }
     if (first < 0)
         return;
     loads[first]++;
-    strv_append(&place->nics, nics[first].name);
+    strv_append(&binding->nics, nics[first].name);
     BITSET_EACH (nic, nearest) {
         if (nic != first)
-            strv_append(&place->nics, nics[nic].name);
+            strv_append(&binding->nics, nics[nic].name);
     }
-    place->nics_reason = steering_tell(steering, rank, &nics[first]);
+    binding->nics_reason = nic_choice_tell(choice, rank, &nics[first]);
 }
 
 /* Those with fewer ports to choose from choose first. */
-static void steering_assign_host(const struct steering *steering,
-                                 const struct placement_host *host)
+static void nic_choice_assign_host(const struct nic_choice *choice,
+                                   const struct placement_host *host)
 {
     int *loads = xcalloc((size_t)host->hardware->nic_count, sizeof(int));
 
     for (int choices = 1; choices <= host->hardware->nic_count; choices++) {
         for (int i = 0; i < host->rank_count; i++) {
-            if (hwloc_bitmap_weight(steering->nearest[host->ranks[i]].nics) ==
+            if (hwloc_bitmap_weight(choice->nearest[host->ranks[i]].nics) ==
                 choices)
-                steering_assign(steering, host->ranks[i], loads);
+                nic_choice_assign(choice, host->ranks[i], loads);
         }
     }
     free(loads);
@@ -312,20 +314,20 @@ static void steering_assign_host(const struct steering *steering,
 void placement_assign_nics(struct placement *placement)
 {
     const struct plan *plan = placement->plan;
-    struct steering steering = {
+    struct nic_choice choice = {
         .placement = placement,
         .kind = placement_common_kind(placement),
         .nearest = xcalloc((size_t)plan->rank_count, sizeof(struct nearest)),
     };
 
     for (int rank = 0; rank < plan->rank_count; rank++)
-        steering.nearest[rank] = steering_find(
-            &steering, placement->berths[plan->ranks[rank].slot].hardware,
-            rank);
-    steering.fabric = steering_choose_fabric(&steering);
+        choice.nearest[rank] = nic_choice_find(
+            &choice,
+            placement->placement_slots[plan->ranks[rank].slot].hardware, rank);
+    choice.fabric = nic_choice_choose_fabric(&choice);
     for (int i = 0; i < placement->host_count; i++)
-        steering_assign_host(&steering, &placement->hosts[i]);
+        nic_choice_assign_host(&choice, &placement->hosts[i]);
     for (int rank = 0; rank < plan->rank_count; rank++)
-        hwloc_bitmap_free(steering.nearest[rank].nics);
-    free(steering.nearest);
+        hwloc_bitmap_free(choice.nearest[rank].nics);
+    free(choice.nearest);
 }

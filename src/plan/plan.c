@@ -82,7 +82,7 @@ static void plan_count_by_host(struct plan *plan, const int *others)
     for (int i = 0; others && i < plan->slot_count; i++)
         counts[host[i]] += others[i];
     for (int i = 0; i < plan->slot_count; i++)
-        plan->slots[i].host_stranger_count = counts[host[i]];
+        plan->slots[i].host_other_rank_count = counts[host[i]];
     for (int i = 0; i < plan->slot_count; i++) {
         plan->slots[i].first_host_rank = counts[host[i]];
         counts[host[i]] += plan->slots[i].rank_count;
@@ -134,8 +134,8 @@ static int plan_choose_server(const struct plan *plan, int index)
     const struct plan_slot *slot = &plan->slots[index];
     int server = slot->inventory->server;
 
-    if (slot->inventory->reach == REACH_NONE || server >= index ||
-        plan->slots[server].inventory->reach != REACH_NONE)
+    if (slot->inventory->shm_access == SHM_ACCESS_NONE || server >= index ||
+        plan->slots[server].inventory->shm_access != SHM_ACCESS_NONE)
         return index;
     int island = plan->slots[server].island;
     int size = island < 0 ? 0 : plan->islands[island].rank_count;
@@ -154,15 +154,15 @@ static void plan_join_island(struct plan *plan, int index, const int *namesake)
             .name = island_name(slot->inventory->host, server,
                                 namesake[server] == server),
             .server = server,
-            .reach = REACH_DIRECT,
+            .shm_access = SHM_ACCESS_DIRECT,
             .first_rank = slot->ranks[0],
         };
     }
     slot->island = plan->slots[server].island;
 
     struct plan_island *island = &plan->islands[slot->island];
-    if (server != index && slot->inventory->reach < island->reach)
-        island->reach = slot->inventory->reach;
+    if (server != index && slot->inventory->shm_access < island->shm_access)
+        island->shm_access = slot->inventory->shm_access;
 }
 
 static void plan_form_islands(struct plan *plan)
@@ -290,29 +290,30 @@ static struct plan *plan_start(const struct inventory *inventories,
 }
 
 /* With programs between colons, -n is their sum if each has one. */
-static struct share_request request_share(const struct plan_request *request)
+static struct rank_request request_share(const struct plan_request *request)
 {
-    struct share_request share = request->share;
+    struct rank_request counts = request->counts;
     int64_t total = 0;
 
     for (int app = 0; app < request->app_count && total >= 0; app++)
         total = request->app_ranks[app] ? total + request->app_ranks[app] : -1;
     if (request->app_count > 0)
-        share.ranks = total < 0           ? 0
-                      : total > RANKS_MAX ? RANKS_MAX + 1
-                                          : (int)total;
-    return share;
+        counts.ranks = total < 0           ? 0
+                       : total > RANKS_MAX ? RANKS_MAX + 1
+                                           : (int)total;
+    return counts;
 }
 
 struct plan *plan_create(const struct plan_request *request,
                          const struct inventory *inventories, int slot_count,
                          struct error *error)
 {
-    const struct share_request share = request_share(request);
+    const struct rank_request counts = request_share(request);
     int *shares = xcalloc((size_t)slot_count, sizeof(*shares));
     struct plan *plan =
-        share_ranks(&share, inventories, slot_count, shares, error) == 0
-            ? plan_start(inventories, slot_count, shares, share.cpus_per_rank)
+        rank_counts_compute(&counts, inventories, slot_count, shares, error) ==
+                0
+            ? plan_start(inventories, slot_count, shares, counts.cpus_per_rank)
             : NULL;
 
     free(shares);
@@ -332,23 +333,23 @@ struct plan *plan_create(const struct plan_request *request,
     return plan;
 }
 
-struct plan *plan_create_beside(const struct plan *first, int world,
-                                const struct allotment *allotment,
-                                int cpus_per_rank)
+struct plan *plan_create_from_map(const struct plan *first, int world,
+                                  const struct rank_map *rank_map,
+                                  int cpus_per_rank)
 {
     int *shares = xcalloc((size_t)first->slot_count, sizeof(*shares));
 
-    for (int rank = 0; rank < allotment->rank_count; rank++)
-        shares[allotment->slots[rank]]++;
+    for (int rank = 0; rank < rank_map->rank_count; rank++)
+        shares[rank_map->slots[rank]]++;
     struct plan *plan = plan_start(first->inventories, first->slot_count,
                                    shares, cpus_per_rank ? cpus_per_rank : 1);
     free(shares);
     plan->world = world;
     plan->capacity = first->capacity;
     for (int rank = 0; rank < plan->rank_count; rank++)
-        plan->ranks[rank] = (struct plan_rank){.slot = allotment->slots[rank],
-                                               .app = allotment->apps[rank]};
-    plan_count_by_host(plan, allotment->others);
+        plan->ranks[rank] = (struct plan_rank){.slot = rank_map->slots[rank],
+                                               .app = rank_map->apps[rank]};
+    plan_count_by_host(plan, rank_map->others);
     plan_list_ranks(plan);
     plan_form_islands(plan);
     plan_form_apps(plan);

@@ -18,7 +18,7 @@
 enum rank_order { RANK_BY_HOST, RANK_BY_SLOT };
 
 struct plan_request {
-    struct share_request share;
+    struct rank_request counts;
     enum rank_order order;
     int app_count;           /* of programs between colons, or 0 */
     int app_ranks[APPS_MAX]; /* each 0 for a share of what the others leave */
@@ -40,15 +40,15 @@ struct plan_slot {
     int island;          /* -1 unless it has ranks or serves some */
     int first_host_rank; /* its host's ranks, of any world, before its own */
     int host_rank_count;
-    int host_stranger_count; /* those of them that are of other worlds */
-    bool is_oversubscribed;  /* its host has more ranks than CPUs */
+    int host_other_rank_count; /* those of them that are of other worlds */
+    bool is_oversubscribed;    /* its host has more ranks than CPUs */
 };
 
 /* Numbered in the order of their first ranks. */
 struct plan_island {
-    char *name;       /* like a host's, and unique in the job */
-    int server;       /* the slot that runs its PMIx server */
-    enum reach reach; /* the least of its slots' */
+    char *name;                 /* like a host's, and unique in the job */
+    int server;                 /* the slot that runs its PMIx server */
+    enum shm_access shm_access; /* the least of its slots' */
     int first_rank;
     int rank_count;
 };
@@ -84,9 +84,9 @@ struct plan *plan_create(const struct plan_request *request,
 
 /* For a WORLD that is spawned in the job of FIRST, whose inventories it
  * borrows. */
-struct plan *plan_create_beside(const struct plan *first, int world,
-                                const struct allotment *allotment,
-                                int cpus_per_rank);
+struct plan *plan_create_from_map(const struct plan *first, int world,
+                                  const struct rank_map *rank_map,
+                                  int cpus_per_rank);
 void plan_destroy(struct plan *plan);
 
 const struct plan_slot *plan_slot_of(const struct plan *plan, int rank);

@@ -6,17 +6,17 @@
 #include "base/job_limits.h"
 #include "base/text.h"
 
-struct claim {
+struct slot_remainder {
     int slot;
     bool is_empty;
     int64_t remainder;
 };
 
 /* A slot with nothing comes first, so that few ranks spread widely. */
-static int claim_compare(const void *left, const void *right)
+static int slot_remainder_compare(const void *left, const void *right)
 {
-    const struct claim *a = left;
-    const struct claim *b = right;
+    const struct slot_remainder *a = left;
+    const struct slot_remainder *b = right;
 
     if (a->is_empty != b->is_empty)
         return a->is_empty ? -1 : 1;
@@ -38,7 +38,8 @@ static int64_t sum(const int *values, int count)
  * its exact share rounded down or up. */
 static void apportion(int ranks, int *weights, int count)
 {
-    struct claim *claims = xcalloc((size_t)count, sizeof(*claims));
+    struct slot_remainder *remainders =
+        xcalloc((size_t)count, sizeof(*remainders));
     int64_t total = sum(weights, count);
     int claimants = 0;
     int left = ranks;
@@ -50,14 +51,15 @@ static void apportion(int ranks, int *weights, int count)
         left -= weights[i];
         /* Slot 0 outranks every other claim to its first rank. */
         if (exact % total)
-            claims[claimants++] = (struct claim){
+            remainders[claimants++] = (struct slot_remainder){
                 i, weights[i] == 0,
                 i == 0 && weights[i] == 0 ? total : exact % total};
     }
-    qsort(claims, (size_t)claimants, sizeof(*claims), claim_compare);
+    qsort(remainders, (size_t)claimants, sizeof(*remainders),
+          slot_remainder_compare);
     for (int i = 0; i < left; i++)
-        weights[claims[i].slot]++;
-    free(claims);
+        weights[remainders[i].slot]++;
+    free(remainders);
 }
 
 /* Cut SHARES down to RANKS in all, from the last slot backwards. */
@@ -70,19 +72,19 @@ static void fill(int ranks, int *shares, int count)
     }
 }
 
-static int cpus_per_rank(const struct share_request *request)
+static int cpus_per_rank(const struct rank_request *request)
 {
     return request->cpus_per_rank ? request->cpus_per_rank : 1;
 }
 
-static bool slot_is_strict(const struct share_request *request,
+static bool slot_is_strict(const struct rank_request *request,
                            const struct inventory *slot)
 {
     return slot->cpus_are_granted && !request->oversubscribe;
 }
 
 /* How many ranks a slot gets when -n is not given. */
-static int slot_room(const struct share_request *request,
+static int slot_room(const struct rank_request *request,
                      const struct inventory *slot)
 {
     int room = slot->cpus / cpus_per_rank(request);
@@ -94,13 +96,13 @@ static int slot_room(const struct share_request *request,
     return room > 0 || slot_is_strict(request, slot) ? room : 1;
 }
 
-const char *share_cure(const struct share_request *request)
+const char *rank_request_hint(const struct rank_request *request)
 {
     return request->is_slurm ? "ask Slurm for more tasks or CPUs"
                              : "raise machine_count or request_cpus";
 }
 
-static int check_total(const struct share_request *request,
+static int check_total(const struct rank_request *request,
                        const struct inventory *slots, int count, int64_t room,
                        struct error *error)
 {
@@ -125,10 +127,10 @@ static int check_total(const struct share_request *request,
         "-n, %s, or add --oversubscribe",
         request->ranks, (int)room, text_plural((int)room),
         cpus_per_rank(request), text_plural(cpus_per_rank(request)),
-        share_cure(request));
+        rank_request_hint(request));
 }
 
-static int check_slot(const struct share_request *request,
+static int check_slot(const struct rank_request *request,
                       const struct inventory *slot, int index, int share,
                       struct error *error)
 {
@@ -148,12 +150,12 @@ static int check_slot(const struct share_request *request,
         index, slot->host, slot->cpus, text_plural(slot->cpus), share,
         text_plural(share), cpus_per_rank(request),
         text_plural(cpus_per_rank(request)),
-        request->is_slurm ? share_cure(request) : "raise request_cpus");
+        request->is_slurm ? rank_request_hint(request) : "raise request_cpus");
 }
 
-int share_ranks(const struct share_request *request,
-                const struct inventory *slots, int count, int *shares,
-                struct error *error)
+int rank_counts_compute(const struct rank_request *request,
+                        const struct inventory *slots, int count, int *shares,
+                        struct error *error)
 {
     for (int i = 0; i < count; i++)
         shares[i] = slot_room(request, &slots[i]);

@@ -8,7 +8,7 @@
 #include "plan/inventory.h"
 
 /* The user's wishes.  A count of 0 is no wish. */
-struct share_request {
+struct rank_request {
     int ranks;
     int ranks_per_slot;
     int ranks_per_gpu;
@@ -18,12 +18,12 @@ struct share_request {
 };
 
 /* How to get more CPUs from the batch system, as in "raise request_cpus". */
-const char *share_cure(const struct share_request *request);
+const char *rank_request_hint(const struct rank_request *request);
 
 /* Fill in SHARES, one for each of the COUNT SLOTS.  Slot 0 always gets a
  * rank.  0, or -1 with ERROR set if the wishes cannot be met. */
-int share_ranks(const struct share_request *request,
-                const struct inventory *slots, int count, int *shares,
-                struct error *error);
+int rank_counts_compute(const struct rank_request *request,
+                        const struct inventory *slots, int count, int *shares,
+                        struct error *error);
 
 #endif

@@ -6,19 +6,19 @@
 #include "base/buf.h"
 
 /* It owns its arrays. */
-struct allotment {
+struct rank_map {
     int rank_count;
     int *slots;  /* by rank */
     int *apps;   /* by rank; from 0, and never lower than the rank before's */
     int *others; /* by slot: the ranks of other worlds there */
 };
 
-void allotment_release(struct allotment *allotment);
-void allotment_pack(const struct allotment *allotment, int slot_count,
-                    struct buf *out);
+void rank_map_release(struct rank_map *rank_map);
+void rank_map_pack(const struct rank_map *rank_map, int slot_count,
+                   struct buf *out);
 
-/* Fills in ALLOTMENT, to be released, even if READER fails. */
-void allotment_unpack(struct allotment *allotment, int slot_count,
-                      struct reader *reader);
+/* Fills in RANK_MAP, to be released, even if READER fails. */
+void rank_map_unpack(struct rank_map *rank_map, int slot_count,
+                     struct reader *reader);
 
 #endif

@@ -2,16 +2,17 @@
 
 #include "base/job_limits.h"
 
-void holdings_release(struct holdings *holdings)
+void resources_release(struct resources *resources)
 {
-    hwloc_bitmap_free(holdings->mask);
-    gpus_release(&holdings->gpus);
-    strv_release(&holdings->interfaces);
-    strv_release(&holdings->presets);
-    *holdings = (struct holdings){0};
+    hwloc_bitmap_free(resources->mask);
+    gpus_release(&resources->gpus);
+    strv_release(&resources->interfaces);
+    strv_release(&resources->user_env);
+    *resources = (struct resources){0};
 }
 
-void holdings_select_presets(struct strv *presets, const struct strv *variables)
+void resources_select_user_env(struct strv *user_env,
+                               const struct strv *variables)
 {
     static const char *const names[] = {
         "CUDA_DEVICE_ORDER",        "CUDA_VISIBLE_DEVICES",
@@ -28,29 +29,29 @@ void holdings_select_presets(struct strv *presets, const struct strv *variables)
         const char *value = strv_getenv(variables, names[i]);
 
         if (value)
-            strv_setenv(presets, names[i], value);
+            strv_setenv(user_env, names[i], value);
     }
 }
 
-void holdings_pack(const struct holdings *holdings, struct buf *out)
+void resources_pack(const struct resources *resources, struct buf *out)
 {
-    bitset_pack(holdings->mask, out);
-    buf_pack_int(out, (int)holdings->tenure);
-    buf_pack_int(out, holdings->offered_cpus);
-    gpus_pack(&holdings->gpus, out);
-    buf_pack_int(out, holdings->has_own_gpu_list);
-    strv_pack(&holdings->interfaces, out);
-    strv_pack(&holdings->presets, out);
+    bitset_pack(resources->mask, out);
+    buf_pack_int(out, (int)resources->cpu_ownership);
+    buf_pack_int(out, resources->offered_cpus);
+    gpus_pack(&resources->gpus, out);
+    buf_pack_int(out, resources->has_own_gpu_list);
+    strv_pack(&resources->interfaces, out);
+    strv_pack(&resources->user_env, out);
 }
 
-void holdings_unpack(struct holdings *holdings, struct reader *reader)
+void resources_unpack(struct resources *resources, struct reader *reader)
 {
-    holdings->mask = bitset_unpack(reader, SLOT_CPUS_MAX);
-    holdings->tenure =
-        (enum tenure)reader_int(reader, TENURE_NONE, TENURE_SUPPOSED);
-    holdings->offered_cpus = reader_int(reader, 0, SLOT_CPUS_MAX);
-    gpus_unpack(&holdings->gpus, reader);
-    holdings->has_own_gpu_list = reader_bool(reader);
-    strv_unpack(&holdings->interfaces, reader, MESSAGE_TEXT_MAX);
-    strv_unpack(&holdings->presets, reader, MESSAGE_TEXT_MAX);
+    resources->mask = bitset_unpack(reader, SLOT_CPUS_MAX);
+    resources->cpu_ownership = (enum cpu_ownership)reader_int(
+        reader, CPU_OWNERSHIP_NONE, CPU_OWNERSHIP_ASSUMED);
+    resources->offered_cpus = reader_int(reader, 0, SLOT_CPUS_MAX);
+    gpus_unpack(&resources->gpus, reader);
+    resources->has_own_gpu_list = reader_bool(reader);
+    strv_unpack(&resources->interfaces, reader, MESSAGE_TEXT_MAX);
+    strv_unpack(&resources->user_env, reader, MESSAGE_TEXT_MAX);
 }

@@ -8,32 +8,32 @@
 #include "base/strv.h"
 #include "host/gpus.h"
 
-enum tenure {
-    TENURE_NONE,     /* no batch system keeps others off these CPUs */
-    TENURE_GRANTED,  /* one has granted a number of them */
-    TENURE_SUPPOSED, /* --topology: the job has the whole machine */
+enum cpu_ownership {
+    CPU_OWNERSHIP_NONE,    /* no batch system keeps others off these CPUs */
+    CPU_OWNERSHIP_GRANTED, /* one has granted a number of them */
+    CPU_OWNERSHIP_ASSUMED, /* --topology: the job has the whole machine */
 };
 
 /* It owns its members. */
-struct holdings {
+struct resources {
     hwloc_bitmap_t mask; /* the CPUs that it may run on */
-    enum tenure tenure;
+    enum cpu_ownership cpu_ownership;
     int offered_cpus; /* by the batch system on this host in all, or 0 */
     struct gpus gpus;
     bool has_own_gpu_list;  /* in a variable, naming GPUs that are not these */
     struct strv interfaces; /* for TCP */
-    struct strv presets;    /* NAME=VALUE; see holdings_select_presets() */
+    struct strv user_env;   /* NAME=VALUE; see resources_select_user_env() */
 };
 
-void holdings_release(struct holdings *holdings);
+void resources_release(struct resources *resources);
 
-/* Set in PRESETS those of VARIABLES that have a bearing on placement. */
-void holdings_select_presets(struct strv *presets,
-                             const struct strv *variables);
+/* Set in USER_ENV those of VARIABLES that have a bearing on placement. */
+void resources_select_user_env(struct strv *user_env,
+                               const struct strv *variables);
 
-void holdings_pack(const struct holdings *holdings, struct buf *out);
+void resources_pack(const struct resources *resources, struct buf *out);
 
-/* Fills in zeroed HOLDINGS, to be released, even if READER fails. */
-void holdings_unpack(struct holdings *holdings, struct reader *reader);
+/* Fills in zeroed RESOURCES, to be released, even if READER fails. */
+void resources_unpack(struct resources *resources, struct reader *reader);
 
 #endif

@@ -13,11 +13,12 @@ static bool transport_is_group(const char *name)
            strcmp(name, "mm") == 0;
 }
 
-static bool transport_is_at_risk(const char *name, enum hazard hazard)
+static bool transport_is_at_risk(const char *name,
+                                 enum ucx_shm_limit ucx_shm_limit)
 {
     static const char *const names[] = {"sysv", "posix", "xpmem", "cma",
                                         "knem"};
-    size_t count = hazard == HAZARD_SYSV ? 1 : COUNT_OF(names);
+    size_t count = ucx_shm_limit == UCX_SHM_LIMIT_SYSV ? 1 : COUNT_OF(names);
 
     for (size_t i = 0; i < count; i++) {
         if (strcmp(name, names[i]) == 0)
@@ -26,7 +27,8 @@ static bool transport_is_at_risk(const char *name, enum hazard hazard)
     return transport_is_group(name);
 }
 
-static char *transports_allow(const char *allowed, enum hazard hazard)
+static char *transports_allow(const char *allowed,
+                              enum ucx_shm_limit ucx_shm_limit)
 {
     struct strv names = {0};
     struct strv kept = {0};
@@ -36,13 +38,15 @@ static char *transports_allow(const char *allowed, enum hazard hazard)
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
 
-        if (!transport_is_at_risk(name, hazard))
+        if (!transport_is_at_risk(name, ucx_shm_limit))
             strv_append(&kept, name);
-        else if (hazard == HAZARD_SYSV && transport_is_group(name))
+        else if (ucx_shm_limit == UCX_SHM_LIMIT_SYSV &&
+                 transport_is_group(name))
             strv_append(&kept, "posix");
-        has_network |= !transport_is_at_risk(name, HAZARD_SHARED_MEMORY) &&
-                       strcmp(name, "self") != 0 && !strstr(name, "cuda") &&
-                       !strstr(name, "rocm") && !strstr(name, "gdr");
+        has_network |=
+            !transport_is_at_risk(name, UCX_SHM_LIMIT_SHARED_MEMORY) &&
+            strcmp(name, "self") != 0 && !strstr(name, "cuda") &&
+            !strstr(name, "rocm") && !strstr(name, "gdr");
     }
     if (!has_network)
         strv_append(&kept, "tcp");
@@ -53,12 +57,13 @@ static char *transports_allow(const char *allowed, enum hazard hazard)
 }
 
 /* The list is of what to use or, after "^", of what not to. */
-char *hazard_avoid(enum hazard hazard, const char *transports)
+char *ucx_shm_limit_apply(enum ucx_shm_limit ucx_shm_limit,
+                          const char *transports)
 {
-    const char *name = hazard == HAZARD_SYSV ? "sysv" : "sm";
+    const char *name = ucx_shm_limit == UCX_SHM_LIMIT_SYSV ? "sysv" : "sm";
 
     if (!transports[0] || strcmp(transports, "all") == 0)
         return text_extend_exclusion("", name);
     return transports[0] == '^' ? text_extend_exclusion(transports + 1, name)
-                                : transports_allow(transports, hazard);
+                                : transports_allow(transports, ucx_shm_limit);
 }

@@ -4,14 +4,15 @@
 #define PCL_PLAN_UCX_SHM_H
 
 /* Which of its transports would pick a peer that they cannot reach. */
-enum hazard {
-    HAZARD_NONE,
-    HAZARD_SYSV,          /* another PID namespace */
-    HAZARD_SHARED_MEMORY, /* a process that we may not look into */
+enum ucx_shm_limit {
+    UCX_SHM_LIMIT_NONE,
+    UCX_SHM_LIMIT_SYSV,          /* another PID namespace */
+    UCX_SHM_LIMIT_SHARED_MEMORY, /* a process that we may not look into */
 };
 
-/* The UCX_TLS that avoids HAZARD, which is one, and is as near as can be to
- * TRANSPORTS, which may be empty.  The caller frees it. */
-char *hazard_avoid(enum hazard hazard, const char *transports);
+/* The UCX_TLS that avoids UCX_SHM_LIMIT, which is one, and is as near as can be
+ * to TRANSPORTS, which may be empty.  The caller frees it. */
+char *ucx_shm_limit_apply(enum ucx_shm_limit ucx_shm_limit,
+                          const char *transports);
 
 #endif

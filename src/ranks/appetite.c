@@ -71,7 +71,7 @@ static bool ofi_has_rdma(const struct tuner *tuner)
                           OFI_SOCKETS);
 }
 
-bool appetite_is_exclusive(const struct tuner *tuner)
+bool mpi_env_rdma_is_only_transport(const struct tuner *tuner)
 {
     return tuner_demands(tuner, "UCX_TLS", UCX_RDMA) &&
            !tuner_demands(tuner, "UCX_TLS", "sm,shm,mm,posix,sysv") &&
@@ -79,8 +79,8 @@ bool appetite_is_exclusive(const struct tuner *tuner)
            (tuner_is_from_file(tuner, PML) || tuner_allows(tuner, PML, "ucx"));
 }
 
-enum appetite appetite_of(const struct tuner *tuner,
-                          const struct linkage *linkage, bool is_asked)
+enum rdma_use mpi_env_rdma_use(const struct tuner *tuner,
+                               const struct linkage *linkage, bool is_asked)
 {
     enum stack stack = stack_of(tuner, linkage);
     bool by_ucx = stack == STACK_UCX || stack == STACK_EITHER;
@@ -88,10 +88,10 @@ enum appetite appetite_of(const struct tuner *tuner,
 
     if (stack == STACK_SOCKETS || (by_ucx && !ucx_has_rdma(tuner)) ||
         (by_ofi && !ofi_has_rdma(tuner)))
-        return APPETITE_NONE;
+        return RDMA_USE_NONE;
     return linkage->mpi_library || is_asked ||
                    tuner_demands(tuner, PML, "ucx,cm") ||
                    tuner_demands(tuner, "UCX_TLS", UCX_RDMA)
-               ? APPETITE_BETWEEN_NODES
-               : APPETITE_UNKNOWN;
+               ? RDMA_USE_BETWEEN_NODES
+               : RDMA_USE_UNKNOWN;
 }

@@ -8,10 +8,10 @@
 #include "ranks/tuner.h"
 
 /* Has the user left UCX nothing but RDMA?  Ask before steering. */
-bool appetite_is_exclusive(const struct tuner *tuner);
+bool mpi_env_rdma_is_only_transport(const struct tuner *tuner);
 
 /* Ask after steering.  IS_ASKED if --fabric names UCX or OFI. */
-enum appetite appetite_of(const struct tuner *tuner,
-                          const struct linkage *linkage, bool is_asked);
+enum rdma_use mpi_env_rdma_use(const struct tuner *tuner,
+                               const struct linkage *linkage, bool is_asked);
 
 #endif

@@ -28,12 +28,15 @@ static char *doorway_path(const struct doorway *doorway, const char *path,
                      : xasprintf("/proc/%d/root%s", doorway->pid, path);
 }
 
-struct doorway doorway_for(const struct doorway *doorway, enum reach reach)
+struct doorway doorway_for(const struct doorway *doorway,
+                           enum shm_access shm_access)
 {
     return (struct doorway){
         doorway->pid,
-        doorway_path(doorway, doorway->directory, reach >= REACH_DIRECT),
-        doorway_path(doorway, doorway->shared_memory, reach >= REACH_DEV_SHM),
+        doorway_path(doorway, doorway->directory,
+                     shm_access >= SHM_ACCESS_DIRECT),
+        doorway_path(doorway, doorway->shared_memory,
+                     shm_access >= SHM_ACCESS_DEV_SHM),
     };
 }
 
@@ -57,27 +60,27 @@ static bool paths_are_one_file(const char *left, const char *right)
            a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-static enum reach doorway_compare(const struct doorway *plain,
-                                  const struct doorway *through_proc)
+static enum shm_access doorway_compare(const struct doorway *plain,
+                                       const struct doorway *through_proc)
 {
     if (!directory_is_writable(through_proc->shared_memory) ||
         !directory_is_writable(through_proc->directory))
-        return REACH_NONE;
+        return SHM_ACCESS_NONE;
     if (!text_starts_with(plain->shared_memory, "/dev/shm/") ||
         !paths_are_one_file(plain->shared_memory, through_proc->shared_memory))
-        return REACH_THROUGH_PROC;
+        return SHM_ACCESS_THROUGH_PROC;
     return paths_are_one_file(plain->directory, through_proc->directory)
-               ? REACH_DIRECT
-               : REACH_DEV_SHM;
+               ? SHM_ACCESS_DIRECT
+               : SHM_ACCESS_DEV_SHM;
 }
 
-enum reach doorway_probe(const struct doorway *doorway)
+enum shm_access doorway_probe(const struct doorway *doorway)
 {
-    struct doorway through_proc = doorway_for(doorway, REACH_THROUGH_PROC);
-    enum reach reach = doorway_compare(doorway, &through_proc);
+    struct doorway through_proc = doorway_for(doorway, SHM_ACCESS_THROUGH_PROC);
+    enum shm_access shm_access = doorway_compare(doorway, &through_proc);
 
     doorway_release(&through_proc);
-    return reach;
+    return shm_access;
 }
 
 void doorway_pack(const struct doorway *doorway, struct buf *out)

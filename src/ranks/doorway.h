@@ -23,10 +23,11 @@ struct doorway doorway_of(const struct workspace *workspace);
 void doorway_release(struct doorway *doorway);
 
 /* Try it, from another slot of the host. */
-enum reach doorway_probe(const struct doorway *doorway);
+enum shm_access doorway_probe(const struct doorway *doorway);
 
-/* The paths that are good for every slot that has at least REACH. */
-struct doorway doorway_for(const struct doorway *doorway, enum reach reach);
+/* The paths that are good for every slot that has at least SHM_ACCESS. */
+struct doorway doorway_for(const struct doorway *doorway,
+                           enum shm_access shm_access);
 
 void doorway_pack(const struct doorway *doorway, struct buf *out);
 

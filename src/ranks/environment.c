@@ -355,19 +355,21 @@ static void environment_put(const struct environment *environment, int rank,
     strv_putenv(env, assignment);
 }
 
-static void environment_add_place(const struct environment *environment,
-                                  int rank, const struct place *place,
-                                  struct strv *env)
+static void environment_add_binding(const struct environment *environment,
+                                    int rank,
+                                    const struct rank_binding *binding,
+                                    struct strv *env)
 {
     const struct strv *names = &environment->thread_names;
 
-    for (size_t i = 0; i < place->variables.count; i++)
-        environment_put(environment, rank, place->variables.items[i],
-                        place->reasons.items[i], env);
-    if (place->threads == environment->slot->cpus_per_rank)
+    for (size_t i = 0; i < binding->variables.count; i++)
+        environment_put(environment, rank, binding->variables.items[i],
+                        binding->reasons.items[i], env);
+    if (binding->threads == environment->slot->cpus_per_rank)
         return;
     for (size_t i = 0; i < names->count; i++) {
-        char *assignment = xasprintf("%s=%d", names->items[i], place->threads);
+        char *assignment =
+            xasprintf("%s=%d", names->items[i], binding->threads);
 
         environment_put(environment, rank, assignment,
                         "it is pinned to no more CPUs", env);
@@ -376,7 +378,7 @@ static void environment_add_place(const struct environment *environment,
 }
 
 void environment_for_rank(const struct environment *environment, int rank,
-                          const struct place *place, int pmi_fd,
+                          const struct rank_binding *binding, int pmi_fd,
                           struct strv *env)
 {
     int local_rank = environment->config.plan->ranks[rank].local_rank;
@@ -385,7 +387,7 @@ void environment_for_rank(const struct environment *environment, int rank,
     strv_extend(env, environment->variables.items);
     for (size_t i = 0; i < own->count; i++)
         strv_putenv(env, own->items[i]);
-    environment_add_place(environment, rank, place, env);
+    environment_add_binding(environment, rank, binding, env);
     strv_setenv_int(env, "PCL_RANK", rank);
     strv_setenv_int(env, "PCL_LOCAL_RANK", local_rank);
     strv_setenv_int(env, "OMPI_COMM_WORLD_RANK", rank);

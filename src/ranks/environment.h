@@ -56,7 +56,7 @@ void environment_add_mpi(struct environment *environment, const char *prefix);
 
 /* Append all that RANK gets, but for the PMIx server's part, to ENV. */
 void environment_for_rank(const struct environment *environment, int rank,
-                          const struct place *place, int pmi_fd,
+                          const struct rank_binding *binding, int pmi_fd,
                           struct strv *env);
 
 /* Repeat in ENV what MPI needs of it, under the names by which Apptainer lets

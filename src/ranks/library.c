@@ -14,7 +14,7 @@
 
 enum {
     PROGRAMS_EXAMINED_MAX = 16,
-    NAMES_REACH = 1 << 20, /* library names come early in a program */
+    NAMES_LENGTH_MAX = 1 << 20, /* library names come early in a program */
 };
 
 /* Read the start of PATH into BYTES.  Returns 0 unless it is an ELF file. */
@@ -194,13 +194,13 @@ static bool bytes_name_library(const char *bytes, size_t length)
 
 bool library_is_linked(const struct library_query *query)
 {
-    char *bytes = xcalloc(NAMES_REACH + 1, 1);
+    char *bytes = xcalloc(NAMES_LENGTH_MAX + 1, 1);
     struct strv programs = {0};
     bool found = false;
 
     programs_add_command(&programs, query);
     for (size_t i = 0; i < programs.count && !found; i++) {
-        size_t length = elf_read(programs.items[i], bytes, NAMES_REACH);
+        size_t length = elf_read(programs.items[i], bytes, NAMES_LENGTH_MAX);
 
         found = bytes_name_library(bytes, length);
     }

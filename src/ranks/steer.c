@@ -52,7 +52,7 @@ static void steer_to_ucx(const struct tuner *tuner,
     tuner_default(tuner, "OMPI_MCA_pml_ucx_tls", "any", why);
     tuner_default(tuner, "OMPI_MCA_pml_ucx_devices", "any", why);
     steer_off_rival_btls(tuner);
-    if (config->wiring->has_rdma && !config->wiring->shuns_rdma)
+    if (config->net_config->has_rdma && !config->net_config->disable_rdma)
         tuner_default(tuner, "I_MPI_OFI_PROVIDER", "mlx", why);
     /* MPICH aborts at the name of a module that it lacks. */
     if (config->linkage->ucx_library)
@@ -70,7 +70,7 @@ static void steer_to_ofi(const struct tuner *tuner,
     tuner_exclude(tuner, "OMPI_MCA_osc", "ucx", why);
     if (config->linkage->has_libfabric)
         tuner_default(tuner, "MPIR_CVAR_CH4_NETMOD", "ofi", why);
-    if ((config->wiring->has_rdma && !config->wiring->shuns_rdma) ||
+    if ((config->net_config->has_rdma && !config->net_config->disable_rdma) ||
         rdma_host_has_slingshot() || tuner_get(tuner, "FI_PROVIDER")[0] ||
         tuner_get(tuner, "OMPI_MCA_mtl_ofi_provider_exclude")[0])
         return;
@@ -88,9 +88,11 @@ static bool open_mpi_can_use_ucx(const struct tuner *tuner,
             mca_has_ucx_component(linkage->mpi_library));
 }
 
-static void steer_around(const struct tuner *tuner, enum hazard hazard)
+static void steer_around(const struct tuner *tuner,
+                         enum ucx_shm_limit ucx_shm_limit)
 {
-    char *value = hazard_avoid(hazard, tuner_get(tuner, "UCX_TLS"));
+    char *value =
+        ucx_shm_limit_apply(ucx_shm_limit, tuner_get(tuner, "UCX_TLS"));
 
     environment_set(tuner->environment, "UCX_TLS", value,
                     "or UCX fails between the ranks of this host");
@@ -116,7 +118,7 @@ static void steer_for_containers(const struct tuner *tuner,
     }
     tuner_exclude(tuner, BTL, "sm,vader,smcuda", why);
     tuner_exclude(tuner, "OMPI_MCA_osc", "sm", why);
-    steer_around(tuner, HAZARD_SHARED_MEMORY);
+    steer_around(tuner, UCX_SHM_LIMIT_SHARED_MEMORY);
     tuner_default(tuner, "MPIR_CVAR_NOLOCAL", "1", why);
 }
 
@@ -133,16 +135,16 @@ static void result_doubt_auto(struct steer_result *result,
                               const struct tuner *tuner,
                               const struct steer_config *config)
 {
-    result->cure = "--fabric ucx asks for UCX, and --fabric tcp accepts it";
+    result->hint = "--fabric ucx asks for UCX, and --fabric tcp accepts it";
     if (tuner_is_from_file(tuner, PML) && !tuner_allows(tuner, PML, "ucx")) {
         result->doubt = "there are HCAs, but Open MPI's configuration file "
                         "keeps it off UCX, so it may fall back to TCP";
-    } else if (result->appetite == APPETITE_NONE) {
+    } else if (result->rdma_use == RDMA_USE_NONE) {
         return;
     } else if (!open_mpi_can_use_ucx(tuner, config->linkage)) {
         result->doubt = "there are HCAs, but this Open MPI has no UCX, so it "
                         "may fall back to TCP";
-        result->cure = "use one that was built with UCX, or --fabric ofi";
+        result->hint = "use one that was built with UCX, or --fabric ofi";
     } else if (!ports_are_mellanox(config->rdma) &&
                !tuner_get(tuner, "OMPI_MCA_pml_ucx_devices")[0]) {
         result->doubt = "Open MPI takes to UCX by itself only with Mellanox's "
@@ -163,40 +165,41 @@ static void result_doubt_asked(struct steer_result *result,
     if (linkage->is_open_mpi && !tuner_allows(tuner, PML, pmls[asked])) {
         result->doubt = "--fabric gives way to the pml that a variable or a "
                         "configuration file of Open MPI chooses";
-        result->cure = "remove that, or set OMPI_MCA_pml";
+        result->hint = "remove that, or set OMPI_MCA_pml";
     } else if (!linkage->is_open_mpi && asked != FABRIC_TCP &&
                has_ucx != linkage->has_libfabric &&
                has_ucx != (asked == FABRIC_UCX)) {
         result->doubt = "--fabric has no effect, since this MPI was built for "
                         "the other of UCX and OFI";
-        result->cure = "use another build, or leave the option out";
+        result->hint = "use another build, or leave the option out";
     }
 }
 
 static void steer_fabric(const struct tuner *tuner,
                          const struct steer_config *config)
 {
-    enum fabric fabric = config->wiring->fabric;
+    enum fabric fabric = config->net_config->fabric;
 
-    if (config->wiring->shuns_rdma)
-        steer_off_ports(tuner, &config->wiring->network);
+    if (config->net_config->disable_rdma)
+        steer_off_ports(tuner, &config->net_config->network);
     if (fabric == FABRIC_TCP)
         steer_to_tcp(tuner, config);
     else if (fabric == FABRIC_UCX)
         steer_to_ucx(tuner, config);
     else if (fabric == FABRIC_OFI)
         steer_to_ofi(tuner, config);
-    else if (config->wiring->has_rdma && rdma_is_for_ucx(config->rdma) &&
+    else if (config->net_config->has_rdma && rdma_is_for_ucx(config->rdma) &&
              open_mpi_can_use_ucx(tuner, config->linkage))
         steer_off_rival_btls(tuner);
 }
 
 bool steer_is_needless(const struct steer_config *config)
 {
-    const struct wiring *wiring = config->wiring;
+    const struct net_config *net_config = config->net_config;
 
-    return wiring->network.count == 0 && wiring->fabric == FABRIC_AUTO &&
-           !wiring->has_rdma && wiring->hazard == HAZARD_NONE &&
+    return net_config->network.count == 0 &&
+           net_config->fabric == FABRIC_AUTO && !net_config->has_rdma &&
+           net_config->ucx_shm_limit == UCX_SHM_LIMIT_NONE &&
            !config->low_port && !config->needs_loopback &&
            config->containment == CONTAINMENT_NONE && !steer_network_has_v6();
 }
@@ -206,8 +209,8 @@ struct steer_result steer(struct environment *environment,
 {
     struct tuner tuner = tuner_open(environment, config->linkage->mpi_library,
                                     config->directory);
-    struct steer_result result = {.appetite = APPETITE_NONE};
-    bool is_exclusive = appetite_is_exclusive(&tuner);
+    struct steer_result result = {.rdma_use = RDMA_USE_NONE};
+    bool is_exclusive = mpi_env_rdma_is_only_transport(&tuner);
 
     /* An image has its own Open MPI, and its own files. */
     if (config->containment != CONTAINMENT_NONE &&
@@ -216,21 +219,22 @@ struct steer_result steer(struct environment *environment,
     steer_trim(&tuner, config);
     steer_fabric(&tuner, config);
     if (config->asked_fabric != FABRIC_TCP)
-        result.appetite =
-            is_exclusive ? APPETITE_ALWAYS
-                         : appetite_of(&tuner, config->linkage,
-                                       config->asked_fabric != FABRIC_AUTO);
+        result.rdma_use =
+            is_exclusive
+                ? RDMA_USE_ALWAYS
+                : mpi_env_rdma_use(&tuner, config->linkage,
+                                   config->asked_fabric != FABRIC_AUTO);
     if (config->asked_fabric != FABRIC_AUTO)
         result_doubt_asked(&result, &tuner, config);
-    else if (config->wiring->has_rdma &&
-             config->wiring->fabric == FABRIC_AUTO &&
+    else if (config->net_config->has_rdma &&
+             config->net_config->fabric == FABRIC_AUTO &&
              config->linkage->is_open_mpi && rdma_is_for_ucx(config->rdma))
         result_doubt_auto(&result, &tuner, config);
     steer_network(&tuner, config);
     if (config->containment != CONTAINMENT_NONE)
         steer_for_containers(&tuner, config->containment);
-    if (config->wiring->hazard != HAZARD_NONE)
-        steer_around(&tuner, config->wiring->hazard);
+    if (config->net_config->ucx_shm_limit != UCX_SHM_LIMIT_NONE)
+        steer_around(&tuner, config->net_config->ucx_shm_limit);
     tuner_close(&tuner);
     return result;
 }

@@ -14,7 +14,7 @@
 /* All of it is borrowed. */
 struct steer_config {
     const struct plan_slot *slot;
-    const struct wiring *wiring;
+    const struct net_config *net_config;
     const struct rdma *rdma;
     const struct linkage *linkage;
     char *const *argv;
@@ -28,11 +28,11 @@ struct steer_config {
 };
 
 struct steer_result {
-    enum appetite appetite;
+    enum rdma_use rdma_use;
     /* Why MPI may not use the fabric that it could or was asked to, and the
      * cure; or NULL.  Constants. */
     const char *doubt;
-    const char *cure;
+    const char *hint;
 };
 
 /* Is there nothing to do, unless the program uses MPI?  It does not look at the

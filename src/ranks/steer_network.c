@@ -41,7 +41,7 @@ static bool command_chooses_interfaces(char *const *argv)
 static void steer_open_mpi_interface(const struct tuner *tuner,
                                      const struct steer_config *config)
 {
-    const struct address *address = &config->wiring->network.items[0];
+    const struct address *address = &config->net_config->network.items[0];
     struct strv old = {0};
     struct strv names = {0};
 
@@ -73,7 +73,7 @@ static void steer_off_netlink(const struct tuner *tuner)
 static void steer_open_mpi(const struct tuner *tuner,
                            const struct steer_config *config)
 {
-    const struct address *address = &config->wiring->network.items[0];
+    const struct address *address = &config->net_config->network.items[0];
 
     if (tuner_get(tuner, INCLUDE)[0])
         return;
@@ -115,7 +115,7 @@ static void steer_interface(const struct tuner *tuner,
     static const char *const names[] = {
         "FI_TCP_IFACE", "FI_NET_IFACE", "FI_SOCKETS_IFACE",
         "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", "GLOO_SOCKET_IFNAME"};
-    const struct address *address = &config->wiring->network.items[0];
+    const struct address *address = &config->net_config->network.items[0];
     char *exactly = xasprintf("=%s", address->interface);
 
     steer_open_mpi(tuner, config);
@@ -192,13 +192,13 @@ bool steer_network_has_v6(void)
 
 void steer_network(const struct tuner *tuner, const struct steer_config *config)
 {
-    if (config->wiring->network.count > 0)
+    if (config->net_config->network.count > 0)
         steer_interface(tuner, config);
     else if (config->needs_loopback && !tuner_get(tuner, EXCLUDE)[0] &&
              !command_chooses_interfaces(config->argv))
         tuner_default(tuner, INCLUDE, "lo", "the host has no other interface");
     /* For any program, since a script or Python hides its MPI from us. */
-    if (config->wiring->network.count == 0)
+    if (config->net_config->network.count == 0)
         steer_off_netlink(tuner);
     if (config->low_port) {
         steer_ports(tuner, config->low_port, config->high_port);

@@ -94,7 +94,7 @@ static bool command_has_settings(char *const *argv)
 void steer_trim(const struct tuner *tuner, const struct steer_config *config)
 {
     const struct linkage *linkage = config->linkage;
-    int device_classes = config->wiring->device_classes;
+    int device_classes = config->net_config->device_classes;
 
     if (!linkage->mpi_library || config->containment != CONTAINMENT_NONE)
         return;

@@ -47,7 +47,8 @@ static void torch_set_options(struct strv *env, const struct plan *plan,
 }
 
 void torch_set_variables(struct strv *env, const struct plan *plan, int rank,
-                         const struct wiring *wiring, enum torch_node node)
+                         const struct net_config *net_config,
+                         enum torch_node node)
 {
     const struct plan_slot *slot = plan_slot_of(plan, rank);
     bool is_host = node == TORCH_NODE_IS_HOST;
@@ -55,9 +56,9 @@ void torch_set_variables(struct strv *env, const struct plan *plan, int rank,
         plan, node_find_head(plan, slot, node)->ranks[0], node);
 
     if (!strv_getenv(env, "MASTER_ADDR"))
-        strv_setenv(env, "MASTER_ADDR", wiring->master_address);
+        strv_setenv(env, "MASTER_ADDR", net_config->master_address);
     if (!strv_getenv(env, "MASTER_PORT"))
-        strv_setenv_int(env, "MASTER_PORT", wiring->master_port);
+        strv_setenv_int(env, "MASTER_PORT", net_config->master_port);
     strv_setenv_int(env, "RANK", rank);
     strv_setenv_int(env, "WORLD_SIZE", plan->rank_count);
     strv_setenv_int(env, "LOCAL_RANK",

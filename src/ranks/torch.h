@@ -11,6 +11,7 @@ enum torch_node { TORCH_NODE_IS_SLOT, TORCH_NODE_IS_HOST };
 
 /* Set them in ENV for RANK.  A master that it names already stays. */
 void torch_set_variables(struct strv *env, const struct plan *plan, int rank,
-                         const struct wiring *wiring, enum torch_node node);
+                         const struct net_config *net_config,
+                         enum torch_node node);
 
 #endif

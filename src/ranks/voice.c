@@ -4,18 +4,20 @@
 
 int64_t voice_to_number(struct voice voice)
 {
-    int64_t place = (int64_t)voice.world * SLOTS_MAX + voice.slot;
+    int64_t position = (int64_t)voice.world * SLOTS_MAX + voice.slot;
 
-    return (place * RANKS_MAX + voice.rank) * STREAMS_PER_RANK + voice.stream;
+    return (position * RANKS_MAX + voice.rank) * STREAMS_PER_RANK +
+           voice.stream;
 }
 
 struct voice voice_of(int64_t number)
 {
-    int64_t place = number / STREAMS_PER_RANK / RANKS_MAX;
+    int64_t position = number / STREAMS_PER_RANK / RANKS_MAX;
 
     if (number == STREAM_OF_LAUNCHER)
         return (struct voice){-1, -1, -1, -1};
-    return (struct voice){(int)(place / SLOTS_MAX), (int)(place % SLOTS_MAX),
+    return (struct voice){(int)(position / SLOTS_MAX),
+                          (int)(position % SLOTS_MAX),
                           (int)(number / STREAMS_PER_RANK % RANKS_MAX),
                           (int)(number % STREAMS_PER_RANK)};
 }

@@ -95,12 +95,12 @@ void hub_run_errand(const struct hub *hub, struct world *world, int rank,
     errand_send(errand, hub->config.fetches, callback, arg);
 }
 
-void hub_spawn(const struct hub *hub, const struct spawn *spawn,
+void hub_spawn(const struct hub *hub, const struct spawn_request *spawn,
                fetch_f callback, void *arg)
 {
     struct buf question = {0};
 
-    spawn_pack(spawn, &question);
+    spawn_request_pack(spawn, &question);
     fetches_ask(hub->config.fetches, 0, FETCH_SPAWN, &question, callback, arg);
     buf_release(&question);
 }

@@ -51,7 +51,7 @@ void hub_run_errand(const struct hub *hub, struct world *world, int rank,
                     struct errand *errand, fetch_f callback, void *arg);
 
 /* The answer is status 0 and the new world's number, or else an exit status. */
-void hub_spawn(const struct hub *hub, const struct spawn *spawn,
+void hub_spawn(const struct hub *hub, const struct spawn_request *spawn,
                fetch_f callback, void *arg);
 
 /* Have TEXT written among the ranks' lines.  CALLBACK may be NULL. */

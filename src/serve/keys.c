@@ -126,7 +126,7 @@ static void keys_add_parent(struct keys *keys, const struct world *world)
 {
     pmix_proc_t parent = {.rank = (pmix_rank_t)world->spawn->parent_rank};
 
-    world_name_kin(world, world->spawn->parent_world, parent.nspace);
+    world_sibling_name(world, world->spawn->parent_world, parent.nspace);
     keys_add_bool(keys, PMIX_SPAWNED, true);
     keys_add(keys, PMIX_PARENT_ID, &parent, PMIX_PROC);
 }
@@ -201,23 +201,23 @@ static void keys_add_psets(struct keys *keys, const struct plan *plan, int rank)
 static void keys_add_proc(struct keys *keys, const struct world *world,
                           int rank, hwloc_topology_t topology)
 {
-    const struct plan_rank *place = &world->plan->ranks[rank];
-    const struct plan_slot *slot = &world->plan->slots[place->slot];
+    const struct plan_rank *binding = &world->plan->ranks[rank];
+    const struct plan_slot *slot = &world->plan->slots[binding->slot];
     struct keys list = keys_start();
 
     keys_add_rank(&list, PMIX_RANK, rank);
     keys_add_rank(&list, PMIX_GLOBAL_RANK, rank);
-    keys_add_u32(&list, PMIX_APPNUM, place->app);
-    keys_add_rank(&list, PMIX_APP_RANK, place->app_rank);
-    keys_add_u16(&list, PMIX_LOCAL_RANK, place->island_rank);
+    keys_add_u32(&list, PMIX_APPNUM, binding->app);
+    keys_add_rank(&list, PMIX_APP_RANK, binding->app_rank);
+    keys_add_u16(&list, PMIX_LOCAL_RANK, binding->island_rank);
     keys_add_u16(&list, PMIX_NODE_RANK,
-                 slot->host_stranger_count + place->island_rank);
+                 slot->host_other_rank_count + binding->island_rank);
     keys_add_u32(&list, PMIX_NODEID, slot->island);
     keys_add_string(&list, PMIX_HOSTNAME,
                     world->plan->islands[slot->island].name);
-    keys_add_u32(&list, PCL_KEY_SLOT, place->slot);
+    keys_add_u32(&list, PCL_KEY_SLOT, binding->slot);
     if (world_serves(world, rank)) {
-        keys_add_place(&list, world, rank, topology);
+        keys_add_binding(&list, world, rank, topology);
         keys_add_psets(&list, world->plan, rank);
         if (world->spawn)
             keys_add_parent(&list, world);

@@ -9,7 +9,7 @@
 static const char *const text_keys[] = {PCL_KEY_HOST, PCL_KEY_CPUS,
                                         PCL_KEY_GPUS, PCL_KEY_NICS};
 
-bool key_is_of_place(const char *key)
+bool is_binding_key(const char *key)
 {
     for (size_t i = 0; i < COUNT_OF(text_keys); i++) {
         if (strcmp(key, text_keys[i]) == 0)
@@ -18,20 +18,20 @@ bool key_is_of_place(const char *key)
     return strcmp(key, PCL_KEY_SLOT) == 0;
 }
 
-void keys_add_of_place(struct keys *keys, const char *key,
-                       const struct plan *plan, int rank,
-                       const struct place *place)
+void keys_add_binding_key(struct keys *keys, const char *key,
+                          const struct plan *plan, int rank,
+                          const struct rank_binding *binding)
 {
     char *text = NULL;
 
     if (strcmp(key, PCL_KEY_HOST) == 0)
         text = xstrdup(plan_slot_of(plan, rank)->inventory->host);
     else if (strcmp(key, PCL_KEY_CPUS) == 0)
-        text = place_cpus_text(place);
+        text = rank_binding_cpus_text(binding);
     else if (strcmp(key, PCL_KEY_GPUS) == 0)
-        text = strv_join(&place->gpus);
+        text = strv_join(&binding->gpus);
     else if (strcmp(key, PCL_KEY_NICS) == 0)
-        text = strv_join(&place->nics);
+        text = strv_join(&binding->nics);
 
     if (text)
         keys_add_string(keys, key, text);
@@ -71,23 +71,23 @@ static void keys_add_distances(struct keys *keys, pmix_topology_t *topology,
     PMIx_Data_array_destruct(&array);
 }
 
-void keys_add_place(struct keys *keys, const struct world *world, int rank,
-                    hwloc_topology_t topology)
+void keys_add_binding(struct keys *keys, const struct world *world, int rank,
+                      hwloc_topology_t topology)
 {
-    const struct place *place = world->places[rank];
+    const struct rank_binding *binding = world->bindings[rank];
     char source[] = "hwloc";
-    pmix_cpuset_t cpuset = {source, place->cpus};
+    pmix_cpuset_t cpuset = {source, binding->cpus};
 
     for (size_t i = 0; i < COUNT_OF(text_keys); i++)
-        keys_add_of_place(keys, text_keys[i], world->plan, rank, place);
+        keys_add_binding_key(keys, text_keys[i], world->plan, rank, binding);
     keys_add_made(keys, PMIX_LOCALITY_STRING,
                   PMIx_server_generate_locality_string, &cpuset);
     /* Open MPI 5 takes any rank that has a cpuset for bound. */
-    if (!place->is_bound)
+    if (!binding->is_bound)
         return;
     keys_add_made(keys, PMIX_CPUSET, PMIx_server_generate_cpuset_string,
                   &cpuset);
-    if (place->package_rank >= 0)
-        keys_add_u16(keys, PMIX_PACKAGE_RANK, place->package_rank);
+    if (binding->package_rank >= 0)
+        keys_add_u16(keys, PMIX_PACKAGE_RANK, binding->package_rank);
     keys_add_distances(keys, &(pmix_topology_t){source, topology}, &cpuset);
 }

@@ -35,15 +35,15 @@ void keys_nest(struct keys *keys, const char *key, struct keys *inner);
 /* keys_place.c */
 
 /* Is KEY one that the installed header defines for a rank? */
-bool key_is_of_place(const char *key);
+bool is_binding_key(const char *key);
 
-/* Add such a KEY of RANK, which has PLACE. */
-void keys_add_of_place(struct keys *keys, const char *key,
-                       const struct plan *plan, int rank,
-                       const struct place *place);
+/* Add such a KEY of RANK, which has BINDING. */
+void keys_add_binding_key(struct keys *keys, const char *key,
+                          const struct plan *plan, int rank,
+                          const struct rank_binding *binding);
 
 /* Add all that a rank's own island is told of where it runs. */
-void keys_add_place(struct keys *keys, const struct world *world, int rank,
-                    hwloc_topology_t topology);
+void keys_add_binding(struct keys *keys, const struct world *world, int rank,
+                      hwloc_topology_t topology);
 
 #endif

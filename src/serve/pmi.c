@@ -270,8 +270,9 @@ static void kvs_preset(struct kvs *kvs, const struct world *world)
 
     kvs_set(kvs, "PMI_process_mapping", mapping);
     free(mapping);
-    for (size_t i = 0; world->spawn && i < world->spawn->presets.count; i++) {
-        const char *preset = world->spawn->presets.items[i];
+    for (size_t i = 0; world->spawn && i < world->spawn->kvs_entries.count;
+         i++) {
+        const char *preset = world->spawn->kvs_entries.items[i];
         char *key = xstrndup(preset, strcspn(preset, "="));
 
         if (preset[strlen(key)])

@@ -17,7 +17,7 @@ struct pmi_spawn *pmi_spawn_create(void)
 void pmi_spawn_destroy(struct pmi_spawn *request)
 {
     if (request) {
-        spawn_release(&request->spawn);
+        spawn_request_release(&request->spawn);
         strv_release(&request->unknown_keys);
         strv_release(&request->block);
         free(request);
@@ -68,7 +68,7 @@ static int request_take_block(struct pmi_spawn *request)
     for (int i = 0; (key = block_get(block, "preput_key_", i)) &&
                     (value = block_get(block, "preput_val_", i));
          i++)
-        strv_setenv(&request->spawn.presets, key, value);
+        strv_setenv(&request->spawn.kvs_entries, key, value);
     for (int i = 0; (key = block_get(block, "info_key_", i)) &&
                     (value = block_get(block, "info_val_", i));
          i++)

@@ -13,8 +13,8 @@ enum pmi_spawn_state {
 
 /* It owns its members. */
 struct pmi_spawn {
-    struct spawn spawn;       /* without its parent */
-    struct strv unknown_keys; /* of MPI's info */
+    struct spawn_request spawn; /* without its parent */
+    struct strv unknown_keys;   /* of MPI's info */
     /* The rest is private. */
     struct strv block;
     size_t size;

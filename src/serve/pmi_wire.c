@@ -55,7 +55,8 @@ static int *ranks_number_nodes(const struct plan *plan)
     int count = 0;
 
     for (int rank = 0; rank < plan->rank_count; rank++) {
-        int slot = plan_slot_of(plan, rank)->inventory->reach >= REACH_DEV_SHM
+        int slot = plan_slot_of(plan, rank)->inventory->shm_access >=
+                           SHM_ACCESS_DEV_SHM
                        ? plan_server_of(plan, rank)
                        : plan->ranks[rank].slot;
 

@@ -26,8 +26,8 @@ static const struct world *question_world(const struct question *question)
                                     : TAILQ_FIRST(&hub->worlds);
 }
 
-static bool answer_place(const struct question *question,
-                         const struct world *world, struct keys *keys)
+static bool answer_binding(const struct question *question,
+                           const struct world *world, struct keys *keys)
 {
     struct reader reader =
         reader_of(question->fetched.data, question->fetched.length);
@@ -35,13 +35,13 @@ static bool answer_place(const struct question *question,
 
     if (!server_world_of(&question->proc))
         return false;
-    struct place *fetched = place_unpack(&reader);
-    const struct place *place =
-        reader_finished(&reader) ? fetched : world->places[rank];
-    bool is_known = place != NULL;
+    struct rank_binding *fetched = rank_binding_unpack(&reader);
+    const struct rank_binding *binding =
+        reader_finished(&reader) ? fetched : world->bindings[rank];
+    bool is_known = binding != NULL;
     if (is_known)
-        keys_add_of_place(keys, question->key, world->plan, rank, place);
-    place_destroy(fetched);
+        keys_add_binding_key(keys, question->key, world->plan, rank, binding);
+    rank_binding_destroy(fetched);
     return is_known;
 }
 
@@ -171,7 +171,7 @@ static answer_f key_to_answer(const char *key)
         if (strcmp(key, answers[i].key) == 0)
             return answers[i].answer;
     }
-    return key_is_of_place(key) ? answer_place : NULL;
+    return is_binding_key(key) ? answer_binding : NULL;
 }
 
 bool question_key_is_known(const char *key)
@@ -208,10 +208,11 @@ int question_fetch(const struct question *question, fetch_f callback, void *arg)
     if (world && answer == answer_processes)
         return question_fetch_processes(question, world, callback, arg);
     /* Only its own island knows a rank's place. */
-    if (answer != answer_place || !world || !server_world_of(&question->proc) ||
-        world->places[question->proc.rank])
+    if (answer != answer_binding || !world ||
+        !server_world_of(&question->proc) ||
+        world->bindings[question->proc.rank])
         return 0;
-    server_fetch(world, (int)question->proc.rank, FETCH_PLACE, 0, callback,
+    server_fetch(world, (int)question->proc.rank, FETCH_BINDING, 0, callback,
                  arg);
     return 1;
 }

@@ -78,7 +78,7 @@ static int server_answer(struct server *server, enum fetch_topic topic,
     int rank = reader_int(question, 0,
                           world ? world->plan->rank_count - 1 : INT32_MAX);
     int timeout = reader_int(question, 0, INT32_MAX);
-    struct buf place = {0};
+    struct buf binding = {0};
 
     if (!reader_finished(question) || (world && !world_serves(world, rank)))
         return -1;
@@ -87,10 +87,10 @@ static int server_answer(struct server *server, enum fetch_topic topic,
         return 0;
     }
     if (world)
-        place_pack(world->places[rank], &place);
+        rank_binding_pack(world->bindings[rank], &binding);
     fetches_answer(server->hub->config.fetches, ticket,
-                   world ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND, &place);
-    buf_release(&place);
+                   world ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND, &binding);
+    buf_release(&binding);
     return 0;
 }
 
@@ -100,10 +100,10 @@ static int data_question_cb(struct fetch_ticket ticket, struct reader *question,
     return server_answer(server, FETCH_DATA, ticket, question);
 }
 
-static int place_question_cb(struct fetch_ticket ticket,
-                             struct reader *question, void *server)
+static int binding_question_cb(struct fetch_ticket ticket,
+                               struct reader *question, void *server)
 {
-    return server_answer(server, FETCH_PLACE, ticket, question);
+    return server_answer(server, FETCH_BINDING, ticket, question);
 }
 
 static void upcalls_add_all(pmix_server_module_t *table)
@@ -170,8 +170,8 @@ struct server *server_create(const struct server_config *config,
                               .mailbox = mailbox};
     fetches_serve(server->hub->config.fetches, FETCH_DATA, data_question_cb,
                   server);
-    fetches_serve(server->hub->config.fetches, FETCH_PLACE, place_question_cb,
-                  server);
+    fetches_serve(server->hub->config.fetches, FETCH_BINDING,
+                  binding_question_cb, server);
     TAILQ_INIT(&server->lookups);
     the_server = server;
 
@@ -196,7 +196,7 @@ void server_close(struct server *server)
     server->is_closed = true;
     mailbox_detach(server->mailbox);
     fetches_serve(server->hub->config.fetches, FETCH_DATA, NULL, NULL);
-    fetches_serve(server->hub->config.fetches, FETCH_PLACE, NULL, NULL);
+    fetches_serve(server->hub->config.fetches, FETCH_BINDING, NULL, NULL);
     fetches_cancel(server->hub->config.fetches, NULL);
     lookups_destroy(server);
 }

@@ -38,8 +38,8 @@ struct world *server_world_of(const pmix_proc_t *proc);
 int server_resolve(struct cohort *cohort, const pmix_proc_t *procs,
                    size_t count);
 
-/* Ask the server of RANK for its FETCH_PLACE, or for its FETCH_DATA, for which
- * to wait TIMEOUT seconds or, with 0, as long as it may come. */
+/* Ask the server of RANK for its FETCH_BINDING, or for its FETCH_DATA, for
+ * which to wait TIMEOUT seconds or, with 0, as long as it may come. */
 void server_fetch(const struct world *world, int rank, enum fetch_topic topic,
                   int timeout, fetch_f callback, void *arg);
 

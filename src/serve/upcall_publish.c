@@ -53,8 +53,8 @@ static void call_take_found(struct name_call *call, struct reader *answer)
         pmix_pdata_t *found = &call->found[call->found_count];
         struct reader value = reader_of(listing.value, listing.length);
 
-        world_name_kin(TAILQ_FIRST(&server_get()->hub->worlds), listing.world,
-                       found->proc.nspace);
+        world_sibling_name(TAILQ_FIRST(&server_get()->hub->worlds),
+                           listing.world, found->proc.nspace);
         found->proc.rank = (pmix_rank_t)listing.rank;
         snprintf(found->key, sizeof(found->key), "%s", listing.key);
         item_unpack(&found->value, PMIX_VALUE, &value);

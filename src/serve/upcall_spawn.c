@@ -8,7 +8,7 @@
 
 struct spawn_call {
     pmix_proc_t parent;
-    struct spawn spawn;
+    struct spawn_request spawn;
     pmix_status_t status;
     pmix_nspace_t child;
     pmix_spawn_cbfunc_t callback;
@@ -26,7 +26,7 @@ static void upcall_complete(pmix_status_t unused, void *arg)
 static void call_complete(struct spawn_call *call, pmix_status_t status)
 {
     call->status = status;
-    spawn_release(&call->spawn);
+    spawn_request_release(&call->spawn);
     if (!answer_later(upcall_complete, call))
         free(call);
 }
@@ -36,8 +36,8 @@ static void answer_cb(int status, struct reader *answer, void *arg)
     struct spawn_call *call = arg;
 
     if (status == 0)
-        world_name_kin(TAILQ_FIRST(&server_get()->hub->worlds),
-                       reader_int(answer, 1, INT_MAX), call->child);
+        world_sibling_name(TAILQ_FIRST(&server_get()->hub->worlds),
+                           reader_int(answer, 1, INT_MAX), call->child);
     if (status == STATUS_NOT_FOUND)
         call_complete(call, PMIX_ERR_JOB_EXE_NOT_FOUND);
     else

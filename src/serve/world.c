@@ -21,7 +21,7 @@ struct world *world_create(const struct world_config *config,
 
     *world = (struct world){
         .plan = plan,
-        .places = config->places,
+        .bindings = config->bindings,
         .apps = config->apps,
         .spawn = config->spawn,
         .slot = config->slot,
@@ -47,10 +47,10 @@ void world_destroy(struct world *world)
     }
 }
 
-void world_name_kin(const struct world *kin, int number,
-                    char name[WORLD_NAME_SIZE])
+void world_sibling_name(const struct world *sibling, int number,
+                        char name[WORLD_NAME_SIZE])
 {
-    name_compose(name, kin->name, number);
+    name_compose(name, sibling->name, number);
 }
 
 struct task *world_task_of(const struct world *world, int rank)

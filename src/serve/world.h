@@ -62,9 +62,9 @@ struct world_config {
     const char *name_stem;
     const char *tag_stem;
     const struct plan *plan;
-    struct place *const *places;
+    struct rank_binding *const *bindings;
     const struct apps *apps;
-    const struct spawn *spawn;
+    const struct spawn_request *spawn;
     int slot;
 };
 
@@ -73,10 +73,10 @@ struct world {
     char name[WORLD_NAME_SIZE]; /* unguessable; see docs/security.md */
     char tag[WORLD_NAME_SIZE];  /* unique, but may appear in file names */
     const struct plan *plan;
-    struct place *const
-        *places; /* by rank; at least those started or served here */
-    const struct apps *apps;   /* NULL if each slot has its own one */
-    const struct spawn *spawn; /* NULL for the first world */
+    struct rank_binding *const
+        *bindings; /* by rank; at least those started or served here */
+    const struct apps *apps;           /* NULL if each slot has its own one */
+    const struct spawn_request *spawn; /* NULL for the first world */
     int slot;
     bool has_pmix_client;
     struct client *clients;   /* by rank */
@@ -91,9 +91,10 @@ struct world *world_create(const struct world_config *config,
                            const struct world_ops *ops, void *arg);
 void world_destroy(struct world *world);
 
-/* The name of world NUMBER in the job of KIN, whether or not it still runs. */
-void world_name_kin(const struct world *kin, int number,
-                    char name[WORLD_NAME_SIZE]);
+/* The name of world NUMBER in the job of SIBLING, whether or not it still runs.
+ */
+void world_sibling_name(const struct world *sibling, int number,
+                        char name[WORLD_NAME_SIZE]);
 
 /* Is the PMIx server of RANK in this slot? */
 bool world_serves(const struct world *world, int rank);

@@ -264,7 +264,7 @@ static void body_decode(const struct rig *rig, const struct message *message)
     if (tree_unpack(tree, &reader) == 0)
         assert(tree_next_hop(tree, 1, 2) == 0);
     reader = message_reader(message);
-    place_destroy(place_unpack(&reader));
+    rank_binding_destroy(rank_binding_unpack(&reader));
     kvs_merge(kvs, message->body.data, message->body.length);
     kvs_destroy(kvs);
     tree_destroy(tree);
@@ -363,19 +363,19 @@ static void sample_survey(struct buf *input)
     struct cpu cpus[] = {{0, 1, 0, 0, 0}, {1, 2, 1, 1, 1}};
     struct gpu_device gpu_device = {.pci = "p", .node = 2};
     struct nic port = {"a:1", "a", "f", NIC_INFINIBAND, 1, true};
-    struct holdings holdings = {.mask = bitset_create(),
-                                .tenure = TENURE_GRANTED};
+    struct resources resources = {.mask = bitset_create(),
+                                  .cpu_ownership = CPU_OWNERSHIP_GRANTED};
 
-    hwloc_bitmap_set_range(holdings.mask, 0, 1);
-    gpus_append(&holdings.gpus, &(struct gpu){.id = "0", .pci = "p"});
+    hwloc_bitmap_set_range(resources.mask, 0, 1);
+    gpus_append(&resources.gpus, &(struct gpu){.id = "0", .pci = "p"});
     survey_answer_pack(
         &(struct survey_answer){
-            .holdings = holdings,
+            .resources = resources,
             .addresses = {{{"eth0", "10.0.0.1", 24, false, false, true}}, 1},
             .hardware = &(struct hardware){(int[3]){0}, cpus, &gpu_device,
                                            &port, 3, 2, 1, 1}},
         true, input);
-    holdings_release(&holdings);
+    resources_release(&resources);
 }
 
 /* Whatever a slot says that it has, it can be placed and charted. */
@@ -388,19 +388,20 @@ static bool run_survey(const struct buf *input)
     rig_open(&rig);
     survey_answer_unpack(&answer, true, &reader);
     if (reader_finished(&reader)) {
-        const struct berth berth = {0, answer.hardware, &answer.holdings};
-        struct placement *placement =
-            placement_create(&(struct placement_request){.cpus = BIND_CORE},
-                             &(struct share_request){0}, rig.plan, &berth);
+        const struct placement_slot placement_slot = {0, answer.hardware,
+                                                      &answer.resources};
+        struct placement *placement = placement_create(
+            &(struct placement_request){.cpus = BIND_CORE},
+            &(struct rank_request){0}, rig.plan, &placement_slot);
 
-        assert(hwloc_bitmap_isincluded(placement->places[0]->cpus,
-                                       answer.holdings.mask));
-        struct routes routes =
-            routes_find((const struct addresses *[]){&answer.addresses}, 1);
-        assert(routes.count <= answer.addresses.count);
-        routes_release(&routes);
-        free(chart_as_text(placement));
-        free(chart_as_json(placement));
+        assert(hwloc_bitmap_isincluded(placement->bindings[0]->cpus,
+                                       answer.resources.mask));
+        struct net_candidates candidates = net_candidates_find(
+            (const struct addresses *[]){&answer.addresses}, 1);
+        assert(candidates.count <= answer.addresses.count);
+        net_candidates_release(&candidates);
+        free(display_as_text(placement));
+        free(display_as_json(placement));
         placement_destroy(placement);
     }
     survey_answer_release(&answer);
@@ -430,7 +431,7 @@ static bool run_options(const struct buf *input)
                           config->settings.dry_run || config->settings.check
                     : config->refusal.text[0] != '\0');
     assert(config->slot.index == 0 || config->slot.index < config->slot.count);
-    assert(config->settings.plan.share.ranks <= RANKS_MAX);
+    assert(config->settings.plan.counts.ranks <= RANKS_MAX);
     assert(config->join_timeout > 0 && config->join_timeout <= SECONDS_MAX);
     assert(config->timeout >= 0 && config->timeout <= SECONDS_MAX);
     assert(config->settings.peer_timeout_ms > 0);

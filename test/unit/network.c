@@ -42,19 +42,19 @@ static void check_routes(const char *layout, const char *expected)
             hosts[i].items[hosts[i].count++] = address_of(words.items[j]);
         strv_release(&words);
     }
-    struct routes routes = routes_find(
+    struct net_candidates candidates = net_candidates_find(
         (const struct addresses *[]){&hosts[0], &hosts[1], &hosts[2]},
         (int)lists.count);
-    for (int i = 0; i < routes.count; i++) {
+    for (int i = 0; i < candidates.count; i++) {
         for (size_t j = 0; j < lists.count; j++)
             buf_printf(&found, "%s%s",
                        j   ? " "
                        : i ? "; "
                            : "",
-                       routes.addresses[i][j]->text);
+                       candidates.addresses[i][j]->text);
     }
     assert_string_equal(buf_text(&found), expected);
-    routes_release(&routes);
+    net_candidates_release(&candidates);
     buf_release(&found);
     strv_release(&lists);
 }
@@ -89,16 +89,20 @@ static void bridges_and_doubled_addresses_are_passed_over(void **state)
 
 static void the_users_ucx_transports_are_merged_with_ours(void **state)
 {
-    assert_string_taken(hazard_avoid(HAZARD_SYSV, ""), "^sysv");
-    assert_string_taken(hazard_avoid(HAZARD_SHARED_MEMORY, "all"), "^sm");
-    assert_string_taken(hazard_avoid(HAZARD_SYSV, "^ud,sysv"), "^ud,sysv");
-    assert_string_taken(hazard_avoid(HAZARD_SHARED_MEMORY, "^ud"), "^ud,sm");
-    assert_string_taken(hazard_avoid(HAZARD_SYSV, "rc,sm,self"),
+    assert_string_taken(ucx_shm_limit_apply(UCX_SHM_LIMIT_SYSV, ""), "^sysv");
+    assert_string_taken(ucx_shm_limit_apply(UCX_SHM_LIMIT_SHARED_MEMORY, "all"),
+                        "^sm");
+    assert_string_taken(ucx_shm_limit_apply(UCX_SHM_LIMIT_SYSV, "^ud,sysv"),
+                        "^ud,sysv");
+    assert_string_taken(ucx_shm_limit_apply(UCX_SHM_LIMIT_SHARED_MEMORY, "^ud"),
+                        "^ud,sm");
+    assert_string_taken(ucx_shm_limit_apply(UCX_SHM_LIMIT_SYSV, "rc,sm,self"),
                         "rc,posix,self");
-    assert_string_taken(hazard_avoid(HAZARD_SHARED_MEMORY, "rc,posix,cma,self"),
-                        "rc,self");
     assert_string_taken(
-        hazard_avoid(HAZARD_SHARED_MEMORY, "shm,self,cuda_copy"),
+        ucx_shm_limit_apply(UCX_SHM_LIMIT_SHARED_MEMORY, "rc,posix,cma,self"),
+        "rc,self");
+    assert_string_taken(
+        ucx_shm_limit_apply(UCX_SHM_LIMIT_SHARED_MEMORY, "shm,self,cuda_copy"),
         "self,cuda_copy,tcp");
 }
 

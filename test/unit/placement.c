@@ -16,8 +16,8 @@ struct site {
     struct hardware *hosts[HOSTS];
     struct gpus all_gpus[HOSTS];
     struct inventory inventories[SLOTS];
-    struct holdings holdings[SLOTS];
-    struct berth berths[SLOTS];
+    struct resources resources[SLOTS];
+    struct placement_slot placement_slots[SLOTS];
     int count;
     struct plan *plan;
     struct placement *placement;
@@ -46,27 +46,29 @@ static void site_add_host(struct site *site, int host, const char *spec)
 }
 
 /* A batch slot with GPU_COUNT of its host's GPUs, and any CPU in its mask. */
-static struct holdings *site_add_slot(struct site *site, int host, int cpus,
-                                      int first_gpu, int gpu_count)
+static struct resources *site_add_slot(struct site *site, int host, int cpus,
+                                       int first_gpu, int gpu_count)
 {
     static char names[HOSTS][2] = {"a", "b"};
     int index = site->count++;
-    struct holdings *holdings = &site->holdings[index];
+    struct resources *resources = &site->resources[index];
     int first = 0;
 
     site->inventories[index] = (struct inventory){
         .host = names[host], .host_cpus = 999, .cpus = cpus, .gpus = gpu_count};
-    holdings->mask = bitset_create();
-    hwloc_bitmap_set_range(holdings->mask, 0, site->hosts[host]->cpu_count - 1);
-    holdings->tenure = TENURE_GRANTED;
-    strv_append(&holdings->interfaces, "eth9");
+    resources->mask = bitset_create();
+    hwloc_bitmap_set_range(resources->mask, 0,
+                           site->hosts[host]->cpu_count - 1);
+    resources->cpu_ownership = CPU_OWNERSHIP_GRANTED;
+    strv_append(&resources->interfaces, "eth9");
     for (int i = 0; i < gpu_count; i++)
-        gpus_append(&holdings->gpus,
+        gpus_append(&resources->gpus,
                     &site->all_gpus[host].items[first_gpu + i]);
     while (site->inventories[first].host != names[host])
         first++;
-    site->berths[index] = (struct berth){first, site->hosts[host], holdings};
-    return holdings;
+    site->placement_slots[index] =
+        (struct placement_slot){first, site->hosts[host], resources};
+    return resources;
 }
 
 static void site_forget_plan(struct site *site)
@@ -75,25 +77,25 @@ static void site_forget_plan(struct site *site)
     plan_destroy(site->plan);
 }
 
-static void site_place(struct site *site, struct share_request share,
+static void site_place(struct site *site, struct rank_request counts,
                        enum cpu_binding binding)
 {
     struct error error;
 
     site_forget_plan(site);
-    site->plan = plan_create(&(struct plan_request){.share = share},
+    site->plan = plan_create(&(struct plan_request){.counts = counts},
                              site->inventories, site->count, &error);
     assert_non_null(site->plan);
     site->placement =
-        placement_create(&(struct placement_request){.cpus = binding}, &share,
-                         site->plan, site->berths);
+        placement_create(&(struct placement_request){.cpus = binding}, &counts,
+                         site->plan, site->placement_slots);
 }
 
 static void site_release(struct site *site)
 {
     site_forget_plan(site);
     for (int i = 0; i < site->count; i++)
-        holdings_release(&site->holdings[i]);
+        resources_release(&site->resources[i]);
     for (int i = 0; i < HOSTS; i++) {
         hardware_destroy(site->hosts[i]);
         gpus_release(&site->all_gpus[i]);
@@ -101,7 +103,7 @@ static void site_release(struct site *site)
     *site = (struct site){0};
 }
 
-#define ASK(...) ((struct share_request){__VA_ARGS__})
+#define ASK(...) ((struct rank_request){__VA_ARGS__})
 
 /* EXPECTED is each rank's CPUs or, with a NAME, that variable; "-" for none. */
 static void check(const struct site *site, const char *name,
@@ -110,9 +112,10 @@ static void check(const struct site *site, const char *name,
     struct buf all = {0};
 
     for (int rank = 0; rank < site->plan->rank_count; rank++) {
-        const struct place *place = site->placement->places[rank];
-        char *cpus = place_cpus_text(place);
-        const char *value = name ? strv_getenv(&place->variables, name) : cpus;
+        const struct rank_binding *binding = site->placement->bindings[rank];
+        char *cpus = rank_binding_cpus_text(binding);
+        const char *value =
+            name ? strv_getenv(&binding->variables, name) : cpus;
 
         buf_printf(&all, "%s%s", rank ? " " : "",
                    value && value[0] ? value : "-");
@@ -127,7 +130,7 @@ static void auto_pins_only_what_the_job_owns(void **state)
     struct site site = {0};
 
     site_add_host(&site, 0, "1x1x4x1");
-    struct holdings *first = site_add_slot(&site, 0, 2, 0, 0);
+    struct resources *first = site_add_slot(&site, 0, 2, 0, 0);
     site_place(&site, ASK(0), BIND_AUTO);
     check(&site, NULL, "- -");
     hwloc_bitmap_list_sscanf(first->mask, "1,3");
@@ -146,7 +149,7 @@ static void auto_pins_only_what_the_job_owns(void **state)
     first->offered_cpus = 8;
     site_place(&site, ASK(0), BIND_AUTO);
     check(&site, NULL, "- - - -");
-    first->tenure = TENURE_NONE;
+    first->cpu_ownership = CPU_OWNERSHIP_NONE;
     first->offered_cpus = 0;
     site_place(&site, ASK(0), BIND_AUTO);
     check(&site, NULL, "- - - -");
@@ -160,12 +163,12 @@ static void auto_never_pins_more_threads_than_cpus(void **state)
     struct site site = {0};
 
     site_add_host(&site, 0, "1x1x4x1");
-    struct holdings *slot = site_add_slot(&site, 0, 4, 0, 0);
+    struct resources *slot = site_add_slot(&site, 0, 4, 0, 0);
     site_place(&site, ASK(.ranks = 5), BIND_AUTO);
     check(&site, NULL, "- - - - -");
     site_place(&site, ASK(.ranks = 5), BIND_CORE);
     check(&site, NULL, "0 0 1 2 3");
-    strv_setenv(&slot->presets, "OMP_NUM_THREADS", "3,2");
+    strv_setenv(&slot->user_env, "OMP_NUM_THREADS", "3,2");
     site_place(&site, ASK(.ranks = 2), BIND_AUTO);
     check(&site, NULL, "- -");
     site_place(&site, ASK(.ranks = 1), BIND_AUTO);
@@ -328,7 +331,7 @@ static int design_common_ancestor(const struct design *design, struct spot a,
 
 /* Returns the number of the port that the rank is to use first, or -1. */
 static int check_nearest_nics(const struct design *design, struct spot gpu,
-                              const struct place *place)
+                              const struct rank_binding *binding)
 {
     int best = 0;
     int first = -1;
@@ -347,13 +350,14 @@ static int check_nearest_nics(const struct design *design, struct spot gpu,
             design->nics[i].is_active &&
             design_common_ancestor(design, gpu, design->nics[i]) == best;
 
-        assert_int_equal(strv_contains(&place->nics, name), is_nearest);
+        assert_int_equal(strv_contains(&binding->nics, name), is_nearest);
         if (is_nearest) {
-            const char *ucx = strv_getenv(&place->variables, "UCX_NET_DEVICES");
+            const char *ucx =
+                strv_getenv(&binding->variables, "UCX_NET_DEVICES");
 
             assert_contains(ucx, name);
             assert_contains(ucx, "eth9");
-            first = strcmp(place->nics.items[0], name) == 0 ? i : first;
+            first = strcmp(binding->nics.items[0], name) == 0 ? i : first;
         }
         free(name);
     }
@@ -367,13 +371,15 @@ static void check_cpus_are_own(const struct site *site, int cores,
     int *owners = calloc((size_t)site->hosts[0]->cpu_count, sizeof(int));
 
     for (int rank = 0; rank < site->plan->rank_count; rank++) {
-        const struct place *place = site->placement->places[rank];
+        const struct rank_binding *binding = site->placement->bindings[rank];
 
-        assert_true(place->is_bound);
-        assert_in_range(place->threads, 1, hwloc_bitmap_weight(place->cpus));
+        assert_true(binding->is_bound);
+        assert_in_range(binding->threads, 1,
+                        hwloc_bitmap_weight(binding->cpus));
         assert_true(hwloc_bitmap_isincluded(
-            place->cpus, placement_holdings_of(site->placement, rank)->mask));
-        BITSET_EACH (cpu, place->cpus) {
+            binding->cpus,
+            placement_resources_of(site->placement, rank)->mask));
+        BITSET_EACH (cpu, binding->cpus) {
             int *owner = &owners[own_cores ? cpu % cores : cpu];
 
             assert_true(*owner == 0 || *owner == rank + 1);
@@ -400,7 +406,7 @@ static void check_ties_are_spread(const struct design *design,
                                   const struct site *site, const int *loads)
 {
     for (int rank = 0; rank < design->gpu_count; rank++) {
-        const struct strv *nics = &site->placement->places[rank]->nics;
+        const struct strv *nics = &site->placement->bindings[rank]->nics;
         size_t peers = 0;
         size_t used = 0;
 
@@ -421,13 +427,13 @@ static void check_one_rank_for_each_gpu(const struct design *design,
     assert_int_equal(site->plan->rank_count, design->gpu_count);
     check_cpus_are_own(site, cores, true);
     for (int rank = 0; rank < design->gpu_count; rank++) {
-        const struct place *place = site->placement->places[rank];
+        const struct rank_binding *binding = site->placement->bindings[rank];
         char *uuid = xasprintf("GPU-%08d-aaaa-bbbb", rank);
-        int nic = check_nearest_nics(design, design->gpus[rank], place);
+        int nic = check_nearest_nics(design, design->gpus[rank], binding);
 
         assert_string_equal(
-            strv_getenv(&place->variables, "CUDA_VISIBLE_DEVICES"), uuid);
-        BITSET_EACH (cpu, place->cpus)
+            strv_getenv(&binding->variables, "CUDA_VISIBLE_DEVICES"), uuid);
+        BITSET_EACH (cpu, binding->cpus)
             assert_int_equal(cpu % cores / design->cores,
                              design->gpus[rank].numa);
         if (nic >= 0)
@@ -451,7 +457,7 @@ static void any_machines_gpus_get_near_cpus_and_nics(void **state)
         for (int i = 0; i < slots && design_has_a_core_by_each_gpu(&design);
              i++)
             site_add_slot(&site, 0, cpus / slots, i, design.gpu_count / slots)
-                ->tenure = TENURE_SUPPOSED;
+                ->cpu_ownership = CPU_OWNERSHIP_ASSUMED;
         if (site.count > 0) {
             site_place(&site, ASK(.ranks_per_gpu = 1), BIND_AUTO);
             check_one_rank_for_each_gpu(&design, &site, cpus / design.threads);
@@ -485,7 +491,7 @@ static void any_slots_that_fit_get_cpus_of_their_own(void **state)
                    BIND_CORE);
         check_cpus_are_own(&site, 0, false);
         for (int rank = 0; size && rank < site.plan->rank_count; rank++)
-            assert_int_equal(site.placement->places[rank]->threads, size);
+            assert_int_equal(site.placement->bindings[rank]->threads, size);
         site_release(&site);
     }
 }

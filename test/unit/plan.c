@@ -54,7 +54,7 @@ static void check(const char *layout, struct plan_request request,
     pool_release(&pool, plan);
 }
 
-#define ASK(...) ((struct plan_request){.share = {__VA_ARGS__}})
+#define ASK(...) ((struct plan_request){.counts = {__VA_ARGS__}})
 
 static void ranks_follow_hosts_or_slots(void **state)
 {
@@ -73,7 +73,7 @@ static void ranks_spread_by_slot_size(void **state)
     check("a:1 b:1", ASK(.ranks = 4, .oversubscribe = true), "0011");
 }
 
-static void the_impossible_is_refused_with_its_cure(void **state)
+static void the_impossible_is_refused_with_its_hint(void **state)
 {
     check("a:1 b:2", ASK(.ranks = 4), "room for 3 ranks of 1 CPU; lower -n");
     check("a:2 b:1", ASK(.ranks_per_slot = 2),
@@ -161,8 +161,8 @@ static struct plan *plan_with_guests(struct pool *pool, enum rank_order order)
 {
     plan_destroy(plan_of(pool, "a:1 b:2 a:2 a:1 a:1", ASK(0)));
     pool->slots[1].server = 1;
-    pool->slots[2].reach = REACH_DIRECT;
-    pool->slots[3].reach = REACH_THROUGH_PROC;
+    pool->slots[2].shm_access = SHM_ACCESS_DIRECT;
+    pool->slots[3].shm_access = SHM_ACCESS_THROUGH_PROC;
     return plan_create(&(struct plan_request){.order = order}, pool->slots, 5,
                        &pool->error);
 }
@@ -174,7 +174,7 @@ static void proved_slots_are_one_island(void **state)
 
     assert_int_equal(plan->island_count, 3);
     assert_int_equal(plan->islands[0].rank_count, 4);
-    assert_int_equal(plan->islands[0].reach, REACH_THROUGH_PROC);
+    assert_int_equal(plan->islands[0].shm_access, SHM_ACCESS_THROUGH_PROC);
     assert_int_equal(plan->ranks[5].island_rank, 3);
     assert_int_equal(plan_server_of(plan, 5), 0);
     assert_string_equal(plan->islands[2].name, "a-slot4");
@@ -183,24 +183,25 @@ static void proved_slots_are_one_island(void **state)
     pool_release(&pool, plan);
 }
 
-static void a_failed_probe_is_a_hazard_on_its_kernel_alone(void **state)
+static void a_failed_probe_is_a_ucx_shm_limit_on_its_kernel_alone(void **state)
 {
     struct ns_ids namespaces[5] = {[1] = {.boot = "other"}};
     struct pool pool;
     struct plan *plan = plan_with_guests(&pool, RANK_BY_HOST);
-    struct kin *kin = kin_create(pool.slots, namespaces, 5);
-    enum hazard *hazards = kin_find_hazards(kin, namespaces, plan);
+    struct locality *locality = locality_create(pool.slots, namespaces, 5);
+    enum ucx_shm_limit *ucx_shm_limits =
+        locality_find_ucx_shm_limits(locality, namespaces, plan);
     struct findings findings = {0};
 
-    kin_judge(kin, namespaces, plan, false, &findings);
+    locality_check(locality, namespaces, plan, false, &findings);
     char *notice = findings_describe(&findings, CHECK_ISLANDS);
-    assert_int_equal(hazards[0], HAZARD_SHARED_MEMORY);
-    assert_int_equal(hazards[1], HAZARD_NONE);
+    assert_int_equal(ucx_shm_limits[0], UCX_SHM_LIMIT_SHARED_MEMORY);
+    assert_int_equal(ucx_shm_limits[1], UCX_SHM_LIMIT_NONE);
     assert_contains(notice, "on a: the job's slots cannot share memory");
     findings_release(&findings);
     free(notice);
-    free(hazards);
-    free(kin);
+    free(ucx_shm_limits);
+    free(locality);
     pool_release(&pool, plan);
 }
 
@@ -212,22 +213,23 @@ static void only_slots_alike_in_all_are_probed(void **state)
         {.user = "1"}, {.user = "1"}, {.user = "2"}};
     struct pool pool;
     struct plan *plan = plan_of(&pool, "a:1 a:1 a:1 b:1 a:1 a:1", ASK(0));
-    struct kin *kin = kin_create(pool.slots, namespaces, plan->slot_count);
+    struct locality *locality =
+        locality_create(pool.slots, namespaces, plan->slot_count);
 
     for (int i = 0; i < plan->slot_count; i++)
-        assert_int_equal(kin[i].server, servers[i]);
-    assert_int_equal(kin[4].host, 0);
-    assert_int_equal(kin[3].kernel, 0);
-    assert_int_equal(kin[2].host, 2);
-    free(kin);
+        assert_int_equal(locality[i].server, servers[i]);
+    assert_int_equal(locality[4].host, 0);
+    assert_int_equal(locality[3].kernel, 0);
+    assert_int_equal(locality[2].host, 2);
+    free(locality);
     pool_release(&pool, plan);
 }
 
 UNIT_MAIN(TEST(proved_slots_are_one_island),
-          TEST(a_failed_probe_is_a_hazard_on_its_kernel_alone),
+          TEST(a_failed_probe_is_a_ucx_shm_limit_on_its_kernel_alone),
           TEST(only_slots_alike_in_all_are_probed),
           TEST(ranks_follow_hosts_or_slots), TEST(ranks_spread_by_slot_size),
-          TEST(the_impossible_is_refused_with_its_cure),
+          TEST(the_impossible_is_refused_with_its_hint),
           TEST(any_allocation_is_shared_fairly),
           TEST(node_names_differ_before_the_domain),
           TEST(the_pmi_map_is_exact_or_safe))
