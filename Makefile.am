@@ -86,19 +86,19 @@ liblaunch_a_SOURCES = \
 	src/plan/rank_map.c src/plan/rank_map.h \
 	src/plan/resources.c src/plan/resources.h \
 	src/plan/ucx_shm.c src/plan/ucx_shm.h \
-	src/mesh/admit.c \
-	src/mesh/beacon.c src/mesh/beacon.h \
+	src/mesh/contact.c src/mesh/contact.h \
 	src/mesh/dial.c src/mesh/dial.h \
 	src/mesh/frame.c src/mesh/frame.h \
-	src/mesh/join.c \
 	src/mesh/link.c src/mesh/link.h \
 	src/mesh/listener.c src/mesh/listener.h \
 	src/mesh/mesh.c src/mesh/mesh.h \
+	src/mesh/mesh_accept.c \
+	src/mesh/mesh_join.c \
+	src/mesh/mesh_private.h \
 	src/mesh/message.c src/mesh/message.h \
-	src/mesh/private.h \
-	src/mesh/record.c src/mesh/record.h \
-	src/mesh/stream.c src/mesh/stream.h \
+	src/mesh/net_probe.c src/mesh/net_probe.h \
 	src/mesh/tls.c src/mesh/tls.h \
+	src/mesh/tls_stream.c src/mesh/tls_stream.h \
 	src/mesh/tree.c src/mesh/tree.h \
 	src/exchange/errand.c src/exchange/errand.h \
 	src/exchange/fence.c src/exchange/fence.h \

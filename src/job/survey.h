@@ -10,8 +10,8 @@
 #include "batch/slot.h"
 #include "host/rdma.h"
 #include "job/config.h"
-#include "mesh/beacon.h"
 #include "mesh/mesh.h"
+#include "mesh/net_probe.h"
 #include "plan/resources.h"
 #include "ranks/doorway.h"
 

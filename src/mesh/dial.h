@@ -4,8 +4,8 @@
 #ifndef PCL_MESH_DIAL_H
 #define PCL_MESH_DIAL_H
 
+#include "mesh/contact.h"
 #include "mesh/link.h"
-#include "mesh/record.h"
 
 struct dial;
 

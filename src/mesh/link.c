@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/timer.h"
 #include "mesh/frame.h"
-#include "mesh/stream.h"
+#include "mesh/tls_stream.h"
 
 enum {
     /* Silence is counted in our own ticks, not by the clock, so that a host

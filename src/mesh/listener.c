@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "host/host.h"
 #include "host/network.h"
-#include "mesh/record.h"
+#include "mesh/contact.h"
 
 /* Past this many unproved callers the oldest is dropped.  A real slot needs
  * a few milliseconds, and calls again if it is unlucky. */

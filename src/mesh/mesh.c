@@ -1,5 +1,5 @@
 #include "base/timer.h"
-#include "mesh/private.h"
+#include "mesh/mesh_private.h"
 
 enum { CLOSE_SECONDS = 5 };
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "mesh/record.h"
+#include "mesh/contact.h"
 
 #define IDENTITY_FORMAT PACKAGE_NAME " slot %d"
 

@@ -18,7 +18,7 @@
 #include "job/protocol.h"
 #include "job/survey.h"
 #include "mesh/frame.h"
-#include "mesh/private.h"
+#include "mesh/mesh_private.h"
 #include "options.h"
 #include "plan/display.h"
 #include "plan/net_candidates.h"

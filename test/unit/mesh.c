@@ -3,9 +3,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "mesh/contact.h"
 #include "mesh/frame.h"
 #include "mesh/link.h"
-#include "mesh/record.h"
 #include "mesh/tree.h"
 #include "unit.h"
 

@@ -1,4 +1,4 @@
-#include "mesh/stream.h"
+#include "mesh/tls_stream.h"
 
 #include <errno.h>
 #include <event2/buffer.h>

@@ -2,7 +2,7 @@
 
 #include "base/job_limits.h"
 #include "base/text.h"
-#include "mesh/private.h"
+#include "mesh/mesh_private.h"
 
 /* Bounds slot 0's descriptors and memory when many slots arrive at once. */
 enum { GUESTS_MAX = 64 };

@@ -1,4 +1,4 @@
-#include "mesh/record.h"
+#include "mesh/contact.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,8 +3,8 @@
  * libevent's own makes three system calls for each record of 16 KiB, and asks
  * before every write whether there is room.  This one writes at once, and moves
  * many records in a call. */
-#ifndef PCL_MESH_STREAM_H
-#define PCL_MESH_STREAM_H
+#ifndef PCL_MESH_TLS_STREAM_H
+#define PCL_MESH_TLS_STREAM_H
 
 #include <openssl/ssl.h>
 #include <stdbool.h>

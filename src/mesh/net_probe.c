@@ -1,4 +1,4 @@
-#include "mesh/beacon.h"
+#include "mesh/net_probe.h"
 
 #include <errno.h>
 #include <event2/event.h>

@@ -7,8 +7,8 @@
  *
  * Every mesh version must read and write this, and skip other lines, so that
  * unlike launchers get far enough to tell the user. */
-#ifndef PCL_MESH_RECORD_H
-#define PCL_MESH_RECORD_H
+#ifndef PCL_MESH_CONTACT_H
+#define PCL_MESH_CONTACT_H
 
 #include "base/buf.h"
 #include "base/strv.h"

@@ -2,8 +2,8 @@
  *
  * A beacon answers every caller with its token, which is random and no secret,
  * and hangs up.  A sounding calls it at several addresses at once. */
-#ifndef PCL_MESH_BEACON_H
-#define PCL_MESH_BEACON_H
+#ifndef PCL_MESH_NET_PROBE_H
+#define PCL_MESH_NET_PROBE_H
 
 #include "base/strv.h"
 

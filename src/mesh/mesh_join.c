@@ -5,7 +5,7 @@
 #include "base/exit_status.h"
 #include "base/timer.h"
 #include "mesh/dial.h"
-#include "mesh/private.h"
+#include "mesh/mesh_private.h"
 
 enum {
     PARENT_TRIES = 3,

@@ -7,13 +7,13 @@
  * A new slot calls slot 0, says HELLO, and is told its parent in a WELCOME.
  * If that is another slot it calls there, says ATTACH, and leaves slot 0 with
  * a GOODBYE.  So slot 0 keeps only TREE_FANOUT links. */
-#ifndef PCL_MESH_PRIVATE_H
-#define PCL_MESH_PRIVATE_H
+#ifndef PCL_MESH_MESH_PRIVATE_H
+#define PCL_MESH_MESH_PRIVATE_H
 
 #include <sys/queue.h>
 
+#include "mesh/contact.h"
 #include "mesh/mesh.h"
-#include "mesh/record.h"
 #include "mesh/tree.h"
 
 enum mesh_kind {
