@@ -109,7 +109,8 @@ void canvass_ask(struct canvass *canvass, const struct inventory *inventories)
             .doorway = server == i ? NULL : &canvass->doorways[server],
             .wants_hardware = locality->host == i,
             .wants_addresses = locality->network == i,
-            .wants_beacon = locality->network == i && has_several_networks,
+            .wants_probe_server =
+                locality->network == i && has_several_networks,
             .wants_ucx = locality->server == i && has_several_servers &&
                          settings->fabric <= FABRIC_UCX,
             .settings = settings,

@@ -44,8 +44,8 @@ struct job {
     struct lead *lead; /* at slot 0 */
     struct timer *join_deadline;
     int record_reads;
-    struct error refusal;  /* why this slot cannot take part, if it cannot */
-    struct error obstacle; /* the last thing that kept us from slot 0 */
+    struct error refusal;    /* why this slot cannot take part, if it cannot */
+    struct error last_error; /* the last thing that kept us from slot 0 */
     char complained_tag[MESH_TAG_SIZE];
 };
 
@@ -89,8 +89,8 @@ static void join_deadline_cb(void *arg)
         error_set_status(&error, STATUS_SLOT_LOST,
                          "slot %d could not join the job within %g s; %s",
                          job->slot->index, job->config->join_timeout,
-                         job->obstacle.status
-                             ? job->obstacle.text
+                         job->last_error.status
+                             ? job->last_error.text
                              : "slot 0 has not started or has ended; a script "
                                "that launches in one slot only needs --local");
     job_abandon(job, &error);
@@ -112,7 +112,7 @@ static void unreachable_cb(const char *tag, const char *reason, void *arg)
     struct job *job = arg;
     char *host = host_name();
 
-    error_set(&job->obstacle,
+    error_set(&job->last_error,
               "slot %d on %s cannot connect to slot 0 (%.400s); if slot 0 is "
               "still running and a firewall "
               "is in the way, have a range of ports opened between the hosts "
@@ -121,7 +121,7 @@ static void unreachable_cb(const char *tag, const char *reason, void *arg)
     free(host);
     if (strcmp(tag, job->complained_tag) != 0) {
         snprintf(job->complained_tag, sizeof(job->complained_tag), "%s", tag);
-        gathering_complain(job->slot, tag, job->obstacle.text);
+        gathering_complain(job->slot, tag, job->last_error.text);
     }
 }
 

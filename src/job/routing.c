@@ -81,8 +81,9 @@ static void routing_ask(const struct routing *routing, int slot)
                     routing->first_slots[routing->host_of[slot]] == slot;
          i++)
         strv_append(&addresses, routing->candidates.addresses[i][next]->text);
-    beacon_sign_pack(&routing->answers[routing->first_slots[next]].sign,
-                     &message->body);
+    net_probe_target_pack(
+        &routing->answers[routing->first_slots[next]].probe_target,
+        &message->body);
     strv_pack(&addresses, &message->body);
     strv_release(&addresses);
     mesh_send(routing->mesh, slot, message);
@@ -137,14 +138,14 @@ static void routing_judge_host(const struct routing *routing, int host,
         findings_add(findings, key,
                      "the hosts have no addresses of one kind that are theirs "
                      "alone");
-    else if (routing->answers[next].sign.port == 0)
+    else if (routing->answers[next].probe_target.port == 0)
         findings_add(findings, key, "%s has no free port to be called on",
                      routing->inventories[next].host);
     else if (!(routing->reached[host] >> routing->choice & 1))
         findings_add(findings, key, "cannot connect to %s at %s port %d",
                      routing->inventories[next].host,
                      routing_address_of(routing, next)->text,
-                     routing->answers[next].sign.port);
+                     routing->answers[next].probe_target.port);
     else
         findings_add(
             findings,

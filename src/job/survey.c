@@ -26,8 +26,8 @@ struct survey {
     hwloc_topology_t topology;
     struct survey_answer answer;
     struct ucx_probe *probe;
-    struct beacon *beacon;
-    struct sounding *sounding;
+    struct net_probe_server *probe_server;
+    struct net_probe_client *probe_client;
 };
 
 void survey_question_pack(const struct survey_question *question,
@@ -38,7 +38,7 @@ void survey_question_pack(const struct survey_question *question,
         doorway_pack(question->doorway, out);
     buf_pack_int(out, question->wants_hardware);
     buf_pack_int(out, question->wants_addresses);
-    buf_pack_int(out, question->wants_beacon);
+    buf_pack_int(out, question->wants_probe_server);
     buf_pack_int(out, question->wants_ucx);
     settings_pack(question->settings, out);
 }
@@ -69,7 +69,7 @@ int survey_read(struct survey *survey, struct reader *question)
     }
     survey->question.wants_hardware = reader_bool(question);
     survey->question.wants_addresses = reader_bool(question);
-    survey->question.wants_beacon = reader_bool(question);
+    survey->question.wants_probe_server = reader_bool(question);
     survey->question.wants_ucx = reader_bool(question);
     survey->question.settings = &survey->settings;
     settings_unpack(&survey->settings, question);
@@ -85,7 +85,7 @@ void survey_answer_pack(const struct survey_answer *answer, bool has_hardware,
     resources_pack(&answer->resources, out);
     rdma_pack(&answer->rdma, out);
     addresses_pack(&answer->addresses, out);
-    beacon_sign_pack(&answer->sign, out);
+    net_probe_target_pack(&answer->probe_target, out);
     if (has_hardware)
         hardware_pack(answer->hardware, out);
 }
@@ -99,7 +99,7 @@ void survey_answer_unpack(struct survey_answer *answer, bool has_hardware,
     resources_unpack(&answer->resources, reader);
     rdma_unpack(&answer->rdma, reader);
     addresses_unpack(&answer->addresses, reader);
-    answer->sign = beacon_sign_unpack(reader);
+    answer->probe_target = net_probe_target_unpack(reader);
     if (has_hardware)
         answer->hardware = hardware_unpack(reader);
 }
@@ -125,11 +125,11 @@ struct survey *survey_create(struct event_base *loop, struct mesh *mesh,
 void survey_close(struct survey *survey)
 {
     ucx_probe_destroy(survey->probe);
-    sounding_destroy(survey->sounding);
-    beacon_destroy(survey->beacon);
+    net_probe_client_destroy(survey->probe_client);
+    net_probe_server_destroy(survey->probe_server);
     survey->probe = NULL;
-    survey->sounding = NULL;
-    survey->beacon = NULL;
+    survey->probe_client = NULL;
+    survey->probe_server = NULL;
 }
 
 void survey_destroy(struct survey *survey)
@@ -234,12 +234,12 @@ static int survey_find_share(struct survey *survey, struct error *error)
                               &answer->resources.interfaces);
     if (!survey->question.wants_addresses)
         answer->addresses.count = 0;
-    if (survey->question.wants_beacon)
-        survey->beacon = beacon_create(
+    if (survey->question.wants_probe_server)
+        survey->probe_server = net_probe_server_create(
             survey->loop,
             settings->low_port ? settings->low_port : slot->low_port,
             settings->low_port ? settings->high_port : slot->high_port);
-    answer->sign = beacon_sign_of(survey->beacon);
+    answer->probe_target = net_probe_target_of(survey->probe_server);
     return 0;
 }
 
@@ -312,14 +312,14 @@ static void sounded_cb(unsigned reached, void *arg)
 
 int survey_sound(struct survey *survey, struct reader *order)
 {
-    struct beacon_sign sign = beacon_sign_unpack(order);
+    struct net_probe_target probe_target = net_probe_target_unpack(order);
     struct strv addresses = {0};
 
     strv_unpack(&addresses, order, INET6_ADDRSTRLEN);
-    bool is_valid = reader_finished(order) && !survey->sounding;
+    bool is_valid = reader_finished(order) && !survey->probe_client;
     if (is_valid)
-        survey->sounding = sounding_create(survey->loop, &sign, &addresses,
-                                           sounded_cb, survey);
+        survey->probe_client = net_probe_client_create(
+            survey->loop, &probe_target, &addresses, sounded_cb, survey);
     strv_release(&addresses);
     return is_valid ? 0 : -1;
 }

@@ -22,7 +22,7 @@ struct survey_question {
     const struct doorway *doorway; /* of the slot that might serve, or NULL */
     bool wants_hardware;
     bool wants_addresses;
-    bool wants_beacon;
+    bool wants_probe_server;
     bool wants_ucx; /* asked, if there is RDMA for it to have a view on */
     const struct settings *settings;
 };
@@ -34,7 +34,7 @@ struct survey_answer {
     struct resources resources;
     struct rdma rdma;
     struct addresses addresses; /* if they were wanted */
-    struct beacon_sign sign;
+    struct net_probe_target probe_target;
     struct hardware *hardware; /* if it was wanted */
 };
 

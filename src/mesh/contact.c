@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "host/network.h"
 
-#define RECORD_TITLE PACKAGE_NAME " rendezvous"
+#define CONTACT_RECORD_TITLE PACKAGE_NAME " rendezvous"
 
 char *contact_format(const struct contact *contact)
 {
@@ -54,10 +54,11 @@ void contact_release(struct contact *contact)
     *contact = (struct contact){0};
 }
 
-void record_format(const char *secret, const char *contact, struct buf *out)
+void contact_record_format(const char *secret, const char *contact,
+                           struct buf *out)
 {
-    buf_printf(out, RECORD_TITLE "\nsecret %s\ncontact %s\nend\n", secret,
-               contact);
+    buf_printf(out, CONTACT_RECORD_TITLE "\nsecret %s\ncontact %s\nend\n",
+               secret, contact);
 }
 
 static const char *lines_find(const struct strv *lines, const char *prefix)
@@ -69,32 +70,34 @@ static const char *lines_find(const struct strv *lines, const char *prefix)
     return "";
 }
 
-static int record_parse_lines(struct record *record, const struct strv *lines)
+static int contact_record_parse_lines(struct contact_record *record,
+                                      const struct strv *lines)
 {
     const char *secret = lines_find(lines, "secret ");
 
-    if (lines->count == 0 || strcmp(lines->items[0], RECORD_TITLE) != 0 ||
+    if (lines->count == 0 ||
+        strcmp(lines->items[0], CONTACT_RECORD_TITLE) != 0 ||
         strcmp(lines->items[lines->count - 1], "end") != 0)
         return -1;
-    if (strspn(secret, "0123456789abcdef") != RECORD_SECRET_DIGITS ||
-        secret[RECORD_SECRET_DIGITS])
+    if (strspn(secret, "0123456789abcdef") != CONTACT_RECORD_SECRET_DIGITS ||
+        secret[CONTACT_RECORD_SECRET_DIGITS])
         return -1;
     memcpy(record->secret, secret, sizeof(record->secret));
     return contact_parse(&record->contact, lines_find(lines, "contact "));
 }
 
-int record_parse(struct record *record, const struct buf *text)
+int contact_record_parse(struct contact_record *record, const struct buf *text)
 {
     struct strv lines = {0};
 
-    if (text->length <= RECORD_SIZE_MAX)
+    if (text->length <= CONTACT_RECORD_SIZE_MAX)
         strv_split(&lines, buf_text(text), "\n");
-    int rc = record_parse_lines(record, &lines);
+    int rc = contact_record_parse_lines(record, &lines);
     strv_release(&lines);
     return rc;
 }
 
-void record_release(struct record *record)
+void contact_record_release(struct contact_record *record)
 {
     explicit_bzero(record->secret, sizeof(record->secret));
     contact_release(&record->contact);

@@ -14,8 +14,8 @@
 #include "base/strv.h"
 
 enum {
-    RECORD_SIZE_MAX = 4096,
-    RECORD_SECRET_DIGITS = 64,
+    CONTACT_RECORD_SIZE_MAX = 4096,
+    CONTACT_RECORD_SECRET_DIGITS = 64,
     CONTACT_SIZE_MAX = 2048,
     CONTACT_ADDRESSES_MAX = 32,
 };
@@ -27,8 +27,8 @@ struct contact {
     struct strv addresses;
 };
 
-struct record {
-    char secret[RECORD_SECRET_DIGITS + 1];
+struct contact_record {
+    char secret[CONTACT_RECORD_SECRET_DIGITS + 1];
     struct contact contact;
 };
 
@@ -40,10 +40,11 @@ char *contact_format(const struct contact *contact);
 int contact_parse(struct contact *contact, const char *text);
 void contact_release(struct contact *contact);
 
-void record_format(const char *secret, const char *contact, struct buf *out);
-int record_parse(struct record *record, const struct buf *text);
+void contact_record_format(const char *secret, const char *contact,
+                           struct buf *out);
+int contact_record_parse(struct contact_record *record, const struct buf *text);
 
 /* Also wipes the secret. */
-void record_release(struct record *record);
+void contact_record_release(struct contact_record *record);
 
 #endif

@@ -73,7 +73,7 @@ static void dial_start_call(struct dial *dial, size_t index)
         network_parse(dial->addresses.items[index], dial->port, &address);
 
     dial->calls[index] =
-        link_call(dial->loop, dial->tls, dial->slot, &address, size);
+        link_connect(dial->loop, dial->tls, dial->slot, &address, size);
     if (!dial->calls[index]) {
         dial_note_failure(dial, index, LINK_UNREACHABLE, strerror(errno));
         return;
@@ -132,7 +132,7 @@ void dial_destroy(struct dial *dial)
     free(dial);
 }
 
-char *dial_obstacle(const struct dial *dial)
+char *dial_last_error(const struct dial *dial)
 {
     struct buf text = {0};
     bool got_through = dial->end == LINK_BROKEN;

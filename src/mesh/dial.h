@@ -21,6 +21,6 @@ void dial_destroy(struct dial *dial);
 
 /* What has become of each address so far, which the caller frees; or NULL if
  * one has taken the connection, so that the network is not to blame. */
-char *dial_obstacle(const struct dial *dial);
+char *dial_last_error(const struct dial *dial);
 
 #endif

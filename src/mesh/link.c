@@ -23,21 +23,21 @@ enum {
     BULK_AHEAD_MAX = 128 * 1024,
 };
 
-struct parcel {
+struct queued_message {
     struct message *message;
     int to;
     size_t offset;
-    STAILQ_ENTRY(parcel) entry;
+    STAILQ_ENTRY(queued_message) entry;
 };
 
 struct link {
-    struct stream *stream;
+    struct tls_stream *stream;
     struct evbuffer *in;
     struct evbuffer *out; /* empty between calls */
     const struct link_ops *ops;
     void *arg;
     int called_slot; /* or -1 if we answered */
-    STAILQ_HEAD(, parcel) bulk;
+    STAILQ_HEAD(, queued_message) bulk;
     struct message *partial;
     struct traffic *traffic; /* or NULL */
     struct timer *tick;
@@ -55,28 +55,30 @@ static void link_end(struct link *link, enum link_end end, const char *reason)
     link->ops->ended(link, end, reason, link->arg);
 }
 
-static void link_drop_parcel(struct link *link)
+static void link_drop_queued_message(struct link *link)
 {
-    struct parcel *parcel = STAILQ_FIRST(&link->bulk);
+    struct queued_message *queued_message = STAILQ_FIRST(&link->bulk);
 
     STAILQ_REMOVE_HEAD(&link->bulk, entry);
-    message_unref(parcel->message);
-    free(parcel);
+    message_unref(queued_message->message);
+    free(queued_message);
 }
 
 static void link_pump(struct link *link)
 {
-    while (!STAILQ_EMPTY(&link->bulk) && stream_backlog(link->stream) == 0) {
+    while (!STAILQ_EMPTY(&link->bulk) &&
+           tls_stream_backlog(link->stream) == 0) {
         while (!STAILQ_EMPTY(&link->bulk) &&
                evbuffer_get_length(link->out) < BULK_AHEAD_MAX) {
-            struct parcel *parcel = STAILQ_FIRST(&link->bulk);
+            struct queued_message *queued_message = STAILQ_FIRST(&link->bulk);
 
-            parcel->offset = frame_encode(parcel->message, parcel->to,
-                                          parcel->offset, link->out);
-            if (parcel->offset == parcel->message->body.length)
-                link_drop_parcel(link);
+            queued_message->offset =
+                frame_encode(queued_message->message, queued_message->to,
+                             queued_message->offset, link->out);
+            if (queued_message->offset == queued_message->message->body.length)
+                link_drop_queued_message(link);
         }
-        stream_write(link->stream, link->out);
+        tls_stream_write(link->stream, link->out);
     }
 }
 
@@ -84,7 +86,7 @@ static void link_send_urgent(const struct link *link,
                              const struct message *message, int to)
 {
     frame_encode(message, to, 0, link->out);
-    stream_write(link->stream, link->out);
+    tls_stream_write(link->stream, link->out);
 }
 
 static void flow_add(struct flow *flow, const struct message *message)
@@ -106,10 +108,10 @@ void link_send(struct link *link, struct message *message, int to)
         link_send_urgent(link, message, to);
         return;
     }
-    struct parcel *parcel = xcalloc(1, sizeof(*parcel));
-    parcel->message = message_ref(message);
-    parcel->to = to;
-    STAILQ_INSERT_TAIL(&link->bulk, parcel, entry);
+    struct queued_message *queued_message = xcalloc(1, sizeof(*queued_message));
+    queued_message->message = message_ref(message);
+    queued_message->to = to;
+    STAILQ_INSERT_TAIL(&link->bulk, queued_message, entry);
     link_pump(link);
 }
 
@@ -150,9 +152,9 @@ void link_set_timeout(struct link *link, double seconds)
 static bool link_authenticate(struct link *link)
 {
     if (link->is_authenticated ||
-        !SSL_is_init_finished(stream_session(link->stream)))
+        !SSL_is_init_finished(tls_stream_session(link->stream)))
         return true;
-    if (!tls_is_authenticated(stream_session(link->stream))) {
+    if (!tls_is_authenticated(tls_stream_session(link->stream))) {
         link_end(link, LINK_BROKEN, "it does not have the job's secret");
         return false;
     }
@@ -191,7 +193,7 @@ static void link_end_for(struct link *link, int number)
 static void readable_cb(void *arg)
 {
     struct link *link = arg;
-    int number = stream_read(link->stream, link->in);
+    int number = tls_stream_read(link->stream, link->in);
     enum frame_result result = FRAME_TAKEN;
     struct error why;
 
@@ -226,7 +228,7 @@ static void drained_cb(void *arg)
 static struct link *link_create(struct event_base *loop, struct tls *tls,
                                 int fd, int called_slot)
 {
-    static const struct stream_ops ops = {readable_cb, drained_cb};
+    static const struct tls_stream_ops ops = {readable_cb, drained_cb};
     struct link *link = xcalloc(1, sizeof(*link));
     bool calls = called_slot >= 0;
 
@@ -237,21 +239,22 @@ static struct link *link_create(struct event_base *loop, struct tls *tls,
                sizeof(int));
     link->in = xcheck(evbuffer_new());
     link->out = xcheck(evbuffer_new());
-    link->stream = stream_create(
-        loop, fd, calls ? tls_call(tls, &link->called_slot) : tls_answer(tls),
+    link->stream = tls_stream_create(
+        loop, fd, calls ? tls_client(tls, &link->called_slot) : tls_server(tls),
         &ops, link);
     link->tick = timer_create_oneshot(loop, tick_cb, link);
     link_set_timeout(link, HANDSHAKE_SECONDS);
     return link;
 }
 
-struct link *link_answer(struct event_base *loop, struct tls *tls, int fd)
+struct link *link_accept(struct event_base *loop, struct tls *tls, int fd)
 {
     return link_create(loop, tls, fd, -1);
 }
 
-struct link *link_call(struct event_base *loop, struct tls *tls, int slot,
-                       const struct sockaddr_storage *address, socklen_t size)
+struct link *link_connect(struct event_base *loop, struct tls *tls, int slot,
+                          const struct sockaddr_storage *address,
+                          socklen_t size)
 {
     int fd = socket(address->ss_family,
                     SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -266,7 +269,8 @@ bool link_is_connected(const struct link *link)
 {
     struct sockaddr_storage peer;
 
-    return getpeername(stream_socket(link->stream), (struct sockaddr *)&peer,
+    return getpeername(tls_stream_socket(link->stream),
+                       (struct sockaddr *)&peer,
                        &(socklen_t){sizeof(peer)}) == 0;
 }
 
@@ -285,10 +289,10 @@ void link_destroy(struct link *link)
         return;
     }
     while (!STAILQ_EMPTY(&link->bulk))
-        link_drop_parcel(link);
+        link_drop_queued_message(link);
     message_unref(link->partial);
     timer_destroy(link->tick);
-    stream_destroy(link->stream);
+    tls_stream_destroy(link->stream);
     evbuffer_free(link->in);
     evbuffer_free(link->out);
     free(link);
@@ -298,6 +302,6 @@ void link_destroy_at_exit(struct link *link)
 {
     /* The copy is never closed: the kernel does that. */
     if (link)
-        fcntl(stream_socket(link->stream), F_DUPFD_CLOEXEC, 0);
+        fcntl(tls_stream_socket(link->stream), F_DUPFD_CLOEXEC, 0);
     link_destroy(link);
 }

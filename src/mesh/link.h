@@ -41,11 +41,12 @@ struct link_ops {
 };
 
 /* The link owns FD, an accepted socket. */
-struct link *link_answer(struct event_base *loop, struct tls *tls, int fd);
+struct link *link_accept(struct event_base *loop, struct tls *tls, int fd);
 
 /* Call SLOT at ADDRESS.  NULL with errno set if that fails at once. */
-struct link *link_call(struct event_base *loop, struct tls *tls, int slot,
-                       const struct sockaddr_storage *address, socklen_t size);
+struct link *link_connect(struct event_base *loop, struct tls *tls, int slot,
+                          const struct sockaddr_storage *address,
+                          socklen_t size);
 
 /* Drops whatever is still unsent. */
 void link_destroy(struct link *link);

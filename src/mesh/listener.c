@@ -13,16 +13,16 @@
 
 /* Past this many unproved callers the oldest is dropped.  A real slot needs
  * a few milliseconds, and calls again if it is unlucky. */
-enum { STRANGERS_MAX = 128, BACKLOG = 4096 };
+enum { UNAUTHENTICATED_MAX = 128, BACKLOG = 4096 };
 
 struct listener {
     struct event_base *loop;
     struct tls *tls;
     struct evconnlistener *socket;
     char *contact;
-    struct link *strangers[STRANGERS_MAX]; /* oldest first */
-    size_t stranger_count;
-    size_t stranger_limit;
+    struct link *unauthenticated[UNAUTHENTICATED_MAX]; /* oldest first */
+    size_t unauthenticated_count;
+    size_t unauthenticated_limit;
     const struct listener_ops *ops;
     void *arg;
 };
@@ -31,11 +31,11 @@ static void listener_forget(struct listener *listener, const struct link *link)
 {
     size_t kept = 0;
 
-    for (size_t i = 0; i < listener->stranger_count; i++) {
-        if (listener->strangers[i] != link)
-            listener->strangers[kept++] = listener->strangers[i];
+    for (size_t i = 0; i < listener->unauthenticated_count; i++) {
+        if (listener->unauthenticated[i] != link)
+            listener->unauthenticated[kept++] = listener->unauthenticated[i];
     }
-    listener->stranger_count = kept;
+    listener->unauthenticated_count = kept;
 }
 
 static void listener_drop(struct listener *listener, struct link *link)
@@ -49,7 +49,7 @@ static void established_cb(struct link *link, void *arg)
     struct listener *listener = arg;
 
     listener_forget(listener, link);
-    listener->ops->admitted(link, listener->arg);
+    listener->ops->accepted(link, listener->arg);
 }
 
 static void ended_cb(struct link *link, enum link_end end, const char *reason,
@@ -69,11 +69,11 @@ static void accept_cb(struct evconnlistener *socket, evutil_socket_t fd,
 {
     static const struct link_ops ops = {established_cb, NULL, ended_cb};
     struct listener *listener = arg;
-    struct link *link = link_answer(listener->loop, listener->tls, fd);
+    struct link *link = link_accept(listener->loop, listener->tls, fd);
 
-    if (listener->stranger_count == listener->stranger_limit)
-        listener_drop(listener, listener->strangers[0]);
-    listener->strangers[listener->stranger_count++] = link;
+    if (listener->unauthenticated_count == listener->unauthenticated_limit)
+        listener_drop(listener, listener->unauthenticated[0]);
+    listener->unauthenticated[listener->unauthenticated_count++] = link;
     link_set_owner(link, &ops, listener);
 }
 
@@ -85,8 +85,8 @@ static void accept_error_cb(struct evconnlistener *socket, void *arg)
     /* Any other error is one caller's, and gone with it. */
     if (errno != EMFILE && errno != ENFILE)
         return;
-    if (listener->stranger_count > 0) {
-        listener_drop(listener, listener->strangers[0]);
+    if (listener->unauthenticated_count > 0) {
+        listener_drop(listener, listener->unauthenticated[0]);
         return;
     }
     error_set_errno(&error, "cannot take another slot's call");
@@ -167,8 +167,8 @@ struct listener *listener_create(struct event_base *loop, struct tls *tls,
         return NULL;
     struct listener *listener = xcalloc(1, sizeof(*listener));
     int room = host_spare_descriptors() / 2 + 1;
-    listener->stranger_limit =
-        room < STRANGERS_MAX ? (size_t)room : STRANGERS_MAX;
+    listener->unauthenticated_limit =
+        room < UNAUTHENTICATED_MAX ? (size_t)room : UNAUTHENTICATED_MAX;
     listener->loop = loop;
     listener->tls = tls;
     listener->ops = ops;
@@ -185,8 +185,8 @@ void listener_destroy(struct listener *listener)
 {
     if (!listener)
         return;
-    for (size_t i = 0; i < listener->stranger_count; i++)
-        link_destroy(listener->strangers[i]);
+    for (size_t i = 0; i < listener->unauthenticated_count; i++)
+        link_destroy(listener->unauthenticated[i]);
     evconnlistener_free(listener->socket);
     free(listener->contact);
     free(listener);

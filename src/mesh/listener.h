@@ -17,7 +17,7 @@ struct listener_config {
 
 struct listener_ops {
     /* Owns LINK, which is established, and must set its owner. */
-    void (*admitted)(struct link *link, void *arg);
+    void (*accepted)(struct link *link, void *arg);
     void (*failed)(const struct error *error, void *arg);
 };
 

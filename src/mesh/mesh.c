@@ -3,8 +3,8 @@
 
 enum { CLOSE_SECONDS = 5 };
 
-void mesh_tell(const struct mesh *mesh, struct link *link,
-               struct message *message)
+void mesh_send_on_link(const struct mesh *mesh, struct link *link,
+                       struct message *message)
 {
     message->from = mesh->slot;
     link_send(link, message, 0);
@@ -13,24 +13,24 @@ void mesh_tell(const struct mesh *mesh, struct link *link,
 
 static void mesh_send_down(const struct mesh *mesh, struct message *message)
 {
-    const struct branch *branch = NULL;
+    const struct child_link *child = NULL;
 
-    LIST_FOREACH (branch, &mesh->branches, entry) {
-        if (branch->slot >= 0)
-            link_send(branch->link, message, MESSAGE_TO_ALL);
+    LIST_FOREACH (child, &mesh->child_links, entry) {
+        if (child->slot >= 0)
+            link_send(child->link, message, MESSAGE_TO_ALL);
     }
 }
 
 static struct link *mesh_link_toward(const struct mesh *mesh, int to)
 {
-    const struct branch *branch = NULL;
+    const struct child_link *child = NULL;
     int hop = mesh->is_sealed ? mesh_next_hop(mesh, to) : mesh->parent;
 
     if (hop == mesh->parent)
         return mesh->uplink;
-    LIST_FOREACH (branch, &mesh->branches, entry) {
-        if (branch->slot == hop)
-            return branch->link;
+    LIST_FOREACH (child, &mesh->child_links, entry) {
+        if (child->slot == hop)
+            return child->link;
     }
     return NULL;
 }
@@ -97,12 +97,12 @@ static int mesh_on_lost(struct mesh *mesh, struct reader *reader)
     return 0;
 }
 
-static int mesh_on_seating(struct mesh *mesh, struct reader *reader)
+static int mesh_on_topology(struct mesh *mesh, struct reader *reader)
 {
     if (mesh->is_sealed || tree_unpack(mesh->tree, reader) < 0)
         return -1;
     mesh->is_sealed = true;
-    admit_stop(mesh);
+    mesh_accept_stop(mesh);
     return 0;
 }
 
@@ -112,8 +112,8 @@ static int own_channel_cb(struct message *message, void *arg)
 
     if (message->kind == MESH_LOST)
         return mesh_on_lost(arg, &reader);
-    if (message->kind == MESH_SEATING && message->from == 0)
-        return mesh_on_seating(arg, &reader);
+    if (message->kind == MESH_TOPOLOGY && message->from == 0)
+        return mesh_on_topology(arg, &reader);
     return -1;
 }
 
@@ -196,12 +196,12 @@ void mesh_set_uplink(struct mesh *mesh, struct link *link, int parent)
 void mesh_seal(struct mesh *mesh)
 {
     struct message *message =
-        message_create(CHANNEL_MESH, MESH_SEATING, LANE_BULK);
+        message_create(CHANNEL_MESH, MESH_TOPOLOGY, LANE_BULK);
 
     mesh->is_sealed = true;
-    admit_stop(mesh);
+    mesh_accept_stop(mesh);
     /* A guest's GOODBYE may be on its way still; it must not hear us twice. */
-    admit_drop_branches(mesh, true);
+    mesh_accept_drop_child_links(mesh, true);
     tree_pack(mesh->tree, &message->body);
     mesh_send_down(mesh, message);
     message_unref(message);
@@ -216,14 +216,14 @@ static void close_deadline_cb(void *arg)
 
 void mesh_check_closed(struct mesh *mesh)
 {
-    if (mesh->is_closing && LIST_EMPTY(&mesh->branches))
+    if (mesh->is_closing && LIST_EMPTY(&mesh->child_links))
         timer_start(mesh->close_deadline, 0);
 }
 
 void mesh_close(struct mesh *mesh)
 {
     mesh->is_closing = true;
-    admit_stop(mesh);
+    mesh_accept_stop(mesh);
     timer_ensure(mesh->close_deadline, CLOSE_SECONDS);
     mesh_check_closed(mesh);
 }
@@ -232,7 +232,7 @@ static int mesh_open(struct mesh *mesh, const struct listener_config *config,
                      struct error *error)
 {
     mesh->tls = tls_create(mesh->slot, error);
-    if (!mesh->tls || admit_open(mesh, config, error) < 0)
+    if (!mesh->tls || mesh_accept_open(mesh, config, error) < 0)
         return -1;
     if (mesh->slot == 0) {
         tls_fingerprint(mesh->tls, mesh->tag, sizeof(mesh->tag));
@@ -260,7 +260,7 @@ struct mesh *mesh_create(struct event_base *loop,
     mesh->arg = arg;
     mesh->parent = -1;
     mesh->tree = tree_create(config->slot_count);
-    LIST_INIT(&mesh->branches);
+    LIST_INIT(&mesh->child_links);
     STAILQ_INIT(&mesh->local_messages);
     mesh->local_delivery = timer_create_oneshot(loop, local_delivery_cb, mesh);
     mesh->close_deadline = timer_create_oneshot(loop, close_deadline_cb, mesh);
@@ -278,9 +278,9 @@ void mesh_destroy(struct mesh *mesh)
 
     if (!mesh)
         return;
-    admit_stop(mesh);
+    mesh_accept_stop(mesh);
     join_destroy(mesh->join);
-    admit_drop_branches(mesh, false);
+    mesh_accept_drop_child_links(mesh, false);
     link_destroy_at_exit(mesh->uplink);
     while ((message = mesh_take_local(mesh)))
         message_unref(message);
@@ -293,7 +293,7 @@ void mesh_destroy(struct mesh *mesh)
 
 void mesh_write_record(const struct mesh *mesh, struct buf *text)
 {
-    record_format(mesh->secret, listener_contact(mesh->listener), text);
+    contact_record_format(mesh->secret, listener_contact(mesh->listener), text);
 }
 
 const char *mesh_tag(const struct mesh *mesh)

@@ -5,73 +5,77 @@
 #include "mesh/mesh_private.h"
 
 /* Bounds slot 0's descriptors and memory when many slots arrive at once. */
-enum { GUESTS_MAX = 64 };
+enum { TEMPORARY_LINKS_MAX = 64 };
 
-static void admit_count_guests(struct mesh *mesh, int change)
+static void mesh_accept_count_temporary_links(struct mesh *mesh, int change)
 {
-    mesh->guest_count += change;
+    mesh->temporary_link_count += change;
     if (mesh->listener)
-        listener_pause(mesh->listener, mesh->guest_count >= GUESTS_MAX);
+        listener_pause(mesh->listener,
+                       mesh->temporary_link_count >= TEMPORARY_LINKS_MAX);
 }
 
-static void branch_destroy(struct branch *branch)
+static void child_link_destroy(struct child_link *child)
 {
-    if (branch->is_guest)
-        admit_count_guests(branch->mesh, -1);
-    LIST_REMOVE(branch, entry);
-    link_destroy(branch->link);
-    free(branch);
+    if (child->is_temporary)
+        mesh_accept_count_temporary_links(child->mesh, -1);
+    LIST_REMOVE(child, entry);
+    link_destroy(child->link);
+    free(child);
 }
 
-static void branch_drop(struct branch *branch, const char *loss)
+static void child_link_drop(struct child_link *child, const char *loss)
 {
-    struct mesh *mesh = branch->mesh;
-    int slot = branch->slot;
+    struct mesh *mesh = child->mesh;
+    int slot = child->slot;
 
-    branch_destroy(branch);
+    child_link_destroy(child);
     if (slot >= 0 && loss)
         mesh_report_lost(mesh, slot, loss);
     mesh_check_closed(mesh);
 }
 
-static void branch_refuse(const struct branch *branch, const struct error *why)
+static void child_link_refuse(const struct child_link *child,
+                              const struct error *why)
 {
     struct message *message =
         message_create(CHANNEL_MESH, MESH_REFUSE, LANE_URGENT);
 
     buf_pack_string(&message->body, why->text);
-    mesh_tell(branch->mesh, branch->link, message);
+    mesh_send_on_link(child->mesh, child->link, message);
 }
 
-static void branch_identify(struct branch *branch, int slot)
+static void child_link_identify(struct child_link *child, int slot)
 {
-    branch->slot = slot;
-    link_set_timeout(branch->link, branch->mesh->peer_timeout);
+    child->slot = slot;
+    link_set_timeout(child->link, child->mesh->peer_timeout);
 }
 
-static void branch_welcome(struct branch *branch, int slot, const char *contact)
+static void child_link_welcome(struct child_link *child, int slot,
+                               const char *contact)
 {
-    struct mesh *mesh = branch->mesh;
+    struct mesh *mesh = child->mesh;
     struct message *message =
         message_create(CHANNEL_MESH, MESH_WELCOME, LANE_URGENT);
-    int parent = tree_seat(mesh->tree, slot);
+    int parent = tree_add(mesh->tree, slot);
 
     /* A parent that cannot listen is about to stop the job. */
     if (parent != 0 && !mesh->contacts[parent][0])
         parent = 0;
     mesh->contacts[slot] = xstrdup(contact);
-    branch_identify(branch, slot);
-    branch->is_guest = parent != 0;
-    admit_count_guests(mesh, branch->is_guest);
+    child_link_identify(child, slot);
+    child->is_temporary = parent != 0;
+    mesh_accept_count_temporary_links(mesh, child->is_temporary);
     buf_pack_int(&message->body, (int)(mesh->peer_timeout * 1000));
     buf_pack_int(&message->body, parent);
     buf_pack_string(&message->body, parent ? mesh->contacts[parent] : "");
-    mesh_tell(mesh, branch->link, message);
+    mesh_send_on_link(mesh, child->link, message);
 }
 
-static int branch_on_hello(struct branch *branch, const struct message *message)
+static int child_link_on_hello(struct child_link *child,
+                               const struct message *message)
 {
-    const struct mesh *mesh = branch->mesh;
+    const struct mesh *mesh = child->mesh;
     struct reader reader = message_reader(message);
     int count = reader_int(&reader, message->from + 1, SLOTS_MAX);
     const char *contact = reader_string(&reader, CONTACT_SIZE_MAX);
@@ -84,64 +88,64 @@ static int branch_on_hello(struct branch *branch, const struct message *message)
                   "slot 0 is one of %d slots, not %d; give every launcher the "
                   "same N in --slot I/N",
                   mesh->slot_count, count);
-    else if (tree_is_seated(mesh->tree, message->from))
+    else if (tree_contains(mesh->tree, message->from))
         error_set(
             &why,
             "the job already has a slot %d; start one launcher for each slot",
             message->from);
     if (why.status)
-        branch_refuse(branch, &why);
+        child_link_refuse(child, &why);
     else
-        branch_welcome(branch, message->from, contact);
+        child_link_welcome(child, message->from, contact);
     return 0;
 }
 
 /* The first message says who is calling. */
-static int branch_on_first(struct branch *branch, const struct message *message)
+static int child_link_on_first(struct child_link *child,
+                               const struct message *message)
 {
-    const struct mesh *mesh = branch->mesh;
+    const struct mesh *mesh = child->mesh;
 
     if (message->channel != CHANNEL_MESH || mesh->is_closing)
         return -1;
     if (mesh->slot == 0)
-        return message->kind == MESH_HELLO ? branch_on_hello(branch, message)
+        return message->kind == MESH_HELLO ? child_link_on_hello(child, message)
                                            : -1;
     if (message->kind != MESH_ATTACH || message->from >= mesh->slot_count)
         return -1;
-    branch_identify(branch, message->from);
+    child_link_identify(child, message->from);
     return 0;
 }
 
 static void received_cb(struct link *link, struct message *message, void *arg)
 {
-    struct branch *branch = arg;
+    struct child_link *child = arg;
 
-    if (branch->is_guest && message->channel == CHANNEL_MESH &&
+    if (child->is_temporary && message->channel == CHANNEL_MESH &&
         message->kind == MESH_GOODBYE)
-        branch_drop(branch, NULL);
-    else if ((branch->slot < 0
-                  ? branch_on_first(branch, message)
-                  : mesh_dispatch(branch->mesh, message, false)) < 0)
-        branch_drop(branch, "it sent a malformed message");
+        child_link_drop(child, NULL);
+    else if ((child->slot < 0 ? child_link_on_first(child, message)
+                              : mesh_dispatch(child->mesh, message, false)) < 0)
+        child_link_drop(child, "it sent a malformed message");
 }
 
 static void ended_cb(struct link *link, enum link_end end, const char *reason,
                      void *arg)
 {
-    branch_drop(arg, reason);
+    child_link_drop(arg, reason);
 }
 
-static void admitted_cb(struct link *link, void *arg)
+static void accepted_cb(struct link *link, void *arg)
 {
     static const struct link_ops ops = {NULL, received_cb, ended_cb};
     struct mesh *mesh = arg;
-    struct branch *branch = xcalloc(1, sizeof(*branch));
+    struct child_link *child = xcalloc(1, sizeof(*child));
 
-    branch->mesh = mesh;
-    branch->link = link;
-    branch->slot = -1;
-    LIST_INSERT_HEAD(&mesh->branches, branch, entry);
-    link_set_owner(link, &ops, branch);
+    child->mesh = mesh;
+    child->link = link;
+    child->slot = -1;
+    LIST_INSERT_HEAD(&mesh->child_links, child, entry);
+    link_set_owner(link, &ops, child);
     link_count_in(link, &mesh->traffic);
 }
 
@@ -152,10 +156,10 @@ static void failed_cb(const struct error *error, void *arg)
     mesh->ops->failed(error, mesh->arg);
 }
 
-int admit_open(struct mesh *mesh, const struct listener_config *config,
-               struct error *error)
+int mesh_accept_open(struct mesh *mesh, const struct listener_config *config,
+                     struct error *error)
 {
-    static const struct listener_ops ops = {admitted_cb, failed_cb};
+    static const struct listener_ops ops = {accepted_cb, failed_cb};
 
     if (mesh->slot == 0) {
         text_randomize(mesh->secret, sizeof(mesh->secret));
@@ -169,7 +173,7 @@ int admit_open(struct mesh *mesh, const struct listener_config *config,
     return mesh->listener || mesh->slot != 0 ? 0 : -1;
 }
 
-void admit_stop(struct mesh *mesh)
+void mesh_accept_stop(struct mesh *mesh)
 {
     listener_destroy(mesh->listener);
     mesh->listener = NULL;
@@ -180,13 +184,13 @@ void admit_stop(struct mesh *mesh)
     explicit_bzero(mesh->secret, sizeof(mesh->secret));
 }
 
-void admit_drop_branches(struct mesh *mesh, bool only_guests)
+void mesh_accept_drop_child_links(struct mesh *mesh, bool only_temporary_links)
 {
-    for (struct branch *next = LIST_FIRST(&mesh->branches); next;) {
-        struct branch *branch = next;
+    for (struct child_link *next = LIST_FIRST(&mesh->child_links); next;) {
+        struct child_link *child = next;
 
-        next = LIST_NEXT(branch, entry);
-        if (branch->is_guest || !only_guests)
-            branch_destroy(branch);
+        next = LIST_NEXT(child, entry);
+        if (child->is_temporary || !only_temporary_links)
+            child_link_destroy(child);
     }
 }

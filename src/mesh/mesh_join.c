@@ -10,7 +10,7 @@
 enum {
     PARENT_TRIES = 3,
     /* A stale record fails too, but is usually replaced sooner than this. */
-    WORRY_SECONDS = 1,
+    SLOW_SECONDS = 1,
 };
 
 /* All slots poll one shadow, so the pauses grow with the job. */
@@ -24,8 +24,8 @@ struct join {
     struct timer *retry;
     double pause;
     struct dial *dial;
-    struct timer *worry;
-    char *obstacle;          /* of the last call to slot 0, or NULL */
+    struct timer *slow_timer;
+    char *last_error;        /* of the last call to slot 0, or NULL */
     char tag[MESH_TAG_SIZE]; /* of the record last read */
     struct link *root;       /* to slot 0, unless that became the uplink */
     int parent;              /* -1 until we are welcomed */
@@ -76,8 +76,8 @@ static void join_give_up(const struct join *join, const char *reason)
               "it cannot reach slot %d (%s); open a range of ports between the "
               "hosts and give it to --ports",
               join->parent, reason);
-    mesh_tell(join->mesh, join->root,
-              mesh_loss_message(join->mesh->slot, why.text));
+    mesh_send_on_link(join->mesh, join->root,
+                      mesh_loss_message(join->mesh->slot, why.text));
 }
 
 static void parent_dialed_cb(struct link *link, enum link_end end,
@@ -92,10 +92,10 @@ static void parent_dialed_cb(struct link *link, enum link_end end,
     join_stop_dialing(join);
     if (!link)
         return;
-    mesh_tell(join->mesh, link,
-              message_create(CHANNEL_MESH, MESH_ATTACH, LANE_URGENT));
-    mesh_tell(join->mesh, join->root,
-              message_create(CHANNEL_MESH, MESH_GOODBYE, LANE_URGENT));
+    mesh_send_on_link(join->mesh, link,
+                      message_create(CHANNEL_MESH, MESH_ATTACH, LANE_URGENT));
+    mesh_send_on_link(join->mesh, join->root,
+                      message_create(CHANNEL_MESH, MESH_GOODBYE, LANE_URGENT));
     join_attach(join, link);
 }
 
@@ -176,23 +176,23 @@ static void join_say_hello(struct join *join, struct link *link)
     buf_pack_int(&hello->body, mesh->slot_count);
     buf_pack_string(&hello->body,
                     mesh->listener ? listener_contact(mesh->listener) : "");
-    mesh_tell(mesh, link, hello);
+    mesh_send_on_link(mesh, link, hello);
 }
 
-static void join_note_obstacle(struct join *join)
+static void join_note_last_error(struct join *join)
 {
-    free(join->obstacle);
-    join->obstacle = dial_obstacle(join->dial);
+    free(join->last_error);
+    join->last_error = dial_last_error(join->dial);
 }
 
-static void worry_cb(void *arg)
+static void slow_timer_cb(void *arg)
 {
     struct join *join = arg;
 
     if (join->dial)
-        join_note_obstacle(join);
-    if (join->obstacle)
-        join->mesh->ops->unreachable(join->tag, join->obstacle,
+        join_note_last_error(join);
+    if (join->last_error)
+        join->mesh->ops->unreachable(join->tag, join->last_error,
                                      join->mesh->arg);
 }
 
@@ -203,12 +203,12 @@ static void root_dialed_cb(struct link *link, enum link_end end,
     struct join *join = arg;
 
     if (link) {
-        timer_stop(join->worry);
+        timer_stop(join->slow_timer);
         join_say_hello(join, link);
     } else if (end == LINK_OTHER_VERSION) {
         join_fail(join, STATUS_LAUNCH_FAILED, reason);
     } else {
-        join_note_obstacle(join);
+        join_note_last_error(join);
         join_retry_later(join);
     }
     join_stop_dialing(join);
@@ -218,20 +218,20 @@ static void join_call_root(struct join *join)
 {
     struct mesh *mesh = join->mesh;
     struct buf text = {0};
-    struct record record = {0};
+    struct contact_record record = {0};
 
     mesh->ops->read_record(&text, mesh->arg);
-    if (record_parse(&record, &text) == 0) {
+    if (contact_record_parse(&record, &text) == 0) {
         tls_set_secret(mesh->tls, record.secret);
         tls_fingerprint(mesh->tls, join->tag, sizeof(join->tag));
         join->dial = dial_create(mesh->loop, mesh->tls, 0, &record.contact,
                                  root_dialed_cb, join);
-        timer_ensure(join->worry, WORRY_SECONDS);
+        timer_ensure(join->slow_timer, SLOW_SECONDS);
     } else {
-        timer_stop(join->worry);
+        timer_stop(join->slow_timer);
         join_retry_later(join);
     }
-    record_release(&record);
+    contact_record_release(&record);
     buf_release(&text);
 }
 
@@ -257,7 +257,7 @@ struct join *join_create(struct mesh *mesh)
     join->parent = -1;
     join->pause = first_pause + first_pause_per_slot * mesh->slot_count;
     join->retry = timer_create_oneshot(mesh->loop, retry_cb, join);
-    join->worry = timer_create_oneshot(mesh->loop, worry_cb, join);
+    join->slow_timer = timer_create_oneshot(mesh->loop, slow_timer_cb, join);
     timer_start(join->retry, 0);
     return join;
 }
@@ -269,8 +269,8 @@ void join_destroy(struct join *join)
     dial_destroy(join->dial);
     link_destroy_at_exit(join->root);
     timer_destroy(join->retry);
-    timer_destroy(join->worry);
-    free(join->obstacle);
+    timer_destroy(join->slow_timer);
+    free(join->last_error);
     contact_release(&join->contact);
     free(join);
 }

@@ -22,17 +22,17 @@ enum mesh_kind {
     MESH_REFUSE,  /* why */
     MESH_ATTACH,
     MESH_GOODBYE,
-    MESH_SEATING, /* the tree */
-    MESH_LOST,    /* slot, why */
+    MESH_TOPOLOGY, /* the tree */
+    MESH_LOST,     /* slot, why */
 };
 
 /* A link to a slot below ours. */
-struct branch {
+struct child_link {
     struct mesh *mesh;
     struct link *link;
-    int slot;      /* -1 until it has said */
-    bool is_guest; /* of slot 0, while it calls its real parent */
-    LIST_ENTRY(branch) entry;
+    int slot;          /* -1 until it has said */
+    bool is_temporary; /* of slot 0, while it calls its real parent */
+    LIST_ENTRY(child_link) entry;
 };
 
 struct local_message {
@@ -61,24 +61,24 @@ struct mesh {
 
     struct link *uplink;
     int parent;
-    LIST_HEAD(, branch) branches;
+    LIST_HEAD(, child_link) child_links;
     STAILQ_HEAD(, local_message) local_messages;
     struct timer *local_delivery;
     struct timer *close_deadline;
     struct traffic traffic;
 
     /* At slot 0, until sealed. */
-    char secret[RECORD_SECRET_DIGITS + 1];
+    char secret[CONTACT_RECORD_SECRET_DIGITS + 1];
     char tag[MESH_TAG_SIZE];
     char **contacts; /* by slot */
-    int guest_count;
+    int temporary_link_count;
 };
 
 /* mesh.c */
 
 /* Send one of the mesh's own messages over LINK, and drop the reference. */
-void mesh_tell(const struct mesh *mesh, struct link *link,
-               struct message *message);
+void mesh_send_on_link(const struct mesh *mesh, struct link *link,
+                       struct message *message);
 
 /* Deal with a message that came from above or below.  -1 if malformed. */
 int mesh_dispatch(struct mesh *mesh, struct message *message, bool from_above);
@@ -97,9 +97,9 @@ void join_destroy(struct join *join);
 
 /* admit.c */
 
-int admit_open(struct mesh *mesh, const struct listener_config *config,
-               struct error *error);
-void admit_stop(struct mesh *mesh);
-void admit_drop_branches(struct mesh *mesh, bool only_guests);
+int mesh_accept_open(struct mesh *mesh, const struct listener_config *config,
+                     struct error *error);
+void mesh_accept_stop(struct mesh *mesh);
+void mesh_accept_drop_child_links(struct mesh *mesh, bool only_temporary_links);
 
 #endif

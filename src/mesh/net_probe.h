@@ -7,36 +7,38 @@
 
 #include "base/strv.h"
 
-enum { BEACON_TOKEN_SIZE = 17, SOUNDING_ADDRESSES_MAX = 16 };
+enum { NET_PROBE_TOKEN_SIZE = 17, NET_PROBE_CLIENT_ADDRESSES_MAX = 16 };
 
 struct event_base;
-struct beacon;
-struct sounding;
+struct net_probe_server;
+struct net_probe_client;
 
 /* A plain value. */
-struct beacon_sign {
+struct net_probe_target {
     int port; /* 0 if there is no beacon */
-    char token[BEACON_TOKEN_SIZE];
+    char token[NET_PROBE_TOKEN_SIZE];
 };
 
 /* On a port from LOW to HIGH, or any if they are 0.  NULL if there is none. */
-struct beacon *beacon_create(struct event_base *loop, int low, int high);
-void beacon_destroy(struct beacon *beacon);
+struct net_probe_server *net_probe_server_create(struct event_base *loop,
+                                                 int low, int high);
+void net_probe_server_destroy(struct net_probe_server *probe_server);
 
-/* BEACON may be NULL. */
-struct beacon_sign beacon_sign_of(const struct beacon *beacon);
+/* PROBE_SERVER may be NULL. */
+struct net_probe_target
+net_probe_target_of(const struct net_probe_server *probe_server);
 
-void beacon_sign_pack(const struct beacon_sign *sign, struct buf *out);
-struct beacon_sign beacon_sign_unpack(struct reader *reader);
+void net_probe_target_pack(const struct net_probe_target *probe_target,
+                           struct buf *out);
+struct net_probe_target net_probe_target_unpack(struct reader *reader);
 
 /* Called once, from the loop.  REACHED has a bit for each address that led to
  * the beacon.  It must not destroy the sounding. */
-typedef void (*sounding_f)(unsigned reached, void *arg);
+typedef void (*net_probe_client_f)(unsigned reached, void *arg);
 
-struct sounding *sounding_create(struct event_base *loop,
-                                 const struct beacon_sign *sign,
-                                 const struct strv *addresses,
-                                 sounding_f callback, void *arg);
-void sounding_destroy(struct sounding *sounding);
+struct net_probe_client *net_probe_client_create(
+    struct event_base *loop, const struct net_probe_target *probe_target,
+    const struct strv *addresses, net_probe_client_f callback, void *arg);
+void net_probe_client_destroy(struct net_probe_client *probe_client);
 
 #endif

@@ -12,7 +12,7 @@
 struct tls {
     SSL_CTX *context;
     char identity[64];
-    unsigned char key[RECORD_SECRET_DIGITS];
+    unsigned char key[CONTACT_RECORD_SECRET_DIGITS];
     bool has_key;
 };
 
@@ -97,7 +97,7 @@ void tls_fingerprint(const struct tls *tls, char *text, size_t size)
         snprintf(text + 2 * i, 3, "%02x", digest[i]);
 }
 
-SSL *tls_answer(struct tls *tls)
+SSL *tls_server(struct tls *tls)
 {
     SSL *session = xcheck(SSL_new(tls->context));
 
@@ -105,7 +105,7 @@ SSL *tls_answer(struct tls *tls)
     return session;
 }
 
-SSL *tls_call(struct tls *tls, int *slot)
+SSL *tls_client(struct tls *tls, int *slot)
 {
     SSL *session = xcheck(SSL_new(tls->context));
 

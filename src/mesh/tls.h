@@ -28,8 +28,8 @@ void tls_set_secret(struct tls *tls, const char *secret);
 void tls_fingerprint(const struct tls *tls, char *text, size_t size);
 
 /* The caller owns the sessions.  A calling one borrows *SLOT. */
-SSL *tls_answer(struct tls *tls);
-SSL *tls_call(struct tls *tls, int *slot);
+SSL *tls_server(struct tls *tls);
+SSL *tls_client(struct tls *tls, int *slot);
 
 /* After a handshake: was it the key that vouched for the peer? */
 bool tls_is_authenticated(const SSL *session);

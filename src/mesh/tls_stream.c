@@ -16,7 +16,7 @@ enum {
     TURN_SIZE = 2 * READ_SIZE, /* then the other streams have theirs */
 };
 
-struct stream {
+struct tls_stream {
     int fd;
     SSL *session;
     BIO *outbox; /* the session's; it holds what is encrypted */
@@ -24,16 +24,16 @@ struct stream {
     int write_error;
     struct event *readable;
     struct event *writable;
-    const struct stream_ops *ops;
+    const struct tls_stream_ops *ops;
     void *arg;
 };
 
-size_t stream_backlog(const struct stream *stream)
+size_t tls_stream_backlog(const struct tls_stream *stream)
 {
     return BIO_ctrl_pending(stream->outbox) - stream->sent;
 }
 
-static void stream_flush(struct stream *stream)
+static void tls_stream_flush(struct tls_stream *stream)
 {
     char *bytes = NULL;
     size_t length = (size_t)BIO_get_mem_data(stream->outbox, &bytes);
@@ -57,10 +57,10 @@ static void stream_flush(struct stream *stream)
     stream->sent = 0;
 }
 
-void stream_write(struct stream *stream, struct evbuffer *out)
+void tls_stream_write(struct tls_stream *stream, struct evbuffer *out)
 {
     int length = (int)evbuffer_get_length(out);
-    bool is_waiting = stream_backlog(stream) > 0;
+    bool is_waiting = tls_stream_backlog(stream) > 0;
 
     /* Into memory, it fails only on a session that reading has found broken. */
     if (length > 0 &&
@@ -68,11 +68,12 @@ void stream_write(struct stream *stream, struct evbuffer *out)
         ERR_clear_error();
     evbuffer_drain(out, (size_t)length);
     if (!is_waiting)
-        stream_flush(stream);
+        tls_stream_flush(stream);
 }
 
 /* Returns how many bytes it added, or -1 with errno set. */
-static int stream_read_record(const struct stream *stream, struct evbuffer *in)
+static int tls_stream_read_record(const struct tls_stream *stream,
+                                  struct evbuffer *in)
 {
     struct evbuffer_iovec room;
 
@@ -99,7 +100,7 @@ static int stream_read_record(const struct stream *stream, struct evbuffer *in)
     return -1;
 }
 
-int stream_read(struct stream *stream, struct evbuffer *in)
+int tls_stream_read(struct tls_stream *stream, struct evbuffer *in)
 {
     int got = 0;
     int total = 0;
@@ -107,7 +108,7 @@ int stream_read(struct stream *stream, struct evbuffer *in)
     /* The socket will call again for what is left in it; the session will not.
      */
     do {
-        got = stream_read_record(stream, in);
+        got = tls_stream_read_record(stream, in);
         total += got;
     } while (got > 0 && total < TURN_SIZE && SSL_has_pending(stream->session));
     int number = got < 0 ? errno : 0;
@@ -116,32 +117,34 @@ int stream_read(struct stream *stream, struct evbuffer *in)
         event_active(stream->readable, EV_READ, 0);
     if (number && stream->write_error)
         return stream->write_error;
-    stream_flush(stream);
+    tls_stream_flush(stream);
     return number == EAGAIN ? 0 : number;
 }
 
 static void readable_cb(evutil_socket_t fd, short what, void *arg)
 {
-    const struct stream *stream = arg;
+    const struct tls_stream *stream = arg;
 
     stream->ops->readable(stream->arg);
 }
 
 static void writable_cb(evutil_socket_t fd, short what, void *arg)
 {
-    struct stream *stream = arg;
+    struct tls_stream *stream = arg;
 
-    stream_flush(stream);
-    if (stream_backlog(stream) == 0)
+    tls_stream_flush(stream);
+    if (tls_stream_backlog(stream) == 0)
         stream->ops->drained(stream->arg);
 }
 
-struct stream *stream_create(struct event_base *loop, int fd, SSL *session,
-                             const struct stream_ops *ops, void *arg)
+struct tls_stream *tls_stream_create(struct event_base *loop, int fd,
+                                     SSL *session,
+                                     const struct tls_stream_ops *ops,
+                                     void *arg)
 {
-    struct stream *stream = xcalloc(1, sizeof(*stream));
+    struct tls_stream *stream = xcalloc(1, sizeof(*stream));
 
-    *stream = (struct stream){
+    *stream = (struct tls_stream){
         .fd = fd,
         .session = session,
         .outbox = xcheck(BIO_new(BIO_s_mem())),
@@ -161,7 +164,7 @@ struct stream *stream_create(struct event_base *loop, int fd, SSL *session,
     return stream;
 }
 
-void stream_destroy(struct stream *stream)
+void tls_stream_destroy(struct tls_stream *stream)
 {
     event_free(stream->readable);
     event_free(stream->writable);
@@ -170,12 +173,12 @@ void stream_destroy(struct stream *stream)
     free(stream);
 }
 
-int stream_socket(const struct stream *stream)
+int tls_stream_socket(const struct tls_stream *stream)
 {
     return stream->fd;
 }
 
-const SSL *stream_session(const struct stream *stream)
+const SSL *tls_stream_session(const struct tls_stream *stream)
 {
     return stream->session;
 }

@@ -11,35 +11,37 @@
 
 struct event_base;
 struct evbuffer;
-struct stream;
+struct tls_stream;
 
 /* Both come from the loop, and may destroy the stream. */
-struct stream_ops {
-    /* It is time for stream_read(). */
+struct tls_stream_ops {
+    /* It is time for tls_stream_read(). */
     void (*readable)(void *arg);
     /* A backlog has all been sent. */
     void (*drained)(void *arg);
 };
 
 /* Owns FD and SESSION, which must be set to call or to answer. */
-struct stream *stream_create(struct event_base *loop, int fd, SSL *session,
-                             const struct stream_ops *ops, void *arg);
+struct tls_stream *tls_stream_create(struct event_base *loop, int fd,
+                                     SSL *session,
+                                     const struct tls_stream_ops *ops,
+                                     void *arg);
 
 /* Drops the backlog. */
-void stream_destroy(struct stream *stream);
+void tls_stream_destroy(struct tls_stream *stream);
 
 /* Go on with the handshake, and add what has come to IN.  Returns 0, or if no
  * more will come an errno, which may be that of an earlier write. */
-int stream_read(struct stream *stream, struct evbuffer *in);
+int tls_stream_read(struct tls_stream *stream, struct evbuffer *in);
 
 /* After the handshake: send all that is in OUT, now or as there is room. */
-void stream_write(struct stream *stream, struct evbuffer *out);
+void tls_stream_write(struct tls_stream *stream, struct evbuffer *out);
 
 /* How many bytes wait for room. */
-size_t stream_backlog(const struct stream *stream);
+size_t tls_stream_backlog(const struct tls_stream *stream);
 
 /* Borrowed. */
-int stream_socket(const struct stream *stream);
-const SSL *stream_session(const struct stream *stream);
+int tls_stream_socket(const struct tls_stream *stream);
+const SSL *tls_stream_session(const struct tls_stream *stream);
 
 #endif

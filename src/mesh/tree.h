@@ -17,9 +17,9 @@ struct tree *tree_create(int count);
 void tree_destroy(struct tree *tree);
 
 /* Give SLOT the next seat.  Returns its parent, or -1 if it has a seat. */
-int tree_seat(struct tree *tree, int slot);
+int tree_add(struct tree *tree, int slot);
 
-bool tree_is_seated(const struct tree *tree, int slot);
+bool tree_contains(const struct tree *tree, int slot);
 
 /* Is SLOT the slot TOP, or seated somewhere below it? */
 bool tree_is_under(const struct tree *tree, int slot, int top);

@@ -127,31 +127,31 @@ static bool run_chirp(const struct buf *input)
 
 static void sample_record(struct buf *input)
 {
-    char secret[RECORD_SECRET_DIGITS + 1] = "";
+    char secret[CONTACT_RECORD_SECRET_DIGITS + 1] = "";
 
-    memset(secret, 'a', RECORD_SECRET_DIGITS);
-    record_format(secret, "boot/7 9000 10.0.0.1 fd00::1", input);
+    memset(secret, 'a', CONTACT_RECORD_SECRET_DIGITS);
+    contact_record_format(secret, "boot/7 9000 10.0.0.1 fd00::1", input);
 }
 
 static bool run_record(const struct buf *input)
 {
-    struct record record = {0};
-    struct record again = {0};
+    struct contact_record record = {0};
+    struct contact_record again = {0};
     struct buf text = {0};
-    bool accepted = record_parse(&record, input) == 0;
+    bool accepted = contact_record_parse(&record, input) == 0;
 
     if (accepted) {
         char *contact = contact_format(&record.contact);
 
-        record_format(record.secret, contact, &text);
-        assert(record_parse(&again, &text) == 0);
+        contact_record_format(record.secret, contact, &text);
+        assert(contact_record_parse(&again, &text) == 0);
         assert(strcmp(again.secret, record.secret) == 0);
         assert(again.contact.port == record.contact.port);
         assert(again.contact.addresses.count == record.contact.addresses.count);
         free(contact);
     }
-    record_release(&record);
-    record_release(&again);
+    contact_record_release(&record);
+    contact_record_release(&again);
     buf_release(&text);
     return accepted;
 }

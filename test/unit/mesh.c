@@ -19,8 +19,8 @@ static void every_route_arrives_and_no_slot_is_crowded(void **state)
     int children[COUNT] = {0};
 
     for (int i = 1; i < COUNT; i++)
-        assert_true(++children[tree_seat(tree, i * 37 % COUNT)] <= TREE_FANOUT);
-    assert_int_equal(tree_seat(tree, 5), -1);
+        assert_true(++children[tree_add(tree, i * 37 % COUNT)] <= TREE_FANOUT);
+    assert_int_equal(tree_add(tree, 5), -1);
     for (int from = 0; from < COUNT; from++) {
         for (int to = 0; to < COUNT; to++) {
             bool passed_top = from == 0;
@@ -41,15 +41,15 @@ static void only_a_whole_record_is_believed(void **state)
 {
     struct buf text = {0};
 
-    record_format(SECRET, "net 9000 10.0.0.1 fd00::1", &text);
+    contact_record_format(SECRET, "net 9000 10.0.0.1 fd00::1", &text);
     for (size_t length = 0; length <= text.length; length++) {
         struct buf part = {0};
-        struct record record = {0};
+        struct contact_record record = {0};
 
         buf_append(&part, text.data, length);
-        assert_int_equal(record_parse(&record, &part),
+        assert_int_equal(contact_record_parse(&record, &part),
                          length < text.length - 1 ? -1 : 0);
-        record_release(&record);
+        contact_record_release(&record);
         buf_release(&part);
     }
     buf_release(&text);
@@ -147,9 +147,9 @@ static char *converse(const char *secret, int called)
     getsockname(door, (struct sockaddr *)&address, &size);
     tls_set_secret(tls[0], secret);
     tls_set_secret(tls[1], SECRET);
-    two.links[0] = link_call(two.loop, tls[0], called, &address, size);
+    two.links[0] = link_connect(two.loop, tls[0], called, &address, size);
     two.links[1] =
-        link_answer(two.loop, tls[1], accept4(door, NULL, NULL, SOCK_NONBLOCK));
+        link_accept(two.loop, tls[1], accept4(door, NULL, NULL, SOCK_NONBLOCK));
     link_set_owner(two.links[0], &ops, &two);
     link_set_owner(two.links[1], &ops, &two);
     event_base_dispatch(two.loop);
@@ -173,7 +173,7 @@ static void a_wrong_key_or_slot_is_refused(void **state)
 {
     char wrong[] = SECRET;
 
-    wrong[RECORD_SECRET_DIGITS - 1] = '0';
+    wrong[CONTACT_RECORD_SECRET_DIGITS - 1] = '0';
     assert_string_taken(converse(wrong, 3), "refused");
     assert_string_taken(converse(SECRET, 4), "refused");
 }
