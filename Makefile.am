@@ -100,10 +100,10 @@ liblaunch_a_SOURCES = \
 	src/mesh/tls.c src/mesh/tls.h \
 	src/mesh/tls_stream.c src/mesh/tls_stream.h \
 	src/mesh/tree.c src/mesh/tree.h \
-	src/exchange/errand.c src/exchange/errand.h \
 	src/exchange/fence.c src/exchange/fence.h \
-	src/exchange/fetch.c src/exchange/fetch.h \
-	src/exchange/registry.c src/exchange/registry.h \
+	src/exchange/names_client.c src/exchange/names_client.h \
+	src/exchange/names_server.c src/exchange/names_server.h \
+	src/exchange/rpc.c src/exchange/rpc.h \
 	src/serve/answer.c \
 	src/serve/collective.c src/serve/collective.h \
 	src/serve/control.c src/serve/control.h \

@@ -4,7 +4,7 @@
 #ifndef PCL_JOB_LEDGER_H
 #define PCL_JOB_LEDGER_H
 
-#include "exchange/registry.h"
+#include "exchange/names_server.h"
 #include "job/report.h"
 #include "plan/free_cpus.h"
 

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "exchange/fetch.h"
+#include "exchange/rpc.h"
 #include "job/briefing.h"
 
 struct output;

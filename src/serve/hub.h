@@ -3,8 +3,8 @@
 #ifndef PCL_SERVE_HUB_H
 #define PCL_SERVE_HUB_H
 
-#include "exchange/errand.h"
 #include "exchange/fence.h"
+#include "exchange/names_client.h"
 #include "serve/world.h"
 
 /* All of it is borrowed, and must outlive the hub. */

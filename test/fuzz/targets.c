@@ -12,7 +12,7 @@
 #include "base/job_limits.h"
 #include "batch/condor_chirp.h"
 #include "batch/condor_classad.h"
-#include "exchange/registry.h"
+#include "exchange/names_server.h"
 #include "job/briefing.h"
 #include "job/census.h"
 #include "job/protocol.h"

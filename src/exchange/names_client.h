@@ -1,9 +1,9 @@
 /* What a rank wants of the job's registry of published names, and the answer.
  * The values are opaque here.  registry.h is slot 0's side. */
-#ifndef PCL_EXCHANGE_ERRAND_H
-#define PCL_EXCHANGE_ERRAND_H
+#ifndef PCL_EXCHANGE_NAMES_CLIENT_H
+#define PCL_EXCHANGE_NAMES_CLIENT_H
 
-#include "exchange/fetch.h"
+#include "exchange/rpc.h"
 
 enum errand_kind {
     ERRAND_PUBLISH,

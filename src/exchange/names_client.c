@@ -1,4 +1,4 @@
-#include "exchange/errand.h"
+#include "exchange/names_client.h"
 
 #include "base/job_limits.h"
 

@@ -1,7 +1,7 @@
 /* Fetches: ask one slot a question, and get one answer.  Both are opaque here,
  * and so is the answer's status. */
-#ifndef PCL_EXCHANGE_FETCH_H
-#define PCL_EXCHANGE_FETCH_H
+#ifndef PCL_EXCHANGE_RPC_H
+#define PCL_EXCHANGE_RPC_H
 
 #include <limits.h>
 

@@ -1,4 +1,4 @@
-#include "exchange/registry.h"
+#include "exchange/names_server.h"
 
 #include <stdlib.h>
 #include <string.h>

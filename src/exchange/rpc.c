@@ -1,4 +1,4 @@
-#include "exchange/fetch.h"
+#include "exchange/rpc.h"
 
 #include <stdlib.h>
 #include <sys/queue.h>

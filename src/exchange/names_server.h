@@ -4,10 +4,10 @@
  * publisher; of several, the one with the narrowest range, and then the oldest.
  * It is taken if it stands in the same range already, unless both go at their
  * first reading: Open MPI's callers queue up at a port in that way. */
-#ifndef PCL_EXCHANGE_REGISTRY_H
-#define PCL_EXCHANGE_REGISTRY_H
+#ifndef PCL_EXCHANGE_NAMES_SERVER_H
+#define PCL_EXCHANGE_NAMES_SERVER_H
 
-#include "exchange/errand.h"
+#include "exchange/names_client.h"
 
 enum { REGISTRY_SIZE_MAX = 64 << 20 };
 
