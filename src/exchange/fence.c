@@ -282,8 +282,8 @@ void fences_leave(struct fences *fences, const void *arg)
     }
 }
 
-void fences_excuse(struct fences *fences, const struct fence_entry *entry,
-                   int slot)
+void fences_skip_slot(struct fences *fences, const struct fence_entry *entry,
+                      int slot)
 {
     struct buf bits = {0};
     const struct contribution fence =

@@ -59,7 +59,7 @@ void fences_leave(struct fences *fences, const void *arg);
 /* SLOT, a member of ENTRY's fence, has no one left to enter it: have it enter
  * with no data.  Since that is for ever, it does no harm to say so too often.
  */
-void fences_excuse(struct fences *fences, const struct fence_entry *entry,
-                   int slot);
+void fences_skip_slot(struct fences *fences, const struct fence_entry *entry,
+                      int slot);
 
 #endif

@@ -5,20 +5,20 @@
 
 #include "exchange/rpc.h"
 
-enum errand_kind {
-    ERRAND_PUBLISH,
-    ERRAND_LOOK_UP,
-    ERRAND_UNPUBLISH, /* with no listing, all of the party's own */
-    ERRAND_DEPART,    /* the party has exited */
+enum name_request_kind {
+    NAME_PUBLISH,
+    NAME_LOOKUP,
+    NAME_UNPUBLISH,    /* with no listing, all of the party's own */
+    NAME_OWNER_EXITED, /* the party has exited */
 };
 
-/* The answer's status, unless it is FETCH_UNSERVED. */
-enum errand_status {
-    ERRAND_DONE,
-    ERRAND_NOT_FOUND,
-    ERRAND_TAKEN,
-    ERRAND_TIMED_OUT,
-    ERRAND_FULL
+/* The answer's status, unless it is RPC_UNSERVED. */
+enum name_request_status {
+    NAME_STATUS_DONE,
+    NAME_STATUS_NOT_FOUND,
+    NAME_STATUS_TAKEN,
+    NAME_STATUS_TIMED_OUT,
+    NAME_STATUS_FULL
 };
 
 /* Whom a name is for, or whose names are sought. */
@@ -33,7 +33,7 @@ enum lifetime {
 };
 
 /* A rank. */
-struct party {
+struct name_owner {
     int world;
     int rank;
     int app;
@@ -41,7 +41,7 @@ struct party {
 };
 
 /* It borrows its key and value. */
-struct listing {
+struct name_entry {
     const char *key;
     const char *value;
     size_t length;
@@ -49,27 +49,29 @@ struct listing {
     int rank;
 };
 
-struct errand {
-    enum errand_kind kind;
-    struct party party;
+struct name_request {
+    enum name_request_kind kind;
+    struct name_owner owner;
     enum range range;
     enum lifetime lifetime;
-    int wanted;          /* how many names a look-up waits for */
-    int timeout;         /* in seconds, or 0 */
-    struct buf listings; /* packed, and its own */
+    int wanted;         /* how many names a look-up waits for */
+    int timeout;        /* in seconds, or 0 */
+    struct buf entries; /* packed, and its own */
 };
 
-void listing_pack(const struct listing *listing, struct buf *out);
+void name_entry_pack(const struct name_entry *name_entry, struct buf *out);
 
 /* Take the next from READER, which it then points into.  Returns whether there
  * was one. */
-bool listing_unpack(struct listing *listing, struct reader *reader);
+bool name_entry_unpack(struct name_entry *name_entry, struct reader *reader);
 
 /* The answer to a look-up is the listings that were found. */
-void errand_send(const struct errand *errand, struct fetches *fetches,
-                 fetch_f callback, void *arg);
+void name_request_send(const struct name_request *name_request, struct rpc *rpc,
+                       rpc_reply_f callback, void *arg);
 
-/* Fills in ERRAND, whose listings are to be released, even if READER fails. */
-void errand_unpack(struct errand *errand, struct reader *reader);
+/* Fills in NAME_REQUEST, whose listings are to be released, even if READER
+ * fails. */
+void name_request_unpack(struct name_request *name_request,
+                         struct reader *reader);
 
 #endif

@@ -9,16 +9,16 @@
 
 #include "exchange/names_client.h"
 
-enum { REGISTRY_SIZE_MAX = 64 << 20 };
+enum { NAME_SERVER_SIZE_MAX = 64 << 20 };
 
-struct registry;
+struct name_server;
 
 /* Borrows its arguments. */
-struct registry *registry_create(struct event_base *loop,
-                                 struct fetches *fetches);
-void registry_destroy(struct registry *registry);
+struct name_server *name_server_create(struct event_base *loop,
+                                       struct rpc *rpc);
+void name_server_destroy(struct name_server *name_server);
 
 /* All ranks of WORLD's APP have exited. */
-void registry_end_app(struct registry *registry, int world, int app);
+void name_server_end_app(struct name_server *name_server, int world, int app);
 
 #endif

@@ -3,85 +3,82 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-enum fetch_kind {
-    FETCH_QUESTION, /* serial, topic, question */
-    FETCH_ANSWER,   /* serial, status, data */
+enum rpc_kind {
+    RPC_REQUEST, /* serial, topic, question */
+    RPC_REPLY,   /* serial, status, data */
 };
 
-struct fetch {
-    struct fetch_ticket ticket; /* with the slot that was asked */
-    fetch_f callback;
+struct rpc_pending {
+    struct rpc_id id; /* with the slot that was asked */
+    rpc_reply_f callback;
     void *arg;
-    TAILQ_ENTRY(fetch) entry;
+    TAILQ_ENTRY(rpc_pending) entry;
 };
 
-struct fetches {
+struct rpc {
     struct mesh *mesh;
     struct {
-        fetch_serve_f serve;
+        rpc_handler_f serve;
         void *arg;
-    } servers[FETCH_TOPIC_COUNT];
+    } servers[RPC_TOPIC_COUNT];
     int serial;
-    TAILQ_HEAD(, fetch) open; /* oldest first, as answers tend to come */
+    TAILQ_HEAD(, rpc_pending) open; /* oldest first, as answers tend to come */
 };
 
-void fetches_serve(struct fetches *fetches, enum fetch_topic topic,
-                   fetch_serve_f serve, void *arg)
+void rpc_register(struct rpc *rpc, enum rpc_topic topic, rpc_handler_f serve,
+                  void *arg)
 {
-    fetches->servers[topic].serve = serve;
-    fetches->servers[topic].arg = arg;
+    rpc->servers[topic].serve = serve;
+    rpc->servers[topic].arg = arg;
 }
 
-void fetches_ask(struct fetches *fetches, int slot, enum fetch_topic topic,
-                 const struct buf *question, fetch_f callback, void *arg)
+void rpc_call(struct rpc *rpc, int slot, enum rpc_topic topic,
+              const struct buf *request, rpc_reply_f callback, void *arg)
 {
     struct message *message =
-        message_create(CHANNEL_FETCH, FETCH_QUESTION, LANE_BULK);
-    struct fetch *fetch = xcalloc(1, sizeof(*fetch));
+        message_create(CHANNEL_RPC, RPC_REQUEST, LANE_BULK);
+    struct rpc_pending *call = xcalloc(1, sizeof(*call));
 
-    fetches->serial = fetches->serial % INT_MAX + 1;
-    fetch->ticket = (struct fetch_ticket){slot, fetches->serial};
-    fetch->callback = callback;
-    fetch->arg = arg;
-    TAILQ_INSERT_TAIL(&fetches->open, fetch, entry);
-    buf_pack_int(&message->body, fetches->serial);
+    rpc->serial = rpc->serial % INT_MAX + 1;
+    call->id = (struct rpc_id){slot, rpc->serial};
+    call->callback = callback;
+    call->arg = arg;
+    TAILQ_INSERT_TAIL(&rpc->open, call, entry);
+    buf_pack_int(&message->body, rpc->serial);
     buf_pack_int(&message->body, (int)topic);
-    buf_append(&message->body, question->data, question->length);
-    mesh_send(fetches->mesh, slot, message);
+    buf_append(&message->body, request->data, request->length);
+    mesh_send(rpc->mesh, slot, message);
 }
 
-void fetches_answer(struct fetches *fetches, struct fetch_ticket ticket,
-                    int status, const struct buf *data)
+void rpc_reply(struct rpc *rpc, struct rpc_id id, int status,
+               const struct buf *data)
 {
-    struct message *message =
-        message_create(CHANNEL_FETCH, FETCH_ANSWER, LANE_BULK);
+    struct message *message = message_create(CHANNEL_RPC, RPC_REPLY, LANE_BULK);
 
-    buf_pack_int(&message->body, ticket.serial);
+    buf_pack_int(&message->body, id.serial);
     buf_pack_int(&message->body, status);
     if (data)
         buf_append(&message->body, data->data, data->length);
-    mesh_send(fetches->mesh, ticket.slot, message);
+    mesh_send(rpc->mesh, id.slot, message);
 }
 
-static void fetches_finish(struct fetches *fetches, struct fetch *fetch,
-                           int status, struct reader *answer)
+static void rpc_finish(struct rpc *rpc, struct rpc_pending *call, int status,
+                       struct reader *reply)
 {
-    TAILQ_REMOVE(&fetches->open, fetch, entry);
-    fetch->callback(status, answer, fetch->arg);
-    free(fetch);
+    TAILQ_REMOVE(&rpc->open, call, entry);
+    call->callback(status, reply, call->arg);
+    free(call);
 }
 
 /* It may be to one that was cancelled. */
-static void fetches_on_answer(struct fetches *fetches,
-                              struct fetch_ticket ticket, int status,
-                              struct reader *answer)
+static void rpc_on_reply(struct rpc *rpc, struct rpc_id id, int status,
+                         struct reader *reply)
 {
-    struct fetch *fetch = NULL;
+    struct rpc_pending *call = NULL;
 
-    TAILQ_FOREACH (fetch, &fetches->open, entry) {
-        if (fetch->ticket.slot == ticket.slot &&
-            fetch->ticket.serial == ticket.serial) {
-            fetches_finish(fetches, fetch, status, answer);
+    TAILQ_FOREACH (call, &rpc->open, entry) {
+        if (call->id.slot == id.slot && call->id.serial == id.serial) {
+            rpc_finish(rpc, call, status, reply);
             return;
         }
     }
@@ -89,53 +86,51 @@ static void fetches_on_answer(struct fetches *fetches,
 
 static int receive_cb(struct message *message, void *arg)
 {
-    struct fetches *fetches = arg;
+    struct rpc *rpc = arg;
     struct reader reader = message_reader(message);
-    struct fetch_ticket ticket = {message->from,
-                                  reader_int(&reader, 1, INT_MAX)};
-    bool is_answer = message->kind == FETCH_ANSWER;
+    struct rpc_id id = {message->from, reader_int(&reader, 1, INT_MAX)};
+    bool is_answer = message->kind == RPC_REPLY;
     int number = is_answer ? reader_int(&reader, INT_MIN, INT_MAX)
-                           : reader_int(&reader, 0, FETCH_TOPIC_COUNT - 1);
+                           : reader_int(&reader, 0, RPC_TOPIC_COUNT - 1);
 
-    if (reader.failed || message->kind > FETCH_ANSWER)
+    if (reader.failed || message->kind > RPC_REPLY)
         return -1;
     if (is_answer)
-        fetches_on_answer(fetches, ticket, number, &reader);
-    else if (fetches->servers[number].serve)
-        return fetches->servers[number].serve(ticket, &reader,
-                                              fetches->servers[number].arg);
+        rpc_on_reply(rpc, id, number, &reader);
+    else if (rpc->servers[number].serve)
+        return rpc->servers[number].serve(id, &reader,
+                                          rpc->servers[number].arg);
     else
-        fetches_answer(fetches, ticket, FETCH_UNSERVED, NULL);
+        rpc_reply(rpc, id, RPC_UNSERVED, NULL);
     return 0;
 }
 
-struct fetches *fetches_create(struct mesh *mesh)
+struct rpc *rpc_create(struct mesh *mesh)
 {
-    struct fetches *fetches = xcalloc(1, sizeof(*fetches));
+    struct rpc *rpc = xcalloc(1, sizeof(*rpc));
 
-    fetches->mesh = mesh;
-    TAILQ_INIT(&fetches->open);
-    mesh_subscribe(mesh, CHANNEL_FETCH, receive_cb, fetches);
-    return fetches;
+    rpc->mesh = mesh;
+    TAILQ_INIT(&rpc->open);
+    mesh_subscribe(mesh, CHANNEL_RPC, receive_cb, rpc);
+    return rpc;
 }
 
-void fetches_cancel(struct fetches *fetches, const void *arg)
+void rpc_cancel(struct rpc *rpc, const void *arg)
 {
-    for (struct fetch *next = TAILQ_FIRST(&fetches->open); next;) {
-        struct fetch *fetch = next;
+    for (struct rpc_pending *next = TAILQ_FIRST(&rpc->open); next;) {
+        struct rpc_pending *call = next;
 
-        next = TAILQ_NEXT(fetch, entry);
-        if (!arg || fetch->arg == arg)
-            fetches_finish(fetches, fetch, FETCH_UNSERVED,
-                           &(struct reader){.next = ""});
+        next = TAILQ_NEXT(call, entry);
+        if (!arg || call->arg == arg)
+            rpc_finish(rpc, call, RPC_UNSERVED, &(struct reader){.next = ""});
     }
 }
 
-void fetches_destroy(struct fetches *fetches)
+void rpc_destroy(struct rpc *rpc)
 {
-    if (!fetches)
+    if (!rpc)
         return;
-    mesh_subscribe(fetches->mesh, CHANNEL_FETCH, NULL, NULL);
-    fetches_cancel(fetches, NULL);
-    free(fetches);
+    mesh_subscribe(rpc->mesh, CHANNEL_RPC, NULL, NULL);
+    rpc_cancel(rpc, NULL);
+    free(rpc);
 }

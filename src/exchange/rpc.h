@@ -7,53 +7,53 @@
 
 #include "mesh/mesh.h"
 
-struct fetches;
+struct rpc;
 
 /* Each has one server in a slot, which gives the question its meaning. */
-enum fetch_topic {
-    FETCH_DATA,      /* what a rank has put */
-    FETCH_BINDING,   /* where it runs */
-    FETCH_PROCESSES, /* of a world's ranks in the slot */
-    FETCH_SIGNAL,    /* to some of those */
-    FETCH_LOG,       /* lines for the output */
-    FETCH_REGISTRY,  /* at slot 0 */
-    FETCH_SPAWN,     /* likewise */
-    FETCH_TOPIC_COUNT,
+enum rpc_topic {
+    RPC_DMODEX,    /* what a rank has put */
+    RPC_BINDING,   /* where it runs */
+    RPC_PROCESSES, /* of a world's ranks in the slot */
+    RPC_SIGNAL,    /* to some of those */
+    RPC_LOG,       /* lines for the output */
+    RPC_NAMES,     /* at slot 0 */
+    RPC_SPAWN,     /* likewise */
+    RPC_TOPIC_COUNT,
 };
 
 /* The status of a question that nobody serves, or that was cancelled. */
-enum { FETCH_UNSERVED = INT_MIN };
+enum { RPC_UNSERVED = INT_MIN };
 
-/* Who asked; a plain value, to be passed to fetches_answer() once. */
-struct fetch_ticket {
+/* Who asked; a plain value, to be passed to rpc_reply() once. */
+struct rpc_id {
     int slot;
     int serial;
 };
 
-/* QUESTION is borrowed.  Return -1, and do not answer, if it is malformed. */
-typedef int (*fetch_serve_f)(struct fetch_ticket ticket,
-                             struct reader *question, void *arg);
+/* REQUEST is borrowed.  Return -1, and do not answer, if it is malformed. */
+typedef int (*rpc_handler_f)(struct rpc_id id, struct reader *request,
+                             void *arg);
 
-/* Called exactly once, from the loop or from fetches_cancel().  ANSWER is
+/* Called exactly once, from the loop or from rpc_cancel().  REPLY is
  * borrowed. */
-typedef void (*fetch_f)(int status, struct reader *answer, void *arg);
+typedef void (*rpc_reply_f)(int status, struct reader *reply, void *arg);
 
 /* The mesh must outlive the result, and be sealed before anything is asked. */
-struct fetches *fetches_create(struct mesh *mesh);
-void fetches_destroy(struct fetches *fetches);
+struct rpc *rpc_create(struct mesh *mesh);
+void rpc_destroy(struct rpc *rpc);
 
 /* A NULL callback ends the service. */
-void fetches_serve(struct fetches *fetches, enum fetch_topic topic,
-                   fetch_serve_f serve, void *arg);
+void rpc_register(struct rpc *rpc, enum rpc_topic topic, rpc_handler_f serve,
+                  void *arg);
 
-void fetches_ask(struct fetches *fetches, int slot, enum fetch_topic topic,
-                 const struct buf *question, fetch_f callback, void *arg);
+void rpc_call(struct rpc *rpc, int slot, enum rpc_topic topic,
+              const struct buf *request, rpc_reply_f callback, void *arg);
 
 /* DATA may be NULL. */
-void fetches_answer(struct fetches *fetches, struct fetch_ticket ticket,
-                    int status, const struct buf *data);
+void rpc_reply(struct rpc *rpc, struct rpc_id id, int status,
+               const struct buf *data);
 
 /* Give up on the answers that are outstanding: all, or with ARG just its. */
-void fetches_cancel(struct fetches *fetches, const void *arg);
+void rpc_cancel(struct rpc *rpc, const void *arg);
 
 #endif

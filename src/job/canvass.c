@@ -105,7 +105,7 @@ void canvass_ask(struct canvass *canvass, const struct inventory *inventories)
     for (int i = 0; i < canvass->count; i++) {
         const struct locality *locality = &canvass->locality[i];
         int server = canvass->inventories[i].server;
-        const struct survey_question question = {
+        const struct survey_question request = {
             .doorway = server == i ? NULL : &canvass->doorways[server],
             .wants_hardware = locality->host == i,
             .wants_addresses = locality->network == i,
@@ -118,7 +118,7 @@ void canvass_ask(struct canvass *canvass, const struct inventory *inventories)
         struct message *message =
             message_create(CHANNEL_JOB, JOB_SURVEY, LANE_BULK);
 
-        survey_question_pack(&question, &message->body);
+        survey_question_pack(&request, &message->body);
         mesh_send(canvass->mesh, i, message);
     }
 }

@@ -255,7 +255,7 @@ struct company *company_create(const struct stage *stage, struct error *error)
 
     company->stage = *stage;
     company->hub = hub_create(&(struct hub_config){
-        stage->loop, stage->mesh, stage->fetches,
+        stage->loop, stage->mesh, stage->rpc,
         settings->local_output ? stage->slot->index : 0, settings->verbose});
     company->ranks = ranks_create(stage->keeper);
     company->step = timer_create_oneshot(stage->loop, step_cb, company);

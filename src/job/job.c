@@ -39,7 +39,7 @@ struct job {
     int signal_fd;
     struct event *signal_event;
     struct mesh *mesh;
-    struct fetches *fetches;
+    struct rpc *rpc;
     struct member *member;
     struct lead *lead; /* at slot 0 */
     struct timer *join_deadline;
@@ -280,9 +280,9 @@ static int job_open(struct job *job, struct error *error)
     if (!job->keeper || job_open_loop(job, error) < 0 ||
         job_open_mesh(job, error) < 0)
         return -1;
-    job->fetches = fetches_create(job->mesh);
+    job->rpc = rpc_create(job->mesh);
     job->member = member_create(
-        &(struct member_config){job->loop, job->mesh, job->fetches, config,
+        &(struct member_config){job->loop, job->mesh, job->rpc, config,
                                 job->slot, job->workspace, job->keeper},
         member_progressed_cb, job);
     if (job->slot->index != 0) {
@@ -292,7 +292,7 @@ static int job_open(struct job *job, struct error *error)
         return 0;
     }
     job->lead =
-        lead_create(&(struct lead_config){job->loop, job->mesh, job->fetches,
+        lead_create(&(struct lead_config){job->loop, job->mesh, job->rpc,
                                           job->slot, config, job->member},
                     error);
     if (!job->lead)
@@ -305,7 +305,7 @@ static void job_close(struct job *job)
 {
     lead_destroy(job->lead);
     member_destroy(job->member);
-    fetches_destroy(job->fetches);
+    rpc_destroy(job->rpc);
     mesh_destroy(job->mesh);
     timer_destroy(job->join_deadline);
     if (job->signal_event)

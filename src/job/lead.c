@@ -153,7 +153,7 @@ static void lead_start(struct lead *lead)
     lead_enter(lead, PHASE_RUNNING);
     ledger_start_first(lead->ledger, lead->placement);
     lead->spawner = spawner_create(&(struct spawner_config){
-        lead->loop, lead->mesh, lead->fetches, lead->ledger, lead->report});
+        lead->loop, lead->mesh, lead->rpc, lead->ledger, lead->report});
     if (lead->config->timeout > 0)
         timer_start(lead->timeout, lead->config->timeout);
 }
@@ -219,7 +219,7 @@ struct lead *lead_create(const struct lead_config *config, struct error *error)
     *lead = (struct lead){
         .loop = loop,
         .mesh = config->mesh,
-        .fetches = config->fetches,
+        .rpc = config->rpc,
         .slot = slot,
         .config = config->config,
         .member = config->member,
@@ -228,7 +228,7 @@ struct lead *lead_create(const struct lead_config *config, struct error *error)
         .canvass = canvass_create(config->mesh, slot, settings),
         .report = report_create(slot, config->member),
         .job_attrs = job_attrs_create(slot),
-        .registry = registry_create(loop, config->fetches),
+        .name_server = name_server_create(loop, config->rpc),
         .timing = timing_create(slot->start_time),
         .relay = relay_create(slot->count),
 
@@ -238,7 +238,7 @@ struct lead *lead_create(const struct lead_config *config, struct error *error)
         .last_words = timer_create_oneshot(loop, last_words_cb, lead),
         .step = timer_create_oneshot(loop, step_cb, lead),
     };
-    lead->ledger = ledger_create(lead->mesh, lead->report, lead->registry,
+    lead->ledger = ledger_create(lead->mesh, lead->report, lead->name_server,
                                  settings->keep_going);
     lead->inquiry =
         inquiry_create(loop, lead->mesh, lead->ledger, inquired_cb, lead);
@@ -266,7 +266,7 @@ void lead_destroy(struct lead *lead)
     spawner_destroy(lead->spawner);
     inquiry_destroy(lead->inquiry);
     ledger_destroy(lead->ledger);
-    registry_destroy(lead->registry);
+    name_server_destroy(lead->name_server);
     canvass_destroy(lead->canvass);
     gathering_destroy(lead->gathering);
     job_attrs_destroy(lead->job_attrs);

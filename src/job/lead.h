@@ -14,7 +14,7 @@ struct lead;
 struct lead_config {
     struct event_base *loop;
     struct mesh *mesh;
-    struct fetches *fetches;
+    struct rpc *rpc;
     const struct slot *slot;
     const struct config *config;
     struct member *member; /* slot 0's own, for its output */

@@ -27,7 +27,7 @@ enum phase {
 struct lead {
     struct event_base *loop;
     struct mesh *mesh;
-    struct fetches *fetches;
+    struct rpc *rpc;
     const struct slot *slot;
     const struct config *config;
     struct member *member;
@@ -46,7 +46,7 @@ struct lead {
     int terminated_by; /* the first terminating signal, or 0 */
     bool has_stalled;
     bool has_timed_out;
-    struct registry *registry;
+    struct name_server *name_server;
     struct ledger *ledger;
     struct spawner *spawner; /* while worlds may start */
     struct inquiry *inquiry;

@@ -20,7 +20,7 @@ struct account {
 struct ledger {
     struct mesh *mesh;
     struct report *report;
-    struct registry *registry;
+    struct name_server *name_server;
     bool keep_going;
     bool is_terminating;
     TAILQ_HEAD(, account) accounts; /* the first world's stays to the end */
@@ -205,7 +205,7 @@ enum ruling ledger_on_idle(struct ledger *ledger, int world, int slot)
         return RULING_GO_ON;
     ledger->running_count--;
     for (int app = 0; app < account->placement->plan->app_count; app++)
-        registry_end_app(ledger->registry, world, app);
+        name_server_end_app(ledger->name_server, world, app);
 
     enum ruling ruling = ledger_judge_end(ledger, account);
     if (world > 0) {
@@ -227,7 +227,7 @@ void ledger_on_vacated(const struct ledger *ledger, int world, int app,
         account->unfinished[app] -=
             plan->ranks[plan->slots[slot].ranks[i]].app == app;
     if (account->unfinished[app] == 0)
-        registry_end_app(ledger->registry, world, app);
+        name_server_end_app(ledger->name_server, world, app);
 }
 
 void ledger_on_linked(const struct ledger *ledger, int world)
@@ -283,13 +283,13 @@ struct running_worlds ledger_list_running_worlds(struct ledger *ledger)
 }
 
 struct ledger *ledger_create(struct mesh *mesh, struct report *report,
-                             struct registry *registry, bool keep_going)
+                             struct name_server *name_server, bool keep_going)
 {
     struct ledger *ledger = xcalloc(1, sizeof(*ledger));
 
     *ledger = (struct ledger){.mesh = mesh,
                               .report = report,
-                              .registry = registry,
+                              .name_server = name_server,
                               .keep_going = keep_going};
     TAILQ_INIT(&ledger->accounts);
     return ledger;

@@ -19,7 +19,7 @@ enum ruling {
 
 /* Borrows its arguments. */
 struct ledger *ledger_create(struct mesh *mesh, struct report *report,
-                             struct registry *registry, bool keep_going);
+                             struct name_server *name_server, bool keep_going);
 void ledger_destroy(struct ledger *ledger);
 
 /* Start the first world, whose PLACEMENT is borrowed. */

@@ -187,7 +187,7 @@ static int member_prepare(struct member *member, struct error *error)
                             member->briefing->settings.peer_timeout_ms /
                                 1000.0);
     member->output = output_create(
-        &(struct output_config){config->loop, config->mesh, config->fetches,
+        &(struct output_config){config->loop, config->mesh, config->rpc,
                                 member->briefing, part_progressed_cb, member},
         error);
     if (!member->output)
@@ -198,7 +198,7 @@ static int member_prepare(struct member *member, struct error *error)
     const struct stage stage = {
         .loop = config->loop,
         .mesh = config->mesh,
-        .fetches = config->fetches,
+        .rpc = config->rpc,
         .slot = config->slot,
         .briefing = member->briefing,
         .workspace = config->workspace,

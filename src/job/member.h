@@ -14,7 +14,7 @@ struct member;
 struct member_config {
     struct event_base *loop;
     struct mesh *mesh;
-    struct fetches *fetches;
+    struct rpc *rpc;
     const struct config *config;
     const struct slot *slot;
     struct workspace *workspace;

@@ -161,17 +161,16 @@ static int receive_cb(struct message *message, void *arg)
     return 0;
 }
 
-static int log_cb(struct fetch_ticket ticket, struct reader *question,
-                  void *arg)
+static int log_cb(struct rpc_id id, struct reader *request, void *arg)
 {
     const struct output *output = arg;
-    bool to_stderr = reader_bool(question);
-    const char *text = reader_string(question, MESSAGE_SIZE_MAX);
+    bool to_stderr = reader_bool(request);
+    const char *text = reader_string(request, MESSAGE_SIZE_MAX);
 
-    if (!reader_finished(question))
+    if (!reader_finished(request))
         return -1;
-    fetches_answer(output->config.fetches, ticket,
-                   sink_log(output->sink, to_stderr, text), NULL);
+    rpc_reply(output->config.rpc, id, sink_log(output->sink, to_stderr, text),
+              NULL);
     return 0;
 }
 
@@ -192,7 +191,7 @@ struct output *output_create(const struct output_config *config,
             output_destroy(output);
             return NULL;
         }
-        fetches_serve(config->fetches, FETCH_LOG, log_cb, output);
+        rpc_register(config->rpc, RPC_LOG, log_cb, output);
     }
     mesh_subscribe(config->mesh, CHANNEL_OUTPUT, receive_cb, output);
     return output;
@@ -203,7 +202,7 @@ void output_destroy(struct output *output)
     if (!output)
         return;
     mesh_subscribe(output->config.mesh, CHANNEL_OUTPUT, NULL, NULL);
-    fetches_serve(output->config.fetches, FETCH_LOG, NULL, NULL);
+    rpc_register(output->config.rpc, RPC_LOG, NULL, NULL);
     sink_destroy(output->sink);
     output_each_source(output, source_destroy);
     free(output);

@@ -14,7 +14,7 @@ struct output;
 struct output_config {
     struct event_base *loop;
     struct mesh *mesh;
-    struct fetches *fetches; /* for the ranks' logs */
+    struct rpc *rpc; /* for the ranks' logs */
     const struct briefing *briefing;
     /* output_is_drained() or output_is_written() may have become true. */
     void (*progressed)(void *arg);

@@ -13,7 +13,7 @@
 static const double vacancy_seconds = 2;
 
 struct wish {
-    struct fetch_ticket ticket;
+    struct rpc_id id;
     struct spawn_request spawn;
     char *parent;        /* in words */
     const char *sandbox; /* the parent's; borrowed */
@@ -34,12 +34,12 @@ struct spawner {
 };
 
 static void spawner_finish(struct spawner *spawner, int status,
-                           const struct buf *answer)
+                           const struct buf *reply)
 {
     struct wish *wish = STAILQ_FIRST(&spawner->wishes);
 
     STAILQ_REMOVE_HEAD(&spawner->wishes, entry);
-    fetches_answer(spawner->config.fetches, wish->ticket, status, answer);
+    rpc_reply(spawner->config.rpc, wish->id, status, reply);
     spawn_request_release(&wish->spawn);
     free(wish->parent);
     free(wish);
@@ -135,16 +135,16 @@ static bool spawn_is_awaited(const struct spawn_request *spawn)
 
 static void spawner_start(struct spawner *spawner)
 {
-    struct buf answer = {0};
+    struct buf reply = {0};
 
-    buf_pack_int(&answer, spawner->plan->world);
+    buf_pack_int(&reply, spawner->plan->world);
     ledger_start_spawned(
         spawner->config.ledger, spawner->plan, spawner->placement,
         spawn_is_awaited(&STAILQ_FIRST(&spawner->wishes)->spawn));
     spawner->plan = NULL;
     spawner->placement = NULL;
-    spawner_finish(spawner, 0, &answer);
-    buf_release(&answer);
+    spawner_finish(spawner, 0, &reply);
+    buf_release(&reply);
 }
 
 void spawner_on_prepared(struct spawner *spawner, int slot,
@@ -168,29 +168,27 @@ void spawner_note_vacancy(struct spawner *spawner)
         timer_ensure(spawner->step, 0);
 }
 
-static int wish_cb(struct fetch_ticket ticket, struct reader *question,
-                   void *arg)
+static int wish_cb(struct rpc_id id, struct reader *request, void *arg)
 {
     struct spawner *spawner = arg;
     struct spawn_request spawn = {0};
 
-    spawn_request_unpack(&spawn, question);
+    spawn_request_unpack(&spawn, request);
     const struct plan *plan =
         ledger_plan_of(spawner->config.ledger, spawn.parent_world);
-    if (!reader_finished(question) || !plan ||
+    if (!reader_finished(request) || !plan ||
         spawn.parent_rank >= plan->rank_count) {
         spawn_request_release(&spawn);
-        if (!reader_finished(question))
+        if (!reader_finished(request))
             return -1;
-        fetches_answer(spawner->config.fetches, ticket, STATUS_LAUNCH_FAILED,
-                       NULL);
+        rpc_reply(spawner->config.rpc, id, STATUS_LAUNCH_FAILED, NULL);
         return 0;
     }
     spawn_request_resolve_localhost(
         &spawn, plan_slot_of(plan, spawn.parent_rank)->inventory->host);
     struct wish *wish = xcalloc(1, sizeof(*wish));
     *wish = (struct wish){
-        .ticket = ticket,
+        .id = id,
         .spawn = spawn,
         .parent = plan_name_rank(plan, spawn.parent_rank),
         .sandbox = plan_slot_of(plan, spawn.parent_rank)->inventory->sandbox};
@@ -209,7 +207,7 @@ struct spawner *spawner_create(const struct spawner_config *config)
         timer_create_oneshot(config->loop, patience_cb, spawner);
     spawner->roll = roll_create(mesh_slot_count(config->mesh));
     STAILQ_INIT(&spawner->wishes);
-    fetches_serve(config->fetches, FETCH_SPAWN, wish_cb, spawner);
+    rpc_register(config->rpc, RPC_SPAWN, wish_cb, spawner);
     return spawner;
 }
 
@@ -217,7 +215,7 @@ void spawner_destroy(struct spawner *spawner)
 {
     if (!spawner)
         return;
-    fetches_serve(spawner->config.fetches, FETCH_SPAWN, NULL, NULL);
+    rpc_register(spawner->config.rpc, RPC_SPAWN, NULL, NULL);
     while (!STAILQ_EMPTY(&spawner->wishes))
         spawner_finish(spawner, STATUS_LAUNCH_FAILED, NULL);
     timer_destroy(spawner->step);

@@ -12,12 +12,12 @@ struct spawner;
 struct spawner_config {
     struct event_base *loop;
     struct mesh *mesh;
-    struct fetches *fetches;
+    struct rpc *rpc;
     struct ledger *ledger;
     struct report *report;
 };
 
-/* It serves FETCH_SPAWN for as long as it exists.  Create it as the first world
+/* It serves RPC_SPAWN for as long as it exists.  Create it as the first world
  * starts. */
 struct spawner *spawner_create(const struct spawner_config *config);
 void spawner_destroy(struct spawner *spawner);

@@ -12,7 +12,7 @@
 struct stage {
     struct event_base *loop;
     struct mesh *mesh;
-    struct fetches *fetches;
+    struct rpc *rpc;
     const struct slot *slot;
     const struct briefing *briefing; /* the first world's */
     struct workspace *workspace;

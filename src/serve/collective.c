@@ -101,7 +101,7 @@ static void collective_excuse(const struct collective *collective)
     for (int slot = 0; slot < mesh_slot_count(mesh) && is_lowest; slot++) {
         if (collective->awaited[slot] && !living[slot]) {
             collective->awaited[slot] = false;
-            fences_excuse(collective->hub->fences, &entry, slot);
+            fences_skip_slot(collective->hub->fences, &entry, slot);
         }
     }
     free(living);

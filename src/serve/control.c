@@ -5,14 +5,13 @@
 #include "base/job_limits.h"
 
 void control_list(const struct hub *hub, const struct world *world, int slot,
-                  fetch_f callback, void *arg)
+                  rpc_reply_f callback, void *arg)
 {
-    struct buf question = {0};
+    struct buf request = {0};
 
-    buf_pack_int(&question, world->plan->world);
-    fetches_ask(hub->config.fetches, slot, FETCH_PROCESSES, &question, callback,
-                arg);
-    buf_release(&question);
+    buf_pack_int(&request, world->plan->world);
+    rpc_call(hub->config.rpc, slot, RPC_PROCESSES, &request, callback, arg);
+    buf_release(&request);
 }
 
 static void row_pack(const struct world *world, int rank, struct buf *out)
@@ -28,80 +27,77 @@ static void row_pack(const struct world *world, int rank, struct buf *out)
 }
 
 bool control_row_unpack(struct control_row *row, const struct world *world,
-                        struct reader *answer)
+                        struct reader *reply)
 {
-    if (answer->left == 0)
+    if (reply->left == 0)
         return false;
-    row->rank = reader_int(answer, 0, world->plan->rank_count - 1);
-    row->task.program = reader_string(answer, MESSAGE_TEXT_MAX);
-    row->task.pid = reader_int(answer, 0, INT_MAX);
-    row->task.is_reaped = reader_bool(answer);
-    row->task.wait_status = reader_int(answer, 0, INT_MAX);
+    row->rank = reader_int(reply, 0, world->plan->rank_count - 1);
+    row->task.program = reader_string(reply, MESSAGE_TEXT_MAX);
+    row->task.pid = reader_int(reply, 0, INT_MAX);
+    row->task.is_reaped = reader_bool(reply);
+    row->task.wait_status = reader_int(reply, 0, INT_MAX);
     row->state =
-        (enum client_state)reader_int(answer, CLIENT_ABSENT, CLIENT_FINALIZED);
-    return !answer->failed;
+        (enum client_state)reader_int(reply, CLIENT_ABSENT, CLIENT_FINALIZED);
+    return !reply->failed;
 }
 
-int control_list_cb(struct fetch_ticket ticket, struct reader *question,
-                    void *hub)
+int control_list_cb(struct rpc_id id, struct reader *request, void *hub)
 {
     const struct world *world =
-        hub_find_world(hub, reader_int(question, 0, INT_MAX));
+        hub_find_world(hub, reader_int(request, 0, INT_MAX));
     const struct plan_slot *slot =
         world ? &world->plan->slots[world->slot] : NULL;
     struct buf rows = {0};
 
-    if (!reader_finished(question))
+    if (!reader_finished(request))
         return -1;
     for (int i = 0; slot && i < slot->rank_count; i++)
         row_pack(world, slot->ranks[i], &rows);
-    fetches_answer(((struct hub *)hub)->config.fetches, ticket, 0, &rows);
+    rpc_reply(((struct hub *)hub)->config.rpc, id, 0, &rows);
     buf_release(&rows);
     return 0;
 }
 
 bool control_signal(const struct hub *hub, const struct cohort_part *part,
-                    int slot, struct control_order order, fetch_f callback,
+                    int slot, struct control_order order, rpc_reply_f callback,
                     void *arg)
 {
     const struct plan_slot *target = &part->world->plan->slots[slot];
-    struct buf question = {0};
+    struct buf request = {0};
     bool has_any = false;
 
-    buf_pack_int(&question, part->world->plan->world);
-    buf_pack_int(&question, order.signo);
-    buf_pack_int(&question, order.dismisses);
+    buf_pack_int(&request, part->world->plan->world);
+    buf_pack_int(&request, order.signo);
+    buf_pack_int(&request, order.dismisses);
     for (int i = 0; i < target->rank_count; i++) {
-        buf_pack_int(&question, part->ranks[target->ranks[i]]);
+        buf_pack_int(&request, part->ranks[target->ranks[i]]);
         has_any |= part->ranks[target->ranks[i]];
     }
     if (has_any)
-        fetches_ask(hub->config.fetches, slot, FETCH_SIGNAL, &question,
-                    callback, arg);
-    buf_release(&question);
+        rpc_call(hub->config.rpc, slot, RPC_SIGNAL, &request, callback, arg);
+    buf_release(&request);
     return has_any;
 }
 
-int control_signal_cb(struct fetch_ticket ticket, struct reader *question,
-                      void *hub)
+int control_signal_cb(struct rpc_id id, struct reader *request, void *hub)
 {
     const struct world *world =
-        hub_find_world(hub, reader_int(question, 0, INT_MAX));
-    int signo = reader_int(question, 1, NSIG - 1);
-    bool dismisses = reader_bool(question);
+        hub_find_world(hub, reader_int(request, 0, INT_MAX));
+    int signo = reader_int(request, 1, NSIG - 1);
+    bool dismisses = reader_bool(request);
 
     for (int i = 0; world && i < world->plan->slots[world->slot].rank_count;
          i++) {
         struct task *task = &world->tasks[i];
 
         /* Until it is reaped, its number is still its own, and its group's. */
-        if (reader_bool(question) && task->pid > 0 && !task->is_reaped) {
+        if (reader_bool(request) && task->pid > 0 && !task->is_reaped) {
             task->dismissal = dismisses ? signo : task->dismissal;
             kill(-task->pid, signo);
         }
     }
-    if (question->failed)
+    if (request->failed)
         return -1;
-    fetches_answer(((struct hub *)hub)->config.fetches, ticket, 0, NULL);
+    rpc_reply(((struct hub *)hub)->config.rpc, id, 0, NULL);
     return 0;
 }

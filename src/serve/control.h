@@ -14,11 +14,11 @@ struct control_row {
 
 /* Ask SLOT for a row for each of WORLD's ranks there. */
 void control_list(const struct hub *hub, const struct world *world, int slot,
-                  fetch_f callback, void *arg);
+                  rpc_reply_f callback, void *arg);
 
-/* Take the next from such an ANSWER.  Returns whether there was one. */
+/* Take the next from such an REPLY.  Returns whether there was one. */
 bool control_row_unpack(struct control_row *row, const struct world *world,
-                        struct reader *answer);
+                        struct reader *reply);
 
 struct control_order {
     int signo;
@@ -28,13 +28,11 @@ struct control_order {
 /* Have those of PART's ranks signalled that run in SLOT.  Returns whether there
  * are any; if not, there is no callback. */
 bool control_signal(const struct hub *hub, const struct cohort_part *part,
-                    int slot, struct control_order order, fetch_f callback,
+                    int slot, struct control_order order, rpc_reply_f callback,
                     void *arg);
 
-/* The other ends, for fetches_serve() with the hub. */
-int control_list_cb(struct fetch_ticket ticket, struct reader *question,
-                    void *hub);
-int control_signal_cb(struct fetch_ticket ticket, struct reader *question,
-                      void *hub);
+/* The other ends, for rpc_register() with the hub. */
+int control_list_cb(struct rpc_id id, struct reader *request, void *hub);
+int control_signal_cb(struct rpc_id id, struct reader *request, void *hub);
 
 #endif

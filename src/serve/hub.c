@@ -17,8 +17,8 @@ struct hub *hub_create(const struct hub_config *config)
     hub->fences = fences_create(config->loop, config->mesh);
     TAILQ_INIT(&hub->worlds);
     TAILQ_INIT(&hub->collectives);
-    fetches_serve(config->fetches, FETCH_PROCESSES, control_list_cb, hub);
-    fetches_serve(config->fetches, FETCH_SIGNAL, control_signal_cb, hub);
+    rpc_register(config->rpc, RPC_PROCESSES, control_list_cb, hub);
+    rpc_register(config->rpc, RPC_SIGNAL, control_signal_cb, hub);
     return hub;
 }
 
@@ -26,8 +26,8 @@ void hub_destroy(struct hub *hub)
 {
     if (!hub)
         return;
-    fetches_serve(hub->config.fetches, FETCH_PROCESSES, NULL, NULL);
-    fetches_serve(hub->config.fetches, FETCH_SIGNAL, NULL, NULL);
+    rpc_register(hub->config.rpc, RPC_PROCESSES, NULL, NULL);
+    rpc_register(hub->config.rpc, RPC_SIGNAL, NULL, NULL);
     fences_destroy(hub->fences);
     strv_release(&hub->declined);
     free(hub);
@@ -62,7 +62,7 @@ struct world *hub_find_named(const struct hub *hub, const char *name)
     return world;
 }
 
-static void unheeded_cb(int status, struct reader *answer, void *arg)
+static void unheeded_cb(int status, struct reader *reply, void *arg)
 {
 }
 
@@ -70,11 +70,11 @@ void hub_note_exit(const struct hub *hub, struct world *world, int rank)
 {
     struct client *client = &world->clients[rank];
 
-    if (client->has_errands)
-        hub_run_errand(hub, world, rank,
-                       &(struct errand){.kind = ERRAND_DEPART}, unheeded_cb,
-                       NULL);
-    client->has_errands = false;
+    if (client->has_used_names)
+        hub_send_name_request(hub, world, rank,
+                              &(struct name_request){.kind = NAME_OWNER_EXITED},
+                              unheeded_cb, NULL);
+    client->has_used_names = false;
     client->has_exited = true;
 }
 
@@ -84,37 +84,38 @@ void hub_note_casualty(struct hub *hub, struct world *world, int rank)
     collectives_review(hub);
 }
 
-void hub_run_errand(const struct hub *hub, struct world *world, int rank,
-                    struct errand *errand, fetch_f callback, void *arg)
+void hub_send_name_request(const struct hub *hub, struct world *world, int rank,
+                           struct name_request *name_request,
+                           rpc_reply_f callback, void *arg)
 {
     const struct plan *plan = world->plan;
 
-    world->clients[rank].has_errands = true;
-    errand->party = (struct party){plan->world, rank, plan->ranks[rank].app,
-                                   plan_server_of(plan, rank)};
-    errand_send(errand, hub->config.fetches, callback, arg);
+    world->clients[rank].has_used_names = true;
+    name_request->owner = (struct name_owner){
+        plan->world, rank, plan->ranks[rank].app, plan_server_of(plan, rank)};
+    name_request_send(name_request, hub->config.rpc, callback, arg);
 }
 
 void hub_spawn(const struct hub *hub, const struct spawn_request *spawn,
-               fetch_f callback, void *arg)
+               rpc_reply_f callback, void *arg)
 {
-    struct buf question = {0};
+    struct buf request = {0};
 
-    spawn_request_pack(spawn, &question);
-    fetches_ask(hub->config.fetches, 0, FETCH_SPAWN, &question, callback, arg);
-    buf_release(&question);
+    spawn_request_pack(spawn, &request);
+    rpc_call(hub->config.rpc, 0, RPC_SPAWN, &request, callback, arg);
+    buf_release(&request);
 }
 
 void hub_log(const struct hub *hub, bool to_stderr, const char *text,
-             fetch_f callback, void *arg)
+             rpc_reply_f callback, void *arg)
 {
-    struct buf question = {0};
+    struct buf request = {0};
 
-    buf_pack_int(&question, to_stderr);
-    buf_pack_string(&question, text);
-    fetches_ask(hub->config.fetches, hub->config.sink_slot, FETCH_LOG,
-                &question, callback ? callback : unheeded_cb, arg);
-    buf_release(&question);
+    buf_pack_int(&request, to_stderr);
+    buf_pack_string(&request, text);
+    rpc_call(hub->config.rpc, hub->config.sink_slot, RPC_LOG, &request,
+             callback ? callback : unheeded_cb, arg);
+    buf_release(&request);
 }
 
 void hub_decline(struct hub *hub, const char *what)

@@ -11,7 +11,7 @@
 struct hub_config {
     struct event_base *loop;
     struct mesh *mesh;
-    struct fetches *fetches;
+    struct rpc *rpc;
     int sink_slot; /* where this slot's output is written */
     bool verbose;
 };
@@ -46,17 +46,18 @@ void hub_note_exit(const struct hub *hub, struct world *world, int rank);
 /* RANK has died and the job goes on: no collective is to wait for it. */
 void hub_note_casualty(struct hub *hub, struct world *world, int rank);
 
-/* Send ERRAND in the name of RANK, which fills in its party. */
-void hub_run_errand(const struct hub *hub, struct world *world, int rank,
-                    struct errand *errand, fetch_f callback, void *arg);
+/* Send NAME_REQUEST in the name of RANK, which fills in its party. */
+void hub_send_name_request(const struct hub *hub, struct world *world, int rank,
+                           struct name_request *name_request,
+                           rpc_reply_f callback, void *arg);
 
 /* The answer is status 0 and the new world's number, or else an exit status. */
 void hub_spawn(const struct hub *hub, const struct spawn_request *spawn,
-               fetch_f callback, void *arg);
+               rpc_reply_f callback, void *arg);
 
 /* Have TEXT written among the ranks' lines.  CALLBACK may be NULL. */
 void hub_log(const struct hub *hub, bool to_stderr, const char *text,
-             fetch_f callback, void *arg);
+             rpc_reply_f callback, void *arg);
 
 /* Under --verbose, say once that a rank asked for WHAT, which is not served. */
 void hub_decline(struct hub *hub, const char *what);

@@ -12,7 +12,7 @@ static const double review_seconds = 0.05;
 
 struct lookup {
     struct server *server;
-    struct fetch_ticket ticket;
+    struct rpc_id id;
     const struct world *world; /* of use only until it is answered */
     int rank;
     double deadline; /* or 0 */
@@ -39,8 +39,7 @@ static void lookup_answer(struct lookup *lookup, pmix_status_t status,
                           const struct buf *data)
 {
     if (!lookup->is_answered)
-        fetches_answer(lookup->server->hub->config.fetches, lookup->ticket,
-                       status, data);
+        rpc_reply(lookup->server->hub->config.rpc, lookup->id, status, data);
     lookup->is_answered = true;
     timer_stop(lookup->review);
 }
@@ -101,14 +100,14 @@ static void review_cb(void *arg)
         timer_start(lookup->review, review_seconds);
 }
 
-void lookup_serve(struct server *server, struct fetch_ticket ticket,
+void lookup_serve(struct server *server, struct rpc_id id,
                   const struct world *world, int rank, int timeout)
 {
     struct lookup *lookup = xcalloc(1, sizeof(*lookup));
 
     *lookup = (struct lookup){
         .server = server,
-        .ticket = ticket,
+        .id = id,
         .world = world,
         .rank = rank,
         .deadline = timeout ? timer_now() + timeout : 0,

@@ -308,7 +308,7 @@ void pmi_destroy(struct pmi *pmi)
         struct session *session = &pmi->sessions[i];
 
         session_close(session);
-        fetches_cancel(pmi->hub->config.fetches, session);
+        rpc_cancel(pmi->hub->config.rpc, session);
         pmi_spawn_destroy(session->spawn);
         buf_release(&session->input);
     }

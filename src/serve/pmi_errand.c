@@ -4,80 +4,83 @@
 
 #include "serve/pmi_session.h"
 
-static const char *errand_outcome(int status)
+static const char *name_request_outcome(int status)
 {
-    if (status == ERRAND_DONE)
+    if (status == NAME_STATUS_DONE)
         return "rc=0 info=ok";
-    if (status == ERRAND_TAKEN)
+    if (status == NAME_STATUS_TAKEN)
         return "rc=1 msg=key_already_present";
-    return status == ERRAND_NOT_FOUND ? "rc=1 msg=service_not_found"
-                                      : "rc=1 msg=failed";
+    return status == NAME_STATUS_NOT_FOUND ? "rc=1 msg=service_not_found"
+                                           : "rc=1 msg=failed";
 }
 
-static void published_cb(int status, struct reader *answer, void *session)
+static void published_cb(int status, struct reader *reply, void *session)
 {
-    session_reply(session, "cmd=publish_result %s\n", errand_outcome(status));
+    session_reply(session, "cmd=publish_result %s\n",
+                  name_request_outcome(status));
 }
 
-static void unpublished_cb(int status, struct reader *answer, void *session)
+static void unpublished_cb(int status, struct reader *reply, void *session)
 {
-    session_reply(session, "cmd=unpublish_result %s\n", errand_outcome(status));
+    session_reply(session, "cmd=unpublish_result %s\n",
+                  name_request_outcome(status));
 }
 
-static void found_cb(int status, struct reader *answer, void *session)
+static void found_cb(int status, struct reader *reply, void *session)
 {
-    struct listing listing;
+    struct name_entry name_entry;
 
-    if (status == ERRAND_DONE && listing_unpack(&listing, answer))
+    if (status == NAME_STATUS_DONE && name_entry_unpack(&name_entry, reply))
         session_reply(session, "cmd=lookup_result port=%.*s %s\n",
-                      (int)listing.length, listing.value,
-                      errand_outcome(status));
+                      (int)name_entry.length, name_entry.value,
+                      name_request_outcome(status));
     else
         session_reply(session, "cmd=lookup_result %s\n",
-                      errand_outcome(ERRAND_NOT_FOUND));
+                      name_request_outcome(NAME_STATUS_NOT_FOUND));
 }
 
 /* PMIx's names are kept apart, since its values are no text. */
-static void session_run_errand(struct session *session,
-                               const struct pmi_request *request,
-                               enum errand_kind kind, fetch_f callback)
+static void session_send_name_request(struct session *session,
+                                      const struct pmi_request *request,
+                                      enum name_request_kind kind,
+                                      rpc_reply_f callback)
 {
     const char *service = pmi_request_get(request, "service");
     const char *port =
-        kind == ERRAND_PUBLISH ? pmi_request_get(request, "port") : "";
-    struct errand errand = {.kind = kind};
+        kind == NAME_PUBLISH ? pmi_request_get(request, "port") : "";
+    struct name_request name_request = {.kind = kind};
 
     if (!service || !port) {
-        callback(FETCH_UNSERVED, NULL, session);
+        callback(RPC_UNSERVED, NULL, session);
         return;
     }
     char *key = xasprintf("pmix.pmi.%s", service);
-    listing_pack(
-        &(struct listing){.key = key, .value = port, .length = strlen(port)},
-        &errand.listings);
-    hub_run_errand(session->pmi->hub, session->pmi->world, session->rank,
-                   &errand, callback, session);
-    buf_release(&errand.listings);
+    name_entry_pack(
+        &(struct name_entry){.key = key, .value = port, .length = strlen(port)},
+        &name_request.entries);
+    hub_send_name_request(session->pmi->hub, session->pmi->world, session->rank,
+                          &name_request, callback, session);
+    buf_release(&name_request.entries);
     free(key);
 }
 
 void session_publish(struct session *session, const struct pmi_request *request)
 {
-    session_run_errand(session, request, ERRAND_PUBLISH, published_cb);
+    session_send_name_request(session, request, NAME_PUBLISH, published_cb);
 }
 
 void session_unpublish(struct session *session,
                        const struct pmi_request *request)
 {
-    session_run_errand(session, request, ERRAND_UNPUBLISH, unpublished_cb);
+    session_send_name_request(session, request, NAME_UNPUBLISH, unpublished_cb);
 }
 
 void session_look_up(struct session *session, const struct pmi_request *request)
 {
-    session_run_errand(session, request, ERRAND_LOOK_UP, found_cb);
+    session_send_name_request(session, request, NAME_LOOKUP, found_cb);
 }
 
-static void spawned_cb(int status, struct reader *answer, void *session)
+static void spawned_cb(int status, struct reader *reply, void *session)
 {
     session_reply(session, "cmd=spawn_result rc=%d\n", status == 0 ? 0 : -1);
 }
@@ -110,7 +113,7 @@ void session_take_spawn_line(struct session *session, const char *line)
     if (state == PMI_SPAWN_FINISHED)
         session_spawn(session);
     else
-        spawned_cb(FETCH_UNSERVED, NULL, session);
+        spawned_cb(RPC_UNSERVED, NULL, session);
     pmi_spawn_destroy(session->spawn);
     session->spawn = NULL;
 }

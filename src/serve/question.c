@@ -157,7 +157,7 @@ static answer_f key_to_answer(const char *key)
 {
     static const struct {
         const char *key;
-        answer_f answer;
+        answer_f reply;
     } answers[] = {
         {PMIX_QUERY_NAMESPACES, answer_namespaces},
         {PMIX_QUERY_PROC_TABLE, answer_processes},
@@ -169,7 +169,7 @@ static answer_f key_to_answer(const char *key)
 
     for (size_t i = 0; i < COUNT_OF(answers); i++) {
         if (strcmp(key, answers[i].key) == 0)
-            return answers[i].answer;
+            return answers[i].reply;
     }
     return is_binding_key(key) ? answer_binding : NULL;
 }
@@ -180,8 +180,8 @@ bool question_key_is_known(const char *key)
 }
 
 static int question_fetch_processes(const struct question *question,
-                                    const struct world *world, fetch_f callback,
-                                    void *arg)
+                                    const struct world *world,
+                                    rpc_reply_f callback, void *arg)
 {
     const struct plan *plan = world->plan;
     const char *host = question->host
@@ -200,27 +200,27 @@ static int question_fetch_processes(const struct question *question,
     return count;
 }
 
-int question_fetch(const struct question *question, fetch_f callback, void *arg)
+int question_fetch(const struct question *question, rpc_reply_f callback,
+                   void *arg)
 {
     const struct world *world = question_world(question);
-    answer_f answer = key_to_answer(question->key);
+    answer_f reply = key_to_answer(question->key);
 
-    if (world && answer == answer_processes)
+    if (world && reply == answer_processes)
         return question_fetch_processes(question, world, callback, arg);
     /* Only its own island knows a rank's place. */
-    if (answer != answer_binding || !world ||
+    if (reply != answer_binding || !world ||
         !server_world_of(&question->proc) ||
         world->bindings[question->proc.rank])
         return 0;
-    server_fetch(world, (int)question->proc.rank, FETCH_BINDING, 0, callback,
-                 arg);
+    server_call(world, (int)question->proc.rank, RPC_BINDING, 0, callback, arg);
     return 1;
 }
 
 bool question_answer(const struct question *question, struct keys *keys)
 {
     const struct world *world = question_world(question);
-    answer_f answer = key_to_answer(question->key);
+    answer_f reply = key_to_answer(question->key);
 
-    return world && answer && answer(question, world, keys);
+    return world && reply && reply(question, world, keys);
 }

@@ -21,7 +21,7 @@ bool question_key_is_known(const char *key);
 
 /* Ask the slots that know.  Returns how often CALLBACK will be called, later;
  * it is to append each answer to those fetched. */
-int question_fetch(const struct question *question, fetch_f callback,
+int question_fetch(const struct question *question, rpc_reply_f callback,
                    void *arg);
 
 /* Then add the answer to KEYS.  Returns whether there is one. */

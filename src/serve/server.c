@@ -56,54 +56,53 @@ int server_resolve(struct cohort *cohort, const pmix_proc_t *procs,
     return 0;
 }
 
-void server_fetch(const struct world *world, int rank, enum fetch_topic topic,
-                  int timeout, fetch_f callback, void *arg)
+void server_call(const struct world *world, int rank, enum rpc_topic topic,
+                 int timeout, rpc_reply_f callback, void *arg)
 {
-    struct buf question = {0};
+    struct buf request = {0};
 
-    buf_pack_int(&question, world->plan->world);
-    buf_pack_int(&question, rank);
-    buf_pack_int(&question, timeout);
-    fetches_ask(the_server->hub->config.fetches,
-                plan_server_of(world->plan, rank), topic, &question, callback,
-                arg);
-    buf_release(&question);
+    buf_pack_int(&request, world->plan->world);
+    buf_pack_int(&request, rank);
+    buf_pack_int(&request, timeout);
+    rpc_call(the_server->hub->config.rpc, plan_server_of(world->plan, rank),
+             topic, &request, callback, arg);
+    buf_release(&request);
 }
 
-static int server_answer(struct server *server, enum fetch_topic topic,
-                         struct fetch_ticket ticket, struct reader *question)
+static int server_answer(struct server *server, enum rpc_topic topic,
+                         struct rpc_id id, struct reader *request)
 {
     const struct world *world =
-        hub_find_world(server->hub, reader_int(question, 0, INT32_MAX));
-    int rank = reader_int(question, 0,
-                          world ? world->plan->rank_count - 1 : INT32_MAX);
-    int timeout = reader_int(question, 0, INT32_MAX);
+        hub_find_world(server->hub, reader_int(request, 0, INT32_MAX));
+    int rank =
+        reader_int(request, 0, world ? world->plan->rank_count - 1 : INT32_MAX);
+    int timeout = reader_int(request, 0, INT32_MAX);
     struct buf binding = {0};
 
-    if (!reader_finished(question) || (world && !world_serves(world, rank)))
+    if (!reader_finished(request) || (world && !world_serves(world, rank)))
         return -1;
-    if (world && topic == FETCH_DATA) {
-        lookup_serve(server, ticket, world, rank, timeout);
+    if (world && topic == RPC_DMODEX) {
+        lookup_serve(server, id, world, rank, timeout);
         return 0;
     }
     if (world)
         rank_binding_pack(world->bindings[rank], &binding);
-    fetches_answer(server->hub->config.fetches, ticket,
-                   world ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND, &binding);
+    rpc_reply(server->hub->config.rpc, id,
+              world ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND, &binding);
     buf_release(&binding);
     return 0;
 }
 
-static int data_question_cb(struct fetch_ticket ticket, struct reader *question,
+static int data_question_cb(struct rpc_id id, struct reader *request,
                             void *server)
 {
-    return server_answer(server, FETCH_DATA, ticket, question);
+    return server_answer(server, RPC_DMODEX, id, request);
 }
 
-static int binding_question_cb(struct fetch_ticket ticket,
-                               struct reader *question, void *server)
+static int binding_question_cb(struct rpc_id id, struct reader *request,
+                               void *server)
 {
-    return server_answer(server, FETCH_BINDING, ticket, question);
+    return server_answer(server, RPC_BINDING, id, request);
 }
 
 static void upcalls_add_all(pmix_server_module_t *table)
@@ -168,10 +167,9 @@ struct server *server_create(const struct server_config *config,
                               .topology = config->topology,
                               .key_scope = config->key_scope,
                               .mailbox = mailbox};
-    fetches_serve(server->hub->config.fetches, FETCH_DATA, data_question_cb,
-                  server);
-    fetches_serve(server->hub->config.fetches, FETCH_BINDING,
-                  binding_question_cb, server);
+    rpc_register(server->hub->config.rpc, RPC_DMODEX, data_question_cb, server);
+    rpc_register(server->hub->config.rpc, RPC_BINDING, binding_question_cb,
+                 server);
     TAILQ_INIT(&server->lookups);
     the_server = server;
 
@@ -195,9 +193,9 @@ void server_close(struct server *server)
         return;
     server->is_closed = true;
     mailbox_detach(server->mailbox);
-    fetches_serve(server->hub->config.fetches, FETCH_DATA, NULL, NULL);
-    fetches_serve(server->hub->config.fetches, FETCH_BINDING, NULL, NULL);
-    fetches_cancel(server->hub->config.fetches, NULL);
+    rpc_register(server->hub->config.rpc, RPC_DMODEX, NULL, NULL);
+    rpc_register(server->hub->config.rpc, RPC_BINDING, NULL, NULL);
+    rpc_cancel(server->hub->config.rpc, NULL);
     lookups_destroy(server);
 }
 

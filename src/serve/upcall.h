@@ -38,10 +38,10 @@ struct world *server_world_of(const pmix_proc_t *proc);
 int server_resolve(struct cohort *cohort, const pmix_proc_t *procs,
                    size_t count);
 
-/* Ask the server of RANK for its FETCH_BINDING, or for its FETCH_DATA, for
+/* Ask the server of RANK for its RPC_BINDING, or for its RPC_DMODEX, for
  * which to wait TIMEOUT seconds or, with 0, as long as it may come. */
-void server_fetch(const struct world *world, int rank, enum fetch_topic topic,
-                  int timeout, fetch_f callback, void *arg);
+void server_call(const struct world *world, int rank, enum rpc_topic topic,
+                 int timeout, rpc_reply_f callback, void *arg);
 
 void proc_load(pmix_proc_t *proc, const struct world *world, int rank);
 
@@ -71,7 +71,7 @@ pmix_status_t keys_register(const struct server *server,
 
 /* lookup.c: the other end of a direct modex */
 
-void lookup_serve(struct server *server, struct fetch_ticket ticket,
+void lookup_serve(struct server *server, struct rpc_id id,
                   const struct world *world, int rank, int timeout);
 
 /* Answer those that are about WORLD, which is going. */

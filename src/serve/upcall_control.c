@@ -24,7 +24,7 @@ static void call_count_down(struct control_call *call)
     free(call);
 }
 
-static void signalled_cb(int status, struct reader *answer, void *arg)
+static void signalled_cb(int status, struct reader *reply, void *arg)
 {
     struct control_call *call = arg;
 

@@ -20,7 +20,7 @@ static void call_count_down(struct log_call *call)
     free(call);
 }
 
-static void written_cb(int status, struct reader *answer, void *arg)
+static void written_cb(int status, struct reader *reply, void *arg)
 {
     struct log_call *call = arg;
 

@@ -18,10 +18,10 @@ static void call_complete(struct modex_call *call, pmix_status_t status,
     free(call);
 }
 
-static void answer_cb(int status, struct reader *answer, void *arg)
+static void answer_cb(int status, struct reader *reply, void *arg)
 {
-    call_complete(arg, status == FETCH_UNSERVED ? PMIX_ERR_UNREACH : status,
-                  answer->next, answer->left);
+    call_complete(arg, status == RPC_UNSERVED ? PMIX_ERR_UNREACH : status,
+                  reply->next, reply->left);
 }
 
 static void modex_cb(void *arg)
@@ -34,8 +34,8 @@ static void modex_cb(void *arg)
     else if (!world)
         call_complete(call, PMIX_ERR_NOT_FOUND, NULL, 0);
     else
-        server_fetch(world, (int)call->proc.rank, FETCH_DATA, call->timeout,
-                     answer_cb, call);
+        server_call(world, (int)call->proc.rank, RPC_DMODEX, call->timeout,
+                    answer_cb, call);
 }
 
 static pmix_status_t

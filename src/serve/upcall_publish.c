@@ -5,7 +5,7 @@
 
 struct name_call {
     pmix_proc_t proc;
-    struct errand errand;
+    struct name_request name_request;
     pmix_status_t status;
     size_t key_count;
     pmix_op_cbfunc_t status_callback; /* one of these two */
@@ -20,7 +20,7 @@ static void call_destroy(struct name_call *call)
     for (size_t i = 0; i < call->found_count; i++)
         PMIx_Value_destruct(&call->found[i].value);
     free(call->found);
-    buf_release(&call->errand.listings);
+    buf_release(&call->name_request.entries);
     free(call);
 }
 
@@ -43,44 +43,44 @@ static void call_complete(struct name_call *call, pmix_status_t status)
         call_destroy(call);
 }
 
-static void call_take_found(struct name_call *call, struct reader *answer)
+static void call_take_found(struct name_call *call, struct reader *reply)
 {
-    struct listing listing;
+    struct name_entry name_entry;
 
     call->found = xcalloc(call->key_count, sizeof(*call->found));
     while (call->found_count < call->key_count &&
-           listing_unpack(&listing, answer)) {
+           name_entry_unpack(&name_entry, reply)) {
         pmix_pdata_t *found = &call->found[call->found_count];
-        struct reader value = reader_of(listing.value, listing.length);
+        struct reader value = reader_of(name_entry.value, name_entry.length);
 
         world_sibling_name(TAILQ_FIRST(&server_get()->hub->worlds),
-                           listing.world, found->proc.nspace);
-        found->proc.rank = (pmix_rank_t)listing.rank;
-        snprintf(found->key, sizeof(found->key), "%s", listing.key);
+                           name_entry.world, found->proc.nspace);
+        found->proc.rank = (pmix_rank_t)name_entry.rank;
+        snprintf(found->key, sizeof(found->key), "%s", name_entry.key);
         item_unpack(&found->value, PMIX_VALUE, &value);
         call->found_count += !value.failed;
     }
 }
 
 /* Finding only some is success, since the library passes on none otherwise. */
-static void answer_cb(int status, struct reader *answer, void *arg)
+static void answer_cb(int status, struct reader *reply, void *arg)
 {
     static const pmix_status_t statuses[] = {
-        [ERRAND_DONE] = PMIX_SUCCESS,
-        [ERRAND_NOT_FOUND] = PMIX_ERR_NOT_FOUND,
-        [ERRAND_TAKEN] = PMIX_ERR_DUPLICATE_KEY,
-        [ERRAND_TIMED_OUT] = PMIX_ERR_TIMEOUT,
-        [ERRAND_FULL] = PMIX_ERR_OUT_OF_RESOURCE,
+        [NAME_STATUS_DONE] = PMIX_SUCCESS,
+        [NAME_STATUS_NOT_FOUND] = PMIX_ERR_NOT_FOUND,
+        [NAME_STATUS_TAKEN] = PMIX_ERR_DUPLICATE_KEY,
+        [NAME_STATUS_TIMED_OUT] = PMIX_ERR_TIMEOUT,
+        [NAME_STATUS_FULL] = PMIX_ERR_OUT_OF_RESOURCE,
     };
     struct name_call *call = arg;
 
-    if (status == ERRAND_DONE && call->lookup_callback)
-        call_take_found(call, answer);
+    if (status == NAME_STATUS_DONE && call->lookup_callback)
+        call_take_found(call, reply);
     call_complete(call, (size_t)status < COUNT_OF(statuses) ? statuses[status]
                                                             : PMIX_ERR_UNREACH);
 }
 
-static void errand_cb(void *arg)
+static void name_request_cb(void *arg)
 {
     struct name_call *call = arg;
     struct world *world = server_world_of(&call->proc);
@@ -88,8 +88,8 @@ static void errand_cb(void *arg)
     if (call->status != PMIX_SUCCESS || !world)
         call_complete(call, world ? call->status : PMIX_ERR_NOT_FOUND);
     else
-        hub_run_errand(server_get()->hub, world, (int)call->proc.rank,
-                       &call->errand, answer_cb, call);
+        hub_send_name_request(server_get()->hub, world, (int)call->proc.rank,
+                              &call->name_request, answer_cb, call);
 }
 
 /* Nothing outside the job can ask, so it is as wide as a range gets.  A look-up
@@ -102,13 +102,13 @@ static void call_take_range(struct name_call *call, const pmix_info_t *info)
                    range == PMIX_RANGE_GLOBAL;
 
     if (range == PMIX_RANGE_NAMESPACE)
-        call->errand.range = RANGE_WORLD;
+        call->name_request.range = RANGE_WORLD;
     else if (range == PMIX_RANGE_LOCAL)
-        call->errand.range = RANGE_NODE;
+        call->name_request.range = RANGE_NODE;
     else if (range == PMIX_RANGE_PROC_LOCAL)
-        call->errand.range = RANGE_RANK;
+        call->name_request.range = RANGE_RANK;
     else if (!is_wide &&
-             (call->errand.kind != ERRAND_LOOK_UP || info_is_required(info)))
+             (call->name_request.kind != NAME_LOOKUP || info_is_required(info)))
         call->status = decline("a published name with a custom range");
 }
 
@@ -139,11 +139,12 @@ static void call_take_directive(struct name_call *call, const char *name,
     if (info_is(info, PMIX_RANGE))
         call_take_range(call, info);
     else if (info_is(info, PMIX_PERSISTENCE))
-        call->errand.lifetime = persistence_to_lifetime(info_to_int(info));
+        call->name_request.lifetime =
+            persistence_to_lifetime(info_to_int(info));
     else if (info_is(info, PMIX_TIMEOUT))
-        call->errand.timeout = info_to_int(info);
+        call->name_request.timeout = info_to_int(info);
     else if (info_is(info, PMIX_WAIT))
-        call->errand.wanted = call_count_wanted(call, info);
+        call->name_request.wanted = call_count_wanted(call, info);
     else if (decline_info(name, info) < 0)
         call->status = PMIX_ERR_NOT_SUPPORTED;
 }
@@ -154,25 +155,26 @@ static void call_take_name(struct name_call *call, const pmix_info_t *info)
 
     if (item_pack(&info->value, PMIX_VALUE, &value) != PMIX_SUCCESS)
         call->status = PMIX_ERR_BAD_PARAM;
-    listing_pack(&(struct listing){.key = info->key,
-                                   .value = value.data,
-                                   .length = value.length},
-                 &call->errand.listings);
+    name_entry_pack(&(struct name_entry){.key = info->key,
+                                         .value = value.data,
+                                         .length = value.length},
+                    &call->name_request.entries);
     buf_release(&value);
 }
 
-static struct name_call *call_create(enum errand_kind kind,
+static struct name_call *call_create(enum name_request_kind kind,
                                      const pmix_proc_t *proc, char *const *keys,
                                      void *arg)
 {
     struct name_call *call = xcalloc(1, sizeof(*call));
 
-    *call =
-        (struct name_call){.proc = *proc,
-                           .errand = {.kind = kind, .lifetime = LIFETIME_APP},
-                           .arg = arg};
+    *call = (struct name_call){
+        .proc = *proc,
+        .name_request = {.kind = kind, .lifetime = LIFETIME_APP},
+        .arg = arg};
     for (; keys && *keys; keys++, call->key_count++)
-        listing_pack(&(struct listing){.key = *keys}, &call->errand.listings);
+        name_entry_pack(&(struct name_entry){.key = *keys},
+                        &call->name_request.entries);
     return call;
 }
 
@@ -182,7 +184,7 @@ static pmix_status_t upcall_publish(const pmix_proc_t *proc,
                                     const pmix_info_t info[], size_t count,
                                     pmix_op_cbfunc_t callback, void *arg)
 {
-    struct name_call *call = call_create(ERRAND_PUBLISH, proc, NULL, arg);
+    struct name_call *call = call_create(NAME_PUBLISH, proc, NULL, arg);
 
     for (size_t i = 0; i < count; i++) {
         if (text_starts_with(info[i].key, "pmix."))
@@ -191,7 +193,7 @@ static pmix_status_t upcall_publish(const pmix_proc_t *proc,
             call_take_name(call, &info[i]);
     }
     call->status_callback = callback;
-    server_post(errand_cb, call);
+    server_post(name_request_cb, call);
     return PMIX_SUCCESS;
 }
 
@@ -199,12 +201,12 @@ static pmix_status_t upcall_lookup(const pmix_proc_t *proc, char **keys,
                                    const pmix_info_t info[], size_t count,
                                    pmix_lookup_cbfunc_t callback, void *arg)
 {
-    struct name_call *call = call_create(ERRAND_LOOK_UP, proc, keys, arg);
+    struct name_call *call = call_create(NAME_LOOKUP, proc, keys, arg);
 
     for (size_t i = 0; i < count; i++)
         call_take_directive(call, "PMIx_Lookup", &info[i]);
     call->lookup_callback = callback;
-    server_post(errand_cb, call);
+    server_post(name_request_cb, call);
     return PMIX_SUCCESS;
 }
 
@@ -212,12 +214,12 @@ static pmix_status_t upcall_unpublish(const pmix_proc_t *proc, char **keys,
                                       const pmix_info_t info[], size_t count,
                                       pmix_op_cbfunc_t callback, void *arg)
 {
-    struct name_call *call = call_create(ERRAND_UNPUBLISH, proc, keys, arg);
+    struct name_call *call = call_create(NAME_UNPUBLISH, proc, keys, arg);
 
     for (size_t i = 0; i < count; i++)
         call_take_directive(call, "PMIx_Unpublish", &info[i]);
     call->status_callback = callback;
-    server_post(errand_cb, call);
+    server_post(name_request_cb, call);
     return PMIX_SUCCESS;
 }
 

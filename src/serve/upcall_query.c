@@ -48,12 +48,12 @@ static void call_count_down(struct query_call *call)
     free(call);
 }
 
-static void fetched_cb(int status, struct reader *answer, void *arg)
+static void fetched_cb(int status, struct reader *reply, void *arg)
 {
     struct entry *entry = arg;
 
     if (status == 0)
-        buf_append(&entry->question.fetched, answer->next, answer->left);
+        buf_append(&entry->question.fetched, reply->next, reply->left);
     call_count_down(entry->call);
 }
 

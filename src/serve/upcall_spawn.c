@@ -31,13 +31,13 @@ static void call_complete(struct spawn_call *call, pmix_status_t status)
         free(call);
 }
 
-static void answer_cb(int status, struct reader *answer, void *arg)
+static void answer_cb(int status, struct reader *reply, void *arg)
 {
     struct spawn_call *call = arg;
 
     if (status == 0)
         world_sibling_name(TAILQ_FIRST(&server_get()->hub->worlds),
-                           reader_int(answer, 1, INT_MAX), call->child);
+                           reader_int(reply, 1, INT_MAX), call->child);
     if (status == STATUS_NOT_FOUND)
         call_complete(call, PMIX_ERR_JOB_EXE_NOT_FOUND);
     else

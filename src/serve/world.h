@@ -25,8 +25,8 @@ struct client {
     int rounds; /* times that it has finalized; a script may run two programs */
     bool has_fenced;
     bool has_exited;
-    bool has_errands; /* it has used the registry */
-    bool is_casualty; /* it has died, wherever it ran, and the job goes on */
+    bool has_used_names; /* it has used the registry */
+    bool is_casualty;    /* it has died, wherever it ran, and the job goes on */
 };
 
 /* Of a rank of this slot. */

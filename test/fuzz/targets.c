@@ -161,8 +161,8 @@ struct rig {
     struct event_base *loop;
     struct mesh *mesh;
     struct hub *hub;
-    struct fetches *fetches;
-    struct registry *registry;
+    struct rpc *rpc;
+    struct name_server *name_server;
     struct inventory inventory;
     struct plan *plan;
 };
@@ -181,10 +181,10 @@ static void rig_open(struct rig *rig)
     rig->mesh = mesh_create(rig->loop, &(struct mesh_config){.slot_count = 1},
                             &ops, NULL, &error);
     mesh_seal(rig->mesh);
-    rig->fetches = fetches_create(rig->mesh);
-    rig->registry = registry_create(rig->loop, rig->fetches);
+    rig->rpc = rpc_create(rig->mesh);
+    rig->name_server = name_server_create(rig->loop, rig->rpc);
     rig->hub = hub_create(
-        &(struct hub_config){rig->loop, rig->mesh, rig->fetches, 0, true});
+        &(struct hub_config){rig->loop, rig->mesh, rig->rpc, 0, true});
     rig->inventory = (struct inventory){.host = xstrdup("n1"),
                                         .host_cpus = 2,
                                         .cpus = 2,
@@ -199,8 +199,8 @@ static void rig_open(struct rig *rig)
 static void rig_close(struct rig *rig)
 {
     hub_destroy(rig->hub);
-    registry_destroy(rig->registry);
-    fetches_destroy(rig->fetches);
+    name_server_destroy(rig->name_server);
+    rpc_destroy(rig->rpc);
     plan_destroy(rig->plan);
     inventory_release(&rig->inventory);
     mesh_destroy(rig->mesh);
