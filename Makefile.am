@@ -104,11 +104,12 @@ liblaunch_a_SOURCES = \
 	src/exchange/names_client.c src/exchange/names_client.h \
 	src/exchange/names_server.c src/exchange/names_server.h \
 	src/exchange/rpc.c src/exchange/rpc.h \
+	src/world/collective.c src/world/collective.h \
+	src/world/proc_control.c src/world/proc_control.h \
+	src/world/world.c src/world/world.h \
+	src/world/world_table.c src/world/world_table.h \
 	src/serve/answer.c \
-	src/serve/collective.c src/serve/collective.h \
-	src/serve/control.c src/serve/control.h \
 	src/serve/guard.c src/serve/guard.h \
-	src/serve/hub.c src/serve/hub.h \
 	src/serve/info.c src/serve/info.h \
 	src/serve/keys.c \
 	src/serve/keys_place.c \
@@ -136,7 +137,6 @@ liblaunch_a_SOURCES = \
 	src/serve/upcall_publish.c \
 	src/serve/upcall_query.c \
 	src/serve/upcall_spawn.c \
-	src/serve/world.c src/serve/world.h \
 	src/ranks/appetite.c src/ranks/appetite.h \
 	src/ranks/doorway.c src/ranks/doorway.h \
 	src/ranks/environment.c src/ranks/environment.h \

@@ -5,7 +5,7 @@
 
 #include "job/config.h"
 #include "plan/plan.h"
-#include "serve/world.h"
+#include "world/world.h"
 
 /* Read-only.  It owns its members, but for the apps and what it has of the
  * first. */

@@ -9,7 +9,7 @@
 
 #include "base/buf.h"
 #include "plan/plan.h"
-#include "serve/world.h"
+#include "world/world.h"
 
 struct census;
 

@@ -11,7 +11,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 #include "batch/slot.h"
-#include "serve/world.h"
+#include "world/world.h"
 
 enum fault_kind {
     FAULT_NONE,

@@ -7,7 +7,7 @@
 #include "job/command.h"
 #include "mesh/mesh.h"
 
-#include "serve/world.h"
+#include "world/world.h"
 
 enum { STALL_SECONDS = 60 };
 

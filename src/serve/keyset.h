@@ -6,7 +6,7 @@
 #include <pmix.h>
 #include <pmix_server.h>
 
-#include "serve/hub.h"
+#include "world/world_table.h"
 
 struct keys {
     void *list;

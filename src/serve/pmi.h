@@ -4,7 +4,7 @@
 #define PCL_SERVE_PMI_H
 
 #include "base/error.h"
-#include "serve/hub.h"
+#include "world/world_table.h"
 
 struct pmi;
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "serve/collective.h"
 #include "serve/pmi_session.h"
+#include "world/collective.h"
 
 struct barrier {
     struct pmi *pmi;

@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 
 #include "base/exit_status.h"
-#include "serve/control.h"
 #include "serve/psets.h"
 #include "serve/upcall.h"
+#include "world/proc_control.h"
 
 void question_release(struct question *question)
 {

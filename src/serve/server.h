@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/strv.h"
-#include "serve/hub.h"
+#include "world/world_table.h"
 
 struct server;
 

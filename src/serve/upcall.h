@@ -8,9 +8,9 @@
 #define PCL_SERVE_UPCALL_H
 
 #include "base/mailbox.h"
-#include "serve/collective.h"
 #include "serve/keyset.h"
 #include "serve/server.h"
+#include "world/collective.h"
 
 struct server {
     struct hub *hub;

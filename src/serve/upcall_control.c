@@ -1,9 +1,9 @@
 /* PMIx_Job_control: a rank has others signalled, paused, resumed or ended. */
 #include <signal.h>
 
-#include "serve/control.h"
 #include "serve/info.h"
 #include "serve/upcall.h"
+#include "world/proc_control.h"
 
 struct control_call {
     pmix_proc_t *targets;

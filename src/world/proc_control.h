@@ -1,9 +1,9 @@
 /* Questions to a slot about its ranks' processes, and that slot's answers.
  * Private to src/serve. */
-#ifndef PCL_SERVE_CONTROL_H
-#define PCL_SERVE_CONTROL_H
+#ifndef PCL_WORLD_PROC_CONTROL_H
+#define PCL_WORLD_PROC_CONTROL_H
 
-#include "serve/collective.h"
+#include "world/collective.h"
 
 /* One of a list's rows.  It borrows its program. */
 struct control_row {

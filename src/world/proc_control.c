@@ -1,4 +1,4 @@
-#include "serve/control.h"
+#include "world/proc_control.h"
 
 #include <signal.h>
 

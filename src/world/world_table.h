@@ -1,11 +1,11 @@
 /* The worlds that this slot knows, and their ways to the other slots.  The PMIx
  * and PMI servers share it. */
-#ifndef PCL_SERVE_HUB_H
-#define PCL_SERVE_HUB_H
+#ifndef PCL_WORLD_WORLD_TABLE_H
+#define PCL_WORLD_WORLD_TABLE_H
 
 #include "exchange/fence.h"
 #include "exchange/names_client.h"
-#include "serve/world.h"
+#include "world/world.h"
 
 /* All of it is borrowed, and must outlive the hub. */
 struct hub_config {

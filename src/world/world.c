@@ -1,4 +1,4 @@
-#include "serve/world.h"
+#include "world/world.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "serve/collective.h"
+#include "world/collective.h"
 
 #include <stdlib.h>
 #include <string.h>

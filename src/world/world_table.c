@@ -1,11 +1,11 @@
-#include "serve/hub.h"
+#include "world/world_table.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
-#include "serve/collective.h"
-#include "serve/control.h"
+#include "world/collective.h"
+#include "world/proc_control.h"
 
 enum { DECLINED_MAX = 100 };
 

@@ -2,8 +2,8 @@
  * far each of the ranks started or served here has come.  The PMIx and PMI
  * servers both write to it, so the job need not know which protocol a rank
  * speaks. */
-#ifndef PCL_SERVE_WORLD_H
-#define PCL_SERVE_WORLD_H
+#ifndef PCL_WORLD_WORLD_H
+#define PCL_WORLD_WORLD_H
 
 #include <stdbool.h>
 #include <sys/queue.h>

@@ -1,9 +1,9 @@
 /* Fences among ranks, of one world or several.  They do not wait for a slot
  * whose members have all died.  Private to src/serve. */
-#ifndef PCL_SERVE_COLLECTIVE_H
-#define PCL_SERVE_COLLECTIVE_H
+#ifndef PCL_WORLD_COLLECTIVE_H
+#define PCL_WORLD_COLLECTIVE_H
 
-#include "serve/hub.h"
+#include "world/world_table.h"
 
 enum { COHORT_ALL_RANKS = -1 };
 
