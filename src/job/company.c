@@ -28,7 +28,7 @@ struct part {
 
 struct company {
     struct stage stage;
-    struct hub *hub;
+    struct world_table *world_table;
     struct ranks *ranks;
     struct server *server;    /* NULL until a world has an island here */
     TAILQ_HEAD(, part) parts; /* oldest first */
@@ -101,7 +101,7 @@ static int company_start_server(struct company *company,
                                 const struct crew *crew, struct error *error)
 {
     struct server_config config = {
-        .hub = company->hub,
+        .world_table = company->world_table,
         .topology = survey_yield_topology(company->stage.survey, error),
         .key_scope = company->stage.briefing->settings.rank_keys,
     };
@@ -130,10 +130,10 @@ static int company_prepare(struct company *company, struct part *part,
 
     company->has_had_guests |=
         served && served->rank_count > briefing->plan->slots[index].rank_count;
-    part->crew = crew_create(&(struct crew_config){&company->stage, briefing,
-                                                   company->hub, company->ranks,
-                                                   crew_progressed_cb, company},
-                             error);
+    part->crew = crew_create(
+        &(struct crew_config){&company->stage, briefing, company->world_table,
+                              company->ranks, crew_progressed_cb, company},
+        error);
     if (!part->crew ||
         (served && !company->server &&
          company_start_server(company, part->crew, error) < 0) ||
@@ -254,7 +254,7 @@ struct company *company_create(const struct stage *stage, struct error *error)
     struct company *company = xcalloc(1, sizeof(*company));
 
     company->stage = *stage;
-    company->hub = hub_create(&(struct hub_config){
+    company->world_table = world_table_create(&(struct world_table_config){
         stage->loop, stage->mesh, stage->rpc,
         settings->local_output ? stage->slot->index : 0, settings->verbose});
     company->ranks = ranks_create(stage->keeper);
@@ -283,7 +283,7 @@ void company_destroy(struct company *company)
         company_remove(company, part);
     }
     ranks_destroy(company->ranks);
-    hub_destroy(company->hub);
+    world_table_destroy(company->world_table);
     timer_destroy(company->step);
     free(company);
 }

@@ -22,36 +22,37 @@ struct coroner {
 static void coroner_report(struct coroner *coroner, int rank,
                            struct fault *fault)
 {
-    bool is_casualty =
-        fault->is_dismissed ||
+    bool has_failed =
+        fault->is_killed_on_request ||
         (coroner->config.keep_going && fault->kind == FAULT_UNFINALIZED);
 
     /* Every rank that exits 0 may be a deserter; one of a kind is enough. */
-    if (fault->kind < FAULT_SUSPECT && !is_casualty) {
+    if (fault->kind < FAULT_SUSPECT && !has_failed) {
         if (fault->kind == coroner->desertion.kind &&
-            fault->rounds == coroner->desertion.rounds)
+            fault->finalize_count == coroner->desertion.finalize_count)
             return;
         coroner->desertion = *fault;
     }
     fault->world = coroner->plan->world;
     fault->rank = rank;
-    protocol_send_fault(coroner->config.hub->config.mesh, fault);
+    protocol_send_fault(coroner->config.world_table->config.mesh, fault);
 }
 
 /* If the script soon exits with the program's status, that counts instead. */
-static void judge_wrapped_cb(int rank, int rounds, void *arg)
+static void judge_wrapped_cb(int rank, int finalize_count, void *arg)
 {
     struct coroner *coroner = arg;
     const struct client *client = &coroner->config.world->clients[rank];
 
-    if (client->state != CLIENT_ACTIVE || client->rounds != rounds ||
-        client->has_exited || coroner->is_killed)
+    if (client->state != CLIENT_ACTIVE ||
+        client->finalize_count != finalize_count || client->has_exited ||
+        coroner->is_killed)
         return;
     char *who = plan_name_rank(coroner->plan, rank);
     struct fault fault = {.kind = FAULT_UNFINALIZED,
                           .is_exit = true,
                           .state = CLIENT_ACTIVE,
-                          .rounds = rounds};
+                          .finalize_count = finalize_count};
     island_note_exit(coroner->config.island, rank);
     error_set_status(&fault.error, STATUS_EARLY_EXIT,
                      "the MPI program in the script of %s crashed, or exited "
@@ -64,11 +65,11 @@ static void judge_wrapped_cb(int rank, int rounds, void *arg)
 static void wrapped_ended_cb(int rank, void *arg)
 {
     struct coroner *coroner = arg;
-    int rounds = coroner->config.world->clients[rank].rounds;
+    int finalize_count = coroner->config.world->clients[rank].finalize_count;
 
     pmi_catch_up(coroner->config.pmi, rank);
-    island_catch_up(coroner->config.island, rank, judge_wrapped_cb, rounds,
-                    coroner);
+    island_catch_up(coroner->config.island, rank, judge_wrapped_cb,
+                    finalize_count, coroner);
 }
 
 static void coroner_follow_client(struct coroner *coroner, int rank)
@@ -81,8 +82,8 @@ static void coroner_follow_client(struct coroner *coroner, int rank)
     wrapped_destroy(*wrapped);
     *wrapped = NULL;
     if (world->clients[rank].state == CLIENT_ACTIVE)
-        *wrapped = wrapped_create(coroner->config.hub->config.loop, rank,
-                                  task->is_reaped ? 0 : task->pid,
+        *wrapped = wrapped_create(coroner->config.world_table->config.loop,
+                                  rank, task->is_reaped ? 0 : task->pid,
                                   wrapped_ended_cb, coroner);
 }
 
@@ -104,8 +105,8 @@ void coroner_note_abort(struct coroner *coroner, int rank, int code,
     free(who);
 }
 
-void coroner_note_misbehaviour(struct coroner *coroner, int rank,
-                               const char *how)
+void coroner_note_protocol_error(struct coroner *coroner, int rank,
+                                 const char *how)
 {
     char *who = plan_name_rank(coroner->plan, rank);
     struct fault fault = {.kind = FAULT_CAUSE};
@@ -115,10 +116,10 @@ void coroner_note_misbehaviour(struct coroner *coroner, int rank,
     free(who);
 }
 
-void coroner_note_deserter(const struct coroner *coroner, int rounds)
+void coroner_note_deserter(const struct coroner *coroner, int finalize_count)
 {
     if (coroner->watch)
-        watch_note_deserter(coroner->watch, rounds);
+        watch_note_deserter(coroner->watch, finalize_count);
 }
 
 /* The loader exits 127 for a library, and 1 for a version of one. */
@@ -151,11 +152,11 @@ static bool task_has_obeyed(const struct task *task)
 {
     int status = task->wait_status;
 
-    if (!task->dismissal || status == 0)
-        return task->dismissal != 0;
-    return WIFSIGNALED(status)
-               ? WTERMSIG(status) == task->dismissal
-               : WEXITSTATUS(status) == STATUS_SIGNALLED + task->dismissal;
+    if (!task->requested_signal || status == 0)
+        return task->requested_signal != 0;
+    return WIFSIGNALED(status) ? WTERMSIG(status) == task->requested_signal
+                               : WEXITSTATUS(status) ==
+                                     STATUS_SIGNALLED + task->requested_signal;
 }
 
 static void judge_exit_cb(int rank, int wait_status, void *arg)
@@ -166,9 +167,10 @@ static void judge_exit_cb(int rank, int wait_status, void *arg)
         fault_of_exit(who, wait_status, &coroner->config.world->clients[rank]);
 
     coroner_blame_loader(coroner, rank, who, &fault);
-    fault.is_dismissed =
+    fault.is_killed_on_request =
         task_has_obeyed(world_task_of(coroner->config.world, rank));
-    if (fault.kind == FAULT_ABSENT && fault.rounds == 0 && coroner->watch)
+    if (fault.kind == FAULT_ABSENT && fault.finalize_count == 0 &&
+        coroner->watch)
         watch_note_absent(
             coroner->watch, rank,
             repertory_command_of(coroner->config.repertory, rank));
@@ -180,8 +182,8 @@ static void judge_exit_cb(int rank, int wait_status, void *arg)
 static void coroner_count_exit(const struct coroner *coroner, int app)
 {
     if (--coroner->unfinished[app] == 0 && coroner->plan->app_count > 1)
-        protocol_send_pair(coroner->config.hub->config.mesh, 0, JOB_VACATED,
-                           coroner->plan->world, app);
+        protocol_send_pair(coroner->config.world_table->config.mesh, 0,
+                           JOB_VACATED, coroner->plan->world, app);
 }
 
 void coroner_exited_cb(int rank, int wait_status, void *arg)
@@ -211,9 +213,11 @@ void coroner_exited_cb(int rank, int wait_status, void *arg)
 
 void coroner_start(struct coroner *coroner)
 {
-    const struct hub_config *hub = &coroner->config.hub->config;
+    const struct world_table_config *world_table =
+        &coroner->config.world_table->config;
 
-    coroner->watch = watch_create(hub->loop, hub->mesh, coroner->config.world);
+    coroner->watch = watch_create(world_table->loop, world_table->mesh,
+                                  coroner->config.world);
 }
 
 void coroner_expect_kill(struct coroner *coroner)

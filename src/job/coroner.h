@@ -11,7 +11,7 @@ struct coroner;
 
 /* All of it is borrowed, and must outlive the coroner. */
 struct coroner_config {
-    struct hub *hub;
+    struct world_table *world_table;
     struct world *world;
     struct island *island;
     struct pmi *pmi;                   /* NULL in a slot that only serves */
@@ -29,11 +29,12 @@ void coroner_start(struct coroner *coroner);
 void coroner_note_change(struct coroner *coroner, int rank);
 void coroner_note_abort(struct coroner *coroner, int rank, int code,
                         const char *text);
-void coroner_note_misbehaviour(struct coroner *coroner, int rank,
-                               const char *how);
+void coroner_note_protocol_error(struct coroner *coroner, int rank,
+                                 const char *how);
 
-/* Somewhere in the world a rank has gone, having finalized ROUNDS times. */
-void coroner_note_deserter(const struct coroner *coroner, int rounds);
+/* Somewhere in the world a rank has gone, having finalized FINALIZE_COUNT
+ * times. */
+void coroner_note_deserter(const struct coroner *coroner, int finalize_count);
 
 /* For ranks_start(), with the coroner. */
 void coroner_exited_cb(int rank, int wait_status, void *arg);

@@ -52,14 +52,14 @@ static void aborted_cb(int rank, int code, const char *text, void *arg)
     coroner_note_abort(crew->coroner, rank, code, text);
 }
 
-static void misbehaved_cb(int rank, const char *how, void *arg)
+static void protocol_error_cb(int rank, const char *how, void *arg)
 {
     const struct crew *crew = arg;
 
-    coroner_note_misbehaviour(crew->coroner, rank, how);
+    coroner_note_protocol_error(crew->coroner, rank, how);
 }
 
-static void linked_cb(void *arg)
+static void connected_cb(void *arg)
 {
     struct crew *crew = arg;
 
@@ -121,7 +121,7 @@ static int crew_prepare_ranks(struct crew *crew, struct error *error)
         error);
     if (!crew->repertory)
         return -1;
-    crew->pmi = pmi_create(config->hub, crew->world);
+    crew->pmi = pmi_create(config->world_table, crew->world);
     return 0;
 }
 
@@ -150,8 +150,8 @@ static int crew_prepare(struct crew *crew, struct error *error)
 
 struct crew *crew_create(const struct crew_config *config, struct error *error)
 {
-    static const struct world_ops ops = {changed_cb, aborted_cb, misbehaved_cb,
-                                         linked_cb};
+    static const struct world_ops ops = {changed_cb, aborted_cb,
+                                         protocol_error_cb, connected_cb};
     const struct briefing *briefing = config->briefing;
     int index = config->stage->slot->index;
     struct crew *crew = xcalloc(1, sizeof(*crew));
@@ -170,7 +170,7 @@ struct crew *crew_create(const struct crew_config *config, struct error *error)
             .slot = index,
         },
         &ops, crew);
-    hub_add_world(config->hub, crew->world);
+    world_table_add_world(config->world_table, crew->world);
     if (briefing_check_apps(briefing, error) < 0 ||
         (crew->slot->island >= 0 && crew_prepare(crew, error) < 0)) {
         crew_destroy(crew);
@@ -185,7 +185,7 @@ void crew_destroy(struct crew *crew)
         return;
     coroner_destroy(crew->coroner);
     island_destroy(crew->island);
-    hub_remove_world(crew->config.hub, crew->world);
+    world_table_remove_world(crew->config.world_table, crew->world);
     if (crew->server)
         server_remove_world(crew->server, crew->world);
     pmi_destroy(crew->pmi);
@@ -235,14 +235,14 @@ int crew_open(struct crew *crew, struct error *error)
     if (crew->slot->island < 0)
         return 0;
     crew->island = island_create(
-        config->hub, crew->world,
+        config->world_table, crew->world,
         plan_served_by(crew->plan, crew->world->slot) ? crew->server : NULL,
         config->progressed, config->arg, error);
     if (!crew->island)
         return -1;
     crew->coroner = coroner_create(&(struct coroner_config){
-        config->hub, crew->world, crew->island, crew->pmi, crew->repertory,
-        config->briefing->settings.keep_going});
+        config->world_table, crew->world, crew->island, crew->pmi,
+        crew->repertory, config->briefing->settings.keep_going});
     return 0;
 }
 
@@ -340,15 +340,15 @@ static void crew_on_died(const struct crew *crew, struct reader *reader)
 {
     int rank = reader_int(reader, 0, crew->plan->rank_count - 1);
     int status = reader_int(reader, 0, STATUS_MAX);
-    bool was_dismissed = reader_bool(reader);
+    bool is_killed_on_request = reader_bool(reader);
 
     if (reader->failed)
         return;
-    hub_note_casualty(crew->config.hub, crew->world, rank);
+    world_table_note_failed_rank(crew->config.world_table, crew->world, rank);
     if (crew->pmi)
-        pmi_note_casualty(crew->pmi);
+        pmi_note_failed_rank(crew->pmi);
     if (crew->server)
-        server_announce_death(crew->world, rank, status, was_dismissed);
+        server_announce_death(crew->world, rank, status, is_killed_on_request);
 }
 
 static void crew_answer_census(const struct crew *crew)

@@ -14,7 +14,7 @@ struct crew;
 struct crew_config {
     const struct stage *stage;
     const struct briefing *briefing;
-    struct hub *hub;
+    struct world_table *world_table;
     struct ranks *ranks;
     /* crew_is_ready() or crew_is_idle() may have become true. */
     void (*progressed)(void *arg);

@@ -63,7 +63,7 @@ struct fault fault_of_exit(const char *who, int wait_status,
         fault.kind = FAULT_SUSPECT;
     fault.is_exit = true;
     fault.state = client->state;
-    fault.rounds = client->rounds;
+    fault.finalize_count = client->finalize_count;
     if (wait_status != 0 && client->state == CLIENT_FINALIZED) {
         fault.kind = FAULT_LATE;
         error_set_status(&fault.error, fault.error.status,
@@ -110,8 +110,8 @@ void fault_pack(const struct fault *fault, struct buf *out)
     buf_pack_int(out, fault->rank);
     buf_pack_int(out, fault->is_exit);
     buf_pack_int(out, (int)fault->state);
-    buf_pack_int(out, fault->rounds);
-    buf_pack_int(out, fault->is_dismissed);
+    buf_pack_int(out, fault->finalize_count);
+    buf_pack_int(out, fault->is_killed_on_request);
 }
 
 struct fault fault_unpack(struct reader *reader)
@@ -128,8 +128,8 @@ struct fault fault_unpack(struct reader *reader)
     fault.is_exit = reader_bool(reader);
     fault.state =
         (enum client_state)reader_int(reader, CLIENT_ABSENT, CLIENT_FINALIZED);
-    fault.rounds = reader_int(reader, 0, INT32_MAX);
-    fault.is_dismissed = reader_bool(reader);
+    fault.finalize_count = reader_int(reader, 0, INT32_MAX);
+    fault.is_killed_on_request = reader_bool(reader);
     return fault;
 }
 
@@ -150,9 +150,10 @@ void verdict_add(struct verdict *verdict, const struct fault *fault)
     if (fault->kind > held->kind && held->kind != FAULT_LATE)
         *held = *fault;
     if (fault->kind == FAULT_ABSENT && held->kind == FAULT_ABSENT &&
-        fault->rounds < held->rounds)
+        fault->finalize_count < held->finalize_count)
         *held = *fault;
-    verdict->has_finalized |= fault->kind == FAULT_ABSENT && fault->rounds > 0;
+    verdict->has_finalized |=
+        fault->kind == FAULT_ABSENT && fault->finalize_count > 0;
     if (verdict->blamed.kind == FAULT_SUSPECT &&
         verdict->deserter.kind == FAULT_UNFINALIZED)
         verdict_blame_deserter(verdict);

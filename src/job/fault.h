@@ -32,8 +32,8 @@ struct fault {
     int rank;
     bool is_exit; /* it is of a rank that has gone, as is the rest */
     enum client_state state;
-    int rounds;        /* how often it had finalized */
-    bool is_dismissed; /* a rank had asked for its end */
+    int finalize_count;        /* how often it had finalized */
+    bool is_killed_on_request; /* a rank had asked for its end */
 };
 
 /* WHO is as in "rank 5 (slot 2 on n3)". */

@@ -25,7 +25,7 @@ struct question {
 };
 
 struct island {
-    const struct hub *hub;
+    const struct world_table *world_table;
     struct mesh *mesh;
     struct world *world;
     const struct plan_slot *slot;
@@ -146,7 +146,7 @@ static int server_receive(const struct island *island, int from, int kind,
         return -1;
     server_catch_up(island->server);
     if (kind == ISLAND_EXITED)
-        hub_note_exit(island->hub, island->world, rank);
+        world_table_note_exit(island->world_table, island->world, rank);
     else
         mesh_send(island->mesh, from,
                   message_about(island, ISLAND_ANSWER, rank));
@@ -161,16 +161,17 @@ int island_receive(struct island *island, const struct message *message,
                : guest_receive(island, message->kind, reader);
 }
 
-struct island *island_create(const struct hub *hub, struct world *world,
-                             struct server *server, island_f progressed,
-                             void *arg, struct error *error)
+struct island *island_create(const struct world_table *world_table,
+                             struct world *world, struct server *server,
+                             island_f progressed, void *arg,
+                             struct error *error)
 {
     const struct plan_slot *slot = &world->plan->slots[world->slot];
     struct island *island = xcalloc(1, sizeof(*island));
 
     *island = (struct island){
-        .hub = hub,
-        .mesh = hub->config.mesh,
+        .world_table = world_table,
+        .mesh = world_table->config.mesh,
         .world = world,
         .slot = slot,
         .server = server,
@@ -230,7 +231,7 @@ void island_pass_on(const struct island *island, int rank)
 
 void island_note_exit(const struct island *island, int rank)
 {
-    hub_note_exit(island->hub, island->world, rank);
+    world_table_note_exit(island->world_table, island->world, rank);
     if (!island->server)
         mesh_send(island->mesh, island->server_slot,
                   message_about(island, ISLAND_EXITED, rank));

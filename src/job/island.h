@@ -21,9 +21,10 @@ typedef void (*island_caught_up_f)(int rank, int value, void *arg);
 
 /* Borrows its arguments.  SERVER is NULL at a guest.  Create it as the PLAN or
  * WORLD arrives.  NULL with ERROR set on failure. */
-struct island *island_create(const struct hub *hub, struct world *world,
-                             struct server *server, island_f progressed,
-                             void *arg, struct error *error);
+struct island *island_create(const struct world_table *world_table,
+                             struct world *world, struct server *server,
+                             island_f progressed, void *arg,
+                             struct error *error);
 void island_destroy(struct island *island);
 
 /* Take a MESSAGE of CHANNEL_ISLAND, whose world READER has read.  -1 if it is

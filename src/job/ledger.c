@@ -12,7 +12,7 @@ struct account {
     struct roll *roll; /* of the slots that have yet to be IDLE */
     int *unfinished;   /* by app: ranks that have yet to exit */
     struct verdict verdict;
-    int fewest_rounds; /* of the ranks that have gone */
+    int lowest_finalize_count; /* of the ranks that have gone */
     bool is_awaited;
     TAILQ_ENTRY(account) entry;
 };
@@ -44,7 +44,7 @@ static struct account *ledger_open(struct ledger *ledger,
     struct account *account = xcalloc(1, sizeof(*account));
 
     account->placement = placement;
-    account->fewest_rounds = INT32_MAX;
+    account->lowest_finalize_count = INT32_MAX;
     account->roll = roll_create(plan->slot_count);
     roll_call(account->roll, NULL);
     account->unfinished = xcalloc((size_t)plan->app_count, sizeof(int));
@@ -87,18 +87,19 @@ static void ledger_note_deserter(const struct ledger *ledger,
                                  const struct fault *fault)
 {
     verdict_add(&account->verdict, fault);
-    if (fault->rounds >= account->fewest_rounds || ledger->is_terminating)
+    if (fault->finalize_count >= account->lowest_finalize_count ||
+        ledger->is_terminating)
         return;
-    account->fewest_rounds = fault->rounds;
+    account->lowest_finalize_count = fault->finalize_count;
     protocol_send_pair(ledger->mesh, MESSAGE_TO_ALL, JOB_DESERTED, fault->world,
-                       fault->rounds);
+                       fault->finalize_count);
 }
 
-static void ledger_note_casualty(const struct ledger *ledger,
-                                 struct account *account,
-                                 const struct fault *fault)
+static void ledger_note_failed_rank(const struct ledger *ledger,
+                                    struct account *account,
+                                    const struct fault *fault)
 {
-    if (fault->kind == FAULT_LATE && !fault->is_dismissed) {
+    if (fault->kind == FAULT_LATE && !fault->is_killed_on_request) {
         report_casualty(ledger->report, fault);
         return;
     }
@@ -108,11 +109,11 @@ static void ledger_note_casualty(const struct ledger *ledger,
     buf_pack_int(&message->body, fault->world);
     buf_pack_int(&message->body, fault->rank);
     buf_pack_int(&message->body, fault->error.status);
-    buf_pack_int(&message->body, fault->is_dismissed);
+    buf_pack_int(&message->body, fault->is_killed_on_request);
     mesh_send(ledger->mesh, MESSAGE_TO_ALL, message);
-    if (!fault->is_dismissed && fault->kind == FAULT_UNFINALIZED)
+    if (!fault->is_killed_on_request && fault->kind == FAULT_UNFINALIZED)
         verdict_add(&account->verdict, fault);
-    else if (!fault->is_dismissed)
+    else if (!fault->is_killed_on_request)
         report_casualty(ledger->report, fault);
     /* No MPI can start without one that never connected. */
     if (fault->state == CLIENT_ABSENT) {
@@ -131,7 +132,7 @@ static bool ledger_forgives(const struct ledger *ledger,
                             const struct account *account,
                             const struct fault *fault)
 {
-    return fault->is_dismissed ||
+    return fault->is_killed_on_request ||
            (ledger->keep_going && fault->is_exit &&
             fault->kind != FAULT_ABSENT && !account->is_awaited);
 }
@@ -142,7 +143,7 @@ enum ruling ledger_on_fault(struct ledger *ledger, const struct fault *fault)
 
     if (account && !ledger->is_terminating &&
         ledger_forgives(ledger, account, fault)) {
-        ledger_note_casualty(ledger, account, fault);
+        ledger_note_failed_rank(ledger, account, fault);
         return RULING_GO_ON;
     }
     if (fault->kind != FAULT_ABSENT)
@@ -184,7 +185,7 @@ static enum ruling ledger_judge_end(const struct ledger *ledger,
     struct verdict *verdict = &account->verdict;
 
     if (account->is_awaited && verdict->deserter.kind == FAULT_ABSENT &&
-        verdict->deserter.rounds == 0)
+        verdict->deserter.finalize_count == 0)
         verdict_blame_deserter(verdict);
     verdict->has_finalized |= ledger->running_count > 0;
     verdict_close(verdict);

@@ -21,7 +21,8 @@ struct watch {
     const struct world *world;
     const struct plan_slot *slot;
 
-    int deserted_round; /* which can no longer complete, or INT32_MAX */
+    int early_exit_finalize_count; /* which can no longer complete, or INT32_MAX
+                                    */
     struct timer *need;
     double first_connection;
     struct timer *stall;
@@ -37,7 +38,7 @@ static bool watch_has_needy_rank(const struct watch *watch)
             &watch->world->clients[watch->slot->ranks[i]];
 
         if (client->state == CLIENT_ACTIVE && !client->has_exited &&
-            client->rounds >= watch->deserted_round)
+            client->finalize_count >= watch->early_exit_finalize_count)
             return true;
     }
     return false;
@@ -127,7 +128,7 @@ struct watch *watch_create(struct event_base *loop, struct mesh *mesh,
         .world = world,
         .slot = &world->plan->slots[world->slot],
 
-        .deserted_round = INT32_MAX,
+        .early_exit_finalize_count = INT32_MAX,
         .need = timer_create_oneshot(loop, need_cb, watch),
         .stall = timer_create_oneshot(loop, stall_cb, watch),
         .look = timer_create_oneshot(loop, look_cb, watch),
@@ -169,9 +170,9 @@ void watch_note_absent(struct watch *watch, int rank,
         watch_report_singleton(watch, rank);
 }
 
-void watch_note_deserter(struct watch *watch, int rounds)
+void watch_note_deserter(struct watch *watch, int finalize_count)
 {
-    watch->deserted_round = rounds;
+    watch->early_exit_finalize_count = finalize_count;
     if (watch_has_needy_rank(watch))
         timer_ensure(watch->need, deserter_seconds);
 }

@@ -25,7 +25,8 @@ void watch_note_change(struct watch *watch);
 void watch_note_absent(struct watch *watch, int rank,
                        const struct command *command);
 
-/* Somewhere in the world a rank has gone, having finalized ROUNDS times. */
-void watch_note_deserter(struct watch *watch, int rounds);
+/* Somewhere in the world a rank has gone, having finalized FINALIZE_COUNT
+ * times. */
+void watch_note_deserter(struct watch *watch, int finalize_count);
 
 #endif

@@ -39,7 +39,8 @@ static void lookup_answer(struct lookup *lookup, pmix_status_t status,
                           const struct buf *data)
 {
     if (!lookup->is_answered)
-        rpc_reply(lookup->server->hub->config.rpc, lookup->id, status, data);
+        rpc_reply(lookup->server->world_table->config.rpc, lookup->id, status,
+                  data);
     lookup->is_answered = true;
     timer_stop(lookup->review);
 }
@@ -111,8 +112,8 @@ void lookup_serve(struct server *server, struct rpc_id id,
         .world = world,
         .rank = rank,
         .deadline = timeout ? timer_now() + timeout : 0,
-        .review =
-            timer_create_oneshot(server->hub->config.loop, review_cb, lookup),
+        .review = timer_create_oneshot(server->world_table->config.loop,
+                                       review_cb, lookup),
     };
     TAILQ_INSERT_TAIL(&server->lookups, lookup, entry);
     timer_start(lookup->review, review_seconds);

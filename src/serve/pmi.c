@@ -23,7 +23,7 @@ void session_fail(struct session *session, const char *how)
     const struct world *world = session->pmi->world;
 
     session_close(session);
-    world->ops->misbehaved(session->rank, how, world->arg);
+    world->ops->protocol_error(session->rank, how, world->arg);
 }
 
 void session_reply(struct session *session, const char *format, ...)
@@ -157,7 +157,7 @@ static void session_decline(struct session *session, const char *command)
 {
     char *what = xasprintf("the PMI command '%s'", command);
 
-    hub_decline(session->pmi->hub, what);
+    world_table_log_unsupported(session->pmi->world_table, what);
     session_reply(session, "cmd=%s_result rc=-1 msg=not_supported\n", command);
     free(what);
 }
@@ -242,21 +242,21 @@ int pmi_connect(struct pmi *pmi, int rank, struct error *error)
         return error_set_errno(error, "cannot create a PMI socket");
     session->fd = ends[0];
     session->readable =
-        xcheck(event_new(pmi->hub->config.loop, ends[0], EV_READ | EV_PERSIST,
-                         readable_cb, session));
+        xcheck(event_new(pmi->world_table->config.loop, ends[0],
+                         EV_READ | EV_PERSIST, readable_cb, session));
     event_add(session->readable, NULL);
     return ends[1];
 }
 
 /* Hydra's key, as in "1,3,4". */
-void pmi_note_casualty(struct pmi *pmi)
+void pmi_note_failed_rank(struct pmi *pmi)
 {
     struct buf list = {0};
 
     for (int rank = 0;
          rank < pmi->world->plan->rank_count && list.length + 8 < PMI_VALUE_MAX;
          rank++) {
-        if (pmi->world->clients[rank].is_casualty)
+        if (pmi->world->clients[rank].has_failed)
             buf_printf(&list, "%s%d", list.length ? "," : "", rank);
     }
     kvs_set(pmi->kvs, "PMI_dead_processes", buf_text(&list));
@@ -281,11 +281,11 @@ static void kvs_preset(struct kvs *kvs, const struct world *world)
     }
 }
 
-struct pmi *pmi_create(struct hub *hub, struct world *world)
+struct pmi *pmi_create(struct world_table *world_table, struct world *world)
 {
     struct pmi *pmi = xcalloc(1, sizeof(*pmi));
 
-    pmi->hub = hub;
+    pmi->world_table = world_table;
     pmi->world = world;
     pmi->slot = &world->plan->slots[world->slot];
     pmi->kvs = kvs_create();
@@ -308,7 +308,7 @@ void pmi_destroy(struct pmi *pmi)
         struct session *session = &pmi->sessions[i];
 
         session_close(session);
-        rpc_cancel(pmi->hub->config.rpc, session);
+        rpc_cancel(pmi->world_table->config.rpc, session);
         pmi_spawn_destroy(session->spawn);
         buf_release(&session->input);
     }

@@ -9,7 +9,7 @@
 struct pmi;
 
 /* Borrows its arguments. */
-struct pmi *pmi_create(struct hub *hub, struct world *world);
+struct pmi *pmi_create(struct world_table *world_table, struct world *world);
 
 /* The world must have been removed from the hub just before. */
 void pmi_destroy(struct pmi *pmi);
@@ -26,6 +26,6 @@ int pmi_connect(struct pmi *pmi, int rank, struct error *error);
 void pmi_catch_up(struct pmi *pmi, int rank);
 
 /* The world has a new casualty. */
-void pmi_note_casualty(struct pmi *pmi);
+void pmi_note_failed_rank(struct pmi *pmi);
 
 #endif

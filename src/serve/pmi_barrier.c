@@ -9,7 +9,7 @@
 struct barrier {
     struct pmi *pmi;
     int tag;
-    struct cohort cohort;
+    struct proc_set proc_set;
     bool is_fencing; /* all of this slot's members have come */
     struct attendee {
         bool has_come;
@@ -27,7 +27,7 @@ static void barrier_destroy(struct barrier *barrier)
             world_end_wait(pmi->world, &barrier->attendees[i].wait);
     }
     TAILQ_REMOVE(&pmi->barriers, barrier, entry);
-    cohort_release(&barrier->cohort);
+    proc_set_release(&barrier->proc_set);
     free(barrier->attendees);
     free(barrier);
 }
@@ -60,9 +60,9 @@ static bool barrier_awaits_none_here(const struct barrier *barrier)
     for (int i = pmi->slot->rank_count - 1; i >= 0; i--) {
         int rank = pmi->slot->ranks[i];
 
-        if (barrier->cohort.parts[0].ranks[rank] &&
+        if (barrier->proc_set.parts[0].ranks[rank] &&
             !barrier->attendees[i].has_come &&
-            !pmi->world->clients[rank].is_casualty)
+            !pmi->world->clients[rank].has_failed)
             return false;
     }
     return true;
@@ -75,15 +75,15 @@ static void barrier_advance(struct barrier *barrier)
 
     if (barrier->is_fencing || !barrier_awaits_none_here(barrier))
         return;
-    bool is_whole = !memchr(barrier->cohort.parts[0].ranks, false,
+    bool is_whole = !memchr(barrier->proc_set.parts[0].ranks, false,
                             (size_t)pmi->world->plan->rank_count);
     struct buf news = kvs_share_news(pmi->kvs, is_whole);
     char *kind = xasprintf("PMI %d", barrier->tag);
 
     barrier->is_fencing = true;
-    collective_enter(pmi->hub,
+    collective_enter(pmi->world_table,
                      &(struct collective_entry){.kind = kind,
-                                                .cohort = &barrier->cohort,
+                                                .proc_set = &barrier->proc_set,
                                                 .is_by_slot = true,
                                                 .data = &news},
                      barrier_done_cb, barrier);
@@ -99,7 +99,7 @@ static struct barrier *pmi_match_barrier(struct pmi *pmi, int tag,
 
     TAILQ_FOREACH (barrier, &pmi->barriers, entry) {
         if (barrier->tag == tag &&
-            memcmp(barrier->cohort.parts[0].ranks, members,
+            memcmp(barrier->proc_set.parts[0].ranks, members,
                    (size_t)pmi->world->plan->rank_count) == 0) {
             free(members);
             return barrier;
@@ -108,9 +108,9 @@ static struct barrier *pmi_match_barrier(struct pmi *pmi, int tag,
     barrier = xcalloc(1, sizeof(*barrier));
     barrier->pmi = pmi;
     barrier->tag = tag;
-    barrier->cohort =
-        (struct cohort){xcalloc(1, sizeof(struct cohort_part)), 1};
-    barrier->cohort.parts[0] = (struct cohort_part){pmi->world, members};
+    barrier->proc_set =
+        (struct proc_set){xcalloc(1, sizeof(struct proc_set_part)), 1};
+    barrier->proc_set.parts[0] = (struct proc_set_part){pmi->world, members};
     barrier->attendees =
         xcalloc((size_t)pmi->slot->rank_count, sizeof(struct attendee));
     TAILQ_INSERT_TAIL(&pmi->barriers, barrier, entry);
@@ -138,7 +138,7 @@ void session_enter_barrier(struct session *session,
         return;
     }
     attendee->has_come = true;
-    attendee->wait = (struct wait){.members = barrier->cohort.parts[0].ranks,
+    attendee->wait = (struct wait){.members = barrier->proc_set.parts[0].ranks,
                                    .only_rank = session->rank};
     world_begin_wait(pmi->world, &attendee->wait);
     barrier_advance(barrier);

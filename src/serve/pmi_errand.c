@@ -58,8 +58,9 @@ static void session_send_name_request(struct session *session,
     name_entry_pack(
         &(struct name_entry){.key = key, .value = port, .length = strlen(port)},
         &name_request.entries);
-    hub_send_name_request(session->pmi->hub, session->pmi->world, session->rank,
-                          &name_request, callback, session);
+    world_table_send_name_request(session->pmi->world_table,
+                                  session->pmi->world, session->rank,
+                                  &name_request, callback, session);
     buf_release(&name_request.entries);
     free(key);
 }
@@ -87,19 +88,19 @@ static void spawned_cb(int status, struct reader *reply, void *session)
 
 static void session_spawn(struct session *session)
 {
-    struct hub *hub = session->pmi->hub;
+    struct world_table *world_table = session->pmi->world_table;
     struct pmi_spawn *request = session->spawn;
 
     for (size_t i = 0; i < request->unknown_keys.count; i++) {
         char *what = xasprintf("MPI_Comm_spawn with the key '%s'",
                                request->unknown_keys.items[i]);
 
-        hub_decline(hub, what);
+        world_table_log_unsupported(world_table, what);
         free(what);
     }
     request->spawn.parent_world = session->pmi->world->plan->world;
     request->spawn.parent_rank = session->rank;
-    hub_spawn(hub, &request->spawn, spawned_cb, session);
+    world_table_spawn(world_table, &request->spawn, spawned_cb, session);
 }
 
 void session_take_spawn_line(struct session *session, const char *line)

@@ -18,7 +18,7 @@ struct session {
 };
 
 struct pmi {
-    struct hub *hub;
+    struct world_table *world_table;
     struct world *world;
     const struct plan_slot *slot;
     struct kvs *kvs;

@@ -20,10 +20,11 @@ void question_release(struct question *question)
  */
 static const struct world *question_world(const struct question *question)
 {
-    const struct hub *hub = server_get()->hub;
+    const struct world_table *world_table = server_get()->world_table;
 
-    return question->proc.nspace[0] ? hub_find_named(hub, question->proc.nspace)
-                                    : TAILQ_FIRST(&hub->worlds);
+    return question->proc.nspace[0]
+               ? world_table_find_named(world_table, question->proc.nspace)
+               : TAILQ_FIRST(&world_table->worlds);
 }
 
 static bool answer_binding(const struct question *question,
@@ -50,7 +51,7 @@ static bool answer_namespaces(const struct question *question,
 {
     struct strv names = {0};
 
-    TAILQ_FOREACH (world, &server_get()->hub->worlds, entry)
+    TAILQ_FOREACH (world, &server_get()->world_table->worlds, entry)
         strv_append(&names, world->name);
     keys_take_list(keys, question->key, &names);
     return true;
@@ -90,7 +91,7 @@ static bool answer_membership(const struct question *question,
     return count > 0;
 }
 
-static pmix_proc_state_t row_to_state(const struct control_row *row)
+static pmix_proc_state_t row_to_state(const struct proc_info *row)
 {
     if (!row->task.pid)
         return PMIX_PROC_STATE_LAUNCH_UNDERWAY;
@@ -104,7 +105,7 @@ static pmix_proc_state_t row_to_state(const struct control_row *row)
 }
 
 static void process_load(pmix_proc_info_t *process, const struct world *world,
-                         const struct control_row *row)
+                         const struct proc_info *row)
 {
     int status = row->task.wait_status;
 
@@ -132,10 +133,10 @@ static bool answer_processes(const struct question *question,
         reader_of(question->fetched.data, question->fetched.length);
     size_t room = (size_t)world->plan->rank_count;
     pmix_proc_info_t *table = xcalloc(room, sizeof(*table));
-    struct control_row row;
+    struct proc_info row;
     size_t count = 0;
 
-    while (count < room && control_row_unpack(&row, world, &rows))
+    while (count < room && proc_info_unpack(&row, world, &rows))
         process_load(&table[count++], world, &row);
     qsort(table, count, sizeof(*table), processes_compare);
     if (count > 0)
@@ -193,7 +194,8 @@ static int question_fetch_processes(const struct question *question,
     for (int i = 0; i < plan->slot_count; i++) {
         if (plan->slots[i].rank_count > 0 &&
             (wants_all || strcmp(plan->slots[i].inventory->host, host) == 0)) {
-            control_list(server_get()->hub, world, i, callback, arg);
+            proc_control_list(server_get()->world_table, world, i, callback,
+                              arg);
             count++;
         }
     }

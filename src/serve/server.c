@@ -20,37 +20,39 @@ void server_post(mailbox_f callback, void *arg)
 
 struct world *server_world_of(const pmix_proc_t *proc)
 {
-    struct world *world = hub_find_named(the_server->hub, proc->nspace);
+    struct world *world =
+        world_table_find_named(the_server->world_table, proc->nspace);
 
     return world && proc->rank < (pmix_rank_t)world->plan->rank_count ? world
                                                                       : NULL;
 }
 
-static int cohort_add_proc(struct cohort *cohort, struct world *world,
-                           pmix_rank_t rank)
+static int proc_set_add_proc(struct proc_set *proc_set, struct world *world,
+                             pmix_rank_t rank)
 {
     if (rank == PMIX_RANK_WILDCARD) {
-        cohort_add(cohort, world, COHORT_ALL_RANKS);
+        proc_set_add(proc_set, world, PROC_SET_ALL_RANKS);
     } else if (rank == PMIX_RANK_LOCAL_PEERS || rank == PMIX_RANK_LOCAL_NODE) {
         for (int each = 0; each < world->plan->rank_count; each++) {
             if (world_serves(world, each))
-                cohort_add(cohort, world, each);
+                proc_set_add(proc_set, world, each);
         }
     } else if (rank < (pmix_rank_t)world->plan->rank_count) {
-        cohort_add(cohort, world, (int)rank);
+        proc_set_add(proc_set, world, (int)rank);
     } else {
         return -1;
     }
     return 0;
 }
 
-int server_resolve(struct cohort *cohort, const pmix_proc_t *procs,
+int server_resolve(struct proc_set *proc_set, const pmix_proc_t *procs,
                    size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        struct world *world = hub_find_named(the_server->hub, procs[i].nspace);
+        struct world *world =
+            world_table_find_named(the_server->world_table, procs[i].nspace);
 
-        if (!world || cohort_add_proc(cohort, world, procs[i].rank) < 0)
+        if (!world || proc_set_add_proc(proc_set, world, procs[i].rank) < 0)
             return -1;
     }
     return 0;
@@ -64,16 +66,16 @@ void server_call(const struct world *world, int rank, enum rpc_topic topic,
     buf_pack_int(&request, world->plan->world);
     buf_pack_int(&request, rank);
     buf_pack_int(&request, timeout);
-    rpc_call(the_server->hub->config.rpc, plan_server_of(world->plan, rank),
-             topic, &request, callback, arg);
+    rpc_call(the_server->world_table->config.rpc,
+             plan_server_of(world->plan, rank), topic, &request, callback, arg);
     buf_release(&request);
 }
 
 static int server_answer(struct server *server, enum rpc_topic topic,
                          struct rpc_id id, struct reader *request)
 {
-    const struct world *world =
-        hub_find_world(server->hub, reader_int(request, 0, INT32_MAX));
+    const struct world *world = world_table_find_world(
+        server->world_table, reader_int(request, 0, INT32_MAX));
     int rank =
         reader_int(request, 0, world ? world->plan->rank_count - 1 : INT32_MAX);
     int timeout = reader_int(request, 0, INT32_MAX);
@@ -87,7 +89,7 @@ static int server_answer(struct server *server, enum rpc_topic topic,
     }
     if (world)
         rank_binding_pack(world->bindings[rank], &binding);
-    rpc_reply(server->hub->config.rpc, id,
+    rpc_reply(server->world_table->config.rpc, id,
               world ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND, &binding);
     buf_release(&binding);
     return 0;
@@ -128,7 +130,7 @@ static pmix_status_t library_start(const struct server_config *config)
         pmix_server_module_t upcalls;
         void *later_upcalls[32];
     } table = {0};
-    pmix_rank_t rank = (pmix_rank_t)mesh_slot(config->hub->config.mesh);
+    pmix_rank_t rank = (pmix_rank_t)mesh_slot(config->world_table->config.mesh);
     char source[] = "hwloc:" HWLOC_VERSION;
     pmix_topology_t topology = {source, config->topology};
     pmix_info_t info[7] = {0};
@@ -156,20 +158,22 @@ static pmix_status_t library_start(const struct server_config *config)
 struct server *server_create(const struct server_config *config,
                              struct error *error)
 {
-    struct mailbox *mailbox = mailbox_create(config->hub->config.loop, error);
+    struct mailbox *mailbox =
+        mailbox_create(config->world_table->config.loop, error);
 
     if (!mailbox) {
         hwloc_topology_destroy(config->topology);
         return NULL;
     }
     struct server *server = xcalloc(1, sizeof(*server));
-    *server = (struct server){.hub = config->hub,
+    *server = (struct server){.world_table = config->world_table,
                               .topology = config->topology,
                               .key_scope = config->key_scope,
                               .mailbox = mailbox};
-    rpc_register(server->hub->config.rpc, RPC_DMODEX, data_question_cb, server);
-    rpc_register(server->hub->config.rpc, RPC_BINDING, binding_question_cb,
+    rpc_register(server->world_table->config.rpc, RPC_DMODEX, data_question_cb,
                  server);
+    rpc_register(server->world_table->config.rpc, RPC_BINDING,
+                 binding_question_cb, server);
     TAILQ_INIT(&server->lookups);
     the_server = server;
 
@@ -193,9 +197,9 @@ void server_close(struct server *server)
         return;
     server->is_closed = true;
     mailbox_detach(server->mailbox);
-    rpc_register(server->hub->config.rpc, RPC_DMODEX, NULL, NULL);
-    rpc_register(server->hub->config.rpc, RPC_BINDING, NULL, NULL);
-    rpc_cancel(server->hub->config.rpc, NULL);
+    rpc_register(server->world_table->config.rpc, RPC_DMODEX, NULL, NULL);
+    rpc_register(server->world_table->config.rpc, RPC_BINDING, NULL, NULL);
+    rpc_cancel(server->world_table->config.rpc, NULL);
     lookups_destroy(server);
 }
 

@@ -15,7 +15,7 @@ enum key_scope { KEYS_AUTO, KEYS_ALL, KEYS_ISLAND };
 /* The server takes the topology, even if it fails, and shares it with its
  * ranks.  The hub must outlive it; the rest is borrowed for the call. */
 struct server_config {
-    struct hub *hub;
+    struct world_table *world_table;
     const char *node_name;
     const char *directory; /* private, for the library's files */
     hwloc_topology_t topology;
@@ -51,7 +51,7 @@ void server_catch_up(struct server *server);
 
 /* Tell the island's ranks that RANK has died, with a shell's STATUS. */
 void server_announce_death(const struct world *world, int rank, int status,
-                           bool was_dismissed);
+                           bool is_killed_on_request);
 
 /* Hear an event that another island's rank has raised; SERVER may be NULL.
  * Every slot passes CHANNEL_EVENT's messages here.  -1 if it is malformed. */

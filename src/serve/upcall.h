@@ -13,7 +13,7 @@
 #include "world/collective.h"
 
 struct server {
-    struct hub *hub;
+    struct world_table *world_table;
     hwloc_topology_t topology; /* the library's */
     enum key_scope key_scope;
     struct mailbox *mailbox;
@@ -34,8 +34,8 @@ void server_post(mailbox_f callback, void *arg);
 /* The world of PROC, or NULL unless that is one rank which exists. */
 struct world *server_world_of(const pmix_proc_t *proc);
 
-/* Add PROCS to COHORT.  -1 if one does not exist. */
-int server_resolve(struct cohort *cohort, const pmix_proc_t *procs,
+/* Add PROCS to PROC_SET.  -1 if one does not exist. */
+int server_resolve(struct proc_set *proc_set, const pmix_proc_t *procs,
                    size_t count);
 
 /* Ask the server of RANK for its RPC_BINDING, or for its RPC_DMODEX, for

@@ -8,7 +8,7 @@
 struct control_call {
     pmix_proc_t *targets;
     size_t target_count;
-    struct control_order order;
+    struct signal_request order;
     int awaited;
     pmix_status_t status;
     pmix_info_cbfunc_t callback;
@@ -36,20 +36,20 @@ static void signalled_cb(int status, struct reader *reply, void *arg)
 static void control_cb(void *arg)
 {
     struct control_call *call = arg;
-    struct cohort cohort = {0};
+    struct proc_set proc_set = {0};
 
     call->awaited = 1;
     if (call->status == PMIX_SUCCESS &&
-        server_resolve(&cohort, call->targets, call->target_count) < 0)
+        server_resolve(&proc_set, call->targets, call->target_count) < 0)
         call->status = PMIX_ERR_NOT_FOUND;
-    for (int i = 0; i < cohort.count && call->status == PMIX_SUCCESS; i++) {
-        for (int slot = 0; slot < cohort.parts[i].world->plan->slot_count;
+    for (int i = 0; i < proc_set.count && call->status == PMIX_SUCCESS; i++) {
+        for (int slot = 0; slot < proc_set.parts[i].world->plan->slot_count;
              slot++)
-            call->awaited +=
-                control_signal(server_get()->hub, &cohort.parts[i], slot,
-                               call->order, signalled_cb, call);
+            call->awaited += proc_control_signal(
+                server_get()->world_table, &proc_set.parts[i], slot,
+                call->order, signalled_cb, call);
     }
-    cohort_release(&cohort);
+    proc_set_release(&proc_set);
     call_count_down(call);
 }
 
@@ -58,7 +58,7 @@ static void call_take_directive(struct control_call *call,
 {
     static const struct {
         const char *key;
-        struct control_order order;
+        struct signal_request order;
     } flags[] = {
         {PMIX_JOB_CTRL_KILL, {SIGKILL, true}},
         {PMIX_JOB_CTRL_TERMINATE, {SIGTERM, true}},
@@ -73,7 +73,7 @@ static void call_take_directive(struct control_call *call,
         }
     }
     if (info_is(info, PMIX_JOB_CTRL_SIGNAL)) {
-        call->order = (struct control_order){info_to_int(info), false};
+        call->order = (struct signal_request){info_to_int(info), false};
         if (call->order.signo == 0 || call->order.signo >= NSIG)
             call->status = PMIX_ERR_BAD_PARAM;
     } else if (!info_is(info, PMIX_JOB_CTRL_ID) &&

@@ -5,7 +5,7 @@
 
 static void decline_cb(void *what)
 {
-    hub_decline(server_get()->hub, what);
+    world_table_log_unsupported(server_get()->world_table, what);
     free(what);
 }
 

@@ -38,7 +38,7 @@ static void island_notify(const struct notification *header, struct keys *keys)
 }
 
 void server_announce_death(const struct world *world, int rank, int status,
-                           bool was_dismissed)
+                           bool is_killed_on_request)
 {
     struct notification notification = {
         .code = status > STATUS_SIGNALLED ? PMIX_ERR_PROC_ABORTED_BY_SIG
@@ -53,7 +53,7 @@ void server_announce_death(const struct world *world, int rank, int status,
     keys_add(&keys, PMIX_EVENT_AFFECTED_PROC, &proc, PMIX_PROC);
     keys_add(&keys, PMIX_EXIT_CODE, &status, PMIX_INT);
     /* A default handler takes any event for the end. */
-    if (was_dismissed)
+    if (is_killed_on_request)
         keys_add_bool(&keys, PMIX_EVENT_NON_DEFAULT, true);
     island_notify(&notification, &keys);
 }
@@ -100,7 +100,7 @@ int server_receive_event(const struct server *server, struct mesh *mesh,
 
 static void raised_cb(void *arg)
 {
-    struct mesh *mesh = server_get()->hub->config.mesh;
+    struct mesh *mesh = server_get()->world_table->config.mesh;
     struct message *message =
         message_create(CHANNEL_EVENT, EVENT_RAISED, LANE_BULK);
     struct buf *event = arg;

@@ -20,7 +20,7 @@ struct fence_call {
     pmix_op_cbfunc_t status_callback;
     void *arg;
 
-    struct cohort cohort;
+    struct proc_set proc_set;
     struct world *world; /* set while it waits, if it is within one */
     struct wait wait;
 };
@@ -53,7 +53,7 @@ static void call_complete(struct fence_call *call, pmix_status_t status,
         call->data_callback(status, outcome->data, outcome->length, call->arg,
                             upcall_release, message_ref(outcome->holder));
     buf_release(&call->data);
-    cohort_release(&call->cohort);
+    proc_set_release(&call->proc_set);
     free(call->procs);
     free(call);
 }
@@ -81,11 +81,11 @@ static void fence_done_cb(const struct fence_outcome *outcome, void *arg)
 {
     struct fence_call *call = arg;
 
-    for (int i = 0; i < call->cohort.count && call->is_connect &&
+    for (int i = 0; i < call->proc_set.count && call->is_connect &&
                     outcome->result == FENCE_COMPLETE;
          i++)
-        call->cohort.parts[i].world->ops->linked(
-            call->cohort.parts[i].world->arg);
+        call->proc_set.parts[i].world->ops->connected(
+            call->proc_set.parts[i].world->arg);
     call_complete(call, fence_result_to_status(outcome->result), outcome);
 }
 
@@ -94,9 +94,9 @@ static void call_enter(struct fence_call *call)
     struct buf data = call->data;
 
     call->data = (struct buf){0};
-    if (call->cohort.count == 1) {
-        call->world = call->cohort.parts[0].world;
-        call->wait = (struct wait){.members = call->cohort.parts[0].ranks,
+    if (call->proc_set.count == 1) {
+        call->world = call->proc_set.parts[0].world;
+        call->wait = (struct wait){.members = call->proc_set.parts[0].ranks,
                                    .only_rank = -1};
         world_begin_wait(call->world, &call->wait);
     } else {
@@ -104,9 +104,9 @@ static void call_enter(struct fence_call *call)
          * them. */
         buf_release(&data);
     }
-    collective_enter(server_get()->hub,
+    collective_enter(server_get()->world_table,
                      &(struct collective_entry){.kind = call->name,
-                                                .cohort = &call->cohort,
+                                                .proc_set = &call->proc_set,
                                                 .data = &data,
                                                 .has_failed = call->has_failed,
                                                 .timeout = call->timeout},
@@ -120,7 +120,7 @@ static void fence_cb(void *arg)
 
     if (call->is_unsupported)
         call_complete(call, PMIX_ERR_NOT_SUPPORTED, NULL);
-    else if (server_resolve(&call->cohort, call->procs, call->proc_count) < 0)
+    else if (server_resolve(&call->proc_set, call->procs, call->proc_count) < 0)
         call_complete(call, PMIX_ERR_NOT_FOUND, NULL);
     else
         call_enter(call);

@@ -17,14 +17,14 @@ struct group_call {
     struct buf member_info; /* as the library packed it */
     pmix_info_cbfunc_t callback;
     void *arg;
-    struct cohort cohort;
+    struct proc_set proc_set;
 };
 
 static void call_complete(struct group_call *call, pmix_status_t status,
                           struct keys *keys)
 {
     answer_keys(call->callback, call->arg, status, keys);
-    cohort_release(&call->cohort);
+    proc_set_release(&call->proc_set);
     buf_release(&call->member_info);
     free(call->procs);
     free(call->name);
@@ -34,7 +34,8 @@ static void call_complete(struct group_call *call, pmix_status_t status,
 /* A contribution is: slot, serial, member info. */
 static void call_conclude(struct group_call *call, struct reader *contributions)
 {
-    size_t slot_count = (size_t)mesh_slot_count(server_get()->hub->config.mesh);
+    size_t slot_count =
+        (size_t)mesh_slot_count(server_get()->world_table->config.mesh);
     size_t context = SIZE_MAX;
     struct buf joined = {0};
     struct keys keys = keys_start();
@@ -82,14 +83,14 @@ static void call_enter(struct group_call *call, struct server *server)
 
     if (call->is_construct) {
         server->group_serial = server->group_serial % INT_MAX + 1;
-        buf_pack_int(&data, mesh_slot(server->hub->config.mesh));
+        buf_pack_int(&data, mesh_slot(server->world_table->config.mesh));
         buf_pack_int(&data, server->group_serial);
         buf_pack_bytes(&data, call->member_info.data, call->member_info.length);
     }
-    collective_enter(server->hub,
+    collective_enter(server->world_table,
                      &(struct collective_entry){
                          .kind = kind,
-                         .cohort = &call->cohort,
+                         .proc_set = &call->proc_set,
                          .data = &data,
                          .has_failed = call->has_failed,
                          .timeout = timeout_ahead_of_library(call->timeout)},
@@ -104,7 +105,7 @@ static void group_cb(void *arg)
 
     if (call->is_unsupported)
         call_complete(call, PMIX_ERR_NOT_SUPPORTED, NULL);
-    else if (server_resolve(&call->cohort, call->procs, call->proc_count) < 0)
+    else if (server_resolve(&call->proc_set, call->procs, call->proc_count) < 0)
         call_complete(call, PMIX_ERR_NOT_FOUND, NULL);
     else
         call_enter(call, server_get());

@@ -38,8 +38,8 @@ static void log_cb(void *arg)
          i < COUNT_OF(call->texts) && call->status == PMIX_SUCCESS; i++) {
         if (call->texts[i].length > 0) {
             call->awaited++;
-            hub_log(server_get()->hub, i == 1, call->texts[i].data, written_cb,
-                    call);
+            world_table_log(server_get()->world_table, i == 1,
+                            call->texts[i].data, written_cb, call);
         }
     }
     call_count_down(call);

@@ -53,7 +53,7 @@ static void call_take_found(struct name_call *call, struct reader *reply)
         pmix_pdata_t *found = &call->found[call->found_count];
         struct reader value = reader_of(name_entry.value, name_entry.length);
 
-        world_sibling_name(TAILQ_FIRST(&server_get()->hub->worlds),
+        world_sibling_name(TAILQ_FIRST(&server_get()->world_table->worlds),
                            name_entry.world, found->proc.nspace);
         found->proc.rank = (pmix_rank_t)name_entry.rank;
         snprintf(found->key, sizeof(found->key), "%s", name_entry.key);
@@ -88,8 +88,9 @@ static void name_request_cb(void *arg)
     if (call->status != PMIX_SUCCESS || !world)
         call_complete(call, world ? call->status : PMIX_ERR_NOT_FOUND);
     else
-        hub_send_name_request(server_get()->hub, world, (int)call->proc.rank,
-                              &call->name_request, answer_cb, call);
+        world_table_send_name_request(server_get()->world_table, world,
+                                      (int)call->proc.rank, &call->name_request,
+                                      answer_cb, call);
 }
 
 /* Nothing outside the job can ask, so it is as wide as a range gets.  A look-up

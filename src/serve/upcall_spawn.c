@@ -36,7 +36,7 @@ static void answer_cb(int status, struct reader *reply, void *arg)
     struct spawn_call *call = arg;
 
     if (status == 0)
-        world_sibling_name(TAILQ_FIRST(&server_get()->hub->worlds),
+        world_sibling_name(TAILQ_FIRST(&server_get()->world_table->worlds),
                            reader_int(reply, 1, INT_MAX), call->child);
     if (status == STATUS_NOT_FOUND)
         call_complete(call, PMIX_ERR_JOB_EXE_NOT_FOUND);
@@ -56,7 +56,7 @@ static void spawn_cb(void *arg)
     }
     call->spawn.parent_world = world->plan->world;
     call->spawn.parent_rank = (int)call->parent.rank;
-    hub_spawn(server_get()->hub, &call->spawn, answer_cb, call);
+    world_table_spawn(server_get()->world_table, &call->spawn, answer_cb, call);
 }
 
 static bool info_is_variable(const pmix_info_t *info)

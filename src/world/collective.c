@@ -4,8 +4,8 @@
 #include <string.h>
 
 struct collective {
-    struct hub *hub;
-    const struct cohort *cohort;
+    struct world_table *world_table;
+    const struct proc_set *proc_set;
     bool is_by_slot;
     struct buf name;
     bool *slots;   /* that speak for a member */
@@ -15,37 +15,37 @@ struct collective {
     TAILQ_ENTRY(collective) entry;
 };
 
-void cohort_release(struct cohort *cohort)
+void proc_set_release(struct proc_set *proc_set)
 {
-    for (int i = 0; i < cohort->count; i++)
-        free(cohort->parts[i].ranks);
-    free(cohort->parts);
-    *cohort = (struct cohort){0};
+    for (int i = 0; i < proc_set->count; i++)
+        free(proc_set->parts[i].ranks);
+    free(proc_set->parts);
+    *proc_set = (struct proc_set){0};
 }
 
-static bool *cohort_ranks_of(struct cohort *cohort, struct world *world)
+static bool *proc_set_ranks_of(struct proc_set *proc_set, struct world *world)
 {
     int at = 0;
 
-    while (at < cohort->count &&
-           cohort->parts[at].world->plan->world < world->plan->world)
+    while (at < proc_set->count &&
+           proc_set->parts[at].world->plan->world < world->plan->world)
         at++;
-    if (at == cohort->count || cohort->parts[at].world != world) {
-        cohort->parts = xrealloc(cohort->parts, (size_t)cohort->count + 1,
-                                 sizeof(*cohort->parts));
-        for (int i = cohort->count++; i > at; i--)
-            cohort->parts[i] = cohort->parts[i - 1];
-        cohort->parts[at] = (struct cohort_part){
+    if (at == proc_set->count || proc_set->parts[at].world != world) {
+        proc_set->parts = xrealloc(proc_set->parts, (size_t)proc_set->count + 1,
+                                   sizeof(*proc_set->parts));
+        for (int i = proc_set->count++; i > at; i--)
+            proc_set->parts[i] = proc_set->parts[i - 1];
+        proc_set->parts[at] = (struct proc_set_part){
             world, xcalloc((size_t)world->plan->rank_count, sizeof(bool))};
     }
-    return cohort->parts[at].ranks;
+    return proc_set->parts[at].ranks;
 }
 
-void cohort_add(struct cohort *cohort, struct world *world, int rank)
+void proc_set_add(struct proc_set *proc_set, struct world *world, int rank)
 {
-    bool *ranks = cohort_ranks_of(cohort, world);
+    bool *ranks = proc_set_ranks_of(proc_set, world);
 
-    if (rank == COHORT_ALL_RANKS)
+    if (rank == PROC_SET_ALL_RANKS)
         memset(ranks, true, (size_t)world->plan->rank_count);
     else
         ranks[rank] = true;
@@ -53,10 +53,10 @@ void cohort_add(struct cohort *cohort, struct world *world, int rank)
 
 /* The same however the members were listed: each world, and the ranks at which
  * membership starts and stops. */
-static void cohort_describe(const struct cohort *cohort, struct buf *name)
+static void proc_set_describe(const struct proc_set *proc_set, struct buf *name)
 {
-    for (int i = 0; i < cohort->count; i++) {
-        const struct cohort_part *part = &cohort->parts[i];
+    for (int i = 0; i < proc_set->count; i++) {
+        const struct proc_set_part *part = &proc_set->parts[i];
 
         buf_pack_int(name, -1 - part->world->plan->world);
         for (int rank = 0; rank < part->world->plan->rank_count; rank++) {
@@ -70,16 +70,17 @@ static void cohort_describe(const struct cohort *cohort, struct buf *name)
 static bool *collective_mark_slots(const struct collective *collective,
                                    bool with_casualties)
 {
-    bool *slots = xcalloc((size_t)mesh_slot_count(collective->hub->config.mesh),
-                          sizeof(bool));
+    bool *slots =
+        xcalloc((size_t)mesh_slot_count(collective->world_table->config.mesh),
+                sizeof(bool));
 
-    for (int i = 0; i < collective->cohort->count; i++) {
-        const struct cohort_part *part = &collective->cohort->parts[i];
+    for (int i = 0; i < collective->proc_set->count; i++) {
+        const struct proc_set_part *part = &collective->proc_set->parts[i];
         const struct plan *plan = part->world->plan;
 
         for (int rank = 0; rank < plan->rank_count; rank++) {
             if (part->ranks[rank] &&
-                (with_casualties || !part->world->clients[rank].is_casualty))
+                (with_casualties || !part->world->clients[rank].has_failed))
                 slots[collective->is_by_slot ? plan->ranks[rank].slot
                                              : plan_server_of(plan, rank)] =
                     true;
@@ -91,7 +92,7 @@ static bool *collective_mark_slots(const struct collective *collective,
 /* Of the slots that are left, the lowest does it. */
 static void collective_excuse(const struct collective *collective)
 {
-    const struct mesh *mesh = collective->hub->config.mesh;
+    const struct mesh *mesh = collective->world_table->config.mesh;
     const struct fence_entry entry = {&collective->name, collective->slots,
                                       &(struct buf){0}, false, 0};
     bool *living = collective_mark_slots(collective, false);
@@ -101,7 +102,7 @@ static void collective_excuse(const struct collective *collective)
     for (int slot = 0; slot < mesh_slot_count(mesh) && is_lowest; slot++) {
         if (collective->awaited[slot] && !living[slot]) {
             collective->awaited[slot] = false;
-            fences_skip_slot(collective->hub->fences, &entry, slot);
+            fences_skip_slot(collective->world_table->fences, &entry, slot);
         }
     }
     free(living);
@@ -111,7 +112,7 @@ static void done_cb(const struct fence_outcome *outcome, void *arg)
 {
     struct collective *collective = arg;
 
-    TAILQ_REMOVE(&collective->hub->collectives, collective, entry);
+    TAILQ_REMOVE(&collective->world_table->collectives, collective, entry);
     collective->callback(outcome, collective->arg);
     buf_release(&collective->name);
     free(collective->awaited);
@@ -119,58 +120,61 @@ static void done_cb(const struct fence_outcome *outcome, void *arg)
     free(collective);
 }
 
-void collective_enter(struct hub *hub, const struct collective_entry *entry,
-                      fence_f callback, void *arg)
+void collective_enter(struct world_table *world_table,
+                      const struct collective_entry *entry, fence_f callback,
+                      void *arg)
 {
     struct collective *collective = xcalloc(1, sizeof(*collective));
 
-    *collective = (struct collective){.hub = hub,
-                                      .cohort = entry->cohort,
+    *collective = (struct collective){.world_table = world_table,
+                                      .proc_set = entry->proc_set,
                                       .is_by_slot = entry->is_by_slot,
                                       .callback = callback,
                                       .arg = arg};
     buf_pack_string(&collective->name, entry->kind);
-    cohort_describe(entry->cohort, &collective->name);
+    proc_set_describe(entry->proc_set, &collective->name);
     collective->slots = collective_mark_slots(collective, true);
     collective->awaited = collective_mark_slots(collective, true);
-    TAILQ_INSERT_TAIL(&hub->collectives, collective, entry);
-    if (!collective->slots[mesh_slot(hub->config.mesh)]) {
+    TAILQ_INSERT_TAIL(&world_table->collectives, collective, entry);
+    if (!collective->slots[mesh_slot(world_table->config.mesh)]) {
         done_cb(&(struct fence_outcome){.result = FENCE_CANCELLED}, collective);
         return;
     }
     collective_excuse(collective);
-    fences_enter(hub->fences,
+    fences_enter(world_table->fences,
                  &(struct fence_entry){&collective->name, collective->slots,
                                        entry->data, entry->has_failed,
                                        entry->timeout},
                  done_cb, collective);
 }
 
-void collectives_review(const struct hub *hub)
+void collectives_review(const struct world_table *world_table)
 {
     const struct collective *collective = NULL;
 
-    TAILQ_FOREACH (collective, &hub->collectives, entry)
+    TAILQ_FOREACH (collective, &world_table->collectives, entry)
         collective_excuse(collective);
 }
 
-static bool cohort_has_world(const struct cohort *cohort,
-                             const struct world *world)
+static bool proc_set_has_world(const struct proc_set *proc_set,
+                               const struct world *world)
 {
-    for (int i = 0; i < cohort->count; i++) {
-        if (cohort->parts[i].world == world)
+    for (int i = 0; i < proc_set->count; i++) {
+        if (proc_set->parts[i].world == world)
             return true;
     }
     return false;
 }
 
-void collectives_cancel(const struct hub *hub, const struct world *world)
+void collectives_cancel(const struct world_table *world_table,
+                        const struct world *world)
 {
-    for (struct collective *next = TAILQ_FIRST(&hub->collectives); next;) {
+    for (struct collective *next = TAILQ_FIRST(&world_table->collectives);
+         next;) {
         const struct collective *collective = next;
 
         next = TAILQ_NEXT(collective, entry);
-        if (cohort_has_world(collective->cohort, world))
-            fences_leave(hub->fences, collective);
+        if (proc_set_has_world(collective->proc_set, world))
+            fences_leave(world_table->fences, collective);
     }
 }

@@ -4,13 +4,15 @@
 
 #include "base/job_limits.h"
 
-void control_list(const struct hub *hub, const struct world *world, int slot,
-                  rpc_reply_f callback, void *arg)
+void proc_control_list(const struct world_table *world_table,
+                       const struct world *world, int slot,
+                       rpc_reply_f callback, void *arg)
 {
     struct buf request = {0};
 
     buf_pack_int(&request, world->plan->world);
-    rpc_call(hub->config.rpc, slot, RPC_PROCESSES, &request, callback, arg);
+    rpc_call(world_table->config.rpc, slot, RPC_PROCESSES, &request, callback,
+             arg);
     buf_release(&request);
 }
 
@@ -26,8 +28,8 @@ static void row_pack(const struct world *world, int rank, struct buf *out)
     buf_pack_int(out, (int)world->clients[rank].state);
 }
 
-bool control_row_unpack(struct control_row *row, const struct world *world,
-                        struct reader *reply)
+bool proc_info_unpack(struct proc_info *row, const struct world *world,
+                      struct reader *reply)
 {
     if (reply->left == 0)
         return false;
@@ -41,10 +43,11 @@ bool control_row_unpack(struct control_row *row, const struct world *world,
     return !reply->failed;
 }
 
-int control_list_cb(struct rpc_id id, struct reader *request, void *hub)
+int proc_control_list_cb(struct rpc_id id, struct reader *request,
+                         void *world_table)
 {
     const struct world *world =
-        hub_find_world(hub, reader_int(request, 0, INT_MAX));
+        world_table_find_world(world_table, reader_int(request, 0, INT_MAX));
     const struct plan_slot *slot =
         world ? &world->plan->slots[world->slot] : NULL;
     struct buf rows = {0};
@@ -53,14 +56,15 @@ int control_list_cb(struct rpc_id id, struct reader *request, void *hub)
         return -1;
     for (int i = 0; slot && i < slot->rank_count; i++)
         row_pack(world, slot->ranks[i], &rows);
-    rpc_reply(((struct hub *)hub)->config.rpc, id, 0, &rows);
+    rpc_reply(((struct world_table *)world_table)->config.rpc, id, 0, &rows);
     buf_release(&rows);
     return 0;
 }
 
-bool control_signal(const struct hub *hub, const struct cohort_part *part,
-                    int slot, struct control_order order, rpc_reply_f callback,
-                    void *arg)
+bool proc_control_signal(const struct world_table *world_table,
+                         const struct proc_set_part *part, int slot,
+                         struct signal_request order, rpc_reply_f callback,
+                         void *arg)
 {
     const struct plan_slot *target = &part->world->plan->slots[slot];
     struct buf request = {0};
@@ -68,23 +72,25 @@ bool control_signal(const struct hub *hub, const struct cohort_part *part,
 
     buf_pack_int(&request, part->world->plan->world);
     buf_pack_int(&request, order.signo);
-    buf_pack_int(&request, order.dismisses);
+    buf_pack_int(&request, order.is_kill_request);
     for (int i = 0; i < target->rank_count; i++) {
         buf_pack_int(&request, part->ranks[target->ranks[i]]);
         has_any |= part->ranks[target->ranks[i]];
     }
     if (has_any)
-        rpc_call(hub->config.rpc, slot, RPC_SIGNAL, &request, callback, arg);
+        rpc_call(world_table->config.rpc, slot, RPC_SIGNAL, &request, callback,
+                 arg);
     buf_release(&request);
     return has_any;
 }
 
-int control_signal_cb(struct rpc_id id, struct reader *request, void *hub)
+int proc_control_signal_cb(struct rpc_id id, struct reader *request,
+                           void *world_table)
 {
     const struct world *world =
-        hub_find_world(hub, reader_int(request, 0, INT_MAX));
+        world_table_find_world(world_table, reader_int(request, 0, INT_MAX));
     int signo = reader_int(request, 1, NSIG - 1);
-    bool dismisses = reader_bool(request);
+    bool is_kill_request = reader_bool(request);
 
     for (int i = 0; world && i < world->plan->slots[world->slot].rank_count;
          i++) {
@@ -92,12 +98,13 @@ int control_signal_cb(struct rpc_id id, struct reader *request, void *hub)
 
         /* Until it is reaped, its number is still its own, and its group's. */
         if (reader_bool(request) && task->pid > 0 && !task->is_reaped) {
-            task->dismissal = dismisses ? signo : task->dismissal;
+            task->requested_signal =
+                is_kill_request ? signo : task->requested_signal;
             kill(-task->pid, signo);
         }
     }
     if (request->failed)
         return -1;
-    rpc_reply(((struct hub *)hub)->config.rpc, id, 0, NULL);
+    rpc_reply(((struct world_table *)world_table)->config.rpc, id, 0, NULL);
     return 0;
 }

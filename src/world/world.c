@@ -66,7 +66,7 @@ bool world_serves(const struct world *world, int rank)
 void world_set_state(struct world *world, int rank, enum client_state state)
 {
     world->clients[rank].state = state;
-    world->clients[rank].rounds += state == CLIENT_FINALIZED;
+    world->clients[rank].finalize_count += state == CLIENT_FINALIZED;
     world->ops->changed(rank, world->arg);
 }
 

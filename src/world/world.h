@@ -22,11 +22,12 @@ enum client_state {
 
 struct client {
     enum client_state state;
-    int rounds; /* times that it has finalized; a script may run two programs */
+    int finalize_count; /* times that it has finalized; a script may run two
+                           programs */
     bool has_fenced;
     bool has_exited;
     bool has_used_names; /* it has used the registry */
-    bool is_casualty;    /* it has died, wherever it ran, and the job goes on */
+    bool has_failed;     /* it has died, wherever it ran, and the job goes on */
 };
 
 /* Of a rank of this slot. */
@@ -35,7 +36,8 @@ struct task {
     pid_t pid;           /* 0 until it starts */
     bool is_reaped;
     int wait_status;
-    int dismissal; /* the signal by which a rank has asked for its end, or 0 */
+    int requested_signal; /* the signal by which a rank has asked for its end,
+                             or 0 */
 };
 
 /* Ranks that are waiting in a fence, as far as a server can tell. */
@@ -52,9 +54,9 @@ struct world_ops {
     /* TEXT is the rank's own, and may be empty. */
     void (*aborted)(int rank, int code, const char *text, void *arg);
     /* RANK broke the protocol, and is no longer served. */
-    void (*misbehaved)(int rank, const char *how, void *arg);
+    void (*protocol_error)(int rank, const char *how, void *arg);
     /* Ranks that are served here have come through PMIx_Connect. */
-    void (*linked)(void *arg);
+    void (*connected)(void *arg);
 };
 
 /* All of it is borrowed. */

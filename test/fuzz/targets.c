@@ -160,7 +160,7 @@ static bool run_record(const struct buf *input)
 struct rig {
     struct event_base *loop;
     struct mesh *mesh;
-    struct hub *hub;
+    struct world_table *world_table;
     struct rpc *rpc;
     struct name_server *name_server;
     struct inventory inventory;
@@ -183,8 +183,8 @@ static void rig_open(struct rig *rig)
     mesh_seal(rig->mesh);
     rig->rpc = rpc_create(rig->mesh);
     rig->name_server = name_server_create(rig->loop, rig->rpc);
-    rig->hub = hub_create(
-        &(struct hub_config){rig->loop, rig->mesh, rig->rpc, 0, true});
+    rig->world_table = world_table_create(
+        &(struct world_table_config){rig->loop, rig->mesh, rig->rpc, 0, true});
     rig->inventory = (struct inventory){.host = xstrdup("n1"),
                                         .host_cpus = 2,
                                         .cpus = 2,
@@ -198,7 +198,7 @@ static void rig_open(struct rig *rig)
 
 static void rig_close(struct rig *rig)
 {
-    hub_destroy(rig->hub);
+    world_table_destroy(rig->world_table);
     name_server_destroy(rig->name_server);
     rpc_destroy(rig->rpc);
     plan_destroy(rig->plan);
@@ -321,7 +321,7 @@ static void aborted_cb(int rank, int code, const char *text, void *arg)
     assert(!strchr(text, '\n'));
 }
 
-static void misbehaved_cb(int rank, const char *how, void *accepted)
+static void protocol_error_cb(int rank, const char *how, void *accepted)
 {
     *(bool *)accepted = false;
 }
@@ -329,8 +329,8 @@ static void misbehaved_cb(int rank, const char *how, void *accepted)
 /* Both ranks send INPUT. */
 static bool run_pmi(const struct buf *input)
 {
-    static const struct world_ops ops = {changed_cb, aborted_cb, misbehaved_cb,
-                                         NULL};
+    static const struct world_ops ops = {changed_cb, aborted_cb,
+                                         protocol_error_cb, NULL};
     struct error error;
     struct rig rig;
     bool accepted = true;
@@ -341,14 +341,14 @@ static bool run_pmi(const struct buf *input)
         &(struct world_config){
             .name_stem = "name", .tag_stem = "tag", .plan = rig.plan},
         &ops, &accepted);
-    struct pmi *pmi = pmi_create(rig.hub, world);
-    hub_add_world(rig.hub, world);
+    struct pmi *pmi = pmi_create(rig.world_table, world);
+    world_table_add_world(rig.world_table, world);
     for (int rank = 0; rank < 2; rank++) {
         fds[rank] = pmi_connect(pmi, rank, &error);
         socket_fill(fds[rank], input);
         pmi_catch_up(pmi, rank);
     }
-    hub_remove_world(rig.hub, world);
+    world_table_remove_world(rig.world_table, world);
     pmi_destroy(pmi);
     assert(TAILQ_EMPTY(&world->waits));
     world_destroy(world);

@@ -6,7 +6,8 @@
 #include "unit.h"
 
 static const struct client active = {.state = CLIENT_ACTIVE};
-static const struct client finalized = {.state = CLIENT_FINALIZED, .rounds = 1};
+static const struct client finalized = {.state = CLIENT_FINALIZED,
+                                        .finalize_count = 1};
 
 static struct fault exited(const char *who, int code)
 {
