@@ -108,20 +108,20 @@ liblaunch_a_SOURCES = \
 	src/world/proc_control.c src/world/proc_control.h \
 	src/world/world.c src/world/world.h \
 	src/world/world_table.c src/world/world_table.h \
+	src/pmi/pmi.c src/pmi/pmi.h \
+	src/pmi/pmi_barrier.c \
+	src/pmi/pmi_kvs.c src/pmi/pmi_kvs.h \
+	src/pmi/pmi_private.h \
+	src/pmi/pmi_services.c \
+	src/pmi/pmi_spawn.c src/pmi/pmi_spawn.h \
+	src/pmi/pmi_wire.c src/pmi/pmi_wire.h \
 	src/serve/answer.c \
 	src/serve/guard.c src/serve/guard.h \
 	src/serve/info.c src/serve/info.h \
 	src/serve/keys.c \
 	src/serve/keys_place.c \
 	src/serve/keyset.c src/serve/keyset.h \
-	src/serve/kvs.c src/serve/kvs.h \
 	src/serve/lookup.c \
-	src/serve/pmi.c src/serve/pmi.h \
-	src/serve/pmi_barrier.c \
-	src/serve/pmi_errand.c \
-	src/serve/pmi_session.h \
-	src/serve/pmi_spawn.c src/serve/pmi_spawn.h \
-	src/serve/pmi_wire.c src/serve/pmi_wire.h \
 	src/serve/psets.c src/serve/psets.h \
 	src/serve/question.c src/serve/question.h \
 	src/serve/server.c src/serve/server.h \

@@ -5,7 +5,7 @@
 
 #include "job/island.h"
 #include "job/repertory.h"
-#include "serve/pmi.h"
+#include "pmi/pmi.h"
 
 struct coroner;
 

@@ -22,8 +22,8 @@
 #include "options.h"
 #include "plan/display.h"
 #include "plan/net_candidates.h"
-#include "serve/kvs.h"
-#include "serve/pmi.h"
+#include "pmi/pmi.h"
+#include "pmi/pmi_kvs.h"
 
 /* What a socket pair takes without a reader. */
 enum { SOCKET_INPUT_MAX = 65536 };

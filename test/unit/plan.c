@@ -3,7 +3,7 @@
 #include "base/strv.h"
 #include "base/text.h"
 #include "plan/locality.h"
-#include "serve/pmi_wire.h"
+#include "pmi/pmi_wire.h"
 #include "unit.h"
 
 enum { SLOTS = 400 };

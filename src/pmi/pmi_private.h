@@ -1,11 +1,11 @@
 /* What the files of the PMI server share. */
-#ifndef PCL_SERVE_PMI_SESSION_H
-#define PCL_SERVE_PMI_SESSION_H
+#ifndef PCL_PMI_PMI_PRIVATE_H
+#define PCL_PMI_PMI_PRIVATE_H
 
-#include "serve/kvs.h"
-#include "serve/pmi.h"
-#include "serve/pmi_spawn.h"
-#include "serve/pmi_wire.h"
+#include "pmi/pmi.h"
+#include "pmi/pmi_kvs.h"
+#include "pmi/pmi_spawn.h"
+#include "pmi/pmi_wire.h"
 
 /* One rank's socket. */
 struct session {

@@ -1,4 +1,4 @@
-#include "serve/pmi_wire.h"
+#include "pmi/pmi_wire.h"
 
 #include <limits.h>
 #include <stdlib.h>

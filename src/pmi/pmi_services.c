@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "serve/pmi_session.h"
+#include "pmi/pmi_private.h"
 
 static const char *name_request_outcome(int status)
 {

@@ -1,4 +1,4 @@
-#include "serve/pmi_spawn.h"
+#include "pmi/pmi_spawn.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
-#include "serve/kvs.h"
+#include "pmi/pmi_kvs.h"
 
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "serve/pmi_wire.h"
+#include "pmi/pmi_wire.h"
 
 struct kvs {
     void *pairs; /* a tsearch() tree of "key\0value" strings */

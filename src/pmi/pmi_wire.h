@@ -1,7 +1,7 @@
 /* The text of the PMI-1 protocol.  A request is one line of NAME=VALUE words,
  * the first of which is the command.  No I/O. */
-#ifndef PCL_SERVE_PMI_WIRE_H
-#define PCL_SERVE_PMI_WIRE_H
+#ifndef PCL_PMI_PMI_WIRE_H
+#define PCL_PMI_PMI_WIRE_H
 
 #include <stddef.h>
 

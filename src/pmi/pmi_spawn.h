@@ -1,7 +1,7 @@
 /* The text of PMI-1's spawn request: for each program a block of NAME=VALUE
  * lines, from "mcmd=spawn" to "endcmd".  No I/O. */
-#ifndef PCL_SERVE_PMI_SPAWN_H
-#define PCL_SERVE_PMI_SPAWN_H
+#ifndef PCL_PMI_PMI_SPAWN_H
+#define PCL_PMI_PMI_SPAWN_H
 
 #include "plan/app.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "serve/pmi_session.h"
+#include "pmi/pmi_private.h"
 #include "world/collective.h"
 
 struct barrier {

@@ -1,7 +1,7 @@
 /* The PMI-1 server, for the MPICH family.  Each launcher serves its own
  * ranks of a world, over a socket that each inherits. */
-#ifndef PCL_SERVE_PMI_H
-#define PCL_SERVE_PMI_H
+#ifndef PCL_PMI_PMI_H
+#define PCL_PMI_PMI_H
 
 #include "base/error.h"
 #include "world/world_table.h"

@@ -1,7 +1,7 @@
 /* PMI's key-value space.  A slot sees its own puts at once, and the other
  * slots' after the next barrier. */
-#ifndef PCL_SERVE_KVS_H
-#define PCL_SERVE_KVS_H
+#ifndef PCL_PMI_PMI_KVS_H
+#define PCL_PMI_PMI_KVS_H
 
 #include <stddef.h>
 

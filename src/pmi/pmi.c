@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "serve/pmi_session.h"
+#include "pmi/pmi_private.h"
 
 static void session_close(struct session *session)
 {
