@@ -67,9 +67,9 @@ static void wrapped_ended_cb(int rank, void *arg)
     struct coroner *coroner = arg;
     int finalize_count = coroner->config.world->clients[rank].finalize_count;
 
-    pmi_catch_up(coroner->config.pmi, rank);
-    island_catch_up(coroner->config.island, rank, judge_wrapped_cb,
-                    finalize_count, coroner);
+    pmi_sync(coroner->config.pmi, rank);
+    island_sync(coroner->config.island, rank, judge_wrapped_cb, finalize_count,
+                coroner);
 }
 
 static void coroner_follow_client(struct coroner *coroner, int rank)
@@ -194,7 +194,7 @@ void coroner_exited_cb(int rank, int wait_status, void *arg)
 
     task->is_reaped = true;
     task->wait_status = wait_status;
-    pmi_catch_up(config->pmi, rank);
+    pmi_sync(config->pmi, rank);
     island_note_exit(config->island, rank);
     coroner_count_exit(coroner, coroner->plan->ranks[rank].app);
     /* One that was dying already keeps its own status, and may be the cause. */
@@ -207,8 +207,7 @@ void coroner_exited_cb(int rank, int wait_status, void *arg)
         !config->keep_going && !task_has_obeyed(task))
         judge_exit_cb(rank, wait_status, coroner);
     else
-        island_catch_up(config->island, rank, judge_exit_cb, wait_status,
-                        coroner);
+        island_sync(config->island, rank, judge_exit_cb, wait_status, coroner);
 }
 
 void coroner_start(struct coroner *coroner)

@@ -144,7 +144,7 @@ static int server_receive(const struct island *island, int from, int kind,
     if (!reader_finished(reader) || plan->ranks[rank].slot != from ||
         kind < ISLAND_QUESTION || kind > ISLAND_EXITED)
         return -1;
-    server_catch_up(island->server);
+    server_sync(island->server);
     if (kind == ISLAND_EXITED)
         world_table_note_exit(island->world_table, island->world, rank);
     else
@@ -237,11 +237,11 @@ void island_note_exit(const struct island *island, int rank)
                   message_about(island, ISLAND_EXITED, rank));
 }
 
-void island_catch_up(struct island *island, int rank,
-                     island_caught_up_f callback, int value, void *arg)
+void island_sync(struct island *island, int rank, island_caught_up_f callback,
+                 int value, void *arg)
 {
     if (island->server)
-        server_catch_up(island->server);
+        server_sync(island->server);
     if (island->server || island->has_given_up) {
         callback(rank, value, arg);
         return;

@@ -47,8 +47,8 @@ void island_note_exit(const struct island *island, int rank);
 
 /* Call CALLBACK, perhaps at once, when the world shows all that RANK has told
  * the server so far.  An exit can overtake a finalize. */
-void island_catch_up(struct island *island, int rank,
-                     island_caught_up_f callback, int value, void *arg);
+void island_sync(struct island *island, int rank, island_caught_up_f callback,
+                 int value, void *arg);
 
 /* Is no such callback outstanding? */
 bool island_is_settled(const struct island *island);

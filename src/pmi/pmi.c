@@ -10,23 +10,23 @@
 #include "base/text.h"
 #include "pmi/pmi_private.h"
 
-static void session_close(struct session *session)
+static void pmi_conn_close(struct pmi_conn *conn)
 {
-    if (session->readable)
-        event_free(session->readable);
-    session->readable = NULL;
-    file_close(&session->fd);
+    if (conn->readable)
+        event_free(conn->readable);
+    conn->readable = NULL;
+    file_close(&conn->fd);
 }
 
-void session_fail(struct session *session, const char *how)
+void pmi_conn_fail(struct pmi_conn *conn, const char *how)
 {
-    const struct world *world = session->pmi->world;
+    const struct world *world = conn->pmi->world;
 
-    session_close(session);
-    world->ops->protocol_error(session->rank, how, world->arg);
+    pmi_conn_close(conn);
+    world->ops->protocol_error(conn->rank, how, world->arg);
 }
 
-void session_reply(struct session *session, const char *format, ...)
+void pmi_conn_reply(struct pmi_conn *conn, const char *format, ...)
 {
     va_list args;
 
@@ -36,111 +36,111 @@ void session_reply(struct session *session, const char *format, ...)
 
     /* Clients wait for each reply, so the socket always has room. */
     size_t length = strlen(line);
-    ssize_t sent = send(session->fd, line, length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t sent = send(conn->fd, line, length, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0 ? errno == EAGAIN : (size_t)sent < length)
-        session_fail(session, "does not read its PMI replies");
+        pmi_conn_fail(conn, "does not read its PMI replies");
     free(line);
 }
 
-static void on_init(struct session *session, const struct pmi_request *request)
+static void on_init(struct pmi_conn *conn, const struct pmi_request *request)
 {
     const char *version = pmi_request_get(request, "pmi_version");
     int minor = 1;
 
     if (!version || strcmp(version, "1") != 0) {
-        session_fail(session, "asked for a PMI version other than 1; build its "
-                              "MPI for PMI-1 or PMIx");
+        pmi_conn_fail(conn, "asked for a PMI version other than 1; build its "
+                            "MPI for PMI-1 or PMIx");
         return;
     }
-    world_set_state(session->pmi->world, session->rank, CLIENT_ACTIVE);
+    world_set_state(conn->pmi->world, conn->rank, CLIENT_ACTIVE);
     text_to_int(pmi_request_get(request, "pmi_subversion"), 1, INT_MAX, &minor);
-    session_reply(session,
-                  "cmd=response_to_init pmi_version=1 pmi_subversion=%d rc=0\n",
-                  minor > 1 ? 2 : 1);
+    pmi_conn_reply(
+        conn, "cmd=response_to_init pmi_version=1 pmi_subversion=%d rc=0\n",
+        minor > 1 ? 2 : 1);
 }
 
-static void on_get_maxes(struct session *session,
+static void on_get_maxes(struct pmi_conn *conn,
                          const struct pmi_request *request)
 {
-    session_reply(session,
-                  "cmd=maxes rc=0 kvsname_max=%d keylen_max=%d vallen_max=%d\n",
-                  PMI_NAME_MAX, PMI_KEY_MAX, PMI_VALUE_MAX);
+    pmi_conn_reply(
+        conn, "cmd=maxes rc=0 kvsname_max=%d keylen_max=%d vallen_max=%d\n",
+        PMI_NAME_MAX, PMI_KEY_MAX, PMI_VALUE_MAX);
 }
 
-static void on_get_appnum(struct session *session,
+static void on_get_appnum(struct pmi_conn *conn,
                           const struct pmi_request *request)
 {
-    session_reply(session, "cmd=appnum rc=0 appnum=%d\n",
-                  session->pmi->world->plan->ranks[session->rank].app);
+    pmi_conn_reply(conn, "cmd=appnum rc=0 appnum=%d\n",
+                   conn->pmi->world->plan->ranks[conn->rank].app);
 }
 
-static void on_get_universe_size(struct session *session,
+static void on_get_universe_size(struct pmi_conn *conn,
                                  const struct pmi_request *request)
 {
-    session_reply(session, "cmd=universe_size rc=0 size=%d\n",
-                  session->pmi->world->plan->capacity);
+    pmi_conn_reply(conn, "cmd=universe_size rc=0 size=%d\n",
+                   conn->pmi->world->plan->capacity);
 }
 
-static void on_get_my_kvsname(struct session *session,
+static void on_get_my_kvsname(struct pmi_conn *conn,
                               const struct pmi_request *request)
 {
-    session_reply(session, "cmd=my_kvsname rc=0 kvsname=%s\n",
-                  session->pmi->world->tag);
+    pmi_conn_reply(conn, "cmd=my_kvsname rc=0 kvsname=%s\n",
+                   conn->pmi->world->tag);
 }
 
-static void on_put(struct session *session, const struct pmi_request *request)
+static void on_put(struct pmi_conn *conn, const struct pmi_request *request)
 {
     const char *key = pmi_request_get(request, "key");
     const char *value = pmi_request_get(request, "value");
 
     if (!key || !value || strlen(key) > PMI_KEY_MAX ||
         strlen(value) > PMI_VALUE_MAX) {
-        session_reply(
-            session,
+        pmi_conn_reply(
+            conn,
             "cmd=put_result rc=-1 msg=key_or_value_missing_or_too_long\n");
         return;
     }
-    kvs_put(session->pmi->kvs, key, value);
-    session_reply(session, "cmd=put_result rc=0 msg=success\n");
+    kvs_put(conn->pmi->kvs, key, value);
+    pmi_conn_reply(conn, "cmd=put_result rc=0 msg=success\n");
 }
 
-static void on_get(struct session *session, const struct pmi_request *request)
+static void on_get(struct pmi_conn *conn, const struct pmi_request *request)
 {
     const char *key = pmi_request_get(request, "key");
-    const char *value = key ? kvs_get(session->pmi->kvs, key) : NULL;
+    const char *value = key ? kvs_get(conn->pmi->kvs, key) : NULL;
 
     if (value)
-        session_reply(session, "cmd=get_result rc=0 msg=success value=%s\n",
-                      value);
+        pmi_conn_reply(conn, "cmd=get_result rc=0 msg=success value=%s\n",
+                       value);
     else
-        session_reply(session,
-                      "cmd=get_result rc=-1 msg=key_not_found value=unknown\n");
+        pmi_conn_reply(
+            conn, "cmd=get_result rc=-1 msg=key_not_found value=unknown\n");
 }
 
-static void on_finalize(struct session *session,
+static void on_finalize(struct pmi_conn *conn,
                         const struct pmi_request *request)
 {
-    world_set_state(session->pmi->world, session->rank, CLIENT_FINALIZED);
-    session_reply(session, "cmd=finalize_ack rc=0\n");
+    world_set_state(conn->pmi->world, conn->rank, CLIENT_FINALIZED);
+    pmi_conn_reply(conn, "cmd=finalize_ack rc=0\n");
 }
 
-static void on_abort(struct session *session, const struct pmi_request *request)
+static void on_abort(struct pmi_conn *conn, const struct pmi_request *request)
 {
-    const struct world *world = session->pmi->world;
+    const struct world *world = conn->pmi->world;
     const char *text = pmi_request_get(request, "message");
     int code = 1;
 
     text_to_int(pmi_request_get(request, "exitcode"), INT_MIN, INT_MAX, &code);
-    world->ops->aborted(session->rank, code, text ? text : "", world->arg);
+    world->ops->aborted(conn->rank, code, text ? text : "", world->arg);
 }
 
 static const struct {
     const char *name;
-    void (*handle)(struct session *session, const struct pmi_request *request);
+    void (*handle)(struct pmi_conn *conn, const struct pmi_request *request);
 } commands[] = {
     {"get", on_get},
     {"put", on_put},
-    {"barrier_in", session_enter_barrier},
+    {"barrier_in", pmi_conn_enter_barrier},
     {"init", on_init},
     {"get_maxes", on_get_maxes},
     {"get_appnum", on_get_appnum},
@@ -148,81 +148,80 @@ static const struct {
     {"get_my_kvsname", on_get_my_kvsname},
     {"finalize", on_finalize},
     {"abort", on_abort},
-    {"publish_name", session_publish},
-    {"unpublish_name", session_unpublish},
-    {"lookup_name", session_look_up},
+    {"publish_name", pmi_conn_publish},
+    {"unpublish_name", pmi_conn_unpublish},
+    {"lookup_name", pmi_conn_look_up},
 };
 
-static void session_decline(struct session *session, const char *command)
+static void pmi_conn_decline(struct pmi_conn *conn, const char *command)
 {
     char *what = xasprintf("the PMI command '%s'", command);
 
-    world_table_log_unsupported(session->pmi->world_table, what);
-    session_reply(session, "cmd=%s_result rc=-1 msg=not_supported\n", command);
+    world_table_log_unsupported(conn->pmi->world_table, what);
+    pmi_conn_reply(conn, "cmd=%s_result rc=-1 msg=not_supported\n", command);
     free(what);
 }
 
-static void session_handle_line(struct session *session, char *line)
+static void pmi_conn_handle_line(struct pmi_conn *conn, char *line)
 {
     struct pmi_request request;
 
-    if (session->spawn || text_starts_with(line, "mcmd=spawn")) {
-        session_take_spawn_line(session, line);
+    if (conn->spawn || text_starts_with(line, "mcmd=spawn")) {
+        pmi_conn_take_spawn_line(conn, line);
         return;
     }
     if (pmi_request_parse(&request, line) < 0) {
-        session_fail(session,
-                     "wrote something to PMI_FD that is not a PMI-1 request");
+        pmi_conn_fail(conn,
+                      "wrote something to PMI_FD that is not a PMI-1 request");
         return;
     }
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (strcmp(request.fields[0].value, commands[i].name) == 0) {
-            commands[i].handle(session, &request);
+            commands[i].handle(conn, &request);
             return;
         }
     }
-    session_decline(session, request.fields[0].value);
+    pmi_conn_decline(conn, request.fields[0].value);
 }
 
-static void session_handle_input(struct session *session)
+static void pmi_conn_handle_input(struct pmi_conn *conn)
 {
-    struct buf *input = &session->input;
+    struct buf *input = &conn->input;
     char *newline = NULL;
 
-    while (session->fd >= 0 && input->length > 0 &&
+    while (conn->fd >= 0 && input->length > 0 &&
            (newline = memchr(input->data, '\n', input->length))) {
         *newline = '\0';
-        session_handle_line(session, input->data);
+        pmi_conn_handle_line(conn, input->data);
         buf_consume(input, (size_t)(newline - input->data) + 1);
     }
-    if (session->fd >= 0 && input->length > PMI_LINE_MAX)
-        session_fail(session, "sent a PMI request of more than 4096 bytes");
+    if (conn->fd >= 0 && input->length > PMI_LINE_MAX)
+        pmi_conn_fail(conn, "sent a PMI request of more than 4096 bytes");
 }
 
 /* Returns whether there may be more to read now. */
-static bool session_read(struct session *session)
+static bool pmi_conn_read(struct pmi_conn *conn)
 {
     char chunk[PMI_LINE_MAX];
-    ssize_t got = recv(session->fd, chunk, sizeof(chunk), MSG_DONTWAIT);
+    ssize_t got = recv(conn->fd, chunk, sizeof(chunk), MSG_DONTWAIT);
 
     if (got > 0) {
-        buf_append(&session->input, chunk, (size_t)got);
-        session_handle_input(session);
+        buf_append(&conn->input, chunk, (size_t)got);
+        pmi_conn_handle_input(conn);
     } else if (got == 0 || errno != EAGAIN) {
-        session_close(session);
+        pmi_conn_close(conn);
     }
     return got == sizeof(chunk);
 }
 
 static void readable_cb(evutil_socket_t fd, short what, void *arg)
 {
-    session_read(arg);
+    pmi_conn_read(arg);
 }
 
-void pmi_catch_up(struct pmi *pmi, int rank)
+void pmi_sync(struct pmi *pmi, int rank)
 {
-    while (
-        session_read(&pmi->sessions[pmi->world->plan->ranks[rank].local_rank]))
+    while (pmi_conn_read(&pmi->conns[pmi->world->plan->ranks[rank].local_rank]))
         continue;
 }
 
@@ -234,17 +233,16 @@ void pmi_offer_topology(struct pmi *pmi, const char *path)
 
 int pmi_connect(struct pmi *pmi, int rank, struct error *error)
 {
-    struct session *session =
-        &pmi->sessions[pmi->world->plan->ranks[rank].local_rank];
+    struct pmi_conn *conn =
+        &pmi->conns[pmi->world->plan->ranks[rank].local_rank];
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set_errno(error, "cannot create a PMI socket");
-    session->fd = ends[0];
-    session->readable =
-        xcheck(event_new(pmi->world_table->config.loop, ends[0],
-                         EV_READ | EV_PERSIST, readable_cb, session));
-    event_add(session->readable, NULL);
+    conn->fd = ends[0];
+    conn->readable = xcheck(event_new(pmi->world_table->config.loop, ends[0],
+                                      EV_READ | EV_PERSIST, readable_cb, conn));
+    event_add(conn->readable, NULL);
     return ends[1];
 }
 
@@ -290,11 +288,11 @@ struct pmi *pmi_create(struct world_table *world_table, struct world *world)
     pmi->slot = &world->plan->slots[world->slot];
     pmi->kvs = kvs_create();
     kvs_preset(pmi->kvs, world);
-    pmi->sessions =
-        xcalloc((size_t)pmi->slot->rank_count, sizeof(struct session));
+    pmi->conns =
+        xcalloc((size_t)pmi->slot->rank_count, sizeof(struct pmi_conn));
     for (int i = 0; i < pmi->slot->rank_count; i++)
-        pmi->sessions[i] =
-            (struct session){.pmi = pmi, .rank = pmi->slot->ranks[i], .fd = -1};
+        pmi->conns[i] = (struct pmi_conn){
+            .pmi = pmi, .rank = pmi->slot->ranks[i], .fd = -1};
     TAILQ_INIT(&pmi->barriers);
     return pmi;
 }
@@ -305,14 +303,14 @@ void pmi_destroy(struct pmi *pmi)
         return;
     barriers_destroy(pmi);
     for (int i = 0; i < pmi->slot->rank_count; i++) {
-        struct session *session = &pmi->sessions[i];
+        struct pmi_conn *conn = &pmi->conns[i];
 
-        session_close(session);
-        rpc_cancel(pmi->world_table->config.rpc, session);
-        pmi_spawn_destroy(session->spawn);
-        buf_release(&session->input);
+        pmi_conn_close(conn);
+        rpc_cancel(pmi->world_table->config.rpc, conn);
+        pmi_spawn_destroy(conn->spawn);
+        buf_release(&conn->input);
     }
-    free(pmi->sessions);
+    free(pmi->conns);
     kvs_destroy(pmi->kvs);
     free(pmi);
 }

@@ -23,7 +23,7 @@ void pmi_offer_topology(struct pmi *pmi, const char *path);
 int pmi_connect(struct pmi *pmi, int rank, struct error *error);
 
 /* Take in what RANK has sent so far.  Call it before judging its exit. */
-void pmi_catch_up(struct pmi *pmi, int rank);
+void pmi_sync(struct pmi *pmi, int rank);
 
 /* The world has a new casualty. */
 void pmi_note_failed_rank(struct pmi *pmi);

@@ -11,10 +11,10 @@ struct barrier {
     int tag;
     struct proc_set proc_set;
     bool is_fencing; /* all of this slot's members have come */
-    struct attendee {
+    struct barrier_member {
         bool has_come;
         struct wait wait;
-    } * attendees; /* by rank within the slot */
+    } * barrier_members; /* by rank within the slot */
     TAILQ_ENTRY(barrier) entry;
 };
 
@@ -23,12 +23,12 @@ static void barrier_destroy(struct barrier *barrier)
     struct pmi *pmi = barrier->pmi;
 
     for (int i = 0; i < pmi->slot->rank_count; i++) {
-        if (barrier->attendees[i].has_come)
-            world_end_wait(pmi->world, &barrier->attendees[i].wait);
+        if (barrier->barrier_members[i].has_come)
+            world_end_wait(pmi->world, &barrier->barrier_members[i].wait);
     }
     TAILQ_REMOVE(&pmi->barriers, barrier, entry);
     proc_set_release(&barrier->proc_set);
-    free(barrier->attendees);
+    free(barrier->barrier_members);
     free(barrier);
 }
 
@@ -40,15 +40,15 @@ static void barrier_done_cb(const struct fence_outcome *outcome, void *arg)
                   kvs_merge(pmi->kvs, outcome->data, outcome->length) == 0;
 
     for (int i = 0; i < pmi->slot->rank_count; i++) {
-        if (!barrier->attendees[i].has_come ||
+        if (!barrier->barrier_members[i].has_come ||
             outcome->result == FENCE_CANCELLED)
             continue;
         if (barrier->tag == PMI_NO_TAG)
-            session_reply(&pmi->sessions[i], "cmd=barrier_out rc=%d\n",
-                          passed ? 0 : -1);
+            pmi_conn_reply(&pmi->conns[i], "cmd=barrier_out rc=%d\n",
+                           passed ? 0 : -1);
         else
-            session_reply(&pmi->sessions[i], "cmd=barrier_out tag=%d rc=%d\n",
-                          barrier->tag, passed ? 0 : -1);
+            pmi_conn_reply(&pmi->conns[i], "cmd=barrier_out tag=%d rc=%d\n",
+                           barrier->tag, passed ? 0 : -1);
     }
     barrier_destroy(barrier);
 }
@@ -61,7 +61,7 @@ static bool barrier_awaits_none_here(const struct barrier *barrier)
         int rank = pmi->slot->ranks[i];
 
         if (barrier->proc_set.parts[0].ranks[rank] &&
-            !barrier->attendees[i].has_come &&
+            !barrier->barrier_members[i].has_come &&
             !pmi->world->clients[rank].has_failed)
             return false;
     }
@@ -77,7 +77,7 @@ static void barrier_advance(struct barrier *barrier)
         return;
     bool is_whole = !memchr(barrier->proc_set.parts[0].ranks, false,
                             (size_t)pmi->world->plan->rank_count);
-    struct buf news = kvs_share_news(pmi->kvs, is_whole);
+    struct buf unshared = kvs_take_unshared(pmi->kvs, is_whole);
     char *kind = xasprintf("PMI %d", barrier->tag);
 
     barrier->is_fencing = true;
@@ -85,9 +85,9 @@ static void barrier_advance(struct barrier *barrier)
                      &(struct collective_entry){.kind = kind,
                                                 .proc_set = &barrier->proc_set,
                                                 .is_by_slot = true,
-                                                .data = &news},
+                                                .data = &unshared},
                      barrier_done_cb, barrier);
-    buf_release(&news);
+    buf_release(&unshared);
     free(kind);
 }
 
@@ -111,36 +111,37 @@ static struct barrier *pmi_match_barrier(struct pmi *pmi, int tag,
     barrier->proc_set =
         (struct proc_set){xcalloc(1, sizeof(struct proc_set_part)), 1};
     barrier->proc_set.parts[0] = (struct proc_set_part){pmi->world, members};
-    barrier->attendees =
-        xcalloc((size_t)pmi->slot->rank_count, sizeof(struct attendee));
+    barrier->barrier_members =
+        xcalloc((size_t)pmi->slot->rank_count, sizeof(struct barrier_member));
     TAILQ_INSERT_TAIL(&pmi->barriers, barrier, entry);
     return barrier;
 }
 
-void session_enter_barrier(struct session *session,
-                           const struct pmi_request *request)
+void pmi_conn_enter_barrier(struct pmi_conn *conn,
+                            const struct pmi_request *request)
 {
-    struct pmi *pmi = session->pmi;
+    struct pmi *pmi = conn->pmi;
     int tag = 0;
     bool *members = pmi_group_parse(pmi_request_get(request, "group"),
-                                    pmi->world->plan, session->rank, &tag);
+                                    pmi->world->plan, conn->rank, &tag);
 
     if (!members) {
-        session_fail(session, "entered a PMI barrier with a group that is "
-                              "malformed, or that it is not in");
+        pmi_conn_fail(conn, "entered a PMI barrier with a group that is "
+                            "malformed, or that it is not in");
         return;
     }
     struct barrier *barrier = pmi_match_barrier(pmi, tag, members);
-    struct attendee *attendee = &barrier->attendees[session - pmi->sessions];
-    if (attendee->has_come) {
-        session_fail(session, "entered a PMI barrier twice; run one MPI "
-                              "process in a rank at a time");
+    struct barrier_member *barrier_member =
+        &barrier->barrier_members[conn - pmi->conns];
+    if (barrier_member->has_come) {
+        pmi_conn_fail(conn, "entered a PMI barrier twice; run one MPI "
+                            "process in a rank at a time");
         return;
     }
-    attendee->has_come = true;
-    attendee->wait = (struct wait){.members = barrier->proc_set.parts[0].ranks,
-                                   .only_rank = session->rank};
-    world_begin_wait(pmi->world, &attendee->wait);
+    barrier_member->has_come = true;
+    barrier_member->wait = (struct wait){
+        .members = barrier->proc_set.parts[0].ranks, .only_rank = conn->rank};
+    world_begin_wait(pmi->world, &barrier_member->wait);
     barrier_advance(barrier);
 }
 

@@ -8,7 +8,7 @@
 
 struct kvs {
     void *pairs; /* a tsearch() tree of "key\0value" strings */
-    struct buf news;
+    struct buf unshared;
 };
 
 static int key_compare(const void *a, const void *b)
@@ -25,7 +25,7 @@ void kvs_destroy(struct kvs *kvs)
 {
     if (kvs) {
         tdestroy(kvs->pairs, free);
-        buf_release(&kvs->news);
+        buf_release(&kvs->unshared);
         free(kvs);
     }
 }
@@ -44,8 +44,8 @@ void kvs_set(struct kvs *kvs, const char *key, const char *value)
 void kvs_put(struct kvs *kvs, const char *key, const char *value)
 {
     kvs_set(kvs, key, value);
-    buf_pack_string(&kvs->news, key);
-    buf_pack_string(&kvs->news, value);
+    buf_pack_string(&kvs->unshared, key);
+    buf_pack_string(&kvs->unshared, value);
 }
 
 const char *kvs_get(const struct kvs *kvs, const char *key)
@@ -55,19 +55,19 @@ const char *kvs_get(const struct kvs *kvs, const char *key)
     return node ? *node + strlen(key) + 1 : NULL;
 }
 
-struct buf kvs_share_news(struct kvs *kvs, bool with_all)
+struct buf kvs_take_unshared(struct kvs *kvs, bool with_all)
 {
-    struct buf news = {0};
+    struct buf unshared = {0};
 
-    buf_append(&news, kvs->news.data, kvs->news.length);
+    buf_append(&unshared, kvs->unshared.data, kvs->unshared.length);
     if (with_all)
-        buf_release(&kvs->news);
-    return news;
+        buf_release(&kvs->unshared);
+    return unshared;
 }
 
-int kvs_merge(struct kvs *kvs, const char *news, size_t length)
+int kvs_merge(struct kvs *kvs, const char *unshared, size_t length)
 {
-    struct reader reader = reader_of(news, length);
+    struct reader reader = reader_of(unshared, length);
 
     while (reader.left > 0) {
         const char *key = reader_string(&reader, PMI_KEY_MAX);

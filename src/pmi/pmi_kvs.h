@@ -21,9 +21,9 @@ const char *kvs_get(const struct kvs *kvs, const char *key);
 
 /* The puts that have not yet been shared WITH_ALL.  The caller releases them.
  */
-struct buf kvs_share_news(struct kvs *kvs, bool with_all);
+struct buf kvs_take_unshared(struct kvs *kvs, bool with_all);
 
 /* Apply any number of slots' news, joined.  -1 if it is malformed. */
-int kvs_merge(struct kvs *kvs, const char *news, size_t length);
+int kvs_merge(struct kvs *kvs, const char *unshared, size_t length);
 
 #endif

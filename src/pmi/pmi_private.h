@@ -8,7 +8,7 @@
 #include "pmi/pmi_wire.h"
 
 /* One rank's socket. */
-struct session {
+struct pmi_conn {
     struct pmi *pmi;
     int rank;
     int fd; /* -1 unless open */
@@ -22,22 +22,22 @@ struct pmi {
     struct world *world;
     const struct plan_slot *slot;
     struct kvs *kvs;
-    struct session *sessions; /* by rank within the slot */
+    struct pmi_conn *conns; /* by rank within the slot */
     TAILQ_HEAD(, barrier) barriers;
 };
 
 /* pmi.c */
 
-void session_reply(struct session *session, const char *format, ...)
+void pmi_conn_reply(struct pmi_conn *conn, const char *format, ...)
     PRINTF_LIKE(2, 3);
 
 /* HOW completes "rank 5 ...". */
-void session_fail(struct session *session, const char *how);
+void pmi_conn_fail(struct pmi_conn *conn, const char *how);
 
 /* pmi_barrier.c */
 
-void session_enter_barrier(struct session *session,
-                           const struct pmi_request *request);
+void pmi_conn_enter_barrier(struct pmi_conn *conn,
+                            const struct pmi_request *request);
 
 /* Those that were waiting only for casualties go on. */
 void barriers_review(const struct pmi *pmi);
@@ -45,14 +45,12 @@ void barriers_destroy(const struct pmi *pmi);
 
 /* pmi_errand.c */
 
-void session_publish(struct session *session,
-                     const struct pmi_request *request);
-void session_unpublish(struct session *session,
-                       const struct pmi_request *request);
-void session_look_up(struct session *session,
-                     const struct pmi_request *request);
+void pmi_conn_publish(struct pmi_conn *conn, const struct pmi_request *request);
+void pmi_conn_unpublish(struct pmi_conn *conn,
+                        const struct pmi_request *request);
+void pmi_conn_look_up(struct pmi_conn *conn, const struct pmi_request *request);
 
 /* A spawn request is several blocks of lines, with one reply. */
-void session_take_spawn_line(struct session *session, const char *line);
+void pmi_conn_take_spawn_line(struct pmi_conn *conn, const char *line);
 
 #endif

@@ -282,7 +282,7 @@ int server_list_variables(const struct world *world, int rank,
     return 0;
 }
 
-void server_catch_up(struct server *server)
+void server_sync(struct server *server)
 {
     mailbox_drain(server->mailbox);
 }

@@ -47,7 +47,7 @@ int server_list_variables(const struct world *world, int rank,
 
 /* Take in what ranks have told the library so far.  Call it before judging a
  * rank's exit, which may have overtaken its finalize or abort. */
-void server_catch_up(struct server *server);
+void server_sync(struct server *server);
 
 /* Tell the island's ranks that RANK has died, with a shell's STATUS. */
 void server_announce_death(const struct world *world, int rank, int status,

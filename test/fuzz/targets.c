@@ -346,7 +346,7 @@ static bool run_pmi(const struct buf *input)
     for (int rank = 0; rank < 2; rank++) {
         fds[rank] = pmi_connect(pmi, rank, &error);
         socket_fill(fds[rank], input);
-        pmi_catch_up(pmi, rank);
+        pmi_sync(pmi, rank);
     }
     world_table_remove_world(rig.world_table, world);
     pmi_destroy(pmi);
