@@ -115,28 +115,28 @@ liblaunch_a_SOURCES = \
 	src/pmi/pmi_services.c \
 	src/pmi/pmi_spawn.c src/pmi/pmi_spawn.h \
 	src/pmi/pmi_wire.c src/pmi/pmi_wire.h \
-	src/serve/answer.c \
-	src/serve/guard.c src/serve/guard.h \
-	src/serve/info.c src/serve/info.h \
-	src/serve/keys.c \
-	src/serve/keys_place.c \
-	src/serve/keyset.c src/serve/keyset.h \
-	src/serve/lookup.c \
-	src/serve/psets.c src/serve/psets.h \
-	src/serve/question.c src/serve/question.h \
-	src/serve/server.c src/serve/server.h \
-	src/serve/upcall.h \
-	src/serve/upcall_client.c \
-	src/serve/upcall_control.c \
-	src/serve/upcall_declined.c \
-	src/serve/upcall_event.c \
-	src/serve/upcall_fence.c \
-	src/serve/upcall_group.c \
-	src/serve/upcall_log.c \
-	src/serve/upcall_modex.c \
-	src/serve/upcall_publish.c \
-	src/serve/upcall_query.c \
-	src/serve/upcall_spawn.c \
+	src/pmix/accept_filter.c src/pmix/accept_filter.h \
+	src/pmix/dmodex_server.c \
+	src/pmix/info.c src/pmix/info.h \
+	src/pmix/infolist.c src/pmix/infolist.h \
+	src/pmix/nspace.c \
+	src/pmix/nspace_binding.c \
+	src/pmix/psets.c src/pmix/psets.h \
+	src/pmix/query_keys.c src/pmix/query_keys.h \
+	src/pmix/reply.c \
+	src/pmix/server.c src/pmix/server.h \
+	src/pmix/server_private.h \
+	src/pmix/upcall_client.c \
+	src/pmix/upcall_control.c \
+	src/pmix/upcall_dmodex.c \
+	src/pmix/upcall_event.c \
+	src/pmix/upcall_fence.c \
+	src/pmix/upcall_group.c \
+	src/pmix/upcall_log.c \
+	src/pmix/upcall_publish.c \
+	src/pmix/upcall_query.c \
+	src/pmix/upcall_spawn.c \
+	src/pmix/upcall_unsupported.c \
 	src/ranks/appetite.c src/ranks/appetite.h \
 	src/ranks/doorway.c src/ranks/doorway.h \
 	src/ranks/environment.c src/ranks/environment.h \

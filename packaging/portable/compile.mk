@@ -24,7 +24,7 @@ parts.a: $(filter obj/src/%,$(objects))
 	$(AR) rcs $@ $^
 
 stub: obj/$(portable)/stub.o obj/$(portable)/cargo.o \
-		 obj/src/serve/guard.o table.s parts.a
+		 obj/src/pmix/accept_filter.o table.s parts.a
 	$(CC) $(LDFLAGS) -o $@ $^ -ldl \
 		-Wl,--export-dynamic-symbol=accept,--export-dynamic-symbol=listen
 

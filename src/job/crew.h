@@ -5,8 +5,8 @@
 
 #include "job/protocol.h"
 #include "job/stage.h"
+#include "pmix/server.h"
 #include "ranks/ranks.h"
-#include "serve/server.h"
 
 struct crew;
 

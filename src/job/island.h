@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 #include "mesh/mesh.h"
-#include "serve/server.h"
+#include "pmix/server.h"
 
 struct island;
 

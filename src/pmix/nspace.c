@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "pmix/psets.h"
+#include "pmix/server_private.h"
 #include "pmix_condor_launch.h"
-#include "serve/psets.h"
-#include "serve/upcall.h"
 
 enum { TOLD_RANKS_MAX = 2048, TOLD_ISLANDS_MAX = 256 };
 

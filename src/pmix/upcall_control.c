@@ -1,8 +1,8 @@
 /* PMIx_Job_control: a rank has others signalled, paused, resumed or ended. */
 #include <signal.h>
 
-#include "serve/info.h"
-#include "serve/upcall.h"
+#include "pmix/info.h"
+#include "pmix/server_private.h"
 #include "world/proc_control.h"
 
 struct control_call {

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "serve/guard.h"
-#include "serve/upcall.h"
+#include "pmix/accept_filter.h"
+#include "pmix/server_private.h"
 
 /* Set before the library's thread starts, and never cleared. */
 static struct server *the_server;

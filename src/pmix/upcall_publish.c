@@ -1,7 +1,7 @@
 /* PMIx_Publish, PMIx_Lookup and PMIx_Unpublish, as errands to the registry. */
 #include "base/text.h"
-#include "serve/info.h"
-#include "serve/upcall.h"
+#include "pmix/info.h"
+#include "pmix/server_private.h"
 
 struct name_call {
     pmix_proc_t proc;

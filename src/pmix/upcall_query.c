@@ -1,7 +1,7 @@
 /* PMIx_Query_info: its keys become questions, and their answers one reply. */
-#include "serve/info.h"
-#include "serve/question.h"
-#include "serve/upcall.h"
+#include "pmix/info.h"
+#include "pmix/query_keys.h"
+#include "pmix/server_private.h"
 
 struct entry {
     struct query_call *call;

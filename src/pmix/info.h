@@ -1,7 +1,7 @@
 /* Reading PMIx's attributes, and carrying its values over the mesh.  Any
  * thread. Private to src/serve. */
-#ifndef PCL_SERVE_INFO_H
-#define PCL_SERVE_INFO_H
+#ifndef PCL_PMIX_INFO_H
+#define PCL_PMIX_INFO_H
 
 #include <pmix.h>
 

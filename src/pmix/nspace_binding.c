@@ -1,8 +1,8 @@
 /* A rank's place, as the standard's keys and as ours. */
 #include <string.h>
 
+#include "pmix/infolist.h"
 #include "pmix_condor_launch.h"
-#include "serve/keyset.h"
 
 /* Every client gets a copy of what is registered, so these are registered only
  * for its own island.  Of any other rank they are answers to a query. */

@@ -1,4 +1,4 @@
-#include "serve/info.h"
+#include "pmix/info.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The embedded OpenPMIx server of one island.  The library allows one in a
  * process.  Every function is for the loop's thread. */
-#ifndef PCL_SERVE_SERVER_H
-#define PCL_SERVE_SERVER_H
+#ifndef PCL_PMIX_SERVER_H
+#define PCL_PMIX_SERVER_H
 
 #include "base/error.h"
 #include "base/strv.h"

@@ -1,7 +1,7 @@
 /* Some releases of the library queue the reply to a rank on whichever thread
  * completes the upcall, and take no lock.  So completions go to its own thread.
  */
-#include "serve/upcall.h"
+#include "pmix/server_private.h"
 
 struct answer {
     pmix_op_cbfunc_t status_callback;

@@ -1,7 +1,7 @@
 /* A list of PMIx keys and values that remembers its first failure.  Values are
  * copied.  Private to src/serve. */
-#ifndef PCL_SERVE_KEYSET_H
-#define PCL_SERVE_KEYSET_H
+#ifndef PCL_PMIX_INFOLIST_H
+#define PCL_PMIX_INFOLIST_H
 
 #include <pmix.h>
 #include <pmix_server.h>

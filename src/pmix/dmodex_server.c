@@ -6,7 +6,7 @@
  * then queue a second request that is never held: the library works in order,
  * so if that one returns first, the rank has committed nothing. */
 #include "base/timer.h"
-#include "serve/upcall.h"
+#include "pmix/server_private.h"
 
 static const double review_seconds = 0.05;
 

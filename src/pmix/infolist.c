@@ -1,4 +1,4 @@
-#include "serve/keyset.h"
+#include "pmix/infolist.h"
 
 #include "base/alloc.h"
 

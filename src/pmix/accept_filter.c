@@ -1,4 +1,4 @@
-#include "serve/guard.h"
+#include "pmix/accept_filter.h"
 
 #include <errno.h>
 #include <fcntl.h>

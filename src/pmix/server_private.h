@@ -4,12 +4,12 @@
  * arguments and post them to the loop, and touch nothing else.  Each upcall
  * that they accept is completed exactly once, or dropped by server_close()
  * when no rank is left to hear the answer. */
-#ifndef PCL_SERVE_UPCALL_H
-#define PCL_SERVE_UPCALL_H
+#ifndef PCL_PMIX_SERVER_PRIVATE_H
+#define PCL_PMIX_SERVER_PRIVATE_H
 
 #include "base/mailbox.h"
-#include "serve/keyset.h"
-#include "serve/server.h"
+#include "pmix/infolist.h"
+#include "pmix/server.h"
 #include "world/collective.h"
 
 struct server {

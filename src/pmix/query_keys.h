@@ -1,9 +1,9 @@
 /* One key of a PMIx_Query_info, and how it is answered.  Private to src/serve.
  */
-#ifndef PCL_SERVE_QUESTION_H
-#define PCL_SERVE_QUESTION_H
+#ifndef PCL_PMIX_QUERY_KEYS_H
+#define PCL_PMIX_QUERY_KEYS_H
 
-#include "serve/keyset.h"
+#include "pmix/infolist.h"
 
 /* It owns its members. */
 struct question {

@@ -2,8 +2,8 @@
  * raised. We take it by way of slot 0 to every other server, whose library sees
  * to its range. */
 #include "base/exit_status.h"
-#include "serve/info.h"
-#include "serve/upcall.h"
+#include "pmix/info.h"
+#include "pmix/server_private.h"
 
 /* Both carry: the first slot, code, range, source, attributes. */
 enum event_kind { EVENT_RAISED, EVENT_SPREAD };

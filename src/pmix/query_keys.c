@@ -1,11 +1,11 @@
-#include "serve/question.h"
+#include "pmix/query_keys.h"
 
 #include <string.h>
 #include <sys/wait.h>
 
 #include "base/exit_status.h"
-#include "serve/psets.h"
-#include "serve/upcall.h"
+#include "pmix/psets.h"
+#include "pmix/server_private.h"
 #include "world/proc_control.h"
 
 void question_release(struct question *question)

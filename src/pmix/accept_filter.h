@@ -5,8 +5,8 @@
  * So any local user could stall a job just by connecting.  It has no hook for
  * this (the "listener" upcall is never made), so guard.c defines accept(),
  * which the library then calls in place of the C library's. */
-#ifndef PCL_SERVE_GUARD_H
-#define PCL_SERVE_GUARD_H
+#ifndef PCL_PMIX_ACCEPT_FILTER_H
+#define PCL_PMIX_ACCEPT_FILTER_H
 
 /* Once the library listens: have the kernel hold back silent callers. */
 void guard_arm(void);

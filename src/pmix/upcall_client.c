@@ -1,5 +1,5 @@
 /* A rank connects, finalizes or aborts. */
-#include "serve/upcall.h"
+#include "pmix/server_private.h"
 
 enum { ABORT_TEXT_MAX = 512 };
 

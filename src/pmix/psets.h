@@ -1,7 +1,7 @@
 /* A world's process sets: one for each program, slot and host that has a rank.
  * No I/O. */
-#ifndef PCL_SERVE_PSETS_H
-#define PCL_SERVE_PSETS_H
+#ifndef PCL_PMIX_PSETS_H
+#define PCL_PMIX_PSETS_H
 
 #include "base/strv.h"
 #include "plan/plan.h"

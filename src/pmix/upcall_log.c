@@ -1,6 +1,6 @@
 /* PMIx_Log, to the job's stdout and stderr. */
-#include "serve/info.h"
-#include "serve/upcall.h"
+#include "pmix/info.h"
+#include "pmix/server_private.h"
 
 struct log_call {
     struct buf texts[2]; /* for stdout and stderr */

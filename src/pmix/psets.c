@@ -1,4 +1,4 @@
-#include "serve/psets.h"
+#include "pmix/psets.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
  * data since every server knows every world.  The library calls us once all of
  * the island's members have entered, with their data packed; the islands'
  * packs, joined, are the answer. */
-#include "serve/info.h"
-#include "serve/upcall.h"
+#include "pmix/info.h"
+#include "pmix/server_private.h"
 
 enum { COPY_MAX = 65536 };
 

@@ -3,8 +3,8 @@
 
 #include "base/exit_status.h"
 #include "base/text.h"
-#include "serve/info.h"
-#include "serve/upcall.h"
+#include "pmix/info.h"
+#include "pmix/server_private.h"
 
 struct spawn_call {
     pmix_proc_t parent;

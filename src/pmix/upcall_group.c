@@ -2,8 +2,8 @@
  *
  * Each server proposes a context id that no other ever will, and the least
  * wins. So groups may overlap and form at once, and none needs slot 0. */
-#include "serve/info.h"
-#include "serve/upcall.h"
+#include "pmix/info.h"
+#include "pmix/server_private.h"
 
 struct group_call {
     bool is_construct;

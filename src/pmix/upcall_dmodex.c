@@ -1,7 +1,7 @@
 /* Direct modex: a rank wants another island's rank's data, which no fence has
  * brought.  We ask that rank's server; lookup.c answers there. */
-#include "serve/info.h"
-#include "serve/upcall.h"
+#include "pmix/info.h"
+#include "pmix/server_private.h"
 
 struct modex_call {
     pmix_proc_t proc;

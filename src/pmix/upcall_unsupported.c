@@ -1,7 +1,7 @@
 /* What is not served.  The library would refuse these by itself, but then no
  * one could be told which it was. */
-#include "serve/info.h"
-#include "serve/upcall.h"
+#include "pmix/info.h"
+#include "pmix/server_private.h"
 
 static void decline_cb(void *what)
 {
