@@ -348,7 +348,8 @@ static void crew_on_died(const struct crew *crew, struct reader *reader)
     if (crew->pmi)
         pmi_note_failed_rank(crew->pmi);
     if (crew->server)
-        server_announce_death(crew->world, rank, status, is_killed_on_request);
+        server_notify_rank_failed(crew->world, rank, status,
+                                  is_killed_on_request);
 }
 
 static void crew_answer_census(const struct crew *crew)

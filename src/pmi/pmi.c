@@ -153,7 +153,7 @@ static const struct {
     {"lookup_name", pmi_conn_look_up},
 };
 
-static void pmi_conn_decline(struct pmi_conn *conn, const char *command)
+static void pmi_conn_unsupported(struct pmi_conn *conn, const char *command)
 {
     char *what = xasprintf("the PMI command '%s'", command);
 
@@ -181,7 +181,7 @@ static void pmi_conn_handle_line(struct pmi_conn *conn, char *line)
             return;
         }
     }
-    pmi_conn_decline(conn, request.fields[0].value);
+    pmi_conn_unsupported(conn, request.fields[0].value);
 }
 
 static void pmi_conn_handle_input(struct pmi_conn *conn)

@@ -33,7 +33,7 @@ static int socket_option(int fd, int level, int name)
 
 /* A listener that we inherited would not be close-on-exec, and the mesh's is
  * closed by now. */
-static void guard_arm_cb(int fd)
+static void accept_filter_enable_cb(int fd)
 {
     if (socket_option(fd, SOL_SOCKET, SO_ACCEPTCONN) &&
         (fcntl(fd, F_GETFD) & FD_CLOEXEC)) {
@@ -44,9 +44,9 @@ static void guard_arm_cb(int fd)
     }
 }
 
-void guard_arm(void)
+void accept_filter_enable(void)
 {
-    file_each_descriptor(guard_arm_cb);
+    file_each_descriptor(accept_filter_enable_cb);
 }
 
 /* The other end of FD, as the kernel names it.  -1 unless it is IPv4. */

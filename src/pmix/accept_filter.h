@@ -9,6 +9,6 @@
 #define PCL_PMIX_ACCEPT_FILTER_H
 
 /* Once the library listens: have the kernel hold back silent callers. */
-void guard_arm(void);
+void accept_filter_enable(void);
 
 #endif

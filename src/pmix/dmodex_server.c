@@ -10,7 +10,7 @@
 
 static const double review_seconds = 0.05;
 
-struct lookup {
+struct dmodex_request {
     struct server *server;
     struct rpc_id id;
     const struct world *world; /* of use only until it is answered */
@@ -19,123 +19,125 @@ struct lookup {
     struct timer *review;
     int requests; /* that the library has not returned */
     bool is_answered;
-    TAILQ_ENTRY(lookup) entry;
+    TAILQ_ENTRY(dmodex_request) entry;
 };
 
-struct reply {
-    struct lookup *lookup;
+struct dmodex_reply {
+    struct dmodex_request *request;
     pmix_status_t status;
     struct buf data;
 };
 
-static void lookup_destroy(struct lookup *lookup)
+static void dmodex_request_destroy(struct dmodex_request *request)
 {
-    TAILQ_REMOVE(&lookup->server->lookups, lookup, entry);
-    timer_destroy(lookup->review);
-    free(lookup);
+    TAILQ_REMOVE(&request->server->dmodex_requests, request, entry);
+    timer_destroy(request->review);
+    free(request);
 }
 
-static void lookup_answer(struct lookup *lookup, pmix_status_t status,
-                          const struct buf *data)
+static void dmodex_request_answer(struct dmodex_request *request,
+                                  pmix_status_t status, const struct buf *data)
 {
-    if (!lookup->is_answered)
-        rpc_reply(lookup->server->world_table->config.rpc, lookup->id, status,
+    if (!request->is_answered)
+        rpc_reply(request->server->world_table->config.rpc, request->id, status,
                   data);
-    lookup->is_answered = true;
-    timer_stop(lookup->review);
+    request->is_answered = true;
+    timer_stop(request->review);
 }
 
-static void reply_cb(void *arg)
+static void dmodex_reply_cb(void *arg)
 {
-    struct reply *reply = arg;
+    struct dmodex_reply *reply = arg;
 
-    lookup_answer(reply->lookup, reply->status, &reply->data);
-    if (--reply->lookup->requests == 0)
-        lookup_destroy(reply->lookup);
+    dmodex_request_answer(reply->request, reply->status, &reply->data);
+    if (--reply->request->requests == 0)
+        dmodex_request_destroy(reply->request);
     buf_release(&reply->data);
     free(reply);
 }
 
 static void upcall_data(pmix_status_t status, char *data, size_t length,
-                        void *lookup)
+                        void *request)
 {
-    struct reply *reply = xcalloc(1, sizeof(*reply));
+    struct dmodex_reply *reply = xcalloc(1, sizeof(*reply));
 
-    reply->lookup = lookup;
+    reply->request = request;
     reply->status =
         status == PMIX_SUCCESS && length == 0 ? PMIX_ERR_NOT_FOUND : status;
     buf_append(&reply->data, data, length);
-    server_post(reply_cb, reply);
+    server_post(dmodex_reply_cb, reply);
 }
 
 static void upcall_marker(pmix_status_t status, char *data, size_t length,
-                          void *lookup)
+                          void *request)
 {
-    upcall_data(PMIX_ERR_NOT_FOUND, NULL, 0, lookup);
+    upcall_data(PMIX_ERR_NOT_FOUND, NULL, 0, request);
 }
 
-static void lookup_request(struct lookup *lookup, pmix_rank_t rank,
-                           pmix_dmodex_response_fn_t callback)
+static void dmodex_request_request(struct dmodex_request *request,
+                                   pmix_rank_t rank,
+                                   pmix_dmodex_response_fn_t callback)
 {
     pmix_proc_t proc;
 
-    proc_load(&proc, lookup->world, 0);
+    proc_load(&proc, request->world, 0);
     proc.rank = rank;
-    lookup->requests++;
-    pmix_status_t status = PMIx_server_dmodex_request(&proc, callback, lookup);
+    request->requests++;
+    pmix_status_t status = PMIx_server_dmodex_request(&proc, callback, request);
     if (status != PMIX_SUCCESS)
-        upcall_data(status, NULL, 0, lookup);
+        upcall_data(status, NULL, 0, request);
 }
 
 static void review_cb(void *arg)
 {
-    struct lookup *lookup = arg;
-    const struct client *client = &lookup->world->clients[lookup->rank];
+    struct dmodex_request *request = arg;
+    const struct client *client = &request->world->clients[request->rank];
 
     if (client->has_fenced || client->has_exited ||
         client->state == CLIENT_FINALIZED)
-        lookup_request(lookup, PMIX_RANK_WILDCARD, upcall_marker);
-    else if (lookup->deadline > 0 && timer_now() >= lookup->deadline)
-        lookup_answer(lookup, PMIX_ERR_TIMEOUT, &(struct buf){0});
+        dmodex_request_request(request, PMIX_RANK_WILDCARD, upcall_marker);
+    else if (request->deadline > 0 && timer_now() >= request->deadline)
+        dmodex_request_answer(request, PMIX_ERR_TIMEOUT, &(struct buf){0});
     else
-        timer_start(lookup->review, review_seconds);
+        timer_start(request->review, review_seconds);
 }
 
-void lookup_serve(struct server *server, struct rpc_id id,
+void dmodex_serve(struct server *server, struct rpc_id id,
                   const struct world *world, int rank, int timeout)
 {
-    struct lookup *lookup = xcalloc(1, sizeof(*lookup));
+    struct dmodex_request *request = xcalloc(1, sizeof(*request));
 
-    *lookup = (struct lookup){
+    *request = (struct dmodex_request){
         .server = server,
         .id = id,
         .world = world,
         .rank = rank,
         .deadline = timeout ? timer_now() + timeout : 0,
         .review = timer_create_oneshot(server->world_table->config.loop,
-                                       review_cb, lookup),
+                                       review_cb, request),
     };
-    TAILQ_INSERT_TAIL(&server->lookups, lookup, entry);
-    timer_start(lookup->review, review_seconds);
-    lookup_request(lookup, (pmix_rank_t)rank, upcall_data);
+    TAILQ_INSERT_TAIL(&server->dmodex_requests, request, entry);
+    timer_start(request->review, review_seconds);
+    dmodex_request_request(request, (pmix_rank_t)rank, upcall_data);
 }
 
-void lookups_end(const struct server *server, const struct world *world)
+void dmodex_requests_end(const struct server *server, const struct world *world)
 {
-    struct lookup *lookup = NULL;
+    struct dmodex_request *request = NULL;
 
-    TAILQ_FOREACH (lookup, &server->lookups, entry) {
-        if (!lookup->is_answered && lookup->world == world)
-            lookup_answer(lookup, PMIX_ERR_NOT_FOUND, NULL);
+    TAILQ_FOREACH (request, &server->dmodex_requests, entry) {
+        if (!request->is_answered && request->world == world)
+            dmodex_request_answer(request, PMIX_ERR_NOT_FOUND, NULL);
     }
 }
 
-void lookups_destroy(struct server *server)
+void dmodex_requests_destroy(struct server *server)
 {
-    for (struct lookup *next = TAILQ_FIRST(&server->lookups); next;) {
-        struct lookup *lookup = next;
+    for (struct dmodex_request *next = TAILQ_FIRST(&server->dmodex_requests);
+         next;) {
+        struct dmodex_request *request = next;
 
-        next = TAILQ_NEXT(lookup, entry);
-        lookup_destroy(lookup);
+        next = TAILQ_NEXT(request, entry);
+        dmodex_request_destroy(request);
     }
 }

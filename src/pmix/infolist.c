@@ -2,72 +2,77 @@
 
 #include "base/alloc.h"
 
-struct keys keys_start(void)
+struct infolist infolist_start(void)
 {
-    return (struct keys){xcheck(PMIx_Info_list_start()), PMIX_SUCCESS};
+    return (struct infolist){xcheck(PMIx_Info_list_start()), PMIX_SUCCESS};
 }
 
-void keys_add(struct keys *keys, const char *key, const void *value,
-              pmix_data_type_t type)
+void infolist_add(struct infolist *infolist, const char *key, const void *value,
+                  pmix_data_type_t type)
 {
-    if (keys->status == PMIX_SUCCESS)
-        keys->status = PMIx_Info_list_add(keys->list, key, value, type);
+    if (infolist->status == PMIX_SUCCESS)
+        infolist->status = PMIx_Info_list_add(infolist->list, key, value, type);
 }
 
-void keys_add_string(struct keys *keys, const char *key, const char *value)
+void infolist_add_string(struct infolist *infolist, const char *key,
+                         const char *value)
 {
-    keys_add(keys, key, value, PMIX_STRING);
+    infolist_add(infolist, key, value, PMIX_STRING);
 }
 
-void keys_take_list(struct keys *keys, const char *key, struct strv *list)
+void infolist_add_joined(struct infolist *infolist, const char *key,
+                         struct strv *list)
 {
     char *text = strv_join(list);
 
-    keys_add_string(keys, key, text);
+    infolist_add_string(infolist, key, text);
     free(text);
     strv_release(list);
 }
 
-void keys_add_bool(struct keys *keys, const char *key, bool value)
+void infolist_add_bool(struct infolist *infolist, const char *key, bool value)
 {
-    keys_add(keys, key, &value, PMIX_BOOL);
+    infolist_add(infolist, key, &value, PMIX_BOOL);
 }
 
-void keys_add_u16(struct keys *keys, const char *key, int value)
+void infolist_add_u16(struct infolist *infolist, const char *key, int value)
 {
-    keys_add(keys, key, &(uint16_t){(uint16_t)value}, PMIX_UINT16);
+    infolist_add(infolist, key, &(uint16_t){(uint16_t)value}, PMIX_UINT16);
 }
 
-void keys_add_u32(struct keys *keys, const char *key, int value)
+void infolist_add_u32(struct infolist *infolist, const char *key, int value)
 {
-    keys_add(keys, key, &(uint32_t){(uint32_t)value}, PMIX_UINT32);
+    infolist_add(infolist, key, &(uint32_t){(uint32_t)value}, PMIX_UINT32);
 }
 
-void keys_add_rank(struct keys *keys, const char *key, int value)
+void infolist_add_rank(struct infolist *infolist, const char *key, int value)
 {
-    keys_add(keys, key, &(pmix_rank_t){(pmix_rank_t)value}, PMIX_PROC_RANK);
+    infolist_add(infolist, key, &(pmix_rank_t){(pmix_rank_t)value},
+                 PMIX_PROC_RANK);
 }
 
-pmix_status_t keys_finish(struct keys *keys, pmix_data_array_t *array)
+pmix_status_t infolist_finish(struct infolist *infolist,
+                              pmix_data_array_t *array)
 {
     *array = (pmix_data_array_t){0};
-    pmix_status_t status = keys->status == PMIX_SUCCESS
-                               ? PMIx_Info_list_convert(keys->list, array)
-                               : keys->status;
+    pmix_status_t status = infolist->status == PMIX_SUCCESS
+                               ? PMIx_Info_list_convert(infolist->list, array)
+                               : infolist->status;
 
-    PMIx_Info_list_release(keys->list);
+    PMIx_Info_list_release(infolist->list);
     return status;
 }
 
-void keys_nest(struct keys *keys, const char *key, struct keys *inner)
+void infolist_nest(struct infolist *infolist, const char *key,
+                   struct infolist *inner)
 {
     pmix_data_array_t array;
-    pmix_status_t status = keys_finish(inner, &array);
+    pmix_status_t status = infolist_finish(inner, &array);
 
     if (status != PMIX_SUCCESS) {
-        keys->status = status;
+        infolist->status = status;
         return;
     }
-    keys_add(keys, key, &array, PMIX_DATA_ARRAY);
+    infolist_add(infolist, key, &array, PMIX_DATA_ARRAY);
     PMIx_Data_array_destruct(&array);
 }

@@ -9,15 +9,15 @@
 
 enum { TOLD_RANKS_MAX = 2048, TOLD_ISLANDS_MAX = 256 };
 
-static void keys_add_map(struct keys *keys, const char *key,
-                         pmix_status_t (*encode)(const char *, char **),
-                         const struct buf *list)
+static void nspace_add_map(struct infolist *infolist, const char *key,
+                           pmix_status_t (*encode)(const char *, char **),
+                           const struct buf *list)
 {
     char *encoded = NULL;
 
-    if (keys->status == PMIX_SUCCESS)
-        keys->status = encode(list->data, &encoded);
-    keys_add(keys, key, encoded, PMIX_REGEX);
+    if (infolist->status == PMIX_SUCCESS)
+        infolist->status = encode(list->data, &encoded);
+    infolist_add(infolist, key, encoded, PMIX_REGEX);
     free(encoded);
 }
 
@@ -34,7 +34,8 @@ static struct buf *islands_list_ranks(const struct plan *plan)
     return lists;
 }
 
-static void keys_add_local_procs(struct keys *keys, const struct world *world)
+static void nspace_add_local_procs(struct infolist *infolist,
+                                   const struct world *world)
 {
     pmix_proc_t *procs =
         xcalloc((size_t)plan_served_by(world->plan, world->slot)->rank_count,
@@ -45,34 +46,37 @@ static void keys_add_local_procs(struct keys *keys, const struct world *world)
         if (world_serves(world, rank))
             proc_load(&procs[count++], world, rank);
     }
-    keys_add(keys, PMIX_LOCAL_PROCS,
-             &(pmix_data_array_t){PMIX_PROC, count, procs}, PMIX_DATA_ARRAY);
+    infolist_add(infolist, PMIX_LOCAL_PROCS,
+                 &(pmix_data_array_t){PMIX_PROC, count, procs},
+                 PMIX_DATA_ARRAY);
     free(procs);
 }
 
-static void keys_add_node(struct keys *keys, const struct world *world,
-                          int index, const char *peers)
+static void nspace_add_node(struct infolist *infolist,
+                            const struct world *world, int index,
+                            const char *peers)
 {
     const struct plan *plan = world->plan;
     const struct plan_island *island = &plan->islands[index];
-    struct keys node = keys_start();
+    struct infolist node = infolist_start();
 
-    keys_add_u32(&node, PMIX_NODEID, index);
-    keys_add_string(&node, PMIX_HOSTNAME, island->name);
-    keys_add_u32(&node, PMIX_NODE_SIZE, island->rank_count);
-    keys_add_u32(&node, PMIX_LOCAL_SIZE, island->rank_count);
-    keys_add_rank(&node, PMIX_LOCALLDR, island->first_rank);
-    keys_add_string(&node, PMIX_LOCAL_PEERS, peers);
+    infolist_add_u32(&node, PMIX_NODEID, index);
+    infolist_add_string(&node, PMIX_HOSTNAME, island->name);
+    infolist_add_u32(&node, PMIX_NODE_SIZE, island->rank_count);
+    infolist_add_u32(&node, PMIX_LOCAL_SIZE, island->rank_count);
+    infolist_add_rank(&node, PMIX_LOCALLDR, island->first_rank);
+    infolist_add_string(&node, PMIX_LOCAL_PEERS, peers);
     if (island->server == world->slot)
-        keys_add_local_procs(&node, world);
+        nspace_add_local_procs(&node, world);
     /* Open MPI 5 yields the CPU at every poll if this is there, even as false.
      */
     if (plan->slots[island->server].is_oversubscribed)
-        keys_add_bool(&node, PMIX_NODE_OVERSUBSCRIBED, true);
-    keys_nest(keys, PMIX_NODE_INFO_ARRAY, &node);
+        infolist_add_bool(&node, PMIX_NODE_OVERSUBSCRIBED, true);
+    infolist_nest(infolist, PMIX_NODE_INFO_ARRAY, &node);
 }
 
-static void keys_add_nodes(struct keys *keys, const struct world *world)
+static void nspace_add_nodes(struct infolist *infolist,
+                             const struct world *world)
 {
     const struct plan *plan = world->plan;
     struct buf *lists = islands_list_ranks(plan);
@@ -80,19 +84,20 @@ static void keys_add_nodes(struct keys *keys, const struct world *world)
     struct buf ranks = {0};
 
     for (int i = 0; i < plan->island_count; i++) {
-        keys_add_node(keys, world, i, lists[i].data);
+        nspace_add_node(infolist, world, i, lists[i].data);
         buf_printf(&names, "%s%s", i ? "," : "", plan->islands[i].name);
         buf_printf(&ranks, "%s%s", i ? ";" : "", lists[i].data);
         buf_release(&lists[i]);
     }
-    keys_add_map(keys, PMIX_NODE_MAP, PMIx_generate_regex, &names);
-    keys_add_map(keys, PMIX_PROC_MAP, PMIx_generate_ppn, &ranks);
+    nspace_add_map(infolist, PMIX_NODE_MAP, PMIx_generate_regex, &names);
+    nspace_add_map(infolist, PMIX_PROC_MAP, PMIx_generate_ppn, &ranks);
     buf_release(&names);
     buf_release(&ranks);
     free(lists);
 }
 
-static void keys_add_own_node(struct keys *keys, const struct world *world)
+static void nspace_add_own_node(struct infolist *infolist,
+                                const struct world *world)
 {
     struct buf peers = {0};
 
@@ -100,13 +105,14 @@ static void keys_add_own_node(struct keys *keys, const struct world *world)
         if (world_serves(world, rank))
             buf_printf(&peers, "%s%d", peers.length ? "," : "", rank);
     }
-    keys_add_node(keys, world, world->plan->slots[world->slot].island,
-                  peers.data);
+    nspace_add_node(infolist, world, world->plan->slots[world->slot].island,
+                    peers.data);
     buf_release(&peers);
 }
 
 /* Open MPI puts these in MPI_INFO_ENV. */
-static void keys_add_app_lists(struct keys *keys, const struct plan *plan)
+static void nspace_add_app_lists(struct infolist *infolist,
+                                 const struct plan *plan)
 {
     struct buf sizes = {0};
     struct buf firsts = {0};
@@ -115,46 +121,47 @@ static void keys_add_app_lists(struct keys *keys, const struct plan *plan)
         buf_printf(&sizes, "%s%d", i ? " " : "", plan->apps[i].rank_count);
         buf_printf(&firsts, "%s%d", i ? " " : "", plan->apps[i].first_rank);
     }
-    keys_add_string(keys, "OMPI_APP_SIZES", sizes.data);
-    keys_add_string(keys, "OMPI_FIRST_RANKS", firsts.data);
+    infolist_add_string(infolist, "OMPI_APP_SIZES", sizes.data);
+    infolist_add_string(infolist, "OMPI_FIRST_RANKS", firsts.data);
     buf_release(&sizes);
     buf_release(&firsts);
 }
 
 /* Clients ask for these of the world, and of themselves. */
-static void keys_add_parent(struct keys *keys, const struct world *world)
+static void nspace_add_parent(struct infolist *infolist,
+                              const struct world *world)
 {
     pmix_proc_t parent = {.rank = (pmix_rank_t)world->spawn->parent_rank};
 
     world_sibling_name(world, world->spawn->parent_world, parent.nspace);
-    keys_add_bool(keys, PMIX_SPAWNED, true);
-    keys_add(keys, PMIX_PARENT_ID, &parent, PMIX_PROC);
+    infolist_add_bool(infolist, PMIX_SPAWNED, true);
+    infolist_add(infolist, PMIX_PARENT_ID, &parent, PMIX_PROC);
 }
 
-static void keys_add_job(struct keys *keys, const struct world *world,
-                         const char *directory)
+static void nspace_add_job(struct infolist *infolist, const struct world *world,
+                           const char *directory)
 {
     const struct plan *plan = world->plan;
 
-    keys_add_string(keys, PMIX_JOBID, world->tag);
-    keys_add_u32(keys, PMIX_JOB_SIZE, plan->rank_count);
-    keys_add_u32(keys, PMIX_UNIV_SIZE, plan->capacity);
-    keys_add_u32(keys, PMIX_MAX_PROCS, plan->capacity);
-    keys_add_u32(keys, PMIX_JOB_NUM_APPS, plan->app_count);
-    keys_add_u32(keys, PMIX_NUM_NODES, plan->island_count);
-    keys_add_rank(keys, PMIX_NPROC_OFFSET, 0);
-    keys_add_string(keys, PMIX_TMPDIR, directory);
-    keys_add_string(keys, PMIX_NSDIR, directory);
-    keys_add_bool(keys, PMIX_TDIR_RMCLEAN, true);
-    keys_add_u32(keys, PCL_KEY_SLOT_COUNT, plan->slot_count);
+    infolist_add_string(infolist, PMIX_JOBID, world->tag);
+    infolist_add_u32(infolist, PMIX_JOB_SIZE, plan->rank_count);
+    infolist_add_u32(infolist, PMIX_UNIV_SIZE, plan->capacity);
+    infolist_add_u32(infolist, PMIX_MAX_PROCS, plan->capacity);
+    infolist_add_u32(infolist, PMIX_JOB_NUM_APPS, plan->app_count);
+    infolist_add_u32(infolist, PMIX_NUM_NODES, plan->island_count);
+    infolist_add_rank(infolist, PMIX_NPROC_OFFSET, 0);
+    infolist_add_string(infolist, PMIX_TMPDIR, directory);
+    infolist_add_string(infolist, PMIX_NSDIR, directory);
+    infolist_add_bool(infolist, PMIX_TDIR_RMCLEAN, true);
+    infolist_add_u32(infolist, PCL_KEY_SLOT_COUNT, plan->slot_count);
     if (plan->app_count > 1)
-        keys_add_app_lists(keys, plan);
+        nspace_add_app_lists(infolist, plan);
     if (world->spawn)
-        keys_add_parent(keys, world);
+        nspace_add_parent(infolist, world);
 }
 
-static void keys_add_command(struct keys *keys, const struct world *world,
-                             int index)
+static void nspace_add_command(struct infolist *infolist,
+                               const struct world *world, int index)
 {
     const struct plan *plan = world->plan;
     const struct plan_slot *own = &plan->slots[world->slot];
@@ -170,59 +177,61 @@ static void keys_add_command(struct keys *keys, const struct world *world,
     char *directory =
         path_resolve(inventory->directory, app ? app->directory : NULL);
 
-    keys_add_string(keys, PMIX_APP_ARGV, command);
-    keys_add_string(keys, PMIX_WDIR, directory);
+    infolist_add_string(infolist, PMIX_APP_ARGV, command);
+    infolist_add_string(infolist, PMIX_WDIR, directory);
     free(directory);
     free(command);
 }
 
-static void keys_add_app(struct keys *keys, const struct world *world,
-                         int index)
+static void nspace_add_app(struct infolist *infolist, const struct world *world,
+                           int index)
 {
     const struct plan_app *app = &world->plan->apps[index];
-    struct keys list = keys_start();
+    struct infolist list = infolist_start();
 
-    keys_add_u32(&list, PMIX_APPNUM, index);
-    keys_add_u32(&list, PMIX_APP_SIZE, app->rank_count);
-    keys_add_rank(&list, PMIX_APPLDR, app->first_rank);
-    keys_add_command(&list, world, index);
-    keys_nest(keys, PMIX_APP_INFO_ARRAY, &list);
+    infolist_add_u32(&list, PMIX_APPNUM, index);
+    infolist_add_u32(&list, PMIX_APP_SIZE, app->rank_count);
+    infolist_add_rank(&list, PMIX_APPLDR, app->first_rank);
+    nspace_add_command(&list, world, index);
+    infolist_nest(infolist, PMIX_APP_INFO_ARRAY, &list);
 }
 
-static void keys_add_psets(struct keys *keys, const struct plan *plan, int rank)
+static void nspace_add_psets(struct infolist *infolist, const struct plan *plan,
+                             int rank)
 {
     struct strv names = {0};
 
     psets_list_of(plan, rank, &names);
-    keys_take_list(keys, PMIX_PSET_NAMES, &names);
+    infolist_add_joined(infolist, PMIX_PSET_NAMES, &names);
 }
 
 /* Open MPI 4 needs each rank's array to be complete, and its rank first. */
-static void keys_add_proc(struct keys *keys, const struct world *world,
-                          int rank, hwloc_topology_t topology)
+static void nspace_add_proc(struct infolist *infolist,
+                            const struct world *world, int rank,
+                            hwloc_topology_t topology)
 {
     const struct plan_rank *binding = &world->plan->ranks[rank];
     const struct plan_slot *slot = &world->plan->slots[binding->slot];
-    struct keys list = keys_start();
+    struct infolist list = infolist_start();
 
-    keys_add_rank(&list, PMIX_RANK, rank);
-    keys_add_rank(&list, PMIX_GLOBAL_RANK, rank);
-    keys_add_u32(&list, PMIX_APPNUM, binding->app);
-    keys_add_rank(&list, PMIX_APP_RANK, binding->app_rank);
-    keys_add_u16(&list, PMIX_LOCAL_RANK, binding->island_rank);
-    keys_add_u16(&list, PMIX_NODE_RANK,
-                 slot->host_other_rank_count + binding->island_rank);
-    keys_add_u32(&list, PMIX_NODEID, slot->island);
-    keys_add_string(&list, PMIX_HOSTNAME,
-                    world->plan->islands[slot->island].name);
-    keys_add_u32(&list, PCL_KEY_SLOT, binding->slot);
+    infolist_add_rank(&list, PMIX_RANK, rank);
+    infolist_add_rank(&list, PMIX_GLOBAL_RANK, rank);
+    infolist_add_u32(&list, PMIX_APPNUM, binding->app);
+    infolist_add_rank(&list, PMIX_APP_RANK, binding->app_rank);
+    infolist_add_u16(&list, PMIX_LOCAL_RANK, binding->island_rank);
+    infolist_add_u16(&list, PMIX_NODE_RANK,
+                     slot->host_other_rank_count + binding->island_rank);
+    infolist_add_u32(&list, PMIX_NODEID, slot->island);
+    infolist_add_string(&list, PMIX_HOSTNAME,
+                        world->plan->islands[slot->island].name);
+    infolist_add_u32(&list, PCL_KEY_SLOT, binding->slot);
     if (world_serves(world, rank)) {
-        keys_add_binding(&list, world, rank, topology);
-        keys_add_psets(&list, world->plan, rank);
+        nspace_add_binding(&list, world, rank, topology);
+        nspace_add_psets(&list, world->plan, rank);
         if (world->spawn)
-            keys_add_parent(&list, world);
+            nspace_add_parent(&list, world);
     }
-    keys_nest(keys, PMIX_PROC_DATA, &list);
+    infolist_nest(infolist, PMIX_PROC_DATA, &list);
 }
 
 /* Every client gets a copy of all that is registered, and compares each node's
@@ -234,31 +243,31 @@ static bool plan_is_told_in_full(const struct plan *plan, enum key_scope scope)
                               : scope == KEYS_ALL;
 }
 
-pmix_status_t keys_register(const struct server *server,
-                            const struct world *world, const char *directory)
+pmix_status_t nspace_register(const struct server *server,
+                              const struct world *world, const char *directory)
 {
     const struct plan *plan = world->plan;
     const struct plan_island *served = plan_served_by(plan, world->slot);
     bool is_full = plan_is_told_in_full(plan, server->key_scope);
-    struct keys keys = keys_start();
+    struct infolist infolist = infolist_start();
     pmix_data_array_t array;
     pmix_proc_t proc;
 
-    keys_add_job(&keys, world, directory);
+    nspace_add_job(&infolist, world, directory);
     if (is_full)
-        keys_add_nodes(&keys, world);
+        nspace_add_nodes(&infolist, world);
     else if (served)
-        keys_add_own_node(&keys, world);
+        nspace_add_own_node(&infolist, world);
     for (int app = 0; app < plan->app_count; app++)
-        keys_add_app(&keys, world, app);
+        nspace_add_app(&infolist, world, app);
     for (int rank = 0; rank < plan->rank_count; rank++) {
         /* The library turns clients away if it knows nothing of the last. */
         if (is_full || world_serves(world, rank) ||
             rank == plan->rank_count - 1)
-            keys_add_proc(&keys, world, rank, server->topology);
+            nspace_add_proc(&infolist, world, rank, server->topology);
     }
 
-    pmix_status_t status = keys_finish(&keys, &array);
+    pmix_status_t status = infolist_finish(&infolist, &array);
     if (status != PMIX_SUCCESS)
         return status;
     proc_load(&proc, world, 0);

@@ -18,9 +18,9 @@ bool is_binding_key(const char *key)
     return strcmp(key, PCL_KEY_SLOT) == 0;
 }
 
-void keys_add_binding_key(struct keys *keys, const char *key,
-                          const struct plan *plan, int rank,
-                          const struct rank_binding *binding)
+void nspace_add_binding_key(struct infolist *infolist, const char *key,
+                            const struct plan *plan, int rank,
+                            const struct rank_binding *binding)
 {
     char *text = NULL;
 
@@ -34,26 +34,28 @@ void keys_add_binding_key(struct keys *keys, const char *key,
         text = strv_join(&binding->nics);
 
     if (text)
-        keys_add_string(keys, key, text);
+        infolist_add_string(infolist, key, text);
     else
-        keys_add_u32(keys, key, plan->ranks[rank].slot);
+        infolist_add_u32(infolist, key, plan->ranks[rank].slot);
     free(text);
 }
 
-static void keys_add_made(struct keys *keys, const char *key,
-                          pmix_status_t (*make)(const pmix_cpuset_t *, char **),
-                          const pmix_cpuset_t *cpuset)
+static void nspace_add_made(struct infolist *infolist, const char *key,
+                            pmix_status_t (*make)(const pmix_cpuset_t *,
+                                                  char **),
+                            const pmix_cpuset_t *cpuset)
 {
     char *text = NULL;
 
     if (make(cpuset, &text) == PMIX_SUCCESS && text)
-        keys_add_string(keys, key, text);
+        infolist_add_string(infolist, key, text);
     free(text);
 }
 
 /* There are none for CPUs that span packages, or without such devices. */
-static void keys_add_distances(struct keys *keys, pmix_topology_t *topology,
-                               pmix_cpuset_t *cpuset)
+static void nspace_add_distances(struct infolist *infolist,
+                                 pmix_topology_t *topology,
+                                 pmix_cpuset_t *cpuset)
 {
     pmix_device_type_t types =
         PMIX_DEVTYPE_GPU | PMIX_DEVTYPE_NETWORK | PMIX_DEVTYPE_OPENFABRICS;
@@ -67,27 +69,29 @@ static void keys_add_distances(struct keys *keys, pmix_topology_t *topology,
         count == 0)
         return;
     pmix_data_array_t array = {PMIX_DEVICE_DIST, count, distances};
-    keys_add(keys, PMIX_DEVICE_DISTANCES, &array, PMIX_DATA_ARRAY);
+    infolist_add(infolist, PMIX_DEVICE_DISTANCES, &array, PMIX_DATA_ARRAY);
     PMIx_Data_array_destruct(&array);
 }
 
-void keys_add_binding(struct keys *keys, const struct world *world, int rank,
-                      hwloc_topology_t topology)
+void nspace_add_binding(struct infolist *infolist, const struct world *world,
+                        int rank, hwloc_topology_t topology)
 {
     const struct rank_binding *binding = world->bindings[rank];
     char source[] = "hwloc";
     pmix_cpuset_t cpuset = {source, binding->cpus};
 
     for (size_t i = 0; i < COUNT_OF(text_keys); i++)
-        keys_add_binding_key(keys, text_keys[i], world->plan, rank, binding);
-    keys_add_made(keys, PMIX_LOCALITY_STRING,
-                  PMIx_server_generate_locality_string, &cpuset);
+        nspace_add_binding_key(infolist, text_keys[i], world->plan, rank,
+                               binding);
+    nspace_add_made(infolist, PMIX_LOCALITY_STRING,
+                    PMIx_server_generate_locality_string, &cpuset);
     /* Open MPI 5 takes any rank that has a cpuset for bound. */
     if (!binding->is_bound)
         return;
-    keys_add_made(keys, PMIX_CPUSET, PMIx_server_generate_cpuset_string,
-                  &cpuset);
+    nspace_add_made(infolist, PMIX_CPUSET, PMIx_server_generate_cpuset_string,
+                    &cpuset);
     if (binding->package_rank >= 0)
-        keys_add_u16(keys, PMIX_PACKAGE_RANK, binding->package_rank);
-    keys_add_distances(keys, &(pmix_topology_t){source, topology}, &cpuset);
+        infolist_add_u16(infolist, PMIX_PACKAGE_RANK, binding->package_rank);
+    nspace_add_distances(infolist, &(pmix_topology_t){source, topology},
+                         &cpuset);
 }

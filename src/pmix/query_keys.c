@@ -8,85 +8,85 @@
 #include "pmix/server_private.h"
 #include "world/proc_control.h"
 
-void question_release(struct question *question)
+void query_item_release(struct query_item *item)
 {
-    free(question->key);
-    free(question->pset);
-    free(question->host);
-    buf_release(&question->fetched);
+    free(item->key);
+    free(item->pset);
+    free(item->host);
+    buf_release(&item->fetched);
 }
 
 /* The library does not say who asks, so the default is the job's first world.
  */
-static const struct world *question_world(const struct question *question)
+static const struct world *query_item_world(const struct query_item *item)
 {
     const struct world_table *world_table = server_get()->world_table;
 
-    return question->proc.nspace[0]
-               ? world_table_find_named(world_table, question->proc.nspace)
+    return item->proc.nspace[0]
+               ? world_table_find_named(world_table, item->proc.nspace)
                : TAILQ_FIRST(&world_table->worlds);
 }
 
-static bool answer_binding(const struct question *question,
-                           const struct world *world, struct keys *keys)
+static bool answer_binding(const struct query_item *item,
+                           const struct world *world, struct infolist *infolist)
 {
-    struct reader reader =
-        reader_of(question->fetched.data, question->fetched.length);
-    int rank = (int)question->proc.rank;
+    struct reader reader = reader_of(item->fetched.data, item->fetched.length);
+    int rank = (int)item->proc.rank;
 
-    if (!server_world_of(&question->proc))
+    if (!server_world_of(&item->proc))
         return false;
     struct rank_binding *fetched = rank_binding_unpack(&reader);
     const struct rank_binding *binding =
         reader_finished(&reader) ? fetched : world->bindings[rank];
     bool is_known = binding != NULL;
     if (is_known)
-        keys_add_binding_key(keys, question->key, world->plan, rank, binding);
+        nspace_add_binding_key(infolist, item->key, world->plan, rank, binding);
     rank_binding_destroy(fetched);
     return is_known;
 }
 
-static bool answer_namespaces(const struct question *question,
-                              const struct world *world, struct keys *keys)
+static bool answer_namespaces(const struct query_item *item,
+                              const struct world *world,
+                              struct infolist *infolist)
 {
     struct strv names = {0};
 
     TAILQ_FOREACH (world, &server_get()->world_table->worlds, entry)
         strv_append(&names, world->name);
-    keys_take_list(keys, question->key, &names);
+    infolist_add_joined(infolist, item->key, &names);
     return true;
 }
 
-static bool answer_psets(const struct question *question,
-                         const struct world *world, struct keys *keys)
+static bool answer_psets(const struct query_item *item,
+                         const struct world *world, struct infolist *infolist)
 {
     struct strv names = {0};
 
     psets_list(world->plan, &names);
-    if (strcmp(question->key, PMIX_QUERY_NUM_PSETS) == 0)
-        keys_add(keys, question->key, &names.count, PMIX_SIZE);
+    if (strcmp(item->key, PMIX_QUERY_NUM_PSETS) == 0)
+        infolist_add(infolist, item->key, &names.count, PMIX_SIZE);
     else
-        keys_take_list(keys, question->key, &names);
+        infolist_add_joined(infolist, item->key, &names);
     strv_release(&names);
     return true;
 }
 
-static bool answer_membership(const struct question *question,
-                              const struct world *world, struct keys *keys)
+static bool answer_membership(const struct query_item *item,
+                              const struct world *world,
+                              struct infolist *infolist)
 {
     pmix_proc_t *members =
         xcalloc((size_t)world->plan->rank_count, sizeof(*members));
     size_t count = 0;
 
-    for (int rank = 0; question->pset && rank < world->plan->rank_count;
-         rank++) {
-        if (pset_includes(world->plan, question->pset, rank))
+    for (int rank = 0; item->pset && rank < world->plan->rank_count; rank++) {
+        if (pset_includes(world->plan, item->pset, rank))
             proc_load(&members[count++], world, rank);
     }
     if (count > 0)
-        keys_add(keys, question->key,
-                 &(pmix_data_array_t){PMIX_PROC, count, members},
-                 PMIX_DATA_ARRAY);
+        infolist_add(infolist, item->key,
+                     &(pmix_data_array_t){PMIX_PROC, count, members},
+                     PMIX_DATA_ARRAY);
     free(members);
     return count > 0;
 }
@@ -126,11 +126,11 @@ static int processes_compare(const void *a, const void *b)
            (int)((const pmix_proc_info_t *)b)->proc.rank;
 }
 
-static bool answer_processes(const struct question *question,
-                             const struct world *world, struct keys *keys)
+static bool answer_processes(const struct query_item *item,
+                             const struct world *world,
+                             struct infolist *infolist)
 {
-    struct reader rows =
-        reader_of(question->fetched.data, question->fetched.length);
+    struct reader rows = reader_of(item->fetched.data, item->fetched.length);
     size_t room = (size_t)world->plan->rank_count;
     pmix_proc_info_t *table = xcalloc(room, sizeof(*table));
     struct proc_info row;
@@ -140,9 +140,9 @@ static bool answer_processes(const struct question *question,
         process_load(&table[count++], world, &row);
     qsort(table, count, sizeof(*table), processes_compare);
     if (count > 0)
-        keys_add(keys, question->key,
-                 &(pmix_data_array_t){PMIX_PROC_INFO, count, table},
-                 PMIX_DATA_ARRAY);
+        infolist_add(infolist, item->key,
+                     &(pmix_data_array_t){PMIX_PROC_INFO, count, table},
+                     PMIX_DATA_ARRAY);
     for (size_t i = 0; i < count; i++) {
         free(table[i].hostname);
         free(table[i].executable_name);
@@ -151,8 +151,8 @@ static bool answer_processes(const struct question *question,
     return count > 0;
 }
 
-typedef bool (*answer_f)(const struct question *question,
-                         const struct world *world, struct keys *keys);
+typedef bool (*answer_f)(const struct query_item *item,
+                         const struct world *world, struct infolist *infolist);
 
 static answer_f key_to_answer(const char *key)
 {
@@ -175,20 +175,19 @@ static answer_f key_to_answer(const char *key)
     return is_binding_key(key) ? answer_binding : NULL;
 }
 
-bool question_key_is_known(const char *key)
+bool query_item_key_is_known(const char *key)
 {
     return key_to_answer(key) != NULL;
 }
 
-static int question_fetch_processes(const struct question *question,
-                                    const struct world *world,
-                                    rpc_reply_f callback, void *arg)
+static int query_item_fetch_processes(const struct query_item *item,
+                                      const struct world *world,
+                                      rpc_reply_f callback, void *arg)
 {
     const struct plan *plan = world->plan;
-    const char *host = question->host
-                           ? question->host
-                           : plan->slots[world->slot].inventory->host;
-    bool wants_all = strcmp(question->key, PMIX_QUERY_PROC_TABLE) == 0;
+    const char *host =
+        item->host ? item->host : plan->slots[world->slot].inventory->host;
+    bool wants_all = strcmp(item->key, PMIX_QUERY_PROC_TABLE) == 0;
     int count = 0;
 
     for (int i = 0; i < plan->slot_count; i++) {
@@ -202,27 +201,26 @@ static int question_fetch_processes(const struct question *question,
     return count;
 }
 
-int question_fetch(const struct question *question, rpc_reply_f callback,
-                   void *arg)
+int query_item_fetch(const struct query_item *item, rpc_reply_f callback,
+                     void *arg)
 {
-    const struct world *world = question_world(question);
-    answer_f reply = key_to_answer(question->key);
+    const struct world *world = query_item_world(item);
+    answer_f reply = key_to_answer(item->key);
 
     if (world && reply == answer_processes)
-        return question_fetch_processes(question, world, callback, arg);
+        return query_item_fetch_processes(item, world, callback, arg);
     /* Only its own island knows a rank's place. */
-    if (reply != answer_binding || !world ||
-        !server_world_of(&question->proc) ||
-        world->bindings[question->proc.rank])
+    if (reply != answer_binding || !world || !server_world_of(&item->proc) ||
+        world->bindings[item->proc.rank])
         return 0;
-    server_call(world, (int)question->proc.rank, RPC_BINDING, 0, callback, arg);
+    server_call(world, (int)item->proc.rank, RPC_BINDING, 0, callback, arg);
     return 1;
 }
 
-bool question_answer(const struct question *question, struct keys *keys)
+bool query_item_answer(const struct query_item *item, struct infolist *infolist)
 {
-    const struct world *world = question_world(question);
-    answer_f reply = key_to_answer(question->key);
+    const struct world *world = query_item_world(item);
+    answer_f reply = key_to_answer(item->key);
 
-    return world && reply && reply(question, world, keys);
+    return world && reply && reply(item, world, infolist);
 }

@@ -6,7 +6,7 @@
 #include "pmix/infolist.h"
 
 /* It owns its members. */
-struct question {
+struct query_item {
     char *key;
     pmix_proc_t proc; /* as far as the qualifiers say; else empty and invalid */
     char *pset;       /* likewise, or NULL */
@@ -14,17 +14,18 @@ struct question {
     struct buf fetched; /* the other slots' answers, joined */
 };
 
-void question_release(struct question *question);
+void query_item_release(struct query_item *item);
 
 /* Any thread. */
-bool question_key_is_known(const char *key);
+bool query_item_key_is_known(const char *key);
 
 /* Ask the slots that know.  Returns how often CALLBACK will be called, later;
  * it is to append each answer to those fetched. */
-int question_fetch(const struct question *question, rpc_reply_f callback,
-                   void *arg);
+int query_item_fetch(const struct query_item *item, rpc_reply_f callback,
+                     void *arg);
 
-/* Then add the answer to KEYS.  Returns whether there is one. */
-bool question_answer(const struct question *question, struct keys *keys);
+/* Then add the answer to INFOLIST.  Returns whether there is one. */
+bool query_item_answer(const struct query_item *item,
+                       struct infolist *infolist);
 
 #endif

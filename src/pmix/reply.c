@@ -3,17 +3,17 @@
  */
 #include "pmix/server_private.h"
 
-struct answer {
+struct reply {
     pmix_op_cbfunc_t status_callback;
-    pmix_info_cbfunc_t keys_callback;
+    pmix_info_cbfunc_t infolist_callback;
     void *arg;
     pmix_status_t status;
-    pmix_data_array_t keys;
+    pmix_data_array_t infolist;
 };
 
 /* It has no call for this, but forgetting a client that never was does no more.
  */
-bool answer_later(pmix_op_cbfunc_t callback, void *arg)
+bool reply_threadshift(pmix_op_cbfunc_t callback, void *arg)
 {
     static const pmix_proc_t nobody = {.nspace = PACKAGE_NAME ".nobody"};
 
@@ -23,56 +23,56 @@ bool answer_later(pmix_op_cbfunc_t callback, void *arg)
     return true;
 }
 
-static void answer_destroy(void *arg)
+static void reply_destroy(void *arg)
 {
-    struct answer *answer = arg;
+    struct reply *reply = arg;
 
-    if (answer->keys.array)
-        PMIx_Data_array_destruct(&answer->keys);
-    free(answer);
+    if (reply->infolist.array)
+        PMIx_Data_array_destruct(&reply->infolist);
+    free(reply);
 }
 
-static void upcall_answer(pmix_status_t unused, void *arg)
+static void upcall_reply(pmix_status_t unused, void *arg)
 {
-    struct answer *answer = arg;
+    struct reply *reply = arg;
 
-    if (answer->keys_callback) {
-        answer->keys_callback(answer->status, answer->keys.array,
-                              answer->keys.size, answer->arg, answer_destroy,
-                              answer);
+    if (reply->infolist_callback) {
+        reply->infolist_callback(reply->status, reply->infolist.array,
+                                 reply->infolist.size, reply->arg,
+                                 reply_destroy, reply);
     } else {
-        answer->status_callback(answer->status, answer->arg);
-        answer_destroy(answer);
+        reply->status_callback(reply->status, reply->arg);
+        reply_destroy(reply);
     }
 }
 
-void answer_status(pmix_op_cbfunc_t callback, void *arg, pmix_status_t status)
+void reply_status(pmix_op_cbfunc_t callback, void *arg, pmix_status_t status)
 {
-    struct answer *answer = xcalloc(1, sizeof(*answer));
+    struct reply *reply = xcalloc(1, sizeof(*reply));
 
-    *answer = (struct answer){
+    *reply = (struct reply){
         .status_callback = callback, .arg = arg, .status = status};
-    if (!callback || !answer_later(upcall_answer, answer))
-        answer_destroy(answer);
+    if (!callback || !reply_threadshift(upcall_reply, reply))
+        reply_destroy(reply);
 }
 
-void answer_keys(pmix_info_cbfunc_t callback, void *arg, pmix_status_t status,
-                 struct keys *keys)
+void reply_infolist(pmix_info_cbfunc_t callback, void *arg,
+                    pmix_status_t status, struct infolist *infolist)
 {
-    struct answer *answer = xcalloc(1, sizeof(*answer));
+    struct reply *reply = xcalloc(1, sizeof(*reply));
     pmix_status_t finished =
-        keys ? keys_finish(keys, &answer->keys) : PMIX_SUCCESS;
+        infolist ? infolist_finish(infolist, &reply->infolist) : PMIX_SUCCESS;
 
-    answer->keys_callback = callback;
-    answer->arg = arg;
-    answer->status = finished == PMIX_SUCCESS ? status : finished;
-    if (!answer_later(upcall_answer, answer))
-        answer_destroy(answer);
+    reply->infolist_callback = callback;
+    reply->arg = arg;
+    reply->status = finished == PMIX_SUCCESS ? status : finished;
+    if (!reply_threadshift(upcall_reply, reply))
+        reply_destroy(reply);
 }
 
 /* Every release moves these to its thread by itself. */
-void answer_data(pmix_modex_cbfunc_t callback, void *arg, pmix_status_t status,
-                 const char *data, size_t length)
+void reply_data(pmix_modex_cbfunc_t callback, void *arg, pmix_status_t status,
+                const char *data, size_t length)
 {
     struct buf copy = {0};
 

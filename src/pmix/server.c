@@ -84,7 +84,7 @@ static int server_answer(struct server *server, enum rpc_topic topic,
     if (!reader_finished(request) || (world && !world_serves(world, rank)))
         return -1;
     if (world && topic == RPC_DMODEX) {
-        lookup_serve(server, id, world, rank, timeout);
+        dmodex_serve(server, id, world, rank, timeout);
         return 0;
     }
     if (world)
@@ -111,12 +111,12 @@ static void upcalls_add_all(pmix_server_module_t *table)
 {
     upcalls_add_client(table);
     upcalls_add_control(table);
-    upcalls_add_declined(table);
+    upcalls_add_unsupported(table);
     upcalls_add_event(table);
     upcalls_add_fence(table);
     upcalls_add_group(table);
     upcalls_add_log(table);
-    upcalls_add_modex(table);
+    upcalls_add_dmodex(table);
     upcalls_add_publish(table);
     upcalls_add_query(table);
     upcalls_add_spawn(table);
@@ -174,7 +174,7 @@ struct server *server_create(const struct server_config *config,
                  server);
     rpc_register(server->world_table->config.rpc, RPC_BINDING,
                  binding_question_cb, server);
-    TAILQ_INIT(&server->lookups);
+    TAILQ_INIT(&server->dmodex_requests);
     the_server = server;
 
     pmix_status_t status = library_start(config);
@@ -187,7 +187,7 @@ struct server *server_create(const struct server_config *config,
         server_close(server);
         return NULL;
     }
-    guard_arm();
+    accept_filter_enable();
     return server;
 }
 
@@ -200,7 +200,7 @@ void server_close(struct server *server)
     rpc_register(server->world_table->config.rpc, RPC_DMODEX, NULL, NULL);
     rpc_register(server->world_table->config.rpc, RPC_BINDING, NULL, NULL);
     rpc_cancel(server->world_table->config.rpc, NULL);
-    lookups_destroy(server);
+    dmodex_requests_destroy(server);
 }
 
 static pmix_status_t clients_register(const struct world *world)
@@ -223,7 +223,7 @@ static pmix_status_t clients_register(const struct world *world)
 int server_add_world(const struct server *server, const struct world *world,
                      const char *directory, struct error *error)
 {
-    pmix_status_t status = keys_register(server, world, directory);
+    pmix_status_t status = nspace_register(server, world, directory);
 
     if (status == PMIX_OPERATION_SUCCEEDED)
         status = clients_register(world);
@@ -243,7 +243,7 @@ void server_remove_world(struct server *server, const struct world *world)
 
     if (server->is_closed)
         return;
-    lookups_end(server, world);
+    dmodex_requests_end(server, world);
     proc_load(&proc, world, 0);
     PMIx_server_deregister_nspace(proc.nspace, upcall_removed, NULL);
 }

@@ -50,8 +50,8 @@ int server_list_variables(const struct world *world, int rank,
 void server_sync(struct server *server);
 
 /* Tell the island's ranks that RANK has died, with a shell's STATUS. */
-void server_announce_death(const struct world *world, int rank, int status,
-                           bool is_killed_on_request);
+void server_notify_rank_failed(const struct world *world, int rank, int status,
+                               bool is_killed_on_request);
 
 /* Hear an event that another island's rank has raised; SERVER may be NULL.
  * Every slot passes CHANNEL_EVENT's messages here.  -1 if it is malformed. */

@@ -19,7 +19,7 @@ struct server {
     struct mailbox *mailbox;
     int group_serial;
     bool is_closed;
-    TAILQ_HEAD(, lookup) lookups;
+    TAILQ_HEAD(, dmodex_request) dmodex_requests;
 };
 
 /* server.c */
@@ -52,43 +52,44 @@ pmix_proc_t *procs_copy(const pmix_proc_t *procs, size_t count);
 
 /* Run CALLBACK on the library's thread, unless the server is closed: then
  * return false. */
-bool answer_later(pmix_op_cbfunc_t callback, void *arg);
+bool reply_threadshift(pmix_op_cbfunc_t callback, void *arg);
 
-void answer_status(pmix_op_cbfunc_t callback, void *arg, pmix_status_t status);
+void reply_status(pmix_op_cbfunc_t callback, void *arg, pmix_status_t status);
 
-/* Finishes KEYS, which may be NULL. */
-void answer_keys(pmix_info_cbfunc_t callback, void *arg, pmix_status_t status,
-                 struct keys *keys);
+/* Finishes INFOLIST, which may be NULL. */
+void reply_infolist(pmix_info_cbfunc_t callback, void *arg,
+                    pmix_status_t status, struct infolist *infolist);
 
 /* With a copy of DATA. */
-void answer_data(pmix_modex_cbfunc_t callback, void *arg, pmix_status_t status,
-                 const char *data, size_t length);
+void reply_data(pmix_modex_cbfunc_t callback, void *arg, pmix_status_t status,
+                const char *data, size_t length);
 
 /* keys.c */
 
-pmix_status_t keys_register(const struct server *server,
-                            const struct world *world, const char *directory);
+pmix_status_t nspace_register(const struct server *server,
+                              const struct world *world, const char *directory);
 
 /* lookup.c: the other end of a direct modex */
 
-void lookup_serve(struct server *server, struct rpc_id id,
+void dmodex_serve(struct server *server, struct rpc_id id,
                   const struct world *world, int rank, int timeout);
 
 /* Answer those that are about WORLD, which is going. */
-void lookups_end(const struct server *server, const struct world *world);
+void dmodex_requests_end(const struct server *server,
+                         const struct world *world);
 
-void lookups_destroy(struct server *server);
+void dmodex_requests_destroy(struct server *server);
 
 /* Each upcall_*.c puts its own in the TABLE. */
 
 void upcalls_add_client(pmix_server_module_t *table);
 void upcalls_add_control(pmix_server_module_t *table);
-void upcalls_add_declined(pmix_server_module_t *table);
+void upcalls_add_unsupported(pmix_server_module_t *table);
 void upcalls_add_event(pmix_server_module_t *table);
 void upcalls_add_fence(pmix_server_module_t *table);
 void upcalls_add_group(pmix_server_module_t *table);
 void upcalls_add_log(pmix_server_module_t *table);
-void upcalls_add_modex(pmix_server_module_t *table);
+void upcalls_add_dmodex(pmix_server_module_t *table);
 void upcalls_add_publish(pmix_server_module_t *table);
 void upcalls_add_query(pmix_server_module_t *table);
 void upcalls_add_spawn(pmix_server_module_t *table);
@@ -96,11 +97,11 @@ void upcalls_add_spawn(pmix_server_module_t *table);
 /* upcall_declined.c.  Any thread. */
 
 /* Have WHAT named under --verbose.  Returns PMIX_ERR_NOT_SUPPORTED. */
-pmix_status_t decline(const char *what);
+pmix_status_t unsupported_call(const char *what);
 
 /* Likewise for INFO, which CALL does not know, unless the library added it.
  * Returns -1 if it is required, and otherwise 0. */
-int decline_info(const char *call, const pmix_info_t *info);
+int unsupported_info(const char *call, const pmix_info_t *info);
 
 /* upcall_fence.c */
 

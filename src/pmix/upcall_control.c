@@ -19,7 +19,7 @@ static void call_count_down(struct control_call *call)
 {
     if (--call->awaited > 0)
         return;
-    answer_keys(call->callback, call->arg, call->status, NULL);
+    reply_infolist(call->callback, call->arg, call->status, NULL);
     free(call->targets);
     free(call);
 }
@@ -77,7 +77,7 @@ static void call_take_directive(struct control_call *call,
         if (call->order.signo == 0 || call->order.signo >= NSIG)
             call->status = PMIX_ERR_BAD_PARAM;
     } else if (!info_is(info, PMIX_JOB_CTRL_ID) &&
-               decline_info("PMIx_Job_control", info) < 0) {
+               unsupported_info("PMIx_Job_control", info) < 0) {
         call->status = PMIX_ERR_NOT_SUPPORTED;
     }
 }

@@ -14,7 +14,7 @@ struct modex_call {
 static void call_complete(struct modex_call *call, pmix_status_t status,
                           const char *data, size_t length)
 {
-    answer_data(call->callback, call->arg, status, data, length);
+    reply_data(call->callback, call->arg, status, data, length);
     free(call);
 }
 
@@ -54,13 +54,13 @@ upcall_direct_modex(const pmix_proc_t *proc, const pmix_info_t info[],
         if (info_is(&info[i], PMIX_TIMEOUT))
             call->timeout = info_to_int(&info[i]);
         else if (!info_is_among(&info[i], librarys))
-            call->is_unsupported |= decline_info("PMIx_Get", &info[i]) < 0;
+            call->is_unsupported |= unsupported_info("PMIx_Get", &info[i]) < 0;
     }
     server_post(modex_cb, call);
     return PMIX_SUCCESS;
 }
 
-void upcalls_add_modex(pmix_server_module_t *table)
+void upcalls_add_dmodex(pmix_server_module_t *table)
 {
     table->direct_modex = upcall_direct_modex;
 }

@@ -24,21 +24,22 @@ static void upcall_notified(pmix_status_t unused, void *arg)
     free(notification);
 }
 
-/* Finishes KEYS. */
-static void island_notify(const struct notification *header, struct keys *keys)
+/* Finishes INFOLIST. */
+static void island_notify(const struct notification *header,
+                          struct infolist *infolist)
 {
     struct notification *notification = xcalloc(1, sizeof(*notification));
 
     *notification = *header;
-    keys_finish(keys, &notification->info);
+    infolist_finish(infolist, &notification->info);
     if (PMIx_Notify_event(header->code, &notification->source, header->range,
                           notification->info.array, notification->info.size,
                           upcall_notified, notification) != PMIX_SUCCESS)
         upcall_notified(PMIX_ERROR, notification);
 }
 
-void server_announce_death(const struct world *world, int rank, int status,
-                           bool is_killed_on_request)
+void server_notify_rank_failed(const struct world *world, int rank, int status,
+                               bool is_killed_on_request)
 {
     struct notification notification = {
         .code = status > STATUS_SIGNALLED ? PMIX_ERR_PROC_ABORTED_BY_SIG
@@ -46,23 +47,23 @@ void server_announce_death(const struct world *world, int rank, int status,
         .range = PMIX_RANGE_LOCAL,
         .source = {PACKAGE_NAME, (pmix_rank_t)world->slot},
     };
-    struct keys keys = keys_start();
+    struct infolist infolist = infolist_start();
     pmix_proc_t proc;
 
     proc_load(&proc, world, rank);
-    keys_add(&keys, PMIX_EVENT_AFFECTED_PROC, &proc, PMIX_PROC);
-    keys_add(&keys, PMIX_EXIT_CODE, &status, PMIX_INT);
+    infolist_add(&infolist, PMIX_EVENT_AFFECTED_PROC, &proc, PMIX_PROC);
+    infolist_add(&infolist, PMIX_EXIT_CODE, &status, PMIX_INT);
     /* A default handler takes any event for the end. */
     if (is_killed_on_request)
-        keys_add_bool(&keys, PMIX_EVENT_NON_DEFAULT, true);
-    island_notify(&notification, &keys);
+        infolist_add_bool(&infolist, PMIX_EVENT_NON_DEFAULT, true);
+    island_notify(&notification, &infolist);
 }
 
 static void event_deliver(struct reader *reader)
 {
     struct notification notification = {
         .code = reader_int(reader, INT_MIN, INT_MAX)};
-    struct keys keys = keys_start();
+    struct infolist infolist = infolist_start();
 
     notification.range = (pmix_data_range_t)reader_int(reader, 0, UINT8_MAX);
     item_unpack(&notification.source, PMIX_PROC, reader);
@@ -71,10 +72,10 @@ static void event_deliver(struct reader *reader)
 
         item_unpack(&info, PMIX_INFO, reader);
         if (!reader->failed)
-            PMIx_Info_list_xfer(keys.list, &info);
+            PMIx_Info_list_xfer(infolist.list, &info);
         PMIx_Value_destruct(&info.value);
     }
-    island_notify(&notification, &keys);
+    island_notify(&notification, &infolist);
 }
 
 int server_receive_event(const struct server *server, struct mesh *mesh,

@@ -43,12 +43,12 @@ static void call_complete(struct fence_call *call, pmix_status_t status,
     if (call->world)
         world_end_wait(call->world, &call->wait);
     if (call->status_callback)
-        answer_status(call->status_callback, call->arg, status);
+        reply_status(call->status_callback, call->arg, status);
     else if (status != PMIX_SUCCESS)
-        answer_data(call->data_callback, call->arg, status, NULL, 0);
+        reply_data(call->data_callback, call->arg, status, NULL, 0);
     else if (outcome->length <= COPY_MAX || server_get()->is_closed)
-        answer_data(call->data_callback, call->arg, status, outcome->data,
-                    outcome->length);
+        reply_data(call->data_callback, call->arg, status, outcome->data,
+                   outcome->length);
     else
         call->data_callback(status, outcome->data, outcome->length, call->arg,
                             upcall_release, message_ref(outcome->holder));
@@ -144,7 +144,7 @@ call_create(const char *name, const pmix_proc_t procs[], size_t proc_count,
         else if (info_is(&info[i], PMIX_LOCAL_COLLECTIVE_STATUS))
             call->has_failed = info[i].value.data.status != PMIX_SUCCESS;
         else if (!info_is(&info[i], PMIX_COLLECT_DATA))
-            call->is_unsupported |= decline_info(name, &info[i]) < 0;
+            call->is_unsupported |= unsupported_info(name, &info[i]) < 0;
     }
     return call;
 }

@@ -21,9 +21,9 @@ struct group_call {
 };
 
 static void call_complete(struct group_call *call, pmix_status_t status,
-                          struct keys *keys)
+                          struct infolist *infolist)
 {
-    answer_keys(call->callback, call->arg, status, keys);
+    reply_infolist(call->callback, call->arg, status, infolist);
     proc_set_release(&call->proc_set);
     buf_release(&call->member_info);
     free(call->procs);
@@ -38,7 +38,7 @@ static void call_conclude(struct group_call *call, struct reader *contributions)
         (size_t)mesh_slot_count(server_get()->world_table->config.mesh);
     size_t context = SIZE_MAX;
     struct buf joined = {0};
-    struct keys keys = keys_start();
+    struct infolist infolist = infolist_start();
 
     while (contributions->left > 0 && !contributions->failed) {
         size_t slot = (size_t)reader_int(contributions, 0, INT_MAX);
@@ -50,18 +50,18 @@ static void call_conclude(struct group_call *call, struct reader *contributions)
         context = proposal < context ? proposal : context;
         buf_append(&joined, bytes, length);
     }
-    keys_add(&keys, PMIX_GROUP_MEMBERSHIP,
-             &(pmix_data_array_t){PMIX_PROC, call->proc_count, call->procs},
-             PMIX_DATA_ARRAY);
+    infolist_add(&infolist, PMIX_GROUP_MEMBERSHIP,
+                 &(pmix_data_array_t){PMIX_PROC, call->proc_count, call->procs},
+                 PMIX_DATA_ARRAY);
     if (call->wants_context)
-        keys_add(&keys, PMIX_GROUP_CONTEXT_ID, &context, PMIX_SIZE);
+        infolist_add(&infolist, PMIX_GROUP_CONTEXT_ID, &context, PMIX_SIZE);
     if (joined.length > 0)
-        keys_add(&keys, PMIX_GROUP_ENDPT_DATA,
-                 &(pmix_byte_object_t){joined.data, joined.length},
-                 PMIX_BYTE_OBJECT);
+        infolist_add(&infolist, PMIX_GROUP_ENDPT_DATA,
+                     &(pmix_byte_object_t){joined.data, joined.length},
+                     PMIX_BYTE_OBJECT);
     buf_release(&joined);
     call_complete(call, contributions->failed ? PMIX_ERROR : PMIX_SUCCESS,
-                  &keys);
+                  &infolist);
 }
 
 static void group_done_cb(const struct fence_outcome *outcome, void *arg)
@@ -141,7 +141,8 @@ static void call_take_info(struct group_call *call, const pmix_info_t *info)
              info->value.type == PMIX_BYTE_OBJECT)
         call_take_data(call, &info->value.data.bo);
     else if (!info_is_among(info, librarys))
-        call->is_unsupported |= decline_info("PMIx_Group_construct", info) < 0;
+        call->is_unsupported |=
+            unsupported_info("PMIx_Group_construct", info) < 0;
 }
 
 static bool info_says_local(const pmix_info_t info[], size_t count)

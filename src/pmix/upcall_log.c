@@ -14,7 +14,7 @@ static void call_count_down(struct log_call *call)
 {
     if (--call->awaited > 0)
         return;
-    answer_status(call->callback, call->arg, call->status);
+    reply_status(call->callback, call->arg, call->status);
     buf_release(&call->texts[0]);
     buf_release(&call->texts[1]);
     free(call);
@@ -53,7 +53,7 @@ static bool call_take_entry(struct log_call *call, const pmix_info_t *entry)
 
     if (!text ||
         !(info_is(entry, PMIX_LOG_STDOUT) || info_is(entry, PMIX_LOG_STDERR))) {
-        if (decline_info("PMIx_Log", entry) < 0)
+        if (unsupported_info("PMIx_Log", entry) < 0)
             call->status = PMIX_ERR_NOT_SUPPORTED;
         return false;
     }
@@ -81,7 +81,7 @@ static void upcall_log(const pmix_proc_t *proc, const pmix_info_t entries[],
             wants_one = info_to_bool(&info[i]);
         else if ((!info_is_among(&info[i], librarys) ||
                   info_is_required(&info[i])) &&
-                 decline_info("PMIx_Log", &info[i]) < 0)
+                 unsupported_info("PMIx_Log", &info[i]) < 0)
             call->status = PMIX_ERR_NOT_SUPPORTED;
     }
     for (size_t i = 0; i < entry_count && !(wants_one && has_any); i++)

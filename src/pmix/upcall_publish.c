@@ -39,7 +39,7 @@ static void upcall_complete(pmix_status_t unused, void *arg)
 static void call_complete(struct name_call *call, pmix_status_t status)
 {
     call->status = status;
-    if (!answer_later(upcall_complete, call))
+    if (!reply_threadshift(upcall_complete, call))
         call_destroy(call);
 }
 
@@ -110,7 +110,7 @@ static void call_take_range(struct name_call *call, const pmix_info_t *info)
         call->name_request.range = RANGE_RANK;
     else if (!is_wide &&
              (call->name_request.kind != NAME_LOOKUP || info_is_required(info)))
-        call->status = decline("a published name with a custom range");
+        call->status = unsupported_call("a published name with a custom range");
 }
 
 static enum lifetime persistence_to_lifetime(int persistence)
@@ -146,7 +146,7 @@ static void call_take_directive(struct name_call *call, const char *name,
         call->name_request.timeout = info_to_int(info);
     else if (info_is(info, PMIX_WAIT))
         call->name_request.wanted = call_count_wanted(call, info);
-    else if (decline_info(name, info) < 0)
+    else if (unsupported_info(name, info) < 0)
         call->status = PMIX_ERR_NOT_SUPPORTED;
 }
 

@@ -5,7 +5,7 @@
 
 struct entry {
     struct query_call *call;
-    struct question question;
+    struct query_item item;
 };
 
 struct query_call {
@@ -20,20 +20,20 @@ struct query_call {
 
 static void call_complete(const struct query_call *call)
 {
-    struct keys keys = keys_start();
+    struct infolist infolist = infolist_start();
     size_t answered = 0;
 
     for (size_t i = 0; i < call->count && !call->is_unsupported; i++)
-        answered += question_answer(&call->entries[i].question, &keys);
+        answered += query_item_answer(&call->entries[i].item, &infolist);
     if (answered == 0)
-        keys.status = call->is_unsupported || call->count == 0
-                          ? PMIX_ERR_NOT_SUPPORTED
-                          : PMIX_ERR_NOT_FOUND;
-    answer_keys(call->callback, call->arg,
-                call->is_partial || answered < call->count
-                    ? PMIX_ERR_PARTIAL_SUCCESS
-                    : PMIX_SUCCESS,
-                &keys);
+        infolist.status = call->is_unsupported || call->count == 0
+                              ? PMIX_ERR_NOT_SUPPORTED
+                              : PMIX_ERR_NOT_FOUND;
+    reply_infolist(call->callback, call->arg,
+                   call->is_partial || answered < call->count
+                       ? PMIX_ERR_PARTIAL_SUCCESS
+                       : PMIX_SUCCESS,
+                   &infolist);
 }
 
 static void call_count_down(struct query_call *call)
@@ -43,7 +43,7 @@ static void call_count_down(struct query_call *call)
     if (!server_get()->is_closed)
         call_complete(call);
     for (size_t i = 0; i < call->count; i++)
-        question_release(&call->entries[i].question);
+        query_item_release(&call->entries[i].item);
     free(call->entries);
     free(call);
 }
@@ -53,7 +53,7 @@ static void fetched_cb(int status, struct reader *reply, void *arg)
     struct entry *entry = arg;
 
     if (status == 0)
-        buf_append(&entry->question.fetched, reply->next, reply->left);
+        buf_append(&entry->item.fetched, reply->next, reply->left);
     call_count_down(entry->call);
 }
 
@@ -63,8 +63,8 @@ static void query_cb(void *arg)
 
     call->awaited = 1;
     for (size_t i = 0; i < call->count && !call->is_unsupported; i++)
-        call->awaited += question_fetch(&call->entries[i].question, fetched_cb,
-                                        &call->entries[i]);
+        call->awaited += query_item_fetch(&call->entries[i].item, fetched_cb,
+                                          &call->entries[i]);
     call_count_down(call);
 }
 
@@ -75,50 +75,49 @@ static void text_replace(char **text, const char *other)
 }
 
 /* -1 if INFO is required and we do not know it. */
-static int question_take_qualifier(struct question *question,
-                                   const pmix_info_t *info)
+static int query_item_take_qualifier(struct query_item *item,
+                                     const pmix_info_t *info)
 {
     const char *text = info_to_string(info);
 
     if (info_is(info, PMIX_PROCID) && info->value.type == PMIX_PROC)
-        question->proc = *info->value.data.proc;
+        item->proc = *info->value.data.proc;
     else if (info_is(info, PMIX_NSPACE) && text)
-        snprintf(question->proc.nspace, sizeof(question->proc.nspace), "%s",
-                 text);
+        snprintf(item->proc.nspace, sizeof(item->proc.nspace), "%s", text);
     else if (info_is(info, PMIX_RANK))
-        question->proc.rank = info->value.data.rank;
+        item->proc.rank = info->value.data.rank;
     else if (info_is(info, PMIX_PSET_NAME) && text)
-        text_replace(&question->pset, text);
+        text_replace(&item->pset, text);
     else if (info_is(info, PMIX_HOSTNAME) && text)
-        text_replace(&question->host, text);
+        text_replace(&item->host, text);
     else if (!info_is(info, PMIX_QUERY_REFRESH_CACHE))
-        return decline_info("PMIx_Query_info", info);
+        return unsupported_info("PMIx_Query_info", info);
     return 0;
 }
 
-static void call_add_question(struct query_call *call,
-                              const pmix_query_t *query, const char *key)
+static void call_add_item(struct query_call *call, const pmix_query_t *query,
+                          const char *key)
 {
-    struct question question = {.key = xstrdup(key),
-                                .proc.rank = PMIX_RANK_INVALID};
+    struct query_item item = {.key = xstrdup(key),
+                              .proc.rank = PMIX_RANK_INVALID};
 
     for (size_t i = 0; i < query->nqual; i++)
         call->is_unsupported |=
-            question_take_qualifier(&question, &query->qualifiers[i]) < 0;
+            query_item_take_qualifier(&item, &query->qualifiers[i]) < 0;
     call->entries =
         xrealloc(call->entries, call->count + 1, sizeof(*call->entries));
-    call->entries[call->count++] = (struct entry){call, question};
+    call->entries[call->count++] = (struct entry){call, item};
 }
 
 static void call_add_query(struct query_call *call, const pmix_query_t *query)
 {
     for (char **key = query->keys; key && *key; key++) {
-        if (question_key_is_known(*key)) {
-            call_add_question(call, query, *key);
+        if (query_item_key_is_known(*key)) {
+            call_add_item(call, query, *key);
         } else {
             char *what = xasprintf("PMIx_Query_info of '%s'", *key);
 
-            decline(what);
+            unsupported_call(what);
             free(what);
             call->is_partial = true;
         }

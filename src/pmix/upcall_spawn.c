@@ -27,7 +27,7 @@ static void call_complete(struct spawn_call *call, pmix_status_t status)
 {
     call->status = status;
     spawn_request_release(&call->spawn);
-    if (!answer_later(upcall_complete, call))
+    if (!reply_threadshift(upcall_complete, call))
         free(call);
 }
 
@@ -90,7 +90,7 @@ static int app_take_info(struct app *app, const pmix_info_t *info)
                     info->value.data.envar.value);
     else if (!info_is_among(info, granted) ||
              (text_starts_with(info->key, "pmix.fwd.") && !info_to_bool(info)))
-        return decline_info("PMIx_Spawn", info);
+        return unsupported_info("PMIx_Spawn", info);
     return 0;
 }
 

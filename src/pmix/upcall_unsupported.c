@@ -3,19 +3,19 @@
 #include "pmix/info.h"
 #include "pmix/server_private.h"
 
-static void decline_cb(void *what)
+static void unsupported_cb(void *what)
 {
     world_table_log_unsupported(server_get()->world_table, what);
     free(what);
 }
 
-pmix_status_t decline(const char *what)
+pmix_status_t unsupported_call(const char *what)
 {
-    server_post(decline_cb, xstrdup(what));
+    server_post(unsupported_cb, xstrdup(what));
     return PMIX_ERR_NOT_SUPPORTED;
 }
 
-int decline_info(const char *call, const pmix_info_t *info)
+int unsupported_info(const char *call, const pmix_info_t *info)
 {
     static const char *const librarys[] = {PMIX_USERID, PMIX_GRPID,
                                            "pmix.sorted.parr",
@@ -24,7 +24,7 @@ int decline_info(const char *call, const pmix_info_t *info)
 
     if (info_is_among(info, librarys))
         return 0;
-    server_post(decline_cb,
+    server_post(unsupported_cb,
                 xasprintf("%s with the %s attribute '%s'", call,
                           is_required ? "required" : "optional", info->key));
     return is_required ? -1 : 0;
@@ -35,7 +35,7 @@ static pmix_status_t upcall_allocate(const pmix_proc_t *proc,
                                      const pmix_info_t info[], size_t count,
                                      pmix_info_cbfunc_t callback, void *arg)
 {
-    return decline("PMIx_Allocation_request");
+    return unsupported_call("PMIx_Allocation_request");
 }
 
 static pmix_status_t upcall_monitor(const pmix_proc_t *proc,
@@ -44,7 +44,7 @@ static pmix_status_t upcall_monitor(const pmix_proc_t *proc,
                                     const pmix_info_t info[], size_t count,
                                     pmix_info_cbfunc_t callback, void *arg)
 {
-    return decline("PMIx_Process_monitor");
+    return unsupported_call("PMIx_Process_monitor");
 }
 
 static pmix_status_t upcall_get_credential(const pmix_proc_t *proc,
@@ -53,7 +53,7 @@ static pmix_status_t upcall_get_credential(const pmix_proc_t *proc,
                                            pmix_credential_cbfunc_t callback,
                                            void *arg)
 {
-    return decline("PMIx_Get_credential");
+    return unsupported_call("PMIx_Get_credential");
 }
 
 static pmix_status_t
@@ -62,7 +62,7 @@ upcall_validate_credential(const pmix_proc_t *proc,
                            const pmix_info_t info[], size_t count,
                            pmix_validation_cbfunc_t callback, void *arg)
 {
-    return decline("PMIx_Validate_credential");
+    return unsupported_call("PMIx_Validate_credential");
 }
 
 static pmix_status_t upcall_pull(const pmix_proc_t procs[], size_t proc_count,
@@ -70,7 +70,7 @@ static pmix_status_t upcall_pull(const pmix_proc_t procs[], size_t proc_count,
                                  pmix_iof_channel_t channels,
                                  pmix_op_cbfunc_t callback, void *arg)
 {
-    return decline("PMIx_IOF_pull");
+    return unsupported_call("PMIx_IOF_pull");
 }
 
 static pmix_status_t upcall_push(const pmix_proc_t *proc,
@@ -79,7 +79,7 @@ static pmix_status_t upcall_push(const pmix_proc_t *proc,
                                  size_t count, const pmix_byte_object_t *data,
                                  pmix_op_cbfunc_t callback, void *arg)
 {
-    return decline("PMIx_IOF_push");
+    return unsupported_call("PMIx_IOF_push");
 }
 
 static pmix_status_t upcall_fabric(const pmix_proc_t *proc,
@@ -87,10 +87,10 @@ static pmix_status_t upcall_fabric(const pmix_proc_t *proc,
                                    const pmix_info_t info[], size_t count,
                                    pmix_info_cbfunc_t callback, void *arg)
 {
-    return decline("PMIx_Fabric_register");
+    return unsupported_call("PMIx_Fabric_register");
 }
 
-void upcalls_add_declined(pmix_server_module_t *table)
+void upcalls_add_unsupported(pmix_server_module_t *table)
 {
     table->allocate = upcall_allocate;
     table->monitor = upcall_monitor;
