@@ -29,7 +29,6 @@ liblaunch_a_SOURCES = \
 	src/base/text_table.c src/base/text_table.h \
 	src/base/timer.c src/base/timer.h \
 	src/host/address.c src/host/address.h \
-	src/host/container.c src/host/container.h \
 	src/host/devices.c src/host/devices.h \
 	src/host/gpus.c src/host/gpus.h \
 	src/host/hardware.c src/host/hardware.h \
@@ -42,7 +41,6 @@ liblaunch_a_SOURCES = \
 	src/host/nvml.c src/host/nvml.h \
 	src/host/procfs.c src/host/procfs.h \
 	src/host/rdma.c src/host/rdma.h \
-	src/host/script.c src/host/script.h \
 	src/host/tcp_port.c src/host/tcp_port.h \
 	src/host/topology.c src/host/topology.h \
 	src/host/ucx.c src/host/ucx.h \
@@ -137,15 +135,19 @@ liblaunch_a_SOURCES = \
 	src/pmix/upcall_query.c \
 	src/pmix/upcall_spawn.c \
 	src/pmix/upcall_unsupported.c \
+	src/task/children.c src/task/children.h \
+	src/task/container.c src/task/container.h \
+	src/task/island_dirs.c src/task/island_dirs.h \
+	src/task/ldd.c src/task/ldd.h \
+	src/task/program.c src/task/program.h \
+	src/task/script.c src/task/script.h \
+	src/task/session_dir.c src/task/session_dir.h \
+	src/task/watchdog.c src/task/watchdog.h \
+	src/task/wrapper_monitor.c src/task/wrapper_monitor.h \
 	src/ranks/appetite.c src/ranks/appetite.h \
-	src/ranks/doorway.c src/ranks/doorway.h \
 	src/ranks/environment.c src/ranks/environment.h \
-	src/ranks/keeper.c src/ranks/keeper.h \
-	src/ranks/library.c src/ranks/library.h \
 	src/ranks/mca.c src/ranks/mca.h \
 	src/ranks/merge.c src/ranks/merge.h \
-	src/ranks/program.c src/ranks/program.h \
-	src/ranks/ranks.c src/ranks/ranks.h \
 	src/ranks/sink.c src/ranks/sink.h \
 	src/ranks/steer.c src/ranks/steer.h \
 	src/ranks/steer_network.c src/ranks/steer_network.h \
@@ -154,8 +156,6 @@ liblaunch_a_SOURCES = \
 	src/ranks/torch.c src/ranks/torch.h \
 	src/ranks/tuner.c src/ranks/tuner.h \
 	src/ranks/voice.c src/ranks/voice.h \
-	src/ranks/workspace.c src/ranks/workspace.h \
-	src/ranks/wrapped.c src/ranks/wrapped.h \
 	src/ranks/writer.c src/ranks/writer.h \
 	src/job/briefing.c src/job/briefing.h \
 	src/job/canvass.c src/job/canvass.h \

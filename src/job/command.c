@@ -6,8 +6,8 @@
 #include "base/exit_status.h"
 #include "base/file.h"
 #include "host/network.h"
-#include "ranks/library.h"
-#include "ranks/program.h"
+#include "task/ldd.h"
+#include "task/program.h"
 
 static int command_resolve_directory(struct command *command,
                                      const char *wanted, struct error *error)

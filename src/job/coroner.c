@@ -6,7 +6,7 @@
 #include "base/exit_status.h"
 #include "job/protocol.h"
 #include "job/watch.h"
-#include "ranks/wrapped.h"
+#include "task/wrapper_monitor.h"
 
 struct coroner {
     struct coroner_config config;

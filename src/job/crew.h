@@ -6,7 +6,7 @@
 #include "job/protocol.h"
 #include "job/stage.h"
 #include "pmix/server.h"
-#include "ranks/ranks.h"
+#include "task/children.h"
 
 struct crew;
 

@@ -6,7 +6,7 @@
 #include "job/briefing.h"
 #include "job/output.h"
 #include "job/survey.h"
-#include "ranks/keeper.h"
+#include "task/watchdog.h"
 
 /* All of it is borrowed, and must outlive those who are given it. */
 struct stage {

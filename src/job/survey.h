@@ -13,7 +13,7 @@
 #include "mesh/mesh.h"
 #include "mesh/net_probe.h"
 #include "plan/resources.h"
-#include "ranks/doorway.h"
+#include "task/island_dirs.h"
 
 struct survey;
 

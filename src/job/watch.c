@@ -4,7 +4,7 @@
 #include "host/procfs.h"
 #include "job/census.h"
 #include "job/protocol.h"
-#include "ranks/library.h"
+#include "task/ldd.h"
 
 /* A program that never calls MPI_Finalize is no failure if its ranks all end
  * together, so those that remain get this long to do so. */

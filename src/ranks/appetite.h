@@ -4,8 +4,8 @@
 #define PCL_RANKS_APPETITE_H
 
 #include "plan/net_config.h"
-#include "ranks/library.h"
 #include "ranks/tuner.h"
+#include "task/ldd.h"
 
 /* Has the user left UCX nothing but RDMA?  Ask before steering. */
 bool mpi_env_rdma_is_only_transport(const struct tuner *tuner);

@@ -11,7 +11,7 @@
 #include "batch/slot.h"
 #include "plan/binding.h"
 #include "plan/plan.h"
-#include "ranks/workspace.h"
+#include "task/session_dir.h"
 
 /* All of it is borrowed, and must outlive the environment. */
 struct environment_config {

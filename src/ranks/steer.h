@@ -4,12 +4,12 @@
 #ifndef PCL_RANKS_STEER_H
 #define PCL_RANKS_STEER_H
 
-#include "host/container.h"
 #include "host/rdma.h"
 #include "plan/net_config.h"
 #include "plan/plan.h"
 #include "ranks/environment.h"
-#include "ranks/library.h"
+#include "task/container.h"
+#include "task/ldd.h"
 
 /* All of it is borrowed. */
 struct steer_config {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/script.h"
+#include "task/script.h"
 
 #define INCLUDE "OMPI_MCA_btl_tcp_if_include"
 #define EXCLUDE "OMPI_MCA_btl_tcp_if_exclude"

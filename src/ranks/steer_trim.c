@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "host/devices.h"
-#include "host/script.h"
 #include "host/topology.h"
+#include "task/script.h"
 
 static const char no_fabric[] =
     "no host has a fabric, and looking for one is slow";

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "host/container.h"
 #include "plan/ucx_shm.h"
+#include "task/container.h"
 #include "unit.h"
 
 enum { HOSTS = 3 };

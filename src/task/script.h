@@ -1,7 +1,7 @@
 /* A look into what a command will do, as far as its text tells.  Nothing is
  * run. */
-#ifndef PCL_HOST_SCRIPT_H
-#define PCL_HOST_SCRIPT_H
+#ifndef PCL_TASK_SCRIPT_H
+#define PCL_TASK_SCRIPT_H
 
 #include "base/buf.h"
 

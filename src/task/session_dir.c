@@ -1,4 +1,4 @@
-#include "ranks/workspace.h"
+#include "task/session_dir.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

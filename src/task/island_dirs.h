@@ -2,14 +2,14 @@
  *
  * HTCondor gives each slot a /tmp and a /dev/shm of its own.  The kernel still
  * lets a process into another's, as /proc/PID/root, if it may look into it. */
-#ifndef PCL_RANKS_DOORWAY_H
-#define PCL_RANKS_DOORWAY_H
+#ifndef PCL_TASK_ISLAND_DIRS_H
+#define PCL_TASK_ISLAND_DIRS_H
 
 #include <sys/types.h>
 
 #include "base/buf.h"
 #include "plan/inventory.h"
-#include "ranks/workspace.h"
+#include "task/session_dir.h"
 
 /* It owns its strings. */
 struct doorway {

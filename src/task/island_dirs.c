@@ -1,4 +1,4 @@
-#include "ranks/doorway.h"
+#include "task/island_dirs.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

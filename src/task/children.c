@@ -1,4 +1,4 @@
-#include "ranks/ranks.h"
+#include "task/children.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "ranks/program.h"
+#include "task/program.h"
 
 #include <elf.h>
 #include <errno.h>

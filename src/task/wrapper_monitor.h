@@ -1,8 +1,8 @@
 /* Notices when the MPI program behind a rank's wrapper script ends, which the
  * script may outlive for long.  It needs Linux 5.3, and does nothing without.
  */
-#ifndef PCL_RANKS_WRAPPED_H
-#define PCL_RANKS_WRAPPED_H
+#ifndef PCL_TASK_WRAPPER_MONITOR_H
+#define PCL_TASK_WRAPPER_MONITOR_H
 
 #include <sys/types.h>
 

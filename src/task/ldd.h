@@ -2,8 +2,8 @@
  *
  * The program may be a wrapper, so the files that its arguments name count as
  * well, and for library_examine() so do the programs in the sandbox. */
-#ifndef PCL_RANKS_LIBRARY_H
-#define PCL_RANKS_LIBRARY_H
+#ifndef PCL_TASK_LDD_H
+#define PCL_TASK_LDD_H
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 /* Will each rank run in a container of its own?  A guess from its command. */
-#ifndef PCL_HOST_CONTAINER_H
-#define PCL_HOST_CONTAINER_H
+#ifndef PCL_TASK_CONTAINER_H
+#define PCL_TASK_CONTAINER_H
 
 enum containment {
     CONTAINMENT_NONE,

@@ -1,6 +1,6 @@
 /* The launcher holds the only writing end of a pipe, so the keeper reads end
  * of file when it dies, however that happens. */
-#include "ranks/keeper.h"
+#include "task/watchdog.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "host/script.h"
+#include "task/script.h"
 
 #include <string.h>
 

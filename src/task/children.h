@@ -3,15 +3,15 @@
  * Each rank leads a process group, so a signal reaches the program behind a
  * wrapper script.  The launcher adopts what the ranks orphan, so nothing that
  * they start can escape. */
-#ifndef PCL_RANKS_RANKS_H
-#define PCL_RANKS_RANKS_H
+#ifndef PCL_TASK_CHILDREN_H
+#define PCL_TASK_CHILDREN_H
 
 #include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/bitset.h"
 #include "base/error.h"
-#include "ranks/keeper.h"
+#include "task/watchdog.h"
 
 struct ranks;
 

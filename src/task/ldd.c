@@ -1,4 +1,4 @@
-#include "ranks/library.h"
+#include "task/ldd.h"
 
 #include <elf.h>
 #include <fcntl.h>

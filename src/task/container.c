@@ -1,11 +1,11 @@
-#include "host/container.h"
+#include "task/container.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/strv.h"
-#include "host/script.h"
+#include "task/script.h"
 
 /* What may stand before a command's name, as assignments and numbers may. */
 #define PREAMBLE " command do else env exec nice nohup then time timeout "

@@ -1,7 +1,7 @@
 /* The launcher's private directories.  They are named first and made later,
  * so that the keeper knows them before they exist. */
-#ifndef PCL_RANKS_WORKSPACE_H
-#define PCL_RANKS_WORKSPACE_H
+#ifndef PCL_TASK_SESSION_DIR_H
+#define PCL_TASK_SESSION_DIR_H
 
 #include <stdbool.h>
 

@@ -1,13 +1,13 @@
 /* The keeper: a child process that does nothing unless the launcher dies.
  * Then it kills the ranks and all that they started, and removes the
  * workspace. */
-#ifndef PCL_RANKS_KEEPER_H
-#define PCL_RANKS_KEEPER_H
+#ifndef PCL_TASK_WATCHDOG_H
+#define PCL_TASK_WATCHDOG_H
 
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "ranks/workspace.h"
+#include "task/session_dir.h"
 
 struct keeper;
 

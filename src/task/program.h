@@ -1,6 +1,6 @@
 /* Find the program, and make sure that it can run, before any rank starts. */
-#ifndef PCL_RANKS_PROGRAM_H
-#define PCL_RANKS_PROGRAM_H
+#ifndef PCL_TASK_PROGRAM_H
+#define PCL_TASK_PROGRAM_H
 
 #include "base/error.h"
 

@@ -1,4 +1,4 @@
-#include "ranks/wrapped.h"
+#include "task/wrapper_monitor.h"
 
 #include <event2/event.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "host/procfs.h"
-#include "ranks/library.h"
+#include "task/ldd.h"
 
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434 /* newer than the headers of most pools */
