@@ -20,7 +20,7 @@ struct canvass {
     int master_fd; /* keeps the port of --torch free */
     int count;
     struct ns_ids *namespaces;
-    struct doorway *doorways;
+    struct island_dirs *island_dirs;
     struct inventory *inventories; /* whose strings are borrowed */
     struct locality *locality;
     struct survey_answer *answers;
@@ -46,7 +46,7 @@ struct canvass *canvass_create(struct mesh *mesh, const struct slot *slot,
         .settings = settings,
         .count = (int)count,
         .namespaces = xcalloc(count, sizeof(struct ns_ids)),
-        .doorways = xcalloc(count, sizeof(struct doorway)),
+        .island_dirs = xcalloc(count, sizeof(struct island_dirs)),
         .inventories = xcalloc(count, sizeof(struct inventory)),
         .answers = xcalloc(count, sizeof(struct survey_answer)),
         .rdma = xcalloc(count, sizeof(struct rdma *)),
@@ -65,7 +65,7 @@ void canvass_destroy(struct canvass *canvass)
     placement_destroy(canvass->placement);
     plan_destroy(canvass->plan);
     for (int i = 0; i < canvass->count; i++) {
-        doorway_release(&canvass->doorways[i]);
+        island_dirs_release(&canvass->island_dirs[i]);
         survey_answer_release(&canvass->answers[i]);
     }
     free(canvass->placement_slots);
@@ -73,7 +73,7 @@ void canvass_destroy(struct canvass *canvass)
     free(canvass->answers);
     free(canvass->locality);
     free(canvass->inventories);
-    free(canvass->doorways);
+    free(canvass->island_dirs);
     free(canvass->namespaces);
     free(canvass);
 }
@@ -83,8 +83,8 @@ void canvass_introduce(struct canvass *canvass, int slot, struct reader *reader)
     canvass->namespaces[slot] = ns_ids_unpack(reader);
     canvass->namespaces[slot].has_user_shm_dir |=
         environment_sets_shm_dir(canvass->settings->exports.items);
-    doorway_release(&canvass->doorways[slot]);
-    canvass->doorways[slot] = doorway_unpack(reader);
+    island_dirs_release(&canvass->island_dirs[slot]);
+    canvass->island_dirs[slot] = island_dirs_unpack(reader);
 }
 
 void canvass_ask(struct canvass *canvass, const struct inventory *inventories)
@@ -106,7 +106,7 @@ void canvass_ask(struct canvass *canvass, const struct inventory *inventories)
         const struct locality *locality = &canvass->locality[i];
         int server = canvass->inventories[i].server;
         const struct survey_question request = {
-            .doorway = server == i ? NULL : &canvass->doorways[server],
+            .island_dirs = server == i ? NULL : &canvass->island_dirs[server],
             .wants_hardware = locality->host == i,
             .wants_addresses = locality->network == i,
             .wants_probe_server =

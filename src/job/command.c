@@ -41,13 +41,13 @@ static void command_search(struct command *command, const struct slot *slot,
 
 static void command_examine(struct command *command, const struct slot *slot)
 {
-    const struct library_query query = {command->path, command->argv,
-                                        command->directory};
+    const struct ldd_query query = {command->path, command->argv,
+                                    command->directory};
 
     linkage_release(&command->linkage);
     if (command->path)
-        command->linkage = library_examine(
-            &query, slot->scratch, environment_common(command->environment));
+        command->linkage = ldd_run(&query, slot->scratch,
+                                   environment_common(command->environment));
 }
 
 /* The pool's knob always has a value, so it is the last resort: anything on
@@ -89,7 +89,8 @@ static void command_judge(struct command *command,
     key.hint =
         "let them keep the slot's /dev/shm, PIDs and IPC: with Apptainer, "
         "leave out -C, --contain, --pid and --ipc";
-    if (command->containment == CONTAINMENT_FULL && slot->rank_count > 1)
+    if (command->container_isolation == CONTAINER_ISOLATES_MEMORY &&
+        slot->rank_count > 1)
         findings_add(
             &command->findings, key,
             "the ranks' containers share no memory, so they talk through "
@@ -124,7 +125,7 @@ static void command_steer(struct command *command,
             has_pool_ports ? config->slot->low_port : settings->low_port,
         .high_port =
             has_pool_ports ? config->slot->high_port : settings->high_port,
-        .containment = command->containment,
+        .container_isolation = command->container_isolation,
     };
 
     if (steer_is_needless(&steering) && !settings->check &&
@@ -147,8 +148,8 @@ struct command *command_create(const struct command_config *config,
     int rc = -1;
 
     command->argv = config->app->argv.items ? config->app->argv.items : no_argv;
-    command->containment = container_guess(command->argv);
-    if (command->containment == CONTAINMENT_OFFLINE) {
+    command->container_isolation = container_guess(command->argv);
+    if (command->container_isolation == CONTAINER_ISOLATES_NETWORK) {
         error_set(error,
                   "a rank's container must keep the host's network, since "
                   "PMIx listens on its loopback; leave out --net or its like");
@@ -208,17 +209,17 @@ void command_pack_ready(const struct command *command,
 
 bool command_uses_mpi(const struct command *command)
 {
-    return library_is_linked(&(struct library_query){
-        command->path, command->argv, command->directory});
+    return ldd_mentions_mpi(
+        &(struct ldd_query){command->path, command->argv, command->directory});
 }
 
 char *command_list_missing(const struct command *command)
 {
     char *const argv[] = {command->path, NULL};
-    struct linkage linkage = library_examine(
-        &(struct library_query){command->path, argv, command->directory}, NULL,
-        environment_common(command->environment));
-    char *list = linkage.is_stuck ? strv_join(&linkage.missing) : NULL;
+    struct linkage linkage =
+        ldd_run(&(struct ldd_query){command->path, argv, command->directory},
+                NULL, environment_common(command->environment));
+    char *list = linkage.cannot_load ? strv_join(&linkage.missing) : NULL;
 
     linkage_release(&linkage);
     return list;

@@ -14,7 +14,7 @@ struct command {
     char *const *argv;
     char *directory; /* absolute */
     struct environment *environment;
-    enum containment containment;
+    enum container_isolation container_isolation;
     struct linkage linkage; /* zeroed unless there was cause to look */
     enum rdma_use rdma_use;
     struct findings findings; /* about its settings */

@@ -29,7 +29,7 @@ struct part {
 struct company {
     struct stage stage;
     struct world_table *world_table;
-    struct ranks *ranks;
+    struct children *children;
     struct server *server;    /* NULL until a world has an island here */
     TAILQ_HEAD(, part) parts; /* oldest first */
     struct timer *step;
@@ -132,7 +132,7 @@ static int company_prepare(struct company *company, struct part *part,
         served && served->rank_count > briefing->plan->slots[index].rank_count;
     part->crew = crew_create(
         &(struct crew_config){&company->stage, briefing, company->world_table,
-                              company->ranks, crew_progressed_cb, company},
+                              company->children, crew_progressed_cb, company},
         error);
     if (!part->crew ||
         (served && !company->server &&
@@ -206,7 +206,7 @@ static void company_signal(struct company *company, struct reader *reader)
 
     company->is_terminating |= signals_is_terminating(signo);
     if (!reader_bool(reader))
-        ranks_signal(company->ranks, signo);
+        children_signal(company->children, signo);
 }
 
 int company_receive(struct company *company, const struct message *message)
@@ -257,7 +257,7 @@ struct company *company_create(const struct stage *stage, struct error *error)
     company->world_table = world_table_create(&(struct world_table_config){
         stage->loop, stage->mesh, stage->rpc,
         settings->local_output ? stage->slot->index : 0, settings->verbose});
-    company->ranks = ranks_create(stage->keeper);
+    company->children = children_create(stage->watchdog);
     company->step = timer_create_oneshot(stage->loop, step_cb, company);
     TAILQ_INIT(&company->parts);
     mesh_subscribe(stage->mesh, CHANNEL_ISLAND, island_message_cb, company);
@@ -282,7 +282,7 @@ void company_destroy(struct company *company)
         next = TAILQ_NEXT(part, entry);
         company_remove(company, part);
     }
-    ranks_destroy(company->ranks);
+    children_destroy(company->children);
     world_table_destroy(company->world_table);
     timer_destroy(company->step);
     free(company);
@@ -300,7 +300,7 @@ void company_pack_ready(const struct company *company, struct buf *out)
 
 void company_reap(struct company *company)
 {
-    ranks_reap(company->ranks);
+    children_reap(company->children);
     timer_ensure(company->step, 0);
 }
 
@@ -324,9 +324,9 @@ bool company_kill(struct company *company)
 {
     if (!company->is_killed) {
         company_each_crew(company, crew_give_up);
-        ranks_reap(company->ranks);
+        children_reap(company->children);
         company_each_crew(company, crew_expect_kill);
     }
     company->is_killed = true;
-    return ranks_kill(company->ranks);
+    return children_kill(company->children);
 }

@@ -11,9 +11,9 @@
 struct coroner {
     struct coroner_config config;
     const struct plan *plan;
-    struct watch *watch;      /* from the start until the ranks are killed */
-    struct fault desertion;   /* the last that we reported */
-    struct wrapped **wrapped; /* by rank within the slot */
+    struct watch *watch;    /* from the start until the ranks are killed */
+    struct fault desertion; /* the last that we reported */
+    struct wrapper_monitor **wrapper_monitor; /* by rank within the slot */
     int *unfinished; /* by app: this slot's ranks that have yet to exit */
     bool has_asked_loader;
     bool is_killed;
@@ -62,7 +62,7 @@ static void judge_wrapped_cb(int rank, int finalize_count, void *arg)
     free(who);
 }
 
-static void wrapped_ended_cb(int rank, void *arg)
+static void wrapper_monitor_ended_cb(int rank, void *arg)
 {
     struct coroner *coroner = arg;
     int finalize_count = coroner->config.world->clients[rank].finalize_count;
@@ -76,15 +76,15 @@ static void coroner_follow_client(struct coroner *coroner, int rank)
 {
     const struct world *world = coroner->config.world;
     const struct task *task = world_task_of(world, rank);
-    struct wrapped **wrapped =
-        &coroner->wrapped[coroner->plan->ranks[rank].local_rank];
+    struct wrapper_monitor **wrapper_monitor =
+        &coroner->wrapper_monitor[coroner->plan->ranks[rank].local_rank];
 
-    wrapped_destroy(*wrapped);
-    *wrapped = NULL;
+    wrapper_monitor_destroy(*wrapper_monitor);
+    *wrapper_monitor = NULL;
     if (world->clients[rank].state == CLIENT_ACTIVE)
-        *wrapped = wrapped_create(coroner->config.world_table->config.loop,
-                                  rank, task->is_reaped ? 0 : task->pid,
-                                  wrapped_ended_cb, coroner);
+        *wrapper_monitor = wrapper_monitor_create(
+            coroner->config.world_table->config.loop, rank,
+            task->is_reaped ? 0 : task->pid, wrapper_monitor_ended_cb, coroner);
 }
 
 void coroner_note_change(struct coroner *coroner, int rank)
@@ -133,7 +133,7 @@ static void coroner_blame_loader(struct coroner *coroner, int rank,
     if (coroner->has_asked_loader || fault->kind != FAULT_CAUSE ||
         fault->state != CLIENT_ABSENT ||
         (status != STATUS_NOT_FOUND &&
-         !(status == 1 && command->linkage.is_stuck)))
+         !(status == 1 && command->linkage.cannot_load)))
         return;
     char *missing = command_list_missing(command);
     coroner->has_asked_loader = true;
@@ -234,8 +234,8 @@ struct coroner *coroner_create(const struct coroner_config *config)
 
     coroner->config = *config;
     coroner->plan = plan;
-    coroner->wrapped =
-        xcalloc((size_t)slot->rank_count, sizeof(struct wrapped *));
+    coroner->wrapper_monitor =
+        xcalloc((size_t)slot->rank_count, sizeof(struct wrapper_monitor *));
     coroner->unfinished = xcalloc((size_t)plan->app_count, sizeof(int));
     for (int i = 0; i < slot->rank_count; i++)
         coroner->unfinished[plan->ranks[slot->ranks[i]].app]++;
@@ -249,9 +249,9 @@ void coroner_destroy(struct coroner *coroner)
     island_give_up(coroner->config.island);
     for (int i = 0;
          i < coroner->plan->slots[coroner->config.world->slot].rank_count; i++)
-        wrapped_destroy(coroner->wrapped[i]);
+        wrapper_monitor_destroy(coroner->wrapper_monitor[i]);
     watch_destroy(coroner->watch);
     free(coroner->unfinished);
-    free(coroner->wrapped);
+    free(coroner->wrapper_monitor);
     free(coroner);
 }

@@ -36,7 +36,7 @@ void coroner_note_protocol_error(struct coroner *coroner, int rank,
  * times. */
 void coroner_note_deserter(const struct coroner *coroner, int finalize_count);
 
-/* For ranks_start(), with the coroner. */
+/* For children_start(), with the coroner. */
 void coroner_exited_cb(int rank, int wait_status, void *arg);
 
 /* From now on SIGKILL is ours, and no fault. */

@@ -24,15 +24,15 @@ struct crew {
     const struct plan *plan;
     const struct plan_slot *slot;
     struct world *world;
-    struct doorway doorway;      /* the island's directories */
-    char *topology_file;         /* in them, for the MPICH family */
-    char *directory;             /* likewise, for this world's files */
-    char *hostfile;              /* in our own */
-    struct server *server;       /* this slot's, if it has one */
-    struct repertory *repertory; /* NULL in a slot that has no rank */
-    struct pmi *pmi;             /* likewise */
-    struct island *island;       /* NULL in one that also serves none */
-    struct coroner *coroner;     /* likewise */
+    struct island_dirs island_dirs; /* the island's directories */
+    char *topology_file;            /* in them, for the MPICH family */
+    char *directory;                /* likewise, for this world's files */
+    char *hostfile;                 /* in our own */
+    struct server *server;          /* this slot's, if it has one */
+    struct repertory *repertory;    /* NULL in a slot that has no rank */
+    struct pmi *pmi;                /* likewise */
+    struct island *island;          /* NULL in one that also serves none */
+    struct coroner *coroner;        /* likewise */
     bool is_linked;
 };
 
@@ -76,8 +76,8 @@ static int crew_write_hosts(struct crew *crew, struct error *error)
     for (int rank = 0; rank < crew->plan->rank_count; rank++)
         buf_printf(&hosts, "%s\n",
                    plan_slot_of(crew->plan, rank)->inventory->host);
-    crew->hostfile = workspace_write_hosts(crew->config.stage->workspace,
-                                           crew->plan->world, &hosts, error);
+    crew->hostfile = session_dir_write_hosts(crew->config.stage->session_dir,
+                                             crew->plan->world, &hosts, error);
     buf_release(&hosts);
     return crew->hostfile ? 0 : -1;
 }
@@ -116,7 +116,8 @@ static int crew_prepare_ranks(struct crew *crew, struct error *error)
         &(struct command_config){.slot = config->stage->slot,
                                  .briefing = config->briefing,
                                  .hostfile = crew->hostfile,
-                                 .shared_memory = crew->doorway.shared_memory,
+                                 .shared_memory =
+                                     crew->island_dirs.shared_memory,
                                  .rdma = survey_rdma(config->stage->survey)},
         error);
     if (!crew->repertory)
@@ -129,18 +130,19 @@ static int crew_prepare(struct crew *crew, struct error *error)
 {
     const struct stage *stage = crew->config.stage;
     bool serves = plan_served_by(crew->plan, stage->slot->index) != NULL;
-    struct doorway own = doorway_of(stage->workspace);
+    struct island_dirs own = island_dirs_of(stage->session_dir);
 
-    crew->doorway =
-        doorway_for(serves ? &own : survey_doorway(stage->survey),
-                    crew->plan->islands[crew->slot->island].shm_access);
-    doorway_release(&own);
-    crew->topology_file = xasprintf("%s/topology.xml", crew->doorway.directory);
+    crew->island_dirs = island_dirs_for_access(
+        serves ? &own : survey_island_dirs(stage->survey),
+        crew->plan->islands[crew->slot->island].shm_access);
+    island_dirs_release(&own);
+    crew->topology_file =
+        xasprintf("%s/topology.xml", crew->island_dirs.directory);
     if (crew_check_descriptors(crew->plan, stage->slot->index, error) < 0 ||
-        workspace_make(stage->workspace, error) < 0)
+        session_dir_make(stage->session_dir, error) < 0)
         return -1;
     if (serves && crew->plan->world > 0) {
-        crew->directory = xasprintf("%s/world.%d", crew->doorway.directory,
+        crew->directory = xasprintf("%s/world.%d", crew->island_dirs.directory,
                                     crew->plan->world);
         if (mkdir(crew->directory, 0700) < 0)
             return error_set_errno(error, "cannot create %s", crew->directory);
@@ -195,7 +197,7 @@ void crew_destroy(struct crew *crew)
         file_remove_tree(crew->directory);
     if (crew->hostfile)
         file_remove_tree(crew->hostfile);
-    doorway_release(&crew->doorway);
+    island_dirs_release(&crew->island_dirs);
     free(crew->directory);
     free(crew->hostfile);
     free(crew->topology_file);
@@ -208,8 +210,9 @@ void crew_furnish_server(const struct crew *crew, struct server_config *config)
         crew->repertory ? repertory_chief(crew->repertory) : NULL;
 
     config->node_name = crew->plan->islands[crew->slot->island].name;
-    config->directory = crew->doorway.directory;
-    config->is_hidden = command && command->containment == CONTAINMENT_FULL;
+    config->directory = crew->island_dirs.directory;
+    config->is_hidden =
+        command && command->container_isolation == CONTAINER_ISOLATES_MEMORY;
     if (!command ||
         (command->linkage.mpi_library && !command->linkage.is_open_mpi))
         topology_write(config->topology, crew->topology_file);
@@ -219,12 +222,12 @@ int crew_meet_server(struct crew *crew, struct server *server,
                      struct error *error)
 {
     const char *directory =
-        crew->directory ? crew->directory : crew->doorway.directory;
+        crew->directory ? crew->directory : crew->island_dirs.directory;
 
     crew->server = server;
     return server_add_world(
         server, crew->world,
-        directory ? directory : crew->config.stage->workspace->directory,
+        directory ? directory : crew->config.stage->session_dir->directory,
         error);
 }
 
@@ -277,7 +280,7 @@ static void crew_make_environment(const struct crew *crew, int rank, int pmi_fd,
         torch_set_variables(env, crew->plan, rank,
                             &crew->config.briefing->net_config,
                             slot_torch_node(crew->config.stage->slot));
-    if (command->containment != CONTAINMENT_NONE)
+    if (command->container_isolation != CONTAINER_NONE)
         environment_pass_into_container(env);
 }
 
@@ -298,22 +301,22 @@ static int crew_start_rank(const struct crew *crew, int rank,
     crew_make_environment(crew, rank, pmi_fd, &env);
     task->program = command->path;
     task->pid =
-        ranks_start(crew->config.ranks,
-                    &(struct rank_start){
-                        .rank = rank,
-                        .path = command->path,
-                        .argv = command->argv,
-                        .env = env.items,
-                        .directory = command->directory,
-                        .cpus = binding->is_bound ? binding->cpus : NULL,
-                        .reads_stdin = rank == 0 && crew->plan->world == 0,
-                        .stdout_fd = pipes[0],
-                        .stderr_fd = pipes[1],
-                        .pmi_fd = pmi_fd,
-                        .exited = coroner_exited_cb,
-                        .arg = crew->coroner,
-                    },
-                    error);
+        children_start(crew->config.children,
+                       &(struct child_spec){
+                           .rank = rank,
+                           .path = command->path,
+                           .argv = command->argv,
+                           .env = env.items,
+                           .directory = command->directory,
+                           .cpus = binding->is_bound ? binding->cpus : NULL,
+                           .reads_stdin = rank == 0 && crew->plan->world == 0,
+                           .stdout_fd = pipes[0],
+                           .stderr_fd = pipes[1],
+                           .pmi_fd = pmi_fd,
+                           .exited = coroner_exited_cb,
+                           .arg = crew->coroner,
+                       },
+                       error);
 done:
     file_close(&pipes[0]);
     file_close(&pipes[1]);
@@ -398,7 +401,7 @@ bool crew_is_idle(const struct crew *crew, bool is_terminating)
     }
     return (!crew->island || island_is_settled(crew->island)) &&
            !(is_terminating && crew_was_cut_short(crew) &&
-             ranks_have_processes(crew->config.ranks));
+             children_have_processes(crew->config.children));
 }
 
 void crew_give_up(struct crew *crew)

@@ -15,7 +15,7 @@ struct crew_config {
     const struct stage *stage;
     const struct briefing *briefing;
     struct world_table *world_table;
-    struct ranks *ranks;
+    struct children *children;
     /* crew_is_ready() or crew_is_idle() may have become true. */
     void (*progressed)(void *arg);
     void *arg;

@@ -134,7 +134,7 @@ static void exam_judge_program(struct exam *exam, const struct command *command,
 
         /* A wrapper or a container may yet provide another program's. */
         key.severity =
-            command->linkage.is_stuck ? SEVERITY_FAILURE : SEVERITY_WARNING;
+            command->linkage.cannot_load ? SEVERITY_FAILURE : SEVERITY_WARNING;
         key.hint = "install them or transfer them with the job, and name their "
                    "directory with -x LD_LIBRARY_PATH=DIR";
         findings_add(&exam->findings, key, "these libraries are missing: %s",
@@ -154,9 +154,9 @@ static void exam_find_programs(struct exam *exam, const struct plan_slot *slot)
     const struct plan_rank *ranks = stage->briefing->plan->ranks;
     struct command_config config = {.slot = stage->slot,
                                     .briefing = stage->briefing,
-                                    .hostfile = stage->workspace->hostfile,
+                                    .hostfile = stage->session_dir->hostfile,
                                     .shared_memory =
-                                        stage->workspace->shared_memory,
+                                        stage->session_dir->shared_memory,
                                     .rdma = survey_rdma(stage->survey)};
     struct error error;
 

@@ -36,7 +36,7 @@ static void look_at_files(const struct look *look)
 
     if (crew_check_descriptors(look->config->briefing->plan,
                                look->config->slot->index, &error) < 0 ||
-        workspace_make(look->config->workspace, &error) < 0) {
+        session_dir_make(look->config->session_dir, &error) < 0) {
         key.severity = SEVERITY_FAILURE;
         findings_add_error(look->findings, key, &error);
     } else {

@@ -33,8 +33,8 @@ struct job {
     const struct slot *slot;
     enum phase phase;
     int status;
-    struct workspace *workspace;
-    struct keeper *keeper;
+    struct session_dir *session_dir;
+    struct watchdog *watchdog;
     struct event_base *loop;
     int signal_fd;
     struct event *signal_event;
@@ -275,15 +275,15 @@ static int job_open(struct job *job, struct error *error)
 {
     const struct config *config = job->config;
 
-    job->workspace = workspace_create();
-    job->keeper = keeper_create(job->workspace, error);
-    if (!job->keeper || job_open_loop(job, error) < 0 ||
+    job->session_dir = session_dir_create();
+    job->watchdog = watchdog_create(job->session_dir, error);
+    if (!job->watchdog || job_open_loop(job, error) < 0 ||
         job_open_mesh(job, error) < 0)
         return -1;
     job->rpc = rpc_create(job->mesh);
     job->member = member_create(
         &(struct member_config){job->loop, job->mesh, job->rpc, config,
-                                job->slot, job->workspace, job->keeper},
+                                job->slot, job->session_dir, job->watchdog},
         member_progressed_cb, job);
     if (job->slot->index != 0) {
         timer_start(
@@ -313,8 +313,8 @@ static void job_close(struct job *job)
     if (job->loop)
         event_base_free(job->loop);
     file_close(&job->signal_fd);
-    workspace_destroy(job->workspace);
-    keeper_destroy(job->keeper);
+    session_dir_destroy(job->session_dir);
+    watchdog_destroy(job->watchdog);
 }
 
 static int job_run_slot(const struct slot *slot, const struct config *given)

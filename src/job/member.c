@@ -73,7 +73,7 @@ static void member_clean_up(struct member *member)
     survey_close(member->survey);
     /* Their ranks may still be in it, so it goes when we exit. */
     if (!has_had_guests)
-        workspace_remove(member->config.workspace);
+        session_dir_remove(member->config.session_dir);
     if (member->output)
         output_finish(member->output);
 }
@@ -183,9 +183,9 @@ static int member_prepare(struct member *member, struct error *error)
     const struct member_config *config = &member->config;
 
     if (config->slot->count > 1)
-        keeper_set_patience(config->keeper,
-                            member->briefing->settings.peer_timeout_ms /
-                                1000.0);
+        watchdog_set_stop_timeout(config->watchdog,
+                                  member->briefing->settings.peer_timeout_ms /
+                                      1000.0);
     member->output = output_create(
         &(struct output_config){config->loop, config->mesh, config->rpc,
                                 member->briefing, part_progressed_cb, member},
@@ -201,9 +201,9 @@ static int member_prepare(struct member *member, struct error *error)
         .rpc = config->rpc,
         .slot = config->slot,
         .briefing = member->briefing,
-        .workspace = config->workspace,
+        .session_dir = config->session_dir,
         .survey = member->survey,
-        .keeper = config->keeper,
+        .watchdog = config->watchdog,
         .output = member->output,
 
         .progressed = part_progressed_cb,
@@ -359,22 +359,22 @@ static void member_introduce(const struct member *member, struct buf *out)
 {
     const struct apps *apps = &member->config.config->apps;
     struct ns_ids ids = ns_ids_read_own();
-    struct doorway doorway = doorway_of(member->config.workspace);
+    struct island_dirs island_dirs = island_dirs_of(member->config.session_dir);
     struct error ignored;
 
     if (member->config.slot->count > 1)
-        workspace_make(member->config.workspace, &ignored);
+        session_dir_make(member->config.session_dir, &ignored);
     ids.has_user_shm_dir = environment_sets_shm_dir(environ);
     for (int i = 0; i < apps->count; i++) {
         ids.has_contained_ranks |=
             apps->items[i].argv.count > 0 &&
-            container_guess(apps->items[i].argv.items) != CONTAINMENT_NONE;
+            container_guess(apps->items[i].argv.items) != CONTAINER_NONE;
         ids.has_user_shm_dir |=
             environment_sets_shm_dir(apps->items[i].exports.items);
     }
     ns_ids_pack(&ids, out);
-    doorway_pack(&doorway, out);
-    doorway_release(&doorway);
+    island_dirs_pack(&island_dirs, out);
+    island_dirs_release(&island_dirs);
 }
 
 void member_join(struct member *member, const struct error *refusal, int reads)

@@ -17,8 +17,8 @@ struct member_config {
     struct rpc *rpc;
     const struct config *config;
     const struct slot *slot;
-    struct workspace *workspace;
-    const struct keeper *keeper;
+    struct session_dir *session_dir;
+    const struct watchdog *watchdog;
 };
 
 /* Called once the member is done, and whenever it has written more since. */

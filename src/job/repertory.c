@@ -19,7 +19,7 @@ static int repertory_add(struct repertory *repertory,
     if (!command)
         return -1;
     repertory->commands[app] = command;
-    repertory->has_container |= command->containment != CONTAINMENT_NONE;
+    repertory->has_container |= command->container_isolation != CONTAINER_NONE;
     if (!repertory->chief || command->rdma_use > repertory->chief->rdma_use)
         repertory->chief = command;
     return 0;

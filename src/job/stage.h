@@ -15,9 +15,9 @@ struct stage {
     struct rpc *rpc;
     const struct slot *slot;
     const struct briefing *briefing; /* the first world's */
-    struct workspace *workspace;
+    struct session_dir *session_dir;
     struct survey *survey;
-    const struct keeper *keeper;
+    const struct watchdog *watchdog;
     struct output *output;
     /* What the caller waits for may have become true. */
     void (*progressed)(void *arg);

@@ -20,7 +20,7 @@ struct survey {
     const struct slot *slot;
     bool is_asked;
     struct survey_question question; /* it points to the next two */
-    struct doorway doorway;
+    struct island_dirs island_dirs;
     struct settings settings;
     struct strv env; /* as the ranks will find it, but for what we add */
     hwloc_topology_t topology;
@@ -33,9 +33,9 @@ struct survey {
 void survey_question_pack(const struct survey_question *question,
                           struct buf *out)
 {
-    buf_pack_int(out, question->doorway != NULL);
-    if (question->doorway)
-        doorway_pack(question->doorway, out);
+    buf_pack_int(out, question->island_dirs != NULL);
+    if (question->island_dirs)
+        island_dirs_pack(question->island_dirs, out);
     buf_pack_int(out, question->wants_hardware);
     buf_pack_int(out, question->wants_addresses);
     buf_pack_int(out, question->wants_probe_server);
@@ -64,8 +64,8 @@ int survey_read(struct survey *survey, struct reader *question)
         return -1;
     survey->is_asked = true;
     if (reader_bool(question)) {
-        survey->doorway = doorway_unpack(question);
-        survey->question.doorway = &survey->doorway;
+        survey->island_dirs = island_dirs_unpack(question);
+        survey->question.island_dirs = &survey->island_dirs;
     }
     survey->question.wants_hardware = reader_bool(question);
     survey->question.wants_addresses = reader_bool(question);
@@ -140,7 +140,7 @@ void survey_destroy(struct survey *survey)
     if (survey->topology)
         hwloc_topology_destroy(survey->topology);
     survey_answer_release(&survey->answer);
-    doorway_release(&survey->doorway);
+    island_dirs_release(&survey->island_dirs);
     settings_release(&survey->settings);
     strv_release(&survey->env);
     free(survey);
@@ -178,9 +178,9 @@ hwloc_topology_t survey_yield_topology(struct survey *survey,
     return topology;
 }
 
-const struct doorway *survey_doorway(const struct survey *survey)
+const struct island_dirs *survey_island_dirs(const struct survey *survey)
 {
-    return &survey->doorway;
+    return &survey->island_dirs;
 }
 
 static void survey_find_user_env(const struct survey *survey,
@@ -291,8 +291,8 @@ int survey_take(struct survey *survey, struct error *error)
         survey_suppose_share(survey);
     else if (survey_find_share(survey, error) < 0)
         return -1;
-    if (survey->question.doorway)
-        answer->shm_access = doorway_probe(&survey->doorway);
+    if (survey->question.island_dirs)
+        answer->shm_access = island_dirs_probe(&survey->island_dirs);
     /* Under a low limit UCX would fail for a reason that we know already. */
     if (survey->question.wants_ucx && rdma_is_for_ucx(&answer->rdma) &&
         !rdma_lacks_memlock(&answer->rdma))

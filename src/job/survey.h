@@ -19,7 +19,8 @@ struct survey;
 
 /* The body of a SURVEY message.  All of it is borrowed. */
 struct survey_question {
-    const struct doorway *doorway; /* of the slot that might serve, or NULL */
+    const struct island_dirs
+        *island_dirs; /* of the slot that might serve, or NULL */
     bool wants_hardware;
     bool wants_addresses;
     bool wants_probe_server;
@@ -71,7 +72,7 @@ const struct rdma *survey_rdma(const struct survey *survey);
 const struct gpus *survey_gpus(const struct survey *survey);
 
 /* The one in the question.  Borrowed. */
-const struct doorway *survey_doorway(const struct survey *survey);
+const struct island_dirs *survey_island_dirs(const struct survey *survey);
 
 /* Hand over the host's topology, loading it only if that has not been done.
  * NULL with ERROR set on failure. */

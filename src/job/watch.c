@@ -92,7 +92,7 @@ static bool tree_has_singleton(pid_t pid)
         /* The maps last, so that an exit in between is not taken for it. */
         found = !process_has_variable(pid, "PMIX_NAMESPACE=") &&
                 !process_has_variable(pid, "PMI_FD=") &&
-                process_has_mapped(pid, "/" LIBRARY_MPI_PREFIX);
+                process_has_mapped(pid, "/" MPI_LIBRARY_PREFIX);
     }
     pids_release(&tree);
     return found;

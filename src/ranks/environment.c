@@ -99,7 +99,7 @@ static bool assignment_is_inherited(const char *assignment)
     /* An outer launcher's directory would make our islands collide. */
     return text_starts_with(assignment, "OMPI_MCA_") &&
            strstr(assignment, "_backing_directory=") &&
-           strstr(assignment, "/" WORKSPACE_PREFIX);
+           strstr(assignment, "/" SESSION_DIR_PREFIX);
 }
 
 void environment_prepare_own(void)

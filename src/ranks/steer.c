@@ -102,7 +102,7 @@ static void steer_around(const struct tuner *tuner,
 /* A container has a user namespace, in which no process may look into
  * another's memory or descriptors. */
 static void steer_for_containers(const struct tuner *tuner,
-                                 enum containment containment)
+                                 enum container_isolation container_isolation)
 {
     const char *why = "each rank is in a container";
 
@@ -111,7 +111,7 @@ static void steer_for_containers(const struct tuner *tuner,
     tuner_exclude(tuner, "OMPI_MCA_smsc", "cma", why);
     tuner_default(tuner, "MPIR_CVAR_CH4_CMA_ENABLE", "0", why);
     tuner_default(tuner, "MPIR_CVAR_CH4_XPMEM_ENABLE", "0", why);
-    if (containment == CONTAINMENT_LIGHT) {
+    if (container_isolation == CONTAINER_SHARES_MEMORY) {
         tuner_default(tuner, "UCX_POSIX_USE_PROC_LINK", "n", why);
         tuner_exclude(tuner, "UCX_TLS", "cma", why);
         return;
@@ -201,7 +201,8 @@ bool steer_is_needless(const struct steer_config *config)
            net_config->fabric == FABRIC_AUTO && !net_config->has_rdma &&
            net_config->ucx_shm_limit == UCX_SHM_LIMIT_NONE &&
            !config->low_port && !config->needs_loopback &&
-           config->containment == CONTAINMENT_NONE && !steer_network_has_v6();
+           config->container_isolation == CONTAINER_NONE &&
+           !steer_network_has_v6();
 }
 
 struct steer_result steer(struct environment *environment,
@@ -213,7 +214,7 @@ struct steer_result steer(struct environment *environment,
     bool is_exclusive = mpi_env_rdma_is_only_transport(&tuner);
 
     /* An image has its own Open MPI, and its own files. */
-    if (config->containment != CONTAINMENT_NONE &&
+    if (config->container_isolation != CONTAINER_NONE &&
         !config->linkage->is_open_mpi)
         strv_release(&tuner.mca_files);
     steer_trim(&tuner, config);
@@ -231,8 +232,8 @@ struct steer_result steer(struct environment *environment,
              config->linkage->is_open_mpi && rdma_is_for_ucx(config->rdma))
         result_doubt_auto(&result, &tuner, config);
     steer_network(&tuner, config);
-    if (config->containment != CONTAINMENT_NONE)
-        steer_for_containers(&tuner, config->containment);
+    if (config->container_isolation != CONTAINER_NONE)
+        steer_for_containers(&tuner, config->container_isolation);
     if (config->net_config->ucx_shm_limit != UCX_SHM_LIMIT_NONE)
         steer_around(&tuner, config->net_config->ucx_shm_limit);
     tuner_close(&tuner);

@@ -24,7 +24,7 @@ struct steer_config {
     bool needs_loopback; /* there is no other interface */
     int low_port;        /* or 0 */
     int high_port;
-    enum containment containment;
+    enum container_isolation container_isolation;
 };
 
 struct steer_result {

@@ -29,7 +29,7 @@ static bool command_chooses_interfaces(char *const *argv)
 {
     struct buf text = {0};
 
-    script_gather(argv, &text);
+    script_read(argv, &text);
     bool chooses = strstr(buf_text(&text), "btl_tcp_if_") != NULL;
     buf_release(&text);
     return chooses;

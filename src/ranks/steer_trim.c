@@ -85,7 +85,7 @@ static bool command_has_settings(char *const *argv)
 {
     struct buf text = {0};
 
-    script_gather(argv, &text);
+    script_read(argv, &text);
     bool has = text_has_any(&text, "OMPI_MCA_,UCX_,FI_");
     buf_release(&text);
     return has;
@@ -96,7 +96,7 @@ void steer_trim(const struct tuner *tuner, const struct steer_config *config)
     const struct linkage *linkage = config->linkage;
     int device_classes = config->net_config->device_classes;
 
-    if (!linkage->mpi_library || config->containment != CONTAINMENT_NONE)
+    if (!linkage->mpi_library || config->container_isolation != CONTAINER_NONE)
         return;
     if (!(device_classes & HAS_GPU))
         tuner_default(

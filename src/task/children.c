@@ -19,37 +19,37 @@
 struct child {
     pid_t group;
     int rank;
-    ranks_exit_f exited; /* NULL once it has */
+    children_exit_f exited; /* NULL once it has */
     void *arg;
 };
 
-struct ranks {
-    struct child *children;
+struct children {
+    struct child *items;
     size_t count;
-    const struct keeper *keeper;
+    const struct watchdog *watchdog;
     struct pids spared; /* our children from before there were ranks */
 };
 
-struct ranks *ranks_create(const struct keeper *keeper)
+struct children *children_create(const struct watchdog *watchdog)
 {
-    struct ranks *ranks = xcalloc(1, sizeof(*ranks));
+    struct children *children = xcalloc(1, sizeof(*children));
 
-    ranks->keeper = keeper;
-    process_list_children(getpid(), &ranks->spared);
+    children->watchdog = watchdog;
+    process_list_children(getpid(), &children->spared);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    return ranks;
+    return children;
 }
 
-void ranks_destroy(struct ranks *ranks)
+void children_destroy(struct children *children)
 {
-    if (ranks) {
-        pids_release(&ranks->spared);
-        free(ranks->children);
-        free(ranks);
+    if (children) {
+        pids_release(&children->spared);
+        free(children->items);
+        free(children);
     }
 }
 
-static int child_take_descriptors(const struct rank_start *start)
+static int child_take_descriptors(const struct child_spec *start)
 {
     if (!start->reads_stdin) {
         close(STDIN_FILENO);
@@ -75,8 +75,8 @@ static int child_pin(hwloc_const_bitmap_t cpus)
 
 /* The parent has threads, and its memory is ours: only system calls are
  * allowed. */
-static _Noreturn void child_exec(const struct ranks *ranks,
-                                 const struct rank_start *start, pid_t launcher,
+static _Noreturn void child_exec(const struct children *children,
+                                 const struct child_spec *start, pid_t launcher,
                                  int report)
 {
     /* A background group may not read its terminal; another session may.  The
@@ -85,7 +85,7 @@ static _Noreturn void child_exec(const struct ranks *ranks,
         setsid();
     else
         setpgid(0, 0);
-    keeper_watch(ranks->keeper, getpid());
+    watchdog_add_group(children->watchdog, getpid());
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signals_restore();
     if (getppid() == launcher && child_take_descriptors(start) == 0 &&
@@ -116,26 +116,26 @@ static int exec_explain(const char *path, int number, struct error *error)
 
 /* fork() would copy our page tables for every rank, and posix_spawn() can set
  * neither the CPUs nor the signal for our death. */
-static pid_t child_create(const struct ranks *ranks,
-                          const struct rank_start *start, int report)
+static pid_t child_create(const struct children *children,
+                          const struct child_spec *start, int report)
 {
     pid_t launcher = getpid();
     /* NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
     pid_t pid = vfork();
 
     if (pid == 0)
-        child_exec(ranks, start, launcher, report);
+        child_exec(children, start, launcher, report);
     /* NOLINTEND(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
     return pid;
 }
 
-pid_t ranks_start(struct ranks *ranks, const struct rank_start *start,
-                  struct error *error)
+pid_t children_start(struct children *children, const struct child_spec *start,
+                     struct error *error)
 {
     int report[2] = {-1, -1};
     int number = 0;
     pid_t pid = pipe2(report, O_CLOEXEC) == 0
-                    ? child_create(ranks, start, report[1])
+                    ? child_create(children, start, report[1])
                     : -1;
 
     if (pid < 0)
@@ -143,68 +143,69 @@ pid_t ranks_start(struct ranks *ranks, const struct rank_start *start,
     file_close(&report[1]);
     if (pid > 0 && read(report[0], &number, sizeof(number)) > 0) {
         waitpid(pid, NULL, 0);
-        keeper_forget(ranks->keeper, pid);
+        watchdog_remove_group(children->watchdog, pid);
     }
     file_close(&report[0]);
     if (number) {
         exec_explain(start->path, number, error);
         return 0;
     }
-    ranks->children =
-        xrealloc(ranks->children, ranks->count + 1, sizeof(struct child));
-    ranks->children[ranks->count++] =
+    children->items =
+        xrealloc(children->items, children->count + 1, sizeof(struct child));
+    children->items[children->count++] =
         (struct child){pid, start->rank, start->exited, start->arg};
     return pid;
 }
 
-static void ranks_note_exit(struct ranks *ranks, pid_t pid, int wait_status)
+static void children_note_exit(struct children *children, pid_t pid,
+                               int wait_status)
 {
-    pids_remove(&ranks->spared, pid);
-    for (size_t i = 0; i < ranks->count; i++) {
-        struct child child = ranks->children[i];
+    pids_remove(&children->spared, pid);
+    for (size_t i = 0; i < children->count; i++) {
+        struct child child = children->items[i];
 
         if (child.exited && child.group == pid) {
-            ranks->children[i].exited = NULL;
+            children->items[i].exited = NULL;
             child.exited(child.rank, wait_status, child.arg);
         }
     }
 }
 
-void ranks_reap(struct ranks *ranks)
+void children_reap(struct children *children)
 {
     int wait_status = 0;
     pid_t pid = 0;
     size_t kept = 0;
 
     while ((pid = waitpid(-1, &wait_status, WNOHANG)) > 0)
-        ranks_note_exit(ranks, pid, wait_status);
+        children_note_exit(children, pid, wait_status);
     /* An empty group's number can be given out again. */
-    for (size_t i = 0; i < ranks->count; i++) {
-        const struct child *child = &ranks->children[i];
+    for (size_t i = 0; i < children->count; i++) {
+        const struct child *child = &children->items[i];
 
         if (!child->exited && kill(-child->group, 0) < 0)
-            keeper_forget(ranks->keeper, child->group);
+            watchdog_remove_group(children->watchdog, child->group);
         else
-            ranks->children[kept++] = *child;
+            children->items[kept++] = *child;
     }
-    ranks->count = kept;
+    children->count = kept;
 }
 
 /* The ranks, and the orphans that they have left us. */
-static struct pids ranks_list_children(const struct ranks *ranks)
+static struct pids children_list_direct(const struct children *children)
 {
-    struct pids children = {0};
+    struct pids pids = {0};
 
-    process_list_children(getpid(), &children);
-    for (size_t i = 0; i < ranks->spared.count; i++)
-        pids_remove(&children, ranks->spared.items[i]);
-    return children;
+    process_list_children(getpid(), &pids);
+    for (size_t i = 0; i < children->spared.count; i++)
+        pids_remove(&pids, children->spared.items[i]);
+    return pids;
 }
 
-static void ranks_add_other_groups(const struct ranks *ranks,
-                                   struct pids *groups)
+static void children_add_other_groups(const struct children *children,
+                                      struct pids *groups)
 {
-    struct pids tree = ranks_list_children(ranks);
+    struct pids tree = children_list_direct(children);
     struct process process;
 
     process_add_descendants(&tree);
@@ -218,39 +219,39 @@ static void ranks_add_other_groups(const struct ranks *ranks,
     pids_release(&tree);
 }
 
-void ranks_signal(const struct ranks *ranks, int signo)
+void children_signal(const struct children *children, int signo)
 {
     struct pids groups = {0};
 
-    for (size_t i = 0; i < ranks->count; i++)
-        pids_add(&groups, ranks->children[i].group);
+    for (size_t i = 0; i < children->count; i++)
+        pids_add(&groups, children->items[i].group);
     if (signals_is_terminating(signo))
-        ranks_add_other_groups(ranks, &groups);
+        children_add_other_groups(children, &groups);
     for (size_t i = 0; i < groups.count; i++)
         kill(-groups.items[i], signo);
     pids_release(&groups);
 }
 
-bool ranks_have_processes(const struct ranks *ranks)
+bool children_have_processes(const struct children *children)
 {
-    struct pids children = ranks_list_children(ranks);
-    bool any = children.count > 0;
+    struct pids pids = children_list_direct(children);
+    bool any = pids.count > 0;
 
-    pids_release(&children);
+    pids_release(&pids);
     return any;
 }
 
-bool ranks_kill(const struct ranks *ranks)
+bool children_kill(const struct children *children)
 {
-    struct pids children = ranks_list_children(ranks);
+    struct pids pids = children_list_direct(children);
     bool any = false;
 
-    for (size_t i = 0; i < ranks->count; i++)
-        any |= ranks->children[i].exited != NULL;
+    for (size_t i = 0; i < children->count; i++)
+        any |= children->items[i].exited != NULL;
 
-    ranks_signal(ranks, SIGKILL);
-    for (size_t i = 0; i < children.count; i++)
-        any |= kill(children.items[i], SIGKILL) == 0;
-    pids_release(&children);
+    children_signal(children, SIGKILL);
+    for (size_t i = 0; i < pids.count; i++)
+        any |= kill(pids.items[i], SIGKILL) == 0;
+    pids_release(&pids);
     return any;
 }

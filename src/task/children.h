@@ -13,13 +13,13 @@
 #include "base/error.h"
 #include "task/watchdog.h"
 
-struct ranks;
+struct children;
 
 /* WAIT_STATUS is waitpid()'s. */
-typedef void (*ranks_exit_f)(int rank, int wait_status, void *arg);
+typedef void (*children_exit_f)(int rank, int wait_status, void *arg);
 
 /* All of it is borrowed for the call, and ARG until the rank has exited. */
-struct rank_start {
+struct child_spec {
     int rank;
     const char *path;
     char *const *argv;
@@ -30,30 +30,30 @@ struct rank_start {
     int stdout_fd;
     int stderr_fd;
     int pmi_fd; /* inherited under its own number */
-    ranks_exit_f exited;
+    children_exit_f exited;
     void *arg;
 };
 
-/* Borrows KEEPER. */
-struct ranks *ranks_create(const struct keeper *keeper);
-void ranks_destroy(struct ranks *ranks);
+/* Borrows WATCHDOG. */
+struct children *children_create(const struct watchdog *watchdog);
+void children_destroy(struct children *children);
 
 /* Returns once the program runs: its process, or 0 with ERROR set. */
-pid_t ranks_start(struct ranks *ranks, const struct rank_start *start,
-                  struct error *error);
+pid_t children_start(struct children *children, const struct child_spec *start,
+                     struct error *error);
 
 /* Call it on SIGCHLD.  It reports each rank that has exited. */
-void ranks_reap(struct ranks *ranks);
+void children_reap(struct children *children);
 
 /* Signal each rank's process group.  A terminating signal also goes to the
  * groups that they have started, as 'timeout' does for its command. */
-void ranks_signal(const struct ranks *ranks, int signo);
+void children_signal(const struct children *children, int signo);
 
 /* Is anything left of what the ranks started? */
-bool ranks_have_processes(const struct ranks *ranks);
+bool children_have_processes(const struct children *children);
 
 /* Kill the ranks and all that they left.  Returns whether there was any; if
  * so, call it again after the next reap, since orphans come to us in turn. */
-bool ranks_kill(const struct ranks *ranks);
+bool children_kill(const struct children *children);
 
 #endif

@@ -14,22 +14,22 @@
 static const struct runtime {
     const char *names;
     const char *verbs; /* one of which follows the name, or NULL */
-    enum containment least;
+    enum container_isolation least;
     const char *isolating_letters;
     const char *isolating_options;
     const char *offline_options;
     const char *valued_options; /* whose value is the next word */
 } runtimes[] = {
-    {" apptainer singularity ", " exec run ", CONTAINMENT_LIGHT, "cCip",
+    {" apptainer singularity ", " exec run ", CONTAINER_SHARES_MEMORY, "cCip",
      " --contain --containall --compat --ipc --pid --oci ", " --net ",
      " -B --bind -H --home -W --workdir -o --overlay -S --scratch --cwd --pwd "
      "--env --env-file --mount --no-mount --network --hostname "},
-    {" unshare ", NULL, CONTAINMENT_LIGHT, "mip",
+    {" unshare ", NULL, CONTAINER_SHARES_MEMORY, "mip",
      " --mount --mount-proc --ipc --pid ", " --net ", ""},
-    {" ch-run shifter ", NULL, CONTAINMENT_LIGHT, "", "", "", ""},
-    {" enroot ", " start ", CONTAINMENT_LIGHT, "", "", "", ""},
-    {" bwrap ", NULL, CONTAINMENT_FULL, "", "", " --unshare-net ", ""},
-    {" podman docker ", " run ", CONTAINMENT_FULL, "", "", "", ""},
+    {" ch-run shifter ", NULL, CONTAINER_SHARES_MEMORY, "", "", "", ""},
+    {" enroot ", " start ", CONTAINER_SHARES_MEMORY, "", "", "", ""},
+    {" bwrap ", NULL, CONTAINER_ISOLATES_MEMORY, "", "", " --unshare-net ", ""},
+    {" podman docker ", " run ", CONTAINER_ISOLATES_MEMORY, "", "", "", ""},
 };
 
 static bool list_has(const char *list, const char *word)
@@ -41,8 +41,8 @@ static bool list_has(const char *list, const char *word)
     return has;
 }
 
-static enum containment option_containment(const struct runtime *runtime,
-                                           const char *word)
+static enum container_isolation
+option_container_isolation(const struct runtime *runtime, const char *word)
 {
     /* In "-eCB/data", what follows a letter that takes a value is that value.
      */
@@ -50,18 +50,18 @@ static enum containment option_containment(const struct runtime *runtime,
 
     if (list_has(runtime->offline_options, word) ||
         (runtime->isolating_letters[0] && strcspn(word, "n") < letters))
-        return CONTAINMENT_OFFLINE;
+        return CONTAINER_ISOLATES_NETWORK;
     if (list_has(runtime->isolating_options, word) ||
         strcspn(word, runtime->isolating_letters) < letters)
-        return CONTAINMENT_FULL;
-    return CONTAINMENT_NONE;
+        return CONTAINER_ISOLATES_MEMORY;
+    return CONTAINER_NONE;
 }
 
 /* WORDS follow the runtime's name, and its options end at the first operand. */
-static enum containment runtime_containment(const struct runtime *runtime,
-                                            char *const *words)
+static enum container_isolation
+runtime_container_isolation(const struct runtime *runtime, char *const *words)
 {
-    enum containment found = runtime->least;
+    enum container_isolation found = runtime->least;
     bool has_verb = !runtime->verbs;
 
     for (; *words; words++) {
@@ -71,17 +71,18 @@ static enum containment runtime_containment(const struct runtime *runtime,
         }
         if (**words != '-')
             break;
-        enum containment option = option_containment(runtime, *words);
+        enum container_isolation option =
+            option_container_isolation(runtime, *words);
         found = option > found ? option : found;
         words += words[1] && !strchr(*words, '=') &&
                  list_has(runtime->valued_options, *words);
     }
-    return has_verb ? found : CONTAINMENT_NONE;
+    return has_verb ? found : CONTAINER_NONE;
 }
 
-static enum containment command_containment(const char *command)
+static enum container_isolation command_container_isolation(const char *command)
 {
-    enum containment found = CONTAINMENT_NONE;
+    enum container_isolation found = CONTAINER_NONE;
     struct strv words = {0};
     size_t at = 0;
 
@@ -92,7 +93,8 @@ static enum containment command_containment(const char *command)
         at++;
     for (size_t i = 0; at < words.count && i < COUNT_OF(runtimes); i++) {
         if (list_has(runtimes[i].names, basename(words.items[at])))
-            found = runtime_containment(&runtimes[i], &words.items[at + 1]);
+            found =
+                runtime_container_isolation(&runtimes[i], &words.items[at + 1]);
     }
     strv_release(&words);
     return found;
@@ -111,17 +113,18 @@ static void text_flatten(struct buf *text)
     }
 }
 
-enum containment container_guess(char *const *argv)
+enum container_isolation container_guess(char *const *argv)
 {
-    enum containment found = CONTAINMENT_NONE;
+    enum container_isolation found = CONTAINER_NONE;
     struct strv commands = {0};
     struct buf text = {0};
 
-    script_gather(argv, &text);
+    script_read(argv, &text);
     text_flatten(&text);
     strv_split(&commands, buf_text(&text), "\n;&|");
     for (size_t i = 0; i < commands.count; i++) {
-        enum containment each = command_containment(commands.items[i]);
+        enum container_isolation each =
+            command_container_isolation(commands.items[i]);
 
         found = each > found ? each : found;
     }

@@ -2,14 +2,14 @@
 #ifndef PCL_TASK_CONTAINER_H
 #define PCL_TASK_CONTAINER_H
 
-enum containment {
-    CONTAINMENT_NONE,
-    CONTAINMENT_LIGHT,   /* it keeps the slot's /dev/shm, PIDs and IPC */
-    CONTAINMENT_FULL,    /* it may not */
-    CONTAINMENT_OFFLINE, /* nor even its network */
+enum container_isolation {
+    CONTAINER_NONE,
+    CONTAINER_SHARES_MEMORY,    /* it keeps the slot's /dev/shm, PIDs and IPC */
+    CONTAINER_ISOLATES_MEMORY,  /* it may not */
+    CONTAINER_ISOLATES_NETWORK, /* nor even its network */
 };
 
 /* Only a runtime that stands where a command does counts; see script.h. */
-enum containment container_guess(char *const *argv);
+enum container_isolation container_guess(char *const *argv);
 
 #endif

@@ -8,35 +8,35 @@
 #include "base/job_limits.h"
 #include "base/text.h"
 
-struct doorway doorway_of(const struct workspace *workspace)
+struct island_dirs island_dirs_of(const struct session_dir *session_dir)
 {
-    return (struct doorway){getpid(), xstrdup(workspace->directory),
-                            xstrdup(workspace->shared_memory)};
+    return (struct island_dirs){getpid(), xstrdup(session_dir->directory),
+                                xstrdup(session_dir->shared_memory)};
 }
 
-void doorway_release(struct doorway *doorway)
+void island_dirs_release(struct island_dirs *island_dirs)
 {
-    free(doorway->directory);
-    free(doorway->shared_memory);
-    *doorway = (struct doorway){0};
+    free(island_dirs->directory);
+    free(island_dirs->shared_memory);
+    *island_dirs = (struct island_dirs){0};
 }
 
-static char *doorway_path(const struct doorway *doorway, const char *path,
-                          bool is_direct)
+static char *island_dirs_path(const struct island_dirs *island_dirs,
+                              const char *path, bool is_direct)
 {
     return is_direct ? xstrdup(path)
-                     : xasprintf("/proc/%d/root%s", doorway->pid, path);
+                     : xasprintf("/proc/%d/root%s", island_dirs->pid, path);
 }
 
-struct doorway doorway_for(const struct doorway *doorway,
-                           enum shm_access shm_access)
+struct island_dirs island_dirs_for_access(const struct island_dirs *island_dirs,
+                                          enum shm_access shm_access)
 {
-    return (struct doorway){
-        doorway->pid,
-        doorway_path(doorway, doorway->directory,
-                     shm_access >= SHM_ACCESS_DIRECT),
-        doorway_path(doorway, doorway->shared_memory,
-                     shm_access >= SHM_ACCESS_DEV_SHM),
+    return (struct island_dirs){
+        island_dirs->pid,
+        island_dirs_path(island_dirs, island_dirs->directory,
+                         shm_access >= SHM_ACCESS_DIRECT),
+        island_dirs_path(island_dirs, island_dirs->shared_memory,
+                         shm_access >= SHM_ACCESS_DEV_SHM),
     };
 }
 
@@ -60,8 +60,9 @@ static bool paths_are_one_file(const char *left, const char *right)
            a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-static enum shm_access doorway_compare(const struct doorway *plain,
-                                       const struct doorway *through_proc)
+static enum shm_access
+island_dirs_compare(const struct island_dirs *plain,
+                    const struct island_dirs *through_proc)
 {
     if (!directory_is_writable(through_proc->shared_memory) ||
         !directory_is_writable(through_proc->directory))
@@ -74,27 +75,30 @@ static enum shm_access doorway_compare(const struct doorway *plain,
                : SHM_ACCESS_DEV_SHM;
 }
 
-enum shm_access doorway_probe(const struct doorway *doorway)
+enum shm_access island_dirs_probe(const struct island_dirs *island_dirs)
 {
-    struct doorway through_proc = doorway_for(doorway, SHM_ACCESS_THROUGH_PROC);
-    enum shm_access shm_access = doorway_compare(doorway, &through_proc);
+    struct island_dirs through_proc =
+        island_dirs_for_access(island_dirs, SHM_ACCESS_THROUGH_PROC);
+    enum shm_access shm_access =
+        island_dirs_compare(island_dirs, &through_proc);
 
-    doorway_release(&through_proc);
+    island_dirs_release(&through_proc);
     return shm_access;
 }
 
-void doorway_pack(const struct doorway *doorway, struct buf *out)
+void island_dirs_pack(const struct island_dirs *island_dirs, struct buf *out)
 {
-    buf_pack_int(out, doorway->pid);
-    buf_pack_string(out, doorway->directory);
-    buf_pack_string(out, doorway->shared_memory);
+    buf_pack_int(out, island_dirs->pid);
+    buf_pack_string(out, island_dirs->directory);
+    buf_pack_string(out, island_dirs->shared_memory);
 }
 
-struct doorway doorway_unpack(struct reader *reader)
+struct island_dirs island_dirs_unpack(struct reader *reader)
 {
-    struct doorway doorway = {.pid = reader_int(reader, 1, INT32_MAX)};
+    struct island_dirs island_dirs = {.pid = reader_int(reader, 1, INT32_MAX)};
 
-    doorway.directory = xstrdup(reader_string(reader, MESSAGE_TEXT_MAX));
-    doorway.shared_memory = xstrdup(reader_string(reader, MESSAGE_TEXT_MAX));
-    return doorway;
+    island_dirs.directory = xstrdup(reader_string(reader, MESSAGE_TEXT_MAX));
+    island_dirs.shared_memory =
+        xstrdup(reader_string(reader, MESSAGE_TEXT_MAX));
+    return island_dirs;
 }

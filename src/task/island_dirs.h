@@ -12,26 +12,26 @@
 #include "task/session_dir.h"
 
 /* It owns its strings. */
-struct doorway {
+struct island_dirs {
     pid_t pid;
     char *directory;
     char *shared_memory;
 };
 
-/* Into our own WORKSPACE. */
-struct doorway doorway_of(const struct workspace *workspace);
-void doorway_release(struct doorway *doorway);
+/* Into our own SESSION_DIR. */
+struct island_dirs island_dirs_of(const struct session_dir *session_dir);
+void island_dirs_release(struct island_dirs *island_dirs);
 
 /* Try it, from another slot of the host. */
-enum shm_access doorway_probe(const struct doorway *doorway);
+enum shm_access island_dirs_probe(const struct island_dirs *island_dirs);
 
 /* The paths that are good for every slot that has at least SHM_ACCESS. */
-struct doorway doorway_for(const struct doorway *doorway,
-                           enum shm_access shm_access);
+struct island_dirs island_dirs_for_access(const struct island_dirs *island_dirs,
+                                          enum shm_access shm_access);
 
-void doorway_pack(const struct doorway *doorway, struct buf *out);
+void island_dirs_pack(const struct island_dirs *island_dirs, struct buf *out);
 
 /* The result is to be released even if READER fails. */
-struct doorway doorway_unpack(struct reader *reader);
+struct island_dirs island_dirs_unpack(struct reader *reader);
 
 #endif

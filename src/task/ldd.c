@@ -46,7 +46,7 @@ static void programs_add(struct strv *programs, const char *directory,
 }
 
 static void programs_add_command(struct strv *programs,
-                                 const struct library_query *query)
+                                 const struct ldd_query *query)
 {
     programs_add(programs, query->directory, query->path);
     for (char *const *argument = query->argv + 1; *argument; argument++)
@@ -65,7 +65,7 @@ static int find_loader_cb(struct dl_phdr_info *object, size_t size, void *path)
 static void linkage_add_line(struct linkage *linkage, char *line)
 {
     char *arrow = strstr(line, " => ");
-    bool is_mpi = text_starts_with(line, LIBRARY_MPI_PREFIX);
+    bool is_mpi = text_starts_with(line, MPI_LIBRARY_PREFIX);
 
     if (!arrow)
         return;
@@ -148,8 +148,8 @@ static struct buf loader_ask(const char *loader, const char *program,
     return listing;
 }
 
-struct linkage library_examine(const struct library_query *query,
-                               const char *scratch, const struct strv *env)
+struct linkage ldd_run(const struct ldd_query *query, const char *scratch,
+                       const struct strv *env)
 {
     struct linkage linkage = {0};
     struct strv programs = {0};
@@ -166,11 +166,11 @@ struct linkage library_examine(const struct library_query *query,
     for (size_t i = 0; loader && i < programs.count && !has_mpi; i++) {
         struct buf listing = loader_ask(loader, programs.items[i], env);
 
-        has_mpi = strstr(buf_text(&listing), "\t" LIBRARY_MPI_PREFIX) != NULL;
+        has_mpi = strstr(buf_text(&listing), "\t" MPI_LIBRARY_PREFIX) != NULL;
         bool is_own = strcmp(programs.items[i], query->path) == 0;
         if (has_mpi || is_own)
             linkage_add_listing(&linkage, buf_text(&listing));
-        linkage.is_stuck |= is_own && linkage.missing.count > 0;
+        linkage.cannot_load |= is_own && linkage.missing.count > 0;
         buf_release(&listing);
     }
     strv_release(&names);
@@ -184,15 +184,15 @@ static bool bytes_name_library(const char *bytes, size_t length)
 {
     const char *end = bytes + length;
 
-    while ((bytes = memmem(bytes, (size_t)(end - bytes), LIBRARY_MPI_PREFIX,
-                           strlen(LIBRARY_MPI_PREFIX)))) {
+    while ((bytes = memmem(bytes, (size_t)(end - bytes), MPI_LIBRARY_PREFIX,
+                           strlen(MPI_LIBRARY_PREFIX)))) {
         if (strstr(bytes++, ".so"))
             return true;
     }
     return false;
 }
 
-bool library_is_linked(const struct library_query *query)
+bool ldd_mentions_mpi(const struct ldd_query *query)
 {
     char *bytes = xcalloc(NAMES_LENGTH_MAX + 1, 1);
     struct strv programs = {0};

@@ -18,7 +18,7 @@ static void script_add_file(const char *path, struct buf *text)
     buf_release(&script);
 }
 
-void script_gather(char *const *argv, struct buf *text)
+void script_read(char *const *argv, struct buf *text)
 {
     for (size_t i = 0; argv[i]; i++) {
         bool is_script = i > 0 && strcmp(argv[i - 1], "-c") == 0;

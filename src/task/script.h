@@ -8,6 +8,6 @@
 /* Append, a line each, the command ARGV, which may be empty, the argument of
  * its
  * "-c", and the script that ARGV[0] names as a path. */
-void script_gather(char *const *argv, struct buf *text);
+void script_read(char *const *argv, struct buf *text);
 
 #endif

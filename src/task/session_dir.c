@@ -7,9 +7,9 @@
 #include "base/file.h"
 #include "base/text.h"
 
-struct workspace *workspace_create(void)
+struct session_dir *session_dir_create(void)
 {
-    struct workspace *workspace = xcalloc(1, sizeof(*workspace));
+    struct session_dir *session_dir = xcalloc(1, sizeof(*session_dir));
     const char *wanted = getenv("TMPDIR");
     /* Absolute, since ranks may start elsewhere. */
     char *resolved = wanted ? realpath(wanted, NULL) : NULL;
@@ -17,47 +17,48 @@ struct workspace *workspace_create(void)
     char name[13];
 
     text_randomize(name, sizeof(name));
-    workspace->directory = xasprintf("%s/" WORKSPACE_PREFIX "%s", parent, name);
-    workspace->shared_memory =
-        xasprintf("%s/" WORKSPACE_PREFIX "%s.shm",
+    session_dir->directory =
+        xasprintf("%s/" SESSION_DIR_PREFIX "%s", parent, name);
+    session_dir->shared_memory =
+        xasprintf("%s/" SESSION_DIR_PREFIX "%s.shm",
                   access("/dev/shm", W_OK) == 0 ? "/dev/shm" : parent, name);
-    workspace->hostfile = xasprintf("%s/hosts", workspace->directory);
+    session_dir->hostfile = xasprintf("%s/hosts", session_dir->directory);
     free(resolved);
-    return workspace;
+    return session_dir;
 }
 
-void workspace_destroy(struct workspace *workspace)
+void session_dir_destroy(struct session_dir *session_dir)
 {
-    if (!workspace)
+    if (!session_dir)
         return;
-    workspace_remove(workspace);
-    free(workspace->directory);
-    free(workspace->shared_memory);
-    free(workspace->hostfile);
-    free(workspace);
+    session_dir_remove(session_dir);
+    free(session_dir->directory);
+    free(session_dir->shared_memory);
+    free(session_dir->hostfile);
+    free(session_dir);
 }
 
-int workspace_make(struct workspace *workspace, struct error *error)
+int session_dir_make(struct session_dir *session_dir, struct error *error)
 {
-    if (workspace->is_made)
+    if (session_dir->is_made)
         return 0;
-    if (mkdir(workspace->directory, 0700) < 0)
+    if (mkdir(session_dir->directory, 0700) < 0)
         return error_set_errno(error, "cannot create %s (TMPDIR says where)",
-                               workspace->directory);
-    if (mkdir(workspace->shared_memory, 0700) < 0) {
-        error_set_errno(error, "cannot create %s", workspace->shared_memory);
-        rmdir(workspace->directory);
+                               session_dir->directory);
+    if (mkdir(session_dir->shared_memory, 0700) < 0) {
+        error_set_errno(error, "cannot create %s", session_dir->shared_memory);
+        rmdir(session_dir->directory);
         return -1;
     }
-    workspace->is_made = true;
+    session_dir->is_made = true;
     return 0;
 }
 
-char *workspace_write_hosts(const struct workspace *workspace, int world,
-                            const struct buf *hosts, struct error *error)
+char *session_dir_write_hosts(const struct session_dir *session_dir, int world,
+                              const struct buf *hosts, struct error *error)
 {
-    char *path = world ? xasprintf("%s.%d", workspace->hostfile, world)
-                       : xstrdup(workspace->hostfile);
+    char *path = world ? xasprintf("%s.%d", session_dir->hostfile, world)
+                       : xstrdup(session_dir->hostfile);
 
     if (file_create(path, hosts) == 0)
         return path;
@@ -66,8 +67,8 @@ char *workspace_write_hosts(const struct workspace *workspace, int world,
     return NULL;
 }
 
-void workspace_remove(const struct workspace *workspace)
+void session_dir_remove(const struct session_dir *session_dir)
 {
-    file_remove_tree(workspace->directory);
-    file_remove_tree(workspace->shared_memory);
+    file_remove_tree(session_dir->directory);
+    file_remove_tree(session_dir->shared_memory);
 }

@@ -8,29 +8,29 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-#define WORKSPACE_PREFIX "pcl."
+#define SESSION_DIR_PREFIX "pcl."
 
 /* Read-only. */
-struct workspace {
+struct session_dir {
     char *directory;     /* under TMPDIR */
     char *shared_memory; /* under /dev/shm, if there is one to write to */
     char *hostfile;      /* in the directory; other worlds' begin with it */
     bool is_made;
 };
 
-struct workspace *workspace_create(void);
+struct session_dir *session_dir_create(void);
 
 /* Removes the directories too. */
-void workspace_destroy(struct workspace *workspace);
+void session_dir_destroy(struct session_dir *session_dir);
 
 /* Make the directories, unless that is done.  0, or -1 with ERROR set. */
-int workspace_make(struct workspace *workspace, struct error *error);
+int session_dir_make(struct session_dir *session_dir, struct error *error);
 
 /* Write HOSTS to WORLD's host file in them.  Returns its path, which the caller
  * frees, or NULL with ERROR set. */
-char *workspace_write_hosts(const struct workspace *workspace, int world,
-                            const struct buf *hosts, struct error *error);
+char *session_dir_write_hosts(const struct session_dir *session_dir, int world,
+                              const struct buf *hosts, struct error *error);
 
-void workspace_remove(const struct workspace *workspace);
+void session_dir_remove(const struct session_dir *session_dir);
 
 #endif

@@ -20,7 +20,7 @@ struct order {
     int value;
 };
 
-struct keeper {
+struct watchdog {
     pid_t pid;
     int orders;
 };
@@ -40,7 +40,7 @@ static bool process_is_ours(pid_t pid, const struct pids *groups,
 }
 
 /* Returns how many processes it killed. */
-static size_t keeper_sweep(const struct pids *groups, const char *marker)
+static size_t watchdog_sweep(const struct pids *groups, const char *marker)
 {
     struct pids all = {0};
     struct pids found = {0};
@@ -63,7 +63,7 @@ static size_t keeper_sweep(const struct pids *groups, const char *marker)
     return count;
 }
 
-static void keeper_look_at(pid_t launcher, int *stopped_looks)
+static void watchdog_look_at(pid_t launcher, int *stopped_looks)
 {
     struct process process;
     bool is_stopped =
@@ -75,7 +75,7 @@ static void keeper_look_at(pid_t launcher, int *stopped_looks)
 }
 
 /* Returns when the launcher is dead. */
-static void keeper_take_orders(pid_t launcher, struct pids *groups)
+static void watchdog_take_orders(pid_t launcher, struct pids *groups)
 {
     struct pollfd orders = {.fd = STDIN_FILENO, .events = POLLIN};
     struct order order;
@@ -84,7 +84,7 @@ static void keeper_take_orders(pid_t launcher, struct pids *groups)
 
     for (;;) {
         if (poll(&orders, 1, look_ms) == 0)
-            keeper_look_at(launcher, &stopped_looks);
+            watchdog_look_at(launcher, &stopped_looks);
         else if (read(orders.fd, &order, sizeof(order)) != sizeof(order))
             return;
         else if (order.kind == ORDER_WATCH)
@@ -103,10 +103,10 @@ static void close_cb(int fd)
         close(fd);
 }
 
-static _Noreturn void keeper_main(pid_t launcher, const int orders[2],
-                                  const struct workspace *workspace)
+static _Noreturn void watchdog_main(pid_t launcher, const int orders[2],
+                                    const struct session_dir *session_dir)
 {
-    char *marker = xasprintf("PCL_HOSTFILE=%s", workspace->hostfile);
+    char *marker = xasprintf("PCL_HOSTFILE=%s", session_dir->hostfile);
     struct pids groups = {0};
 
     /* Out of the way of whatever is aimed at the launcher's group or name. */
@@ -116,63 +116,64 @@ static _Noreturn void keeper_main(pid_t launcher, const int orders[2],
     close(orders[1]);
     close(STDOUT_FILENO); /* the listing needs a descriptor */
     file_each_descriptor(close_cb);
-    keeper_take_orders(launcher, &groups);
-    for (int i = 0; i < SWEEPS_MAX && keeper_sweep(&groups, marker) > 0; i++)
+    watchdog_take_orders(launcher, &groups);
+    for (int i = 0; i < SWEEPS_MAX && watchdog_sweep(&groups, marker) > 0; i++)
         poll(NULL, 0, SWEEP_PAUSE_MS);
-    workspace_remove(workspace);
+    session_dir_remove(session_dir);
     _exit(EXIT_SUCCESS);
 }
 
-struct keeper *keeper_create(const struct workspace *workspace,
-                             struct error *error)
+struct watchdog *watchdog_create(const struct session_dir *session_dir,
+                                 struct error *error)
 {
     pid_t launcher = getpid();
     int ends[2] = {-1, -1};
     pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
 
     if (pid == 0)
-        keeper_main(launcher, ends, workspace);
+        watchdog_main(launcher, ends, session_dir);
     file_close(&ends[0]);
     if (pid < 0) {
         file_close(&ends[1]);
         error_set_errno(error, "cannot start the keeper process");
         return NULL;
     }
-    struct keeper *keeper = xcalloc(1, sizeof(*keeper));
-    keeper->pid = pid;
-    keeper->orders = ends[1];
-    return keeper;
+    struct watchdog *watchdog = xcalloc(1, sizeof(*watchdog));
+    watchdog->pid = pid;
+    watchdog->orders = ends[1];
+    return watchdog;
 }
 
-void keeper_destroy(struct keeper *keeper)
+void watchdog_destroy(struct watchdog *watchdog)
 {
-    if (!keeper)
+    if (!watchdog)
         return;
     /* If it has been reaped, its number may be someone else's by now. */
-    if (waitpid(keeper->pid, NULL, WNOHANG) == 0) {
-        kill(keeper->pid, SIGKILL);
-        waitpid(keeper->pid, NULL, 0);
+    if (waitpid(watchdog->pid, NULL, WNOHANG) == 0) {
+        kill(watchdog->pid, SIGKILL);
+        waitpid(watchdog->pid, NULL, 0);
     }
-    close(keeper->orders);
-    free(keeper);
+    close(watchdog->orders);
+    free(watchdog);
 }
 
-static void keeper_order(const struct keeper *keeper, struct order order)
+static void watchdog_order(const struct watchdog *watchdog, struct order order)
 {
-    file_write_all(keeper->orders, &order, sizeof(order));
+    file_write_all(watchdog->orders, &order, sizeof(order));
 }
 
-void keeper_watch(const struct keeper *keeper, pid_t group)
+void watchdog_add_group(const struct watchdog *watchdog, pid_t group)
 {
-    keeper_order(keeper, (struct order){ORDER_WATCH, group});
+    watchdog_order(watchdog, (struct order){ORDER_WATCH, group});
 }
 
-void keeper_forget(const struct keeper *keeper, pid_t group)
+void watchdog_remove_group(const struct watchdog *watchdog, pid_t group)
 {
-    keeper_order(keeper, (struct order){ORDER_FORGET, group});
+    watchdog_order(watchdog, (struct order){ORDER_FORGET, group});
 }
 
-void keeper_set_patience(const struct keeper *keeper, double seconds)
+void watchdog_set_stop_timeout(const struct watchdog *watchdog, double seconds)
 {
-    keeper_order(keeper, (struct order){ORDER_PATIENCE, (int)(seconds * 1000)});
+    watchdog_order(watchdog,
+                   (struct order){ORDER_PATIENCE, (int)(seconds * 1000)});
 }

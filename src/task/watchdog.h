@@ -9,23 +9,23 @@
 #include "base/error.h"
 #include "task/session_dir.h"
 
-struct keeper;
+struct watchdog;
 
 /* Call it before there are threads, links or secrets.  NULL with ERROR set on
  * failure. */
-struct keeper *keeper_create(const struct workspace *workspace,
-                             struct error *error);
+struct watchdog *watchdog_create(const struct session_dir *session_dir,
+                                 struct error *error);
 
 /* Dismisses the keeper, and waits for it. */
-void keeper_destroy(struct keeper *keeper);
+void watchdog_destroy(struct watchdog *watchdog);
 
 /* Add or drop a rank's process group.  Async-signal-safe, so that a rank can
  * enrol itself before it runs the user's code. */
-void keeper_watch(const struct keeper *keeper, pid_t group);
-void keeper_forget(const struct keeper *keeper, pid_t group);
+void watchdog_add_group(const struct watchdog *watchdog, pid_t group);
+void watchdog_remove_group(const struct watchdog *watchdog, pid_t group);
 
 /* If the launcher stays stopped for SECONDS, the job has gone on without it.
  * Have it continued then, so that it finds out and cleans up. */
-void keeper_set_patience(const struct keeper *keeper, double seconds);
+void watchdog_set_stop_timeout(const struct watchdog *watchdog, double seconds);
 
 #endif

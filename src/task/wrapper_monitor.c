@@ -13,10 +13,10 @@
 #define SYS_pidfd_open 434 /* newer than the headers of most pools */
 #endif
 
-struct wrapped {
+struct wrapper_monitor {
     int rank;
     struct event *event;
-    wrapped_f ended;
+    wrapper_monitor_f ended;
     void *arg;
 };
 
@@ -30,7 +30,7 @@ static pid_t tree_find_client(pid_t pid)
     pids_add(&tree, pid);
     process_add_descendants(&tree);
     for (size_t i = 0; tree.count > 1 && i < tree.count; i++) {
-        if (process_has_mapped(tree.items[i], "/" LIBRARY_MPI_PREFIX) ||
+        if (process_has_mapped(tree.items[i], "/" MPI_LIBRARY_PREFIX) ||
             process_has_mapped(tree.items[i], "/libpmix")) {
             found = tree.items[i];
             count++;
@@ -42,13 +42,15 @@ static pid_t tree_find_client(pid_t pid)
 
 static void ended_cb(evutil_socket_t fd, short what, void *arg)
 {
-    const struct wrapped *wrapped = arg;
+    const struct wrapper_monitor *wrapper_monitor = arg;
 
-    wrapped->ended(wrapped->rank, wrapped->arg);
+    wrapper_monitor->ended(wrapper_monitor->rank, wrapper_monitor->arg);
 }
 
-struct wrapped *wrapped_create(struct event_base *loop, int rank, pid_t pid,
-                               wrapped_f ended, void *arg)
+struct wrapper_monitor *wrapper_monitor_create(struct event_base *loop,
+                                               int rank, pid_t pid,
+                                               wrapper_monitor_f ended,
+                                               void *arg)
 {
     pid_t client = pid ? tree_find_client(pid) : 0;
     int fd =
@@ -56,21 +58,22 @@ struct wrapped *wrapped_create(struct event_base *loop, int rank, pid_t pid,
 
     if (fd < 0)
         return NULL;
-    struct wrapped *wrapped = xcalloc(1, sizeof(*wrapped));
-    *wrapped = (struct wrapped){
-        rank, xcheck(event_new(loop, fd, EV_READ, ended_cb, wrapped)), ended,
-        arg};
-    event_add(wrapped->event, NULL);
-    return wrapped;
+    struct wrapper_monitor *wrapper_monitor =
+        xcalloc(1, sizeof(*wrapper_monitor));
+    *wrapper_monitor = (struct wrapper_monitor){
+        rank, xcheck(event_new(loop, fd, EV_READ, ended_cb, wrapper_monitor)),
+        ended, arg};
+    event_add(wrapper_monitor->event, NULL);
+    return wrapper_monitor;
 }
 
-void wrapped_destroy(struct wrapped *wrapped)
+void wrapper_monitor_destroy(struct wrapper_monitor *wrapper_monitor)
 {
-    if (wrapped) {
-        int fd = event_get_fd(wrapped->event);
+    if (wrapper_monitor) {
+        int fd = event_get_fd(wrapper_monitor->event);
 
-        event_free(wrapped->event);
+        event_free(wrapper_monitor->event);
         close(fd);
-        free(wrapped);
+        free(wrapper_monitor);
     }
 }

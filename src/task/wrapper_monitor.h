@@ -7,14 +7,16 @@
 #include <sys/types.h>
 
 struct event_base;
-struct wrapped;
+struct wrapper_monitor;
 
-typedef void (*wrapped_f)(int rank, void *arg);
+typedef void (*wrapper_monitor_f)(int rank, void *arg);
 
 /* RANK, whose process is PID, has just connected.  NULL unless it is clear
  * that one descendant did so, and not PID itself. */
-struct wrapped *wrapped_create(struct event_base *loop, int rank, pid_t pid,
-                               wrapped_f ended, void *arg);
-void wrapped_destroy(struct wrapped *wrapped);
+struct wrapper_monitor *wrapper_monitor_create(struct event_base *loop,
+                                               int rank, pid_t pid,
+                                               wrapper_monitor_f ended,
+                                               void *arg);
+void wrapper_monitor_destroy(struct wrapper_monitor *wrapper_monitor);
 
 #endif

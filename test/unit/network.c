@@ -107,7 +107,7 @@ static void the_users_ucx_transports_are_merged_with_ours(void **state)
 }
 
 /* A "|" parts the arguments. */
-static void check_guess(const char *command, enum containment expected)
+static void check_guess(const char *command, enum container_isolation expected)
 {
     struct strv argv = {0};
 
@@ -118,17 +118,21 @@ static void check_guess(const char *command, enum containment expected)
 
 static void a_container_is_told_by_its_command(void **state)
 {
-    check_guess("./app|--pid|docker", CONTAINMENT_NONE);
-    check_guess("/bin/apptainer|exec|-B|/data|a.sif|app|-C", CONTAINMENT_LIGHT);
-    check_guess("singularity|-s|exec|-B|/x|-eC|a.sif|app", CONTAINMENT_FULL);
-    check_guess("sh|-c|cd x; apptainer run --pid a.sif", CONTAINMENT_FULL);
-    check_guess("apptainer|exec|--net|a.sif|app", CONTAINMENT_OFFLINE);
-    check_guess("echo|please|unshare|--net|later", CONTAINMENT_NONE);
-    check_guess("sh|-c|echo hi # was: x; bwrap x", CONTAINMENT_NONE);
-    check_guess("env|A=1|timeout|5|unshare|-rn|app", CONTAINMENT_OFFLINE);
-    check_guess("apptainer|exec|-B/scratch/bin|a.sif", CONTAINMENT_LIGHT);
-    check_guess("unshare|-r|app|-i", CONTAINMENT_LIGHT);
-    check_guess("apptainer|exec|a.sif|app|-i|--net", CONTAINMENT_LIGHT);
+    check_guess("./app|--pid|docker", CONTAINER_NONE);
+    check_guess("/bin/apptainer|exec|-B|/data|a.sif|app|-C",
+                CONTAINER_SHARES_MEMORY);
+    check_guess("singularity|-s|exec|-B|/x|-eC|a.sif|app",
+                CONTAINER_ISOLATES_MEMORY);
+    check_guess("sh|-c|cd x; apptainer run --pid a.sif",
+                CONTAINER_ISOLATES_MEMORY);
+    check_guess("apptainer|exec|--net|a.sif|app", CONTAINER_ISOLATES_NETWORK);
+    check_guess("echo|please|unshare|--net|later", CONTAINER_NONE);
+    check_guess("sh|-c|echo hi # was: x; bwrap x", CONTAINER_NONE);
+    check_guess("env|A=1|timeout|5|unshare|-rn|app",
+                CONTAINER_ISOLATES_NETWORK);
+    check_guess("apptainer|exec|-B/scratch/bin|a.sif", CONTAINER_SHARES_MEMORY);
+    check_guess("unshare|-r|app|-i", CONTAINER_SHARES_MEMORY);
+    check_guess("apptainer|exec|a.sif|app|-i|--net", CONTAINER_SHARES_MEMORY);
 }
 
 UNIT_MAIN(TEST(the_batch_systems_network_comes_first),
