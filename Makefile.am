@@ -43,7 +43,6 @@ liblaunch_a_SOURCES = \
 	src/host/rdma.c src/host/rdma.h \
 	src/host/tcp_port.c src/host/tcp_port.h \
 	src/host/topology.c src/host/topology.h \
-	src/host/ucx.c src/host/ucx.h \
 	src/host/ucx_probe.c src/host/ucx_probe.h \
 	src/host/ucx_probe_main.c src/host/ucx_probe_main.h \
 	src/batch/condor.c src/batch/condor.h \
@@ -144,17 +143,18 @@ liblaunch_a_SOURCES = \
 	src/task/session_dir.c src/task/session_dir.h \
 	src/task/watchdog.c src/task/watchdog.h \
 	src/task/wrapper_monitor.c src/task/wrapper_monitor.h \
-	src/ranks/appetite.c src/ranks/appetite.h \
-	src/ranks/environment.c src/ranks/environment.h \
-	src/ranks/mca.c src/ranks/mca.h \
+	src/env/environment.c src/env/environment.h \
+	src/env/mpi_env.c src/env/mpi_env.h \
+	src/env/mpi_env_prune.c src/env/mpi_env_prune.h \
+	src/env/mpi_env_rdma.c src/env/mpi_env_rdma.h \
+	src/env/mpi_env_tcp.c src/env/mpi_env_tcp.h \
+	src/env/ompi_conf.c src/env/ompi_conf.h \
+	src/env/params.c src/env/params.h \
+	src/env/torch.c src/env/torch.h \
+	src/env/ucx_conf.c src/env/ucx_conf.h \
 	src/ranks/merge.c src/ranks/merge.h \
 	src/ranks/sink.c src/ranks/sink.h \
-	src/ranks/steer.c src/ranks/steer.h \
-	src/ranks/steer_network.c src/ranks/steer_network.h \
-	src/ranks/steer_trim.c src/ranks/steer_trim.h \
 	src/ranks/tap.c src/ranks/tap.h \
-	src/ranks/torch.c src/ranks/torch.h \
-	src/ranks/tuner.c src/ranks/tuner.h \
 	src/ranks/voice.c src/ranks/voice.h \
 	src/ranks/writer.c src/ranks/writer.h \
 	src/job/briefing.c src/job/briefing.h \

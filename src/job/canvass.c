@@ -4,13 +4,13 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "env/environment.h"
 #include "host/tcp_port.h"
 #include "job/briefing.h"
 #include "job/protocol.h"
 #include "job/routing.h"
 #include "job/survey.h"
 #include "plan/fabric.h"
-#include "ranks/environment.h"
 
 /* The arrays are by slot. */
 struct canvass {

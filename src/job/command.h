@@ -4,9 +4,9 @@
 #define PCL_JOB_COMMAND_H
 
 #include "batch/slot.h"
+#include "env/mpi_env.h"
 #include "job/briefing.h"
 #include "plan/findings.h"
-#include "ranks/steer.h"
 
 /* Read-only.  It owns all but argv. */
 struct command {

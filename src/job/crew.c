@@ -7,12 +7,12 @@
 #include "base/file.h"
 #include "base/job_limits.h"
 #include "base/text.h"
+#include "env/torch.h"
 #include "host/host.h"
 #include "host/topology.h"
 #include "job/census.h"
 #include "job/coroner.h"
 #include "job/repertory.h"
-#include "ranks/torch.h"
 
 enum {
     SERVER_DESCRIPTORS = 24,

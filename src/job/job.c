@@ -16,10 +16,10 @@
 #include "base/timer.h"
 #include "batch/local_slots.h"
 #include "batch/slurm_frontend.h"
+#include "env/environment.h"
 #include "host/host.h"
 #include "job/gathering.h"
 #include "job/lead.h"
-#include "ranks/environment.h"
 
 enum phase {
     PHASE_JOINING,

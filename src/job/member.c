@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "base/timer.h"
+#include "env/environment.h"
 #include "host/namespaces.h"
 #include "job/command.h"
 #include "job/company.h"
 #include "job/exam.h"
-#include "ranks/environment.h"
 
 enum {
     LINGER_SECONDS = 1, /* for a 'tee' that a finished rank left behind */

@@ -5,11 +5,11 @@
 
 #include "base/job_limits.h"
 #include "base/text.h"
+#include "env/ucx_conf.h"
 #include "host/devices.h"
 #include "host/hardware_scan.h"
 #include "host/host.h"
 #include "host/topology.h"
-#include "host/ucx.h"
 #include "host/ucx_probe.h"
 #include "job/protocol.h"
 #include "job/survey_gpus.h"

@@ -1,10 +1,10 @@
 /* Would ranks with these settings use RDMA?  A job is refused for the answer,
  * so any sign that the user wants TCP is believed.  Private to src/ranks. */
-#ifndef PCL_RANKS_APPETITE_H
-#define PCL_RANKS_APPETITE_H
+#ifndef PCL_ENV_MPI_ENV_RDMA_H
+#define PCL_ENV_MPI_ENV_RDMA_H
 
+#include "env/params.h"
 #include "plan/net_config.h"
-#include "ranks/tuner.h"
 #include "task/ldd.h"
 
 /* Has the user left UCX nothing but RDMA?  Ask before steering. */

@@ -1,4 +1,4 @@
-#include "ranks/steer_trim.h"
+#include "env/mpi_env_prune.h"
 
 #include <string.h>
 

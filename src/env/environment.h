@@ -2,8 +2,8 @@
  *
  * What says who a rank is, we always set.  Anything else is a default that
  * gives way to the user's setting. */
-#ifndef PCL_RANKS_ENVIRONMENT_H
-#define PCL_RANKS_ENVIRONMENT_H
+#ifndef PCL_ENV_ENVIRONMENT_H
+#define PCL_ENV_ENVIRONMENT_H
 
 #include <stdbool.h>
 

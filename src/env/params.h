@@ -1,9 +1,9 @@
 /* Sets variables for MPI libraries without overruling the user's variables or
  * anyone's configuration files.  Private to src/ranks. */
-#ifndef PCL_RANKS_TUNER_H
-#define PCL_RANKS_TUNER_H
+#ifndef PCL_ENV_PARAMS_H
+#define PCL_ENV_PARAMS_H
 
-#include "ranks/environment.h"
+#include "env/environment.h"
 
 /* It borrows the environment, and owns the rest. */
 struct tuner {

@@ -1,4 +1,4 @@
-#include "ranks/steer_network.h"
+#include "env/mpi_env_tcp.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "ranks/torch.h"
+#include "env/torch.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "ranks/mca.h"
+#include "env/ompi_conf.h"
 
 #include <glob.h>
 #include <stdlib.h>

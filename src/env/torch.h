@@ -1,6 +1,6 @@
 /* The variables by which PyTorch's processes, and torchrun, find each other. */
-#ifndef PCL_RANKS_TORCH_H
-#define PCL_RANKS_TORCH_H
+#ifndef PCL_ENV_TORCH_H
+#define PCL_ENV_TORCH_H
 
 #include "base/strv.h"
 #include "plan/net_config.h"

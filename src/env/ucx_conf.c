@@ -1,4 +1,4 @@
-#include "host/ucx.h"
+#include "env/ucx_conf.h"
 
 #include <stdlib.h>
 

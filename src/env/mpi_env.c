@@ -1,13 +1,13 @@
-#include "ranks/steer.h"
+#include "env/mpi_env.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "ranks/appetite.h"
-#include "ranks/mca.h"
-#include "ranks/steer_network.h"
-#include "ranks/steer_trim.h"
-#include "ranks/tuner.h"
+#include "env/mpi_env_prune.h"
+#include "env/mpi_env_rdma.h"
+#include "env/mpi_env_tcp.h"
+#include "env/ompi_conf.h"
+#include "env/params.h"
 
 #define PML "OMPI_MCA_pml"
 #define BTL "OMPI_MCA_btl"

@@ -1,9 +1,9 @@
 /* The part of steer.c that is about TCP's interface and ports. */
-#ifndef PCL_RANKS_STEER_NETWORK_H
-#define PCL_RANKS_STEER_NETWORK_H
+#ifndef PCL_ENV_MPI_ENV_TCP_H
+#define PCL_ENV_MPI_ENV_TCP_H
 
-#include "ranks/steer.h"
-#include "ranks/tuner.h"
+#include "env/mpi_env.h"
+#include "env/params.h"
 
 /* Does even a job on one host need steering here, whatever its program? */
 bool steer_network_has_v6(void);

@@ -1,4 +1,4 @@
-#include "ranks/environment.h"
+#include "env/environment.h"
 
 #include <paths.h>
 #include <pwd.h>

@@ -1,6 +1,6 @@
 /* Open MPI's configuration files, which a variable of ours would overrule. */
-#ifndef PCL_RANKS_MCA_H
-#define PCL_RANKS_MCA_H
+#ifndef PCL_ENV_OMPI_CONF_H
+#define PCL_ENV_OMPI_CONF_H
 
 #include "base/strv.h"
 

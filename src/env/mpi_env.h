@@ -1,13 +1,13 @@
 /* The variables that bring each MPI family, NCCL and Gloo up on the job's
  * network and fabric, and in a rank's container.  docs/fabrics.md lists them.
  */
-#ifndef PCL_RANKS_STEER_H
-#define PCL_RANKS_STEER_H
+#ifndef PCL_ENV_MPI_ENV_H
+#define PCL_ENV_MPI_ENV_H
 
+#include "env/environment.h"
 #include "host/rdma.h"
 #include "plan/net_config.h"
 #include "plan/plan.h"
-#include "ranks/environment.h"
 #include "task/container.h"
 #include "task/ldd.h"
 

@@ -1,4 +1,4 @@
-#include "ranks/appetite.h"
+#include "env/mpi_env_rdma.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* UCX's configuration files, which a variable of ours would overrule. */
-#ifndef PCL_HOST_UCX_H
-#define PCL_HOST_UCX_H
+#ifndef PCL_ENV_UCX_CONF_H
+#define PCL_ENV_UCX_CONF_H
 
 #include "base/strv.h"
 

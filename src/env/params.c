@@ -1,11 +1,11 @@
-#include "ranks/tuner.h"
+#include "env/params.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "host/ucx.h"
-#include "ranks/mca.h"
+#include "env/ompi_conf.h"
+#include "env/ucx_conf.h"
 
 #define MCA_PREFIX "OMPI_MCA_"
 
