@@ -226,7 +226,7 @@ static void environment_add_job_key(struct environment *environment)
     free(key);
 }
 
-static void environment_steer_mpi(struct environment *environment)
+static void environment_add_mpi_defaults(struct environment *environment)
 {
     const struct environment_config *config = &environment->config;
 
@@ -286,7 +286,7 @@ struct environment *environment_create(const struct environment_config *config)
     environment_add_home(environment);
     environment_divide_threads(environment);
     environment_add_job_key(environment);
-    environment_steer_mpi(environment);
+    environment_add_mpi_defaults(environment);
     strv_setenv(variables, "PCL_HOSTFILE", config->hostfile);
     strv_setenv_int(variables, "PCL_SLOT", config->slot->index);
     strv_setenv_int(variables, "PCL_SIZE", config->plan->rank_count);

@@ -12,114 +12,115 @@
 #define PML "OMPI_MCA_pml"
 #define BTL "OMPI_MCA_btl"
 
-static void steer_to_tcp(const struct tuner *tuner,
-                         const struct steer_config *config)
+static void mpi_env_to_tcp(const struct params *params,
+                           const struct mpi_env_config *config)
 {
     const char *why = "the job uses TCP";
 
     if (config->asked_fabric == FABRIC_TCP)
-        tuner_choose(tuner, PML, "ob1", why);
-    tuner_default(tuner, PML, "ob1", why);
-    tuner_exclude(tuner, PML, "ucx,cm", why);
-    tuner_exclude(tuner, BTL, "openib,ofi,uct,usnic", why);
-    tuner_exclude(tuner, "OMPI_MCA_osc", "ucx", why);
-    tuner_default(tuner, "FI_PROVIDER", "tcp", why);
+        params_override_file(params, PML, "ob1", why);
+    params_default(params, PML, "ob1", why);
+    params_exclude(params, PML, "ucx,cm", why);
+    params_exclude(params, BTL, "openib,ofi,uct,usnic", why);
+    params_exclude(params, "OMPI_MCA_osc", "ucx", why);
+    params_default(params, "FI_PROVIDER", "tcp", why);
 }
 
 /* With UCX_TLS=^ib it would still wire up through the port. */
-static void steer_off_ports(const struct tuner *tuner,
-                            const struct addresses *network)
+static void mpi_env_off_ports(const struct params *params,
+                              const struct addresses *network)
 {
     const char *why = "the job is not to use RDMA";
 
-    tuner_default(tuner, "UCX_NET_DEVICES",
-                  network->count > 0 ? network->items[0].interface : "lo", why);
-    tuner_default(tuner, "NCCL_IB_DISABLE", "1", why);
+    params_default(params, "UCX_NET_DEVICES",
+                   network->count > 0 ? network->items[0].interface : "lo",
+                   why);
+    params_default(params, "NCCL_IB_DISABLE", "1", why);
 }
 
-static void steer_off_rival_btls(const struct tuner *tuner)
+static void mpi_env_off_rival_btls(const struct params *params)
 {
-    tuner_exclude(tuner, BTL, "openib,ofi,uct",
-                  "they would fight UCX for the device");
+    params_exclude(params, BTL, "openib,ofi,uct",
+                   "they would fight UCX for the device");
 }
 
-static void steer_to_ucx(const struct tuner *tuner,
-                         const struct steer_config *config)
+static void mpi_env_to_ucx(const struct params *params,
+                           const struct mpi_env_config *config)
 {
     const char *why = "--fabric ucx";
 
-    tuner_choose(tuner, PML, "ucx", why);
-    tuner_default(tuner, "OMPI_MCA_pml_ucx_tls", "any", why);
-    tuner_default(tuner, "OMPI_MCA_pml_ucx_devices", "any", why);
-    steer_off_rival_btls(tuner);
+    params_override_file(params, PML, "ucx", why);
+    params_default(params, "OMPI_MCA_pml_ucx_tls", "any", why);
+    params_default(params, "OMPI_MCA_pml_ucx_devices", "any", why);
+    mpi_env_off_rival_btls(params);
     if (config->net_config->has_rdma && !config->net_config->disable_rdma)
-        tuner_default(tuner, "I_MPI_OFI_PROVIDER", "mlx", why);
+        params_default(params, "I_MPI_OFI_PROVIDER", "mlx", why);
     /* MPICH aborts at the name of a module that it lacks. */
     if (config->linkage->ucx_library)
-        tuner_default(tuner, "MPIR_CVAR_CH4_NETMOD", "ucx", why);
+        params_default(params, "MPIR_CVAR_CH4_NETMOD", "ucx", why);
 }
 
-static void steer_to_ofi(const struct tuner *tuner,
-                         const struct steer_config *config)
+static void mpi_env_to_ofi(const struct params *params,
+                           const struct mpi_env_config *config)
 {
     const char *why = "--fabric ofi";
 
-    tuner_choose(tuner, PML, "cm", why);
-    tuner_choose(tuner, "OMPI_MCA_mtl", "ofi", why);
-    tuner_exclude(tuner, BTL, "openib,uct", why);
-    tuner_exclude(tuner, "OMPI_MCA_osc", "ucx", why);
+    params_override_file(params, PML, "cm", why);
+    params_override_file(params, "OMPI_MCA_mtl", "ofi", why);
+    params_exclude(params, BTL, "openib,uct", why);
+    params_exclude(params, "OMPI_MCA_osc", "ucx", why);
     if (config->linkage->has_libfabric)
-        tuner_default(tuner, "MPIR_CVAR_CH4_NETMOD", "ofi", why);
+        params_default(params, "MPIR_CVAR_CH4_NETMOD", "ofi", why);
     if ((config->net_config->has_rdma && !config->net_config->disable_rdma) ||
-        rdma_host_has_slingshot() || tuner_get(tuner, "FI_PROVIDER")[0] ||
-        tuner_get(tuner, "OMPI_MCA_mtl_ofi_provider_exclude")[0])
+        rdma_host_has_slingshot() || params_get(params, "FI_PROVIDER")[0] ||
+        params_get(params, "OMPI_MCA_mtl_ofi_provider_exclude")[0])
         return;
     why = "--fabric ofi, without RDMA";
-    tuner_default(tuner, "FI_PROVIDER", "tcp", why);
-    tuner_default(tuner, "OMPI_MCA_mtl_ofi_provider_include", "tcp;ofi_rxm",
-                  why);
+    params_default(params, "FI_PROVIDER", "tcp", why);
+    params_default(params, "OMPI_MCA_mtl_ofi_provider_include", "tcp;ofi_rxm",
+                   why);
 }
 
-static bool open_mpi_can_use_ucx(const struct tuner *tuner,
+static bool open_mpi_can_use_ucx(const struct params *params,
                                  const struct linkage *linkage)
 {
-    return tuner_allows(tuner, PML, "ucx") &&
+    return params_allows(params, PML, "ucx") &&
            (linkage->ucx_library ||
-            mca_has_ucx_component(linkage->mpi_library));
+            ompi_has_ucx_component(linkage->mpi_library));
 }
 
-static void steer_around(const struct tuner *tuner,
-                         enum ucx_shm_limit ucx_shm_limit)
+static void mpi_env_around(const struct params *params,
+                           enum ucx_shm_limit ucx_shm_limit)
 {
     char *value =
-        ucx_shm_limit_apply(ucx_shm_limit, tuner_get(tuner, "UCX_TLS"));
+        ucx_shm_limit_apply(ucx_shm_limit, params_get(params, "UCX_TLS"));
 
-    environment_set(tuner->environment, "UCX_TLS", value,
+    environment_set(params->environment, "UCX_TLS", value,
                     "or UCX fails between the ranks of this host");
     free(value);
 }
 
 /* A container has a user namespace, in which no process may look into
  * another's memory or descriptors. */
-static void steer_for_containers(const struct tuner *tuner,
-                                 enum container_isolation container_isolation)
+static void mpi_env_for_containers(const struct params *params,
+                                   enum container_isolation container_isolation)
 {
     const char *why = "each rank is in a container";
 
-    tuner_default(tuner, "OMPI_MCA_btl_vader_single_copy_mechanism", "none",
-                  why);
-    tuner_exclude(tuner, "OMPI_MCA_smsc", "cma", why);
-    tuner_default(tuner, "MPIR_CVAR_CH4_CMA_ENABLE", "0", why);
-    tuner_default(tuner, "MPIR_CVAR_CH4_XPMEM_ENABLE", "0", why);
+    params_default(params, "OMPI_MCA_btl_vader_single_copy_mechanism", "none",
+                   why);
+    params_exclude(params, "OMPI_MCA_smsc", "cma", why);
+    params_default(params, "MPIR_CVAR_CH4_CMA_ENABLE", "0", why);
+    params_default(params, "MPIR_CVAR_CH4_XPMEM_ENABLE", "0", why);
     if (container_isolation == CONTAINER_SHARES_MEMORY) {
-        tuner_default(tuner, "UCX_POSIX_USE_PROC_LINK", "n", why);
-        tuner_exclude(tuner, "UCX_TLS", "cma", why);
+        params_default(params, "UCX_POSIX_USE_PROC_LINK", "n", why);
+        params_exclude(params, "UCX_TLS", "cma", why);
         return;
     }
-    tuner_exclude(tuner, BTL, "sm,vader,smcuda", why);
-    tuner_exclude(tuner, "OMPI_MCA_osc", "sm", why);
-    steer_around(tuner, UCX_SHM_LIMIT_SHARED_MEMORY);
-    tuner_default(tuner, "MPIR_CVAR_NOLOCAL", "1", why);
+    params_exclude(params, BTL, "sm,vader,smcuda", why);
+    params_exclude(params, "OMPI_MCA_osc", "sm", why);
+    mpi_env_around(params, UCX_SHM_LIMIT_SHARED_MEMORY);
+    params_default(params, "MPIR_CVAR_NOLOCAL", "1", why);
 }
 
 static bool ports_are_mellanox(const struct rdma *rdma)
@@ -131,30 +132,32 @@ static bool ports_are_mellanox(const struct rdma *rdma)
     return false;
 }
 
-static void result_doubt_auto(struct steer_result *result,
-                              const struct tuner *tuner,
-                              const struct steer_config *config)
+static void result_warning_auto(struct mpi_env_result *result,
+                                const struct params *params,
+                                const struct mpi_env_config *config)
 {
     result->hint = "--fabric ucx asks for UCX, and --fabric tcp accepts it";
-    if (tuner_is_from_file(tuner, PML) && !tuner_allows(tuner, PML, "ucx")) {
-        result->doubt = "there are HCAs, but Open MPI's configuration file "
-                        "keeps it off UCX, so it may fall back to TCP";
+    if (params_is_from_file(params, PML) &&
+        !params_allows(params, PML, "ucx")) {
+        result->warning = "there are HCAs, but Open MPI's configuration file "
+                          "keeps it off UCX, so it may fall back to TCP";
     } else if (result->rdma_use == RDMA_USE_NONE) {
         return;
-    } else if (!open_mpi_can_use_ucx(tuner, config->linkage)) {
-        result->doubt = "there are HCAs, but this Open MPI has no UCX, so it "
-                        "may fall back to TCP";
+    } else if (!open_mpi_can_use_ucx(params, config->linkage)) {
+        result->warning = "there are HCAs, but this Open MPI has no UCX, so it "
+                          "may fall back to TCP";
         result->hint = "use one that was built with UCX, or --fabric ofi";
     } else if (!ports_are_mellanox(config->rdma) &&
-               !tuner_get(tuner, "OMPI_MCA_pml_ucx_devices")[0]) {
-        result->doubt = "Open MPI takes to UCX by itself only with Mellanox's "
-                        "HCAs, so it may fall back to TCP";
+               !params_get(params, "OMPI_MCA_pml_ucx_devices")[0]) {
+        result->warning =
+            "Open MPI takes to UCX by itself only with Mellanox's "
+            "HCAs, so it may fall back to TCP";
     }
 }
 
-static void result_doubt_asked(struct steer_result *result,
-                               const struct tuner *tuner,
-                               const struct steer_config *config)
+static void result_warning_asked(struct mpi_env_result *result,
+                                 const struct params *params,
+                                 const struct mpi_env_config *config)
 {
     static const char *const pmls[] = {
         [FABRIC_UCX] = "ucx", [FABRIC_OFI] = "cm", [FABRIC_TCP] = "ob1"};
@@ -162,38 +165,39 @@ static void result_doubt_asked(struct steer_result *result,
     enum fabric asked = config->asked_fabric;
     bool has_ucx = linkage->ucx_library != NULL;
 
-    if (linkage->is_open_mpi && !tuner_allows(tuner, PML, pmls[asked])) {
-        result->doubt = "--fabric gives way to the pml that a variable or a "
-                        "configuration file of Open MPI chooses";
+    if (linkage->is_open_mpi && !params_allows(params, PML, pmls[asked])) {
+        result->warning = "--fabric gives way to the pml that a variable or a "
+                          "configuration file of Open MPI chooses";
         result->hint = "remove that, or set OMPI_MCA_pml";
     } else if (!linkage->is_open_mpi && asked != FABRIC_TCP &&
                has_ucx != linkage->has_libfabric &&
                has_ucx != (asked == FABRIC_UCX)) {
-        result->doubt = "--fabric has no effect, since this MPI was built for "
-                        "the other of UCX and OFI";
+        result->warning =
+            "--fabric has no effect, since this MPI was built for "
+            "the other of UCX and OFI";
         result->hint = "use another build, or leave the option out";
     }
 }
 
-static void steer_fabric(const struct tuner *tuner,
-                         const struct steer_config *config)
+static void mpi_env_fabric(const struct params *params,
+                           const struct mpi_env_config *config)
 {
     enum fabric fabric = config->net_config->fabric;
 
     if (config->net_config->disable_rdma)
-        steer_off_ports(tuner, &config->net_config->network);
+        mpi_env_off_ports(params, &config->net_config->network);
     if (fabric == FABRIC_TCP)
-        steer_to_tcp(tuner, config);
+        mpi_env_to_tcp(params, config);
     else if (fabric == FABRIC_UCX)
-        steer_to_ucx(tuner, config);
+        mpi_env_to_ucx(params, config);
     else if (fabric == FABRIC_OFI)
-        steer_to_ofi(tuner, config);
+        mpi_env_to_ofi(params, config);
     else if (config->net_config->has_rdma && rdma_is_for_ucx(config->rdma) &&
-             open_mpi_can_use_ucx(tuner, config->linkage))
-        steer_off_rival_btls(tuner);
+             open_mpi_can_use_ucx(params, config->linkage))
+        mpi_env_off_rival_btls(params);
 }
 
-bool steer_is_needless(const struct steer_config *config)
+bool mpi_env_is_unneeded(const struct mpi_env_config *config)
 {
     const struct net_config *net_config = config->net_config;
 
@@ -202,40 +206,40 @@ bool steer_is_needless(const struct steer_config *config)
            net_config->ucx_shm_limit == UCX_SHM_LIMIT_NONE &&
            !config->low_port && !config->needs_loopback &&
            config->container_isolation == CONTAINER_NONE &&
-           !steer_network_has_v6();
+           !mpi_env_tcp_has_ipv6();
 }
 
-struct steer_result steer(struct environment *environment,
-                          const struct steer_config *config)
+struct mpi_env_result mpi_env_apply(struct environment *environment,
+                                    const struct mpi_env_config *config)
 {
-    struct tuner tuner = tuner_open(environment, config->linkage->mpi_library,
-                                    config->directory);
-    struct steer_result result = {.rdma_use = RDMA_USE_NONE};
-    bool is_exclusive = mpi_env_rdma_is_only_transport(&tuner);
+    struct params params = params_open(
+        environment, config->linkage->mpi_library, config->directory);
+    struct mpi_env_result result = {.rdma_use = RDMA_USE_NONE};
+    bool is_exclusive = mpi_env_rdma_is_only_transport(&params);
 
     /* An image has its own Open MPI, and its own files. */
     if (config->container_isolation != CONTAINER_NONE &&
         !config->linkage->is_open_mpi)
-        strv_release(&tuner.mca_files);
-    steer_trim(&tuner, config);
-    steer_fabric(&tuner, config);
+        strv_release(&params.mca_files);
+    mpi_env_prune(&params, config);
+    mpi_env_fabric(&params, config);
     if (config->asked_fabric != FABRIC_TCP)
         result.rdma_use =
             is_exclusive
                 ? RDMA_USE_ALWAYS
-                : mpi_env_rdma_use(&tuner, config->linkage,
+                : mpi_env_rdma_use(&params, config->linkage,
                                    config->asked_fabric != FABRIC_AUTO);
     if (config->asked_fabric != FABRIC_AUTO)
-        result_doubt_asked(&result, &tuner, config);
+        result_warning_asked(&result, &params, config);
     else if (config->net_config->has_rdma &&
              config->net_config->fabric == FABRIC_AUTO &&
              config->linkage->is_open_mpi && rdma_is_for_ucx(config->rdma))
-        result_doubt_auto(&result, &tuner, config);
-    steer_network(&tuner, config);
+        result_warning_auto(&result, &params, config);
+    mpi_env_tcp_apply(&params, config);
     if (config->container_isolation != CONTAINER_NONE)
-        steer_for_containers(&tuner, config->container_isolation);
+        mpi_env_for_containers(&params, config->container_isolation);
     if (config->net_config->ucx_shm_limit != UCX_SHM_LIMIT_NONE)
-        steer_around(&tuner, config->net_config->ucx_shm_limit);
-    tuner_close(&tuner);
+        mpi_env_around(&params, config->net_config->ucx_shm_limit);
+    params_close(&params);
     return result;
 }

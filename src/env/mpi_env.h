@@ -12,7 +12,7 @@
 #include "task/ldd.h"
 
 /* All of it is borrowed. */
-struct steer_config {
+struct mpi_env_config {
     const struct plan_slot *slot;
     const struct net_config *net_config;
     const struct rdma *rdma;
@@ -27,19 +27,19 @@ struct steer_config {
     enum container_isolation container_isolation;
 };
 
-struct steer_result {
+struct mpi_env_result {
     enum rdma_use rdma_use;
     /* Why MPI may not use the fabric that it could or was asked to, and the
      * cure; or NULL.  Constants. */
-    const char *doubt;
+    const char *warning;
     const char *hint;
 };
 
 /* Is there nothing to do, unless the program uses MPI?  It does not look at the
  * linkage, which takes a few milliseconds to find. */
-bool steer_is_needless(const struct steer_config *config);
+bool mpi_env_is_unneeded(const struct mpi_env_config *config);
 
-struct steer_result steer(struct environment *environment,
-                          const struct steer_config *config);
+struct mpi_env_result mpi_env_apply(struct environment *environment,
+                                    const struct mpi_env_config *config);
 
 #endif

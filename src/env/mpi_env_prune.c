@@ -24,15 +24,15 @@ static void settings_gather(const struct strv *settings, const char *prefix,
 }
 
 /* Whatever anyone has said to Open MPI and its libraries. */
-static struct buf tuner_gather_wishes(const struct tuner *tuner)
+static struct buf params_gather_wishes(const struct params *params)
 {
     static const char *const prefixes[] = {"OMPI_MCA_", "UCX_", "FI_", "PSM"};
     struct buf wishes = {0};
 
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        settings_gather(environment_common(tuner->environment), prefixes[i],
+        settings_gather(environment_common(params->environment), prefixes[i],
                         &wishes);
-    settings_gather(&tuner->mca_files, "", &wishes);
+    settings_gather(&params->mca_files, "", &wishes);
     return wishes;
 }
 
@@ -49,35 +49,35 @@ static bool text_has_any(const struct buf *text, const char *words)
 }
 
 /* Any mention of a component is taken for its choice. */
-static void trim_open_mpi(const struct tuner *tuner, int device_classes)
+static void trim_open_mpi(const struct params *params, int device_classes)
 {
-    struct buf wishes = tuner_gather_wishes(tuner);
+    struct buf wishes = params_gather_wishes(params);
 
     if (!text_has_any(&wishes,
                       "file_prefix,mtl,ofi, FI_,psm,PSM,usnic,portals")) {
-        tuner_exclude(tuner, "OMPI_MCA_pml", "cm", no_fabric);
-        tuner_exclude(tuner, "OMPI_MCA_btl", "ofi,usnic", no_fabric);
+        params_exclude(params, "OMPI_MCA_pml", "cm", no_fabric);
+        params_exclude(params, "OMPI_MCA_btl", "ofi,usnic", no_fabric);
     }
     if (!text_has_any(&wishes, "file_prefix,openib"))
-        tuner_exclude(tuner, "OMPI_MCA_btl", "openib", no_fabric);
+        params_exclude(params, "OMPI_MCA_btl", "openib", no_fabric);
     if (!(device_classes & HAS_GPU) &&
         !text_has_any(&wishes, "file_prefix,ucx,uct,UCX_")) {
-        tuner_exclude(tuner, "OMPI_MCA_pml", "ucx", no_fabric);
-        tuner_exclude(tuner, "OMPI_MCA_btl", "uct", no_fabric);
+        params_exclude(params, "OMPI_MCA_pml", "ucx", no_fabric);
+        params_exclude(params, "OMPI_MCA_btl", "uct", no_fabric);
     }
     buf_release(&wishes);
 }
 
-static void trim_ucx(const struct tuner *tuner, int device_classes)
+static void trim_ucx(const struct params *params, int device_classes)
 {
-    tuner_default(tuner, "UCX_MODULES",
-                  device_classes & HAS_GPU ? "^ib,rdmacm"
-                                           : "^ib,rdmacm,cuda,rocm,ze",
-                  no_fabric);
+    params_default(params, "UCX_MODULES",
+                   device_classes & HAS_GPU ? "^ib,rdmacm"
+                                            : "^ib,rdmacm,cuda,rocm,ze",
+                   no_fabric);
     /* Hooking the allocator takes it 40 ms, to keep registrations in step. */
     if (!device_classes)
-        tuner_default(tuner, "UCX_MEM_EVENTS", "n",
-                      "no host has a device to register memory with");
+        params_default(params, "UCX_MEM_EVENTS", "n",
+                       "no host has a device to register memory with");
 }
 
 /* What a script will set, we cannot know. */
@@ -91,7 +91,8 @@ static bool command_has_settings(char *const *argv)
     return has;
 }
 
-void steer_trim(const struct tuner *tuner, const struct steer_config *config)
+void mpi_env_prune(const struct params *params,
+                   const struct mpi_env_config *config)
 {
     const struct linkage *linkage = config->linkage;
     int device_classes = config->net_config->device_classes;
@@ -99,14 +100,14 @@ void steer_trim(const struct tuner *tuner, const struct steer_config *config)
     if (!linkage->mpi_library || config->container_isolation != CONTAINER_NONE)
         return;
     if (!(device_classes & HAS_GPU))
-        tuner_default(
-            tuner, TOPOLOGY_PLUGINS_VARIABLE,
+        params_default(
+            params, TOPOLOGY_PLUGINS_VARIABLE,
             TOPOLOGY_GPU_PLUGINS "," TOPOLOGY_SPARE_PLUGINS,
             "no host has a GPU, and hwloc's plugins are slow to load");
     if (device_classes & HAS_FABRIC || command_has_settings(config->argv))
         return;
     if (linkage->is_open_mpi && config->asked_fabric == FABRIC_AUTO)
-        trim_open_mpi(tuner, device_classes);
+        trim_open_mpi(params, device_classes);
     if (linkage->is_open_mpi || linkage->ucx_library)
-        trim_ucx(tuner, device_classes);
+        trim_ucx(params, device_classes);
 }

@@ -6,6 +6,7 @@
 #include "env/params.h"
 
 /* Call it first, while all settings are the user's or the site's. */
-void steer_trim(const struct tuner *tuner, const struct steer_config *config);
+void mpi_env_prune(const struct params *params,
+                   const struct mpi_env_config *config);
 
 #endif

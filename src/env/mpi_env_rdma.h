@@ -8,10 +8,10 @@
 #include "task/ldd.h"
 
 /* Has the user left UCX nothing but RDMA?  Ask before steering. */
-bool mpi_env_rdma_is_only_transport(const struct tuner *tuner);
+bool mpi_env_rdma_is_only_transport(const struct params *params);
 
 /* Ask after steering.  IS_ASKED if --fabric names UCX or OFI. */
-enum rdma_use mpi_env_rdma_use(const struct tuner *tuner,
+enum rdma_use mpi_env_rdma_use(const struct params *params,
                                const struct linkage *linkage, bool is_asked);
 
 #endif

@@ -38,14 +38,14 @@ static bool command_chooses_interfaces(char *const *argv)
 /* Open MPI aborts if it is given both lists, wherever they come from.  So we
  * extend the one that is there, and start none that a script might rival or
  * that a host with one interface does not need. */
-static void steer_open_mpi_interface(const struct tuner *tuner,
-                                     const struct steer_config *config)
+static void mpi_env_open_mpi_interface(const struct params *params,
+                                       const struct mpi_env_config *config)
 {
     const struct address *address = &config->net_config->network.items[0];
     struct strv old = {0};
     struct strv names = {0};
 
-    strv_split(&old, tuner_get(tuner, EXCLUDE), ",");
+    strv_split(&old, params_get(params, EXCLUDE), ",");
     for (size_t i = 0; i < old.count; i++) {
         if (strcmp(old.items[i], address->interface) != 0)
             strv_append(&names, old.items[i]);
@@ -54,40 +54,40 @@ static void steer_open_mpi_interface(const struct tuner *tuner,
     names_add_rivals(&names, address);
     char *list = strv_join(&names);
     if (old.count > 0 && !is_overruled)
-        environment_set(tuner->environment, EXCLUDE, list, why);
+        environment_set(params->environment, EXCLUDE, list, why);
     else if (old.count == 0 &&
              (config->is_network_asked || strcmp(list, "lo") != 0) &&
              !command_chooses_interfaces(config->argv))
-        tuner_default(tuner, INCLUDE, address->interface, why);
+        params_default(params, INCLUDE, address->interface, why);
     free(list);
     strv_release(&names);
     strv_release(&old);
 }
 
-static void steer_off_netlink(const struct tuner *tuner)
+static void mpi_env_off_netlink(const struct params *params)
 {
-    tuner_exclude(tuner, "OMPI_MCA_reachable", "netlink",
-                  "it finds no IPv6 route within a host");
+    params_exclude(params, "OMPI_MCA_reachable", "netlink",
+                   "it finds no IPv6 route within a host");
 }
 
-static void steer_open_mpi(const struct tuner *tuner,
-                           const struct steer_config *config)
+static void mpi_env_open_mpi(const struct params *params,
+                             const struct mpi_env_config *config)
 {
     const struct address *address = &config->net_config->network.items[0];
 
-    if (tuner_get(tuner, INCLUDE)[0])
+    if (params_get(params, INCLUDE)[0])
         return;
-    steer_open_mpi_interface(tuner, config);
-    tuner_default(tuner, "OMPI_MCA_btl_tcp_disable_family",
-                  address_is_v6(address) ? "4" : "6", why);
+    mpi_env_open_mpi_interface(params, config);
+    params_default(params, "OMPI_MCA_btl_tcp_disable_family",
+                   address_is_v6(address) ? "4" : "6", why);
     if (address_is_v6(address))
-        steer_off_netlink(tuner);
+        mpi_env_off_netlink(params);
 }
 
 /* The variable filters RDMA's ports too, so they are all listed.  A rank's
  * place may have a shorter list. */
-static void steer_ucx(const struct tuner *tuner, const struct address *address,
-                      const struct rdma *rdma)
+static void mpi_env_ucx(const struct params *params,
+                        const struct address *address, const struct rdma *rdma)
 {
     struct strv devices = {0};
 
@@ -97,20 +97,20 @@ static void steer_ucx(const struct tuner *tuner, const struct address *address,
     char *list = strv_join(&devices);
     /* The ranks' UCX may have a use for ports that ours has not. */
     if (rdma->state != RDMA_NO_UCX_TRANSPORT)
-        tuner_default(tuner, "UCX_NET_DEVICES", list, why);
-    if (address_is_v6(address) && tuner_allows(tuner, "UCX_TLS", "tcp"))
-        tuner_default(tuner, "UCX_TCP_AF_PRIO", "inet6", why);
+        params_default(params, "UCX_NET_DEVICES", list, why);
+    if (address_is_v6(address) && params_allows(params, "UCX_TLS", "tcp"))
+        params_default(params, "UCX_TCP_AF_PRIO", "inet6", why);
     if (address->is_bridge) {
-        tuner_default(tuner, "UCX_TCP_BRIDGE_ENABLE", "y", why);
-        tuner_default(tuner, "UCX_WARN_UNUSED_ENV_VARS", "n",
-                      "older releases lack that setting");
+        params_default(params, "UCX_TCP_BRIDGE_ENABLE", "y", why);
+        params_default(params, "UCX_WARN_UNUSED_ENV_VARS", "n",
+                       "older releases lack that setting");
     }
     free(list);
     strv_release(&devices);
 }
 
-static void steer_interface(const struct tuner *tuner,
-                            const struct steer_config *config)
+static void mpi_env_interface(const struct params *params,
+                              const struct mpi_env_config *config)
 {
     static const char *const names[] = {
         "FI_TCP_IFACE", "FI_NET_IFACE", "FI_SOCKETS_IFACE",
@@ -118,21 +118,21 @@ static void steer_interface(const struct tuner *tuner,
     const struct address *address = &config->net_config->network.items[0];
     char *exactly = xasprintf("=%s", address->interface);
 
-    steer_open_mpi(tuner, config);
-    steer_ucx(tuner, address, config->rdma);
+    mpi_env_open_mpi(params, config);
+    mpi_env_ucx(params, address, config->rdma);
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        tuner_default(tuner, names[i], address->interface, why);
-    tuner_default(tuner, "NCCL_SOCKET_IFNAME", exactly, why);
-    tuner_default(tuner, "NCCL_SOCKET_FAMILY",
-                  address_is_v6(address) ? "AF_INET6" : "AF_INET", why);
+        params_default(params, names[i], address->interface, why);
+    params_default(params, "NCCL_SOCKET_IFNAME", exactly, why);
+    params_default(params, "NCCL_SOCKET_FAMILY",
+                   address_is_v6(address) ? "AF_INET6" : "AF_INET", why);
     free(exactly);
 }
 
 /* libfabric lets two processes bind one port, and the second to listen crashes.
  * So each of a host's ranks gets a share, with two ports if it can be.  These
  * count down from the top, since the other libraries count up. */
-static void steer_ofi_ports(const struct tuner *tuner,
-                            const struct steer_config *config)
+static void mpi_env_ofi_ports(const struct params *params,
+                              const struct mpi_env_config *config)
 {
     static const char *const names[] = {"FI_TCP_PORT_LOW_RANGE",
                                         "FI_TCP_PORT_HIGH_RANGE"};
@@ -141,20 +141,20 @@ static void steer_ofi_ports(const struct tuner *tuner,
         (config->high_port - config->low_port + 1) / slot->host_rank_count;
     int share = each > 4 ? each / 2 : each > 2 ? 2 : each;
 
-    if (tuner_get(tuner, names[0])[0] || tuner_get(tuner, names[1])[0])
+    if (params_get(params, names[0])[0] || params_get(params, names[1])[0])
         return;
     for (int i = 0; i < slot->rank_count; i++) {
         int high = config->high_port - share * (slot->first_host_rank + i);
 
-        environment_set_for(tuner->environment, i, names[0],
+        environment_set_for(params->environment, i, names[0],
                             share ? high - share + 1 : config->low_port,
                             "its share of the job's ports");
-        environment_set_for(tuner->environment, i, names[1], high,
+        environment_set_for(params->environment, i, names[1], high,
                             "its share of the job's ports");
     }
 }
 
-static void steer_ports(const struct tuner *tuner, int low, int high)
+static void mpi_env_ports(const struct params *params, int low, int high)
 {
     char *first = xasprintf("%d", low);
     char *count = xasprintf("%d", high - low + 1);
@@ -169,17 +169,18 @@ static void steer_ports(const struct tuner *tuner, int low, int high)
     };
 
     for (size_t i = 0; i < COUNT_OF(settings); i++)
-        tuner_default(tuner, settings[i][0], settings[i][1], "the job's ports");
+        params_default(params, settings[i][0], settings[i][1],
+                       "the job's ports");
     /* UCX warns of a setting for a transport that it has not loaded. */
-    if (tuner_allows(tuner, "UCX_TLS", "tcp"))
-        tuner_default(tuner, "UCX_TCP_PORT_RANGE", dashed, "the job's ports");
+    if (params_allows(params, "UCX_TLS", "tcp"))
+        params_default(params, "UCX_TCP_PORT_RANGE", dashed, "the job's ports");
     free(coloned);
     free(dashed);
     free(count);
     free(first);
 }
 
-bool steer_network_has_v6(void)
+bool mpi_env_tcp_has_ipv6(void)
 {
     struct addresses all = addresses_list(&(struct address_filter){0});
 
@@ -190,18 +191,20 @@ bool steer_network_has_v6(void)
     return false;
 }
 
-void steer_network(const struct tuner *tuner, const struct steer_config *config)
+void mpi_env_tcp_apply(const struct params *params,
+                       const struct mpi_env_config *config)
 {
     if (config->net_config->network.count > 0)
-        steer_interface(tuner, config);
-    else if (config->needs_loopback && !tuner_get(tuner, EXCLUDE)[0] &&
+        mpi_env_interface(params, config);
+    else if (config->needs_loopback && !params_get(params, EXCLUDE)[0] &&
              !command_chooses_interfaces(config->argv))
-        tuner_default(tuner, INCLUDE, "lo", "the host has no other interface");
+        params_default(params, INCLUDE, "lo",
+                       "the host has no other interface");
     /* For any program, since a script or Python hides its MPI from us. */
     if (config->net_config->network.count == 0)
-        steer_off_netlink(tuner);
+        mpi_env_off_netlink(params);
     if (config->low_port) {
-        steer_ports(tuner, config->low_port, config->high_port);
-        steer_ofi_ports(tuner, config);
+        mpi_env_ports(params, config->low_port, config->high_port);
+        mpi_env_ofi_ports(params, config);
     }
 }

@@ -6,9 +6,9 @@
 #include "env/params.h"
 
 /* Does even a job on one host need steering here, whatever its program? */
-bool steer_network_has_v6(void);
+bool mpi_env_tcp_has_ipv6(void);
 
-void steer_network(const struct tuner *tuner,
-                   const struct steer_config *config);
+void mpi_env_tcp_apply(const struct params *params,
+                       const struct mpi_env_config *config);
 
 #endif

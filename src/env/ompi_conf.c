@@ -82,7 +82,7 @@ static void paths_add_site(struct strv *paths, const char *library,
     free(directory);
 }
 
-void mca_read_files(const char *library, const struct strv *env,
+void ompi_conf_read(const char *library, const struct strv *env,
                     struct strv *settings)
 {
     const char *named = strv_getenv(env, "OMPI_MCA_mca_base_param_files");
@@ -102,7 +102,7 @@ void mca_read_files(const char *library, const struct strv *env,
     strv_release(&paths);
 }
 
-bool mca_has_ucx_component(const char *library)
+bool ompi_has_ucx_component(const char *library)
 {
     char *directory = library_directory(library);
     char *pattern =

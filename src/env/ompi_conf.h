@@ -6,10 +6,10 @@
 
 /* Set in SETTINGS what they say, as NAME=VALUE.  LIBRARY is the path of the
  * program's libmpi, or NULL to assume the system's.  ENV is the ranks'. */
-void mca_read_files(const char *library, const struct strv *env,
+void ompi_conf_read(const char *library, const struct strv *env,
                     struct strv *settings);
 
 /* Does the Open MPI of LIBRARY have a loadable component for UCX? */
-bool mca_has_ucx_component(const char *library);
+bool ompi_has_ucx_component(const char *library);
 
 #endif

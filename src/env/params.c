@@ -9,73 +9,73 @@
 
 #define MCA_PREFIX "OMPI_MCA_"
 
-struct tuner tuner_open(struct environment *environment, const char *library,
-                        const char *directory)
+struct params params_open(struct environment *environment, const char *library,
+                          const char *directory)
 {
-    struct tuner tuner = {.environment = environment};
+    struct params params = {.environment = environment};
 
-    mca_read_files(library, environment_common(environment), &tuner.mca_files);
-    ucx_read_files(environment_common(environment), directory,
-                   &tuner.ucx_files);
-    return tuner;
+    ompi_conf_read(library, environment_common(environment), &params.mca_files);
+    ucx_conf_read(environment_common(environment), directory,
+                  &params.ucx_files);
+    return params;
 }
 
-void tuner_close(struct tuner *tuner)
+void params_close(struct params *params)
 {
-    strv_release(&tuner->mca_files);
-    strv_release(&tuner->ucx_files);
+    strv_release(&params->mca_files);
+    strv_release(&params->ucx_files);
 }
 
-static const char *tuner_find(const struct tuner *tuner, const char *name)
+static const char *params_find(const struct params *params, const char *name)
 {
     const char *value =
-        strv_getenv(environment_common(tuner->environment), name);
+        strv_getenv(environment_common(params->environment), name);
 
     if (value)
         return value;
     return text_starts_with(name, MCA_PREFIX)
-               ? strv_getenv(&tuner->mca_files, name + strlen(MCA_PREFIX))
-               : strv_getenv(&tuner->ucx_files, name);
+               ? strv_getenv(&params->mca_files, name + strlen(MCA_PREFIX))
+               : strv_getenv(&params->ucx_files, name);
 }
 
-const char *tuner_get(const struct tuner *tuner, const char *name)
+const char *params_get(const struct params *params, const char *name)
 {
-    const char *value = tuner_find(tuner, name);
+    const char *value = params_find(params, name);
 
     return value ? value : "";
 }
 
-bool tuner_is_from_file(const struct tuner *tuner, const char *name)
+bool params_is_from_file(const struct params *params, const char *name)
 {
-    return tuner_find(tuner, name) &&
-           !strv_getenv(environment_common(tuner->environment), name);
+    return params_find(params, name) &&
+           !strv_getenv(environment_common(params->environment), name);
 }
 
-void tuner_default(const struct tuner *tuner, const char *name,
-                   const char *value, const char *why)
+void params_default(const struct params *params, const char *name,
+                    const char *value, const char *why)
 {
-    if (!tuner_find(tuner, name))
-        environment_set(tuner->environment, name, value, why);
+    if (!params_find(params, name))
+        environment_set(params->environment, name, value, why);
 }
 
-void tuner_choose(const struct tuner *tuner, const char *name,
-                  const char *value, const char *why)
+void params_override_file(const struct params *params, const char *name,
+                          const char *value, const char *why)
 {
-    if (tuner_is_from_file(tuner, name) && tuner_get(tuner, name)[0] == '^')
-        environment_set(tuner->environment, name, value, why);
+    if (params_is_from_file(params, name) && params_get(params, name)[0] == '^')
+        environment_set(params->environment, name, value, why);
     else
-        tuner_default(tuner, name, value, why);
+        params_default(params, name, value, why);
 }
 
-void tuner_exclude(const struct tuner *tuner, const char *name,
-                   const char *items, const char *why)
+void params_exclude(const struct params *params, const char *name,
+                    const char *items, const char *why)
 {
-    const char *old = tuner_get(tuner, name);
+    const char *old = params_get(params, name);
 
     if (old[0] && old[0] != '^' && strcmp(old, "all") != 0)
         return;
     char *value = text_extend_exclusion(old[0] == '^' ? old + 1 : "", items);
-    environment_set(tuner->environment, name, value, why);
+    environment_set(params->environment, name, value, why);
     free(value);
 }
 
@@ -97,10 +97,10 @@ static bool list_has_prefix(const char *list, const char *prefixes,
     return has;
 }
 
-bool tuner_allows(const struct tuner *tuner, const char *name,
-                  const char *prefixes)
+bool params_allows(const struct params *params, const char *name,
+                   const char *prefixes)
 {
-    const char *list = tuner_get(tuner, name);
+    const char *list = params_get(params, name);
 
     if (!list[0] || strcmp(list, "all") == 0)
         return true;
@@ -108,10 +108,10 @@ bool tuner_allows(const struct tuner *tuner, const char *name,
                           : list_has_prefix(list, prefixes, false);
 }
 
-bool tuner_demands(const struct tuner *tuner, const char *name,
-                   const char *prefixes)
+bool params_lists(const struct params *params, const char *name,
+                  const char *prefixes)
 {
-    const char *list = tuner_get(tuner, name);
+    const char *list = params_get(params, name);
 
     return list[0] != '^' && list_has_prefix(list, prefixes, false);
 }

@@ -32,8 +32,8 @@ static void settings_add_file(struct strv *settings, const char *directory)
     free(path);
 }
 
-void ucx_read_files(const struct strv *env, const char *directory,
-                    struct strv *settings)
+void ucx_conf_read(const struct strv *env, const char *directory,
+                   struct strv *settings)
 {
     /* In UCX's order: the last wins. */
     const char *directories[] = {"/etc/ucx", strv_getenv(env, "HOME"),

@@ -6,7 +6,7 @@
 
 /* Append their settings to SETTINGS, as NAME=VALUE.  ENV is the ranks', and
  * DIRECTORY where they start. */
-void ucx_read_files(const struct strv *env, const char *directory,
-                    struct strv *settings);
+void ucx_conf_read(const struct strv *env, const char *directory,
+                   struct strv *settings);
 
 #endif

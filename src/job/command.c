@@ -74,17 +74,17 @@ static int command_find_program(struct command *command,
 
 static void command_judge(struct command *command,
                           const struct command_config *config,
-                          const struct steer_config *steering,
-                          const struct steer_result *result)
+                          const struct mpi_env_config *mpi_config,
+                          const struct mpi_env_result *result)
 {
     const struct plan *plan = config->briefing->plan;
     const struct plan_slot *slot = &plan->slots[config->slot->index];
     struct finding_key key = {config->slot->host, CHECK_FABRIC,
                               SEVERITY_WARNING, result->hint};
 
-    if (result->doubt &&
-        (plan->island_count > 1 || steering->asked_fabric != FABRIC_AUTO))
-        findings_add(&command->findings, key, "%s", result->doubt);
+    if (result->warning &&
+        (plan->island_count > 1 || mpi_config->asked_fabric != FABRIC_AUTO))
+        findings_add(&command->findings, key, "%s", result->warning);
     key.check = CHECK_ISLANDS;
     key.hint =
         "let them keep the slot's /dev/shm, PIDs and IPC: with Apptainer, "
@@ -97,21 +97,22 @@ static void command_judge(struct command *command,
             "the network and can have no shared window");
     key.check = CHECK_NETWORK;
     key.hint = "have more opened, and give them to --ports";
-    if (steering->low_port && plan->island_count > 1 &&
-        steering->high_port - steering->low_port + 1 < slot->host_rank_count)
+    if (mpi_config->low_port && plan->island_count > 1 &&
+        mpi_config->high_port - mpi_config->low_port + 1 <
+            slot->host_rank_count)
         findings_add(&command->findings, key,
-                     "ports %d-%d are fewer than the ranks", steering->low_port,
-                     steering->high_port);
+                     "ports %d-%d are fewer than the ranks",
+                     mpi_config->low_port, mpi_config->high_port);
 }
 
-static void command_steer(struct command *command,
-                          const struct command_config *config)
+static void command_set_mpi_env(struct command *command,
+                                const struct command_config *config)
 {
     const struct settings *settings = &config->briefing->settings;
     const struct net_config *net_config = &config->briefing->net_config;
     /* The pool's ports are few, and are needed only between hosts. */
     bool has_pool_ports = !settings->low_port && net_config->network.count > 0;
-    const struct steer_config steering = {
+    const struct mpi_env_config mpi_config = {
         .slot = &config->briefing->plan->slots[config->slot->index],
         .net_config = net_config,
         .rdma = config->rdma,
@@ -128,14 +129,15 @@ static void command_steer(struct command *command,
         .container_isolation = command->container_isolation,
     };
 
-    if (steer_is_needless(&steering) && !settings->check &&
+    if (mpi_env_is_unneeded(&mpi_config) && !settings->check &&
         !command->linkage.mpi_library && !command_uses_mpi(command))
         return;
     if (!config->slot->scratch)
         command_examine(command, config->slot);
-    struct steer_result result = steer(command->environment, &steering);
+    struct mpi_env_result result =
+        mpi_env_apply(command->environment, &mpi_config);
     command->rdma_use = result.rdma_use;
-    command_judge(command, config, &steering, &result);
+    command_judge(command, config, &mpi_config, &result);
 }
 
 struct command *command_create(const struct command_config *config,
@@ -173,7 +175,7 @@ struct command *command_create(const struct command_config *config,
     if (command->argv[0] &&
         command_find_program(command, config->slot, error) < 0)
         goto done;
-    command_steer(command, config);
+    command_set_mpi_env(command, config);
     /* With no program to go by, --check asks whether an MPI one could run. */
     if (!command->path && command->rdma_use == RDMA_USE_UNKNOWN)
         command->rdma_use = RDMA_USE_BETWEEN_NODES;

@@ -189,10 +189,10 @@ static void survey_find_user_env(const struct survey *survey,
     struct strv files = {0};
 
     if (survey->slot->topology.length == 0)
-        ucx_read_files(&survey->env,
-                       survey->settings.directory ? survey->settings.directory
-                                                  : ".",
-                       &files);
+        ucx_conf_read(&survey->env,
+                      survey->settings.directory ? survey->settings.directory
+                                                 : ".",
+                      &files);
     resources_select_user_env(user_env, &files);
     resources_select_user_env(user_env, &survey->env);
     strv_release(&files);
