@@ -152,11 +152,11 @@ liblaunch_a_SOURCES = \
 	src/env/params.c src/env/params.h \
 	src/env/torch.c src/env/torch.h \
 	src/env/ucx_conf.c src/env/ucx_conf.h \
-	src/ranks/merge.c src/ranks/merge.h \
-	src/ranks/sink.c src/ranks/sink.h \
-	src/ranks/tap.c src/ranks/tap.h \
-	src/ranks/voice.c src/ranks/voice.h \
-	src/ranks/writer.c src/ranks/writer.h \
+	src/io/line_merge.c src/io/line_merge.h \
+	src/io/rank_pipe.c src/io/rank_pipe.h \
+	src/io/sink.c src/io/sink.h \
+	src/io/stream_id.c src/io/stream_id.h \
+	src/io/writer.c src/io/writer.h \
 	src/job/briefing.c src/job/briefing.h \
 	src/job/canvass.c src/job/canvass.h \
 	src/job/census.c src/job/census.h \

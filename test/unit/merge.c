@@ -1,4 +1,4 @@
-#include "ranks/merge.h"
+#include "io/line_merge.h"
 
 #include <event2/event.h>
 

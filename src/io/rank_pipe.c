@@ -1,4 +1,4 @@
-#include "ranks/tap.h"
+#include "io/rank_pipe.h"
 
 #include <errno.h>
 #include <event2/event.h>

@@ -1,4 +1,4 @@
-#include "ranks/writer.h"
+#include "io/writer.h"
 
 #include <errno.h>
 #include <pthread.h>

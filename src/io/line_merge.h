@@ -3,13 +3,13 @@
  * An unfinished line is kept back, but for two cases: it has grown too long
  * to keep, or it looks like rank 0's prompt.  Its stream then has the floor,
  * and the others wait until the line ends or its writer goes quiet. */
-#ifndef PCL_RANKS_MERGE_H
-#define PCL_RANKS_MERGE_H
+#ifndef PCL_IO_LINE_MERGE_H
+#define PCL_IO_LINE_MERGE_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "ranks/voice.h"
+#include "io/stream_id.h"
 
 struct event_base;
 struct merge;

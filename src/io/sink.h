@@ -3,14 +3,14 @@
  * A stream's source starts with a window of credit, and gets it back as its
  * bytes are written.  So memory is bounded, a slow reader slows the ranks,
  * and a blocked stdout does not block stderr. */
-#ifndef PCL_RANKS_SINK_H
-#define PCL_RANKS_SINK_H
+#ifndef PCL_IO_SINK_H
+#define PCL_IO_SINK_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
-#include "ranks/merge.h"
+#include "io/line_merge.h"
 
 struct sink;
 

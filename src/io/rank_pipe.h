@@ -1,7 +1,7 @@
 /* The pipe from one of a rank's output streams.  It is read only as far as
  * there is credit; beyond that the rank blocks, as on any full pipe. */
-#ifndef PCL_RANKS_TAP_H
-#define PCL_RANKS_TAP_H
+#ifndef PCL_IO_RANK_PIPE_H
+#define PCL_IO_RANK_PIPE_H
 
 #include <stdbool.h>
 #include <stddef.h>

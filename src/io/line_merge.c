@@ -1,4 +1,4 @@
-#include "ranks/merge.h"
+#include "io/line_merge.h"
 
 #include <search.h>
 #include <stdio.h>

@@ -3,8 +3,8 @@
  * Those descriptors are shared with other processes, so we may not make them
  * non-blocking, and a file would block anyway.  A stalled reader must not
  * stall the loop, which has heartbeats to send. */
-#ifndef PCL_RANKS_WRITER_H
-#define PCL_RANKS_WRITER_H
+#ifndef PCL_IO_WRITER_H
+#define PCL_IO_WRITER_H
 
 #include "base/buf.h"
 #include "base/error.h"

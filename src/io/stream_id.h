@@ -1,6 +1,6 @@
 /* The number of a stream of output, which says whose it is. */
-#ifndef PCL_RANKS_VOICE_H
-#define PCL_RANKS_VOICE_H
+#ifndef PCL_IO_STREAM_ID_H
+#define PCL_IO_STREAM_ID_H
 
 #include <stdint.h>
 

@@ -1,4 +1,4 @@
-#include "ranks/voice.h"
+#include "io/stream_id.h"
 
 #include "base/job_limits.h"
 

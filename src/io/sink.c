@@ -1,4 +1,4 @@
-#include "ranks/sink.h"
+#include "io/sink.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "base/timer.h"
-#include "ranks/writer.h"
+#include "io/writer.h"
 
 enum {
     WINDOW_MIN = 4096,
