@@ -15,7 +15,7 @@ enum { STDIO_BLOCK = 4096 };
 static const double prompt_seconds = 0.1;
 static const double floor_seconds = 2;
 
-struct stream {
+struct line_merge_input {
     int64_t number;
     struct buf pending;
     size_t owed;   /* credit */
@@ -25,44 +25,48 @@ struct stream {
     bool is_binary;
     bool has_ended;
     bool is_queued;
-    TAILQ_ENTRY(stream) entry;
-    LIST_ENTRY(stream) peers;
+    TAILQ_ENTRY(line_merge_input) entry;
+    LIST_ENTRY(line_merge_input) peers;
 };
 
-struct merge {
-    struct merge_config config;
+struct line_merge {
+    struct line_merge_config config;
     void *index; /* a tsearch() tree of the streams */
-    LIST_HEAD(,
-              stream) streams; /* from their first bytes until they are spent */
-    TAILQ_HEAD(, stream) queue;
-    struct stream *unfinished; /* whose line the output stands in, or NULL */
-    bool is_floor_held;        /* by that stream */
-    size_t floor_progress;     /* its bytes since the last review */
+    LIST_HEAD(, line_merge_input)
+        streams; /* from their first bytes until they are spent */
+    TAILQ_HEAD(, line_merge_input) queue;
+    struct line_merge_input
+        *unfinished;       /* whose line the output stands in, or NULL */
+    bool is_line_open;     /* by that stream */
+    size_t floor_progress; /* its bytes since the last review */
     struct timer *floor_review;
     struct timer *prompt;
-    merge_emit_f emit;
+    line_merge_emit_f emit;
     void *arg;
 };
 
 static int streams_compare(const void *left, const void *right)
 {
-    const struct stream *a = left;
-    const struct stream *b = right;
+    const struct line_merge_input *a = left;
+    const struct line_merge_input *b = right;
 
     return (a->number > b->number) - (a->number < b->number);
 }
 
-static struct stream *merge_find(const struct merge *merge, int64_t number)
+static struct line_merge_input *line_merge_find(const struct line_merge *merge,
+                                                int64_t number)
 {
-    struct stream *const *node = tfind(&(struct stream){.number = number},
-                                       &merge->index, streams_compare);
+    struct line_merge_input *const *node =
+        tfind(&(struct line_merge_input){.number = number}, &merge->index,
+              streams_compare);
 
     return node ? *node : NULL;
 }
 
-static struct stream *merge_stream(struct merge *merge, int64_t number)
+static struct line_merge_input *line_merge_stream(struct line_merge *merge,
+                                                  int64_t number)
 {
-    struct stream *stream = merge_find(merge, number);
+    struct line_merge_input *stream = line_merge_find(merge, number);
 
     if (!stream) {
         stream = xcalloc(1, sizeof(*stream));
@@ -73,36 +77,36 @@ static struct stream *merge_stream(struct merge *merge, int64_t number)
     return stream;
 }
 
-static void stream_destroy(void *arg)
+static void input_destroy(void *arg)
 {
-    struct stream *stream = arg;
+    struct line_merge_input *stream = arg;
 
     LIST_REMOVE(stream, peers);
     buf_release(&stream->pending);
     free(stream);
 }
 
-static void merge_drop_if_spent(struct merge *merge, int64_t number)
+static void line_merge_drop_if_spent(struct line_merge *merge, int64_t number)
 {
-    struct stream *stream = merge_find(merge, number);
+    struct line_merge_input *stream = line_merge_find(merge, number);
 
     if (stream && stream->has_ended && stream->pending.length == 0 &&
         stream->unwritten == 0 && !stream->is_queued &&
         stream != merge->unfinished) {
         tdelete(stream, &merge->index, streams_compare);
-        stream_destroy(stream);
+        input_destroy(stream);
     }
 }
 
 /* The same for a rank's two, and -1 for the launcher's. */
-static int64_t stream_rank(const struct stream *stream)
+static int64_t input_rank(const struct line_merge_input *stream)
 {
     return stream->number < 0 ? -1 : stream->number / STREAMS_PER_RANK;
 }
 
 /* How much of STREAM may go out now. */
-static size_t merge_ready_length(const struct merge *merge,
-                                 const struct stream *stream)
+static size_t line_merge_ready_length(const struct line_merge *merge,
+                                      const struct line_merge_input *stream)
 {
     const char *text = buf_text(&stream->pending);
     const char *newline = memrchr(text, '\n', stream->pending.length);
@@ -111,33 +115,33 @@ static size_t merge_ready_length(const struct merge *merge,
         return (size_t)(newline - text) + 1;
     if (stream->has_ended || stream->is_prompting ||
         stream->pending.length >= merge->config.window / 2 ||
-        (stream == merge->unfinished && merge->is_floor_held))
+        (stream == merge->unfinished && merge->is_line_open))
         return stream->pending.length;
     return 0;
 }
 
 /* Should STREAM start on a new line, though the last one was not ended?  We
  * add nothing to one rank's own bytes, or to binary data. */
-static bool merge_must_break_line(const struct merge *merge,
-                                  const struct stream *stream)
+static bool line_merge_must_break_line(const struct line_merge *merge,
+                                       const struct line_merge_input *stream)
 {
-    const struct stream *last = merge->unfinished;
+    const struct line_merge_input *last = merge->unfinished;
 
     if (!last || last == stream)
         return false;
-    return merge->config.label || stream_rank(stream) < 0 ||
-           (stream_rank(last) != stream_rank(stream) && !last->is_binary);
+    return merge->config.label || input_rank(stream) < 0 ||
+           (input_rank(last) != input_rank(stream) && !last->is_binary);
 }
 
-static void lines_label(struct voice voice, const char *text, size_t length,
-                        bool continues, struct buf *out)
+static void lines_label(struct stream_id stream_id, const char *text,
+                        size_t length, bool continues, struct buf *out)
 {
     char label[32];
     size_t label_length =
-        (size_t)(voice.world
-                     ? snprintf(label, sizeof(label), "[%d.%d] ", voice.world,
-                                voice.rank)
-                     : snprintf(label, sizeof(label), "[%d] ", voice.rank));
+        (size_t)(stream_id.world
+                     ? snprintf(label, sizeof(label), "[%d.%d] ",
+                                stream_id.world, stream_id.rank)
+                     : snprintf(label, sizeof(label), "[%d] ", stream_id.rank));
 
     for (const char *end = text + length; text < end; continues = false) {
         const char *newline = memchr(text, '\n', (size_t)(end - text));
@@ -149,8 +153,8 @@ static void lines_label(struct voice voice, const char *text, size_t length,
     }
 }
 
-static void merge_emit(struct merge *merge, struct stream *stream,
-                       size_t length)
+static void line_merge_emit(struct line_merge *merge,
+                            struct line_merge_input *stream, size_t length)
 {
     const char *text = stream->pending.data;
     int64_t last =
@@ -158,54 +162,56 @@ static void merge_emit(struct merge *merge, struct stream *stream,
     bool ends_line = text[length - 1] == '\n';
     struct buf bytes = {0};
 
-    if (merge_must_break_line(merge, stream))
+    if (line_merge_must_break_line(merge, stream))
         buf_append(&bytes, "\n", 1);
-    if (merge->config.label && stream_rank(stream) >= 0) {
-        lines_label(voice_of(stream->number), text, length,
+    if (merge->config.label && input_rank(stream) >= 0) {
+        lines_label(stream_id_from_number(stream->number), text, length,
                     merge->unfinished == stream, &bytes);
         buf_consume(&stream->pending, length);
     } else {
         buf_move(&stream->pending, length, &bytes);
     }
     merge->unfinished = ends_line ? NULL : stream;
-    merge->is_floor_held = !ends_line && !stream->has_ended;
+    merge->is_line_open = !ends_line && !stream->has_ended;
     merge->floor_progress += length;
     stream->is_prompting &= stream->pending.length > 0;
     stream->unwritten++;
-    merge_drop_if_spent(merge, last);
+    line_merge_drop_if_spent(merge, last);
     merge->emit(stream->number, &bytes, length, merge->arg);
     buf_release(&bytes);
 }
 
-static void merge_queue(struct merge *merge, struct stream *stream)
+static void line_merge_queue(struct line_merge *merge,
+                             struct line_merge_input *stream)
 {
-    if (!stream->is_queued && merge_ready_length(merge, stream) > 0) {
+    if (!stream->is_queued && line_merge_ready_length(merge, stream) > 0) {
         stream->is_queued = true;
         TAILQ_INSERT_TAIL(&merge->queue, stream, entry);
     }
 }
 
-static struct stream *merge_next_speaker(const struct merge *merge)
+static struct line_merge_input *
+line_merge_next_speaker(const struct line_merge *merge)
 {
-    if (!merge->is_floor_held)
+    if (!merge->is_line_open)
         return TAILQ_FIRST(&merge->queue);
     return merge->unfinished->is_queued ? merge->unfinished : NULL;
 }
 
-static void merge_run(struct merge *merge)
+static void line_merge_run(struct line_merge *merge)
 {
-    struct stream *stream = NULL;
+    struct line_merge_input *stream = NULL;
 
-    while ((stream = merge_next_speaker(merge))) {
-        size_t length = merge_ready_length(merge, stream);
+    while ((stream = line_merge_next_speaker(merge))) {
+        size_t length = line_merge_ready_length(merge, stream);
 
         TAILQ_REMOVE(&merge->queue, stream, entry);
         stream->is_queued = false;
         int64_t number = stream->number;
         if (length > 0)
-            merge_emit(merge, stream, length);
-        if ((stream = merge_find(merge, number)))
-            merge_queue(merge, stream);
+            line_merge_emit(merge, stream, length);
+        if ((stream = line_merge_find(merge, number)))
+            line_merge_queue(merge, stream);
     }
     if (TAILQ_EMPTY(&merge->queue))
         timer_stop(merge->floor_review);
@@ -216,35 +222,35 @@ static void merge_run(struct merge *merge)
 /* The holder may be waiting for a rank that is blocked behind it. */
 static void floor_review_cb(void *arg)
 {
-    struct merge *merge = arg;
+    struct line_merge *merge = arg;
 
-    if (merge->is_floor_held && merge->unfinished->unwritten == 0 &&
+    if (merge->is_line_open && merge->unfinished->unwritten == 0 &&
         merge->floor_progress < merge->config.window / 2)
-        merge->is_floor_held = false;
+        merge->is_line_open = false;
     merge->floor_progress = 0;
-    merge_run(merge);
+    line_merge_run(merge);
 }
 
 static void prompt_cb(void *arg)
 {
-    struct merge *merge = arg;
+    struct line_merge *merge = arg;
 
     for (int number = 0; number < STREAMS_PER_RANK; number++) {
-        struct stream *stream = merge_find(merge, number);
+        struct line_merge_input *stream = line_merge_find(merge, number);
 
         if (stream && stream->pending.length > 0 &&
             stream->burst % STDIO_BLOCK != 0) {
             stream->is_prompting = true;
-            merge_queue(merge, stream);
+            line_merge_queue(merge, stream);
         }
     }
-    merge_run(merge);
+    line_merge_run(merge);
 }
 
-void merge_put(struct merge *merge, int64_t number, const char *data,
-               size_t length)
+void line_merge_put(struct line_merge *merge, int64_t number, const char *data,
+                    size_t length)
 {
-    struct stream *stream = merge_stream(merge, number);
+    struct line_merge_input *stream = line_merge_stream(merge, number);
 
     if (length == 0)
         return;
@@ -252,30 +258,30 @@ void merge_put(struct merge *merge, int64_t number, const char *data,
     stream->burst = data[length - 1] == '\n' ? 0 : stream->burst + length;
     stream->is_prompting = false;
     buf_append(&stream->pending, data, length);
-    merge_queue(merge, stream);
-    merge_run(merge);
-    if (stream_rank(stream) == 0 && stream->pending.length > 0)
+    line_merge_queue(merge, stream);
+    line_merge_run(merge);
+    if (input_rank(stream) == 0 && stream->pending.length > 0)
         timer_start(merge->prompt, prompt_seconds);
 }
 
-void merge_end(struct merge *merge, int64_t number)
+void line_merge_end(struct line_merge *merge, int64_t number)
 {
-    struct stream *stream = merge_find(merge, number);
+    struct line_merge_input *stream = line_merge_find(merge, number);
 
     if (!stream)
         return;
     stream->has_ended = true;
-    merge_queue(merge, stream);
+    line_merge_queue(merge, stream);
     if (merge->unfinished == stream && !stream->is_queued)
-        merge->is_floor_held = false;
-    merge_run(merge);
-    merge_drop_if_spent(merge, number);
+        merge->is_line_open = false;
+    line_merge_run(merge);
+    line_merge_drop_if_spent(merge, number);
 }
 
 /* Ending one stream may drop another, so their numbers are noted first. */
-void merge_end_all(struct merge *merge)
+void line_merge_end_all(struct line_merge *merge)
 {
-    const struct stream *stream = NULL;
+    const struct line_merge_input *stream = NULL;
     int64_t *numbers = NULL;
     size_t count = 0;
 
@@ -288,30 +294,31 @@ void merge_end_all(struct merge *merge)
             numbers[count++] = stream->number;
     }
     while (count > 0)
-        merge_end(merge, numbers[--count]);
+        line_merge_end(merge, numbers[--count]);
     free(numbers);
 }
 
 /* We keep back less than half a window of bytes, and as much of credit; the
  * source is therefore never left without while we wait for more from it. */
-size_t merge_written(struct merge *merge, int64_t number, size_t credit)
+size_t line_merge_written(struct line_merge *merge, int64_t number,
+                          size_t credit)
 {
-    struct stream *stream = merge_stream(merge, number);
+    struct line_merge_input *stream = line_merge_stream(merge, number);
     size_t owed = stream->owed + credit;
     size_t due =
         owed < merge->config.window / 2 || stream->has_ended ? 0 : owed;
 
     stream->owed = owed - due;
     stream->unwritten--;
-    merge_drop_if_spent(merge, number);
+    line_merge_drop_if_spent(merge, number);
     return due;
 }
 
-struct merge *merge_create(struct event_base *loop,
-                           const struct merge_config *config, merge_emit_f emit,
-                           void *arg)
+struct line_merge *line_merge_create(struct event_base *loop,
+                                     const struct line_merge_config *config,
+                                     line_merge_emit_f emit, void *arg)
 {
-    struct merge *merge = xcalloc(1, sizeof(*merge));
+    struct line_merge *merge = xcalloc(1, sizeof(*merge));
 
     merge->config = *config;
     LIST_INIT(&merge->streams);
@@ -323,11 +330,11 @@ struct merge *merge_create(struct event_base *loop,
     return merge;
 }
 
-void merge_destroy(struct merge *merge)
+void line_merge_destroy(struct line_merge *merge)
 {
     if (!merge)
         return;
-    tdestroy(merge->index, stream_destroy);
+    tdestroy(merge->index, input_destroy);
     timer_destroy(merge->floor_review);
     timer_destroy(merge->prompt);
     free(merge);

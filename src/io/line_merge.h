@@ -12,33 +12,34 @@
 #include "io/stream_id.h"
 
 struct event_base;
-struct merge;
+struct line_merge;
 
-struct merge_config {
+struct line_merge_config {
 
     size_t window; /* the most of one stream that is not yet written */
     bool label;
 };
 
 /* Write BYTES, whose contents may be taken.  They stand for CREDIT bytes of
- * STREAM; call merge_written() when that is done. */
-typedef void (*merge_emit_f)(int64_t stream, struct buf *bytes, size_t credit,
-                             void *arg);
+ * STREAM; call line_merge_written() when that is done. */
+typedef void (*line_merge_emit_f)(int64_t stream, struct buf *bytes,
+                                  size_t credit, void *arg);
 
-struct merge *merge_create(struct event_base *loop,
-                           const struct merge_config *config, merge_emit_f emit,
-                           void *arg);
-void merge_destroy(struct merge *merge);
+struct line_merge *line_merge_create(struct event_base *loop,
+                                     const struct line_merge_config *config,
+                                     line_merge_emit_f emit, void *arg);
+void line_merge_destroy(struct line_merge *merge);
 
-void merge_put(struct merge *merge, int64_t number, const char *data,
-               size_t length);
+void line_merge_put(struct line_merge *merge, int64_t number, const char *data,
+                    size_t length);
 
 /* No more will come, from one stream or from any rank's. */
-void merge_end(struct merge *merge, int64_t number);
-void merge_end_all(struct merge *merge);
+void line_merge_end(struct line_merge *merge, int64_t number);
+void line_merge_end_all(struct line_merge *merge);
 
 /* Returns the credit that is now due to the stream's source, which comes in few
  * and large amounts. */
-size_t merge_written(struct merge *merge, int64_t number, size_t credit);
+size_t line_merge_written(struct line_merge *merge, int64_t number,
+                          size_t credit);
 
 #endif

@@ -11,14 +11,14 @@
 
 enum { PIPE_SIZE = 65536, READ_SIZE = 4 * PIPE_SIZE };
 
-struct tap {
+struct rank_pipe {
     int fd; /* -1 once ended */
     struct event *readable;
 
     size_t credit;
     size_t left; /* until the end, if it has been set */
     bool is_widened;
-    tap_f callback;
+    rank_pipe_f callback;
     void *arg;
 };
 
@@ -27,40 +27,42 @@ static size_t smaller(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-static void tap_end(struct tap *tap)
+static void rank_pipe_end(struct rank_pipe *rank_pipe)
 {
-    event_del(tap->readable);
-    file_close(&tap->fd);
-    tap->callback("", 0, tap->arg);
+    event_del(rank_pipe->readable);
+    file_close(&rank_pipe->fd);
+    rank_pipe->callback("", 0, rank_pipe->arg);
 }
 
 static void readable_cb(evutil_socket_t fd, short what, void *arg)
 {
-    struct tap *tap = arg;
+    struct rank_pipe *rank_pipe = arg;
     char data[READ_SIZE];
-    ssize_t got =
-        read(fd, data, smaller(sizeof(data), smaller(tap->credit, tap->left)));
+    ssize_t got = read(
+        fd, data,
+        smaller(sizeof(data), smaller(rank_pipe->credit, rank_pipe->left)));
 
     if (got < 0 && errno == EAGAIN)
         return;
     /* Only a pipe that has filled, since a user may have only so many pages. */
-    if (got == PIPE_SIZE && !tap->is_widened) {
+    if (got == PIPE_SIZE && !rank_pipe->is_widened) {
         fcntl(fd, F_SETPIPE_SZ, READ_SIZE);
-        tap->is_widened = true;
+        rank_pipe->is_widened = true;
     }
     if (got > 0) {
-        tap->credit -= (size_t)got;
-        tap->left -= (size_t)got;
-        if (tap->credit == 0)
-            event_del(tap->readable);
-        tap->callback(data, (size_t)got, tap->arg);
+        rank_pipe->credit -= (size_t)got;
+        rank_pipe->left -= (size_t)got;
+        if (rank_pipe->credit == 0)
+            event_del(rank_pipe->readable);
+        rank_pipe->callback(data, (size_t)got, rank_pipe->arg);
     }
-    if (got <= 0 || tap->left == 0)
-        tap_end(tap);
+    if (got <= 0 || rank_pipe->left == 0)
+        rank_pipe_end(rank_pipe);
 }
 
-struct tap *tap_create(struct event_base *loop, size_t credit, tap_f callback,
-                       void *arg, int *rank_fd, struct error *error)
+struct rank_pipe *rank_pipe_create(struct event_base *loop, size_t credit,
+                                   rank_pipe_f callback, void *arg,
+                                   int *rank_fd, struct error *error)
 {
     int ends[2];
 
@@ -68,44 +70,44 @@ struct tap *tap_create(struct event_base *loop, size_t credit, tap_f callback,
         error_set_errno(error, "cannot create a pipe");
         return NULL;
     }
-    struct tap *tap = xcalloc(1, sizeof(*tap));
-    *tap = (struct tap){.fd = ends[0],
+    struct rank_pipe *rank_pipe = xcalloc(1, sizeof(*rank_pipe));
+    *rank_pipe = (struct rank_pipe){.fd = ends[0],
 
-                        .left = SIZE_MAX,
-                        .callback = callback,
-                        .arg = arg};
-    fcntl(tap->fd, F_SETFL, O_NONBLOCK);
-    tap->readable = xcheck(
-        event_new(loop, tap->fd, EV_READ | EV_PERSIST, readable_cb, tap));
-    tap_add_credit(tap, credit);
+                                    .left = SIZE_MAX,
+                                    .callback = callback,
+                                    .arg = arg};
+    fcntl(rank_pipe->fd, F_SETFL, O_NONBLOCK);
+    rank_pipe->readable = xcheck(event_new(
+        loop, rank_pipe->fd, EV_READ | EV_PERSIST, readable_cb, rank_pipe));
+    rank_pipe_add_credit(rank_pipe, credit);
     *rank_fd = ends[1];
-    return tap;
+    return rank_pipe;
 }
 
-void tap_destroy(struct tap *tap)
+void rank_pipe_destroy(struct rank_pipe *rank_pipe)
 {
-    if (tap) {
-        event_free(tap->readable);
-        file_close(&tap->fd);
-        free(tap);
+    if (rank_pipe) {
+        event_free(rank_pipe->readable);
+        file_close(&rank_pipe->fd);
+        free(rank_pipe);
     }
 }
 
-void tap_add_credit(struct tap *tap, size_t credit)
+void rank_pipe_add_credit(struct rank_pipe *rank_pipe, size_t credit)
 {
-    tap->credit += credit;
-    if (tap->fd >= 0 && tap->credit > 0)
-        event_add(tap->readable, NULL);
+    rank_pipe->credit += credit;
+    if (rank_pipe->fd >= 0 && rank_pipe->credit > 0)
+        event_add(rank_pipe->readable, NULL);
 }
 
-void tap_finish(struct tap *tap)
+void rank_pipe_finish(struct rank_pipe *rank_pipe)
 {
     int held = 0;
 
-    if (tap->fd < 0)
+    if (rank_pipe->fd < 0)
         return;
-    ioctl(tap->fd, FIONREAD, &held);
-    tap->left = (size_t)held;
+    ioctl(rank_pipe->fd, FIONREAD, &held);
+    rank_pipe->left = (size_t)held;
     if (held == 0)
-        tap_end(tap);
+        rank_pipe_end(rank_pipe);
 }

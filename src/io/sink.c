@@ -21,7 +21,7 @@ enum {
 struct outlet {
     struct sink *sink;
     const char *name;
-    struct merge *merge;
+    struct line_merge *merge;
     struct writer *writer;
     bool has_failed;
     bool was_waiting; /* when last reviewed in a hurry */
@@ -51,9 +51,10 @@ static const struct outlet *sink_outlet(const struct sink *sink, bool is_stderr)
     return &sink->outlets[is_stderr ? sink->outlet_count - 1 : 0];
 }
 
-static struct merge *sink_merge_for(const struct sink *sink, int64_t stream)
+static struct line_merge *sink_merge_for(const struct sink *sink,
+                                         int64_t stream)
 {
-    return sink_outlet(sink, voice_of(stream).stream != 0)->merge;
+    return sink_outlet(sink, stream_id_from_number(stream).stream != 0)->merge;
 }
 
 static void outlet_fail(struct outlet *outlet, int number)
@@ -68,7 +69,7 @@ static void written_cb(int64_t stream, size_t credit, int number, void *arg)
     struct outlet *outlet = arg;
     struct sink *sink = outlet->sink;
 
-    size_t due = merge_written(outlet->merge, stream, credit);
+    size_t due = line_merge_written(outlet->merge, stream, credit);
     if (due > 0 && stream != STREAM_OF_LAUNCHER)
         sink->ops->credit(stream, due, sink->arg);
     if (number)
@@ -98,7 +99,7 @@ static void hurry_cb(void *arg)
     timer_start(sink->hurry, HURRY_SECONDS);
 }
 
-void sink_hurry(struct sink *sink)
+void sink_set_deadline(struct sink *sink)
 {
     if (!sink->is_hurried)
         timer_start(sink->hurry, 0);
@@ -119,7 +120,7 @@ struct sink *sink_create(struct event_base *loop, int rank_count, bool label,
                          const struct sink_ops *ops, void *arg,
                          struct error *error)
 {
-    const struct merge_config config = {sink_window(rank_count), label};
+    const struct line_merge_config config = {sink_window(rank_count), label};
     struct sink *sink = xcalloc(1, sizeof(*sink));
 
     sink->outlet_count = descriptors_are_one_file() ? 1 : 2;
@@ -131,7 +132,7 @@ struct sink *sink_create(struct event_base *loop, int rank_count, bool label,
 
         outlet->sink = sink;
         outlet->name = i == 0 ? "stdout" : "stderr";
-        outlet->merge = merge_create(loop, &config, emit_cb, outlet);
+        outlet->merge = line_merge_create(loop, &config, emit_cb, outlet);
         outlet->writer =
             writer_create(loop, STDOUT_FILENO + i, written_cb, outlet, error);
         if (!outlet->writer) {
@@ -148,7 +149,7 @@ void sink_destroy(struct sink *sink)
         return;
     for (int i = 0; i < sink->outlet_count; i++) {
         writer_destroy(sink->outlets[i].writer);
-        merge_destroy(sink->outlets[i].merge);
+        line_merge_destroy(sink->outlets[i].merge);
     }
     timer_destroy(sink->hurry);
 
@@ -159,18 +160,18 @@ void sink_put(struct sink *sink, int64_t stream, const char *data,
               size_t length)
 {
     if (length > 0)
-        merge_put(sink_merge_for(sink, stream), stream, data, length);
+        line_merge_put(sink_merge_for(sink, stream), stream, data, length);
     else
-        merge_end(sink_merge_for(sink, stream), stream);
+        line_merge_end(sink_merge_for(sink, stream), stream);
 }
 
 void sink_end_all(struct sink *sink)
 {
     for (int i = 0; i < sink->outlet_count; i++)
-        merge_end_all(sink->outlets[i].merge);
+        line_merge_end_all(sink->outlets[i].merge);
 }
 
-void sink_say(struct sink *sink, const char *text)
+void sink_log_msg(struct sink *sink, const char *text)
 {
     char *line = log_format(text);
 
@@ -180,16 +181,17 @@ void sink_say(struct sink *sink, const char *text)
 
 void sink_print(struct sink *sink, const char *text)
 {
-    merge_put(sink->outlets[0].merge, STREAM_OF_LAUNCHER, text, strlen(text));
+    line_merge_put(sink->outlets[0].merge, STREAM_OF_LAUNCHER, text,
+                   strlen(text));
 }
 
-int sink_log(struct sink *sink, bool to_stderr, const char *text)
+int sink_write_rank_log(struct sink *sink, bool to_stderr, const char *text)
 {
     const struct outlet *outlet = sink_outlet(sink, to_stderr);
 
     if (writer_backlog(outlet->writer) > LOG_BACKLOG_MAX)
         return -1;
-    merge_put(outlet->merge, STREAM_OF_LAUNCHER, text, strlen(text));
+    line_merge_put(outlet->merge, STREAM_OF_LAUNCHER, text, strlen(text));
     return 0;
 }
 

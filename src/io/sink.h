@@ -17,7 +17,7 @@ struct sink;
 struct sink_ops {
     void (*credit)(int64_t stream, size_t bytes, void *arg);
     /* Once for each descriptor; what is meant for it is dropped from then on.
-     * NUMBER is an errno, ETIMEDOUT after sink_hurry(). */
+     * NUMBER is an errno, ETIMEDOUT after sink_set_deadline(). */
     void (*failed)(const char *name, int number, void *arg);
     /* sink_is_idle() has become true. */
     void (*idle)(void *arg);
@@ -38,17 +38,17 @@ void sink_put(struct sink *sink, int64_t stream, const char *data,
 void sink_end_all(struct sink *sink);
 
 /* Write one of the launcher's own messages, between the ranks' lines. */
-void sink_say(struct sink *sink, const char *text);
+void sink_log_msg(struct sink *sink, const char *text);
 
 /* Write TEXT, whole lines of the launcher's own, to stdout. */
 void sink_print(struct sink *sink, const char *text);
 
 /* Likewise for a rank's log, which has no credit.  -1 if the reader is far
  * behind. */
-int sink_log(struct sink *sink, bool to_stderr, const char *text);
+int sink_write_rank_log(struct sink *sink, bool to_stderr, const char *text);
 
 /* From now on, give up on a reader that takes nothing for some seconds. */
-void sink_hurry(struct sink *sink);
+void sink_set_deadline(struct sink *sink);
 
 bool sink_is_idle(const struct sink *sink);
 

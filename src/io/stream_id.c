@@ -2,42 +2,43 @@
 
 #include "base/job_limits.h"
 
-int64_t voice_to_number(struct voice voice)
+int64_t stream_id_to_number(struct stream_id stream_id)
 {
-    int64_t position = (int64_t)voice.world * SLOTS_MAX + voice.slot;
+    int64_t position = (int64_t)stream_id.world * SLOTS_MAX + stream_id.slot;
 
-    return (position * RANKS_MAX + voice.rank) * STREAMS_PER_RANK +
-           voice.stream;
+    return (position * RANKS_MAX + stream_id.rank) * STREAMS_PER_RANK +
+           stream_id.stream;
 }
 
-struct voice voice_of(int64_t number)
+struct stream_id stream_id_from_number(int64_t number)
 {
     int64_t position = number / STREAMS_PER_RANK / RANKS_MAX;
 
     if (number == STREAM_OF_LAUNCHER)
-        return (struct voice){-1, -1, -1, -1};
-    return (struct voice){(int)(position / SLOTS_MAX),
-                          (int)(position % SLOTS_MAX),
-                          (int)(number / STREAMS_PER_RANK % RANKS_MAX),
-                          (int)(number % STREAMS_PER_RANK)};
+        return (struct stream_id){-1, -1, -1, -1};
+    return (struct stream_id){(int)(position / SLOTS_MAX),
+                              (int)(position % SLOTS_MAX),
+                              (int)(number / STREAMS_PER_RANK % RANKS_MAX),
+                              (int)(number % STREAMS_PER_RANK)};
 }
 
-void voice_pack(int64_t number, struct buf *out)
+void stream_id_pack(int64_t number, struct buf *out)
 {
-    struct voice voice = voice_of(number);
+    struct stream_id stream_id = stream_id_from_number(number);
 
-    buf_pack_int(out, voice.world);
-    buf_pack_int(out, voice.slot);
-    buf_pack_int(out, voice.rank);
-    buf_pack_int(out, voice.stream);
+    buf_pack_int(out, stream_id.world);
+    buf_pack_int(out, stream_id.slot);
+    buf_pack_int(out, stream_id.rank);
+    buf_pack_int(out, stream_id.stream);
 }
 
-int64_t voice_unpack(struct reader *reader, int slot_count)
+int64_t stream_id_unpack(struct reader *reader, int slot_count)
 {
-    struct voice voice = {.world = reader_int(reader, 0, WORLDS_MAX - 1)};
+    struct stream_id stream_id = {.world =
+                                      reader_int(reader, 0, WORLDS_MAX - 1)};
 
-    voice.slot = reader_int(reader, 0, slot_count - 1);
-    voice.rank = reader_int(reader, 0, RANKS_MAX - 1);
-    voice.stream = reader_int(reader, 0, STREAMS_PER_RANK - 1);
-    return voice_to_number(voice);
+    stream_id.slot = reader_int(reader, 0, slot_count - 1);
+    stream_id.rank = reader_int(reader, 0, RANKS_MAX - 1);
+    stream_id.stream = reader_int(reader, 0, STREAMS_PER_RANK - 1);
+    return stream_id_to_number(stream_id);
 }

@@ -12,18 +12,18 @@
 enum { STREAMS_PER_RANK = 2, STREAM_OF_LAUNCHER = -1 };
 
 /* All -1 for the launcher. */
-struct voice {
+struct stream_id {
     int world;
     int slot;
     int rank;
     int stream;
 };
 
-int64_t voice_to_number(struct voice voice);
-struct voice voice_of(int64_t number);
+int64_t stream_id_to_number(struct stream_id stream_id);
+struct stream_id stream_id_from_number(int64_t number);
 
 /* Of a rank's. */
-void voice_pack(int64_t number, struct buf *out);
-int64_t voice_unpack(struct reader *reader, int slot_count);
+void stream_id_pack(int64_t number, struct buf *out);
+int64_t stream_id_unpack(struct reader *reader, int slot_count);
 
 #endif

@@ -274,7 +274,7 @@ static int member_on_groundwork(struct member *member, struct message *message)
 static void member_stop(struct member *member, enum stop_manner manner)
 {
     if (manner == STOP_HURRIED && member->output)
-        output_hurry(member->output);
+        output_set_deadline(member->output);
     if (manner == STOP_GENTLY && member->phase == PHASE_PREPARED)
         member_enter(member, PHASE_LINGERING, LINGER_SECONDS);
     else if (member->phase < PHASE_KILLING)

@@ -20,7 +20,7 @@ enum output_kind {
 struct source {
     struct output *output;
     int64_t stream;
-    struct tap *tap;
+    struct rank_pipe *rank_pipe;
     bool owes_end; /* the sink is to hear when it closes */
     LIST_ENTRY(source) entry;
 };
@@ -34,7 +34,7 @@ struct output {
 static void source_destroy(struct source *source)
 {
     LIST_REMOVE(source, entry);
-    tap_destroy(source->tap);
+    rank_pipe_destroy(source->rank_pipe);
     free(source);
 }
 
@@ -55,12 +55,12 @@ static void source_send(const struct source *source, const char *data,
     struct message *message =
         message_create(CHANNEL_OUTPUT, OUTPUT_DATA, LANE_BULK);
 
-    voice_pack(source->stream, &message->body);
+    stream_id_pack(source->stream, &message->body);
     buf_append(&message->body, data, length);
     mesh_send(source->output->config.mesh, 0, message);
 }
 
-static void tap_cb(const char *data, size_t length, void *arg)
+static void rank_pipe_cb(const char *data, size_t length, void *arg)
 {
     struct source *source = arg;
     const struct output *output = source->output;
@@ -72,8 +72,8 @@ static void tap_cb(const char *data, size_t length, void *arg)
     /* The end matters to the sink within a line, and of worlds that come and
      * go. */
     if (length > 0) {
-        source->owes_end =
-            data[length - 1] != '\n' || voice_of(source->stream).world > 0;
+        source->owes_end = data[length - 1] != '\n' ||
+                           stream_id_from_number(source->stream).world > 0;
         return;
     }
     source_destroy(source);
@@ -90,22 +90,22 @@ static void output_add_credit(const struct output *output, int64_t stream,
     while (source && source->stream != stream)
         source = LIST_NEXT(source, entry);
     if (source)
-        tap_add_credit(source->tap, bytes);
+        rank_pipe_add_credit(source->rank_pipe, bytes);
 }
 
 static void credit_cb(int64_t stream, size_t bytes, void *arg)
 {
     const struct output *output = arg;
 
-    if (voice_of(stream).slot == mesh_slot(output->config.mesh)) {
+    if (stream_id_from_number(stream).slot == mesh_slot(output->config.mesh)) {
         output_add_credit(output, stream, bytes);
         return;
     }
     struct message *message =
         message_create(CHANNEL_OUTPUT, OUTPUT_CREDIT, LANE_URGENT);
-    voice_pack(stream, &message->body);
+    stream_id_pack(stream, &message->body);
     buf_pack_int(&message->body, (int)bytes);
-    mesh_send(output->config.mesh, voice_of(stream).slot, message);
+    mesh_send(output->config.mesh, stream_id_from_number(stream).slot, message);
 }
 
 static void failed_cb(const char *name, int number, void *arg)
@@ -145,7 +145,7 @@ static int receive_cb(struct message *message, void *arg)
     const struct output *output = arg;
     struct reader reader = message_reader(message);
     int64_t stream =
-        voice_unpack(&reader, mesh_slot_count(output->config.mesh));
+        stream_id_unpack(&reader, mesh_slot_count(output->config.mesh));
     size_t length = 0;
 
     if (message->kind == OUTPUT_DATA && output->sink && !reader.failed) {
@@ -169,8 +169,8 @@ static int log_cb(struct rpc_id id, struct reader *request, void *arg)
 
     if (!reader_finished(request))
         return -1;
-    rpc_reply(output->config.rpc, id, sink_log(output->sink, to_stderr, text),
-              NULL);
+    rpc_reply(output->config.rpc, id,
+              sink_write_rank_log(output->sink, to_stderr, text), NULL);
     return 0;
 }
 
@@ -217,12 +217,12 @@ int output_open_rank(struct output *output, int world, int rank, int fds[2],
         struct source *source = xcalloc(1, sizeof(*source));
 
         source->output = output;
-        source->stream = voice_to_number(
-            (struct voice){world, mesh_slot(config->mesh), rank, i});
-        source->tap = tap_create(
+        source->stream = stream_id_to_number(
+            (struct stream_id){world, mesh_slot(config->mesh), rank, i});
+        source->rank_pipe = rank_pipe_create(
             config->loop, sink_window(config->briefing->plan->rank_count),
-            tap_cb, source, &fds[i], error);
-        if (!source->tap) {
+            rank_pipe_cb, source, &fds[i], error);
+        if (!source->rank_pipe) {
             free(source);
             return -1;
         }
@@ -233,7 +233,7 @@ int output_open_rank(struct output *output, int world, int rank, int fds[2],
 
 static void source_finish(struct source *source)
 {
-    tap_finish(source->tap);
+    rank_pipe_finish(source->rank_pipe);
 }
 
 void output_finish(struct output *output)
@@ -243,7 +243,7 @@ void output_finish(struct output *output)
 
 static void source_cut_off(struct source *source)
 {
-    tap_add_credit(source->tap, INT_MAX);
+    rank_pipe_add_credit(source->rank_pipe, INT_MAX);
 }
 
 void output_cut_off(struct output *output)
@@ -258,16 +258,16 @@ void output_flush(struct output *output)
         sink_end_all(output->sink);
 }
 
-void output_hurry(struct output *output)
+void output_set_deadline(struct output *output)
 {
     if (output->sink)
-        sink_hurry(output->sink);
+        sink_set_deadline(output->sink);
 }
 
 void output_say(struct output *output, const char *text)
 {
     if (output && output->sink)
-        sink_say(output->sink, text);
+        sink_log_msg(output->sink, text);
     else
         log_msg("%s", text);
 }

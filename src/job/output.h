@@ -41,7 +41,7 @@ void output_cut_off(struct output *output);
 /* No more will come from any slot: write unfinished lines too. */
 void output_flush(struct output *output);
 
-void output_hurry(struct output *output);
+void output_set_deadline(struct output *output);
 
 /* Print one of the launcher's messages, through the sink if it is here.
  * OUTPUT may be NULL. */

@@ -8,7 +8,7 @@ enum { WINDOW = 16384, RANK_0 = 0, RANK_1 = 2, RANK_2 = 4 };
 
 struct screen {
     struct event_base *loop;
-    struct merge *merge;
+    struct line_merge *merge;
     struct buf text;
 };
 
@@ -17,25 +17,26 @@ static void emit_cb(int64_t stream, struct buf *bytes, size_t credit, void *arg)
     struct screen *screen = arg;
 
     buf_append(&screen->text, bytes->data, bytes->length);
-    merge_written(screen->merge, stream, credit);
+    line_merge_written(screen->merge, stream, credit);
 }
 
 static void screen_open(struct screen *screen, bool label)
 {
     *screen = (struct screen){.loop = event_base_new()};
-    screen->merge = merge_create(
-        screen->loop, &(struct merge_config){WINDOW, label}, emit_cb, screen);
+    screen->merge = line_merge_create(
+        screen->loop, &(struct line_merge_config){WINDOW, label}, emit_cb,
+        screen);
 }
 
 static void screen_put(const struct screen *screen, int stream,
                        const char *text)
 {
-    merge_put(screen->merge, stream, text, strlen(text));
+    line_merge_put(screen->merge, stream, text, strlen(text));
 }
 
 static char *screen_close(struct screen *screen)
 {
-    merge_destroy(screen->merge);
+    line_merge_destroy(screen->merge);
     event_base_free(screen->loop);
     return buf_take(&screen->text);
 }
@@ -48,7 +49,7 @@ static void lines_stay_whole_and_are_labelled(void **state)
     screen_put(&screen, RANK_1, "one\ntw");
     screen_put(&screen, RANK_2, "a\n\nb");
     screen_put(&screen, RANK_1, "o\n");
-    merge_end_all(screen.merge);
+    line_merge_end_all(screen.merge);
     screen_put(&screen, STREAM_OF_LAUNCHER, "end\n");
     assert_string_taken(screen_close(&screen),
                         "[1] one\n[2] a\n[2] \n[1] two\n[2] b\nend\n");
@@ -60,9 +61,9 @@ static void only_text_gets_a_newline_between_ranks(void **state)
 
     screen_open(&screen, false);
     screen_put(&screen, RANK_0, "a");
-    merge_put(screen.merge, RANK_1, "b\0", 2);
+    line_merge_put(screen.merge, RANK_1, "b\0", 2);
     screen_put(&screen, RANK_2, "c");
-    merge_end_all(screen.merge);
+    line_merge_end_all(screen.merge);
     assert_int_equal(screen.text.length, 5);
     assert_memory_equal(screen.text.data, "a\nb\0c", 5);
     free(screen_close(&screen));
