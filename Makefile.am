@@ -157,17 +157,18 @@ liblaunch_a_SOURCES = \
 	src/io/sink.c src/io/sink.h \
 	src/io/stream_id.c src/io/stream_id.h \
 	src/io/writer.c src/io/writer.h \
-	src/job/briefing.c src/job/briefing.h \
+	src/job/proto/config.c src/job/proto/config.h \
+	src/job/proto/fault.c src/job/proto/fault.h \
+	src/job/proto/protocol.c src/job/proto/protocol.h \
+	src/job/proto/world_spec.c src/job/proto/world_spec.h \
 	src/job/canvass.c src/job/canvass.h \
 	src/job/census.c src/job/census.h \
 	src/job/command.c src/job/command.h \
 	src/job/company.c src/job/company.h \
-	src/job/config.c src/job/config.h \
 	src/job/coroner.c src/job/coroner.h \
 	src/job/crew.c src/job/crew.h \
 	src/job/exam.c src/job/exam.h \
 	src/job/exam_host.c src/job/exam_host.h \
-	src/job/fault.c src/job/fault.h \
 	src/job/gathering.c src/job/gathering.h \
 	src/job/inquiry.c src/job/inquiry.h \
 	src/job/island.c src/job/island.h \
@@ -178,7 +179,6 @@ liblaunch_a_SOURCES = \
 	src/job/ledger.c src/job/ledger.h \
 	src/job/member.c src/job/member.h \
 	src/job/output.c src/job/output.h \
-	src/job/protocol.c src/job/protocol.h \
 	src/job/relay.c src/job/relay.h \
 	src/job/repertory.c src/job/repertory.h \
 	src/job/report.c src/job/report.h \

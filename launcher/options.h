@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "job/config.h"
+#include "job/proto/config.h"
 
 struct options {
     struct config config;

@@ -10,7 +10,8 @@ CFLAGS = -std=c11 -O2 -pthread -fPIC -fstack-protector-strong -Wall \
 	-ffile-prefix-map=$(TOP)/=
 LDFLAGS = -pthread -s -Wl,-z,relro,-z,now,-z,defs,-z,noexecstack
 
-sources = $(wildcard $(TOP)/src/*/*.c $(TOP)/launcher/*.c)
+sources = $(wildcard $(TOP)/src/*/*.c $(TOP)/src/job/*/*.c \
+		     $(TOP)/launcher/*.c)
 objects = $(sources:$(TOP)/%.c=obj/%.o)
 portable = packaging/portable
 

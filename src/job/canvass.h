@@ -3,7 +3,7 @@
 #ifndef PCL_JOB_CANVASS_H
 #define PCL_JOB_CANVASS_H
 
-#include "job/config.h"
+#include "job/proto/config.h"
 #include "mesh/mesh.h"
 #include "plan/findings.h"
 #include "plan/placement.h"

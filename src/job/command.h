@@ -5,7 +5,7 @@
 
 #include "batch/slot.h"
 #include "env/mpi_env.h"
-#include "job/briefing.h"
+#include "job/proto/world_spec.h"
 #include "plan/findings.h"
 
 /* Read-only.  It owns all but argv. */

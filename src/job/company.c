@@ -8,7 +8,7 @@
 #include "base/timer.h"
 #include "host/topology.h"
 #include "job/crew.h"
-#include "job/protocol.h"
+#include "job/proto/protocol.h"
 
 enum standing {
     STANDING_PREPARING,

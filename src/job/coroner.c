@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/exit_status.h"
-#include "job/protocol.h"
+#include "job/proto/protocol.h"
 #include "job/watch.h"
 #include "task/wrapper_monitor.h"
 

@@ -3,7 +3,7 @@
 #ifndef PCL_JOB_CREW_H
 #define PCL_JOB_CREW_H
 
-#include "job/protocol.h"
+#include "job/proto/protocol.h"
 #include "job/stage.h"
 #include "pmix/server.h"
 #include "task/children.h"

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #include "batch/slot.h"
-#include "job/config.h"
+#include "job/proto/config.h"
 #include "mesh/mesh.h"
 
 struct gathering;

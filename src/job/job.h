@@ -2,7 +2,7 @@
 #ifndef PCL_JOB_JOB_H
 #define PCL_JOB_JOB_H
 
-#include "job/config.h"
+#include "job/proto/config.h"
 
 /* Run this slot's part of the job, or every slot's for --slots.  Returns the
  * status to exit with, having printed whatever there is to say.  The signals

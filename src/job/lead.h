@@ -4,8 +4,8 @@
 #define PCL_JOB_LEAD_H
 
 #include "batch/slot.h"
-#include "job/config.h"
 #include "job/member.h"
+#include "job/proto/config.h"
 #include "mesh/mesh.h"
 
 struct lead;

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "job/protocol.h"
+#include "job/proto/protocol.h"
 #include "job/stage.h"
 
 struct member;

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "io/rank_pipe.h"
 #include "io/sink.h"
-#include "job/protocol.h"
+#include "job/proto/protocol.h"
 
 enum output_kind {
     OUTPUT_DATA,   /* voice, bytes; none at the end of the stream */

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #include "exchange/rpc.h"
-#include "job/briefing.h"
+#include "job/proto/world_spec.h"
 
 struct output;
 

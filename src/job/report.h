@@ -8,7 +8,7 @@
 
 #include "batch/condor_job_attrs.h"
 #include "job/member.h"
-#include "job/protocol.h"
+#include "job/proto/protocol.h"
 #include "job/timing.h"
 #include "plan/findings.h"
 

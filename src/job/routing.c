@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "job/protocol.h"
+#include "job/proto/protocol.h"
 #include "plan/net_candidates.h"
 
 #define NETWORK_HINT                                                           \

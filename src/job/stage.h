@@ -3,8 +3,8 @@
 #define PCL_JOB_STAGE_H
 
 #include "batch/slot.h"
-#include "job/briefing.h"
 #include "job/output.h"
+#include "job/proto/world_spec.h"
 #include "job/survey.h"
 #include "task/watchdog.h"
 

@@ -11,7 +11,7 @@
 #include "host/host.h"
 #include "host/topology.h"
 #include "host/ucx_probe.h"
-#include "job/protocol.h"
+#include "job/proto/protocol.h"
 #include "job/survey_gpus.h"
 
 struct survey {

@@ -9,7 +9,7 @@
 
 #include "batch/slot.h"
 #include "host/rdma.h"
-#include "job/config.h"
+#include "job/proto/config.h"
 #include "mesh/mesh.h"
 #include "mesh/net_probe.h"
 #include "plan/resources.h"

@@ -3,7 +3,7 @@
 #include "base/timer.h"
 #include "host/procfs.h"
 #include "job/census.h"
-#include "job/protocol.h"
+#include "job/proto/protocol.h"
 #include "task/ldd.h"
 
 /* A program that never calls MPI_Finalize is no failure if its ranks all end

@@ -1,7 +1,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "job/fault.h"
+#include "job/proto/fault.h"
 #include "job/relay.h"
 #include "unit.h"
 

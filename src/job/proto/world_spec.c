@@ -1,4 +1,4 @@
-#include "job/briefing.h"
+#include "job/proto/world_spec.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -25,11 +25,11 @@
  *     IDLE     ---------> all of its ranks have exited
  *              <--------- RETIRE
  */
-#ifndef PCL_JOB_PROTOCOL_H
-#define PCL_JOB_PROTOCOL_H
+#ifndef PCL_JOB_PROTO_PROTOCOL_H
+#define PCL_JOB_PROTO_PROTOCOL_H
 
 #include "base/buf.h"
-#include "job/fault.h"
+#include "job/proto/fault.h"
 #include "mesh/mesh.h"
 
 enum job_kind {

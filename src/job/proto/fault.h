@@ -3,8 +3,8 @@
  * When one rank dies its peers often fall within milliseconds, and their
  * slots' reports may arrive first.  So faults are ranked by what they look
  * like, and by arrival only among equals. */
-#ifndef PCL_JOB_FAULT_H
-#define PCL_JOB_FAULT_H
+#ifndef PCL_JOB_PROTO_FAULT_H
+#define PCL_JOB_PROTO_FAULT_H
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "job/protocol.h"
+#include "job/proto/protocol.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "job/fault.h"
+#include "job/proto/fault.h"
 
 #include <signal.h>
 #include <stdlib.h>

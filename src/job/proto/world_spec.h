@@ -1,9 +1,9 @@
 /* All that the slots must agree on: the body of a PLAN message, and the plan
  * that follows from it.  The lead builds one; each slot unpacks its own. */
-#ifndef PCL_JOB_BRIEFING_H
-#define PCL_JOB_BRIEFING_H
+#ifndef PCL_JOB_PROTO_WORLD_SPEC_H
+#define PCL_JOB_PROTO_WORLD_SPEC_H
 
-#include "job/config.h"
+#include "job/proto/config.h"
 #include "plan/plan.h"
 #include "world/world.h"
 

@@ -1,4 +1,4 @@
-#include "job/config.h"
+#include "job/proto/config.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* What the user asked for. */
-#ifndef PCL_JOB_CONFIG_H
-#define PCL_JOB_CONFIG_H
+#ifndef PCL_JOB_PROTO_CONFIG_H
+#define PCL_JOB_PROTO_CONFIG_H
 
 #include <stdbool.h>
 
