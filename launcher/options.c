@@ -23,8 +23,8 @@ static PRINTF_LIKE(2, 3) void options_refuse(struct options *options,
     va_start(args, format);
     char *text = xvasprintf(format, args);
     va_end(args);
-    if (!options->config.refusal.status)
-        error_set(&options->config.refusal, "%s", text);
+    if (!options->config.config_error.status)
+        error_set(&options->config.config_error, "%s", text);
     free(text);
 }
 
@@ -275,8 +275,8 @@ static char *const *options_take_app(struct options *options, char *const *argv)
     struct app *app = apps_append(&options->config.apps);
 
     argv = options_take_all(&own, argv, true);
-    if (own.config.refusal.status)
-        options_refuse(options, "%s", own.config.refusal.text);
+    if (own.config.config_error.status)
+        options_refuse(options, "%s", own.config.config_error.text);
     app->ranks = own.config.settings.plan.counts.ranks;
     app->exports = own.config.settings.exports;
     app->directory = own.config.settings.directory;

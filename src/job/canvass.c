@@ -116,7 +116,7 @@ void canvass_ask(struct canvass *canvass, const struct inventory *inventories)
             .settings = settings,
         };
         struct message *message =
-            message_create(CHANNEL_JOB, JOB_SURVEY, LANE_BULK);
+            message_create(CHANNEL_JOB, JOB_DISCOVER, LANE_BULK);
 
         survey_question_pack(&request, &message->body);
         mesh_send(canvass->mesh, i, message);
@@ -278,7 +278,7 @@ const struct placement *canvass_conclude(struct canvass *canvass,
     canvass_send_bindings(canvass, net_config);
 
     struct message *message = message_create(CHANNEL_JOB, JOB_PLAN, LANE_BULK);
-    briefing_pack(settings, canvass->plan, &message->body);
+    world_spec_pack(settings, canvass->plan, &message->body);
     mesh_send(canvass->mesh, MESSAGE_TO_ALL, message);
     return canvass->placement;
 }

@@ -77,7 +77,7 @@ static void command_judge(struct command *command,
                           const struct mpi_env_config *mpi_config,
                           const struct mpi_env_result *result)
 {
-    const struct plan *plan = config->briefing->plan;
+    const struct plan *plan = config->spec->plan;
     const struct plan_slot *slot = &plan->slots[config->slot->index];
     struct finding_key key = {config->slot->host, CHECK_FABRIC,
                               SEVERITY_WARNING, result->hint};
@@ -108,12 +108,12 @@ static void command_judge(struct command *command,
 static void command_set_mpi_env(struct command *command,
                                 const struct command_config *config)
 {
-    const struct settings *settings = &config->briefing->settings;
-    const struct net_config *net_config = &config->briefing->net_config;
+    const struct settings *settings = &config->spec->settings;
+    const struct net_config *net_config = &config->spec->net_config;
     /* The pool's ports are few, and are needed only between hosts. */
     bool has_pool_ports = !settings->low_port && net_config->network.count > 0;
     const struct mpi_env_config mpi_config = {
-        .slot = &config->briefing->plan->slots[config->slot->index],
+        .slot = &config->spec->plan->slots[config->slot->index],
         .net_config = net_config,
         .rdma = config->rdma,
         .linkage = &command->linkage,
@@ -143,7 +143,7 @@ static void command_set_mpi_env(struct command *command,
 struct command *command_create(const struct command_config *config,
                                struct error *error)
 {
-    const struct settings *settings = &config->briefing->settings;
+    const struct settings *settings = &config->spec->settings;
     static char *const no_argv[] = {NULL};
     char *wanted = path_resolve(settings->directory, config->app->directory);
     struct command *command = xcalloc(1, sizeof(*command));
@@ -161,13 +161,13 @@ struct command *command_create(const struct command_config *config,
         goto done;
     command->environment = environment_create(&(struct environment_config){
         .slot = config->slot,
-        .plan = config->briefing->plan,
+        .plan = config->spec->plan,
         .hostfile = config->hostfile,
         .shared_memory = config->shared_memory,
         .exports = &settings->exports,
         .own_exports = &config->app->exports,
         .directory = wanted ? command->directory : NULL,
-        .job_key = config->briefing->job_key,
+        .job_key = config->spec->job_key,
         .threads_are_asked = settings->plan.counts.cpus_per_rank > 0,
         .keep_going = settings->keep_going,
         .verbose = settings->verbose,

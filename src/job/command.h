@@ -24,7 +24,7 @@ struct command {
 struct command_config {
     const struct app *app;
     const struct slot *slot;
-    const struct briefing *briefing;
+    const struct world_spec *spec;
     const char *hostfile;
     const char *shared_memory; /* the island's directory for it */
     const struct rdma *rdma;

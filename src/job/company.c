@@ -19,8 +19,8 @@ enum standing {
 
 /* One world. */
 struct part {
-    struct briefing *briefing; /* NULL for the first, whose is the stage's */
-    struct crew *crew;         /* NULL if it could not be prepared */
+    struct world_spec *spec; /* NULL for the first, whose is the stage's */
+    struct crew *crew;       /* NULL if it could not be prepared */
     int world;
     enum standing standing;
     TAILQ_ENTRY(part) entry;
@@ -62,7 +62,7 @@ static void company_send_prepared(const struct company *company,
                                   struct part *part, const struct error *error)
 {
     struct message *message =
-        message_create(CHANNEL_JOB, JOB_PREPARED, LANE_URGENT);
+        message_create(CHANNEL_JOB, JOB_WORLD_READY, LANE_URGENT);
     struct fault fault =
         error ? fault_of_slot(company->stage.slot, error) : (struct fault){0};
 
@@ -82,7 +82,8 @@ static void step_cb(void *arg)
             company_send_prepared(company, part, NULL);
         } else if (part->standing == STANDING_RUNNING && !company->is_killed &&
                    crew_is_idle(part->crew, company->is_terminating)) {
-            protocol_send_int(company->stage.mesh, 0, JOB_IDLE, part->world);
+            protocol_send_int(company->stage.mesh, 0, JOB_RANKS_EXITED,
+                              part->world);
             part->standing = STANDING_IDLE;
         }
     }
@@ -103,7 +104,7 @@ static int company_start_server(struct company *company,
     struct server_config config = {
         .world_table = company->world_table,
         .topology = survey_yield_topology(company->stage.survey, error),
-        .key_scope = company->stage.briefing->settings.rank_keys,
+        .key_scope = company->stage.spec->settings.rank_keys,
     };
     const struct part *part = NULL;
 
@@ -123,15 +124,15 @@ static int company_start_server(struct company *company,
 static int company_prepare(struct company *company, struct part *part,
                            struct error *error)
 {
-    const struct briefing *briefing =
-        part->briefing ? part->briefing : company->stage.briefing;
+    const struct world_spec *spec =
+        part->spec ? part->spec : company->stage.spec;
     int index = company->stage.slot->index;
-    const struct plan_island *served = plan_served_by(briefing->plan, index);
+    const struct plan_island *served = plan_served_by(spec->plan, index);
 
     company->has_had_guests |=
-        served && served->rank_count > briefing->plan->slots[index].rank_count;
+        served && served->rank_count > spec->plan->slots[index].rank_count;
     part->crew = crew_create(
-        &(struct crew_config){&company->stage, briefing, company->world_table,
+        &(struct crew_config){&company->stage, spec, company->world_table,
                               company->children, crew_progressed_cb, company},
         error);
     if (!part->crew ||
@@ -143,15 +144,15 @@ static int company_prepare(struct company *company, struct part *part,
     return crew_open(part->crew, error);
 }
 
-/* Takes BRIEFING, which is NULL for the first world. */
+/* Takes SPEC, which is NULL for the first world. */
 static struct part *company_add(struct company *company,
-                                struct briefing *briefing)
+                                struct world_spec *spec)
 {
     struct part *part = xcalloc(1, sizeof(*part));
 
-    part->briefing = briefing;
-    part->world = briefing ? briefing->plan->world : 0;
-    part->standing = briefing ? STANDING_PREPARING : STANDING_PREPARED;
+    part->spec = spec;
+    part->world = spec ? spec->plan->world : 0;
+    part->standing = spec ? STANDING_PREPARING : STANDING_PREPARED;
     TAILQ_INSERT_TAIL(&company->parts, part, entry);
     return part;
 }
@@ -160,19 +161,19 @@ static void company_remove(struct company *company, struct part *part)
 {
     TAILQ_REMOVE(&company->parts, part, entry);
     crew_destroy(part->crew);
-    briefing_destroy(part->briefing);
+    world_spec_destroy(part->spec);
     free(part);
 }
 
 static int company_on_world(struct company *company, struct reader *reader)
 {
-    struct briefing *briefing = briefing_unpack_spawned(
-        company->stage.briefing, company->stage.slot->index, reader);
+    struct world_spec *spec = world_spec_unpack_spawned(
+        company->stage.spec, company->stage.slot->index, reader);
     struct error error;
 
-    if (!briefing)
+    if (!spec)
         return -1;
-    struct part *part = company_add(company, briefing);
+    struct part *part = company_add(company, spec);
     if (company_prepare(company, part, &error) < 0)
         company_send_prepared(company, part, &error);
     timer_ensure(company->step, 0);
@@ -221,7 +222,7 @@ int company_receive(struct company *company, const struct message *message)
     if (message->kind == JOB_START)
         company_start(company,
                       company_find(company, reader_int(&reader, 0, INT32_MAX)));
-    else if (message->kind == JOB_RETIRE)
+    else if (message->kind == JOB_WORLD_END)
         company_retire(
             company, company_find(company, reader_int(&reader, 1, INT32_MAX)));
     else if (message->kind == JOB_SIGNAL)
@@ -250,7 +251,7 @@ static int event_message_cb(struct message *message, void *arg)
 
 struct company *company_create(const struct stage *stage, struct error *error)
 {
-    const struct settings *settings = &stage->briefing->settings;
+    const struct settings *settings = &stage->spec->settings;
     struct company *company = xcalloc(1, sizeof(*company));
 
     company->stage = *stage;

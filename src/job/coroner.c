@@ -11,8 +11,8 @@
 struct coroner {
     struct coroner_config config;
     const struct plan *plan;
-    struct watch *watch;    /* from the start until the ranks are killed */
-    struct fault desertion; /* the last that we reported */
+    struct watch *watch;     /* from the start until the ranks are killed */
+    struct fault early_exit; /* the last that we reported */
     struct wrapper_monitor **wrapper_monitor; /* by rank within the slot */
     int *unfinished; /* by app: this slot's ranks that have yet to exit */
     bool has_asked_loader;
@@ -27,11 +27,11 @@ static void coroner_report(struct coroner *coroner, int rank,
         (coroner->config.keep_going && fault->kind == FAULT_UNFINALIZED);
 
     /* Every rank that exits 0 may be a deserter; one of a kind is enough. */
-    if (fault->kind < FAULT_SUSPECT && !has_failed) {
-        if (fault->kind == coroner->desertion.kind &&
-            fault->finalize_count == coroner->desertion.finalize_count)
+    if (fault->kind < FAULT_SECONDARY && !has_failed) {
+        if (fault->kind == coroner->early_exit.kind &&
+            fault->finalize_count == coroner->early_exit.finalize_count)
             return;
-        coroner->desertion = *fault;
+        coroner->early_exit = *fault;
     }
     fault->world = coroner->plan->world;
     fault->rank = rank;
@@ -109,17 +109,17 @@ void coroner_note_protocol_error(struct coroner *coroner, int rank,
                                  const char *how)
 {
     char *who = plan_name_rank(coroner->plan, rank);
-    struct fault fault = {.kind = FAULT_CAUSE};
+    struct fault fault = {.kind = FAULT_PRIMARY};
 
     error_set(&fault.error, "%s %s", who, how);
     coroner_report(coroner, rank, &fault);
     free(who);
 }
 
-void coroner_note_deserter(const struct coroner *coroner, int finalize_count)
+void coroner_note_early_exit(const struct coroner *coroner, int finalize_count)
 {
     if (coroner->watch)
-        watch_note_deserter(coroner->watch, finalize_count);
+        watch_note_early_exit(coroner->watch, finalize_count);
 }
 
 /* The loader exits 127 for a library, and 1 for a version of one. */
@@ -130,7 +130,7 @@ static void coroner_blame_loader(struct coroner *coroner, int rank,
         repertory_command_of(coroner->config.repertory, rank);
     int status = fault->error.status;
 
-    if (coroner->has_asked_loader || fault->kind != FAULT_CAUSE ||
+    if (coroner->has_asked_loader || fault->kind != FAULT_PRIMARY ||
         fault->state != CLIENT_ABSENT ||
         (status != STATUS_NOT_FOUND &&
          !(status == 1 && command->linkage.cannot_load)))
@@ -183,7 +183,7 @@ static void coroner_count_exit(const struct coroner *coroner, int app)
 {
     if (--coroner->unfinished[app] == 0 && coroner->plan->app_count > 1)
         protocol_send_pair(coroner->config.world_table->config.mesh, 0,
-                           JOB_VACATED, coroner->plan->world, app);
+                           JOB_APP_EXITED, coroner->plan->world, app);
 }
 
 void coroner_exited_cb(int rank, int wait_status, void *arg)

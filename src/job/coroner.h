@@ -34,7 +34,7 @@ void coroner_note_protocol_error(struct coroner *coroner, int rank,
 
 /* Somewhere in the world a rank has gone, having finalized FINALIZE_COUNT
  * times. */
-void coroner_note_deserter(const struct coroner *coroner, int finalize_count);
+void coroner_note_early_exit(const struct coroner *coroner, int finalize_count);
 
 /* For children_start(), with the coroner. */
 void coroner_exited_cb(int rank, int wait_status, void *arg);

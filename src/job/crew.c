@@ -64,7 +64,7 @@ static void connected_cb(void *arg)
     struct crew *crew = arg;
 
     if (!crew->is_linked && crew->plan->world > 0)
-        protocol_send_int(crew->config.stage->mesh, 0, JOB_LINKED,
+        protocol_send_int(crew->config.stage->mesh, 0, JOB_CONNECTED,
                           crew->plan->world);
     crew->is_linked = true;
 }
@@ -114,7 +114,7 @@ static int crew_prepare_ranks(struct crew *crew, struct error *error)
         return -1;
     crew->repertory = repertory_create(
         &(struct command_config){.slot = config->stage->slot,
-                                 .briefing = config->briefing,
+                                 .spec = config->spec,
                                  .hostfile = crew->hostfile,
                                  .shared_memory =
                                      crew->island_dirs.shared_memory,
@@ -154,26 +154,26 @@ struct crew *crew_create(const struct crew_config *config, struct error *error)
 {
     static const struct world_ops ops = {changed_cb, aborted_cb,
                                          protocol_error_cb, connected_cb};
-    const struct briefing *briefing = config->briefing;
+    const struct world_spec *spec = config->spec;
     int index = config->stage->slot->index;
     struct crew *crew = xcalloc(1, sizeof(*crew));
 
     crew->config = *config;
-    crew->plan = briefing->plan;
+    crew->plan = spec->plan;
     crew->slot = &crew->plan->slots[index];
     crew->world = world_create(
         &(struct world_config){
-            .name_stem = briefing->name,
-            .tag_stem = briefing->tag,
+            .name_stem = spec->name,
+            .tag_stem = spec->tag,
             .plan = crew->plan,
-            .bindings = briefing->bindings,
-            .apps = briefing_has_common_apps(briefing) ? briefing->apps : NULL,
-            .spawn = briefing->first ? &briefing->spawn : NULL,
+            .bindings = spec->bindings,
+            .apps = world_spec_has_common_apps(spec) ? spec->apps : NULL,
+            .spawn = spec->first ? &spec->spawn : NULL,
             .slot = index,
         },
         &ops, crew);
     world_table_add_world(config->world_table, crew->world);
-    if (briefing_check_apps(briefing, error) < 0 ||
+    if (world_spec_check_apps(spec, error) < 0 ||
         (crew->slot->island >= 0 && crew_prepare(crew, error) < 0)) {
         crew_destroy(crew);
         return NULL;
@@ -245,7 +245,7 @@ int crew_open(struct crew *crew, struct error *error)
         return -1;
     crew->coroner = coroner_create(&(struct coroner_config){
         config->world_table, crew->world, crew->island, crew->pmi,
-        crew->repertory, config->briefing->settings.keep_going});
+        crew->repertory, config->spec->settings.keep_going});
     return 0;
 }
 
@@ -276,9 +276,9 @@ static void crew_make_environment(const struct crew *crew, int rank, int pmi_fd,
     environment_for_rank(command->environment, rank,
                          crew->world->bindings[rank], pmi_fd, env);
     island_set_environment(crew->island, rank, env);
-    if (crew->config.briefing->settings.torch && crew->plan->world == 0)
+    if (crew->config.spec->settings.torch && crew->plan->world == 0)
         torch_set_variables(env, crew->plan, rank,
-                            &crew->config.briefing->net_config,
+                            &crew->config.spec->net_config,
                             slot_torch_node(crew->config.stage->slot));
     if (command->container_isolation != CONTAINER_NONE)
         environment_pass_into_container(env);
@@ -358,7 +358,7 @@ static void crew_on_died(const struct crew *crew, struct reader *reader)
 static void crew_answer_census(const struct crew *crew)
 {
     struct message *message =
-        message_create(CHANNEL_JOB, JOB_COUNTED, LANE_BULK);
+        message_create(CHANNEL_JOB, JOB_STATUS_REPLY, LANE_BULK);
 
     buf_pack_int(&message->body, crew->plan->world);
     census_answer(crew->world, &message->body);
@@ -367,12 +367,13 @@ static void crew_answer_census(const struct crew *crew)
 
 void crew_obey(struct crew *crew, enum job_kind kind, struct reader *reader)
 {
-    if (kind == JOB_DIED)
+    if (kind == JOB_RANK_FAILED)
         crew_on_died(crew, reader);
-    else if (kind == JOB_CENSUS)
+    else if (kind == JOB_STATUS_REQUEST)
         crew_answer_census(crew);
-    else if (kind == JOB_DESERTED && crew->coroner)
-        coroner_note_deserter(crew->coroner, reader_int(reader, 0, INT32_MAX));
+    else if (kind == JOB_EARLY_EXIT && crew->coroner)
+        coroner_note_early_exit(crew->coroner,
+                                reader_int(reader, 0, INT32_MAX));
 }
 
 int crew_receive(const struct crew *crew, const struct message *message,

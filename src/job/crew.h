@@ -13,7 +13,7 @@ struct crew;
 /* All of it is borrowed, and must outlive the crew. */
 struct crew_config {
     const struct stage *stage;
-    const struct briefing *briefing;
+    const struct world_spec *spec;
     struct world_table *world_table;
     struct children *children;
     /* crew_is_ready() or crew_is_idle() may have become true. */

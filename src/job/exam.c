@@ -26,7 +26,7 @@ struct exam {
 /* The next slot round the ring of those that have ranks. */
 static int exam_successor(const struct exam *exam)
 {
-    const struct plan *plan = exam->config.briefing->plan;
+    const struct plan *plan = exam->config.spec->plan;
     int slot = exam->config.slot->index;
 
     do
@@ -37,7 +37,7 @@ static int exam_successor(const struct exam *exam)
 
 static bool exam_needs_ucx(const struct exam *exam)
 {
-    const struct net_config *net_config = &exam->config.briefing->net_config;
+    const struct net_config *net_config = &exam->config.spec->net_config;
     const struct command *command = exam->command;
 
     return net_config->fabric == FABRIC_UCX ||
@@ -151,9 +151,9 @@ static void exam_judge_program(struct exam *exam, const struct command *command,
 static void exam_find_programs(struct exam *exam, const struct plan_slot *slot)
 {
     const struct stage *stage = &exam->config;
-    const struct plan_rank *ranks = stage->briefing->plan->ranks;
+    const struct plan_rank *ranks = stage->spec->plan->ranks;
     struct command_config config = {.slot = stage->slot,
-                                    .briefing = stage->briefing,
+                                    .spec = stage->spec,
                                     .hostfile = stage->session_dir->hostfile,
                                     .shared_memory =
                                         stage->session_dir->shared_memory,
@@ -165,9 +165,9 @@ static void exam_find_programs(struct exam *exam, const struct plan_slot *slot)
 
         if (i > 0 && app == ranks[slot->ranks[i - 1]].app)
             continue;
-        config.app = briefing_app(stage->briefing, app);
+        config.app = world_spec_app(stage->spec, app);
         struct command *command =
-            briefing_check_apps(stage->briefing, &error) == 0
+            world_spec_check_apps(stage->spec, &error) == 0
                 ? command_create(&config, &error)
                 : NULL;
         exam_judge_program(exam, command, &error);
@@ -185,7 +185,7 @@ static void exam_start_probe(struct exam *exam, int rank)
 
     if (exam->command)
         environment_for_rank(exam->command->environment, rank,
-                             exam->config.briefing->bindings[rank], -1, &env);
+                             exam->config.spec->bindings[rank], -1, &env);
     else
         strv_extend(&env, environ);
     exam->probe = ucx_probe_create(
@@ -198,7 +198,7 @@ static void exam_start_probe(struct exam *exam, int rank)
 struct exam *exam_create(const struct stage *config)
 {
     const struct plan_slot *slot =
-        &config->briefing->plan->slots[config->slot->index];
+        &config->spec->plan->slots[config->slot->index];
     struct exam *exam = xcalloc(1, sizeof(*exam));
 
     exam->config = *config;

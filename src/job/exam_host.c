@@ -34,7 +34,7 @@ static void look_at_files(const struct look *look)
     struct finding_key key = look_at(look, CHECK_FILES, NULL);
     struct error error;
 
-    if (crew_check_descriptors(look->config->briefing->plan,
+    if (crew_check_descriptors(look->config->spec->plan,
                                look->config->slot->index, &error) < 0 ||
         session_dir_make(look->config->session_dir, &error) < 0) {
         key.severity = SEVERITY_FAILURE;
@@ -50,7 +50,7 @@ static void look_at_shared_memory(const struct look *look)
 {
     static const char hint[] = "an administrator can mount a larger one, or "
                                "raise a container's shm size";
-    const struct plan *plan = look->config->briefing->plan;
+    const struct plan *plan = look->config->spec->plan;
     int ranks =
         plan->islands[plan->slots[look->config->slot->index].island].rank_count;
     struct statvfs disk;

@@ -47,7 +47,7 @@ void inquiry_begin(struct inquiry *inquiry, int world)
     inquiry->world = world;
     inquiry->census = census_create(plan);
     roll_call(inquiry->roll, NULL);
-    protocol_send_int(inquiry->mesh, MESSAGE_TO_ALL, JOB_CENSUS, world);
+    protocol_send_int(inquiry->mesh, MESSAGE_TO_ALL, JOB_STATUS_REQUEST, world);
 }
 
 int inquiry_add(struct inquiry *inquiry, int slot, struct reader *answer)

@@ -21,17 +21,17 @@
 #include "job/gathering.h"
 #include "job/lead.h"
 
-enum phase {
-    PHASE_JOINING,
-    PHASE_JOINED,
-    PHASE_ABANDONED, /* cut off from slot 0, and cleaning up */
-    PHASE_LEAVING,
+enum job_state {
+    JOB_STATE_CONNECTING,
+    JOB_STATE_CONNECTED,
+    JOB_STATE_DISCONNECTED, /* cut off from slot 0, and cleaning up */
+    JOB_STATE_CLOSING,
 };
 
 struct job {
     const struct config *config;
     const struct slot *slot;
-    enum phase phase;
+    enum job_state state;
     int status;
     struct session_dir *session_dir;
     struct watchdog *watchdog;
@@ -44,14 +44,15 @@ struct job {
     struct lead *lead; /* at slot 0 */
     struct timer *join_deadline;
     int record_reads;
-    struct error refusal;    /* why this slot cannot take part, if it cannot */
+    struct error
+        config_error;        /* why this slot cannot take part, if it cannot */
     struct error last_error; /* the last thing that kept us from slot 0 */
     char complained_tag[MESH_TAG_SIZE];
 };
 
 static void job_leave(struct job *job, int status)
 {
-    job->phase = PHASE_LEAVING;
+    job->state = JOB_STATE_CLOSING;
     job->status = status;
     timer_stop(job->join_deadline);
     mesh_close(job->mesh);
@@ -60,12 +61,12 @@ static void job_leave(struct job *job, int status)
 /* End this slot with a message of its own, as slot 0 cannot give one. */
 static void job_abandon(struct job *job, const struct error *error)
 {
-    if (job->phase > PHASE_JOINED)
+    if (job->state > JOB_STATE_CONNECTED)
         return;
     /* In a rehearsal, someone else is saying it on the same stderr. */
     if (!job->slot->is_simulated || error->status != STATUS_SLOT_LOST)
         member_say(job->member, error->text);
-    job->phase = PHASE_ABANDONED;
+    job->state = JOB_STATE_DISCONNECTED;
     job->status = error->status;
     member_abandon(job->member);
 }
@@ -76,14 +77,15 @@ static void member_progressed_cb(void *arg)
 
     if (job->lead)
         lead_note_progress(job->lead);
-    else if (job->phase == PHASE_ABANDONED && member_is_written(job->member))
+    else if (job->state == JOB_STATE_DISCONNECTED &&
+             member_is_written(job->member))
         job_leave(job, job->status);
 }
 
 static void join_deadline_cb(void *arg)
 {
     struct job *job = arg;
-    struct error error = job->refusal;
+    struct error error = job->config_error;
 
     if (!error.status)
         error_set_status(&error, STATUS_SLOT_LOST,
@@ -129,11 +131,11 @@ static void joined_cb(void *arg)
 {
     struct job *job = arg;
 
-    if (job->phase != PHASE_JOINING)
+    if (job->state != JOB_STATE_CONNECTING)
         return;
-    job->phase = PHASE_JOINED;
+    job->state = JOB_STATE_CONNECTED;
     timer_stop(job->join_deadline);
-    member_join(job->member, &job->refusal, job->record_reads);
+    member_join(job->member, &job->config_error, job->record_reads);
 }
 
 static void lost_cb(int slot, const char *reason, void *arg)
@@ -173,9 +175,9 @@ static int receive_cb(struct message *message, void *arg)
     struct job *job = arg;
     struct reader reader = message_reader(message);
 
-    if (message->kind < JOB_SURVEY)
+    if (message->kind < JOB_DISCOVER)
         return job->lead ? lead_receive(job->lead, message) : -1;
-    if (job->phase > PHASE_JOINED)
+    if (job->state > JOB_STATE_CONNECTED)
         return 0;
     if (message->kind != JOB_EXIT)
         return member_receive(job->member, message);
@@ -190,8 +192,8 @@ static void job_on_signal(struct job *job, int signo, pid_t sender)
 {
     if (signo == SIGCHLD) {
         member_reap(job->member);
-    } else if (job->phase == PHASE_JOINED) {
-        protocol_send_pair(job->mesh, 0, JOB_SIGNALLED, signo,
+    } else if (job->state == JOB_STATE_CONNECTED) {
+        protocol_send_pair(job->mesh, 0, JOB_GOT_SIGNAL, signo,
                            slot_shares_signal(job->slot, sender));
     } else if (signals_is_terminating(signo)) {
         char *name = text_signal_name(signo);
@@ -266,7 +268,8 @@ static int job_open_mesh(struct job *job, struct error *error)
     job->mesh = mesh_create(job->loop, &config, &ops, job, error);
     if (!job->mesh)
         return -1;
-    job->refusal = job->config->refusal.status ? job->config->refusal : *error;
+    job->config_error =
+        job->config->config_error.status ? job->config->config_error : *error;
     mesh_subscribe(job->mesh, CHANNEL_JOB, receive_cb, job);
     return 0;
 }
@@ -286,9 +289,9 @@ static int job_open(struct job *job, struct error *error)
                                 job->slot, job->session_dir, job->watchdog},
         member_progressed_cb, job);
     if (job->slot->index != 0) {
-        timer_start(
-            job->join_deadline,
-            gathering_patience(job->slot, config, job->refusal.status != 0));
+        timer_start(job->join_deadline,
+                    gathering_patience(job->slot, config,
+                                       job->config_error.status != 0));
         return 0;
     }
     job->lead =
@@ -341,14 +344,14 @@ int job_run(const struct config *config)
     struct error error;
     int status = 0;
 
-    if (is_frontend && !config->refusal.status)
+    if (is_frontend && !config->config_error.status)
         return frontend_run(config->arguments);
     alloc_tune();
     host_raise_limits();
     environment_prepare_own();
     struct slot *slot = is_frontend ? NULL : slot_create(&config->slot, &error);
-    if (!slot || (slot->is_simulated && config->refusal.status)) {
-        error = config->refusal.status ? config->refusal : error;
+    if (!slot || (slot->is_simulated && config->config_error.status)) {
+        error = config->config_error.status ? config->config_error : error;
         log_msg("%s", error.text);
         status = error.status;
     } else if (!slot->is_simulated || local_slots_fork(slot, &status)) {

@@ -73,15 +73,15 @@ void lead_end_spawning(struct lead *lead)
     lead->spawner = NULL;
 }
 
-void lead_stop(struct lead *lead, enum stop_manner manner)
+void lead_stop(struct lead *lead, enum stop_mode mode)
 {
     lead_end_spawning(lead);
     if (lead->phase == PHASE_GATHERING) {
         lead_finish(lead); /* no one has anything to stop */
         return;
     }
-    if (lead->phase < PHASE_STOPPING || manner == STOP_HURRIED)
-        protocol_send_int(lead->mesh, MESSAGE_TO_ALL, JOB_STOP, (int)manner);
+    if (lead->phase < PHASE_STOPPING || mode == STOP_KILL_NO_WAIT)
+        protocol_send_int(lead->mesh, MESSAGE_TO_ALL, JOB_STOP, (int)mode);
     if (lead->phase < PHASE_STOPPING)
         lead_enter(lead, PHASE_STOPPING);
     timer_ensure(lead->last_words, last_words_seconds);
@@ -96,14 +96,14 @@ static void last_words_cb(void *arg)
 
 static void suspect_cb(void *arg)
 {
-    lead_stop(arg, STOP_AT_ONCE);
+    lead_stop(arg, STOP_KILL);
 }
 
 void lead_fail(struct lead *lead, const struct error *error)
 {
     report_add(lead->report,
-               &(struct fault){.kind = FAULT_CAUSE, .error = *error});
-    lead_stop(lead, STOP_AT_ONCE);
+               &(struct fault){.kind = FAULT_PRIMARY, .error = *error});
+    lead_stop(lead, STOP_KILL);
 }
 
 static void gathering_failed_cb(const struct error *error, void *arg)
@@ -147,7 +147,7 @@ static void lead_start(struct lead *lead)
         return;
     }
     if (lead->config->settings.dry_run || lead->config->settings.check) {
-        lead_stop(lead, STOP_AT_ONCE);
+        lead_stop(lead, STOP_KILL);
         return;
     }
     lead_enter(lead, PHASE_RUNNING);
@@ -178,7 +178,7 @@ void lead_cut_grace(struct lead *lead, const char *when)
     if (lead->phase == PHASE_RUNNING)
         report_overstay(lead->report, ledger_busy_slot(lead->ledger),
                         lead->plan, lead->terminated_by, when);
-    lead_stop(lead, STOP_HURRIED);
+    lead_stop(lead, STOP_KILL_NO_WAIT);
 }
 
 static void grace_cb(void *arg)
@@ -195,7 +195,7 @@ static void inquired_cb(const char *awaited, void *arg)
     else if (lead->phase == PHASE_RUNNING && awaited)
         report_stall(lead->report, STALL_SECONDS, awaited);
     if (lead->has_timed_out)
-        lead_stop(lead, STOP_HURRIED);
+        lead_stop(lead, STOP_KILL_NO_WAIT);
 }
 
 static void timeout_cb(void *arg)
@@ -206,7 +206,7 @@ static void timeout_cb(void *arg)
     if (lead->phase == PHASE_RUNNING)
         inquiry_begin(lead->inquiry, 0);
     else
-        lead_stop(lead, STOP_HURRIED);
+        lead_stop(lead, STOP_KILL_NO_WAIT);
 }
 
 struct lead *lead_create(const struct lead_config *config, struct error *error)

@@ -12,7 +12,7 @@ static const double suspect_seconds = 0.25;
 static void lead_follow(struct lead *lead, enum ruling ruling)
 {
     if (ruling == RULING_STOP)
-        lead_stop(lead, STOP_AT_ONCE);
+        lead_stop(lead, STOP_KILL);
     else if (ruling == RULING_STOP_SOON)
         timer_ensure(lead->suspect, suspect_seconds);
 }
@@ -31,7 +31,7 @@ static void lead_on_idle(struct lead *lead, int world, int slot)
     enum ruling ruling = ledger_on_idle(lead->ledger, world, slot);
 
     if (ledger_is_idle(lead->ledger))
-        lead_stop(lead, STOP_GENTLY);
+        lead_stop(lead, STOP_NORMAL);
     else
         lead_follow(lead, ruling);
     if (lead->spawner)
@@ -40,7 +40,7 @@ static void lead_on_idle(struct lead *lead, int world, int slot)
 
 static int lead_on_join(struct lead *lead, int slot, struct reader *reader)
 {
-    struct fault refusal = fault_unpack(reader);
+    struct fault config_error = fault_unpack(reader);
 
     timing_count_reads(lead->timing, reader_int(reader, 0, INT32_MAX));
     canvass_introduce(lead->canvass, slot, reader);
@@ -50,12 +50,12 @@ static int lead_on_join(struct lead *lead, int slot, struct reader *reader)
         return 0;
     job_attrs_set_number(lead->job_attrs, JOB_ATTR_SLOTS_JOINED,
                          ++lead->joined_count);
-    if (refusal.kind != FAULT_NONE) {
+    if (config_error.kind != FAULT_NONE) {
         if (slot != 0)
-            error_set(&refusal.error, "slot %d on %s: %s", slot,
+            error_set(&config_error.error, "slot %d on %s: %s", slot,
                       gathering_inventories(lead->gathering)[slot].host,
-                      refusal.error.text);
-        report_refuse(lead->report, &refusal.error);
+                      config_error.error.text);
+        report_refuse(lead->report, &config_error.error);
         gathering_shorten(lead->gathering);
     }
     if (!gathering_is_complete(lead->gathering))
@@ -83,7 +83,7 @@ void lead_note_loss(struct lead *lead, int slot, const char *reason)
     report_loss(lead->report, slot,
                 gathering_inventories(lead->gathering)[slot].host, lead->plan,
                 reason);
-    lead_stop(lead, STOP_AT_ONCE);
+    lead_stop(lead, STOP_KILL);
     for (int i = 0; i < lead->slot->count; i++) {
         if (lead->is_lost[i])
             lead_on_answer(lead, i, PHASE_STOPPING);
@@ -108,7 +108,7 @@ static void lead_on_signalled(struct lead *lead, int slot,
         lead_end_spawning(lead);
         timer_ensure(lead->grace, lead->config->grace);
         if (lead->phase < PHASE_RUNNING)
-            lead_stop(lead, STOP_AT_ONCE);
+            lead_stop(lead, STOP_KILL);
     }
     if (is_second_interrupt)
         lead_cut_grace(lead, "at the second Ctrl-C");
@@ -129,7 +129,7 @@ static int lead_on_notice(const struct lead *lead, struct reader *reader)
     /* Without all of its output the job has not succeeded. */
     if (topic == NOTICE_OUTPUT_DROPPED)
         report_add(lead->report,
-                   &(struct fault){.kind = FAULT_CAUSE,
+                   &(struct fault){.kind = FAULT_PRIMARY,
                                    .error.status = lead->has_timed_out
                                                        ? STATUS_TIMEOUT
                                                        : STATUS_LAUNCH_FAILED});
@@ -142,7 +142,7 @@ static int lead_on_groundwork(struct lead *lead, const struct message *message)
     struct reader reader = message_reader(message);
     enum phase awaited_in = PHASE_SURVEYING;
 
-    if (message->kind == JOB_SOUNDED) {
+    if (message->kind == JOB_NET_RESULT) {
         canvass_add_sounded(lead->canvass, message->from, &reader);
         awaited_in = PHASE_SOUNDING;
     } else if (message->kind == JOB_READY) {
@@ -163,19 +163,19 @@ static int lead_on_world_news(struct lead *lead, const struct message *message)
     struct reader reader = message_reader(message);
     int world = reader_int(&reader, 0, INT32_MAX);
     int app =
-        message->kind == JOB_VACATED ? reader_int(&reader, 0, INT32_MAX) : 0;
+        message->kind == JOB_APP_EXITED ? reader_int(&reader, 0, INT32_MAX) : 0;
 
     if (!reader_finished(&reader))
         return -1;
     if (lead->phase != PHASE_RUNNING)
         return 0;
-    if (message->kind == JOB_LINKED) {
+    if (message->kind == JOB_CONNECTED) {
         ledger_on_linked(lead->ledger, world);
-    } else if (message->kind == JOB_VACATED) {
+    } else if (message->kind == JOB_APP_EXITED) {
         ledger_on_vacated(lead->ledger, world, app, message->from);
-    } else if (message->kind == JOB_IDLE) {
+    } else if (message->kind == JOB_RANKS_EXITED) {
         lead_on_idle(lead, world, message->from);
-    } else if (message->kind == JOB_NEEDED) {
+    } else if (message->kind == JOB_BLOCKED) {
         lead_follow(lead, ledger_on_needed(lead->ledger, world));
     } else if (!lead->has_stalled) {
         lead->has_stalled = true;
@@ -192,22 +192,22 @@ int lead_receive(struct lead *lead, const struct message *message)
     switch (message->kind) {
     case JOB_JOIN:
         return lead_on_join(lead, message->from, &reader);
-    case JOB_SURVEYED:
-    case JOB_SOUNDED:
+    case JOB_RESOURCES:
+    case JOB_NET_RESULT:
     case JOB_READY:
         return lead_on_groundwork(lead, message);
-    case JOB_LINKED:
-    case JOB_VACATED:
-    case JOB_IDLE:
-    case JOB_NEEDED:
+    case JOB_CONNECTED:
+    case JOB_APP_EXITED:
+    case JOB_RANKS_EXITED:
+    case JOB_BLOCKED:
     case JOB_STALLED:
         return lead_on_world_news(lead, message);
-    case JOB_PREPARED:
+    case JOB_WORLD_READY:
         fault = fault_unpack(&reader);
         if (!reader.failed && lead->spawner)
             spawner_on_prepared(lead->spawner, message->from, &fault);
         break;
-    case JOB_DONE:
+    case JOB_CLEANED_UP:
         lead_on_answer(lead, message->from, PHASE_STOPPING);
         break;
     case JOB_FAULT:
@@ -216,12 +216,12 @@ int lead_receive(struct lead *lead, const struct message *message)
             lead_on_fault(lead, &fault);
         break;
 
-    case JOB_SIGNALLED:
+    case JOB_GOT_SIGNAL:
         lead_on_signalled(lead, message->from, &reader);
         break;
     case JOB_NOTICE:
         return lead_on_notice(lead, &reader);
-    case JOB_COUNTED:
+    case JOB_STATUS_REPLY:
         return inquiry_add(lead->inquiry, message->from, &reader);
     default:
         return -1;

@@ -64,7 +64,7 @@ void lead_survey(struct lead *lead);
 void lead_on_answer(struct lead *lead, int slot, enum phase awaited_in);
 
 void lead_end_spawning(struct lead *lead);
-void lead_stop(struct lead *lead, enum stop_manner manner);
+void lead_stop(struct lead *lead, enum stop_mode mode);
 
 /* Kill the ranks that have outstayed a signal.  WHEN is for the message. */
 void lead_cut_grace(struct lead *lead, const char *when);

@@ -11,7 +11,7 @@ struct account {
     struct placement *own_placement;
     struct roll *roll; /* of the slots that have yet to be IDLE */
     int *unfinished;   /* by app: ranks that have yet to exit */
-    struct verdict verdict;
+    struct job_result result;
     int lowest_finalize_count; /* of the ranks that have gone */
     bool is_awaited;
     TAILQ_ENTRY(account) entry;
@@ -82,29 +82,29 @@ void ledger_start_spawned(struct ledger *ledger, struct plan *plan,
     account->is_awaited = is_awaited;
 }
 
-static void ledger_note_deserter(const struct ledger *ledger,
-                                 struct account *account,
-                                 const struct fault *fault)
+static void ledger_note_early_exit(const struct ledger *ledger,
+                                   struct account *account,
+                                   const struct fault *fault)
 {
-    verdict_add(&account->verdict, fault);
+    job_result_add(&account->result, fault);
     if (fault->finalize_count >= account->lowest_finalize_count ||
         ledger->is_terminating)
         return;
     account->lowest_finalize_count = fault->finalize_count;
-    protocol_send_pair(ledger->mesh, MESSAGE_TO_ALL, JOB_DESERTED, fault->world,
-                       fault->finalize_count);
+    protocol_send_pair(ledger->mesh, MESSAGE_TO_ALL, JOB_EARLY_EXIT,
+                       fault->world, fault->finalize_count);
 }
 
 static void ledger_note_failed_rank(const struct ledger *ledger,
                                     struct account *account,
                                     const struct fault *fault)
 {
-    if (fault->kind == FAULT_LATE && !fault->is_killed_on_request) {
+    if (fault->kind == FAULT_AFTER_FINALIZE && !fault->is_killed_on_request) {
         report_casualty(ledger->report, fault);
         return;
     }
     struct message *message =
-        message_create(CHANNEL_JOB, JOB_DIED, LANE_URGENT);
+        message_create(CHANNEL_JOB, JOB_RANK_FAILED, LANE_URGENT);
 
     buf_pack_int(&message->body, fault->world);
     buf_pack_int(&message->body, fault->rank);
@@ -112,7 +112,7 @@ static void ledger_note_failed_rank(const struct ledger *ledger,
     buf_pack_int(&message->body, fault->is_killed_on_request);
     mesh_send(ledger->mesh, MESSAGE_TO_ALL, message);
     if (!fault->is_killed_on_request && fault->kind == FAULT_UNFINALIZED)
-        verdict_add(&account->verdict, fault);
+        job_result_add(&account->result, fault);
     else if (!fault->is_killed_on_request)
         report_casualty(ledger->report, fault);
     /* No MPI can start without one that never connected. */
@@ -123,7 +123,7 @@ static void ledger_note_failed_rank(const struct ledger *ledger,
                          "%s before MPI_Init, which the other ranks cannot "
                          "finish without it",
                          fault->error.text);
-        ledger_note_deserter(ledger, account, &absence);
+        ledger_note_early_exit(ledger, account, &absence);
     }
 }
 
@@ -148,21 +148,21 @@ enum ruling ledger_on_fault(struct ledger *ledger, const struct fault *fault)
     }
     if (fault->kind != FAULT_ABSENT)
         report_add(ledger->report, fault);
-    if (fault->kind == FAULT_CAUSE)
+    if (fault->kind == FAULT_PRIMARY)
         return RULING_STOP;
-    if (fault->kind == FAULT_SUSPECT)
+    if (fault->kind == FAULT_SECONDARY)
         return RULING_STOP_SOON;
     if (account)
-        ledger_note_deserter(ledger, account, fault);
+        ledger_note_early_exit(ledger, account, fault);
     return RULING_GO_ON;
 }
 
 static enum ruling ledger_pass_verdict(const struct ledger *ledger,
                                        const struct account *account)
 {
-    if (account->verdict.blamed.kind != FAULT_CAUSE || ledger->is_terminating)
+    if (account->result.blamed.kind != FAULT_PRIMARY || ledger->is_terminating)
         return RULING_GO_ON;
-    report_add(ledger->report, &account->verdict.blamed);
+    report_add(ledger->report, &account->result.blamed);
     return RULING_STOP;
 }
 
@@ -172,7 +172,7 @@ enum ruling ledger_on_needed(struct ledger *ledger, int world)
 
     if (!account || ledger->is_terminating)
         return RULING_GO_ON;
-    verdict_blame_deserter(&account->verdict);
+    job_result_blame_early_exit(&account->result);
     ledger_pass_verdict(ledger, account);
     return RULING_STOP;
 }
@@ -182,17 +182,17 @@ enum ruling ledger_on_needed(struct ledger *ledger, int world)
 static enum ruling ledger_judge_end(const struct ledger *ledger,
                                     struct account *account)
 {
-    struct verdict *verdict = &account->verdict;
+    struct job_result *result = &account->result;
 
-    if (account->is_awaited && verdict->deserter.kind == FAULT_ABSENT &&
-        verdict->deserter.finalize_count == 0)
-        verdict_blame_deserter(verdict);
-    verdict->has_finalized |= ledger->running_count > 0;
-    verdict_close(verdict);
+    if (account->is_awaited && result->early_exit.kind == FAULT_ABSENT &&
+        result->early_exit.finalize_count == 0)
+        job_result_blame_early_exit(result);
+    result->has_finalized |= ledger->running_count > 0;
+    job_result_close(result);
     if (ledger->keep_going && !account->is_awaited &&
-        verdict->blamed.kind == FAULT_CAUSE &&
-        verdict->deserter.kind == FAULT_UNFINALIZED) {
-        report_casualty(ledger->report, &verdict->blamed);
+        result->blamed.kind == FAULT_PRIMARY &&
+        result->early_exit.kind == FAULT_UNFINALIZED) {
+        report_casualty(ledger->report, &result->blamed);
         return RULING_GO_ON;
     }
     return ledger_pass_verdict(ledger, account);
@@ -210,7 +210,7 @@ enum ruling ledger_on_idle(struct ledger *ledger, int world, int slot)
 
     enum ruling ruling = ledger_judge_end(ledger, account);
     if (world > 0) {
-        protocol_send_int(ledger->mesh, MESSAGE_TO_ALL, JOB_RETIRE, world);
+        protocol_send_int(ledger->mesh, MESSAGE_TO_ALL, JOB_WORLD_END, world);
         ledger_remove(ledger, account);
     }
     return ruling;

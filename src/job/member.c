@@ -31,7 +31,7 @@ struct member {
     struct inventory inventory;
     struct survey *survey;
     struct message *bindings; /* kept until the plan gives it meaning */
-    struct briefing *briefing;
+    struct world_spec *spec;
     struct output *output;
     struct company *company; /* NULL for --dry-run and --check */
     struct exam *exam;       /* for --check */
@@ -139,7 +139,7 @@ static void member_advance(struct member *member)
     case PHASE_DRAINING:
         if (member_has_sent_output(member)) {
             member_check_transfer(member);
-            protocol_send(member->config.mesh, 0, JOB_DONE);
+            protocol_send(member->config.mesh, 0, JOB_CLEANED_UP);
             member_enter(member, PHASE_DONE, 0);
         }
         break;
@@ -183,16 +183,15 @@ static int member_prepare(struct member *member, struct error *error)
     const struct member_config *config = &member->config;
 
     if (config->slot->count > 1)
-        watchdog_set_stop_timeout(config->watchdog,
-                                  member->briefing->settings.peer_timeout_ms /
-                                      1000.0);
+        watchdog_set_stop_timeout(
+            config->watchdog, member->spec->settings.peer_timeout_ms / 1000.0);
     member->output = output_create(
         &(struct output_config){config->loop, config->mesh, config->rpc,
-                                member->briefing, part_progressed_cb, member},
+                                member->spec, part_progressed_cb, member},
         error);
     if (!member->output)
         return -1;
-    if (member->briefing->settings.dry_run)
+    if (member->spec->settings.dry_run)
         return 0;
 
     const struct stage stage = {
@@ -200,7 +199,7 @@ static int member_prepare(struct member *member, struct error *error)
         .mesh = config->mesh,
         .rpc = config->rpc,
         .slot = config->slot,
-        .briefing = member->briefing,
+        .spec = member->spec,
         .session_dir = config->session_dir,
         .survey = member->survey,
         .watchdog = config->watchdog,
@@ -209,7 +208,7 @@ static int member_prepare(struct member *member, struct error *error)
         .progressed = part_progressed_cb,
         .arg = member,
     };
-    if (member->briefing->settings.check)
+    if (member->spec->settings.check)
         member->exam = exam_create(&stage);
     else
         member->company = company_create(&stage, error);
@@ -232,15 +231,15 @@ static int member_on_plan(struct member *member, struct reader *reader)
     const struct slot *slot = member->config.slot;
     struct error error;
 
-    if (!member->bindings || member->briefing)
+    if (!member->bindings || member->spec)
         return -1;
     survey_close(member->survey);
     struct reader bindings = message_reader(member->bindings);
-    member->briefing =
-        briefing_unpack(reader, &member->inventory,
-                        &member->config.config->apps, slot->index, slot->count);
-    if (!member->briefing ||
-        briefing_add_bindings(member->briefing, slot->index, &bindings) < 0)
+    member->spec = world_spec_unpack(reader, &member->inventory,
+                                     &member->config.config->apps, slot->index,
+                                     slot->count);
+    if (!member->spec ||
+        world_spec_add_bindings(member->spec, slot->index, &bindings) < 0)
         return -1;
     if (member_prepare(member, &error) < 0) {
         member->phase = PHASE_PREPARED;
@@ -259,9 +258,9 @@ static int member_on_groundwork(struct member *member, struct message *message)
     /* A STOP may have overtaken it. */
     if (member->phase != PHASE_WAITING)
         return 0;
-    if (message->kind == JOB_SURVEY)
+    if (message->kind == JOB_DISCOVER)
         return member_on_survey(member, &reader);
-    if (message->kind == JOB_SOUND)
+    if (message->kind == JOB_NET_TEST)
         return survey_sound(member->survey, &reader);
     if (message->kind == JOB_PLAN)
         return member_on_plan(member, &reader);
@@ -271,11 +270,11 @@ static int member_on_groundwork(struct member *member, struct message *message)
     return 0;
 }
 
-static void member_stop(struct member *member, enum stop_manner manner)
+static void member_stop(struct member *member, enum stop_mode mode)
 {
-    if (manner == STOP_HURRIED && member->output)
+    if (mode == STOP_KILL_NO_WAIT && member->output)
         output_set_deadline(member->output);
-    if (manner == STOP_GENTLY && member->phase == PHASE_PREPARED)
+    if (mode == STOP_NORMAL && member->phase == PHASE_PREPARED)
         member_enter(member, PHASE_LINGERING, LINGER_SECONDS);
     else if (member->phase < PHASE_KILLING)
         member_enter(member, PHASE_KILLING, KILL_SECONDS);
@@ -291,8 +290,8 @@ int member_receive(struct member *member, struct message *message)
         return member->phase == PHASE_PREPARED && member->company
                    ? company_receive(member->company, message)
                    : 0;
-    member_stop(member, (enum stop_manner)reader_int(&reader, STOP_GENTLY,
-                                                     STOP_HURRIED));
+    member_stop(member, (enum stop_mode)reader_int(&reader, STOP_NORMAL,
+                                                   STOP_KILL_NO_WAIT));
     return reader.failed ? -1 : 0;
 }
 
@@ -343,7 +342,7 @@ void member_destroy(struct member *member)
     company_destroy(member->company);
     exam_destroy(member->exam);
     output_destroy(member->output);
-    briefing_destroy(member->briefing);
+    world_spec_destroy(member->spec);
     if (member->bindings)
         message_unref(member->bindings);
     survey_destroy(member->survey);
@@ -377,10 +376,12 @@ static void member_introduce(const struct member *member, struct buf *out)
     island_dirs_release(&island_dirs);
 }
 
-void member_join(struct member *member, const struct error *refusal, int reads)
+void member_join(struct member *member, const struct error *config_error,
+                 int reads)
 {
-    const struct fault fault = {
-        .kind = refusal->status ? FAULT_CAUSE : FAULT_NONE, .error = *refusal};
+    const struct fault fault = {.kind = config_error->status ? FAULT_PRIMARY
+                                                             : FAULT_NONE,
+                                .error = *config_error};
     struct message *message =
         message_create(CHANNEL_JOB, JOB_JOIN, LANE_URGENT);
 
@@ -402,7 +403,7 @@ void member_abandon(struct member *member)
 {
     if (member->output)
         output_cut_off(member->output);
-    member_stop(member, STOP_HURRIED);
+    member_stop(member, STOP_KILL_NO_WAIT);
     timer_ensure(member->step, 0);
 }
 

@@ -28,9 +28,10 @@ struct member *member_create(const struct member_config *config,
                              member_f progressed, void *arg);
 void member_destroy(struct member *member);
 
-/* Introduce this slot to the lead, with a REFUSAL unless its status is 0.
+/* Introduce this slot to the lead, with a CONFIG_ERROR unless its status is 0.
  * It has read the record so many times. */
-void member_join(struct member *member, const struct error *refusal, int reads);
+void member_join(struct member *member, const struct error *config_error,
+                 int reads);
 
 /* Obey a message from the lead, other than EXIT.  -1 if it is malformed. */
 int member_receive(struct member *member, struct message *message);

@@ -113,8 +113,8 @@ static void failed_cb(const char *name, int number, void *arg)
     const struct output *output = arg;
     struct mesh *mesh = output->config.mesh;
     int slot = mesh_slot(mesh);
-    const char *host = output->config.briefing->inventories[slot].host;
-    struct fault fault = {.kind = FAULT_CAUSE};
+    const char *host = output->config.spec->inventories[slot].host;
+    struct fault fault = {.kind = FAULT_PRIMARY};
 
     if (number == ETIMEDOUT) {
         protocol_send_notice(mesh, NOTICE_OUTPUT_DROPPED,
@@ -178,15 +178,14 @@ struct output *output_create(const struct output_config *config,
                              struct error *error)
 {
     static const struct sink_ops ops = {credit_cb, failed_cb, idle_cb};
-    const struct briefing *briefing = config->briefing;
+    const struct world_spec *spec = config->spec;
     struct output *output = xcalloc(1, sizeof(*output));
 
     output->config = *config;
     LIST_INIT(&output->sources);
-    if (mesh_slot(config->mesh) == 0 || briefing->settings.local_output) {
-        output->sink =
-            sink_create(config->loop, briefing->plan->rank_count,
-                        briefing->settings.label, &ops, output, error);
+    if (mesh_slot(config->mesh) == 0 || spec->settings.local_output) {
+        output->sink = sink_create(config->loop, spec->plan->rank_count,
+                                   spec->settings.label, &ops, output, error);
         if (!output->sink) {
             output_destroy(output);
             return NULL;
@@ -220,7 +219,7 @@ int output_open_rank(struct output *output, int world, int rank, int fds[2],
         source->stream = stream_id_to_number(
             (struct stream_id){world, mesh_slot(config->mesh), rank, i});
         source->rank_pipe = rank_pipe_create(
-            config->loop, sink_window(config->briefing->plan->rank_count),
+            config->loop, sink_window(config->spec->plan->rank_count),
             rank_pipe_cb, source, &fds[i], error);
         if (!source->rank_pipe) {
             free(source);

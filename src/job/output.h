@@ -15,7 +15,7 @@ struct output_config {
     struct event_base *loop;
     struct mesh *mesh;
     struct rpc *rpc; /* for the ranks' logs */
-    const struct briefing *briefing;
+    const struct world_spec *spec;
     /* output_is_drained() or output_is_written() may have become true. */
     void (*progressed)(void *arg);
     void *arg;

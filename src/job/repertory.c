@@ -13,7 +13,7 @@ static int repertory_add(struct repertory *repertory,
                          struct command_config config, int app,
                          struct error *error)
 {
-    config.app = briefing_app(config.briefing, app);
+    config.app = world_spec_app(config.spec, app);
 
     struct command *command = command_create(&config, error);
     if (!command)
@@ -28,7 +28,7 @@ static int repertory_add(struct repertory *repertory,
 struct repertory *repertory_create(const struct command_config *config,
                                    struct error *error)
 {
-    const struct plan *plan = config->briefing->plan;
+    const struct plan *plan = config->spec->plan;
     const struct plan_slot *slot = &plan->slots[config->slot->index];
     struct repertory *repertory = xcalloc(1, sizeof(*repertory));
 

@@ -13,7 +13,7 @@ struct report {
     const struct slot *slot;
     struct member *member;
     bool has_noticed[NOTICE_TOPIC_COUNT];
-    struct verdict verdict;
+    struct job_result result;
     /* A slot other than 0 was told to end.  Unless slot 0 was too, the ranks'
      * statuses say nothing of whether the work is finished. */
     struct fault eviction;
@@ -201,14 +201,14 @@ void report_timing(struct report *report, const struct timing *timing,
 
 void report_add(struct report *report, const struct fault *fault)
 {
-    verdict_add(&report->verdict, fault);
+    job_result_add(&report->result, fault);
 }
 
 void report_casualty(struct report *report, const struct fault *fault)
 {
     if (report->casualty_count++ == 0) {
         report->first_casualty = (struct fault){
-            .kind = FAULT_CAUSE, .error.status = fault->error.status};
+            .kind = FAULT_PRIMARY, .error.status = fault->error.status};
         memcpy(report->first_casualty_text, fault->error.text, ERROR_TEXT_MAX);
     }
     if (report->casualty_count <= CASUALTIES_NAMED_MAX)
@@ -221,7 +221,7 @@ void report_casualty(struct report *report, const struct fault *fault)
 void report_loss(struct report *report, int slot, const char *host,
                  const struct plan *plan, const char *reason)
 {
-    struct fault fault = {.kind = FAULT_CAUSE};
+    struct fault fault = {.kind = FAULT_PRIMARY};
     char *name = slot_name(slot, host, plan);
 
     error_set_status(&fault.error, STATUS_SLOT_LOST, "%s was lost: %s", name,
@@ -233,7 +233,7 @@ void report_loss(struct report *report, int slot, const char *host,
 void report_signal(struct report *report, int slot, const char *host, int signo,
                    bool before_start)
 {
-    struct fault fault = {.kind = FAULT_CAUSE};
+    struct fault fault = {.kind = FAULT_PRIMARY};
     char *name = slot_name(slot, host, NULL);
     char *signal_name = text_signal_name(signo);
 
@@ -245,7 +245,7 @@ void report_signal(struct report *report, int slot, const char *host, int signo,
         if (before_start)
             report_add(report, &fault);
     } else if (report->eviction.kind == FAULT_NONE &&
-               report->verdict.blamed.kind == FAULT_NONE) {
+               report->result.blamed.kind == FAULT_NONE) {
         error_set_status(&fault.error, STATUS_SLOT_LOST,
                          "%s was evicted or terminated (%s), so the job is "
                          "worth running again",
@@ -259,7 +259,7 @@ void report_signal(struct report *report, int slot, const char *host, int signo,
 void report_overstay(struct report *report, int slot, const struct plan *plan,
                      int signo, const char *when)
 {
-    struct fault fault = {.kind = FAULT_CAUSE};
+    struct fault fault = {.kind = FAULT_PRIMARY};
     char *name = slot_name(slot, plan->slots[slot].inventory->host, plan);
     char *signal_name = text_signal_name(signo);
 
@@ -273,7 +273,7 @@ void report_overstay(struct report *report, int slot, const struct plan *plan,
 
 void report_timeout(struct report *report, double seconds, const char *awaited)
 {
-    struct fault fault = {.kind = FAULT_CAUSE};
+    struct fault fault = {.kind = FAULT_PRIMARY};
 
     error_set_status(&fault.error, STATUS_TIMEOUT,
                      "the --timeout of %g s ran out%s%s", seconds,
@@ -288,31 +288,31 @@ static const struct fault *report_verdict(const struct report *report)
         return &report->announced;
     if (report->eviction.kind != FAULT_NONE && !report->is_slot_0_signalled)
         return &report->eviction;
-    if (report->casualty_count > 0 && report->verdict.blamed.kind == FAULT_NONE)
+    if (report->casualty_count > 0 && report->result.blamed.kind == FAULT_NONE)
         return &report->first_casualty;
-    return &report->verdict.blamed;
+    return &report->result.blamed;
 }
 
 void report_refuse(struct report *report, const struct error *error)
 {
     if (report->announced.kind == FAULT_NONE) {
         report->announced =
-            (struct fault){.kind = FAULT_CAUSE, .error = *error};
+            (struct fault){.kind = FAULT_PRIMARY, .error = *error};
         report_say(report, "%s", error->text);
     }
 }
 
 void report_announce(struct report *report)
 {
-    const struct fault *verdict = report_verdict(report);
+    const struct fault *result = report_verdict(report);
 
-    if (report->announced.kind != FAULT_NONE || verdict->kind == FAULT_NONE)
+    if (report->announced.kind != FAULT_NONE || result->kind == FAULT_NONE)
         return;
-    report->announced = *verdict;
-    if (verdict->error.text[0])
-        report_say(report, "%s%s", verdict->error.text,
-                   verdict->kind == FAULT_LATE ||
-                           strchr(verdict->error.text, ';')
+    report->announced = *result;
+    if (result->error.text[0])
+        report_say(report, "%s%s", result->error.text,
+                   result->kind == FAULT_AFTER_FINALIZE ||
+                           strchr(result->error.text, ';')
                        ? ""
                        : "; ending the job");
 }

@@ -74,7 +74,8 @@ static int routing_next_host(const struct routing *routing, int host)
 static void routing_ask(const struct routing *routing, int slot)
 {
     int next = routing_next_host(routing, routing->host_of[slot]);
-    struct message *message = message_create(CHANNEL_JOB, JOB_SOUND, LANE_BULK);
+    struct message *message =
+        message_create(CHANNEL_JOB, JOB_NET_TEST, LANE_BULK);
     struct strv addresses = {0};
 
     for (int i = 0; i < routing->candidates.count &&

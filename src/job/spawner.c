@@ -72,8 +72,8 @@ static void spawner_announce(struct spawner *spawner,
     spawner->placement = free_cpus_place(running_worlds, spawner->plan);
 
     roll_call(spawner->roll, NULL);
-    briefing_pack_spawned(&wish->spawn, wish->sandbox, rank_map,
-                          spawner->placement, &message->body);
+    world_spec_pack_spawned(&wish->spawn, wish->sandbox, rank_map,
+                            spawner->placement, &message->body);
     mesh_send(spawner->config.mesh, MESSAGE_TO_ALL, message);
 }
 
@@ -154,7 +154,7 @@ void spawner_on_prepared(struct spawner *spawner, int slot,
         return;
     /* The guests of a server that has failed would never answer. */
     if (fault->kind != FAULT_NONE) {
-        protocol_send_int(spawner->config.mesh, MESSAGE_TO_ALL, JOB_RETIRE,
+        protocol_send_int(spawner->config.mesh, MESSAGE_TO_ALL, JOB_WORLD_END,
                           fault->world);
         spawner_refuse(spawner, &fault->error);
     } else if (roll_answer(spawner->roll, slot)) {

@@ -14,7 +14,7 @@ struct stage {
     struct mesh *mesh;
     struct rpc *rpc;
     const struct slot *slot;
-    const struct briefing *briefing; /* the first world's */
+    const struct world_spec *spec; /* the first world's */
     struct session_dir *session_dir;
     struct survey *survey;
     const struct watchdog *watchdog;

@@ -262,7 +262,7 @@ static int survey_find_gpus(struct survey *survey, struct error *error)
 static void survey_send(const struct survey *survey)
 {
     struct message *message =
-        message_create(CHANNEL_JOB, JOB_SURVEYED, LANE_BULK);
+        message_create(CHANNEL_JOB, JOB_RESOURCES, LANE_BULK);
 
     survey_answer_pack(&survey->answer, survey->question.wants_hardware,
                        &message->body);
@@ -307,7 +307,7 @@ static void sounded_cb(unsigned reached, void *arg)
 {
     const struct survey *survey = arg;
 
-    protocol_send_int(survey->mesh, 0, JOB_SOUNDED, (int)reached);
+    protocol_send_int(survey->mesh, 0, JOB_NET_RESULT, (int)reached);
 }
 
 int survey_sound(struct survey *survey, struct reader *order)

@@ -8,7 +8,7 @@
 
 /* A program that never calls MPI_Finalize is no failure if its ranks all end
  * together, so those that remain get this long to do so. */
-static const double deserter_seconds = 1;
+static const double early_exit_seconds = 1;
 
 static const double stall_review_seconds = 5;
 
@@ -49,7 +49,7 @@ static void need_cb(void *arg)
     const struct watch *watch = arg;
 
     if (watch_has_needy_rank(watch))
-        protocol_send_int(watch->mesh, 0, JOB_NEEDED,
+        protocol_send_int(watch->mesh, 0, JOB_BLOCKED,
                           watch->world->plan->world);
 }
 
@@ -156,7 +156,7 @@ void watch_note_change(struct watch *watch)
         timer_start(watch->stall, STALL_SECONDS);
     }
     if (watch_has_needy_rank(watch))
-        timer_ensure(watch->need, deserter_seconds);
+        timer_ensure(watch->need, early_exit_seconds);
 }
 
 void watch_note_absent(struct watch *watch, int rank,
@@ -170,9 +170,9 @@ void watch_note_absent(struct watch *watch, int rank,
         watch_report_singleton(watch, rank);
 }
 
-void watch_note_deserter(struct watch *watch, int finalize_count)
+void watch_note_early_exit(struct watch *watch, int finalize_count)
 {
     watch->early_exit_finalize_count = finalize_count;
     if (watch_has_needy_rank(watch))
-        timer_ensure(watch->need, deserter_seconds);
+        timer_ensure(watch->need, early_exit_seconds);
 }

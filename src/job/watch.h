@@ -27,6 +27,6 @@ void watch_note_absent(struct watch *watch, int rank,
 
 /* Somewhere in the world a rank has gone, having finalized FINALIZE_COUNT
  * times. */
-void watch_note_deserter(struct watch *watch, int finalize_count);
+void watch_note_early_exit(struct watch *watch, int finalize_count);
 
 #endif

@@ -225,15 +225,15 @@ static void sample_mesh(struct buf *input)
     struct rig rig;
 
     rig_open(&rig);
-    briefing_pack(&(struct settings){.peer_timeout_ms = 1}, rig.plan,
-                  &plan->body);
+    world_spec_pack(&(struct settings){.peer_timeout_ms = 1}, rig.plan,
+                    &plan->body);
     rig_close(&rig);
     sample_add_frame(input, plan);
     buf_pack_string(&fence->body, "name");
     buf_pack_bytes(&fence->body, "\1", 1);
     buf_pack_int(&fence->body, 0);
     sample_add_frame(input, fence);
-    fault_pack(&(struct fault){.kind = FAULT_CAUSE}, &fault->body);
+    fault_pack(&(struct fault){.kind = FAULT_PRIMARY}, &fault->body);
     sample_add_frame(input, fault);
     sample_add_frame(input, mesh_loss_message(0, "gone"));
 }
@@ -242,19 +242,19 @@ static void sample_mesh(struct buf *input)
 static void body_decode(const struct rig *rig, const struct message *message)
 {
     struct reader reader = message_reader(message);
-    struct briefing *briefing =
-        briefing_unpack(&reader, &rig->inventory, NULL, 0, 1);
+    struct world_spec *spec =
+        world_spec_unpack(&reader, &rig->inventory, NULL, 0, 1);
     struct inventory inventory = rig->inventory;
-    const struct briefing first = {
+    const struct world_spec first = {
         .inventories = &inventory, .slot_count = 1, .plan = rig->plan};
     struct census *census = census_create(rig->plan);
     struct tree *tree = tree_create(3);
     struct kvs *kvs = kvs_create();
 
-    assert(!briefing || briefing->plan->slots[0].rank_count > 0);
-    briefing_destroy(briefing);
+    assert(!spec || spec->plan->slots[0].rank_count > 0);
+    world_spec_destroy(spec);
     reader = message_reader(message);
-    briefing_destroy(briefing_unpack_spawned(&first, 0, &reader));
+    world_spec_destroy(world_spec_unpack_spawned(&first, 0, &reader));
     reader = message_reader(message);
     assert(fault_unpack(&reader).error.status <= UCHAR_MAX);
     reader = message_reader(message);
@@ -426,10 +426,10 @@ static bool run_options(const struct buf *input)
     options_parse(&options, argv.items ? argv.items : (char *const[]){NULL});
 
     const struct config *config = &options.config;
-    bool accepted = config->refusal.status == 0;
+    bool accepted = config->config_error.status == 0;
     assert(accepted ? config->apps.items[0].argv.count > 0 ||
                           config->settings.dry_run || config->settings.check
-                    : config->refusal.text[0] != '\0');
+                    : config->config_error.text[0] != '\0');
     assert(config->slot.index == 0 || config->slot.index < config->slot.count);
     assert(config->settings.plan.counts.ranks <= RANKS_MAX);
     assert(config->join_timeout > 0 && config->join_timeout <= SECONDS_MAX);

@@ -17,12 +17,12 @@ static struct fault exited(const char *who, int code)
 static void check_verdict(struct fault first, struct fault second, int status,
                           const char *text)
 {
-    struct verdict verdict = {0};
+    struct job_result result = {0};
 
-    verdict_add(&verdict, &first);
-    verdict_add(&verdict, &second);
-    assert_int_equal(verdict.blamed.error.status, status);
-    assert_string_equal(verdict.blamed.error.text, text);
+    job_result_add(&result, &first);
+    job_result_add(&result, &second);
+    assert_int_equal(result.blamed.error.status, status);
+    assert_string_equal(result.blamed.error.text, text);
 }
 
 static void the_cause_is_blamed_and_not_its_victims(void **state)

@@ -53,7 +53,7 @@ struct config {
     double timeout; /* or 0 */
     /* What is wrong with the command line, if its status is not 0.  The slot
      * still joins, so that the others hear of it and do not wait. */
-    struct error refusal;
+    struct error config_error;
 };
 
 /* CONFIG, with the defaults that follow from SLOT.  It borrows its members. */

@@ -15,8 +15,8 @@ static struct fault fault_of_signal(const char *who, int signo)
 {
     /* UCX and libfabric call abort() on a broken connection. */
     struct fault fault = {.kind = signo == SIGABRT || signo == SIGPIPE
-                                      ? FAULT_SUSPECT
-                                      : FAULT_CAUSE};
+                                      ? FAULT_SECONDARY
+                                      : FAULT_PRIMARY};
     char *name = text_signal_name(signo);
 
     error_set_status(&fault.error, STATUS_SIGNALLED + signo,
@@ -49,7 +49,7 @@ struct fault fault_of_exit(const char *who, int wait_status,
                            const struct client *client)
 {
     int code = WEXITSTATUS(wait_status);
-    struct fault fault = {.kind = FAULT_CAUSE};
+    struct fault fault = {.kind = FAULT_PRIMARY};
 
     if (wait_status == 0)
         fault = fault_of_success(who, client->state);
@@ -60,12 +60,12 @@ struct fault fault_of_exit(const char *who, int wait_status,
                          code);
     /* A wrapper script passes a signal on as a status. */
     if (code == OPEN_MPI_PEER_LOST || code == STATUS_SIGNALLED + SIGABRT)
-        fault.kind = FAULT_SUSPECT;
+        fault.kind = FAULT_SECONDARY;
     fault.is_exit = true;
     fault.state = client->state;
     fault.finalize_count = client->finalize_count;
     if (wait_status != 0 && client->state == CLIENT_FINALIZED) {
-        fault.kind = FAULT_LATE;
+        fault.kind = FAULT_AFTER_FINALIZE;
         error_set_status(&fault.error, fault.error.status,
                          "%s after MPI_Finalize", fault.error.text);
     }
@@ -78,7 +78,8 @@ struct fault fault_of_abort(const char *who, int code, const char *text)
 {
     bool is_by_library = code == OPEN_MPI_PEER_LOST || code > UINT16_MAX ||
                          strstr(text, "Fatal error");
-    struct fault fault = {.kind = is_by_library ? FAULT_SUSPECT : FAULT_CAUSE,
+    struct fault fault = {.kind =
+                              is_by_library ? FAULT_SECONDARY : FAULT_PRIMARY,
                           .is_abort = true};
     int status = code & STATUS_MAX;
 
@@ -93,7 +94,7 @@ struct fault fault_of_abort(const char *who, int code, const char *text)
 
 struct fault fault_of_slot(const struct slot *slot, const struct error *error)
 {
-    struct fault fault = {.kind = FAULT_CAUSE};
+    struct fault fault = {.kind = FAULT_PRIMARY};
 
     error_set_status(&fault.error, error->status, "slot %d on %s: %s",
                      slot->index, slot->host, error->text);
@@ -117,7 +118,7 @@ void fault_pack(const struct fault *fault, struct buf *out)
 struct fault fault_unpack(struct reader *reader)
 {
     struct fault fault = {
-        .kind = (enum fault_kind)reader_int(reader, FAULT_NONE, FAULT_CAUSE)};
+        .kind = (enum fault_kind)reader_int(reader, FAULT_NONE, FAULT_PRIMARY)};
     int status = reader_int(reader, 0, STATUS_MAX);
 
     error_set_status(&fault.error, status, "%s",
@@ -133,34 +134,34 @@ struct fault fault_unpack(struct reader *reader)
     return fault;
 }
 
-void verdict_blame_deserter(struct verdict *verdict)
+void job_result_blame_early_exit(struct job_result *result)
 {
-    if (verdict->blamed.kind <= FAULT_SUSPECT &&
-        verdict->deserter.kind != FAULT_NONE)
-        verdict->blamed = (struct fault){.kind = FAULT_CAUSE,
-                                         .error = verdict->deserter.error};
+    if (result->blamed.kind <= FAULT_SECONDARY &&
+        result->early_exit.kind != FAULT_NONE)
+        result->blamed = (struct fault){.kind = FAULT_PRIMARY,
+                                        .error = result->early_exit.error};
 }
 
-void verdict_add(struct verdict *verdict, const struct fault *fault)
+void job_result_add(struct job_result *result, const struct fault *fault)
 {
     struct fault *held =
-        fault->kind < FAULT_SUSPECT ? &verdict->deserter : &verdict->blamed;
+        fault->kind < FAULT_SECONDARY ? &result->early_exit : &result->blamed;
 
     /* A late failure was the first, whatever follows. */
-    if (fault->kind > held->kind && held->kind != FAULT_LATE)
+    if (fault->kind > held->kind && held->kind != FAULT_AFTER_FINALIZE)
         *held = *fault;
     if (fault->kind == FAULT_ABSENT && held->kind == FAULT_ABSENT &&
         fault->finalize_count < held->finalize_count)
         *held = *fault;
-    verdict->has_finalized |=
+    result->has_finalized |=
         fault->kind == FAULT_ABSENT && fault->finalize_count > 0;
-    if (verdict->blamed.kind == FAULT_SUSPECT &&
-        verdict->deserter.kind == FAULT_UNFINALIZED)
-        verdict_blame_deserter(verdict);
+    if (result->blamed.kind == FAULT_SECONDARY &&
+        result->early_exit.kind == FAULT_UNFINALIZED)
+        job_result_blame_early_exit(result);
 }
 
-void verdict_close(struct verdict *verdict)
+void job_result_close(struct job_result *result)
 {
-    if (verdict->has_finalized && verdict->deserter.kind == FAULT_UNFINALIZED)
-        verdict_blame_deserter(verdict);
+    if (result->has_finalized && result->early_exit.kind == FAULT_UNFINALIZED)
+        job_result_blame_early_exit(result);
 }

@@ -19,9 +19,9 @@ enum fault_kind {
     FAULT_ABSENT,      /* without connecting, or connecting again */
     FAULT_UNFINALIZED, /* between connecting and finalizing */
     /* These decide the status. */
-    FAULT_SUSPECT, /* fell as ranks do that have lost a peer */
-    FAULT_LATE,    /* failed after finalizing; the others may finish */
-    FAULT_CAUSE,
+    FAULT_SECONDARY,      /* fell as ranks do that have lost a peer */
+    FAULT_AFTER_FINALIZE, /* failed after finalizing; the others may finish */
+    FAULT_PRIMARY,
 };
 
 struct fault {
@@ -48,19 +48,19 @@ void fault_pack(const struct fault *fault, struct buf *out);
 struct fault fault_unpack(struct reader *reader);
 
 /* The job's result so far.  A zeroed verdict is success. */
-struct verdict {
+struct job_result {
     struct fault blamed;
-    struct fault deserter; /* the worst that exited 0 */
-    bool has_finalized;    /* some rank has, and exited */
+    struct fault early_exit; /* the worst that exited 0 */
+    bool has_finalized;      /* some rank has, and exited */
 };
 
-void verdict_add(struct verdict *verdict, const struct fault *fault);
+void job_result_add(struct job_result *result, const struct fault *fault);
 
 /* Others need the deserter, so it is at fault. */
-void verdict_blame_deserter(struct verdict *verdict);
+void job_result_blame_early_exit(struct job_result *result);
 
 /* All ranks have exited.  If only some finalized, those waited for the rest in
  * MPI_Finalize, though OpenPMIx may have let them go. */
-void verdict_close(struct verdict *verdict);
+void job_result_close(struct job_result *result);
 
 #endif

@@ -6,8 +6,9 @@
 static struct message *message_of(enum job_kind kind)
 {
     return message_create(CHANNEL_JOB, (int)kind,
-                          kind == JOB_DONE || kind == JOB_RETIRE ? LANE_BULK
-                                                                 : LANE_URGENT);
+                          kind == JOB_CLEANED_UP || kind == JOB_WORLD_END
+                              ? LANE_BULK
+                              : LANE_URGENT);
 }
 
 void protocol_send(struct mesh *mesh, int to, enum job_kind kind)

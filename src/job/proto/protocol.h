@@ -34,42 +34,42 @@
 
 enum job_kind {
     /* To the lead. */
-    JOB_JOIN,      /* a refusal, reads, identity, doorway, inventory */
-    JOB_SURVEYED,  /* see survey.h */
-    JOB_SOUNDED,   /* a bit for each address that was reached */
-    JOB_READY,     /* appetite, findings */
-    JOB_PREPARED,  /* a fault, which is none for success */
-    JOB_LINKED,    /* world: it has met its parent */
-    JOB_VACATED,   /* world, app: its ranks here have exited */
-    JOB_IDLE,      /* world */
-    JOB_DONE,      /* after all of the slot's output */
-    JOB_FAULT,     /* a fault */
-    JOB_NEEDED,    /* world: ranks here would wait for a deserter */
-    JOB_SIGNALLED, /* signal, whether the ranks have had it */
-    JOB_NOTICE,    /* topic, text */
-    JOB_STALLED,   /* world: ranks here have waited long in a fence */
-    JOB_COUNTED,   /* world, and see census.h */
+    JOB_JOIN,         /* a refusal, reads, identity, doorway, inventory */
+    JOB_RESOURCES,    /* see survey.h */
+    JOB_NET_RESULT,   /* a bit for each address that was reached */
+    JOB_READY,        /* appetite, findings */
+    JOB_WORLD_READY,  /* a fault, which is none for success */
+    JOB_CONNECTED,    /* world: it has met its parent */
+    JOB_APP_EXITED,   /* world, app: its ranks here have exited */
+    JOB_RANKS_EXITED, /* world */
+    JOB_CLEANED_UP,   /* after all of the slot's output */
+    JOB_FAULT,        /* a fault */
+    JOB_BLOCKED,      /* world: ranks here would wait for a deserter */
+    JOB_GOT_SIGNAL,   /* signal, whether the ranks have had it */
+    JOB_NOTICE,       /* topic, text */
+    JOB_STALLED,      /* world: ranks here have waited long in a fence */
+    JOB_STATUS_REPLY, /* world, and see census.h */
     /* From the lead. */
-    JOB_SURVEY,   /* see survey.h */
-    JOB_SOUND,    /* a beacon's sign, and its addresses */
-    JOB_BINDINGS, /* wiring; those of the ranks that this slot starts or serves
-                   */
-    JOB_PLAN,     /* see briefing.h */
-    JOB_WORLD,    /* see briefing.h */
-    JOB_START,    /* world */
-    JOB_RETIRE,   /* world */
-    JOB_SIGNAL,   /* as SIGNALLED */
-    JOB_DESERTED, /* world, rounds: a rank finalized so often, and left */
-    JOB_DIED,     /* world, rank, status, whether it was dismissed */
-    JOB_CENSUS,   /* world */
-    JOB_STOP,     /* how */
-    JOB_EXIT,     /* status */
+    JOB_DISCOVER,  /* see survey.h */
+    JOB_NET_TEST,  /* a beacon's sign, and its addresses */
+    JOB_BINDINGS,  /* wiring; those of the ranks that this slot starts or serves
+                    */
+    JOB_PLAN,      /* see briefing.h */
+    JOB_WORLD,     /* see briefing.h */
+    JOB_START,     /* world */
+    JOB_WORLD_END, /* world */
+    JOB_SIGNAL,    /* as SIGNALLED */
+    JOB_EARLY_EXIT,     /* world, rounds: a rank finalized so often, and left */
+    JOB_RANK_FAILED,    /* world, rank, status, whether it was dismissed */
+    JOB_STATUS_REQUEST, /* world */
+    JOB_STOP,           /* how */
+    JOB_EXIT,           /* status */
 };
 
-enum stop_manner {
-    STOP_GENTLY,  /* all went well: let the ranks' helpers finish writing */
-    STOP_AT_ONCE, /* kill, and deliver all output however long it takes */
-    STOP_HURRIED, /* kill, and do not wait for a reader that has stalled */
+enum stop_mode {
+    STOP_NORMAL, /* all went well: let the ranks' helpers finish writing */
+    STOP_KILL,   /* kill, and deliver all output however long it takes */
+    STOP_KILL_NO_WAIT, /* kill, and do not wait for a reader that has stalled */
 };
 
 /* The lead prints one notice of each topic, however many slots send one. */

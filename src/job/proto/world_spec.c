@@ -27,8 +27,8 @@ static void name_unpack(char *name, struct reader *reader)
     snprintf(name, WORLD_STEM_SIZE, NAME_PREFIX "%s", digits);
 }
 
-void briefing_pack(const struct settings *settings, const struct plan *plan,
-                   struct buf *out)
+void world_spec_pack(const struct settings *settings, const struct plan *plan,
+                     struct buf *out)
 {
     settings_pack(settings, out);
     name_pack(out);
@@ -55,72 +55,72 @@ static void inventory_restore_details(struct inventory *inventory,
     inventory->directory = xstrdup(own->directory);
 }
 
-struct briefing *briefing_unpack(struct reader *reader,
-                                 const struct inventory *own,
-                                 const struct apps *apps, int slot,
-                                 int slot_count)
+struct world_spec *world_spec_unpack(struct reader *reader,
+                                     const struct inventory *own,
+                                     const struct apps *apps, int slot,
+                                     int slot_count)
 {
-    struct briefing *briefing = xcalloc(1, sizeof(*briefing));
+    struct world_spec *spec = xcalloc(1, sizeof(*spec));
     struct error error;
 
-    settings_unpack(&briefing->settings, reader);
-    name_unpack(briefing->name, reader);
-    name_unpack(briefing->tag, reader);
-    briefing->job_key = briefing->tag + strlen(NAME_PREFIX);
-    briefing->apps = apps;
-    briefing->slot_count = slot_count;
-    briefing->inventories =
-        xcalloc((size_t)slot_count, sizeof(struct inventory));
+    settings_unpack(&spec->settings, reader);
+    name_unpack(spec->name, reader);
+    name_unpack(spec->tag, reader);
+    spec->job_key = spec->tag + strlen(NAME_PREFIX);
+    spec->apps = apps;
+    spec->slot_count = slot_count;
+    spec->inventories = xcalloc((size_t)slot_count, sizeof(struct inventory));
     for (int i = 0; i < slot_count; i++)
-        inventory_unpack(&briefing->inventories[i], reader);
-    inventory_restore_details(&briefing->inventories[slot], own);
+        inventory_unpack(&spec->inventories[i], reader);
+    inventory_restore_details(&spec->inventories[slot], own);
     if (reader_finished(reader))
-        briefing->plan = plan_create(&briefing->settings.plan,
-                                     briefing->inventories, slot_count, &error);
-    if (!briefing->plan) {
-        briefing_destroy(briefing);
+        spec->plan = plan_create(&spec->settings.plan, spec->inventories,
+                                 slot_count, &error);
+    if (!spec->plan) {
+        world_spec_destroy(spec);
         return NULL;
     }
-    briefing->bindings = xcalloc((size_t)briefing->plan->rank_count,
-                                 sizeof(struct rank_binding *));
-    return briefing;
+    spec->bindings =
+        xcalloc((size_t)spec->plan->rank_count, sizeof(struct rank_binding *));
+    return spec;
 }
 
-int briefing_add_bindings(struct briefing *briefing, int slot,
-                          struct reader *reader)
+int world_spec_add_bindings(struct world_spec *spec, int slot,
+                            struct reader *reader)
 {
-    const struct plan *plan = briefing->plan;
+    const struct plan *plan = spec->plan;
 
-    net_config_unpack(&briefing->net_config, reader);
+    net_config_unpack(&spec->net_config, reader);
     for (int rank = 0; rank < plan->rank_count && !reader->failed; rank++) {
         if (plan->ranks[rank].slot == slot ||
             plan_server_of(plan, rank) == slot)
-            briefing->bindings[rank] = rank_binding_unpack(reader);
+            spec->bindings[rank] = rank_binding_unpack(reader);
     }
     return reader_finished(reader) ? 0 : -1;
 }
 
-void briefing_destroy(struct briefing *briefing)
+void world_spec_destroy(struct world_spec *spec)
 {
-    if (!briefing)
+    if (!spec)
         return;
-    for (int i = 0; briefing->plan && i < briefing->plan->rank_count; i++)
-        rank_binding_destroy(briefing->bindings[i]);
-    free(briefing->bindings);
-    plan_destroy(briefing->plan);
-    spawn_request_release(&briefing->spawn);
-    if (!briefing->first) {
-        for (int i = 0; i < briefing->slot_count; i++)
-            inventory_release(&briefing->inventories[i]);
-        free(briefing->inventories);
-        settings_release(&briefing->settings);
+    for (int i = 0; spec->plan && i < spec->plan->rank_count; i++)
+        rank_binding_destroy(spec->bindings[i]);
+    free(spec->bindings);
+    plan_destroy(spec->plan);
+    spawn_request_release(&spec->spawn);
+    if (!spec->first) {
+        for (int i = 0; i < spec->slot_count; i++)
+            inventory_release(&spec->inventories[i]);
+        free(spec->inventories);
+        settings_release(&spec->settings);
     }
-    free(briefing);
+    free(spec);
 }
 
-void briefing_pack_spawned(const struct spawn_request *spawn,
-                           const char *sandbox, const struct rank_map *rank_map,
-                           const struct placement *placement, struct buf *out)
+void world_spec_pack_spawned(const struct spawn_request *spawn,
+                             const char *sandbox,
+                             const struct rank_map *rank_map,
+                             const struct placement *placement, struct buf *out)
 {
     buf_pack_int(out, placement->plan->world);
     spawn_request_pack(spawn, out);
@@ -130,72 +130,71 @@ void briefing_pack_spawned(const struct spawn_request *spawn,
         rank_binding_pack(placement->bindings[rank], out);
 }
 
-static void briefing_unpack_plan(struct briefing *briefing, int world,
-                                 struct reader *reader)
+static void world_spec_unpack_plan(struct world_spec *spec, int world,
+                                   struct reader *reader)
 {
     struct rank_map rank_map;
 
-    rank_map_unpack(&rank_map, briefing->slot_count, reader);
-    reader->failed |= rank_map.apps[rank_map.rank_count - 1] !=
-                      briefing->spawn.apps.count - 1;
+    rank_map_unpack(&rank_map, spec->slot_count, reader);
+    reader->failed |=
+        rank_map.apps[rank_map.rank_count - 1] != spec->spawn.apps.count - 1;
     if (!reader->failed) {
-        briefing->plan =
-            plan_create_from_map(briefing->first->plan, world, &rank_map,
-                                 briefing->settings.plan.counts.cpus_per_rank);
-        briefing->bindings =
+        spec->plan =
+            plan_create_from_map(spec->first->plan, world, &rank_map,
+                                 spec->settings.plan.counts.cpus_per_rank);
+        spec->bindings =
             xcalloc((size_t)rank_map.rank_count, sizeof(struct rank_binding *));
     }
     for (int rank = 0; rank < rank_map.rank_count && !reader->failed; rank++)
-        briefing->bindings[rank] = rank_binding_unpack(reader);
+        spec->bindings[rank] = rank_binding_unpack(reader);
     rank_map_release(&rank_map);
 }
 
-struct briefing *briefing_unpack_spawned(const struct briefing *first, int slot,
-                                         struct reader *reader)
+struct world_spec *world_spec_unpack_spawned(const struct world_spec *first,
+                                             int slot, struct reader *reader)
 {
-    struct briefing *briefing = xcalloc(1, sizeof(*briefing));
+    struct world_spec *spec = xcalloc(1, sizeof(*spec));
     int world = reader_int(reader, 1, WORLDS_MAX - 1);
 
-    *briefing = *first;
-    briefing->first = first;
-    briefing->apps = &briefing->spawn.apps;
-    briefing->plan = NULL;
-    briefing->bindings = NULL;
-    spawn_request_unpack(&briefing->spawn, reader);
-    spawn_request_translate(&briefing->spawn,
+    *spec = *first;
+    spec->first = first;
+    spec->apps = &spec->spawn.apps;
+    spec->plan = NULL;
+    spec->bindings = NULL;
+    spawn_request_unpack(&spec->spawn, reader);
+    spawn_request_translate(&spec->spawn,
                             reader_string(reader, INVENTORY_TEXT_MAX),
                             first->inventories[slot].sandbox);
-    briefing_unpack_plan(briefing, world, reader);
+    world_spec_unpack_plan(spec, world, reader);
     if (reader_finished(reader))
-        return briefing;
-    briefing_destroy(briefing);
+        return spec;
+    world_spec_destroy(spec);
     return NULL;
 }
 
-bool briefing_has_common_apps(const struct briefing *briefing)
+bool world_spec_has_common_apps(const struct world_spec *spec)
 {
-    return briefing->first || briefing->settings.plan.app_count > 0;
+    return spec->first || spec->settings.plan.app_count > 0;
 }
 
-int briefing_check_apps(const struct briefing *briefing, struct error *error)
+int world_spec_check_apps(const struct world_spec *spec, struct error *error)
 {
-    int wanted = briefing->settings.plan.app_count
-                     ? briefing->settings.plan.app_count
-                     : 1;
+    int wanted =
+        spec->settings.plan.app_count ? spec->settings.plan.app_count : 1;
 
-    if (briefing->first || briefing->apps->count == wanted)
+    if (spec->first || spec->apps->count == wanted)
         return 0;
     return error_set(
         error,
         "it was given %d program%s, and slot 0 %d; use either ':' between "
         "programs, alike in every slot, or a queue statement for each",
-        briefing->apps->count, text_plural(briefing->apps->count), wanted);
+        spec->apps->count, text_plural(spec->apps->count), wanted);
 }
 
-const struct app *briefing_app(const struct briefing *briefing, int app)
+const struct app *world_spec_app(const struct world_spec *spec, int app)
 {
-    return &briefing->apps->items[app < briefing->apps->count &&
-                                          briefing_has_common_apps(briefing)
-                                      ? app
-                                      : 0];
+    return &spec->apps->items[app < spec->apps->count &&
+                                      world_spec_has_common_apps(spec)
+                                  ? app
+                                  : 0];
 }

@@ -9,8 +9,8 @@
 
 /* Read-only.  It owns its members, but for the apps and what it has of the
  * first. */
-struct briefing {
-    const struct briefing *first; /* NULL if this is the first world's */
+struct world_spec {
+    const struct world_spec *first; /* NULL if this is the first world's */
     /* The same in all worlds. */
     struct settings settings;
     char name[WORLD_STEM_SIZE];
@@ -28,36 +28,38 @@ struct briefing {
 };
 
 /* Append a briefing, with fresh names, for the job that PLAN describes. */
-void briefing_pack(const struct settings *settings, const struct plan *plan,
-                   struct buf *out);
+void world_spec_pack(const struct settings *settings, const struct plan *plan,
+                     struct buf *out);
 
 /* Borrows APPS.  NULL if it is malformed. */
-struct briefing *briefing_unpack(struct reader *reader,
-                                 const struct inventory *own,
-                                 const struct apps *apps, int slot,
-                                 int slot_count);
-void briefing_destroy(struct briefing *briefing);
+struct world_spec *world_spec_unpack(struct reader *reader,
+                                     const struct inventory *own,
+                                     const struct apps *apps, int slot,
+                                     int slot_count);
+void world_spec_destroy(struct world_spec *spec);
 
 /* Take in the body of SLOT's BINDINGS message.  -1 if it is malformed. */
-int briefing_add_bindings(struct briefing *briefing, int slot,
-                          struct reader *reader);
+int world_spec_add_bindings(struct world_spec *spec, int slot,
+                            struct reader *reader);
 
 /* Append the body of a WORLD message.  SANDBOX is the parent's. */
-void briefing_pack_spawned(const struct spawn_request *spawn,
-                           const char *sandbox, const struct rank_map *rank_map,
-                           const struct placement *placement, struct buf *out);
+void world_spec_pack_spawned(const struct spawn_request *spawn,
+                             const char *sandbox,
+                             const struct rank_map *rank_map,
+                             const struct placement *placement,
+                             struct buf *out);
 
 /* With the paths as SLOT has them.  Borrows FIRST.  NULL if it is malformed. */
-struct briefing *briefing_unpack_spawned(const struct briefing *first, int slot,
-                                         struct reader *reader);
+struct world_spec *world_spec_unpack_spawned(const struct world_spec *first,
+                                             int slot, struct reader *reader);
 
 /* Does every slot know all programs, or only that of its queue statement? */
-bool briefing_has_common_apps(const struct briefing *briefing);
+bool world_spec_has_common_apps(const struct world_spec *spec);
 
 /* Was this slot given as many programs as slot 0?  0, or -1 with ERROR set. */
-int briefing_check_apps(const struct briefing *briefing, struct error *error);
+int world_spec_check_apps(const struct world_spec *spec, struct error *error);
 
 /* The plan's APP, which must have a rank in this slot.  Borrowed. */
-const struct app *briefing_app(const struct briefing *briefing, int app);
+const struct app *world_spec_app(const struct world_spec *spec, int app);
 
 #endif
