@@ -161,35 +161,35 @@ liblaunch_a_SOURCES = \
 	src/job/proto/fault.c src/job/proto/fault.h \
 	src/job/proto/protocol.c src/job/proto/protocol.h \
 	src/job/proto/world_spec.c src/job/proto/world_spec.h \
+	src/job/agent/agent.c src/job/agent/agent.h \
+	src/job/agent/app_exec.c src/job/agent/app_exec.h \
+	src/job/agent/app_execs.c src/job/agent/app_execs.h \
+	src/job/agent/check.c src/job/agent/check.h \
+	src/job/agent/check_host.c src/job/agent/check_host.h \
+	src/job/agent/context.h \
+	src/job/agent/discovery.c src/job/agent/discovery.h \
+	src/job/agent/discovery_gpus.c src/job/agent/discovery_gpus.h \
+	src/job/agent/exit_monitor.c src/job/agent/exit_monitor.h \
+	src/job/agent/hang_monitor.c src/job/agent/hang_monitor.h \
+	src/job/agent/island_link.c src/job/agent/island_link.h \
+	src/job/agent/local_world.c src/job/agent/local_world.h \
+	src/job/agent/output.c src/job/agent/output.h \
+	src/job/agent/supervisor.c src/job/agent/supervisor.h \
 	src/job/canvass.c src/job/canvass.h \
 	src/job/census.c src/job/census.h \
-	src/job/command.c src/job/command.h \
-	src/job/company.c src/job/company.h \
-	src/job/coroner.c src/job/coroner.h \
-	src/job/crew.c src/job/crew.h \
-	src/job/exam.c src/job/exam.h \
-	src/job/exam_host.c src/job/exam_host.h \
 	src/job/gathering.c src/job/gathering.h \
 	src/job/inquiry.c src/job/inquiry.h \
-	src/job/island.c src/job/island.h \
 	src/job/job.c src/job/job.h \
 	src/job/lead.c src/job/lead.h \
 	src/job/lead_news.c \
 	src/job/lead_state.h \
 	src/job/ledger.c src/job/ledger.h \
-	src/job/member.c src/job/member.h \
-	src/job/output.c src/job/output.h \
 	src/job/relay.c src/job/relay.h \
-	src/job/repertory.c src/job/repertory.h \
 	src/job/report.c src/job/report.h \
 	src/job/roll.c src/job/roll.h \
 	src/job/routing.c src/job/routing.h \
 	src/job/spawner.c src/job/spawner.h \
-	src/job/stage.h \
-	src/job/survey.c src/job/survey.h \
-	src/job/survey_gpus.c src/job/survey_gpus.h \
 	src/job/timing.c src/job/timing.h \
-	src/job/watch.c src/job/watch.h \
 	launcher/habits.c launcher/habits.h \
 	launcher/option_table.c launcher/option_table.h \
 	launcher/options.c launcher/options.h \

@@ -6,10 +6,10 @@
 #include "base/file.h"
 #include "env/environment.h"
 #include "host/tcp_port.h"
+#include "job/agent/discovery.h"
 #include "job/proto/protocol.h"
 #include "job/proto/world_spec.h"
 #include "job/routing.h"
-#include "job/survey.h"
 #include "plan/fabric.h"
 
 /* The arrays are by slot. */

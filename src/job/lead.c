@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "job/watch.h"
+#include "job/agent/hang_monitor.h"
 
 /* For the dying ranks' last words, which should come before ours. */
 static const double last_words_seconds = 1;

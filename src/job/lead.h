@@ -4,7 +4,7 @@
 #define PCL_JOB_LEAD_H
 
 #include "batch/slot.h"
-#include "job/member.h"
+#include "job/agent/agent.h"
 #include "job/proto/config.h"
 #include "mesh/mesh.h"
 

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "batch/condor_job_attrs.h"
-#include "job/member.h"
+#include "job/agent/agent.h"
 #include "job/proto/protocol.h"
 #include "job/timing.h"
 #include "plan/findings.h"

@@ -3,7 +3,7 @@
 #ifndef PCL_JOB_ROUTING_H
 #define PCL_JOB_ROUTING_H
 
-#include "job/survey.h"
+#include "job/agent/discovery.h"
 #include "mesh/mesh.h"
 #include "plan/findings.h"
 #include "plan/locality.h"

@@ -1,11 +1,11 @@
-#include "job/exam.h"
+#include "job/agent/check.h"
 
 #include <stdlib.h>
 
 #include "base/job_limits.h"
 #include "host/ucx_probe.h"
-#include "job/command.h"
-#include "job/exam_host.h"
+#include "job/agent/app_exec.h"
+#include "job/agent/check_host.h"
 
 #define UCX_HINT                                                               \
     "see the findings above, and 'ucx_info -d' in a slot; or use --fabric tcp"

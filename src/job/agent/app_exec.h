@@ -1,7 +1,7 @@
 /* What some of this slot's ranks will run: which file, where, and with what
  * environment.  Making one proves that they can start. */
-#ifndef PCL_JOB_COMMAND_H
-#define PCL_JOB_COMMAND_H
+#ifndef PCL_JOB_AGENT_APP_EXEC_H
+#define PCL_JOB_AGENT_APP_EXEC_H
 
 #include "batch/slot.h"
 #include "env/mpi_env.h"

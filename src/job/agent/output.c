@@ -1,4 +1,4 @@
-#include "job/output.h"
+#include "job/agent/output.h"
 
 #include <errno.h>
 #include <limits.h>

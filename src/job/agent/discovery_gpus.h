@@ -1,7 +1,7 @@
 /* Which GPUs has this slot, and where are they?  For survey.c, which calls
  * these in order. */
-#ifndef PCL_JOB_SURVEY_GPUS_H
-#define PCL_JOB_SURVEY_GPUS_H
+#ifndef PCL_JOB_AGENT_DISCOVERY_GPUS_H
+#define PCL_JOB_AGENT_DISCOVERY_GPUS_H
 
 #include "batch/slot.h"
 #include "plan/resources.h"

@@ -1,4 +1,4 @@
-#include "job/watch.h"
+#include "job/agent/hang_monitor.h"
 
 #include "base/timer.h"
 #include "host/procfs.h"

@@ -1,9 +1,9 @@
 /* A command for each of the programs that one world's ranks run in this slot.
  */
-#ifndef PCL_JOB_REPERTORY_H
-#define PCL_JOB_REPERTORY_H
+#ifndef PCL_JOB_AGENT_APP_EXECS_H
+#define PCL_JOB_AGENT_APP_EXECS_H
 
-#include "job/command.h"
+#include "job/agent/app_exec.h"
 
 struct repertory;
 

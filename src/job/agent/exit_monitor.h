@@ -1,10 +1,10 @@
 /* Follows one world's ranks in this slot to their ends, judges how they ended,
  * and reports their faults to the lead. */
-#ifndef PCL_JOB_CORONER_H
-#define PCL_JOB_CORONER_H
+#ifndef PCL_JOB_AGENT_EXIT_MONITOR_H
+#define PCL_JOB_AGENT_EXIT_MONITOR_H
 
-#include "job/island.h"
-#include "job/repertory.h"
+#include "job/agent/app_execs.h"
+#include "job/agent/island_link.h"
 #include "pmi/pmi.h"
 
 struct coroner;

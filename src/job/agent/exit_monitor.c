@@ -1,11 +1,11 @@
-#include "job/coroner.h"
+#include "job/agent/exit_monitor.h"
 
 #include <stdlib.h>
 #include <sys/wait.h>
 
 #include "base/exit_status.h"
+#include "job/agent/hang_monitor.h"
 #include "job/proto/protocol.h"
-#include "job/watch.h"
 #include "task/wrapper_monitor.h"
 
 struct coroner {

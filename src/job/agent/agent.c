@@ -1,4 +1,4 @@
-#include "job/member.h"
+#include "job/agent/agent.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -6,9 +6,9 @@
 #include "base/timer.h"
 #include "env/environment.h"
 #include "host/namespaces.h"
-#include "job/command.h"
-#include "job/company.h"
-#include "job/exam.h"
+#include "job/agent/app_exec.h"
+#include "job/agent/check.h"
+#include "job/agent/supervisor.h"
 
 enum {
     LINGER_SECONDS = 1, /* for a 'tee' that a finished rank left behind */

@@ -1,9 +1,9 @@
 /* A slot's part in --check, in place of its crew: it looks at its host and its
  * program, and has UCX send a message to the previous slot that has ranks. */
-#ifndef PCL_JOB_EXAM_H
-#define PCL_JOB_EXAM_H
+#ifndef PCL_JOB_AGENT_CHECK_H
+#define PCL_JOB_AGENT_CHECK_H
 
-#include "job/stage.h"
+#include "job/agent/context.h"
 #include "plan/findings.h"
 
 struct exam;

@@ -3,8 +3,8 @@
  * A guest is a slot whose ranks are served by another.  It still starts and
  * judges them, so the server's slot tells it what they need to connect, and
  * when they connect and finalize. */
-#ifndef PCL_JOB_ISLAND_H
-#define PCL_JOB_ISLAND_H
+#ifndef PCL_JOB_AGENT_ISLAND_LINK_H
+#define PCL_JOB_AGENT_ISLAND_LINK_H
 
 #include <stdbool.h>
 

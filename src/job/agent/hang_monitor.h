@@ -1,10 +1,10 @@
 /* Watches this slot's ranks for troubles that kill no process: waiting for a
  * rank that has left, a stalled fence, MPI running as singletons.  It tells
  * the lead. */
-#ifndef PCL_JOB_WATCH_H
-#define PCL_JOB_WATCH_H
+#ifndef PCL_JOB_AGENT_HANG_MONITOR_H
+#define PCL_JOB_AGENT_HANG_MONITOR_H
 
-#include "job/command.h"
+#include "job/agent/app_exec.h"
 #include "mesh/mesh.h"
 
 #include "world/world.h"

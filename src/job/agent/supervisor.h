@@ -1,10 +1,10 @@
 /* This slot's part in all of the job's worlds: a crew for each, and the PMIx
  * server and the processes that they share.  It obeys the lead from START on,
  * and tells it when a world is PREPARED or IDLE here. */
-#ifndef PCL_JOB_COMPANY_H
-#define PCL_JOB_COMPANY_H
+#ifndef PCL_JOB_AGENT_SUPERVISOR_H
+#define PCL_JOB_AGENT_SUPERVISOR_H
 
-#include "job/stage.h"
+#include "job/agent/context.h"
 
 struct company;
 

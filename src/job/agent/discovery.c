@@ -1,4 +1,4 @@
-#include "job/survey.h"
+#include "job/agent/discovery.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,8 +11,8 @@
 #include "host/host.h"
 #include "host/topology.h"
 #include "host/ucx_probe.h"
+#include "job/agent/discovery_gpus.h"
 #include "job/proto/protocol.h"
-#include "job/survey_gpus.h"
 
 struct survey {
     struct event_base *loop;

@@ -1,4 +1,4 @@
-#include "job/crew.h"
+#include "job/agent/local_world.h"
 
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -10,9 +10,9 @@
 #include "env/torch.h"
 #include "host/host.h"
 #include "host/topology.h"
+#include "job/agent/app_execs.h"
+#include "job/agent/exit_monitor.h"
 #include "job/census.h"
-#include "job/coroner.h"
-#include "job/repertory.h"
 
 enum {
     SERVER_DESCRIPTORS = 24,

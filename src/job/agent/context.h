@@ -1,11 +1,11 @@
 /* What one slot's launcher has that all of its worlds use. */
-#ifndef PCL_JOB_STAGE_H
-#define PCL_JOB_STAGE_H
+#ifndef PCL_JOB_AGENT_CONTEXT_H
+#define PCL_JOB_AGENT_CONTEXT_H
 
 #include "batch/slot.h"
-#include "job/output.h"
+#include "job/agent/discovery.h"
+#include "job/agent/output.h"
 #include "job/proto/world_spec.h"
-#include "job/survey.h"
 #include "task/watchdog.h"
 
 /* All of it is borrowed, and must outlive those who are given it. */

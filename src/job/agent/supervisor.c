@@ -1,4 +1,4 @@
-#include "job/company.h"
+#include "job/agent/supervisor.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include "base/signals.h"
 #include "base/timer.h"
 #include "host/topology.h"
-#include "job/crew.h"
+#include "job/agent/local_world.h"
 #include "job/proto/protocol.h"
 
 enum standing {

@@ -1,4 +1,4 @@
-#include "job/island.h"
+#include "job/agent/island_link.h"
 
 #include <stdlib.h>
 #include <string.h>

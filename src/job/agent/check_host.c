@@ -1,6 +1,6 @@
-#include "job/exam_host.h"
+#include "job/agent/check_host.h"
 
-#include "job/crew.h"
+#include "job/agent/local_world.h"
 
 #include <stdlib.h>
 #include <string.h>

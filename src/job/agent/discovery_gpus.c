@@ -1,4 +1,4 @@
-#include "job/survey_gpus.h"
+#include "job/agent/discovery_gpus.h"
 
 #include <stdlib.h>
 #include <string.h>

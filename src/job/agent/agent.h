@@ -1,12 +1,12 @@
 /* One slot's part in the job, from the plan to its DONE: it does as the lead
  * says.  See protocol.h. */
-#ifndef PCL_JOB_MEMBER_H
-#define PCL_JOB_MEMBER_H
+#ifndef PCL_JOB_AGENT_AGENT_H
+#define PCL_JOB_AGENT_AGENT_H
 
 #include <stdbool.h>
 
+#include "job/agent/context.h"
 #include "job/proto/protocol.h"
-#include "job/stage.h"
 
 struct member;
 

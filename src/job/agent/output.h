@@ -1,7 +1,7 @@
 /* Carries the ranks' output from this slot's pipes to the sink, which is at
  * slot 0 or, with --output local, in each slot; and the credit back. */
-#ifndef PCL_JOB_OUTPUT_H
-#define PCL_JOB_OUTPUT_H
+#ifndef PCL_JOB_AGENT_OUTPUT_H
+#define PCL_JOB_AGENT_OUTPUT_H
 
 #include <stdbool.h>
 

@@ -1,10 +1,10 @@
 /* One world in one slot: its ranks there, if any, and their ties to the
  * servers, from preparation to the last one's death. */
-#ifndef PCL_JOB_CREW_H
-#define PCL_JOB_CREW_H
+#ifndef PCL_JOB_AGENT_LOCAL_WORLD_H
+#define PCL_JOB_AGENT_LOCAL_WORLD_H
 
+#include "job/agent/context.h"
 #include "job/proto/protocol.h"
-#include "job/stage.h"
 #include "pmix/server.h"
 #include "task/children.h"
 

@@ -1,4 +1,4 @@
-#include "job/repertory.h"
+#include "job/agent/app_execs.h"
 
 #include <stdlib.h>
 

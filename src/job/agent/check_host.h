@@ -1,8 +1,8 @@
 /* The findings of --check that need no more than a look, for exam.c. */
-#ifndef PCL_JOB_EXAM_HOST_H
-#define PCL_JOB_EXAM_HOST_H
+#ifndef PCL_JOB_AGENT_CHECK_HOST_H
+#define PCL_JOB_AGENT_CHECK_HOST_H
 
-#include "job/stage.h"
+#include "job/agent/context.h"
 #include "plan/findings.h"
 
 /* For a slot that has ranks. */

@@ -1,4 +1,4 @@
-#include "job/command.h"
+#include "job/agent/app_exec.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -2,8 +2,8 @@
  * memory with an earlier slot, what it holds, whether it has RDMA, and in a
  * host's first slot, the hardware and the networks.  canvass.h is the lead's
  * side. */
-#ifndef PCL_JOB_SURVEY_H
-#define PCL_JOB_SURVEY_H
+#ifndef PCL_JOB_AGENT_DISCOVERY_H
+#define PCL_JOB_AGENT_DISCOVERY_H
 
 #include <hwloc.h>
 
