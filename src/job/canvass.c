@@ -23,7 +23,7 @@ struct canvass {
     struct island_dirs *island_dirs;
     struct inventory *inventories; /* whose strings are borrowed */
     struct locality *locality;
-    struct survey_answer *answers;
+    struct discovery_reply *replies;
     const struct rdma **rdma; /* in the answers */
     struct routing *routing;
     struct placement_slot *placement_slots;
@@ -48,7 +48,7 @@ struct canvass *canvass_create(struct mesh *mesh, const struct slot *slot,
         .namespaces = xcalloc(count, sizeof(struct ns_ids)),
         .island_dirs = xcalloc(count, sizeof(struct island_dirs)),
         .inventories = xcalloc(count, sizeof(struct inventory)),
-        .answers = xcalloc(count, sizeof(struct survey_answer)),
+        .replies = xcalloc(count, sizeof(struct discovery_reply)),
         .rdma = xcalloc(count, sizeof(struct rdma *)),
         .placement_slots = xcalloc(count, sizeof(struct placement_slot)),
     };
@@ -66,11 +66,11 @@ void canvass_destroy(struct canvass *canvass)
     plan_destroy(canvass->plan);
     for (int i = 0; i < canvass->count; i++) {
         island_dirs_release(&canvass->island_dirs[i]);
-        survey_answer_release(&canvass->answers[i]);
+        discovery_reply_release(&canvass->replies[i]);
     }
     free(canvass->placement_slots);
     free(canvass->rdma);
-    free(canvass->answers);
+    free(canvass->replies);
     free(canvass->locality);
     free(canvass->inventories);
     free(canvass->island_dirs);
@@ -105,7 +105,7 @@ void canvass_ask(struct canvass *canvass, const struct inventory *inventories)
     for (int i = 0; i < canvass->count; i++) {
         const struct locality *locality = &canvass->locality[i];
         int server = canvass->inventories[i].server;
-        const struct survey_question request = {
+        const struct discovery_request request = {
             .island_dirs = server == i ? NULL : &canvass->island_dirs[server],
             .wants_hardware = locality->host == i,
             .wants_addresses = locality->network == i,
@@ -118,28 +118,28 @@ void canvass_ask(struct canvass *canvass, const struct inventory *inventories)
         struct message *message =
             message_create(CHANNEL_JOB, JOB_DISCOVER, LANE_BULK);
 
-        survey_question_pack(&request, &message->body);
+        discovery_request_pack(&request, &message->body);
         mesh_send(canvass->mesh, i, message);
     }
 }
 
 int canvass_add(struct canvass *canvass, int slot, struct reader *reader)
 {
-    struct survey_answer *answer = &canvass->answers[slot];
+    struct discovery_reply *reply = &canvass->replies[slot];
 
-    if (!canvass->locality || answer->resources.mask)
+    if (!canvass->locality || reply->resources.mask)
         return -1;
-    survey_answer_unpack(answer, canvass->locality[slot].host == slot, reader);
-    canvass->rdma[slot] = &answer->rdma;
-    canvass->inventories[slot].gpus = answer->resources.gpus.count;
-    canvass->inventories[slot].shm_access = answer->shm_access;
+    discovery_reply_unpack(reply, canvass->locality[slot].host == slot, reader);
+    canvass->rdma[slot] = &reply->rdma;
+    canvass->inventories[slot].gpus = reply->resources.gpus.count;
+    canvass->inventories[slot].shm_access = reply->shm_access;
     return reader_finished(reader) ? 0 : -1;
 }
 
 bool canvass_sound(struct canvass *canvass)
 {
     canvass->routing = routing_create(canvass->mesh, canvass->locality,
-                                      canvass->inventories, canvass->answers);
+                                      canvass->inventories, canvass->replies);
     return routing_sound(canvass->routing);
 }
 
@@ -183,7 +183,7 @@ static void canvass_fill_placement_slots(struct canvass *canvass)
 {
     for (int i = 0; i < canvass->count; i++) {
         const struct address *address = canvass_address_of(canvass, i);
-        struct resources *resources = &canvass->answers[i].resources;
+        struct resources *resources = &canvass->replies[i].resources;
         int host = canvass->locality[i].host;
 
         if (address) {
@@ -191,7 +191,7 @@ static void canvass_fill_placement_slots(struct canvass *canvass)
             strv_append(&resources->interfaces, address->interface);
         }
         canvass->placement_slots[i] = (struct placement_slot){
-            host, canvass->answers[host].hardware, resources};
+            host, canvass->replies[host].hardware, resources};
     }
 }
 
@@ -269,7 +269,7 @@ const struct placement *canvass_conclude(struct canvass *canvass,
     if (canvass_choose_master(canvass, &net_config, error) < 0)
         return NULL;
     for (int i = 0; i < canvass->count; i++)
-        net_config.device_classes |= canvass->answers[i].device_classes;
+        net_config.device_classes |= canvass->replies[i].device_classes;
     request.leave_nics |= net_config.disable_rdma;
     canvass_fill_placement_slots(canvass);
     canvass->placement =
@@ -301,7 +301,7 @@ static char *canvass_describe_unresolved(const struct canvass *canvass)
     int count = 0;
 
     for (int i = 0; i < canvass->count; i++) {
-        const struct gpus *gpus = &canvass->answers[i].resources.gpus;
+        const struct gpus *gpus = &canvass->replies[i].resources.gpus;
 
         for (int j = 0; j < gpus->count; j++) {
             if (gpus->items[j].source == GPU_UNRESOLVED && count++ == 0) {
@@ -324,7 +324,7 @@ static char *canvass_describe_unresolved(const struct canvass *canvass)
 static char *canvass_describe_own_list(const struct canvass *canvass)
 {
     for (int i = 0; i < canvass->count; i++) {
-        if (canvass->answers[i].resources.has_own_gpu_list &&
+        if (canvass->replies[i].resources.has_own_gpu_list &&
             canvass->placement->request.gpus == GPU_BIND_OWN)
             return xasprintf("CUDA_VISIBLE_DEVICES or its like names GPUs that "
                              "slot %d on %s was not assigned, so its ranks all "

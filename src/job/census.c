@@ -93,19 +93,19 @@ void census_destroy(struct census *census)
     }
 }
 
-int census_add(struct census *census, int index, struct reader *answer)
+int census_add(struct census *census, int index, struct reader *reply)
 {
     const struct plan_slot *slot = &census->plan->slots[index];
     size_t length = 0;
 
     for (int i = 0; i < slot->rank_count; i++)
         census->standings[slot->ranks[i]] =
-            (enum standing)reader_int(answer, STANDING_UNKNOWN, STANDING_GONE);
-    hwloc_bitmap_t waiting = bitset_unpack(answer, census->plan->rank_count);
+            (enum standing)reader_int(reply, STANDING_UNKNOWN, STANDING_GONE);
+    hwloc_bitmap_t waiting = bitset_unpack(reply, census->plan->rank_count);
     hwloc_bitmap_or(census->waiting, census->waiting, waiting);
     hwloc_bitmap_free(waiting);
-    const char *members = reader_bytes(answer, &length);
-    if (!reader_finished(answer) ||
+    const char *members = reader_bytes(reply, &length);
+    if (!reader_finished(reply) ||
         (length && length != (size_t)census->plan->rank_count))
         return -1;
     if (length && !census->members) {

@@ -26,7 +26,7 @@ struct census *census_create(const struct plan *plan);
 void census_destroy(struct census *census);
 
 /* Take in the answer of the slot INDEX.  -1 if it is malformed. */
-int census_add(struct census *census, int index, struct reader *answer);
+int census_add(struct census *census, int index, struct reader *reply);
 
 /* Who is awaited, in words, or NULL if no one seems to wait.  The caller
  * frees it. */

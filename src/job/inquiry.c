@@ -50,14 +50,14 @@ void inquiry_begin(struct inquiry *inquiry, int world)
     protocol_send_int(inquiry->mesh, MESSAGE_TO_ALL, JOB_STATUS_REQUEST, world);
 }
 
-int inquiry_add(struct inquiry *inquiry, int slot, struct reader *answer)
+int inquiry_add(struct inquiry *inquiry, int slot, struct reader *reply)
 {
-    if (reader_int(answer, 0, INT32_MAX) != inquiry->world ||
+    if (reader_int(reply, 0, INT32_MAX) != inquiry->world ||
         !inquiry_is_live(inquiry))
         return 0;
     if (roll_answer(inquiry->roll, slot))
         timer_start(inquiry->deadline, 0);
-    return census_add(inquiry->census, slot, answer);
+    return census_add(inquiry->census, slot, reply);
 }
 
 struct inquiry *inquiry_create(struct event_base *loop, struct mesh *mesh,

@@ -20,6 +20,6 @@ void inquiry_destroy(struct inquiry *inquiry);
 void inquiry_begin(struct inquiry *inquiry, int world);
 
 /* Take SLOT's COUNTED.  -1 if it is malformed. */
-int inquiry_add(struct inquiry *inquiry, int slot, struct reader *answer);
+int inquiry_add(struct inquiry *inquiry, int slot, struct reader *reply);
 
 #endif

@@ -40,7 +40,7 @@ struct job {
     struct event *signal_event;
     struct mesh *mesh;
     struct rpc *rpc;
-    struct member *member;
+    struct agent *agent;
     struct lead *lead; /* at slot 0 */
     struct timer *join_deadline;
     int record_reads;
@@ -65,20 +65,20 @@ static void job_abandon(struct job *job, const struct error *error)
         return;
     /* In a rehearsal, someone else is saying it on the same stderr. */
     if (!job->slot->is_simulated || error->status != STATUS_SLOT_LOST)
-        member_say(job->member, error->text);
+        agent_log_msg(job->agent, error->text);
     job->state = JOB_STATE_DISCONNECTED;
     job->status = error->status;
-    member_abandon(job->member);
+    agent_abandon(job->agent);
 }
 
-static void member_progressed_cb(void *arg)
+static void agent_progressed_cb(void *arg)
 {
     struct job *job = arg;
 
     if (job->lead)
         lead_note_progress(job->lead);
     else if (job->state == JOB_STATE_DISCONNECTED &&
-             member_is_written(job->member))
+             agent_is_written(job->agent))
         job_leave(job, job->status);
 }
 
@@ -135,7 +135,7 @@ static void joined_cb(void *arg)
         return;
     job->state = JOB_STATE_CONNECTED;
     timer_stop(job->join_deadline);
-    member_join(job->member, &job->config_error, job->record_reads);
+    agent_join(job->agent, &job->config_error, job->record_reads);
 }
 
 static void lost_cb(int slot, const char *reason, void *arg)
@@ -180,7 +180,7 @@ static int receive_cb(struct message *message, void *arg)
     if (job->state > JOB_STATE_CONNECTED)
         return 0;
     if (message->kind != JOB_EXIT)
-        return member_receive(job->member, message);
+        return agent_receive(job->agent, message);
     int status = reader_int(&reader, 0, STATUS_MAX);
     if (!reader_finished(&reader))
         return -1;
@@ -191,7 +191,7 @@ static int receive_cb(struct message *message, void *arg)
 static void job_on_signal(struct job *job, int signo, pid_t sender)
 {
     if (signo == SIGCHLD) {
-        member_reap(job->member);
+        agent_reap(job->agent);
     } else if (job->state == JOB_STATE_CONNECTED) {
         protocol_send_pair(job->mesh, 0, JOB_GOT_SIGNAL, signo,
                            slot_shares_signal(job->slot, sender));
@@ -284,10 +284,10 @@ static int job_open(struct job *job, struct error *error)
         job_open_mesh(job, error) < 0)
         return -1;
     job->rpc = rpc_create(job->mesh);
-    job->member = member_create(
-        &(struct member_config){job->loop, job->mesh, job->rpc, config,
-                                job->slot, job->session_dir, job->watchdog},
-        member_progressed_cb, job);
+    job->agent = agent_create(
+        &(struct agent_config){job->loop, job->mesh, job->rpc, config,
+                               job->slot, job->session_dir, job->watchdog},
+        agent_progressed_cb, job);
     if (job->slot->index != 0) {
         timer_start(job->join_deadline,
                     gathering_patience(job->slot, config,
@@ -296,7 +296,7 @@ static int job_open(struct job *job, struct error *error)
     }
     job->lead =
         lead_create(&(struct lead_config){job->loop, job->mesh, job->rpc,
-                                          job->slot, config, job->member},
+                                          job->slot, config, job->agent},
                     error);
     if (!job->lead)
         return -1;
@@ -307,7 +307,7 @@ static int job_open(struct job *job, struct error *error)
 static void job_close(struct job *job)
 {
     lead_destroy(job->lead);
-    member_destroy(job->member);
+    agent_destroy(job->agent);
     rpc_destroy(job->rpc);
     mesh_destroy(job->mesh);
     timer_destroy(job->join_deadline);

@@ -38,10 +38,10 @@ static void step_cb(void *arg)
     struct lead *lead = arg;
 
     if (lead->phase < PHASE_WRITING || lead->phase == PHASE_OVER ||
-        !member_is_written(lead->member))
+        !agent_is_written(lead->agent))
         return;
     report_announce(lead->report);
-    if (lead->phase == PHASE_WRITING || !member_is_written(lead->member)) {
+    if (lead->phase == PHASE_WRITING || !agent_is_written(lead->agent)) {
         lead->phase = PHASE_SPEAKING;
         timer_start(lead->step, 0);
         return;
@@ -61,7 +61,7 @@ void lead_finish(struct lead *lead)
 {
     lead_enter(lead, PHASE_WRITING);
     gathering_close(lead->gathering);
-    member_flush(lead->member);
+    agent_flush(lead->agent);
     if (lead->config->timing)
         report_timing(lead->report, lead->timing, lead->mesh);
     lead_note_progress(lead);
@@ -111,7 +111,7 @@ static void gathering_failed_cb(const struct error *error, void *arg)
     lead_fail(arg, error);
 }
 
-void lead_survey(struct lead *lead)
+void lead_discover(struct lead *lead)
 {
     mesh_seal(lead->mesh);
     canvass_ask(lead->canvass, gathering_inventories(lead->gathering));
@@ -222,11 +222,11 @@ struct lead *lead_create(const struct lead_config *config, struct error *error)
         .rpc = config->rpc,
         .slot = slot,
         .config = config->config,
-        .member = config->member,
+        .agent = config->agent,
         .roll = roll_create(slot->count),
         .is_lost = xcalloc((size_t)slot->count, sizeof(bool)),
         .canvass = canvass_create(config->mesh, slot, settings),
-        .report = report_create(slot, config->member),
+        .report = report_create(slot, config->agent),
         .job_attrs = job_attrs_create(slot),
         .name_server = name_server_create(loop, config->rpc),
         .timing = timing_create(slot->start_time),

@@ -17,7 +17,7 @@ struct lead_config {
     struct rpc *rpc;
     const struct slot *slot;
     const struct config *config;
-    struct member *member; /* slot 0's own, for its output */
+    struct agent *agent; /* slot 0's own, for its output */
 };
 
 /* NULL with ERROR set on failure. */

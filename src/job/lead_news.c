@@ -64,7 +64,7 @@ static int lead_on_join(struct lead *lead, int slot, struct reader *reader)
     if (report_status(lead->report) != 0)
         lead_finish(lead);
     else
-        lead_survey(lead);
+        lead_discover(lead);
     return 0;
 }
 

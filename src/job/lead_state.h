@@ -30,7 +30,7 @@ struct lead {
     struct rpc *rpc;
     const struct slot *slot;
     const struct config *config;
-    struct member *member;
+    struct agent *agent;
     enum phase phase;
     struct gathering *gathering;
     struct canvass *canvass;
@@ -58,7 +58,7 @@ struct lead {
 };
 
 /* All slots have joined. */
-void lead_survey(struct lead *lead);
+void lead_discover(struct lead *lead);
 
 /* SLOT has sent what that phase awaits; the last to do so begins the next. */
 void lead_on_answer(struct lead *lead, int slot, enum phase awaited_in);

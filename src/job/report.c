@@ -11,7 +11,7 @@ enum { CASUALTIES_NAMED_MAX = 10 };
 
 struct report {
     const struct slot *slot;
-    struct member *member;
+    struct agent *agent;
     bool has_noticed[NOTICE_TOPIC_COUNT];
     struct job_result result;
     /* A slot other than 0 was told to end.  Unless slot 0 was too, the ranks'
@@ -25,12 +25,12 @@ struct report {
     struct fault announced;
 };
 
-struct report *report_create(const struct slot *slot, struct member *member)
+struct report *report_create(const struct slot *slot, struct agent *agent)
 {
     struct report *report = xcalloc(1, sizeof(*report));
 
     report->slot = slot;
-    report->member = member;
+    report->agent = agent;
     return report;
 }
 
@@ -47,7 +47,7 @@ static PRINTF_LIKE(2, 3) void report_say(const struct report *report,
     va_start(args, format);
     char *text = xvasprintf(format, args);
     va_end(args);
-    member_say(report->member, text);
+    agent_log_msg(report->agent, text);
     free(text);
 }
 
@@ -120,7 +120,7 @@ void report_plan(struct report *report, const struct placement *placement,
         char *display = config->json ? display_as_json(placement)
                                      : display_as_text(placement);
 
-        member_print(report->member, display);
+        agent_print(report->agent, display);
         free(display);
     }
 }
@@ -132,7 +132,7 @@ static int report_check(const struct report *report,
     char *table =
         as_json ? findings_as_json(findings) : findings_as_text(findings);
 
-    member_print(report->member, table);
+    agent_print(report->agent, table);
     free(table);
     if (findings_worst(findings, CHECK_COUNT) < SEVERITY_FAILURE)
         return 0;

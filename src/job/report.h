@@ -14,8 +14,8 @@
 
 struct report;
 
-/* Borrows its arguments; it speaks through MEMBER. */
-struct report *report_create(const struct slot *slot, struct member *member);
+/* Borrows its arguments; it speaks through AGENT. */
+struct report *report_create(const struct slot *slot, struct agent *agent);
 void report_destroy(struct report *report);
 
 /* Say the WARNINGS, and show as much of the plan as CONFIG asks for. */

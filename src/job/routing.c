@@ -13,7 +13,7 @@
 struct routing {
     struct mesh *mesh;
     const struct inventory *inventories;
-    const struct survey_answer *answers;
+    const struct discovery_reply *replies;
     int *host_of;     /* by slot */
     int *first_slots; /* by host */
     int host_count;
@@ -26,7 +26,7 @@ struct routing {
 struct routing *routing_create(struct mesh *mesh,
                                const struct locality *locality,
                                const struct inventory *inventories,
-                               const struct survey_answer *answers)
+                               const struct discovery_reply *replies)
 {
     struct routing *routing = xcalloc(1, sizeof(*routing));
     size_t count = (size_t)mesh_slot_count(mesh);
@@ -34,12 +34,12 @@ struct routing *routing_create(struct mesh *mesh,
 
     *routing = (struct routing){.mesh = mesh,
                                 .inventories = inventories,
-                                .answers = answers,
+                                .replies = replies,
                                 .host_of = xcalloc(count, sizeof(int)),
                                 .first_slots = xcalloc(count, sizeof(int))};
     for (int i = 0; i < (int)count; i++) {
         if (locality[i].network == i) {
-            lists[routing->host_count] = &answers[i].addresses;
+            lists[routing->host_count] = &replies[i].addresses;
             routing->first_slots[routing->host_count] = i;
             routing->host_of[i] = routing->host_count++;
         }
@@ -83,7 +83,7 @@ static void routing_ask(const struct routing *routing, int slot)
          i++)
         strv_append(&addresses, routing->candidates.addresses[i][next]->text);
     net_probe_target_pack(
-        &routing->answers[routing->first_slots[next]].probe_target,
+        &routing->replies[routing->first_slots[next]].probe_target,
         &message->body);
     strv_pack(&addresses, &message->body);
     strv_release(&addresses);
@@ -139,14 +139,14 @@ static void routing_judge_host(const struct routing *routing, int host,
         findings_add(findings, key,
                      "the hosts have no addresses of one kind that are theirs "
                      "alone");
-    else if (routing->answers[next].probe_target.port == 0)
+    else if (routing->replies[next].probe_target.port == 0)
         findings_add(findings, key, "%s has no free port to be called on",
                      routing->inventories[next].host);
     else if (!(routing->reached[host] >> routing->choice & 1))
         findings_add(findings, key, "cannot connect to %s at %s port %d",
                      routing->inventories[next].host,
                      routing_address_of(routing, next)->text,
-                     routing->answers[next].probe_target.port);
+                     routing->replies[next].probe_target.port);
     else
         findings_add(
             findings,

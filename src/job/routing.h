@@ -14,7 +14,7 @@ struct routing;
 struct routing *routing_create(struct mesh *mesh,
                                const struct locality *locality,
                                const struct inventory *inventories,
-                               const struct survey_answer *answers);
+                               const struct discovery_reply *replies);
 void routing_destroy(struct routing *routing);
 
 /* Send every slot a SOUND, if there is a route between hosts.  Returns whether.

@@ -358,7 +358,7 @@ static bool run_pmi(const struct buf *input)
     return accepted;
 }
 
-static void sample_survey(struct buf *input)
+static void sample_discovery(struct buf *input)
 {
     struct cpu cpus[] = {{0, 1, 0, 0, 0}, {1, 2, 1, 1, 1}};
     struct gpu_device gpu_device = {.pci = "p", .node = 2};
@@ -368,8 +368,8 @@ static void sample_survey(struct buf *input)
 
     hwloc_bitmap_set_range(resources.mask, 0, 1);
     gpus_append(&resources.gpus, &(struct gpu){.id = "0", .pci = "p"});
-    survey_answer_pack(
-        &(struct survey_answer){
+    discovery_reply_pack(
+        &(struct discovery_reply){
             .resources = resources,
             .addresses = {{{"eth0", "10.0.0.1", 24, false, false, true}}, 1},
             .hardware = &(struct hardware){(int[3]){0}, cpus, &gpu_device,
@@ -379,14 +379,14 @@ static void sample_survey(struct buf *input)
 }
 
 /* Whatever a slot says that it has, it can be placed and charted. */
-static bool run_survey(const struct buf *input)
+static bool run_discovery(const struct buf *input)
 {
     struct reader reader = reader_of(input->data, input->length);
-    struct survey_answer answer = {0};
+    struct discovery_reply answer = {0};
     struct rig rig;
 
     rig_open(&rig);
-    survey_answer_unpack(&answer, true, &reader);
+    discovery_reply_unpack(&answer, true, &reader);
     if (reader_finished(&reader)) {
         const struct placement_slot placement_slot = {0, answer.hardware,
                                                       &answer.resources};
@@ -404,7 +404,7 @@ static bool run_survey(const struct buf *input)
         free(display_as_json(placement));
         placement_destroy(placement);
     }
-    survey_answer_release(&answer);
+    discovery_reply_release(&answer);
     rig_close(&rig);
     return reader_finished(&reader);
 }
@@ -448,6 +448,6 @@ const struct target targets[] = {
     {"mesh", run_mesh, sample_mesh},
     {"pmi", run_pmi, sample_pmi},
     {"options", run_options, sample_options},
-    {"survey", run_survey, sample_survey},
+    {"survey", run_discovery, sample_discovery},
     {NULL, NULL, NULL},
 };

@@ -15,85 +15,86 @@ enum {
     KILL_SECONDS = 10,  /* beyond it, a process is stuck in the kernel */
 };
 
-enum phase {
-    PHASE_WAITING,   /* for the plan */
-    PHASE_PREPARING, /* until the island's server is up */
-    PHASE_PREPARED,  /* or failed to; the company takes the lead's orders */
-    PHASE_LINGERING, /* until the ranks' pipes close */
-    PHASE_KILLING,   /* until no process is left */
-    PHASE_DRAINING,  /* until the output is passed on */
-    PHASE_DONE,
+enum agent_state {
+    AGENT_WAIT_PLAN, /* for the plan */
+    AGENT_PREPARE,   /* until the island's server is up */
+    AGENT_RUN,       /* or failed to; the company takes the lead's orders */
+    AGENT_WAIT_EOF,  /* until the ranks' pipes close */
+    AGENT_KILL,      /* until no process is left */
+    AGENT_DRAIN,     /* until the output is passed on */
+    AGENT_DONE,
 };
 
-struct member {
-    struct member_config config;
-    enum phase phase;
+struct agent {
+    struct agent_config config;
+    enum agent_state state;
     struct inventory inventory;
-    struct survey *survey;
+    struct discovery *discovery;
     struct message *bindings; /* kept until the plan gives it meaning */
     struct world_spec *spec;
     struct output *output;
-    struct company *company; /* NULL for --dry-run and --check */
-    struct exam *exam;       /* for --check */
-    struct timer *step;      /* runs member_advance() from the loop */
-    struct timer *deadline;  /* of lingering or killing */
+    struct supervisor *supervisor; /* NULL for --dry-run and --check */
+    struct checker *checker;       /* for --check */
+    struct timer *step;            /* runs agent_advance() from the loop */
+    struct timer *deadline;        /* of lingering or killing */
     bool is_overdue;
-    member_f progressed;
+    agent_f progressed;
     void *arg;
 };
 
-static void member_enter(struct member *member, enum phase phase,
-                         double seconds)
+static void agent_enter(struct agent *agent, enum agent_state state,
+                        double seconds)
 {
-    member->phase = phase;
-    member->is_overdue = false;
-    timer_stop(member->deadline);
+    agent->state = state;
+    agent->is_overdue = false;
+    timer_stop(agent->deadline);
     if (seconds > 0)
-        timer_start(member->deadline, seconds);
-    timer_start(member->step, 0);
+        timer_start(agent->deadline, seconds);
+    timer_start(agent->step, 0);
 }
 
-static bool member_has_sent_output(const struct member *member)
+static bool agent_has_sent_output(const struct agent *agent)
 {
     /* Slot 0 writes the others' output too, so the lead waits for that. */
-    return !member->output || (output_is_drained(member->output) &&
-                               (member->config.slot->index == 0 ||
-                                output_is_written(member->output)));
+    return !agent->output || (output_is_drained(agent->output) &&
+                              (agent->config.slot->index == 0 ||
+                               output_is_written(agent->output)));
 }
 
-static void member_clean_up(struct member *member)
+static void agent_clean_up(struct agent *agent)
 {
-    bool has_had_guests =
-        member->company && company_has_had_guests(member->company);
+    bool has_served_other_slots =
+        agent->supervisor &&
+        supervisor_has_served_other_slots(agent->supervisor);
 
-    company_destroy(member->company);
-    exam_destroy(member->exam);
-    member->company = NULL;
-    member->exam = NULL;
-    survey_close(member->survey);
+    supervisor_destroy(agent->supervisor);
+    checker_destroy(agent->checker);
+    agent->supervisor = NULL;
+    agent->checker = NULL;
+    discovery_close(agent->discovery);
     /* Their ranks may still be in it, so it goes when we exit. */
-    if (!has_had_guests)
-        session_dir_remove(member->config.session_dir);
-    if (member->output)
-        output_finish(member->output);
+    if (!has_served_other_slots)
+        session_dir_remove(agent->config.session_dir);
+    if (agent->output)
+        output_finish(agent->output);
 }
 
-static void member_check_transfer(const struct member *member)
+static void agent_check_transfer(const struct agent *agent)
 {
-    const struct slot *slot = member->config.slot;
+    const struct slot *slot = agent->config.slot;
     char *file = transfer_file_at_risk(slot->transfer);
     char *stream = transfer_clashing_stream(slot->transfer);
 
     if (file)
         protocol_send_notice(
-            member->config.mesh, NOTICE_FILES_AT_RISK,
+            agent->config.mesh, NOTICE_FILES_AT_RISK,
             "HTCondor may drop or truncate the files that slots other than 0 "
             "wrote, such as %s in slot %d; add this line to the submit file: "
             "+ParallelShutdownPolicy = \"WAIT_FOR_ALL\"",
             file, slot->index);
     if (stream)
         protocol_send_notice(
-            member->config.mesh, NOTICE_STREAMS_CLASH,
+            agent->config.mesh, NOTICE_STREAMS_CLASH,
             "slots 0 and %d both write to '%s', so HTCondor may overwrite this "
             "output; put $(Node) in the submit file's output and error names",
             slot->index, stream);
@@ -101,50 +102,50 @@ static void member_check_transfer(const struct member *member)
     free(stream);
 }
 
-static void member_send_ready(const struct member *member)
+static void agent_send_ready(const struct agent *agent)
 {
     struct message *message = message_create(CHANNEL_JOB, JOB_READY, LANE_BULK);
 
-    if (member->company)
-        company_pack_ready(member->company, &message->body);
-    else if (member->exam)
-        exam_pack(member->exam, &message->body);
+    if (agent->supervisor)
+        supervisor_pack_ready(agent->supervisor, &message->body);
+    else if (agent->checker)
+        checker_pack(agent->checker, &message->body);
     else
-        command_pack_ready(NULL, NULL, &message->body);
-    mesh_send(member->config.mesh, 0, message);
+        app_exec_pack_ready(NULL, NULL, &message->body);
+    mesh_send(agent->config.mesh, 0, message);
 }
 
 /* Take the next step if its time has come. */
-static void member_advance(struct member *member)
+static void agent_advance(struct agent *agent)
 {
-    switch (member->phase) {
-    case PHASE_PREPARING:
-        if ((!member->company || company_is_ready(member->company)) &&
-            (!member->exam || exam_is_done(member->exam))) {
-            member_send_ready(member);
-            member->phase = PHASE_PREPARED;
+    switch (agent->state) {
+    case AGENT_PREPARE:
+        if ((!agent->supervisor || supervisor_is_ready(agent->supervisor)) &&
+            (!agent->checker || checker_is_done(agent->checker))) {
+            agent_send_ready(agent);
+            agent->state = AGENT_RUN;
         }
         break;
-    case PHASE_LINGERING:
-        if (output_is_drained(member->output) || member->is_overdue)
-            member_enter(member, PHASE_KILLING, KILL_SECONDS);
+    case AGENT_WAIT_EOF:
+        if (output_is_drained(agent->output) || agent->is_overdue)
+            agent_enter(agent, AGENT_KILL, KILL_SECONDS);
         break;
-    case PHASE_KILLING:
-        if (!member->company || !company_kill(member->company) ||
-            member->is_overdue) {
-            member_clean_up(member);
-            member_enter(member, PHASE_DRAINING, 0);
+    case AGENT_KILL:
+        if (!agent->supervisor || !supervisor_kill(agent->supervisor) ||
+            agent->is_overdue) {
+            agent_clean_up(agent);
+            agent_enter(agent, AGENT_DRAIN, 0);
         }
         break;
-    case PHASE_DRAINING:
-        if (member_has_sent_output(member)) {
-            member_check_transfer(member);
-            protocol_send(member->config.mesh, 0, JOB_CLEANED_UP);
-            member_enter(member, PHASE_DONE, 0);
+    case AGENT_DRAIN:
+        if (agent_has_sent_output(agent)) {
+            agent_check_transfer(agent);
+            protocol_send(agent->config.mesh, 0, JOB_CLEANED_UP);
+            agent_enter(agent, AGENT_DONE, 0);
         }
         break;
-    case PHASE_DONE:
-        member->progressed(member->arg);
+    case AGENT_DONE:
+        agent->progressed(agent->arg);
         break;
     default:
         break;
@@ -153,145 +154,145 @@ static void member_advance(struct member *member)
 
 static void step_cb(void *arg)
 {
-    member_advance(arg);
+    agent_advance(arg);
 }
 
 static void deadline_cb(void *arg)
 {
-    struct member *member = arg;
+    struct agent *agent = arg;
 
-    member->is_overdue = true;
-    member_advance(member);
+    agent->is_overdue = true;
+    agent_advance(agent);
 }
 
 static void part_progressed_cb(void *arg)
 {
-    const struct member *member = arg;
+    const struct agent *agent = arg;
 
-    timer_ensure(member->step, 0);
+    timer_ensure(agent->step, 0);
 }
 
-static void member_fail(const struct member *member, const struct error *error)
+static void agent_fail(const struct agent *agent, const struct error *error)
 {
-    struct fault fault = fault_of_slot(member->config.slot, error);
+    struct fault fault = fault_of_slot(agent->config.slot, error);
 
-    protocol_send_fault(member->config.mesh, &fault);
+    protocol_send_fault(agent->config.mesh, &fault);
 }
 
-static int member_prepare(struct member *member, struct error *error)
+static int agent_prepare(struct agent *agent, struct error *error)
 {
-    const struct member_config *config = &member->config;
+    const struct agent_config *config = &agent->config;
 
     if (config->slot->count > 1)
         watchdog_set_stop_timeout(
-            config->watchdog, member->spec->settings.peer_timeout_ms / 1000.0);
-    member->output = output_create(
+            config->watchdog, agent->spec->settings.peer_timeout_ms / 1000.0);
+    agent->output = output_create(
         &(struct output_config){config->loop, config->mesh, config->rpc,
-                                member->spec, part_progressed_cb, member},
+                                agent->spec, part_progressed_cb, agent},
         error);
-    if (!member->output)
+    if (!agent->output)
         return -1;
-    if (member->spec->settings.dry_run)
+    if (agent->spec->settings.dry_run)
         return 0;
 
-    const struct stage stage = {
+    const struct agent_context context = {
         .loop = config->loop,
         .mesh = config->mesh,
         .rpc = config->rpc,
         .slot = config->slot,
-        .spec = member->spec,
+        .spec = agent->spec,
         .session_dir = config->session_dir,
-        .survey = member->survey,
+        .discovery = agent->discovery,
         .watchdog = config->watchdog,
-        .output = member->output,
+        .output = agent->output,
 
         .progressed = part_progressed_cb,
-        .arg = member,
+        .arg = agent,
     };
-    if (member->spec->settings.check)
-        member->exam = exam_create(&stage);
+    if (agent->spec->settings.check)
+        agent->checker = checker_create(&context);
     else
-        member->company = company_create(&stage, error);
-    return member->company || member->exam ? 0 : -1;
+        agent->supervisor = supervisor_create(&context, error);
+    return agent->supervisor || agent->checker ? 0 : -1;
 }
 
-static int member_on_survey(struct member *member, struct reader *reader)
+static int agent_on_discover(struct agent *agent, struct reader *reader)
 {
     struct error error;
 
-    if (survey_read(member->survey, reader) < 0)
+    if (discovery_read(agent->discovery, reader) < 0)
         return -1;
-    if (survey_take(member->survey, &error) < 0)
-        member_fail(member, &error);
+    if (discovery_run(agent->discovery, &error) < 0)
+        agent_fail(agent, &error);
     return 0;
 }
 
-static int member_on_plan(struct member *member, struct reader *reader)
+static int agent_on_plan(struct agent *agent, struct reader *reader)
 {
-    const struct slot *slot = member->config.slot;
+    const struct slot *slot = agent->config.slot;
     struct error error;
 
-    if (!member->bindings || member->spec)
+    if (!agent->bindings || agent->spec)
         return -1;
-    survey_close(member->survey);
-    struct reader bindings = message_reader(member->bindings);
-    member->spec = world_spec_unpack(reader, &member->inventory,
-                                     &member->config.config->apps, slot->index,
-                                     slot->count);
-    if (!member->spec ||
-        world_spec_add_bindings(member->spec, slot->index, &bindings) < 0)
+    discovery_close(agent->discovery);
+    struct reader bindings = message_reader(agent->bindings);
+    agent->spec = world_spec_unpack(reader, &agent->inventory,
+                                    &agent->config.config->apps, slot->index,
+                                    slot->count);
+    if (!agent->spec ||
+        world_spec_add_bindings(agent->spec, slot->index, &bindings) < 0)
         return -1;
-    if (member_prepare(member, &error) < 0) {
-        member->phase = PHASE_PREPARED;
-        member_fail(member, &error);
+    if (agent_prepare(agent, &error) < 0) {
+        agent->state = AGENT_RUN;
+        agent_fail(agent, &error);
     } else {
-        member_enter(member, PHASE_PREPARING, 0);
+        agent_enter(agent, AGENT_PREPARE, 0);
     }
     return 0;
 }
 
-/* SURVEY, SOUND, BINDINGS and PLAN. */
-static int member_on_groundwork(struct member *member, struct message *message)
+/* DISCOVERY, SOUND, BINDINGS and PLAN. */
+static int agent_on_groundwork(struct agent *agent, struct message *message)
 {
     struct reader reader = message_reader(message);
 
     /* A STOP may have overtaken it. */
-    if (member->phase != PHASE_WAITING)
+    if (agent->state != AGENT_WAIT_PLAN)
         return 0;
     if (message->kind == JOB_DISCOVER)
-        return member_on_survey(member, &reader);
+        return agent_on_discover(agent, &reader);
     if (message->kind == JOB_NET_TEST)
-        return survey_sound(member->survey, &reader);
+        return discovery_test_network(agent->discovery, &reader);
     if (message->kind == JOB_PLAN)
-        return member_on_plan(member, &reader);
-    if (member->bindings)
+        return agent_on_plan(agent, &reader);
+    if (agent->bindings)
         return -1;
-    member->bindings = message_ref(message);
+    agent->bindings = message_ref(message);
     return 0;
 }
 
-static void member_stop(struct member *member, enum stop_mode mode)
+static void agent_stop(struct agent *agent, enum stop_mode mode)
 {
-    if (mode == STOP_KILL_NO_WAIT && member->output)
-        output_set_deadline(member->output);
-    if (mode == STOP_NORMAL && member->phase == PHASE_PREPARED)
-        member_enter(member, PHASE_LINGERING, LINGER_SECONDS);
-    else if (member->phase < PHASE_KILLING)
-        member_enter(member, PHASE_KILLING, KILL_SECONDS);
+    if (mode == STOP_KILL_NO_WAIT && agent->output)
+        output_set_deadline(agent->output);
+    if (mode == STOP_NORMAL && agent->state == AGENT_RUN)
+        agent_enter(agent, AGENT_WAIT_EOF, LINGER_SECONDS);
+    else if (agent->state < AGENT_KILL)
+        agent_enter(agent, AGENT_KILL, KILL_SECONDS);
 }
 
-int member_receive(struct member *member, struct message *message)
+int agent_receive(struct agent *agent, struct message *message)
 {
     struct reader reader = message_reader(message);
 
     if (message->kind <= JOB_PLAN)
-        return member_on_groundwork(member, message);
+        return agent_on_groundwork(agent, message);
     if (message->kind != JOB_STOP)
-        return member->phase == PHASE_PREPARED && member->company
-                   ? company_receive(member->company, message)
+        return agent->state == AGENT_RUN && agent->supervisor
+                   ? supervisor_receive(agent->supervisor, message)
                    : 0;
-    member_stop(member, (enum stop_mode)reader_int(&reader, STOP_NORMAL,
-                                                   STOP_KILL_NO_WAIT));
+    agent_stop(agent, (enum stop_mode)reader_int(&reader, STOP_NORMAL,
+                                                 STOP_KILL_NO_WAIT));
     return reader.failed ? -1 : 0;
 }
 
@@ -320,49 +321,50 @@ static struct inventory inventory_take(const struct slot *slot,
     };
 }
 
-struct member *member_create(const struct member_config *config,
-                             member_f progressed, void *arg)
+struct agent *agent_create(const struct agent_config *config,
+                           agent_f progressed, void *arg)
 {
-    struct member *member = xcalloc(1, sizeof(*member));
+    struct agent *agent = xcalloc(1, sizeof(*agent));
 
-    member->config = *config;
-    member->inventory = inventory_take(config->slot, config->config);
-    member->survey = survey_create(config->loop, config->mesh, config->slot);
-    member->step = timer_create_oneshot(config->loop, step_cb, member);
-    member->deadline = timer_create_oneshot(config->loop, deadline_cb, member);
-    member->progressed = progressed;
-    member->arg = arg;
-    return member;
+    agent->config = *config;
+    agent->inventory = inventory_take(config->slot, config->config);
+    agent->discovery =
+        discovery_create(config->loop, config->mesh, config->slot);
+    agent->step = timer_create_oneshot(config->loop, step_cb, agent);
+    agent->deadline = timer_create_oneshot(config->loop, deadline_cb, agent);
+    agent->progressed = progressed;
+    agent->arg = arg;
+    return agent;
 }
 
-void member_destroy(struct member *member)
+void agent_destroy(struct agent *agent)
 {
-    if (!member)
+    if (!agent)
         return;
-    company_destroy(member->company);
-    exam_destroy(member->exam);
-    output_destroy(member->output);
-    world_spec_destroy(member->spec);
-    if (member->bindings)
-        message_unref(member->bindings);
-    survey_destroy(member->survey);
-    inventory_release(&member->inventory);
-    timer_destroy(member->step);
-    timer_destroy(member->deadline);
-    free(member);
+    supervisor_destroy(agent->supervisor);
+    checker_destroy(agent->checker);
+    output_destroy(agent->output);
+    world_spec_destroy(agent->spec);
+    if (agent->bindings)
+        message_unref(agent->bindings);
+    discovery_destroy(agent->discovery);
+    inventory_release(&agent->inventory);
+    timer_destroy(agent->step);
+    timer_destroy(agent->deadline);
+    free(agent);
 }
 
 /* Other slots of the host will try the doorway.  If it cannot be made they find
  * it shut, and this slot says why when it needs the workspace itself. */
-static void member_introduce(const struct member *member, struct buf *out)
+static void agent_introduce(const struct agent *agent, struct buf *out)
 {
-    const struct apps *apps = &member->config.config->apps;
+    const struct apps *apps = &agent->config.config->apps;
     struct ns_ids ids = ns_ids_read_own();
-    struct island_dirs island_dirs = island_dirs_of(member->config.session_dir);
+    struct island_dirs island_dirs = island_dirs_of(agent->config.session_dir);
     struct error ignored;
 
-    if (member->config.slot->count > 1)
-        session_dir_make(member->config.session_dir, &ignored);
+    if (agent->config.slot->count > 1)
+        session_dir_make(agent->config.session_dir, &ignored);
     ids.has_user_shm_dir = environment_sets_shm_dir(environ);
     for (int i = 0; i < apps->count; i++) {
         ids.has_contained_ranks |=
@@ -376,8 +378,8 @@ static void member_introduce(const struct member *member, struct buf *out)
     island_dirs_release(&island_dirs);
 }
 
-void member_join(struct member *member, const struct error *config_error,
-                 int reads)
+void agent_join(struct agent *agent, const struct error *config_error,
+                int reads)
 {
     const struct fault fault = {.kind = config_error->status ? FAULT_PRIMARY
                                                              : FAULT_NONE,
@@ -387,43 +389,43 @@ void member_join(struct member *member, const struct error *config_error,
 
     fault_pack(&fault, &message->body);
     buf_pack_int(&message->body, reads);
-    member_introduce(member, &message->body);
-    inventory_pack(&member->inventory, true, &message->body);
-    mesh_send(member->config.mesh, 0, message);
+    agent_introduce(agent, &message->body);
+    inventory_pack(&agent->inventory, true, &message->body);
+    mesh_send(agent->config.mesh, 0, message);
 }
 
-void member_reap(struct member *member)
+void agent_reap(struct agent *agent)
 {
-    if (member->company)
-        company_reap(member->company);
-    timer_ensure(member->step, 0);
+    if (agent->supervisor)
+        supervisor_reap(agent->supervisor);
+    timer_ensure(agent->step, 0);
 }
 
-void member_abandon(struct member *member)
+void agent_abandon(struct agent *agent)
 {
-    if (member->output)
-        output_cut_off(member->output);
-    member_stop(member, STOP_KILL_NO_WAIT);
-    timer_ensure(member->step, 0);
+    if (agent->output)
+        output_cut_off(agent->output);
+    agent_stop(agent, STOP_KILL_NO_WAIT);
+    timer_ensure(agent->step, 0);
 }
 
-void member_say(struct member *member, const char *text)
+void agent_log_msg(struct agent *agent, const char *text)
 {
-    output_say(member->output, text);
+    output_log_msg(agent->output, text);
 }
 
-void member_print(struct member *member, const char *text)
+void agent_print(struct agent *agent, const char *text)
 {
-    output_print(member->output, text);
+    output_print(agent->output, text);
 }
 
-void member_flush(struct member *member)
+void agent_flush(struct agent *agent)
 {
-    if (member->output)
-        output_flush(member->output);
+    if (agent->output)
+        output_flush(agent->output);
 }
 
-bool member_is_written(const struct member *member)
+bool agent_is_written(const struct agent *agent)
 {
-    return !member->output || output_is_written(member->output);
+    return !agent->output || output_is_written(agent->output);
 }

@@ -8,10 +8,10 @@
 #include "job/agent/context.h"
 #include "job/proto/protocol.h"
 
-struct member;
+struct agent;
 
 /* All of it is borrowed, and must outlive the member. */
-struct member_config {
+struct agent_config {
     struct event_base *loop;
     struct mesh *mesh;
     struct rpc *rpc;
@@ -22,36 +22,36 @@ struct member_config {
 };
 
 /* Called once the member is done, and whenever it has written more since. */
-typedef void (*member_f)(void *arg);
+typedef void (*agent_f)(void *arg);
 
-struct member *member_create(const struct member_config *config,
-                             member_f progressed, void *arg);
-void member_destroy(struct member *member);
+struct agent *agent_create(const struct agent_config *config,
+                           agent_f progressed, void *arg);
+void agent_destroy(struct agent *agent);
 
 /* Introduce this slot to the lead, with a CONFIG_ERROR unless its status is 0.
  * It has read the record so many times. */
-void member_join(struct member *member, const struct error *config_error,
-                 int reads);
+void agent_join(struct agent *agent, const struct error *config_error,
+                int reads);
 
 /* Obey a message from the lead, other than EXIT.  -1 if it is malformed. */
-int member_receive(struct member *member, struct message *message);
+int agent_receive(struct agent *agent, struct message *message);
 
 /* Call it on SIGCHLD. */
-void member_reap(struct member *member);
+void agent_reap(struct agent *agent);
 
 /* Stop without being told, since the lead is out of reach. */
-void member_abandon(struct member *member);
+void agent_abandon(struct agent *agent);
 
 /* Print one of the launcher's messages. */
-void member_say(struct member *member, const char *text);
+void agent_log_msg(struct agent *agent, const char *text);
 
 /* At slot 0, once it has prepared: write whole lines to stdout. */
-void member_print(struct member *member, const char *text);
+void agent_print(struct agent *agent, const char *text);
 
 /* At slot 0, once every slot is done: write unfinished lines too. */
-void member_flush(struct member *member);
+void agent_flush(struct agent *agent);
 
 /* Has all output that reached this slot been written? */
-bool member_is_written(const struct member *member);
+bool agent_is_written(const struct agent *agent);
 
 #endif

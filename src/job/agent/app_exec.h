@@ -9,7 +9,7 @@
 #include "plan/findings.h"
 
 /* Read-only.  It owns all but argv. */
-struct command {
+struct app_exec {
     char *path; /* NULL for --check without a program */
     char *const *argv;
     char *directory; /* absolute */
@@ -21,7 +21,7 @@ struct command {
 };
 
 /* All of it is borrowed, and must outlive the command. */
-struct command_config {
+struct app_exec_config {
     const struct app *app;
     const struct slot *slot;
     const struct world_spec *spec;
@@ -31,19 +31,19 @@ struct command_config {
 };
 
 /* NULL with ERROR set on failure. */
-struct command *command_create(const struct command_config *config,
-                               struct error *error);
-void command_destroy(struct command *command);
+struct app_exec *app_exec_create(const struct app_exec_config *config,
+                                 struct error *error);
+void app_exec_destroy(struct app_exec *exec);
 
 /* Append the body of a READY, with its findings and MORE.  Both may be NULL. */
-void command_pack_ready(const struct command *command,
-                        const struct findings *more, struct buf *out);
+void app_exec_pack_ready(const struct app_exec *exec,
+                         const struct findings *more, struct buf *out);
 
 /* The libraries that its program needs and the loader cannot find, or NULL.
  * This may run the loader.  The caller frees it. */
-char *command_list_missing(const struct command *command);
+char *app_exec_list_missing(const struct app_exec *exec);
 
 /* Does it seem to be an MPI program, or to run one? */
-bool command_uses_mpi(const struct command *command);
+bool app_exec_uses_mpi(const struct app_exec *exec);
 
 #endif

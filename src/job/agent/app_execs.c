@@ -2,73 +2,73 @@
 
 #include <stdlib.h>
 
-struct repertory {
+struct app_execs {
     const struct plan *plan;
-    struct command **commands; /* by app; NULL for one with no rank here */
-    const struct command *chief;
+    struct app_exec **execs; /* by app; NULL for one with no rank here */
+    const struct app_exec *primary;
     bool has_container;
 };
 
-static int repertory_add(struct repertory *repertory,
-                         struct command_config config, int app,
+static int app_execs_add(struct app_execs *app_execs,
+                         struct app_exec_config config, int app,
                          struct error *error)
 {
     config.app = world_spec_app(config.spec, app);
 
-    struct command *command = command_create(&config, error);
-    if (!command)
+    struct app_exec *exec = app_exec_create(&config, error);
+    if (!exec)
         return -1;
-    repertory->commands[app] = command;
-    repertory->has_container |= command->container_isolation != CONTAINER_NONE;
-    if (!repertory->chief || command->rdma_use > repertory->chief->rdma_use)
-        repertory->chief = command;
+    app_execs->execs[app] = exec;
+    app_execs->has_container |= exec->container_isolation != CONTAINER_NONE;
+    if (!app_execs->primary || exec->rdma_use > app_execs->primary->rdma_use)
+        app_execs->primary = exec;
     return 0;
 }
 
-struct repertory *repertory_create(const struct command_config *config,
+struct app_execs *app_execs_create(const struct app_exec_config *config,
                                    struct error *error)
 {
     const struct plan *plan = config->spec->plan;
     const struct plan_slot *slot = &plan->slots[config->slot->index];
-    struct repertory *repertory = xcalloc(1, sizeof(*repertory));
+    struct app_execs *app_execs = xcalloc(1, sizeof(*app_execs));
 
-    repertory->plan = plan;
-    repertory->commands =
-        xcalloc((size_t)plan->app_count, sizeof(struct command *));
+    app_execs->plan = plan;
+    app_execs->execs =
+        xcalloc((size_t)plan->app_count, sizeof(struct app_exec *));
     for (int i = 0; i < slot->rank_count; i++) {
         int app = plan->ranks[slot->ranks[i]].app;
 
-        if (!repertory->commands[app] &&
-            repertory_add(repertory, *config, app, error) < 0) {
-            repertory_destroy(repertory);
+        if (!app_execs->execs[app] &&
+            app_execs_add(app_execs, *config, app, error) < 0) {
+            app_execs_destroy(app_execs);
             return NULL;
         }
     }
-    return repertory;
+    return app_execs;
 }
 
-void repertory_destroy(struct repertory *repertory)
+void app_execs_destroy(struct app_execs *app_execs)
 {
-    if (!repertory)
+    if (!app_execs)
         return;
-    for (int app = 0; app < repertory->plan->app_count; app++)
-        command_destroy(repertory->commands[app]);
-    free(repertory->commands);
-    free(repertory);
+    for (int app = 0; app < app_execs->plan->app_count; app++)
+        app_exec_destroy(app_execs->execs[app]);
+    free(app_execs->execs);
+    free(app_execs);
 }
 
-const struct command *repertory_command_of(const struct repertory *repertory,
-                                           int rank)
+const struct app_exec *app_execs_find(const struct app_execs *app_execs,
+                                      int rank)
 {
-    return repertory->commands[repertory->plan->ranks[rank].app];
+    return app_execs->execs[app_execs->plan->ranks[rank].app];
 }
 
-const struct command *repertory_chief(const struct repertory *repertory)
+const struct app_exec *app_execs_primary(const struct app_execs *app_execs)
 {
-    return repertory->chief;
+    return app_execs->primary;
 }
 
-bool repertory_has_container(const struct repertory *repertory)
+bool app_execs_has_container(const struct app_execs *app_execs)
 {
-    return repertory->has_container;
+    return app_execs->has_container;
 }

@@ -5,21 +5,21 @@
 
 #include "job/agent/app_exec.h"
 
-struct repertory;
+struct app_execs;
 
 /* CONFIG's app is filled in here; the slot must have a rank.  NULL with ERROR
  * set on failure. */
-struct repertory *repertory_create(const struct command_config *config,
+struct app_execs *app_execs_create(const struct app_exec_config *config,
                                    struct error *error);
-void repertory_destroy(struct repertory *repertory);
+void app_execs_destroy(struct app_execs *app_execs);
 
 /* That of RANK, one of this slot's.  Borrowed. */
-const struct command *repertory_command_of(const struct repertory *repertory,
-                                           int rank);
+const struct app_exec *app_execs_find(const struct app_execs *app_execs,
+                                      int rank);
 
 /* The one that speaks for the slot: the first of those that want RDMA most. */
-const struct command *repertory_chief(const struct repertory *repertory);
+const struct app_exec *app_execs_primary(const struct app_execs *app_execs);
 
-bool repertory_has_container(const struct repertory *repertory);
+bool app_execs_has_container(const struct app_execs *app_execs);
 
 #endif

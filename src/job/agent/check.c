@@ -10,11 +10,11 @@
 #define UCX_HINT                                                               \
     "see the findings above, and 'ucx_info -d' in a slot; or use --fabric tcp"
 
-struct exam {
-    struct stage config;
+struct checker {
+    struct agent_context config;
     const char *host;
     struct findings findings;
-    struct command *command; /* NULL if it has no rank, or no program */
+    struct app_exec *exec; /* NULL if it has no rank, or no program */
     struct ucx_probe *probe;
     const struct ucx_result *result; /* the probe's, once it has any */
     char *peer; /* its worker's address, once it has come; empty for none */
@@ -24,10 +24,10 @@ struct exam {
 };
 
 /* The next slot round the ring of those that have ranks. */
-static int exam_successor(const struct exam *exam)
+static int checker_successor(const struct checker *checker)
 {
-    const struct plan *plan = exam->config.spec->plan;
-    int slot = exam->config.slot->index;
+    const struct plan *plan = checker->config.spec->plan;
+    int slot = checker->config.slot->index;
 
     do
         slot = (slot + 1) % plan->slot_count;
@@ -35,38 +35,37 @@ static int exam_successor(const struct exam *exam)
     return slot;
 }
 
-static bool exam_needs_ucx(const struct exam *exam)
+static bool checker_needs_ucx(const struct checker *checker)
 {
-    const struct net_config *net_config = &exam->config.spec->net_config;
-    const struct command *command = exam->command;
+    const struct net_config *net_config = &checker->config.spec->net_config;
+    const struct app_exec *exec = checker->exec;
 
     return net_config->fabric == FABRIC_UCX ||
-           (command && command->linkage.ucx_library &&
-            !command->linkage.is_open_mpi) ||
-           (command && net_config->has_rdma &&
-            command->rdma_use >= RDMA_USE_BETWEEN_NODES);
+           (exec && exec->linkage.ucx_library && !exec->linkage.is_open_mpi) ||
+           (exec && net_config->has_rdma &&
+            exec->rdma_use >= RDMA_USE_BETWEEN_NODES);
 }
 
-static void exam_judge_ucx(struct exam *exam)
+static void checker_judge_ucx(struct checker *checker)
 {
-    const struct ucx_result *result = exam->result;
-    struct finding_key key = {exam->host, CHECK_UCX, SEVERITY_OK, NULL};
+    const struct ucx_result *result = checker->result;
+    struct finding_key key = {checker->host, CHECK_UCX, SEVERITY_OK, NULL};
     struct strv transports = result->transports;
 
     strv_sort(&transports);
     char *list = strv_join(&transports);
     if (result->is_absent) {
-        findings_add(&exam->findings, key,
+        findings_add(&checker->findings, key,
                      "none was found to ask; an MPI may bring its own");
     } else if (result->failure) {
         key.severity =
-            exam_needs_ucx(exam) ? SEVERITY_FAILURE : SEVERITY_WARNING;
+            checker_needs_ucx(checker) ? SEVERITY_FAILURE : SEVERITY_WARNING;
         key.hint = UCX_HINT;
-        findings_add(&exam->findings, key, "UCX %s failed in %s",
+        findings_add(&checker->findings, key, "UCX %s failed in %s",
                      result->version ? result->version : "itself",
                      result->failure);
     } else {
-        findings_add(&exam->findings, key,
+        findings_add(&checker->findings, key,
                      "UCX %s opens %s, registers memory and %s",
                      result->version, list[0] ? list : "no network",
                      result->is_connected ? "reaches the next worker"
@@ -75,89 +74,92 @@ static void exam_judge_ucx(struct exam *exam)
     free(list);
 }
 
-static void exam_advance(struct exam *exam)
+static void checker_advance(struct checker *checker)
 {
-    const struct ucx_result *result = exam->result;
+    const struct ucx_result *result = checker->result;
 
-    if (exam->is_done || !result || !(result->address || result->is_finished))
+    if (checker->is_done || !result ||
+        !(result->address || result->is_finished))
         return;
-    if (!exam->has_told) {
+    if (!checker->has_told) {
         struct message *message = message_create(CHANNEL_CHECK, 0, LANE_BULK);
 
         buf_pack_string(&message->body, result->address ? result->address : "");
-        mesh_send(exam->config.mesh, exam_successor(exam), message);
-        exam->has_told = true;
+        mesh_send(checker->config.mesh, checker_successor(checker), message);
+        checker->has_told = true;
     }
-    if (exam->peer && exam->peer[0] && !exam->has_called) {
-        ucx_probe_connect(exam->probe, exam->peer);
-        exam->has_called = true;
+    if (checker->peer && checker->peer[0] && !checker->has_called) {
+        ucx_probe_connect(checker->probe, checker->peer);
+        checker->has_called = true;
     }
     if (result->is_finished || result->is_connected ||
-        (exam->peer && !exam->peer[0])) {
-        exam_judge_ucx(exam);
-        exam->is_done = true;
-        exam->config.progressed(exam->config.arg);
+        (checker->peer && !checker->peer[0])) {
+        checker_judge_ucx(checker);
+        checker->is_done = true;
+        checker->config.progressed(checker->config.arg);
     }
 }
 
 static void probed_cb(const struct ucx_result *result, void *arg)
 {
-    struct exam *exam = arg;
+    struct checker *checker = arg;
 
-    exam->result = result;
-    exam_advance(exam);
+    checker->result = result;
+    checker_advance(checker);
 }
 
 static int receive_cb(struct message *message, void *arg)
 {
-    struct exam *exam = arg;
+    struct checker *checker = arg;
     struct reader reader = message_reader(message);
     const char *address = reader_string(&reader, MESSAGE_TEXT_MAX);
 
-    if (!reader_finished(&reader) || exam->peer)
+    if (!reader_finished(&reader) || checker->peer)
         return -1;
-    exam->peer = xstrdup(address);
-    exam_advance(exam);
+    checker->peer = xstrdup(address);
+    checker_advance(checker);
     return 0;
 }
 
-static void exam_judge_program(struct exam *exam, const struct command *command,
-                               const struct error *error)
+static void checker_judge_program(struct checker *checker,
+                                  const struct app_exec *exec,
+                                  const struct error *error)
 {
-    struct finding_key key = {exam->host, CHECK_PROGRAM, SEVERITY_FAILURE,
+    struct finding_key key = {checker->host, CHECK_PROGRAM, SEVERITY_FAILURE,
                               NULL};
 
-    if (!command) {
-        findings_add_error(&exam->findings, key, error);
-    } else if (command->linkage.missing.count > 0) {
-        char *list = strv_join(&command->linkage.missing);
+    if (!exec) {
+        findings_add_error(&checker->findings, key, error);
+    } else if (exec->linkage.missing.count > 0) {
+        char *list = strv_join(&exec->linkage.missing);
 
         /* A wrapper or a container may yet provide another program's. */
         key.severity =
-            command->linkage.cannot_load ? SEVERITY_FAILURE : SEVERITY_WARNING;
+            exec->linkage.cannot_load ? SEVERITY_FAILURE : SEVERITY_WARNING;
         key.hint = "install them or transfer them with the job, and name their "
                    "directory with -x LD_LIBRARY_PATH=DIR";
-        findings_add(&exam->findings, key, "these libraries are missing: %s",
+        findings_add(&checker->findings, key, "these libraries are missing: %s",
                      list);
         free(list);
-    } else if (command->path) {
+    } else if (exec->path) {
         key.severity = SEVERITY_OK;
-        findings_add(&exam->findings, key, "%s is there, with its libraries",
-                     command->argv[0]);
+        findings_add(&checker->findings, key, "%s is there, with its libraries",
+                     exec->argv[0]);
     }
 }
 
 /* It keeps that of the slot's first rank. */
-static void exam_find_programs(struct exam *exam, const struct plan_slot *slot)
+static void checker_find_programs(struct checker *checker,
+                                  const struct plan_slot *slot)
 {
-    const struct stage *stage = &exam->config;
-    const struct plan_rank *ranks = stage->spec->plan->ranks;
-    struct command_config config = {.slot = stage->slot,
-                                    .spec = stage->spec,
-                                    .hostfile = stage->session_dir->hostfile,
-                                    .shared_memory =
-                                        stage->session_dir->shared_memory,
-                                    .rdma = survey_rdma(stage->survey)};
+    const struct agent_context *context = &checker->config;
+    const struct plan_rank *ranks = context->spec->plan->ranks;
+    struct app_exec_config config = {
+        .slot = context->slot,
+        .spec = context->spec,
+        .hostfile = context->session_dir->hostfile,
+        .shared_memory = context->session_dir->shared_memory,
+        .rdma = discovery_rdma(context->discovery)};
     struct error error;
 
     for (int i = 0; i < slot->rank_count; i++) {
@@ -165,72 +167,72 @@ static void exam_find_programs(struct exam *exam, const struct plan_slot *slot)
 
         if (i > 0 && app == ranks[slot->ranks[i - 1]].app)
             continue;
-        config.app = world_spec_app(stage->spec, app);
-        struct command *command =
-            world_spec_check_apps(stage->spec, &error) == 0
-                ? command_create(&config, &error)
+        config.app = world_spec_app(context->spec, app);
+        struct app_exec *exec =
+            world_spec_check_apps(context->spec, &error) == 0
+                ? app_exec_create(&config, &error)
                 : NULL;
-        exam_judge_program(exam, command, &error);
+        checker_judge_program(checker, exec, &error);
         if (i == 0)
-            exam->command = command;
+            checker->exec = exec;
         else
-            command_destroy(command);
+            app_exec_destroy(exec);
     }
 }
 
 /* With what its first rank would get. */
-static void exam_start_probe(struct exam *exam, int rank)
+static void checker_start_probe(struct checker *checker, int rank)
 {
     struct strv env = {0};
 
-    if (exam->command)
-        environment_for_rank(exam->command->environment, rank,
-                             exam->config.spec->bindings[rank], -1, &env);
+    if (checker->exec)
+        environment_for_rank(checker->exec->environment, rank,
+                             checker->config.spec->bindings[rank], -1, &env);
     else
         strv_extend(&env, environ);
-    exam->probe = ucx_probe_create(
-        exam->config.loop, env.items,
-        exam->command ? exam->command->linkage.ucx_library : NULL, true,
-        probed_cb, exam);
+    checker->probe = ucx_probe_create(
+        checker->config.loop, env.items,
+        checker->exec ? checker->exec->linkage.ucx_library : NULL, true,
+        probed_cb, checker);
     strv_release(&env);
 }
 
-struct exam *exam_create(const struct stage *config)
+struct checker *checker_create(const struct agent_context *config)
 {
     const struct plan_slot *slot =
         &config->spec->plan->slots[config->slot->index];
-    struct exam *exam = xcalloc(1, sizeof(*exam));
+    struct checker *checker = xcalloc(1, sizeof(*checker));
 
-    exam->config = *config;
-    exam->host = config->slot->host;
-    exam->is_done = slot->rank_count == 0;
-    if (exam->is_done)
-        return exam;
-    exam_find_programs(exam, slot);
-    exam_host(config, &exam->findings);
-    mesh_subscribe(config->mesh, CHANNEL_CHECK, receive_cb, exam);
-    exam_start_probe(exam, slot->ranks[0]);
-    return exam;
+    checker->config = *config;
+    checker->host = config->slot->host;
+    checker->is_done = slot->rank_count == 0;
+    if (checker->is_done)
+        return checker;
+    checker_find_programs(checker, slot);
+    check_host(config, &checker->findings);
+    mesh_subscribe(config->mesh, CHANNEL_CHECK, receive_cb, checker);
+    checker_start_probe(checker, slot->ranks[0]);
+    return checker;
 }
 
-void exam_destroy(struct exam *exam)
+void checker_destroy(struct checker *checker)
 {
-    if (!exam)
+    if (!checker)
         return;
-    mesh_subscribe(exam->config.mesh, CHANNEL_CHECK, NULL, NULL);
-    ucx_probe_destroy(exam->probe);
-    command_destroy(exam->command);
-    findings_release(&exam->findings);
-    free(exam->peer);
-    free(exam);
+    mesh_subscribe(checker->config.mesh, CHANNEL_CHECK, NULL, NULL);
+    ucx_probe_destroy(checker->probe);
+    app_exec_destroy(checker->exec);
+    findings_release(&checker->findings);
+    free(checker->peer);
+    free(checker);
 }
 
-bool exam_is_done(const struct exam *exam)
+bool checker_is_done(const struct checker *checker)
 {
-    return exam->is_done;
+    return checker->is_done;
 }
 
-void exam_pack(const struct exam *exam, struct buf *out)
+void checker_pack(const struct checker *checker, struct buf *out)
 {
-    command_pack_ready(exam->command, &exam->findings, out);
+    app_exec_pack_ready(checker->exec, &checker->findings, out);
 }

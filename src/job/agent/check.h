@@ -6,16 +6,16 @@
 #include "job/agent/context.h"
 #include "plan/findings.h"
 
-struct exam;
+struct checker;
 
 /* Create it as the PLAN arrives.  It borrows what CONFIG points to, and calls
  * its progressed(). */
-struct exam *exam_create(const struct stage *config);
-void exam_destroy(struct exam *exam);
+struct checker *checker_create(const struct agent_context *config);
+void checker_destroy(struct checker *checker);
 
-bool exam_is_done(const struct exam *exam);
+bool checker_is_done(const struct checker *checker);
 
 /* Append the body of its READY. */
-void exam_pack(const struct exam *exam, struct buf *out);
+void checker_pack(const struct checker *checker, struct buf *out);
 
 #endif

@@ -14,49 +14,52 @@
 /* The size of an Open MPI 5 rank's segment. */
 enum { RANK_SHM_MIB = 16 };
 
-struct look {
-    const struct stage *config;
+struct host_check {
+    const struct agent_context *config;
     const struct rdma *rdma;
     const struct gpus *gpus;
     struct findings *findings;
 };
 
 /* A HINT makes it a warning. */
-static struct finding_key look_at(const struct look *look, enum check check,
-                                  const char *hint)
+static struct finding_key check_key(const struct host_check *host_check,
+                                    enum check check, const char *hint)
 {
-    return (struct finding_key){look->config->slot->host, check,
+    return (struct finding_key){host_check->config->slot->host, check,
                                 hint ? SEVERITY_WARNING : SEVERITY_OK, hint};
 }
 
-static void look_at_files(const struct look *look)
+static void check_files(const struct host_check *host_check)
 {
-    struct finding_key key = look_at(look, CHECK_FILES, NULL);
+    struct finding_key key = check_key(host_check, CHECK_FILES, NULL);
     struct error error;
 
-    if (crew_check_descriptors(look->config->spec->plan,
-                               look->config->slot->index, &error) < 0 ||
-        session_dir_make(look->config->session_dir, &error) < 0) {
+    if (local_world_check_descriptors(host_check->config->spec->plan,
+                                      host_check->config->slot->index,
+                                      &error) < 0 ||
+        session_dir_make(host_check->config->session_dir, &error) < 0) {
         key.severity = SEVERITY_FAILURE;
-        findings_add_error(look->findings, key, &error);
+        findings_add_error(host_check->findings, key, &error);
     } else {
-        findings_add(look->findings, key,
+        findings_add(host_check->findings, key,
                      "%ld may be open, and TMPDIR is usable",
                      sysconf(_SC_OPEN_MAX));
     }
 }
 
-static void look_at_shared_memory(const struct look *look)
+static void check_shared_memory(const struct host_check *host_check)
 {
     static const char hint[] = "an administrator can mount a larger one, or "
                                "raise a container's shm size";
-    const struct plan *plan = look->config->spec->plan;
+    const struct plan *plan = host_check->config->spec->plan;
     int ranks =
-        plan->islands[plan->slots[look->config->slot->index].island].rank_count;
+        plan->islands[plan->slots[host_check->config->slot->index].island]
+            .rank_count;
     struct statvfs disk;
 
     if (access("/dev/shm", W_OK) < 0 || statvfs("/dev/shm", &disk) < 0) {
-        findings_add(look->findings, look_at(look, CHECK_DEV_SHM, hint),
+        findings_add(host_check->findings,
+                     check_key(host_check, CHECK_DEV_SHM, hint),
                      "/dev/shm is missing or read-only");
         return;
     }
@@ -64,15 +67,15 @@ static void look_at_shared_memory(const struct look *look)
     /* A tmpfs without a limit has no blocks. */
     bool is_small = disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize >> 20 <
                                              (uintmax_t)ranks * RANK_SHM_MIB;
-    findings_add(look->findings,
-                 look_at(look, CHECK_DEV_SHM, is_small ? hint : NULL),
+    findings_add(host_check->findings,
+                 check_key(host_check, CHECK_DEV_SHM, is_small ? hint : NULL),
                  "/dev/shm holds %ju MiB%s", mib,
                  is_small ? ", with less than 16 MiB free for each rank" : "");
 }
 
-static void look_at_hcas(const struct look *look)
+static void check_hcas(const struct host_check *host_check)
 {
-    const struct rdma *rdma = look->rdma;
+    const struct rdma *rdma = host_check->rdma;
     char *usable = strv_join(&rdma->ports);
     char *others = strv_join(&rdma->unusable_ports);
     const char *hint = NULL;
@@ -82,11 +85,13 @@ static void look_at_hcas(const struct look *look)
     else if (strstr(others, "opened"))
         hint = "load ib_uverbs, and give /dev/infiniband/uverbs* mode 0666";
     if (rdma->state == RDMA_ABSENT)
-        findings_add(look->findings, look_at(look, CHECK_HCAS, NULL),
+        findings_add(host_check->findings,
+                     check_key(host_check, CHECK_HCAS, NULL),
                      rdma_host_has_slingshot() ? "Slingshot" : "none");
     else
-        findings_add(look->findings, look_at(look, CHECK_HCAS, hint),
-                     "%s%s%s%s", usable, usable[0] ? " active and open" : "",
+        findings_add(host_check->findings,
+                     check_key(host_check, CHECK_HCAS, hint), "%s%s%s%s",
+                     usable, usable[0] ? " active and open" : "",
                      usable[0] && others[0] ? "; " : "", others);
     free(others);
     free(usable);
@@ -107,29 +112,33 @@ static bool gpu_is_visible(const struct gpu *gpu,
     return false;
 }
 
-static void look_at_gpus(const struct look *look)
+static void check_gpus(const struct host_check *host_check)
 {
     struct gpu_device *gpu_devices = NULL;
-    int count = look->gpus->count > 0 ? nvml_list_gpu_devices(&gpu_devices) : 0;
+    int count =
+        host_check->gpus->count > 0 ? nvml_list_gpu_devices(&gpu_devices) : 0;
     int hidden = 0;
 
-    for (int i = 0; i < look->gpus->count; i++)
-        hidden += !gpu_is_visible(&look->gpus->items[i], gpu_devices, count);
+    for (int i = 0; i < host_check->gpus->count; i++)
+        hidden +=
+            !gpu_is_visible(&host_check->gpus->items[i], gpu_devices, count);
     free(gpu_devices);
     if (hidden > 0)
-        findings_add(look->findings,
-                     look_at(look, CHECK_GPUS,
-                             "check the driver with 'nvidia-smi' or 'rocm-smi' "
-                             "in a slot, and a container's GPU option"),
-                     "the driver does not show %d of a slot's %d", hidden,
-                     look->gpus->count);
+        findings_add(
+            host_check->findings,
+            check_key(host_check, CHECK_GPUS,
+                      "check the driver with 'nvidia-smi' or 'rocm-smi' "
+                      "in a slot, and a container's GPU option"),
+            "the driver does not show %d of a slot's %d", hidden,
+            host_check->gpus->count);
     else
-        findings_add(look->findings, look_at(look, CHECK_GPUS, NULL),
-                     "%d in a slot%s", look->gpus->count,
-                     look->gpus->count ? ", as the driver shows" : "");
+        findings_add(host_check->findings,
+                     check_key(host_check, CHECK_GPUS, NULL), "%d in a slot%s",
+                     host_check->gpus->count,
+                     host_check->gpus->count ? ", as the driver shows" : "");
 }
 
-static void look_at_gpudirect(const struct look *look)
+static void check_gpudirect(const struct host_check *host_check)
 {
     struct strv clients = {0};
     struct buf driver = {0};
@@ -137,31 +146,34 @@ static void look_at_gpudirect(const struct look *look)
     file_list("/sys/kernel/mm/memory_peers", &clients);
     file_read("/proc/driver/nvidia/version", 4096, &driver);
     if (clients.count > 0 || access("/sys/module/nvidia_peermem", F_OK) == 0)
-        findings_add(look->findings, look_at(look, CHECK_GPUDIRECT, NULL),
+        findings_add(host_check->findings,
+                     check_key(host_check, CHECK_GPUDIRECT, NULL),
                      "a peer memory module is loaded");
     else if (strstr(buf_text(&driver), "Open Kernel Module") ||
-             look->gpus->items[0].vendor > VENDOR_NVIDIA)
-        findings_add(look->findings, look_at(look, CHECK_GPUDIRECT, NULL),
+             host_check->gpus->items[0].vendor > VENDOR_NVIDIA)
+        findings_add(host_check->findings,
+                     check_key(host_check, CHECK_GPUDIRECT, NULL),
                      "the driver offers dma-buf, which needs Linux 5.12");
     else
         findings_add(
-            look->findings,
-            look_at(look, CHECK_GPUDIRECT,
-                    "an administrator can load nvidia_peermem"),
+            host_check->findings,
+            check_key(host_check, CHECK_GPUDIRECT,
+                      "an administrator can load nvidia_peermem"),
             "the kernel has none, so GPU data goes through host memory");
     buf_release(&driver);
     strv_release(&clients);
 }
 
-void exam_host(const struct stage *config, struct findings *findings)
+void check_host(const struct agent_context *config, struct findings *findings)
 {
-    const struct look look = {config, survey_rdma(config->survey),
-                              survey_gpus(config->survey), findings};
+    const struct host_check host_check = {
+        config, discovery_rdma(config->discovery),
+        discovery_gpus(config->discovery), findings};
 
-    look_at_files(&look);
-    look_at_shared_memory(&look);
-    look_at_hcas(&look);
-    look_at_gpus(&look);
-    if (look.gpus->count > 0 && look.rdma->state != RDMA_ABSENT)
-        look_at_gpudirect(&look);
+    check_files(&host_check);
+    check_shared_memory(&host_check);
+    check_hcas(&host_check);
+    check_gpus(&host_check);
+    if (host_check.gpus->count > 0 && host_check.rdma->state != RDMA_ABSENT)
+        check_gpudirect(&host_check);
 }

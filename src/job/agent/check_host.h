@@ -6,6 +6,6 @@
 #include "plan/findings.h"
 
 /* For a slot that has ranks. */
-void exam_host(const struct stage *config, struct findings *findings);
+void check_host(const struct agent_context *config, struct findings *findings);
 
 #endif

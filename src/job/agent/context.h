@@ -9,14 +9,14 @@
 #include "task/watchdog.h"
 
 /* All of it is borrowed, and must outlive those who are given it. */
-struct stage {
+struct agent_context {
     struct event_base *loop;
     struct mesh *mesh;
     struct rpc *rpc;
     const struct slot *slot;
     const struct world_spec *spec; /* the first world's */
     struct session_dir *session_dir;
-    struct survey *survey;
+    struct discovery *discovery;
     const struct watchdog *watchdog;
     struct output *output;
     /* What the caller waits for may have become true. */

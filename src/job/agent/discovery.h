@@ -15,10 +15,10 @@
 #include "plan/resources.h"
 #include "task/island_dirs.h"
 
-struct survey;
+struct discovery;
 
-/* The body of a SURVEY message.  All of it is borrowed. */
-struct survey_question {
+/* The body of a DISCOVERY message.  All of it is borrowed. */
+struct discovery_request {
     const struct island_dirs
         *island_dirs; /* of the slot that might serve, or NULL */
     bool wants_hardware;
@@ -29,7 +29,7 @@ struct survey_question {
 };
 
 /* The body of a SURVEYED message.  It owns its members. */
-struct survey_answer {
+struct discovery_reply {
     enum shm_access shm_access;
     int device_classes;
     struct resources resources;
@@ -39,44 +39,45 @@ struct survey_answer {
     struct hardware *hardware; /* if it was wanted */
 };
 
-void survey_question_pack(const struct survey_question *question,
-                          struct buf *out);
+void discovery_request_pack(const struct discovery_request *request,
+                            struct buf *out);
 
-void survey_answer_pack(const struct survey_answer *answer, bool has_hardware,
-                        struct buf *out);
+void discovery_reply_pack(const struct discovery_reply *reply,
+                          bool has_hardware, struct buf *out);
 
-/* Fills in a zeroed ANSWER, to be released, even if READER fails. */
-void survey_answer_unpack(struct survey_answer *answer, bool has_hardware,
-                          struct reader *reader);
-void survey_answer_release(struct survey_answer *answer);
+/* Fills in a zeroed REPLY, to be released, even if READER fails. */
+void discovery_reply_unpack(struct discovery_reply *reply, bool has_hardware,
+                            struct reader *reader);
+void discovery_reply_release(struct discovery_reply *reply);
 
 /* Borrows its arguments. */
-struct survey *survey_create(struct event_base *loop, struct mesh *mesh,
-                             const struct slot *slot);
-void survey_destroy(struct survey *survey);
+struct discovery *discovery_create(struct event_base *loop, struct mesh *mesh,
+                                   const struct slot *slot);
+void discovery_destroy(struct discovery *discovery);
 
 /* Take in the question.  -1 if it is malformed or a repeat. */
-int survey_read(struct survey *survey, struct reader *question);
+int discovery_read(struct discovery *discovery, struct reader *request);
 
 /* Send the lead its answer, now or later.  0, or -1 with ERROR set. */
-int survey_take(struct survey *survey, struct error *error);
+int discovery_run(struct discovery *discovery, struct error *error);
 
 /* Obey a SOUND, and send the SOUNDED later.  -1 if it is malformed. */
-int survey_sound(struct survey *survey, struct reader *order);
+int discovery_test_network(struct discovery *discovery, struct reader *order);
 
 /* The plan has come, or the end: stop listening, calling and asking. */
-void survey_close(struct survey *survey);
+void discovery_close(struct discovery *discovery);
 
 /* What it found.  Borrowed. */
-const struct rdma *survey_rdma(const struct survey *survey);
-const struct gpus *survey_gpus(const struct survey *survey);
+const struct rdma *discovery_rdma(const struct discovery *discovery);
+const struct gpus *discovery_gpus(const struct discovery *discovery);
 
 /* The one in the question.  Borrowed. */
-const struct island_dirs *survey_island_dirs(const struct survey *survey);
+const struct island_dirs *
+discovery_island_dirs(const struct discovery *discovery);
 
 /* Hand over the host's topology, loading it only if that has not been done.
  * NULL with ERROR set on failure. */
-hwloc_topology_t survey_yield_topology(struct survey *survey,
-                                       struct error *error);
+hwloc_topology_t discovery_take_topology(struct discovery *discovery,
+                                         struct error *error);
 
 #endif

@@ -91,8 +91,8 @@ static void gpu_recognize_nvidia(struct gpu *gpu)
     free(path);
 }
 
-int survey_list_gpus(const struct slot *slot, struct resources *resources,
-                     struct error *error)
+int discovery_list_gpus(const struct slot *slot, struct resources *resources,
+                        struct error *error)
 {
     const struct variable *variable = variable_of_unstated(slot, resources);
     struct gpus *gpus = &resources->gpus;
@@ -125,8 +125,8 @@ static bool host_may_have_gpus(void)
            getenv("HWLOC_XMLFILE");
 }
 
-bool survey_needs_hardware(const struct slot *slot,
-                           const struct resources *resources)
+bool discovery_needs_hardware(const struct slot *slot,
+                              const struct resources *resources)
 {
     const struct variable *variable = variable_of_assigned(slot, resources);
     struct gpus named = {0};
@@ -210,8 +210,9 @@ static void resources_narrow(struct resources *resources,
     gpus_release(&named);
 }
 
-void survey_resolve_gpus(const struct slot *slot, struct resources *resources,
-                         const struct hardware *hardware)
+void discovery_resolve_gpus(const struct slot *slot,
+                            struct resources *resources,
+                            const struct hardware *hardware)
 {
     bool is_here = slot->topology.length == 0;
 

@@ -8,10 +8,11 @@
 #include "job/proto/protocol.h"
 #include "task/wrapper_monitor.h"
 
-struct coroner {
-    struct coroner_config config;
+struct exit_monitor {
+    struct exit_monitor_config config;
     const struct plan *plan;
-    struct watch *watch;     /* from the start until the ranks are killed */
+    struct hang_monitor
+        *hang_monitor;       /* from the start until the ranks are killed */
     struct fault early_exit; /* the last that we reported */
     struct wrapper_monitor **wrapper_monitor; /* by rank within the slot */
     int *unfinished; /* by app: this slot's ranks that have yet to exit */
@@ -19,124 +20,125 @@ struct coroner {
     bool is_killed;
 };
 
-static void coroner_report(struct coroner *coroner, int rank,
-                           struct fault *fault)
+static void exit_monitor_report(struct exit_monitor *monitor, int rank,
+                                struct fault *fault)
 {
     bool has_failed =
         fault->is_killed_on_request ||
-        (coroner->config.keep_going && fault->kind == FAULT_UNFINALIZED);
+        (monitor->config.keep_going && fault->kind == FAULT_UNFINALIZED);
 
     /* Every rank that exits 0 may be a deserter; one of a kind is enough. */
     if (fault->kind < FAULT_SECONDARY && !has_failed) {
-        if (fault->kind == coroner->early_exit.kind &&
-            fault->finalize_count == coroner->early_exit.finalize_count)
+        if (fault->kind == monitor->early_exit.kind &&
+            fault->finalize_count == monitor->early_exit.finalize_count)
             return;
-        coroner->early_exit = *fault;
+        monitor->early_exit = *fault;
     }
-    fault->world = coroner->plan->world;
+    fault->world = monitor->plan->world;
     fault->rank = rank;
-    protocol_send_fault(coroner->config.world_table->config.mesh, fault);
+    protocol_send_fault(monitor->config.world_table->config.mesh, fault);
 }
 
 /* If the script soon exits with the program's status, that counts instead. */
-static void judge_wrapped_cb(int rank, int finalize_count, void *arg)
+static void classify_wrapped_cb(int rank, int finalize_count, void *arg)
 {
-    struct coroner *coroner = arg;
-    const struct client *client = &coroner->config.world->clients[rank];
+    struct exit_monitor *monitor = arg;
+    const struct client *client = &monitor->config.world->clients[rank];
 
     if (client->state != CLIENT_ACTIVE ||
         client->finalize_count != finalize_count || client->has_exited ||
-        coroner->is_killed)
+        monitor->is_killed)
         return;
-    char *who = plan_name_rank(coroner->plan, rank);
+    char *who = plan_name_rank(monitor->plan, rank);
     struct fault fault = {.kind = FAULT_UNFINALIZED,
                           .is_exit = true,
                           .state = CLIENT_ACTIVE,
                           .finalize_count = finalize_count};
-    island_note_exit(coroner->config.island, rank);
+    island_link_note_exit(monitor->config.island_link, rank);
     error_set_status(&fault.error, STATUS_EARLY_EXIT,
                      "the MPI program in the script of %s crashed, or exited "
                      "without calling MPI_Finalize",
                      who);
-    coroner_report(coroner, rank, &fault);
+    exit_monitor_report(monitor, rank, &fault);
     free(who);
 }
 
 static void wrapper_monitor_ended_cb(int rank, void *arg)
 {
-    struct coroner *coroner = arg;
-    int finalize_count = coroner->config.world->clients[rank].finalize_count;
+    struct exit_monitor *monitor = arg;
+    int finalize_count = monitor->config.world->clients[rank].finalize_count;
 
-    pmi_sync(coroner->config.pmi, rank);
-    island_sync(coroner->config.island, rank, judge_wrapped_cb, finalize_count,
-                coroner);
+    pmi_sync(monitor->config.pmi, rank);
+    island_link_sync(monitor->config.island_link, rank, classify_wrapped_cb,
+                     finalize_count, monitor);
 }
 
-static void coroner_follow_client(struct coroner *coroner, int rank)
+static void exit_monitor_follow_client(struct exit_monitor *monitor, int rank)
 {
-    const struct world *world = coroner->config.world;
+    const struct world *world = monitor->config.world;
     const struct task *task = world_task_of(world, rank);
     struct wrapper_monitor **wrapper_monitor =
-        &coroner->wrapper_monitor[coroner->plan->ranks[rank].local_rank];
+        &monitor->wrapper_monitor[monitor->plan->ranks[rank].local_rank];
 
     wrapper_monitor_destroy(*wrapper_monitor);
     *wrapper_monitor = NULL;
     if (world->clients[rank].state == CLIENT_ACTIVE)
         *wrapper_monitor = wrapper_monitor_create(
-            coroner->config.world_table->config.loop, rank,
-            task->is_reaped ? 0 : task->pid, wrapper_monitor_ended_cb, coroner);
+            monitor->config.world_table->config.loop, rank,
+            task->is_reaped ? 0 : task->pid, wrapper_monitor_ended_cb, monitor);
 }
 
-void coroner_note_change(struct coroner *coroner, int rank)
+void exit_monitor_note_change(struct exit_monitor *monitor, int rank)
 {
-    if (coroner->plan->ranks[rank].slot == coroner->config.world->slot)
-        coroner_follow_client(coroner, rank);
-    if (coroner->watch)
-        watch_note_change(coroner->watch);
+    if (monitor->plan->ranks[rank].slot == monitor->config.world->slot)
+        exit_monitor_follow_client(monitor, rank);
+    if (monitor->hang_monitor)
+        hang_monitor_note_change(monitor->hang_monitor);
 }
 
-void coroner_note_abort(struct coroner *coroner, int rank, int code,
-                        const char *text)
+void exit_monitor_note_abort(struct exit_monitor *monitor, int rank, int code,
+                             const char *text)
 {
-    char *who = plan_name_rank(coroner->plan, rank);
+    char *who = plan_name_rank(monitor->plan, rank);
     struct fault fault = fault_of_abort(who, code, text);
 
-    coroner_report(coroner, rank, &fault);
+    exit_monitor_report(monitor, rank, &fault);
     free(who);
 }
 
-void coroner_note_protocol_error(struct coroner *coroner, int rank,
-                                 const char *how)
+void exit_monitor_note_protocol_error(struct exit_monitor *monitor, int rank,
+                                      const char *how)
 {
-    char *who = plan_name_rank(coroner->plan, rank);
+    char *who = plan_name_rank(monitor->plan, rank);
     struct fault fault = {.kind = FAULT_PRIMARY};
 
     error_set(&fault.error, "%s %s", who, how);
-    coroner_report(coroner, rank, &fault);
+    exit_monitor_report(monitor, rank, &fault);
     free(who);
 }
 
-void coroner_note_early_exit(const struct coroner *coroner, int finalize_count)
+void exit_monitor_note_early_exit(const struct exit_monitor *monitor,
+                                  int finalize_count)
 {
-    if (coroner->watch)
-        watch_note_early_exit(coroner->watch, finalize_count);
+    if (monitor->hang_monitor)
+        hang_monitor_note_early_exit(monitor->hang_monitor, finalize_count);
 }
 
 /* The loader exits 127 for a library, and 1 for a version of one. */
-static void coroner_blame_loader(struct coroner *coroner, int rank,
-                                 const char *who, struct fault *fault)
+static void exit_monitor_blame_loader(struct exit_monitor *monitor, int rank,
+                                      const char *who, struct fault *fault)
 {
-    const struct command *command =
-        repertory_command_of(coroner->config.repertory, rank);
+    const struct app_exec *exec =
+        app_execs_find(monitor->config.app_execs, rank);
     int status = fault->error.status;
 
-    if (coroner->has_asked_loader || fault->kind != FAULT_PRIMARY ||
+    if (monitor->has_asked_loader || fault->kind != FAULT_PRIMARY ||
         fault->state != CLIENT_ABSENT ||
         (status != STATUS_NOT_FOUND &&
-         !(status == 1 && command->linkage.cannot_load)))
+         !(status == 1 && exec->linkage.cannot_load)))
         return;
-    char *missing = command_list_missing(command);
-    coroner->has_asked_loader = true;
+    char *missing = app_exec_list_missing(exec);
+    monitor->has_asked_loader = true;
     if (missing)
         error_set_status(
             &fault->error, status,
@@ -159,99 +161,101 @@ static bool task_has_obeyed(const struct task *task)
                                      STATUS_SIGNALLED + task->requested_signal;
 }
 
-static void judge_exit_cb(int rank, int wait_status, void *arg)
+static void classify_exit_cb(int rank, int wait_status, void *arg)
 {
-    struct coroner *coroner = arg;
-    char *who = plan_name_rank(coroner->plan, rank);
+    struct exit_monitor *monitor = arg;
+    char *who = plan_name_rank(monitor->plan, rank);
     struct fault fault =
-        fault_of_exit(who, wait_status, &coroner->config.world->clients[rank]);
+        fault_of_exit(who, wait_status, &monitor->config.world->clients[rank]);
 
-    coroner_blame_loader(coroner, rank, who, &fault);
+    exit_monitor_blame_loader(monitor, rank, who, &fault);
     fault.is_killed_on_request =
-        task_has_obeyed(world_task_of(coroner->config.world, rank));
+        task_has_obeyed(world_task_of(monitor->config.world, rank));
     if (fault.kind == FAULT_ABSENT && fault.finalize_count == 0 &&
-        coroner->watch)
-        watch_note_absent(
-            coroner->watch, rank,
-            repertory_command_of(coroner->config.repertory, rank));
-    coroner_report(coroner, rank, &fault);
+        monitor->hang_monitor)
+        hang_monitor_note_absent(
+            monitor->hang_monitor, rank,
+            app_execs_find(monitor->config.app_execs, rank));
+    exit_monitor_report(monitor, rank, &fault);
     free(who);
 }
 
 /* Where a world has one program, its IDLE says as much. */
-static void coroner_count_exit(const struct coroner *coroner, int app)
+static void exit_monitor_count_exit(const struct exit_monitor *monitor, int app)
 {
-    if (--coroner->unfinished[app] == 0 && coroner->plan->app_count > 1)
-        protocol_send_pair(coroner->config.world_table->config.mesh, 0,
-                           JOB_APP_EXITED, coroner->plan->world, app);
+    if (--monitor->unfinished[app] == 0 && monitor->plan->app_count > 1)
+        protocol_send_pair(monitor->config.world_table->config.mesh, 0,
+                           JOB_APP_EXITED, monitor->plan->world, app);
 }
 
-void coroner_exited_cb(int rank, int wait_status, void *arg)
+void exit_monitor_exited_cb(int rank, int wait_status, void *arg)
 {
-    struct coroner *coroner = arg;
-    const struct coroner_config *config = &coroner->config;
+    struct exit_monitor *monitor = arg;
+    const struct exit_monitor_config *config = &monitor->config;
     struct task *task = world_task_of(config->world, rank);
 
     task->is_reaped = true;
     task->wait_status = wait_status;
     pmi_sync(config->pmi, rank);
-    island_note_exit(config->island, rank);
-    coroner_count_exit(coroner, coroner->plan->ranks[rank].app);
+    island_link_note_exit(config->island_link, rank);
+    exit_monitor_count_exit(monitor, monitor->plan->ranks[rank].app);
     /* One that was dying already keeps its own status, and may be the cause. */
-    if (coroner->is_killed && WIFSIGNALED(wait_status) &&
+    if (monitor->is_killed && WIFSIGNALED(wait_status) &&
         WTERMSIG(wait_status) == SIGKILL)
         return;
     /* News of a crash must be ahead of its victims', so it waits for no one,
      * unless there are to be none. */
     if (WIFSIGNALED(wait_status) && !world_serves(config->world, rank) &&
         !config->keep_going && !task_has_obeyed(task))
-        judge_exit_cb(rank, wait_status, coroner);
+        classify_exit_cb(rank, wait_status, monitor);
     else
-        island_sync(config->island, rank, judge_exit_cb, wait_status, coroner);
+        island_link_sync(config->island_link, rank, classify_exit_cb,
+                         wait_status, monitor);
 }
 
-void coroner_start(struct coroner *coroner)
+void exit_monitor_start(struct exit_monitor *monitor)
 {
     const struct world_table_config *world_table =
-        &coroner->config.world_table->config;
+        &monitor->config.world_table->config;
 
-    coroner->watch = watch_create(world_table->loop, world_table->mesh,
-                                  coroner->config.world);
+    monitor->hang_monitor = hang_monitor_create(
+        world_table->loop, world_table->mesh, monitor->config.world);
 }
 
-void coroner_expect_kill(struct coroner *coroner)
+void exit_monitor_expect_kill(struct exit_monitor *monitor)
 {
-    coroner->is_killed = true;
-    watch_destroy(coroner->watch);
-    coroner->watch = NULL;
+    monitor->is_killed = true;
+    hang_monitor_destroy(monitor->hang_monitor);
+    monitor->hang_monitor = NULL;
 }
 
-struct coroner *coroner_create(const struct coroner_config *config)
+struct exit_monitor *
+exit_monitor_create(const struct exit_monitor_config *config)
 {
     const struct plan *plan = config->world->plan;
     const struct plan_slot *slot = &plan->slots[config->world->slot];
-    struct coroner *coroner = xcalloc(1, sizeof(*coroner));
+    struct exit_monitor *monitor = xcalloc(1, sizeof(*monitor));
 
-    coroner->config = *config;
-    coroner->plan = plan;
-    coroner->wrapper_monitor =
+    monitor->config = *config;
+    monitor->plan = plan;
+    monitor->wrapper_monitor =
         xcalloc((size_t)slot->rank_count, sizeof(struct wrapper_monitor *));
-    coroner->unfinished = xcalloc((size_t)plan->app_count, sizeof(int));
+    monitor->unfinished = xcalloc((size_t)plan->app_count, sizeof(int));
     for (int i = 0; i < slot->rank_count; i++)
-        coroner->unfinished[plan->ranks[slot->ranks[i]].app]++;
-    return coroner;
+        monitor->unfinished[plan->ranks[slot->ranks[i]].app]++;
+    return monitor;
 }
 
-void coroner_destroy(struct coroner *coroner)
+void exit_monitor_destroy(struct exit_monitor *monitor)
 {
-    if (!coroner)
+    if (!monitor)
         return;
-    island_give_up(coroner->config.island);
+    island_link_cancel_syncs(monitor->config.island_link);
     for (int i = 0;
-         i < coroner->plan->slots[coroner->config.world->slot].rank_count; i++)
-        wrapper_monitor_destroy(coroner->wrapper_monitor[i]);
-    watch_destroy(coroner->watch);
-    free(coroner->unfinished);
-    free(coroner->wrapper_monitor);
-    free(coroner);
+         i < monitor->plan->slots[monitor->config.world->slot].rank_count; i++)
+        wrapper_monitor_destroy(monitor->wrapper_monitor[i]);
+    hang_monitor_destroy(monitor->hang_monitor);
+    free(monitor->unfinished);
+    free(monitor->wrapper_monitor);
+    free(monitor);
 }

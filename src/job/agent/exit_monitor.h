@@ -7,39 +7,41 @@
 #include "job/agent/island_link.h"
 #include "pmi/pmi.h"
 
-struct coroner;
+struct exit_monitor;
 
 /* All of it is borrowed, and must outlive the coroner. */
-struct coroner_config {
+struct exit_monitor_config {
     struct world_table *world_table;
     struct world *world;
-    struct island *island;
+    struct island_link *island_link;
     struct pmi *pmi;                   /* NULL in a slot that only serves */
-    const struct repertory *repertory; /* likewise */
+    const struct app_execs *app_execs; /* likewise */
     bool keep_going;
 };
 
-struct coroner *coroner_create(const struct coroner_config *config);
-void coroner_destroy(struct coroner *coroner);
+struct exit_monitor *
+exit_monitor_create(const struct exit_monitor_config *config);
+void exit_monitor_destroy(struct exit_monitor *monitor);
 
 /* The ranks are about to start. */
-void coroner_start(struct coroner *coroner);
+void exit_monitor_start(struct exit_monitor *monitor);
 
 /* As the world's operations say. */
-void coroner_note_change(struct coroner *coroner, int rank);
-void coroner_note_abort(struct coroner *coroner, int rank, int code,
-                        const char *text);
-void coroner_note_protocol_error(struct coroner *coroner, int rank,
-                                 const char *how);
+void exit_monitor_note_change(struct exit_monitor *monitor, int rank);
+void exit_monitor_note_abort(struct exit_monitor *monitor, int rank, int code,
+                             const char *text);
+void exit_monitor_note_protocol_error(struct exit_monitor *monitor, int rank,
+                                      const char *how);
 
 /* Somewhere in the world a rank has gone, having finalized FINALIZE_COUNT
  * times. */
-void coroner_note_early_exit(const struct coroner *coroner, int finalize_count);
+void exit_monitor_note_early_exit(const struct exit_monitor *monitor,
+                                  int finalize_count);
 
 /* For children_start(), with the coroner. */
-void coroner_exited_cb(int rank, int wait_status, void *arg);
+void exit_monitor_exited_cb(int rank, int wait_status, void *arg);
 
 /* From now on SIGKILL is ours, and no fault. */
-void coroner_expect_kill(struct coroner *coroner);
+void exit_monitor_expect_kill(struct exit_monitor *monitor);
 
 #endif

@@ -16,7 +16,7 @@ static const double stall_review_seconds = 5;
 static const double first_look_seconds = 0.05;
 static const double last_look_seconds = 120;
 
-struct watch {
+struct hang_monitor {
     struct mesh *mesh;
     const struct world *world;
     const struct plan_slot *slot;
@@ -31,14 +31,14 @@ struct watch {
     bool has_checked_command;
 };
 
-static bool watch_has_needy_rank(const struct watch *watch)
+static bool hang_monitor_has_needy_rank(const struct hang_monitor *monitor)
 {
-    for (int i = 0; i < watch->slot->rank_count; i++) {
+    for (int i = 0; i < monitor->slot->rank_count; i++) {
         const struct client *client =
-            &watch->world->clients[watch->slot->ranks[i]];
+            &monitor->world->clients[monitor->slot->ranks[i]];
 
         if (client->state == CLIENT_ACTIVE && !client->has_exited &&
-            client->finalize_count >= watch->early_exit_finalize_count)
+            client->finalize_count >= monitor->early_exit_finalize_count)
             return true;
     }
     return false;
@@ -46,31 +46,32 @@ static bool watch_has_needy_rank(const struct watch *watch)
 
 static void need_cb(void *arg)
 {
-    const struct watch *watch = arg;
+    const struct hang_monitor *monitor = arg;
 
-    if (watch_has_needy_rank(watch))
-        protocol_send_int(watch->mesh, 0, JOB_BLOCKED,
-                          watch->world->plan->world);
+    if (hang_monitor_has_needy_rank(monitor))
+        protocol_send_int(monitor->mesh, 0, JOB_BLOCKED,
+                          monitor->world->plan->world);
 }
 
 static void stall_cb(void *arg)
 {
-    const struct watch *watch = arg;
+    const struct hang_monitor *monitor = arg;
 
-    if (census_is_stalled(watch->world, watch->first_connection,
+    if (census_is_stalled(monitor->world, monitor->first_connection,
                           timer_now() - STALL_SECONDS))
-        protocol_send_int(watch->mesh, 0, JOB_STALLED,
-                          watch->world->plan->world);
+        protocol_send_int(monitor->mesh, 0, JOB_STALLED,
+                          monitor->world->plan->world);
     else
-        timer_start(watch->stall, stall_review_seconds);
+        timer_start(monitor->stall, stall_review_seconds);
 }
 
-static void watch_report_singleton(const struct watch *watch, int rank)
+static void hang_monitor_report_singleton(const struct hang_monitor *monitor,
+                                          int rank)
 {
-    char *who = plan_name_rank(watch->world->plan, rank);
+    char *who = plan_name_rank(monitor->world->plan, rank);
 
     protocol_send_notice(
-        watch->mesh, NOTICE_SINGLETONS,
+        monitor->mesh, NOTICE_SINGLETONS,
         "%s runs an MPI program that has not joined the job, so it may be a "
         "singleton that takes itself for rank 0 of 1; "
         "a wrapper must pass on the PMIX_, PMI_ and OMPI_ variables, and leave "
@@ -100,79 +101,82 @@ static bool tree_has_singleton(pid_t pid)
 
 static void look_cb(void *arg)
 {
-    struct watch *watch = arg;
+    struct hang_monitor *monitor = arg;
 
-    for (int i = 0; i < watch->slot->rank_count; i++) {
-        int rank = watch->slot->ranks[i];
-        pid_t pid =
-            watch->world->tasks[i].is_reaped ? 0 : watch->world->tasks[i].pid;
+    for (int i = 0; i < monitor->slot->rank_count; i++) {
+        int rank = monitor->slot->ranks[i];
+        pid_t pid = monitor->world->tasks[i].is_reaped
+                        ? 0
+                        : monitor->world->tasks[i].pid;
 
-        if (pid && watch->world->clients[rank].state == CLIENT_ABSENT &&
+        if (pid && monitor->world->clients[rank].state == CLIENT_ABSENT &&
             tree_has_singleton(pid)) {
-            watch_report_singleton(watch, rank);
+            hang_monitor_report_singleton(monitor, rank);
             return;
         }
     }
-    watch->look_seconds *= 1.5;
-    if (watch->look_seconds < last_look_seconds)
-        timer_start(watch->look, watch->look_seconds);
+    monitor->look_seconds *= 1.5;
+    if (monitor->look_seconds < last_look_seconds)
+        timer_start(monitor->look, monitor->look_seconds);
 }
 
-struct watch *watch_create(struct event_base *loop, struct mesh *mesh,
-                           const struct world *world)
+struct hang_monitor *hang_monitor_create(struct event_base *loop,
+                                         struct mesh *mesh,
+                                         const struct world *world)
 {
-    struct watch *watch = xcalloc(1, sizeof(*watch));
+    struct hang_monitor *monitor = xcalloc(1, sizeof(*monitor));
 
-    *watch = (struct watch){
+    *monitor = (struct hang_monitor){
         .mesh = mesh,
         .world = world,
         .slot = &world->plan->slots[world->slot],
 
         .early_exit_finalize_count = INT32_MAX,
-        .need = timer_create_oneshot(loop, need_cb, watch),
-        .stall = timer_create_oneshot(loop, stall_cb, watch),
-        .look = timer_create_oneshot(loop, look_cb, watch),
+        .need = timer_create_oneshot(loop, need_cb, monitor),
+        .stall = timer_create_oneshot(loop, stall_cb, monitor),
+        .look = timer_create_oneshot(loop, look_cb, monitor),
         .look_seconds = first_look_seconds,
     };
     if (world->plan->rank_count > 1)
-        timer_start(watch->look, watch->look_seconds);
-    return watch;
+        timer_start(monitor->look, monitor->look_seconds);
+    return monitor;
 }
 
-void watch_destroy(struct watch *watch)
+void hang_monitor_destroy(struct hang_monitor *monitor)
 {
-    if (watch) {
-        timer_destroy(watch->need);
-        timer_destroy(watch->stall);
-        timer_destroy(watch->look);
-        free(watch);
+    if (monitor) {
+        timer_destroy(monitor->need);
+        timer_destroy(monitor->stall);
+        timer_destroy(monitor->look);
+        free(monitor);
     }
 }
 
-void watch_note_change(struct watch *watch)
+void hang_monitor_note_change(struct hang_monitor *monitor)
 {
-    if (watch->first_connection <= 0) {
-        watch->first_connection = timer_now();
-        timer_start(watch->stall, STALL_SECONDS);
+    if (monitor->first_connection <= 0) {
+        monitor->first_connection = timer_now();
+        timer_start(monitor->stall, STALL_SECONDS);
     }
-    if (watch_has_needy_rank(watch))
-        timer_ensure(watch->need, early_exit_seconds);
+    if (hang_monitor_has_needy_rank(monitor))
+        timer_ensure(monitor->need, early_exit_seconds);
 }
 
-void watch_note_absent(struct watch *watch, int rank,
-                       const struct command *command)
+void hang_monitor_note_absent(struct hang_monitor *monitor, int rank,
+                              const struct app_exec *exec)
 {
-    bool is_first = !watch->has_checked_command;
+    bool is_first = !monitor->has_checked_command;
 
-    watch->has_checked_command = true;
-    if (is_first && watch->world->plan->rank_count > 1 &&
-        command_uses_mpi(command))
-        watch_report_singleton(watch, rank);
+    monitor->has_checked_command = true;
+    if (is_first && monitor->world->plan->rank_count > 1 &&
+        app_exec_uses_mpi(exec))
+        hang_monitor_report_singleton(monitor, rank);
 }
 
-void watch_note_early_exit(struct watch *watch, int finalize_count)
+void hang_monitor_note_early_exit(struct hang_monitor *monitor,
+                                  int finalize_count)
 {
-    watch->early_exit_finalize_count = finalize_count;
-    if (watch_has_needy_rank(watch))
-        timer_ensure(watch->need, early_exit_seconds);
+    monitor->early_exit_finalize_count = finalize_count;
+    if (hang_monitor_has_needy_rank(monitor))
+        timer_ensure(monitor->need, early_exit_seconds);
 }

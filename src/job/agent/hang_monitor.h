@@ -11,22 +11,24 @@
 
 enum { STALL_SECONDS = 60 };
 
-struct watch;
+struct hang_monitor;
 
 /* Borrows its arguments.  Create it as the ranks start. */
-struct watch *watch_create(struct event_base *loop, struct mesh *mesh,
-                           const struct world *world);
-void watch_destroy(struct watch *watch);
+struct hang_monitor *hang_monitor_create(struct event_base *loop,
+                                         struct mesh *mesh,
+                                         const struct world *world);
+void hang_monitor_destroy(struct hang_monitor *monitor);
 
 /* A rank has connected or finalized. */
-void watch_note_change(struct watch *watch);
+void hang_monitor_note_change(struct hang_monitor *monitor);
 
-/* RANK, which ran COMMAND, has exited 0 without ever connecting. */
-void watch_note_absent(struct watch *watch, int rank,
-                       const struct command *command);
+/* RANK, which ran EXEC, has exited 0 without ever connecting. */
+void hang_monitor_note_absent(struct hang_monitor *monitor, int rank,
+                              const struct app_exec *exec);
 
 /* Somewhere in the world a rank has gone, having finalized FINALIZE_COUNT
  * times. */
-void watch_note_early_exit(struct watch *watch, int finalize_count);
+void hang_monitor_note_early_exit(struct hang_monitor *monitor,
+                                  int finalize_count);
 
 #endif

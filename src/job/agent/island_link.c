@@ -6,25 +6,25 @@
 #include "base/job_limits.h"
 
 /* Each begins with the world. */
-enum island_kind {
+enum island_link_kind {
     /* To a guest. */
-    ISLAND_WELCOME, /* the variables of each of its ranks */
-    ISLAND_STATE,   /* rank, state */
-    ISLAND_ANSWER,  /* rank: all of its STATEs are ahead of this */
+    ISLAND_WELCOME,    /* the variables of each of its ranks */
+    ISLAND_STATE,      /* rank, state */
+    ISLAND_SYNC_REPLY, /* rank: all of its STATEs are ahead of this */
     /* To the server's slot. */
-    ISLAND_QUESTION, /* rank */
-    ISLAND_EXITED,   /* rank */
+    ISLAND_SYNC_REQUEST, /* rank */
+    ISLAND_EXITED,       /* rank */
 };
 
-struct question {
+struct sync_request {
     int rank;
-    island_caught_up_f callback;
+    island_link_synced_f callback;
     int value;
     void *arg;
-    STAILQ_ENTRY(question) entry;
+    STAILQ_ENTRY(sync_request) entry;
 };
 
-struct island {
+struct island_link {
     const struct world_table *world_table;
     struct mesh *mesh;
     struct world *world;
@@ -34,142 +34,146 @@ struct island {
     struct strv *variables; /* by rank within the slot */
     bool is_ready;
     bool has_given_up;
-    STAILQ_HEAD(, question) questions; /* answered in this order */
-    island_f progressed;
+    STAILQ_HEAD(, sync_request) sync_requests; /* answered in this order */
+    island_link_f progressed;
     void *arg;
 };
 
-static struct message *message_about(const struct island *island,
-                                     enum island_kind kind, int rank)
+static struct message *message_about(const struct island_link *link,
+                                     enum island_link_kind kind, int rank)
 {
     struct message *message =
         message_create(CHANNEL_ISLAND, (int)kind, LANE_URGENT);
 
-    buf_pack_int(&message->body, island->world->plan->world);
+    buf_pack_int(&message->body, link->world->plan->world);
     buf_pack_int(&message->body, rank);
     return message;
 }
 
 /* In the PLAN's lane, and so it cannot reach the guest before that does. */
-static int island_welcome(const struct island *island, int guest,
-                          struct error *error)
+static int island_link_welcome(const struct island_link *link, int client_slot,
+                               struct error *error)
 {
-    const struct plan_slot *slot = &island->world->plan->slots[guest];
+    const struct plan_slot *slot = &link->world->plan->slots[client_slot];
     struct message *message =
         message_create(CHANNEL_ISLAND, ISLAND_WELCOME, LANE_BULK);
     int rc = 0;
 
-    buf_pack_int(&message->body, island->world->plan->world);
+    buf_pack_int(&message->body, link->world->plan->world);
     for (int i = 0; i < slot->rank_count && rc == 0; i++) {
         struct strv variables = {0};
 
-        rc = server_list_variables(island->world, slot->ranks[i], &variables,
+        rc = server_list_variables(link->world, slot->ranks[i], &variables,
                                    error);
         strv_pack(&variables, &message->body);
         strv_release(&variables);
     }
     if (rc == 0)
-        mesh_send(island->mesh, guest, message);
+        mesh_send(link->mesh, client_slot, message);
     else
         message_unref(message);
     return rc;
 }
 
-static int island_open(struct island *island, struct error *error)
+static int island_link_open(struct island_link *link, struct error *error)
 {
-    const struct plan *plan = island->world->plan;
+    const struct plan *plan = link->world->plan;
 
-    for (int i = 0; i < island->slot->rank_count; i++) {
-        if (server_list_variables(island->world, island->slot->ranks[i],
-                                  &island->variables[i], error) < 0)
+    for (int i = 0; i < link->slot->rank_count; i++) {
+        if (server_list_variables(link->world, link->slot->ranks[i],
+                                  &link->variables[i], error) < 0)
             return -1;
     }
-    for (int i = island->server_slot + 1; i < plan->slot_count; i++) {
-        if (plan->slots[i].island == island->slot->island &&
-            island_welcome(island, i, error) < 0)
+    for (int i = link->server_slot + 1; i < plan->slot_count; i++) {
+        if (plan->slots[i].island == link->slot->island &&
+            island_link_welcome(link, i, error) < 0)
             return -1;
     }
-    island->is_ready = true;
+    link->is_ready = true;
     return 0;
 }
 
-static int island_on_welcome(struct island *island, struct reader *reader)
+static int island_link_on_welcome(struct island_link *link,
+                                  struct reader *reader)
 {
-    if (island->is_ready)
+    if (link->is_ready)
         return -1;
-    for (int i = 0; i < island->slot->rank_count; i++)
-        strv_unpack(&island->variables[i], reader, MESSAGE_TEXT_MAX);
+    for (int i = 0; i < link->slot->rank_count; i++)
+        strv_unpack(&link->variables[i], reader, MESSAGE_TEXT_MAX);
     if (!reader_finished(reader))
         return -1;
-    island->is_ready = true;
-    island->progressed(island->arg);
+    link->is_ready = true;
+    link->progressed(link->arg);
     return 0;
 }
 
-static void island_answer_first(struct island *island)
+static void island_link_answer_first(struct island_link *link)
 {
-    struct question *question = STAILQ_FIRST(&island->questions);
+    struct sync_request *sync_request = STAILQ_FIRST(&link->sync_requests);
 
-    STAILQ_REMOVE_HEAD(&island->questions, entry);
-    question->callback(question->rank, question->value, question->arg);
-    free(question);
-    island->progressed(island->arg);
+    STAILQ_REMOVE_HEAD(&link->sync_requests, entry);
+    sync_request->callback(sync_request->rank, sync_request->value,
+                           sync_request->arg);
+    free(sync_request);
+    link->progressed(link->arg);
 }
 
-static int guest_receive(struct island *island, int kind, struct reader *reader)
+static int client_slot_receive(struct island_link *link, int kind,
+                               struct reader *reader)
 {
     if (kind == ISLAND_WELCOME)
-        return island_on_welcome(island, reader);
+        return island_link_on_welcome(link, reader);
 
-    int rank = reader_int(reader, 0, island->world->plan->rank_count - 1);
+    int rank = reader_int(reader, 0, link->world->plan->rank_count - 1);
     int state = kind == ISLAND_STATE
                     ? reader_int(reader, CLIENT_ACTIVE, CLIENT_FINALIZED)
                     : 0;
-    if (!reader_finished(reader) || kind > ISLAND_ANSWER ||
-        plan_slot_of(island->world->plan, rank) != island->slot)
+    if (!reader_finished(reader) || kind > ISLAND_SYNC_REPLY ||
+        plan_slot_of(link->world->plan, rank) != link->slot)
         return -1;
     if (kind == ISLAND_STATE)
-        world_set_state(island->world, rank, (enum client_state)state);
-    else if (!island_is_settled(island))
-        island_answer_first(island);
+        world_set_state(link->world, rank, (enum client_state)state);
+    else if (!island_link_is_synced(link))
+        island_link_answer_first(link);
     return 0;
 }
 
-static int server_receive(const struct island *island, int from, int kind,
+static int server_receive(const struct island_link *link, int from, int kind,
                           struct reader *reader)
 {
-    const struct plan *plan = island->world->plan;
+    const struct plan *plan = link->world->plan;
     int rank = reader_int(reader, 0, plan->rank_count - 1);
 
     if (!reader_finished(reader) || plan->ranks[rank].slot != from ||
-        kind < ISLAND_QUESTION || kind > ISLAND_EXITED)
+        kind < ISLAND_SYNC_REQUEST || kind > ISLAND_EXITED)
         return -1;
-    server_sync(island->server);
+    server_sync(link->server);
     if (kind == ISLAND_EXITED)
-        world_table_note_exit(island->world_table, island->world, rank);
+        world_table_note_exit(link->world_table, link->world, rank);
     else
-        mesh_send(island->mesh, from,
-                  message_about(island, ISLAND_ANSWER, rank));
+        mesh_send(link->mesh, from,
+                  message_about(link, ISLAND_SYNC_REPLY, rank));
     return 0;
 }
 
-int island_receive(struct island *island, const struct message *message,
-                   struct reader *reader)
+int island_link_receive(struct island_link *link, const struct message *message,
+                        struct reader *reader)
 {
-    return island->server
-               ? server_receive(island, message->from, message->kind, reader)
-               : guest_receive(island, message->kind, reader);
+    return link->server
+               ? server_receive(link, message->from, message->kind, reader)
+               : client_slot_receive(link, message->kind, reader);
 }
 
-struct island *island_create(const struct world_table *world_table,
-                             struct world *world, struct server *server,
-                             island_f progressed, void *arg,
-                             struct error *error)
+struct island_link *island_link_create(const struct world_table *world_table,
+                                       struct world *world,
+                                       struct server *server,
+                                       island_link_f progressed, void *arg,
+                                       struct error *error)
 {
     const struct plan_slot *slot = &world->plan->slots[world->slot];
-    struct island *island = xcalloc(1, sizeof(*island));
+    struct island_link *link = xcalloc(1, sizeof(*link));
 
-    *island = (struct island){
+    *link = (struct island_link){
         .world_table = world_table,
         .mesh = world_table->config.mesh,
         .world = world,
@@ -180,37 +184,37 @@ struct island *island_create(const struct world_table *world_table,
         .progressed = progressed,
         .arg = arg,
     };
-    STAILQ_INIT(&island->questions);
+    STAILQ_INIT(&link->sync_requests);
 
-    if (server && island_open(island, error) < 0) {
-        island_destroy(island);
+    if (server && island_link_open(link, error) < 0) {
+        island_link_destroy(link);
         return NULL;
     }
-    return island;
+    return link;
 }
 
-void island_destroy(struct island *island)
+void island_link_destroy(struct island_link *link)
 {
-    if (!island)
+    if (!link)
         return;
-    island_give_up(island);
+    island_link_cancel_syncs(link);
 
-    for (int i = 0; i < island->slot->rank_count; i++)
-        strv_release(&island->variables[i]);
-    free(island->variables);
-    free(island);
+    for (int i = 0; i < link->slot->rank_count; i++)
+        strv_release(&link->variables[i]);
+    free(link->variables);
+    free(link);
 }
 
-bool island_is_ready(const struct island *island)
+bool island_link_is_ready(const struct island_link *link)
 {
-    return island->is_ready;
+    return link->is_ready;
 }
 
-void island_set_environment(const struct island *island, int rank,
-                            struct strv *env)
+void island_link_set_environment(const struct island_link *link, int rank,
+                                 struct strv *env)
 {
     const struct strv *variables =
-        &island->variables[island->world->plan->ranks[rank].local_rank];
+        &link->variables[link->world->plan->ranks[rank].local_rank];
 
     for (size_t i = 0; i < variables->count; i++) {
         const char *variable = variables->items[i];
@@ -221,47 +225,47 @@ void island_set_environment(const struct island *island, int rank,
     }
 }
 
-void island_pass_on(const struct island *island, int rank)
+void island_link_send_state(const struct island_link *link, int rank)
 {
-    struct message *message = message_about(island, ISLAND_STATE, rank);
+    struct message *message = message_about(link, ISLAND_STATE, rank);
 
-    buf_pack_int(&message->body, (int)island->world->clients[rank].state);
-    mesh_send(island->mesh, island->world->plan->ranks[rank].slot, message);
+    buf_pack_int(&message->body, (int)link->world->clients[rank].state);
+    mesh_send(link->mesh, link->world->plan->ranks[rank].slot, message);
 }
 
-void island_note_exit(const struct island *island, int rank)
+void island_link_note_exit(const struct island_link *link, int rank)
 {
-    world_table_note_exit(island->world_table, island->world, rank);
-    if (!island->server)
-        mesh_send(island->mesh, island->server_slot,
-                  message_about(island, ISLAND_EXITED, rank));
+    world_table_note_exit(link->world_table, link->world, rank);
+    if (!link->server)
+        mesh_send(link->mesh, link->server_slot,
+                  message_about(link, ISLAND_EXITED, rank));
 }
 
-void island_sync(struct island *island, int rank, island_caught_up_f callback,
-                 int value, void *arg)
+void island_link_sync(struct island_link *link, int rank,
+                      island_link_synced_f callback, int value, void *arg)
 {
-    if (island->server)
-        server_sync(island->server);
-    if (island->server || island->has_given_up) {
+    if (link->server)
+        server_sync(link->server);
+    if (link->server || link->has_given_up) {
         callback(rank, value, arg);
         return;
     }
-    struct question *question = xcalloc(1, sizeof(*question));
-    *question = (struct question){
+    struct sync_request *sync_request = xcalloc(1, sizeof(*sync_request));
+    *sync_request = (struct sync_request){
         .rank = rank, .callback = callback, .value = value, .arg = arg};
-    STAILQ_INSERT_TAIL(&island->questions, question, entry);
-    mesh_send(island->mesh, island->server_slot,
-              message_about(island, ISLAND_QUESTION, rank));
+    STAILQ_INSERT_TAIL(&link->sync_requests, sync_request, entry);
+    mesh_send(link->mesh, link->server_slot,
+              message_about(link, ISLAND_SYNC_REQUEST, rank));
 }
 
-bool island_is_settled(const struct island *island)
+bool island_link_is_synced(const struct island_link *link)
 {
-    return STAILQ_EMPTY(&island->questions);
+    return STAILQ_EMPTY(&link->sync_requests);
 }
 
-void island_give_up(struct island *island)
+void island_link_cancel_syncs(struct island_link *link)
 {
-    island->has_given_up = true;
-    while (!island_is_settled(island))
-        island_answer_first(island);
+    link->has_given_up = true;
+    while (!island_link_is_synced(link))
+        island_link_answer_first(link);
 }

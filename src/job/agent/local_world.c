@@ -19,72 +19,74 @@ enum {
     RANK_DESCRIPTORS = 4, /* stdout, stderr, PMI, a wrapped program */
 };
 
-struct crew {
-    struct crew_config config;
+struct local_world {
+    struct local_world_config config;
     const struct plan *plan;
     const struct plan_slot *slot;
     struct world *world;
-    struct island_dirs island_dirs; /* the island's directories */
-    char *topology_file;            /* in them, for the MPICH family */
-    char *directory;                /* likewise, for this world's files */
-    char *hostfile;                 /* in our own */
-    struct server *server;          /* this slot's, if it has one */
-    struct repertory *repertory;    /* NULL in a slot that has no rank */
-    struct pmi *pmi;                /* likewise */
-    struct island *island;          /* NULL in one that also serves none */
-    struct coroner *coroner;        /* likewise */
+    struct island_dirs island_dirs;    /* the island's directories */
+    char *topology_file;               /* in them, for the MPICH family */
+    char *directory;                   /* likewise, for this world's files */
+    char *hostfile;                    /* in our own */
+    struct server *server;             /* this slot's, if it has one */
+    struct app_execs *app_execs;       /* NULL in a slot that has no rank */
+    struct pmi *pmi;                   /* likewise */
+    struct island_link *island_link;   /* NULL in one that also serves none */
+    struct exit_monitor *exit_monitor; /* likewise */
     bool is_linked;
 };
 
 static void changed_cb(int rank, void *arg)
 {
-    const struct crew *crew = arg;
+    const struct local_world *local_world = arg;
 
-    if (plan_slot_of(crew->plan, rank) != crew->slot)
-        island_pass_on(crew->island, rank);
-    coroner_note_change(crew->coroner, rank);
+    if (plan_slot_of(local_world->plan, rank) != local_world->slot)
+        island_link_send_state(local_world->island_link, rank);
+    exit_monitor_note_change(local_world->exit_monitor, rank);
 }
 
 static void aborted_cb(int rank, int code, const char *text, void *arg)
 {
-    const struct crew *crew = arg;
+    const struct local_world *local_world = arg;
 
-    coroner_note_abort(crew->coroner, rank, code, text);
+    exit_monitor_note_abort(local_world->exit_monitor, rank, code, text);
 }
 
 static void protocol_error_cb(int rank, const char *how, void *arg)
 {
-    const struct crew *crew = arg;
+    const struct local_world *local_world = arg;
 
-    coroner_note_protocol_error(crew->coroner, rank, how);
+    exit_monitor_note_protocol_error(local_world->exit_monitor, rank, how);
 }
 
 static void connected_cb(void *arg)
 {
-    struct crew *crew = arg;
+    struct local_world *local_world = arg;
 
-    if (!crew->is_linked && crew->plan->world > 0)
-        protocol_send_int(crew->config.stage->mesh, 0, JOB_CONNECTED,
-                          crew->plan->world);
-    crew->is_linked = true;
+    if (!local_world->is_linked && local_world->plan->world > 0)
+        protocol_send_int(local_world->config.context->mesh, 0, JOB_CONNECTED,
+                          local_world->plan->world);
+    local_world->is_linked = true;
 }
 
-static int crew_write_hosts(struct crew *crew, struct error *error)
+static int local_world_write_hosts(struct local_world *local_world,
+                                   struct error *error)
 {
     struct buf hosts = {0};
 
-    for (int rank = 0; rank < crew->plan->rank_count; rank++)
+    for (int rank = 0; rank < local_world->plan->rank_count; rank++)
         buf_printf(&hosts, "%s\n",
-                   plan_slot_of(crew->plan, rank)->inventory->host);
-    crew->hostfile = session_dir_write_hosts(crew->config.stage->session_dir,
-                                             crew->plan->world, &hosts, error);
+                   plan_slot_of(local_world->plan, rank)->inventory->host);
+    local_world->hostfile =
+        session_dir_write_hosts(local_world->config.context->session_dir,
+                                local_world->plan->world, &hosts, error);
     buf_release(&hosts);
-    return crew->hostfile ? 0 : -1;
+    return local_world->hostfile ? 0 : -1;
 }
 
 /* The PMIx library hangs or crashes when it runs out, so count first. */
-int crew_check_descriptors(const struct plan *plan, int slot,
-                           struct error *error)
+int local_world_check_descriptors(const struct plan *plan, int slot,
+                                  struct error *error)
 {
     const struct plan_island *served = plan_served_by(plan, slot);
     int clients = served ? served->rank_count : 0;
@@ -106,158 +108,181 @@ int crew_check_descriptors(const struct plan *plan, int slot,
                      count, text_plural(count), short_by);
 }
 
-static int crew_prepare_ranks(struct crew *crew, struct error *error)
+static int local_world_prepare_ranks(struct local_world *local_world,
+                                     struct error *error)
 {
-    const struct crew_config *config = &crew->config;
+    const struct local_world_config *config = &local_world->config;
 
-    if (crew_write_hosts(crew, error) < 0)
+    if (local_world_write_hosts(local_world, error) < 0)
         return -1;
-    crew->repertory = repertory_create(
-        &(struct command_config){.slot = config->stage->slot,
-                                 .spec = config->spec,
-                                 .hostfile = crew->hostfile,
-                                 .shared_memory =
-                                     crew->island_dirs.shared_memory,
-                                 .rdma = survey_rdma(config->stage->survey)},
+    local_world->app_execs = app_execs_create(
+        &(struct app_exec_config){
+            .slot = config->context->slot,
+            .spec = config->spec,
+            .hostfile = local_world->hostfile,
+            .shared_memory = local_world->island_dirs.shared_memory,
+            .rdma = discovery_rdma(config->context->discovery)},
         error);
-    if (!crew->repertory)
+    if (!local_world->app_execs)
         return -1;
-    crew->pmi = pmi_create(config->world_table, crew->world);
+    local_world->pmi = pmi_create(config->world_table, local_world->world);
     return 0;
 }
 
-static int crew_prepare(struct crew *crew, struct error *error)
+static int local_world_prepare(struct local_world *local_world,
+                               struct error *error)
 {
-    const struct stage *stage = crew->config.stage;
-    bool serves = plan_served_by(crew->plan, stage->slot->index) != NULL;
-    struct island_dirs own = island_dirs_of(stage->session_dir);
+    const struct agent_context *context = local_world->config.context;
+    bool serves =
+        plan_served_by(local_world->plan, context->slot->index) != NULL;
+    struct island_dirs own = island_dirs_of(context->session_dir);
 
-    crew->island_dirs = island_dirs_for_access(
-        serves ? &own : survey_island_dirs(stage->survey),
-        crew->plan->islands[crew->slot->island].shm_access);
+    local_world->island_dirs = island_dirs_for_access(
+        serves ? &own : discovery_island_dirs(context->discovery),
+        local_world->plan->islands[local_world->slot->island].shm_access);
     island_dirs_release(&own);
-    crew->topology_file =
-        xasprintf("%s/topology.xml", crew->island_dirs.directory);
-    if (crew_check_descriptors(crew->plan, stage->slot->index, error) < 0 ||
-        session_dir_make(stage->session_dir, error) < 0)
+    local_world->topology_file =
+        xasprintf("%s/topology.xml", local_world->island_dirs.directory);
+    if (local_world_check_descriptors(local_world->plan, context->slot->index,
+                                      error) < 0 ||
+        session_dir_make(context->session_dir, error) < 0)
         return -1;
-    if (serves && crew->plan->world > 0) {
-        crew->directory = xasprintf("%s/world.%d", crew->island_dirs.directory,
-                                    crew->plan->world);
-        if (mkdir(crew->directory, 0700) < 0)
-            return error_set_errno(error, "cannot create %s", crew->directory);
+    if (serves && local_world->plan->world > 0) {
+        local_world->directory =
+            xasprintf("%s/world.%d", local_world->island_dirs.directory,
+                      local_world->plan->world);
+        if (mkdir(local_world->directory, 0700) < 0)
+            return error_set_errno(error, "cannot create %s",
+                                   local_world->directory);
     }
-    return crew->slot->rank_count > 0 ? crew_prepare_ranks(crew, error) : 0;
+    return local_world->slot->rank_count > 0
+               ? local_world_prepare_ranks(local_world, error)
+               : 0;
 }
 
-struct crew *crew_create(const struct crew_config *config, struct error *error)
+struct local_world *local_world_create(const struct local_world_config *config,
+                                       struct error *error)
 {
     static const struct world_ops ops = {changed_cb, aborted_cb,
                                          protocol_error_cb, connected_cb};
     const struct world_spec *spec = config->spec;
-    int index = config->stage->slot->index;
-    struct crew *crew = xcalloc(1, sizeof(*crew));
+    int index = config->context->slot->index;
+    struct local_world *local_world = xcalloc(1, sizeof(*local_world));
 
-    crew->config = *config;
-    crew->plan = spec->plan;
-    crew->slot = &crew->plan->slots[index];
-    crew->world = world_create(
+    local_world->config = *config;
+    local_world->plan = spec->plan;
+    local_world->slot = &local_world->plan->slots[index];
+    local_world->world = world_create(
         &(struct world_config){
             .name_stem = spec->name,
             .tag_stem = spec->tag,
-            .plan = crew->plan,
+            .plan = local_world->plan,
             .bindings = spec->bindings,
             .apps = world_spec_has_common_apps(spec) ? spec->apps : NULL,
             .spawn = spec->first ? &spec->spawn : NULL,
             .slot = index,
         },
-        &ops, crew);
-    world_table_add_world(config->world_table, crew->world);
+        &ops, local_world);
+    world_table_add_world(config->world_table, local_world->world);
     if (world_spec_check_apps(spec, error) < 0 ||
-        (crew->slot->island >= 0 && crew_prepare(crew, error) < 0)) {
-        crew_destroy(crew);
+        (local_world->slot->island >= 0 &&
+         local_world_prepare(local_world, error) < 0)) {
+        local_world_destroy(local_world);
         return NULL;
     }
-    return crew;
+    return local_world;
 }
 
-void crew_destroy(struct crew *crew)
+void local_world_destroy(struct local_world *local_world)
 {
-    if (!crew)
+    if (!local_world)
         return;
-    coroner_destroy(crew->coroner);
-    island_destroy(crew->island);
-    world_table_remove_world(crew->config.world_table, crew->world);
-    if (crew->server)
-        server_remove_world(crew->server, crew->world);
-    pmi_destroy(crew->pmi);
-    repertory_destroy(crew->repertory);
-    world_destroy(crew->world);
-    if (crew->directory)
-        file_remove_tree(crew->directory);
-    if (crew->hostfile)
-        file_remove_tree(crew->hostfile);
-    island_dirs_release(&crew->island_dirs);
-    free(crew->directory);
-    free(crew->hostfile);
-    free(crew->topology_file);
-    free(crew);
+    exit_monitor_destroy(local_world->exit_monitor);
+    island_link_destroy(local_world->island_link);
+    world_table_remove_world(local_world->config.world_table,
+                             local_world->world);
+    if (local_world->server)
+        server_remove_world(local_world->server, local_world->world);
+    pmi_destroy(local_world->pmi);
+    app_execs_destroy(local_world->app_execs);
+    world_destroy(local_world->world);
+    if (local_world->directory)
+        file_remove_tree(local_world->directory);
+    if (local_world->hostfile)
+        file_remove_tree(local_world->hostfile);
+    island_dirs_release(&local_world->island_dirs);
+    free(local_world->directory);
+    free(local_world->hostfile);
+    free(local_world->topology_file);
+    free(local_world);
 }
 
-void crew_furnish_server(const struct crew *crew, struct server_config *config)
+void local_world_server_config(const struct local_world *local_world,
+                               struct server_config *config)
 {
-    const struct command *command =
-        crew->repertory ? repertory_chief(crew->repertory) : NULL;
+    const struct app_exec *exec =
+        local_world->app_execs ? app_execs_primary(local_world->app_execs)
+                               : NULL;
 
-    config->node_name = crew->plan->islands[crew->slot->island].name;
-    config->directory = crew->island_dirs.directory;
+    config->node_name =
+        local_world->plan->islands[local_world->slot->island].name;
+    config->directory = local_world->island_dirs.directory;
     config->is_hidden =
-        command && command->container_isolation == CONTAINER_ISOLATES_MEMORY;
-    if (!command ||
-        (command->linkage.mpi_library && !command->linkage.is_open_mpi))
-        topology_write(config->topology, crew->topology_file);
+        exec && exec->container_isolation == CONTAINER_ISOLATES_MEMORY;
+    if (!exec || (exec->linkage.mpi_library && !exec->linkage.is_open_mpi))
+        topology_write(config->topology, local_world->topology_file);
 }
 
-int crew_meet_server(struct crew *crew, struct server *server,
-                     struct error *error)
+int local_world_register(struct local_world *local_world, struct server *server,
+                         struct error *error)
 {
-    const char *directory =
-        crew->directory ? crew->directory : crew->island_dirs.directory;
+    const char *directory = local_world->directory
+                                ? local_world->directory
+                                : local_world->island_dirs.directory;
 
-    crew->server = server;
+    local_world->server = server;
     return server_add_world(
-        server, crew->world,
-        directory ? directory : crew->config.stage->session_dir->directory,
+        server, local_world->world,
+        directory ? directory
+                  : local_world->config.context->session_dir->directory,
         error);
 }
 
-int crew_open(struct crew *crew, struct error *error)
+int local_world_open(struct local_world *local_world, struct error *error)
 {
-    const struct crew_config *config = &crew->config;
+    const struct local_world_config *config = &local_world->config;
 
-    if (crew->slot->island < 0)
+    if (local_world->slot->island < 0)
         return 0;
-    crew->island = island_create(
-        config->world_table, crew->world,
-        plan_served_by(crew->plan, crew->world->slot) ? crew->server : NULL,
+    local_world->island_link = island_link_create(
+        config->world_table, local_world->world,
+        plan_served_by(local_world->plan, local_world->world->slot)
+            ? local_world->server
+            : NULL,
         config->progressed, config->arg, error);
-    if (!crew->island)
+    if (!local_world->island_link)
         return -1;
-    crew->coroner = coroner_create(&(struct coroner_config){
-        config->world_table, crew->world, crew->island, crew->pmi,
-        crew->repertory, config->spec->settings.keep_going});
+    local_world->exit_monitor =
+        exit_monitor_create(&(struct exit_monitor_config){
+            config->world_table, local_world->world, local_world->island_link,
+            local_world->pmi, local_world->app_execs,
+            config->spec->settings.keep_going});
     return 0;
 }
 
-bool crew_is_ready(const struct crew *crew)
+bool local_world_is_ready(const struct local_world *local_world)
 {
-    return !crew->island || island_is_ready(crew->island);
+    return !local_world->island_link ||
+           island_link_is_ready(local_world->island_link);
 }
 
-void crew_pack_ready(const struct crew *crew, struct buf *out)
+void local_world_pack_ready(const struct local_world *local_world,
+                            struct buf *out)
 {
-    command_pack_ready(
-        crew->repertory ? repertory_chief(crew->repertory) : NULL, NULL, out);
+    app_exec_pack_ready(local_world->app_execs
+                            ? app_execs_primary(local_world->app_execs)
+                            : NULL,
+                        NULL, out);
 }
 
 /* srun shows every task all of the node's GPUs, unless they are by task. */
@@ -268,55 +293,56 @@ static enum torch_node slot_torch_node(const struct slot *slot)
                : TORCH_NODE_IS_SLOT;
 }
 
-static void crew_make_environment(const struct crew *crew, int rank, int pmi_fd,
-                                  struct strv *env)
+static void local_world_make_environment(const struct local_world *local_world,
+                                         int rank, int pmi_fd, struct strv *env)
 {
-    const struct command *command = repertory_command_of(crew->repertory, rank);
+    const struct app_exec *exec = app_execs_find(local_world->app_execs, rank);
 
-    environment_for_rank(command->environment, rank,
-                         crew->world->bindings[rank], pmi_fd, env);
-    island_set_environment(crew->island, rank, env);
-    if (crew->config.spec->settings.torch && crew->plan->world == 0)
-        torch_set_variables(env, crew->plan, rank,
-                            &crew->config.spec->net_config,
-                            slot_torch_node(crew->config.stage->slot));
-    if (command->container_isolation != CONTAINER_NONE)
+    environment_for_rank(exec->environment, rank,
+                         local_world->world->bindings[rank], pmi_fd, env);
+    island_link_set_environment(local_world->island_link, rank, env);
+    if (local_world->config.spec->settings.torch &&
+        local_world->plan->world == 0)
+        torch_set_variables(env, local_world->plan, rank,
+                            &local_world->config.spec->net_config,
+                            slot_torch_node(local_world->config.context->slot));
+    if (exec->container_isolation != CONTAINER_NONE)
         environment_pass_into_container(env);
 }
 
-static int crew_start_rank(const struct crew *crew, int rank,
-                           struct error *error)
+static int local_world_start_rank(const struct local_world *local_world,
+                                  int rank, struct error *error)
 {
-    const struct command *command = repertory_command_of(crew->repertory, rank);
-    const struct rank_binding *binding = crew->world->bindings[rank];
-    struct task *task = world_task_of(crew->world, rank);
+    const struct app_exec *exec = app_execs_find(local_world->app_execs, rank);
+    const struct rank_binding *binding = local_world->world->bindings[rank];
+    struct task *task = world_task_of(local_world->world, rank);
     struct strv env = {0};
     int pipes[2] = {-1, -1};
-    int pmi_fd = pmi_connect(crew->pmi, rank, error);
+    int pmi_fd = pmi_connect(local_world->pmi, rank, error);
 
     if (pmi_fd < 0 ||
-        output_open_rank(crew->config.stage->output, crew->plan->world, rank,
-                         pipes, error) < 0)
+        output_open_rank(local_world->config.context->output,
+                         local_world->plan->world, rank, pipes, error) < 0)
         goto done;
-    crew_make_environment(crew, rank, pmi_fd, &env);
-    task->program = command->path;
-    task->pid =
-        children_start(crew->config.children,
-                       &(struct child_spec){
-                           .rank = rank,
-                           .path = command->path,
-                           .argv = command->argv,
-                           .env = env.items,
-                           .directory = command->directory,
-                           .cpus = binding->is_bound ? binding->cpus : NULL,
-                           .reads_stdin = rank == 0 && crew->plan->world == 0,
-                           .stdout_fd = pipes[0],
-                           .stderr_fd = pipes[1],
-                           .pmi_fd = pmi_fd,
-                           .exited = coroner_exited_cb,
-                           .arg = crew->coroner,
-                       },
-                       error);
+    local_world_make_environment(local_world, rank, pmi_fd, &env);
+    task->program = exec->path;
+    task->pid = children_start(
+        local_world->config.children,
+        &(struct child_spec){
+            .rank = rank,
+            .path = exec->path,
+            .argv = exec->argv,
+            .env = env.items,
+            .directory = exec->directory,
+            .cpus = binding->is_bound ? binding->cpus : NULL,
+            .reads_stdin = rank == 0 && local_world->plan->world == 0,
+            .stdout_fd = pipes[0],
+            .stderr_fd = pipes[1],
+            .pmi_fd = pmi_fd,
+            .exited = exit_monitor_exited_cb,
+            .arg = local_world->exit_monitor,
+        },
+        error);
 done:
     file_close(&pipes[0]);
     file_close(&pipes[1]);
@@ -325,94 +351,104 @@ done:
     return task->pid ? 0 : -1;
 }
 
-int crew_start(struct crew *crew, struct error *error)
+int local_world_start(struct local_world *local_world, struct error *error)
 {
-    if (crew->coroner)
-        coroner_start(crew->coroner);
-    if (crew->pmi && !repertory_has_container(crew->repertory) &&
-        file_is_regular(crew->topology_file))
-        pmi_offer_topology(crew->pmi, crew->topology_file);
-    for (int i = 0; i < crew->slot->rank_count; i++) {
-        if (crew_start_rank(crew, crew->slot->ranks[i], error) < 0)
+    if (local_world->exit_monitor)
+        exit_monitor_start(local_world->exit_monitor);
+    if (local_world->pmi && !app_execs_has_container(local_world->app_execs) &&
+        file_is_regular(local_world->topology_file))
+        pmi_offer_topology(local_world->pmi, local_world->topology_file);
+    for (int i = 0; i < local_world->slot->rank_count; i++) {
+        if (local_world_start_rank(local_world, local_world->slot->ranks[i],
+                                   error) < 0)
             return -1;
     }
     return 0;
 }
 
-static void crew_on_died(const struct crew *crew, struct reader *reader)
+static void local_world_on_died(const struct local_world *local_world,
+                                struct reader *reader)
 {
-    int rank = reader_int(reader, 0, crew->plan->rank_count - 1);
+    int rank = reader_int(reader, 0, local_world->plan->rank_count - 1);
     int status = reader_int(reader, 0, STATUS_MAX);
     bool is_killed_on_request = reader_bool(reader);
 
     if (reader->failed)
         return;
-    world_table_note_failed_rank(crew->config.world_table, crew->world, rank);
-    if (crew->pmi)
-        pmi_note_failed_rank(crew->pmi);
-    if (crew->server)
-        server_notify_rank_failed(crew->world, rank, status,
+    world_table_note_failed_rank(local_world->config.world_table,
+                                 local_world->world, rank);
+    if (local_world->pmi)
+        pmi_note_failed_rank(local_world->pmi);
+    if (local_world->server)
+        server_notify_rank_failed(local_world->world, rank, status,
                                   is_killed_on_request);
 }
 
-static void crew_answer_census(const struct crew *crew)
+static void local_world_answer_census(const struct local_world *local_world)
 {
     struct message *message =
         message_create(CHANNEL_JOB, JOB_STATUS_REPLY, LANE_BULK);
 
-    buf_pack_int(&message->body, crew->plan->world);
-    census_answer(crew->world, &message->body);
-    mesh_send(crew->config.stage->mesh, 0, message);
+    buf_pack_int(&message->body, local_world->plan->world);
+    census_answer(local_world->world, &message->body);
+    mesh_send(local_world->config.context->mesh, 0, message);
 }
 
-void crew_obey(struct crew *crew, enum job_kind kind, struct reader *reader)
+void local_world_handle_message(struct local_world *local_world,
+                                enum job_kind kind, struct reader *reader)
 {
     if (kind == JOB_RANK_FAILED)
-        crew_on_died(crew, reader);
+        local_world_on_died(local_world, reader);
     else if (kind == JOB_STATUS_REQUEST)
-        crew_answer_census(crew);
-    else if (kind == JOB_EARLY_EXIT && crew->coroner)
-        coroner_note_early_exit(crew->coroner,
-                                reader_int(reader, 0, INT32_MAX));
+        local_world_answer_census(local_world);
+    else if (kind == JOB_EARLY_EXIT && local_world->exit_monitor)
+        exit_monitor_note_early_exit(local_world->exit_monitor,
+                                     reader_int(reader, 0, INT32_MAX));
 }
 
-int crew_receive(const struct crew *crew, const struct message *message,
-                 struct reader *reader)
+int local_world_receive(const struct local_world *local_world,
+                        const struct message *message, struct reader *reader)
 {
-    return crew->island ? island_receive(crew->island, message, reader) : 0;
+    return local_world->island_link
+               ? island_link_receive(local_world->island_link, message, reader)
+               : 0;
 }
 
 /* SIGTERM ends a wrapper script at once, while the program behind it may be
  * writing its checkpoint. */
-static bool crew_was_cut_short(const struct crew *crew)
+static bool local_world_was_cut_short(const struct local_world *local_world)
 {
-    for (int i = 0; i < crew->slot->rank_count; i++) {
-        if (WIFSIGNALED(crew->world->tasks[i].wait_status) ||
-            crew->world->clients[crew->slot->ranks[i]].state == CLIENT_ACTIVE)
+    for (int i = 0; i < local_world->slot->rank_count; i++) {
+        if (WIFSIGNALED(local_world->world->tasks[i].wait_status) ||
+            local_world->world->clients[local_world->slot->ranks[i]].state ==
+                CLIENT_ACTIVE)
             return true;
     }
     return false;
 }
 
-bool crew_is_idle(const struct crew *crew, bool is_terminating)
+bool local_world_is_idle(const struct local_world *local_world,
+                         bool is_terminating)
 {
-    for (int i = 0; i < crew->slot->rank_count; i++) {
-        if (crew->world->tasks[i].pid && !crew->world->tasks[i].is_reaped)
+    for (int i = 0; i < local_world->slot->rank_count; i++) {
+        if (local_world->world->tasks[i].pid &&
+            !local_world->world->tasks[i].is_reaped)
             return false;
     }
-    return (!crew->island || island_is_settled(crew->island)) &&
-           !(is_terminating && crew_was_cut_short(crew) &&
-             children_have_processes(crew->config.children));
+    return (!local_world->island_link ||
+            island_link_is_synced(local_world->island_link)) &&
+           !(is_terminating && local_world_was_cut_short(local_world) &&
+             children_have_processes(local_world->config.children));
 }
 
-void crew_give_up(struct crew *crew)
+void local_world_cancel_syncs(struct local_world *local_world)
 {
-    if (crew->island)
-        island_give_up(crew->island);
+    if (local_world->island_link)
+        island_link_cancel_syncs(local_world->island_link);
 }
 
-void crew_expect_kill(struct crew *crew)
+void local_world_expect_kill(struct local_world *local_world)
 {
-    if (crew->coroner)
-        coroner_expect_kill(crew->coroner);
+    if (local_world->exit_monitor)
+        exit_monitor_expect_kill(local_world->exit_monitor);
 }

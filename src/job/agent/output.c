@@ -263,7 +263,7 @@ void output_set_deadline(struct output *output)
         sink_set_deadline(output->sink);
 }
 
-void output_say(struct output *output, const char *text)
+void output_log_msg(struct output *output, const char *text)
 {
     if (output && output->sink)
         sink_log_msg(output->sink, text);

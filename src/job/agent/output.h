@@ -45,7 +45,7 @@ void output_set_deadline(struct output *output);
 
 /* Print one of the launcher's messages, through the sink if it is here.
  * OUTPUT may be NULL. */
-void output_say(struct output *output, const char *text);
+void output_log_msg(struct output *output, const char *text);
 
 /* At slot 0: write whole lines to stdout. */
 void output_print(struct output *output, const char *text);

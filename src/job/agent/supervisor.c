@@ -10,324 +10,351 @@
 #include "job/agent/local_world.h"
 #include "job/proto/protocol.h"
 
-enum standing {
-    STANDING_PREPARING,
-    STANDING_PREPARED,
-    STANDING_RUNNING,
-    STANDING_IDLE
+enum world_state {
+    WORLD_STATE_PREPARING,
+    WORLD_STATE_PREPARED,
+    WORLD_STATE_RUNNING,
+    WORLD_STATE_IDLE
 };
 
 /* One world. */
-struct part {
+struct world_entry {
     struct world_spec *spec; /* NULL for the first, whose is the stage's */
-    struct crew *crew;       /* NULL if it could not be prepared */
+    struct local_world *local_world; /* NULL if it could not be prepared */
     int world;
-    enum standing standing;
-    TAILQ_ENTRY(part) entry;
+    enum world_state state;
+    TAILQ_ENTRY(world_entry) link;
 };
 
-struct company {
-    struct stage stage;
+struct supervisor {
+    struct agent_context context;
     struct world_table *world_table;
     struct children *children;
-    struct server *server;    /* NULL until a world has an island here */
-    TAILQ_HEAD(, part) parts; /* oldest first */
+    struct server *server; /* NULL until a world has an island here */
+    TAILQ_HEAD(, world_entry) worlds; /* oldest first */
     struct timer *step;
-    bool has_had_guests;
+    bool has_served_other_slots;
     bool is_terminating;
     bool is_killed;
 };
 
-static struct part *company_find(const struct company *company, int world)
+static struct world_entry *supervisor_find(const struct supervisor *supervisor,
+                                           int world)
 {
-    struct part *part = TAILQ_FIRST(&company->parts);
+    struct world_entry *entry = TAILQ_FIRST(&supervisor->worlds);
 
-    while (part && part->world != world)
-        part = TAILQ_NEXT(part, entry);
-    return part;
+    while (entry && entry->world != world)
+        entry = TAILQ_NEXT(entry, link);
+    return entry;
 }
 
 /* NULL if it has been retired, or never came to be. */
-static struct crew *company_read_crew(const struct company *company,
-                                      struct reader *reader)
+static struct local_world *
+supervisor_read_local_world(const struct supervisor *supervisor,
+                            struct reader *reader)
 {
-    const struct part *part =
-        company_find(company, reader_int(reader, 0, INT32_MAX));
+    const struct world_entry *entry =
+        supervisor_find(supervisor, reader_int(reader, 0, INT32_MAX));
 
-    return part && !reader->failed ? part->crew : NULL;
+    return entry && !reader->failed ? entry->local_world : NULL;
 }
 
 /* ERROR is NULL for success. */
-static void company_send_prepared(const struct company *company,
-                                  struct part *part, const struct error *error)
+static void supervisor_send_prepared(const struct supervisor *supervisor,
+                                     struct world_entry *entry,
+                                     const struct error *error)
 {
     struct message *message =
         message_create(CHANNEL_JOB, JOB_WORLD_READY, LANE_URGENT);
-    struct fault fault =
-        error ? fault_of_slot(company->stage.slot, error) : (struct fault){0};
+    struct fault fault = error ? fault_of_slot(supervisor->context.slot, error)
+                               : (struct fault){0};
 
-    fault.world = part->world;
+    fault.world = entry->world;
     fault_pack(&fault, &message->body);
-    mesh_send(company->stage.mesh, 0, message);
-    part->standing = STANDING_PREPARED;
+    mesh_send(supervisor->context.mesh, 0, message);
+    entry->state = WORLD_STATE_PREPARED;
 }
 
 static void step_cb(void *arg)
 {
-    const struct company *company = arg;
-    struct part *part = NULL;
+    const struct supervisor *supervisor = arg;
+    struct world_entry *entry = NULL;
 
-    TAILQ_FOREACH (part, &company->parts, entry) {
-        if (part->standing == STANDING_PREPARING && crew_is_ready(part->crew)) {
-            company_send_prepared(company, part, NULL);
-        } else if (part->standing == STANDING_RUNNING && !company->is_killed &&
-                   crew_is_idle(part->crew, company->is_terminating)) {
-            protocol_send_int(company->stage.mesh, 0, JOB_RANKS_EXITED,
-                              part->world);
-            part->standing = STANDING_IDLE;
+    TAILQ_FOREACH (entry, &supervisor->worlds, link) {
+        if (entry->state == WORLD_STATE_PREPARING &&
+            local_world_is_ready(entry->local_world)) {
+            supervisor_send_prepared(supervisor, entry, NULL);
+        } else if (entry->state == WORLD_STATE_RUNNING &&
+                   !supervisor->is_killed &&
+                   local_world_is_idle(entry->local_world,
+                                       supervisor->is_terminating)) {
+            protocol_send_int(supervisor->context.mesh, 0, JOB_RANKS_EXITED,
+                              entry->world);
+            entry->state = WORLD_STATE_IDLE;
         }
     }
-    company->stage.progressed(company->stage.arg);
+    supervisor->context.progressed(supervisor->context.arg);
 }
 
-static void crew_progressed_cb(void *arg)
+static void local_world_progressed_cb(void *arg)
 {
-    const struct company *company = arg;
+    const struct supervisor *supervisor = arg;
 
-    timer_ensure(company->step, 0);
+    timer_ensure(supervisor->step, 0);
 }
 
-/* For CREW, which is new and needs one.  It learns of the older worlds too. */
-static int company_start_server(struct company *company,
-                                const struct crew *crew, struct error *error)
+/* For LOCAL_WORLD, which is new and needs one.  It learns of the older worlds
+ * too. */
+static int supervisor_start_server(struct supervisor *supervisor,
+                                   const struct local_world *local_world,
+                                   struct error *error)
 {
     struct server_config config = {
-        .world_table = company->world_table,
-        .topology = survey_yield_topology(company->stage.survey, error),
-        .key_scope = company->stage.spec->settings.rank_keys,
+        .world_table = supervisor->world_table,
+        .topology =
+            discovery_take_topology(supervisor->context.discovery, error),
+        .key_scope = supervisor->context.spec->settings.rank_keys,
     };
-    const struct part *part = NULL;
+    const struct world_entry *entry = NULL;
 
     if (!config.topology)
         return -1;
-    crew_furnish_server(crew, &config);
-    company->server = server_create(&config, error);
-    TAILQ_FOREACH (part, &company->parts, entry) {
-        if (!company->server ||
-            (part->crew && part->crew != crew &&
-             crew_meet_server(part->crew, company->server, error) < 0))
+    local_world_server_config(local_world, &config);
+    supervisor->server = server_create(&config, error);
+    TAILQ_FOREACH (entry, &supervisor->worlds, link) {
+        if (!supervisor->server ||
+            (entry->local_world && entry->local_world != local_world &&
+             local_world_register(entry->local_world, supervisor->server,
+                                  error) < 0))
             return -1;
     }
     return 0;
 }
 
-static int company_prepare(struct company *company, struct part *part,
-                           struct error *error)
+static int supervisor_prepare(struct supervisor *supervisor,
+                              struct world_entry *entry, struct error *error)
 {
     const struct world_spec *spec =
-        part->spec ? part->spec : company->stage.spec;
-    int index = company->stage.slot->index;
+        entry->spec ? entry->spec : supervisor->context.spec;
+    int index = supervisor->context.slot->index;
     const struct plan_island *served = plan_served_by(spec->plan, index);
 
-    company->has_had_guests |=
+    supervisor->has_served_other_slots |=
         served && served->rank_count > spec->plan->slots[index].rank_count;
-    part->crew = crew_create(
-        &(struct crew_config){&company->stage, spec, company->world_table,
-                              company->children, crew_progressed_cb, company},
+    entry->local_world = local_world_create(
+        &(struct local_world_config){
+            &supervisor->context, spec, supervisor->world_table,
+            supervisor->children, local_world_progressed_cb, supervisor},
         error);
-    if (!part->crew ||
-        (served && !company->server &&
-         company_start_server(company, part->crew, error) < 0) ||
-        (company->server &&
-         crew_meet_server(part->crew, company->server, error) < 0))
+    if (!entry->local_world ||
+        (served && !supervisor->server &&
+         supervisor_start_server(supervisor, entry->local_world, error) < 0) ||
+        (supervisor->server &&
+         local_world_register(entry->local_world, supervisor->server, error) <
+             0))
         return -1;
-    return crew_open(part->crew, error);
+    return local_world_open(entry->local_world, error);
 }
 
 /* Takes SPEC, which is NULL for the first world. */
-static struct part *company_add(struct company *company,
-                                struct world_spec *spec)
+static struct world_entry *supervisor_add(struct supervisor *supervisor,
+                                          struct world_spec *spec)
 {
-    struct part *part = xcalloc(1, sizeof(*part));
+    struct world_entry *entry = xcalloc(1, sizeof(*entry));
 
-    part->spec = spec;
-    part->world = spec ? spec->plan->world : 0;
-    part->standing = spec ? STANDING_PREPARING : STANDING_PREPARED;
-    TAILQ_INSERT_TAIL(&company->parts, part, entry);
-    return part;
+    entry->spec = spec;
+    entry->world = spec ? spec->plan->world : 0;
+    entry->state = spec ? WORLD_STATE_PREPARING : WORLD_STATE_PREPARED;
+    TAILQ_INSERT_TAIL(&supervisor->worlds, entry, link);
+    return entry;
 }
 
-static void company_remove(struct company *company, struct part *part)
+static void supervisor_remove(struct supervisor *supervisor,
+                              struct world_entry *entry)
 {
-    TAILQ_REMOVE(&company->parts, part, entry);
-    crew_destroy(part->crew);
-    world_spec_destroy(part->spec);
-    free(part);
+    TAILQ_REMOVE(&supervisor->worlds, entry, link);
+    local_world_destroy(entry->local_world);
+    world_spec_destroy(entry->spec);
+    free(entry);
 }
 
-static int company_on_world(struct company *company, struct reader *reader)
+static int supervisor_on_world(struct supervisor *supervisor,
+                               struct reader *reader)
 {
     struct world_spec *spec = world_spec_unpack_spawned(
-        company->stage.spec, company->stage.slot->index, reader);
+        supervisor->context.spec, supervisor->context.slot->index, reader);
     struct error error;
 
     if (!spec)
         return -1;
-    struct part *part = company_add(company, spec);
-    if (company_prepare(company, part, &error) < 0)
-        company_send_prepared(company, part, &error);
-    timer_ensure(company->step, 0);
+    struct world_entry *entry = supervisor_add(supervisor, spec);
+    if (supervisor_prepare(supervisor, entry, &error) < 0)
+        supervisor_send_prepared(supervisor, entry, &error);
+    timer_ensure(supervisor->step, 0);
     return 0;
 }
 
-static void company_start(const struct company *company, struct part *part)
+static void supervisor_start(const struct supervisor *supervisor,
+                             struct world_entry *entry)
 {
     struct error error;
 
-    if (!part || !part->crew || part->standing != STANDING_PREPARED)
+    if (!entry || !entry->local_world || entry->state != WORLD_STATE_PREPARED)
         return;
-    part->standing = STANDING_RUNNING;
-    if (crew_start(part->crew, &error) < 0) {
-        struct fault fault = fault_of_slot(company->stage.slot, &error);
+    entry->state = WORLD_STATE_RUNNING;
+    if (local_world_start(entry->local_world, &error) < 0) {
+        struct fault fault = fault_of_slot(supervisor->context.slot, &error);
 
-        protocol_send_fault(company->stage.mesh, &fault);
+        protocol_send_fault(supervisor->context.mesh, &fault);
     }
-    timer_ensure(company->step, 0);
+    timer_ensure(supervisor->step, 0);
 }
 
-static void company_retire(struct company *company, struct part *part)
+static void supervisor_retire(struct supervisor *supervisor,
+                              struct world_entry *entry)
 {
-    if (part && part->standing != STANDING_RUNNING)
-        company_remove(company, part);
+    if (entry && entry->state != WORLD_STATE_RUNNING)
+        supervisor_remove(supervisor, entry);
 }
 
-static void company_signal(struct company *company, struct reader *reader)
+static void supervisor_signal(struct supervisor *supervisor,
+                              struct reader *reader)
 {
     int signo = reader_int(reader, 0, NSIG - 1);
 
-    company->is_terminating |= signals_is_terminating(signo);
+    supervisor->is_terminating |= signals_is_terminating(signo);
     if (!reader_bool(reader))
-        children_signal(company->children, signo);
+        children_signal(supervisor->children, signo);
 }
 
-int company_receive(struct company *company, const struct message *message)
+int supervisor_receive(struct supervisor *supervisor,
+                       const struct message *message)
 {
     struct reader reader = message_reader(message);
-    struct crew *crew = NULL;
+    struct local_world *local_world = NULL;
 
-    if (company->is_killed)
+    if (supervisor->is_killed)
         return 0;
     if (message->kind == JOB_WORLD)
-        return company_on_world(company, &reader);
+        return supervisor_on_world(supervisor, &reader);
     if (message->kind == JOB_START)
-        company_start(company,
-                      company_find(company, reader_int(&reader, 0, INT32_MAX)));
+        supervisor_start(
+            supervisor,
+            supervisor_find(supervisor, reader_int(&reader, 0, INT32_MAX)));
     else if (message->kind == JOB_WORLD_END)
-        company_retire(
-            company, company_find(company, reader_int(&reader, 1, INT32_MAX)));
+        supervisor_retire(
+            supervisor,
+            supervisor_find(supervisor, reader_int(&reader, 1, INT32_MAX)));
     else if (message->kind == JOB_SIGNAL)
-        company_signal(company, &reader);
-    else if ((crew = company_read_crew(company, &reader)))
-        crew_obey(crew, (enum job_kind)message->kind, &reader);
+        supervisor_signal(supervisor, &reader);
+    else if ((local_world = supervisor_read_local_world(supervisor, &reader)))
+        local_world_handle_message(local_world, (enum job_kind)message->kind,
+                                   &reader);
     return reader.failed ? -1 : 0;
 }
 
 static int island_message_cb(struct message *message, void *arg)
 {
     struct reader reader = message_reader(message);
-    const struct crew *crew = company_read_crew(arg, &reader);
+    const struct local_world *local_world =
+        supervisor_read_local_world(arg, &reader);
 
-    if (crew)
-        return crew_receive(crew, message, &reader);
+    if (local_world)
+        return local_world_receive(local_world, message, &reader);
     return reader.failed ? -1 : 0;
 }
 
 static int event_message_cb(struct message *message, void *arg)
 {
-    const struct company *company = arg;
+    const struct supervisor *supervisor = arg;
 
-    return server_receive_event(company->server, company->stage.mesh, message);
+    return server_receive_event(supervisor->server, supervisor->context.mesh,
+                                message);
 }
 
-struct company *company_create(const struct stage *stage, struct error *error)
+struct supervisor *supervisor_create(const struct agent_context *context,
+                                     struct error *error)
 {
-    const struct settings *settings = &stage->spec->settings;
-    struct company *company = xcalloc(1, sizeof(*company));
+    const struct settings *settings = &context->spec->settings;
+    struct supervisor *supervisor = xcalloc(1, sizeof(*supervisor));
 
-    company->stage = *stage;
-    company->world_table = world_table_create(&(struct world_table_config){
-        stage->loop, stage->mesh, stage->rpc,
-        settings->local_output ? stage->slot->index : 0, settings->verbose});
-    company->children = children_create(stage->watchdog);
-    company->step = timer_create_oneshot(stage->loop, step_cb, company);
-    TAILQ_INIT(&company->parts);
-    mesh_subscribe(stage->mesh, CHANNEL_ISLAND, island_message_cb, company);
-    mesh_subscribe(stage->mesh, CHANNEL_EVENT, event_message_cb, company);
-    if (company_prepare(company, company_add(company, NULL), error) < 0) {
-        company_destroy(company);
+    supervisor->context = *context;
+    supervisor->world_table = world_table_create(&(struct world_table_config){
+        context->loop, context->mesh, context->rpc,
+        settings->local_output ? context->slot->index : 0, settings->verbose});
+    supervisor->children = children_create(context->watchdog);
+    supervisor->step = timer_create_oneshot(context->loop, step_cb, supervisor);
+    TAILQ_INIT(&supervisor->worlds);
+    mesh_subscribe(context->mesh, CHANNEL_ISLAND, island_message_cb,
+                   supervisor);
+    mesh_subscribe(context->mesh, CHANNEL_EVENT, event_message_cb, supervisor);
+    if (supervisor_prepare(supervisor, supervisor_add(supervisor, NULL),
+                           error) < 0) {
+        supervisor_destroy(supervisor);
         return NULL;
     }
-    return company;
+    return supervisor;
 }
 
-void company_destroy(struct company *company)
+void supervisor_destroy(struct supervisor *supervisor)
 {
-    if (!company)
+    if (!supervisor)
         return;
-    mesh_subscribe(company->stage.mesh, CHANNEL_ISLAND, NULL, NULL);
-    mesh_subscribe(company->stage.mesh, CHANNEL_EVENT, NULL, NULL);
-    server_close(company->server);
-    for (struct part *next = TAILQ_FIRST(&company->parts); next;) {
-        struct part *part = next;
+    mesh_subscribe(supervisor->context.mesh, CHANNEL_ISLAND, NULL, NULL);
+    mesh_subscribe(supervisor->context.mesh, CHANNEL_EVENT, NULL, NULL);
+    server_close(supervisor->server);
+    for (struct world_entry *next = TAILQ_FIRST(&supervisor->worlds); next;) {
+        struct world_entry *entry = next;
 
-        next = TAILQ_NEXT(part, entry);
-        company_remove(company, part);
+        next = TAILQ_NEXT(entry, link);
+        supervisor_remove(supervisor, entry);
     }
-    children_destroy(company->children);
-    world_table_destroy(company->world_table);
-    timer_destroy(company->step);
-    free(company);
+    children_destroy(supervisor->children);
+    world_table_destroy(supervisor->world_table);
+    timer_destroy(supervisor->step);
+    free(supervisor);
 }
 
-bool company_is_ready(const struct company *company)
+bool supervisor_is_ready(const struct supervisor *supervisor)
 {
-    return crew_is_ready(TAILQ_FIRST(&company->parts)->crew);
+    return local_world_is_ready(TAILQ_FIRST(&supervisor->worlds)->local_world);
 }
 
-void company_pack_ready(const struct company *company, struct buf *out)
+void supervisor_pack_ready(const struct supervisor *supervisor, struct buf *out)
 {
-    crew_pack_ready(TAILQ_FIRST(&company->parts)->crew, out);
+    local_world_pack_ready(TAILQ_FIRST(&supervisor->worlds)->local_world, out);
 }
 
-void company_reap(struct company *company)
+void supervisor_reap(struct supervisor *supervisor)
 {
-    children_reap(company->children);
-    timer_ensure(company->step, 0);
+    children_reap(supervisor->children);
+    timer_ensure(supervisor->step, 0);
 }
 
-bool company_has_had_guests(const struct company *company)
+bool supervisor_has_served_other_slots(const struct supervisor *supervisor)
 {
-    return company->has_had_guests;
+    return supervisor->has_served_other_slots;
 }
 
-static void company_each_crew(const struct company *company,
-                              void (*visit)(struct crew *crew))
+static void
+supervisor_each_local_world(const struct supervisor *supervisor,
+                            void (*visit)(struct local_world *local_world))
 {
-    const struct part *part = NULL;
+    const struct world_entry *entry = NULL;
 
-    TAILQ_FOREACH (part, &company->parts, entry) {
-        if (part->crew)
-            visit(part->crew);
+    TAILQ_FOREACH (entry, &supervisor->worlds, link) {
+        if (entry->local_world)
+            visit(entry->local_world);
     }
 }
 
-bool company_kill(struct company *company)
+bool supervisor_kill(struct supervisor *supervisor)
 {
-    if (!company->is_killed) {
-        company_each_crew(company, crew_give_up);
-        children_reap(company->children);
-        company_each_crew(company, crew_expect_kill);
+    if (!supervisor->is_killed) {
+        supervisor_each_local_world(supervisor, local_world_cancel_syncs);
+        children_reap(supervisor->children);
+        supervisor_each_local_world(supervisor, local_world_expect_kill);
     }
-    company->is_killed = true;
-    return children_kill(company->children);
+    supervisor->is_killed = true;
+    return children_kill(supervisor->children);
 }

@@ -6,30 +6,33 @@
 
 #include "job/agent/context.h"
 
-struct company;
+struct supervisor;
 
 /* With the first world's crew.  NULL with ERROR set on failure. */
-struct company *company_create(const struct stage *stage, struct error *error);
-void company_destroy(struct company *company);
+struct supervisor *supervisor_create(const struct agent_context *context,
+                                     struct error *error);
+void supervisor_destroy(struct supervisor *supervisor);
 
 /* Can the first world start?  Another slot's server may have yet to say how. */
-bool company_is_ready(const struct company *company);
+bool supervisor_is_ready(const struct supervisor *supervisor);
 
 /* Append the body of the slot's READY. */
-void company_pack_ready(const struct company *company, struct buf *out);
+void supervisor_pack_ready(const struct supervisor *supervisor,
+                           struct buf *out);
 
 /* Obey one of the lead's orders about worlds and ranks.  -1 if it is malformed.
  */
-int company_receive(struct company *company, const struct message *message);
+int supervisor_receive(struct supervisor *supervisor,
+                       const struct message *message);
 
 /* Call it on SIGCHLD. */
-void company_reap(struct company *company);
+void supervisor_reap(struct supervisor *supervisor);
 
 /* Have another slot's ranks ever been served here? */
-bool company_has_had_guests(const struct company *company);
+bool supervisor_has_served_other_slots(const struct supervisor *supervisor);
 
 /* Kill all that is left, and take no more orders.  Returns whether there was
  * any; if so, call it again after the next reap. */
-bool company_kill(struct company *company);
+bool supervisor_kill(struct supervisor *supervisor);
 
 #endif

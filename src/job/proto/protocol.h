@@ -5,7 +5,7 @@
  *
  *     every slot          the lead
  *     JOIN     ---------> all have joined
- *              <--------- SURVEY
+ *              <--------- DISCOVERY
  *     SURVEYED ---------> all have looked at their hosts
  *              <--------- SOUND, in a job of several hosts
  *     SOUNDED  ---------> each host has called the next
