@@ -175,21 +175,21 @@ liblaunch_a_SOURCES = \
 	src/job/agent/local_world.c src/job/agent/local_world.h \
 	src/job/agent/output.c src/job/agent/output.h \
 	src/job/agent/supervisor.c src/job/agent/supervisor.h \
-	src/job/canvass.c src/job/canvass.h \
-	src/job/census.c src/job/census.h \
-	src/job/gathering.c src/job/gathering.h \
-	src/job/inquiry.c src/job/inquiry.h \
+	src/job/leader/hang_query.c src/job/leader/hang_query.h \
+	src/job/leader/hang_report.c src/job/leader/hang_report.h \
+	src/job/leader/leader.c src/job/leader/leader.h \
+	src/job/leader/leader_events.c \
+	src/job/leader/leader_private.h \
+	src/job/leader/net_select.c src/job/leader/net_select.h \
+	src/job/leader/pending.c src/job/leader/pending.h \
+	src/job/leader/planner.c src/job/leader/planner.h \
+	src/job/leader/quorum.c src/job/leader/quorum.h \
+	src/job/leader/report.c src/job/leader/report.h \
+	src/job/leader/signal_filter.c src/job/leader/signal_filter.h \
+	src/job/leader/spawn_queue.c src/job/leader/spawn_queue.h \
+	src/job/leader/timing.c src/job/leader/timing.h \
+	src/job/leader/world_monitor.c src/job/leader/world_monitor.h \
 	src/job/job.c src/job/job.h \
-	src/job/lead.c src/job/lead.h \
-	src/job/lead_news.c \
-	src/job/lead_state.h \
-	src/job/ledger.c src/job/ledger.h \
-	src/job/relay.c src/job/relay.h \
-	src/job/report.c src/job/report.h \
-	src/job/roll.c src/job/roll.h \
-	src/job/routing.c src/job/routing.h \
-	src/job/spawner.c src/job/spawner.h \
-	src/job/timing.c src/job/timing.h \
 	launcher/habits.c launcher/habits.h \
 	launcher/option_table.c launcher/option_table.h \
 	launcher/options.c launcher/options.h \

@@ -18,8 +18,8 @@
 #include "batch/slurm_frontend.h"
 #include "env/environment.h"
 #include "host/host.h"
-#include "job/gathering.h"
-#include "job/lead.h"
+#include "job/leader/leader.h"
+#include "job/leader/quorum.h"
 
 enum job_state {
     JOB_STATE_CONNECTING,

@@ -14,7 +14,7 @@
 #include "batch/condor_classad.h"
 #include "exchange/names_server.h"
 #include "job/agent/discovery.h"
-#include "job/census.h"
+#include "job/leader/hang_report.h"
 #include "job/proto/protocol.h"
 #include "job/proto/world_spec.h"
 #include "mesh/frame.h"

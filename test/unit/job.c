@@ -1,8 +1,8 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "job/leader/signal_filter.h"
 #include "job/proto/fault.h"
-#include "job/relay.h"
 #include "unit.h"
 
 static const struct client active = {.state = CLIENT_ACTIVE};

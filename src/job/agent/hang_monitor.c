@@ -2,7 +2,7 @@
 
 #include "base/timer.h"
 #include "host/procfs.h"
-#include "job/census.h"
+#include "job/leader/hang_report.h"
 #include "job/proto/protocol.h"
 #include "task/ldd.h"
 

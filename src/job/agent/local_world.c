@@ -12,7 +12,7 @@
 #include "host/topology.h"
 #include "job/agent/app_execs.h"
 #include "job/agent/exit_monitor.h"
-#include "job/census.h"
+#include "job/leader/hang_report.h"
 
 enum {
     SERVER_DESCRIPTORS = 24,

@@ -4,8 +4,8 @@
  * OpenPMIx tells its host of a fence only once all local members have entered
  * it.  Of several connected ranks in one island, we can therefore say only that
  * at least one has not. */
-#ifndef PCL_JOB_CENSUS_H
-#define PCL_JOB_CENSUS_H
+#ifndef PCL_JOB_LEADER_HANG_REPORT_H
+#define PCL_JOB_LEADER_HANG_REPORT_H
 
 #include "base/buf.h"
 #include "plan/plan.h"

@@ -1,11 +1,11 @@
 /* The lead's account of the worlds that run: which slots they still occupy, and
  * which of their ranks have died or deserted.  It retires a spawned world that
  * has ended, and puts what is to blame in the report. */
-#ifndef PCL_JOB_LEDGER_H
-#define PCL_JOB_LEDGER_H
+#ifndef PCL_JOB_LEADER_WORLD_MONITOR_H
+#define PCL_JOB_LEADER_WORLD_MONITOR_H
 
 #include "exchange/names_server.h"
-#include "job/report.h"
+#include "job/leader/report.h"
 #include "plan/free_cpus.h"
 
 struct ledger;

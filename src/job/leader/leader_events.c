@@ -3,7 +3,7 @@
 
 #include "base/exit_status.h"
 #include "base/signals.h"
-#include "job/lead_state.h"
+#include "job/leader/leader_private.h"
 
 /* For the true cause to be reported, after a rank that looks like its
  * victim. */

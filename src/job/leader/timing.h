@@ -1,7 +1,7 @@
 /* For --timing: how long each phase of the job took, as slot 0 saw it.  No I/O.
  */
-#ifndef PCL_JOB_TIMING_H
-#define PCL_JOB_TIMING_H
+#ifndef PCL_JOB_LEADER_TIMING_H
+#define PCL_JOB_LEADER_TIMING_H
 
 #include "base/strv.h"
 #include "mesh/mesh.h"

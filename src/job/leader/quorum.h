@@ -1,7 +1,7 @@
 /* The lead's wait for every slot to join: it publishes the record, collects
  * the inventories, and says who is missing and why. */
-#ifndef PCL_JOB_GATHERING_H
-#define PCL_JOB_GATHERING_H
+#ifndef PCL_JOB_LEADER_QUORUM_H
+#define PCL_JOB_LEADER_QUORUM_H
 
 #include <stdbool.h>
 

@@ -1,5 +1,5 @@
 /* The lead's way from phase to phase.  lead_news.c has what moves it along. */
-#include "job/lead_state.h"
+#include "job/leader/leader_private.h"
 
 #include <stdlib.h>
 

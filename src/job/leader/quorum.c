@@ -1,4 +1,4 @@
-#include "job/gathering.h"
+#include "job/leader/quorum.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The part of slot 0 that decides for the job: when it starts, when it ends,
  * with what status and what message.  See protocol.h. */
-#ifndef PCL_JOB_LEAD_H
-#define PCL_JOB_LEAD_H
+#ifndef PCL_JOB_LEADER_LEADER_H
+#define PCL_JOB_LEADER_LEADER_H
 
 #include "batch/slot.h"
 #include "job/agent/agent.h"

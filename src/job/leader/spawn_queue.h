@@ -1,10 +1,10 @@
 /* The lead's way from a rank's wish for a new world to its start, one wish at a
  * time: find room, have every slot prepare, and hand it to the ledger.  A wish
  * that fails is explained, and is no failure of the job. */
-#ifndef PCL_JOB_SPAWNER_H
-#define PCL_JOB_SPAWNER_H
+#ifndef PCL_JOB_LEADER_SPAWN_QUEUE_H
+#define PCL_JOB_LEADER_SPAWN_QUEUE_H
 
-#include "job/ledger.h"
+#include "job/leader/world_monitor.h"
 
 struct spawner;
 

@@ -1,4 +1,4 @@
-#include "job/report.h"
+#include "job/leader/report.h"
 
 #include <signal.h>
 #include <string.h>

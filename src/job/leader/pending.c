@@ -1,4 +1,4 @@
-#include "job/roll.h"
+#include "job/leader/pending.h"
 
 #include <stdlib.h>
 

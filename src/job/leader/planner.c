@@ -1,4 +1,4 @@
-#include "job/canvass.h"
+#include "job/leader/planner.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,9 +7,9 @@
 #include "env/environment.h"
 #include "host/tcp_port.h"
 #include "job/agent/discovery.h"
+#include "job/leader/net_select.h"
 #include "job/proto/protocol.h"
 #include "job/proto/world_spec.h"
-#include "job/routing.h"
 #include "plan/fabric.h"
 
 /* The arrays are by slot. */

@@ -1,6 +1,6 @@
 /* Which slots has the lead yet to hear from?  No I/O. */
-#ifndef PCL_JOB_ROLL_H
-#define PCL_JOB_ROLL_H
+#ifndef PCL_JOB_LEADER_PENDING_H
+#define PCL_JOB_LEADER_PENDING_H
 
 #include <stdbool.h>
 

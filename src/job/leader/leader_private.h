@@ -1,15 +1,15 @@
 /* What lead.c and lead_news.c share. */
-#ifndef PCL_JOB_LEAD_STATE_H
-#define PCL_JOB_LEAD_STATE_H
+#ifndef PCL_JOB_LEADER_LEADER_PRIVATE_H
+#define PCL_JOB_LEADER_LEADER_PRIVATE_H
 
 #include "base/timer.h"
-#include "job/canvass.h"
-#include "job/gathering.h"
-#include "job/inquiry.h"
-#include "job/lead.h"
-#include "job/relay.h"
-#include "job/roll.h"
-#include "job/spawner.h"
+#include "job/leader/hang_query.h"
+#include "job/leader/leader.h"
+#include "job/leader/pending.h"
+#include "job/leader/planner.h"
+#include "job/leader/quorum.h"
+#include "job/leader/signal_filter.h"
+#include "job/leader/spawn_queue.h"
 
 /* Each phase up to STOPPING ends when every slot has answered. */
 enum phase {

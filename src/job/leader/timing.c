@@ -1,4 +1,4 @@
-#include "job/timing.h"
+#include "job/leader/timing.h"
 
 #include <stdlib.h>
 

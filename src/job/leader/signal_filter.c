@@ -1,4 +1,4 @@
-#include "job/relay.h"
+#include "job/leader/signal_filter.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The lead's way from the slots that have joined to the plan: it has each take
  * a survey, puts the answers together, and tells each its ranks' places. */
-#ifndef PCL_JOB_CANVASS_H
-#define PCL_JOB_CANVASS_H
+#ifndef PCL_JOB_LEADER_PLANNER_H
+#define PCL_JOB_LEADER_PLANNER_H
 
 #include "job/proto/config.h"
 #include "mesh/mesh.h"

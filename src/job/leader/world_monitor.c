@@ -1,9 +1,9 @@
-#include "job/ledger.h"
+#include "job/leader/world_monitor.h"
 
 #include <stdlib.h>
 #include <sys/queue.h>
 
-#include "job/roll.h"
+#include "job/leader/pending.h"
 
 struct account {
     const struct placement *placement;

@@ -1,4 +1,4 @@
-#include "job/census.h"
+#include "job/leader/hang_report.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "job/spawner.h"
+#include "job/leader/spawn_queue.h"
 
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -6,7 +6,7 @@
 #include "base/exit_status.h"
 #include "base/job_limits.h"
 #include "base/timer.h"
-#include "job/roll.h"
+#include "job/leader/pending.h"
 
 /* A parent is let go by MPI_Comm_disconnect before its children have exited,
  * and may at once spawn others into their place. */

@@ -1,7 +1,7 @@
 /* The lead's choice of one network for the job.  Each host calls the next on
  * every route, and the best that all got through on is taken. */
-#ifndef PCL_JOB_ROUTING_H
-#define PCL_JOB_ROUTING_H
+#ifndef PCL_JOB_LEADER_NET_SELECT_H
+#define PCL_JOB_LEADER_NET_SELECT_H
 
 #include "job/agent/discovery.h"
 #include "mesh/mesh.h"

@@ -1,15 +1,15 @@
 /* What the lead tells the user: notices as they come, and in the end one
  * status with at most one message.  Once that has been announced, nothing
  * changes it. */
-#ifndef PCL_JOB_REPORT_H
-#define PCL_JOB_REPORT_H
+#ifndef PCL_JOB_LEADER_REPORT_H
+#define PCL_JOB_LEADER_REPORT_H
 
 #include <stdbool.h>
 
 #include "batch/condor_job_attrs.h"
 #include "job/agent/agent.h"
+#include "job/leader/timing.h"
 #include "job/proto/protocol.h"
-#include "job/timing.h"
 #include "plan/findings.h"
 
 struct report;

@@ -1,10 +1,10 @@
-#include "job/inquiry.h"
+#include "job/leader/hang_query.h"
 
 #include <stdlib.h>
 
 #include "base/timer.h"
-#include "job/census.h"
-#include "job/roll.h"
+#include "job/leader/hang_report.h"
+#include "job/leader/pending.h"
 
 static const double answer_seconds = 1;
 

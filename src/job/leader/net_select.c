@@ -1,4 +1,4 @@
-#include "job/routing.h"
+#include "job/leader/net_select.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
  *
  * HTCondor signals every slot's launcher, and a user only one.  Either way
  * each rank must get the signal once. */
-#ifndef PCL_JOB_RELAY_H
-#define PCL_JOB_RELAY_H
+#ifndef PCL_JOB_LEADER_SIGNAL_FILTER_H
+#define PCL_JOB_LEADER_SIGNAL_FILTER_H
 
 #include <stdbool.h>
 

@@ -1,9 +1,9 @@
 /* The lead takes a census of one world: it asks every slot, and waits a moment
  * for the answers. */
-#ifndef PCL_JOB_INQUIRY_H
-#define PCL_JOB_INQUIRY_H
+#ifndef PCL_JOB_LEADER_HANG_QUERY_H
+#define PCL_JOB_LEADER_HANG_QUERY_H
 
-#include "job/ledger.h"
+#include "job/leader/world_monitor.h"
 
 struct inquiry;
 
