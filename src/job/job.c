@@ -41,7 +41,7 @@ struct job {
     struct mesh *mesh;
     struct rpc *rpc;
     struct agent *agent;
-    struct lead *lead; /* at slot 0 */
+    struct leader *leader; /* at slot 0 */
     struct timer *join_deadline;
     int record_reads;
     struct error
@@ -75,8 +75,8 @@ static void agent_progressed_cb(void *arg)
 {
     struct job *job = arg;
 
-    if (job->lead)
-        lead_note_progress(job->lead);
+    if (job->leader)
+        leader_note_progress(job->leader);
     else if (job->state == JOB_STATE_DISCONNECTED &&
              agent_is_written(job->agent))
         job_leave(job, job->status);
@@ -123,7 +123,7 @@ static void unreachable_cb(const char *tag, const char *reason, void *arg)
     free(host);
     if (strcmp(tag, job->complained_tag) != 0) {
         snprintf(job->complained_tag, sizeof(job->complained_tag), "%s", tag);
-        gathering_complain(job->slot, tag, job->last_error.text);
+        quorum_post_connect_error(job->slot, tag, job->last_error.text);
     }
 }
 
@@ -143,8 +143,8 @@ static void lost_cb(int slot, const char *reason, void *arg)
     struct job *job = arg;
     struct error error;
 
-    if (job->lead) {
-        lead_note_loss(job->lead, slot, reason);
+    if (job->leader) {
+        leader_note_loss(job->leader, slot, reason);
         return;
     }
     error_set_status(&error, STATUS_SLOT_LOST,
@@ -157,8 +157,8 @@ static void failed_cb(const struct error *error, void *arg)
 {
     struct job *job = arg;
 
-    if (job->lead)
-        lead_fail(job->lead, error);
+    if (job->leader)
+        leader_fail(job->leader, error);
     else
         job_abandon(job, error);
 }
@@ -176,7 +176,7 @@ static int receive_cb(struct message *message, void *arg)
     struct reader reader = message_reader(message);
 
     if (message->kind < JOB_DISCOVER)
-        return job->lead ? lead_receive(job->lead, message) : -1;
+        return job->leader ? leader_receive(job->leader, message) : -1;
     if (job->state > JOB_STATE_CONNECTED)
         return 0;
     if (message->kind != JOB_EXIT)
@@ -289,16 +289,16 @@ static int job_open(struct job *job, struct error *error)
                                job->slot, job->session_dir, job->watchdog},
         agent_progressed_cb, job);
     if (job->slot->index != 0) {
-        timer_start(job->join_deadline,
-                    gathering_patience(job->slot, config,
-                                       job->config_error.status != 0));
+        timer_start(
+            job->join_deadline,
+            quorum_timeout(job->slot, config, job->config_error.status != 0));
         return 0;
     }
-    job->lead =
-        lead_create(&(struct lead_config){job->loop, job->mesh, job->rpc,
-                                          job->slot, config, job->agent},
-                    error);
-    if (!job->lead)
+    job->leader =
+        leader_create(&(struct leader_config){job->loop, job->mesh, job->rpc,
+                                              job->slot, config, job->agent},
+                      error);
+    if (!job->leader)
         return -1;
     joined_cb(job);
     return 0;
@@ -306,7 +306,7 @@ static int job_open(struct job *job, struct error *error)
 
 static void job_close(struct job *job)
 {
-    lead_destroy(job->lead);
+    leader_destroy(job->leader);
     agent_destroy(job->agent);
     rpc_destroy(job->rpc);
     mesh_destroy(job->mesh);

@@ -68,7 +68,7 @@ static void proc_set_describe(const struct proc_set *proc_set, struct buf *name)
 
 /* The caller frees the result. */
 static bool *collective_mark_slots(const struct collective *collective,
-                                   bool with_casualties)
+                                   bool with_failed_ranks)
 {
     bool *slots =
         xcalloc((size_t)mesh_slot_count(collective->world_table->config.mesh),
@@ -80,7 +80,7 @@ static bool *collective_mark_slots(const struct collective *collective,
 
         for (int rank = 0; rank < plan->rank_count; rank++) {
             if (part->ranks[rank] &&
-                (with_casualties || !part->world->clients[rank].has_failed))
+                (with_failed_ranks || !part->world->clients[rank].has_failed))
                 slots[collective->is_by_slot ? plan->ranks[rank].slot
                                              : plan_server_of(plan, rank)] =
                     true;

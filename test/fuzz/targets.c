@@ -247,7 +247,7 @@ static void body_decode(const struct rig *rig, const struct message *message)
     struct inventory inventory = rig->inventory;
     const struct world_spec first = {
         .inventories = &inventory, .slot_count = 1, .plan = rig->plan};
-    struct census *census = census_create(rig->plan);
+    struct hang_report *hang_report = hang_report_create(rig->plan);
     struct tree *tree = tree_create(3);
     struct kvs *kvs = kvs_create();
 
@@ -258,8 +258,8 @@ static void body_decode(const struct rig *rig, const struct message *message)
     reader = message_reader(message);
     assert(fault_unpack(&reader).error.status <= UCHAR_MAX);
     reader = message_reader(message);
-    if (census_add(census, 0, &reader) == 0)
-        free(census_describe(census));
+    if (hang_report_add(hang_report, 0, &reader) == 0)
+        free(hang_report_describe(hang_report));
     reader = message_reader(message);
     if (tree_unpack(tree, &reader) == 0)
         assert(tree_next_hop(tree, 1, 2) == 0);
@@ -268,7 +268,7 @@ static void body_decode(const struct rig *rig, const struct message *message)
     kvs_merge(kvs, message->body.data, message->body.length);
     kvs_destroy(kvs);
     tree_destroy(tree);
-    census_destroy(census);
+    hang_report_destroy(hang_report);
 }
 
 static bool run_mesh(const struct buf *input)

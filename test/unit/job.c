@@ -54,20 +54,20 @@ static void a_failing_abort_never_gives_status_0(void **state)
 
 static void a_signal_to_many_slots_is_one_signal(void **state)
 {
-    struct relay *relay = relay_create(3);
+    struct signal_filter *filter = signal_filter_create(3);
 
-    assert_true(relay_is_new(relay, 1, SIGUSR1, 0));
-    assert_false(relay_is_new(relay, 0, SIGUSR1, 0.1));
-    assert_true(relay_is_new(relay, 0, SIGUSR1, 0.2));
-    assert_true(relay_is_new(relay, 2, SIGUSR1, 60));
-    assert_true(relay_is_new(relay, 0, SIGTERM, 60));
-    assert_false(relay_is_new(relay, 0, SIGTERM, 60));
-    assert_false(relay_is_new(relay, 1, SIGTERM, 80));
-    assert_true(relay_is_new(relay, 0, SIGINT, 80));
-    assert_false(relay_is_new(relay, 1, SIGINT, 90));
-    assert_true(relay_is_new(relay, 0, SIGINT, 91));
-    assert_false(relay_is_new(relay, 0, SIGINT, 91.01));
-    relay_destroy(relay);
+    assert_true(signal_filter_is_new(filter, 1, SIGUSR1, 0));
+    assert_false(signal_filter_is_new(filter, 0, SIGUSR1, 0.1));
+    assert_true(signal_filter_is_new(filter, 0, SIGUSR1, 0.2));
+    assert_true(signal_filter_is_new(filter, 2, SIGUSR1, 60));
+    assert_true(signal_filter_is_new(filter, 0, SIGTERM, 60));
+    assert_false(signal_filter_is_new(filter, 0, SIGTERM, 60));
+    assert_false(signal_filter_is_new(filter, 1, SIGTERM, 80));
+    assert_true(signal_filter_is_new(filter, 0, SIGINT, 80));
+    assert_false(signal_filter_is_new(filter, 1, SIGINT, 90));
+    assert_true(signal_filter_is_new(filter, 0, SIGINT, 91));
+    assert_false(signal_filter_is_new(filter, 0, SIGINT, 91.01));
+    signal_filter_destroy(filter);
 }
 
 UNIT_MAIN(TEST(the_cause_is_blamed_and_not_its_victims),

@@ -57,8 +57,8 @@ static void stall_cb(void *arg)
 {
     const struct hang_monitor *monitor = arg;
 
-    if (census_is_stalled(monitor->world, monitor->first_connection,
-                          timer_now() - STALL_SECONDS))
+    if (rank_status_is_stalled(monitor->world, monitor->first_connection,
+                               timer_now() - STALL_SECONDS))
         protocol_send_int(monitor->mesh, 0, JOB_STALLED,
                           monitor->world->plan->world);
     else

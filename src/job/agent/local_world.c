@@ -384,13 +384,14 @@ static void local_world_on_died(const struct local_world *local_world,
                                   is_killed_on_request);
 }
 
-static void local_world_answer_census(const struct local_world *local_world)
+static void
+local_world_answer_hang_report(const struct local_world *local_world)
 {
     struct message *message =
         message_create(CHANNEL_JOB, JOB_STATUS_REPLY, LANE_BULK);
 
     buf_pack_int(&message->body, local_world->plan->world);
-    census_answer(local_world->world, &message->body);
+    rank_status_pack(local_world->world, &message->body);
     mesh_send(local_world->config.context->mesh, 0, message);
 }
 
@@ -400,7 +401,7 @@ void local_world_handle_message(struct local_world *local_world,
     if (kind == JOB_RANK_FAILED)
         local_world_on_died(local_world, reader);
     else if (kind == JOB_STATUS_REQUEST)
-        local_world_answer_census(local_world);
+        local_world_answer_hang_report(local_world);
     else if (kind == JOB_EARLY_EXIT && local_world->exit_monitor)
         exit_monitor_note_early_exit(local_world->exit_monitor,
                                      reader_int(reader, 0, INT32_MAX));

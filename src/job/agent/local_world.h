@@ -56,7 +56,7 @@ int local_world_check_descriptors(const struct plan *plan, int slot,
 /* Start the ranks.  0, or -1 with ERROR set; some may be running then. */
 int local_world_start(struct local_world *local_world, struct error *error);
 
-/* Take the rest of a DESERTED, DIED or CENSUS, which may fail READER. */
+/* Take the rest of a DESERTED, DIED or HANG_REPORT, which may fail READER. */
 void local_world_handle_message(struct local_world *local_world,
                                 enum job_kind kind, struct reader *reader);
 

@@ -8,81 +8,84 @@
 
 static const double answer_seconds = 1;
 
-struct inquiry {
+struct hang_query {
     struct mesh *mesh;
-    const struct ledger *ledger;
+    const struct world_monitor *world_monitor;
     int world;
-    struct census *census; /* while one is taken */
-    struct roll *roll;
+    struct hang_report *hang_report; /* while one is taken */
+    struct pending *pending;
     struct timer *deadline;
-    inquiry_f done;
+    hang_query_f done;
     void *arg;
 };
 
 /* Its world may have ended in the meantime, and its plan with it. */
-static bool inquiry_is_live(const struct inquiry *inquiry)
+static bool hang_query_is_live(const struct hang_query *query)
 {
-    return inquiry->census && ledger_plan_of(inquiry->ledger, inquiry->world);
+    return query->hang_report &&
+           world_monitor_plan_of(query->world_monitor, query->world);
 }
 
 static void deadline_cb(void *arg)
 {
-    struct inquiry *inquiry = arg;
-    char *awaited =
-        inquiry_is_live(inquiry) ? census_describe(inquiry->census) : NULL;
+    struct hang_query *query = arg;
+    char *awaited = hang_query_is_live(query)
+                        ? hang_report_describe(query->hang_report)
+                        : NULL;
 
-    census_destroy(inquiry->census);
-    inquiry->census = NULL;
-    inquiry->done(awaited, inquiry->arg);
+    hang_report_destroy(query->hang_report);
+    query->hang_report = NULL;
+    query->done(awaited, query->arg);
     free(awaited);
 }
 
-void inquiry_begin(struct inquiry *inquiry, int world)
+void hang_query_begin(struct hang_query *query, int world)
 {
-    const struct plan *plan = ledger_plan_of(inquiry->ledger, world);
+    const struct plan *plan =
+        world_monitor_plan_of(query->world_monitor, world);
 
-    timer_ensure(inquiry->deadline, answer_seconds);
-    if (inquiry->census || !plan)
+    timer_ensure(query->deadline, answer_seconds);
+    if (query->hang_report || !plan)
         return;
-    inquiry->world = world;
-    inquiry->census = census_create(plan);
-    roll_call(inquiry->roll, NULL);
-    protocol_send_int(inquiry->mesh, MESSAGE_TO_ALL, JOB_STATUS_REQUEST, world);
+    query->world = world;
+    query->hang_report = hang_report_create(plan);
+    pending_reset(query->pending, NULL);
+    protocol_send_int(query->mesh, MESSAGE_TO_ALL, JOB_STATUS_REQUEST, world);
 }
 
-int inquiry_add(struct inquiry *inquiry, int slot, struct reader *reply)
+int hang_query_add(struct hang_query *query, int slot, struct reader *reply)
 {
-    if (reader_int(reply, 0, INT32_MAX) != inquiry->world ||
-        !inquiry_is_live(inquiry))
+    if (reader_int(reply, 0, INT32_MAX) != query->world ||
+        !hang_query_is_live(query))
         return 0;
-    if (roll_answer(inquiry->roll, slot))
-        timer_start(inquiry->deadline, 0);
-    return census_add(inquiry->census, slot, reply);
+    if (pending_remove(query->pending, slot))
+        timer_start(query->deadline, 0);
+    return hang_report_add(query->hang_report, slot, reply);
 }
 
-struct inquiry *inquiry_create(struct event_base *loop, struct mesh *mesh,
-                               const struct ledger *ledger, inquiry_f done,
-                               void *arg)
+struct hang_query *hang_query_create(struct event_base *loop, struct mesh *mesh,
+                                     const struct world_monitor *world_monitor,
+                                     hang_query_f done, void *arg)
 {
-    struct inquiry *inquiry = xcalloc(1, sizeof(*inquiry));
+    struct hang_query *query = xcalloc(1, sizeof(*query));
 
-    *inquiry = (struct inquiry){
+    *query = (struct hang_query){
         .mesh = mesh,
-        .ledger = ledger,
-        .roll = roll_create(mesh_slot_count(mesh)),
-        .deadline = timer_create_oneshot(loop, deadline_cb, inquiry),
+        .world_monitor = world_monitor,
+        .pending = pending_create(mesh_slot_count(mesh)),
+        .deadline = timer_create_oneshot(loop, deadline_cb, query),
         .done = done,
         .arg = arg,
     };
-    return inquiry;
+    return query;
 }
 
-void inquiry_destroy(struct inquiry *inquiry)
+void hang_query_destroy(struct hang_query *query)
 {
-    if (inquiry) {
-        census_destroy(inquiry->census);
-        roll_destroy(inquiry->roll);
-        timer_destroy(inquiry->deadline);
-        free(inquiry);
+    if (query) {
+        hang_report_destroy(query->hang_report);
+        pending_destroy(query->pending);
+        timer_destroy(query->deadline);
+        free(query);
     }
 }

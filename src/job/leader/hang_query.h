@@ -5,21 +5,21 @@
 
 #include "job/leader/world_monitor.h"
 
-struct inquiry;
+struct hang_query;
 
-/* AWAITED is from census_describe(), and borrowed. */
-typedef void (*inquiry_f)(const char *awaited, void *arg);
+/* AWAITED is from hang_report_describe(), and borrowed. */
+typedef void (*hang_query_f)(const char *awaited, void *arg);
 
 /* Borrows its arguments. */
-struct inquiry *inquiry_create(struct event_base *loop, struct mesh *mesh,
-                               const struct ledger *ledger, inquiry_f done,
-                               void *arg);
-void inquiry_destroy(struct inquiry *inquiry);
+struct hang_query *hang_query_create(struct event_base *loop, struct mesh *mesh,
+                                     const struct world_monitor *world_monitor,
+                                     hang_query_f done, void *arg);
+void hang_query_destroy(struct hang_query *query);
 
 /* Unless one is under way.  Either way the callback follows. */
-void inquiry_begin(struct inquiry *inquiry, int world);
+void hang_query_begin(struct hang_query *query, int world);
 
 /* Take SLOT's COUNTED.  -1 if it is malformed. */
-int inquiry_add(struct inquiry *inquiry, int slot, struct reader *reply);
+int hang_query_add(struct hang_query *query, int slot, struct reader *reply);
 
 #endif

@@ -5,34 +5,35 @@
 
 #include "base/text.h"
 
-enum standing {
-    STANDING_UNKNOWN,
-    STANDING_WAITING,
-    STANDING_ABSENT, /* it runs, and has not connected */
-    STANDING_BUSY,   /* it is connected, and not known to wait */
-    STANDING_GONE,   /* it has finalized or exited */
-    STANDING_COUNT,
+enum rank_status {
+    RANK_STATUS_UNKNOWN,
+    RANK_STATUS_WAITING,
+    RANK_STATUS_ABSENT, /* it runs, and has not connected */
+    RANK_STATUS_BUSY,   /* it is connected, and not known to wait */
+    RANK_STATUS_GONE,   /* it has finalized or exited */
+    RANK_STATUS_COUNT,
 };
 
-struct census {
+struct hang_report {
     const struct plan *plan;
-    enum standing *standings; /* by rank */
-    hwloc_bitmap_t waiting;   /* by the word of the ranks' servers */
-    bool *members;            /* of the first fence that we heard of */
+    enum rank_status *statuses; /* by rank */
+    hwloc_bitmap_t waiting;     /* by the word of the ranks' servers */
+    bool *members;              /* of the first fence that we heard of */
 };
 
-static enum standing standing_of(const struct world *world, int rank)
+static enum rank_status rank_status_of(const struct world *world, int rank)
 {
     const struct client *client = &world->clients[rank];
 
     if (client->has_exited || client->state == CLIENT_FINALIZED)
-        return STANDING_GONE;
+        return RANK_STATUS_GONE;
     if (client->state == CLIENT_ABSENT)
-        return STANDING_ABSENT;
-    return world_is_waiting(world, rank) ? STANDING_WAITING : STANDING_BUSY;
+        return RANK_STATUS_ABSENT;
+    return world_is_waiting(world, rank) ? RANK_STATUS_WAITING
+                                         : RANK_STATUS_BUSY;
 }
 
-void census_answer(const struct world *world, struct buf *out)
+void rank_status_pack(const struct world *world, struct buf *out)
 {
     const struct plan_slot *slot = &world->plan->slots[world->slot];
     const struct wait *oldest = TAILQ_FIRST(&world->waits);
@@ -42,7 +43,7 @@ void census_answer(const struct world *world, struct buf *out)
     hwloc_bitmap_t waiting = bitset_create();
 
     for (int i = 0; i < slot->rank_count; i++)
-        buf_pack_int(out, (int)standing_of(world, slot->ranks[i]));
+        buf_pack_int(out, (int)rank_status_of(world, slot->ranks[i]));
     for (int rank = 0; rank < world->plan->rank_count; rank++) {
         if (world_serves(world, rank) && world_is_waiting(world, rank))
             bitset_add(waiting, rank);
@@ -53,11 +54,11 @@ void census_answer(const struct world *world, struct buf *out)
                    is_subset ? rank_count : 0);
 }
 
-bool census_is_stalled(const struct world *world, double first_connection,
-                       double cutoff)
+bool rank_status_is_stalled(const struct world *world, double first_connection,
+                            double cutoff)
 {
     const struct wait *oldest = TAILQ_FIRST(&world->waits);
-    bool seen[STANDING_COUNT] = {false};
+    bool seen[RANK_STATUS_COUNT] = {false};
 
     if (oldest && oldest->since <= cutoff)
         return true;
@@ -66,97 +67,98 @@ bool census_is_stalled(const struct world *world, double first_connection,
     for (int rank = 0; rank < world->plan->rank_count; rank++) {
         if (world->plan->ranks[rank].slot == world->slot ||
             (world->has_pmix_client && world_serves(world, rank)))
-            seen[standing_of(world, rank)] = true;
+            seen[rank_status_of(world, rank)] = true;
     }
-    return seen[STANDING_ABSENT] && seen[STANDING_BUSY] &&
+    return seen[RANK_STATUS_ABSENT] && seen[RANK_STATUS_BUSY] &&
            first_connection <= cutoff;
 }
 
-struct census *census_create(const struct plan *plan)
+struct hang_report *hang_report_create(const struct plan *plan)
 {
-    struct census *census = xcalloc(1, sizeof(*census));
+    struct hang_report *report = xcalloc(1, sizeof(*report));
 
-    census->plan = plan;
-    census->waiting = bitset_create();
-    census->standings =
-        xcalloc((size_t)plan->rank_count, sizeof(enum standing));
-    return census;
+    report->plan = plan;
+    report->waiting = bitset_create();
+    report->statuses =
+        xcalloc((size_t)plan->rank_count, sizeof(enum rank_status));
+    return report;
 }
 
-void census_destroy(struct census *census)
+void hang_report_destroy(struct hang_report *report)
 {
-    if (census) {
-        free(census->standings);
-        hwloc_bitmap_free(census->waiting);
-        free(census->members);
-        free(census);
+    if (report) {
+        free(report->statuses);
+        hwloc_bitmap_free(report->waiting);
+        free(report->members);
+        free(report);
     }
 }
 
-int census_add(struct census *census, int index, struct reader *reply)
+int hang_report_add(struct hang_report *report, int index, struct reader *reply)
 {
-    const struct plan_slot *slot = &census->plan->slots[index];
+    const struct plan_slot *slot = &report->plan->slots[index];
     size_t length = 0;
 
     for (int i = 0; i < slot->rank_count; i++)
-        census->standings[slot->ranks[i]] =
-            (enum standing)reader_int(reply, STANDING_UNKNOWN, STANDING_GONE);
-    hwloc_bitmap_t waiting = bitset_unpack(reply, census->plan->rank_count);
-    hwloc_bitmap_or(census->waiting, census->waiting, waiting);
+        report->statuses[slot->ranks[i]] = (enum rank_status)reader_int(
+            reply, RANK_STATUS_UNKNOWN, RANK_STATUS_GONE);
+    hwloc_bitmap_t waiting = bitset_unpack(reply, report->plan->rank_count);
+    hwloc_bitmap_or(report->waiting, report->waiting, waiting);
     hwloc_bitmap_free(waiting);
     const char *members = reader_bytes(reply, &length);
     if (!reader_finished(reply) ||
-        (length && length != (size_t)census->plan->rank_count))
+        (length && length != (size_t)report->plan->rank_count))
         return -1;
-    if (length && !census->members) {
-        census->members = xcalloc(length, sizeof(bool));
+    if (length && !report->members) {
+        report->members = xcalloc(length, sizeof(bool));
         for (size_t rank = 0; rank < length; rank++)
-            census->members[rank] = members[rank];
+            report->members[rank] = members[rank];
     }
     return 0;
 }
 
 /* Unknown for a rank that is no member of the fence. */
-static enum standing census_standing_of(const struct census *census, int rank)
+static enum rank_status
+hang_report_standing_of(const struct hang_report *report, int rank)
 {
-    if (census->members && !census->members[rank])
-        return STANDING_UNKNOWN;
-    return census->standings[rank] == STANDING_BUSY &&
-                   bitset_has(census->waiting, rank)
-               ? STANDING_WAITING
-               : census->standings[rank];
+    if (report->members && !report->members[rank])
+        return RANK_STATUS_UNKNOWN;
+    return report->statuses[rank] == RANK_STATUS_BUSY &&
+                   bitset_has(report->waiting, rank)
+               ? RANK_STATUS_WAITING
+               : report->statuses[rank];
 }
 
 /* How many ranks stand in each way. */
 struct tally {
-    int counts[STANDING_COUNT];
+    int counts[RANK_STATUS_COUNT];
 };
 
 enum group { GROUP_ABSENT, GROUP_GONE, GROUP_LATE, GROUP_UNSURE, GROUP_NONE };
 
-static enum group census_group_of(const struct census *census,
-                                  const struct tally *islands, int rank)
+static enum group hang_report_group_of(const struct hang_report *report,
+                                       const struct tally *islands, int rank)
 {
     const int *counts =
-        islands[plan_slot_of(census->plan, rank)->island].counts;
-    enum standing standing = census_standing_of(census, rank);
+        islands[plan_slot_of(report->plan, rank)->island].counts;
+    enum rank_status status = hang_report_standing_of(report, rank);
 
-    if (standing == STANDING_ABSENT)
+    if (status == RANK_STATUS_ABSENT)
         return GROUP_ABSENT;
-    if (standing == STANDING_GONE)
+    if (status == RANK_STATUS_GONE)
         return GROUP_GONE;
-    if (standing != STANDING_BUSY)
+    if (status != RANK_STATUS_BUSY)
         return GROUP_NONE;
-    if (counts[STANDING_WAITING] > 0)
+    if (counts[RANK_STATUS_WAITING] > 0)
         return GROUP_LATE; /* PMI, which shows us each rank */
-    if (counts[STANDING_ABSENT] > 0 || counts[STANDING_GONE] > 0)
+    if (counts[RANK_STATUS_ABSENT] > 0 || counts[RANK_STATUS_GONE] > 0)
         return GROUP_NONE; /* a sibling is reason enough */
-    return counts[STANDING_BUSY] == 1 ? GROUP_LATE : GROUP_UNSURE;
+    return counts[RANK_STATUS_BUSY] == 1 ? GROUP_LATE : GROUP_UNSURE;
 }
 
-static void census_describe_group(const struct census *census,
-                                  const struct tally *islands, enum group group,
-                                  struct buf *out)
+static void hang_report_describe_group(const struct hang_report *report,
+                                       const struct tally *islands,
+                                       enum group group, struct buf *out)
 {
     static const char *const endings[] = {
         [GROUP_ABSENT] = ", which never called MPI_Init or PMIx_Init",
@@ -164,14 +166,14 @@ static void census_describe_group(const struct census *census,
         [GROUP_LATE] = "",
         [GROUP_UNSURE] = "",
     };
-    const struct plan *plan = census->plan;
+    const struct plan *plan = report->plan;
     bool *marked = xcalloc((size_t)plan->rank_count, sizeof(bool));
     int count = 0;
     int first = 0;
     int last = 0;
 
     for (int rank = 0; rank < plan->rank_count; rank++) {
-        marked[rank] = census_group_of(census, islands, rank) == group;
+        marked[rank] = hang_report_group_of(report, islands, rank) == group;
         first = marked[rank] && count == 0 ? rank : first;
         last = marked[rank] ? rank : last;
         count += marked[rank];
@@ -196,23 +198,24 @@ static void census_describe_group(const struct census *census,
     free(marked);
 }
 
-char *census_describe(const struct census *census)
+char *hang_report_describe(const struct hang_report *report)
 {
-    const struct plan *plan = census->plan;
+    const struct plan *plan = report->plan;
     struct tally *islands =
         xcalloc((size_t)plan->island_count, sizeof(*islands));
-    int all[STANDING_COUNT] = {0};
+    int all[RANK_STATUS_COUNT] = {0};
     struct buf text = {0};
 
     for (int rank = 0; rank < plan->rank_count; rank++) {
-        enum standing standing = census_standing_of(census, rank);
+        enum rank_status status = hang_report_standing_of(report, rank);
 
-        islands[plan_slot_of(plan, rank)->island].counts[standing]++;
-        all[standing]++;
+        islands[plan_slot_of(plan, rank)->island].counts[status]++;
+        all[status]++;
     }
-    if (all[STANDING_WAITING] || (all[STANDING_ABSENT] && all[STANDING_BUSY])) {
+    if (all[RANK_STATUS_WAITING] ||
+        (all[RANK_STATUS_ABSENT] && all[RANK_STATUS_BUSY])) {
         for (enum group group = 0; group < GROUP_NONE; group++)
-            census_describe_group(census, islands, group, &text);
+            hang_report_describe_group(report, islands, group, &text);
         if (text.length == 0)
             buf_printf(&text, "ranks that wait in another one (do all use the "
                               "same MPI?)");

@@ -11,25 +11,26 @@
 #include "plan/plan.h"
 #include "world/world.h"
 
-struct census;
+struct hang_report;
 
 /* Append the answer of WORLD's slot. */
-void census_answer(const struct world *world, struct buf *out);
+void rank_status_pack(const struct world *world, struct buf *out);
 
 /* Have ranks of WORLD's slot been waiting since before the time CUTOFF?
  * FIRST_CONNECTION is when the first of them connected, or 0. */
-bool census_is_stalled(const struct world *world, double first_connection,
-                       double cutoff);
+bool rank_status_is_stalled(const struct world *world, double first_connection,
+                            double cutoff);
 
 /* Borrows PLAN. */
-struct census *census_create(const struct plan *plan);
-void census_destroy(struct census *census);
+struct hang_report *hang_report_create(const struct plan *plan);
+void hang_report_destroy(struct hang_report *report);
 
 /* Take in the answer of the slot INDEX.  -1 if it is malformed. */
-int census_add(struct census *census, int index, struct reader *reply);
+int hang_report_add(struct hang_report *report, int index,
+                    struct reader *reply);
 
 /* Who is awaited, in words, or NULL if no one seems to wait.  The caller
  * frees it. */
-char *census_describe(const struct census *census);
+char *hang_report_describe(const struct hang_report *report);
 
 #endif

@@ -8,273 +8,280 @@
 /* For the dying ranks' last words, which should come before ours. */
 static const double last_words_seconds = 1;
 
-static void lead_enter(struct lead *lead, enum phase phase)
+static void leader_enter(struct leader *leader, enum leader_state state)
 {
-    static const char *const doings[PHASE_OVER + 1] = {
-        [PHASE_GATHERING] = "the slots joined",
-        [PHASE_SURVEYING] = "they looked at their hosts",
-        [PHASE_SOUNDING] = "they tried the networks",
-        [PHASE_PREPARING] = "they found the program and started PMIx",
-        [PHASE_RUNNING] = "the ranks ran",
-        [PHASE_STOPPING] = "the slots cleaned up",
+    static const char *const doings[LEADER_EXIT + 1] = {
+        [LEADER_JOIN] = "the slots joined",
+        [LEADER_DISCOVER] = "they looked at their hosts",
+        [LEADER_NET_TEST] = "they tried the networks",
+        [LEADER_PREPARE] = "they found the program and started PMIx",
+        [LEADER_RUN] = "the ranks ran",
+        [LEADER_STOP] = "the slots cleaned up",
     };
 
-    static const char *const states[PHASE_OVER + 1] = {
-        [PHASE_SURVEYING] = "preparing",
-        [PHASE_RUNNING] = "running",
-        [PHASE_STOPPING] = "stopping"};
+    static const char *const states[LEADER_EXIT + 1] = {
+        [LEADER_DISCOVER] = "preparing",
+        [LEADER_RUN] = "running",
+        [LEADER_STOP] = "stopping"};
 
-    if (states[phase])
-        job_attrs_set_text(lead->job_attrs, JOB_ATTR_PHASE, states[phase]);
-    if (doings[lead->phase])
-        timing_mark(lead->timing, doings[lead->phase]);
-    lead->phase = phase;
-    roll_call(lead->roll, lead->is_lost);
+    if (states[state])
+        job_attrs_set_text(leader->job_attrs, JOB_ATTR_PHASE, states[state]);
+    if (doings[leader->state])
+        timing_mark(leader->timing, doings[leader->state]);
+    leader->state = state;
+    pending_reset(leader->pending, leader->is_lost);
 }
 
 /* From the loop, so that faults which the last writes caused come first. */
 static void step_cb(void *arg)
 {
-    struct lead *lead = arg;
+    struct leader *leader = arg;
 
-    if (lead->phase < PHASE_WRITING || lead->phase == PHASE_OVER ||
-        !agent_is_written(lead->agent))
+    if (leader->state < LEADER_FLUSH || leader->state == LEADER_EXIT ||
+        !agent_is_written(leader->agent))
         return;
-    report_announce(lead->report);
-    if (lead->phase == PHASE_WRITING || !agent_is_written(lead->agent)) {
-        lead->phase = PHASE_SPEAKING;
-        timer_start(lead->step, 0);
-        return;
-    }
-    lead->phase = PHASE_OVER;
-    report_log(lead->report, lead->job_attrs);
-    protocol_send_int(lead->mesh, MESSAGE_TO_ALL, JOB_EXIT,
-                      report_status(lead->report));
-}
-
-void lead_note_progress(struct lead *lead)
-{
-    timer_ensure(lead->step, 0);
-}
-
-void lead_finish(struct lead *lead)
-{
-    lead_enter(lead, PHASE_WRITING);
-    gathering_close(lead->gathering);
-    agent_flush(lead->agent);
-    if (lead->config->timing)
-        report_timing(lead->report, lead->timing, lead->mesh);
-    lead_note_progress(lead);
-}
-
-void lead_end_spawning(struct lead *lead)
-{
-    spawner_destroy(lead->spawner);
-    lead->spawner = NULL;
-}
-
-void lead_stop(struct lead *lead, enum stop_mode mode)
-{
-    lead_end_spawning(lead);
-    if (lead->phase == PHASE_GATHERING) {
-        lead_finish(lead); /* no one has anything to stop */
+    report_announce(leader->report);
+    if (leader->state == LEADER_FLUSH || !agent_is_written(leader->agent)) {
+        leader->state = LEADER_REPORT;
+        timer_start(leader->step, 0);
         return;
     }
-    if (lead->phase < PHASE_STOPPING || mode == STOP_KILL_NO_WAIT)
-        protocol_send_int(lead->mesh, MESSAGE_TO_ALL, JOB_STOP, (int)mode);
-    if (lead->phase < PHASE_STOPPING)
-        lead_enter(lead, PHASE_STOPPING);
-    timer_ensure(lead->last_words, last_words_seconds);
+    leader->state = LEADER_EXIT;
+    report_to_batch_system(leader->report, leader->job_attrs);
+    protocol_send_int(leader->mesh, MESSAGE_TO_ALL, JOB_EXIT,
+                      report_status(leader->report));
+}
+
+void leader_note_progress(struct leader *leader)
+{
+    timer_ensure(leader->step, 0);
+}
+
+void leader_finish(struct leader *leader)
+{
+    leader_enter(leader, LEADER_FLUSH);
+    quorum_close(leader->quorum);
+    agent_flush(leader->agent);
+    if (leader->config->timing)
+        report_timing(leader->report, leader->timing, leader->mesh);
+    leader_note_progress(leader);
+}
+
+void leader_end_spawning(struct leader *leader)
+{
+    spawn_queue_destroy(leader->spawn_queue);
+    leader->spawn_queue = NULL;
+}
+
+void leader_stop(struct leader *leader, enum stop_mode mode)
+{
+    leader_end_spawning(leader);
+    if (leader->state == LEADER_JOIN) {
+        leader_finish(leader); /* no one has anything to stop */
+        return;
+    }
+    if (leader->state < LEADER_STOP || mode == STOP_KILL_NO_WAIT)
+        protocol_send_int(leader->mesh, MESSAGE_TO_ALL, JOB_STOP, (int)mode);
+    if (leader->state < LEADER_STOP)
+        leader_enter(leader, LEADER_STOP);
+    timer_ensure(leader->last_words, last_words_seconds);
 }
 
 static void last_words_cb(void *arg)
 {
-    const struct lead *lead = arg;
+    const struct leader *leader = arg;
 
-    report_announce(lead->report);
+    report_announce(leader->report);
 }
 
 static void suspect_cb(void *arg)
 {
-    lead_stop(arg, STOP_KILL);
+    leader_stop(arg, STOP_KILL);
 }
 
-void lead_fail(struct lead *lead, const struct error *error)
+void leader_fail(struct leader *leader, const struct error *error)
 {
-    report_add(lead->report,
+    report_add(leader->report,
                &(struct fault){.kind = FAULT_PRIMARY, .error = *error});
-    lead_stop(lead, STOP_KILL);
+    leader_stop(leader, STOP_KILL);
 }
 
-static void gathering_failed_cb(const struct error *error, void *arg)
+static void quorum_failed_cb(const struct error *error, void *arg)
 {
-    lead_fail(arg, error);
+    leader_fail(arg, error);
 }
 
-void lead_discover(struct lead *lead)
+void leader_discover(struct leader *leader)
 {
-    mesh_seal(lead->mesh);
-    canvass_ask(lead->canvass, gathering_inventories(lead->gathering));
-    lead_enter(lead, PHASE_SURVEYING);
+    mesh_seal(leader->mesh);
+    planner_request_discovery(leader->planner,
+                              quorum_inventories(leader->quorum));
+    leader_enter(leader, LEADER_DISCOVER);
 }
 
-static void lead_plan(struct lead *lead)
+static void leader_plan(struct leader *leader)
 {
     struct error error;
 
-    lead->placement = canvass_conclude(lead->canvass, &error);
-    if (!lead->placement) {
-        lead_fail(lead, &error);
+    leader->placement = planner_run(leader->planner, &error);
+    if (!leader->placement) {
+        leader_fail(leader, &error);
         return;
     }
-    lead->plan = lead->placement->plan;
-    job_attrs_set_number(lead->job_attrs, JOB_ATTR_RANKS,
-                         lead->plan->rank_count);
-    lead_enter(lead, PHASE_PREPARING);
+    leader->plan = leader->placement->plan;
+    job_attrs_set_number(leader->job_attrs, JOB_ATTR_RANKS,
+                         leader->plan->rank_count);
+    leader_enter(leader, LEADER_PREPARE);
 }
 
-static void lead_start(struct lead *lead)
+static void leader_start(struct leader *leader)
 {
     struct strv warnings = {0};
     struct error error;
 
-    canvass_warn(lead->canvass, &warnings);
-    report_plan(lead->report, lead->placement, lead->config, &warnings);
+    planner_warn(leader->planner, &warnings);
+    report_plan(leader->report, leader->placement, leader->config, &warnings);
     strv_release(&warnings);
-    if (report_findings(lead->report, canvass_judge(lead->canvass),
-                        lead->config, &error) < 0) {
-        lead_fail(lead, &error);
+    if (report_findings(leader->report, planner_check(leader->planner),
+                        leader->config, &error) < 0) {
+        leader_fail(leader, &error);
         return;
     }
-    if (lead->config->settings.dry_run || lead->config->settings.check) {
-        lead_stop(lead, STOP_KILL);
+    if (leader->config->settings.dry_run || leader->config->settings.check) {
+        leader_stop(leader, STOP_KILL);
         return;
     }
-    lead_enter(lead, PHASE_RUNNING);
-    ledger_start_first(lead->ledger, lead->placement);
-    lead->spawner = spawner_create(&(struct spawner_config){
-        lead->loop, lead->mesh, lead->rpc, lead->ledger, lead->report});
-    if (lead->config->timeout > 0)
-        timer_start(lead->timeout, lead->config->timeout);
+    leader_enter(leader, LEADER_RUN);
+    world_monitor_start_first(leader->world_monitor, leader->placement);
+    leader->spawn_queue = spawn_queue_create(
+        &(struct spawn_queue_config){leader->loop, leader->mesh, leader->rpc,
+                                     leader->world_monitor, leader->report});
+    if (leader->config->timeout > 0)
+        timer_start(leader->timeout, leader->config->timeout);
 }
 
-void lead_on_answer(struct lead *lead, int slot, enum phase awaited_in)
+void leader_on_reply(struct leader *leader, int slot,
+                     enum leader_state awaited_in)
 {
-    if (lead->phase != awaited_in || !roll_answer(lead->roll, slot))
+    if (leader->state != awaited_in || !pending_remove(leader->pending, slot))
         return;
-    if (lead->phase == PHASE_SURVEYING && canvass_sound(lead->canvass)) {
-        lead_enter(lead, PHASE_SOUNDING);
-    } else if (lead->phase <= PHASE_SOUNDING) {
-        lead_plan(lead);
-    } else if (lead->phase == PHASE_PREPARING) {
-        lead_start(lead);
+    if (leader->state == LEADER_DISCOVER &&
+        planner_test_network(leader->planner)) {
+        leader_enter(leader, LEADER_NET_TEST);
+    } else if (leader->state <= LEADER_NET_TEST) {
+        leader_plan(leader);
+    } else if (leader->state == LEADER_PREPARE) {
+        leader_start(leader);
     } else {
-        lead_finish(lead);
+        leader_finish(leader);
     }
 }
 
-void lead_cut_grace(struct lead *lead, const char *when)
+void leader_end_grace(struct leader *leader, const char *when)
 {
-    if (lead->phase == PHASE_RUNNING)
-        report_overstay(lead->report, ledger_busy_slot(lead->ledger),
-                        lead->plan, lead->terminated_by, when);
-    lead_stop(lead, STOP_KILL_NO_WAIT);
+    if (leader->state == LEADER_RUN)
+        report_grace_expired(leader->report,
+                             world_monitor_busy_slot(leader->world_monitor),
+                             leader->plan, leader->terminated_by, when);
+    leader_stop(leader, STOP_KILL_NO_WAIT);
 }
 
 static void grace_cb(void *arg)
 {
-    lead_cut_grace(arg, "when --grace ran out");
+    leader_end_grace(arg, "when --grace ran out");
 }
 
 static void inquired_cb(const char *awaited, void *arg)
 {
-    struct lead *lead = arg;
+    struct leader *leader = arg;
 
-    if (lead->phase == PHASE_RUNNING && lead->has_timed_out)
-        report_timeout(lead->report, lead->config->timeout, awaited);
-    else if (lead->phase == PHASE_RUNNING && awaited)
-        report_stall(lead->report, STALL_SECONDS, awaited);
-    if (lead->has_timed_out)
-        lead_stop(lead, STOP_KILL_NO_WAIT);
+    if (leader->state == LEADER_RUN && leader->has_timed_out)
+        report_timeout(leader->report, leader->config->timeout, awaited);
+    else if (leader->state == LEADER_RUN && awaited)
+        report_stall(leader->report, STALL_SECONDS, awaited);
+    if (leader->has_timed_out)
+        leader_stop(leader, STOP_KILL_NO_WAIT);
 }
 
 static void timeout_cb(void *arg)
 {
-    struct lead *lead = arg;
+    struct leader *leader = arg;
 
-    lead->has_timed_out = true;
-    if (lead->phase == PHASE_RUNNING)
-        inquiry_begin(lead->inquiry, 0);
+    leader->has_timed_out = true;
+    if (leader->state == LEADER_RUN)
+        hang_query_begin(leader->hang_query, 0);
     else
-        lead_stop(lead, STOP_KILL_NO_WAIT);
+        leader_stop(leader, STOP_KILL_NO_WAIT);
 }
 
-struct lead *lead_create(const struct lead_config *config, struct error *error)
+struct leader *leader_create(const struct leader_config *config,
+                             struct error *error)
 {
     struct event_base *loop = config->loop;
     const struct slot *slot = config->slot;
     const struct settings *settings = &config->config->settings;
-    struct lead *lead = xcalloc(1, sizeof(*lead));
+    struct leader *leader = xcalloc(1, sizeof(*leader));
 
-    *lead = (struct lead){
+    *leader = (struct leader){
         .loop = loop,
         .mesh = config->mesh,
         .rpc = config->rpc,
         .slot = slot,
         .config = config->config,
         .agent = config->agent,
-        .roll = roll_create(slot->count),
+        .pending = pending_create(slot->count),
         .is_lost = xcalloc((size_t)slot->count, sizeof(bool)),
-        .canvass = canvass_create(config->mesh, slot, settings),
+        .planner = planner_create(config->mesh, slot, settings),
         .report = report_create(slot, config->agent),
         .job_attrs = job_attrs_create(slot),
         .name_server = name_server_create(loop, config->rpc),
         .timing = timing_create(slot->start_time),
-        .relay = relay_create(slot->count),
+        .signal_filter = signal_filter_create(slot->count),
 
-        .suspect = timer_create_oneshot(loop, suspect_cb, lead),
-        .grace = timer_create_oneshot(loop, grace_cb, lead),
-        .timeout = timer_create_oneshot(loop, timeout_cb, lead),
-        .last_words = timer_create_oneshot(loop, last_words_cb, lead),
-        .step = timer_create_oneshot(loop, step_cb, lead),
+        .suspect = timer_create_oneshot(loop, suspect_cb, leader),
+        .grace = timer_create_oneshot(loop, grace_cb, leader),
+        .timeout = timer_create_oneshot(loop, timeout_cb, leader),
+        .last_words = timer_create_oneshot(loop, last_words_cb, leader),
+        .step = timer_create_oneshot(loop, step_cb, leader),
     };
-    lead->ledger = ledger_create(lead->mesh, lead->report, lead->name_server,
-                                 settings->keep_going);
-    lead->inquiry =
-        inquiry_create(loop, lead->mesh, lead->ledger, inquired_cb, lead);
-    lead->gathering = gathering_create(loop, lead->mesh, slot, lead->config,
-                                       gathering_failed_cb, lead, error);
-    if (!lead->gathering) {
-        lead_destroy(lead);
+    leader->world_monitor =
+        world_monitor_create(leader->mesh, leader->report, leader->name_server,
+                             settings->keep_going);
+    leader->hang_query = hang_query_create(
+        loop, leader->mesh, leader->world_monitor, inquired_cb, leader);
+    leader->quorum = quorum_create(loop, leader->mesh, slot, leader->config,
+                                   quorum_failed_cb, leader, error);
+    if (!leader->quorum) {
+        leader_destroy(leader);
         return NULL;
     }
-    job_attrs_set_text(lead->job_attrs, JOB_ATTR_PHASE, "joining");
-    timing_mark(lead->timing, "slot 0 opened the meeting");
-    return lead;
+    job_attrs_set_text(leader->job_attrs, JOB_ATTR_PHASE, "joining");
+    timing_mark(leader->timing, "slot 0 opened the meeting");
+    return leader;
 }
 
-void lead_destroy(struct lead *lead)
+void leader_destroy(struct leader *leader)
 {
-    if (!lead)
+    if (!leader)
         return;
 
-    timer_destroy(lead->suspect);
-    timer_destroy(lead->grace);
-    timer_destroy(lead->timeout);
-    timer_destroy(lead->last_words);
-    timer_destroy(lead->step);
-    spawner_destroy(lead->spawner);
-    inquiry_destroy(lead->inquiry);
-    ledger_destroy(lead->ledger);
-    name_server_destroy(lead->name_server);
-    canvass_destroy(lead->canvass);
-    gathering_destroy(lead->gathering);
-    job_attrs_destroy(lead->job_attrs);
-    relay_destroy(lead->relay);
-    timing_destroy(lead->timing);
-    report_destroy(lead->report);
-    free(lead->is_lost);
+    timer_destroy(leader->suspect);
+    timer_destroy(leader->grace);
+    timer_destroy(leader->timeout);
+    timer_destroy(leader->last_words);
+    timer_destroy(leader->step);
+    spawn_queue_destroy(leader->spawn_queue);
+    hang_query_destroy(leader->hang_query);
+    world_monitor_destroy(leader->world_monitor);
+    name_server_destroy(leader->name_server);
+    planner_destroy(leader->planner);
+    quorum_destroy(leader->quorum);
+    job_attrs_destroy(leader->job_attrs);
+    signal_filter_destroy(leader->signal_filter);
+    timing_destroy(leader->timing);
+    report_destroy(leader->report);
+    free(leader->is_lost);
 
-    roll_destroy(lead->roll);
-    free(lead);
+    pending_destroy(leader->pending);
+    free(leader);
 }

@@ -8,10 +8,10 @@
 #include "job/proto/config.h"
 #include "mesh/mesh.h"
 
-struct lead;
+struct leader;
 
 /* All of it is borrowed, and must outlive the lead. */
-struct lead_config {
+struct leader_config {
     struct event_base *loop;
     struct mesh *mesh;
     struct rpc *rpc;
@@ -21,19 +21,20 @@ struct lead_config {
 };
 
 /* NULL with ERROR set on failure. */
-struct lead *lead_create(const struct lead_config *config, struct error *error);
-void lead_destroy(struct lead *lead);
+struct leader *leader_create(const struct leader_config *config,
+                             struct error *error);
+void leader_destroy(struct leader *leader);
 
 /* Take a slot's message.  -1 if it is malformed. */
-int lead_receive(struct lead *lead, const struct message *message);
+int leader_receive(struct leader *leader, const struct message *message);
 
 /* SLOT, and those below it, can no longer be reached. */
-void lead_note_loss(struct lead *lead, int slot, const char *reason);
+void leader_note_loss(struct leader *leader, int slot, const char *reason);
 
 /* End the job for a failure of slot 0's own. */
-void lead_fail(struct lead *lead, const struct error *error);
+void leader_fail(struct leader *leader, const struct error *error);
 
 /* Slot 0's output may have been written. */
-void lead_note_progress(struct lead *lead);
+void leader_note_progress(struct leader *leader);
 
 #endif

@@ -9,115 +9,123 @@
  * victim. */
 static const double suspect_seconds = 0.25;
 
-static void lead_follow(struct lead *lead, enum ruling ruling)
+static void leader_follow(struct leader *leader, enum fault_action action)
 {
-    if (ruling == RULING_STOP)
-        lead_stop(lead, STOP_KILL);
-    else if (ruling == RULING_STOP_SOON)
-        timer_ensure(lead->suspect, suspect_seconds);
+    if (action == FAULT_ACTION_STOP)
+        leader_stop(leader, STOP_KILL);
+    else if (action == FAULT_ACTION_STOP_SOON)
+        timer_ensure(leader->suspect, suspect_seconds);
 }
 
-static void lead_on_fault(struct lead *lead, const struct fault *fault)
+static void leader_on_fault(struct leader *leader, const struct fault *fault)
 {
-    enum ruling ruling = ledger_on_fault(lead->ledger, fault);
+    enum fault_action action =
+        world_monitor_on_fault(leader->world_monitor, fault);
 
     /* After SIGTERM each rank gets its full time, whatever the others do. */
-    if (!lead->terminated_by || lead->phase != PHASE_RUNNING || fault->is_abort)
-        lead_follow(lead, ruling);
+    if (!leader->terminated_by || leader->state != LEADER_RUN ||
+        fault->is_abort)
+        leader_follow(leader, action);
 }
 
-static void lead_on_idle(struct lead *lead, int world, int slot)
+static void leader_on_idle(struct leader *leader, int world, int slot)
 {
-    enum ruling ruling = ledger_on_idle(lead->ledger, world, slot);
+    enum fault_action action =
+        world_monitor_on_ranks_exited(leader->world_monitor, world, slot);
 
-    if (ledger_is_idle(lead->ledger))
-        lead_stop(lead, STOP_NORMAL);
+    if (world_monitor_is_idle(leader->world_monitor))
+        leader_stop(leader, STOP_NORMAL);
     else
-        lead_follow(lead, ruling);
-    if (lead->spawner)
-        spawner_note_vacancy(lead->spawner);
+        leader_follow(leader, action);
+    if (leader->spawn_queue)
+        spawn_queue_note_free_cpus(leader->spawn_queue);
 }
 
-static int lead_on_join(struct lead *lead, int slot, struct reader *reader)
+static int leader_on_join(struct leader *leader, int slot,
+                          struct reader *reader)
 {
     struct fault config_error = fault_unpack(reader);
 
-    timing_count_reads(lead->timing, reader_int(reader, 0, INT32_MAX));
-    canvass_introduce(lead->canvass, slot, reader);
-    if (gathering_add(lead->gathering, slot, reader) < 0)
+    timing_count_reads(leader->timing, reader_int(reader, 0, INT32_MAX));
+    planner_add_join(leader->planner, slot, reader);
+    if (quorum_add(leader->quorum, slot, reader) < 0)
         return -1;
-    if (lead->phase != PHASE_GATHERING)
+    if (leader->state != LEADER_JOIN)
         return 0;
-    job_attrs_set_number(lead->job_attrs, JOB_ATTR_SLOTS_JOINED,
-                         ++lead->joined_count);
+    job_attrs_set_number(leader->job_attrs, JOB_ATTR_SLOTS_JOINED,
+                         ++leader->joined_count);
     if (config_error.kind != FAULT_NONE) {
         if (slot != 0)
             error_set(&config_error.error, "slot %d on %s: %s", slot,
-                      gathering_inventories(lead->gathering)[slot].host,
+                      quorum_inventories(leader->quorum)[slot].host,
                       config_error.error.text);
-        report_refuse(lead->report, &config_error.error);
-        gathering_shorten(lead->gathering);
+        report_refuse(leader->report, &config_error.error);
+        quorum_shorten(leader->quorum);
     }
-    if (!gathering_is_complete(lead->gathering))
+    if (!quorum_is_complete(leader->quorum))
         return 0;
-    gathering_close(lead->gathering);
-    if (report_status(lead->report) != 0)
-        lead_finish(lead);
+    quorum_close(leader->quorum);
+    if (report_status(leader->report) != 0)
+        leader_finish(leader);
     else
-        lead_discover(lead);
+        leader_discover(leader);
     return 0;
 }
 
-void lead_note_loss(struct lead *lead, int slot, const char *reason)
+void leader_note_loss(struct leader *leader, int slot, const char *reason)
 {
-    bool matters = lead->phase < PHASE_STOPPING;
+    bool matters = leader->state < LEADER_STOP;
 
-    for (int i = 0; i < lead->slot->count; i++) {
-        if (!mesh_is_under(lead->mesh, i, slot))
+    for (int i = 0; i < leader->slot->count; i++) {
+        if (!mesh_is_under(leader->mesh, i, slot))
             continue;
-        lead->is_lost[i] = true;
-        matters |= lead->phase == PHASE_STOPPING && lead->roll->is_awaited[i];
+        leader->is_lost[i] = true;
+        matters |=
+            leader->state == LEADER_STOP && leader->pending->is_awaited[i];
     }
     if (!matters)
         return;
-    report_loss(lead->report, slot,
-                gathering_inventories(lead->gathering)[slot].host, lead->plan,
+    report_loss(leader->report, slot,
+                quorum_inventories(leader->quorum)[slot].host, leader->plan,
                 reason);
-    lead_stop(lead, STOP_KILL);
-    for (int i = 0; i < lead->slot->count; i++) {
-        if (lead->is_lost[i])
-            lead_on_answer(lead, i, PHASE_STOPPING);
+    leader_stop(leader, STOP_KILL);
+    for (int i = 0; i < leader->slot->count; i++) {
+        if (leader->is_lost[i])
+            leader_on_reply(leader, i, LEADER_STOP);
     }
 }
 
-static void lead_on_signalled(struct lead *lead, int slot,
-                              struct reader *reader)
+static void leader_on_signalled(struct leader *leader, int slot,
+                                struct reader *reader)
 {
     int signo = reader_int(reader, 0, NSIG - 1);
     bool is_delivered = reader_bool(reader);
-    bool is_new = relay_is_new(lead->relay, slot, signo, timer_now());
-    bool is_second_interrupt = is_new && signo == SIGINT && lead->terminated_by;
+    bool is_new =
+        signal_filter_is_new(leader->signal_filter, slot, signo, timer_now());
+    bool is_second_interrupt =
+        is_new && signo == SIGINT && leader->terminated_by;
 
     if (signals_is_terminating(signo)) {
-        if (lead->phase < PHASE_STOPPING || slot == 0)
-            report_signal(lead->report, slot,
-                          gathering_inventories(lead->gathering)[slot].host,
-                          signo, lead->phase < PHASE_RUNNING);
-        lead->terminated_by = lead->terminated_by ? lead->terminated_by : signo;
-        ledger_note_termination(lead->ledger);
-        lead_end_spawning(lead);
-        timer_ensure(lead->grace, lead->config->grace);
-        if (lead->phase < PHASE_RUNNING)
-            lead_stop(lead, STOP_KILL);
+        if (leader->state < LEADER_STOP || slot == 0)
+            report_signal(leader->report, slot,
+                          quorum_inventories(leader->quorum)[slot].host, signo,
+                          leader->state < LEADER_RUN);
+        leader->terminated_by =
+            leader->terminated_by ? leader->terminated_by : signo;
+        world_monitor_note_termination(leader->world_monitor);
+        leader_end_spawning(leader);
+        timer_ensure(leader->grace, leader->config->grace);
+        if (leader->state < LEADER_RUN)
+            leader_stop(leader, STOP_KILL);
     }
     if (is_second_interrupt)
-        lead_cut_grace(lead, "at the second Ctrl-C");
-    else if (is_new && lead->phase == PHASE_RUNNING)
-        protocol_send_pair(lead->mesh, MESSAGE_TO_ALL, JOB_SIGNAL, signo,
+        leader_end_grace(leader, "at the second Ctrl-C");
+    else if (is_new && leader->state == LEADER_RUN)
+        protocol_send_pair(leader->mesh, MESSAGE_TO_ALL, JOB_SIGNAL, signo,
                            is_delivered);
 }
 
-static int lead_on_notice(const struct lead *lead, struct reader *reader)
+static int leader_on_notice(const struct leader *leader, struct reader *reader)
 {
     enum notice_topic topic =
         (enum notice_topic)reader_int(reader, 0, NOTICE_TOPIC_COUNT - 1);
@@ -125,40 +133,43 @@ static int lead_on_notice(const struct lead *lead, struct reader *reader)
 
     if (!reader_finished(reader))
         return -1;
-    report_notice(lead->report, topic, text);
+    report_notice(leader->report, topic, text);
     /* Without all of its output the job has not succeeded. */
     if (topic == NOTICE_OUTPUT_DROPPED)
-        report_add(lead->report,
+        report_add(leader->report,
                    &(struct fault){.kind = FAULT_PRIMARY,
-                                   .error.status = lead->has_timed_out
+                                   .error.status = leader->has_timed_out
                                                        ? STATUS_TIMEOUT
                                                        : STATUS_LAUNCH_FAILED});
     return 0;
 }
 
 /* SURVEYED, SOUNDED and READY. */
-static int lead_on_groundwork(struct lead *lead, const struct message *message)
+static int leader_on_groundwork(struct leader *leader,
+                                const struct message *message)
 {
     struct reader reader = message_reader(message);
-    enum phase awaited_in = PHASE_SURVEYING;
+    enum leader_state awaited_in = LEADER_DISCOVER;
 
     if (message->kind == JOB_NET_RESULT) {
-        canvass_add_sounded(lead->canvass, message->from, &reader);
-        awaited_in = PHASE_SOUNDING;
+        planner_add_net_result(leader->planner, message->from, &reader);
+        awaited_in = LEADER_NET_TEST;
     } else if (message->kind == JOB_READY) {
-        canvass_add_ready(lead->canvass, message->from, &reader);
-        awaited_in = PHASE_PREPARING;
-    } else if (canvass_add(lead->canvass, message->from, &reader) < 0) {
+        planner_add_ready(leader->planner, message->from, &reader);
+        awaited_in = LEADER_PREPARE;
+    } else if (planner_add_resources(leader->planner, message->from, &reader) <
+               0) {
         return -1;
     }
     if (!reader_finished(&reader))
         return -1;
-    lead_on_answer(lead, message->from, awaited_in);
+    leader_on_reply(leader, message->from, awaited_in);
     return 0;
 }
 
 /* LINKED, VACATED, IDLE, NEEDED and STALLED. */
-static int lead_on_world_news(struct lead *lead, const struct message *message)
+static int leader_on_world_news(struct leader *leader,
+                                const struct message *message)
 {
     struct reader reader = message_reader(message);
     int world = reader_int(&reader, 0, INT32_MAX);
@@ -167,62 +178,65 @@ static int lead_on_world_news(struct lead *lead, const struct message *message)
 
     if (!reader_finished(&reader))
         return -1;
-    if (lead->phase != PHASE_RUNNING)
+    if (leader->state != LEADER_RUN)
         return 0;
     if (message->kind == JOB_CONNECTED) {
-        ledger_on_linked(lead->ledger, world);
+        world_monitor_on_connected(leader->world_monitor, world);
     } else if (message->kind == JOB_APP_EXITED) {
-        ledger_on_vacated(lead->ledger, world, app, message->from);
+        world_monitor_on_app_exited(leader->world_monitor, world, app,
+                                    message->from);
     } else if (message->kind == JOB_RANKS_EXITED) {
-        lead_on_idle(lead, world, message->from);
+        leader_on_idle(leader, world, message->from);
     } else if (message->kind == JOB_BLOCKED) {
-        lead_follow(lead, ledger_on_needed(lead->ledger, world));
-    } else if (!lead->has_stalled) {
-        lead->has_stalled = true;
-        inquiry_begin(lead->inquiry, world);
+        leader_follow(leader,
+                      world_monitor_on_blocked(leader->world_monitor, world));
+    } else if (!leader->has_stalled) {
+        leader->has_stalled = true;
+        hang_query_begin(leader->hang_query, world);
     }
     return 0;
 }
 
-int lead_receive(struct lead *lead, const struct message *message)
+int leader_receive(struct leader *leader, const struct message *message)
 {
     struct reader reader = message_reader(message);
     struct fault fault;
 
     switch (message->kind) {
     case JOB_JOIN:
-        return lead_on_join(lead, message->from, &reader);
+        return leader_on_join(leader, message->from, &reader);
     case JOB_RESOURCES:
     case JOB_NET_RESULT:
     case JOB_READY:
-        return lead_on_groundwork(lead, message);
+        return leader_on_groundwork(leader, message);
     case JOB_CONNECTED:
     case JOB_APP_EXITED:
     case JOB_RANKS_EXITED:
     case JOB_BLOCKED:
     case JOB_STALLED:
-        return lead_on_world_news(lead, message);
+        return leader_on_world_news(leader, message);
     case JOB_WORLD_READY:
         fault = fault_unpack(&reader);
-        if (!reader.failed && lead->spawner)
-            spawner_on_prepared(lead->spawner, message->from, &fault);
+        if (!reader.failed && leader->spawn_queue)
+            spawn_queue_on_world_ready(leader->spawn_queue, message->from,
+                                       &fault);
         break;
     case JOB_CLEANED_UP:
-        lead_on_answer(lead, message->from, PHASE_STOPPING);
+        leader_on_reply(leader, message->from, LEADER_STOP);
         break;
     case JOB_FAULT:
         fault = fault_unpack(&reader);
         if (!reader.failed)
-            lead_on_fault(lead, &fault);
+            leader_on_fault(leader, &fault);
         break;
 
     case JOB_GOT_SIGNAL:
-        lead_on_signalled(lead, message->from, &reader);
+        leader_on_signalled(leader, message->from, &reader);
         break;
     case JOB_NOTICE:
-        return lead_on_notice(lead, &reader);
+        return leader_on_notice(leader, &reader);
     case JOB_STATUS_REPLY:
-        return inquiry_add(lead->inquiry, message->from, &reader);
+        return hang_query_add(leader->hang_query, message->from, &reader);
     default:
         return -1;
     }

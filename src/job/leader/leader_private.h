@@ -12,44 +12,44 @@
 #include "job/leader/spawn_queue.h"
 
 /* Each phase up to STOPPING ends when every slot has answered. */
-enum phase {
-    PHASE_GATHERING, /* JOIN */
-    PHASE_SURVEYING, /* SURVEYED */
-    PHASE_SOUNDING,  /* SOUNDED */
-    PHASE_PREPARING, /* READY */
-    PHASE_RUNNING,   /* IDLE, for every world */
-    PHASE_STOPPING,  /* DONE */
-    PHASE_WRITING,   /* the rest of the output */
-    PHASE_SPEAKING,  /* our own last message */
-    PHASE_OVER,
+enum leader_state {
+    LEADER_JOIN,     /* JOIN */
+    LEADER_DISCOVER, /* SURVEYED */
+    LEADER_NET_TEST, /* SOUNDED */
+    LEADER_PREPARE,  /* READY */
+    LEADER_RUN,      /* IDLE, for every world */
+    LEADER_STOP,     /* DONE */
+    LEADER_FLUSH,    /* the rest of the output */
+    LEADER_REPORT,   /* our own last message */
+    LEADER_EXIT,
 };
 
-struct lead {
+struct leader {
     struct event_base *loop;
     struct mesh *mesh;
     struct rpc *rpc;
     const struct slot *slot;
     const struct config *config;
     struct agent *agent;
-    enum phase phase;
-    struct gathering *gathering;
-    struct canvass *canvass;
+    enum leader_state state;
+    struct quorum *quorum;
+    struct planner *planner;
     const struct placement *placement; /* the canvass's, once it has one */
     const struct plan *plan;           /* likewise */
-    struct roll *roll;
+    struct pending *pending;
     bool *is_lost; /* by slot */
     struct report *report;
     struct job_attrs *job_attrs;
     int joined_count;
-    struct relay *relay;
+    struct signal_filter *signal_filter;
     struct timing *timing;
     int terminated_by; /* the first terminating signal, or 0 */
     bool has_stalled;
     bool has_timed_out;
     struct name_server *name_server;
-    struct ledger *ledger;
-    struct spawner *spawner; /* while worlds may start */
-    struct inquiry *inquiry;
+    struct world_monitor *world_monitor;
+    struct spawn_queue *spawn_queue; /* while worlds may start */
+    struct hang_query *hang_query;
     struct timer *suspect;
     struct timer *grace;
     struct timer *timeout;
@@ -58,18 +58,19 @@ struct lead {
 };
 
 /* All slots have joined. */
-void lead_discover(struct lead *lead);
+void leader_discover(struct leader *leader);
 
 /* SLOT has sent what that phase awaits; the last to do so begins the next. */
-void lead_on_answer(struct lead *lead, int slot, enum phase awaited_in);
+void leader_on_reply(struct leader *leader, int slot,
+                     enum leader_state awaited_in);
 
-void lead_end_spawning(struct lead *lead);
-void lead_stop(struct lead *lead, enum stop_mode mode);
+void leader_end_spawning(struct leader *leader);
+void leader_stop(struct leader *leader, enum stop_mode mode);
 
 /* Kill the ranks that have outstayed a signal.  WHEN is for the message. */
-void lead_cut_grace(struct lead *lead, const char *when);
+void leader_end_grace(struct leader *leader, const char *when);
 
 /* No slot has anything left to stop. */
-void lead_finish(struct lead *lead);
+void leader_finish(struct leader *leader);
 
 #endif

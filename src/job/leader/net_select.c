@@ -10,7 +10,7 @@
     "hosts and give it to --ports; or name another network with --network"
 
 /* A host here is a network namespace, and its first slot speaks for it. */
-struct routing {
+struct net_select {
     struct mesh *mesh;
     const struct inventory *inventories;
     const struct discovery_reply *replies;
@@ -23,130 +23,135 @@ struct routing {
     int choice;                    /* the first of those with the most */
 };
 
-struct routing *routing_create(struct mesh *mesh,
-                               const struct locality *locality,
-                               const struct inventory *inventories,
-                               const struct discovery_reply *replies)
+struct net_select *net_select_create(struct mesh *mesh,
+                                     const struct locality *locality,
+                                     const struct inventory *inventories,
+                                     const struct discovery_reply *replies)
 {
-    struct routing *routing = xcalloc(1, sizeof(*routing));
+    struct net_select *net_select = xcalloc(1, sizeof(*net_select));
     size_t count = (size_t)mesh_slot_count(mesh);
     const struct addresses **lists = xcalloc(count, sizeof(struct addresses *));
 
-    *routing = (struct routing){.mesh = mesh,
-                                .inventories = inventories,
-                                .replies = replies,
-                                .host_of = xcalloc(count, sizeof(int)),
-                                .first_slots = xcalloc(count, sizeof(int))};
+    *net_select =
+        (struct net_select){.mesh = mesh,
+                            .inventories = inventories,
+                            .replies = replies,
+                            .host_of = xcalloc(count, sizeof(int)),
+                            .first_slots = xcalloc(count, sizeof(int))};
     for (int i = 0; i < (int)count; i++) {
         if (locality[i].network == i) {
-            lists[routing->host_count] = &replies[i].addresses;
-            routing->first_slots[routing->host_count] = i;
-            routing->host_of[i] = routing->host_count++;
+            lists[net_select->host_count] = &replies[i].addresses;
+            net_select->first_slots[net_select->host_count] = i;
+            net_select->host_of[i] = net_select->host_count++;
         }
-        routing->host_of[i] = routing->host_of[locality[i].network];
+        net_select->host_of[i] = net_select->host_of[locality[i].network];
     }
-    routing->candidates = net_candidates_find(lists, routing->host_count);
+    net_select->candidates = net_candidates_find(lists, net_select->host_count);
     free(lists);
-    return routing;
+    return net_select;
 }
 
-void routing_destroy(struct routing *routing)
+void net_select_destroy(struct net_select *net_select)
 {
-    if (!routing)
+    if (!net_select)
         return;
-    net_candidates_release(&routing->candidates);
-    free(routing->reached);
-    free(routing->first_slots);
-    free(routing->host_of);
-    free(routing);
+    net_candidates_release(&net_select->candidates);
+    free(net_select->reached);
+    free(net_select->first_slots);
+    free(net_select->host_of);
+    free(net_select);
 }
 
-bool routing_spans_hosts(const struct routing *routing)
+bool net_select_spans_hosts(const struct net_select *net_select)
 {
-    return routing->host_count > 1;
+    return net_select->host_count > 1;
 }
 
-static int routing_next_host(const struct routing *routing, int host)
+static int net_select_next_host(const struct net_select *net_select, int host)
 {
-    return (host + 1) % routing->host_count;
+    return (host + 1) % net_select->host_count;
 }
 
-static void routing_ask(const struct routing *routing, int slot)
+static void net_select_ask(const struct net_select *net_select, int slot)
 {
-    int next = routing_next_host(routing, routing->host_of[slot]);
+    int next = net_select_next_host(net_select, net_select->host_of[slot]);
     struct message *message =
         message_create(CHANNEL_JOB, JOB_NET_TEST, LANE_BULK);
     struct strv addresses = {0};
 
-    for (int i = 0; i < routing->candidates.count &&
-                    routing->first_slots[routing->host_of[slot]] == slot;
+    for (int i = 0; i < net_select->candidates.count &&
+                    net_select->first_slots[net_select->host_of[slot]] == slot;
          i++)
-        strv_append(&addresses, routing->candidates.addresses[i][next]->text);
+        strv_append(&addresses,
+                    net_select->candidates.addresses[i][next]->text);
     net_probe_target_pack(
-        &routing->replies[routing->first_slots[next]].probe_target,
+        &net_select->replies[net_select->first_slots[next]].probe_target,
         &message->body);
     strv_pack(&addresses, &message->body);
     strv_release(&addresses);
-    mesh_send(routing->mesh, slot, message);
+    mesh_send(net_select->mesh, slot, message);
 }
 
-bool routing_sound(struct routing *routing)
+bool net_select_start_test(struct net_select *net_select)
 {
-    if (!routing_spans_hosts(routing) || routing->candidates.count == 0)
+    if (!net_select_spans_hosts(net_select) ||
+        net_select->candidates.count == 0)
         return false;
-    routing->reached = xcalloc((size_t)routing->host_count, sizeof(unsigned));
-    for (int i = 0; i < mesh_slot_count(routing->mesh); i++)
-        routing_ask(routing, i);
+    net_select->reached =
+        xcalloc((size_t)net_select->host_count, sizeof(unsigned));
+    for (int i = 0; i < mesh_slot_count(net_select->mesh); i++)
+        net_select_ask(net_select, i);
     return true;
 }
 
-void routing_add(struct routing *routing, int slot, struct reader *reader)
+void net_select_add(struct net_select *net_select, int slot,
+                    struct reader *reader)
 {
     unsigned reached =
         (unsigned)reader_int(reader, 0, (1 << NET_CANDIDATES_MAX) - 1);
-    int host = routing->host_of[slot];
+    int host = net_select->host_of[slot];
 
-    if (!routing->reached || routing->first_slots[host] != slot)
+    if (!net_select->reached || net_select->first_slots[host] != slot)
         return;
-    routing->reached[host] = reached;
-    routing->choice = 0;
-    for (int i = 0; i < routing->candidates.count; i++) {
-        routing->votes[i] += (int)(reached >> i & 1);
-        if (routing->votes[i] > routing->votes[routing->choice])
-            routing->choice = i;
+    net_select->reached[host] = reached;
+    net_select->choice = 0;
+    for (int i = 0; i < net_select->candidates.count; i++) {
+        net_select->votes[i] += (int)(reached >> i & 1);
+        if (net_select->votes[i] > net_select->votes[net_select->choice])
+            net_select->choice = i;
     }
 }
 
-const struct address *routing_address_of(const struct routing *routing,
-                                         int slot)
+const struct address *net_select_address_of(const struct net_select *net_select,
+                                            int slot)
 {
-    return routing->candidates.count > 0
-               ? routing->candidates
-                     .addresses[routing->choice][routing->host_of[slot]]
+    return net_select->candidates.count > 0
+               ? net_select->candidates
+                     .addresses[net_select->choice][net_select->host_of[slot]]
                : NULL;
 }
 
-static void routing_judge_host(const struct routing *routing, int host,
-                               struct findings *findings)
+static void net_select_check_host(const struct net_select *net_select, int host,
+                                  struct findings *findings)
 {
-    int slot = routing->first_slots[host];
-    int next = routing->first_slots[routing_next_host(routing, host)];
-    const struct address *own = routing_address_of(routing, slot);
-    struct finding_key key = {routing->inventories[slot].host, CHECK_NETWORK,
+    int slot = net_select->first_slots[host];
+    int next = net_select->first_slots[net_select_next_host(net_select, host)];
+    const struct address *own = net_select_address_of(net_select, slot);
+    struct finding_key key = {net_select->inventories[slot].host, CHECK_NETWORK,
                               SEVERITY_FAILURE, NETWORK_HINT};
 
     if (!own)
         findings_add(findings, key,
                      "the hosts have no addresses of one kind that are theirs "
                      "alone");
-    else if (routing->replies[next].probe_target.port == 0)
+    else if (net_select->replies[next].probe_target.port == 0)
         findings_add(findings, key, "%s has no free port to be called on",
-                     routing->inventories[next].host);
-    else if (!(routing->reached[host] >> routing->choice & 1))
+                     net_select->inventories[next].host);
+    else if (!(net_select->reached[host] >> net_select->choice & 1))
         findings_add(findings, key, "cannot connect to %s at %s port %d",
-                     routing->inventories[next].host,
-                     routing_address_of(routing, next)->text,
-                     routing->replies[next].probe_target.port);
+                     net_select->inventories[next].host,
+                     net_select_address_of(net_select, next)->text,
+                     net_select->replies[next].probe_target.port);
     else
         findings_add(
             findings,
@@ -155,9 +160,10 @@ static void routing_judge_host(const struct routing *routing, int host,
             address_is_v6(own) ? 6 : 4, own->interface);
 }
 
-void routing_judge(const struct routing *routing, struct findings *findings)
+void net_select_check(const struct net_select *net_select,
+                      struct findings *findings)
 {
-    for (int i = 0; routing_spans_hosts(routing) && i < routing->host_count;
-         i++)
-        routing_judge_host(routing, i, findings);
+    for (int i = 0;
+         net_select_spans_hosts(net_select) && i < net_select->host_count; i++)
+        net_select_check_host(net_select, i, findings);
 }

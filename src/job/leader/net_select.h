@@ -8,28 +8,30 @@
 #include "plan/findings.h"
 #include "plan/locality.h"
 
-struct routing;
+struct net_select;
 
 /* Borrows its arguments, which are by slot. */
-struct routing *routing_create(struct mesh *mesh,
-                               const struct locality *locality,
-                               const struct inventory *inventories,
-                               const struct discovery_reply *replies);
-void routing_destroy(struct routing *routing);
+struct net_select *net_select_create(struct mesh *mesh,
+                                     const struct locality *locality,
+                                     const struct inventory *inventories,
+                                     const struct discovery_reply *replies);
+void net_select_destroy(struct net_select *net_select);
 
 /* Send every slot a SOUND, if there is a route between hosts.  Returns whether.
  */
-bool routing_sound(struct routing *routing);
+bool net_select_start_test(struct net_select *net_select);
 
 /* Take in SLOT's SOUNDED. */
-void routing_add(struct routing *routing, int slot, struct reader *reader);
+void net_select_add(struct net_select *net_select, int slot,
+                    struct reader *reader);
 
-bool routing_spans_hosts(const struct routing *routing);
+bool net_select_spans_hosts(const struct net_select *net_select);
 
 /* SLOT's address on the chosen route, or NULL if there is no route. */
-const struct address *routing_address_of(const struct routing *routing,
-                                         int slot);
+const struct address *net_select_address_of(const struct net_select *net_select,
+                                            int slot);
 
-void routing_judge(const struct routing *routing, struct findings *findings);
+void net_select_check(const struct net_select *net_select,
+                      struct findings *findings);
 
 #endif

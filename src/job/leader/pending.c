@@ -4,36 +4,36 @@
 
 #include "base/alloc.h"
 
-struct roll *roll_create(int slot_count)
+struct pending *pending_create(int slot_count)
 {
-    struct roll *roll = xcalloc(1, sizeof(*roll));
+    struct pending *pending = xcalloc(1, sizeof(*pending));
 
-    roll->is_awaited = xcalloc((size_t)slot_count, sizeof(bool));
-    roll->slot_count = slot_count;
-    return roll;
+    pending->is_awaited = xcalloc((size_t)slot_count, sizeof(bool));
+    pending->slot_count = slot_count;
+    return pending;
 }
 
-void roll_destroy(struct roll *roll)
+void pending_destroy(struct pending *pending)
 {
-    if (roll) {
-        free(roll->is_awaited);
-        free(roll);
+    if (pending) {
+        free(pending->is_awaited);
+        free(pending);
     }
 }
 
-void roll_call(struct roll *roll, const bool *is_lost)
+void pending_reset(struct pending *pending, const bool *is_lost)
 {
-    roll->awaited_count = 0;
-    for (int i = 0; i < roll->slot_count; i++) {
-        roll->is_awaited[i] = !is_lost || !is_lost[i];
-        roll->awaited_count += roll->is_awaited[i];
+    pending->awaited_count = 0;
+    for (int i = 0; i < pending->slot_count; i++) {
+        pending->is_awaited[i] = !is_lost || !is_lost[i];
+        pending->awaited_count += pending->is_awaited[i];
     }
 }
 
-bool roll_answer(struct roll *roll, int slot)
+bool pending_remove(struct pending *pending, int slot)
 {
-    if (!roll->is_awaited[slot])
+    if (!pending->is_awaited[slot])
         return false;
-    roll->is_awaited[slot] = false;
-    return --roll->awaited_count == 0;
+    pending->is_awaited[slot] = false;
+    return --pending->awaited_count == 0;
 }

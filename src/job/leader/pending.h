@@ -5,19 +5,19 @@
 #include <stdbool.h>
 
 /* Read-only.  Nobody is awaited at first. */
-struct roll {
+struct pending {
     bool *is_awaited; /* by slot */
     int slot_count;
     int awaited_count;
 };
 
-struct roll *roll_create(int slot_count);
-void roll_destroy(struct roll *roll);
+struct pending *pending_create(int slot_count);
+void pending_destroy(struct pending *pending);
 
 /* Await every slot but those marked in IS_LOST, which may be NULL. */
-void roll_call(struct roll *roll, const bool *is_lost);
+void pending_reset(struct pending *pending, const bool *is_lost);
 
 /* Returns whether that was the last answer. */
-bool roll_answer(struct roll *roll, int slot);
+bool pending_remove(struct pending *pending, int slot);
 
 #endif

@@ -15,42 +15,41 @@ enum {
     LOCAL_SLOTS_SECONDS = 20, /* and one for each slot */
 };
 
-struct gathering {
+struct quorum {
     const struct slot *slot;
     const struct config *config;
     const char *tag;
     struct inventory *inventories;
     int missing;
     bool is_published;
-    double patience;
+    double timeout_seconds;
     double deadline;
     struct timer *timeout;
     struct timer *notice;
-    char *complaint; /* the last that was meant for us */
-    gathering_f failed;
+    char *connect_error; /* the last that was meant for us */
+    quorum_f failed;
     void *arg;
 };
 
 /* "slot 3" or "slots 3-5,9".  The caller frees it. */
-static char *gathering_name_missing(const struct gathering *gathering)
+static char *quorum_name_missing(const struct quorum *quorum)
 {
-    bool *missing = xcalloc((size_t)gathering->slot->count, sizeof(bool));
+    bool *missing = xcalloc((size_t)quorum->slot->count, sizeof(bool));
 
-    for (int i = 0; i < gathering->slot->count; i++)
-        missing[i] = !gathering->inventories[i].host;
-    char *numbers = text_ranges(missing, gathering->slot->count);
-    char *text =
-        xasprintf("slot%s %s", text_plural(gathering->missing), numbers);
+    for (int i = 0; i < quorum->slot->count; i++)
+        missing[i] = !quorum->inventories[i].host;
+    char *numbers = text_ranges(missing, quorum->slot->count);
+    char *text = xasprintf("slot%s %s", text_plural(quorum->missing), numbers);
     free(numbers);
     free(missing);
     return text;
 }
 
-static const char *gathering_advice(const struct gathering *gathering)
+static const char *quorum_advice(const struct quorum *quorum)
 {
-    if (gathering->complaint)
-        return gathering->complaint;
-    if (gathering->slot->slurm == SLOT_IS_SLURM_TASK)
+    if (quorum->connect_error)
+        return quorum->connect_error;
+    if (quorum->slot->slurm == SLOT_IS_SLURM_TASK)
         return "srun's tasks meet in the submit directory; give --rendezvous "
                "one that all nodes share";
     return "raise --join-timeout if input transfer is slow; a script that "
@@ -58,25 +57,25 @@ static const char *gathering_advice(const struct gathering *gathering)
 }
 
 /* A complaint is "TAG TEXT\n"; one with another tag is about a stale record. */
-static void gathering_read_complaint(struct gathering *gathering)
+static void quorum_read_connect_error(struct quorum *quorum)
 {
-    size_t start = strlen(gathering->tag) + 1;
+    size_t start = strlen(quorum->tag) + 1;
     struct buf note = {0};
     struct error ignored;
 
-    rendezvous_get(gathering->slot->rendezvous, RENDEZVOUS_CONNECT_ERROR, &note,
+    rendezvous_get(quorum->slot->rendezvous, RENDEZVOUS_CONNECT_ERROR, &note,
                    &ignored);
-    if (note.length > start && text_starts_with(note.data, gathering->tag) &&
+    if (note.length > start && text_starts_with(note.data, quorum->tag) &&
         note.data[note.length - 1] == '\n') {
-        free(gathering->complaint);
-        gathering->complaint =
+        free(quorum->connect_error);
+        quorum->connect_error =
             xstrndup(note.data + start, strcspn(note.data + start, "\n"));
     }
     buf_release(&note);
 }
 
-void gathering_complain(const struct slot *slot, const char *tag,
-                        const char *text)
+void quorum_post_connect_error(const struct slot *slot, const char *tag,
+                               const char *text)
 {
     struct buf note = {0};
     struct error ignored;
@@ -88,115 +87,113 @@ void gathering_complain(const struct slot *slot, const char *tag,
 
 static void notice_cb(void *arg)
 {
-    struct gathering *gathering = arg;
-    char *missing = gathering_name_missing(gathering);
+    struct quorum *quorum = arg;
+    char *missing = quorum_name_missing(quorum);
 
-    gathering_read_complaint(gathering);
+    quorum_read_connect_error(quorum);
     log_msg("still waiting for %s of %d after %d s; %s", missing,
-            gathering->slot->count, NOTICE_SECONDS,
-            gathering_advice(gathering));
+            quorum->slot->count, NOTICE_SECONDS, quorum_advice(quorum));
     free(missing);
 }
 
 static void timeout_cb(void *arg)
 {
-    struct gathering *gathering = arg;
-    char *missing = gathering_name_missing(gathering);
+    struct quorum *quorum = arg;
+    char *missing = quorum_name_missing(quorum);
     struct error error;
 
-    gathering_read_complaint(gathering);
+    quorum_read_connect_error(quorum);
     error_set_status(&error, STATUS_SLOT_LOST,
                      "%s of %d did not join within %g s; %s", missing,
-                     gathering->slot->count, gathering->patience,
-                     gathering_advice(gathering));
+                     quorum->slot->count, quorum->timeout_seconds,
+                     quorum_advice(quorum));
     free(missing);
-    gathering->failed(&error, gathering->arg);
+    quorum->failed(&error, quorum->arg);
 }
 
-static int gathering_publish(struct gathering *gathering,
-                             const struct mesh *mesh, struct error *error)
+static int quorum_publish(struct quorum *quorum, const struct mesh *mesh,
+                          struct error *error)
 {
     struct buf record = {0};
 
     mesh_write_record(mesh, &record);
-    int rc = rendezvous_put(gathering->slot->rendezvous, RENDEZVOUS_RECORD,
+    int rc = rendezvous_put(quorum->slot->rendezvous, RENDEZVOUS_RECORD,
                             &record, error);
     explicit_bzero(record.data, record.length);
     buf_release(&record);
     if (rc < 0)
         return -1;
-    gathering->is_published = true;
-    gathering->deadline = timer_now() + gathering->patience;
-    timer_start(gathering->timeout, gathering->patience);
-    if (gathering->patience > NOTICE_SECONDS)
-        timer_start(gathering->notice, NOTICE_SECONDS);
+    quorum->is_published = true;
+    quorum->deadline = timer_now() + quorum->timeout_seconds;
+    timer_start(quorum->timeout, quorum->timeout_seconds);
+    if (quorum->timeout_seconds > NOTICE_SECONDS)
+        timer_start(quorum->notice, NOTICE_SECONDS);
     return 0;
 }
 
-struct gathering *gathering_create(struct event_base *loop, struct mesh *mesh,
-                                   const struct slot *slot,
-                                   const struct config *config,
-                                   gathering_f failed, void *arg,
-                                   struct error *error)
+struct quorum *quorum_create(struct event_base *loop, struct mesh *mesh,
+                             const struct slot *slot,
+                             const struct config *config, quorum_f failed,
+                             void *arg, struct error *error)
 {
-    struct gathering *gathering = xcalloc(1, sizeof(*gathering));
+    struct quorum *quorum = xcalloc(1, sizeof(*quorum));
 
-    *gathering = (struct gathering){
+    *quorum = (struct quorum){
         .slot = slot,
         .config = config,
         .tag = mesh_tag(mesh),
         .inventories = xcalloc((size_t)slot->count, sizeof(struct inventory)),
         .missing = slot->count,
-        .patience = gathering_patience(slot, config, false),
-        .timeout = timer_create_oneshot(loop, timeout_cb, gathering),
-        .notice = timer_create_oneshot(loop, notice_cb, gathering),
+        .timeout_seconds = quorum_timeout(slot, config, false),
+        .timeout = timer_create_oneshot(loop, timeout_cb, quorum),
+        .notice = timer_create_oneshot(loop, notice_cb, quorum),
         .failed = failed,
         .arg = arg,
     };
-    if (slot->count > 1 && gathering_publish(gathering, mesh, error) < 0) {
-        gathering_destroy(gathering);
+    if (slot->count > 1 && quorum_publish(quorum, mesh, error) < 0) {
+        quorum_destroy(quorum);
         return NULL;
     }
-    return gathering;
+    return quorum;
 }
 
-void gathering_destroy(struct gathering *gathering)
+void quorum_destroy(struct quorum *quorum)
 {
-    if (!gathering)
+    if (!quorum)
         return;
-    gathering_close(gathering);
-    for (int i = 0; i < gathering->slot->count; i++)
-        inventory_release(&gathering->inventories[i]);
-    free(gathering->inventories);
-    free(gathering->complaint);
-    timer_destroy(gathering->timeout);
-    timer_destroy(gathering->notice);
-    free(gathering);
+    quorum_close(quorum);
+    for (int i = 0; i < quorum->slot->count; i++)
+        inventory_release(&quorum->inventories[i]);
+    free(quorum->inventories);
+    free(quorum->connect_error);
+    timer_destroy(quorum->timeout);
+    timer_destroy(quorum->notice);
+    free(quorum);
 }
 
-int gathering_add(struct gathering *gathering, int slot, struct reader *reader)
+int quorum_add(struct quorum *quorum, int slot, struct reader *reader)
 {
     struct inventory inventory;
 
     inventory_unpack(&inventory, reader);
-    if (!reader_finished(reader) || gathering->inventories[slot].host) {
+    if (!reader_finished(reader) || quorum->inventories[slot].host) {
         inventory_release(&inventory);
         return -1;
     }
-    gathering->inventories[slot] = inventory;
-    gathering->missing--;
-    if (gathering->config->settings.verbose)
+    quorum->inventories[slot] = inventory;
+    quorum->missing--;
+    if (quorum->config->settings.verbose)
         log_msg("slot %d on %s has joined", slot, inventory.host);
     return 0;
 }
 
-bool gathering_is_complete(const struct gathering *gathering)
+bool quorum_is_complete(const struct quorum *quorum)
 {
-    return gathering->missing == 0;
+    return quorum->missing == 0;
 }
 
-double gathering_patience(const struct slot *slot, const struct config *config,
-                          bool doomed)
+double quorum_timeout(const struct slot *slot, const struct config *config,
+                      bool doomed)
 {
     double short_wait = slot->scratch ? DOOMED_BATCH_SECONDS : DOOMED_SECONDS;
 
@@ -208,28 +205,27 @@ double gathering_patience(const struct slot *slot, const struct config *config,
     return limit < config->join_timeout ? limit : config->join_timeout;
 }
 
-void gathering_shorten(struct gathering *gathering)
+void quorum_shorten(struct quorum *quorum)
 {
-    double seconds =
-        gathering_patience(gathering->slot, gathering->config, true);
+    double seconds = quorum_timeout(quorum->slot, quorum->config, true);
 
-    timer_stop(gathering->notice);
-    if (timer_now() + seconds < gathering->deadline) {
-        gathering->deadline = timer_now() + seconds;
-        timer_start(gathering->timeout, seconds);
+    timer_stop(quorum->notice);
+    if (timer_now() + seconds < quorum->deadline) {
+        quorum->deadline = timer_now() + seconds;
+        timer_start(quorum->timeout, seconds);
     }
 }
 
-void gathering_close(struct gathering *gathering)
+void quorum_close(struct quorum *quorum)
 {
-    timer_stop(gathering->timeout);
-    timer_stop(gathering->notice);
-    if (gathering->is_published)
-        rendezvous_clear(gathering->slot->rendezvous);
-    gathering->is_published = false;
+    timer_stop(quorum->timeout);
+    timer_stop(quorum->notice);
+    if (quorum->is_published)
+        rendezvous_clear(quorum->slot->rendezvous);
+    quorum->is_published = false;
 }
 
-const struct inventory *gathering_inventories(const struct gathering *gathering)
+const struct inventory *quorum_inventories(const struct quorum *quorum)
 {
-    return gathering->inventories;
+    return quorum->inventories;
 }

@@ -9,42 +9,40 @@
 #include "job/proto/config.h"
 #include "mesh/mesh.h"
 
-struct gathering;
+struct quorum;
 
 /* The wait has run out, or is in vain. */
-typedef void (*gathering_f)(const struct error *error, void *arg);
+typedef void (*quorum_f)(const struct error *error, void *arg);
 
 /* Borrows its arguments.  NULL with ERROR set on failure. */
-struct gathering *gathering_create(struct event_base *loop, struct mesh *mesh,
-                                   const struct slot *slot,
-                                   const struct config *config,
-                                   gathering_f failed, void *arg,
-                                   struct error *error);
-void gathering_destroy(struct gathering *gathering);
+struct quorum *quorum_create(struct event_base *loop, struct mesh *mesh,
+                             const struct slot *slot,
+                             const struct config *config, quorum_f failed,
+                             void *arg, struct error *error);
+void quorum_destroy(struct quorum *quorum);
 
 /* Take SLOT's inventory from READER.  -1 if it is malformed or a repeat. */
-int gathering_add(struct gathering *gathering, int slot, struct reader *reader);
+int quorum_add(struct quorum *quorum, int slot, struct reader *reader);
 
-bool gathering_is_complete(const struct gathering *gathering);
+bool quorum_is_complete(const struct quorum *quorum);
 
 /* The job will not run: wait only a little longer to tell the others. */
-void gathering_shorten(struct gathering *gathering);
+void quorum_shorten(struct quorum *quorum);
 
 /* Stop waiting, and remove the record.  It may be called again. */
-void gathering_close(struct gathering *gathering);
+void quorum_close(struct quorum *quorum);
 
 /* By slot; a slot that has not joined has no host.  Borrowed. */
-const struct inventory *
-gathering_inventories(const struct gathering *gathering);
+const struct inventory *quorum_inventories(const struct quorum *quorum);
 
 /* For any slot: how long to wait for the others with CONFIG, or if DOOMED
  * only to tell them that the job will not run. */
-double gathering_patience(const struct slot *slot, const struct config *config,
-                          bool doomed);
+double quorum_timeout(const struct slot *slot, const struct config *config,
+                      bool doomed);
 
 /* For any slot: leave word for slot 0, whose record has TAG, that it cannot
  * be reached. */
-void gathering_complain(const struct slot *slot, const char *tag,
-                        const char *text);
+void quorum_post_connect_error(const struct slot *slot, const char *tag,
+                               const char *text);
 
 #endif

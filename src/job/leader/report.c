@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "plan/display.h"
 
-enum { CASUALTIES_NAMED_MAX = 10 };
+enum { FAILED_RANKS_NAMED_MAX = 10 };
 
 struct report {
     const struct slot *slot;
@@ -18,9 +18,9 @@ struct report {
      * statuses say nothing of whether the work is finished. */
     struct fault eviction;
     bool is_slot_0_signalled;
-    struct fault first_casualty; /* without its text, which has been said */
-    char first_casualty_text[ERROR_TEXT_MAX];
-    int casualty_count;
+    struct fault first_failed_rank; /* without its text, which has been said */
+    char first_failed_rank_text[ERROR_TEXT_MAX];
+    int failed_rank_count;
     struct error failed_spawn; /* the last */
     struct fault announced;
 };
@@ -39,8 +39,8 @@ void report_destroy(struct report *report)
     free(report);
 }
 
-static PRINTF_LIKE(2, 3) void report_say(const struct report *report,
-                                         const char *format, ...)
+static PRINTF_LIKE(2, 3) void report_log_msg(const struct report *report,
+                                             const char *format, ...)
 {
     va_list args;
 
@@ -89,12 +89,12 @@ static void report_unlike_commands(const struct report *report,
 
         if (strcmp(slot->inventory->command,
                    plan->slots[first].inventory->command) != 0) {
-            report_say(report,
-                       "slots %d and %d are one MPI application but have "
-                       "different arguments ('%.100s' and '%.100s'); each "
-                       "slot's ranks get its own",
-                       first, i, plan->slots[first].inventory->command,
-                       slot->inventory->command);
+            report_log_msg(report,
+                           "slots %d and %d are one MPI application but have "
+                           "different arguments ('%.100s' and '%.100s'); each "
+                           "slot's ranks get its own",
+                           first, i, plan->slots[first].inventory->command,
+                           slot->inventory->command);
             return;
         }
     }
@@ -109,13 +109,13 @@ void report_plan(struct report *report, const struct placement *placement,
         const struct inventory *inventory = plan->slots[i].inventory;
         char *name = slot_name(i, inventory->host, plan);
 
-        report_say(report, "%s has %d CPU%s", name, inventory->cpus,
-                   text_plural(inventory->cpus));
+        report_log_msg(report, "%s has %d CPU%s", name, inventory->cpus,
+                       text_plural(inventory->cpus));
         free(name);
     }
     report_unlike_commands(report, plan);
     for (size_t i = 0; i < warnings->count; i++)
-        report_say(report, "%s", warnings->items[i]);
+        report_log_msg(report, "%s", warnings->items[i]);
     if (config->settings.dry_run || config->report) {
         char *display = config->json ? display_as_json(placement)
                                      : display_as_text(placement);
@@ -157,7 +157,7 @@ int report_findings(struct report *report, const struct findings *findings,
         if (is_refused)
             error_set(error, "%s", text);
         else
-            report_say(report, "%s", text);
+            report_log_msg(report, "%s", text);
         free(text);
     }
     return is_refused ? -1 : 0;
@@ -167,13 +167,13 @@ void report_notice(struct report *report, enum notice_topic topic,
                    const char *text)
 {
     if (!report->has_noticed[topic])
-        report_say(report, "%s", text);
+        report_log_msg(report, "%s", text);
     report->has_noticed[topic] = true;
 }
 
 void report_stall(struct report *report, int seconds, const char *awaited)
 {
-    report_say(
+    report_log_msg(
         report,
         "a fence (as in MPI_Init or MPI_Finalize) has waited %d s for %s",
         seconds, awaited);
@@ -184,7 +184,7 @@ void report_failed_spawn(struct report *report, const char *parent,
                          const struct error *error)
 {
     if (strcmp(error->text, report->failed_spawn.text) != 0)
-        report_say(report, "%s could not spawn: %s", parent, error->text);
+        report_log_msg(report, "%s could not spawn: %s", parent, error->text);
     report->failed_spawn = *error;
 }
 
@@ -195,7 +195,7 @@ void report_timing(struct report *report, const struct timing *timing,
 
     timing_describe(timing, mesh, &lines);
     for (size_t i = 0; i < lines.count; i++)
-        report_say(report, "%s", lines.items[i]);
+        report_log_msg(report, "%s", lines.items[i]);
     strv_release(&lines);
 }
 
@@ -204,18 +204,19 @@ void report_add(struct report *report, const struct fault *fault)
     job_result_add(&report->result, fault);
 }
 
-void report_casualty(struct report *report, const struct fault *fault)
+void report_failed_rank(struct report *report, const struct fault *fault)
 {
-    if (report->casualty_count++ == 0) {
-        report->first_casualty = (struct fault){
+    if (report->failed_rank_count++ == 0) {
+        report->first_failed_rank = (struct fault){
             .kind = FAULT_PRIMARY, .error.status = fault->error.status};
-        memcpy(report->first_casualty_text, fault->error.text, ERROR_TEXT_MAX);
+        memcpy(report->first_failed_rank_text, fault->error.text,
+               ERROR_TEXT_MAX);
     }
-    if (report->casualty_count <= CASUALTIES_NAMED_MAX)
-        report_say(report, "%s; the job goes on%s", fault->error.text,
-                   report->casualty_count == CASUALTIES_NAMED_MAX
-                       ? ", and no more will be named"
-                       : "");
+    if (report->failed_rank_count <= FAILED_RANKS_NAMED_MAX)
+        report_log_msg(report, "%s; the job goes on%s", fault->error.text,
+                       report->failed_rank_count == FAILED_RANKS_NAMED_MAX
+                           ? ", and no more will be named"
+                           : "");
 }
 
 void report_loss(struct report *report, int slot, const char *host,
@@ -256,8 +257,8 @@ void report_signal(struct report *report, int slot, const char *host, int signo,
     free(name);
 }
 
-void report_overstay(struct report *report, int slot, const struct plan *plan,
-                     int signo, const char *when)
+void report_grace_expired(struct report *report, int slot,
+                          const struct plan *plan, int signo, const char *when)
 {
     struct fault fault = {.kind = FAULT_PRIMARY};
     char *name = slot_name(slot, plan->slots[slot].inventory->host, plan);
@@ -288,8 +289,9 @@ static const struct fault *report_verdict(const struct report *report)
         return &report->announced;
     if (report->eviction.kind != FAULT_NONE && !report->is_slot_0_signalled)
         return &report->eviction;
-    if (report->casualty_count > 0 && report->result.blamed.kind == FAULT_NONE)
-        return &report->first_casualty;
+    if (report->failed_rank_count > 0 &&
+        report->result.blamed.kind == FAULT_NONE)
+        return &report->first_failed_rank;
     return &report->result.blamed;
 }
 
@@ -298,7 +300,7 @@ void report_refuse(struct report *report, const struct error *error)
     if (report->announced.kind == FAULT_NONE) {
         report->announced =
             (struct fault){.kind = FAULT_PRIMARY, .error = *error};
-        report_say(report, "%s", error->text);
+        report_log_msg(report, "%s", error->text);
     }
 }
 
@@ -310,18 +312,19 @@ void report_announce(struct report *report)
         return;
     report->announced = *result;
     if (result->error.text[0])
-        report_say(report, "%s%s", result->error.text,
-                   result->kind == FAULT_AFTER_FINALIZE ||
-                           strchr(result->error.text, ';')
-                       ? ""
-                       : "; ending the job");
+        report_log_msg(report, "%s%s", result->error.text,
+                       result->kind == FAULT_AFTER_FINALIZE ||
+                               strchr(result->error.text, ';')
+                           ? ""
+                           : "; ending the job");
 }
 
-void report_log(const struct report *report, struct job_attrs *job_attrs)
+void report_to_batch_system(const struct report *report,
+                            struct job_attrs *job_attrs)
 {
     const char *text = report->announced.error.text[0]
                            ? report->announced.error.text
-                           : report->first_casualty_text;
+                           : report->first_failed_rank_text;
 
     if (text[0])
         slot_log(report->slot, text);

@@ -27,7 +27,7 @@ void report_plan(struct report *report, const struct placement *placement,
 int report_findings(struct report *report, const struct findings *findings,
                     const struct config *config, struct error *error);
 
-/* Notices.  AWAITED is from census_describe(). */
+/* Notices.  AWAITED is from hang_report_describe(). */
 void report_notice(struct report *report, enum notice_topic topic,
                    const char *text);
 void report_stall(struct report *report, int seconds, const char *awaited);
@@ -45,13 +45,13 @@ void report_loss(struct report *report, int slot, const char *host,
                  const struct plan *plan, const char *reason);
 void report_signal(struct report *report, int slot, const char *host, int signo,
                    bool before_start);
-void report_overstay(struct report *report, int slot, const struct plan *plan,
-                     int signo, const char *when);
+void report_grace_expired(struct report *report, int slot,
+                          const struct plan *plan, int signo, const char *when);
 void report_timeout(struct report *report, double seconds, const char *awaited);
 
 /* A rank has failed, and the job goes on.  The first gives the status, unless
  * something worse does. */
-void report_casualty(struct report *report, const struct fault *fault);
+void report_failed_rank(struct report *report, const struct fault *fault);
 
 /* The job will not run for ERROR; announce that now. */
 void report_refuse(struct report *report, const struct error *error);
@@ -60,7 +60,8 @@ void report_refuse(struct report *report, const struct error *error);
 void report_announce(struct report *report);
 
 /* Put the outcome in the batch system's log and in JOB_ATTRS. */
-void report_log(const struct report *report, struct job_attrs *job_attrs);
+void report_to_batch_system(const struct report *report,
+                            struct job_attrs *job_attrs);
 
 int report_status(const struct report *report);
 

@@ -18,29 +18,30 @@ struct wave {
     double last_report;
 };
 
-struct relay {
+struct signal_filter {
     size_t slot_count;
     struct wave waves[NSIG];
 };
 
-struct relay *relay_create(int slot_count)
+struct signal_filter *signal_filter_create(int slot_count)
 {
-    struct relay *relay = xcalloc(1, sizeof(*relay));
+    struct signal_filter *filter = xcalloc(1, sizeof(*filter));
 
-    relay->slot_count = (size_t)slot_count;
-    return relay;
+    filter->slot_count = (size_t)slot_count;
+    return filter;
 }
 
-void relay_destroy(struct relay *relay)
+void signal_filter_destroy(struct signal_filter *filter)
 {
-    for (int signo = 0; relay && signo < NSIG; signo++)
-        free(relay->waves[signo].has_reported);
-    free(relay);
+    for (int signo = 0; filter && signo < NSIG; signo++)
+        free(filter->waves[signo].has_reported);
+    free(filter);
 }
 
-bool relay_is_new(struct relay *relay, int slot, int signo, double now)
+bool signal_filter_is_new(struct signal_filter *filter, int slot, int signo,
+                          double now)
 {
-    struct wave *wave = &relay->waves[signo];
+    struct wave *wave = &filter->waves[signo];
     bool is_new = !wave->has_reported;
 
     /* Of a second Ctrl-C the lead must hear; a second SIGTERM means nothing
@@ -53,7 +54,7 @@ bool relay_is_new(struct relay *relay, int slot, int signo, double now)
             wave->has_reported[slot] || now > wave->last_report + wave_seconds;
     if (is_new) {
         free(wave->has_reported);
-        wave->has_reported = xcalloc(relay->slot_count, sizeof(bool));
+        wave->has_reported = xcalloc(filter->slot_count, sizeof(bool));
     }
     wave->has_reported[slot] = true;
     wave->last_report = now;

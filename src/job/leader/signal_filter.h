@@ -7,13 +7,14 @@
 
 #include <stdbool.h>
 
-struct relay;
+struct signal_filter;
 
-struct relay *relay_create(int slot_count);
-void relay_destroy(struct relay *relay);
+struct signal_filter *signal_filter_create(int slot_count);
+void signal_filter_destroy(struct signal_filter *filter);
 
 /* SLOT got SIGNO at the time NOW.  Returns whether that is a new signal for
  * the job, and not another slot's copy of the last. */
-bool relay_is_new(struct relay *relay, int slot, int signo, double now);
+bool signal_filter_is_new(struct signal_filter *filter, int slot, int signo,
+                          double now);
 
 #endif

@@ -12,17 +12,17 @@
  * and may at once spawn others into their place. */
 static const double vacancy_seconds = 2;
 
-struct wish {
+struct queued_spawn {
     struct rpc_id id;
     struct spawn_request spawn;
     char *parent;        /* in words */
     const char *sandbox; /* the parent's; borrowed */
-    STAILQ_ENTRY(wish) entry;
+    STAILQ_ENTRY(queued_spawn) entry;
 };
 
-struct spawner {
-    struct spawner_config config;
-    STAILQ_HEAD(, wish) wishes; /* the first is in hand */
+struct spawn_queue {
+    struct spawn_queue_config config;
+    STAILQ_HEAD(, queued_spawn) requests; /* the first is in hand */
     int last_world;
     struct timer *step;
     struct timer *patience;
@@ -30,51 +30,52 @@ struct spawner {
     /* While the slots prepare. */
     struct plan *plan;
     struct placement *placement;
-    struct roll *roll;
+    struct pending *pending;
 };
 
-static void spawner_finish(struct spawner *spawner, int status,
-                           const struct buf *reply)
+static void spawn_queue_finish(struct spawn_queue *queue, int status,
+                               const struct buf *reply)
 {
-    struct wish *wish = STAILQ_FIRST(&spawner->wishes);
+    struct queued_spawn *queued = STAILQ_FIRST(&queue->requests);
 
-    STAILQ_REMOVE_HEAD(&spawner->wishes, entry);
-    rpc_reply(spawner->config.rpc, wish->id, status, reply);
-    spawn_request_release(&wish->spawn);
-    free(wish->parent);
-    free(wish);
-    placement_destroy(spawner->placement);
-    plan_destroy(spawner->plan);
-    spawner->placement = NULL;
-    spawner->plan = NULL;
-    spawner->is_impatient = false;
-    timer_stop(spawner->patience);
-    timer_ensure(spawner->step, 0);
+    STAILQ_REMOVE_HEAD(&queue->requests, entry);
+    rpc_reply(queue->config.rpc, queued->id, status, reply);
+    spawn_request_release(&queued->spawn);
+    free(queued->parent);
+    free(queued);
+    placement_destroy(queue->placement);
+    plan_destroy(queue->plan);
+    queue->placement = NULL;
+    queue->plan = NULL;
+    queue->is_impatient = false;
+    timer_stop(queue->patience);
+    timer_ensure(queue->step, 0);
 }
 
-static void spawner_refuse(struct spawner *spawner, const struct error *error)
+static void spawn_queue_refuse(struct spawn_queue *queue,
+                               const struct error *error)
 {
-    report_failed_spawn(spawner->config.report,
-                        STAILQ_FIRST(&spawner->wishes)->parent, error);
-    spawner_finish(spawner, error->status, NULL);
+    report_failed_spawn(queue->config.report,
+                        STAILQ_FIRST(&queue->requests)->parent, error);
+    spawn_queue_finish(queue, error->status, NULL);
 }
 
-static void spawner_announce(struct spawner *spawner,
-                             struct running_worlds running_worlds,
-                             const struct rank_map *rank_map)
+static void spawn_queue_announce(struct spawn_queue *queue,
+                                 struct running_worlds running_worlds,
+                                 const struct rank_map *rank_map)
 {
     const struct placement *first = running_worlds.items[0].placement;
-    const struct wish *wish = STAILQ_FIRST(&spawner->wishes);
+    const struct queued_spawn *queued = STAILQ_FIRST(&queue->requests);
     struct message *message = message_create(CHANNEL_JOB, JOB_WORLD, LANE_BULK);
 
-    spawner->plan = plan_create_from_map(first->plan, ++spawner->last_world,
-                                         rank_map, first->counts.cpus_per_rank);
-    spawner->placement = free_cpus_place(running_worlds, spawner->plan);
+    queue->plan = plan_create_from_map(first->plan, ++queue->last_world,
+                                       rank_map, first->counts.cpus_per_rank);
+    queue->placement = free_cpus_place(running_worlds, queue->plan);
 
-    roll_call(spawner->roll, NULL);
-    world_spec_pack_spawned(&wish->spawn, wish->sandbox, rank_map,
-                            spawner->placement, &message->body);
-    mesh_send(spawner->config.mesh, MESSAGE_TO_ALL, message);
+    pending_reset(queue->pending, NULL);
+    world_spec_pack_spawned(&queued->spawn, queued->sandbox, rank_map,
+                            queue->placement, &message->body);
+    mesh_send(queue->config.mesh, MESSAGE_TO_ALL, message);
 }
 
 static bool apps_would_fit_beside_first(const struct apps *apps,
@@ -91,36 +92,37 @@ static bool apps_would_fit_beside_first(const struct apps *apps,
 
 static void step_cb(void *arg)
 {
-    struct spawner *spawner = arg;
-    const struct wish *wish = STAILQ_FIRST(&spawner->wishes);
+    struct spawn_queue *queue = arg;
+    const struct queued_spawn *queued = STAILQ_FIRST(&queue->requests);
     struct rank_map rank_map = {0};
     struct error error;
 
-    if (!wish || spawner->plan)
+    if (!queued || queue->plan)
         return;
     struct running_worlds running_worlds =
-        ledger_list_running_worlds(spawner->config.ledger);
-    if (spawner->last_world == WORLDS_MAX - 1) {
+        world_monitor_list_running_worlds(queue->config.world_monitor);
+    if (queue->last_world == WORLDS_MAX - 1) {
         error_set(&error, "a job may start no more than %d worlds", WORLDS_MAX);
-        spawner_refuse(spawner, &error);
-    } else if (free_cpus_map(running_worlds, &wish->spawn.apps, &rank_map,
+        spawn_queue_refuse(queue, &error);
+    } else if (free_cpus_map(running_worlds, &queued->spawn.apps, &rank_map,
                              &error) == 0) {
-        spawner_announce(spawner, running_worlds, &rank_map);
-    } else if (!spawner->is_impatient &&
-               apps_would_fit_beside_first(&wish->spawn.apps, running_worlds)) {
-        timer_ensure(spawner->patience, vacancy_seconds);
+        spawn_queue_announce(queue, running_worlds, &rank_map);
+    } else if (!queue->is_impatient &&
+               apps_would_fit_beside_first(&queued->spawn.apps,
+                                           running_worlds)) {
+        timer_ensure(queue->patience, vacancy_seconds);
     } else {
-        spawner_refuse(spawner, &error);
+        spawn_queue_refuse(queue, &error);
     }
     rank_map_release(&rank_map);
 }
 
 static void patience_cb(void *arg)
 {
-    struct spawner *spawner = arg;
+    struct spawn_queue *queue = arg;
 
-    spawner->is_impatient = true;
-    step_cb(spawner);
+    queue->is_impatient = true;
+    step_cb(queue);
 }
 
 /* Both MPI families tell the children where to call back. */
@@ -133,93 +135,92 @@ static bool spawn_is_awaited(const struct spawn_request *spawn)
            strv_getenv(&spawn->kvs_entries, "PARENT_ROOT_PORT_NAME");
 }
 
-static void spawner_start(struct spawner *spawner)
+static void spawn_queue_start(struct spawn_queue *queue)
 {
     struct buf reply = {0};
 
-    buf_pack_int(&reply, spawner->plan->world);
-    ledger_start_spawned(
-        spawner->config.ledger, spawner->plan, spawner->placement,
-        spawn_is_awaited(&STAILQ_FIRST(&spawner->wishes)->spawn));
-    spawner->plan = NULL;
-    spawner->placement = NULL;
-    spawner_finish(spawner, 0, &reply);
+    buf_pack_int(&reply, queue->plan->world);
+    world_monitor_start_spawned(
+        queue->config.world_monitor, queue->plan, queue->placement,
+        spawn_is_awaited(&STAILQ_FIRST(&queue->requests)->spawn));
+    queue->plan = NULL;
+    queue->placement = NULL;
+    spawn_queue_finish(queue, 0, &reply);
     buf_release(&reply);
 }
 
-void spawner_on_prepared(struct spawner *spawner, int slot,
-                         const struct fault *fault)
+void spawn_queue_on_world_ready(struct spawn_queue *queue, int slot,
+                                const struct fault *fault)
 {
-    if (!spawner->plan || fault->world != spawner->plan->world)
+    if (!queue->plan || fault->world != queue->plan->world)
         return;
     /* The guests of a server that has failed would never answer. */
     if (fault->kind != FAULT_NONE) {
-        protocol_send_int(spawner->config.mesh, MESSAGE_TO_ALL, JOB_WORLD_END,
+        protocol_send_int(queue->config.mesh, MESSAGE_TO_ALL, JOB_WORLD_END,
                           fault->world);
-        spawner_refuse(spawner, &fault->error);
-    } else if (roll_answer(spawner->roll, slot)) {
-        spawner_start(spawner);
+        spawn_queue_refuse(queue, &fault->error);
+    } else if (pending_remove(queue->pending, slot)) {
+        spawn_queue_start(queue);
     }
 }
 
-void spawner_note_vacancy(struct spawner *spawner)
+void spawn_queue_note_free_cpus(struct spawn_queue *queue)
 {
-    if (!STAILQ_EMPTY(&spawner->wishes))
-        timer_ensure(spawner->step, 0);
+    if (!STAILQ_EMPTY(&queue->requests))
+        timer_ensure(queue->step, 0);
 }
 
-static int wish_cb(struct rpc_id id, struct reader *request, void *arg)
+static int queued_spawn_cb(struct rpc_id id, struct reader *request, void *arg)
 {
-    struct spawner *spawner = arg;
+    struct spawn_queue *queue = arg;
     struct spawn_request spawn = {0};
 
     spawn_request_unpack(&spawn, request);
     const struct plan *plan =
-        ledger_plan_of(spawner->config.ledger, spawn.parent_world);
+        world_monitor_plan_of(queue->config.world_monitor, spawn.parent_world);
     if (!reader_finished(request) || !plan ||
         spawn.parent_rank >= plan->rank_count) {
         spawn_request_release(&spawn);
         if (!reader_finished(request))
             return -1;
-        rpc_reply(spawner->config.rpc, id, STATUS_LAUNCH_FAILED, NULL);
+        rpc_reply(queue->config.rpc, id, STATUS_LAUNCH_FAILED, NULL);
         return 0;
     }
     spawn_request_resolve_localhost(
         &spawn, plan_slot_of(plan, spawn.parent_rank)->inventory->host);
-    struct wish *wish = xcalloc(1, sizeof(*wish));
-    *wish = (struct wish){
+    struct queued_spawn *queued = xcalloc(1, sizeof(*queued));
+    *queued = (struct queued_spawn){
         .id = id,
         .spawn = spawn,
         .parent = plan_name_rank(plan, spawn.parent_rank),
         .sandbox = plan_slot_of(plan, spawn.parent_rank)->inventory->sandbox};
-    STAILQ_INSERT_TAIL(&spawner->wishes, wish, entry);
-    timer_ensure(spawner->step, 0);
+    STAILQ_INSERT_TAIL(&queue->requests, queued, entry);
+    timer_ensure(queue->step, 0);
     return 0;
 }
 
-struct spawner *spawner_create(const struct spawner_config *config)
+struct spawn_queue *spawn_queue_create(const struct spawn_queue_config *config)
 {
-    struct spawner *spawner = xcalloc(1, sizeof(*spawner));
+    struct spawn_queue *queue = xcalloc(1, sizeof(*queue));
 
-    spawner->config = *config;
-    spawner->step = timer_create_oneshot(config->loop, step_cb, spawner);
-    spawner->patience =
-        timer_create_oneshot(config->loop, patience_cb, spawner);
-    spawner->roll = roll_create(mesh_slot_count(config->mesh));
-    STAILQ_INIT(&spawner->wishes);
-    rpc_register(config->rpc, RPC_SPAWN, wish_cb, spawner);
-    return spawner;
+    queue->config = *config;
+    queue->step = timer_create_oneshot(config->loop, step_cb, queue);
+    queue->patience = timer_create_oneshot(config->loop, patience_cb, queue);
+    queue->pending = pending_create(mesh_slot_count(config->mesh));
+    STAILQ_INIT(&queue->requests);
+    rpc_register(config->rpc, RPC_SPAWN, queued_spawn_cb, queue);
+    return queue;
 }
 
-void spawner_destroy(struct spawner *spawner)
+void spawn_queue_destroy(struct spawn_queue *queue)
 {
-    if (!spawner)
+    if (!queue)
         return;
-    rpc_register(spawner->config.rpc, RPC_SPAWN, NULL, NULL);
-    while (!STAILQ_EMPTY(&spawner->wishes))
-        spawner_finish(spawner, STATUS_LAUNCH_FAILED, NULL);
-    timer_destroy(spawner->step);
-    timer_destroy(spawner->patience);
-    roll_destroy(spawner->roll);
-    free(spawner);
+    rpc_register(queue->config.rpc, RPC_SPAWN, NULL, NULL);
+    while (!STAILQ_EMPTY(&queue->requests))
+        spawn_queue_finish(queue, STATUS_LAUNCH_FAILED, NULL);
+    timer_destroy(queue->step);
+    timer_destroy(queue->patience);
+    pending_destroy(queue->pending);
+    free(queue);
 }

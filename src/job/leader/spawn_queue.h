@@ -6,27 +6,27 @@
 
 #include "job/leader/world_monitor.h"
 
-struct spawner;
+struct spawn_queue;
 
 /* All of it is borrowed, and must outlive the spawner. */
-struct spawner_config {
+struct spawn_queue_config {
     struct event_base *loop;
     struct mesh *mesh;
     struct rpc *rpc;
-    struct ledger *ledger;
+    struct world_monitor *world_monitor;
     struct report *report;
 };
 
 /* It serves RPC_SPAWN for as long as it exists.  Create it as the first world
  * starts. */
-struct spawner *spawner_create(const struct spawner_config *config);
-void spawner_destroy(struct spawner *spawner);
+struct spawn_queue *spawn_queue_create(const struct spawn_queue_config *config);
+void spawn_queue_destroy(struct spawn_queue *queue);
 
 /* Take a slot's PREPARED. */
-void spawner_on_prepared(struct spawner *spawner, int slot,
-                         const struct fault *fault);
+void spawn_queue_on_world_ready(struct spawn_queue *queue, int slot,
+                                const struct fault *fault);
 
 /* Ranks have exited, so there may be room now. */
-void spawner_note_vacancy(struct spawner *spawner);
+void spawn_queue_note_free_cpus(struct spawn_queue *queue);
 
 #endif

@@ -5,102 +5,106 @@
 
 #include "job/leader/pending.h"
 
-struct account {
+struct world_status {
     const struct placement *placement;
     struct plan *own_plan; /* NULL for the first world, as is the next */
     struct placement *own_placement;
-    struct roll *roll; /* of the slots that have yet to be IDLE */
-    int *unfinished;   /* by app: ranks that have yet to exit */
+    struct pending *pending; /* of the slots that have yet to be IDLE */
+    int *unfinished;         /* by app: ranks that have yet to exit */
     struct job_result result;
     int lowest_finalize_count; /* of the ranks that have gone */
     bool is_awaited;
-    TAILQ_ENTRY(account) entry;
+    TAILQ_ENTRY(world_status) entry;
 };
 
-struct ledger {
+struct world_monitor {
     struct mesh *mesh;
     struct report *report;
     struct name_server *name_server;
     bool keep_going;
     bool is_terminating;
-    TAILQ_HEAD(, account) accounts; /* the first world's stays to the end */
+    TAILQ_HEAD(, world_status) worlds; /* the first world's stays to the end */
     int running_count;
     struct running_world *running_worlds;
 };
 
-static struct account *ledger_find(const struct ledger *ledger, int world)
+static struct world_status *
+world_monitor_find(const struct world_monitor *monitor, int world)
 {
-    struct account *account = TAILQ_FIRST(&ledger->accounts);
+    struct world_status *status = TAILQ_FIRST(&monitor->worlds);
 
-    while (account && account->placement->plan->world != world)
-        account = TAILQ_NEXT(account, entry);
-    return account;
+    while (status && status->placement->plan->world != world)
+        status = TAILQ_NEXT(status, entry);
+    return status;
 }
 
-static struct account *ledger_open(struct ledger *ledger,
-                                   const struct placement *placement)
+static struct world_status *
+world_monitor_open(struct world_monitor *monitor,
+                   const struct placement *placement)
 {
     const struct plan *plan = placement->plan;
-    struct account *account = xcalloc(1, sizeof(*account));
+    struct world_status *status = xcalloc(1, sizeof(*status));
 
-    account->placement = placement;
-    account->lowest_finalize_count = INT32_MAX;
-    account->roll = roll_create(plan->slot_count);
-    roll_call(account->roll, NULL);
-    account->unfinished = xcalloc((size_t)plan->app_count, sizeof(int));
+    status->placement = placement;
+    status->lowest_finalize_count = INT32_MAX;
+    status->pending = pending_create(plan->slot_count);
+    pending_reset(status->pending, NULL);
+    status->unfinished = xcalloc((size_t)plan->app_count, sizeof(int));
     for (int app = 0; app < plan->app_count; app++)
-        account->unfinished[app] = plan->apps[app].rank_count;
-    TAILQ_INSERT_TAIL(&ledger->accounts, account, entry);
-    ledger->running_count++;
-    protocol_send_int(ledger->mesh, MESSAGE_TO_ALL, JOB_START, plan->world);
-    return account;
+        status->unfinished[app] = plan->apps[app].rank_count;
+    TAILQ_INSERT_TAIL(&monitor->worlds, status, entry);
+    monitor->running_count++;
+    protocol_send_int(monitor->mesh, MESSAGE_TO_ALL, JOB_START, plan->world);
+    return status;
 }
 
-static void ledger_remove(struct ledger *ledger, struct account *account)
+static void world_monitor_remove(struct world_monitor *monitor,
+                                 struct world_status *status)
 {
-    TAILQ_REMOVE(&ledger->accounts, account, entry);
-    placement_destroy(account->own_placement);
-    plan_destroy(account->own_plan);
-    roll_destroy(account->roll);
-    free(account->unfinished);
-    free(account);
+    TAILQ_REMOVE(&monitor->worlds, status, entry);
+    placement_destroy(status->own_placement);
+    plan_destroy(status->own_plan);
+    pending_destroy(status->pending);
+    free(status->unfinished);
+    free(status);
 }
 
-void ledger_start_first(struct ledger *ledger,
-                        const struct placement *placement)
+void world_monitor_start_first(struct world_monitor *monitor,
+                               const struct placement *placement)
 {
-    ledger_open(ledger, placement);
+    world_monitor_open(monitor, placement);
 }
 
-void ledger_start_spawned(struct ledger *ledger, struct plan *plan,
-                          struct placement *placement, bool is_awaited)
+void world_monitor_start_spawned(struct world_monitor *monitor,
+                                 struct plan *plan, struct placement *placement,
+                                 bool is_awaited)
 {
-    struct account *account = ledger_open(ledger, placement);
+    struct world_status *status = world_monitor_open(monitor, placement);
 
-    account->own_plan = plan;
-    account->own_placement = placement;
-    account->is_awaited = is_awaited;
+    status->own_plan = plan;
+    status->own_placement = placement;
+    status->is_awaited = is_awaited;
 }
 
-static void ledger_note_early_exit(const struct ledger *ledger,
-                                   struct account *account,
-                                   const struct fault *fault)
+static void world_monitor_note_early_exit(const struct world_monitor *monitor,
+                                          struct world_status *status,
+                                          const struct fault *fault)
 {
-    job_result_add(&account->result, fault);
-    if (fault->finalize_count >= account->lowest_finalize_count ||
-        ledger->is_terminating)
+    job_result_add(&status->result, fault);
+    if (fault->finalize_count >= status->lowest_finalize_count ||
+        monitor->is_terminating)
         return;
-    account->lowest_finalize_count = fault->finalize_count;
-    protocol_send_pair(ledger->mesh, MESSAGE_TO_ALL, JOB_EARLY_EXIT,
+    status->lowest_finalize_count = fault->finalize_count;
+    protocol_send_pair(monitor->mesh, MESSAGE_TO_ALL, JOB_EARLY_EXIT,
                        fault->world, fault->finalize_count);
 }
 
-static void ledger_note_failed_rank(const struct ledger *ledger,
-                                    struct account *account,
-                                    const struct fault *fault)
+static void world_monitor_note_failed_rank(const struct world_monitor *monitor,
+                                           struct world_status *status,
+                                           const struct fault *fault)
 {
     if (fault->kind == FAULT_AFTER_FINALIZE && !fault->is_killed_on_request) {
-        report_casualty(ledger->report, fault);
+        report_failed_rank(monitor->report, fault);
         return;
     }
     struct message *message =
@@ -110,11 +114,11 @@ static void ledger_note_failed_rank(const struct ledger *ledger,
     buf_pack_int(&message->body, fault->rank);
     buf_pack_int(&message->body, fault->error.status);
     buf_pack_int(&message->body, fault->is_killed_on_request);
-    mesh_send(ledger->mesh, MESSAGE_TO_ALL, message);
+    mesh_send(monitor->mesh, MESSAGE_TO_ALL, message);
     if (!fault->is_killed_on_request && fault->kind == FAULT_UNFINALIZED)
-        job_result_add(&account->result, fault);
+        job_result_add(&status->result, fault);
     else if (!fault->is_killed_on_request)
-        report_casualty(ledger->report, fault);
+        report_failed_rank(monitor->report, fault);
     /* No MPI can start without one that never connected. */
     if (fault->state == CLIENT_ABSENT) {
         struct fault absence = {.kind = FAULT_ABSENT, .world = fault->world};
@@ -123,189 +127,198 @@ static void ledger_note_failed_rank(const struct ledger *ledger,
                          "%s before MPI_Init, which the other ranks cannot "
                          "finish without it",
                          fault->error.text);
-        ledger_note_early_exit(ledger, account, &absence);
+        world_monitor_note_early_exit(monitor, status, &absence);
     }
 }
 
 /* A parent cannot leave MPI_Comm_spawn without all of its children. */
-static bool ledger_forgives(const struct ledger *ledger,
-                            const struct account *account,
-                            const struct fault *fault)
+static bool world_monitor_forgives(const struct world_monitor *monitor,
+                                   const struct world_status *status,
+                                   const struct fault *fault)
 {
     return fault->is_killed_on_request ||
-           (ledger->keep_going && fault->is_exit &&
-            fault->kind != FAULT_ABSENT && !account->is_awaited);
+           (monitor->keep_going && fault->is_exit &&
+            fault->kind != FAULT_ABSENT && !status->is_awaited);
 }
 
-enum ruling ledger_on_fault(struct ledger *ledger, const struct fault *fault)
+enum fault_action world_monitor_on_fault(struct world_monitor *monitor,
+                                         const struct fault *fault)
 {
-    struct account *account = ledger_find(ledger, fault->world);
+    struct world_status *status = world_monitor_find(monitor, fault->world);
 
-    if (account && !ledger->is_terminating &&
-        ledger_forgives(ledger, account, fault)) {
-        ledger_note_failed_rank(ledger, account, fault);
-        return RULING_GO_ON;
+    if (status && !monitor->is_terminating &&
+        world_monitor_forgives(monitor, status, fault)) {
+        world_monitor_note_failed_rank(monitor, status, fault);
+        return FAULT_ACTION_CONTINUE;
     }
     if (fault->kind != FAULT_ABSENT)
-        report_add(ledger->report, fault);
+        report_add(monitor->report, fault);
     if (fault->kind == FAULT_PRIMARY)
-        return RULING_STOP;
+        return FAULT_ACTION_STOP;
     if (fault->kind == FAULT_SECONDARY)
-        return RULING_STOP_SOON;
-    if (account)
-        ledger_note_early_exit(ledger, account, fault);
-    return RULING_GO_ON;
+        return FAULT_ACTION_STOP_SOON;
+    if (status)
+        world_monitor_note_early_exit(monitor, status, fault);
+    return FAULT_ACTION_CONTINUE;
 }
 
-static enum ruling ledger_pass_verdict(const struct ledger *ledger,
-                                       const struct account *account)
+static enum fault_action
+world_monitor_pass_verdict(const struct world_monitor *monitor,
+                           const struct world_status *status)
 {
-    if (account->result.blamed.kind != FAULT_PRIMARY || ledger->is_terminating)
-        return RULING_GO_ON;
-    report_add(ledger->report, &account->result.blamed);
-    return RULING_STOP;
+    if (status->result.blamed.kind != FAULT_PRIMARY || monitor->is_terminating)
+        return FAULT_ACTION_CONTINUE;
+    report_add(monitor->report, &status->result.blamed);
+    return FAULT_ACTION_STOP;
 }
 
-enum ruling ledger_on_needed(struct ledger *ledger, int world)
+enum fault_action world_monitor_on_blocked(struct world_monitor *monitor,
+                                           int world)
 {
-    struct account *account = ledger_find(ledger, world);
+    struct world_status *status = world_monitor_find(monitor, world);
 
-    if (!account || ledger->is_terminating)
-        return RULING_GO_ON;
-    job_result_blame_early_exit(&account->result);
-    ledger_pass_verdict(ledger, account);
-    return RULING_STOP;
+    if (!status || monitor->is_terminating)
+        return FAULT_ACTION_CONTINUE;
+    job_result_blame_early_exit(&status->result);
+    world_monitor_pass_verdict(monitor, status);
+    return FAULT_ACTION_STOP;
 }
 
 /* Another world may be connected to one that did not finalize, or never began.
  */
-static enum ruling ledger_judge_end(const struct ledger *ledger,
-                                    struct account *account)
+static enum fault_action
+world_monitor_judge_end(const struct world_monitor *monitor,
+                        struct world_status *status)
 {
-    struct job_result *result = &account->result;
+    struct job_result *result = &status->result;
 
-    if (account->is_awaited && result->early_exit.kind == FAULT_ABSENT &&
+    if (status->is_awaited && result->early_exit.kind == FAULT_ABSENT &&
         result->early_exit.finalize_count == 0)
         job_result_blame_early_exit(result);
-    result->has_finalized |= ledger->running_count > 0;
+    result->has_finalized |= monitor->running_count > 0;
     job_result_close(result);
-    if (ledger->keep_going && !account->is_awaited &&
+    if (monitor->keep_going && !status->is_awaited &&
         result->blamed.kind == FAULT_PRIMARY &&
         result->early_exit.kind == FAULT_UNFINALIZED) {
-        report_casualty(ledger->report, &result->blamed);
-        return RULING_GO_ON;
+        report_failed_rank(monitor->report, &result->blamed);
+        return FAULT_ACTION_CONTINUE;
     }
-    return ledger_pass_verdict(ledger, account);
+    return world_monitor_pass_verdict(monitor, status);
 }
 
-enum ruling ledger_on_idle(struct ledger *ledger, int world, int slot)
+enum fault_action world_monitor_on_ranks_exited(struct world_monitor *monitor,
+                                                int world, int slot)
 {
-    struct account *account = ledger_find(ledger, world);
+    struct world_status *status = world_monitor_find(monitor, world);
 
-    if (!account || !roll_answer(account->roll, slot))
-        return RULING_GO_ON;
-    ledger->running_count--;
-    for (int app = 0; app < account->placement->plan->app_count; app++)
-        name_server_end_app(ledger->name_server, world, app);
+    if (!status || !pending_remove(status->pending, slot))
+        return FAULT_ACTION_CONTINUE;
+    monitor->running_count--;
+    for (int app = 0; app < status->placement->plan->app_count; app++)
+        name_server_end_app(monitor->name_server, world, app);
 
-    enum ruling ruling = ledger_judge_end(ledger, account);
+    enum fault_action action = world_monitor_judge_end(monitor, status);
     if (world > 0) {
-        protocol_send_int(ledger->mesh, MESSAGE_TO_ALL, JOB_WORLD_END, world);
-        ledger_remove(ledger, account);
+        protocol_send_int(monitor->mesh, MESSAGE_TO_ALL, JOB_WORLD_END, world);
+        world_monitor_remove(monitor, status);
     }
-    return ruling;
+    return action;
 }
 
-void ledger_on_vacated(const struct ledger *ledger, int world, int app,
-                       int slot)
+void world_monitor_on_app_exited(const struct world_monitor *monitor, int world,
+                                 int app, int slot)
 {
-    const struct account *account = ledger_find(ledger, world);
-    const struct plan *plan = account ? account->placement->plan : NULL;
+    const struct world_status *status = world_monitor_find(monitor, world);
+    const struct plan *plan = status ? status->placement->plan : NULL;
 
     if (!plan || app >= plan->app_count)
         return;
     for (int i = 0; i < plan->slots[slot].rank_count; i++)
-        account->unfinished[app] -=
+        status->unfinished[app] -=
             plan->ranks[plan->slots[slot].ranks[i]].app == app;
-    if (account->unfinished[app] == 0)
-        name_server_end_app(ledger->name_server, world, app);
+    if (status->unfinished[app] == 0)
+        name_server_end_app(monitor->name_server, world, app);
 }
 
-void ledger_on_linked(const struct ledger *ledger, int world)
+void world_monitor_on_connected(const struct world_monitor *monitor, int world)
 {
-    struct account *account = ledger_find(ledger, world);
+    struct world_status *status = world_monitor_find(monitor, world);
 
-    if (account)
-        account->is_awaited = false;
+    if (status)
+        status->is_awaited = false;
 }
 
-void ledger_note_termination(struct ledger *ledger)
+void world_monitor_note_termination(struct world_monitor *monitor)
 {
-    ledger->is_terminating = true;
+    monitor->is_terminating = true;
 }
 
-bool ledger_is_idle(const struct ledger *ledger)
+bool world_monitor_is_idle(const struct world_monitor *monitor)
 {
-    return ledger->running_count == 0;
+    return monitor->running_count == 0;
 }
 
-int ledger_busy_slot(const struct ledger *ledger)
+int world_monitor_busy_slot(const struct world_monitor *monitor)
 {
-    for (int slot = 0; slot < mesh_slot_count(ledger->mesh); slot++) {
-        const struct account *account = NULL;
+    for (int slot = 0; slot < mesh_slot_count(monitor->mesh); slot++) {
+        const struct world_status *status = NULL;
 
-        TAILQ_FOREACH (account, &ledger->accounts, entry) {
-            if (account->roll->is_awaited[slot])
+        TAILQ_FOREACH (status, &monitor->worlds, entry) {
+            if (status->pending->is_awaited[slot])
                 return slot;
         }
     }
     return 0;
 }
 
-const struct plan *ledger_plan_of(const struct ledger *ledger, int world)
+const struct plan *world_monitor_plan_of(const struct world_monitor *monitor,
+                                         int world)
 {
-    const struct account *account = ledger_find(ledger, world);
+    const struct world_status *status = world_monitor_find(monitor, world);
 
-    return account ? account->placement->plan : NULL;
+    return status ? status->placement->plan : NULL;
 }
 
-struct running_worlds ledger_list_running_worlds(struct ledger *ledger)
+struct running_worlds
+world_monitor_list_running_worlds(struct world_monitor *monitor)
 {
-    const struct account *account = NULL;
+    const struct world_status *status = NULL;
     int count = 0;
 
-    ledger->running_worlds =
-        xrealloc(ledger->running_worlds, (size_t)ledger->running_count + 1,
+    monitor->running_worlds =
+        xrealloc(monitor->running_worlds, (size_t)monitor->running_count + 1,
                  sizeof(struct running_world));
-    TAILQ_FOREACH (account, &ledger->accounts, entry)
-        ledger->running_worlds[count++] = (struct running_world){
-            account->placement, account->roll->is_awaited};
-    return (struct running_worlds){ledger->running_worlds, count};
+    TAILQ_FOREACH (status, &monitor->worlds, entry)
+        monitor->running_worlds[count++] = (struct running_world){
+            status->placement, status->pending->is_awaited};
+    return (struct running_worlds){monitor->running_worlds, count};
 }
 
-struct ledger *ledger_create(struct mesh *mesh, struct report *report,
-                             struct name_server *name_server, bool keep_going)
+struct world_monitor *world_monitor_create(struct mesh *mesh,
+                                           struct report *report,
+                                           struct name_server *name_server,
+                                           bool keep_going)
 {
-    struct ledger *ledger = xcalloc(1, sizeof(*ledger));
+    struct world_monitor *monitor = xcalloc(1, sizeof(*monitor));
 
-    *ledger = (struct ledger){.mesh = mesh,
-                              .report = report,
-                              .name_server = name_server,
-                              .keep_going = keep_going};
-    TAILQ_INIT(&ledger->accounts);
-    return ledger;
+    *monitor = (struct world_monitor){.mesh = mesh,
+                                      .report = report,
+                                      .name_server = name_server,
+                                      .keep_going = keep_going};
+    TAILQ_INIT(&monitor->worlds);
+    return monitor;
 }
 
-void ledger_destroy(struct ledger *ledger)
+void world_monitor_destroy(struct world_monitor *monitor)
 {
-    if (!ledger)
+    if (!monitor)
         return;
-    for (struct account *next = TAILQ_FIRST(&ledger->accounts); next;) {
-        struct account *account = next;
+    for (struct world_status *next = TAILQ_FIRST(&monitor->worlds); next;) {
+        struct world_status *status = next;
 
-        next = TAILQ_NEXT(account, entry);
-        ledger_remove(ledger, account);
+        next = TAILQ_NEXT(status, entry);
+        world_monitor_remove(monitor, status);
     }
-    free(ledger->running_worlds);
-    free(ledger);
+    free(monitor->running_worlds);
+    free(monitor);
 }
