@@ -190,10 +190,10 @@ liblaunch_a_SOURCES = \
 	src/job/leader/timing.c src/job/leader/timing.h \
 	src/job/leader/world_monitor.c src/job/leader/world_monitor.h \
 	src/job/job.c src/job/job.h \
-	launcher/habits.c launcher/habits.h \
+	launcher/option_compat.c launcher/option_compat.h \
 	launcher/option_table.c launcher/option_table.h \
-	launcher/options.c launcher/options.h \
-	launcher/value.c launcher/value.h
+	launcher/option_value.c launcher/option_value.h \
+	launcher/options.c launcher/options.h
 
 exampledir = $(docdir)/examples
 dist_example_DATA = examples/memlock.conf

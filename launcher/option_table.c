@@ -6,7 +6,7 @@
 #include "base/job_limits.h"
 #include "base/text.h"
 #include "batch/local_slots.h"
-#include "value.h"
+#include "option_value.h"
 
 #define DURATION "a time such as 90, 5m or 1:30:00"
 

@@ -10,7 +10,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "batch/slurm.h"
-#include "habits.h"
+#include "option_compat.h"
 #include "option_table.h"
 
 #define SEE_HELP "see '" PACKAGE_NAME " --help'"

@@ -1,4 +1,4 @@
-#include "value.h"
+#include "option_value.h"
 
 #include "base/alloc.h"
 #include "unit.h"

@@ -1,7 +1,7 @@
 /* The options of mpirun, Hydra and srun that are not ours under another name,
  * and those that are mistyped. */
-#ifndef PCL_LAUNCHER_HABITS_H
-#define PCL_LAUNCHER_HABITS_H
+#ifndef PCL_LAUNCHER_OPTION_COMPAT_H
+#define PCL_LAUNCHER_OPTION_COMPAT_H
 
 #include "base/strv.h"
 

@@ -1,7 +1,7 @@
 /* The values of options, as people type them.  Each parser returns 0, or -1
  * with its results untouched. */
-#ifndef PCL_LAUNCHER_VALUE_H
-#define PCL_LAUNCHER_VALUE_H
+#ifndef PCL_LAUNCHER_OPTION_VALUE_H
+#define PCL_LAUNCHER_OPTION_VALUE_H
 
 enum { VALUE_SIZE_MAX = 64 };
 

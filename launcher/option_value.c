@@ -1,4 +1,4 @@
-#include "value.h"
+#include "option_value.h"
 
 #include <stdlib.h>
 #include <string.h>

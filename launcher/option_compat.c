@@ -1,4 +1,4 @@
-#include "habits.h"
+#include "option_compat.h"
 
 #include <stdlib.h>
 #include <string.h>
