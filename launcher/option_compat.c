@@ -96,7 +96,7 @@ static bool translate_mapping(char *const *values, struct strv *ours)
     return is_whole;
 }
 
-static const struct habit habits[] = {
+static const struct compat_option compat_options[] = {
     {"-allow-run-as-root -genvall -envall -K -kill-on-bad-exit -u -unbuffered",
      0, translate_nothing, NULL},
     {"-mpi", 1, translate_nothing, NULL},
@@ -146,16 +146,16 @@ static const struct habit habits[] = {
      "put ':' between the programs, each with its own -n"},
 };
 
-const struct habit *habit_find(const char *spelling)
+const struct compat_option *compat_option_find(const char *spelling)
 {
-    const struct habit *found = NULL;
+    const struct compat_option *found = NULL;
 
-    for (size_t i = 0; i < COUNT_OF(habits) && !found; i++) {
+    for (size_t i = 0; i < COUNT_OF(compat_options) && !found; i++) {
         struct strv spellings = {0};
 
-        strv_split(&spellings, habits[i].spellings, " ");
+        strv_split(&spellings, compat_options[i].spellings, " ");
         if (strv_contains(&spellings, spelling + (spelling[1] == '-')))
-            found = &habits[i];
+            found = &compat_options[i];
         strv_release(&spellings);
     }
     return found;
@@ -208,7 +208,7 @@ static size_t entry_distance(const struct option_entry *entry,
     return best;
 }
 
-const char *habit_guess(const char *spelling)
+const char *option_suggest(const char *spelling)
 {
     const char *typed = spelling + strspn(spelling, "-");
     size_t length = strlen(typed);

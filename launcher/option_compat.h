@@ -5,7 +5,7 @@
 
 #include "base/strv.h"
 
-struct habit {
+struct compat_option {
     const char *spellings; /* with spaces between them, and one dash each */
     int value_count;
     /* Append our own words for it to OURS.  Returns whether there are any such.
@@ -15,9 +15,9 @@ struct habit {
 };
 
 /* That of SPELLING, with one dash or two, or NULL. */
-const struct habit *habit_find(const char *spelling);
+const struct compat_option *compat_option_find(const char *spelling);
 
 /* The name of our option that SPELLING is a slip for, or NULL. */
-const char *habit_guess(const char *spelling);
+const char *option_suggest(const char *spelling);
 
 #endif

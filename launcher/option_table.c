@@ -66,7 +66,7 @@ static const char *set_separate_slots(struct options *options,
 
 static const char *set_bind_to(struct options *options, const char *value)
 {
-    int choice = value_to_choice(value, "auto core numa none");
+    int choice = option_parse_choice(value, "auto core numa none");
 
     if (choice < 0)
         return "'auto', 'core', 'numa' or 'none'";
@@ -76,7 +76,7 @@ static const char *set_bind_to(struct options *options, const char *value)
 
 static const char *set_gpu_bind(struct options *options, const char *value)
 {
-    int choice = value_to_choice(value, "own slot none");
+    int choice = option_parse_choice(value, "own slot none");
 
     if (choice < 0)
         return "'own', 'slot' or 'none'";
@@ -87,7 +87,7 @@ static const char *set_gpu_bind(struct options *options, const char *value)
 
 static const char *set_nic_bind(struct options *options, const char *value)
 {
-    int choice = value_to_choice(value, "near none");
+    int choice = option_parse_choice(value, "near none");
 
     options->config.settings.placement.leave_nics = choice == 1;
     return choice < 0 ? "'near' or 'none'" : NULL;
@@ -155,7 +155,8 @@ static const char *set_slot(struct options *options, const char *value)
 {
     int pair[2];
 
-    if (value_to_pair(value, '/', 0, SLOTS_MAX, pair) < 0 || pair[0] >= pair[1])
+    if (option_parse_pair(value, '/', 0, SLOTS_MAX, pair) < 0 ||
+        pair[0] >= pair[1])
         return "I/N, with I from 0 to N-1 and N at most 65536";
     options->config.slot.index = pair[0];
     options->config.slot.count = pair[1];
@@ -170,7 +171,7 @@ static const char *set_rendezvous(struct options *options, const char *value)
 
 static const char *set_fabric(struct options *options, const char *value)
 {
-    int choice = value_to_choice(value, "auto ucx ofi tcp");
+    int choice = option_parse_choice(value, "auto ucx ofi tcp");
 
     if (choice < 0)
         return "'auto', 'ucx', 'ofi' or 'tcp'";
@@ -205,7 +206,8 @@ static const char *set_ports(struct options *options, const char *value)
 {
     int pair[2];
 
-    if (value_to_pair(value, '-', 1, UINT16_MAX, pair) < 0 || pair[0] > pair[1])
+    if (option_parse_pair(value, '-', 1, UINT16_MAX, pair) < 0 ||
+        pair[0] > pair[1])
         return "LO-HI, two ports from 1 to 65535, the lower first";
     options->config.settings.low_port = pair[0];
     options->config.settings.high_port = pair[1];
@@ -216,7 +218,7 @@ static const char *set_join_timeout(struct options *options, const char *value)
 {
     double seconds = 0;
 
-    if (value_to_seconds(value, &seconds) < 0 || seconds <= 0)
+    if (option_parse_seconds(value, &seconds) < 0 || seconds <= 0)
         return DURATION ", above 0";
     options->config.join_timeout = seconds;
     options->config.has_join_timeout = true;
@@ -227,7 +229,7 @@ static const char *set_peer_timeout(struct options *options, const char *value)
 {
     double seconds = 0;
 
-    if (value_to_seconds(value, &seconds) < 0 || seconds < 0.1 ||
+    if (option_parse_seconds(value, &seconds) < 0 || seconds < 0.1 ||
         seconds > 7 * 86400)
         return DURATION ", from 0.1 s to 7 days";
     options->config.settings.peer_timeout_ms = (int)(seconds * 1000);
@@ -236,14 +238,14 @@ static const char *set_peer_timeout(struct options *options, const char *value)
 
 static const char *set_grace(struct options *options, const char *value)
 {
-    return value_to_seconds(value, &options->config.grace) < 0 ? DURATION
-                                                               : NULL;
+    return option_parse_seconds(value, &options->config.grace) < 0 ? DURATION
+                                                                   : NULL;
 }
 
 static const char *set_timeout(struct options *options, const char *value)
 {
-    return value_to_seconds(value, &options->config.timeout) < 0 ? DURATION
-                                                                 : NULL;
+    return option_parse_seconds(value, &options->config.timeout) < 0 ? DURATION
+                                                                     : NULL;
 }
 
 static const char *set_keep_going(struct options *options, const char *value)
@@ -284,7 +286,7 @@ static const char *set_timing(struct options *options, const char *value)
 
 static const char *set_rank_keys(struct options *options, const char *value)
 {
-    int choice = value_to_choice(value, "auto all island");
+    int choice = option_parse_choice(value, "auto all island");
 
     if (choice < 0)
         return "'auto', 'all' or 'island'";

@@ -56,7 +56,7 @@ static double amount_to_seconds(const char *text)
     return number * unit_seconds(unit);
 }
 
-int value_to_seconds(const char *text, double *seconds)
+int option_parse_seconds(const char *text, double *seconds)
 {
     if (strnlen(text, VALUE_SIZE_MAX + 1) > VALUE_SIZE_MAX)
         return -1;
@@ -68,7 +68,7 @@ int value_to_seconds(const char *text, double *seconds)
     return 0;
 }
 
-int value_to_choice(const char *text, const char *choices)
+int option_parse_choice(const char *text, const char *choices)
 {
     struct strv words = {0};
     int choice = -1;
@@ -80,8 +80,8 @@ int value_to_choice(const char *text, const char *choices)
     return choice;
 }
 
-int value_to_pair(const char *text, char separator, int min, int max,
-                  int pair[2])
+int option_parse_pair(const char *text, char separator, int min, int max,
+                      int pair[2])
 {
     const char *middle = strchr(text, separator);
     int parsed[2] = {0};

@@ -15,8 +15,8 @@
 
 #define SEE_HELP "see '" PACKAGE_NAME " --help'"
 
-static PRINTF_LIKE(2, 3) void options_refuse(struct options *options,
-                                             const char *format, ...)
+static PRINTF_LIKE(2, 3) void options_error(struct options *options,
+                                            const char *format, ...)
 {
     va_list args;
 
@@ -35,8 +35,8 @@ static void options_set(struct options *options,
     const char *expected = entry->set(options, value);
 
     if (expected)
-        options_refuse(options, "%s needs %s, not '%.80s'", spelling, expected,
-                       value);
+        options_error(options, "%s needs %s, not '%.80s'", spelling, expected,
+                      value);
 }
 
 static void options_set_switch(struct options *options,
@@ -53,7 +53,7 @@ static void options_set_switch(struct options *options,
             return;
         }
     }
-    options_refuse(options, "%s needs 1 or 0, not '%.80s'", variable, value);
+    options_error(options, "%s needs 1 or 0, not '%.80s'", variable, value);
 }
 
 static void options_read_variables(struct options *options)
@@ -98,91 +98,92 @@ static bool option_suits_one_app(const struct option_entry *entry)
 }
 
 /* An option as it was typed. */
-struct usage {
+struct option_arg {
     char *spelling;
     const char *value; /* one that is joined to it, or NULL */
     char *const *rest; /* the words that follow */
     bool is_for_one_app;
 };
 
-static void options_refuse_unknown(struct options *options,
-                                   const char *spelling)
+static void options_error_unknown(struct options *options, const char *spelling)
 {
-    const char *guess = habit_guess(spelling);
+    const char *guess = option_suggest(spelling);
 
     if (guess)
-        options_refuse(options, "unknown option '%.80s'; did you mean --%s?",
-                       spelling, guess);
+        options_error(options, "unknown option '%.80s'; did you mean --%s?",
+                      spelling, guess);
     else
-        options_refuse(options, "unknown option '%.80s'; " SEE_HELP, spelling);
+        options_error(options, "unknown option '%.80s'; " SEE_HELP, spelling);
 }
 
 /* These return how many of the following words they took. */
-static int options_take_own(struct options *options, const struct usage *usage)
+static int options_take_own(struct options *options,
+                            const struct option_arg *arg)
 {
-    const char *spelling = usage->spelling;
+    const char *spelling = arg->spelling;
     const struct option_entry *entry = option_find(spelling);
-    bool takes_next = entry && entry->value && !usage->value && usage->rest[0];
-    const char *value = takes_next ? usage->rest[0] : usage->value;
+    bool takes_next = entry && entry->value && !arg->value && arg->rest[0];
+    const char *value = takes_next ? arg->rest[0] : arg->value;
 
     if (!entry)
-        options_refuse_unknown(options, spelling);
-    else if (usage->is_for_one_app && !option_suits_one_app(entry))
-        options_refuse(options,
-                       "%s is for the whole job, so put it before the first "
-                       "program; only -n, -x and --wdir may follow ':'",
-                       spelling);
+        options_error_unknown(options, spelling);
+    else if (arg->is_for_one_app && !option_suits_one_app(entry))
+        options_error(options,
+                      "%s is for the whole job, so put it before the first "
+                      "program; only -n, -x and --wdir may follow ':'",
+                      spelling);
     else if (entry->value && !value)
-        options_refuse(options, "%s needs a value: %s %s", spelling, spelling,
-                       entry->value);
+        options_error(options, "%s needs a value: %s %s", spelling, spelling,
+                      entry->value);
     else if (!entry->value && value)
-        options_refuse(options, "%s takes no value", spelling);
+        options_error(options, "%s takes no value", spelling);
     else
         options_set(options, entry, spelling, value);
     return takes_next;
 }
 
 /* Hydra's -genv also takes NAME=VALUE as one word. */
-static int usage_gather_values(const struct usage *usage, int wanted,
-                               struct strv *values)
+static int option_arg_gather_values(const struct option_arg *arg, int wanted,
+                                    struct strv *values)
 {
     int taken = 0;
 
-    if (usage->value)
-        strv_append(values, usage->value);
-    else if (wanted > 0 && usage->rest[0])
-        strv_append(values, usage->rest[taken++]);
+    if (arg->value)
+        strv_append(values, arg->value);
+    else if (wanted > 0 && arg->rest[0])
+        strv_append(values, arg->rest[taken++]);
     char *equals = wanted == 2 && values->count == 1
                        ? strchr(values->items[0], '=')
                        : NULL;
     if (equals) {
         *equals = '\0';
         strv_append(values, equals + 1);
-    } else if (wanted == 2 && values->count == 1 && usage->rest[taken]) {
-        strv_append(values, usage->rest[taken++]);
+    } else if (wanted == 2 && values->count == 1 && arg->rest[taken]) {
+        strv_append(values, arg->rest[taken++]);
     }
     return taken;
 }
 
-static int options_take_habit(struct options *options,
-                              const struct usage *usage,
-                              const struct habit *habit)
+static int options_take_compat(struct options *options,
+                               const struct option_arg *arg,
+                               const struct compat_option *compat)
 {
     struct strv values = {0};
     struct strv ours = {0};
-    int taken = usage_gather_values(usage, habit->value_count, &values);
+    int taken = option_arg_gather_values(arg, compat->value_count, &values);
 
-    if (habit->translate && (int)values.count < habit->value_count)
-        options_refuse(options, "%s needs %s", usage->spelling,
-                       habit->value_count == 1 ? "a value"
+    if (compat->translate && (int)values.count < compat->value_count)
+        options_error(options, "%s needs %s", arg->spelling,
+                      compat->value_count == 1 ? "a value"
                                                : "a name and a value");
-    else if (!habit->translate || !habit->translate(values.items, &ours))
-        options_refuse(options, "%s is another launcher's option; %s",
-                       usage->spelling, habit->advice);
+    else if (!compat->translate || !compat->translate(values.items, &ours))
+        options_error(options, "%s is another launcher's option; %s",
+                      arg->spelling, compat->advice);
     for (size_t i = 0; i < ours.count; i++)
         i += (size_t)options_take_own(
-            options, &(struct usage){ours.items[i], NULL, ours.items + i + 1,
-                                     usage->is_for_one_app});
+            options,
+            &(struct option_arg){ours.items[i], NULL, ours.items + i + 1,
+                                 arg->is_for_one_app});
     strv_release(&ours);
     strv_release(&values);
     return taken;
@@ -196,15 +197,15 @@ static int options_take(struct options *options, char *const *argv,
     bool has_number =
         word[1] != '-' && isdigit((unsigned char)word[2]); /* -n4 */
     size_t length = has_number ? 2 : strcspn(word, "=");
-    const struct usage usage = {xstrndup(word, length),
-                                word[length] ? word + length + !has_number
-                                             : NULL,
-                                argv + 1, is_for_one_app};
-    const struct habit *habit = habit_find(usage.spelling);
-    int taken = habit ? options_take_habit(options, &usage, habit)
-                      : options_take_own(options, &usage);
+    const struct option_arg arg = {xstrndup(word, length),
+                                   word[length] ? word + length + !has_number
+                                                : NULL,
+                                   argv + 1, is_for_one_app};
+    const struct compat_option *compat = compat_option_find(arg.spelling);
+    int taken = compat ? options_take_compat(options, &arg, compat)
+                       : options_take_own(options, &arg);
 
-    free(usage.spelling);
+    free(arg.spelling);
     return 1 + taken;
 }
 
@@ -213,13 +214,13 @@ static void options_check_slot(struct options *options)
     struct slot_request *slot = &options->config.slot;
 
     if (slot->local + (slot->local_slot_count > 0) + (slot->count > 0) > 1)
-        options_refuse(options, "--local, --slots and --slot each say which "
-                                "slots to use; give only one");
+        options_error(options, "--local, --slots and --slot each say which "
+                               "slots to use; give only one");
     else if (slot->count > 0
                  ? !slot->rendezvous_path
                  : slot->rendezvous_path && slurm_find_role() == SLURM_NONE)
-        options_refuse(
-            options, "--slot I/N and --rendezvous DIR go together; give both");
+        options_error(options,
+                      "--slot I/N and --rendezvous DIR go together; give both");
     else
         return;
     *slot = (struct slot_request){.local = true};
@@ -231,23 +232,23 @@ static void options_check_plan(struct options *options)
     const struct rank_request *counts = &config->settings.plan.counts;
 
     if (counts->ranks_per_gpu && counts->ranks_per_slot)
-        options_refuse(options, "--per-gpu and --per-slot each say how many "
-                                "ranks a slot gets; give only one");
+        options_error(options, "--per-gpu and --per-slot each say how many "
+                               "ranks a slot gets; give only one");
     if (config->json && !config->settings.dry_run && !config->report &&
         !config->settings.check)
-        options_refuse(options, "--json needs --dry-run, --report or --check");
+        options_error(options, "--json needs --dry-run, --report or --check");
     if (config->settings.check && (config->settings.dry_run || config->report))
-        options_refuse(
+        options_error(
             options,
             "--check prints its own table; leave out --dry-run and --report");
     if (config->json && !json_is_built_in())
-        options_refuse(options, "--json needs a launcher that was built with "
-                                "Jansson; install that, and build it again");
+        options_error(options, "--json needs a launcher that was built with "
+                               "Jansson; install that, and build it again");
     if ((config->slot.topology || config->slot.gpus) &&
         !config->settings.dry_run) {
-        options_refuse(options,
-                       "%s is for a plan that is not run; add --dry-run",
-                       config->slot.topology ? "--topology" : "--gpus");
+        options_error(options,
+                      "%s is for a plan that is not run; add --dry-run",
+                      config->slot.topology ? "--topology" : "--gpus");
         config->slot.topology = NULL;
     }
 }
@@ -276,7 +277,7 @@ static char *const *options_take_app(struct options *options, char *const *argv)
 
     argv = options_take_all(&own, argv, true);
     if (own.config.config_error.status)
-        options_refuse(options, "%s", own.config.config_error.text);
+        options_error(options, "%s", own.config.config_error.text);
     app->ranks = own.config.settings.plan.counts.ranks;
     app->exports = own.config.settings.exports;
     app->directory = own.config.settings.directory;
@@ -292,9 +293,9 @@ static void options_count_apps(struct options *options)
     for (int i = 0; i < apps->count; i++) {
         plan->app_ranks[i] = i ? apps->items[i].ranks : plan->counts.ranks;
         if (apps->items[i].argv.count == 0)
-            options_refuse(options,
-                           "':' needs a program on each side; to give a "
-                           "program ':' as an argument, use a script");
+            options_error(options,
+                          "':' needs a program on each side; to give a "
+                          "program ':' as an argument, use a script");
     }
 }
 
@@ -303,15 +304,15 @@ static void options_take_apps(struct options *options, char *const *argv)
     struct config *config = &options->config;
 
     if (!argv[0] && !config->settings.dry_run && !config->settings.check)
-        options_refuse(options, "no program to run; " SEE_HELP);
+        options_error(options, "no program to run; " SEE_HELP);
     argv = app_take_words(apps_append(&config->apps), argv);
     while (*argv && config->apps.count < APPS_MAX)
         argv = options_take_app(options, argv + 1);
     if (*argv)
-        options_refuse(options,
-                       "there are more than %d programs between colons, which "
-                       "is the limit",
-                       APPS_MAX);
+        options_error(options,
+                      "there are more than %d programs between colons, which "
+                      "is the limit",
+                      APPS_MAX);
     if (config->apps.count > 1)
         options_count_apps(options);
 }
@@ -348,13 +349,12 @@ void options_print_help(FILE *stream)
     for (const struct option_entry *entry = option_table; entry->name;
          entry++) {
         bool has_short = entry->aliases[0] && strlen(entry->aliases[0]) == 2;
-        char *usage =
-            xasprintf("%s%s--%s %s", has_short ? entry->aliases[0] : "",
-                      has_short ? ", " : "    ", entry->name,
-                      entry->value ? entry->value : "");
+        char *arg = xasprintf("%s%s--%s %s", has_short ? entry->aliases[0] : "",
+                              has_short ? ", " : "    ", entry->name,
+                              entry->value ? entry->value : "");
 
-        fprintf(stream, "  %-33s %s\n", usage, entry->help);
-        free(usage);
+        fprintf(stream, "  %-33s %s\n", arg, entry->help);
+        free(arg);
     }
     fputs("\nDefaults are in brackets.  A TIME is as in 90, 5m or 1:30:00.\n"
           "PCL_OPT_FOO_BAR stands for --foo-bar.  See " PACKAGE_NAME "(1).\n",

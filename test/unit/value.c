@@ -7,7 +7,8 @@ static int milliseconds_of(const char *text)
 {
     double seconds = 0;
 
-    return value_to_seconds(text, &seconds) < 0 ? -1 : (int)(seconds * 1000);
+    return option_parse_seconds(text, &seconds) < 0 ? -1
+                                                    : (int)(seconds * 1000);
 }
 
 static void times_are_read_as_people_type_them(void **state)
@@ -30,9 +31,9 @@ static void a_pair_is_taken_whole_or_not_at_all(void **state)
 {
     int pair[2] = {0};
 
-    assert_int_equal(value_to_pair("2/7", '/', 0, 9, pair), 0);
-    assert_int_equal(value_to_pair("3/10", '/', 0, 9, pair), -1);
-    assert_int_equal(value_to_pair("3", '/', 0, 9, pair), -1);
+    assert_int_equal(option_parse_pair("2/7", '/', 0, 9, pair), 0);
+    assert_int_equal(option_parse_pair("3/10", '/', 0, 9, pair), -1);
+    assert_int_equal(option_parse_pair("3", '/', 0, 9, pair), -1);
     assert_int_equal(pair[0], 2);
     assert_int_equal(pair[1], 7);
 }
