@@ -64,7 +64,6 @@ liblaunch_a_SOURCES = \
 	src/plan/binding.c src/plan/binding.h \
 	src/plan/display.h \
 	src/plan/display_json.c \
-	src/plan/display_map.c src/plan/display_map.h \
 	src/plan/display_text.c \
 	src/plan/fabric.c src/plan/fabric.h \
 	src/plan/findings.c src/plan/findings.h \
@@ -158,12 +157,13 @@ liblaunch_a_SOURCES = \
 	src/io/stream_id.c src/io/stream_id.h \
 	src/io/writer.c src/io/writer.h \
 	src/job/proto/config.c src/job/proto/config.h \
+	src/job/proto/discovery_msg.c src/job/proto/discovery_msg.h \
 	src/job/proto/fault.c src/job/proto/fault.h \
 	src/job/proto/protocol.c src/job/proto/protocol.h \
+	src/job/proto/rank_status.c src/job/proto/rank_status.h \
 	src/job/proto/world_spec.c src/job/proto/world_spec.h \
 	src/job/agent/agent.c src/job/agent/agent.h \
 	src/job/agent/app_exec.c src/job/agent/app_exec.h \
-	src/job/agent/app_execs.c src/job/agent/app_execs.h \
 	src/job/agent/check.c src/job/agent/check.h \
 	src/job/agent/check_host.c src/job/agent/check_host.h \
 	src/job/agent/context.h \
@@ -175,10 +175,11 @@ liblaunch_a_SOURCES = \
 	src/job/agent/local_world.c src/job/agent/local_world.h \
 	src/job/agent/output.c src/job/agent/output.h \
 	src/job/agent/supervisor.c src/job/agent/supervisor.h \
-	src/job/leader/hang_query.c src/job/leader/hang_query.h \
 	src/job/leader/hang_report.c src/job/leader/hang_report.h \
+	src/job/leader/job_result.c src/job/leader/job_result.h \
 	src/job/leader/leader.c src/job/leader/leader.h \
 	src/job/leader/leader_events.c \
+	src/job/leader/leader_output.h \
 	src/job/leader/leader_private.h \
 	src/job/leader/net_select.c src/job/leader/net_select.h \
 	src/job/leader/pending.c src/job/leader/pending.h \

@@ -18,6 +18,7 @@
 #include "batch/slurm_frontend.h"
 #include "env/environment.h"
 #include "host/host.h"
+#include "job/agent/agent.h"
 #include "job/leader/leader.h"
 #include "job/leader/quorum.h"
 
@@ -274,6 +275,26 @@ static int job_open_mesh(struct job *job, struct error *error)
     return 0;
 }
 
+static void log_msg_cb(const char *text, void *agent)
+{
+    agent_log_msg(agent, text);
+}
+
+static void print_cb(const char *text, void *agent)
+{
+    agent_print(agent, text);
+}
+
+static void flush_cb(void *agent)
+{
+    agent_flush(agent);
+}
+
+static bool is_written_cb(void *agent)
+{
+    return agent_is_written(agent);
+}
+
 static int job_open(struct job *job, struct error *error)
 {
     const struct config *config = job->config;
@@ -295,8 +316,13 @@ static int job_open(struct job *job, struct error *error)
         return 0;
     }
     job->leader =
-        leader_create(&(struct leader_config){job->loop, job->mesh, job->rpc,
-                                              job->slot, config, job->agent},
+        leader_create(&(struct leader_config){job->loop,
+                                              job->mesh,
+                                              job->rpc,
+                                              job->slot,
+                                              config,
+                                              {log_msg_cb, print_cb, flush_cb,
+                                               is_written_cb, job->agent}},
                       error);
     if (!job->leader)
         return -1;

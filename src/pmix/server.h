@@ -9,9 +9,6 @@
 
 struct server;
 
-/* Of which ranks a client is told as it connects. */
-enum key_scope { KEYS_AUTO, KEYS_ALL, KEYS_ISLAND };
-
 /* The server takes the topology, even if it fails, and shares it with its
  * ranks.  The hub must outlive it; the rest is borrowed for the call. */
 struct server_config {

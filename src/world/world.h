@@ -14,6 +14,9 @@
 
 enum { WORLD_STEM_SIZE = 37, WORLD_NAME_SIZE = WORLD_STEM_SIZE + 12 };
 
+/* Of which ranks a client is told as it connects. */
+enum key_scope { KEYS_AUTO, KEYS_ALL, KEYS_ISLAND };
+
 enum client_state {
     CLIENT_ABSENT, /* it has not connected */
     CLIENT_ACTIVE,

@@ -1,6 +1,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "job/leader/job_result.h"
 #include "job/leader/signal_filter.h"
 #include "job/proto/fault.h"
 #include "unit.h"

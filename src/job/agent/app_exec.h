@@ -46,4 +46,22 @@ char *app_exec_list_missing(const struct app_exec *exec);
 /* Does it seem to be an MPI program, or to run one? */
 bool app_exec_uses_mpi(const struct app_exec *exec);
 
+/* One app_exec for each program that a world runs in this slot. */
+struct app_execs;
+
+/* CONFIG's app is filled in here; the slot must have a rank.  NULL with ERROR
+ * set on failure. */
+struct app_execs *app_execs_create(const struct app_exec_config *config,
+                                   struct error *error);
+void app_execs_destroy(struct app_execs *app_execs);
+
+/* That of RANK, one of this slot's.  Borrowed. */
+const struct app_exec *app_execs_find(const struct app_execs *app_execs,
+                                      int rank);
+
+/* The one that speaks for the slot: the first of those that want RDMA most. */
+const struct app_exec *app_execs_primary(const struct app_execs *app_execs);
+
+bool app_execs_has_container(const struct app_execs *app_execs);
+
 #endif

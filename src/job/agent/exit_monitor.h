@@ -3,7 +3,7 @@
 #ifndef PCL_JOB_AGENT_EXIT_MONITOR_H
 #define PCL_JOB_AGENT_EXIT_MONITOR_H
 
-#include "job/agent/app_execs.h"
+#include "job/agent/app_exec.h"
 #include "job/agent/island_link.h"
 #include "pmi/pmi.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/timer.h"
 #include "host/procfs.h"
-#include "job/leader/hang_report.h"
 #include "job/proto/protocol.h"
+#include "job/proto/rank_status.h"
 #include "task/ldd.h"
 
 /* A program that never calls MPI_Finalize is no failure if its ranks all end

@@ -9,8 +9,6 @@
 
 #include "world/world.h"
 
-enum { STALL_SECONDS = 60 };
-
 struct hang_monitor;
 
 /* Borrows its arguments.  Create it as the ranks start. */

@@ -10,9 +10,9 @@
 #include "env/torch.h"
 #include "host/host.h"
 #include "host/topology.h"
-#include "job/agent/app_execs.h"
+#include "job/agent/app_exec.h"
 #include "job/agent/exit_monitor.h"
-#include "job/leader/hang_report.h"
+#include "job/proto/rank_status.h"
 
 enum {
     SERVER_DESCRIPTORS = 24,

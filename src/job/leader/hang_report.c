@@ -4,15 +4,9 @@
 #include <string.h>
 
 #include "base/text.h"
-
-enum rank_status {
-    RANK_STATUS_UNKNOWN,
-    RANK_STATUS_WAITING,
-    RANK_STATUS_ABSENT, /* it runs, and has not connected */
-    RANK_STATUS_BUSY,   /* it is connected, and not known to wait */
-    RANK_STATUS_GONE,   /* it has finalized or exited */
-    RANK_STATUS_COUNT,
-};
+#include "base/timer.h"
+#include "job/leader/pending.h"
+#include "job/proto/rank_status.h"
 
 struct hang_report {
     const struct plan *plan;
@@ -20,58 +14,6 @@ struct hang_report {
     hwloc_bitmap_t waiting;     /* by the word of the ranks' servers */
     bool *members;              /* of the first fence that we heard of */
 };
-
-static enum rank_status rank_status_of(const struct world *world, int rank)
-{
-    const struct client *client = &world->clients[rank];
-
-    if (client->has_exited || client->state == CLIENT_FINALIZED)
-        return RANK_STATUS_GONE;
-    if (client->state == CLIENT_ABSENT)
-        return RANK_STATUS_ABSENT;
-    return world_is_waiting(world, rank) ? RANK_STATUS_WAITING
-                                         : RANK_STATUS_BUSY;
-}
-
-void rank_status_pack(const struct world *world, struct buf *out)
-{
-    const struct plan_slot *slot = &world->plan->slots[world->slot];
-    const struct wait *oldest = TAILQ_FIRST(&world->waits);
-    size_t rank_count = (size_t)world->plan->rank_count;
-    bool is_subset =
-        oldest && oldest->members && memchr(oldest->members, false, rank_count);
-    hwloc_bitmap_t waiting = bitset_create();
-
-    for (int i = 0; i < slot->rank_count; i++)
-        buf_pack_int(out, (int)rank_status_of(world, slot->ranks[i]));
-    for (int rank = 0; rank < world->plan->rank_count; rank++) {
-        if (world_serves(world, rank) && world_is_waiting(world, rank))
-            bitset_add(waiting, rank);
-    }
-    bitset_pack(waiting, out);
-    hwloc_bitmap_free(waiting);
-    buf_pack_bytes(out, is_subset ? oldest->members : NULL,
-                   is_subset ? rank_count : 0);
-}
-
-bool rank_status_is_stalled(const struct world *world, double first_connection,
-                            double cutoff)
-{
-    const struct wait *oldest = TAILQ_FIRST(&world->waits);
-    bool seen[RANK_STATUS_COUNT] = {false};
-
-    if (oldest && oldest->since <= cutoff)
-        return true;
-    /* MPI_Init's fence, which the library does not show us yet.  A guest's
-     * ranks that speak PMI are never seen here. */
-    for (int rank = 0; rank < world->plan->rank_count; rank++) {
-        if (world->plan->ranks[rank].slot == world->slot ||
-            (world->has_pmix_client && world_serves(world, rank)))
-            seen[rank_status_of(world, rank)] = true;
-    }
-    return seen[RANK_STATUS_ABSENT] && seen[RANK_STATUS_BUSY] &&
-           first_connection <= cutoff;
-}
 
 struct hang_report *hang_report_create(const struct plan *plan)
 {
@@ -222,4 +164,88 @@ char *hang_report_describe(const struct hang_report *report)
     }
     free(islands);
     return text.data;
+}
+
+static const double answer_seconds = 1;
+
+struct hang_query {
+    struct mesh *mesh;
+    const struct world_monitor *world_monitor;
+    int world;
+    struct hang_report *hang_report; /* while one is taken */
+    struct pending *pending;
+    struct timer *deadline;
+    hang_query_f done;
+    void *arg;
+};
+
+/* Its world may have ended in the meantime, and its plan with it. */
+static bool hang_query_is_live(const struct hang_query *query)
+{
+    return query->hang_report &&
+           world_monitor_plan_of(query->world_monitor, query->world);
+}
+
+static void deadline_cb(void *arg)
+{
+    struct hang_query *query = arg;
+    char *awaited = hang_query_is_live(query)
+                        ? hang_report_describe(query->hang_report)
+                        : NULL;
+
+    hang_report_destroy(query->hang_report);
+    query->hang_report = NULL;
+    query->done(awaited, query->arg);
+    free(awaited);
+}
+
+void hang_query_begin(struct hang_query *query, int world)
+{
+    const struct plan *plan =
+        world_monitor_plan_of(query->world_monitor, world);
+
+    timer_ensure(query->deadline, answer_seconds);
+    if (query->hang_report || !plan)
+        return;
+    query->world = world;
+    query->hang_report = hang_report_create(plan);
+    pending_reset(query->pending, NULL);
+    protocol_send_int(query->mesh, MESSAGE_TO_ALL, JOB_STATUS_REQUEST, world);
+}
+
+int hang_query_add(struct hang_query *query, int slot, struct reader *reply)
+{
+    if (reader_int(reply, 0, INT32_MAX) != query->world ||
+        !hang_query_is_live(query))
+        return 0;
+    if (pending_remove(query->pending, slot))
+        timer_start(query->deadline, 0);
+    return hang_report_add(query->hang_report, slot, reply);
+}
+
+struct hang_query *hang_query_create(struct event_base *loop, struct mesh *mesh,
+                                     const struct world_monitor *world_monitor,
+                                     hang_query_f done, void *arg)
+{
+    struct hang_query *query = xcalloc(1, sizeof(*query));
+
+    *query = (struct hang_query){
+        .mesh = mesh,
+        .world_monitor = world_monitor,
+        .pending = pending_create(mesh_slot_count(mesh)),
+        .deadline = timer_create_oneshot(loop, deadline_cb, query),
+        .done = done,
+        .arg = arg,
+    };
+    return query;
+}
+
+void hang_query_destroy(struct hang_query *query)
+{
+    if (query) {
+        hang_report_destroy(query->hang_report);
+        pending_destroy(query->pending);
+        timer_destroy(query->deadline);
+        free(query);
+    }
 }

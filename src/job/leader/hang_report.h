@@ -8,18 +8,10 @@
 #define PCL_JOB_LEADER_HANG_REPORT_H
 
 #include "base/buf.h"
+#include "job/leader/world_monitor.h"
 #include "plan/plan.h"
-#include "world/world.h"
 
 struct hang_report;
-
-/* Append the answer of WORLD's slot. */
-void rank_status_pack(const struct world *world, struct buf *out);
-
-/* Have ranks of WORLD's slot been waiting since before the time CUTOFF?
- * FIRST_CONNECTION is when the first of them connected, or 0. */
-bool rank_status_is_stalled(const struct world *world, double first_connection,
-                            double cutoff);
 
 /* Borrows PLAN. */
 struct hang_report *hang_report_create(const struct plan *plan);
@@ -32,5 +24,22 @@ int hang_report_add(struct hang_report *report, int index,
 /* Who is awaited, in words, or NULL if no one seems to wait.  The caller
  * frees it. */
 char *hang_report_describe(const struct hang_report *report);
+
+struct hang_query;
+
+/* AWAITED is from hang_report_describe(), and borrowed. */
+typedef void (*hang_query_f)(const char *awaited, void *arg);
+
+/* Borrows its arguments. */
+struct hang_query *hang_query_create(struct event_base *loop, struct mesh *mesh,
+                                     const struct world_monitor *world_monitor,
+                                     hang_query_f done, void *arg);
+void hang_query_destroy(struct hang_query *query);
+
+/* Unless one is under way.  Either way the callback follows. */
+void hang_query_begin(struct hang_query *query, int world);
+
+/* Take SLOT's COUNTED.  -1 if it is malformed. */
+int hang_query_add(struct hang_query *query, int slot, struct reader *reply);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "job/agent/hang_monitor.h"
+#include "job/proto/rank_status.h"
 
 /* For the dying ranks' last words, which should come before ours. */
 static const double last_words_seconds = 1;
@@ -38,10 +38,11 @@ static void step_cb(void *arg)
     struct leader *leader = arg;
 
     if (leader->state < LEADER_FLUSH || leader->state == LEADER_EXIT ||
-        !agent_is_written(leader->agent))
+        !leader->output.is_written(leader->output.arg))
         return;
     report_announce(leader->report);
-    if (leader->state == LEADER_FLUSH || !agent_is_written(leader->agent)) {
+    if (leader->state == LEADER_FLUSH ||
+        !leader->output.is_written(leader->output.arg)) {
         leader->state = LEADER_REPORT;
         timer_start(leader->step, 0);
         return;
@@ -61,7 +62,7 @@ void leader_finish(struct leader *leader)
 {
     leader_enter(leader, LEADER_FLUSH);
     quorum_close(leader->quorum);
-    agent_flush(leader->agent);
+    leader->output.flush(leader->output.arg);
     if (leader->config->timing)
         report_timing(leader->report, leader->timing, leader->mesh);
     leader_note_progress(leader);
@@ -228,11 +229,11 @@ struct leader *leader_create(const struct leader_config *config,
         .rpc = config->rpc,
         .slot = slot,
         .config = config->config,
-        .agent = config->agent,
+        .output = config->output,
         .pending = pending_create(slot->count),
         .is_lost = xcalloc((size_t)slot->count, sizeof(bool)),
         .planner = planner_create(config->mesh, slot, settings),
-        .report = report_create(slot, config->agent),
+        .report = report_create(slot, config->output),
         .job_attrs = job_attrs_create(slot),
         .name_server = name_server_create(loop, config->rpc),
         .timing = timing_create(slot->start_time),

@@ -4,7 +4,8 @@
 #define PCL_JOB_LEADER_LEADER_H
 
 #include "batch/slot.h"
-#include "job/agent/agent.h"
+#include "exchange/rpc.h"
+#include "job/leader/leader_output.h"
 #include "job/proto/config.h"
 #include "mesh/mesh.h"
 
@@ -17,7 +18,7 @@ struct leader_config {
     struct rpc *rpc;
     const struct slot *slot;
     const struct config *config;
-    struct agent *agent; /* slot 0's own, for its output */
+    struct leader_output output;
 };
 
 /* NULL with ERROR set on failure. */

@@ -3,7 +3,7 @@
 #define PCL_JOB_LEADER_LEADER_PRIVATE_H
 
 #include "base/timer.h"
-#include "job/leader/hang_query.h"
+#include "job/leader/hang_report.h"
 #include "job/leader/leader.h"
 #include "job/leader/pending.h"
 #include "job/leader/planner.h"
@@ -30,7 +30,7 @@ struct leader {
     struct rpc *rpc;
     const struct slot *slot;
     const struct config *config;
-    struct agent *agent;
+    struct leader_output output;
     enum leader_state state;
     struct quorum *quorum;
     struct planner *planner;

@@ -3,7 +3,7 @@
 #ifndef PCL_JOB_LEADER_NET_SELECT_H
 #define PCL_JOB_LEADER_NET_SELECT_H
 
-#include "job/agent/discovery.h"
+#include "job/proto/discovery_msg.h"
 #include "mesh/mesh.h"
 #include "plan/findings.h"
 #include "plan/locality.h"

@@ -5,13 +5,14 @@
 
 #include "base/exit_status.h"
 #include "base/text.h"
+#include "job/leader/job_result.h"
 #include "plan/display.h"
 
 enum { FAILED_RANKS_NAMED_MAX = 10 };
 
 struct report {
     const struct slot *slot;
-    struct agent *agent;
+    struct leader_output output;
     bool has_noticed[NOTICE_TOPIC_COUNT];
     struct job_result result;
     /* A slot other than 0 was told to end.  Unless slot 0 was too, the ranks'
@@ -25,12 +26,13 @@ struct report {
     struct fault announced;
 };
 
-struct report *report_create(const struct slot *slot, struct agent *agent)
+struct report *report_create(const struct slot *slot,
+                             struct leader_output output)
 {
     struct report *report = xcalloc(1, sizeof(*report));
 
     report->slot = slot;
-    report->agent = agent;
+    report->output = output;
     return report;
 }
 
@@ -47,7 +49,7 @@ static PRINTF_LIKE(2, 3) void report_log_msg(const struct report *report,
     va_start(args, format);
     char *text = xvasprintf(format, args);
     va_end(args);
-    agent_log_msg(report->agent, text);
+    report->output.log_msg(text, report->output.arg);
     free(text);
 }
 
@@ -120,7 +122,7 @@ void report_plan(struct report *report, const struct placement *placement,
         char *display = config->json ? display_as_json(placement)
                                      : display_as_text(placement);
 
-        agent_print(report->agent, display);
+        report->output.print(display, report->output.arg);
         free(display);
     }
 }
@@ -132,7 +134,7 @@ static int report_check(const struct report *report,
     char *table =
         as_json ? findings_as_json(findings) : findings_as_text(findings);
 
-    agent_print(report->agent, table);
+    report->output.print(table, report->output.arg);
     free(table);
     if (findings_worst(findings, CHECK_COUNT) < SEVERITY_FAILURE)
         return 0;

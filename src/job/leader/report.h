@@ -7,15 +7,17 @@
 #include <stdbool.h>
 
 #include "batch/condor_job_attrs.h"
-#include "job/agent/agent.h"
+#include "job/leader/leader_output.h"
 #include "job/leader/timing.h"
+#include "job/proto/config.h"
 #include "job/proto/protocol.h"
 #include "plan/findings.h"
 
 struct report;
 
 /* Borrows its arguments; it speaks through AGENT. */
-struct report *report_create(const struct slot *slot, struct agent *agent);
+struct report *report_create(const struct slot *slot,
+                             struct leader_output output);
 void report_destroy(struct report *report);
 
 /* Say the WARNINGS, and show as much of the plan as CONFIG asks for. */

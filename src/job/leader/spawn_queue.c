@@ -7,6 +7,7 @@
 #include "base/job_limits.h"
 #include "base/timer.h"
 #include "job/leader/pending.h"
+#include "job/proto/world_spec.h"
 
 /* A parent is let go by MPI_Comm_disconnect before its children have exited,
  * and may at once spawn others into their place. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#include "job/leader/job_result.h"
 #include "job/leader/pending.h"
 
 struct world_status {

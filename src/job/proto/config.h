@@ -10,7 +10,7 @@
 #include "batch/slot.h"
 #include "plan/net_config.h"
 #include "plan/placement.h"
-#include "pmix/server.h"
+#include "world/world.h"
 
 enum { SETTING_TEXT_MAX = 128 * 1024 }; /* Linux's limit for one variable */
 

@@ -47,20 +47,4 @@ struct fault fault_of_slot(const struct slot *slot, const struct error *error);
 void fault_pack(const struct fault *fault, struct buf *out);
 struct fault fault_unpack(struct reader *reader);
 
-/* The job's result so far.  A zeroed verdict is success. */
-struct job_result {
-    struct fault blamed;
-    struct fault early_exit; /* the worst that exited 0 */
-    bool has_finalized;      /* some rank has, and exited */
-};
-
-void job_result_add(struct job_result *result, const struct fault *fault);
-
-/* Others need the deserter, so it is at fault. */
-void job_result_blame_early_exit(struct job_result *result);
-
-/* All ranks have exited.  If only some finalized, those waited for the rest in
- * MPI_Finalize, though OpenPMIx may have let them go. */
-void job_result_close(struct job_result *result);
-
 #endif
