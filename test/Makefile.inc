@@ -38,9 +38,18 @@ test_bin_unit_placement_SOURCES = test/unit/placement.c \
 	test/programs/machine.c test/programs/machine.h
 test_bin_unit_plan_SOURCES = test/unit/plan.c
 test_bin_unit_value_SOURCES = test/unit/value.c
-test_bin_pmix_client_SOURCES = test/programs/pmix_client.c
-test_bin_pmix_services_SOURCES = test/programs/pmix_services.c
-test_bin_pmix_bench_SOURCES = test/programs/pmix_bench.c
+pmix_helpers = test/programs/pmix_helpers.c test/programs/pmix_helpers.h
+test_bin_pmix_client_SOURCES = test/programs/pmix_client.c $(pmix_helpers)
+test_bin_pmix_services_SOURCES = test/programs/pmix_services.c $(pmix_helpers) \
+	test/programs/pmix_services.h \
+	test/programs/pmix_services_control.c \
+	test/programs/pmix_services_events.c \
+	test/programs/pmix_services_groups.c \
+	test/programs/pmix_services_names.c \
+	test/programs/pmix_services_queries.c \
+	test/programs/pmix_services_spawn.c \
+	test/programs/pmix_services_unsupported.c
+test_bin_pmix_bench_SOURCES = test/programs/pmix_bench.c $(pmix_helpers)
 test_bin_delay_line_SOURCES = test/programs/delay_line.c
 test_bin_machine_xml_SOURCES = test/programs/machine_xml.c \
 	test/programs/machine.c

@@ -1,6 +1,6 @@
 /* pmix_client SCENARIO [NUMBER]
  *
- * A bare PMIx client.  Every rank plays the scenario, checks what it gets,
+ * A bare PMIx client.  Every rank runs the scenario, checks what it gets,
  * and prints "RANK ok". */
 #include <hwloc.h>
 #include <pmix.h>
@@ -13,38 +13,9 @@
 #include <unistd.h>
 
 #include "pmix_condor_launch.h"
+#include "pmix_helpers.h"
 
-#define CHECK(condition) check(condition, #condition, __LINE__)
-#define ALL PMIX_RANK_WILDCARD
-
-static pmix_proc_t self;
-static uint32_t size;
 static long number;
-
-static void check(bool passed, const char *what, int line)
-{
-    if (!passed) {
-        fprintf(stderr, "rank %u: line %d: %s\n", self.rank, line, what);
-        exit(99);
-    }
-}
-
-static pmix_proc_t proc_of(pmix_rank_t rank)
-{
-    pmix_proc_t proc = self;
-
-    proc.rank = rank;
-    return proc;
-}
-
-static pmix_info_t info_of(const char *key, const void *value,
-                           pmix_data_type_t type)
-{
-    pmix_info_t info = {0};
-
-    PMIx_Info_load(&info, key, value, type);
-    return info;
-}
 
 static pmix_status_t try_get(pmix_proc_t proc, const char *key,
                              const pmix_info_t *info)
@@ -77,7 +48,7 @@ static void print_key(pmix_rank_t rank, const char *key, const char *level)
 }
 
 /* What this rank is told of its job, application and node, and of each rank. */
-static void play_keys(void)
+static void scenario_keys(void)
 {
     static const char *const job[] = {PMIX_JOB_SIZE,  PMIX_UNIV_SIZE,
                                       PMIX_MAX_PROCS, PMIX_JOB_NUM_APPS,
@@ -104,7 +75,7 @@ static void play_keys(void)
         print_key(ALL, *key, PMIX_NODE_INFO);
     printf("\n%u self", self.rank);
     print_key(self.rank, PMIX_LOCALITY_STRING, NULL);
-    for (pmix_rank_t rank = 0; rank < size; rank++) {
+    for (pmix_rank_t rank = 0; rank < job_size; rank++) {
         printf("\n%u sees", self.rank);
         for (const char *const *key = proc; *key; key++)
             print_key(rank, *key, NULL);
@@ -130,9 +101,9 @@ static void print_nearest_device(pmix_rank_t rank)
 }
 
 /* What this rank is told of where each rank of its island runs. */
-static void play_place(void)
+static void scenario_place(void)
 {
-    for (pmix_rank_t rank = 0; rank < size; rank++) {
+    for (pmix_rank_t rank = 0; rank < job_size; rank++) {
         printf("%u sees %u", self.rank, rank);
         print_key(rank, PMIX_CPUSET, NULL);
         print_key(rank, PMIX_LOCALITY_STRING, NULL);
@@ -143,17 +114,17 @@ static void play_place(void)
     }
 }
 
-static void play_crowding(void)
+static void scenario_crowding(void)
 {
     print_key(ALL, PMIX_NODE_OVERSUBSCRIBED, PMIX_NODE_INFO);
     printf("\n");
 }
 
-static void play_topology(void)
+static void scenario_topology(void)
 {
     pmix_topology_t topology = {0};
 
-    CHECK(PMIx_Load_topology(&topology) == PMIX_SUCCESS);
+    CHECK_PMIX(PMIx_Load_topology(&topology));
     printf("%d packages\n",
            hwloc_get_nbobjs_by_type(topology.topology, HWLOC_OBJ_PACKAGE));
 }
@@ -179,11 +150,11 @@ static pmix_status_t query_slot(pmix_rank_t rank, const char *key)
 }
 
 /* One rank in each slot.  An answer must not be taken for another rank's. */
-static void play_queries(void)
+static void scenario_queries(void)
 {
-    for (pmix_rank_t turn = 0; turn < 2 * size; turn++)
-        CHECK(query_slot(turn % size, PCL_KEY_SLOT) == PMIX_SUCCESS);
-    CHECK(query_slot(size, PCL_KEY_SLOT) == PMIX_ERR_NOT_FOUND);
+    for (pmix_rank_t turn = 0; turn < 2 * job_size; turn++)
+        CHECK_PMIX(query_slot(turn % job_size, PCL_KEY_SLOT));
+    CHECK(query_slot(job_size, PCL_KEY_SLOT) == PMIX_ERR_NOT_FOUND);
     CHECK(query_slot(0, "no.such.key") == PMIX_ERR_NOT_SUPPORTED);
 }
 
@@ -203,8 +174,8 @@ static void publish(const char *key)
     pmix_byte_object_t bytes = payload_of(self.rank, key);
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = bytes};
 
-    CHECK(PMIx_Put(PMIX_GLOBAL, key, &value) == PMIX_SUCCESS);
-    CHECK(PMIx_Commit() == PMIX_SUCCESS);
+    CHECK_PMIX(PMIx_Put(PMIX_GLOBAL, key, &value));
+    CHECK_PMIX(PMIx_Commit());
     free(bytes.bytes);
 }
 
@@ -216,7 +187,7 @@ static void verify(pmix_rank_t rank, const char *key, bool immediate)
     pmix_proc_t proc = proc_of(rank);
     pmix_value_t *value = NULL;
 
-    CHECK(PMIx_Get(&proc, key, &info, 1, &value) == PMIX_SUCCESS);
+    CHECK_PMIX(PMIx_Get(&proc, key, &info, 1, &value));
     CHECK(value->data.bo.size == expected.size);
     CHECK(memcmp(value->data.bo.bytes, expected.bytes, expected.size) == 0);
     PMIX_VALUE_RELEASE(value);
@@ -227,22 +198,22 @@ static void fence(const pmix_proc_t *procs, size_t count, bool collect)
 {
     pmix_info_t info = info_of(PMIX_COLLECT_DATA, &collect, PMIX_BOOL);
 
-    CHECK(PMIx_Fence(procs, count, &info, 1) == PMIX_SUCCESS);
+    CHECK_PMIX(PMIx_Fence(procs, count, &info, 1));
 }
 
-static void play_fence(void)
+static void scenario_fence(void)
 {
     for (char key[] = "a"; key[0] <= 'c'; key[0]++) {
         publish(key);
         fence(NULL, 0, true);
-        for (pmix_rank_t rank = 0; rank < size; rank++)
+        for (pmix_rank_t rank = 0; rank < job_size; rank++)
             verify(rank, key, true);
         fence(NULL, 0, false);
     }
 }
 
 /* No rank may pass before all have left their mark. */
-static void play_barrier(void)
+static void scenario_barrier(void)
 {
     char name[64];
 
@@ -250,7 +221,7 @@ static void play_barrier(void)
         snprintf(name, sizeof(name), "mark.%ld.%u", round, self.rank);
         fclose(fopen(name, "w"));
         fence(NULL, 0, false);
-        for (pmix_rank_t rank = 0; rank < size; rank++) {
+        for (pmix_rank_t rank = 0; rank < job_size; rank++) {
             snprintf(name, sizeof(name), "mark.%ld.%u", round, rank);
             CHECK(access(name, F_OK) == 0);
         }
@@ -265,24 +236,24 @@ static void fence_done_cb(pmix_status_t status, void *done)
 
 /* Each rank is in three fences at once, entered in differing orders: with
  * its left neighbour, with its right one, and with all of its parity. */
-static void play_subsets(void)
+static void scenario_subsets(void)
 {
-    pmix_rank_t left = (self.rank + size - 1) % size;
-    pmix_rank_t right = (self.rank + 1) % size;
+    pmix_rank_t left = (self.rank + job_size - 1) % job_size;
+    pmix_rank_t right = (self.rank + 1) % job_size;
     const pmix_proc_t pairs[2][2] = {{proc_of(left), self},
                                      {self, proc_of(right)}};
     pmix_info_t collect = info_of(PMIX_COLLECT_DATA, NULL, PMIX_BOOL);
-    pmix_proc_t *parity = calloc(size, sizeof(*parity));
+    pmix_proc_t *parity = calloc(job_size, sizeof(*parity));
     size_t count = 0;
     sem_t done;
 
     sem_init(&done, 0, 0);
-    for (pmix_rank_t rank = self.rank % 2; rank < size; rank += 2)
+    for (pmix_rank_t rank = self.rank % 2; rank < job_size; rank += 2)
         parity[count++] = proc_of(rank);
     publish("subset");
     for (unsigned i = 0; i < 2; i++)
-        CHECK(PMIx_Fence_nb(pairs[(self.rank / 2 + i) % 2], 2, &collect, 1,
-                            fence_done_cb, &done) == PMIX_SUCCESS);
+        CHECK_PMIX(PMIx_Fence_nb(pairs[(self.rank / 2 + i) % 2], 2, &collect, 1,
+                                 fence_done_cb, &done));
     fence(parity, count, true);
     sem_wait(&done);
     sem_wait(&done);
@@ -295,29 +266,30 @@ static void play_subsets(void)
 }
 
 /* No fence carries the data, and a rank may be asked before it has any. */
-static void play_modex(void)
+static void scenario_modex(void)
 {
-    if (self.rank == size - 1)
+    if (self.rank == last_rank)
         verify(0, "modex", false);
     publish("modex");
-    for (pmix_rank_t rank = 0; rank < size; rank++)
+    for (pmix_rank_t rank = 0; rank < job_size; rank++)
         verify(rank, "modex", false);
     fence(NULL, 0, false);
 }
 
 /* One rank in each slot.  Only rank 1 ever commits anything. */
-static void play_missing(void)
+static void scenario_missing(void)
 {
-    const pmix_proc_t pair[] = {self, proc_of(size + 5)};
-    pmix_proc_t stranger = {"no-such-namespace", 0};
+    const pmix_proc_t pair[] = {self, proc_of(job_size + 5)};
+    pmix_proc_t unknown = {"no-such-namespace", 0};
 
     if (self.rank == 1)
         publish("present");
     if (self.rank == 0) {
         CHECK(try_get(proc_of(1), "absent", NULL) == PMIX_ERR_NOT_FOUND);
         CHECK(try_get(proc_of(2), "absent", NULL) == PMIX_ERR_NOT_FOUND);
-        CHECK(try_get(proc_of(size), "present", NULL) == PMIX_ERR_NOT_FOUND);
-        CHECK(try_get(stranger, "present", NULL) == PMIX_ERR_NOT_FOUND);
+        CHECK(try_get(proc_of(job_size), "present", NULL) ==
+              PMIX_ERR_NOT_FOUND);
+        CHECK(try_get(unknown, "present", NULL) == PMIX_ERR_NOT_FOUND);
         CHECK(PMIx_Fence(pair, 2, NULL, 0) != PMIX_SUCCESS);
         verify(1, "present", false);
     }
@@ -326,7 +298,7 @@ static void play_missing(void)
 
 /* Rank 1 does nothing until rank 0's get and fence have both timed out.  With a
  * NUMBER, rank 0 tries again only once rank 1 has passed. */
-static void play_timeout(void)
+static void scenario_timeout(void)
 {
     pmix_info_t limit = info_of(PMIX_TIMEOUT, &(int){1}, PMIX_INT);
 
@@ -342,25 +314,25 @@ static void play_timeout(void)
     fence(NULL, 0, false);
 }
 
-static void play_required(void)
+static void scenario_required(void)
 {
     pmix_info_t unknown = info_of("no.such.attribute", NULL, PMIX_BOOL);
 
-    CHECK(PMIx_Fence(NULL, 0, &unknown, 1) == PMIX_SUCCESS);
+    CHECK_PMIX(PMIx_Fence(NULL, 0, &unknown, 1));
     PMIX_INFO_REQUIRED(&unknown);
     CHECK(PMIx_Fence(NULL, 0, &unknown, 1) == PMIX_ERR_NOT_SUPPORTED);
 }
 
-static void play_abort(void)
+static void scenario_abort(void)
 {
     fence(NULL, 0, false);
-    if (self.rank == size - 1)
+    if (self.rank == last_rank)
         PMIx_Abort((int)number, "out of cheese", NULL, 0);
     fence(NULL, 0, false);
 }
 
 /* The rank NUMBER never enters the fence. */
-static void play_stall(void)
+static void scenario_stall(void)
 {
     while (self.rank == number)
         pause();
@@ -369,31 +341,25 @@ static void play_stall(void)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*play)(void);
-    } scenarios[] = {
-        {"keys", play_keys},         {"fence", play_fence},
-        {"barrier", play_barrier},   {"subsets", play_subsets},
-        {"modex", play_modex},       {"missing", play_missing},
-        {"timeout", play_timeout},   {"required", play_required},
-        {"abort", play_abort},       {"stall", play_stall},
-        {"place", play_place},       {"crowding", play_crowding},
-        {"topology", play_topology}, {"queries", play_queries},
+    static const struct scenario scenarios[] = {
+        {"keys", scenario_keys},
+        {"fence", scenario_fence},
+        {"barrier", scenario_barrier},
+        {"subsets", scenario_subsets},
+        {"modex", scenario_modex},
+        {"missing", scenario_missing},
+        {"timeout", scenario_timeout},
+        {"required", scenario_required},
+        {"abort", scenario_abort},
+        {"stall", scenario_stall},
+        {"place", scenario_place},
+        {"crowding", scenario_crowding},
+        {"topology", scenario_topology},
+        {"queries", scenario_queries},
+        {NULL, NULL},
     };
-    size_t chosen = 0;
-    pmix_value_t *value = NULL;
 
-    while (strcmp(argv[1], scenarios[chosen].name) != 0)
-        CHECK(++chosen < sizeof(scenarios) / sizeof(scenarios[0]));
     number = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
-    CHECK(PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS);
-    pmix_proc_t job = proc_of(ALL);
-    CHECK(PMIx_Get(&job, PMIX_JOB_SIZE, NULL, 0, &value) == PMIX_SUCCESS);
-    size = value->data.uint32;
-    PMIX_VALUE_RELEASE(value);
-    scenarios[chosen].play();
-    CHECK(PMIx_Finalize(NULL, 0) == PMIX_SUCCESS);
-    printf("%u ok\n", self.rank);
+    scenario_run(scenarios, argv[1]);
     return 0;
 }

@@ -1,0 +1,97 @@
+/* The scenarios of pmix_services that spawn ranks, and the scenario that the
+ * spawned ranks run. */
+#include "pmix_services.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void put_own_rank(void)
+{
+    CHECK_PMIX(PMIx_Put(PMIX_GLOBAL, "who",
+                        &(pmix_value_t){PMIX_UINT32, {.uint32 = self.rank}}));
+    CHECK_PMIX(PMIx_Commit());
+}
+
+/* Connects rank 0 of the parent world with all of the children, and reads the
+ * value that OTHER has put. */
+static void connect_and_exchange(pmix_proc_t parent, pmix_proc_t children,
+                                 pmix_proc_t other)
+{
+    const pmix_proc_t procs[] = {parent, children};
+
+    put_own_rank();
+    CHECK_PMIX(PMIx_Connect(procs, 2, NULL, 0));
+
+    pmix_value_t *who = get_value(other, "who");
+    CHECK(who->data.uint32 == other.rank);
+    PMIX_VALUE_RELEASE(who);
+    CHECK_PMIX(PMIx_Disconnect(procs, 2, NULL, 0));
+}
+
+void scenario_spawn(void)
+{
+    pmix_app_t app = {.cmd = strdup(program_invocation_name),
+                      .argv = (char *[]){NULL, (char[]){"child"}, NULL},
+                      .env = (char *[]){(char[]){"GIFT=given"}, NULL},
+                      .maxprocs = 2};
+    pmix_proc_t children = {.rank = ALL};
+
+    app.argv[0] = app.cmd;
+    if (self.rank == 0) {
+        CHECK_PMIX(PMIx_Spawn(NULL, 0, &app, 1, children.nspace));
+
+        pmix_proc_t second = children;
+        second.rank = 1;
+        connect_and_exchange(self, children, second);
+    }
+    free(app.cmd);
+    barrier();
+}
+
+/* Counts the launcher's open descriptors and temporary files. */
+static size_t count_launcher_resources(void)
+{
+    char pattern[PATH_MAX];
+    glob_t found;
+
+    snprintf(pattern, sizeof(pattern), "/proc/%d/fd/*", getppid());
+    glob(pattern, 0, NULL, &found);
+    snprintf(pattern, sizeof(pattern), "%s/pcl.*/*", getenv("TMPDIR"));
+    glob(pattern, GLOB_APPEND, NULL, &found);
+
+    size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+/* Spawns 200 worlds, and waits until the launcher has released every
+ * descriptor, file and namespace of theirs.  A leak makes it wait forever. */
+void scenario_many_spawns(void)
+{
+    size_t before = count_launcher_resources();
+
+    CHECK(before > 0);
+    for (int i = 0; i < 200; i++)
+        scenario_spawn();
+    while (
+        count_launcher_resources() > before ||
+        strchr(
+            query(PMIX_QUERY_NAMESPACES, PMIX_NSPACE, self.nspace)->data.string,
+            ','))
+        usleep(1000);
+}
+
+void scenario_child(void)
+{
+    pmix_value_t *parent = get_value(self, PMIX_PARENT_ID);
+    const char *gift = getenv("GIFT");
+
+    CHECK(gift && strcmp(gift, "given") == 0 && last_rank == 1);
+    connect_and_exchange(*parent->data.proc, proc_of(ALL), *parent->data.proc);
+    PMIX_VALUE_RELEASE(parent);
+}
