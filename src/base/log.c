@@ -29,3 +29,11 @@ void log_msg(const char *format, ...)
     free(line);
     free(text);
 }
+
+void log_error(const struct error *error)
+{
+    char *text = error_describe(error);
+
+    log_msg("%s", text);
+    free(text);
+}

@@ -197,19 +197,23 @@ static int condor_locate_slot(struct slot *slot, struct error *error)
         return 0;
     if (text_to_int(count, 1, SLOTS_MAX, &slot->count) < 0 ||
         text_to_int(getenv("_CONDOR_PROCNO"), 0, slot->count - 1,
-                    &slot->index) < 0)
-        return error_set(
-            error,
-            "_CONDOR_PROCNO and _CONDOR_NPROCS do not name one of at most %d "
-            "slots; use --local to run in this slot alone",
-            SLOTS_MAX);
+                    &slot->index) < 0) {
+        error_set(error,
+                  "_CONDOR_PROCNO and _CONDOR_NPROCS do not name one of at "
+                  "most %d slots",
+                  SLOTS_MAX);
+        return error_set_hint(error, "use --local to run in this slot alone");
+    }
     if (slot->count == 1)
         return 0;
-    if (!spool)
-        return error_set(
+    if (!spool) {
+        error_set(
             error,
-            "_CONDOR_REMOTE_SPOOL_DIR is not set, so the slots cannot meet; "
+            "_CONDOR_REMOTE_SPOOL_DIR is not set, so the slots cannot meet");
+        return error_set_hint(
+            error,
             "keep HTCondor's variables in the environment, or use --local");
+    }
     condor_read_network_policy(slot);
     slot->rendezvous =
         rendezvous_spool_create(spool, getenv("_CONDOR_CHIRP_CONFIG"), error);

@@ -48,7 +48,8 @@ struct classad *classad_load(const char *path, struct error *error)
     else
         error_set(error, "%s", strerror(errno));
     if (!ad)
-        error_set(error, "cannot read HTCondor's ad %s: %s", path, error->text);
+        error_reword(error, "cannot read HTCondor's ad %s: %s", path,
+                     error->text);
     buf_release(&text);
     return ad;
 }

@@ -129,7 +129,7 @@ bool local_slots_fork(struct slot *slot, int *status)
         return true;
     }
     if (error.status)
-        log_msg("%s", error.text);
+        log_error(&error);
     else if (local_slots.killed_by)
         local_slots_report(&local_slots);
     *status = error.status ? error.status : local_slots.status;

@@ -23,16 +23,16 @@ static int note_check(int fd, const char *path, struct error *error)
 
     if (fstat(fd, &info) < 0)
         return error_set_errno(error, "cannot examine %s", path);
-    if (info.st_uid != geteuid())
-        return error_set(error,
-                         "%s belongs to another user; give --rendezvous a "
-                         "directory of your own",
-                         path);
-    if (!S_ISREG(info.st_mode) || (info.st_mode & (S_IRWXG | S_IRWXO)))
-        return error_set(error,
-                         "%s is not a private file; remove it, or give "
-                         "--rendezvous another directory",
-                         path);
+    if (info.st_uid != geteuid()) {
+        error_set(error, "%s belongs to another user", path);
+        return error_set_hint(error,
+                              "give --rendezvous a directory of your own");
+    }
+    if (!S_ISREG(info.st_mode) || (info.st_mode & (S_IRWXG | S_IRWXO))) {
+        error_set(error, "%s is not a private file", path);
+        return error_set_hint(
+            error, "remove it, or give --rendezvous another directory");
+    }
     return 0;
 }
 
@@ -50,11 +50,10 @@ static int note_open(const char *path, int flags, int *fd, struct error *error)
         (!(flags & O_CREAT) && (errno == ENOENT || errno == ESTALE)))
         return 0;
     error_set_errno(error, "cannot open %s", path);
-    if (lstat(path, &info) == 0 && info.st_uid != geteuid())
-        error_set(error,
-                  "%s belongs to another user; give --rendezvous a directory "
-                  "of your own",
-                  path);
+    if (lstat(path, &info) == 0 && info.st_uid != geteuid()) {
+        error_set(error, "%s belongs to another user", path);
+        error_set_hint(error, "give --rendezvous a directory of your own");
+    }
     return -1;
 }
 
@@ -72,10 +71,9 @@ static int directory_put(struct rendezvous *rendezvous,
     /* A file system without locks only loses the check. */
     if (note == RENDEZVOUS_RECORD && flock(fd, LOCK_EX | LOCK_NB) < 0 &&
         errno == EWOULDBLOCK) {
-        rc = error_set(error,
-                       "another job's slot 0 is using %s; give each job its "
-                       "own --rendezvous directory",
-                       path);
+        error_set(error, "another job's slot 0 is using %s", path);
+        rc = error_set_hint(error,
+                            "give each job its own --rendezvous directory");
     } else if (ftruncate(fd, 0) < 0 ||
                file_write_all(fd, text->data, text->length) < 0 ||
                fdatasync(fd) < 0) {

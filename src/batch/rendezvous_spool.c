@@ -24,12 +24,13 @@ struct spool {
 
 static int spool_fail(int code, struct error *error)
 {
-    if (code == CHIRP_DISABLED || code == CHIRP_NO_CONFIG)
-        return error_set(
-            error, "the slots cannot meet because chirp is disabled; remove "
-                   "any '+WantIOProxy = false' from the submit "
-                   "file, or ask the pool's administrator to set ENABLE_CHIRP, "
+    if (code == CHIRP_DISABLED || code == CHIRP_NO_CONFIG) {
+        error_set(error, "the slots cannot meet because chirp is disabled");
+        return error_set_hint(
+            error, "remove any '+WantIOProxy = false' from the submit file, or "
+                   "ask the pool's administrator to set ENABLE_CHIRP, "
                    "ENABLE_CHIRP_IO and ENABLE_CHIRP_UPDATES to true");
+    }
     return error_set(error,
                      "the slots cannot meet in the job's spool directory: %s",
                      chirp_strerror(code));

@@ -89,9 +89,10 @@ static int srun_rendezvous_get(struct rendezvous *rendezvous,
     if (note != RENDEZVOUS_RECORD)
         return 0;
     if (!srun->is_whole) {
-        if (srun_rendezvous_read(srun, 0) < 0)
-            return error_set(error, "srun's input ended before slot 0's "
-                                    "address came; see the other messages");
+        if (srun_rendezvous_read(srun, 0) < 0) {
+            error_set(error, "srun's input ended before slot 0's address came");
+            return error_set_hint(error, "see the other messages");
+        }
         if (!srun->is_whole)
             return 0;
         /* Or srun would hold back rank 0's input until we had read it too. */

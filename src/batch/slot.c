@@ -153,10 +153,13 @@ bool slot_shares_signal(const struct slot *slot, pid_t sender)
     return slot->slurm != SLOT_IS_NOT_SLURM && slurm_is_daemon(sender);
 }
 
-void slot_log(const struct slot *slot, const char *text)
+void slot_log_error(const struct slot *slot, const struct error *error)
 {
+    char *text = error_describe(error);
+
     if (slot->scratch)
         condor_log(text);
+    free(text);
 }
 
 char *slot_site_mpi(const struct slot *slot)

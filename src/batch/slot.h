@@ -88,7 +88,7 @@ bool slot_is_thread_default(const struct slot *slot, const char *name,
 bool slot_shares_signal(const struct slot *slot, pid_t sender);
 
 /* Add a short line to the job's log, if the batch system keeps one. */
-void slot_log(const struct slot *slot, const char *text);
+void slot_log_error(const struct slot *slot, const struct error *error);
 
 /* Where the pool says that Open MPI is installed, or NULL.  This runs a
  * program, so ask only in need.  The caller frees it. */

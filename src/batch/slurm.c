@@ -111,11 +111,12 @@ static int slurm_grant(struct slot *slot, int tasks, const char *cpus_per_task,
 {
     slot->cpus_per_task = 1;
     if (cpus_per_task && text_to_int(cpus_per_task, 1, SLOT_CPUS_MAX / tasks,
-                                     &slot->cpus_per_task) < 0)
-        return error_set(error,
-                         "Slurm's CPUs for each task, '%.40s', are not from 1 "
-                         "to %d; correct --cpus-per-task",
-                         cpus_per_task, SLOT_CPUS_MAX / tasks);
+                                     &slot->cpus_per_task) < 0) {
+        error_set(error,
+                  "Slurm's CPUs for each task, '%.40s', are not from 1 to %d",
+                  cpus_per_task, SLOT_CPUS_MAX / tasks);
+        return error_set_hint(error, "correct --cpus-per-task");
+    }
     slot->cpus = tasks * slot->cpus_per_task;
     slot->cpus_are_granted = true;
     slot->offered_cpus = slot->host_cpus;
@@ -128,11 +129,12 @@ static int slurm_describe_node(struct slot *slot, struct error *error)
     int tasks = slurm_count_at(getenv(SLURM_GRANT_TASKS), slot->index);
     const char *cpus = getenv(SLURM_GRANT_CPUS);
 
-    if (tasks < 1)
-        return error_set(error,
-                         "SLURM_TASKS_PER_NODE, '%.80s', has no task for node "
-                         "%d; ask for at least as many tasks as nodes",
-                         getenv(SLURM_GRANT_TASKS), slot->index);
+    if (tasks < 1) {
+        error_set(error,
+                  "SLURM_TASKS_PER_NODE, '%.80s', has no task for node %d",
+                  getenv(SLURM_GRANT_TASKS), slot->index);
+        return error_set_hint(error, "ask for at least as many tasks as nodes");
+    }
     if (slurm_grant(slot, tasks, cpus, error) < 0)
         return -1;
     if (cpus)
@@ -179,12 +181,13 @@ int slurm_describe_slot(struct slot *slot, enum slurm_role role,
     if (text_to_int(getenv("SLURM_STEP_NUM_TASKS"), 1, SLOTS_MAX,
                     &slot->count) < 0 ||
         text_to_int(getenv("SLURM_PROCID"), 0, slot->count - 1, &slot->index) <
-            0)
-        return error_set(
-            error,
-            "SLURM_PROCID and SLURM_STEP_NUM_TASKS do not name one of at most "
-            "%d tasks; use --local to run in this one alone",
-            SLOTS_MAX);
+            0) {
+        error_set(error,
+                  "SLURM_PROCID and SLURM_STEP_NUM_TASKS do not name one of at "
+                  "most %d tasks",
+                  SLOTS_MAX);
+        return error_set_hint(error, "use --local to run in this one alone");
+    }
     return role == SLURM_NODE
                ? slurm_describe_node(slot, error)
                : slurm_describe_task(slot, rendezvous_path, error);

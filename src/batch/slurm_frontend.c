@@ -88,7 +88,7 @@ static void frontend_lose_stdout(struct frontend *frontend)
         errno == EPIPE ? STATUS_SIGNALLED + SIGPIPE : STATUS_LAUNCH_FAILED;
     if (errno != EPIPE) {
         error_set_errno(&error, "cannot write to stdout");
-        log_msg("%s", error.text);
+        log_error(&error);
     }
     kill(frontend->srun.pid, SIGTERM);
 }
@@ -202,12 +202,13 @@ static int frontend_open(struct frontend *frontend, char *const *arguments,
     sigset_t signals;
 
     if (text_to_int(nodes, 1, SLOTS_MAX, &node_count) < 0 ||
-        !getenv("SLURM_TASKS_PER_NODE"))
-        return error_set(error,
-                         "SLURM_JOB_NUM_NODES and SLURM_TASKS_PER_NODE do not "
-                         "describe an allocation of at most %d nodes; keep "
-                         "Slurm's variables, or use --local",
-                         SLOTS_MAX);
+        !getenv("SLURM_TASKS_PER_NODE")) {
+        error_set(error,
+                  "SLURM_JOB_NUM_NODES and SLURM_TASKS_PER_NODE do not "
+                  "describe an allocation of at most %d nodes",
+                  SLOTS_MAX);
+        return error_set_hint(error, "keep Slurm's variables, or use --local");
+    }
     frontend->awaits_record = node_count > 1;
     /* In a terminal's background, reading then fails instead of stopping us. */
     sigemptyset(&signals);
@@ -238,7 +239,7 @@ int frontend_run(char *const *arguments)
     int wait_status = 0;
 
     if (frontend_open(&frontend, arguments, &error) < 0) {
-        log_msg("%s", error.text);
+        log_error(&error);
     } else {
         while (frontend.srun.output >= 0)
             frontend_step(&frontend);

@@ -93,6 +93,7 @@ static void rdma_add_port(struct rdma *rdma, const char *device,
     strv_append(state == RDMA_USABLE ? &rdma->ports : &rdma->unusable_ports,
                 entry);
     rdma->state = state > rdma->state ? state : rdma->state;
+    rdma->has_forbidden_port |= state == RDMA_FORBIDDEN;
     free(entry);
     buf_release(&text);
 }
@@ -162,6 +163,7 @@ void rdma_pack(const struct rdma *rdma, struct buf *out)
 {
     buf_pack_int(out, (int)rdma->state);
     buf_pack_int(out, rdma->memlock_kib);
+    buf_pack_int(out, rdma->has_forbidden_port);
     strv_pack(&rdma->ports, out);
     strv_pack(&rdma->unusable_ports, out);
 }
@@ -170,6 +172,7 @@ void rdma_unpack(struct rdma *rdma, struct reader *reader)
 {
     rdma->state = (enum rdma_state)reader_int(reader, RDMA_ABSENT, RDMA_USABLE);
     rdma->memlock_kib = reader_int(reader, 0, MEMLOCK_UNLIMITED);
+    rdma->has_forbidden_port = reader_bool(reader);
     strv_unpack(&rdma->ports, reader, MESSAGE_TEXT_MAX);
     strv_unpack(&rdma->unusable_ports, reader, MESSAGE_TEXT_MAX);
 }

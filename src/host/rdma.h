@@ -19,6 +19,7 @@ enum rdma_state {
 struct rdma {
     enum rdma_state state;
     int memlock_kib;            /* how much we may register */
+    bool has_forbidden_port;    /* an active port's device cannot be opened */
     struct strv ports;          /* "mlx5_0:1": those that we can use */
     struct strv unusable_ports; /* "mlx5_1:1 is down" */
 };

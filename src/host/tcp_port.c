@@ -43,7 +43,6 @@ int tcp_port_reserve(int low, int high, int *fd, struct error *error)
         if (port > 0)
             return port;
     }
-    return error_set_errno(
-        error,
-        "--torch finds no free port for the master; allow more with --ports");
+    error_set_errno(error, "--torch finds no free port for the master");
+    return error_set_hint(error, "allow more with --ports");
 }

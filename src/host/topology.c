@@ -78,8 +78,8 @@ hwloc_topology_t topology_load(bool with_gpus, struct error *error)
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     if (topology_finish(topology) == 0)
         return topology;
-    error_set(error, "hwloc cannot describe this host; try 'lstopo' there, and "
-                     "check any HWLOC_ variables");
+    error_set(error, "hwloc cannot describe this host");
+    error_set_hint(error, "try 'lstopo' there, and check any HWLOC_ variables");
     hwloc_topology_destroy(topology);
     return NULL;
 }
@@ -94,11 +94,11 @@ int topology_read(const char *path, struct buf *xml, struct error *error)
     file_close(&fd);
     if (is_read)
         return 0;
-    if (errno == EFBIG)
-        return error_set(error,
-                         "--topology %s is larger than %d MiB; give a file "
-                         "from 'lstopo FILE.xml'",
-                         path, XML_SIZE_MAX >> 20);
+    if (errno == EFBIG) {
+        error_set(error, "--topology %s is larger than %d MiB", path,
+                  XML_SIZE_MAX >> 20);
+        return error_set_hint(error, "give a file from 'lstopo FILE.xml'");
+    }
     return error_set_errno(error, "cannot read --topology %s", path);
 }
 
@@ -117,9 +117,10 @@ hwloc_topology_t topology_parse(const struct buf *xml, struct error *error)
         topology_finish(topology) == 0)
         return topology;
     error_set(error,
-              "--topology is not XML that hwloc " HWLOC_VERSION " can read; "
-              "make it with 'lstopo FILE.xml', adding '--export-xml-flags v2' "
-              "with hwloc 3");
+              "--topology is not XML that hwloc " HWLOC_VERSION " can read");
+    error_set_hint(
+        error, "make it with 'lstopo FILE.xml', adding '--export-xml-flags v2' "
+               "with hwloc 3");
     hwloc_topology_destroy(topology);
     return NULL;
 }

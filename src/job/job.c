@@ -46,8 +46,8 @@ struct job {
     struct timer *join_deadline;
     int record_reads;
     struct error
-        config_error;        /* why this slot cannot take part, if it cannot */
-    struct error last_error; /* the last thing that kept us from slot 0 */
+        config_error; /* why this slot cannot take part, if it cannot */
+    char *last_error; /* the last thing that kept us from slot 0 */
     char complained_tag[MESH_TAG_SIZE];
 };
 
@@ -65,8 +65,12 @@ static void job_abandon(struct job *job, const struct error *error)
     if (job->state > JOB_STATE_CONNECTED)
         return;
     /* In a rehearsal, someone else is saying it on the same stderr. */
-    if (!job->slot->is_simulated || error->status != STATUS_SLOT_LOST)
-        agent_log_msg(job->agent, error->text);
+    if (!job->slot->is_simulated || error->status != STATUS_SLOT_LOST) {
+        char *text = error_describe(error);
+
+        agent_log_msg(job->agent, text);
+        free(text);
+    }
     job->state = JOB_STATE_DISCONNECTED;
     job->status = error->status;
     agent_abandon(job->agent);
@@ -88,14 +92,16 @@ static void join_deadline_cb(void *arg)
     struct job *job = arg;
     struct error error = job->config_error;
 
-    if (!error.status)
+    if (!error.status) {
         error_set_status(&error, STATUS_SLOT_LOST,
-                         "slot %d could not join the job within %g s; %s",
-                         job->slot->index, job->config->join_timeout,
-                         job->last_error.status
-                             ? job->last_error.text
-                             : "slot 0 has not started or has ended; a script "
-                               "that launches in one slot only needs --local");
+                         "slot %d could not join the job within %g s",
+                         job->slot->index, job->config->join_timeout);
+        error_set_hint(&error, "%s",
+                       job->last_error
+                           ? job->last_error
+                           : "slot 0 has not started or has ended; a script "
+                             "that launches in one slot only needs --local");
+    }
     job_abandon(job, &error);
 }
 
@@ -115,16 +121,16 @@ static void unreachable_cb(const char *tag, const char *reason, void *arg)
     struct job *job = arg;
     char *host = host_name();
 
-    error_set(&job->last_error,
-              "slot %d on %s cannot connect to slot 0 (%.400s); if slot 0 is "
-              "still running and a firewall "
-              "is in the way, have a range of ports opened between the hosts "
-              "and give it to --ports",
-              job->slot->index, host, reason);
+    free(job->last_error);
+    job->last_error =
+        xasprintf("slot %d on %s cannot connect to slot 0 (%.400s); if slot 0 "
+                  "is still running and a firewall is in the way, have a range "
+                  "of ports opened between the hosts and give it to --ports",
+                  job->slot->index, host, reason);
     free(host);
     if (strcmp(tag, job->complained_tag) != 0) {
         snprintf(job->complained_tag, sizeof(job->complained_tag), "%s", tag);
-        quorum_post_connect_error(job->slot, tag, job->last_error.text);
+        quorum_post_connect_error(job->slot, tag, job->last_error);
     }
 }
 
@@ -224,7 +230,7 @@ static void libevent_log_cb(int severity, const char *text)
     if (severity < EVENT_LOG_ERR)
         return;
     error_set_errno(&error, "libevent failed (%s)", text);
-    log_msg("%s", error.text);
+    log_error(&error);
     _exit(error.status);
 }
 
@@ -344,6 +350,7 @@ static void job_close(struct job *job)
     file_close(&job->signal_fd);
     session_dir_destroy(job->session_dir);
     watchdog_destroy(job->watchdog);
+    free(job->last_error);
 }
 
 static int job_run_slot(const struct slot *slot, const struct config *given)
@@ -353,8 +360,8 @@ static int job_run_slot(const struct slot *slot, const struct config *given)
     struct error error = {0};
 
     if (job_open(&job, &error) < 0) {
-        log_msg("%s", error.text);
-        slot_log(slot, error.text);
+        log_error(&error);
+        slot_log_error(slot, &error);
         job.status = error.status;
     } else {
         event_base_dispatch(job.loop);
@@ -378,7 +385,7 @@ int job_run(const struct config *config)
     struct slot *slot = is_frontend ? NULL : slot_create(&config->slot, &error);
     if (!slot || (slot->is_simulated && config->config_error.status)) {
         error = config->config_error.status ? config->config_error : error;
-        log_msg("%s", error.text);
+        log_error(&error);
         status = error.status;
     } else if (!slot->is_simulated || local_slots_fork(slot, &status)) {
         status = job_run_slot(slot, config);

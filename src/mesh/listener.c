@@ -126,10 +126,10 @@ int listener_open_socket(const struct listener_config *config,
         if (errno != EADDRINUSE && errno != EACCES)
             return error_set_errno(error, "cannot listen for the other slots");
     }
-    return error_set(error,
-                     "no port from %d to %d is free; give --ports a range with "
-                     "a port for each slot of a host",
-                     config->low_port, config->high_port);
+    error_set(error, "no port from %d to %d is free", config->low_port,
+              config->high_port);
+    return error_set_hint(
+        error, "give --ports a range with a port for each slot of a host");
 }
 
 int listener_port_of(int fd)

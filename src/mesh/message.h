@@ -6,7 +6,7 @@
 #include "base/buf.h"
 
 /* Raise it whenever any message of any channel changes. */
-enum { MESH_VERSION = 5 };
+enum { MESH_VERSION = 6 };
 
 enum { MESSAGE_SIZE_MAX = 1 << 30, MESSAGE_TO_ALL = -1 };
 

@@ -69,11 +69,8 @@ void findings_add(struct findings *findings, struct finding_key key,
 void findings_add_error(struct findings *findings, struct finding_key key,
                         const struct error *error)
 {
-    const char *end = strstr(error->text, "; ");
-
-    key.hint = end ? end + strlen("; ") : NULL;
-    findings_add(findings, key, "%.*s",
-                 end ? (int)(end - error->text) : ERROR_TEXT_MAX, error->text);
+    key.hint = error->hint;
+    findings_add(findings, key, "%s", error->text);
 }
 
 enum severity findings_worst(const struct findings *findings, enum check check)
@@ -106,9 +103,10 @@ static char *finding_name_hosts(const struct finding *finding)
     return text;
 }
 
-char *findings_describe(const struct findings *findings, enum check check)
+struct error findings_summarize(const struct findings *findings,
+                                enum check check)
 {
-    const char *hint = NULL;
+    struct error summary = {0};
     struct buf text = {0};
 
     for (size_t i = 0; i < findings->count && text.length < SENTENCE_LENGTH;
@@ -118,14 +116,16 @@ char *findings_describe(const struct findings *findings, enum check check)
         if (each->check != check || each->severity == SEVERITY_OK)
             continue;
         char *hosts = finding_name_hosts(each);
-        if (hint && strcmp(hint, each->hint) != 0)
-            buf_printf(&text, "%s; ", hint);
-        buf_printf(&text, "on %s: %s; ", hosts, each->text);
-        hint = each->hint;
+        if (summary.hint[0] && strcmp(summary.hint, each->hint) != 0)
+            buf_printf(&text, "; %s", summary.hint);
+        buf_printf(&text, "%son %s: %s", text.length ? "; " : "", hosts,
+                   each->text);
+        error_set(&summary, "%s", buf_text(&text));
+        error_set_hint(&summary, "%s", each->hint);
         free(hosts);
     }
-    buf_printf(&text, "%s", hint ? hint : "");
-    return buf_take(&text);
+    buf_release(&text);
+    return summary;
 }
 
 void findings_pack(const struct findings *findings, struct buf *out)

@@ -54,16 +54,17 @@ void findings_release(struct findings *findings);
 void findings_add(struct findings *findings, struct finding_key key,
                   const char *format, ...) PRINTF_LIKE(3, 4);
 
-/* What follows the semicolon in ERROR, if it has one, is the cure. */
+/* Add a finding with ERROR's text and hint. */
 void findings_add_error(struct findings *findings, struct finding_key key,
                         const struct error *error);
 
 /* Of those about CHECK or, with CHECK_COUNT, of all. */
 enum severity findings_worst(const struct findings *findings, enum check check);
 
-/* Those about CHECK that are not OK, of which there must be one, in a sentence:
- * "on n1,n2: TEXT; HINT".  The caller frees it. */
-char *findings_describe(const struct findings *findings, enum check check);
+/* Return CHECK's warnings and failures, of which there must be at least one, as
+ * one error whose text is "on n1,n2: TEXT". */
+struct error findings_summarize(const struct findings *findings,
+                                enum check check);
 
 /* Without their hosts; they are unpacked as HOST's. */
 void findings_pack(const struct findings *findings, struct buf *out);

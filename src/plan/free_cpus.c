@@ -93,12 +93,13 @@ static int free_cpus_check_hosts(const struct free_cpus *free_cpus,
         for (int slot = 0; slot < free_cpus->plan->slot_count; slot++)
             is_known |= host_answers_to(free_cpus->plan->inventories[slot].host,
                                         app->hosts.items[i]);
-        if (!is_known)
-            return error_set(
+        if (!is_known) {
+            error_set(error, "the job has no slot on the host '%.100s'",
+                      app->hosts.items[i]);
+            return error_set_hint(
                 error,
-                "the job has no slot on the host '%.100s'; name one that is in "
-                "$PCL_HOSTFILE or --dry-run's table",
-                app->hosts.items[i]);
+                "name one that is in $PCL_HOSTFILE or --dry-run's table");
+        }
     }
     return 0;
 }
@@ -111,14 +112,14 @@ static int free_cpus_fill(const struct free_cpus *free_cpus,
         return -1;
     for (int i = 0; i < count; i++) {
         slots[i] = free_cpus_take(free_cpus, app, i);
-        if (slots[i] < 0)
-            return error_set(
-                error,
-                "%s unused CPUs for %d of the %d rank%s of "
-                "%.100s; start fewer with -n, %s, or add --oversubscribe",
-                app->hosts.count ? "the hosts named have" : "the job has", i,
-                count, text_plural(count), app->argv.items[0],
+        if (slots[i] < 0) {
+            error_set(error, "%s unused CPUs for %d of the %d rank%s of %.100s",
+                      app->hosts.count ? "the hosts named have" : "the job has",
+                      i, count, text_plural(count), app->argv.items[0]);
+            return error_set_hint(
+                error, "start fewer with -n, %s, or add --oversubscribe",
                 rank_request_hint(free_cpus->counts));
+        }
     }
     return 0;
 }

@@ -215,11 +215,12 @@ static int plan_assign_apps_in_order(struct plan *plan,
         left -= request->app_ranks[app];
         sharers += request->app_ranks[app] == 0;
     }
-    if (left < sharers)
-        return error_set(error,
-                         "the job's %d rank%s leave none for a program without "
-                         "-n; give each its own -n",
-                         plan->rank_count, text_plural(plan->rank_count));
+    if (left < sharers) {
+        error_set(error,
+                  "the job's %d rank%s leave none for a program without -n",
+                  plan->rank_count, text_plural(plan->rank_count));
+        return error_set_hint(error, "give each its own -n");
+    }
     for (int app = 0, rank = 0; app < request->app_count; app++) {
         int count = request->app_ranks[app];
 

@@ -108,26 +108,26 @@ static int check_total(const struct rank_request *request,
 {
     if (request->ranks <= room)
         return 0;
-    if (request->ranks_per_slot)
-        return error_set(error,
-                         "-n %d is more than --per-slot %d gives in %d slot%s; "
-                         "lower -n or raise --per-slot",
-                         request->ranks, request->ranks_per_slot, count,
-                         text_plural(count));
-    if (request->ranks_per_gpu)
-        return error_set(error,
-                         "-n %d is more than the %d that --per-gpu %d gives; "
-                         "lower -n, or raise --per-gpu or request_gpus",
-                         request->ranks, (int)room, request->ranks_per_gpu);
+    if (request->ranks_per_slot) {
+        error_set(error, "-n %d is more than --per-slot %d gives in %d slot%s",
+                  request->ranks, request->ranks_per_slot, count,
+                  text_plural(count));
+        return error_set_hint(error, "lower -n or raise --per-slot");
+    }
+    if (request->ranks_per_gpu) {
+        error_set(error, "-n %d is more than the %d that --per-gpu %d gives",
+                  request->ranks, (int)room, request->ranks_per_gpu);
+        return error_set_hint(error,
+                              "lower -n, or raise --per-gpu or request_gpus");
+    }
     if (!slot_is_strict(request, &slots[0]))
         return 0;
-    return error_set(
-        error,
-        "-n %d does not fit: the job has room for %d rank%s of %d CPU%s; lower "
-        "-n, %s, or add --oversubscribe",
-        request->ranks, (int)room, text_plural((int)room),
-        cpus_per_rank(request), text_plural(cpus_per_rank(request)),
-        rank_request_hint(request));
+    error_set(error,
+              "-n %d does not fit: the job has room for %d rank%s of %d CPU%s",
+              request->ranks, (int)room, text_plural((int)room),
+              cpus_per_rank(request), text_plural(cpus_per_rank(request)));
+    return error_set_hint(error, "lower -n, %s, or add --oversubscribe",
+                          rank_request_hint(request));
 }
 
 static int check_slot(const struct rank_request *request,
@@ -136,21 +136,21 @@ static int check_slot(const struct rank_request *request,
 {
     int64_t needed = (int64_t)share * cpus_per_rank(request);
 
-    if (share > SLOT_RANKS_MAX)
-        return error_set(
-            error,
-            "slot %d would get %d ranks, and the limit is %d; use more slots",
-            index, share, SLOT_RANKS_MAX);
+    if (share > SLOT_RANKS_MAX) {
+        error_set(error, "slot %d would get %d ranks, and the limit is %d",
+                  index, share, SLOT_RANKS_MAX);
+        return error_set_hint(error, "use more slots");
+    }
     if (needed <= slot->cpus || !slot_is_strict(request, slot))
         return 0;
-    return error_set(
-        error,
-        "slot %d on %s has %d CPU%s, too few for %d rank%s of %d CPU%s; ask "
-        "for less, %s, or add --oversubscribe",
-        index, slot->host, slot->cpus, text_plural(slot->cpus), share,
-        text_plural(share), cpus_per_rank(request),
-        text_plural(cpus_per_rank(request)),
-        request->is_slurm ? rank_request_hint(request) : "raise request_cpus");
+    error_set(error,
+              "slot %d on %s has %d CPU%s, too few for %d rank%s of %d CPU%s",
+              index, slot->host, slot->cpus, text_plural(slot->cpus), share,
+              text_plural(share), cpus_per_rank(request),
+              text_plural(cpus_per_rank(request)));
+    return error_set_hint(error, "ask for less, %s, or add --oversubscribe",
+                          request->is_slurm ? rank_request_hint(request)
+                                            : "raise request_cpus");
 }
 
 int rank_counts_compute(const struct rank_request *request,
@@ -159,14 +159,16 @@ int rank_counts_compute(const struct rank_request *request,
 {
     for (int i = 0; i < count; i++)
         shares[i] = slot_room(request, &slots[i]);
-    if (request->ranks_per_gpu && slots[0].gpus == 0)
-        return error_set(
-            error,
-            "--per-gpu needs a GPU in slot 0, and that on %s has none; %s",
-            slots[0].host,
+    if (request->ranks_per_gpu && slots[0].gpus == 0) {
+        error_set(error,
+                  "--per-gpu needs a GPU in slot 0, and that on %s has none",
+                  slots[0].host);
+        return error_set_hint(
+            error, "%s",
             request->is_slurm
                 ? "ask Slurm for some, as with --gpus-per-node"
                 : "under HTCondor, add request_gpus to the submit file");
+    }
     if (check_slot(request, &slots[0], 0, 1, error) < 0 ||
         check_total(request, slots, count, sum(shares, count), error) < 0)
         return -1;
@@ -174,11 +176,12 @@ int rank_counts_compute(const struct rank_request *request,
         fill(request->ranks, shares, count);
     else if (request->ranks)
         apportion(request->ranks, shares, count);
-    if (sum(shares, count) > RANKS_MAX)
-        return error_set(error,
-                         "the job would have more than %d ranks, which is the "
-                         "limit; give -n",
-                         RANKS_MAX);
+    if (sum(shares, count) > RANKS_MAX) {
+        error_set(error,
+                  "the job would have more than %d ranks, which is the limit",
+                  RANKS_MAX);
+        return error_set_hint(error, "give -n");
+    }
     for (int i = 0; i < count; i++) {
         if (check_slot(request, &slots[i], i, shares[i], error) < 0)
             return -1;

@@ -18,12 +18,12 @@ static void pmi_conn_close(struct pmi_conn *conn)
     file_close(&conn->fd);
 }
 
-void pmi_conn_fail(struct pmi_conn *conn, const char *how)
+void pmi_conn_fail(struct pmi_conn *conn, const char *how, const char *hint)
 {
     const struct world *world = conn->pmi->world;
 
     pmi_conn_close(conn);
-    world->ops->protocol_error(conn->rank, how, world->arg);
+    world->ops->protocol_error(conn->rank, how, hint, world->arg);
 }
 
 void pmi_conn_reply(struct pmi_conn *conn, const char *format, ...)
@@ -38,7 +38,7 @@ void pmi_conn_reply(struct pmi_conn *conn, const char *format, ...)
     size_t length = strlen(line);
     ssize_t sent = send(conn->fd, line, length, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0 ? errno == EAGAIN : (size_t)sent < length)
-        pmi_conn_fail(conn, "does not read its PMI replies");
+        pmi_conn_fail(conn, "does not read its PMI replies", "");
     free(line);
 }
 
@@ -48,8 +48,8 @@ static void on_init(struct pmi_conn *conn, const struct pmi_request *request)
     int minor = 1;
 
     if (!version || strcmp(version, "1") != 0) {
-        pmi_conn_fail(conn, "asked for a PMI version other than 1; build its "
-                            "MPI for PMI-1 or PMIx");
+        pmi_conn_fail(conn, "asked for a PMI version other than 1",
+                      "build its MPI for PMI-1 or PMIx");
         return;
     }
     world_set_state(conn->pmi->world, conn->rank, CLIENT_ACTIVE);
@@ -171,8 +171,8 @@ static void pmi_conn_handle_line(struct pmi_conn *conn, char *line)
         return;
     }
     if (pmi_request_parse(&request, line) < 0) {
-        pmi_conn_fail(conn,
-                      "wrote something to PMI_FD that is not a PMI-1 request");
+        pmi_conn_fail(
+            conn, "wrote something to PMI_FD that is not a PMI-1 request", "");
         return;
     }
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
@@ -196,7 +196,7 @@ static void pmi_conn_handle_input(struct pmi_conn *conn)
         buf_consume(input, (size_t)(newline - input->data) + 1);
     }
     if (conn->fd >= 0 && input->length > PMI_LINE_MAX)
-        pmi_conn_fail(conn, "sent a PMI request of more than 4096 bytes");
+        pmi_conn_fail(conn, "sent a PMI request of more than 4096 bytes", "");
 }
 
 /* Returns whether there may be more to read now. */

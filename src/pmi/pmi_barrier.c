@@ -126,16 +126,18 @@ void pmi_conn_enter_barrier(struct pmi_conn *conn,
                                     pmi->world->plan, conn->rank, &tag);
 
     if (!members) {
-        pmi_conn_fail(conn, "entered a PMI barrier with a group that is "
-                            "malformed, or that it is not in");
+        pmi_conn_fail(conn,
+                      "entered a PMI barrier with a group that is malformed, "
+                      "or that it is not in",
+                      "");
         return;
     }
     struct barrier *barrier = pmi_match_barrier(pmi, tag, members);
     struct barrier_member *barrier_member =
         &barrier->barrier_members[conn - pmi->conns];
     if (barrier_member->has_come) {
-        pmi_conn_fail(conn, "entered a PMI barrier twice; run one MPI "
-                            "process in a rank at a time");
+        pmi_conn_fail(conn, "entered a PMI barrier twice",
+                      "run one MPI process in a rank at a time");
         return;
     }
     barrier_member->has_come = true;

@@ -32,7 +32,7 @@ void pmi_conn_reply(struct pmi_conn *conn, const char *format, ...)
     PRINTF_LIKE(2, 3);
 
 /* HOW completes "rank 5 ...". */
-void pmi_conn_fail(struct pmi_conn *conn, const char *how);
+void pmi_conn_fail(struct pmi_conn *conn, const char *how, const char *hint);
 
 /* pmi_barrier.c */
 

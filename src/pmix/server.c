@@ -179,11 +179,10 @@ struct server *server_create(const struct server_config *config,
 
     pmix_status_t status = library_start(config);
     if (status != PMIX_SUCCESS) {
-        error_set(
-            error,
-            "cannot start the PMIx server (%s); check 'ulimit -u', 'ulimit "
-            "-v', the loopback interface and any PMIX_MCA_ variables",
-            PMIx_Error_string(status));
+        error_set(error, "cannot start the PMIx server (%s)",
+                  PMIx_Error_string(status));
+        error_set_hint(error, "check 'ulimit -u', 'ulimit -v', the loopback "
+                              "interface and any PMIX_MCA_ variables");
         server_close(server);
         return NULL;
     }

@@ -80,18 +80,19 @@ static void search_explain(const struct program_search *search, int number,
     if (number == EISDIR)
         error_set_status(error, STATUS_CANNOT_RUN,
                          "cannot run %s: it is a directory", search->name);
-    else if (number == EACCES)
+    else if (number == EACCES) {
         error_set_status(error, STATUS_CANNOT_RUN,
-                         "cannot run %s: permission denied; make it executable "
-                         "with 'chmod +x'",
-                         search->name);
-    else
+                         "cannot run %s: permission denied", search->name);
+        error_set_hint(error, "make it executable with 'chmod +x'");
+    } else {
         error_set_status(error, STATUS_NOT_FOUND,
-                         "cannot find the program '%s'; %s", search->name,
-                         search->scratch
-                             ? "add it to transfer_input_files, or give a path "
-                               "that exists on every host"
-                             : "check its name, and PATH");
+                         "cannot find the program '%s'", search->name);
+        error_set_hint(error, "%s",
+                       search->scratch
+                           ? "add it to transfer_input_files, or give a path "
+                             "that exists on every host"
+                           : "check its name, and PATH");
+    }
 }
 
 static int script_check(const char *name, char *line, struct error *error)
@@ -99,17 +100,19 @@ static int script_check(const char *name, char *line, struct error *error)
     char *interpreter = line + strspn(line, "#! \t");
     size_t length = strcspn(line, "\n");
 
-    if (line[length - 1] == '\r')
-        return error_set_status(error, STATUS_CANNOT_RUN,
-                                "cannot run %s: the script has Windows line "
-                                "ends; convert it with dos2unix",
-                                name);
+    if (line[length - 1] == '\r') {
+        error_set_status(error, STATUS_CANNOT_RUN,
+                         "cannot run %s: the script has Windows line ends",
+                         name);
+        return error_set_hint(error, "convert it with dos2unix");
+    }
     interpreter[strcspn(interpreter, " \t\n")] = '\0';
-    if (interpreter[0] == '/' && access(interpreter, X_OK) < 0)
-        return error_set_status(error, STATUS_CANNOT_RUN,
-                                "cannot run %s: its interpreter %s is missing; "
-                                "correct its first line",
-                                name, interpreter);
+    if (interpreter[0] == '/' && access(interpreter, X_OK) < 0) {
+        error_set_status(error, STATUS_CANNOT_RUN,
+                         "cannot run %s: its interpreter %s is missing", name,
+                         interpreter);
+        return error_set_hint(error, "correct its first line");
+    }
     return 0;
 }
 
@@ -125,11 +128,10 @@ static int format_check(const char *name, const char *path, struct error *error)
         return 0;
     if (text_starts_with(start, "#!"))
         return script_check(name, start, error);
-    return error_set_status(
-        error, STATUS_CANNOT_RUN,
-        "cannot run %s: it is not a Linux program; if it is a script, begin it "
-        "with a line such as #!/bin/sh",
-        name);
+    error_set_status(error, STATUS_CANNOT_RUN,
+                     "cannot run %s: it is not a Linux program", name);
+    return error_set_hint(
+        error, "if it is a script, begin it with a line such as #!/bin/sh");
 }
 
 char *program_find(const struct program_search *search, struct error *error)

@@ -57,7 +57,8 @@ struct world_ops {
     /* TEXT is the rank's own, and may be empty. */
     void (*aborted)(int rank, int code, const char *text, void *arg);
     /* RANK broke the protocol, and is no longer served. */
-    void (*protocol_error)(int rank, const char *how, void *arg);
+    void (*protocol_error)(int rank, const char *how, const char *hint,
+                           void *arg);
     /* Ranks that are served here have come through PMIx_Connect. */
     void (*connected)(void *arg);
 };

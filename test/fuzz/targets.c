@@ -321,7 +321,8 @@ static void aborted_cb(int rank, int code, const char *text, void *arg)
     assert(!strchr(text, '\n'));
 }
 
-static void protocol_error_cb(int rank, const char *how, void *accepted)
+static void protocol_error_cb(int rank, const char *how, const char *hint,
+                              void *accepted)
 {
     *(bool *)accepted = false;
 }

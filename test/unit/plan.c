@@ -46,10 +46,14 @@ static void check(const char *layout, struct plan_request request,
 
     for (int rank = 0; plan && rank < plan->rank_count; rank++)
         buf_printf(&slots, "%d", plan->ranks[rank].slot);
-    if (plan)
+    if (plan) {
         assert_string_equal(slots.data, expected);
-    else
-        assert_contains(pool.error.text, expected);
+    } else {
+        char *message = error_describe(&pool.error);
+
+        assert_contains(message, expected);
+        free(message);
+    }
     buf_release(&slots);
     pool_release(&pool, plan);
 }
@@ -194,12 +198,12 @@ static void a_failed_probe_is_a_ucx_shm_limit_on_its_kernel_alone(void **state)
     struct findings findings = {0};
 
     locality_check(locality, namespaces, plan, false, &findings);
-    char *notice = findings_describe(&findings, CHECK_ISLANDS);
+    struct error notice = findings_summarize(&findings, CHECK_ISLANDS);
     assert_int_equal(ucx_shm_limits[0], UCX_SHM_LIMIT_SHARED_MEMORY);
     assert_int_equal(ucx_shm_limits[1], UCX_SHM_LIMIT_NONE);
-    assert_contains(notice, "on a: the job's slots cannot share memory");
+    assert_contains(notice.text, "on a: the job's slots cannot share memory");
     findings_release(&findings);
-    free(notice);
+
     free(ucx_shm_limits);
     free(locality);
     pool_release(&pool, plan);
@@ -225,7 +229,23 @@ static void only_slots_alike_in_all_are_probed(void **state)
     pool_release(&pool, plan);
 }
 
-UNIT_MAIN(TEST(proved_slots_are_one_island),
+static void a_semicolon_in_a_cause_does_not_start_the_hint(void **state)
+{
+    struct findings findings = {0};
+    struct error error;
+
+    error_set(&error, "cannot find the program 'a; b'");
+    error_set_hint(&error, "check PATH");
+    error_reword(&error, "slot 1: %s", error.text);
+    findings_add_error(&findings, (struct finding_key){.host = "n1"}, &error);
+    assert_string_equal(findings.items[0].text,
+                        "slot 1: cannot find the program 'a; b'");
+    assert_string_equal(findings.items[0].hint, "check PATH");
+    findings_release(&findings);
+}
+
+UNIT_MAIN(TEST(a_semicolon_in_a_cause_does_not_start_the_hint),
+          TEST(proved_slots_are_one_island),
           TEST(a_failed_probe_is_a_ucx_shm_limit_on_its_kernel_alone),
           TEST(only_slots_alike_in_all_are_probed),
           TEST(ranks_follow_hosts_or_slots), TEST(ranks_spread_by_slot_size),

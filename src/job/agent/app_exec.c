@@ -151,9 +151,9 @@ struct app_exec *app_exec_create(const struct app_exec_config *config,
     exec->argv = config->app->argv.items ? config->app->argv.items : no_argv;
     exec->container_isolation = container_guess(exec->argv);
     if (exec->container_isolation == CONTAINER_ISOLATES_NETWORK) {
-        error_set(error,
-                  "a rank's container must keep the host's network, since "
-                  "PMIx listens on its loopback; leave out --net or its like");
+        error_set(error, "a rank's container must keep the host's network, "
+                         "since PMIx listens on its loopback");
+        error_set_hint(error, "leave out --net or its like");
         goto done;
     }
     if (app_exec_resolve_directory(exec, wanted, error) < 0)

@@ -82,7 +82,7 @@ static void check_hcas(const struct host_check *host_check)
 
     if (rdma->state == RDMA_DOWN)
         hint = "check the cables and the subnet manager with 'ibstat'";
-    else if (strstr(others, "opened"))
+    else if (rdma->has_forbidden_port)
         hint = "load ib_uverbs, and give /dev/infiniband/uverbs* mode 0666";
     if (rdma->state == RDMA_ABSENT)
         findings_add(host_check->findings,

@@ -179,12 +179,13 @@ static int discovery_find_share(struct discovery *discovery,
                             (reply->resources.gpus.count > 0 ? HAS_GPU : 0);
     reply->rdma = rdma_inspect();
     reply->addresses = addresses_list(&filter);
-    if (settings->network && reply->addresses.count == 0)
-        return error_set(
-            error,
-            "--network %.200s names no interface that is up and has "
-            "an address there; 'ip address' lists them",
-            settings->network);
+    if (settings->network && reply->addresses.count == 0) {
+        error_set(error,
+                  "--network %.200s names no interface that is up and has an "
+                  "address there",
+                  settings->network);
+        return error_set_hint(error, "'ip address' lists them");
+    }
     addresses_name_interfaces(&reply->addresses, &reply->resources.interfaces);
     if (!discovery->request.wants_addresses)
         reply->addresses.count = 0;

@@ -107,12 +107,13 @@ void exit_monitor_note_abort(struct exit_monitor *monitor, int rank, int code,
 }
 
 void exit_monitor_note_protocol_error(struct exit_monitor *monitor, int rank,
-                                      const char *how)
+                                      const char *how, const char *hint)
 {
     char *who = plan_name_rank(monitor->plan, rank);
     struct fault fault = {.kind = FAULT_PRIMARY};
 
     error_set(&fault.error, "%s %s", who, how);
+    error_set_hint(&fault.error, "%s", hint);
     exit_monitor_report(monitor, rank, &fault);
     free(who);
 }
@@ -139,12 +140,14 @@ static void exit_monitor_blame_loader(struct exit_monitor *monitor, int rank,
         return;
     char *missing = app_exec_list_missing(exec);
     monitor->has_asked_loader = true;
-    if (missing)
-        error_set_status(
-            &fault->error, status,
-            "%s cannot start, as its host lacks %.400s; transfer that with the "
-            "job, and name its directory with -x LD_LIBRARY_PATH=DIR",
-            who, missing);
+    if (missing) {
+        error_set_status(&fault->error, status,
+                         "%s cannot start, as its host lacks %.400s", who,
+                         missing);
+        error_set_hint(&fault->error,
+                       "transfer that with the job, and name its directory "
+                       "with -x LD_LIBRARY_PATH=DIR");
+    }
     free(missing);
 }
 

@@ -31,7 +31,7 @@ void exit_monitor_note_change(struct exit_monitor *monitor, int rank);
 void exit_monitor_note_abort(struct exit_monitor *monitor, int rank, int code,
                              const char *text);
 void exit_monitor_note_protocol_error(struct exit_monitor *monitor, int rank,
-                                      const char *how);
+                                      const char *how, const char *hint);
 
 /* Somewhere in the world a rank has gone, having finalized FINALIZE_COUNT
  * times. */

@@ -52,11 +52,13 @@ static void aborted_cb(int rank, int code, const char *text, void *arg)
     exit_monitor_note_abort(local_world->exit_monitor, rank, code, text);
 }
 
-static void protocol_error_cb(int rank, const char *how, void *arg)
+static void protocol_error_cb(int rank, const char *how, const char *hint,
+                              void *arg)
 {
     const struct local_world *local_world = arg;
 
-    exit_monitor_note_protocol_error(local_world->exit_monitor, rank, how);
+    exit_monitor_note_protocol_error(local_world->exit_monitor, rank, how,
+                                     hint);
 }
 
 static void connected_cb(void *arg)
@@ -96,16 +98,19 @@ int local_world_check_descriptors(const struct plan *plan, int slot,
 
     if (short_by <= 0)
         return 0;
-    if (clients > count)
-        return error_set(error,
-                         "too few file descriptors to serve the %d ranks of "
-                         "this host; raise 'ulimit -n' by %d, or add "
-                         "--separate-slots",
-                         clients, short_by);
-    return error_set(error,
-                     "too few file descriptors for %d rank%s; raise 'ulimit "
-                     "-n' by %d, or run fewer ranks in a slot",
-                     count, text_plural(count), short_by);
+    if (clients > count) {
+        error_set(error,
+                  "too few file descriptors to serve the %d ranks of this host",
+                  clients);
+        return error_set_hint(
+            error, "raise 'ulimit -n' by %d, or add --separate-slots",
+            short_by);
+    }
+    error_set(error, "too few file descriptors for %d rank%s", count,
+              text_plural(count));
+    return error_set_hint(
+        error, "raise 'ulimit -n' by %d, or run fewer ranks in a slot",
+        short_by);
 }
 
 static int local_world_prepare_ranks(struct local_world *local_world,

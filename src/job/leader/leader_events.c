@@ -56,9 +56,9 @@ static int leader_on_join(struct leader *leader, int slot,
                          ++leader->joined_count);
     if (config_error.kind != FAULT_NONE) {
         if (slot != 0)
-            error_set(&config_error.error, "slot %d on %s: %s", slot,
-                      quorum_inventories(leader->quorum)[slot].host,
-                      config_error.error.text);
+            error_reword(&config_error.error, "slot %d on %s: %s", slot,
+                         quorum_inventories(leader->quorum)[slot].host,
+                         config_error.error.text);
         report_refuse(leader->report, &config_error.error);
         quorum_shorten(leader->quorum);
     }

@@ -244,10 +244,12 @@ static int planner_choose_master(struct planner *planner,
 
     if (!settings->torch)
         return 0;
-    if (!address && net_select_spans_hosts(planner->net_select))
-        return error_set(error,
-                         "--torch finds no address of slot 0 for the other "
-                         "hosts to call; name a network with --network");
+    if (!address && net_select_spans_hosts(planner->net_select)) {
+        error_set(
+            error,
+            "--torch finds no address of slot 0 for the other hosts to call");
+        return error_set_hint(error, "name a network with --network");
+    }
     snprintf(net_config->master_address, sizeof(net_config->master_address),
              "%s", address ? address->text : "127.0.0.1");
     net_config->master_port = tcp_port_reserve(

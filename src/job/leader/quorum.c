@@ -104,9 +104,9 @@ static void timeout_cb(void *arg)
 
     quorum_read_connect_error(quorum);
     error_set_status(&error, STATUS_SLOT_LOST,
-                     "%s of %d did not join within %g s; %s", missing,
-                     quorum->slot->count, quorum->timeout_seconds,
-                     quorum_advice(quorum));
+                     "%s of %d did not join within %g s", missing,
+                     quorum->slot->count, quorum->timeout_seconds);
+    error_set_hint(&error, "%s", quorum_advice(quorum));
     free(missing);
     quorum->failed(&error, quorum->arg);
 }

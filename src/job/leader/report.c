@@ -20,7 +20,7 @@ struct report {
     struct fault eviction;
     bool is_slot_0_signalled;
     struct fault first_failed_rank; /* without its text, which has been said */
-    char first_failed_rank_text[ERROR_TEXT_MAX];
+    struct error first_failed_rank_error;
     int failed_rank_count;
     struct error failed_spawn; /* the last */
     struct fault announced;
@@ -50,6 +50,16 @@ static PRINTF_LIKE(2, 3) void report_log_msg(const struct report *report,
     char *text = xvasprintf(format, args);
     va_end(args);
     report->output.log_msg(text, report->output.arg);
+    free(text);
+}
+
+/* Print ERROR between PREFIX and SUFFIX. */
+static void report_log_error(const struct report *report, const char *prefix,
+                             const struct error *error, const char *suffix)
+{
+    char *text = error_describe(error);
+
+    report_log_msg(report, "%s%s%s", prefix, text, suffix);
     free(text);
 }
 
@@ -138,8 +148,8 @@ static int report_check(const struct report *report,
     free(table);
     if (findings_worst(findings, CHECK_COUNT) < SEVERITY_FAILURE)
         return 0;
-    return error_set(error, "--check found that the job could not run; the "
-                            "findings give the cures");
+    error_set(error, "--check found that the job could not run");
+    return error_set_hint(error, "the findings give the cures");
 }
 
 /* Only memlock stops a job: one that cannot connect may never try to. */
@@ -155,12 +165,11 @@ int report_findings(struct report *report, const struct findings *findings,
         if (findings_worst(findings, check) == SEVERITY_OK ||
             (is_refused && check != CHECK_MEMLOCK))
             continue;
-        char *text = findings_describe(findings, check);
+        struct error finding = findings_summarize(findings, check);
         if (is_refused)
-            error_set(error, "%s", text);
+            *error = finding;
         else
-            report_log_msg(report, "%s", text);
-        free(text);
+            report_log_error(report, "", &finding, "");
     }
     return is_refused ? -1 : 0;
 }
@@ -185,8 +194,11 @@ void report_stall(struct report *report, int seconds, const char *awaited)
 void report_failed_spawn(struct report *report, const char *parent,
                          const struct error *error)
 {
+    char *prefix = xasprintf("%s could not spawn: ", parent);
+
     if (strcmp(error->text, report->failed_spawn.text) != 0)
-        report_log_msg(report, "%s could not spawn: %s", parent, error->text);
+        report_log_error(report, prefix, error, "");
+    free(prefix);
     report->failed_spawn = *error;
 }
 
@@ -211,14 +223,13 @@ void report_failed_rank(struct report *report, const struct fault *fault)
     if (report->failed_rank_count++ == 0) {
         report->first_failed_rank = (struct fault){
             .kind = FAULT_PRIMARY, .error.status = fault->error.status};
-        memcpy(report->first_failed_rank_text, fault->error.text,
-               ERROR_TEXT_MAX);
+        report->first_failed_rank_error = fault->error;
     }
     if (report->failed_rank_count <= FAILED_RANKS_NAMED_MAX)
-        report_log_msg(report, "%s; the job goes on%s", fault->error.text,
-                       report->failed_rank_count == FAILED_RANKS_NAMED_MAX
-                           ? ", and no more will be named"
-                           : "");
+        report_log_error(report, "", &fault->error,
+                         report->failed_rank_count == FAILED_RANKS_NAMED_MAX
+                             ? "; the job goes on, and no more will be named"
+                             : "; the job goes on");
 }
 
 void report_loss(struct report *report, int slot, const char *host,
@@ -302,7 +313,7 @@ void report_refuse(struct report *report, const struct error *error)
     if (report->announced.kind == FAULT_NONE) {
         report->announced =
             (struct fault){.kind = FAULT_PRIMARY, .error = *error};
-        report_log_msg(report, "%s", error->text);
+        report_log_error(report, "", error, "");
     }
 }
 
@@ -314,23 +325,25 @@ void report_announce(struct report *report)
         return;
     report->announced = *result;
     if (result->error.text[0])
-        report_log_msg(report, "%s%s", result->error.text,
-                       result->kind == FAULT_AFTER_FINALIZE ||
-                               strchr(result->error.text, ';')
-                           ? ""
-                           : "; ending the job");
+        report_log_error(report, "", &result->error,
+                         result->kind == FAULT_AFTER_FINALIZE ||
+                                 result->error.hint[0]
+                             ? ""
+                             : "; ending the job");
 }
 
 void report_to_batch_system(const struct report *report,
                             struct job_attrs *job_attrs)
 {
-    const char *text = report->announced.error.text[0]
-                           ? report->announced.error.text
-                           : report->first_failed_rank_text;
+    const struct error *error = report->announced.error.text[0]
+                                    ? &report->announced.error
+                                    : &report->first_failed_rank_error;
+    char *text = error_describe(error);
 
     if (text[0])
-        slot_log(report->slot, text);
+        slot_log_error(report->slot, error);
     job_attrs_set_text(job_attrs, JOB_ATTR_FAILURE, text);
+    free(text);
     job_attrs_set_text(job_attrs, JOB_ATTR_PHASE,
                        report_status(report) ? "failed" : "done");
 }

@@ -122,12 +122,13 @@ static void world_monitor_note_failed_rank(const struct world_monitor *monitor,
         report_failed_rank(monitor->report, fault);
     /* No MPI can start without one that never connected. */
     if (fault->state == CLIENT_ABSENT) {
-        struct fault absence = {.kind = FAULT_ABSENT, .world = fault->world};
+        struct fault absence = {
+            .kind = FAULT_ABSENT, .world = fault->world, .error = fault->error};
 
-        error_set_status(&absence.error, fault->error.status,
-                         "%s before MPI_Init, which the other ranks cannot "
-                         "finish without it",
-                         fault->error.text);
+        error_reword(&absence.error,
+                     "%s before MPI_Init, which the other ranks cannot "
+                     "finish without it",
+                     fault->error.text);
         world_monitor_note_early_exit(monitor, status, &absence);
     }
 }

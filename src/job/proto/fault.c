@@ -66,8 +66,7 @@ struct fault fault_of_exit(const char *who, int wait_status,
     fault.finalize_count = client->finalize_count;
     if (wait_status != 0 && client->state == CLIENT_FINALIZED) {
         fault.kind = FAULT_AFTER_FINALIZE;
-        error_set_status(&fault.error, fault.error.status,
-                         "%s after MPI_Finalize", fault.error.text);
+        error_reword(&fault.error, "%s after MPI_Finalize", fault.error.text);
     }
     return fault;
 }
@@ -94,10 +93,10 @@ struct fault fault_of_abort(const char *who, int code, const char *text)
 
 struct fault fault_of_slot(const struct slot *slot, const struct error *error)
 {
-    struct fault fault = {.kind = FAULT_PRIMARY};
+    struct fault fault = {.kind = FAULT_PRIMARY, .error = *error};
 
-    error_set_status(&fault.error, error->status, "slot %d on %s: %s",
-                     slot->index, slot->host, error->text);
+    error_reword(&fault.error, "slot %d on %s: %s", slot->index, slot->host,
+                 error->text);
     return fault;
 }
 
@@ -106,6 +105,7 @@ void fault_pack(const struct fault *fault, struct buf *out)
     buf_pack_int(out, (int)fault->kind);
     buf_pack_int(out, fault->error.status);
     buf_pack_string(out, fault->error.text);
+    buf_pack_string(out, fault->error.hint);
     buf_pack_int(out, fault->is_abort);
     buf_pack_int(out, fault->world);
     buf_pack_int(out, fault->rank);
@@ -123,6 +123,7 @@ struct fault fault_unpack(struct reader *reader)
 
     error_set_status(&fault.error, status, "%s",
                      reader_string(reader, ERROR_TEXT_MAX));
+    error_set_hint(&fault.error, "%s", reader_string(reader, ERROR_HINT_MAX));
     fault.is_abort = reader_bool(reader);
     fault.world = reader_int(reader, 0, INT32_MAX);
     fault.rank = reader_int(reader, 0, INT32_MAX);

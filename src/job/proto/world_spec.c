@@ -184,11 +184,10 @@ int world_spec_check_apps(const struct world_spec *spec, struct error *error)
 
     if (spec->first || spec->apps->count == wanted)
         return 0;
-    return error_set(
-        error,
-        "it was given %d program%s, and slot 0 %d; use either ':' between "
-        "programs, alike in every slot, or a queue statement for each",
-        spec->apps->count, text_plural(spec->apps->count), wanted);
+    error_set(error, "it was given %d program%s, and slot 0 %d",
+              spec->apps->count, text_plural(spec->apps->count), wanted);
+    return error_set_hint(error, "use either ':' between programs, alike in "
+                                 "every slot, or a queue statement for each");
 }
 
 const struct app *world_spec_app(const struct world_spec *spec, int app)
