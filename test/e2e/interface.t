@@ -259,7 +259,8 @@ CHECK_FIELDS='
 '
 
 # Value of "check" | the hosts that it must list | "result", where that does not
-# depend on this machine.  Host a has an HCA and host b has none.
+# depend on this machine.  Host a has an HCA and host b has none.  The value
+# "network" has a test of its own, because it needs two network namespaces.
 CHECKS='
 program   | a,b | ok
 memlock   | a,b |
@@ -273,7 +274,8 @@ gpus      | a,b | warning
 gpudirect | a   |
 '
 
-# Only HTCondor can show the job attributes; test/pool has their meanings.
+# The job attributes, and the values of PclPhase.  Only HTCondor can show them,
+# so their meanings are tested on the real pool, in test/pool.
 JOB_ATTRIBUTES=(PclPhase PclSlotsJoined PclRanks PclFailure)
 JOB_PHASES=(joining preparing running stopping 'done' failed)
 
@@ -575,7 +577,7 @@ test_the_command_line_overrides_a_variable() {
     expect_probe_with PCL_OPT_NP=2 slots '0 0 1' -n 3
 }
 
-test_a_switchs_variable_takes_words_for_1_and_0() {
+test_the_variable_of_a_switch_takes_words_for_1_and_0() {
     local word
     write_machine
     for word in yes true on YES; do expect_probe_with PCL_OPT_SEPARATE_SLOTS=$word islands '0 0 1 1'; done
@@ -588,8 +590,8 @@ test_options_end_at_the_program_or_at_two_dashes() {
 }
 
 test_a_program_after_a_colon_has_its_own_ranks_variables_and_directory() {
-    local show=(sh -c 'echo $PCL_RANK:$A:$B:$(basename "$(pwd)")')
-    launch 0 -n 1 -x A=a "${show[@]}" : -n 2 -x B=b --wdir meet "${show[@]}"
+    local show=(sh -c 'echo $PCL_RANK:$FOR_ALL:$FOR_ONE:$(basename "$(pwd)")')
+    launch 0 -n 1 -x FOR_ALL=a "${show[@]}" : -n 2 -x FOR_ONE=b --wdir meet "${show[@]}"
     expect_sorted out 0:a::work {1,2}:a:b:meet
     launch 125 true : --label true
 }
@@ -751,6 +753,27 @@ test_each_check_keeps_its_name() {
     cp out.0 out
     each_row "$CHECKS" check_finding
     expect_equal "$(jq -c '[.ok, ([.findings[].result] | unique)]' out)" '[true,["ok","warning"]]'
+}
+
+test_the_check_named_network_connects_two_hosts() {
+    unshare -rn ip link add veth0 type veth peer name veth1 || skip "no virtual Ethernet devices"
+    cat >two_hosts <<'END'
+mount -t tmpfs tmpfs /run
+ip netns add other
+ip link add veth0 up type veth peer name veth1 netns other
+ip address add 10.0.0.1/24 dev veth0
+ip -n other address add 10.0.0.2/24 dev veth1
+ip -n other link set veth1 up
+until ip link show veth0 | grep -q 'state UP' && ip -n other link show veth1 | grep -q 'state UP'; do
+    sleep 0.02
+done
+ip netns exec other "$@" --slot 1/2 &
+"$@" --slot 0/2
+wait $!
+END
+    LAUNCHER=(unshare -rmn sh -e two_hosts "${LAUNCHER[@]}")
+    launch 0 --rendezvous meet --per-slot 1 --check --json
+    check_finding network "$HOST" ok
 }
 
 # The linker may store a string as the end of a longer one.

@@ -1,5 +1,6 @@
 #!/bin/bash
-# What condor_q and condor_history show of a job.
+# The job attributes that condor_q and condor_history show.  Their names and the
+# values of PclPhase are part of the released interface; see e2e/interface.t.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
@@ -35,6 +36,44 @@ END
     shows condor_q 'running 2 2 '
     touch go
     expect_exit 0
+    await shows condor_history 'done 2 2 '
+}
+
+# Slot 2 joins late.  Slot 1's launcher is stopped twice, which keeps the job in
+# the phases that would otherwise pass too quickly to be published.
+test_every_phase_is_in_the_job_ad_in_turn() {
+    script steps <<'END'
+wait_for() { until [[ -e $HERE/$1 ]]; do sleep 0.05; done; }
+[[ $_CONDOR_PROCNO != 2 ]] || wait_for join
+[[ $_CONDOR_PROCNO == 1 ]] || exec /share/bin/pmix_condor_launch --per-slot 1 "$HERE/rank"
+/share/bin/pmix_condor_launch "$HERE/rank" &
+for turn in 1 2; do
+    wait_for "stop.$turn"
+    kill -STOP $!
+    touch "$HERE/stopped.$turn"
+    wait_for "continue.$turn"
+    kill -CONT $!
+done
+wait $!
+END
+    script rank <<'END'
+until [[ -e $HERE/go && $PCL_RANK == 0 ]]; do sleep 0.05; done
+exit 3
+END
+    submit 3 '' 'executable = steps'
+    await shows condor_q 'joining 2 0 '
+    touch stop.1
+    await test -e stopped.1
+    touch join
+    await shows condor_q 'preparing 3 0 '
+    touch continue.1
+    await shows condor_q 'running 3 3 '
+    touch stop.2
+    await test -e stopped.2
+    touch go
+    await shows condor_q 'stopping 3 3 '
+    touch continue.2
+    expect_exit 3
 }
 
 tap_main "$@"
