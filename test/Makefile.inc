@@ -15,7 +15,7 @@ end_to_end_tests = \
 	test/e2e/faults.t test/e2e/signals.t test/e2e/strangers.t \
 	test/e2e/islands.t test/e2e/placement.t test/e2e/fabrics.t \
 	test/e2e/services.t test/e2e/dynamic.t test/e2e/habits.t \
-	test/e2e/interface.t
+	test/e2e/interface.t test/e2e/inherited_signals.t
 
 check_PROGRAMS = test/bin/pmix_client test/bin/machine_xml test/bin/where \
 	test/bin/pmix_bench test/bin/pmix_services test/bin/delay_line
@@ -62,6 +62,8 @@ test_bin_fuzzer_LDFLAGS = -fsanitize=fuzzer
 TEST_EXTENSIONS = .t
 LOG_DRIVER = $(SHELL) $(srcdir)/build-aux/tap-driver.sh
 T_LOG_DRIVER = $(LOG_DRIVER)
+# This wraps the unit tests.  The .t scripts reset their own signals.
+LOG_COMPILER = $(srcdir)/test/lib/default-signals
 AM_TESTS_ENVIRONMENT = AM_TAP_AWK='$(AWK)' PCL_BUILD='$(abs_builddir)'; \
 	export AM_TAP_AWK PCL_BUILD;
 

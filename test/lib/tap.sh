@@ -4,6 +4,16 @@
 
 # shellcheck disable=SC2034 # for the scripts
 TEST_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# Start the script again, once, with default signals.  A script must therefore
+# source this file before it changes its directory or its arguments.
+if [[ -z ${PCL_TEST_SIGNALS_ARE_RESET:-} ]]; then
+    restart=("$BASH")
+    [[ $- != *x* ]] || restart+=(-x)
+    PCL_TEST_SIGNALS_ARE_RESET=1 exec "$TEST_DIR/lib/default-signals" "${restart[@]}" "$0" "$@"
+fi
+unset PCL_TEST_SIGNALS_ARE_RESET
+
 # Only ever reached by a failure: tests wait for events, not for time.
 PATIENCE=${PCL_TEST_PATIENCE:-90}
 SKIPPED=77
