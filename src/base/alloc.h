@@ -1,9 +1,9 @@
-/* Allocation that cannot fail.
+/* Memory allocation that never returns NULL.
  *
- * Without memory the launcher says so and exits 125 on the spot.  That is
- * safe anywhere: the keeper ends the ranks and removes our files, and the
- * other slots see the link close.  The caller frees every result.
- * Any thread. */
+ * When memory runs out, the launcher prints a message and exits at once with
+ * status 125.  That is safe anywhere: the watchdog process kills the ranks and
+ * removes our files, and the job's other launchers see the connection close.
+ * The caller frees every result.  All functions are thread-safe. */
 #ifndef PCL_BASE_ALLOC_H
 #define PCL_BASE_ALLOC_H
 
@@ -14,11 +14,12 @@
 #define NEVER_NULL __attribute__((returns_nonnull))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Have the allocator keep a few megabytes that are freed, since fences and
- * output would soon fault them in again.  Call it first. */
+/* Make malloc() keep a few megabytes of freed memory, because fences and output
+ * would soon fault those pages in again.  Call this at start-up. */
 void alloc_tune(void);
 
-/* Pass on the result of a library's allocator, or exit if it is NULL. */
+/* Return ALLOCATED, the result of a library's allocator, or exit if it is
+ * NULL. */
 NEVER_NULL void *xcheck(void *allocated);
 
 NEVER_NULL void *xcalloc(size_t count, size_t size);

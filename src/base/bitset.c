@@ -33,7 +33,8 @@ char *bitset_text(hwloc_const_bitmap_t set)
     return xcheck(text);
 }
 
-/* Each run of members as its first and the next non-member, and then -1. */
+/* Each range is packed as its first number and the number after its last.  A -1
+ * ends the list. */
 void bitset_pack(hwloc_const_bitmap_t set, struct buf *out)
 {
     for (int first = hwloc_bitmap_first(set); first >= 0;) {

@@ -71,7 +71,8 @@ void buf_move(struct buf *buf, size_t length, struct buf *out)
         buf_consume(buf, length);
         return;
     }
-    /* The rest is less to copy. */
+    /* The remainder is the smaller part, so give OUT the allocation and copy
+     * the remainder back. */
     *out = *buf;
     *buf = (struct buf){0};
     buf_append(buf, out->data + length, out->length - length);

@@ -1,8 +1,8 @@
-/* A growing run of bytes, and a reader for what was packed into one.
+/* A growable byte buffer, and the packing and unpacking of messages.
  *
- * A zeroed buf is empty.  Once it holds anything, a NUL follows its last
- * byte, so text needs no copy.  Packed numbers are four bytes, big-endian;
- * packed bytes and strings follow their length. */
+ * A zeroed buf is empty.  A NUL always follows the last byte of a non-empty
+ * buf, so text can be used in place.  Integers are packed as four bytes,
+ * big-endian; byte arrays and strings are preceded by their length. */
 #ifndef PCL_BASE_BUF_H
 #define PCL_BASE_BUF_H
 
@@ -24,12 +24,12 @@ void buf_release(struct buf *buf);
 /* Hand the contents to the caller, who frees them, and leave BUF empty. */
 NEVER_NULL char *buf_take(struct buf *buf);
 
-/* The contents as text; valid until BUF changes. */
+/* Return the contents as a string, which is valid until BUF changes. */
 const char *buf_text(const struct buf *buf);
 
 void buf_append(struct buf *buf, const void *data, size_t length);
 
-/* Append LENGTH bytes for the caller to fill in, and return them. */
+/* Append LENGTH bytes for the caller to fill in, and return their address. */
 char *buf_extend(struct buf *buf, size_t length);
 
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -44,9 +44,10 @@ void buf_pack_int(struct buf *buf, int value);
 void buf_pack_bytes(struct buf *buf, const void *data, size_t length);
 void buf_pack_string(struct buf *buf, const char *text);
 
-/* A reader borrows its bytes, and so do the pointers that it returns.  After
- * a short or out-of-range field it stays failed and returns harmless values
- * (MIN, nothing, ""), so a decoder checks once, at the end. */
+/* A cursor that unpacks fields from borrowed bytes; the pointers that it
+ * returns point into those bytes.  After a truncated or out-of-range field, the
+ * reader stays failed and returns harmless values (MIN, no bytes, ""), so a
+ * decoder needs to check only once, at the end. */
 struct reader {
     const char *next;
     size_t left;
@@ -59,9 +60,10 @@ bool reader_bool(struct reader *reader);
 const char *reader_bytes(struct reader *reader, size_t *length);
 const char *reader_string(struct reader *reader, size_t max_length);
 void reader_copy_string(struct reader *reader, char *text, size_t size);
+/* Consume and return all remaining bytes. */
 const char *reader_rest(struct reader *reader, size_t *length);
 
-/* Was every field sound, and nothing left over? */
+/* Return true if every field was valid and no bytes are left over. */
 bool reader_finished(const struct reader *reader);
 
 #endif

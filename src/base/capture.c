@@ -13,7 +13,7 @@
 enum { CAPTURE_SECONDS = 5, CAPTURE_OUTPUT_MAX = 1 << 20 };
 
 static pid_t capture_spawn(char *const *argv, char *const *env, int output,
-                           bool with_errors)
+                           bool with_stderr)
 {
     posix_spawn_file_actions_t actions;
     pid_t pid = -1;
@@ -24,7 +24,7 @@ static pid_t capture_spawn(char *const *argv, char *const *env, int output,
                                      O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null",
                                      O_WRONLY, 0);
-    if (with_errors)
+    if (with_stderr)
         posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
     int rc = posix_spawn(&pid, argv[0], &actions, NULL, argv, env);
     posix_spawn_file_actions_destroy(&actions);
@@ -50,7 +50,7 @@ static int capture_read(int fd, struct buf *out)
     return -1;
 }
 
-int capture_output(char *const *argv, char *const *env, bool with_errors,
+int capture_output(char *const *argv, char *const *env, bool with_stderr,
                    struct buf *out)
 {
     int ends[2];
@@ -58,7 +58,7 @@ int capture_output(char *const *argv, char *const *env, bool with_errors,
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
-    pid_t pid = capture_spawn(argv, env, ends[1], with_errors);
+    pid_t pid = capture_spawn(argv, env, ends[1], with_stderr);
     file_close(&ends[1]);
     if (pid > 0) {
         if (capture_read(ends[0], out) < 0)

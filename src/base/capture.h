@@ -1,13 +1,14 @@
-/* Ask a short-lived program a question. */
+/* Runs a short-lived program and captures its output, blocking the caller. */
 #ifndef PCL_BASE_CAPTURE_H
 #define PCL_BASE_CAPTURE_H
 
 #include "base/buf.h"
 
-/* Run the program at ARGV[0], with no shell, and append its standard output
- * to OUT, and WITH_ERRORS its standard error.  Blocks for five seconds at most.
- * Returns 0 if the program exited 0, else -1. */
-int capture_output(char *const *argv, char *const *env, bool with_errors,
+/* Run the program at ARGV[0], without a shell, and append its stdout to OUT,
+ * and also its stderr if WITH_STDERR is set.  The program is killed if its
+ * output takes more than five seconds or reaches 1 MiB.  Return 0 if it exited
+ * with status 0, and -1 otherwise. */
+int capture_output(char *const *argv, char *const *env, bool with_stderr,
                    struct buf *out);
 
 #endif

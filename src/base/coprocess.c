@@ -15,7 +15,7 @@
 enum { LINE_LENGTH_MAX = 1 << 17 };
 
 struct coprocess {
-    pid_t pid; /* or 0 */
+    pid_t pid; /* 0 if there is no child */
     int fd;
     struct event *readable;
     struct timer *deadline;
@@ -24,7 +24,7 @@ struct coprocess {
     void *arg;
 };
 
-/* It may be stuck in a driver, so we do not wait for it to die. */
+/* The child may be stuck in a device driver, so do not wait for it to die. */
 static void coprocess_stop(struct coprocess *coprocess)
 {
     if (coprocess->pid && waitpid(coprocess->pid, NULL, WNOHANG) == 0)

@@ -45,9 +45,9 @@ int error_set_status(struct error *error, int status, const char *format, ...)
     return -1;
 }
 
-static const char *errno_hint(int number)
+static const char *errno_hint(int errnum)
 {
-    switch (number) {
+    switch (errnum) {
     case EMFILE:
     case ENFILE:
         return "raise 'ulimit -n' or run fewer ranks in a slot";
@@ -68,14 +68,14 @@ static const char *errno_hint(int number)
 
 int error_set_errno(struct error *error, const char *format, ...)
 {
-    int number = errno;
+    int errnum = errno;
     va_list args;
 
     va_start(args, format);
     error_format(error, STATUS_LAUNCH_FAILED, format, args);
     va_end(args);
-    error_reword(error, "%s: %s", error->text, strerror(number));
-    return error_set_hint(error, "%s", errno_hint(number));
+    error_reword(error, "%s: %s", error->text, strerror(errnum));
+    return error_set_hint(error, "%s", errno_hint(errnum));
 }
 
 int error_set_hint(struct error *error, const char *format, ...)

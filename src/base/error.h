@@ -1,7 +1,7 @@
 /* An error to be shown to the user: its cause, a hint on how to fix it, and the
- * exit status that it gives.  The function that fails fills it in, and one
- * caller far above prints it.  The setters return -1, so that a function can
- * end with "return error_set(...)". */
+ * exit status that it leads to.  The function that fails fills in the error,
+ * and a caller further up prints it.  The setters return -1, so that a function
+ * can end with "return error_set(...)". */
 #ifndef PCL_BASE_ERROR_H
 #define PCL_BASE_ERROR_H
 

@@ -103,8 +103,9 @@ static int remove_cb(const char *path, const struct stat *info, int type,
 
 void file_remove_tree(const char *path)
 {
-    /* The first try needs no descriptor, and we may have none.  No FTW_MOUNT:
-     * overlayfs puts files and directories on different devices. */
+    /* Try remove() first, because it works even if we have run out of
+     * descriptors.  FTW_MOUNT is not used, because overlayfs reports different
+     * devices for files and directories. */
     if (remove(path) < 0)
         nftw(path, remove_cb, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
 }
@@ -120,7 +121,8 @@ int file_each_descriptor(void (*visit)(int fd))
         if (text_to_int(names.items[i], 0, INT_MAX, &fd) == 0)
             visit(fd);
     }
-    int count = (int)names.count - 1; /* one was the listing's own */
+    /* Do not count the descriptor that file_list() itself had open. */
+    int count = (int)names.count - 1;
     strv_release(&names);
     return count;
 }

@@ -1,5 +1,6 @@
-/* Whole-file operations.  Those that can fail return 0, or -1 with errno.
- * Any thread. */
+/* Utilities for files, directories and file descriptors.  Unless noted, a
+ * function that can fail returns 0, or -1 with errno set.  All functions are
+ * thread-safe. */
 #ifndef PCL_BASE_FILE_H
 #define PCL_BASE_FILE_H
 
@@ -8,33 +9,35 @@
 #include "base/buf.h"
 #include "base/strv.h"
 
-/* Append to OUT all that is left to read; EFBIG beyond LIMIT bytes. */
+/* Read to end of file, appending to OUT.  Fail with EFBIG if there are more
+ * than LIMIT bytes. */
 int file_read_fd(int fd, size_t limit, struct buf *out);
 int file_read(const char *path, size_t limit, struct buf *out);
 
 bool file_is_regular(const char *path);
 
-/* PATH as seen from BASE, by its text alone.  Either may be NULL, and the
- * result is if both are.  The caller frees it. */
+/* Resolve PATH against the directory BASE, without consulting the file system.
+ * If one argument is NULL, return a copy of the other; if both are, return
+ * NULL.  The caller frees the result. */
 char *path_resolve(const char *base, const char *path);
 
-/* Write everything, waiting for a descriptor that is non-blocking. */
+/* Write all LENGTH bytes.  This blocks even if FD is non-blocking. */
 int file_write_all(int fd, const void *data, size_t length);
 
-/* Create PATH, which must not exist, for its owner alone. */
+/* Create PATH, which must not exist, with mode 0600 and the given CONTENTS. */
 int file_create(const char *path, const struct buf *contents);
 
 /* Append the names in DIRECTORY, without "." and "..", to NAMES. */
 int file_list(const char *directory, struct strv *names);
 
-/* Remove what can be removed of PATH, following no link. */
+/* Remove PATH recursively, ignoring errors and not following symbolic links. */
 void file_remove_tree(const char *path);
 
-/* Call VISIT, if not NULL, for each descriptor that is open.  Returns how many
- * there are, or -1. */
+/* Call VISIT, unless it is NULL, for each open file descriptor.  Return the
+ * number of open descriptors, or -1. */
 int file_each_descriptor(void (*visit)(int fd));
 
-/* Close *FD unless it is -1, and make it -1.  Preserves errno. */
+/* Close *FD unless it is -1, and set it to -1.  errno is preserved. */
 void file_close(int *fd);
 
 #endif

@@ -1,4 +1,4 @@
-/* The sizes of job that the launcher accepts. */
+/* Upper limits on a job's size, and on values in options and messages. */
 #ifndef PCL_BASE_JOB_LIMITS_H
 #define PCL_BASE_JOB_LIMITS_H
 
@@ -9,7 +9,8 @@ enum {
     SPAWN_RANKS_MAX = 65536,
     WORLDS_MAX = 1 << 24,
     SLOT_CPUS_MAX = 65536,
-    MESSAGE_TEXT_MAX = 2 << 20, /* well beyond what a variable can hold */
+    /* Far longer than any environment variable can be. */
+    MESSAGE_TEXT_MAX = 2 << 20,
     SECONDS_MAX = 366 * 24 * 3600,
 };
 

@@ -1,11 +1,12 @@
-/* The launcher's own messages: one line each, behind the program's name. */
+/* The launcher's own messages.  Each is one line, prefixed with the launcher's
+ * name. */
 #ifndef PCL_BASE_LOG_H
 #define PCL_BASE_LOG_H
 
 #include "base/error.h"
 
-/* The line that says TEXT, with its control characters made harmless.
- * The caller frees it. */
+/* Format TEXT as a message line, with control characters escaped.  The caller
+ * frees the result. */
 char *log_format(const char *text);
 
 /* Write one line to stderr. */

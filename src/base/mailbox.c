@@ -7,60 +7,60 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
-struct letter {
+struct mailbox_item {
     mailbox_f callback;
     void *arg;
-    STAILQ_ENTRY(letter) entry;
+    STAILQ_ENTRY(mailbox_item) entry;
 };
 
 struct mailbox {
-    int bell;
+    int wakeup_fd;
     struct event *event;
     pthread_mutex_t lock;
-    STAILQ_HEAD(, letter) letters;
+    STAILQ_HEAD(, mailbox_item) queue;
 };
 
-static struct letter *mailbox_take(struct mailbox *mailbox)
+static struct mailbox_item *mailbox_take(struct mailbox *mailbox)
 {
     pthread_mutex_lock(&mailbox->lock);
-    struct letter *letter = STAILQ_FIRST(&mailbox->letters);
-    if (letter)
-        STAILQ_REMOVE_HEAD(&mailbox->letters, entry);
+    struct mailbox_item *item = STAILQ_FIRST(&mailbox->queue);
+    if (item)
+        STAILQ_REMOVE_HEAD(&mailbox->queue, entry);
     pthread_mutex_unlock(&mailbox->lock);
-    return letter;
+    return item;
 }
 
 void mailbox_drain(struct mailbox *mailbox)
 {
-    struct letter *letter = NULL;
-    eventfd_t rings = 0;
+    struct mailbox_item *item = NULL;
+    eventfd_t wakeups = 0;
 
-    eventfd_read(mailbox->bell, &rings);
-    while ((letter = mailbox_take(mailbox))) {
-        letter->callback(letter->arg);
-        free(letter);
+    eventfd_read(mailbox->wakeup_fd, &wakeups);
+    while ((item = mailbox_take(mailbox))) {
+        item->callback(item->arg);
+        free(item);
     }
 }
 
-static void bell_cb(evutil_socket_t fd, short what, void *arg)
+static void wakeup_cb(evutil_socket_t fd, short what, void *arg)
 {
     mailbox_drain(arg);
 }
 
 struct mailbox *mailbox_create(struct event_base *loop, struct error *error)
 {
-    int bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    int wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-    if (bell < 0) {
-        error_set_errno(error, "cannot create an event descriptor");
+    if (wakeup_fd < 0) {
+        error_set_errno(error, "cannot create an eventfd");
         return NULL;
     }
     struct mailbox *mailbox = xcalloc(1, sizeof(*mailbox));
-    mailbox->bell = bell;
+    mailbox->wakeup_fd = wakeup_fd;
     pthread_mutex_init(&mailbox->lock, NULL);
-    STAILQ_INIT(&mailbox->letters);
-    mailbox->event =
-        xcheck(event_new(loop, bell, EV_READ | EV_PERSIST, bell_cb, mailbox));
+    STAILQ_INIT(&mailbox->queue);
+    mailbox->event = xcheck(
+        event_new(loop, wakeup_fd, EV_READ | EV_PERSIST, wakeup_cb, mailbox));
     event_add(mailbox->event, NULL);
     return mailbox;
 }
@@ -73,26 +73,26 @@ void mailbox_detach(struct mailbox *mailbox)
 
 void mailbox_destroy(struct mailbox *mailbox)
 {
-    struct letter *letter = NULL;
+    struct mailbox_item *item = NULL;
 
     if (!mailbox)
         return;
-    while ((letter = mailbox_take(mailbox)))
-        free(letter);
+    while ((item = mailbox_take(mailbox)))
+        free(item);
     mailbox_detach(mailbox);
-    close(mailbox->bell);
+    close(mailbox->wakeup_fd);
     pthread_mutex_destroy(&mailbox->lock);
     free(mailbox);
 }
 
 void mailbox_post(struct mailbox *mailbox, mailbox_f callback, void *arg)
 {
-    struct letter *letter = xcalloc(1, sizeof(*letter));
+    struct mailbox_item *item = xcalloc(1, sizeof(*item));
 
-    letter->callback = callback;
-    letter->arg = arg;
+    item->callback = callback;
+    item->arg = arg;
     pthread_mutex_lock(&mailbox->lock);
-    STAILQ_INSERT_TAIL(&mailbox->letters, letter, entry);
+    STAILQ_INSERT_TAIL(&mailbox->queue, item, entry);
     pthread_mutex_unlock(&mailbox->lock);
-    eventfd_write(mailbox->bell, 1);
+    eventfd_write(mailbox->wakeup_fd, 1);
 }

@@ -1,4 +1,5 @@
-/* The way from other threads to the event loop, which owns all state. */
+/* A queue through which other threads run callbacks on the event loop's thread,
+ * which owns all of the launcher's state. */
 #ifndef PCL_BASE_MAILBOX_H
 #define PCL_BASE_MAILBOX_H
 
@@ -9,20 +10,22 @@ struct mailbox;
 
 typedef void (*mailbox_f)(void *arg);
 
-/* NULL with ERROR set on failure. */
+/* Return a new mailbox, or NULL with ERROR set. */
 struct mailbox *mailbox_create(struct event_base *loop, struct error *error);
 
-/* Calls that are still queued are dropped: drain first if they own memory. */
+/* Free MAILBOX and drop the queued callbacks.  Call mailbox_drain() first if
+ * their arguments own memory. */
 void mailbox_destroy(struct mailbox *mailbox);
 
-/* In place of that, for a mailbox whose senders cannot be stopped: leave the
- * loop, so that posting stays safe and nothing more is run. */
+/* Use this instead of mailbox_destroy() if the posting threads cannot be
+ * stopped.  The mailbox is removed from the loop but not freed, so posting
+ * stays safe and no more callbacks run. */
 void mailbox_detach(struct mailbox *mailbox);
 
-/* Have the loop run CALLBACK(ARG), in the order posted.  Any thread. */
+/* Queue CALLBACK(ARG) to run on the loop, in the order posted.  Thread-safe. */
 void mailbox_post(struct mailbox *mailbox, mailbox_f callback, void *arg);
 
-/* Run what is queued now, without waiting for the loop's turn. */
+/* Run the queued callbacks at once, without waiting for the loop. */
 void mailbox_drain(struct mailbox *mailbox);
 
 #endif

@@ -22,7 +22,7 @@ void signals_handled(sigset_t *set)
     sigemptyset(set);
     for (size_t i = 0; i < COUNT_OF(always_handled); i++)
         sigaddset(set, always_handled[i]);
-    /* Respect nohup. */
+    /* Leave SIGHUP ignored if the launcher was started under nohup. */
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
         sigaddset(set, SIGHUP);
 }

@@ -54,8 +54,10 @@ void text_randomize(char *text, size_t size)
     for (size_t filled = 0; filled < size;) {
         ssize_t got = getrandom(text + filled, size - filled, 0);
 
+        /* Every kernel since 3.17 has getrandom(), and it is unsafe to
+         * continue with a predictable value. */
         if (got < 0 && errno != EINTR)
-            abort(); /* every kernel since 3.17 has it; never go on without */
+            abort();
         filled += got > 0 ? (size_t)got : 0;
     }
     for (size_t i = 0; i < size; i++)

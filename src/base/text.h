@@ -1,4 +1,4 @@
-/* Small conversions of text. */
+/* Small utilities that parse and format strings. */
 #ifndef PCL_BASE_TEXT_H
 #define PCL_BASE_TEXT_H
 
@@ -8,29 +8,31 @@
 
 bool text_starts_with(const char *text, const char *prefix);
 
-/* Parse all of TEXT as a decimal number in [MIN, MAX]; 0, or -1 with *VALUE
- * untouched.  TEXT may be NULL. */
+/* Parse all of TEXT as a decimal number in [MIN, MAX].  Return 0, or -1 with
+ * *VALUE unchanged if TEXT is invalid or NULL. */
 int text_to_int(const char *text, int min, int max, int *value);
 
-/* A copy with control characters spelled out ("\r", "\x1b"), so that it
- * stays on one line and cannot steer a terminal.  The caller frees it. */
+/* Return a copy of TEXT with control characters escaped ("\r", "\x1b"), so that
+ * it stays on one line and cannot control a terminal.  The caller frees the
+ * result. */
 char *text_printable(const char *text);
 
-/* Fill TEXT with SIZE - 1 unguessable hex digits and a NUL. */
+/* Fill TEXT with SIZE - 1 cryptographically random hex digits and a NUL. */
 void text_randomize(char *text, size_t size);
 
-/* "SIGSEGV", or "signal 40".  The caller frees it. */
+/* Return a name such as "SIGSEGV" or "signal 40".  The caller frees it. */
 char *text_signal_name(int signo);
 
-/* The numbers below COUNT that are marked, as "1-3,7", cut short with "..."
- * when there are many ranges.  The caller frees it. */
+/* Format the indexes at which MARKED, an array of COUNT, is true, as in
+ * "1-3,7".  A long list is cut short with "...".  The caller frees the
+ * result. */
 char *text_ranges(const bool *marked, int count);
 
-/* "^a,b,c" of the lists "a,b" and "b,c", as MPI libraries spell what not to
- * use.  The caller frees it. */
+/* Merge two comma-separated lists into an exclusion list in the syntax of Open
+ * MPI and UCX: "a,b" and "b,c" give "^a,b,c".  The caller frees the result. */
 char *text_extend_exclusion(const char *old, const char *more);
 
-/* The ending of an English plural: "" or "s". */
+/* Return the English plural suffix for COUNT: "" or "s". */
 const char *text_plural(int count);
 
 #endif

@@ -6,7 +6,8 @@
 #include "base/strv.h"
 #include "base/text.h"
 
-/* A longer cell pushes its own row out of line, and not every row. */
+/* A cell longer than WIDTH_MAX does not widen its column, so it misaligns only
+ * its own row. */
 enum { WIDTH_MAX = 64, GAP = 2 };
 
 struct text_table {

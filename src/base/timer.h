@@ -9,20 +9,20 @@ struct timer;
 
 typedef void (*timer_f)(void *arg);
 
-/* The callback may start or destroy its own timer. */
+/* Create a stopped timer.  CALLBACK may restart or destroy its own timer. */
 struct timer *timer_create_oneshot(struct event_base *loop, timer_f callback,
                                    void *arg);
 void timer_destroy(struct timer *timer);
 
-/* Fire SECONDS from now, in place of any earlier time. */
+/* Set TIMER to fire in SECONDS, replacing any previous expiry time. */
 void timer_start(struct timer *timer, double seconds);
 
-/* Likewise, unless the timer is running already. */
+/* Start TIMER as timer_start() does, unless it is already running. */
 void timer_ensure(struct timer *timer, double seconds);
 
 void timer_stop(struct timer *timer);
 
-/* Seconds on a clock that never steps. */
+/* Return the time in seconds on the monotonic clock. */
 double timer_now(void);
 
 #endif
