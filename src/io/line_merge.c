@@ -8,105 +8,108 @@
 
 #include "base/timer.h"
 
-/* A stdio buffer that has filled up ends anywhere in a line, and the rest may
- * be minutes away.  Its size gives it away; a prompt's is any other. */
+/* When a rank's stdio buffer fills, it is flushed in the middle of a line, and
+ * the rest may come minutes later.  Such output is a multiple of this size,
+ * which distinguishes it from a prompt. */
 enum { STDIO_BLOCK = 4096 };
 
 static const double prompt_seconds = 0.1;
-static const double floor_seconds = 2;
+static const double stall_seconds = 2;
 
-struct line_merge_input {
+struct merge_input {
     int64_t number;
     struct buf pending;
-    size_t owed;   /* credit */
-    size_t burst;  /* bytes put since they last ended in a newline */
-    int unwritten; /* pieces emitted */
+    size_t owed;   /* credit not yet returned to the source */
+    size_t burst;  /* bytes received since a chunk last ended in a newline */
+    int unwritten; /* chunks emitted but not yet written */
     bool is_prompting;
     bool is_binary;
     bool has_ended;
     bool is_queued;
-    TAILQ_ENTRY(line_merge_input) entry;
-    LIST_ENTRY(line_merge_input) peers;
+    TAILQ_ENTRY(merge_input) queue_entry;
+    LIST_ENTRY(merge_input) list_entry;
 };
 
 struct line_merge {
     struct line_merge_config config;
     void *index; /* a tsearch() tree of the streams */
-    LIST_HEAD(, line_merge_input)
-        streams; /* from their first bytes until they are spent */
-    TAILQ_HEAD(, line_merge_input) queue;
-    struct line_merge_input
-        *unfinished;       /* whose line the output stands in, or NULL */
-    bool is_line_open;     /* by that stream */
-    size_t floor_progress; /* its bytes since the last review */
-    struct timer *floor_review;
-    struct timer *prompt;
+    /* Each stream is listed from its first bytes until it has ended and all of
+     * its bytes are written. */
+    LIST_HEAD(, merge_input) streams;
+    TAILQ_HEAD(, merge_input) queue; /* streams with bytes ready to emit */
+    /* The stream whose incomplete line was emitted last, or NULL. */
+    struct merge_input *partial;
+    bool is_exclusive;   /* only the partial stream may emit */
+    size_t recent_bytes; /* bytes emitted since the last stall check */
+    struct timer *stall_timer;
+    struct timer *prompt_timer;
     line_merge_emit_f emit;
     void *arg;
 };
 
 static int streams_compare(const void *left, const void *right)
 {
-    const struct line_merge_input *a = left;
-    const struct line_merge_input *b = right;
+    const struct merge_input *a = left;
+    const struct merge_input *b = right;
 
     return (a->number > b->number) - (a->number < b->number);
 }
 
-static struct line_merge_input *line_merge_find(const struct line_merge *merge,
-                                                int64_t number)
+static struct merge_input *line_merge_find(const struct line_merge *merge,
+                                           int64_t number)
 {
-    struct line_merge_input *const *node =
-        tfind(&(struct line_merge_input){.number = number}, &merge->index,
+    struct merge_input *const *node =
+        tfind(&(struct merge_input){.number = number}, &merge->index,
               streams_compare);
 
     return node ? *node : NULL;
 }
 
-static struct line_merge_input *line_merge_stream(struct line_merge *merge,
+static struct merge_input *line_merge_find_or_add(struct line_merge *merge,
                                                   int64_t number)
 {
-    struct line_merge_input *stream = line_merge_find(merge, number);
+    struct merge_input *stream = line_merge_find(merge, number);
 
     if (!stream) {
         stream = xcalloc(1, sizeof(*stream));
         stream->number = number;
         xcheck(tsearch(stream, &merge->index, streams_compare));
-        LIST_INSERT_HEAD(&merge->streams, stream, peers);
+        LIST_INSERT_HEAD(&merge->streams, stream, list_entry);
     }
     return stream;
 }
 
 static void input_destroy(void *arg)
 {
-    struct line_merge_input *stream = arg;
+    struct merge_input *stream = arg;
 
-    LIST_REMOVE(stream, peers);
+    LIST_REMOVE(stream, list_entry);
     buf_release(&stream->pending);
     free(stream);
 }
 
-static void line_merge_drop_if_spent(struct line_merge *merge, int64_t number)
+static void line_merge_drop_if_done(struct line_merge *merge, int64_t number)
 {
-    struct line_merge_input *stream = line_merge_find(merge, number);
+    struct merge_input *stream = line_merge_find(merge, number);
 
     if (stream && stream->has_ended && stream->pending.length == 0 &&
         stream->unwritten == 0 && !stream->is_queued &&
-        stream != merge->unfinished) {
+        stream != merge->partial) {
         tdelete(stream, &merge->index, streams_compare);
         input_destroy(stream);
     }
 }
 
-/* The same for a rank's two, and -1 for the launcher's. */
-static int64_t input_rank(const struct line_merge_input *stream)
+/* Return a key that is the same for a rank's stdout and stderr, and -1 for the
+ * launcher's stream. */
+static int64_t input_rank(const struct merge_input *stream)
 {
     return stream->number < 0 ? -1 : stream->number / STREAMS_PER_RANK;
 }
 
-/* How much of STREAM may go out now. */
+/* Return how many of STREAM's pending bytes may be emitted. */
 static size_t line_merge_ready_length(const struct line_merge *merge,
-                                      const struct line_merge_input *stream)
+                                      const struct merge_input *stream)
 {
     const char *text = buf_text(&stream->pending);
     const char *newline = memrchr(text, '\n', stream->pending.length);
@@ -115,17 +118,19 @@ static size_t line_merge_ready_length(const struct line_merge *merge,
         return (size_t)(newline - text) + 1;
     if (stream->has_ended || stream->is_prompting ||
         stream->pending.length >= merge->config.window / 2 ||
-        (stream == merge->unfinished && merge->is_line_open))
+        (stream == merge->partial && merge->is_exclusive))
         return stream->pending.length;
     return 0;
 }
 
-/* Should STREAM start on a new line, though the last one was not ended?  We
- * add nothing to one rank's own bytes, or to binary data. */
+/* Return true if a newline must be inserted between another stream's incomplete
+ * line and STREAM's output.  Unless lines are labelled, none is inserted
+ * between the two streams of one rank, or between binary data and another
+ * rank's output. */
 static bool line_merge_must_break_line(const struct line_merge *merge,
-                                       const struct line_merge_input *stream)
+                                       const struct merge_input *stream)
 {
-    const struct line_merge_input *last = merge->unfinished;
+    const struct merge_input *last = merge->partial;
 
     if (!last || last == stream)
         return false;
@@ -133,15 +138,14 @@ static bool line_merge_must_break_line(const struct line_merge *merge,
            (input_rank(last) != input_rank(stream) && !last->is_binary);
 }
 
-static void lines_label(struct stream_id stream_id, const char *text,
-                        size_t length, bool continues, struct buf *out)
+static void lines_label(struct stream_id id, const char *text, size_t length,
+                        bool continues, struct buf *out)
 {
     char label[32];
     size_t label_length =
-        (size_t)(stream_id.world
-                     ? snprintf(label, sizeof(label), "[%d.%d] ",
-                                stream_id.world, stream_id.rank)
-                     : snprintf(label, sizeof(label), "[%d] ", stream_id.rank));
+        (size_t)(id.world ? snprintf(label, sizeof(label), "[%d.%d] ", id.world,
+                                     id.rank)
+                          : snprintf(label, sizeof(label), "[%d] ", id.rank));
 
     for (const char *end = text + length; text < end; continues = false) {
         const char *newline = memchr(text, '\n', (size_t)(end - text));
@@ -154,11 +158,10 @@ static void lines_label(struct stream_id stream_id, const char *text,
 }
 
 static void line_merge_emit(struct line_merge *merge,
-                            struct line_merge_input *stream, size_t length)
+                            struct merge_input *stream, size_t length)
 {
     const char *text = stream->pending.data;
-    int64_t last =
-        merge->unfinished ? merge->unfinished->number : stream->number;
+    int64_t last = merge->partial ? merge->partial->number : stream->number;
     bool ends_line = text[length - 1] == '\n';
     struct buf bytes = {0};
 
@@ -166,46 +169,46 @@ static void line_merge_emit(struct line_merge *merge,
         buf_append(&bytes, "\n", 1);
     if (merge->config.label && input_rank(stream) >= 0) {
         lines_label(stream_id_from_number(stream->number), text, length,
-                    merge->unfinished == stream, &bytes);
+                    merge->partial == stream, &bytes);
         buf_consume(&stream->pending, length);
     } else {
         buf_move(&stream->pending, length, &bytes);
     }
-    merge->unfinished = ends_line ? NULL : stream;
-    merge->is_line_open = !ends_line && !stream->has_ended;
-    merge->floor_progress += length;
+    merge->partial = ends_line ? NULL : stream;
+    merge->is_exclusive = !ends_line && !stream->has_ended;
+    merge->recent_bytes += length;
     stream->is_prompting &= stream->pending.length > 0;
     stream->unwritten++;
-    line_merge_drop_if_spent(merge, last);
+    line_merge_drop_if_done(merge, last);
     merge->emit(stream->number, &bytes, length, merge->arg);
     buf_release(&bytes);
 }
 
 static void line_merge_queue(struct line_merge *merge,
-                             struct line_merge_input *stream)
+                             struct merge_input *stream)
 {
     if (!stream->is_queued && line_merge_ready_length(merge, stream) > 0) {
         stream->is_queued = true;
-        TAILQ_INSERT_TAIL(&merge->queue, stream, entry);
+        TAILQ_INSERT_TAIL(&merge->queue, stream, queue_entry);
     }
 }
 
-static struct line_merge_input *
-line_merge_next_speaker(const struct line_merge *merge)
+static struct merge_input *
+line_merge_next_stream(const struct line_merge *merge)
 {
-    if (!merge->is_line_open)
+    if (!merge->is_exclusive)
         return TAILQ_FIRST(&merge->queue);
-    return merge->unfinished->is_queued ? merge->unfinished : NULL;
+    return merge->partial->is_queued ? merge->partial : NULL;
 }
 
 static void line_merge_run(struct line_merge *merge)
 {
-    struct line_merge_input *stream = NULL;
+    struct merge_input *stream = NULL;
 
-    while ((stream = line_merge_next_speaker(merge))) {
+    while ((stream = line_merge_next_stream(merge))) {
         size_t length = line_merge_ready_length(merge, stream);
 
-        TAILQ_REMOVE(&merge->queue, stream, entry);
+        TAILQ_REMOVE(&merge->queue, stream, queue_entry);
         stream->is_queued = false;
         int64_t number = stream->number;
         if (length > 0)
@@ -214,29 +217,33 @@ static void line_merge_run(struct line_merge *merge)
             line_merge_queue(merge, stream);
     }
     if (TAILQ_EMPTY(&merge->queue))
-        timer_stop(merge->floor_review);
+        timer_stop(merge->stall_timer);
     else
-        timer_ensure(merge->floor_review, floor_seconds);
+        timer_ensure(merge->stall_timer, stall_seconds);
 }
 
-/* The holder may be waiting for a rank that is blocked behind it. */
-static void floor_review_cb(void *arg)
+/* Let the other streams proceed if the one with the incomplete line has
+ * stalled.  Its rank may be waiting for another rank, whose output is blocked
+ * behind that line. */
+static void stall_cb(void *arg)
 {
     struct line_merge *merge = arg;
 
-    if (merge->is_line_open && merge->unfinished->unwritten == 0 &&
-        merge->floor_progress < merge->config.window / 2)
-        merge->is_line_open = false;
-    merge->floor_progress = 0;
+    if (merge->is_exclusive && merge->partial->unwritten == 0 &&
+        merge->recent_bytes < merge->config.window / 2)
+        merge->is_exclusive = false;
+    merge->recent_bytes = 0;
     line_merge_run(merge);
 }
 
+/* Emit an incomplete line after which rank 0 has paused, since the rank may be
+ * waiting for input. */
 static void prompt_cb(void *arg)
 {
     struct line_merge *merge = arg;
 
     for (int number = 0; number < STREAMS_PER_RANK; number++) {
-        struct line_merge_input *stream = line_merge_find(merge, number);
+        struct merge_input *stream = line_merge_find(merge, number);
 
         if (stream && stream->pending.length > 0 &&
             stream->burst % STDIO_BLOCK != 0) {
@@ -250,7 +257,7 @@ static void prompt_cb(void *arg)
 void line_merge_put(struct line_merge *merge, int64_t number, const char *data,
                     size_t length)
 {
-    struct line_merge_input *stream = line_merge_stream(merge, number);
+    struct merge_input *stream = line_merge_find_or_add(merge, number);
 
     if (length == 0)
         return;
@@ -261,35 +268,35 @@ void line_merge_put(struct line_merge *merge, int64_t number, const char *data,
     line_merge_queue(merge, stream);
     line_merge_run(merge);
     if (input_rank(stream) == 0 && stream->pending.length > 0)
-        timer_start(merge->prompt, prompt_seconds);
+        timer_start(merge->prompt_timer, prompt_seconds);
 }
 
 void line_merge_end(struct line_merge *merge, int64_t number)
 {
-    struct line_merge_input *stream = line_merge_find(merge, number);
+    struct merge_input *stream = line_merge_find(merge, number);
 
     if (!stream)
         return;
     stream->has_ended = true;
     line_merge_queue(merge, stream);
-    if (merge->unfinished == stream && !stream->is_queued)
-        merge->is_line_open = false;
+    if (merge->partial == stream && !stream->is_queued)
+        merge->is_exclusive = false;
     line_merge_run(merge);
-    line_merge_drop_if_spent(merge, number);
+    line_merge_drop_if_done(merge, number);
 }
 
-/* Ending one stream may drop another, so their numbers are noted first. */
+/* Ending one stream may free another, so collect their numbers first. */
 void line_merge_end_all(struct line_merge *merge)
 {
-    const struct line_merge_input *stream = NULL;
+    const struct merge_input *stream = NULL;
     int64_t *numbers = NULL;
     size_t count = 0;
 
-    LIST_FOREACH (stream, &merge->streams, peers)
+    LIST_FOREACH (stream, &merge->streams, list_entry)
         count++;
     numbers = xcalloc(count, sizeof(*numbers));
     count = 0;
-    LIST_FOREACH (stream, &merge->streams, peers) {
+    LIST_FOREACH (stream, &merge->streams, list_entry) {
         if (stream->number != STREAM_OF_LAUNCHER)
             numbers[count++] = stream->number;
     }
@@ -298,19 +305,20 @@ void line_merge_end_all(struct line_merge *merge)
     free(numbers);
 }
 
-/* We keep back less than half a window of bytes, and as much of credit; the
- * source is therefore never left without while we wait for more from it. */
+/* Less than half a window of bytes is held back, and less than half a window of
+ * credit.  So the source always has some credit while we wait for the rest of a
+ * line. */
 size_t line_merge_written(struct line_merge *merge, int64_t number,
                           size_t credit)
 {
-    struct line_merge_input *stream = line_merge_stream(merge, number);
+    struct merge_input *stream = line_merge_find_or_add(merge, number);
     size_t owed = stream->owed + credit;
     size_t due =
         owed < merge->config.window / 2 || stream->has_ended ? 0 : owed;
 
     stream->owed = owed - due;
     stream->unwritten--;
-    line_merge_drop_if_spent(merge, number);
+    line_merge_drop_if_done(merge, number);
     return due;
 }
 
@@ -323,8 +331,8 @@ struct line_merge *line_merge_create(struct event_base *loop,
     merge->config = *config;
     LIST_INIT(&merge->streams);
     TAILQ_INIT(&merge->queue);
-    merge->floor_review = timer_create_oneshot(loop, floor_review_cb, merge);
-    merge->prompt = timer_create_oneshot(loop, prompt_cb, merge);
+    merge->stall_timer = timer_create_oneshot(loop, stall_cb, merge);
+    merge->prompt_timer = timer_create_oneshot(loop, prompt_cb, merge);
     merge->emit = emit;
     merge->arg = arg;
     return merge;
@@ -335,7 +343,7 @@ void line_merge_destroy(struct line_merge *merge)
     if (!merge)
         return;
     tdestroy(merge->index, input_destroy);
-    timer_destroy(merge->floor_review);
-    timer_destroy(merge->prompt);
+    timer_destroy(merge->stall_timer);
+    timer_destroy(merge->prompt_timer);
     free(merge);
 }

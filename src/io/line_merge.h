@@ -1,8 +1,13 @@
-/* Merges many streams of output into one, in whole lines.  No I/O.
+/* Merges the ranks' output streams into one, in whole lines.  This unit does no
+ * I/O; the merged bytes go to a callback.
  *
- * An unfinished line is kept back, but for two cases: it has grown too long
- * to keep, or it looks like rank 0's prompt.  Its stream then has the floor,
- * and the others wait until the line ends or its writer goes quiet. */
+ * An incomplete line is held back, unless it has grown too long to buffer or
+ * looks like a prompt from rank 0.  Once part of a line has been emitted, the
+ * other streams wait until the line ends or its stream stalls.
+ *
+ * Streams are identified by the numbers of stream_id.h.  Flow control is by
+ * credit: a stream's source may send only as many bytes as it has credit for,
+ * and regains the credit after they are written. */
 #ifndef PCL_IO_LINE_MERGE_H
 #define PCL_IO_LINE_MERGE_H
 
@@ -15,13 +20,13 @@ struct event_base;
 struct line_merge;
 
 struct line_merge_config {
-
-    size_t window; /* the most of one stream that is not yet written */
-    bool label;
+    size_t window; /* limit on each stream's unwritten bytes */
+    bool label;    /* prefix each line with its rank */
 };
 
-/* Write BYTES, whose contents may be taken.  They stand for CREDIT bytes of
- * STREAM; call line_merge_written() when that is done. */
+/* Called to write BYTES; the callback may take over their contents.  BYTES
+ * represent CREDIT bytes of STREAM's input, plus any labels and newline that
+ * were added.  Call line_merge_written() when they have been written. */
 typedef void (*line_merge_emit_f)(int64_t stream, struct buf *bytes,
                                   size_t credit, void *arg);
 
@@ -30,15 +35,17 @@ struct line_merge *line_merge_create(struct event_base *loop,
                                      line_merge_emit_f emit, void *arg);
 void line_merge_destroy(struct line_merge *merge);
 
+/* Add a copy of DATA to the stream NUMBER. */
 void line_merge_put(struct line_merge *merge, int64_t number, const char *data,
                     size_t length);
 
-/* No more will come, from one stream or from any rank's. */
+/* Mark the end of the stream NUMBER, or of all the ranks' streams. */
 void line_merge_end(struct line_merge *merge, int64_t number);
 void line_merge_end_all(struct line_merge *merge);
 
-/* Returns the credit that is now due to the stream's source, which comes in few
- * and large amounts. */
+/* Record that an emitted chunk, worth CREDIT, has been written.  Return the
+ * credit to send to the stream's source.  Credit is returned in large batches,
+ * so the result is often 0. */
 size_t line_merge_written(struct line_merge *merge, int64_t number,
                           size_t credit);
 

@@ -14,15 +14,14 @@ enum { PIPE_SIZE = 65536, READ_SIZE = 4 * PIPE_SIZE };
 struct rank_pipe {
     int fd; /* -1 once ended */
     struct event *readable;
-
     size_t credit;
-    size_t left; /* until the end, if it has been set */
-    bool is_widened;
+    size_t left; /* bytes left to read; unlimited until rank_pipe_finish() */
+    bool is_enlarged;
     rank_pipe_f callback;
     void *arg;
 };
 
-static size_t smaller(size_t a, size_t b)
+static size_t size_min(size_t a, size_t b)
 {
     return a < b ? a : b;
 }
@@ -40,14 +39,15 @@ static void readable_cb(evutil_socket_t fd, short what, void *arg)
     char data[READ_SIZE];
     ssize_t got = read(
         fd, data,
-        smaller(sizeof(data), smaller(rank_pipe->credit, rank_pipe->left)));
+        size_min(sizeof(data), size_min(rank_pipe->credit, rank_pipe->left)));
 
     if (got < 0 && errno == EAGAIN)
         return;
-    /* Only a pipe that has filled, since a user may have only so many pages. */
-    if (got == PIPE_SIZE && !rank_pipe->is_widened) {
+    /* Enlarge only a pipe that has filled up, because the kernel limits each
+     * user's total of pipe pages. */
+    if (got == PIPE_SIZE && !rank_pipe->is_enlarged) {
         fcntl(fd, F_SETPIPE_SZ, READ_SIZE);
-        rank_pipe->is_widened = true;
+        rank_pipe->is_enlarged = true;
     }
     if (got > 0) {
         rank_pipe->credit -= (size_t)got;
@@ -71,11 +71,8 @@ struct rank_pipe *rank_pipe_create(struct event_base *loop, size_t credit,
         return NULL;
     }
     struct rank_pipe *rank_pipe = xcalloc(1, sizeof(*rank_pipe));
-    *rank_pipe = (struct rank_pipe){.fd = ends[0],
-
-                                    .left = SIZE_MAX,
-                                    .callback = callback,
-                                    .arg = arg};
+    *rank_pipe = (struct rank_pipe){
+        .fd = ends[0], .left = SIZE_MAX, .callback = callback, .arg = arg};
     fcntl(rank_pipe->fd, F_SETFL, O_NONBLOCK);
     rank_pipe->readable = xcheck(event_new(
         loop, rank_pipe->fd, EV_READ | EV_PERSIST, readable_cb, rank_pipe));

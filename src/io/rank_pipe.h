@@ -1,5 +1,6 @@
-/* The pipe from one of a rank's output streams.  It is read only as far as
- * there is credit; beyond that the rank blocks, as on any full pipe. */
+/* Reads the pipe that is a rank's stdout or stderr, with flow control.  The
+ * pipe is read only while there is credit, a count of bytes that the consumer
+ * grants.  Without credit, the pipe fills and the rank blocks. */
 #ifndef PCL_IO_RANK_PIPE_H
 #define PCL_IO_RANK_PIPE_H
 
@@ -11,12 +12,14 @@
 struct event_base;
 struct rank_pipe;
 
-/* DATA is borrowed.  A LENGTH of 0 is the end of the stream, at which the
- * callback may destroy the tap. */
+/* Called with each chunk that is read; DATA is borrowed.  A LENGTH of 0 marks
+ * the end of the stream, and only then may the callback destroy the
+ * rank_pipe. */
 typedef void (*rank_pipe_f)(const char *data, size_t length, void *arg);
 
-/* *RANK_FD is the rank's end, close-on-exec, which the caller closes.  NULL
- * with ERROR set on failure. */
+/* Create a pipe with an initial CREDIT.  Set *RANK_FD to its write end, which
+ * is close-on-exec and which the caller closes.  On failure, return NULL with
+ * ERROR set. */
 struct rank_pipe *rank_pipe_create(struct event_base *loop, size_t credit,
                                    rank_pipe_f callback, void *arg,
                                    int *rank_fd, struct error *error);
@@ -24,7 +27,8 @@ void rank_pipe_destroy(struct rank_pipe *rank_pipe);
 
 void rank_pipe_add_credit(struct rank_pipe *rank_pipe, size_t credit);
 
-/* End the stream after what the pipe holds now, whoever still has it open. */
+/* End the stream after the bytes that are already in the pipe, even if a
+ * process still has the write end open. */
 void rank_pipe_finish(struct rank_pipe *rank_pipe);
 
 #endif

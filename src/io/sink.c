@@ -13,26 +13,26 @@
 enum {
     WINDOW_MIN = 4096,
     WINDOW_MAX = 1 << 20,
-    WINDOWS_BUDGET = 4 << 20, /* for all of the job's stdout */
-    HURRY_SECONDS = 3,
-    LOG_BACKLOG_MAX = 65536, /* pieces */
+    WINDOWS_BUDGET = 4 << 20, /* shared by all ranks' stdout streams */
+    STALL_CHECK_SECONDS = 3,
+    LOG_BACKLOG_MAX = 65536, /* in queued chunks */
 };
 
+/* One output descriptor: stdout or stderr. */
 struct outlet {
     struct sink *sink;
     const char *name;
     struct line_merge *merge;
     struct writer *writer;
     bool has_failed;
-    bool was_waiting; /* when last reviewed in a hurry */
+    bool had_backlog; /* at the previous stall check */
 };
 
 struct sink {
-
     struct outlet outlets[2];
-    int outlet_count; /* 1 if both descriptors lead to one file */
-    bool is_hurried;
-    struct timer *hurry;
+    int outlet_count; /* 1 if stdout and stderr are the same file */
+    bool has_deadline;
+    struct timer *stall_timer;
     const struct sink_ops *ops;
     void *arg;
 };
@@ -57,14 +57,14 @@ static struct line_merge *sink_merge_for(const struct sink *sink,
     return sink_outlet(sink, stream_id_from_number(stream).stream != 0)->merge;
 }
 
-static void outlet_fail(struct outlet *outlet, int number)
+static void outlet_fail(struct outlet *outlet, int errnum)
 {
     if (!outlet->has_failed)
-        outlet->sink->ops->failed(outlet->name, number, outlet->sink->arg);
+        outlet->sink->ops->failed(outlet->name, errnum, outlet->sink->arg);
     outlet->has_failed = true;
 }
 
-static void written_cb(int64_t stream, size_t credit, int number, void *arg)
+static void written_cb(int64_t stream, size_t credit, int errnum, void *arg)
 {
     struct outlet *outlet = arg;
     struct sink *sink = outlet->sink;
@@ -72,8 +72,8 @@ static void written_cb(int64_t stream, size_t credit, int number, void *arg)
     size_t due = line_merge_written(outlet->merge, stream, credit);
     if (due > 0 && stream != STREAM_OF_LAUNCHER)
         sink->ops->credit(stream, due, sink->arg);
-    if (number)
-        outlet_fail(outlet, number);
+    if (errnum)
+        outlet_fail(outlet, errnum);
     if (sink_is_idle(sink))
         sink->ops->idle(sink->arg);
 }
@@ -85,28 +85,28 @@ static void emit_cb(int64_t stream, struct buf *bytes, size_t credit, void *arg)
     writer_put(outlet->writer, bytes, stream, credit);
 }
 
-static void hurry_cb(void *arg)
+static void stall_cb(void *arg)
 {
     struct sink *sink = arg;
 
     for (int i = 0; i < sink->outlet_count; i++) {
         struct outlet *outlet = &sink->outlets[i];
 
-        if (!writer_has_progressed(outlet->writer) && outlet->was_waiting)
+        if (!writer_has_progressed(outlet->writer) && outlet->had_backlog)
             writer_give_up(outlet->writer);
-        outlet->was_waiting = writer_backlog(outlet->writer) > 0;
+        outlet->had_backlog = writer_backlog(outlet->writer) > 0;
     }
-    timer_start(sink->hurry, HURRY_SECONDS);
+    timer_start(sink->stall_timer, STALL_CHECK_SECONDS);
 }
 
 void sink_set_deadline(struct sink *sink)
 {
-    if (!sink->is_hurried)
-        timer_start(sink->hurry, 0);
-    sink->is_hurried = true;
+    if (!sink->has_deadline)
+        timer_start(sink->stall_timer, 0);
+    sink->has_deadline = true;
 }
 
-/* Two writers on one pipe or file would tear each other's lines. */
+/* Two writer threads on one pipe or file would split each other's lines. */
 static bool descriptors_are_one_file(void)
 {
     struct stat out;
@@ -124,7 +124,7 @@ struct sink *sink_create(struct event_base *loop, int rank_count, bool label,
     struct sink *sink = xcalloc(1, sizeof(*sink));
 
     sink->outlet_count = descriptors_are_one_file() ? 1 : 2;
-    sink->hurry = timer_create_oneshot(loop, hurry_cb, sink);
+    sink->stall_timer = timer_create_oneshot(loop, stall_cb, sink);
     sink->ops = ops;
     sink->arg = arg;
     for (int i = 0; i < sink->outlet_count; i++) {
@@ -151,8 +151,7 @@ void sink_destroy(struct sink *sink)
         writer_destroy(sink->outlets[i].writer);
         line_merge_destroy(sink->outlets[i].merge);
     }
-    timer_destroy(sink->hurry);
-
+    timer_destroy(sink->stall_timer);
     free(sink);
 }
 

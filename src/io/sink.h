@@ -1,8 +1,9 @@
-/* Where the ranks' output ends up: this launcher's stdout and stderr.
+/* Writes the ranks' merged output to this launcher's stdout and stderr.
  *
- * A stream's source starts with a window of credit, and gets it back as its
- * bytes are written.  So memory is bounded, a slow reader slows the ranks,
- * and a blocked stdout does not block stderr. */
+ * The source of each stream starts with a window of credit, counted in bytes,
+ * and regains credit as its bytes are written.  So memory use is bounded, a
+ * slow reader slows the ranks down, and a blocked stdout does not block
+ * stderr. */
 #ifndef PCL_IO_SINK_H
 #define PCL_IO_SINK_H
 
@@ -15,41 +16,47 @@
 struct sink;
 
 struct sink_ops {
+    /* The source of STREAM may send BYTES more bytes. */
     void (*credit)(int64_t stream, size_t bytes, void *arg);
-    /* Once for each descriptor; what is meant for it is dropped from then on.
-     * NUMBER is an errno, ETIMEDOUT after sink_set_deadline(). */
-    void (*failed)(const char *name, int number, void *arg);
+    /* A write to NAME, "stdout" or "stderr", has failed, and further output to
+     * it is dropped.  Called at most once for each.  ERRNUM is the errno, or
+     * ETIMEDOUT if the reader stalled after sink_set_deadline(). */
+    void (*failed)(const char *name, int errnum, void *arg);
     /* sink_is_idle() has become true. */
     void (*idle)(void *arg);
 };
 
-/* Each stream's window in a job of that size. */
+/* Return each stream's window, in bytes, for a job of RANK_COUNT ranks. */
 size_t sink_window(int rank_count);
 
-/* NULL with ERROR set on failure. */
+/* Return a new sink, or NULL with ERROR set.  If LABEL is set, each line is
+ * prefixed with its rank. */
 struct sink *sink_create(struct event_base *loop, int rank_count, bool label,
                          const struct sink_ops *ops, void *arg,
                          struct error *error);
 void sink_destroy(struct sink *sink);
 
-/* A LENGTH of 0 ends the stream. */
+/* Add a copy of DATA to STREAM.  A LENGTH of 0 ends the stream. */
 void sink_put(struct sink *sink, int64_t stream, const char *data,
               size_t length);
 void sink_end_all(struct sink *sink);
 
-/* Write one of the launcher's own messages, between the ranks' lines. */
+/* Write one of the launcher's own messages to stderr, between the ranks'
+ * lines. */
 void sink_log_msg(struct sink *sink, const char *text);
 
-/* Write TEXT, whole lines of the launcher's own, to stdout. */
+/* Write the launcher's own TEXT, which must be whole lines, to stdout. */
 void sink_print(struct sink *sink, const char *text);
 
-/* Likewise for a rank's log, which has no credit.  -1 if the reader is far
- * behind. */
+/* Write TEXT, whole lines that a rank logged through PMIx.  Logs have no flow
+ * control, so if the reader is far behind, drop TEXT and return -1.  Otherwise
+ * return 0. */
 int sink_write_rank_log(struct sink *sink, bool to_stderr, const char *text);
 
-/* From now on, give up on a reader that takes nothing for some seconds. */
+/* Start giving up on any reader that accepts no output for a few seconds. */
 void sink_set_deadline(struct sink *sink);
 
+/* Return true if no write is queued or in progress. */
 bool sink_is_idle(const struct sink *sink);
 
 #endif

@@ -10,18 +10,23 @@
 #include "base/mailbox.h"
 #include "base/timer.h"
 
-/* A slow reader gets small writes, so that it is not taken for a stalled one.
- */
-enum { SLOW_WRITE_SIZE = 16384, FAST_WRITE_SIZE = 65536, FAST_PROOF = 1 << 20 };
+/* Writes are small until the reader has quickly accepted FAST_THRESHOLD bytes.
+ * A slow reader would take so long over a large write that it would appear to
+ * have stalled. */
+enum {
+    SLOW_WRITE_SIZE = 16384,
+    FAST_WRITE_SIZE = 65536,
+    FAST_THRESHOLD = 1 << 20
+};
 static const double fast_write_seconds = 0.01;
 
-struct piece {
+struct chunk {
     struct writer *writer;
     struct buf bytes;
     int64_t tag;
     size_t credit;
-    int number;
-    STAILQ_ENTRY(piece) entry;
+    int errnum;
+    STAILQ_ENTRY(chunk) entry;
 };
 
 struct writer {
@@ -29,56 +34,59 @@ struct writer {
     pthread_t thread;
     struct mailbox *mailbox;
     atomic_bool has_progressed;
-    size_t fast_bytes; /* the thread's alone: since the last slow write */
-    /* The loop's alone. */
+    /* Bytes written since the last slow write.  Only the thread uses this. */
+    size_t fast_bytes;
+    /* Only the event loop uses these fields. */
     writer_f written;
     void *arg;
     size_t backlog;
-    /* Under the lock. */
+    /* The lock protects the remaining fields. */
     pthread_mutex_t lock;
     pthread_cond_t wake;
-    STAILQ_HEAD(, piece) queue;
-    bool is_writing; /* the bytes of the first piece */
-    bool is_dismissed;
+    STAILQ_HEAD(, chunk) queue;
+    bool is_writing; /* the thread holds the first chunk's bytes */
+    bool is_stopped;
 };
 
 static void written_cb(void *arg)
 {
-    struct piece *piece = arg;
-    struct writer *writer = piece->writer;
+    struct chunk *chunk = arg;
+    struct writer *writer = chunk->writer;
 
     writer->backlog--;
     if (writer->written)
-        writer->written(piece->tag, piece->credit, piece->number, writer->arg);
-    buf_release(&piece->bytes);
-    free(piece);
+        writer->written(chunk->tag, chunk->credit, chunk->errnum, writer->arg);
+    buf_release(&chunk->bytes);
+    free(chunk);
 }
 
-/* Under the lock. */
-static void writer_report_first(struct writer *writer, int number)
+/* Dequeue the first chunk and report it to the loop.  The caller holds the
+ * lock. */
+static void writer_report_first(struct writer *writer, int errnum)
 {
-    struct piece *piece = STAILQ_FIRST(&writer->queue);
+    struct chunk *chunk = STAILQ_FIRST(&writer->queue);
 
     STAILQ_REMOVE_HEAD(&writer->queue, entry);
-    piece->number = number;
-    mailbox_post(writer->mailbox, written_cb, piece);
+    chunk->errnum = errnum;
+    mailbox_post(writer->mailbox, written_cb, chunk);
 }
 
-/* Report the piece in hand, if any, with NUMBER, and wait for the next one's
- * BYTES.  Returns false when dismissed. */
-static bool writer_next(struct writer *writer, int number, struct buf *bytes)
+/* Report the chunk that was just written, if any, with ERRNUM.  Then wait for
+ * the next chunk and move its contents to BYTES.  Return false if the writer
+ * has been stopped. */
+static bool writer_next(struct writer *writer, int errnum, struct buf *bytes)
 {
     pthread_mutex_lock(&writer->lock);
-    if (writer->is_writing && !writer->is_dismissed)
-        writer_report_first(writer, number);
+    if (writer->is_writing && !writer->is_stopped)
+        writer_report_first(writer, errnum);
     writer->is_writing = false;
-    while (!writer->is_dismissed && STAILQ_EMPTY(&writer->queue))
+    while (!writer->is_stopped && STAILQ_EMPTY(&writer->queue))
         pthread_cond_wait(&writer->wake, &writer->lock);
-    if (!writer->is_dismissed) {
-        struct piece *piece = STAILQ_FIRST(&writer->queue);
+    if (!writer->is_stopped) {
+        struct chunk *chunk = STAILQ_FIRST(&writer->queue);
 
-        *bytes = piece->bytes;
-        piece->bytes = (struct buf){0};
+        *bytes = chunk->bytes;
+        chunk->bytes = (struct buf){0};
         writer->is_writing = true;
     }
     bool has_work = writer->is_writing;
@@ -86,14 +94,14 @@ static bool writer_next(struct writer *writer, int number, struct buf *bytes)
     return has_work;
 }
 
-/* Returns 0 or an errno. */
+/* Return 0, or the errno of the failed write. */
 static int writer_write(struct writer *writer, const struct buf *bytes)
 {
     for (size_t at = 0; at < bytes->length;) {
         size_t left = bytes->length - at;
-        size_t most =
-            writer->fast_bytes > FAST_PROOF ? FAST_WRITE_SIZE : SLOW_WRITE_SIZE;
-        size_t size = left < most ? left : most;
+        size_t size_max = writer->fast_bytes > FAST_THRESHOLD ? FAST_WRITE_SIZE
+                                                              : SLOW_WRITE_SIZE;
+        size_t size = left < size_max ? left : size_max;
         double start = timer_now();
 
         if (file_write_all(writer->fd, bytes->data + at, size) < 0)
@@ -111,10 +119,10 @@ static void *writer_main(void *arg)
 {
     struct writer *writer = arg;
     struct buf bytes = {0};
-    int number = 0;
+    int errnum = 0;
 
-    while (writer_next(writer, number, &bytes)) {
-        number = number ? number : writer_write(writer, &bytes);
+    while (writer_next(writer, errnum, &bytes)) {
+        errnum = errnum ? errnum : writer_write(writer, &bytes);
         buf_release(&bytes);
     }
     return NULL;
@@ -150,7 +158,7 @@ struct writer *writer_create(struct event_base *loop, int fd, writer_f written,
 void writer_give_up(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    writer->is_dismissed = true;
+    writer->is_stopped = true;
     while (!STAILQ_EMPTY(&writer->queue))
         writer_report_first(writer, ETIMEDOUT);
     pthread_cond_signal(&writer->wake);
@@ -169,7 +177,8 @@ void writer_destroy(struct writer *writer)
     mailbox_drain(writer->mailbox);
     mailbox_destroy(writer->mailbox);
     if (is_blocked) {
-        pthread_detach(writer->thread); /* it keeps WRITER until we exit */
+        /* The blocked thread still uses WRITER, so leak it. */
+        pthread_detach(writer->thread);
         return;
     }
     pthread_join(writer->thread, NULL);
@@ -179,15 +188,15 @@ void writer_destroy(struct writer *writer)
 void writer_put(struct writer *writer, struct buf *bytes, int64_t tag,
                 size_t credit)
 {
-    struct piece *piece = xcalloc(1, sizeof(*piece));
+    struct chunk *chunk = xcalloc(1, sizeof(*chunk));
 
-    *piece = (struct piece){
+    *chunk = (struct chunk){
         .writer = writer, .bytes = *bytes, .tag = tag, .credit = credit};
     *bytes = (struct buf){0};
     writer->backlog++;
     pthread_mutex_lock(&writer->lock);
-    STAILQ_INSERT_TAIL(&writer->queue, piece, entry);
-    if (writer->is_dismissed)
+    STAILQ_INSERT_TAIL(&writer->queue, chunk, entry);
+    if (writer->is_stopped)
         writer_report_first(writer, ETIMEDOUT);
     pthread_cond_signal(&writer->wake);
     pthread_mutex_unlock(&writer->lock);

@@ -1,8 +1,8 @@
-/* Writes to the launcher's stdout or stderr from a thread of its own.
+/* Writes to the launcher's stdout or stderr from a dedicated thread.
  *
- * Those descriptors are shared with other processes, so we may not make them
- * non-blocking, and a file would block anyway.  A stalled reader must not
- * stall the loop, which has heartbeats to send. */
+ * Those descriptors are shared with other processes, so we must not make them
+ * non-blocking, and writes to a regular file would block anyway.  A stalled
+ * reader must not stall the event loop, which has heartbeats to send. */
 #ifndef PCL_IO_WRITER_H
 #define PCL_IO_WRITER_H
 
@@ -12,29 +12,32 @@
 struct event_base;
 struct writer;
 
-/* Called from the loop for each piece, in order.  NUMBER is 0, or the errno
- * of a failed write, after which later pieces are dropped with that too. */
-typedef void (*writer_f)(int64_t tag, size_t credit, int number, void *arg);
+/* Called on the event loop for each chunk, in order.  ERRNUM is 0, or the errno
+ * of a failed write.  After a failure, later chunks are dropped and reported
+ * with the same errno. */
+typedef void (*writer_f)(int64_t tag, size_t credit, int errnum, void *arg);
 
-/* NULL with ERROR set on failure. */
+/* Start a thread that writes to FD.  On failure, return NULL with ERROR set. */
 struct writer *writer_create(struct event_base *loop, int fd, writer_f written,
                              void *arg, struct error *error);
 
-/* Never waits for a blocked write; what is unwritten is dropped. */
+/* Free WRITER and drop unwritten chunks.  This never waits for a blocked
+ * write. */
 void writer_destroy(struct writer *writer);
 
-/* Takes the contents of BYTES.  TAG and CREDIT are for the callback. */
+/* Queue the contents of BYTES as one chunk, leaving BYTES empty.  TAG and
+ * CREDIT are passed to the callback. */
 void writer_put(struct writer *writer, struct buf *bytes, int64_t tag,
                 size_t credit);
 
-/* Stop waiting for the reader: report every piece, now and from now on, with
+/* Stop waiting for the reader: report all queued and future chunks with
  * ETIMEDOUT. */
 void writer_give_up(struct writer *writer);
 
-/* Has the reader taken anything since the last call? */
+/* Return true if any bytes were written since the previous call. */
 bool writer_has_progressed(struct writer *writer);
 
-/* How many pieces the callback has yet to report. */
+/* Return the number of chunks not yet reported to the callback. */
 size_t writer_backlog(const struct writer *writer);
 
 #endif
