@@ -15,11 +15,11 @@
 #include "base/signals.h"
 #include "host/procfs.h"
 
-/* A rank, until its group is empty. */
+/* A rank.  Its entry is kept until its process group is empty. */
 struct child {
     pid_t group;
     int rank;
-    children_exit_f exited; /* NULL once it has */
+    children_exit_f exited; /* NULL once the rank has exited */
     void *arg;
 };
 
@@ -27,7 +27,8 @@ struct children {
     struct child *items;
     size_t count;
     const struct watchdog *watchdog;
-    struct pids spared; /* our children from before there were ranks */
+    /* Children that predate the ranks, and are never signalled here. */
+    struct pids preexisting;
 };
 
 struct children *children_create(const struct watchdog *watchdog)
@@ -35,7 +36,7 @@ struct children *children_create(const struct watchdog *watchdog)
     struct children *children = xcalloc(1, sizeof(*children));
 
     children->watchdog = watchdog;
-    process_list_children(getpid(), &children->spared);
+    process_list_children(getpid(), &children->preexisting);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     return children;
 }
@@ -43,26 +44,26 @@ struct children *children_create(const struct watchdog *watchdog)
 void children_destroy(struct children *children)
 {
     if (children) {
-        pids_release(&children->spared);
+        pids_release(&children->preexisting);
         free(children->items);
         free(children);
     }
 }
 
-static int child_take_descriptors(const struct child_spec *start)
+static int child_redirect(const struct child_spec *spec)
 {
-    if (!start->reads_stdin) {
+    if (!spec->reads_stdin) {
         close(STDIN_FILENO);
         if (open("/dev/null", O_RDONLY) != STDIN_FILENO)
             return -1;
     }
-    if (dup2(start->stdout_fd, STDOUT_FILENO) < 0 ||
-        dup2(start->stderr_fd, STDERR_FILENO) < 0)
+    if (dup2(spec->stdout_fd, STDOUT_FILENO) < 0 ||
+        dup2(spec->stderr_fd, STDERR_FILENO) < 0)
         return -1;
-    return fcntl(start->pmi_fd, F_SETFD, 0);
+    return fcntl(spec->pmi_fd, F_SETFD, 0);
 }
 
-static int child_pin(hwloc_const_bitmap_t cpus)
+static int child_bind(hwloc_const_bitmap_t cpus)
 {
     cpu_set_t mask[SLOT_CPUS_MAX / CPU_SETSIZE] = {0};
 
@@ -73,94 +74,96 @@ static int child_pin(hwloc_const_bitmap_t cpus)
     return sched_setaffinity(0, sizeof(mask), mask);
 }
 
-/* The parent has threads, and its memory is ours: only system calls are
- * allowed. */
+/* This runs after vfork(), in the memory of a parent that has threads, so it
+ * may only make system calls.  On failure, it writes errno to ERRNO_FD. */
 static _Noreturn void child_exec(const struct children *children,
-                                 const struct child_spec *start, pid_t launcher,
-                                 int report)
+                                 const struct child_spec *spec, pid_t launcher,
+                                 int errno_fd)
 {
-    /* A background group may not read its terminal; another session may.  The
-     * rest keep our session, which the scheduler treats as a unit. */
-    if (start->reads_stdin && isatty(STDIN_FILENO))
+    /* A background process group cannot read its controlling terminal, but a
+     * process in another session can.  The other ranks stay in our session,
+     * which the kernel's scheduler treats as one group. */
+    if (spec->reads_stdin && isatty(STDIN_FILENO))
         setsid();
     else
         setpgid(0, 0);
     watchdog_add_group(children->watchdog, getpid());
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signals_restore();
-    if (getppid() == launcher && child_take_descriptors(start) == 0 &&
-        child_pin(start->cpus) == 0 &&
-        (!start->directory || chdir(start->directory) == 0))
-        execve(start->path, start->argv, start->env);
+    if (getppid() == launcher && child_redirect(spec) == 0 &&
+        child_bind(spec->cpus) == 0 &&
+        (!spec->directory || chdir(spec->directory) == 0))
+        execve(spec->path, spec->argv, spec->env);
 
-    int number = errno;
-    file_write_all(report, &number, sizeof(number));
+    int errnum = errno;
+    file_write_all(errno_fd, &errnum, sizeof(errnum));
     _exit(STATUS_CANNOT_RUN);
 }
 
-static int exec_explain(const char *path, int number, struct error *error)
+static int exec_set_error(const char *path, int errnum, struct error *error)
 {
-    const char *why = strerror(number);
+    const char *why = strerror(errnum);
 
-    errno = number;
-    if (number == ENOMEM || number == EAGAIN || number == EMFILE ||
-        number == ENFILE)
+    errno = errnum;
+    if (errnum == ENOMEM || errnum == EAGAIN || errnum == EMFILE ||
+        errnum == ENFILE)
         return error_set_errno(error, "cannot start %s", path);
-    if (number == ENOENT)
+    if (errnum == ENOENT)
         why = "its interpreter or dynamic loader is missing";
-    else if (number == ENOEXEC)
+    else if (errnum == ENOEXEC)
         why = "it was not built for this machine";
     return error_set_status(error, STATUS_CANNOT_RUN, "cannot run %s: %s", path,
                             why);
 }
 
-/* fork() would copy our page tables for every rank, and posix_spawn() can set
- * neither the CPUs nor the signal for our death. */
+/* Use vfork(), because fork() would copy our page tables for every rank, and
+ * posix_spawn() can set neither the CPU affinity nor the parent-death
+ * signal. */
 static pid_t child_create(const struct children *children,
-                          const struct child_spec *start, int report)
+                          const struct child_spec *spec, int errno_fd)
 {
     pid_t launcher = getpid();
     /* NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
     pid_t pid = vfork();
 
     if (pid == 0)
-        child_exec(children, start, launcher, report);
+        child_exec(children, spec, launcher, errno_fd);
     /* NOLINTEND(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
     return pid;
 }
 
-pid_t children_start(struct children *children, const struct child_spec *start,
+pid_t children_start(struct children *children, const struct child_spec *spec,
                      struct error *error)
 {
-    int report[2] = {-1, -1};
-    int number = 0;
-    pid_t pid = pipe2(report, O_CLOEXEC) == 0
-                    ? child_create(children, start, report[1])
+    int errno_pipe[2] = {-1, -1};
+    int errnum = 0;
+    pid_t pid = pipe2(errno_pipe, O_CLOEXEC) == 0
+                    ? child_create(children, spec, errno_pipe[1])
                     : -1;
 
     if (pid < 0)
-        number = errno;
-    file_close(&report[1]);
-    if (pid > 0 && read(report[0], &number, sizeof(number)) > 0) {
+        errnum = errno;
+    file_close(&errno_pipe[1]);
+    if (pid > 0 && read(errno_pipe[0], &errnum, sizeof(errnum)) > 0) {
         waitpid(pid, NULL, 0);
         watchdog_remove_group(children->watchdog, pid);
     }
-    file_close(&report[0]);
-    if (number) {
-        exec_explain(start->path, number, error);
+    file_close(&errno_pipe[0]);
+    if (errnum) {
+        exec_set_error(spec->path, errnum, error);
         return 0;
     }
     children->items =
         xrealloc(children->items, children->count + 1, sizeof(struct child));
     children->items[children->count++] =
-        (struct child){pid, start->rank, start->exited, start->arg};
+        (struct child){pid, spec->rank, spec->exited, spec->arg};
     return pid;
 }
 
-static void children_note_exit(struct children *children, pid_t pid,
-                               int wait_status)
+static void children_handle_exit(struct children *children, pid_t pid,
+                                 int wait_status)
 {
-    pids_remove(&children->spared, pid);
+    pids_remove(&children->preexisting, pid);
     for (size_t i = 0; i < children->count; i++) {
         struct child child = children->items[i];
 
@@ -178,8 +181,8 @@ void children_reap(struct children *children)
     size_t kept = 0;
 
     while ((pid = waitpid(-1, &wait_status, WNOHANG)) > 0)
-        children_note_exit(children, pid, wait_status);
-    /* An empty group's number can be given out again. */
+        children_handle_exit(children, pid, wait_status);
+    /* Forget empty process groups, because their IDs can be reused. */
     for (size_t i = 0; i < children->count; i++) {
         const struct child *child = &children->items[i];
 
@@ -191,14 +194,14 @@ void children_reap(struct children *children)
     children->count = kept;
 }
 
-/* The ranks, and the orphans that they have left us. */
+/* List the ranks and the orphans that the launcher has adopted from them. */
 static struct pids children_list_direct(const struct children *children)
 {
     struct pids pids = {0};
 
     process_list_children(getpid(), &pids);
-    for (size_t i = 0; i < children->spared.count; i++)
-        pids_remove(&pids, children->spared.items[i]);
+    for (size_t i = 0; i < children->preexisting.count; i++)
+        pids_remove(&pids, children->preexisting.items[i]);
     return pids;
 }
 
@@ -210,7 +213,8 @@ static void children_add_other_groups(const struct children *children,
 
     process_add_descendants(&tree);
     for (size_t i = 0; i < tree.count; i++) {
-        /* Only a group that one of them leads is sure to be theirs alone. */
+        /* A group is certain to hold only the job's processes if its leader is
+         * one of them. */
         if (process_describe(tree.items[i], &process) == 0 &&
             process.group == tree.items[i] &&
             !pids_contains(groups, process.group))

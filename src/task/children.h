@@ -1,8 +1,8 @@
-/* The processes of this slot's ranks.
+/* Starts, signals and reaps the processes of this launcher's ranks.
  *
- * Each rank leads a process group, so a signal reaches the program behind a
- * wrapper script.  The launcher adopts what the ranks orphan, so nothing that
- * they start can escape. */
+ * Each rank is a process group leader, so a signal also reaches a program that
+ * runs under a wrapper script.  The launcher is a subreaper: it adopts the
+ * ranks' orphans, so no process that they start can escape. */
 #ifndef PCL_TASK_CHILDREN_H
 #define PCL_TASK_CHILDREN_H
 
@@ -15,45 +15,50 @@
 
 struct children;
 
-/* WAIT_STATUS is waitpid()'s. */
+/* Called when a rank exits, with the WAIT_STATUS that waitpid() returned. */
 typedef void (*children_exit_f)(int rank, int wait_status, void *arg);
 
-/* All of it is borrowed for the call, and ARG until the rank has exited. */
+/* How to start one rank.  The pointers are borrowed for the duration of
+ * children_start(), except for arg, which must stay valid until the rank
+ * exits. */
 struct child_spec {
     int rank;
     const char *path;
     char *const *argv;
     char *const *env;
-    const char *directory;     /* or NULL */
-    hwloc_const_bitmap_t cpus; /* to pin it to, or NULL */
+    const char *directory;     /* working directory, or NULL */
+    hwloc_const_bitmap_t cpus; /* CPUs to bind the rank to, or NULL */
     bool reads_stdin;
     int stdout_fd;
     int stderr_fd;
-    int pmi_fd; /* inherited under its own number */
+    int pmi_fd; /* keeps its descriptor number in the rank */
     children_exit_f exited;
     void *arg;
 };
 
-/* Borrows WATCHDOG. */
+/* Make this process a subreaper.  WATCHDOG must outlive the result. */
 struct children *children_create(const struct watchdog *watchdog);
 void children_destroy(struct children *children);
 
-/* Returns once the program runs: its process, or 0 with ERROR set. */
-pid_t children_start(struct children *children, const struct child_spec *start,
+/* Start a rank and wait until its exec has succeeded.  Return the rank's PID,
+ * or 0 with ERROR set. */
+pid_t children_start(struct children *children, const struct child_spec *spec,
                      struct error *error);
 
-/* Call it on SIGCHLD.  It reports each rank that has exited. */
+/* Reap all exited children, and call the exit callback of those that are ranks.
+ * Call this on SIGCHLD. */
 void children_reap(struct children *children);
 
 /* Signal each rank's process group.  A terminating signal also goes to the
- * groups that they have started, as 'timeout' does for its command. */
+ * groups that the ranks' descendants have created, as timeout(1) does. */
 void children_signal(const struct children *children, int signo);
 
-/* Is anything left of what the ranks started? */
+/* Return true if any rank, or any process that a rank started, remains. */
 bool children_have_processes(const struct children *children);
 
-/* Kill the ranks and all that they left.  Returns whether there was any; if
- * so, call it again after the next reap, since orphans come to us in turn. */
+/* Send SIGKILL to the ranks and to the processes that they left behind.  Return
+ * true if there were any.  In that case, call this again after the next reap,
+ * because their children are reparented to the launcher in turn. */
 bool children_kill(const struct children *children);
 
 #endif

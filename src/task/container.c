@@ -7,18 +7,20 @@
 #include "base/strv.h"
 #include "task/script.h"
 
-/* What may stand before a command's name, as assignments and numbers may. */
-#define PREAMBLE " command do else env exec nice nohup then time timeout "
+/* Words that may precede a command's name, as assignments and numbers may. */
+#define COMMAND_PREFIXES                                                       \
+    " command do else env exec nice nohup then time timeout "
 
-/* The options are in lists with a blank on each side of each. */
+/* The known container runtimes.  In the lists of names and options, every word
+ * has a space on each side. */
 static const struct runtime {
     const char *names;
-    const char *verbs; /* one of which follows the name, or NULL */
-    enum container_isolation least;
-    const char *isolating_letters;
-    const char *isolating_options;
-    const char *offline_options;
-    const char *valued_options; /* whose value is the next word */
+    const char *subcommands; /* one must follow the name, unless NULL */
+    enum container_isolation base_isolation;
+    const char *isolating_letters;  /* short options that isolate memory */
+    const char *isolating_options;  /* long options that isolate memory */
+    const char *network_options;    /* long options that isolate the network */
+    const char *options_with_value; /* these take the next word as a value */
 } runtimes[] = {
     {" apptainer singularity ", " exec run ", CONTAINER_SHARES_MEMORY, "cCip",
      " --contain --containall --compat --ipc --pid --oci ", " --net ",
@@ -41,14 +43,14 @@ static bool list_has(const char *list, const char *word)
     return has;
 }
 
-static enum container_isolation
-option_container_isolation(const struct runtime *runtime, const char *word)
+static enum container_isolation option_isolation(const struct runtime *runtime,
+                                                 const char *word)
 {
-    /* In "-eCB/data", what follows a letter that takes a value is that value.
-     */
+    /* In a cluster of short options such as "-eCB/data", everything after a
+     * letter that takes a value is that value. */
     size_t letters = word[1] == '-' ? 0 : strcspn(word, "BHWoS=");
 
-    if (list_has(runtime->offline_options, word) ||
+    if (list_has(runtime->network_options, word) ||
         (runtime->isolating_letters[0] && strcspn(word, "n") < letters))
         return CONTAINER_ISOLATES_NETWORK;
     if (list_has(runtime->isolating_options, word) ||
@@ -57,50 +59,49 @@ option_container_isolation(const struct runtime *runtime, const char *word)
     return CONTAINER_NONE;
 }
 
-/* WORDS follow the runtime's name, and its options end at the first operand. */
-static enum container_isolation
-runtime_container_isolation(const struct runtime *runtime, char *const *words)
+/* WORDS are the arguments after the runtime's name.  The runtime's options end
+ * at the first operand. */
+static enum container_isolation runtime_isolation(const struct runtime *runtime,
+                                                  char *const *words)
 {
-    enum container_isolation found = runtime->least;
-    bool has_verb = !runtime->verbs;
+    enum container_isolation found = runtime->base_isolation;
+    bool has_subcommand = !runtime->subcommands;
 
     for (; *words; words++) {
-        if (!has_verb && list_has(runtime->verbs, *words)) {
-            has_verb = true;
+        if (!has_subcommand && list_has(runtime->subcommands, *words)) {
+            has_subcommand = true;
             continue;
         }
         if (**words != '-')
             break;
-        enum container_isolation option =
-            option_container_isolation(runtime, *words);
+        enum container_isolation option = option_isolation(runtime, *words);
         found = option > found ? option : found;
         words += words[1] && !strchr(*words, '=') &&
-                 list_has(runtime->valued_options, *words);
+                 list_has(runtime->options_with_value, *words);
     }
-    return has_verb ? found : CONTAINER_NONE;
+    return has_subcommand ? found : CONTAINER_NONE;
 }
 
-static enum container_isolation command_container_isolation(const char *command)
+static enum container_isolation command_isolation(const char *command)
 {
     enum container_isolation found = CONTAINER_NONE;
     struct strv words = {0};
     size_t at = 0;
 
     strv_split(&words, command, " \t\"'");
-    while (at < words.count && (list_has(PREAMBLE, words.items[at]) ||
+    while (at < words.count && (list_has(COMMAND_PREFIXES, words.items[at]) ||
                                 strchr(words.items[at], '=') ||
                                 isdigit((unsigned char)words.items[at][0])))
         at++;
     for (size_t i = 0; at < words.count && i < COUNT_OF(runtimes); i++) {
         if (list_has(runtimes[i].names, basename(words.items[at])))
-            found =
-                runtime_container_isolation(&runtimes[i], &words.items[at + 1]);
+            found = runtime_isolation(&runtimes[i], &words.items[at + 1]);
     }
     strv_release(&words);
     return found;
 }
 
-/* Blank out the comments, and the line ends that a backslash undoes. */
+/* Replace shell comments and backslash line continuations with spaces. */
 static void text_flatten(struct buf *text)
 {
     for (size_t i = 1; i < text->length; i++) {
@@ -123,10 +124,10 @@ enum container_isolation container_guess(char *const *argv)
     text_flatten(&text);
     strv_split(&commands, buf_text(&text), "\n;&|");
     for (size_t i = 0; i < commands.count; i++) {
-        enum container_isolation each =
-            command_container_isolation(commands.items[i]);
+        enum container_isolation isolation =
+            command_isolation(commands.items[i]);
 
-        found = each > found ? each : found;
+        found = isolation > found ? isolation : found;
     }
     strv_release(&commands);
     buf_release(&text);

@@ -1,15 +1,19 @@
-/* Will each rank run in a container of its own?  A guess from its command. */
+/* Guesses from a rank's command whether it starts a container, and how far that
+ * container isolates the rank from the others. */
 #ifndef PCL_TASK_CONTAINER_H
 #define PCL_TASK_CONTAINER_H
 
+/* The values are in order of increasing isolation. */
 enum container_isolation {
     CONTAINER_NONE,
-    CONTAINER_SHARES_MEMORY,    /* it keeps the slot's /dev/shm, PIDs and IPC */
-    CONTAINER_ISOLATES_MEMORY,  /* it may not */
-    CONTAINER_ISOLATES_NETWORK, /* nor even its network */
+    CONTAINER_SHARES_MEMORY,    /* shares /dev/shm, PIDs and IPC */
+    CONTAINER_ISOLATES_MEMORY,  /* may have its own of any of those */
+    CONTAINER_ISOLATES_NETWORK, /* also has its own network namespace */
 };
 
-/* Only a runtime that stands where a command does counts; see script.h. */
+/* Return the strongest isolation found in ARGV or in the script that it runs
+ * (see script.h).  The name of a container runtime counts only in the position
+ * of a command, not as an argument. */
 enum container_isolation container_guess(char *const *argv);
 
 #endif

@@ -14,33 +14,34 @@ struct island_dirs island_dirs_of(const struct session_dir *session_dir)
                                 xstrdup(session_dir->shared_memory)};
 }
 
-void island_dirs_release(struct island_dirs *island_dirs)
+void island_dirs_release(struct island_dirs *dirs)
 {
-    free(island_dirs->directory);
-    free(island_dirs->shared_memory);
-    *island_dirs = (struct island_dirs){0};
+    free(dirs->directory);
+    free(dirs->shared_memory);
+    *dirs = (struct island_dirs){0};
 }
 
-static char *island_dirs_path(const struct island_dirs *island_dirs,
-                              const char *path, bool is_direct)
+static char *island_dirs_path(const struct island_dirs *dirs, const char *path,
+                              bool is_direct)
 {
     return is_direct ? xstrdup(path)
-                     : xasprintf("/proc/%d/root%s", island_dirs->pid, path);
+                     : xasprintf("/proc/%d/root%s", dirs->pid, path);
 }
 
-struct island_dirs island_dirs_for_access(const struct island_dirs *island_dirs,
+struct island_dirs island_dirs_for_access(const struct island_dirs *dirs,
                                           enum shm_access shm_access)
 {
     return (struct island_dirs){
-        island_dirs->pid,
-        island_dirs_path(island_dirs, island_dirs->directory,
+        dirs->pid,
+        island_dirs_path(dirs, dirs->directory,
                          shm_access >= SHM_ACCESS_DIRECT),
-        island_dirs_path(island_dirs, island_dirs->shared_memory,
+        island_dirs_path(dirs, dirs->shared_memory,
                          shm_access >= SHM_ACCESS_DEV_SHM),
     };
 }
 
-/* The directory's name is random, so to find it is to have found the slot. */
+/* The directory's name is random, so finding it proves that the path leads to
+ * the right slot. */
 static bool directory_is_writable(const char *directory)
 {
     char *path = xasprintf("%s/probe.%d", directory, getpid());
@@ -75,30 +76,28 @@ island_dirs_compare(const struct island_dirs *plain,
                : SHM_ACCESS_DEV_SHM;
 }
 
-enum shm_access island_dirs_probe(const struct island_dirs *island_dirs)
+enum shm_access island_dirs_probe(const struct island_dirs *dirs)
 {
     struct island_dirs through_proc =
-        island_dirs_for_access(island_dirs, SHM_ACCESS_THROUGH_PROC);
-    enum shm_access shm_access =
-        island_dirs_compare(island_dirs, &through_proc);
+        island_dirs_for_access(dirs, SHM_ACCESS_THROUGH_PROC);
+    enum shm_access shm_access = island_dirs_compare(dirs, &through_proc);
 
     island_dirs_release(&through_proc);
     return shm_access;
 }
 
-void island_dirs_pack(const struct island_dirs *island_dirs, struct buf *out)
+void island_dirs_pack(const struct island_dirs *dirs, struct buf *out)
 {
-    buf_pack_int(out, island_dirs->pid);
-    buf_pack_string(out, island_dirs->directory);
-    buf_pack_string(out, island_dirs->shared_memory);
+    buf_pack_int(out, dirs->pid);
+    buf_pack_string(out, dirs->directory);
+    buf_pack_string(out, dirs->shared_memory);
 }
 
 struct island_dirs island_dirs_unpack(struct reader *reader)
 {
-    struct island_dirs island_dirs = {.pid = reader_int(reader, 1, INT32_MAX)};
+    struct island_dirs dirs = {.pid = reader_int(reader, 1, INT32_MAX)};
 
-    island_dirs.directory = xstrdup(reader_string(reader, MESSAGE_TEXT_MAX));
-    island_dirs.shared_memory =
-        xstrdup(reader_string(reader, MESSAGE_TEXT_MAX));
-    return island_dirs;
+    dirs.directory = xstrdup(reader_string(reader, MESSAGE_TEXT_MAX));
+    dirs.shared_memory = xstrdup(reader_string(reader, MESSAGE_TEXT_MAX));
+    return dirs;
 }

@@ -14,10 +14,11 @@
 
 enum {
     PROGRAMS_EXAMINED_MAX = 16,
-    NAMES_LENGTH_MAX = 1 << 20, /* library names come early in a program */
+    NAMES_LENGTH_MAX = 1 << 20, /* library names are near a file's start */
 };
 
-/* Read the start of PATH into BYTES.  Returns 0 unless it is an ELF file. */
+/* Read the start of PATH into BYTES.  Return the number of bytes read, or 0 if
+ * PATH is not an ELF file. */
 static size_t elf_read(const char *path, char *bytes, size_t size)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
@@ -61,7 +62,7 @@ static int find_loader_cb(struct dl_phdr_info *object, size_t size, void *path)
     return 1;
 }
 
-/* LINE is "libmpi.so.40 => /usr/lib/libmpi.so.40 (0x7f...)". */
+/* Parse a line such as "libmpi.so.40 => /usr/lib/libmpi.so.40 (0x7f...)". */
 static void linkage_add_line(struct linkage *linkage, char *line)
 {
     char *arrow = strstr(line, " => ");
@@ -88,8 +89,9 @@ static void linkage_add_line(struct linkage *linkage, char *line)
     linkage->has_libfabric |= text_starts_with(line, "libfabric.");
 }
 
-/* LINE may be "./app: /lib/libc.so.6: version `GLIBC_2.38' not found (...)". */
-static void linkage_add_complaint(struct linkage *linkage, char *line)
+/* Record a missing symbol version, if LINE has the form "./app: /lib/libc.so.6:
+ * version `GLIBC_2.38' not found (...)". */
+static void linkage_add_version_error(struct linkage *linkage, char *line)
 {
     char *version = strstr(line, ": version `");
 
@@ -110,7 +112,7 @@ static void linkage_add_listing(struct linkage *linkage, const char *listing)
 
     strv_split(&lines, listing, "\n\t");
     for (size_t i = 0; i < lines.count; i++) {
-        linkage_add_complaint(linkage, lines.items[i]);
+        linkage_add_version_error(linkage, lines.items[i]);
         linkage_add_line(linkage, lines.items[i]);
     }
     strv_release(&lines);
@@ -124,13 +126,14 @@ void linkage_release(struct linkage *linkage)
     *linkage = (struct linkage){0};
 }
 
-/* As ldd does: without --verify first, a static program would be run. */
-static struct buf loader_ask(const char *loader, const char *program,
-                             const struct strv *env)
+/* Return the loader's list of PROGRAM's libraries.  Like ldd, use --verify
+ * first, because tracing a statically linked program would run it. */
+static struct buf loader_trace(const char *loader, const char *program,
+                               const struct strv *env)
 {
     struct strv verify = {0};
     struct strv trace = {0};
-    struct strv tracing = {0};
+    struct strv trace_env = {0};
     struct buf listing = {0};
 
     strv_append(&verify, loader);
@@ -138,11 +141,11 @@ static struct buf loader_ask(const char *loader, const char *program,
     strv_append(&verify, program);
     strv_append(&trace, loader);
     strv_append(&trace, program);
-    strv_extend(&tracing, env->items);
-    strv_setenv(&tracing, "LD_TRACE_LOADED_OBJECTS", "1");
+    strv_extend(&trace_env, env->items);
+    strv_setenv(&trace_env, "LD_TRACE_LOADED_OBJECTS", "1");
     if (capture_output(verify.items, env->items, false, &listing) == 0)
-        capture_output(trace.items, tracing.items, true, &listing);
-    strv_release(&tracing);
+        capture_output(trace.items, trace_env.items, true, &listing);
+    strv_release(&trace_env);
     strv_release(&trace);
     strv_release(&verify);
     return listing;
@@ -164,13 +167,13 @@ struct linkage ldd_run(const struct ldd_query *query, const char *scratch,
     for (size_t i = 0; i < names.count; i++)
         programs_add(&programs, scratch, names.items[i]);
     for (size_t i = 0; loader && i < programs.count && !has_mpi; i++) {
-        struct buf listing = loader_ask(loader, programs.items[i], env);
+        struct buf listing = loader_trace(loader, programs.items[i], env);
 
         has_mpi = strstr(buf_text(&listing), "\t" MPI_LIBRARY_PREFIX) != NULL;
-        bool is_own = strcmp(programs.items[i], query->path) == 0;
-        if (has_mpi || is_own)
+        bool is_program = strcmp(programs.items[i], query->path) == 0;
+        if (has_mpi || is_program)
             linkage_add_listing(&linkage, buf_text(&listing));
-        linkage.cannot_load |= is_own && linkage.missing.count > 0;
+        linkage.cannot_load |= is_program && linkage.missing.count > 0;
         buf_release(&listing);
     }
     strv_release(&names);
@@ -178,9 +181,9 @@ struct linkage ldd_run(const struct ldd_query *query, const char *scratch,
     return linkage;
 }
 
-/* Is there a string such as "libmpi.so.40" or "libmpich.so.12"?  BYTES has a
- * NUL somewhere after LENGTH. */
-static bool bytes_name_library(const char *bytes, size_t length)
+/* Return true if BYTES contain a string such as "libmpi.so.40" or
+ * "libmpich.so.12".  There must be a NUL at or after BYTES[LENGTH]. */
+static bool bytes_mention_mpi(const char *bytes, size_t length)
 {
     const char *end = bytes + length;
 
@@ -202,7 +205,7 @@ bool ldd_mentions_mpi(const struct ldd_query *query)
     for (size_t i = 0; i < programs.count && !found; i++) {
         size_t length = elf_read(programs.items[i], bytes, NAMES_LENGTH_MAX);
 
-        found = bytes_name_library(bytes, length);
+        found = bytes_mention_mpi(bytes, length);
     }
     strv_release(&programs);
     free(bytes);

@@ -1,7 +1,8 @@
-/* Which MPI library will a command load?
+/* Finds the MPI library that a command will load, in the way that ldd does.
  *
- * The program may be a wrapper, so the files that its arguments name count as
- * well, and for ldd_run() so do the programs in the sandbox. */
+ * The program may be a wrapper, so the files named by its arguments are
+ * examined too.  ldd_run() also examines the programs in HTCondor's scratch
+ * directory. */
 #ifndef PCL_TASK_LDD_H
 #define PCL_TASK_LDD_H
 
@@ -9,36 +10,41 @@
 
 #include "base/strv.h"
 
-/* How the names of MPI libraries begin, in every family. */
+/* The library names of all MPI implementations begin with this prefix. */
 #define MPI_LIBRARY_PREFIX "libmpi"
 
-/* All of it is borrowed. */
+/* The command to examine.  All pointers are borrowed. */
 struct ldd_query {
-    const char *path; /* of the program */
+    const char *path; /* the program's path */
     char *const *argv;
-    const char *directory; /* where it starts */
+    const char *directory; /* the command's working directory */
 };
 
-/* What the dynamic loader says of the program and, if that has no MPI, of the
- * first other that has.  It owns its members; a zeroed one says nothing. */
+/* What the dynamic loader reports for the program and, if the program does not
+ * link MPI, for the first other examined file that does.  The struct owns its
+ * fields.  A zeroed struct means that nothing is known. */
 struct linkage {
-    struct strv missing; /* the libraries and versions that it cannot find */
-    bool cannot_load;  /* some are the program's own, which no wrapper will find
-                        */
-    bool lacks_mpi;    /* one of those is MPI */
-    char *mpi_library; /* its path, or NULL */
+    /* The libraries and symbol versions that the loader cannot find. */
+    struct strv missing;
+    /* The program itself lacks a library, so no wrapper can supply the path. */
+    bool cannot_load;
+    bool lacks_mpi;    /* an MPI library is among the missing */
+    char *mpi_library; /* the library's path, or NULL */
     bool is_open_mpi;
-    char *ucx_library; /* its path, or NULL */
+    char *ucx_library; /* the library's path, or NULL */
     bool has_verbs;
     bool has_libfabric;
 };
 
-/* This runs the loader, with ENV.  SCRATCH may be NULL. */
+/* Run the dynamic loader in the environment ENV, and block until it is done.
+ * SCRATCH is the scratch directory, or NULL.  The caller frees the result with
+ * linkage_release(). */
 struct linkage ldd_run(const struct ldd_query *query, const char *scratch,
                        const struct strv *env);
 void linkage_release(struct linkage *linkage);
 
-/* Does it seem to be linked with MPI?  This only reads the files. */
+/* Return true if the command appears to be linked with MPI.  This only searches
+ * the files for a library name, and runs nothing. */
 bool ldd_mentions_mpi(const struct ldd_query *query);
 
 #endif

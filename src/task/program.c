@@ -13,7 +13,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum { FIRST_LINE_MAX = 256 }; /* as much as the kernel reads */
+/* The kernel reads this much of a script's "#!" line. */
+enum { FIRST_LINE_MAX = 256 };
 
 static bool path_is_inside(const char *path, const char *directory)
 {
@@ -25,7 +26,8 @@ static bool path_is_inside(const char *path, const char *directory)
     return inside;
 }
 
-/* Returns 0 or an errno. */
+/* Return 0 if PATH is an executable file, or else an errno.  A file under
+ * SCRATCH is made executable first. */
 static int candidate_check(const char *path, const char *scratch)
 {
     struct stat info;
@@ -44,7 +46,7 @@ static int candidate_check(const char *path, const char *scratch)
 static void search_list_directories(const struct program_search *search,
                                     struct strv *directories)
 {
-    char *here = getcwd(NULL, 0);
+    char *cwd = getcwd(NULL, 0);
 
     if (search->name[0] == '/') {
         strv_append(directories, "");
@@ -53,15 +55,15 @@ static void search_list_directories(const struct program_search *search,
             strv_split(directories, search->path ? search->path : _PATH_DEFPATH,
                        ":");
         strv_append(directories, search->directory);
-        if (here)
-            strv_append(directories, here);
+        if (cwd)
+            strv_append(directories, cwd);
         if (search->scratch)
             strv_append(directories, search->scratch);
         if (search->scratch && !strchr(search->name, '/'))
             strv_split(directories, search->path ? search->path : _PATH_DEFPATH,
                        ":");
     }
-    free(here);
+    free(cwd);
 }
 
 static char *candidate_path(const struct program_search *search,
@@ -74,13 +76,13 @@ static char *candidate_path(const struct program_search *search,
     return xasprintf("%s/%s/%s", search->directory, directory, search->name);
 }
 
-static void search_explain(const struct program_search *search, int number,
-                           struct error *error)
+static void search_set_error(const struct program_search *search, int errnum,
+                             struct error *error)
 {
-    if (number == EISDIR)
+    if (errnum == EISDIR)
         error_set_status(error, STATUS_CANNOT_RUN,
                          "cannot run %s: it is a directory", search->name);
-    else if (number == EACCES) {
+    else if (errnum == EACCES) {
         error_set_status(error, STATUS_CANNOT_RUN,
                          "cannot run %s: permission denied", search->name);
         error_set_hint(error, "make it executable with 'chmod +x'");
@@ -102,7 +104,7 @@ static int script_check(const char *name, char *line, struct error *error)
 
     if (line[length - 1] == '\r') {
         error_set_status(error, STATUS_CANNOT_RUN,
-                         "cannot run %s: the script has Windows line ends",
+                         "cannot run %s: the script has Windows line endings",
                          name);
         return error_set_hint(error, "convert it with dos2unix");
     }
@@ -123,7 +125,7 @@ static int format_check(const char *name, const char *path, struct error *error)
     ssize_t got = read(fd, start, FIRST_LINE_MAX);
 
     file_close(&fd);
-    /* A program need not be readable. */
+    /* A program can be executable without being readable. */
     if (got < 0 || text_starts_with(start, ELFMAG))
         return 0;
     if (text_starts_with(start, "#!"))
@@ -138,22 +140,22 @@ char *program_find(const struct program_search *search, struct error *error)
 {
     struct strv directories = {0};
     char *path = NULL;
-    int worst = ENOENT;
+    int search_errnum = ENOENT;
 
     if (search->name[0])
         search_list_directories(search, &directories);
     for (size_t i = 0; i < directories.count && !path; i++) {
         path = candidate_path(search, directories.items[i]);
-        int number = candidate_check(path, search->scratch);
-        if (number) {
-            worst = worst == ENOENT ? number : worst;
+        int errnum = candidate_check(path, search->scratch);
+        if (errnum) {
+            search_errnum = search_errnum == ENOENT ? errnum : search_errnum;
             free(path);
             path = NULL;
         }
     }
     strv_release(&directories);
     if (!path) {
-        search_explain(search, worst, error);
+        search_set_error(search, search_errnum, error);
     } else if (format_check(search->name, path, error) < 0) {
         free(path);
         path = NULL;

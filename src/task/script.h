@@ -1,13 +1,13 @@
-/* A look into what a command will do, as far as its text tells.  Nothing is
- * run. */
+/* Collects the text of a command and of the script that it runs, so that
+ * callers can guess what the command will do.  Nothing is executed. */
 #ifndef PCL_TASK_SCRIPT_H
 #define PCL_TASK_SCRIPT_H
 
 #include "base/buf.h"
 
-/* Append, a line each, the command ARGV, which may be empty, the argument of
- * its
- * "-c", and the script that ARGV[0] names as a path. */
+/* Append the command ARGV, which may be empty, to TEXT.  The argument of a "-c"
+ * option starts a new line.  If ARGV[0] is the path of a "#!" script of at most
+ * 64 KiB, append the script too. */
 void script_read(char *const *argv, struct buf *text);
 
 #endif

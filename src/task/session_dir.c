@@ -10,9 +10,9 @@
 struct session_dir *session_dir_create(void)
 {
     struct session_dir *session_dir = xcalloc(1, sizeof(*session_dir));
-    const char *wanted = getenv("TMPDIR");
-    /* Absolute, since ranks may start elsewhere. */
-    char *resolved = wanted ? realpath(wanted, NULL) : NULL;
+    const char *tmpdir = getenv("TMPDIR");
+    /* Make the path absolute, because ranks may start in another directory. */
+    char *resolved = tmpdir ? realpath(tmpdir, NULL) : NULL;
     const char *parent = resolved ? resolved : "/tmp";
     char name[13];
 
@@ -43,7 +43,8 @@ int session_dir_make(struct session_dir *session_dir, struct error *error)
     if (session_dir->is_made)
         return 0;
     if (mkdir(session_dir->directory, 0700) < 0)
-        return error_set_errno(error, "cannot create %s (TMPDIR says where)",
+        return error_set_errno(error,
+                               "cannot create %s (location set by TMPDIR)",
                                session_dir->directory);
     if (mkdir(session_dir->shared_memory, 0700) < 0) {
         error_set_errno(error, "cannot create %s", session_dir->shared_memory);
@@ -62,7 +63,7 @@ char *session_dir_write_hosts(const struct session_dir *session_dir, int world,
 
     if (file_create(path, hosts) == 0)
         return path;
-    error_set_errno(error, "cannot write %s (TMPDIR says where)", path);
+    error_set_errno(error, "cannot write %s (location set by TMPDIR)", path);
     free(path);
     return NULL;
 }

@@ -1,5 +1,6 @@
-/* The launcher's private directories.  They are named first and made later,
- * so that the keeper knows them before they exist. */
+/* The launcher's private temporary directories, in TMPDIR and /dev/shm.  Their
+ * names are chosen first and they are created later, so that the watchdog
+ * process, which removes them after a crash, knows them before they exist. */
 #ifndef PCL_TASK_SESSION_DIR_H
 #define PCL_TASK_SESSION_DIR_H
 
@@ -10,24 +11,27 @@
 
 #define SESSION_DIR_PREFIX "pcl."
 
-/* Read-only. */
+/* Callers must not modify these fields. */
 struct session_dir {
     char *directory;     /* under TMPDIR */
-    char *shared_memory; /* under /dev/shm, if there is one to write to */
-    char *hostfile;      /* in the directory; other worlds' begin with it */
+    char *shared_memory; /* under /dev/shm if writable, else TMPDIR */
+    /* The first MPI_COMM_WORLD's host file.  Later worlds add a suffix. */
+    char *hostfile;
     bool is_made;
 };
 
+/* Choose the names, but do not create the directories. */
 struct session_dir *session_dir_create(void);
 
-/* Removes the directories too. */
+/* Remove the directories and free SESSION_DIR. */
 void session_dir_destroy(struct session_dir *session_dir);
 
-/* Make the directories, unless that is done.  0, or -1 with ERROR set. */
+/* Create the directories, unless that has been done.  Return 0, or -1 with
+ * ERROR set. */
 int session_dir_make(struct session_dir *session_dir, struct error *error);
 
-/* Write HOSTS to WORLD's host file in them.  Returns its path, which the caller
- * frees, or NULL with ERROR set. */
+/* Write HOSTS to the host file of world number WORLD.  Return the file's path,
+ * which the caller frees, or NULL with ERROR set. */
 char *session_dir_write_hosts(const struct session_dir *session_dir, int world,
                               const struct buf *hosts, struct error *error);
 

@@ -1,5 +1,5 @@
-/* The launcher holds the only writing end of a pipe, so the keeper reads end
- * of file when it dies, however that happens. */
+/* The launcher holds the only write end of a pipe, so the watchdog reads end of
+ * file when the launcher dies, whatever the cause. */
 #include "task/watchdog.h"
 
 #include <fcntl.h>
@@ -13,22 +13,23 @@
 #include "base/file.h"
 #include "host/procfs.h"
 
-enum { SWEEPS_MAX = 200, SWEEP_PAUSE_MS = 10, LOOKS_TO_PATIENCE = 4 };
+enum { SWEEPS_MAX = 200, SWEEP_PAUSE_MS = 10, CHECKS_PER_TIMEOUT = 4 };
 
-struct order {
-    enum { ORDER_WATCH, ORDER_FORGET, ORDER_PATIENCE } kind;
-    int value;
+struct request {
+    enum { REQUEST_ADD_GROUP, REQUEST_REMOVE_GROUP, REQUEST_STOP_TIMEOUT } kind;
+    int value; /* a process group, or milliseconds */
 };
 
 struct watchdog {
     pid_t pid;
-    int orders;
+    int request_fd;
 };
 
-/* A process is the job's if it is in a rank's group, has inherited the
- * MARKER, or is the child of one of the job's. */
-static bool process_is_ours(pid_t pid, const struct pids *groups,
-                            const struct pids *found, const char *marker)
+/* A process belongs to the job if it is in a rank's process group, has
+ * inherited the environment variable MARKER, or is the child of a process
+ * already FOUND. */
+static bool process_is_in_job(pid_t pid, const struct pids *groups,
+                              const struct pids *found, const char *marker)
 {
     struct process process;
 
@@ -39,7 +40,7 @@ static bool process_is_ours(pid_t pid, const struct pids *groups,
            process_has_variable(pid, marker);
 }
 
-/* Returns how many processes it killed. */
+/* Kill the job's processes, and return how many there were. */
 static size_t watchdog_sweep(const struct pids *groups, const char *marker)
 {
     struct pids all = {0};
@@ -47,12 +48,13 @@ static size_t watchdog_sweep(const struct pids *groups, const char *marker)
     size_t count = 0;
 
     process_list_all(&all);
-    /* Find all before killing any: an orphan no longer shows its parent. */
+    /* Find all of the processes before killing any, because an orphan cannot be
+     * traced to its original parent. */
     do {
         count = found.count;
         for (size_t i = 0; i < all.count; i++) {
             if (!pids_contains(&found, all.items[i]) &&
-                process_is_ours(all.items[i], groups, &found, marker))
+                process_is_in_job(all.items[i], groups, &found, marker))
                 pids_add(&found, all.items[i]);
         }
     } while (found.count > count);
@@ -63,60 +65,61 @@ static size_t watchdog_sweep(const struct pids *groups, const char *marker)
     return count;
 }
 
-static void watchdog_look_at(pid_t launcher, int *stopped_looks)
+static void launcher_check_stopped(pid_t launcher, int *stopped_checks)
 {
     struct process process;
     bool is_stopped =
         process_describe(launcher, &process) == 0 && process.state == 'T';
 
-    *stopped_looks = is_stopped ? *stopped_looks + 1 : 0;
-    if (*stopped_looks > LOOKS_TO_PATIENCE)
+    *stopped_checks = is_stopped ? *stopped_checks + 1 : 0;
+    if (*stopped_checks > CHECKS_PER_TIMEOUT)
         kill(launcher, SIGCONT);
 }
 
-/* Returns when the launcher is dead. */
-static void watchdog_take_orders(pid_t launcher, struct pids *groups)
+/* Serve the launcher's requests, and return when the launcher has died. */
+static void watchdog_read_requests(pid_t launcher, struct pids *groups)
 {
-    struct pollfd orders = {.fd = STDIN_FILENO, .events = POLLIN};
-    struct order order;
-    int look_ms = -1;
-    int stopped_looks = 0;
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    struct request request;
+    int check_ms = -1;
+    int stopped_checks = 0;
 
     for (;;) {
-        if (poll(&orders, 1, look_ms) == 0)
-            watchdog_look_at(launcher, &stopped_looks);
-        else if (read(orders.fd, &order, sizeof(order)) != sizeof(order))
+        if (poll(&input, 1, check_ms) == 0)
+            launcher_check_stopped(launcher, &stopped_checks);
+        else if (read(input.fd, &request, sizeof(request)) != sizeof(request))
             return;
-        else if (order.kind == ORDER_WATCH)
-            pids_add(groups, order.value);
-        else if (order.kind == ORDER_FORGET)
-            pids_remove(groups, order.value);
+        else if (request.kind == REQUEST_ADD_GROUP)
+            pids_add(groups, request.value);
+        else if (request.kind == REQUEST_REMOVE_GROUP)
+            pids_remove(groups, request.value);
         else
-            look_ms = order.value / LOOKS_TO_PATIENCE + 1;
+            check_ms = request.value / CHECKS_PER_TIMEOUT + 1;
     }
 }
 
-/* Whoever reads the launcher's output must not wait for ours to close. */
+/* Close inherited descriptors, so that a reader of the launcher's output does
+ * not have to wait for the watchdog to exit. */
 static void close_cb(int fd)
 {
     if (fd != STDIN_FILENO)
         close(fd);
 }
 
-static _Noreturn void watchdog_main(pid_t launcher, const int orders[2],
+static _Noreturn void watchdog_main(pid_t launcher, const int ends[2],
                                     const struct session_dir *session_dir)
 {
     char *marker = xasprintf("PCL_HOSTFILE=%s", session_dir->hostfile);
     struct pids groups = {0};
 
-    /* Out of the way of whatever is aimed at the launcher's group or name. */
+    /* Avoid signals that are sent to the launcher by process group or name. */
     setsid();
-    prctl(PR_SET_NAME, "pcl-keeper");
-    dup2(orders[0], STDIN_FILENO);
-    close(orders[1]);
-    close(STDOUT_FILENO); /* the listing needs a descriptor */
+    prctl(PR_SET_NAME, "pcl-watchdog");
+    dup2(ends[0], STDIN_FILENO);
+    close(ends[1]);
+    close(STDOUT_FILENO); /* frees a descriptor for the listing below */
     file_each_descriptor(close_cb);
-    watchdog_take_orders(launcher, &groups);
+    watchdog_read_requests(launcher, &groups);
     for (int i = 0; i < SWEEPS_MAX && watchdog_sweep(&groups, marker) > 0; i++)
         poll(NULL, 0, SWEEP_PAUSE_MS);
     session_dir_remove(session_dir);
@@ -135,12 +138,12 @@ struct watchdog *watchdog_create(const struct session_dir *session_dir,
     file_close(&ends[0]);
     if (pid < 0) {
         file_close(&ends[1]);
-        error_set_errno(error, "cannot start the keeper process");
+        error_set_errno(error, "cannot start the watchdog process");
         return NULL;
     }
     struct watchdog *watchdog = xcalloc(1, sizeof(*watchdog));
     watchdog->pid = pid;
-    watchdog->orders = ends[1];
+    watchdog->request_fd = ends[1];
     return watchdog;
 }
 
@@ -148,32 +151,33 @@ void watchdog_destroy(struct watchdog *watchdog)
 {
     if (!watchdog)
         return;
-    /* If it has been reaped, its number may be someone else's by now. */
+    /* If the watchdog has already been reaped, its PID may have been reused. */
     if (waitpid(watchdog->pid, NULL, WNOHANG) == 0) {
         kill(watchdog->pid, SIGKILL);
         waitpid(watchdog->pid, NULL, 0);
     }
-    close(watchdog->orders);
+    close(watchdog->request_fd);
     free(watchdog);
 }
 
-static void watchdog_order(const struct watchdog *watchdog, struct order order)
+static void watchdog_send(const struct watchdog *watchdog,
+                          struct request request)
 {
-    file_write_all(watchdog->orders, &order, sizeof(order));
+    file_write_all(watchdog->request_fd, &request, sizeof(request));
 }
 
 void watchdog_add_group(const struct watchdog *watchdog, pid_t group)
 {
-    watchdog_order(watchdog, (struct order){ORDER_WATCH, group});
+    watchdog_send(watchdog, (struct request){REQUEST_ADD_GROUP, group});
 }
 
 void watchdog_remove_group(const struct watchdog *watchdog, pid_t group)
 {
-    watchdog_order(watchdog, (struct order){ORDER_FORGET, group});
+    watchdog_send(watchdog, (struct request){REQUEST_REMOVE_GROUP, group});
 }
 
 void watchdog_set_stop_timeout(const struct watchdog *watchdog, double seconds)
 {
-    watchdog_order(watchdog,
-                   (struct order){ORDER_PATIENCE, (int)(seconds * 1000)});
+    watchdog_send(watchdog, (struct request){REQUEST_STOP_TIMEOUT,
+                                             (int)(seconds * 1000)});
 }

@@ -1,6 +1,6 @@
-/* The keeper: a child process that does nothing unless the launcher dies.
- * Then it kills the ranks and all that they started, and removes the
- * workspace. */
+/* The watchdog is a child process that cleans up if the launcher dies.  It
+ * kills the ranks and every process that they started, and removes the session
+ * directories. */
 #ifndef PCL_TASK_WATCHDOG_H
 #define PCL_TASK_WATCHDOG_H
 
@@ -11,21 +11,23 @@
 
 struct watchdog;
 
-/* Call it before there are threads, links or secrets.  NULL with ERROR set on
- * failure. */
+/* Fork the watchdog.  Call this before the launcher has threads, connections or
+ * secrets, because the child is a copy of it.  On failure, return NULL with
+ * ERROR set. */
 struct watchdog *watchdog_create(const struct session_dir *session_dir,
                                  struct error *error);
 
-/* Dismisses the keeper, and waits for it. */
+/* Kill and reap the watchdog, so that it does no cleanup. */
 void watchdog_destroy(struct watchdog *watchdog);
 
-/* Add or drop a rank's process group.  Async-signal-safe, so that a rank can
- * enrol itself before it runs the user's code. */
+/* Register or unregister a rank's process group.  These are async-signal-safe,
+ * so that a rank can register itself before it runs the user's code. */
 void watchdog_add_group(const struct watchdog *watchdog, pid_t group);
 void watchdog_remove_group(const struct watchdog *watchdog, pid_t group);
 
-/* If the launcher stays stopped for SECONDS, the job has gone on without it.
- * Have it continued then, so that it finds out and cleans up. */
+/* Make the watchdog send SIGCONT to a launcher that stays stopped for SECONDS.
+ * By then the rest of the job has given up on this launcher, which must run to
+ * notice that and clean up. */
 void watchdog_set_stop_timeout(const struct watchdog *watchdog, double seconds);
 
 #endif

@@ -10,7 +10,7 @@
 #include "task/ldd.h"
 
 #ifndef SYS_pidfd_open
-#define SYS_pidfd_open 434 /* newer than the headers of most pools */
+#define SYS_pidfd_open 434 /* missing from most pools' kernel headers */
 #endif
 
 struct wrapper_monitor {
@@ -20,7 +20,9 @@ struct wrapper_monitor {
     void *arg;
 };
 
-/* The only process from PID down that could be a client, or 0. */
+/* Return the one process among PID and its descendants that has loaded an MPI
+ * or PMIx library.  Return 0 if there is not exactly one, or if PID has no
+ * descendants. */
 static pid_t tree_find_client(pid_t pid)
 {
     struct pids tree = {0};
@@ -42,9 +44,9 @@ static pid_t tree_find_client(pid_t pid)
 
 static void ended_cb(evutil_socket_t fd, short what, void *arg)
 {
-    const struct wrapper_monitor *wrapper_monitor = arg;
+    const struct wrapper_monitor *monitor = arg;
 
-    wrapper_monitor->ended(wrapper_monitor->rank, wrapper_monitor->arg);
+    monitor->ended(monitor->rank, monitor->arg);
 }
 
 struct wrapper_monitor *wrapper_monitor_create(struct event_base *loop,
@@ -58,22 +60,21 @@ struct wrapper_monitor *wrapper_monitor_create(struct event_base *loop,
 
     if (fd < 0)
         return NULL;
-    struct wrapper_monitor *wrapper_monitor =
-        xcalloc(1, sizeof(*wrapper_monitor));
-    *wrapper_monitor = (struct wrapper_monitor){
-        rank, xcheck(event_new(loop, fd, EV_READ, ended_cb, wrapper_monitor)),
-        ended, arg};
-    event_add(wrapper_monitor->event, NULL);
-    return wrapper_monitor;
+    struct wrapper_monitor *monitor = xcalloc(1, sizeof(*monitor));
+    *monitor = (struct wrapper_monitor){
+        rank, xcheck(event_new(loop, fd, EV_READ, ended_cb, monitor)), ended,
+        arg};
+    event_add(monitor->event, NULL);
+    return monitor;
 }
 
-void wrapper_monitor_destroy(struct wrapper_monitor *wrapper_monitor)
+void wrapper_monitor_destroy(struct wrapper_monitor *monitor)
 {
-    if (wrapper_monitor) {
-        int fd = event_get_fd(wrapper_monitor->event);
+    if (monitor) {
+        int fd = event_get_fd(monitor->event);
 
-        event_free(wrapper_monitor->event);
+        event_free(monitor->event);
         close(fd);
-        free(wrapper_monitor);
+        free(monitor);
     }
 }

@@ -1,6 +1,6 @@
-/* Notices when the MPI program behind a rank's wrapper script ends, which the
- * script may outlive for long.  It needs Linux 5.3, and does nothing without.
- */
+/* Detects the exit of an MPI program that runs under a rank's wrapper script,
+ * since the script may keep running long afterwards.  This needs pidfd_open()
+ * (Linux 5.3), and does nothing on older kernels. */
 #ifndef PCL_TASK_WRAPPER_MONITOR_H
 #define PCL_TASK_WRAPPER_MONITOR_H
 
@@ -11,12 +11,13 @@ struct wrapper_monitor;
 
 typedef void (*wrapper_monitor_f)(int rank, void *arg);
 
-/* RANK, whose process is PID, has just connected.  NULL unless it is clear
- * that one descendant did so, and not PID itself. */
+/* Start monitoring when RANK, whose process is PID, has just connected to the
+ * launcher.  ENDED is called when the MPI program exits.  Return NULL unless
+ * exactly one descendant of PID, and not PID itself, has loaded MPI or PMIx. */
 struct wrapper_monitor *wrapper_monitor_create(struct event_base *loop,
                                                int rank, pid_t pid,
                                                wrapper_monitor_f ended,
                                                void *arg);
-void wrapper_monitor_destroy(struct wrapper_monitor *wrapper_monitor);
+void wrapper_monitor_destroy(struct wrapper_monitor *monitor);
 
 #endif
