@@ -5,16 +5,16 @@ AM_CPPFLAGS += -iquote $(srcdir)/launcher $(CMOCKA_CFLAGS)
 
 unit_tests = \
 	test/bin/unit_base test/bin/unit_batch test/bin/unit_job \
-	test/bin/unit_merge test/bin/unit_mesh test/bin/unit_network \
+	test/bin/unit_line_merge test/bin/unit_mesh test/bin/unit_network \
 	test/bin/unit_parsers \
-	test/bin/unit_placement test/bin/unit_plan test/bin/unit_value
+	test/bin/unit_placement test/bin/unit_plan test/bin/unit_option_value
 
 end_to_end_tests = \
-	test/e2e/options.t test/e2e/ranks.t test/e2e/slots.t \
+	test/e2e/options.t test/e2e/ranks.t test/e2e/rendezvous.t \
 	test/e2e/output.t test/e2e/pmix.t test/e2e/pmi.t test/e2e/mpi.t \
-	test/e2e/faults.t test/e2e/signals.t test/e2e/strangers.t \
+	test/e2e/faults.t test/e2e/signals.t test/e2e/security.t \
 	test/e2e/islands.t test/e2e/placement.t test/e2e/fabrics.t \
-	test/e2e/services.t test/e2e/dynamic.t test/e2e/habits.t \
+	test/e2e/pmix_services.t test/e2e/dynamic.t test/e2e/compat_options.t \
 	test/e2e/interface.t test/e2e/inherited_signals.t
 
 check_PROGRAMS = test/bin/pmix_client test/bin/machine_xml test/bin/where \
@@ -29,7 +29,7 @@ endif
 test_bin_unit_base_SOURCES = test/unit/base.c test/unit/unit.h
 test_bin_unit_batch_SOURCES = test/unit/batch.c
 test_bin_unit_job_SOURCES = test/unit/job.c
-test_bin_unit_merge_SOURCES = test/unit/merge.c
+test_bin_unit_line_merge_SOURCES = test/unit/line_merge.c
 test_bin_unit_mesh_SOURCES = test/unit/mesh.c
 test_bin_unit_network_SOURCES = test/unit/network.c
 test_bin_unit_parsers_SOURCES = test/unit/parsers.c \
@@ -37,7 +37,7 @@ test_bin_unit_parsers_SOURCES = test/unit/parsers.c \
 test_bin_unit_placement_SOURCES = test/unit/placement.c \
 	test/programs/machine.c test/programs/machine.h
 test_bin_unit_plan_SOURCES = test/unit/plan.c
-test_bin_unit_value_SOURCES = test/unit/value.c
+test_bin_unit_option_value_SOURCES = test/unit/option_value.c
 pmix_helpers = test/programs/pmix_helpers.c test/programs/pmix_helpers.h
 test_bin_pmix_client_SOURCES = test/programs/pmix_client.c $(pmix_helpers)
 test_bin_pmix_services_SOURCES = test/programs/pmix_services.c $(pmix_helpers) \
@@ -67,7 +67,7 @@ LOG_COMPILER = $(srcdir)/test/lib/default-signals
 AM_TESTS_ENVIRONMENT = AM_TAP_AWK='$(AWK)' PCL_BUILD='$(abs_builddir)'; \
 	export AM_TAP_AWK PCL_BUILD;
 
-EXTRA_DIST += $(end_to_end_tests) test/e2e/patience.t test/e2e/conda.t \
+EXTRA_DIST += $(end_to_end_tests) test/e2e/slow_notices.t test/e2e/conda.t \
 	test/applications test/bench test/compat test/lib test/pool test/fuzz/run test/run test/soak \
 	test/programs/mpi_check.c test/programs/mpi_fault.c \
 	test/programs/mpi_latency.c test/programs/mpi_start.c \

@@ -27,7 +27,7 @@ job() {
 
 # judge CASE OURS THEIRS: and show the figures
 judge() {
-    python3 "$CASES/judge.py" "$@" | sed 's/^/# /' >&3
+    python3 "$CASES/compare.py" "$@" | sed 's/^/# /' >&3
 }
 
 test_openfoam() {

@@ -1,4 +1,4 @@
-"""judge.py CASE OURS THEIRS: do two results agree, and match the theory?"""
+"""compare.py CASE OURS THEIRS: do two results agree, and match the theory?"""
 
 import csv
 import math
