@@ -1,5 +1,6 @@
-/* Programs to start as one world: those between the command line's colons, or
- * those that a rank spawns. */
+/* The programs that start together as one world (one MPI_COMM_WORLD): those
+ * between the colons of the command line, or those in a rank's spawn
+ * request. */
 #ifndef PCL_PLAN_APP_H
 #define PCL_PLAN_APP_H
 
@@ -8,13 +9,13 @@
 
 enum { APPS_MAX = 1024 };
 
-/* It owns its members. */
+/* One program and its options.  The struct owns its members. */
 struct app {
     struct strv argv;
-    int ranks;           /* or 0, for as many as there is room for */
+    int ranks;           /* 0 to fill the free CPUs */
     struct strv exports; /* NAME=VALUE */
-    char *directory;     /* or NULL */
-    struct strv hosts;   /* to spawn on, if not any */
+    char *directory;     /* the working directory, or NULL */
+    struct strv hosts;   /* the hosts to spawn on; empty for any host */
 };
 
 /* A zeroed list is empty. */
@@ -25,18 +26,20 @@ struct apps {
 
 void apps_release(struct apps *apps);
 
-/* Returns a new, zeroed last item, which is valid until the next. */
+/* Append a zeroed app and return it.  The pointer is valid until the next
+ * append. */
 struct app *apps_append(struct apps *apps);
 
-/* Each replaces what was there.  HOSTS has commas between them. */
+/* Replace APP's hosts or working directory.  HOSTS is a comma-separated list.
+ * An empty DIRECTORY unsets the directory. */
 void app_set_hosts(struct app *app, const char *hosts);
 void app_set_directory(struct app *app, const char *directory);
 
-/* ARGV in one line, cut short at LIMIT bytes, for people and PMIx to read.  The
- * caller frees it. */
+/* Return ARGV as one line of at most LIMIT bytes, for messages and for PMIx.
+ * The caller frees the result. */
 char *argv_describe(char *const *argv, size_t limit);
 
-/* A rank's wish for a new world.  It owns its members. */
+/* A rank's request to spawn a new world.  The struct owns its members. */
 struct spawn_request {
     int parent_world;
     int parent_rank;
@@ -47,16 +50,17 @@ struct spawn_request {
 void spawn_request_release(struct spawn_request *spawn);
 void spawn_request_pack(const struct spawn_request *spawn, struct buf *out);
 
-/* Fills in a zeroed SPAWN, to be released, even if READER fails. */
+/* Unpack into a zeroed SPAWN, which the caller releases even if READER
+ * fails. */
 void spawn_request_unpack(struct spawn_request *spawn, struct reader *reader);
 
-/* Move the paths in SPAWN's directories and arguments that lie under FROM,
- * which is the parent's, to TO, which is ours.  Either may be empty, for no
- * move. */
+/* Rewrite the paths in SPAWN's directories and arguments that lie under FROM,
+ * the parent slot's directory, to lie under TO, this slot's.  Do nothing if
+ * either is empty, or if FROM is "/". */
 void spawn_request_translate(struct spawn_request *spawn, const char *from,
                              const char *to);
 
-/* Where it names "localhost", it means HOST, the parent's. */
+/* Replace "localhost" in SPAWN's host lists with HOST, the parent's host. */
 void spawn_request_resolve_localhost(struct spawn_request *spawn,
                                      const char *host);
 

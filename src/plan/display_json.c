@@ -1,3 +1,4 @@
+/* The JSON form of --dry-run and --report. */
 #include "plan/display.h"
 
 #ifdef HAVE_JANSSON
@@ -71,7 +72,8 @@ char *display_as_json(const struct placement *placement)
 {
     struct buf text = {0};
 
-    /* A rank on each line, and only one in memory at a time. */
+    /* Dump each rank on its own line, so that only one rank's JSON object is in
+     * memory at a time. */
     buf_printf(&text, "{\"ranks\": [");
     for (int rank = 0; rank < placement->plan->rank_count; rank++) {
         json_t *object = json_of_rank(placement, rank);

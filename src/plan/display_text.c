@@ -1,3 +1,4 @@
+/* The text form of --dry-run and --report. */
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,24 +7,27 @@
 #include "base/text_table.h"
 #include "plan/display.h"
 
-/* A UUID's kind and first eight digits, as HTCondor shortens it. */
+/* The length of a UUID's prefix and first eight digits, which is the short form
+ * that HTCondor uses. */
 enum { SHORT_ID_LENGTH = sizeof("GPU-46f77619") - 1 };
 
 enum topic { TOPIC_CPUS, TOPIC_GPUS, TOPIC_SOURCE, TOPIC_NICS, TOPIC_COUNT };
 
-/* The caller frees the result, as of the two functions below. */
-enum { NOBODY = -1, SEVERAL = -2 };
+/* Special values in place of the number of a rank or a NUMA node. */
+enum { ID_NONE = -1, ID_SEVERAL = -2 };
 
-static int occupant_add(int occupant, int rank)
+/* Return the one id that MERGED and ID hold, or ID_SEVERAL if they hold two. */
+static int id_merge(int merged, int id)
 {
-    if (rank == NOBODY || occupant == rank)
-        return occupant;
-    return occupant == NOBODY ? rank : SEVERAL;
+    if (id == ID_NONE || merged == id)
+        return merged;
+    return merged == ID_NONE ? id : ID_SEVERAL;
 }
 
-/* By the system's CPU number.  The caller frees it. */
-static int *host_find_occupants(const struct placement *placement,
-                                const struct placement_host *host)
+/* Return the rank bound to each CPU of HOST, indexed by OS CPU number.  The
+ * caller frees the result. */
+static int *host_find_cpu_owners(const struct placement *placement,
+                                 const struct placement_host *host)
 {
     int limit = 0;
 
@@ -31,9 +35,9 @@ static int *host_find_occupants(const struct placement *placement,
         if (host->hardware->cpus[i].number >= limit)
             limit = host->hardware->cpus[i].number + 1;
     }
-    int *occupants = xcalloc((size_t)limit, sizeof(int));
+    int *owners = xcalloc((size_t)limit, sizeof(int));
     for (int i = 0; i < limit; i++)
-        occupants[i] = NOBODY;
+        owners[i] = ID_NONE;
     for (int i = 0; i < host->rank_count; i++) {
         const struct rank_binding *binding =
             placement->bindings[host->ranks[i]];
@@ -41,115 +45,115 @@ static int *host_find_occupants(const struct placement *placement,
         if (!binding->is_bound)
             continue;
         BITSET_EACH (cpu, binding->cpus)
-            occupants[cpu] = occupant_add(occupants[cpu], host->ranks[i]);
+            owners[cpu] = id_merge(owners[cpu], host->ranks[i]);
     }
-    return occupants;
+    return owners;
 }
 
-/* The NUMA node that has all the CPUs nearest NODE, or SEVERAL. */
-static int hardware_numa_of(const struct hardware *hardware, int node)
+/* Return the NUMA node that has all the CPUs nearest NODE, a device's node in
+ * the hardware tree, or ID_SEVERAL. */
+static int device_numa(const struct hardware *hardware, int node)
 {
-    int numa = NOBODY;
+    int numa = ID_NONE;
     int best = 0;
 
     for (int i = 0; i < hardware->cpu_count; i++) {
         const struct cpu *cpu = &hardware->cpus[i];
-        int common_ancestor =
-            hardware_common_ancestor(hardware, node, cpu->node);
+        int ancestor = hardware_common_ancestor(hardware, node, cpu->node);
 
-        if (common_ancestor >= best) {
-            numa =
-                occupant_add(common_ancestor > best ? NOBODY : numa, cpu->numa);
-            best = common_ancestor;
+        if (ancestor >= best) {
+            numa = id_merge(ancestor > best ? ID_NONE : numa, cpu->numa);
+            best = ancestor;
         }
     }
     return numa;
 }
 
-/* The caller frees the result. */
-static char *hardware_name_devices(const struct hardware *hardware, int numa)
+/* Return a list of the GPUs and NICs for which device_numa() gives NUMA.  The
+ * caller frees the result. */
+static char *numa_format_devices(const struct hardware *hardware, int numa)
 {
     struct buf text = {0};
 
     for (int i = 0; i < hardware->gpu_device_count; i++) {
-        if (hardware_numa_of(hardware, hardware->gpu_devices[i].node) == numa)
+        if (device_numa(hardware, hardware->gpu_devices[i].node) == numa)
             buf_printf(&text, "%sGPU %s", text.length ? ", " : "",
                        hardware->gpu_devices[i].pci);
     }
     for (int i = 0; i < hardware->nic_count; i++) {
         const struct nic *nic = &hardware->nics[i];
 
-        if (hardware_numa_of(hardware, nic->node) == numa)
+        if (device_numa(hardware, nic->node) == numa)
             buf_printf(&text, "%s%s%s", text.length ? ", " : "", nic->name,
                        nic->is_active ? "" : " (down)");
     }
     return buf_take(&text);
 }
 
-static char occupant_mark(int occupant)
+static char owner_symbol(int owner)
 {
-    if (occupant < 0)
-        return occupant == NOBODY ? '.' : '*';
-    return (char)('0' + occupant % 10);
+    if (owner < 0)
+        return owner == ID_NONE ? '.' : '*';
+    return (char)('0' + owner % 10);
 }
 
-/* The run of CPUs from FIRST that have one package and NUMA node.  Returns
- * where it ends. */
-static int text_table_add_numa(struct text_table *table,
-                               const struct hardware *hardware,
-                               const int *occupants, int first)
+/* Add a row for the run of CPUs that starts at index FIRST and shares one
+ * package and NUMA node.  Return the index after the run. */
+static int map_add_row(struct text_table *table,
+                       const struct hardware *hardware, const int *owners,
+                       int first)
 {
     const struct cpu *cpus = hardware->cpus;
     hwloc_bitmap_t numbers = bitset_create();
-    struct buf marks = {0};
-    int occupant = NOBODY;
+    struct buf symbols = {0};
+    int owner = ID_NONE;
     int end = first;
 
     for (; end < hardware->cpu_count && cpus[end].numa == cpus[first].numa &&
            cpus[end].package == cpus[first].package;
          end++) {
         bitset_add(numbers, cpus[end].number);
-        occupant = occupant_add(occupant, occupants[cpus[end].number]);
+        owner = id_merge(owner, owners[cpus[end].number]);
         if (end + 1 == hardware->cpu_count ||
             cpus[end + 1].core != cpus[end].core) {
-            buf_printf(&marks, "%c", occupant_mark(occupant));
-            occupant = NOBODY;
+            buf_printf(&symbols, "%c", owner_symbol(owner));
+            owner = ID_NONE;
         }
     }
     text_table_add_cell(table, xasprintf("%d", cpus[first].package));
     text_table_add_cell(table, xasprintf("%d", cpus[first].numa));
     text_table_add_cell(table, bitset_text(numbers));
-    text_table_add_cell(table, buf_take(&marks));
-    text_table_add_cell(table,
-                        hardware_name_devices(hardware, cpus[first].numa));
+    text_table_add_cell(table, buf_take(&symbols));
+    text_table_add_cell(table, numa_format_devices(hardware, cpus[first].numa));
     hwloc_bitmap_free(numbers);
     return end;
 }
 
 /* Append a line for each NUMA node: its CPUs, a character for each core that
  * shows the rank bound there, and the devices next to it. */
-static void display_draw_map(const struct placement *placement,
-                             const struct placement_host *host, struct buf *out)
+static void display_add_map(const struct placement *placement,
+                            const struct placement_host *host, struct buf *out)
 {
     struct text_table *table =
         text_table_create("PACKAGE\tNUMA\tCPUS\tRANK ON EACH CORE\tDEVICES");
-    int *occupants = host_find_occupants(placement, host);
-    char *others = hardware_name_devices(host->hardware, SEVERAL);
+    int *owners = host_find_cpu_owners(placement, host);
+    char *others = numa_format_devices(host->hardware, ID_SEVERAL);
 
     for (int cpu = 0; cpu < host->hardware->cpu_count;)
-        cpu = text_table_add_numa(table, host->hardware, occupants, cpu);
+        cpu = map_add_row(table, host->hardware, owners, cpu);
     if (others[0]) {
         for (int i = 0; i < 4; i++)
             text_table_add_cell(table, xstrdup(""));
-        text_table_add_cell(table, xasprintf("%s (next to several)", others));
+        text_table_add_cell(table,
+                            xasprintf("%s (near several NUMA nodes)", others));
     }
     text_table_print(table, out);
     text_table_destroy(table);
     free(others);
-    free(occupants);
+    free(owners);
 }
 
-static char *rank_name_gpus(const struct placement *placement, int rank)
+static char *rank_format_gpus(const struct placement *placement, int rank)
 {
     struct buf text = {0};
 
@@ -165,12 +169,13 @@ static char *rank_name_gpus(const struct placement *placement, int rank)
     return buf_take(&text);
 }
 
-/* Its row but for the first column, with tabs between the cells. */
-static char *rank_describe(const struct placement *placement, int rank)
+/* Return RANK's table row without the first column, with tabs between the
+ * cells.  The caller frees the result. */
+static char *rank_format_row(const struct placement *placement, int rank)
 {
     const struct rank_binding *binding = placement->bindings[rank];
     char *cpus = rank_binding_cpus_text(binding);
-    char *gpus = rank_name_gpus(placement, rank);
+    char *gpus = rank_format_gpus(placement, rank);
     char *nics = strv_join(&binding->nics);
     char *row = xasprintf(
         "%d\t%d\t%s\t%d\t%s\t%s", placement->plan->ranks[rank].slot,
@@ -183,29 +188,30 @@ static char *rank_describe(const struct placement *placement, int rank)
     return row;
 }
 
-static char *ranks_name(int first, int last)
+static char *rank_range_format(int first, int last)
 {
     return first == last ? xasprintf("%d", first)
                          : xasprintf("%d-%d", first, last);
 }
 
-/* Ranks that are placed alike have one row; a slot's are consecutive. */
-static void display_list_ranks(const struct placement *placement,
-                               const struct placement_host *host,
-                               struct buf *out)
+/* Append the table of HOST's ranks.  Ranks with identical cells share a row.
+ * They form a range, because a slot's ranks are consecutive. */
+static void display_add_ranks(const struct placement *placement,
+                              const struct placement_host *host,
+                              struct buf *out)
 {
     struct text_table *table =
         text_table_create("RANK\tSLOT\tISLAND\tCPUS\tTHREADS\tGPUS\tNICS");
-    char *row = rank_describe(placement, host->ranks[0]);
+    char *row = rank_format_row(placement, host->ranks[0]);
 
     for (int first = 0, i = 1; i <= host->rank_count; i++) {
         char *next = i < host->rank_count
-                         ? rank_describe(placement, host->ranks[i])
+                         ? rank_format_row(placement, host->ranks[i])
                          : xstrdup("");
 
         if (strcmp(next, row) != 0) {
-            text_table_add_cell(
-                table, ranks_name(host->ranks[first], host->ranks[i - 1]));
+            text_table_add_cell(table, rank_range_format(host->ranks[first],
+                                                         host->ranks[i - 1]));
             text_table_add_cells(table, row);
             first = i;
         }
@@ -217,16 +223,17 @@ static void display_list_ranks(const struct placement *placement,
     text_table_destroy(table);
 }
 
-/* A constant, or NULL if there is nothing to say. */
+/* Return the reason for RANK's TOPIC as a string constant, or NULL if there is
+ * none. */
 static const char *rank_reason(const struct placement *placement, int rank,
                                enum topic topic)
 {
     static const char *const sources[] = {
-        [GPU_UNRESOLVED] = "not found, so the id is passed on as it is",
+        [GPU_UNRESOLVED] = "not found, so the GPU id is passed on unchanged",
         [GPU_BY_AD] = "found through the machine ad",
         [GPU_BY_HWLOC] = "found by hwloc",
         [GPU_BY_NVML] = "found by NVML",
-        [GPU_BY_PCI_ORDER] = "taken to be numbered in PCI order",
+        [GPU_BY_PCI_ORDER] = "assumed to be numbered in PCI order",
     };
     const struct rank_binding *binding = placement->bindings[rank];
     const char *const reasons[] = {
@@ -242,18 +249,18 @@ static const char *rank_reason(const struct placement *placement, int rank,
     return reasons[topic];
 }
 
-/* A line for each different reason. */
-static void display_explain(const struct placement *placement,
-                            const struct placement_host *host, enum topic topic,
-                            struct buf *out)
+/* Append a line for each distinct reason, with the ranks that it applies to. */
+static void display_add_reasons(const struct placement *placement,
+                                const struct placement_host *host,
+                                enum topic topic, struct buf *out)
 {
     static const char *const subjects[] = {"CPUs", "GPUs", "GPUs", "NICs"};
-    struct strv given = {0};
+    struct strv shown = {0};
 
     for (int i = 0; i < host->rank_count; i++) {
         const char *reason = rank_reason(placement, host->ranks[i], topic);
 
-        if (!reason || strv_contains(&given, reason))
+        if (!reason || strv_contains(&shown, reason))
             continue;
         hwloc_bitmap_t ranks = bitset_create();
         for (int j = i; j < host->rank_count; j++) {
@@ -263,11 +270,11 @@ static void display_explain(const struct placement *placement,
         char *numbers = bitset_text(ranks);
         buf_printf(out, "  %s of rank%s %s: %s\n", subjects[topic],
                    text_plural(hwloc_bitmap_weight(ranks)), numbers, reason);
-        strv_append(&given, reason);
+        strv_append(&shown, reason);
         free(numbers);
         hwloc_bitmap_free(ranks);
     }
-    strv_release(&given);
+    strv_release(&shown);
 }
 
 static void display_add_host(const struct placement *placement,
@@ -281,12 +288,12 @@ static void display_add_host(const struct placement *placement,
                text_plural(cores), hardware->cpu_count,
                text_plural(hardware->cpu_count));
     free(name);
-    display_draw_map(placement, host, out);
+    display_add_map(placement, host, out);
     buf_printf(out, "\n");
-    display_list_ranks(placement, host, out);
+    display_add_ranks(placement, host, out);
     buf_printf(out, "\n");
     for (enum topic topic = 0; topic < TOPIC_COUNT; topic++)
-        display_explain(placement, host, topic, out);
+        display_add_reasons(placement, host, topic, out);
 }
 
 char *display_as_text(const struct placement *placement)

@@ -8,68 +8,73 @@
     "memlock.conf, not in the unit, which updates replace, and restart "       \
     "HTCondor; or use --fabric tcp, or --ignore-memlock to try anyway"
 
-/* Of the slots that have ranks. */
-struct extremes {
+/* The range of RDMA states over the slots that have ranks. */
+struct rdma_summary {
     enum rdma_state worst;
     enum rdma_state best;
-    bool lacks_memlock;
+    bool lacks_memlock; /* in at least one slot */
 };
 
-static struct extremes case_extremes(const struct fabric_input *facts)
+static struct rdma_summary fabric_summarize(const struct fabric_input *input)
 {
-    struct extremes found = {RDMA_USABLE, RDMA_ABSENT, false};
+    struct rdma_summary summary = {RDMA_USABLE, RDMA_ABSENT, false};
 
-    for (int i = 0; i < facts->plan->slot_count; i++) {
-        enum rdma_state state = facts->rdma[i]->state;
+    for (int i = 0; i < input->plan->slot_count; i++) {
+        enum rdma_state state = input->rdma[i]->state;
 
-        if (facts->plan->slots[i].rank_count == 0)
+        if (input->plan->slots[i].rank_count == 0)
             continue;
-        found.worst = state < found.worst ? state : found.worst;
-        found.best = state > found.best ? state : found.best;
-        found.lacks_memlock |= rdma_lacks_memlock(facts->rdma[i]);
+        summary.worst = state < summary.worst ? state : summary.worst;
+        summary.best = state > summary.best ? state : summary.best;
+        summary.lacks_memlock |= rdma_lacks_memlock(input->rdma[i]);
     }
-    return found;
+    return summary;
 }
 
-static bool fabric_has_rdma(const struct fabric_input *facts)
+static bool fabric_has_rdma(const struct fabric_input *input)
 {
-    /* The ranks may bring a better UCX than the one that we asked. */
-    return case_extremes(facts).worst >= RDMA_NO_UCX_TRANSPORT;
+    /* RDMA_NO_UCX_TRANSPORT counts, because the ranks may use a more capable
+     * UCX than the one that the launcher probed. */
+    return fabric_summarize(input).worst >= RDMA_NO_UCX_TRANSPORT;
 }
 
-/* Open MPI aborts if hosts choose differently, and UCX fails on a low limit
- * even where one node would never send a byte through the port. */
-struct net_config fabric_choose(const struct fabric_input *facts)
+/* RDMA is disabled everywhere if some hosts lack it, because Open MPI aborts
+ * when hosts choose different transports.  It is also disabled for a single
+ * shared-memory node with a low memlock limit, because UCX fails on the limit
+ * even if no data would go through the HCA. */
+struct net_config fabric_choose(const struct fabric_input *input)
 {
-    struct extremes found = case_extremes(facts);
-    bool is_needless = found.lacks_memlock && !facts->ignore_memlock &&
-                       facts->plan->island_count == 1;
-    bool shuns = found.best >= RDMA_NO_UCX_TRANSPORT &&
-                 (facts->asked == FABRIC_TCP ||
-                  found.worst < RDMA_NO_UCX_TRANSPORT || is_needless);
+    struct rdma_summary summary = fabric_summarize(input);
+    bool avoids_memlock = summary.lacks_memlock && !input->ignore_memlock &&
+                          input->plan->island_count == 1;
+    bool disable_rdma =
+        summary.best >= RDMA_NO_UCX_TRANSPORT &&
+        (input->asked == FABRIC_TCP || summary.worst < RDMA_NO_UCX_TRANSPORT ||
+         avoids_memlock);
 
     return (struct net_config){
-        .fabric =
-            shuns && facts->asked == FABRIC_AUTO ? FABRIC_TCP : facts->asked,
-        .disable_rdma = shuns,
-        .has_rdma = fabric_has_rdma(facts),
+        .fabric = disable_rdma && input->asked == FABRIC_AUTO ? FABRIC_TCP
+                                                              : input->asked,
+        .disable_rdma = disable_rdma,
+        .has_rdma = fabric_has_rdma(input),
     };
 }
 
-static enum severity case_severity_low_memlock(const struct fabric_input *facts,
-                                               enum rdma_use rdma_use)
+static enum severity low_memlock_severity(const struct fabric_input *input,
+                                          enum rdma_use rdma_use)
 {
-    bool has_use = rdma_use == RDMA_USE_ALWAYS ? facts->plan->rank_count > 1
-                                               : facts->plan->island_count > 1;
+    bool needs_rdma = rdma_use == RDMA_USE_ALWAYS
+                          ? input->plan->rank_count > 1
+                          : input->plan->island_count > 1;
 
-    if (!fabric_has_rdma(facts) || rdma_use == RDMA_USE_NONE || !has_use)
+    if (!fabric_has_rdma(input) || rdma_use == RDMA_USE_NONE || !needs_rdma)
         return SEVERITY_OK;
-    return rdma_use == RDMA_USE_UNKNOWN || facts->ignore_memlock
+    return rdma_use == RDMA_USE_UNKNOWN || input->ignore_memlock
                ? SEVERITY_WARNING
                : SEVERITY_FAILURE;
 }
 
-static void slot_judge_memlock(const char *host, const struct rdma *rdma,
+static void slot_check_memlock(const char *host, const struct rdma *rdma,
                                enum severity if_low, struct findings *findings)
 {
     char *limit = rdma_name_memlock(rdma);
@@ -88,15 +93,15 @@ static void slot_judge_memlock(const char *host, const struct rdma *rdma,
     free(limit);
 }
 
-static void slot_explain_tcp(const char *host, const struct rdma *rdma,
+static void slot_warn_of_tcp(const char *host, const struct rdma *rdma,
                              struct findings *findings)
 {
-    static const char *const words[][2] = {
-        [RDMA_ABSENT] = {"there is no HCA, unlike on other hosts, so the whole "
-                         "job uses TCP",
-                         "add requirements that choose hosts of one kind"},
-        [RDMA_DOWN] = {"no port of the HCAs is active, so the job falls back "
-                       "to TCP",
+    static const char *const messages[][2] = {
+        [RDMA_ABSENT] =
+            {"there is no HCA, unlike on other hosts, so the whole "
+             "job uses TCP",
+             "add requirements that select hosts with the same fabric"},
+        [RDMA_DOWN] = {"no HCA port is active, so the job falls back to TCP",
                        "an administrator can check the cables and the subnet "
                        "manager with 'ibstat'"},
         [RDMA_FORBIDDEN] = {"the job may not open /dev/infiniband/uverbs*, so "
@@ -109,32 +114,33 @@ static void slot_explain_tcp(const char *host, const struct rdma *rdma,
              "install UCX's ib module and the device's verbs "
              "provider, and see --check"},
     };
-    char *hint =
-        xasprintf("%s; --fabric tcp accepts it", words[rdma->state][1]);
+    char *hint = xasprintf("%s; or use --fabric tcp to accept TCP",
+                           messages[rdma->state][1]);
 
     findings_add(
         findings,
         (struct finding_key){host, CHECK_FABRIC, SEVERITY_WARNING, hint}, "%s",
-        words[rdma->state][0]);
+        messages[rdma->state][0]);
     free(hint);
 }
 
-void fabric_check(const struct fabric_input *facts, enum rdma_use rdma_use,
+void fabric_check(const struct fabric_input *input, enum rdma_use rdma_use,
                   struct findings *findings)
 {
-    const struct plan *plan = facts->plan;
-    struct extremes found = case_extremes(facts);
-    enum severity if_low = case_severity_low_memlock(facts, rdma_use);
-    bool misses_rdma = found.best > RDMA_ABSENT && found.worst < RDMA_USABLE &&
-                       plan->island_count > 1 && facts->asked != FABRIC_TCP;
+    const struct plan *plan = input->plan;
+    struct rdma_summary summary = fabric_summarize(input);
+    enum severity if_low = low_memlock_severity(input, rdma_use);
+    bool misses_rdma = summary.best > RDMA_ABSENT &&
+                       summary.worst < RDMA_USABLE && plan->island_count > 1 &&
+                       input->asked != FABRIC_TCP;
 
     for (int i = 0; i < plan->slot_count; i++) {
         const char *host = plan->slots[i].inventory->host;
 
         if (plan->slots[i].rank_count == 0)
             continue;
-        slot_judge_memlock(host, facts->rdma[i], if_low, findings);
-        if (misses_rdma && facts->rdma[i]->state < RDMA_USABLE)
-            slot_explain_tcp(host, facts->rdma[i], findings);
+        slot_check_memlock(host, input->rdma[i], if_low, findings);
+        if (misses_rdma && input->rdma[i]->state < RDMA_USABLE)
+            slot_warn_of_tcp(host, input->rdma[i], findings);
     }
 }

@@ -1,4 +1,6 @@
-/* Can the job have RDMA, and what must the user be told if not?  Pure. */
+/* Decides whether the job uses RDMA or TCP, and reports what prevents RDMA:
+ * missing or inactive HCAs, device permissions, or a low memlock limit.  These
+ * functions do no I/O. */
 #ifndef PCL_PLAN_FABRIC_H
 #define PCL_PLAN_FABRIC_H
 
@@ -7,19 +9,21 @@
 #include "plan/net_config.h"
 #include "plan/plan.h"
 
-/* All of it is borrowed. */
+/* The pointers are borrowed. */
 struct fabric_input {
     const struct plan *plan;
     const struct rdma *const *rdma; /* by slot */
-    enum fabric asked;
+    enum fabric asked;              /* the value of --fabric */
     bool ignore_memlock;
 };
 
-/* All of a slot's wiring that is the same for every slot. */
-struct net_config fabric_choose(const struct fabric_input *facts);
+/* Return a net_config with only the fields fabric, disable_rdma and has_rdma
+ * set.  They are the same for every slot. */
+struct net_config fabric_choose(const struct fabric_input *input);
 
-/* Add the memlock and fabric findings, for ranks with that RDMA_USE. */
-void fabric_check(const struct fabric_input *facts, enum rdma_use rdma_use,
+/* Add the memlock and fabric findings of every slot that has ranks.  RDMA_USE
+ * determines how serious a low memlock limit is. */
+void fabric_check(const struct fabric_input *input, enum rdma_use rdma_use,
                   struct findings *findings);
 
 #endif

@@ -7,7 +7,8 @@
 #include "base/json.h"
 #include "base/text_table.h"
 
-enum { HOSTS_NAMED_MAX = 8, SENTENCE_LENGTH = 450 };
+/* A summary takes no more findings once it has SUMMARY_LENGTH bytes. */
+enum { HOSTS_NAMED_MAX = 8, SUMMARY_LENGTH = 450 };
 
 static const char *const check_names[CHECK_COUNT] = {
     "program", "memlock", "files", "shm",  "islands",   "network",
@@ -26,9 +27,11 @@ void findings_release(struct findings *findings)
     *findings = (struct findings){0};
 }
 
-/* They are kept in the order of their checks. */
-static struct finding *findings_find(struct findings *findings,
-                                     struct finding_key key, const char *text)
+/* Return the finding that matches KEY and TEXT, inserting it if there is none.
+ * The list stays sorted by check. */
+static struct finding *findings_find_or_insert(struct findings *findings,
+                                               struct finding_key key,
+                                               const char *text)
 {
     size_t at = 0;
 
@@ -60,7 +63,7 @@ void findings_add(struct findings *findings, struct finding_key key,
     va_start(args, format);
     char *text = xvasprintf(format, args);
     va_end(args);
-    struct finding *finding = findings_find(findings, key, text);
+    struct finding *finding = findings_find_or_insert(findings, key, text);
     if (!strv_contains(&finding->hosts, key.host))
         strv_append(&finding->hosts, key.host);
     free(text);
@@ -87,8 +90,9 @@ enum severity findings_worst(const struct findings *findings, enum check check)
     return worst;
 }
 
-/* The caller frees it. */
-static char *finding_name_hosts(const struct finding *finding)
+/* Return FINDING's hosts as a sorted list, abbreviated if it is long.  The
+ * caller frees the result. */
+static char *finding_format_hosts(const struct finding *finding)
 {
     struct strv named = finding->hosts;
 
@@ -109,13 +113,13 @@ struct error findings_summarize(const struct findings *findings,
     struct error summary = {0};
     struct buf text = {0};
 
-    for (size_t i = 0; i < findings->count && text.length < SENTENCE_LENGTH;
+    for (size_t i = 0; i < findings->count && text.length < SUMMARY_LENGTH;
          i++) {
         const struct finding *each = &findings->items[i];
 
         if (each->check != check || each->severity == SEVERITY_OK)
             continue;
-        char *hosts = finding_name_hosts(each);
+        char *hosts = finding_format_hosts(each);
         if (summary.hint[0] && strcmp(summary.hint, each->hint) != 0)
             buf_printf(&text, "; %s", summary.hint);
         buf_printf(&text, "%son %s: %s", text.length ? "; " : "", hosts,
@@ -166,11 +170,11 @@ char *findings_as_text(const struct findings *findings)
 
         text_table_add_cells(table, check_names[finding->check]);
         text_table_add_cells(table, severity_names[finding->severity]);
-        text_table_add_cell(table, finding_name_hosts(finding));
+        text_table_add_cell(table, finding_format_hosts(finding));
         text_table_add_cell(table, xstrdup(finding->text));
         if (finding->hint[0]) {
             text_table_add_cells(table, "\t\t");
-            text_table_add_cell(table, xasprintf("cure: %s", finding->hint));
+            text_table_add_cell(table, xasprintf("fix: %s", finding->hint));
         }
     }
     text_table_print(table, &text);

@@ -1,5 +1,6 @@
-/* What has been found of the hosts, good or bad.  Equal findings are kept once,
- * with all of their hosts.  No I/O. */
+/* The results of checking the job's hosts, good or bad.  They make up the table
+ * of --check, and the warnings and errors at start-up.  Equal findings are
+ * stored once, with a list of their hosts.  These functions do no I/O. */
 #ifndef PCL_PLAN_FINDINGS_H
 #define PCL_PLAN_FINDINGS_H
 
@@ -8,11 +9,11 @@
 
 enum severity {
     SEVERITY_OK,
-    SEVERITY_WARNING, /* the job would run, and not as well as it could */
+    SEVERITY_WARNING, /* the job would run, but not as well as it could */
     SEVERITY_FAILURE, /* the job could not run */
 };
 
-/* In the order of the table. */
+/* The subjects of the checks, in the order of the --check table. */
 enum check {
     CHECK_PROGRAM,
     CHECK_MEMLOCK,
@@ -32,17 +33,18 @@ struct finding {
     enum check check;
     enum severity severity;
     char *text;
-    char *hint; /* empty if none is needed */
+    char *hint; /* how to fix the problem, or empty */
     struct strv hosts;
 };
 
-/* Read-only.  A zeroed list is empty. */
+/* A list of findings, read-only outside findings.c.  A zeroed list is empty. */
 struct findings {
     struct finding *items;
     size_t count;
 };
 
-/* What is found, but for the words. */
+/* All the attributes of a finding except its text.  The strings are
+ * borrowed. */
 struct finding_key {
     const char *host;
     enum check check;
@@ -51,6 +53,9 @@ struct finding_key {
 };
 
 void findings_release(struct findings *findings);
+
+/* Add a finding, or add KEY's host to an existing finding with the same check,
+ * severity and text. */
 void findings_add(struct findings *findings, struct finding_key key,
                   const char *format, ...) PRINTF_LIKE(3, 4);
 
@@ -58,7 +63,8 @@ void findings_add(struct findings *findings, struct finding_key key,
 void findings_add_error(struct findings *findings, struct finding_key key,
                         const struct error *error);
 
-/* Of those about CHECK or, with CHECK_COUNT, of all. */
+/* Return the highest severity among CHECK's findings, or among all findings if
+ * CHECK is CHECK_COUNT. */
 enum severity findings_worst(const struct findings *findings, enum check check);
 
 /* Return CHECK's warnings and failures, of which there must be at least one, as
@@ -66,12 +72,14 @@ enum severity findings_worst(const struct findings *findings, enum check check);
 struct error findings_summarize(const struct findings *findings,
                                 enum check check);
 
-/* Without their hosts; they are unpacked as HOST's. */
+/* Packing omits the hosts.  Unpacking adds each finding to FINDINGS for
+ * HOST. */
 void findings_pack(const struct findings *findings, struct buf *out);
 void findings_unpack(struct findings *findings, const char *host,
                      struct reader *reader);
 
-/* For --check.  The caller frees them; the second is NULL without Jansson. */
+/* Return the output of --check, which the caller frees.  findings_as_json()
+ * returns NULL in a build without Jansson. */
 char *findings_as_text(const struct findings *findings);
 char *findings_as_json(const struct findings *findings);
 

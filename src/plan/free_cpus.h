@@ -1,31 +1,33 @@
-/* Where is there room for a spawned world, beside those that run?  Pure. */
+/* Finds CPUs for a spawned world (a new MPI_COMM_WORLD) among those that the
+ * running worlds leave free.  These functions do no I/O. */
 #ifndef PCL_PLAN_FREE_CPUS_H
 #define PCL_PLAN_FREE_CPUS_H
 
 #include "plan/app.h"
 #include "plan/placement.h"
 
-/* A world that holds CPUs.  All of it is borrowed. */
+/* A world whose ranks occupy CPUs.  The pointers are borrowed. */
 struct running_world {
     const struct placement *placement;
     const bool *is_running; /* by slot */
 };
 
-/* The first tenant is the job's first world. */
+/* The first item must be the job's first world. */
 struct running_worlds {
     const struct running_world *items;
     int count;
 };
 
-/* Choose a slot for each rank of APPS: one with unused CPUs or, where that is
- * allowed and there is none, each in turn.  RANK_MAP is to be released.  0, or
- * -1 with ERROR set. */
-int free_cpus_map(struct running_worlds running_worlds, const struct apps *apps,
+/* Choose a slot for each rank of APPS: the first with free CPUs or, if there is
+ * none and oversubscription is allowed, the least loaded.  Return 0, or -1 with
+ * ERROR set.  The caller releases RANK_MAP in either case. */
+int free_cpus_map(struct running_worlds worlds, const struct apps *apps,
                   struct rank_map *rank_map, struct error *error);
 
-/* Place the ranks of PLAN, which is borrowed, off the CPUs that others are
- * pinned to.  If a host has too few of those, none is pinned. */
-struct placement *free_cpus_place(struct running_worlds running_worlds,
+/* Return a placement of PLAN's ranks that avoids the CPUs to which running
+ * ranks are bound.  If any slot has fewer such CPUs than new ranks, no rank is
+ * bound.  The result borrows PLAN, and the caller destroys it. */
+struct placement *free_cpus_place(struct running_worlds worlds,
                                   const struct plan *plan);
 
 #endif

@@ -1,5 +1,6 @@
-/* Which networks might carry the job?  A route is one address on each host.
- * Pure.  A host here is a network namespace. */
+/* Lists the IP networks that could carry the job's TCP traffic.  A candidate
+ * network is one address on each host, where "host" means a network namespace.
+ * These functions do no I/O; the caller tests the candidates. */
 #ifndef PCL_PLAN_NET_CANDIDATES_H
 #define PCL_PLAN_NET_CANDIDATES_H
 
@@ -7,17 +8,18 @@
 
 enum { NET_CANDIDATES_MAX = 8 };
 
-/* Read-only. */
+/* The list is read-only for callers. */
 struct net_candidates {
-    const struct address *
-        *addresses[NET_CANDIDATES_MAX]; /* each by host; borrowed */
+    /* Indexed by candidate, then by host.  The addresses are borrowed. */
+    const struct address **addresses[NET_CANDIDATES_MAX];
     int count;
 };
 
-/* The best first.  An address that two HOSTS claim is in none, nor a secondary
- * one, since MPI is given the interface and takes its first; a bridge's only if
- * the batch system uses it or the host has nothing else.  So there may be no
- * route. */
+/* Return the candidates, best first, which the caller releases.  There may be
+ * none, because some addresses are never used: one that two HOSTS have, and a
+ * secondary one, since MPI is given the interface and takes its first address.
+ * A bridge's address is used only if the batch system uses it or the host has
+ * no other. */
 struct net_candidates net_candidates_find(const struct addresses *const *hosts,
                                           int count);
 void net_candidates_release(struct net_candidates *candidates);

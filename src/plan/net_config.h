@@ -1,4 +1,5 @@
-/* What the lead has decided about one slot's traffic. */
+/* The network settings that slot 0 chooses for one slot and sends to it: the
+ * TCP interface, the fabric, and the limits on UCX's transports. */
 #ifndef PCL_PLAN_NET_CONFIG_H
 #define PCL_PLAN_NET_CONFIG_H
 
@@ -7,7 +8,7 @@
 
 enum fabric { FABRIC_AUTO, FABRIC_UCX, FABRIC_OFI, FABRIC_TCP };
 
-/* How sure is it that a slot's ranks would use RDMA, given the chance? */
+/* Whether a slot's ranks would use RDMA if it were available. */
 enum rdma_use {
     RDMA_USE_NONE,    /* their settings rule it out */
     RDMA_USE_UNKNOWN, /* they do not seem to use MPI */
@@ -16,12 +17,13 @@ enum rdma_use {
 };
 
 struct net_config {
-    struct addresses network; /* the one for TCP, or none to leave it to MPI */
-    enum fabric fabric;       /* the user's, or TCP if RDMA cannot be had */
-    bool disable_rdma;        /* some ranks have it, and must not use it */
+    /* The address to use for TCP, or none to leave the choice to MPI. */
+    struct addresses network;
+    enum fabric fabric; /* the user's choice, or TCP if RDMA is disabled */
+    bool disable_rdma;  /* some ranks have RDMA, but must not use it */
     enum ucx_shm_limit ucx_shm_limit;
-    int device_classes; /* of all hosts together; see gear.h */
-    bool has_rdma;      /* every host with a rank has a usable port */
+    int device_classes; /* of all hosts together; see host/devices.h */
+    bool has_rdma;      /* every host with ranks has a usable HCA port */
     char master_address[INET6_ADDRSTRLEN]; /* for --torch: slot 0's */
     int master_port;
 };

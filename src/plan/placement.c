@@ -6,7 +6,8 @@ static void placement_list_hosts(struct placement *placement)
 {
     const struct plan *plan = placement->plan;
     size_t slot_count = (size_t)plan->slot_count;
-    int *numbers = xcalloc(slot_count, sizeof(int)); /* from 1 */
+    /* Each host's index in placement->hosts plus 1, or 0 until it is listed. */
+    int *positions = xcalloc(slot_count, sizeof(int));
     size_t *sizes = xcalloc(slot_count, sizeof(size_t));
 
     placement->hosts = xcalloc(slot_count, sizeof(struct placement_host));
@@ -14,23 +15,23 @@ static void placement_list_hosts(struct placement *placement)
         sizes[placement->placement_slots[i].host] +=
             (size_t)plan->slots[i].rank_count;
     for (int rank = 0; rank < plan->rank_count; rank++) {
-        const struct placement_slot *placement_slot =
+        const struct placement_slot *slot =
             &placement->placement_slots[plan->ranks[rank].slot];
 
-        if (!numbers[placement_slot->host]) {
+        if (!positions[slot->host]) {
             placement->hosts[placement->host_count] = (struct placement_host){
                 .name = plan_slot_of(plan, rank)->inventory->host,
-                .hardware = placement_slot->hardware,
-                .ranks = xcalloc(sizes[placement_slot->host], sizeof(int)),
+                .hardware = slot->hardware,
+                .ranks = xcalloc(sizes[slot->host], sizeof(int)),
             };
-            numbers[placement_slot->host] = ++placement->host_count;
+            positions[slot->host] = ++placement->host_count;
         }
         struct placement_host *host =
-            &placement->hosts[numbers[placement_slot->host] - 1];
+            &placement->hosts[positions[slot->host] - 1];
         host->ranks[host->rank_count++] = rank;
     }
     free(sizes);
-    free(numbers);
+    free(positions);
 }
 
 struct placement *placement_create(const struct placement_request *request,

@@ -1,6 +1,7 @@
-/* Every rank's CPUs, GPUs and ports.  A pure function of the plan, the hosts'
- * hardware and the options, made for each host as a whole.  docs/placement.md
- * has the rules. */
+/* Computes every rank's CPUs, GPUs and NICs.  The result is a pure function of
+ * the plan (which ranks run in which slot), the hosts' hardware and the
+ * options.  Each host is handled as a whole, so that two of its slots do not
+ * choose the same cores.  docs/placement.md has the rules. */
 #ifndef PCL_PLAN_PLACEMENT_H
 #define PCL_PLAN_PLACEMENT_H
 
@@ -15,12 +16,12 @@ enum gpu_binding { GPU_BIND_AUTO, GPU_BIND_OWN, GPU_BIND_SLOT, GPU_BIND_NONE };
 struct placement_request {
     enum cpu_binding cpus;
     enum gpu_binding gpus;
-    bool leave_nics;
+    bool leave_nics; /* leave the choice of NICs to MPI */
 };
 
-/* What is known of one slot.  All of it is borrowed. */
+/* The input for one slot.  The pointers are borrowed. */
 struct placement_slot {
-    int host; /* the first slot there */
+    int host; /* identifies the host by its lowest slot */
     const struct hardware *hardware;
     const struct resources *resources;
 };
@@ -39,11 +40,13 @@ struct placement {
     struct placement_request request;
     struct rank_request counts;
     struct rank_binding **bindings; /* by rank */
-    struct placement_host *hosts;   /* those with ranks, in their order */
+    /* The hosts that have ranks, in the order of their first ranks. */
+    struct placement_host *hosts;
     int host_count;
 };
 
-/* Borrows PLAN and PLACEMENT_SLOTS. */
+/* Compute a placement, which borrows PLAN and PLACEMENT_SLOTS.  The caller
+ * destroys the result. */
 struct placement *
 placement_create(const struct placement_request *request,
                  const struct rank_request *counts, const struct plan *plan,
@@ -53,15 +56,16 @@ void placement_destroy(struct placement *placement);
 const struct resources *
 placement_resources_of(const struct placement *placement, int rank);
 
-/* The INDEXth of RANK's own GPUs. */
+/* Return the GPU at INDEX among those assigned to RANK. */
 const struct gpu *placement_gpu_of(const struct placement *placement, int rank,
                                    size_t index);
 
-/* Where in its host that GPU is, or -1. */
+/* Return that GPU's node in its host's hardware tree, or -1 if it is
+ * unknown. */
 int placement_gpu_node(const struct placement *placement, int rank,
                        size_t index);
 
-/* The steps, in order; each has its own file. */
+/* The steps of placement_create(), in order.  Each has its own source file. */
 void placement_assign_gpus(struct placement *placement);
 void placement_assign_cpus(struct placement *placement,
                            const struct placement_host *host);

@@ -1,7 +1,7 @@
-/* Share a set of a host's CPUs among ranks.  Pure.
+/* Divides a set of a host's CPUs among ranks.  These functions do no I/O.
  *
- * Every set here holds indices into hardware->cpus, and not the system's
- * numbers, so that a core's threads are adjacent. */
+ * Every set here holds indices into hardware->cpus rather than OS CPU numbers,
+ * so that the hardware threads of a core are adjacent. */
 #ifndef PCL_PLAN_PLACEMENT_CORES_H
 #define PCL_PLAN_PLACEMENT_CORES_H
 
@@ -10,20 +10,26 @@
 #include "base/bitset.h"
 #include "host/hardware.h"
 
+/* One rank's request for CPUs, and the result. */
 struct cpu_request {
-    hwloc_bitmap_t preferred; /* the CPUs that it would like best; not empty */
-    int node;                 /* what it wants to be near beyond those */
-    int want;                 /* threads; lowered if it gets fewer CPUs */
-    int least;                /* threads that it will run in any case */
-    bool stays_on_preferred; /* with fewer threads, rather than going further */
-    bool shares_cores;       /* with other claims, rather than going further */
-    hwloc_bitmap_t cpus;     /* empty at first: the result */
+    hwloc_bitmap_t preferred; /* the CPUs to take first; not empty */
+    /* Further CPUs are taken near this node of the hardware tree. */
+    int node;
+    int want;  /* threads wanted; lowered if the rank gets fewer CPUs */
+    int least; /* threads that the rank runs in any case */
+    /* Run fewer threads rather than take CPUs outside the preferred set. */
+    bool stays_on_preferred;
+    /* Share cores with other ranks rather than leave the preferred set. */
+    bool shares_cores;
+    hwloc_bitmap_t cpus; /* the result; must be empty on entry */
 };
 
+/* Return the number of cores that have a hardware thread in CPUS. */
 int cores_count(const struct hardware *hardware, hwloc_const_bitmap_t cpus);
 
-/* Fill in each claim's CPUs from AVAILABLE, which holds every home.  They
- * overlap only if the claims want more than AVAILABLE has. */
+/* Fill in each request's CPUs from AVAILABLE, which must include every
+ * preferred set.  The results overlap only if the requests want more CPUs than
+ * AVAILABLE has. */
 void cores_divide(const struct hardware *hardware,
                   hwloc_const_bitmap_t available, struct cpu_request *requests,
                   int count);

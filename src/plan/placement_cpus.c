@@ -1,5 +1,7 @@
-/* Whether a host's ranks are pinned, and where each would like to be.  cores.c
- * does the sharing, and its sets are of the same kind as those here. */
+/* Decides whether a host's ranks are bound to CPUs, and which CPUs each rank
+ * prefers.  placement_cores.c then divides the CPUs.  As there, the sets of
+ * groups and requests hold indices into hardware->cpus.  Affinity masks and
+ * bindings hold OS CPU numbers. */
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,19 +10,20 @@
 #include "plan/placement.h"
 #include "plan/placement_cores.h"
 
-/* The ranks of a host whose slots have one affinity mask. */
+/* The ranks of a host whose slots have the same affinity mask. */
 struct mask_group {
     struct placement *placement;
     const struct hardware *hardware;
-    const struct resources *resources; /* of the first */
+    const struct resources *resources; /* of the first rank's slot */
     hwloc_bitmap_t cpus;
     int *ranks;
     struct cpu_request *requests;
     int count;
 };
 
-/* The user's OMP_NUM_THREADS, or 1.  It may be a list, for nested regions. */
-static int resources_threads(const struct resources *resources)
+/* Return the user's OMP_NUM_THREADS, or 1.  If the value is a list, for nested
+ * regions, the first item counts. */
+static int user_thread_count(const struct resources *resources)
 {
     const char *value = strv_getenv(&resources->user_env, "OMP_NUM_THREADS");
     char *first = xstrndup(value ? value : "", value ? strcspn(value, ",") : 0);
@@ -31,7 +34,8 @@ static int resources_threads(const struct resources *resources)
     return threads;
 }
 
-/* By the slots that have the pool's mask, with a rank or not. */
+/* Return the number of CPUs granted to the host's slots that have GROUP's mask,
+ * including slots without ranks. */
 static int64_t mask_group_granted(const struct mask_group *group)
 {
     const struct placement *placement = group->placement;
@@ -41,12 +45,10 @@ static int64_t mask_group_granted(const struct mask_group *group)
     int64_t granted = 0;
 
     for (int i = host; i < plan->slot_count; i++) {
-        const struct placement_slot *placement_slot =
-            &placement->placement_slots[i];
+        const struct placement_slot *slot = &placement->placement_slots[i];
 
-        if (placement_slot->host == host &&
-            hwloc_bitmap_isequal(placement_slot->resources->mask,
-                                 group->resources->mask))
+        if (slot->host == host &&
+            hwloc_bitmap_isequal(slot->resources->mask, group->resources->mask))
             granted += plan->slots[i].inventory->cpus;
     }
     return granted;
@@ -57,8 +59,9 @@ static bool mask_group_is_whole_host(const struct mask_group *group)
     return hwloc_bitmap_weight(group->cpus) == group->hardware->cpu_count;
 }
 
-/* Either the mask is as small as the grant, or the job has all that the batch
- * system offers there, which may be one CPU for each core. */
+/* Return whether the job has GROUP's CPUs to itself.  Either the mask is no
+ * larger than the grant, or the job has all the CPUs that the batch system
+ * offers on the host, and that is at least one for each core. */
 static bool mask_group_is_owned(const struct mask_group *group)
 {
     int size = hwloc_bitmap_weight(group->cpus);
@@ -77,8 +80,8 @@ static int64_t mask_group_demand(const struct mask_group *group)
     for (int i = 0; i < group->count; i++) {
         int share = group->placement->bindings[group->ranks[i]]->threads;
 
-        /* More threads than its share: no room will do. */
-        if (resources_threads(placement_resources_of(group->placement,
+        /* A rank with more threads than its share of CPUs never fits. */
+        if (user_thread_count(placement_resources_of(group->placement,
                                                      group->ranks[i])) > share)
             return INT64_MAX;
         demand += share;
@@ -86,25 +89,26 @@ static int64_t mask_group_demand(const struct mask_group *group)
     return demand;
 }
 
-/* Why the pool's ranks are not to be pinned to UNUSED CPUs, or NULL. */
-static const char *mask_group_why_unpinned(const struct mask_group *group,
-                                           int unused)
+/* Return the reason not to bind GROUP's ranks, or NULL to bind them.  UNUSED is
+ * the number of the group's CPUs that no rank is bound to yet. */
+static const char *mask_group_why_unbound(const struct mask_group *group,
+                                          int unused)
 {
     enum cpu_binding mode = group->placement->request.cpus;
 
     if (mode == BIND_NONE)
-        return "not pinned, by --bind-to none";
+        return "not bound, because of --bind-to none";
     if (hwloc_bitmap_iszero(group->cpus))
-        return "not pinned, since hwloc does not know the slot's CPUs";
+        return "not bound, since hwloc does not know the slot's CPUs";
     if (mode != BIND_AUTO)
         return NULL;
     if (group->resources->cpu_ownership == CPU_OWNERSHIP_NONE)
-        return "not pinned outside a batch slot, without --bind-to";
+        return "not bound outside a batch slot, unless --bind-to is given";
     if (group->resources->cpu_ownership == CPU_OWNERSHIP_GRANTED &&
         !mask_group_is_owned(group))
-        return "not pinned, since other jobs may run on the same cores";
+        return "not bound, since other jobs may run on the same cores";
     if (mask_group_demand(group) > unused)
-        return "not pinned, since there are more threads than CPUs";
+        return "not bound, since there are more threads than CPUs";
     return NULL;
 }
 
@@ -115,10 +119,10 @@ static void preferred_add_nearest(hwloc_bitmap_t preferred,
     int best = 0;
 
     BITSET_EACH (cpu, group->cpus) {
-        int common_ancestor =
+        int ancestor =
             hardware_common_ancestor(hardware, node, hardware->cpus[cpu].node);
 
-        best = common_ancestor > best ? common_ancestor : best;
+        best = ancestor > best ? ancestor : best;
     }
     BITSET_EACH (cpu, group->cpus) {
         if (hardware_common_ancestor(hardware, node,
@@ -132,7 +136,7 @@ mask_group_make_request(const struct mask_group *group, int rank)
 {
     const struct placement *placement = group->placement;
     const struct rank_binding *binding = placement->bindings[rank];
-    int threads = resources_threads(placement_resources_of(placement, rank));
+    int threads = user_thread_count(placement_resources_of(placement, rank));
     struct cpu_request request = {
         .preferred = bitset_create(),
         .want = binding->threads,
@@ -156,11 +160,11 @@ mask_group_make_request(const struct mask_group *group, int rank)
     return request;
 }
 
-/* A rank with GPUs gives up the CPUs that are far from them, unless they were
- * set aside for its slot, or a package would idle in a job not made for GPUs.
- */
-static bool mask_group_may_stay_on_preferred(const struct mask_group *group,
-                                             bool is_whole_host)
+/* Return whether ranks with GPUs give up the CPUs that are far from those GPUs.
+ * They keep the CPUs if the mask was set aside for their slot, or if a package
+ * would be left idle in a job without --per-gpu. */
+static bool mask_group_may_drop_far_cpus(const struct mask_group *group,
+                                         bool is_whole_host)
 {
     const struct cpu *cpus = group->hardware->cpus;
     hwloc_bitmap_t idle = bitset_create();
@@ -177,7 +181,8 @@ static bool mask_group_may_stay_on_preferred(const struct mask_group *group,
            (is_balanced || group->placement->counts.ranks_per_gpu);
 }
 
-/* Slots that no batch system sized may each count all of the CPUs as theirs. */
+/* Scale the requests down to the CPUs that exist.  Without a batch system,
+ * every slot may count all of the host's CPUs as its own. */
 static void mask_group_scale_requests(const struct mask_group *group)
 {
     int64_t supply = hwloc_bitmap_weight(group->cpus);
@@ -197,21 +202,21 @@ static const char *cpu_request_reason(const struct cpu_request *request,
                                       int share, enum cpu_binding mode)
 {
     if (mode == BIND_NUMA)
-        return request->node ? "the NUMA nodes nearest its GPUs"
+        return request->node ? "the NUMA nodes nearest the rank's GPUs"
                              : "NUMA nodes, spread over the host";
     if (!request->node)
         return "spread over the slot's CPUs, whole cores first";
     if (!hwloc_bitmap_isincluded(request->cpus, request->preferred))
-        return "as near its GPUs as the other ranks left room for";
+        return "as near the rank's GPUs as the other ranks allow";
     return request->stays_on_preferred && request->want < share
-               ? "only those next to its GPUs; -c takes more"
-               : "next to its GPUs";
+               ? "only the CPUs next to the rank's GPUs; use -c for more"
+               : "next to the rank's GPUs";
 }
 
-static void mask_group_bind(const struct mask_group *group,
-                            const struct cpu_request *request,
-                            hwloc_const_bitmap_t mask,
-                            struct rank_binding *binding)
+static void mask_group_apply_request(const struct mask_group *group,
+                                     const struct cpu_request *request,
+                                     hwloc_const_bitmap_t mask,
+                                     struct rank_binding *binding)
 {
     const struct cpu *cpus = group->hardware->cpus;
     enum cpu_binding mode = group->placement->request.cpus;
@@ -232,9 +237,11 @@ static void mask_group_bind(const struct mask_group *group,
     binding->threads = request->want;
 }
 
-/* Pin the ranks, to UNUSED CPUs if there are enough, and take those out. */
-static void mask_group_pin(struct mask_group *group, hwloc_bitmap_t unused,
-                           int available)
+/* Bind GROUP's ranks, and remove their CPUs from UNUSED.  AVAILABLE is the
+ * number of the group's CPUs in UNUSED.  If that is at least one for each rank,
+ * only those CPUs are used. */
+static void mask_group_bind(struct mask_group *group, hwloc_bitmap_t unused,
+                            int available)
 {
     bool is_whole_host = mask_group_is_whole_host(group);
 
@@ -243,17 +250,16 @@ static void mask_group_pin(struct mask_group *group, hwloc_bitmap_t unused,
     for (int i = 0; i < group->count; i++)
         group->requests[i] = mask_group_make_request(group, group->ranks[i]);
     mask_group_scale_requests(group);
-    bool may_stay_on_preferred =
-        mask_group_may_stay_on_preferred(group, is_whole_host);
+    bool may_drop_far_cpus = mask_group_may_drop_far_cpus(group, is_whole_host);
     for (int i = 0; i < group->count; i++)
         group->requests[i].stays_on_preferred =
-            may_stay_on_preferred && group->requests[i].node;
+            may_drop_far_cpus && group->requests[i].node;
     cores_divide(group->hardware, group->cpus, group->requests, group->count);
     for (int i = 0; i < group->count; i++) {
         struct cpu_request *request = &group->requests[i];
 
-        mask_group_bind(group, request, group->resources->mask,
-                        group->placement->bindings[group->ranks[i]]);
+        mask_group_apply_request(group, request, group->resources->mask,
+                                 group->placement->bindings[group->ranks[i]]);
         hwloc_bitmap_andnot(unused, unused, request->cpus);
         hwloc_bitmap_free(request->preferred);
         hwloc_bitmap_free(request->cpus);
@@ -266,17 +272,17 @@ static void mask_group_place(struct mask_group *group, hwloc_bitmap_t unused)
 
     BITSET_EACH (cpu, group->cpus)
         available += bitset_has(unused, cpu);
-    const char *objection = mask_group_why_unpinned(group, available);
+    const char *why_unbound = mask_group_why_unbound(group, available);
     for (int i = 0; i < group->count; i++)
-        group->placement->bindings[group->ranks[i]]->cpus_reason = objection;
-    if (!objection)
-        mask_group_pin(group, unused, available);
+        group->placement->bindings[group->ranks[i]]->cpus_reason = why_unbound;
+    if (!why_unbound)
+        mask_group_bind(group, unused, available);
 }
 
-/* Gather the ranks with the smallest mask of those that have no place yet, as
- * they have the least choice.  Returns whether there are any. */
-static bool mask_group_gather(struct mask_group *group,
-                              const struct placement_host *host)
+/* Fill GROUP with the remaining ranks that have the smallest mask, because they
+ * have the least choice.  Return false if no ranks remain. */
+static bool mask_group_next(struct mask_group *group,
+                            const struct placement_host *host)
 {
     group->count = 0;
     for (int i = 0; i < host->rank_count; i++) {
@@ -303,9 +309,10 @@ static bool mask_group_gather(struct mask_group *group,
     return group->count > 0;
 }
 
-/* The one package that BINDING is bound in, or -1. */
-static int rank_binding_package(const struct rank_binding *binding,
-                                const struct hardware *hardware)
+/* Return the package that holds all of BINDING's CPUs, or -1 if the rank is
+ * unbound or spans packages. */
+static int binding_package(const struct rank_binding *binding,
+                           const struct hardware *hardware)
 {
     int package = -1;
 
@@ -321,14 +328,14 @@ static int rank_binding_package(const struct rank_binding *binding,
     return package;
 }
 
-static void host_number_packages(const struct placement *placement,
-                                 const struct placement_host *host)
+static void host_assign_package_ranks(const struct placement *placement,
+                                      const struct placement_host *host)
 {
     int *counts = xcalloc((size_t)host->hardware->cpu_count, sizeof(int));
 
     for (int i = 0; i < host->rank_count; i++) {
         struct rank_binding *binding = placement->bindings[host->ranks[i]];
-        int package = rank_binding_package(binding, host->hardware);
+        int package = binding_package(binding, host->hardware);
 
         if (package >= 0 && package < host->hardware->cpu_count)
             binding->package_rank = counts[package]++;
@@ -349,9 +356,9 @@ void placement_assign_cpus(struct placement *placement,
             xcalloc((size_t)host->rank_count, sizeof(struct cpu_request)),
     };
 
-    while (mask_group_gather(&group, host))
+    while (mask_group_next(&group, host))
         mask_group_place(&group, unused);
-    host_number_packages(placement, host);
+    host_assign_package_ranks(placement, host);
     free(group.requests);
     free(group.ranks);
     hwloc_bitmap_free(group.cpus);

@@ -1,5 +1,6 @@
-/* Which ports are nearest each rank, and whether it is safe to say so to UCX
- * and libfabric.  The sets here hold indices into hardware->ports. */
+/* Finds the NICs nearest each rank and, where that is safe, sets the variables
+ * that make UCX and libfabric use them.  The sets here hold indices into
+ * hardware->nics. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,21 +9,25 @@
 
 enum { KIND_NONE = -1 };
 
-/* One rank's nearest ports. */
+/* One rank's nearest NICs. */
 struct nearest {
     hwloc_bitmap_t nics;
+    /* False if the rank's GPUs or CPUs are nearest to different NICs, or if the
+     * CPUs that decide span packages or are not restricted at all. */
     bool has_one_locality;
 };
 
 struct nic_choice {
     struct placement *placement;
-    int kind;                /* that all hosts with a port have, or KIND_NONE */
+    /* The kind of NIC that every host with an active NIC has, or KIND_NONE. */
+    int kind;
     struct nearest *nearest; /* by rank */
-    const char *fabric;      /* that every rank is nearest to, or NULL */
+    /* A fabric that is among every rank's nearest NICs, or NULL. */
+    const char *fabric;
 };
 
-/* A bit for each kind of which it has an active port. */
-static unsigned hardware_kinds(const struct hardware *hardware)
+/* Return a bit for each kind of NIC of which HARDWARE has an active one. */
+static unsigned host_nic_kinds(const struct hardware *hardware)
 {
     unsigned kinds = 0;
 
@@ -41,25 +46,27 @@ static int kinds_best(unsigned kinds)
     return kind;
 }
 
-static int hardware_best_common_ancestor(const struct hardware *hardware,
-                                         int kind, int node)
+/* Return how near NODE the nearest active NIC of KIND is.  Higher is nearer;
+ * see hardware_common_ancestor(). */
+static int kind_nearness(const struct hardware *hardware, int kind, int node)
 {
     int best = 0;
 
     for (int i = 0; i < hardware->nic_count; i++) {
         const struct nic *nic = &hardware->nics[i];
-        int common_ancestor =
-            hardware_common_ancestor(hardware, node, nic->node);
+        int ancestor = hardware_common_ancestor(hardware, node, nic->node);
 
-        if (nic->is_active && (int)nic->kind == kind && common_ancestor > best)
-            best = common_ancestor;
+        if (nic->is_active && (int)nic->kind == kind && ancestor > best)
+            best = ancestor;
     }
     return best;
 }
 
-/* Is KIND nearer than RIVAL to some GPU, and further from none?  Then the hosts
- * were built to compute over it. */
-static bool kind_outdoes(const struct placement *placement, int kind, int rival)
+/* Return whether NICs of KIND are nearer than those of OTHER to some GPU, and
+ * further from none.  If so, the hosts were built to use KIND for
+ * computation. */
+static bool kind_is_nearer_gpus(const struct placement *placement, int kind,
+                                int other)
 {
     bool is_nearer = false;
 
@@ -68,41 +75,42 @@ static bool kind_outdoes(const struct placement *placement, int kind, int rival)
 
         for (int j = 0; j < hardware->gpu_device_count; j++) {
             int node = hardware->gpu_devices[j].node;
-            int lead = hardware_best_common_ancestor(hardware, kind, node) -
-                       hardware_best_common_ancestor(hardware, rival, node);
+            int advantage = kind_nearness(hardware, kind, node) -
+                            kind_nearness(hardware, other, node);
 
-            if (lead < 0)
+            if (advantage < 0)
                 return false;
-            is_nearer |= lead > 0;
+            is_nearer |= advantage > 0;
         }
     }
     return is_nearer;
 }
 
-/* A host without ports has TCP, which we never take away. */
+/* Return the best kind of NIC that the hosts have in common.  Hosts without an
+ * active NIC are ignored: they use TCP, which the variables never exclude. */
 static int placement_common_kind(const struct placement *placement)
 {
     unsigned common = ~0U;
 
     for (int i = 0; i < placement->host_count; i++) {
-        unsigned kinds = hardware_kinds(placement->hosts[i].hardware);
+        unsigned kinds = host_nic_kinds(placement->hosts[i].hardware);
 
         common &= kinds ? kinds : common;
     }
     int best = kinds_best(common);
     for (int kind = best - 1; kind > KIND_NONE; kind--) {
-        if (common & 1U << kind && kind_outdoes(placement, kind, best))
+        if (common & 1U << kind && kind_is_nearer_gpus(placement, kind, best))
             best = kind;
     }
     return best;
 }
 
-/* Add the ports of KIND that are nearest NODE. */
+/* Add the active NICs of KIND that are nearest NODE. */
 static void nearest_add(struct nearest *nearest,
                         const struct hardware *hardware, int kind, int node)
 {
     hwloc_bitmap_t nics = bitset_create();
-    int best = hardware_best_common_ancestor(hardware, kind, node);
+    int best = kind_nearness(hardware, kind, node);
 
     for (int i = 0; i < hardware->nic_count; i++) {
         const struct nic *nic = &hardware->nics[i];
@@ -148,9 +156,9 @@ static struct nearest nic_choice_find(const struct nic_choice *choice,
     const struct rank_binding *binding = choice->placement->bindings[rank];
     struct nearest nearest = {bitset_create(), true};
     int kind = choice->kind != KIND_NONE ? choice->kind
-                                         : kinds_best(hardware_kinds(hardware));
+                                         : kinds_best(host_nic_kinds(hardware));
 
-    if (!hardware_kinds(hardware))
+    if (!host_nic_kinds(hardware))
         return nearest;
     for (size_t i = 0; i < binding->gpus.count; i++) {
         int node = placement_gpu_node(choice->placement, rank, i);
@@ -187,7 +195,7 @@ static bool nic_choice_all_have(const struct nic_choice *choice,
     return true;
 }
 
-static const char *nic_choice_choose_fabric(const struct nic_choice *choice)
+static const char *nic_choice_common_fabric(const struct nic_choice *choice)
 {
     int last = choice->placement->plan->rank_count - 1;
     int rank = 0;
@@ -203,9 +211,11 @@ static const char *nic_choice_choose_fabric(const struct nic_choice *choice)
     return NULL;
 }
 
-/* The variable also filters second rails, and the TCP that wire-up may need. */
-static void rank_binding_tell_ucx(struct rank_binding *binding,
-                                  const struct resources *resources)
+/* UCX_NET_DEVICES excludes every device that it does not list.  So list all the
+ * nearest NICs, for multi-rail, and the TCP interfaces that wire-up may
+ * need. */
+static void binding_export_ucx(struct rank_binding *binding,
+                               const struct resources *resources)
 {
     struct strv devices = {0};
 
@@ -213,12 +223,12 @@ static void rank_binding_tell_ucx(struct rank_binding *binding,
     strv_extend(&devices, resources->interfaces.items);
     char *list = strv_join(&devices);
     rank_binding_default(binding, &resources->user_env, "UCX_NET_DEVICES", list,
-                         "the nearest ports, and TCP's interfaces");
+                         "the nearest NICs, and the TCP interfaces");
     free(list);
     strv_release(&devices);
 }
 
-static bool user_env_choose_for_libfabric(const struct strv *user_env)
+static bool user_selects_libfabric_nic(const struct strv *user_env)
 {
     return strv_getenv(user_env, "FI_VERBS_DEVICE_NAME") ||
            strv_getenv(user_env, "FI_VERBS_IFACE") ||
@@ -227,10 +237,10 @@ static bool user_env_choose_for_libfabric(const struct strv *user_env)
            strv_getenv(user_env, "HFI_UNIT");
 }
 
-static void rank_binding_tell_libfabric(struct rank_binding *binding,
-                                        const struct nic *nic)
+static void binding_export_libfabric(struct rank_binding *binding,
+                                     const struct nic *nic)
 {
-    static const char reason[] = "the nearest port";
+    static const char reason[] = "the nearest NIC";
     const char *unit = strrchr(nic->device, '_');
 
     rank_binding_set(binding,
@@ -243,9 +253,10 @@ static void rank_binding_tell_libfabric(struct rank_binding *binding,
     }
 }
 
-/* Tell RANK of its ports, if that is wanted and safe.  Returns the reason. */
-static const char *nic_choice_tell(const struct nic_choice *choice, int rank,
-                                   const struct nic *first)
+/* Set the variables that select RANK's NICs, if that is wanted and safe.
+ * Return the reason to show in the report. */
+static const char *nic_choice_export(const struct nic_choice *choice, int rank,
+                                     const struct nic *first)
 {
     const struct placement *placement = choice->placement;
     const struct resources *resources = placement_resources_of(placement, rank);
@@ -253,23 +264,27 @@ static const char *nic_choice_tell(const struct nic_choice *choice, int rank,
     size_t before = binding->variables.count;
 
     if (placement->request.leave_nics)
-        return "left to MPI, by --nic-bind none or for TCP";
+        return "left to MPI, because of --nic-bind none or because the job "
+               "uses TCP";
     if (!choice->fabric)
-        return "left to MPI, since the nearest are on different fabrics";
+        return "left to MPI, since the ranks' nearest NICs are on different "
+               "fabrics";
     if (!choice->nearest[rank].has_one_locality)
-        return "left to MPI, since the rank has no one locality";
+        return "left to MPI, since the rank is not confined to one part of the "
+               "host";
     if (first->kind != NIC_SLINGSHOT)
-        rank_binding_tell_ucx(binding, resources);
-    if (!user_env_choose_for_libfabric(&resources->user_env))
-        rank_binding_tell_libfabric(binding, first);
+        binding_export_ucx(binding, resources);
+    if (!user_selects_libfabric_nic(&resources->user_env))
+        binding_export_libfabric(binding, first);
     if (binding->variables.count == before)
         return "left to your own variables";
     return binding->gpus.count && placement_gpu_node(placement, rank, 0) >= 0
-               ? "the active ones nearest its GPUs"
-               : "the active ones nearest its CPUs";
+               ? "the active NICs nearest the rank's GPUs"
+               : "the active NICs nearest the rank's CPUs";
 }
 
-/* The least LOADS goes first, of those on the job's fabric. */
+/* List RANK's nearest NICs, starting with the least used one on the job's
+ * fabric.  LOADS counts, for each NIC, the ranks that list it first. */
 static void nic_choice_assign(const struct nic_choice *choice, int rank,
                               int *loads)
 {
@@ -292,10 +307,11 @@ static void nic_choice_assign(const struct nic_choice *choice, int rank,
         if (nic != first)
             strv_append(&binding->nics, nics[nic].name);
     }
-    binding->nics_reason = nic_choice_tell(choice, rank, &nics[first]);
+    binding->nics_reason = nic_choice_export(choice, rank, &nics[first]);
 }
 
-/* Those with fewer ports to choose from choose first. */
+/* Assign the ranks with the fewest nearest NICs first, because they have the
+ * least choice. */
 static void nic_choice_assign_host(const struct nic_choice *choice,
                                    const struct placement_host *host)
 {
@@ -324,7 +340,7 @@ void placement_assign_nics(struct placement *placement)
         choice.nearest[rank] = nic_choice_find(
             &choice,
             placement->placement_slots[plan->ranks[rank].slot].hardware, rank);
-    choice.fabric = nic_choice_choose_fabric(&choice);
+    choice.fabric = nic_choice_common_fabric(&choice);
     for (int i = 0; i < placement->host_count; i++)
         nic_choice_assign_host(&choice, &placement->hosts[i]);
     for (int rank = 0; rank < plan->rank_count; rank++)

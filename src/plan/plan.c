@@ -28,8 +28,9 @@ static int named_slots_compare(const void *left, const void *right)
     return order ? order : a->slot - b->slot;
 }
 
-/* For each slot, the lowest slot whose host has the same name up to any
- * character of STOP.  The caller frees the result. */
+/* Return, for each slot, the lowest slot with the same host name.  Names are
+ * compared up to the first character that is in STOP.  The caller frees the
+ * result. */
 static int *plan_group_by_host(const struct plan *plan, const char *stop)
 {
     size_t count = (size_t)plan->slot_count;
@@ -53,7 +54,8 @@ static int *plan_group_by_host(const struct plan *plan, const char *stop)
     return first;
 }
 
-/* Hosts follow each other in the order of their first slots. */
+/* Assign each rank to a slot.  With RANK_BY_HOST, a host's ranks are
+ * consecutive, and hosts are in the order of their first slots. */
 static void plan_number_ranks(struct plan *plan, enum rank_order order)
 {
     int *host = plan_group_by_host(plan, "");
@@ -73,7 +75,8 @@ static void plan_number_ranks(struct plan *plan, enum rank_order order)
     free(host);
 }
 
-/* OTHERS, by slot, may be NULL. */
+/* Fill in each slot's counts of the ranks on its host.  OTHERS has the number
+ * of other worlds' ranks in each slot, and may be NULL. */
 static void plan_count_by_host(struct plan *plan, const int *others)
 {
     int *host = plan_group_by_host(plan, "");
@@ -107,15 +110,16 @@ static void plan_list_ranks(struct plan *plan)
          first += plan->slots[i++].rank_count)
         plan->slots[i].ranks = plan->ranks_by_slot + first;
     for (int rank = 0; rank < plan->rank_count; rank++) {
-        struct plan_rank *own = &plan->ranks[rank];
+        struct plan_rank *entry = &plan->ranks[rank];
 
-        own->local_rank = counts[own->slot]++;
-        plan->slots[own->slot].ranks[own->local_rank] = rank;
+        entry->local_rank = counts[entry->slot]++;
+        plan->slots[entry->slot].ranks[entry->local_rank] = rank;
     }
     free(counts);
 }
 
-/* PMIx needs a different name for every node, and ignores the domain. */
+/* PMIx needs a distinct name for every node and ignores the domain, so only a
+ * host's first slot may use the host name.  The caller frees the result. */
 static char *island_name(const char *host, int slot, bool is_first_of_name)
 {
     char *name =
@@ -128,7 +132,8 @@ static char *island_name(const char *host, int slot, bool is_first_of_name)
     return name;
 }
 
-/* The slot that is to serve the slot INDEX. */
+/* Return the slot that runs the PMIx server for slot INDEX: the slot that it
+ * probed successfully, if that island has room, or else INDEX itself. */
 static int plan_choose_server(const struct plan *plan, int index)
 {
     const struct plan_slot *slot = &plan->slots[index];
@@ -142,8 +147,11 @@ static int plan_choose_server(const struct plan *plan, int index)
     return size + slot->rank_count <= SLOT_RANKS_MAX ? server : index;
 }
 
-/* NAMESAKE is by slot. */
-static void plan_join_island(struct plan *plan, int index, const int *namesake)
+/* Add slot INDEX to its server's island, creating the island if needed.
+ * FIRST_OF_NAME has, for each slot, the lowest slot with the same short host
+ * name. */
+static void plan_join_island(struct plan *plan, int index,
+                             const int *first_of_name)
 {
     int server = plan_choose_server(plan, index);
     struct plan_slot *slot = &plan->slots[index];
@@ -152,7 +160,7 @@ static void plan_join_island(struct plan *plan, int index, const int *namesake)
         plan->slots[server].island = plan->island_count;
         plan->islands[plan->island_count++] = (struct plan_island){
             .name = island_name(slot->inventory->host, server,
-                                namesake[server] == server),
+                                first_of_name[server] == server),
             .server = server,
             .shm_access = SHM_ACCESS_DIRECT,
             .first_rank = slot->ranks[0],
@@ -167,20 +175,21 @@ static void plan_join_island(struct plan *plan, int index, const int *namesake)
 
 static void plan_form_islands(struct plan *plan)
 {
-    int *namesake = plan_group_by_host(plan, ".");
+    int *first_of_name = plan_group_by_host(plan, ".");
 
     for (int rank = 0; rank < plan->rank_count; rank++) {
-        struct plan_rank *own = &plan->ranks[rank];
+        struct plan_rank *entry = &plan->ranks[rank];
 
-        if (own->local_rank == 0)
-            plan_join_island(plan, own->slot, namesake);
-        own->island_rank =
-            plan->islands[plan->slots[own->slot].island].rank_count++;
+        if (entry->local_rank == 0)
+            plan_join_island(plan, entry->slot, first_of_name);
+        entry->island_rank =
+            plan->islands[plan->slots[entry->slot].island].rank_count++;
     }
-    free(namesake);
+    free(first_of_name);
 }
 
-/* Each queue statement is one. */
+/* Make one application of the slots of each queue statement in the submit
+ * file. */
 static void plan_assign_apps_by_slot(struct plan *plan)
 {
     int *applications =
@@ -203,31 +212,32 @@ static void plan_assign_apps_by_slot(struct plan *plan)
     free(applications);
 }
 
-/* Those without a number divide what the others leave. */
+/* Give the programs between colons consecutive ranks.  Programs without -n
+ * divide the ranks that the others leave. */
 static int plan_assign_apps_in_order(struct plan *plan,
                                      const struct plan_request *request,
                                      struct error *error)
 {
     int64_t left = plan->rank_count;
-    int sharers = 0;
+    int unsized = 0;
 
     for (int app = 0; app < request->app_count; app++) {
         left -= request->app_ranks[app];
-        sharers += request->app_ranks[app] == 0;
+        unsized += request->app_ranks[app] == 0;
     }
-    if (left < sharers) {
+    if (left < unsized) {
         error_set(error,
                   "the job's %d rank%s leave none for a program without -n",
                   plan->rank_count, text_plural(plan->rank_count));
-        return error_set_hint(error, "give each its own -n");
+        return error_set_hint(error, "give each program its own -n");
     }
     for (int app = 0, rank = 0; app < request->app_count; app++) {
         int count = request->app_ranks[app];
 
         if (count == 0) {
-            count = (int)((left + sharers - 1) / sharers);
+            count = (int)((left + unsized - 1) / unsized);
             left -= count;
-            sharers--;
+            unsized--;
         }
         while (count-- > 0)
             plan->ranks[rank++].app = app;
@@ -243,41 +253,42 @@ static void plan_form_apps(struct plan *plan)
     }
     plan->apps = xcalloc((size_t)plan->app_count, sizeof(*plan->apps));
     for (int rank = 0; rank < plan->rank_count; rank++) {
-        struct plan_rank *own = &plan->ranks[rank];
-        struct plan_app *app = &plan->apps[own->app];
+        struct plan_rank *entry = &plan->ranks[rank];
+        struct plan_app *app = &plan->apps[entry->app];
 
         if (app->rank_count == 0)
-            *app =
-                (struct plan_app){.first_slot = own->slot, .first_rank = rank};
+            *app = (struct plan_app){.first_slot = entry->slot,
+                                     .first_rank = rank};
         app->first_slot =
-            own->slot < app->first_slot ? own->slot : app->first_slot;
-        own->app_rank = app->rank_count++;
+            entry->slot < app->first_slot ? entry->slot : app->first_slot;
+        entry->app_rank = app->rank_count++;
     }
 }
 
-static void plan_add_slot(struct plan *plan, int share, int cpus_per_rank)
+static void plan_add_slot(struct plan *plan, int rank_count, int cpus_per_rank)
 {
     const struct inventory *inventory = &plan->inventories[plan->slot_count];
     int room = inventory->cpus / (cpus_per_rank ? cpus_per_rank : 1);
 
     if (!cpus_per_rank)
-        cpus_per_rank =
-            share > 0 && inventory->cpus > share ? inventory->cpus / share : 1;
+        cpus_per_rank = rank_count > 0 && inventory->cpus > rank_count
+                            ? inventory->cpus / rank_count
+                            : 1;
     plan->slots[plan->slot_count++] = (struct plan_slot){
         .inventory = inventory,
-        .rank_count = share,
+        .rank_count = rank_count,
         .cpus_per_rank = cpus_per_rank,
         .island = -1,
     };
-    plan->rank_count += share;
-    plan->capacity += room > share ? room : share;
+    plan->rank_count += rank_count;
+    plan->capacity += room > rank_count ? room : rank_count;
     if (plan->capacity > RANKS_MAX)
         plan->capacity = RANKS_MAX;
 }
 
-static struct plan *plan_start(const struct inventory *inventories,
-                               int slot_count, const int *shares,
-                               int cpus_per_rank)
+static struct plan *plan_allocate(const struct inventory *inventories,
+                                  int slot_count, const int *rank_counts,
+                                  int cpus_per_rank)
 {
     struct plan *plan = xcalloc(1, sizeof(*plan));
 
@@ -285,13 +296,15 @@ static struct plan *plan_start(const struct inventory *inventories,
     plan->slots = xcalloc((size_t)slot_count, sizeof(*plan->slots));
     plan->islands = xcalloc((size_t)slot_count, sizeof(*plan->islands));
     for (int i = 0; i < slot_count; i++)
-        plan_add_slot(plan, shares[i], cpus_per_rank);
+        plan_add_slot(plan, rank_counts[i], cpus_per_rank);
     plan->ranks = xcalloc((size_t)plan->rank_count, sizeof(*plan->ranks));
     return plan;
 }
 
-/* With programs between colons, -n is their sum if each has one. */
-static struct rank_request request_share(const struct plan_request *request)
+/* Return REQUEST's rank counts.  With programs between colons, the total is the
+ * sum of their -n values if all have one, and is otherwise unset. */
+static struct rank_request
+request_rank_counts(const struct plan_request *request)
 {
     struct rank_request counts = request->counts;
     int64_t total = 0;
@@ -309,15 +322,15 @@ struct plan *plan_create(const struct plan_request *request,
                          const struct inventory *inventories, int slot_count,
                          struct error *error)
 {
-    const struct rank_request counts = request_share(request);
-    int *shares = xcalloc((size_t)slot_count, sizeof(*shares));
-    struct plan *plan =
-        rank_counts_compute(&counts, inventories, slot_count, shares, error) ==
-                0
-            ? plan_start(inventories, slot_count, shares, counts.cpus_per_rank)
-            : NULL;
+    const struct rank_request counts = request_rank_counts(request);
+    int *rank_counts = xcalloc((size_t)slot_count, sizeof(*rank_counts));
+    struct plan *plan = rank_counts_compute(&counts, inventories, slot_count,
+                                            rank_counts, error) == 0
+                            ? plan_allocate(inventories, slot_count,
+                                            rank_counts, counts.cpus_per_rank)
+                            : NULL;
 
-    free(shares);
+    free(rank_counts);
     if (!plan)
         return NULL;
     plan_count_by_host(plan, NULL);
@@ -338,13 +351,14 @@ struct plan *plan_create_from_map(const struct plan *first, int world,
                                   const struct rank_map *rank_map,
                                   int cpus_per_rank)
 {
-    int *shares = xcalloc((size_t)first->slot_count, sizeof(*shares));
+    int *rank_counts = xcalloc((size_t)first->slot_count, sizeof(*rank_counts));
 
     for (int rank = 0; rank < rank_map->rank_count; rank++)
-        shares[rank_map->slots[rank]]++;
-    struct plan *plan = plan_start(first->inventories, first->slot_count,
-                                   shares, cpus_per_rank ? cpus_per_rank : 1);
-    free(shares);
+        rank_counts[rank_map->slots[rank]]++;
+    struct plan *plan =
+        plan_allocate(first->inventories, first->slot_count, rank_counts,
+                      cpus_per_rank ? cpus_per_rank : 1);
+    free(rank_counts);
     plan->world = world;
     plan->capacity = first->capacity;
     for (int rank = 0; rank < plan->rank_count; rank++)

@@ -1,9 +1,11 @@
-/* Who runs where?  The plan is a pure function of the slots' inventories and
- * the options, so every launcher works out the same one.
+/* The plan maps the ranks of one world (one MPI_COMM_WORLD) to slots, islands
+ * and programs.  It is a pure function of the slots' inventories and the
+ * options, so every launcher computes the same plan.
  *
- * A slot's ranks are consecutive, except in a spawned world.  An island is what
- * MPI sees as a node: the slots that one PMIx server serves.  Its ranks need
- * not be consecutive, and the slot that serves it need have none. */
+ * A slot is one piece of the allocation, with one launcher in it.  Its ranks
+ * are consecutive, except in a spawned world.  An island is what MPI sees as a
+ * node: the slots that share one PMIx server.  An island's ranks need not be
+ * consecutive, and the slot that runs its server may have no ranks. */
 #ifndef PCL_PLAN_PLAN_H
 #define PCL_PLAN_PLAN_H
 
@@ -20,16 +22,19 @@ enum rank_order { RANK_BY_HOST, RANK_BY_SLOT };
 struct plan_request {
     struct rank_request counts;
     enum rank_order order;
-    int app_count;           /* of programs between colons, or 0 */
-    int app_ranks[APPS_MAX]; /* each 0 for a share of what the others leave */
+    /* The number of programs between colons, or 0. */
+    int app_count;
+    /* Each program's -n, or 0 for a share of the ranks that the others
+     * leave. */
+    int app_ranks[APPS_MAX];
 };
 
 struct plan_rank {
     int slot;
-    int local_rank; /* its number within its slot */
+    int local_rank; /* the rank's index within its slot */
     int app;
-    int island_rank; /* its number within its island */
-    int app_rank;    /* its number within its application */
+    int island_rank; /* the rank's index within its island */
+    int app_rank;    /* the rank's index within its application */
 };
 
 struct plan_slot {
@@ -37,34 +42,37 @@ struct plan_slot {
     int *ranks; /* ascending */
     int rank_count;
     int cpus_per_rank;
-    int island;          /* -1 unless it has ranks or serves some */
-    int first_host_rank; /* its host's ranks, of any world, before its own */
-    int host_rank_count;
-    int host_other_rank_count; /* those of them that are of other worlds */
-    bool is_oversubscribed;    /* its host has more ranks than CPUs */
+    int island; /* -1 if the slot has no ranks and runs no PMIx server */
+    /* The number of ranks on the host that precede this slot's: all those of
+     * other worlds, and this world's in earlier slots. */
+    int first_host_rank;
+    int host_rank_count;       /* ranks on the host, of all worlds */
+    int host_other_rank_count; /* ranks on the host, of other worlds */
+    bool is_oversubscribed;    /* the host has more ranks than CPUs */
 };
 
-/* Numbered in the order of their first ranks. */
+/* Islands are numbered in the order of their first ranks. */
 struct plan_island {
-    char *name;                 /* like a host's, and unique in the job */
+    char *name;                 /* a node name, unique in the job */
     int server;                 /* the slot that runs its PMIx server */
-    enum shm_access shm_access; /* the least of its slots' */
+    enum shm_access shm_access; /* the lowest level among its slots */
     int first_rank;
     int rank_count;
 };
 
-/* Numbered in the order of their first slots, or as they were given. */
+/* Applications are numbered in the order in which they were given or, with one
+ * for each queue statement, in the order of their first slots. */
 struct plan_app {
     int first_slot;
     int first_rank;
     int rank_count;
 };
 
-/* Read-only. */
+/* A plan is read-only outside plan.c. */
 struct plan {
-    int world; /* 0 for the job's first; spawned ones count up */
+    int world; /* 0 for the job's first world; spawned worlds count up */
     const struct inventory *inventories;
-    int *ranks_by_slot;
+    int *ranks_by_slot; /* the storage of each plan_slot's ranks */
     struct plan_rank *ranks;
     struct plan_slot *slots;
     struct plan_island *islands;
@@ -76,14 +84,16 @@ struct plan {
     int capacity; /* how many ranks the allocation has CPUs for */
 };
 
-/* The plan borrows INVENTORIES, one for each slot.  NULL with ERROR set if
- * the request cannot be met. */
+/* Return the plan of the job's first world, or NULL with ERROR set if REQUEST
+ * cannot be met.  The plan borrows INVENTORIES, which has one entry for each
+ * slot.  The caller destroys the result. */
 struct plan *plan_create(const struct plan_request *request,
                          const struct inventory *inventories, int slot_count,
                          struct error *error);
 
-/* For a WORLD that is spawned in the job of FIRST, whose inventories it
- * borrows. */
+/* Return the plan of the spawned world number WORLD, laid out by RANK_MAP.  It
+ * borrows the inventories of FIRST, the first world's plan.  The caller
+ * destroys the result. */
 struct plan *plan_create_from_map(const struct plan *first, int world,
                                   const struct rank_map *rank_map,
                                   int cpus_per_rank);
@@ -91,13 +101,14 @@ void plan_destroy(struct plan *plan);
 
 const struct plan_slot *plan_slot_of(const struct plan *plan, int rank);
 
-/* The slot whose PMIx server serves RANK. */
+/* Return the slot whose PMIx server serves RANK. */
 int plan_server_of(const struct plan *plan, int rank);
 
-/* The island that SLOT serves, or NULL. */
+/* Return the island whose PMIx server runs in SLOT, or NULL. */
 const struct plan_island *plan_served_by(const struct plan *plan, int slot);
 
-/* "rank 5 (slot 2 on n3)".  The caller frees it. */
+/* Return RANK's name for messages, such as "rank 5 (slot 2 on n3)".  The caller
+ * frees the result. */
 char *plan_name_rank(const struct plan *plan, int rank);
 
 #endif

@@ -12,7 +12,8 @@ struct slot_remainder {
     int64_t remainder;
 };
 
-/* A slot with nothing comes first, so that few ranks spread widely. */
+/* Order the slots for rounding up.  Slots without ranks come first, so that a
+ * few ranks spread over many slots. */
 static int slot_remainder_compare(const void *left, const void *right)
 {
     const struct slot_remainder *a = left;
@@ -41,7 +42,7 @@ static void apportion(int ranks, int *weights, int count)
     struct slot_remainder *remainders =
         xcalloc((size_t)count, sizeof(*remainders));
     int64_t total = sum(weights, count);
-    int claimants = 0;
+    int remainder_count = 0;
     int left = ranks;
 
     for (int i = 0; i < count; i++) {
@@ -49,21 +50,22 @@ static void apportion(int ranks, int *weights, int count)
 
         weights[i] = (int)(exact / total);
         left -= weights[i];
-        /* Slot 0 outranks every other claim to its first rank. */
+        /* Slot 0 must get a rank, so give it the largest remainder if it has
+         * none. */
         if (exact % total)
-            remainders[claimants++] = (struct slot_remainder){
+            remainders[remainder_count++] = (struct slot_remainder){
                 i, weights[i] == 0,
                 i == 0 && weights[i] == 0 ? total : exact % total};
     }
-    qsort(remainders, (size_t)claimants, sizeof(*remainders),
+    qsort(remainders, (size_t)remainder_count, sizeof(*remainders),
           slot_remainder_compare);
     for (int i = 0; i < left; i++)
         weights[remainders[i].slot]++;
     free(remainders);
 }
 
-/* Cut SHARES down to RANKS in all, from the last slot backwards. */
-static void fill(int ranks, int *shares, int count)
+/* Reduce SHARES to a total of RANKS, taking ranks from the last slots first. */
+static void shares_truncate(int ranks, int *shares, int count)
 {
     for (int i = 0; i < count; i++) {
         if (shares[i] > ranks)
@@ -83,7 +85,7 @@ static bool slot_is_strict(const struct rank_request *request,
     return slot->cpus_are_granted && !request->oversubscribe;
 }
 
-/* How many ranks a slot gets when -n is not given. */
+/* Return how many ranks SLOT gets when -n is not given. */
 static int slot_room(const struct rank_request *request,
                      const struct inventory *slot)
 {
@@ -148,9 +150,9 @@ static int check_slot(const struct rank_request *request,
               index, slot->host, slot->cpus, text_plural(slot->cpus), share,
               text_plural(share), cpus_per_rank(request),
               text_plural(cpus_per_rank(request)));
-    return error_set_hint(error, "ask for less, %s, or add --oversubscribe",
-                          request->is_slurm ? rank_request_hint(request)
-                                            : "raise request_cpus");
+    return error_set_hint(
+        error, "use fewer ranks or CPUs per rank, %s, or add --oversubscribe",
+        request->is_slurm ? rank_request_hint(request) : "raise request_cpus");
 }
 
 int rank_counts_compute(const struct rank_request *request,
@@ -161,26 +163,26 @@ int rank_counts_compute(const struct rank_request *request,
         shares[i] = slot_room(request, &slots[i]);
     if (request->ranks_per_gpu && slots[0].gpus == 0) {
         error_set(error,
-                  "--per-gpu needs a GPU in slot 0, and that on %s has none",
+                  "--per-gpu needs a GPU in slot 0, but slot 0 on %s has none",
                   slots[0].host);
         return error_set_hint(
             error, "%s",
             request->is_slurm
-                ? "ask Slurm for some, as with --gpus-per-node"
+                ? "ask Slurm for GPUs, for example with --gpus-per-node"
                 : "under HTCondor, add request_gpus to the submit file");
     }
     if (check_slot(request, &slots[0], 0, 1, error) < 0 ||
         check_total(request, slots, count, sum(shares, count), error) < 0)
         return -1;
     if (request->ranks && (request->ranks_per_slot || request->ranks_per_gpu))
-        fill(request->ranks, shares, count);
+        shares_truncate(request->ranks, shares, count);
     else if (request->ranks)
         apportion(request->ranks, shares, count);
     if (sum(shares, count) > RANKS_MAX) {
         error_set(error,
                   "the job would have more than %d ranks, which is the limit",
                   RANKS_MAX);
-        return error_set_hint(error, "give -n");
+        return error_set_hint(error, "use -n to start fewer ranks");
     }
     for (int i = 0; i < count; i++) {
         if (check_slot(request, &slots[i], i, shares[i], error) < 0)

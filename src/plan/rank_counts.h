@@ -1,4 +1,5 @@
-/* How many ranks does each slot get? */
+/* Computes how many ranks each slot gets, from -n, --per-slot, --per-gpu, -c
+ * and the slots' sizes.  A slot is one piece of the allocation. */
 #ifndef PCL_PLAN_RANK_COUNTS_H
 #define PCL_PLAN_RANK_COUNTS_H
 
@@ -7,21 +8,23 @@
 #include "base/error.h"
 #include "plan/inventory.h"
 
-/* The user's wishes.  A count of 0 is no wish. */
+/* The user's options.  A count is 0 if its option was not given. */
 struct rank_request {
     int ranks;
     int ranks_per_slot;
     int ranks_per_gpu;
     int cpus_per_rank;
     bool oversubscribe;
-    bool is_slurm; /* for the wording of a cure */
+    bool is_slurm; /* selects the wording of error hints */
 };
 
-/* How to get more CPUs from the batch system, as in "raise request_cpus". */
+/* Return a constant phrase on how to get more CPUs from the batch system, such
+ * as "raise machine_count or request_cpus". */
 const char *rank_request_hint(const struct rank_request *request);
 
-/* Fill in SHARES, one for each of the COUNT SLOTS.  Slot 0 always gets a
- * rank.  0, or -1 with ERROR set if the wishes cannot be met. */
+/* Fill in SHARES with the number of ranks of each of the COUNT SLOTS.  Slot 0
+ * always gets a rank.  Return 0, or -1 with ERROR set if REQUEST cannot be
+ * met. */
 int rank_counts_compute(const struct rank_request *request,
                         const struct inventory *slots, int count, int *shares,
                         struct error *error);

@@ -1,4 +1,6 @@
-/* What one slot has of its host, and what its user has settled already. */
+/* The CPUs, GPUs and network interfaces that one slot may use, and the user's
+ * variables that affect their assignment.  Each slot sends these to slot 0,
+ * which computes the ranks' bindings. */
 #ifndef PCL_PLAN_RESOURCES_H
 #define PCL_PLAN_RESOURCES_H
 
@@ -9,31 +11,35 @@
 #include "host/gpus.h"
 
 enum cpu_ownership {
-    CPU_OWNERSHIP_NONE,    /* no batch system keeps others off these CPUs */
-    CPU_OWNERSHIP_GRANTED, /* one has granted a number of them */
+    CPU_OWNERSHIP_NONE,    /* no batch system reserves these CPUs */
+    CPU_OWNERSHIP_GRANTED, /* a batch system granted a number of CPUs */
     CPU_OWNERSHIP_ASSUMED, /* --topology: the job has the whole machine */
 };
 
-/* It owns its members. */
+/* The struct owns its members. */
 struct resources {
-    hwloc_bitmap_t mask; /* the CPUs that it may run on */
+    hwloc_bitmap_t mask; /* the slot's affinity mask */
     enum cpu_ownership cpu_ownership;
-    int offered_cpus; /* by the batch system on this host in all, or 0 */
+    /* The number of CPUs that the batch system offers on the host, or 0. */
+    int offered_cpus;
     struct gpus gpus;
-    bool has_own_gpu_list;  /* in a variable, naming GPUs that are not these */
+    /* The user's CUDA_VISIBLE_DEVICES, or a similar variable, names GPUs that
+     * are not the slot's. */
+    bool has_own_gpu_list;
     struct strv interfaces; /* for TCP */
     struct strv user_env;   /* NAME=VALUE; see resources_select_user_env() */
 };
 
 void resources_release(struct resources *resources);
 
-/* Set in USER_ENV those of VARIABLES that have a bearing on placement. */
+/* Copy to USER_ENV those of VARIABLES that affect placement. */
 void resources_select_user_env(struct strv *user_env,
                                const struct strv *variables);
 
 void resources_pack(const struct resources *resources, struct buf *out);
 
-/* Fills in zeroed RESOURCES, to be released, even if READER fails. */
+/* Unpack into zeroed RESOURCES, which the caller releases even if READER
+ * fails. */
 void resources_unpack(struct resources *resources, struct reader *reader);
 
 #endif

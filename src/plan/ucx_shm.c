@@ -6,19 +6,19 @@
 #include "base/strv.h"
 #include "base/text.h"
 
-/* "sm" and "shm" stand for all of them, and "mm" for the first three. */
+/* In UCX_TLS, "sm" and "shm" stand for all shared-memory transports, and "mm"
+ * for sysv, posix and xpmem. */
 static bool transport_is_group(const char *name)
 {
     return strcmp(name, "sm") == 0 || strcmp(name, "shm") == 0 ||
            strcmp(name, "mm") == 0;
 }
 
-static bool transport_is_at_risk(const char *name,
-                                 enum ucx_shm_limit ucx_shm_limit)
+static bool transport_is_unsafe(const char *name, enum ucx_shm_limit limit)
 {
     static const char *const names[] = {"sysv", "posix", "xpmem", "cma",
                                         "knem"};
-    size_t count = ucx_shm_limit == UCX_SHM_LIMIT_SYSV ? 1 : COUNT_OF(names);
+    size_t count = limit == UCX_SHM_LIMIT_SYSV ? 1 : COUNT_OF(names);
 
     for (size_t i = 0; i < count; i++) {
         if (strcmp(name, names[i]) == 0)
@@ -27,8 +27,9 @@ static bool transport_is_at_risk(const char *name,
     return transport_is_group(name);
 }
 
-static char *transports_allow(const char *allowed,
-                              enum ucx_shm_limit ucx_shm_limit)
+/* Return the list ALLOWED without its unsafe transports, and with "tcp" if it
+ * has no network transport.  The caller frees the result. */
+static char *transports_filter(const char *allowed, enum ucx_shm_limit limit)
 {
     struct strv names = {0};
     struct strv kept = {0};
@@ -38,13 +39,12 @@ static char *transports_allow(const char *allowed,
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
 
-        if (!transport_is_at_risk(name, ucx_shm_limit))
+        if (!transport_is_unsafe(name, limit))
             strv_append(&kept, name);
-        else if (ucx_shm_limit == UCX_SHM_LIMIT_SYSV &&
-                 transport_is_group(name))
+        else if (limit == UCX_SHM_LIMIT_SYSV && transport_is_group(name))
             strv_append(&kept, "posix");
         has_network |=
-            !transport_is_at_risk(name, UCX_SHM_LIMIT_SHARED_MEMORY) &&
+            !transport_is_unsafe(name, UCX_SHM_LIMIT_SHARED_MEMORY) &&
             strcmp(name, "self") != 0 && !strstr(name, "cuda") &&
             !strstr(name, "rocm") && !strstr(name, "gdr");
     }
@@ -56,14 +56,13 @@ static char *transports_allow(const char *allowed,
     return value;
 }
 
-/* The list is of what to use or, after "^", of what not to. */
-char *ucx_shm_limit_apply(enum ucx_shm_limit ucx_shm_limit,
-                          const char *transports)
+/* UCX_TLS lists the transports to use or, after "^", those to exclude. */
+char *ucx_shm_limit_apply(enum ucx_shm_limit limit, const char *transports)
 {
-    const char *name = ucx_shm_limit == UCX_SHM_LIMIT_SYSV ? "sysv" : "sm";
+    const char *name = limit == UCX_SHM_LIMIT_SYSV ? "sysv" : "sm";
 
     if (!transports[0] || strcmp(transports, "all") == 0)
         return text_extend_exclusion("", name);
     return transports[0] == '^' ? text_extend_exclusion(transports + 1, name)
-                                : transports_allow(transports, ucx_shm_limit);
+                                : transports_filter(transports, limit);
 }
