@@ -8,8 +8,8 @@ struct collective {
     const struct proc_set *proc_set;
     bool is_by_slot;
     struct buf name;
-    bool *slots;   /* that speak for a member */
-    bool *awaited; /* those of them that have not been excused */
+    bool *slots;   /* by slot: it represents a member */
+    bool *awaited; /* SLOTS, without those that have been skipped */
     fence_f callback;
     void *arg;
     TAILQ_ENTRY(collective) entry;
@@ -51,9 +51,10 @@ void proc_set_add(struct proc_set *proc_set, struct world *world, int rank)
         ranks[rank] = true;
 }
 
-/* The same however the members were listed: each world, and the ranks at which
+/* Append to NAME an encoding of PROC_SET that does not depend on the order in
+ * which members were added: each world, followed by the ranks at which
  * membership starts and stops. */
-static void proc_set_describe(const struct proc_set *proc_set, struct buf *name)
+static void proc_set_pack(const struct proc_set *proc_set, struct buf *name)
 {
     for (int i = 0; i < proc_set->count; i++) {
         const struct proc_set_part *part = &proc_set->parts[i];
@@ -66,7 +67,8 @@ static void proc_set_describe(const struct proc_set *proc_set, struct buf *name)
     }
 }
 
-/* The caller frees the result. */
+/* Return an array, indexed by slot, that marks the slots which represent a
+ * member.  The caller frees it. */
 static bool *collective_mark_slots(const struct collective *collective,
                                    bool with_failed_ranks)
 {
@@ -89,23 +91,24 @@ static bool *collective_mark_slots(const struct collective *collective,
     return slots;
 }
 
-/* Of the slots that are left, the lowest does it. */
-static void collective_excuse(const struct collective *collective)
+/* Have the fence skip each slot whose members have all failed.  Only the lowest
+ * slot that still has a live member does this. */
+static void collective_skip_failed_slots(const struct collective *collective)
 {
     const struct mesh *mesh = collective->world_table->config.mesh;
     const struct fence_entry entry = {&collective->name, collective->slots,
                                       &(struct buf){0}, false, 0};
-    bool *living = collective_mark_slots(collective, false);
-    bool is_lowest = living[mesh_slot(mesh)] &&
-                     !memchr(living, true, (size_t)mesh_slot(mesh));
+    bool *live_slots = collective_mark_slots(collective, false);
+    bool is_lowest = live_slots[mesh_slot(mesh)] &&
+                     !memchr(live_slots, true, (size_t)mesh_slot(mesh));
 
     for (int slot = 0; slot < mesh_slot_count(mesh) && is_lowest; slot++) {
-        if (collective->awaited[slot] && !living[slot]) {
+        if (collective->awaited[slot] && !live_slots[slot]) {
             collective->awaited[slot] = false;
             fences_skip_slot(collective->world_table->fences, &entry, slot);
         }
     }
-    free(living);
+    free(live_slots);
 }
 
 static void done_cb(const struct fence_outcome *outcome, void *arg)
@@ -132,7 +135,7 @@ void collective_enter(struct world_table *world_table,
                                       .callback = callback,
                                       .arg = arg};
     buf_pack_string(&collective->name, entry->kind);
-    proc_set_describe(entry->proc_set, &collective->name);
+    proc_set_pack(entry->proc_set, &collective->name);
     collective->slots = collective_mark_slots(collective, true);
     collective->awaited = collective_mark_slots(collective, true);
     TAILQ_INSERT_TAIL(&world_table->collectives, collective, entry);
@@ -140,7 +143,7 @@ void collective_enter(struct world_table *world_table,
         done_cb(&(struct fence_outcome){.result = FENCE_CANCELLED}, collective);
         return;
     }
-    collective_excuse(collective);
+    collective_skip_failed_slots(collective);
     fences_enter(world_table->fences,
                  &(struct fence_entry){&collective->name, collective->slots,
                                        entry->data, entry->has_failed,
@@ -148,12 +151,12 @@ void collective_enter(struct world_table *world_table,
                  done_cb, collective);
 }
 
-void collectives_review(const struct world_table *world_table)
+void collectives_skip_failed_slots(const struct world_table *world_table)
 {
     const struct collective *collective = NULL;
 
     TAILQ_FOREACH (collective, &world_table->collectives, entry)
-        collective_excuse(collective);
+        collective_skip_failed_slots(collective);
 }
 
 static bool proc_set_has_world(const struct proc_set *proc_set,

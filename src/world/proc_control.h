@@ -1,39 +1,43 @@
-/* Questions to a slot about its ranks' processes, and that slot's answers.
- * Private to src/serve. */
+/* RPCs that list and signal the rank processes of any slot (one of the job's
+ * launchers), for PMIx_Query_info and PMIx_Job_control.  Both the calling and
+ * the serving side are here.  Only src/world and src/pmix use this header. */
 #ifndef PCL_WORLD_PROC_CONTROL_H
 #define PCL_WORLD_PROC_CONTROL_H
 
 #include "world/collective.h"
 
-/* One of a list's rows.  It borrows its program. */
+/* One rank's entry in a process list.  TASK.program points into the reply that
+ * the entry was unpacked from. */
 struct proc_info {
     int rank;
     struct task task;
     enum client_state state;
 };
 
-/* Ask SLOT for a row for each of WORLD's ranks there. */
+/* Request a proc_info for each rank of WORLD that runs in SLOT. */
 void proc_control_list(const struct world_table *world_table,
                        const struct world *world, int slot,
                        rpc_reply_f callback, void *arg);
 
-/* Take the next from such an REPLY.  Returns whether there was one. */
-bool proc_info_unpack(struct proc_info *row, const struct world *world,
+/* Unpack the next entry of a REPLY to proc_control_list() into INFO.  Return
+ * false at the end of the list, or if it is malformed. */
+bool proc_info_unpack(struct proc_info *info, const struct world *world,
                       struct reader *reply);
 
 struct signal_request {
     int signo;
-    bool is_kill_request; /* to die of it is no failure */
+    bool is_kill_request; /* dying of the signal is not a failure */
 };
 
-/* Have those of PART's ranks signalled that run in SLOT.  Returns whether there
- * are any; if not, there is no callback. */
+/* Send a signal to the ranks of PART that run in SLOT.  Return false, and never
+ * call CALLBACK, if there are none. */
 bool proc_control_signal(const struct world_table *world_table,
                          const struct proc_set_part *part, int slot,
-                         struct signal_request order, rpc_reply_f callback,
-                         void *arg);
+                         struct signal_request signal_request,
+                         rpc_reply_f callback, void *arg);
 
-/* The other ends, for rpc_register() with the hub. */
+/* The handlers of these two RPCs.  Pass them to rpc_register(), with the world
+ * table as the argument. */
 int proc_control_list_cb(struct rpc_id id, struct reader *request,
                          void *world_table);
 int proc_control_signal_cb(struct rpc_id id, struct reader *request,

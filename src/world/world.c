@@ -5,7 +5,8 @@
 
 #include "base/timer.h"
 
-/* Open MPI 5 takes what follows the '@' for a job's number in its family. */
+/* Open MPI 5 reads the number after the '@' as the job's number within its job
+ * family. */
 static void name_compose(char name[WORLD_NAME_SIZE], const char *stem,
                          int number)
 {
@@ -79,12 +80,12 @@ static bool wait_includes(const struct wait *wait, int rank)
 
 void world_begin_wait(struct world *world, struct wait *wait)
 {
-    bool is_one = wait->only_rank >= 0;
-    int end = is_one ? wait->only_rank + 1 : world->plan->rank_count;
+    bool is_one_rank = wait->only_rank >= 0;
+    int end = is_one_rank ? wait->only_rank + 1 : world->plan->rank_count;
 
     wait->since = timer_now();
     TAILQ_INSERT_TAIL(&world->waits, wait, entry);
-    for (int rank = is_one ? wait->only_rank : 0; rank < end; rank++)
+    for (int rank = is_one_rank ? wait->only_rank : 0; rank < end; rank++)
         world->clients[rank].has_fenced |= wait_includes(wait, rank);
 }
 

@@ -7,7 +7,7 @@
 #include "world/collective.h"
 #include "world/proc_control.h"
 
-enum { UNSUPPORTED_MAX = 100 };
+enum { LOGGED_UNSUPPORTED_MAX = 100 };
 
 struct world_table *world_table_create(const struct world_table_config *config)
 {
@@ -65,7 +65,7 @@ struct world *world_table_find_named(const struct world_table *world_table,
     return world;
 }
 
-static void unheeded_cb(int status, struct reader *reply, void *arg)
+static void ignore_reply_cb(int status, struct reader *reply, void *arg)
 {
 }
 
@@ -77,7 +77,7 @@ void world_table_note_exit(const struct world_table *world_table,
     if (client->has_used_names)
         world_table_send_name_request(
             world_table, world, rank,
-            &(struct name_request){.kind = NAME_OWNER_EXITED}, unheeded_cb,
+            &(struct name_request){.kind = NAME_OWNER_EXITED}, ignore_reply_cb,
             NULL);
     client->has_used_names = false;
     client->has_exited = true;
@@ -87,7 +87,7 @@ void world_table_note_failed_rank(struct world_table *world_table,
                                   struct world *world, int rank)
 {
     world->clients[rank].has_failed = true;
-    collectives_review(world_table);
+    collectives_skip_failed_slots(world_table);
 }
 
 void world_table_send_name_request(const struct world_table *world_table,
@@ -122,7 +122,7 @@ void world_table_log(const struct world_table *world_table, bool to_stderr,
     buf_pack_int(&request, to_stderr);
     buf_pack_string(&request, text);
     rpc_call(world_table->config.rpc, world_table->config.sink_slot, RPC_LOG,
-             &request, callback ? callback : unheeded_cb, arg);
+             &request, callback ? callback : ignore_reply_cb, arg);
     buf_release(&request);
 }
 
@@ -130,7 +130,7 @@ void world_table_log_unsupported(struct world_table *world_table,
                                  const char *what)
 {
     if (!world_table->config.verbose ||
-        world_table->logged_unsupported.count == UNSUPPORTED_MAX ||
+        world_table->logged_unsupported.count == LOGGED_UNSUPPORTED_MAX ||
         strv_contains(&world_table->logged_unsupported, what))
         return;
     char *text = xasprintf(

@@ -1,5 +1,6 @@
-/* The worlds that this slot knows, and their ways to the other slots.  The PMIx
- * and PMI servers share it. */
+/* The table of the worlds (MPI_COMM_WORLDs) known to this slot's launcher, and
+ * the services that the PMIx and PMI servers both need from other slots:
+ * collectives, published names, spawning and logging. */
 #ifndef PCL_WORLD_WORLD_TABLE_H
 #define PCL_WORLD_WORLD_TABLE_H
 
@@ -7,67 +8,76 @@
 #include "exchange/names_client.h"
 #include "world/world.h"
 
-/* All of it is borrowed, and must outlive the hub. */
+/* The pointers are borrowed, and must outlive the table. */
 struct world_table_config {
     struct event_base *loop;
     struct mesh *mesh;
     struct rpc *rpc;
-    int sink_slot; /* where this slot's output is written */
+    int sink_slot; /* the slot that writes this slot's output */
     bool verbose;
 };
 
-/* Read-only outside src/serve. */
+/* Only src/world, src/pmi and src/pmix may modify the table. */
 struct world_table {
     struct world_table_config config;
     struct fences *fences;
     TAILQ_HEAD(, world) worlds; /* oldest first */
     TAILQ_HEAD(, collective) collectives;
-    struct strv logged_unsupported; /* what has been named under --verbose */
+    struct strv logged_unsupported; /* features already logged with --verbose */
 };
 
-/* The mesh must be sealed.  Every slot needs one. */
+/* Create the table.  The mesh (the links between the launchers) must be sealed.
+ * Every slot needs a table, even without ranks, because fences and RPCs reach
+ * every slot. */
 struct world_table *world_table_create(const struct world_table_config *config);
 
-/* Its worlds must have been removed. */
+/* Destroy the table.  All of its worlds must have been removed. */
 void world_table_destroy(struct world_table *world_table);
 
-/* WORLD is borrowed in between.  Removal cancels the collectives that it is in.
- */
+/* Add or remove WORLD, which the table borrows in between.  Removing a world
+ * cancels the collectives that include its ranks. */
 void world_table_add_world(struct world_table *world_table,
                            struct world *world);
 void world_table_remove_world(struct world_table *world_table,
                               struct world *world);
 
-/* NULL if there is none, or none any more. */
+/* Return the world with this NUMBER or NAME, or NULL if it never existed or has
+ * been removed. */
 struct world *world_table_find_world(const struct world_table *world_table,
                                      int number);
 struct world *world_table_find_named(const struct world_table *world_table,
                                      const char *name);
 
-/* RANK, started or served here, has gone; no one is to wait for its data. */
+/* Record that RANK, which this slot starts or serves, has exited, so that
+ * nothing waits for its data.  Also notify the name server if RANK used it. */
 void world_table_note_exit(const struct world_table *world_table,
                            struct world *world, int rank);
 
-/* RANK has died and the job goes on: no collective is to wait for it. */
+/* Record that RANK has failed while the job continues, so that no collective
+ * waits for it. */
 void world_table_note_failed_rank(struct world_table *world_table,
                                   struct world *world, int rank);
 
-/* Send NAME_REQUEST in the name of RANK, which fills in its party. */
+/* Set the owner of NAME_REQUEST to RANK, and send it to slot 0's name
+ * server. */
 void world_table_send_name_request(const struct world_table *world_table,
                                    struct world *world, int rank,
                                    struct name_request *name_request,
                                    rpc_reply_f callback, void *arg);
 
-/* The answer is status 0 and the new world's number, or else an exit status. */
+/* Request a new world from slot 0.  CALLBACK gets status 0 and the new world's
+ * number, or an exit status on failure. */
 void world_table_spawn(const struct world_table *world_table,
                        const struct spawn_request *spawn, rpc_reply_f callback,
                        void *arg);
 
-/* Have TEXT written among the ranks' lines.  CALLBACK may be NULL. */
+/* Write TEXT to the job's stdout or stderr, among the ranks' output.  CALLBACK
+ * may be NULL. */
 void world_table_log(const struct world_table *world_table, bool to_stderr,
                      const char *text, rpc_reply_f callback, void *arg);
 
-/* Under --verbose, say once that a rank asked for WHAT, which is not served. */
+/* With --verbose, log that a rank requested WHAT, an unsupported feature.  A
+ * slot logs each feature only once. */
 void world_table_log_unsupported(struct world_table *world_table,
                                  const char *what);
 
