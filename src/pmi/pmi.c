@@ -1,5 +1,5 @@
-
-
+/* The PMI-1 server's connections, command dispatch and simple commands.  pmi.h
+ * is its interface. */
 #include <errno.h>
 #include <event2/event.h>
 #include <limits.h>
@@ -150,10 +150,11 @@ static const struct {
     {"abort", on_abort},
     {"publish_name", pmi_conn_publish},
     {"unpublish_name", pmi_conn_unpublish},
-    {"lookup_name", pmi_conn_look_up},
+    {"lookup_name", pmi_conn_lookup},
 };
 
-static void pmi_conn_unsupported(struct pmi_conn *conn, const char *command)
+static void pmi_conn_reply_unsupported(struct pmi_conn *conn,
+                                       const char *command)
 {
     char *what = xasprintf("the PMI command '%s'", command);
 
@@ -167,7 +168,7 @@ static void pmi_conn_handle_line(struct pmi_conn *conn, char *line)
     struct pmi_request request;
 
     if (conn->spawn || text_starts_with(line, "mcmd=spawn")) {
-        pmi_conn_take_spawn_line(conn, line);
+        pmi_conn_handle_spawn_line(conn, line);
         return;
     }
     if (pmi_request_parse(&request, line) < 0) {
@@ -181,7 +182,7 @@ static void pmi_conn_handle_line(struct pmi_conn *conn, char *line)
             return;
         }
     }
-    pmi_conn_unsupported(conn, request.fields[0].value);
+    pmi_conn_reply_unsupported(conn, request.fields[0].value);
 }
 
 static void pmi_conn_handle_input(struct pmi_conn *conn)
@@ -199,7 +200,7 @@ static void pmi_conn_handle_input(struct pmi_conn *conn)
         pmi_conn_fail(conn, "sent a PMI request of more than 4096 bytes", "");
 }
 
-/* Returns whether there may be more to read now. */
+/* Read and handle one chunk.  Return whether more input may be ready. */
 static bool pmi_conn_read(struct pmi_conn *conn)
 {
     char chunk[PMI_LINE_MAX];
@@ -246,7 +247,7 @@ int pmi_connect(struct pmi *pmi, int rank, struct error *error)
     return ends[1];
 }
 
-/* Hydra's key, as in "1,3,4". */
+/* PMI_dead_processes is the key in which Hydra lists failed ranks: "1,3,4". */
 void pmi_note_failed_rank(struct pmi *pmi)
 {
     struct buf list = {0};
@@ -259,10 +260,10 @@ void pmi_note_failed_rank(struct pmi *pmi)
     }
     kvs_set(pmi->kvs, "PMI_dead_processes", buf_text(&list));
     buf_release(&list);
-    barriers_review(pmi);
+    barriers_advance(pmi);
 }
 
-static void kvs_preset(struct kvs *kvs, const struct world *world)
+static void kvs_set_initial(struct kvs *kvs, const struct world *world)
 {
     char *mapping = pmi_process_mapping(world->plan);
 
@@ -270,11 +271,11 @@ static void kvs_preset(struct kvs *kvs, const struct world *world)
     free(mapping);
     for (size_t i = 0; world->spawn && i < world->spawn->kvs_entries.count;
          i++) {
-        const char *preset = world->spawn->kvs_entries.items[i];
-        char *key = xstrndup(preset, strcspn(preset, "="));
+        const char *entry = world->spawn->kvs_entries.items[i];
+        char *key = xstrndup(entry, strcspn(entry, "="));
 
-        if (preset[strlen(key)])
-            kvs_set(kvs, key, preset + strlen(key) + 1);
+        if (entry[strlen(key)])
+            kvs_set(kvs, key, entry + strlen(key) + 1);
         free(key);
     }
 }
@@ -287,7 +288,7 @@ struct pmi *pmi_create(struct world_table *world_table, struct world *world)
     pmi->world = world;
     pmi->slot = &world->plan->slots[world->slot];
     pmi->kvs = kvs_create();
-    kvs_preset(pmi->kvs, world);
+    kvs_set_initial(pmi->kvs, world);
     pmi->conns =
         xcalloc((size_t)pmi->slot->rank_count, sizeof(struct pmi_conn));
     for (int i = 0; i < pmi->slot->rank_count; i++)

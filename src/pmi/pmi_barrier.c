@@ -1,5 +1,8 @@
-/* PMI's barriers: of the whole world or, from version 1.2, of a group.  A
- * rank's threads may be in several, with different tags. */
+/* PMI barriers, over the whole world (MPI_COMM_WORLD) or, from PMI 1.2, over a
+ * group.  A rank's threads may be in several at once, with different tags.
+ *
+ * When all members in this slot have entered a barrier, the slot enters a
+ * collective with the other slots, which also exchanges their puts. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,11 +13,11 @@ struct barrier {
     struct pmi *pmi;
     int tag;
     struct proc_set proc_set;
-    bool is_fencing; /* all of this slot's members have come */
+    bool is_fencing; /* all local members have entered */
     struct barrier_member {
-        bool has_come;
+        bool has_entered;
         struct wait wait;
-    } * barrier_members; /* by rank within the slot */
+    } * local_members; /* by rank within the slot */
     TAILQ_ENTRY(barrier) entry;
 };
 
@@ -23,12 +26,12 @@ static void barrier_destroy(struct barrier *barrier)
     struct pmi *pmi = barrier->pmi;
 
     for (int i = 0; i < pmi->slot->rank_count; i++) {
-        if (barrier->barrier_members[i].has_come)
-            world_end_wait(pmi->world, &barrier->barrier_members[i].wait);
+        if (barrier->local_members[i].has_entered)
+            world_end_wait(pmi->world, &barrier->local_members[i].wait);
     }
     TAILQ_REMOVE(&pmi->barriers, barrier, entry);
     proc_set_release(&barrier->proc_set);
-    free(barrier->barrier_members);
+    free(barrier->local_members);
     free(barrier);
 }
 
@@ -36,24 +39,24 @@ static void barrier_done_cb(const struct fence_outcome *outcome, void *arg)
 {
     struct barrier *barrier = arg;
     const struct pmi *pmi = barrier->pmi;
-    bool passed = outcome->result == FENCE_COMPLETE &&
-                  kvs_merge(pmi->kvs, outcome->data, outcome->length) == 0;
+    bool succeeded = outcome->result == FENCE_COMPLETE &&
+                     kvs_merge(pmi->kvs, outcome->data, outcome->length) == 0;
 
     for (int i = 0; i < pmi->slot->rank_count; i++) {
-        if (!barrier->barrier_members[i].has_come ||
+        if (!barrier->local_members[i].has_entered ||
             outcome->result == FENCE_CANCELLED)
             continue;
         if (barrier->tag == PMI_NO_TAG)
             pmi_conn_reply(&pmi->conns[i], "cmd=barrier_out rc=%d\n",
-                           passed ? 0 : -1);
+                           succeeded ? 0 : -1);
         else
             pmi_conn_reply(&pmi->conns[i], "cmd=barrier_out tag=%d rc=%d\n",
-                           barrier->tag, passed ? 0 : -1);
+                           barrier->tag, succeeded ? 0 : -1);
     }
     barrier_destroy(barrier);
 }
 
-static bool barrier_awaits_none_here(const struct barrier *barrier)
+static bool barrier_is_locally_complete(const struct barrier *barrier)
 {
     const struct pmi *pmi = barrier->pmi;
 
@@ -61,23 +64,25 @@ static bool barrier_awaits_none_here(const struct barrier *barrier)
         int rank = pmi->slot->ranks[i];
 
         if (barrier->proc_set.parts[0].ranks[rank] &&
-            !barrier->barrier_members[i].has_come &&
+            !barrier->local_members[i].has_entered &&
             !pmi->world->clients[rank].has_failed)
             return false;
     }
     return true;
 }
 
-/* Puts stay news until a barrier has taken them to the whole world. */
+/* Enter the collective once no local member is missing.  A group's barrier does
+ * not reach every slot, so puts stay unshared until a barrier of the whole
+ * world has carried them. */
 static void barrier_advance(struct barrier *barrier)
 {
     const struct pmi *pmi = barrier->pmi;
 
-    if (barrier->is_fencing || !barrier_awaits_none_here(barrier))
+    if (barrier->is_fencing || !barrier_is_locally_complete(barrier))
         return;
-    bool is_whole = !memchr(barrier->proc_set.parts[0].ranks, false,
-                            (size_t)pmi->world->plan->rank_count);
-    struct buf unshared = kvs_take_unshared(pmi->kvs, is_whole);
+    bool is_whole_world = !memchr(barrier->proc_set.parts[0].ranks, false,
+                                  (size_t)pmi->world->plan->rank_count);
+    struct buf unshared = kvs_take_unshared(pmi->kvs, is_whole_world);
     char *kind = xasprintf("PMI %d", barrier->tag);
 
     barrier->is_fencing = true;
@@ -91,9 +96,10 @@ static void barrier_advance(struct barrier *barrier)
     free(kind);
 }
 
-/* Takes MEMBERS. */
-static struct barrier *pmi_match_barrier(struct pmi *pmi, int tag,
-                                         bool *members)
+/* Return the pending barrier with this TAG and MEMBERS, creating it if there is
+ * none.  Takes ownership of MEMBERS. */
+static struct barrier *barrier_find_or_create(struct pmi *pmi, int tag,
+                                              bool *members)
 {
     struct barrier *barrier = NULL;
 
@@ -111,7 +117,7 @@ static struct barrier *pmi_match_barrier(struct pmi *pmi, int tag,
     barrier->proc_set =
         (struct proc_set){xcalloc(1, sizeof(struct proc_set_part)), 1};
     barrier->proc_set.parts[0] = (struct proc_set_part){pmi->world, members};
-    barrier->barrier_members =
+    barrier->local_members =
         xcalloc((size_t)pmi->slot->rank_count, sizeof(struct barrier_member));
     TAILQ_INSERT_TAIL(&pmi->barriers, barrier, entry);
     return barrier;
@@ -132,18 +138,17 @@ void pmi_conn_enter_barrier(struct pmi_conn *conn,
                       "");
         return;
     }
-    struct barrier *barrier = pmi_match_barrier(pmi, tag, members);
-    struct barrier_member *barrier_member =
-        &barrier->barrier_members[conn - pmi->conns];
-    if (barrier_member->has_come) {
+    struct barrier *barrier = barrier_find_or_create(pmi, tag, members);
+    struct barrier_member *member = &barrier->local_members[conn - pmi->conns];
+    if (member->has_entered) {
         pmi_conn_fail(conn, "entered a PMI barrier twice",
-                      "run one MPI process in a rank at a time");
+                      "run only one MPI program at a time in each rank");
         return;
     }
-    barrier_member->has_come = true;
-    barrier_member->wait = (struct wait){
-        .members = barrier->proc_set.parts[0].ranks, .only_rank = conn->rank};
-    world_begin_wait(pmi->world, &barrier_member->wait);
+    member->has_entered = true;
+    member->wait = (struct wait){.members = barrier->proc_set.parts[0].ranks,
+                                 .only_rank = conn->rank};
+    world_begin_wait(pmi->world, &member->wait);
     barrier_advance(barrier);
 }
 
@@ -158,7 +163,7 @@ static void barriers_each(const struct pmi *pmi,
     }
 }
 
-void barriers_review(const struct pmi *pmi)
+void barriers_advance(const struct pmi *pmi)
 {
     barriers_each(pmi, barrier_advance);
 }

@@ -55,12 +55,12 @@ const char *kvs_get(const struct kvs *kvs, const char *key)
     return node ? *node + strlen(key) + 1 : NULL;
 }
 
-struct buf kvs_take_unshared(struct kvs *kvs, bool with_all)
+struct buf kvs_take_unshared(struct kvs *kvs, bool share_with_all)
 {
     struct buf unshared = {0};
 
     buf_append(&unshared, kvs->unshared.data, kvs->unshared.length);
-    if (with_all)
+    if (share_with_all)
         buf_release(&kvs->unshared);
     return unshared;
 }

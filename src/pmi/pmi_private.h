@@ -1,4 +1,5 @@
-/* What the files of the PMI server share. */
+/* Types and functions shared by the source files of the PMI-1 server.  The rest
+ * of the launcher uses pmi.h. */
 #ifndef PCL_PMI_PMI_PRIVATE_H
 #define PCL_PMI_PMI_PRIVATE_H
 
@@ -7,14 +8,14 @@
 #include "pmi/pmi_spawn.h"
 #include "pmi/pmi_wire.h"
 
-/* One rank's socket. */
+/* The connection to one rank. */
 struct pmi_conn {
     struct pmi *pmi;
     int rank;
     int fd; /* -1 unless open */
     struct event *readable;
     struct buf input;
-    struct pmi_spawn *spawn; /* while its lines come in */
+    struct pmi_spawn *spawn; /* a partly received spawn request, or NULL */
 };
 
 struct pmi {
@@ -28,10 +29,13 @@ struct pmi {
 
 /* pmi.c */
 
+/* Send a reply, which must end in a newline.  If the socket is full, fail the
+ * connection. */
 void pmi_conn_reply(struct pmi_conn *conn, const char *format, ...)
     PRINTF_LIKE(2, 3);
 
-/* HOW completes "rank 5 ...". */
+/* Close CONN and report a protocol error.  HOW completes the sentence "rank 5
+ * ..."; HINT is a fix, or empty. */
 void pmi_conn_fail(struct pmi_conn *conn, const char *how, const char *hint);
 
 /* pmi_barrier.c */
@@ -39,18 +43,19 @@ void pmi_conn_fail(struct pmi_conn *conn, const char *how, const char *hint);
 void pmi_conn_enter_barrier(struct pmi_conn *conn,
                             const struct pmi_request *request);
 
-/* Those that were waiting only for casualties go on. */
-void barriers_review(const struct pmi *pmi);
+/* Advance the barriers that were waiting only for ranks that have failed. */
+void barriers_advance(const struct pmi *pmi);
 void barriers_destroy(const struct pmi *pmi);
 
-/* pmi_errand.c */
+/* pmi_services.c */
 
 void pmi_conn_publish(struct pmi_conn *conn, const struct pmi_request *request);
 void pmi_conn_unpublish(struct pmi_conn *conn,
                         const struct pmi_request *request);
-void pmi_conn_look_up(struct pmi_conn *conn, const struct pmi_request *request);
+void pmi_conn_lookup(struct pmi_conn *conn, const struct pmi_request *request);
 
-/* A spawn request is several blocks of lines, with one reply. */
-void pmi_conn_take_spawn_line(struct pmi_conn *conn, const char *line);
+/* Handle one LINE of a spawn request, which consists of several blocks of lines
+ * and gets a single reply. */
+void pmi_conn_handle_spawn_line(struct pmi_conn *conn, const char *line);
 
 #endif

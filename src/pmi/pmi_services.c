@@ -1,10 +1,11 @@
-/* The PMI requests that slot 0 answers: names, and spawning. */
+/* The PMI-1 commands that are forwarded to slot 0, the job's first launcher:
+ * publish, unpublish, lookup and spawn. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "pmi/pmi_private.h"
 
-static const char *name_request_outcome(int status)
+static const char *name_status_to_fields(int status)
 {
     if (status == NAME_STATUS_DONE)
         return "rc=0 info=ok";
@@ -14,32 +15,33 @@ static const char *name_request_outcome(int status)
                                            : "rc=1 msg=failed";
 }
 
-static void published_cb(int status, struct reader *reply, void *conn)
+static void publish_reply_cb(int status, struct reader *reply, void *conn)
 {
     pmi_conn_reply(conn, "cmd=publish_result %s\n",
-                   name_request_outcome(status));
+                   name_status_to_fields(status));
 }
 
-static void unpublished_cb(int status, struct reader *reply, void *conn)
+static void unpublish_reply_cb(int status, struct reader *reply, void *conn)
 {
     pmi_conn_reply(conn, "cmd=unpublish_result %s\n",
-                   name_request_outcome(status));
+                   name_status_to_fields(status));
 }
 
-static void found_cb(int status, struct reader *reply, void *conn)
+static void lookup_reply_cb(int status, struct reader *reply, void *conn)
 {
     struct name_entry name_entry;
 
     if (status == NAME_STATUS_DONE && name_entry_unpack(&name_entry, reply))
         pmi_conn_reply(conn, "cmd=lookup_result port=%.*s %s\n",
                        (int)name_entry.length, name_entry.value,
-                       name_request_outcome(status));
+                       name_status_to_fields(status));
     else
         pmi_conn_reply(conn, "cmd=lookup_result %s\n",
-                       name_request_outcome(NAME_STATUS_NOT_FOUND));
+                       name_status_to_fields(NAME_STATUS_NOT_FOUND));
 }
 
-/* PMIx's names are kept apart, since its values are no text. */
+/* A prefix keeps PMI's names apart from those published through PMIx, whose
+ * values are packed data rather than text. */
 static void pmi_conn_send_name_request(struct pmi_conn *conn,
                                        const struct pmi_request *request,
                                        enum name_request_kind kind,
@@ -66,21 +68,22 @@ static void pmi_conn_send_name_request(struct pmi_conn *conn,
 
 void pmi_conn_publish(struct pmi_conn *conn, const struct pmi_request *request)
 {
-    pmi_conn_send_name_request(conn, request, NAME_PUBLISH, published_cb);
+    pmi_conn_send_name_request(conn, request, NAME_PUBLISH, publish_reply_cb);
 }
 
 void pmi_conn_unpublish(struct pmi_conn *conn,
                         const struct pmi_request *request)
 {
-    pmi_conn_send_name_request(conn, request, NAME_UNPUBLISH, unpublished_cb);
+    pmi_conn_send_name_request(conn, request, NAME_UNPUBLISH,
+                               unpublish_reply_cb);
 }
 
-void pmi_conn_look_up(struct pmi_conn *conn, const struct pmi_request *request)
+void pmi_conn_lookup(struct pmi_conn *conn, const struct pmi_request *request)
 {
-    pmi_conn_send_name_request(conn, request, NAME_LOOKUP, found_cb);
+    pmi_conn_send_name_request(conn, request, NAME_LOOKUP, lookup_reply_cb);
 }
 
-static void spawned_cb(int status, struct reader *reply, void *conn)
+static void spawn_reply_cb(int status, struct reader *reply, void *conn)
 {
     pmi_conn_reply(conn, "cmd=spawn_result rc=%d\n", status == 0 ? 0 : -1);
 }
@@ -99,10 +102,10 @@ static void pmi_conn_spawn(struct pmi_conn *conn)
     }
     request->spawn.parent_world = conn->pmi->world->plan->world;
     request->spawn.parent_rank = conn->rank;
-    world_table_spawn(world_table, &request->spawn, spawned_cb, conn);
+    world_table_spawn(world_table, &request->spawn, spawn_reply_cb, conn);
 }
 
-void pmi_conn_take_spawn_line(struct pmi_conn *conn, const char *line)
+void pmi_conn_handle_spawn_line(struct pmi_conn *conn, const char *line)
 {
     if (!conn->spawn)
         conn->spawn = pmi_spawn_create();
@@ -113,7 +116,7 @@ void pmi_conn_take_spawn_line(struct pmi_conn *conn, const char *line)
     if (state == PMI_SPAWN_FINISHED)
         pmi_conn_spawn(conn);
     else
-        spawned_cb(RPC_UNSERVED, NULL, conn);
+        spawn_reply_cb(RPC_UNSERVED, NULL, conn);
     pmi_spawn_destroy(conn->spawn);
     conn->spawn = NULL;
 }

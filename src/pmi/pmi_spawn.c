@@ -24,7 +24,7 @@ void pmi_spawn_destroy(struct pmi_spawn *request)
     }
 }
 
-/* The value of the line "<STEM><INDEX>=", or NULL. */
+/* Return the value of BLOCK's line "<STEM><INDEX>=", or NULL. */
 static const char *block_get(const struct strv *block, const char *stem,
                              int index)
 {
@@ -35,8 +35,8 @@ static const char *block_get(const struct strv *block, const char *stem,
     return value;
 }
 
-static void app_take_key(struct app *app, const char *key, const char *value,
-                         struct strv *unknown_keys)
+static void app_apply_info_key(struct app *app, const char *key,
+                               const char *value, struct strv *unknown_keys)
 {
     if (strcmp(key, "host") == 0 || strcmp(key, "hosts") == 0) {
         app_set_hosts(app, value);
@@ -52,7 +52,7 @@ static void app_take_key(struct app *app, const char *key, const char *value,
     }
 }
 
-static int request_take_block(struct pmi_spawn *request)
+static int request_parse_block(struct pmi_spawn *request)
 {
     const struct strv *block = &request->block;
     const char *program = strv_getenv(block, "execname");
@@ -72,28 +72,29 @@ static int request_take_block(struct pmi_spawn *request)
     for (int i = 0; (key = block_get(block, "info_key_", i)) &&
                     (value = block_get(block, "info_val_", i));
          i++)
-        app_take_key(app, key, value, &request->unknown_keys);
+        app_apply_info_key(app, key, value, &request->unknown_keys);
     return text_to_int(strv_getenv(block, "nprocs"), 1, INT_MAX, &app->ranks);
 }
 
 enum pmi_spawn_state pmi_spawn_feed(struct pmi_spawn *request, const char *line)
 {
-    static const char total[] = "totspawns=";
+    static const char total_prefix[] = "totspawns=";
 
     request->size += strlen(line);
     request->is_malformed |= request->size > MESSAGE_TEXT_MAX ||
                              request->block.count > BLOCK_LINES_MAX;
-    if (text_starts_with(line, total))
-        text_to_int(line + strlen(total), 1, INT_MAX, &request->total);
+    if (text_starts_with(line, total_prefix))
+        text_to_int(line + strlen(total_prefix), 1, INT_MAX,
+                    &request->expected_blocks);
     if (strcmp(line, "endcmd") != 0) {
         if (!request->is_malformed)
             strv_append(&request->block, line);
         return PMI_SPAWN_UNFINISHED;
     }
     request->is_malformed =
-        request->is_malformed || request_take_block(request) < 0;
+        request->is_malformed || request_parse_block(request) < 0;
     strv_release(&request->block);
-    if (++request->block_count < request->total)
+    if (++request->block_count < request->expected_blocks)
         return PMI_SPAWN_UNFINISHED;
     return request->is_malformed ? PMI_SPAWN_MALFORMED : PMI_SPAWN_FINISHED;
 }

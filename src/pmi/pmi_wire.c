@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-/* Clients put these last, and do not escape their blanks. */
+/* Clients send these fields last, and do not escape spaces in their values. */
 static bool field_takes_rest(const char *name)
 {
     return strcmp(name, "value") == 0 || strcmp(name, "message") == 0;
@@ -46,12 +46,14 @@ const char *pmi_request_get(const struct pmi_request *request, const char *name)
     return NULL;
 }
 
-/* Each rank's node.  The MPICH family cannot be pointed at another directory
- * than /dev/shm, so only the slots that share their server's are merged. */
+/* Return each rank's node number, in an array that the caller frees.  MPICH and
+ * its derivatives cannot be made to use a directory other than /dev/shm, so a
+ * slot joins the node of its PMIx server's slot only if they share /dev/shm. */
 static int *ranks_number_nodes(const struct plan *plan)
 {
     int *nodes = xcalloc((size_t)plan->rank_count, sizeof(int));
-    int *numbers = xcalloc((size_t)plan->slot_count, sizeof(int)); /* from 1 */
+    /* By slot: its node's number plus 1, or 0 if it has none yet. */
+    int *numbers = xcalloc((size_t)plan->slot_count, sizeof(int));
     int count = 0;
 
     for (int rank = 0; rank < plan->rank_count; rank++) {
@@ -68,7 +70,8 @@ static int *ranks_number_nodes(const struct plan *plan)
     return nodes;
 }
 
-/* How many ranks from RANK on, of COUNT, are on NODE. */
+/* Return how many consecutive ranks, starting at RANK, are on NODE.  NODES has
+ * COUNT entries. */
 static int run_length(const int *nodes, int count, int rank, int node)
 {
     int end = rank;
@@ -78,8 +81,10 @@ static int run_length(const int *nodes, int count, int rank, int node)
     return end - rank;
 }
 
-/* A block is (first node, nodes, ranks on each).  May change NODES to match. */
-static char *nodes_describe(int *nodes, int count)
+/* Format NODES as a vector of blocks (first node, node count, ranks per node).
+ * If that is too long, give each rank its own node, and change NODES to
+ * match. */
+static char *nodes_format(int *nodes, int count)
 {
     struct buf text = {0};
 
@@ -96,7 +101,7 @@ static char *nodes_describe(int *nodes, int count)
     }
     buf_printf(&text, ")");
     if (text.length >= PMI_VALUE_MAX) {
-        /* Too irregular to say.  A node for each rank is slower, but safe. */
+        /* One node for each rank makes MPI slower, but is always correct. */
         buf_release(&text);
         buf_printf(&text, "(vector,(0,%d,1))", count);
         for (int rank = 0; rank < count; rank++)
@@ -108,7 +113,7 @@ static char *nodes_describe(int *nodes, int count)
 char *pmi_process_mapping(const struct plan *plan)
 {
     int *nodes = ranks_number_nodes(plan);
-    char *text = nodes_describe(nodes, plan->rank_count);
+    char *text = nodes_format(nodes, plan->rank_count);
 
     free(nodes);
     return text;
@@ -118,7 +123,7 @@ static void members_mark_node(bool *members, const struct plan *plan, int rank)
 {
     int *nodes = ranks_number_nodes(plan);
 
-    free(nodes_describe(nodes, plan->rank_count));
+    free(nodes_format(nodes, plan->rank_count));
     for (int other = 0; other < plan->rank_count; other++)
         members[other] = nodes[other] == nodes[rank];
     free(nodes);
