@@ -16,9 +16,10 @@
 #include "base/file.h"
 
 enum {
-    SILENCE_SECONDS = 120,
-    /* A client sends its greeting in one piece, and it is longer than this. */
-    GREETING_MIN = 32,
+    DEFER_ACCEPT_SECONDS = 120,
+    /* A real client sends its handshake in one piece of more bytes than
+     * this. */
+    HANDSHAKE_MIN = 32,
     LOOPBACK_INDEX = 1,
 };
 
@@ -31,36 +32,38 @@ static int socket_option(int fd, int level, int name)
     return value;
 }
 
-/* A listener that we inherited would not be close-on-exec, and the mesh's is
- * closed by now. */
-static void accept_filter_enable_cb(int fd)
+/* Set up FD if it is OpenPMIx's listening socket.  An inherited listener would
+ * not be close-on-exec, and the mesh has already closed its listener. */
+static void listener_defer_accept_cb(int fd)
 {
     if (socket_option(fd, SOL_SOCKET, SO_ACCEPTCONN) &&
         (fcntl(fd, F_GETFD) & FD_CLOEXEC)) {
-        /* Beyond its backlog, which may be 128, the kernel defers no accept. */
+        /* The kernel stops deferring accepts once the backlog, which may be
+         * only 128, is full. */
         listen(fd, INT_MAX);
-        setsockopt(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){SILENCE_SECONDS},
-                   sizeof(int));
+        setsockopt(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT,
+                   &(int){DEFER_ACCEPT_SECONDS}, sizeof(int));
     }
 }
 
 void accept_filter_enable(void)
 {
-    file_each_descriptor(accept_filter_enable_cb);
+    file_each_descriptor(listener_defer_accept_cb);
 }
 
-/* The other end of FD, as the kernel names it.  -1 unless it is IPv4. */
-static int caller_identify(int fd, struct inet_diag_sockid *id)
+/* Fill in ID with the sock_diag identifier of the peer's end of FD.  Return -1
+ * if FD is not an IPv4 socket. */
+static int peer_identify(int fd, struct inet_diag_sockid *id)
 {
-    struct sockaddr_in caller = {0};
+    struct sockaddr_in peer = {0};
     struct sockaddr_in own = {0};
 
-    getpeername(fd, (struct sockaddr *)&caller, &(socklen_t){sizeof(caller)});
+    getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)});
     getsockname(fd, (struct sockaddr *)&own, &(socklen_t){sizeof(own)});
     *id = (struct inet_diag_sockid){
-        .idiag_sport = caller.sin_port,
+        .idiag_sport = peer.sin_port,
         .idiag_dport = own.sin_port,
-        .idiag_src = {caller.sin_addr.s_addr},
+        .idiag_src = {peer.sin_addr.s_addr},
         .idiag_dst = {own.sin_addr.s_addr},
         .idiag_if = LOOPBACK_INDEX,
         .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE},
@@ -68,8 +71,9 @@ static int caller_identify(int fd, struct inet_diag_sockid *id)
     return own.sin_family == AF_INET ? 0 : -1;
 }
 
-/* Where the kernel will not say, the namespace's name is the only guard. */
-static bool caller_is_another_user(int fd)
+/* If the kernel does not report the socket's owner, return false.  The
+ * unguessable namespace name is then the only protection. */
+static bool peer_is_another_user(int fd)
 {
     struct {
         struct nlmsghdr header;
@@ -84,39 +88,41 @@ static bool caller_is_another_user(int fd)
         struct nlmsghdr header;
         struct inet_diag_msg body;
     } reply = {0};
-    int kernel =
+    int netlink =
         socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
 
-    if (caller_identify(fd, &request.body.id) == 0 &&
-        send(kernel, &request, sizeof(request), 0) > 0)
-        recv(kernel, &reply, sizeof(reply), MSG_DONTWAIT);
-    file_close(&kernel);
+    if (peer_identify(fd, &request.body.id) == 0 &&
+        send(netlink, &request, sizeof(request), 0) > 0)
+        recv(netlink, &reply, sizeof(reply), MSG_DONTWAIT);
+    file_close(&netlink);
     return reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
            reply.body.idiag_uid != geteuid();
 }
 
-static bool caller_is_mute(int listener, int fd)
+static bool peer_lacks_handshake(int listener, int fd)
 {
-    int waiting = 0;
+    int unread_bytes = 0;
 
-    ioctl(fd, FIONREAD, &waiting);
-    return waiting < GREETING_MIN &&
+    ioctl(fd, FIONREAD, &unread_bytes);
+    return unread_bytes < HANDSHAKE_MIN &&
            socket_option(listener, IPPROTO_TCP, TCP_DEFER_ACCEPT) > 0;
 }
 
-/* On the library's thread, which takes EAGAIN as "no one there after all".
- * The parameters have the C library's types and names. */
+/* Replaces the C library's accept().  It runs on OpenPMIx's thread, which
+ * treats EAGAIN as "no pending connection".  The parameters have the types and
+ * names of the C library's declaration. */
 int accept(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len)
 {
-    int caller = accept4(fd, addr, addr_len, SOCK_CLOEXEC);
+    int peer = accept4(fd, addr, addr_len, SOCK_CLOEXEC);
 
-    if (caller >= 0 &&
-        (caller_is_mute(fd, caller) || caller_is_another_user(caller))) {
-        file_close(&caller);
+    if (peer >= 0 &&
+        (peer_lacks_handshake(fd, peer) || peer_is_another_user(peer))) {
+        file_close(&peer);
         errno = EAGAIN;
     }
-    /* Or the second of two messages to a rank waits 40 ms for an ACK. */
-    if (caller >= 0)
-        setsockopt(caller, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    return caller;
+    /* Without TCP_NODELAY, the second of two messages to a rank waits 40 ms for
+     * an ACK. */
+    if (peer >= 0)
+        setsockopt(peer, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    return peer;
 }

@@ -1,14 +1,16 @@
-/* Keeps strangers away from the PMIx server's port.
+/* Protects the PMIx server's TCP port from other users and from peers that
+ * connect but send nothing.
  *
- * OpenPMIx listens on loopback TCP, believes the user id that a caller claims,
- * and reads each caller's greeting with a blocking call on its only thread.
- * So any local user could stall a job just by connecting.  It has no hook for
- * this (the "listener" upcall is never made), so guard.c defines accept(),
- * which the library then calls in place of the C library's. */
+ * OpenPMIx listens on loopback TCP, trusts the user id that a peer claims, and
+ * reads each peer's handshake with a blocking call on its only thread.  Any
+ * local user could therefore stall a job just by connecting.  OpenPMIx has no
+ * hook for this (it never makes the "listener" upcall), so accept_filter.c
+ * defines accept(), which OpenPMIx then calls in place of the C library's. */
 #ifndef PCL_PMIX_ACCEPT_FILTER_H
 #define PCL_PMIX_ACCEPT_FILTER_H
 
-/* Once the library listens: have the kernel hold back silent callers. */
+/* Make the kernel defer each connection until the peer has sent data.  Call
+ * this once OpenPMIx is listening. */
 void accept_filter_enable(void);
 
 #endif

@@ -57,14 +57,15 @@ const char *info_to_string(const pmix_info_t *info)
     return info->value.type == PMIX_STRING ? info->value.data.string : NULL;
 }
 
-/* The library's signatures lack const; it changes neither. */
-static void *pointer_lend(const void *pointer)
+/* Cast away const for OpenPMIx's pack and unpack functions, whose signatures
+ * lack it although they do not modify their input. */
+static void *pointer_unconst(const void *pointer)
 {
     return (union {
-               const void *given;
-               void *lent;
-           }){.given = pointer}
-        .lent;
+               const void *constant;
+               void *writable;
+           }){.constant = pointer}
+        .writable;
 }
 
 pmix_status_t item_pack(const void *item, pmix_data_type_t type,
@@ -72,7 +73,7 @@ pmix_status_t item_pack(const void *item, pmix_data_type_t type,
 {
     pmix_data_buffer_t buffer = {0};
     pmix_status_t status =
-        PMIx_Data_pack(NULL, &buffer, pointer_lend(item), 1, type);
+        PMIx_Data_pack(NULL, &buffer, pointer_unconst(item), 1, type);
 
     buf_append(out, buffer.base_ptr, buffer.bytes_used);
     free(buffer.base_ptr);
@@ -81,7 +82,7 @@ pmix_status_t item_pack(const void *item, pmix_data_type_t type,
 
 void item_unpack(void *item, pmix_data_type_t type, struct reader *reader)
 {
-    char *bytes = pointer_lend(reader->next);
+    char *bytes = pointer_unconst(reader->next);
     pmix_data_buffer_t buffer = {bytes, bytes + reader->left, bytes,
                                  reader->left, reader->left};
 

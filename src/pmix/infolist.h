@@ -1,5 +1,6 @@
-/* A list of PMIx keys and values that remembers its first failure.  Values are
- * copied.  Private to src/serve. */
+/* A builder for arrays of PMIx keys and values.  It copies the values, and
+ * remembers a failure so that the caller need only check infolist_finish().
+ * Only src/pmix uses this header. */
 #ifndef PCL_PMIX_INFOLIST_H
 #define PCL_PMIX_INFOLIST_H
 
@@ -24,11 +25,12 @@ void infolist_add_u16(struct infolist *infolist, const char *key, int value);
 void infolist_add_u32(struct infolist *infolist, const char *key, int value);
 void infolist_add_rank(struct infolist *infolist, const char *key, int value);
 
-/* As one string with commas.  Releases LIST. */
+/* Add LIST as one comma-separated string, and release LIST. */
 void infolist_add_joined(struct infolist *infolist, const char *key,
                          struct strv *list);
 
-/* Turn INFOLIST into ARRAY, which the caller destructs if this succeeds. */
+/* Convert INFOLIST to ARRAY, and release INFOLIST.  On success, the caller
+ * destructs ARRAY. */
 pmix_status_t infolist_finish(struct infolist *infolist,
                               pmix_data_array_t *array);
 
@@ -36,17 +38,19 @@ pmix_status_t infolist_finish(struct infolist *infolist,
 void infolist_nest(struct infolist *infolist, const char *key,
                    struct infolist *inner);
 
-/* keys_place.c */
+/* nspace_binding.c */
 
-/* Is KEY one that the installed header defines for a rank? */
+/* Return whether KEY is one of the per-rank keys in pmix_condor_launch.h. */
 bool is_binding_key(const char *key);
 
-/* Add such a KEY of RANK, which has BINDING. */
+/* Add the value of KEY for RANK, whose binding is BINDING.  KEY must satisfy
+ * is_binding_key(). */
 void nspace_add_binding_key(struct infolist *infolist, const char *key,
                             const struct plan *plan, int rank,
                             const struct rank_binding *binding);
 
-/* Add all that a rank's own island is told of where it runs. */
+/* Add the keys that describe where RANK runs, which only the rank's own PMIx
+ * server registers: host, CPUs, GPUs, NICs, locality and device distances. */
 void nspace_add_binding(struct infolist *infolist, const struct world *world,
                         int rank, hwloc_topology_t topology);
 

@@ -1,5 +1,7 @@
-/* The plan, told to PMIx as the standard's job, application, node and rank
- * keys.  An island is a PMIx node. */
+/* Registers a world (an MPI_COMM_WORLD) with OpenPMIx as a namespace.  Its
+ * plan, the map of ranks to slots, becomes the standard's job, application,
+ * node and rank keys.  Each island (the slots of a host that share memory and
+ * one PMIx server) is one PMIx node. */
 #include <string.h>
 
 #include "base/file.h"
@@ -7,7 +9,8 @@
 #include "pmix/server_private.h"
 #include "pmix_condor_launch.h"
 
-enum { TOLD_RANKS_MAX = 2048, TOLD_ISLANDS_MAX = 256 };
+/* The largest world for which KEYS_AUTO registers every rank and node. */
+enum { ALL_KEYS_RANKS_MAX = 2048, ALL_KEYS_ISLANDS_MAX = 256 };
 
 static void nspace_add_map(struct infolist *infolist, const char *key,
                            pmix_status_t (*encode)(const char *, char **),
@@ -21,7 +24,8 @@ static void nspace_add_map(struct infolist *infolist, const char *key,
     free(encoded);
 }
 
-/* Each island's ranks, as "0,1,2".  The caller releases and frees them. */
+/* Return an array with each island's ranks, as in "0,1,2".  The caller releases
+ * each buffer and frees the array. */
 static struct buf *islands_list_ranks(const struct plan *plan)
 {
     struct buf *lists = xcalloc((size_t)plan->island_count, sizeof(*lists));
@@ -68,8 +72,8 @@ static void nspace_add_node(struct infolist *infolist,
     infolist_add_string(&node, PMIX_LOCAL_PEERS, peers);
     if (island->server == world->slot)
         nspace_add_local_procs(&node, world);
-    /* Open MPI 5 yields the CPU at every poll if this is there, even as false.
-     */
+    /* Open MPI 5 yields the CPU at every poll if this key is present, even with
+     * the value false. */
     if (plan->slots[island->server].is_oversubscribed)
         infolist_add_bool(&node, PMIX_NODE_OVERSUBSCRIBED, true);
     infolist_nest(infolist, PMIX_NODE_INFO_ARRAY, &node);
@@ -110,7 +114,7 @@ static void nspace_add_own_node(struct infolist *infolist,
     buf_release(&peers);
 }
 
-/* Open MPI puts these in MPI_INFO_ENV. */
+/* Open MPI copies these two keys into MPI_INFO_ENV. */
 static void nspace_add_app_lists(struct infolist *infolist,
                                  const struct plan *plan)
 {
@@ -127,7 +131,7 @@ static void nspace_add_app_lists(struct infolist *infolist,
     buf_release(&firsts);
 }
 
-/* Clients ask for these of the world, and of themselves. */
+/* Clients look these keys up both for the namespace and for their own rank. */
 static void nspace_add_parent(struct infolist *infolist,
                               const struct world *world)
 {
@@ -166,7 +170,8 @@ static void nspace_add_command(struct infolist *infolist,
     const struct plan *plan = world->plan;
     const struct plan_slot *own = &plan->slots[world->slot];
     const struct app *app = world->apps ? &world->apps->items[index] : NULL;
-    /* Each slot has its own sandbox, and may have its own arguments. */
+    /* Prefer this slot's command and directory: each slot has its own scratch
+     * directory, and may have its own arguments. */
     bool is_own =
         app || (own->rank_count > 0 && plan->ranks[own->ranks[0]].app == index);
     const struct inventory *inventory =
@@ -205,26 +210,27 @@ static void nspace_add_psets(struct infolist *infolist, const struct plan *plan,
     infolist_add_joined(infolist, PMIX_PSET_NAMES, &names);
 }
 
-/* Open MPI 4 needs each rank's array to be complete, and its rank first. */
+/* Open MPI 4 needs each rank's array to be complete, and to start with
+ * PMIX_RANK. */
 static void nspace_add_proc(struct infolist *infolist,
                             const struct world *world, int rank,
                             hwloc_topology_t topology)
 {
-    const struct plan_rank *binding = &world->plan->ranks[rank];
-    const struct plan_slot *slot = &world->plan->slots[binding->slot];
+    const struct plan_rank *plan_rank = &world->plan->ranks[rank];
+    const struct plan_slot *slot = &world->plan->slots[plan_rank->slot];
     struct infolist list = infolist_start();
 
     infolist_add_rank(&list, PMIX_RANK, rank);
     infolist_add_rank(&list, PMIX_GLOBAL_RANK, rank);
-    infolist_add_u32(&list, PMIX_APPNUM, binding->app);
-    infolist_add_rank(&list, PMIX_APP_RANK, binding->app_rank);
-    infolist_add_u16(&list, PMIX_LOCAL_RANK, binding->island_rank);
+    infolist_add_u32(&list, PMIX_APPNUM, plan_rank->app);
+    infolist_add_rank(&list, PMIX_APP_RANK, plan_rank->app_rank);
+    infolist_add_u16(&list, PMIX_LOCAL_RANK, plan_rank->island_rank);
     infolist_add_u16(&list, PMIX_NODE_RANK,
-                     slot->host_other_rank_count + binding->island_rank);
+                     slot->host_other_rank_count + plan_rank->island_rank);
     infolist_add_u32(&list, PMIX_NODEID, slot->island);
     infolist_add_string(&list, PMIX_HOSTNAME,
                         world->plan->islands[slot->island].name);
-    infolist_add_u32(&list, PCL_KEY_SLOT, binding->slot);
+    infolist_add_u32(&list, PCL_KEY_SLOT, plan_rank->slot);
     if (world_serves(world, rank)) {
         nspace_add_binding(&list, world, rank, topology);
         nspace_add_psets(&list, world->plan, rank);
@@ -234,12 +240,13 @@ static void nspace_add_proc(struct infolist *infolist,
     infolist_nest(infolist, PMIX_PROC_DATA, &list);
 }
 
-/* Every client gets a copy of all that is registered, and compares each node's
- * name with every other's.  docs/performance.md has the cost. */
-static bool plan_is_told_in_full(const struct plan *plan, enum key_scope scope)
+/* Return whether to register the keys of every rank and node.  That is slow in
+ * a large world: every client gets a copy of all that is registered, and
+ * compares each node's name with every other's.  See docs/performance.md. */
+static bool nspace_wants_all_keys(const struct plan *plan, enum key_scope scope)
 {
-    return scope == KEYS_AUTO ? plan->rank_count <= TOLD_RANKS_MAX &&
-                                    plan->island_count <= TOLD_ISLANDS_MAX
+    return scope == KEYS_AUTO ? plan->rank_count <= ALL_KEYS_RANKS_MAX &&
+                                    plan->island_count <= ALL_KEYS_ISLANDS_MAX
                               : scope == KEYS_ALL;
 }
 
@@ -248,21 +255,21 @@ pmix_status_t nspace_register(const struct server *server,
 {
     const struct plan *plan = world->plan;
     const struct plan_island *served = plan_served_by(plan, world->slot);
-    bool is_full = plan_is_told_in_full(plan, server->key_scope);
+    bool wants_all_keys = nspace_wants_all_keys(plan, server->key_scope);
     struct infolist infolist = infolist_start();
     pmix_data_array_t array;
     pmix_proc_t proc;
 
     nspace_add_job(&infolist, world, directory);
-    if (is_full)
+    if (wants_all_keys)
         nspace_add_nodes(&infolist, world);
     else if (served)
         nspace_add_own_node(&infolist, world);
     for (int app = 0; app < plan->app_count; app++)
         nspace_add_app(&infolist, world, app);
     for (int rank = 0; rank < plan->rank_count; rank++) {
-        /* The library turns clients away if it knows nothing of the last. */
-        if (is_full || world_serves(world, rank) ||
+        /* OpenPMIx rejects clients unless the last rank is registered. */
+        if (wants_all_keys || world_serves(world, rank) ||
             rank == plan->rank_count - 1)
             nspace_add_proc(&infolist, world, rank, server->topology);
     }

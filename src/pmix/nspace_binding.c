@@ -1,11 +1,14 @@
-/* A rank's place, as the standard's keys and as ours. */
+/* Describes a rank's binding (its CPUs, GPUs and NICs) with the standard PMIx
+ * keys and with the keys of pmix_condor_launch.h.  infolist.h declares these
+ * functions. */
 #include <string.h>
 
 #include "pmix/infolist.h"
 #include "pmix_condor_launch.h"
 
-/* Every client gets a copy of what is registered, so these are registered only
- * for its own island.  Of any other rank they are answers to a query. */
+/* Every client gets a copy of all that is registered, so a server registers
+ * these keys only for the ranks that it serves.  For other ranks, clients must
+ * use PMIx_Query_info. */
 static const char *const text_keys[] = {PCL_KEY_HOST, PCL_KEY_CPUS,
                                         PCL_KEY_GPUS, PCL_KEY_NICS};
 
@@ -40,19 +43,20 @@ void nspace_add_binding_key(struct infolist *infolist, const char *key,
     free(text);
 }
 
-static void nspace_add_made(struct infolist *infolist, const char *key,
-                            pmix_status_t (*make)(const pmix_cpuset_t *,
-                                                  char **),
-                            const pmix_cpuset_t *cpuset)
+static void nspace_add_cpuset_string(
+    struct infolist *infolist, const char *key,
+    pmix_status_t (*generate)(const pmix_cpuset_t *, char **),
+    const pmix_cpuset_t *cpuset)
 {
     char *text = NULL;
 
-    if (make(cpuset, &text) == PMIX_SUCCESS && text)
+    if (generate(cpuset, &text) == PMIX_SUCCESS && text)
         infolist_add_string(infolist, key, text);
     free(text);
 }
 
-/* There are none for CPUs that span packages, or without such devices. */
+/* OpenPMIx computes no distances if the CPUs span packages, or if the host has
+ * none of these devices. */
 static void nspace_add_distances(struct infolist *infolist,
                                  pmix_topology_t *topology,
                                  pmix_cpuset_t *cpuset)
@@ -83,13 +87,13 @@ void nspace_add_binding(struct infolist *infolist, const struct world *world,
     for (size_t i = 0; i < COUNT_OF(text_keys); i++)
         nspace_add_binding_key(infolist, text_keys[i], world->plan, rank,
                                binding);
-    nspace_add_made(infolist, PMIX_LOCALITY_STRING,
-                    PMIx_server_generate_locality_string, &cpuset);
-    /* Open MPI 5 takes any rank that has a cpuset for bound. */
+    nspace_add_cpuset_string(infolist, PMIX_LOCALITY_STRING,
+                             PMIx_server_generate_locality_string, &cpuset);
+    /* Open MPI 5 treats any rank that has PMIX_CPUSET as bound. */
     if (!binding->is_bound)
         return;
-    nspace_add_made(infolist, PMIX_CPUSET, PMIx_server_generate_cpuset_string,
-                    &cpuset);
+    nspace_add_cpuset_string(infolist, PMIX_CPUSET,
+                             PMIx_server_generate_cpuset_string, &cpuset);
     if (binding->package_rank >= 0)
         infolist_add_u16(infolist, PMIX_PACKAGE_RANK, binding->package_rank);
     nspace_add_distances(infolist, &(pmix_topology_t){source, topology},

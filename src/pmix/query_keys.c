@@ -13,11 +13,11 @@ void query_item_release(struct query_item *item)
     free(item->key);
     free(item->pset);
     free(item->host);
-    buf_release(&item->fetched);
+    buf_release(&item->replies);
 }
 
-/* The library does not say who asks, so the default is the job's first world.
- */
+/* OpenPMIx does not identify the requesting rank, so a query that names no
+ * namespace refers to the job's first world. */
 static const struct world *query_item_world(const struct query_item *item)
 {
     const struct world_table *world_table = server_get()->world_table;
@@ -30,18 +30,18 @@ static const struct world *query_item_world(const struct query_item *item)
 static bool answer_binding(const struct query_item *item,
                            const struct world *world, struct infolist *infolist)
 {
-    struct reader reader = reader_of(item->fetched.data, item->fetched.length);
+    struct reader reader = reader_of(item->replies.data, item->replies.length);
     int rank = (int)item->proc.rank;
 
     if (!server_world_of(&item->proc))
         return false;
-    struct rank_binding *fetched = rank_binding_unpack(&reader);
+    struct rank_binding *remote = rank_binding_unpack(&reader);
     const struct rank_binding *binding =
-        reader_finished(&reader) ? fetched : world->bindings[rank];
+        reader_finished(&reader) ? remote : world->bindings[rank];
     bool is_known = binding != NULL;
     if (is_known)
         nspace_add_binding_key(infolist, item->key, world->plan, rank, binding);
-    rank_binding_destroy(fetched);
+    rank_binding_destroy(remote);
     return is_known;
 }
 
@@ -91,33 +91,33 @@ static bool answer_membership(const struct query_item *item,
     return count > 0;
 }
 
-static pmix_proc_state_t row_to_state(const struct proc_info *row)
+static pmix_proc_state_t proc_info_to_state(const struct proc_info *info)
 {
-    if (!row->task.pid)
+    if (!info->task.pid)
         return PMIX_PROC_STATE_LAUNCH_UNDERWAY;
-    if (!row->task.is_reaped)
-        return row->state == CLIENT_ACTIVE ? PMIX_PROC_STATE_CONNECTED
-                                           : PMIX_PROC_STATE_RUNNING;
-    if (WIFSIGNALED(row->task.wait_status))
+    if (!info->task.is_reaped)
+        return info->state == CLIENT_ACTIVE ? PMIX_PROC_STATE_CONNECTED
+                                            : PMIX_PROC_STATE_RUNNING;
+    if (WIFSIGNALED(info->task.wait_status))
         return PMIX_PROC_STATE_ABORTED_BY_SIG;
-    return row->task.wait_status ? PMIX_PROC_STATE_TERM_NON_ZERO
-                                 : PMIX_PROC_STATE_TERMINATED;
+    return info->task.wait_status ? PMIX_PROC_STATE_TERM_NON_ZERO
+                                  : PMIX_PROC_STATE_TERMINATED;
 }
 
 static void process_load(pmix_proc_info_t *process, const struct world *world,
-                         const struct proc_info *row)
+                         const struct proc_info *info)
 {
-    int status = row->task.wait_status;
+    int status = info->task.wait_status;
 
-    proc_load(&process->proc, world, row->rank);
+    proc_load(&process->proc, world, info->rank);
     process->hostname =
-        xstrdup(plan_slot_of(world->plan, row->rank)->inventory->host);
-    process->executable_name = xstrdup(row->task.program);
-    process->pid = row->task.pid;
+        xstrdup(plan_slot_of(world->plan, info->rank)->inventory->host);
+    process->executable_name = xstrdup(info->task.program);
+    process->pid = info->task.pid;
     process->exit_code = WIFSIGNALED(status)
                              ? STATUS_SIGNALLED + WTERMSIG(status)
                              : WEXITSTATUS(status);
-    process->state = row_to_state(row);
+    process->state = proc_info_to_state(info);
 }
 
 static int processes_compare(const void *a, const void *b)
@@ -130,14 +130,14 @@ static bool answer_processes(const struct query_item *item,
                              const struct world *world,
                              struct infolist *infolist)
 {
-    struct reader rows = reader_of(item->fetched.data, item->fetched.length);
-    size_t room = (size_t)world->plan->rank_count;
-    pmix_proc_info_t *table = xcalloc(room, sizeof(*table));
-    struct proc_info row;
+    struct reader reader = reader_of(item->replies.data, item->replies.length);
+    size_t capacity = (size_t)world->plan->rank_count;
+    pmix_proc_info_t *table = xcalloc(capacity, sizeof(*table));
+    struct proc_info info;
     size_t count = 0;
 
-    while (count < room && proc_info_unpack(&row, world, &rows))
-        process_load(&table[count++], world, &row);
+    while (count < capacity && proc_info_unpack(&info, world, &reader))
+        process_load(&table[count++], world, &info);
     qsort(table, count, sizeof(*table), processes_compare);
     if (count > 0)
         infolist_add(infolist, item->key,
@@ -158,7 +158,7 @@ static answer_f key_to_answer(const char *key)
 {
     static const struct {
         const char *key;
-        answer_f reply;
+        answer_f answer;
     } answers[] = {
         {PMIX_QUERY_NAMESPACES, answer_namespaces},
         {PMIX_QUERY_PROC_TABLE, answer_processes},
@@ -170,7 +170,7 @@ static answer_f key_to_answer(const char *key)
 
     for (size_t i = 0; i < COUNT_OF(answers); i++) {
         if (strcmp(key, answers[i].key) == 0)
-            return answers[i].reply;
+            return answers[i].answer;
     }
     return is_binding_key(key) ? answer_binding : NULL;
 }
@@ -180,9 +180,9 @@ bool query_item_key_is_known(const char *key)
     return key_to_answer(key) != NULL;
 }
 
-static int query_item_fetch_processes(const struct query_item *item,
-                                      const struct world *world,
-                                      rpc_reply_f callback, void *arg)
+static int query_item_list_processes(const struct query_item *item,
+                                     const struct world *world,
+                                     rpc_reply_f callback, void *arg)
 {
     const struct plan *plan = world->plan;
     const char *host =
@@ -201,26 +201,28 @@ static int query_item_fetch_processes(const struct query_item *item,
     return count;
 }
 
-int query_item_fetch(const struct query_item *item, rpc_reply_f callback,
-                     void *arg)
+int query_item_send_rpcs(const struct query_item *item, rpc_reply_f callback,
+                         void *arg)
 {
     const struct world *world = query_item_world(item);
-    answer_f reply = key_to_answer(item->key);
+    answer_f answer = key_to_answer(item->key);
 
-    if (world && reply == answer_processes)
-        return query_item_fetch_processes(item, world, callback, arg);
-    /* Only its own island knows a rank's place. */
-    if (reply != answer_binding || !world || !server_world_of(&item->proc) ||
+    if (world && answer == answer_processes)
+        return query_item_list_processes(item, world, callback, arg);
+    /* A binding that is not known here must be requested from the rank's own
+     * PMIx server. */
+    if (answer != answer_binding || !world || !server_world_of(&item->proc) ||
         world->bindings[item->proc.rank])
         return 0;
     server_call(world, (int)item->proc.rank, RPC_BINDING, 0, callback, arg);
     return 1;
 }
 
-bool query_item_answer(const struct query_item *item, struct infolist *infolist)
+bool query_item_add_result(const struct query_item *item,
+                           struct infolist *infolist)
 {
     const struct world *world = query_item_world(item);
-    answer_f reply = key_to_answer(item->key);
+    answer_f answer = key_to_answer(item->key);
 
-    return world && reply && reply(item, world, infolist);
+    return world && answer && answer(item, world, infolist);
 }

@@ -1,6 +1,8 @@
-/* Some releases of the library queue the reply to a rank on whichever thread
- * completes the upcall, and take no lock.  So completions go to its own thread.
- */
+/* Completes upcalls, so that OpenPMIx sends its reply to the rank.
+ *
+ * Some OpenPMIx releases queue that reply on whichever thread completes the
+ * upcall, without taking a lock.  Completions therefore run on OpenPMIx's own
+ * thread. */
 #include "pmix/server_private.h"
 
 struct reply {
@@ -11,15 +13,15 @@ struct reply {
     pmix_data_array_t infolist;
 };
 
-/* It has no call for this, but forgetting a client that never was does no more.
- */
+/* OpenPMIx has no public way to run a callback on its thread.  Deregistering a
+ * nonexistent client does only that. */
 bool reply_threadshift(pmix_op_cbfunc_t callback, void *arg)
 {
-    static const pmix_proc_t nobody = {.nspace = PACKAGE_NAME ".nobody"};
+    static const pmix_proc_t nonexistent = {.nspace = PACKAGE_NAME ".nobody"};
 
     if (server_get()->is_closed)
         return false;
-    PMIx_server_deregister_client(&nobody, callback, arg);
+    PMIx_server_deregister_client(&nonexistent, callback, arg);
     return true;
 }
 
@@ -70,7 +72,8 @@ void reply_infolist(pmix_info_cbfunc_t callback, void *arg,
         reply_destroy(reply);
 }
 
-/* Every release moves these to its thread by itself. */
+/* Every OpenPMIx release moves a modex callback to its own thread, so this
+ * function can call it directly. */
 void reply_data(pmix_modex_cbfunc_t callback, void *arg, pmix_status_t status,
                 const char *data, size_t length)
 {

@@ -5,7 +5,7 @@
 #include "pmix/accept_filter.h"
 #include "pmix/server_private.h"
 
-/* Set before the library's thread starts, and never cleared. */
+/* This is set before OpenPMIx's thread starts, and never cleared. */
 static struct server *the_server;
 
 struct server *server_get(void)
@@ -45,8 +45,8 @@ static int proc_set_add_proc(struct proc_set *proc_set, struct world *world,
     return 0;
 }
 
-int server_resolve(struct proc_set *proc_set, const pmix_proc_t *procs,
-                   size_t count)
+int procs_resolve(struct proc_set *proc_set, const pmix_proc_t *procs,
+                  size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct world *world =
@@ -71,8 +71,9 @@ void server_call(const struct world *world, int rank, enum rpc_topic topic,
     buf_release(&request);
 }
 
-static int server_answer(struct server *server, enum rpc_topic topic,
-                         struct rpc_id id, struct reader *request)
+/* Serve a request that another server sent with server_call(). */
+static int server_handle_rpc(struct server *server, enum rpc_topic topic,
+                             struct rpc_id id, struct reader *request)
 {
     const struct world *world = world_table_find_world(
         server->world_table, reader_int(request, 0, INT32_MAX));
@@ -95,16 +96,15 @@ static int server_answer(struct server *server, enum rpc_topic topic,
     return 0;
 }
 
-static int data_question_cb(struct rpc_id id, struct reader *request,
-                            void *server)
+static int dmodex_rpc_cb(struct rpc_id id, struct reader *request, void *server)
 {
-    return server_answer(server, RPC_DMODEX, id, request);
+    return server_handle_rpc(server, RPC_DMODEX, id, request);
 }
 
-static int binding_question_cb(struct rpc_id id, struct reader *request,
-                               void *server)
+static int binding_rpc_cb(struct rpc_id id, struct reader *request,
+                          void *server)
 {
-    return server_answer(server, RPC_BINDING, id, request);
+    return server_handle_rpc(server, RPC_BINDING, id, request);
 }
 
 static void upcalls_add_all(pmix_server_module_t *table)
@@ -122,13 +122,13 @@ static void upcalls_add_all(pmix_server_module_t *table)
     upcalls_add_spawn(table);
 }
 
-static pmix_status_t library_start(const struct server_config *config)
+static pmix_status_t openpmix_start(const struct server_config *config)
 {
-    /* The library copies its own idea of the table, which a later release
-     * than our headers' has lengthened. */
+    /* OpenPMIx copies as many bytes as its own version of the table has.
+     * Padding covers a release with a longer table than our headers declare. */
     struct {
         pmix_server_module_t upcalls;
-        void *later_upcalls[32];
+        void *padding[32];
     } table = {0};
     pmix_rank_t rank = (pmix_rank_t)mesh_slot(config->world_table->config.mesh);
     char source[] = "hwloc:" HWLOC_VERSION;
@@ -145,7 +145,8 @@ static pmix_status_t library_start(const struct server_config *config)
     PMIx_Info_load(&info[4], PMIX_HOSTNAME, config->node_name, PMIX_STRING);
     PMIx_Info_load(&info[5], PMIX_SERVER_SHARE_TOPOLOGY,
                    &(bool){!config->is_hidden}, PMIX_BOOL);
-    /* Lent, since loading would copy it and the library keeps the pointer. */
+    /* Pass the topology by pointer.  PMIx_Info_load() would copy it, and
+     * OpenPMIx would keep a pointer to the copy after we destruct it. */
     info[6] = (pmix_info_t){.key = PMIX_TOPOLOGY2,
                             .value = {PMIX_TOPO, {.topo = &topology}}};
     pmix_status_t status =
@@ -170,14 +171,14 @@ struct server *server_create(const struct server_config *config,
                               .topology = config->topology,
                               .key_scope = config->key_scope,
                               .mailbox = mailbox};
-    rpc_register(server->world_table->config.rpc, RPC_DMODEX, data_question_cb,
+    rpc_register(server->world_table->config.rpc, RPC_DMODEX, dmodex_rpc_cb,
                  server);
-    rpc_register(server->world_table->config.rpc, RPC_BINDING,
-                 binding_question_cb, server);
+    rpc_register(server->world_table->config.rpc, RPC_BINDING, binding_rpc_cb,
+                 server);
     TAILQ_INIT(&server->dmodex_requests);
     the_server = server;
 
-    pmix_status_t status = library_start(config);
+    pmix_status_t status = openpmix_start(config);
     if (status != PMIX_SUCCESS) {
         error_set(error, "cannot start the PMIx server (%s)",
                   PMIx_Error_string(status));

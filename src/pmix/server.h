@@ -1,5 +1,9 @@
-/* The embedded OpenPMIx server of one island.  The library allows one in a
- * process.  Every function is for the loop's thread. */
+/* The embedded OpenPMIx server.
+ *
+ * One launcher in each island (the slots of a host that can share memory) runs
+ * it, for the island's ranks of every world (MPI_COMM_WORLD).  OpenPMIx allows
+ * one server in a process.  Call these functions only from the event loop's
+ * thread. */
 #ifndef PCL_PMIX_SERVER_H
 #define PCL_PMIX_SERVER_H
 
@@ -9,49 +13,60 @@
 
 struct server;
 
-/* The server takes the topology, even if it fails, and shares it with its
- * ranks.  The hub must outlive it; the rest is borrowed for the call. */
+/* The server takes ownership of TOPOLOGY, even if it fails to start, and shares
+ * it with its ranks.  WORLD_TABLE must outlive the server; the strings are
+ * borrowed for the call. */
 struct server_config {
     struct world_table *world_table;
     const char *node_name;
-    const char *directory; /* private, for the library's files */
+    const char *directory; /* private directory for OpenPMIx's files */
     hwloc_topology_t topology;
     enum key_scope key_scope;
-    bool is_hidden; /* the ranks cannot see the directory, so share nothing */
+    /* The ranks cannot see DIRECTORY, so do not share the topology through
+     * it. */
+    bool is_hidden;
 };
 
-/* NULL with ERROR set on failure. */
+/* Start the server.  On failure, return NULL with ERROR set. */
 struct server *server_create(const struct server_config *config,
                              struct error *error);
 
-/* Stop serving, once the ranks are dead, and before the worlds are removed.
+/* Stop serving.  Call this after the ranks have exited, and before the worlds
+ * are removed.
  *
- * The library is not finalized: after a rank has died while connecting, that
- * can hang for ever.  Its thread idles until we exit, so the little that its
- * upcalls touch stays allocated, and no second server can be created. */
+ * OpenPMIx is not finalized, because that can hang forever after a rank has
+ * died while connecting.  Its thread idles until the launcher exits, so the
+ * little memory that upcalls use stays allocated, and no second server can be
+ * created. */
 void server_close(struct server *server);
 
-/* Register WORLD, one of the hub's, and the island's ranks in it, if any. Their
- * files go in DIRECTORY.  0, or -1 with ERROR set. */
+/* Register WORLD, which must be in the world table, and any of its ranks that
+ * this server serves.  The ranks' files go in DIRECTORY.  Return 0, or -1 with
+ * ERROR set. */
 int server_add_world(const struct server *server, const struct world *world,
                      const char *directory, struct error *error);
+
+/* Deregister WORLD, and fail the pending requests for its ranks' data. */
 void server_remove_world(struct server *server, const struct world *world);
 
-/* Append the variables with which RANK finds the server.  0, or -1 with ERROR
- * set. */
+/* Append to VARIABLES the environment variables with which RANK finds the
+ * server.  Return 0, or -1 with ERROR set. */
 int server_list_variables(const struct world *world, int rank,
                           struct strv *variables, struct error *error);
 
-/* Take in what ranks have told the library so far.  Call it before judging a
- * rank's exit, which may have overtaken its finalize or abort. */
+/* Process the upcalls that OpenPMIx has made so far.  Call this before
+ * classifying a rank's exit, which may be noticed before the rank's finalize or
+ * abort. */
 void server_sync(struct server *server);
 
-/* Tell the island's ranks that RANK has died, with a shell's STATUS. */
+/* Send the island's ranks a PMIx event that reports the failure of RANK.
+ * STATUS is its exit status, in the form that a shell reports. */
 void server_notify_rank_failed(const struct world *world, int rank, int status,
                                bool is_killed_on_request);
 
-/* Hear an event that another island's rank has raised; SERVER may be NULL.
- * Every slot passes CHANNEL_EVENT's messages here.  -1 if it is malformed. */
+/* Handle a MESSAGE of CHANNEL_EVENT, which carries a PMIx event that a rank has
+ * raised.  Every slot must pass such messages here; SERVER is NULL in a slot
+ * that has none.  Return -1 if MESSAGE is malformed. */
 int server_receive_event(const struct server *server, struct mesh *mesh,
                          struct message *message);
 

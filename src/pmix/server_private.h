@@ -1,9 +1,10 @@
-/* What the files of the PMIx server share.
+/* Types and functions shared by the source files of the PMIx server.  The rest
+ * of the launcher uses server.h.
  *
- * Functions named upcall_ run on the library's thread.  They copy their
- * arguments and post them to the loop, and touch nothing else.  Each upcall
- * that they accept is completed exactly once, or dropped by server_close()
- * when no rank is left to hear the answer. */
+ * An upcall is a call from OpenPMIx into the launcher.  Functions named
+ * upcall_* run on OpenPMIx's thread, so they may only copy their arguments and
+ * post them to the event loop.  Each accepted upcall is completed exactly once,
+ * or dropped by server_close() when no rank is left to receive the reply. */
 #ifndef PCL_PMIX_SERVER_PRIVATE_H
 #define PCL_PMIX_SERVER_PRIVATE_H
 
@@ -14,73 +15,80 @@
 
 struct server {
     struct world_table *world_table;
-    hwloc_topology_t topology; /* the library's */
+    hwloc_topology_t topology; /* in use by OpenPMIx */
     enum key_scope key_scope;
     struct mailbox *mailbox;
-    int group_serial;
+    int group_serial; /* for proposing group context ids */
     bool is_closed;
     TAILQ_HEAD(, dmodex_request) dmodex_requests;
 };
 
 /* server.c */
 
-/* The server, for the upcalls: PMIx passes them no argument of ours.  On the
- * library's thread, only its mailbox may be used. */
+/* Return the server.  Upcalls need this because OpenPMIx passes them no context
+ * pointer.  On OpenPMIx's thread, only the mailbox may be used. */
 struct server *server_get(void);
 
-/* Have the loop run CALLBACK.  Any thread. */
+/* Run CALLBACK on the event loop.  Any thread may call this. */
 void server_post(mailbox_f callback, void *arg);
 
-/* The world of PROC, or NULL unless that is one rank which exists. */
+/* Return the world of PROC, or NULL unless PROC names a single existing
+ * rank. */
 struct world *server_world_of(const pmix_proc_t *proc);
 
-/* Add PROCS to PROC_SET.  -1 if one does not exist. */
-int server_resolve(struct proc_set *proc_set, const pmix_proc_t *procs,
-                   size_t count);
+/* Add PROCS, which may include wildcards, to PROC_SET.  Return -1 if one of
+ * them does not exist. */
+int procs_resolve(struct proc_set *proc_set, const pmix_proc_t *procs,
+                  size_t count);
 
-/* Ask the server of RANK for its RPC_BINDING, or for its RPC_DMODEX, for
- * which to wait TIMEOUT seconds or, with 0, as long as it may come. */
+/* Send an RPC about RANK to its PMIx server.  TOPIC is RPC_BINDING or
+ * RPC_DMODEX.  For RPC_DMODEX, that server waits TIMEOUT seconds for the data
+ * or, if TIMEOUT is 0, as long as the rank may still commit it. */
 void server_call(const struct world *world, int rank, enum rpc_topic topic,
                  int timeout, rpc_reply_f callback, void *arg);
 
 void proc_load(pmix_proc_t *proc, const struct world *world, int rank);
 
-/* The caller frees the copy.  Any thread. */
+/* Return a copy of PROCS, which the caller frees.  Any thread may call this. */
 pmix_proc_t *procs_copy(const pmix_proc_t *procs, size_t count);
 
-/* answer.c: completions, from the loop */
+/* reply.c: complete upcalls.  Call these from the event loop. */
 
-/* Run CALLBACK on the library's thread, unless the server is closed: then
- * return false. */
+/* Run CALLBACK on OpenPMIx's thread.  If the server is closed, return false and
+ * do not run it. */
 bool reply_threadshift(pmix_op_cbfunc_t callback, void *arg);
 
 void reply_status(pmix_op_cbfunc_t callback, void *arg, pmix_status_t status);
 
-/* Finishes INFOLIST, which may be NULL. */
+/* Complete an upcall with INFOLIST, which may be NULL and is released. */
 void reply_infolist(pmix_info_cbfunc_t callback, void *arg,
                     pmix_status_t status, struct infolist *infolist);
 
-/* With a copy of DATA. */
+/* Complete a fence or direct modex upcall with a copy of DATA. */
 void reply_data(pmix_modex_cbfunc_t callback, void *arg, pmix_status_t status,
                 const char *data, size_t length);
 
-/* keys.c */
+/* nspace.c */
 
+/* Register WORLD's keys with OpenPMIx.  Return PMIX_OPERATION_SUCCEEDED, or an
+ * error status. */
 pmix_status_t nspace_register(const struct server *server,
                               const struct world *world, const char *directory);
 
-/* lookup.c: the other end of a direct modex */
+/* dmodex_server.c: the serving side of direct modex */
 
+/* Reply to the RPC with this ID when RANK's data is available.  TIMEOUT is as
+ * for server_call(). */
 void dmodex_serve(struct server *server, struct rpc_id id,
                   const struct world *world, int rank, int timeout);
 
-/* Answer those that are about WORLD, which is going. */
+/* Fail the pending requests for ranks of WORLD, which is being removed. */
 void dmodex_requests_end(const struct server *server,
                          const struct world *world);
 
 void dmodex_requests_destroy(struct server *server);
 
-/* Each upcall_*.c puts its own in the TABLE. */
+/* Each upcall_*.c file adds its upcalls to TABLE. */
 
 void upcalls_add_client(pmix_server_module_t *table);
 void upcalls_add_control(pmix_server_module_t *table);
@@ -94,21 +102,24 @@ void upcalls_add_publish(pmix_server_module_t *table);
 void upcalls_add_query(pmix_server_module_t *table);
 void upcalls_add_spawn(pmix_server_module_t *table);
 
-/* upcall_declined.c.  Any thread. */
+/* upcall_unsupported.c.  Any thread may call these. */
 
-/* Have WHAT named under --verbose.  Returns PMIX_ERR_NOT_SUPPORTED. */
+/* With --verbose, log that WHAT is unsupported.  Return
+ * PMIX_ERR_NOT_SUPPORTED. */
 pmix_status_t unsupported_call(const char *what);
 
-/* Likewise for INFO, which CALL does not know, unless the library added it.
- * Returns -1 if it is required, and otherwise 0. */
+/* With --verbose, log that the PMIx function CALL does not support the
+ * attribute INFO.  Return -1 if INFO is required, and otherwise 0.  Attributes
+ * that OpenPMIx itself adds are ignored. */
 int unsupported_info(const char *call, const pmix_info_t *info);
 
 /* upcall_fence.c */
 
 pmix_status_t fence_result_to_status(enum fence_result result);
 
-/* For a call that the library goes on timing while we have it.  If it ran out
- * first, the library would answer twice, or crash. */
+/* Return a timeout slightly shorter than SECONDS, for an upcall that OpenPMIx
+ * also times.  If OpenPMIx's timer expired first, it would reply twice or
+ * crash. */
 double timeout_ahead_of_library(double seconds);
 
 #endif

@@ -1,4 +1,4 @@
-/* A rank connects, finalizes or aborts. */
+/* The OpenPMIx upcalls for a rank that connects, finalizes or aborts. */
 #include "pmix/server_private.h"
 
 enum { ABORT_TEXT_MAX = 512 };
@@ -26,7 +26,8 @@ static void state_cb(void *arg)
     free(call);
 }
 
-/* The news is posted before the rank hears back, and so before it can exit. */
+/* The state change is posted before the rank gets its reply, and therefore
+ * before the rank can exit. */
 static pmix_status_t state_post(const pmix_proc_t *proc,
                                 enum client_state state)
 {
@@ -61,12 +62,12 @@ static void abort_cb(void *arg)
     free(call);
 }
 
-/* Whoever the victims are, the job ends; the standard allows that.  The rank
- * gets no answer.  It dies with the others, who thus never see it vanish and
- * add errors of their own. */
+/* An abort ends the whole job, whichever TARGETS it names; the standard allows
+ * that.  The rank gets no reply and is killed with the others, so they do not
+ * see it exit first and print errors of their own. */
 static pmix_status_t upcall_abort(const pmix_proc_t *proc, void *unused,
                                   int code, const char text[],
-                                  pmix_proc_t victims[], size_t victim_count,
+                                  pmix_proc_t targets[], size_t target_count,
                                   pmix_op_cbfunc_t callback, void *arg)
 {
     struct abort_call *call = xcalloc(1, sizeof(*call));

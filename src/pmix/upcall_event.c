@@ -1,12 +1,15 @@
-/* Events.  The library has told the island's own ranks of one that a rank
- * raised. We take it by way of slot 0 to every other server, whose library sees
- * to its range. */
+/* PMIx event notification.  OpenPMIx delivers an event that a rank raises to
+ * the ranks of the same server, and then makes an upcall.  We forward the event
+ * through slot 0 to every other server, where OpenPMIx applies the event's
+ * range. */
 #include "base/exit_status.h"
 #include "pmix/info.h"
 #include "pmix/server_private.h"
 
-/* Both carry: the first slot, code, range, source, attributes. */
-enum event_kind { EVENT_RAISED, EVENT_SPREAD };
+/* EVENT_RAISED goes to slot 0, which sends EVENT_BROADCAST to all slots.  Both
+ * carry the originating slot, and the event's code, range, source and
+ * attributes. */
+enum event_kind { EVENT_RAISED, EVENT_BROADCAST };
 
 struct notification {
     pmix_status_t code;
@@ -24,7 +27,7 @@ static void upcall_notified(pmix_status_t unused, void *arg)
     free(notification);
 }
 
-/* Finishes INFOLIST. */
+/* Deliver an event to the ranks of this server, and release INFOLIST. */
 static void island_notify(const struct notification *header,
                           struct infolist *infolist)
 {
@@ -53,7 +56,7 @@ void server_notify_rank_failed(const struct world *world, int rank, int status,
     proc_load(&proc, world, rank);
     infolist_add(&infolist, PMIX_EVENT_AFFECTED_PROC, &proc, PMIX_PROC);
     infolist_add(&infolist, PMIX_EXIT_CODE, &status, PMIX_INT);
-    /* A default handler takes any event for the end. */
+    /* Skip default handlers, which treat any event as fatal. */
     if (is_killed_on_request)
         infolist_add_bool(&infolist, PMIX_EVENT_NON_DEFAULT, true);
     island_notify(&notification, &infolist);
@@ -84,12 +87,12 @@ int server_receive_event(const struct server *server, struct mesh *mesh,
     struct reader reader = message_reader(message);
     int origin = reader_int(&reader, 0, mesh_slot_count(mesh) - 1);
 
-    if (reader.failed || message->kind > EVENT_SPREAD ||
+    if (reader.failed || message->kind > EVENT_BROADCAST ||
         (message->kind == EVENT_RAISED && mesh_slot(mesh) != 0))
         return -1;
     if (message->kind == EVENT_RAISED) {
         struct message *copy =
-            message_create(CHANNEL_EVENT, EVENT_SPREAD, LANE_BULK);
+            message_create(CHANNEL_EVENT, EVENT_BROADCAST, LANE_BULK);
 
         buf_append(&copy->body, message->body.data, message->body.length);
         mesh_send(mesh, MESSAGE_TO_ALL, copy);

@@ -1,7 +1,8 @@
-/* PMIx_Fence, and PMIx_Connect and PMIx_Disconnect, which are fences without
- * data since every server knows every world.  The library calls us once all of
- * the island's members have entered, with their data packed; the islands'
- * packs, joined, are the answer. */
+/* The upcalls for PMIx_Fence, PMIx_Connect and PMIx_Disconnect.  The last two
+ * are fences without data, because every server already knows every namespace.
+ *
+ * OpenPMIx makes the upcall once all local members have entered, and passes
+ * their packed data.  The result is the concatenation of all servers' data. */
 #include "pmix/info.h"
 #include "pmix/server_private.h"
 
@@ -16,12 +17,13 @@ struct fence_call {
     bool is_unsupported;
     bool is_connect;
     double timeout;
-    pmix_modex_cbfunc_t data_callback; /* one of these two */
+    /* Exactly one of the two callbacks is set. */
+    pmix_modex_cbfunc_t data_callback;
     pmix_op_cbfunc_t status_callback;
     void *arg;
 
     struct proc_set proc_set;
-    struct world *world; /* set while it waits, if it is within one */
+    struct world *world; /* set while waiting in a single-world fence */
     struct wait wait;
 };
 
@@ -35,8 +37,9 @@ static void upcall_release(void *holder)
     server_post(holder_release_cb, holder);
 }
 
-/* OUTCOME may be NULL.  Much data is lent to the library, and a little copied.
- */
+/* Complete the upcall and free CALL.  OUTCOME may be NULL if STATUS is an
+ * error.  Data of up to COPY_MAX bytes is copied; OpenPMIx borrows larger
+ * data. */
 static void call_complete(struct fence_call *call, pmix_status_t status,
                           const struct fence_outcome *outcome)
 {
@@ -72,9 +75,9 @@ pmix_status_t fence_result_to_status(enum fence_result result)
 
 double timeout_ahead_of_library(double seconds)
 {
-    static const double lead_seconds = 0.25;
+    static const double margin_seconds = 0.25;
 
-    return seconds > lead_seconds ? seconds - lead_seconds : seconds;
+    return seconds > margin_seconds ? seconds - margin_seconds : seconds;
 }
 
 static void fence_done_cb(const struct fence_outcome *outcome, void *arg)
@@ -100,8 +103,8 @@ static void call_enter(struct fence_call *call)
                                    .only_rank = -1};
         world_begin_wait(call->world, &call->wait);
     } else {
-        /* The library cannot sort out several worlds' packs.  A get fetches
-         * them. */
+        /* OpenPMIx cannot unpack data from several namespaces at once, so send
+         * none.  PMIx_Get retrieves it on demand by direct modex. */
         buf_release(&data);
     }
     collective_enter(server_get()->world_table,
@@ -120,14 +123,15 @@ static void fence_cb(void *arg)
 
     if (call->is_unsupported)
         call_complete(call, PMIX_ERR_NOT_SUPPORTED, NULL);
-    else if (server_resolve(&call->proc_set, call->procs, call->proc_count) < 0)
+    else if (procs_resolve(&call->proc_set, call->procs, call->proc_count) < 0)
         call_complete(call, PMIX_ERR_NOT_FOUND, NULL);
     else
         call_enter(call);
 }
 
-/* A refusal goes through the callback too: an error returned from an upcall
- * would leave one of the callers without an answer. */
+/* Even an unsupported request is accepted, and fails through the callback: an
+ * error returned from the upcall would leave one of the ranks without a
+ * reply. */
 static struct fence_call *
 call_create(const char *name, const pmix_proc_t procs[], size_t proc_count,
             const pmix_info_t info[], size_t info_count, void *arg)
@@ -157,7 +161,8 @@ static pmix_status_t upcall_fence(const pmix_proc_t procs[], size_t proc_count,
     struct fence_call *call =
         call_create("PMIx_Fence", procs, proc_count, info, info_count, arg);
 
-    /* DATA is ours, though the library's header does not say so. */
+    /* The upcall owns DATA, although OpenPMIx's header does not document
+     * that. */
     buf_append(&call->data, data, length);
     free(data);
     call->data_callback = callback;

@@ -1,7 +1,9 @@
-/* PMIx_Group_construct and PMIx_Group_destruct: fences under the group's name.
+/* The upcall for PMIx_Group_construct and PMIx_Group_destruct.  Both are fences
+ * that are identified by the group's name.
  *
- * Each server proposes a context id that no other ever will, and the least
- * wins. So groups may overlap and form at once, and none needs slot 0. */
+ * Each server proposes a context id that no other server can propose, and the
+ * lowest is used.  Groups may therefore overlap and form concurrently, with no
+ * central allocator at slot 0. */
 #include "pmix/info.h"
 #include "pmix/server_private.h"
 
@@ -14,7 +16,7 @@ struct group_call {
     bool has_failed;
     bool is_unsupported;
     int timeout;
-    struct buf member_info; /* as the library packed it */
+    struct buf member_info; /* as packed by OpenPMIx */
     pmix_info_cbfunc_t callback;
     void *arg;
     struct proc_set proc_set;
@@ -31,8 +33,10 @@ static void call_complete(struct group_call *call, pmix_status_t status,
     free(call);
 }
 
-/* A contribution is: slot, serial, member info. */
-static void call_conclude(struct group_call *call, struct reader *contributions)
+/* Complete a construct.  Each server has contributed its slot, its serial
+ * number and its members' info. */
+static void call_complete_construct(struct group_call *call,
+                                    struct reader *contributions)
 {
     size_t slot_count =
         (size_t)mesh_slot_count(server_get()->world_table->config.mesh);
@@ -70,7 +74,7 @@ static void group_done_cb(const struct fence_outcome *outcome, void *arg)
     struct reader contributions = reader_of(outcome->data, outcome->length);
 
     if (outcome->result == FENCE_COMPLETE && call->is_construct)
-        call_conclude(call, &contributions);
+        call_complete_construct(call, &contributions);
     else
         call_complete(call, fence_result_to_status(outcome->result), NULL);
 }
@@ -105,16 +109,16 @@ static void group_cb(void *arg)
 
     if (call->is_unsupported)
         call_complete(call, PMIX_ERR_NOT_SUPPORTED, NULL);
-    else if (server_resolve(&call->proc_set, call->procs, call->proc_count) < 0)
+    else if (procs_resolve(&call->proc_set, call->procs, call->proc_count) < 0)
         call_complete(call, PMIX_ERR_NOT_FOUND, NULL);
     else
         call_enter(call, server_get());
 }
 
-/* First come all that the members have ever put, which a get can fetch if there
- * is need.  What follows is theirs for this group. */
-static void call_take_data(struct group_call *call,
-                           const pmix_byte_object_t *data)
+/* DATA starts with all that the members have ever put, which PMIx_Get can
+ * retrieve on demand.  Keep only the rest: the members' info for this group. */
+static void call_copy_member_info(struct group_call *call,
+                                  const pmix_byte_object_t *data)
 {
     struct reader reader = reader_of(data->bytes, data->size);
     pmix_byte_object_t puts = {0};
@@ -126,9 +130,10 @@ static void call_take_data(struct group_call *call,
         buf_append(&call->member_info, reader.next, reader.left);
 }
 
-static void call_take_info(struct group_call *call, const pmix_info_t *info)
+static void call_apply_info(struct group_call *call, const pmix_info_t *info)
 {
-    static const char *const librarys[] = {
+    /* OpenPMIx handles these attributes itself. */
+    static const char *const library_keys[] = {
         PMIX_GROUP_INFO, PMIX_GROUP_LOCAL_ONLY, PMIX_EMBED_BARRIER, NULL};
 
     if (info_is(info, PMIX_TIMEOUT))
@@ -139,13 +144,13 @@ static void call_take_info(struct group_call *call, const pmix_info_t *info)
         call->has_failed |= info->value.data.status != PMIX_SUCCESS;
     else if (info_is(info, PMIX_GROUP_ENDPT_DATA) &&
              info->value.type == PMIX_BYTE_OBJECT)
-        call_take_data(call, &info->value.data.bo);
-    else if (!info_is_among(info, librarys))
+        call_copy_member_info(call, &info->value.data.bo);
+    else if (!info_is_among(info, library_keys))
         call->is_unsupported |=
             unsupported_info("PMIx_Group_construct", info) < 0;
 }
 
-static bool info_says_local(const pmix_info_t info[], size_t count)
+static bool info_has_local_only(const pmix_info_t info[], size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (info_is(&info[i], PMIX_GROUP_LOCAL_ONLY))
@@ -159,9 +164,10 @@ static pmix_status_t upcall_group(pmix_group_operation_t operation, char name[],
                                   const pmix_info_t info[], size_t info_count,
                                   pmix_info_cbfunc_t callback, void *arg)
 {
-    /* All have come.  If we took our time, OpenPMIx 5.0 would call a second
-     * time. */
-    if (operation == PMIX_GROUP_DESTRUCT && info_says_local(info, info_count))
+    /* All members are local and have entered.  Complete at once, because
+     * OpenPMIx 5.0 would repeat the upcall if it were completed later. */
+    if (operation == PMIX_GROUP_DESTRUCT &&
+        info_has_local_only(info, info_count))
         return PMIX_OPERATION_SUCCEEDED;
 
     struct group_call *call = xcalloc(1, sizeof(*call));
@@ -174,7 +180,7 @@ static pmix_status_t upcall_group(pmix_group_operation_t operation, char name[],
         .arg = arg,
     };
     for (size_t i = 0; i < info_count; i++)
-        call_take_info(call, &info[i]);
+        call_apply_info(call, &info[i]);
     server_post(group_cb, call);
     return PMIX_SUCCESS;
 }

@@ -1,4 +1,5 @@
-/* PMIx_Publish, PMIx_Lookup and PMIx_Unpublish, as errands to the registry. */
+/* The upcalls for PMIx_Publish, PMIx_Lookup and PMIx_Unpublish.  Each becomes a
+ * request to the job's name server, which runs in slot 0. */
 #include "base/text.h"
 #include "pmix/info.h"
 #include "pmix/server_private.h"
@@ -8,7 +9,8 @@ struct name_call {
     struct name_request name_request;
     pmix_status_t status;
     size_t key_count;
-    pmix_op_cbfunc_t status_callback; /* one of these two */
+    /* Exactly one of the two callbacks is set. */
+    pmix_op_cbfunc_t status_callback;
     pmix_lookup_cbfunc_t lookup_callback;
     void *arg;
     pmix_pdata_t *found;
@@ -43,7 +45,7 @@ static void call_complete(struct name_call *call, pmix_status_t status)
         call_destroy(call);
 }
 
-static void call_take_found(struct name_call *call, struct reader *reply)
+static void call_unpack_found(struct name_call *call, struct reader *reply)
 {
     struct name_entry name_entry;
 
@@ -62,8 +64,9 @@ static void call_take_found(struct name_call *call, struct reader *reply)
     }
 }
 
-/* Finding only some is success, since the library passes on none otherwise. */
-static void answer_cb(int status, struct reader *reply, void *arg)
+/* A lookup that finds only some keys reports success, because OpenPMIx returns
+ * no data to the rank with any other status. */
+static void reply_cb(int status, struct reader *reply, void *arg)
 {
     static const pmix_status_t statuses[] = {
         [NAME_STATUS_DONE] = PMIX_SUCCESS,
@@ -75,7 +78,7 @@ static void answer_cb(int status, struct reader *reply, void *arg)
     struct name_call *call = arg;
 
     if (status == NAME_STATUS_DONE && call->lookup_callback)
-        call_take_found(call, reply);
+        call_unpack_found(call, reply);
     call_complete(call, (size_t)status < COUNT_OF(statuses) ? statuses[status]
                                                             : PMIX_ERR_UNREACH);
 }
@@ -90,13 +93,13 @@ static void name_request_cb(void *arg)
     else
         world_table_send_name_request(server_get()->world_table, world,
                                       (int)call->proc.rank, &call->name_request,
-                                      answer_cb, call);
+                                      reply_cb, call);
 }
 
-/* Nothing outside the job can ask, so it is as wide as a range gets.  A look-up
- * is given that for any range that we do not know: Open MPI 5.0 leaves its own
- * uninitialized. */
-static void call_take_range(struct name_call *call, const pmix_info_t *info)
+/* No process outside the job can look names up, so the job is the widest range.
+ * A lookup also uses that for an unknown range that is not required, because
+ * Open MPI 5.0 passes an uninitialized one. */
+static void call_apply_range(struct name_call *call, const pmix_info_t *info)
 {
     int range = info_to_int(info);
     bool is_wide = range == PMIX_RANGE_UNDEF || range == PMIX_RANGE_SESSION ||
@@ -122,7 +125,8 @@ static enum lifetime persistence_to_lifetime(int persistence)
     return persistence == PMIX_PERSIST_APP ? LIFETIME_APP : LIFETIME_JOB;
 }
 
-/* It may be a flag, or a number of names with 0 for all. */
+/* Return how many names a lookup waits for.  PMIX_WAIT may be a flag, or a
+ * count in which 0 means all. */
 static int call_count_wanted(const struct name_call *call,
                              const pmix_info_t *wait)
 {
@@ -134,11 +138,11 @@ static int call_count_wanted(const struct name_call *call,
                                                         : (int)call->key_count;
 }
 
-static void call_take_directive(struct name_call *call, const char *name,
-                                const pmix_info_t *info)
+static void call_apply_directive(struct name_call *call, const char *name,
+                                 const pmix_info_t *info)
 {
     if (info_is(info, PMIX_RANGE))
-        call_take_range(call, info);
+        call_apply_range(call, info);
     else if (info_is(info, PMIX_PERSISTENCE))
         call->name_request.lifetime =
             persistence_to_lifetime(info_to_int(info));
@@ -150,7 +154,7 @@ static void call_take_directive(struct name_call *call, const char *name,
         call->status = PMIX_ERR_NOT_SUPPORTED;
 }
 
-static void call_take_name(struct name_call *call, const pmix_info_t *info)
+static void call_add_name(struct name_call *call, const pmix_info_t *info)
 {
     struct buf value = {0};
 
@@ -179,8 +183,8 @@ static struct name_call *call_create(enum name_request_kind kind,
     return call;
 }
 
-/* Names and directives come mixed; the standard keeps its own prefix for those.
- */
+/* INFO mixes the names to publish with directives.  The standard reserves the
+ * prefix "pmix.", which identifies the directives. */
 static pmix_status_t upcall_publish(const pmix_proc_t *proc,
                                     const pmix_info_t info[], size_t count,
                                     pmix_op_cbfunc_t callback, void *arg)
@@ -189,9 +193,9 @@ static pmix_status_t upcall_publish(const pmix_proc_t *proc,
 
     for (size_t i = 0; i < count; i++) {
         if (text_starts_with(info[i].key, "pmix."))
-            call_take_directive(call, "PMIx_Publish", &info[i]);
+            call_apply_directive(call, "PMIx_Publish", &info[i]);
         else
-            call_take_name(call, &info[i]);
+            call_add_name(call, &info[i]);
     }
     call->status_callback = callback;
     server_post(name_request_cb, call);
@@ -205,7 +209,7 @@ static pmix_status_t upcall_lookup(const pmix_proc_t *proc, char **keys,
     struct name_call *call = call_create(NAME_LOOKUP, proc, keys, arg);
 
     for (size_t i = 0; i < count; i++)
-        call_take_directive(call, "PMIx_Lookup", &info[i]);
+        call_apply_directive(call, "PMIx_Lookup", &info[i]);
     call->lookup_callback = callback;
     server_post(name_request_cb, call);
     return PMIX_SUCCESS;
@@ -218,7 +222,7 @@ static pmix_status_t upcall_unpublish(const pmix_proc_t *proc, char **keys,
     struct name_call *call = call_create(NAME_UNPUBLISH, proc, keys, arg);
 
     for (size_t i = 0; i < count; i++)
-        call_take_directive(call, "PMIx_Unpublish", &info[i]);
+        call_apply_directive(call, "PMIx_Unpublish", &info[i]);
     call->status_callback = callback;
     server_post(name_request_cb, call);
     return PMIX_SUCCESS;

@@ -1,4 +1,5 @@
-/* PMIx_Query_info: its keys become questions, and their answers one reply. */
+/* The upcall for PMIx_Query_info.  Each key becomes a query_item (see
+ * query_keys.h), and the items' results are combined into one reply. */
 #include "pmix/info.h"
 #include "pmix/query_keys.h"
 #include "pmix/server_private.h"
@@ -11,8 +12,8 @@ struct entry {
 struct query_call {
     struct entry *entries;
     size_t count;
-    int awaited;
-    bool is_partial; /* it has a key that we do not know */
+    int outstanding;
+    bool is_partial; /* some key is not supported */
     bool is_unsupported;
     pmix_info_cbfunc_t callback;
     void *arg;
@@ -21,16 +22,17 @@ struct query_call {
 static void call_complete(const struct query_call *call)
 {
     struct infolist infolist = infolist_start();
-    size_t answered = 0;
+    size_t result_count = 0;
 
     for (size_t i = 0; i < call->count && !call->is_unsupported; i++)
-        answered += query_item_answer(&call->entries[i].item, &infolist);
-    if (answered == 0)
+        result_count +=
+            query_item_add_result(&call->entries[i].item, &infolist);
+    if (result_count == 0)
         infolist.status = call->is_unsupported || call->count == 0
                               ? PMIX_ERR_NOT_SUPPORTED
                               : PMIX_ERR_NOT_FOUND;
     reply_infolist(call->callback, call->arg,
-                   call->is_partial || answered < call->count
+                   call->is_partial || result_count < call->count
                        ? PMIX_ERR_PARTIAL_SUCCESS
                        : PMIX_SUCCESS,
                    &infolist);
@@ -38,7 +40,7 @@ static void call_complete(const struct query_call *call)
 
 static void call_count_down(struct query_call *call)
 {
-    if (--call->awaited > 0)
+    if (--call->outstanding > 0)
         return;
     if (!server_get()->is_closed)
         call_complete(call);
@@ -48,12 +50,12 @@ static void call_count_down(struct query_call *call)
     free(call);
 }
 
-static void fetched_cb(int status, struct reader *reply, void *arg)
+static void reply_cb(int status, struct reader *reply, void *arg)
 {
     struct entry *entry = arg;
 
     if (status == 0)
-        buf_append(&entry->item.fetched, reply->next, reply->left);
+        buf_append(&entry->item.replies, reply->next, reply->left);
     call_count_down(entry->call);
 }
 
@@ -61,10 +63,10 @@ static void query_cb(void *arg)
 {
     struct query_call *call = arg;
 
-    call->awaited = 1;
+    call->outstanding = 1;
     for (size_t i = 0; i < call->count && !call->is_unsupported; i++)
-        call->awaited += query_item_fetch(&call->entries[i].item, fetched_cb,
-                                          &call->entries[i]);
+        call->outstanding += query_item_send_rpcs(&call->entries[i].item,
+                                                  reply_cb, &call->entries[i]);
     call_count_down(call);
 }
 
@@ -74,9 +76,9 @@ static void text_replace(char **text, const char *other)
     *text = xstrdup(other);
 }
 
-/* -1 if INFO is required and we do not know it. */
-static int query_item_take_qualifier(struct query_item *item,
-                                     const pmix_info_t *info)
+/* Return -1 if INFO is required but not supported. */
+static int query_item_apply_qualifier(struct query_item *item,
+                                      const pmix_info_t *info)
 {
     const char *text = info_to_string(info);
 
@@ -103,7 +105,7 @@ static void call_add_item(struct query_call *call, const pmix_query_t *query,
 
     for (size_t i = 0; i < query->nqual; i++)
         call->is_unsupported |=
-            query_item_take_qualifier(&item, &query->qualifiers[i]) < 0;
+            query_item_apply_qualifier(&item, &query->qualifiers[i]) < 0;
     call->entries =
         xrealloc(call->entries, call->count + 1, sizeof(*call->entries));
     call->entries[call->count++] = (struct entry){call, item};
@@ -124,8 +126,9 @@ static void call_add_query(struct query_call *call, const pmix_query_t *query)
     }
 }
 
-/* ASKER may be the server itself, so a query must name its subject. */
-static pmix_status_t upcall_query(pmix_proc_t *asker, pmix_query_t *queries,
+/* REQUESTER may be the server itself rather than the rank, so it is ignored: a
+ * query must name its subject in a qualifier. */
+static pmix_status_t upcall_query(pmix_proc_t *requester, pmix_query_t *queries,
                                   size_t count, pmix_info_cbfunc_t callback,
                                   void *arg)
 {

@@ -1,4 +1,5 @@
-/* PMIx_Spawn, as a wish to the lead. */
+/* The upcall for PMIx_Spawn.  It becomes a spawn request to slot 0, which
+ * decides where the new ranks run. */
 #include <string.h>
 
 #include "base/exit_status.h"
@@ -31,7 +32,7 @@ static void call_complete(struct spawn_call *call, pmix_status_t status)
         free(call);
 }
 
-static void answer_cb(int status, struct reader *reply, void *arg)
+static void reply_cb(int status, struct reader *reply, void *arg)
 {
     struct spawn_call *call = arg;
 
@@ -56,7 +57,7 @@ static void spawn_cb(void *arg)
     }
     call->spawn.parent_world = world->plan->world;
     call->spawn.parent_rank = (int)call->parent.rank;
-    world_table_spawn(server_get()->world_table, &call->spawn, answer_cb, call);
+    world_table_spawn(server_get()->world_table, &call->spawn, reply_cb, call);
 }
 
 static bool info_is_variable(const pmix_info_t *info)
@@ -67,18 +68,18 @@ static bool info_is_variable(const pmix_info_t *info)
            variable->envar && variable->value;
 }
 
-/* -1 if INFO is required and we do not know it. */
-static int app_take_info(struct app *app, const pmix_info_t *info)
+/* Return -1 if INFO is required but not supported. */
+static int app_apply_info(struct app *app, const pmix_info_t *info)
 {
-    /* These ask for what happens anyway. */
-    static const char *const granted[] = {PMIX_PERSONALITY,
-                                          PMIX_FWD_STDOUT,
-                                          PMIX_FWD_STDERR,
-                                          PMIX_FWD_STDDIAG,
-                                          PMIX_SPAWNED,
-                                          PMIX_PARENT_ID,
-                                          PMIX_REQUESTOR_IS_CLIENT,
-                                          NULL};
+    /* These attributes request what the launcher does anyway. */
+    static const char *const implied_keys[] = {PMIX_PERSONALITY,
+                                               PMIX_FWD_STDOUT,
+                                               PMIX_FWD_STDERR,
+                                               PMIX_FWD_STDDIAG,
+                                               PMIX_SPAWNED,
+                                               PMIX_PARENT_ID,
+                                               PMIX_REQUESTOR_IS_CLIENT,
+                                               NULL};
     const char *text = info_to_string(info);
 
     if (info_is(info, PMIX_HOST) && text)
@@ -88,14 +89,15 @@ static int app_take_info(struct app *app, const pmix_info_t *info)
     else if (info_is_variable(info))
         strv_setenv(&app->exports, info->value.data.envar.envar,
                     info->value.data.envar.value);
-    else if (!info_is_among(info, granted) ||
+    else if (!info_is_among(info, implied_keys) ||
              (text_starts_with(info->key, "pmix.fwd.") && !info_to_bool(info)))
         return unsupported_info("PMIx_Spawn", info);
     return 0;
 }
 
-/* The program's own attributes outrank those of the whole. */
-static pmix_status_t app_take(struct app *app, const pmix_app_t *given,
+/* Fill in APP from GIVEN.  The application's own attributes override the
+ * job-level ones in COMMON. */
+static pmix_status_t app_load(struct app *app, const pmix_app_t *given,
                               const pmix_info_t common[], size_t count)
 {
     const char *program = given->cmd    ? given->cmd
@@ -116,9 +118,9 @@ static pmix_status_t app_take(struct app *app, const pmix_app_t *given,
     if (given->cwd)
         app_set_directory(app, given->cwd);
     for (size_t i = 0; i < count; i++)
-        rc |= app_take_info(app, &common[i]);
+        rc |= app_apply_info(app, &common[i]);
     for (size_t i = 0; i < given->ninfo; i++)
-        rc |= app_take_info(app, &given->info[i]);
+        rc |= app_apply_info(app, &given->info[i]);
     return rc < 0 ? PMIX_ERR_NOT_SUPPORTED : PMIX_SUCCESS;
 }
 
@@ -134,7 +136,7 @@ static pmix_status_t upcall_spawn(const pmix_proc_t *proc,
     if (app_count == 0 || app_count > APPS_MAX)
         call->status = PMIX_ERR_BAD_PARAM;
     for (size_t i = 0; i < app_count && call->status == PMIX_SUCCESS; i++)
-        call->status = app_take(apps_append(&call->spawn.apps), &apps[i], info,
+        call->status = app_load(apps_append(&call->spawn.apps), &apps[i], info,
                                 info_count);
     server_post(spawn_cb, call);
     return PMIX_SUCCESS;

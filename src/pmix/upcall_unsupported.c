@@ -1,5 +1,6 @@
-/* What is not served.  The library would refuse these by itself, but then no
- * one could be told which it was. */
+/* The upcalls for PMIx functions that the launcher does not support.  OpenPMIx
+ * would reject these calls by itself, but --verbose could then not report which
+ * function a rank had called. */
 #include "pmix/info.h"
 #include "pmix/server_private.h"
 
@@ -17,12 +18,13 @@ pmix_status_t unsupported_call(const char *what)
 
 int unsupported_info(const char *call, const pmix_info_t *info)
 {
-    static const char *const librarys[] = {PMIX_USERID, PMIX_GRPID,
-                                           "pmix.sorted.parr",
-                                           PMIX_LOCAL_COLLECTIVE_STATUS, NULL};
+    /* OpenPMIx adds these attributes itself. */
+    static const char *const library_keys[] = {
+        PMIX_USERID, PMIX_GRPID, "pmix.sorted.parr",
+        PMIX_LOCAL_COLLECTIVE_STATUS, NULL};
     bool is_required = info_is_required(info);
 
-    if (info_is_among(info, librarys))
+    if (info_is_among(info, library_keys))
         return 0;
     server_post(unsupported_cb,
                 xasprintf("%s with the %s attribute '%s'", call,
