@@ -1,12 +1,14 @@
-/* The rendezvous record, which slot 0 leaves at the meeting place:
+/* The text form of a launcher's addresses, and of the rendezvous record, which
+ * slot 0 publishes so that the job's other launchers can connect to it:
  *
  *     pmix_condor_launch rendezvous
  *     secret HEX
  *     contact NETWORK PORT ADDRESS...
  *     end
  *
- * Every mesh version must read and write this, and skip other lines, so that
- * unlike launchers get far enough to tell the user. */
+ * Every MESH_VERSION must read and write this format, and skip unknown lines,
+ * so that launchers of different releases get far enough to report the
+ * mismatch. */
 #ifndef PCL_MESH_CONTACT_H
 #define PCL_MESH_CONTACT_H
 
@@ -20,7 +22,7 @@ enum {
     CONTACT_ADDRESSES_MAX = 32,
 };
 
-/* How to reach one launcher.  It owns its members. */
+/* How to reach one launcher.  The structure owns its strings. */
 struct contact {
     char *network; /* see network_namespace_id() */
     int port;
@@ -32,19 +34,24 @@ struct contact_record {
     struct contact contact;
 };
 
-/* The words after "contact".  The caller frees them. */
+/* Return CONTACT as "NETWORK PORT ADDRESS...".  The caller frees the result. */
 char *contact_format(const struct contact *contact);
 
-/* The parsers fill in a zeroed structure, to be released even when they
- * return -1 for text that is incomplete, too long or wrong. */
+/* Parse TEXT into CONTACT, which must be zeroed.  Return -1 if TEXT is
+ * incomplete, too long or malformed.  The caller releases CONTACT either
+ * way. */
 int contact_parse(struct contact *contact, const char *text);
 void contact_release(struct contact *contact);
 
+/* Append a record to OUT.  CONTACT is text from contact_format(). */
 void contact_record_format(const char *secret, const char *contact,
                            struct buf *out);
+
+/* Parse TEXT into RECORD, which must be zeroed.  Return -1 if TEXT is
+ * incomplete, too long or malformed.  The caller releases RECORD either way. */
 int contact_record_parse(struct contact_record *record, const struct buf *text);
 
-/* Also wipes the secret. */
+/* Release RECORD's contact, and wipe its secret. */
 void contact_record_release(struct contact_record *record);
 
 #endif

@@ -14,23 +14,24 @@ struct dial {
     int slot;
     int port;
     struct strv addresses;
-    struct link **calls; /* by address; NULL before and after */
+    struct link **links; /* by address; NULL unless connecting */
     size_t started;
     size_t failed;
     enum link_end end;
     struct buf reasons;
-    struct timer *next;
+    struct timer *next_timer;
     dial_f callback;
     void *arg;
 };
 
-static size_t dial_release_call(struct dial *dial, const struct link *link)
+/* Give up ownership of LINK, and return the index of its address. */
+static size_t dial_take_link(struct dial *dial, const struct link *link)
 {
     size_t index = 0;
 
-    while (dial->calls[index] != link)
+    while (dial->links[index] != link)
         index++;
-    dial->calls[index] = NULL;
+    dial->links[index] = NULL;
     return index;
 }
 
@@ -41,14 +42,14 @@ static void dial_note_failure(struct dial *dial, size_t index,
                dial->addresses.items[index], dial->port, reason);
     if (end == LINK_BROKEN)
         dial->end = end;
-    timer_start(dial->next, 0);
+    timer_start(dial->next_timer, 0);
 }
 
 static void established_cb(struct link *link, void *arg)
 {
     struct dial *dial = arg;
 
-    dial_release_call(dial, link);
+    dial_take_link(dial, link);
     dial->callback(link, LINK_BROKEN, "", dial->arg);
 }
 
@@ -56,7 +57,7 @@ static void ended_cb(struct link *link, enum link_end end, const char *reason,
                      void *arg)
 {
     struct dial *dial = arg;
-    size_t index = dial_release_call(dial, link);
+    size_t index = dial_take_link(dial, link);
 
     if (end == LINK_OTHER_VERSION)
         dial->callback(NULL, end, reason, dial->arg);
@@ -65,21 +66,21 @@ static void ended_cb(struct link *link, enum link_end end, const char *reason,
     link_destroy(link);
 }
 
-static void dial_start_call(struct dial *dial, size_t index)
+static void dial_connect(struct dial *dial, size_t index)
 {
     static const struct link_ops ops = {established_cb, NULL, ended_cb};
     struct sockaddr_storage address;
     socklen_t size =
         network_parse(dial->addresses.items[index], dial->port, &address);
 
-    dial->calls[index] =
+    dial->links[index] =
         link_connect(dial->loop, dial->tls, dial->slot, &address, size);
-    if (!dial->calls[index]) {
+    if (!dial->links[index]) {
         dial_note_failure(dial, index, LINK_UNREACHABLE, strerror(errno));
         return;
     }
-    link_set_owner(dial->calls[index], &ops, dial);
-    timer_start(dial->next, stagger_seconds);
+    link_set_owner(dial->links[index], &ops, dial);
+    timer_start(dial->next_timer, stagger_seconds);
 }
 
 static void next_cb(void *arg)
@@ -87,7 +88,7 @@ static void next_cb(void *arg)
     struct dial *dial = arg;
 
     if (dial->started < dial->addresses.count)
-        dial_start_call(dial, dial->started++);
+        dial_connect(dial, dial->started++);
     else if (dial->failed == dial->addresses.count)
         dial->callback(NULL, dial->end,
                        dial->failed ? dial->reasons.data
@@ -113,9 +114,9 @@ struct dial *dial_create(struct event_base *loop, struct tls *tls, int slot,
         strv_append(&dial->addresses, "127.0.0.1");
     free(network);
     strv_extend(&dial->addresses, contact->addresses.items);
-    dial->calls = xcalloc(dial->addresses.count, sizeof(struct link *));
-    dial->next = timer_create_oneshot(loop, next_cb, dial);
-    timer_start(dial->next, 0);
+    dial->links = xcalloc(dial->addresses.count, sizeof(struct link *));
+    dial->next_timer = timer_create_oneshot(loop, next_cb, dial);
+    timer_start(dial->next_timer, 0);
     return dial;
 }
 
@@ -124,28 +125,28 @@ void dial_destroy(struct dial *dial)
     if (!dial)
         return;
     for (size_t i = 0; i < dial->started; i++)
-        link_destroy(dial->calls[i]);
-    free(dial->calls);
+        link_destroy(dial->links[i]);
+    free(dial->links);
     strv_release(&dial->addresses);
     buf_release(&dial->reasons);
-    timer_destroy(dial->next);
+    timer_destroy(dial->next_timer);
     free(dial);
 }
 
 char *dial_last_error(const struct dial *dial)
 {
     struct buf text = {0};
-    bool got_through = dial->end == LINK_BROKEN;
+    bool has_connected = dial->end == LINK_BROKEN;
 
     buf_append(&text, dial->reasons.data, dial->reasons.length);
     for (size_t i = 0; i < dial->started; i++) {
-        if (!dial->calls[i])
+        if (!dial->links[i])
             continue;
-        got_through |= link_is_connected(dial->calls[i]);
-        buf_printf(&text, "%s%s port %d: no answer", text.length ? "; " : "",
+        has_connected |= link_is_connected(dial->links[i]);
+        buf_printf(&text, "%s%s port %d: no response", text.length ? "; " : "",
                    dial->addresses.items[i], dial->port);
     }
-    if (got_through)
+    if (has_connected)
         buf_release(&text);
     return text.data;
 }

@@ -1,6 +1,7 @@
-/* One try at reaching a launcher.  Its addresses are called in order, each
- * a moment after the last, and the first to be established wins, so a dead
- * address costs that moment and not a TCP timeout. */
+/* One attempt to connect to another launcher, which may have several addresses.
+ * Connections to them start in order, a moment apart, and the first to be
+ * established wins, so a dead address costs that moment and not a TCP
+ * timeout. */
 #ifndef PCL_MESH_DIAL_H
 #define PCL_MESH_DIAL_H
 
@@ -9,18 +10,21 @@
 
 struct dial;
 
-/* Called once, from the loop; it may destroy the dial.  It owns LINK, and
- * must set its owner.  If LINK is NULL, END and REASON say why. */
+/* The callback runs once, from the event loop, and may destroy the dial.  It
+ * owns LINK, and must call link_set_owner().  If LINK is NULL, END and REASON
+ * give the cause. */
 typedef void (*dial_f)(struct link *link, enum link_end end, const char *reason,
                        void *arg);
 
+/* Start connecting to the launcher of SLOT at CONTACT, which is copied. */
 struct dial *dial_create(struct event_base *loop, struct tls *tls, int slot,
                          const struct contact *contact, dial_f callback,
                          void *arg);
 void dial_destroy(struct dial *dial);
 
-/* What has become of each address so far, which the caller frees; or NULL if
- * one has taken the connection, so that the network is not to blame. */
+/* Describe the outcome at each address so far.  The caller frees the result.
+ * Return NULL if any address has accepted the TCP connection, since the network
+ * is then not the cause. */
 char *dial_last_error(const struct dial *dial);
 
 #endif

@@ -83,7 +83,7 @@ static enum frame_result header_peek(struct evbuffer *in,
 
     if (got > 0 && header->version != MESH_VERSION) {
         error_set(error,
-                  "the launchers of this job speak mesh versions %d and %d; "
+                  "the launchers of this job use protocol versions %d and %d; "
                   "use the same release of " PACKAGE_NAME " in every slot",
                   MESH_VERSION, header->version);
         return FRAME_OTHER_VERSION;

@@ -1,10 +1,11 @@
-/* The wire format.  A message is cut into frames, each behind this header:
+/* The wire format between launchers.  A message is split into frames, each of
+ * which starts with this header (sizes in bits):
  *
  *     version:8 flags:8 channel:8 kind:8 from:32 to:32 length:32
  *
- * The version comes first in every version, so that any two launchers can
- * tell that they differ.  Urgent frames may come between those of a bulk
- * message; two bulk messages never mix. */
+ * The version must stay first, so that any two launchers can detect a mismatch.
+ * Urgent frames may come between the frames of a bulk message; two bulk
+ * messages never interleave. */
 #ifndef PCL_MESH_FRAME_H
 #define PCL_MESH_FRAME_H
 
@@ -19,7 +20,7 @@ enum {
 };
 
 enum frame_result {
-    FRAME_INCOMPLETE, /* nothing was taken */
+    FRAME_INCOMPLETE, /* no input was consumed */
     FRAME_TAKEN,
     FRAME_MALFORMED,
     FRAME_OTHER_VERSION,
@@ -27,15 +28,15 @@ enum frame_result {
 
 struct evbuffer;
 
-/* Append the frame of MESSAGE that starts at OFFSET in its body.  Returns the
- * next offset, which is the body's length after the last frame. */
+/* Append to OUT the frame of MESSAGE that starts at OFFSET in its body.  Return
+ * the next offset, which is the body's length after the last frame. */
 size_t frame_encode(const struct message *message, int to, size_t offset,
                     struct evbuffer *out);
 
-/* Take one frame from IN.  *PARTIAL, at first NULL, holds an unfinished bulk
- * message between calls.  *WHOLE is the message that the frame finished, or
- * NULL.  The caller holds a reference to each.  The last two results set
- * ERROR. */
+/* Consume one frame from IN.  *PARTIAL, initially NULL, holds an unfinished
+ * bulk message between calls.  *WHOLE is set to the message that the frame
+ * completed, or NULL.  The caller holds a reference to each.  FRAME_MALFORMED
+ * and FRAME_OTHER_VERSION set ERROR. */
 enum frame_result frame_decode(struct evbuffer *in, struct message **partial,
                                struct message **whole, struct error *error);
 

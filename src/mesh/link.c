@@ -14,12 +14,12 @@
 #include "mesh/tls_stream.h"
 
 enum {
-    /* Silence is counted in our own ticks, not by the clock, so that a host
-     * which was itself stalled does not blame its peers. */
+    /* Silence is counted in timer ticks, not by the clock, so that a host which
+     * was itself stalled does not time out its peers. */
     TICKS_TO_TIMEOUT = 10,
     HANDSHAKE_SECONDS = 10,
-    /* At most this much bulk waits ahead of an urgent message, once in the
-     * stream and once in the kernel's. */
+    /* About this much bulk data can wait ahead of an urgent message in the TLS
+     * stream, and as much again in the kernel's socket buffer. */
     BULK_AHEAD_MAX = 128 * 1024,
 };
 
@@ -33,10 +33,10 @@ struct queued_message {
 struct link {
     struct tls_stream *stream;
     struct evbuffer *in;
-    struct evbuffer *out; /* empty between calls */
+    struct evbuffer *out; /* scratch space for encoding frames */
     const struct link_ops *ops;
     void *arg;
-    int called_slot; /* or -1 if we answered */
+    int server_slot; /* the slot that we connected to; -1 if we accepted */
     STAILQ_HEAD(, queued_message) bulk;
     struct message *partial;
     struct traffic *traffic; /* or NULL */
@@ -46,7 +46,7 @@ struct link {
     bool is_authenticated;
     bool is_established;
     bool is_reading;
-    bool is_doomed; /* destroyed while reading */
+    bool destroy_pending; /* link_destroy() was called while reading */
 };
 
 static void link_end(struct link *link, enum link_end end, const char *reason)
@@ -55,28 +55,27 @@ static void link_end(struct link *link, enum link_end end, const char *reason)
     link->ops->ended(link, end, reason, link->arg);
 }
 
-static void link_drop_queued_message(struct link *link)
+static void link_dequeue(struct link *link)
 {
-    struct queued_message *queued_message = STAILQ_FIRST(&link->bulk);
+    struct queued_message *queued = STAILQ_FIRST(&link->bulk);
 
     STAILQ_REMOVE_HEAD(&link->bulk, entry);
-    message_unref(queued_message->message);
-    free(queued_message);
+    message_unref(queued->message);
+    free(queued);
 }
 
-static void link_pump(struct link *link)
+static void link_flush_bulk(struct link *link)
 {
     while (!STAILQ_EMPTY(&link->bulk) &&
            tls_stream_backlog(link->stream) == 0) {
         while (!STAILQ_EMPTY(&link->bulk) &&
                evbuffer_get_length(link->out) < BULK_AHEAD_MAX) {
-            struct queued_message *queued_message = STAILQ_FIRST(&link->bulk);
+            struct queued_message *queued = STAILQ_FIRST(&link->bulk);
 
-            queued_message->offset =
-                frame_encode(queued_message->message, queued_message->to,
-                             queued_message->offset, link->out);
-            if (queued_message->offset == queued_message->message->body.length)
-                link_drop_queued_message(link);
+            queued->offset = frame_encode(queued->message, queued->to,
+                                          queued->offset, link->out);
+            if (queued->offset == queued->message->body.length)
+                link_dequeue(link);
         }
         tls_stream_write(link->stream, link->out);
     }
@@ -95,7 +94,7 @@ static void flow_add(struct flow *flow, const struct message *message)
     flow->bytes += FRAME_HEADER_SIZE + (long long)message->body.length;
 }
 
-void link_count_in(struct link *link, struct traffic *traffic)
+void link_count_traffic(struct link *link, struct traffic *traffic)
 {
     link->traffic = traffic;
 }
@@ -108,11 +107,11 @@ void link_send(struct link *link, struct message *message, int to)
         link_send_urgent(link, message, to);
         return;
     }
-    struct queued_message *queued_message = xcalloc(1, sizeof(*queued_message));
-    queued_message->message = message_ref(message);
-    queued_message->to = to;
-    STAILQ_INSERT_TAIL(&link->bulk, queued_message, entry);
-    link_pump(link);
+    struct queued_message *queued = xcalloc(1, sizeof(*queued));
+    queued->message = message_ref(message);
+    queued->to = to;
+    STAILQ_INSERT_TAIL(&link->bulk, queued, entry);
+    link_flush_bulk(link);
 }
 
 static void link_send_heartbeat(struct link *link)
@@ -136,7 +135,7 @@ static void tick_cb(void *arg)
                   link->timeout);
         link_end(link, LINK_BROKEN, why.text);
     } else {
-        link_end(link, LINK_UNREACHABLE, "no answer");
+        link_end(link, LINK_UNREACHABLE, "no response");
     }
 }
 
@@ -147,8 +146,9 @@ void link_set_timeout(struct link *link, double seconds)
     timer_start(link->tick, seconds / TICKS_TO_TIMEOUT);
 }
 
-/* Each side greets with a heartbeat.  In TLS 1.3 the caller finishes first,
- * so only the greeting tells it that it was let in. */
+/* After the handshake, check the peer and send a first heartbeat.  In TLS 1.3
+ * the client finishes first, so only that heartbeat shows it that the server
+ * accepted its key.  Return false if the link has ended. */
 static bool link_authenticate(struct link *link)
 {
     if (link->is_authenticated ||
@@ -163,14 +163,14 @@ static bool link_authenticate(struct link *link)
     return true;
 }
 
-static void link_accept_frame(struct link *link, struct message *message)
+static void link_on_frame(struct link *link, struct message *message)
 {
     link->silent_ticks = 0;
     if (!link->is_established) {
         link->is_established = true;
         link->ops->established(link, link->arg);
     }
-    if (message && message->channel != CHANNEL_LINK && !link->is_doomed) {
+    if (message && message->channel != CHANNEL_LINK && !link->destroy_pending) {
         if (link->traffic)
             flow_add(&link->traffic->got, message);
         link->ops->received(link, message, link->arg);
@@ -178,14 +178,14 @@ static void link_accept_frame(struct link *link, struct message *message)
     message_unref(message);
 }
 
-static void link_end_for(struct link *link, int number)
+static void link_end_with_errno(struct link *link, int errnum)
 {
     if (link->is_established)
         link_end(link, LINK_BROKEN,
                  "its launcher was killed or its connection broke");
-    else if (number == ECONNREFUSED || number == EHOSTUNREACH ||
-             number == ENETUNREACH || number == ETIMEDOUT)
-        link_end(link, LINK_UNREACHABLE, strerror(number));
+    else if (errnum == ECONNREFUSED || errnum == EHOSTUNREACH ||
+             errnum == ENETUNREACH || errnum == ETIMEDOUT)
+        link_end(link, LINK_UNREACHABLE, strerror(errnum));
     else
         link_end(link, LINK_BROKEN, "the TLS handshake failed");
 }
@@ -193,7 +193,7 @@ static void link_end_for(struct link *link, int number)
 static void readable_cb(void *arg)
 {
     struct link *link = arg;
-    int number = tls_stream_read(link->stream, link->in);
+    int errnum = tls_stream_read(link->stream, link->in);
     enum frame_result result = FRAME_TAKEN;
     struct error why;
 
@@ -201,38 +201,38 @@ static void readable_cb(void *arg)
         return;
     link->is_reading = true;
     while (link->is_authenticated && result == FRAME_TAKEN &&
-           !link->is_doomed) {
+           !link->destroy_pending) {
         struct message *message = NULL;
 
         result = frame_decode(link->in, &link->partial, &message, &why);
         if (result == FRAME_TAKEN)
-            link_accept_frame(link, message);
+            link_on_frame(link, message);
     }
     link->is_reading = false;
 
-    if (link->is_doomed)
+    if (link->destroy_pending)
         link_destroy(link);
     else if (result == FRAME_OTHER_VERSION)
         link_end(link, LINK_OTHER_VERSION, why.text);
     else if (result == FRAME_MALFORMED)
         link_end(link, LINK_BROKEN, why.text);
-    else if (number)
-        link_end_for(link, number);
+    else if (errnum)
+        link_end_with_errno(link, errnum);
 }
 
 static void drained_cb(void *arg)
 {
-    link_pump(arg);
+    link_flush_bulk(arg);
 }
 
 static struct link *link_create(struct event_base *loop, struct tls *tls,
-                                int fd, int called_slot)
+                                int fd, int server_slot)
 {
     static const struct tls_stream_ops ops = {readable_cb, drained_cb};
     struct link *link = xcalloc(1, sizeof(*link));
-    bool calls = called_slot >= 0;
+    bool is_client = server_slot >= 0;
 
-    link->called_slot = called_slot;
+    link->server_slot = server_slot;
     STAILQ_INIT(&link->bulk);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){BULK_AHEAD_MAX},
@@ -240,8 +240,9 @@ static struct link *link_create(struct event_base *loop, struct tls *tls,
     link->in = xcheck(evbuffer_new());
     link->out = xcheck(evbuffer_new());
     link->stream = tls_stream_create(
-        loop, fd, calls ? tls_client(tls, &link->called_slot) : tls_server(tls),
-        &ops, link);
+        loop, fd,
+        is_client ? tls_client(tls, &link->server_slot) : tls_server(tls), &ops,
+        link);
     link->tick = timer_create_oneshot(loop, tick_cb, link);
     link_set_timeout(link, HANDSHAKE_SECONDS);
     return link;
@@ -285,11 +286,11 @@ void link_destroy(struct link *link)
     if (!link)
         return;
     if (link->is_reading) {
-        link->is_doomed = true;
+        link->destroy_pending = true;
         return;
     }
     while (!STAILQ_EMPTY(&link->bulk))
-        link_drop_queued_message(link);
+        link_dequeue(link);
     message_unref(link->partial);
     timer_destroy(link->tick);
     tls_stream_destroy(link->stream);
@@ -300,7 +301,7 @@ void link_destroy(struct link *link)
 
 void link_destroy_at_exit(struct link *link)
 {
-    /* The copy is never closed: the kernel does that. */
+    /* Leak a duplicate of the socket, which the kernel closes at exit. */
     if (link)
         fcntl(tls_stream_socket(link->stream), F_DUPFD_CLOEXEC, 0);
     link_destroy(link);

@@ -1,8 +1,8 @@
-/* One authenticated connection between two launchers: it carries messages in
- * two lanes, sends heartbeats, and notices silence.
+/* One authenticated TLS connection between two launchers.  A link carries
+ * urgent and bulk messages, sends heartbeats, and detects a silent peer.
  *
- * Callbacks come from the loop, never from a call made here, and may destroy
- * the link. */
+ * Callbacks run from the event loop, never from inside a function of this
+ * header, and may destroy the link. */
 #ifndef PCL_MESH_LINK_H
 #define PCL_MESH_LINK_H
 
@@ -17,12 +17,12 @@ struct event_base;
 struct link;
 
 enum link_end {
-    LINK_BROKEN,        /* closed, reset, silent, or speaking nonsense */
+    LINK_BROKEN,        /* closed, reset, silent, or sent malformed data */
     LINK_UNREACHABLE,   /* no connection was ever made */
-    LINK_OTHER_VERSION, /* the peer has the secret, but another protocol */
+    LINK_OTHER_VERSION, /* the peer has the secret, but another version */
 };
 
-/* Whole messages, without heartbeats and TLS's share. */
+/* Counts of whole messages, excluding heartbeats and TLS overhead. */
 struct traffic {
     struct flow {
         long long messages;
@@ -35,38 +35,43 @@ struct link_ops {
     void (*established)(struct link *link, void *arg);
     /* MESSAGE is borrowed. */
     void (*received)(struct link *link, struct message *message, void *arg);
-    /* Nothing follows; the owner must destroy the link. */
+    /* No callback follows this one.  The owner must destroy the link. */
     void (*ended)(struct link *link, enum link_end end, const char *reason,
                   void *arg);
 };
 
-/* The link owns FD, an accepted socket. */
+/* Start the server's side of a link on FD, an accepted socket.  The link owns
+ * FD. */
 struct link *link_accept(struct event_base *loop, struct tls *tls, int fd);
 
-/* Call SLOT at ADDRESS.  NULL with errno set if that fails at once. */
+/* Start connecting to the launcher of SLOT at ADDRESS.  Return NULL with errno
+ * set if that fails immediately. */
 struct link *link_connect(struct event_base *loop, struct tls *tls, int slot,
                           const struct sockaddr_storage *address,
                           socklen_t size);
 
-/* Drops whatever is still unsent. */
+/* Close LINK, which may be NULL, and drop any unsent data. */
 void link_destroy(struct link *link);
 
-/* Likewise, but the peer sees the link close only when this process exits. */
+/* Destroy LINK as link_destroy() does, but keep its socket open, so that the
+ * peer sees it close only when this process exits. */
 void link_destroy_at_exit(struct link *link);
 
-/* Has TCP got through, whatever has become of TLS? */
+/* Return whether TCP is connected, whatever the state of the TLS handshake. */
 bool link_is_connected(const struct link *link);
 
-/* Required before the loop runs again; a later call hands the link on. */
+/* Set the callbacks.  A new link needs them before the event loop runs again.
+ * Calling this again transfers the link to a new owner. */
 void link_set_owner(struct link *link, const struct link_ops *ops, void *arg);
 
-/* Add to TRAFFIC, which is borrowed, from now on. */
-void link_count_in(struct link *link, struct traffic *traffic);
+/* Count the link's further messages in TRAFFIC, which is borrowed. */
+void link_count_traffic(struct link *link, struct traffic *traffic);
 
 /* End the link after SECONDS of silence.  Both ends must agree on it. */
 void link_set_timeout(struct link *link, double seconds);
 
-/* Takes a reference of its own.  Only once established. */
+/* Send MESSAGE over LINK, which must be established, addressed to slot TO.  The
+ * caller keeps its reference. */
 void link_send(struct link *link, struct message *message, int to);
 
 #endif

@@ -11,8 +11,9 @@
 #include "host/network.h"
 #include "mesh/contact.h"
 
-/* Past this many unproved callers the oldest is dropped.  A real slot needs
- * a few milliseconds, and calls again if it is unlucky. */
+/* Beyond this many unauthenticated peers, the oldest is dropped.  A real
+ * launcher needs a few milliseconds to authenticate, and reconnects if
+ * dropped. */
 enum { UNAUTHENTICATED_MAX = 128, BACKLOG = 4096 };
 
 struct listener {
@@ -82,14 +83,14 @@ static void accept_error_cb(struct evconnlistener *socket, void *arg)
     struct listener *listener = arg;
     struct error error;
 
-    /* Any other error is one caller's, and gone with it. */
+    /* Any other error affects only the one connection. */
     if (errno != EMFILE && errno != ENFILE)
         return;
     if (listener->unauthenticated_count > 0) {
         listener_drop(listener, listener->unauthenticated[0]);
         return;
     }
-    error_set_errno(&error, "cannot take another slot's call");
+    error_set_errno(&error, "cannot accept a connection from another slot");
     listener_pause(listener, true);
     listener->ops->failed(&error, listener->arg);
 }
@@ -134,7 +135,7 @@ int listener_open_socket(const struct listener_config *config,
 
 int listener_port_of(int fd)
 {
-    struct sockaddr_in6 address = {0}; /* the port is where IPv4 has it too */
+    struct sockaddr_in6 address = {0}; /* IPv4's port has the same offset */
 
     getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
     return ntohs(address.sin6_port);
@@ -146,7 +147,8 @@ static char *socket_contact(int fd, const struct listener_config *config)
                               .port = listener_port_of(fd)};
     struct addresses own = addresses_list(&config->filter);
 
-    /* The others must get through, if only to hear what is wrong. */
+    /* If the filter matches nothing, advertise the default addresses: the other
+     * slots must connect, if only to learn of the error. */
     if (own.count == 0)
         own = addresses_list(&(struct address_filter){0});
     for (int i = 0; i < own.count && !config->loopback_only; i++)

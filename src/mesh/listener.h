@@ -1,5 +1,6 @@
-/* The door.  It takes calls on IPv4 and IPv6, and passes on only those that
- * prove to have the secret; the rest of the mesh never sees a stranger. */
+/* Accepts connections from other launchers, on IPv4 and IPv6.  Only links whose
+ * peer has proved that it has the job's secret are passed on, so the rest of
+ * the code never sees an unauthenticated peer. */
 #ifndef PCL_MESH_LISTENER_H
 #define PCL_MESH_LISTENER_H
 
@@ -12,31 +13,38 @@ struct listener_config {
     bool loopback_only;
     int low_port; /* 0 for any port */
     int high_port;
-    struct address_filter filter; /* of the addresses that it gives out */
+    struct address_filter filter; /* selects the addresses to advertise */
 };
 
 struct listener_ops {
-    /* Owns LINK, which is established, and must set its owner. */
+    /* The callback owns LINK, which is established, and must call
+     * link_set_owner(). */
     void (*accepted)(struct link *link, void *arg);
     void (*failed)(const struct error *error, void *arg);
 };
 
-/* A bare socket that listens as CONFIG says, or -1 with ERROR set; its port. */
+/* Return a plain TCP socket that listens as CONFIG specifies, or -1 with ERROR
+ * set.  The caller closes it. */
 int listener_open_socket(const struct listener_config *config,
                          struct error *error);
+
+/* Return the TCP port to which FD is bound. */
 int listener_port_of(int fd);
 
-/* NULL with ERROR set on failure.  The callbacks may destroy the listener. */
+/* Return NULL with ERROR set on failure.  The callbacks may destroy the
+ * listener. */
 struct listener *listener_create(struct event_base *loop, struct tls *tls,
                                  const struct listener_config *config,
                                  const struct listener_ops *ops, void *arg,
                                  struct error *error);
 void listener_destroy(struct listener *listener);
 
-/* How to reach it, as contact_format() gives it.  Borrowed. */
+/* Return the listener's addresses as contact_format() gives them.  The result
+ * is borrowed. */
 const char *listener_contact(const struct listener *listener);
 
-/* While paused, callers wait in the kernel and cost no descriptor. */
+/* Stop or resume accepting.  While the listener is paused, connections wait in
+ * the kernel's backlog and use no file descriptor. */
 void listener_pause(struct listener *listener, bool paused);
 
 #endif

@@ -77,7 +77,8 @@ void mesh_report_lost(struct mesh *mesh, int slot, const char *reason)
         mesh_send(mesh, 0, mesh_loss_message(slot, reason));
 }
 
-/* The news goes down the tree, so that each slot can name the right one. */
+/* The loss is broadcast to our subtree, so that each slot there reports SLOT
+ * and not its own parent. */
 void mesh_cut_off(struct mesh *mesh, int slot, const char *reason)
 {
     link_destroy(mesh->uplink);
@@ -106,7 +107,7 @@ static int mesh_on_topology(struct mesh *mesh, struct reader *reader)
     return 0;
 }
 
-static int own_channel_cb(struct message *message, void *arg)
+static int mesh_channel_cb(struct message *message, void *arg)
 {
     struct reader reader = message_reader(message);
 
@@ -126,12 +127,12 @@ static int mesh_deliver(const struct mesh *mesh, struct message *message)
     return callback(message, mesh->subscribers[message->channel].arg);
 }
 
-int mesh_dispatch(struct mesh *mesh, struct message *message, bool from_above)
+int mesh_dispatch(struct mesh *mesh, struct message *message, bool from_parent)
 {
     if (message->from >= mesh->slot_count || message->to >= mesh->slot_count)
         return -1;
     if (message->to == MESSAGE_TO_ALL) {
-        if (!from_above)
+        if (!from_parent)
             return -1;
         mesh_send_down(mesh, message);
     } else if (message->to != mesh->slot) {
@@ -200,8 +201,9 @@ void mesh_seal(struct mesh *mesh)
 
     mesh->is_sealed = true;
     mesh_accept_stop(mesh);
-    /* A guest's GOODBYE may be on its way still; it must not hear us twice. */
-    mesh_accept_drop_child_links(mesh, true);
+    /* A slot's GOODBYE may still be in flight.  Drop its temporary link, or it
+     * would receive each broadcast twice. */
+    mesh_drop_child_links(mesh, true);
     tree_pack(mesh->tree, &message->body);
     mesh_send_down(mesh, message);
     message_unref(message);
@@ -238,7 +240,7 @@ static int mesh_open(struct mesh *mesh, const struct listener_config *config,
         tls_fingerprint(mesh->tls, mesh->tag, sizeof(mesh->tag));
         return 0;
     }
-    /* Callers wait until we have an uplink to pass their messages on. */
+    /* Child slots must wait until we have an uplink for their messages. */
     if (mesh->listener)
         listener_pause(mesh->listener, true);
     mesh->join = join_create(mesh);
@@ -264,7 +266,7 @@ struct mesh *mesh_create(struct event_base *loop,
     STAILQ_INIT(&mesh->local_messages);
     mesh->local_delivery = timer_create_oneshot(loop, local_delivery_cb, mesh);
     mesh->close_deadline = timer_create_oneshot(loop, close_deadline_cb, mesh);
-    mesh_subscribe(mesh, CHANNEL_MESH, own_channel_cb, mesh);
+    mesh_subscribe(mesh, CHANNEL_MESH, mesh_channel_cb, mesh);
     if (mesh->slot_count > 1 && mesh_open(mesh, &config->listener, error) < 0) {
         mesh_destroy(mesh);
         return NULL;
@@ -280,7 +282,7 @@ void mesh_destroy(struct mesh *mesh)
         return;
     mesh_accept_stop(mesh);
     join_destroy(mesh->join);
-    mesh_accept_drop_child_links(mesh, false);
+    mesh_drop_child_links(mesh, false);
     link_destroy_at_exit(mesh->uplink);
     while ((message = mesh_take_local(mesh)))
         message_unref(message);

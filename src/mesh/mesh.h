@@ -1,8 +1,10 @@
-/* The launchers of a job, linked in a tree with slot 0 at the top.
+/* The mesh carries messages between the launchers of a job, one in each slot (a
+ * piece of the allocation), over a tree of TLS links rooted at slot 0.
  *
- * Until slot 0 seals the mesh, a slot can send only to slot 0, and slot 0
- * only to all.  Callbacks come from the loop, never from a call made here,
- * and must not destroy the mesh. */
+ * Once every slot has joined, slot 0 "seals" the mesh, which fixes the tree.
+ * Until then a slot can send only to slot 0, and slot 0 can only broadcast.
+ * Callbacks run from the event loop, never from inside a function of this
+ * header, and must not destroy the mesh. */
 #ifndef PCL_MESH_MESH_H
 #define PCL_MESH_MESH_H
 
@@ -20,78 +22,85 @@ struct mesh;
 struct mesh_config {
     int slot;
     int slot_count;
-    double peer_timeout; /* slot 0's counts */
+    double peer_timeout; /* seconds; slot 0's value applies to all slots */
     struct listener_config listener;
 };
 
 struct mesh_ops {
-    /* Append slot 0's record to TEXT, if it is to be had.  Asked again and
-     * again until this slot has joined or the mesh is closed. */
+    /* Append slot 0's rendezvous record to TEXT, if it is available.  This is
+     * polled until this slot has joined or the mesh is closed. */
     void (*read_record)(struct buf *text, void *arg);
-    /* There is a record, but for a second no connection to its addresses.  TAG
-     * is what mesh_tag() returns to the slot 0 that wrote it. */
+    /* There is a record, but none of its addresses has accepted a connection
+     * for a second.  TAG is the mesh_tag() of the slot 0 that wrote it. */
     void (*unreachable)(const char *tag, const char *reason, void *arg);
-    /* This slot is in the tree. */
+    /* This slot has joined the tree. */
     void (*joined)(void *arg);
-    /* At slot 0: SLOT, and all below it, can no longer be reached.  Anywhere
-     * else: SLOT was on our way to slot 0, and so we are cut off. */
+    /* At slot 0: SLOT and its subtree have become unreachable.  At any other
+     * slot: SLOT was on the path to slot 0, so this slot is cut off. */
     void (*lost)(int slot, const char *reason, void *arg);
     /* The mesh cannot be formed. */
     void (*failed)(const struct error *error, void *arg);
-    /* mesh_close() is done. */
+    /* mesh_close() has finished. */
     void (*closed)(void *arg);
 };
 
-/* MESSAGE is borrowed.  Return -1 if it is malformed, which cuts the link
- * that it came by. */
+/* Handle MESSAGE, which is borrowed.  Return -1 if it is malformed, which
+ * closes the link on which it arrived. */
 typedef int (*mesh_receive_f)(struct message *message, void *arg);
 
-/* NULL with ERROR set on failure.  Another slot than 0 that cannot listen gets
- * ERROR and a mesh too, which is good only for joining and telling slot 0. */
+/* Return NULL with ERROR set on failure.  If a slot other than 0 cannot listen,
+ * ERROR is set but a mesh is still returned, which is good only for joining and
+ * reporting the error to slot 0. */
 struct mesh *mesh_create(struct event_base *loop,
                          const struct mesh_config *config,
                          const struct mesh_ops *ops, void *arg,
                          struct error *error);
 
-/* The slot above sees our link close when this process exits, not before;
- * that is how slot 0 knows that it is the last. */
+/* Destroy MESH.  The parent slot sees our link close only when this process
+ * exits, which lets slot 0 exit last. */
 void mesh_destroy(struct mesh *mesh);
 
-/* For slot 0 of several: append the record that lets the others in. */
+/* Append the rendezvous record, with which the other slots join, to TEXT.  Only
+ * for slot 0 of a job with several slots. */
 void mesh_write_record(const struct mesh *mesh, struct buf *text);
 
-/* For slot 0: a word that tells its record from others, and is no secret. */
+/* Return a fingerprint that identifies slot 0's record and is not secret.  Only
+ * for slot 0.  The result is borrowed. */
 const char *mesh_tag(const struct mesh *mesh);
 
-/* For slot 0, once it has heard from every slot: stop taking calls, and tell
- * all where each one sits.  Later bulk messages arrive after that news. */
+/* Stop accepting connections, and broadcast the tree.  Only for slot 0, once
+ * every slot has joined.  Later bulk messages arrive after the tree. */
 void mesh_seal(struct mesh *mesh);
 
-/* Stop joining and taking calls, and wait a little for the slots below to
- * exit.  No message or loss is reported from now on. */
+/* Stop joining and accepting, and wait a few seconds at most for the child
+ * slots to exit.  No further message or loss is reported. */
 void mesh_close(struct mesh *mesh);
 
-/* A NULL callback drops the channel's messages, as at first. */
+/* Set the handler of CHANNEL.  With a NULL CALLBACK, which is the initial
+ * state, the channel's messages are dropped. */
 void mesh_subscribe(struct mesh *mesh, enum channel channel,
                     mesh_receive_f callback, void *arg);
 
-/* Send to a slot, which may be our own, or from slot 0 to MESSAGE_TO_ALL.
- * Consumes the caller's reference.  What cannot be delivered is dropped. */
+/* Send MESSAGE to slot TO, which may be our own; slot 0 may also send to
+ * MESSAGE_TO_ALL.  This consumes the caller's reference.  A message that cannot
+ * be delivered is dropped. */
 void mesh_send(struct mesh *mesh, int to, struct message *message);
 
 int mesh_slot(const struct mesh *mesh);
 int mesh_slot_count(const struct mesh *mesh);
 
-/* What has passed between this slot and those below it.  Borrowed. */
+/* Return the traffic on the links to child slots.  The result is borrowed. */
 const struct traffic *mesh_traffic(const struct mesh *mesh);
 
-/* The slot above ours, or -1. */
+/* Return this slot's parent in the tree, or -1 if it has none. */
 int mesh_parent(const struct mesh *mesh);
 
-/* Once sealed: the neighbour on the way to slot TO, or our own slot. */
+/* Return the neighbour on the path to slot TO, or our own slot if that is TO.
+ * The mesh must be sealed. */
 int mesh_next_hop(const struct mesh *mesh, int to);
 
-/* For slot 0: does every way to SLOT lead through TOP? */
+/* Return whether SLOT is in the subtree rooted at slot TOP.  Only for slot
+ * 0. */
 bool mesh_is_under(const struct mesh *mesh, int slot, int top);
 
 #endif

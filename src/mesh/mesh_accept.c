@@ -1,13 +1,16 @@
+/* The parent's side of joining the mesh, the tree of links between a job's
+ * launchers: accepts child slots and, at slot 0, assigns each slot its parent.
+ * mesh_private.h describes the handshake. */
 #include <string.h>
 
 #include "base/job_limits.h"
 #include "base/text.h"
 #include "mesh/mesh_private.h"
 
-/* Bounds slot 0's descriptors and memory when many slots arrive at once. */
+/* This bounds slot 0's descriptors and memory when many slots join at once. */
 enum { TEMPORARY_LINKS_MAX = 64 };
 
-static void mesh_accept_count_temporary_links(struct mesh *mesh, int change)
+static void mesh_count_temporary_links(struct mesh *mesh, int change)
 {
     mesh->temporary_link_count += change;
     if (mesh->listener)
@@ -18,20 +21,21 @@ static void mesh_accept_count_temporary_links(struct mesh *mesh, int change)
 static void child_link_destroy(struct child_link *child)
 {
     if (child->is_temporary)
-        mesh_accept_count_temporary_links(child->mesh, -1);
+        mesh_count_temporary_links(child->mesh, -1);
     LIST_REMOVE(child, entry);
     link_destroy(child->link);
     free(child);
 }
 
-static void child_link_drop(struct child_link *child, const char *loss)
+/* Destroy CHILD and, unless REASON is NULL, report its slot as lost. */
+static void child_link_drop(struct child_link *child, const char *reason)
 {
     struct mesh *mesh = child->mesh;
     int slot = child->slot;
 
     child_link_destroy(child);
-    if (slot >= 0 && loss)
-        mesh_report_lost(mesh, slot, loss);
+    if (slot >= 0 && reason)
+        mesh_report_lost(mesh, slot, reason);
     mesh_check_closed(mesh);
 }
 
@@ -59,13 +63,13 @@ static void child_link_welcome(struct child_link *child, int slot,
         message_create(CHANNEL_MESH, MESH_WELCOME, LANE_URGENT);
     int parent = tree_add(mesh->tree, slot);
 
-    /* A parent that cannot listen is about to stop the job. */
+    /* A parent that cannot listen is about to fail the job, so bypass it. */
     if (parent != 0 && !mesh->contacts[parent][0])
         parent = 0;
     mesh->contacts[slot] = xstrdup(contact);
     child_link_identify(child, slot);
     child->is_temporary = parent != 0;
-    mesh_accept_count_temporary_links(mesh, child->is_temporary);
+    mesh_count_temporary_links(mesh, child->is_temporary);
     buf_pack_int(&message->body, (int)(mesh->peer_timeout * 1000));
     buf_pack_int(&message->body, parent);
     buf_pack_string(&message->body, parent ? mesh->contacts[parent] : "");
@@ -85,7 +89,7 @@ static int child_link_on_hello(struct child_link *child,
         return -1;
     if (count != mesh->slot_count)
         error_set(&why,
-                  "slot 0 is one of %d slots, not %d; give every launcher the "
+                  "slot 0 expects %d slots, not %d; give every launcher the "
                   "same N in --slot I/N",
                   mesh->slot_count, count);
     else if (tree_contains(mesh->tree, message->from))
@@ -100,9 +104,9 @@ static int child_link_on_hello(struct child_link *child,
     return 0;
 }
 
-/* The first message says who is calling. */
-static int child_link_on_first(struct child_link *child,
-                               const struct message *message)
+/* The first message on a link identifies the slot that connected. */
+static int child_link_on_first_message(struct child_link *child,
+                                       const struct message *message)
 {
     const struct mesh *mesh = child->mesh;
 
@@ -124,7 +128,7 @@ static void received_cb(struct link *link, struct message *message, void *arg)
     if (child->is_temporary && message->channel == CHANNEL_MESH &&
         message->kind == MESH_GOODBYE)
         child_link_drop(child, NULL);
-    else if ((child->slot < 0 ? child_link_on_first(child, message)
+    else if ((child->slot < 0 ? child_link_on_first_message(child, message)
                               : mesh_dispatch(child->mesh, message, false)) < 0)
         child_link_drop(child, "it sent a malformed message");
 }
@@ -146,7 +150,7 @@ static void accepted_cb(struct link *link, void *arg)
     child->slot = -1;
     LIST_INSERT_HEAD(&mesh->child_links, child, entry);
     link_set_owner(link, &ops, child);
-    link_count_in(link, &mesh->traffic);
+    link_count_traffic(link, &mesh->traffic);
 }
 
 static void failed_cb(const struct error *error, void *arg)
@@ -166,7 +170,7 @@ int mesh_accept_open(struct mesh *mesh, const struct listener_config *config,
         tls_set_secret(mesh->tls, mesh->secret);
         mesh->contacts = xcalloc((size_t)mesh->slot_count, sizeof(char *));
     } else if (mesh->slot_count <= TREE_FANOUT + 1) {
-        return 0; /* everyone sits right under slot 0 */
+        return 0; /* all slots are children of slot 0 */
     }
     mesh->listener =
         listener_create(mesh->loop, mesh->tls, config, &ops, mesh, error);
@@ -184,13 +188,13 @@ void mesh_accept_stop(struct mesh *mesh)
     explicit_bzero(mesh->secret, sizeof(mesh->secret));
 }
 
-void mesh_accept_drop_child_links(struct mesh *mesh, bool only_temporary_links)
+void mesh_drop_child_links(struct mesh *mesh, bool only_temporary)
 {
     for (struct child_link *next = LIST_FIRST(&mesh->child_links); next;) {
         struct child_link *child = next;
 
         next = LIST_NEXT(child, entry);
-        if (child->is_temporary || !only_temporary_links)
+        if (child->is_temporary || !only_temporary)
             child_link_destroy(child);
     }
 }

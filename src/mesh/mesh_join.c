@@ -1,3 +1,6 @@
+/* The child's side of joining the mesh, the tree of links between a job's
+ * launchers: polls for the rendezvous record, connects to slot 0, and attaches
+ * to the parent that slot 0 assigns. mesh_private.h describes the handshake. */
 #include <limits.h>
 #include <string.h>
 #include <sys/random.h>
@@ -9,11 +12,13 @@
 
 enum {
     PARENT_TRIES = 3,
-    /* A stale record fails too, but is usually replaced sooner than this. */
+    /* Slot 0 is reported unreachable after this long.  A stale record also
+     * fails to connect, but is usually replaced sooner. */
     SLOW_SECONDS = 1,
 };
 
-/* All slots poll one shadow, so the pauses grow with the job. */
+/* All slots poll for the record through one condor_shadow, so the pauses (in
+ * seconds) grow with the size of the job. */
 static const double first_pause = 0.002;
 static const double first_pause_per_slot = 0.0002;
 static const double longest_pause = 0.1;
@@ -25,10 +30,10 @@ struct join {
     double pause;
     struct dial *dial;
     struct timer *slow_timer;
-    char *last_error;        /* of the last call to slot 0, or NULL */
+    char *last_error;        /* from the last dial of slot 0, or NULL */
     char tag[MESH_TAG_SIZE]; /* of the record last read */
     struct link *root;       /* to slot 0, unless that became the uplink */
-    int parent;              /* -1 until we are welcomed */
+    int parent;              /* -1 until WELCOME arrives */
     struct contact contact;  /* the parent's */
     int parent_tries;
     bool is_attached;
@@ -67,7 +72,7 @@ static void join_attach(struct join *join, struct link *link)
     join->mesh->ops->joined(join->mesh->arg);
 }
 
-/* Slot 0 cannot see why we never attach, so tell it. */
+/* Report to slot 0 why we cannot attach, since it cannot detect that itself. */
 static void join_give_up(const struct join *join, const char *reason)
 {
     struct error why;
@@ -122,7 +127,7 @@ static int join_on_welcome(struct join *join, struct reader *reader)
     return 0;
 }
 
-static int join_on_answer(struct join *join, const struct message *message)
+static int join_on_hello_reply(struct join *join, const struct message *message)
 {
     struct reader reader = message_reader(message);
 
@@ -140,7 +145,7 @@ static void root_received_cb(struct link *link, struct message *message,
                              void *arg)
 {
     struct join *join = arg;
-    int rc = join->parent < 0 ? join_on_answer(join, message)
+    int rc = join->parent < 0 ? join_on_hello_reply(join, message)
                               : mesh_dispatch(join->mesh, message, true);
 
     if (rc < 0)
@@ -164,7 +169,7 @@ static void root_ended_cb(struct link *link, enum link_end end,
     }
 }
 
-static void join_say_hello(struct join *join, struct link *link)
+static void join_send_hello(struct join *join, struct link *link)
 {
     static const struct link_ops ops = {NULL, root_received_cb, root_ended_cb};
     const struct mesh *mesh = join->mesh;
@@ -204,7 +209,7 @@ static void root_dialed_cb(struct link *link, enum link_end end,
 
     if (link) {
         timer_stop(join->slow_timer);
-        join_say_hello(join, link);
+        join_send_hello(join, link);
     } else if (end == LINK_OTHER_VERSION) {
         join_fail(join, STATUS_LAUNCH_FAILED, reason);
     } else {
@@ -214,7 +219,7 @@ static void root_dialed_cb(struct link *link, enum link_end end,
     join_stop_dialing(join);
 }
 
-static void join_call_root(struct join *join)
+static void join_dial_root(struct join *join)
 {
     struct mesh *mesh = join->mesh;
     struct buf text = {0};
@@ -243,7 +248,7 @@ static void retry_cb(void *arg)
     if (mesh->is_closing)
         return;
     if (join->parent < 0)
-        join_call_root(join);
+        join_dial_root(join);
     else
         join->dial = dial_create(mesh->loop, mesh->tls, join->parent,
                                  &join->contact, parent_dialed_cb, join);

@@ -1,12 +1,14 @@
-/* What the files of the mesh proper share.
+/* State shared by the files that implement mesh.h, the tree of links between a
+ * job's launchers:
  *
- *     mesh.c   carries messages along the links that exist
- *     join.c   finds this slot's way in, from below
- *     admit.c  lets other slots in, from above
+ *     mesh.c         routes messages over the existing links
+ *     mesh_join.c    connects this slot to its parent
+ *     mesh_accept.c  accepts child slots
  *
- * A new slot calls slot 0, says HELLO, and is told its parent in a WELCOME.
- * If that is another slot it calls there, says ATTACH, and leaves slot 0 with
- * a GOODBYE.  So slot 0 keeps only TREE_FANOUT links. */
+ * A new slot connects to slot 0 and sends HELLO.  Slot 0 replies with a WELCOME
+ * that names the slot's parent.  If that is another slot, the new slot connects
+ * to it, sends it ATTACH, and sends slot 0 GOODBYE.  Slot 0 thus keeps only
+ * TREE_FANOUT links. */
 #ifndef PCL_MESH_MESH_PRIVATE_H
 #define PCL_MESH_MESH_PRIVATE_H
 
@@ -19,19 +21,21 @@
 enum mesh_kind {
     MESH_HELLO,   /* slot count, contact */
     MESH_WELCOME, /* timeout in ms, parent, parent's contact */
-    MESH_REFUSE,  /* why */
+    MESH_REFUSE,  /* reason */
     MESH_ATTACH,
     MESH_GOODBYE,
     MESH_TOPOLOGY, /* the tree */
-    MESH_LOST,     /* slot, why */
+    MESH_LOST,     /* slot, reason */
 };
 
-/* A link to a slot below ours. */
+/* A link to a child slot. */
 struct child_link {
     struct mesh *mesh;
     struct link *link;
-    int slot;          /* -1 until it has said */
-    bool is_temporary; /* of slot 0, while it calls its real parent */
+    int slot; /* -1 until its HELLO or ATTACH arrives */
+    /* The link is to slot 0, and lasts until the slot reaches its real
+     * parent. */
+    bool is_temporary;
     LIST_ENTRY(child_link) entry;
 };
 
@@ -67,7 +71,7 @@ struct mesh {
     struct timer *close_deadline;
     struct traffic traffic;
 
-    /* At slot 0, until sealed. */
+    /* Used only at slot 0, while the other slots join. */
     char secret[CONTACT_RECORD_SECRET_DIGITS + 1];
     char tag[MESH_TAG_SIZE];
     char **contacts; /* by slot */
@@ -76,30 +80,46 @@ struct mesh {
 
 /* mesh.c */
 
-/* Send one of the mesh's own messages over LINK, and drop the reference. */
+/* Send a CHANNEL_MESH message over LINK, and consume the caller's reference. */
 void mesh_send_on_link(const struct mesh *mesh, struct link *link,
                        struct message *message);
 
-/* Deal with a message that came from above or below.  -1 if malformed. */
-int mesh_dispatch(struct mesh *mesh, struct message *message, bool from_above);
+/* Forward or deliver a MESSAGE that arrived on a link.  Return -1 if it is
+ * malformed. */
+int mesh_dispatch(struct mesh *mesh, struct message *message, bool from_parent);
 
-/* Make LINK, to the slot PARENT, the way to slot 0. */
+/* Take ownership of LINK, which leads to slot PARENT, as the path to slot 0. */
 void mesh_set_uplink(struct mesh *mesh, struct link *link, int parent);
+
+/* Close the uplink, and report the loss of SLOT here and in our subtree. */
 void mesh_cut_off(struct mesh *mesh, int slot, const char *reason);
+
+/* Return a MESH_LOST message.  The caller holds the reference. */
 struct message *mesh_loss_message(int slot, const char *reason);
+
+/* Notify slot 0 that the child SLOT is lost, unless the mesh is closing. */
 void mesh_report_lost(struct mesh *mesh, int slot, const char *reason);
+
+/* Finish a pending mesh_close() if no child link remains. */
 void mesh_check_closed(struct mesh *mesh);
 
-/* join.c */
+/* mesh_join.c */
 
 struct join *join_create(struct mesh *mesh);
 void join_destroy(struct join *join);
 
-/* admit.c */
+/* mesh_accept.c */
 
+/* Listen, if this slot can have children.  A failure sets ERROR, but returns -1
+ * only at slot 0. */
 int mesh_accept_open(struct mesh *mesh, const struct listener_config *config,
                      struct error *error);
+
+/* Close the listener, and wipe the record's copy of the secret. */
 void mesh_accept_stop(struct mesh *mesh);
-void mesh_accept_drop_child_links(struct mesh *mesh, bool only_temporary_links);
+
+/* Close all child links, or only the temporary ones, without reporting a
+ * loss. */
+void mesh_drop_child_links(struct mesh *mesh, bool only_temporary);
 
 #endif

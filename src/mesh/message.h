@@ -1,16 +1,18 @@
-/* What travels over the mesh.  Messages are counted references, so one body
- * can wait on many links; it must not change once it has been sent. */
+/* A message between the launchers of a job.  Messages are reference-counted, so
+ * that one body can be queued on many links.  A message must not change once it
+ * has been sent. */
 #ifndef PCL_MESH_MESSAGE_H
 #define PCL_MESH_MESSAGE_H
 
 #include "base/buf.h"
 
-/* Raise it whenever any message of any channel changes. */
+/* Increase this whenever the format of any message on any channel changes. */
 enum { MESH_VERSION = 6 };
 
 enum { MESSAGE_SIZE_MAX = 1 << 30, MESSAGE_TO_ALL = -1 };
 
-/* A channel has one listener, which gives the kinds their meaning. */
+/* Each channel has one subscriber in a slot, which defines its message
+ * kinds. */
 enum channel {
     CHANNEL_LINK,
     CHANNEL_MESH,
@@ -24,8 +26,8 @@ enum channel {
     CHANNEL_COUNT,
 };
 
-/* Messages keep their order within a lane.  Urgent ones overtake the bulk,
- * and must fit in one frame. */
+/* Messages keep their order within a lane.  Urgent messages overtake bulk
+ * messages, and must fit in one frame. */
 enum lane { LANE_URGENT, LANE_BULK, LANE_COUNT };
 
 struct message {
@@ -38,7 +40,7 @@ struct message {
     struct buf body;
 };
 
-/* The caller holds the one reference. */
+/* Return a message with an empty body.  The caller holds the only reference. */
 struct message *message_create(enum channel channel, int kind, enum lane lane);
 struct message *message_ref(struct message *message);
 void message_unref(struct message *message);

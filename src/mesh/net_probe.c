@@ -12,25 +12,26 @@
 #include "host/network.h"
 #include "mesh/listener.h"
 
-/* Enough for a lost packet to be sent again. */
-static const double patience_seconds = 2;
+/* This is long enough for TCP to retransmit a lost packet. */
+static const double timeout_seconds = 2;
 
-/* Once one address has answered, a live one is not far behind. */
-static const double straggler_seconds = 0.1;
+/* Once one address has responded, any other that works soon will, so the rest
+ * get only as long again plus this. */
+static const double grace_seconds = 0.1;
 
 struct net_probe_server {
     struct evconnlistener *socket;
-    struct net_probe_target probe_target;
+    struct net_probe_target target;
 };
 
-struct call {
-    struct net_probe_client *probe_client;
-    struct event *readable; /* NULL once it is over */
+struct attempt {
+    struct net_probe_client *client;
+    struct event *readable; /* NULL once the attempt has ended */
 };
 
 struct net_probe_client {
-    struct net_probe_target probe_target;
-    struct call calls[NET_PROBE_CLIENT_ADDRESSES_MAX];
+    struct net_probe_target target;
+    struct attempt attempts[NET_PROBE_ADDRESSES_MAX];
     int open_count;
     unsigned reached;
     double start;
@@ -42,9 +43,9 @@ struct net_probe_client {
 static void accept_cb(struct evconnlistener *socket, evutil_socket_t fd,
                       struct sockaddr *address, int size, void *arg)
 {
-    const struct net_probe_server *probe_server = arg;
+    const struct net_probe_server *server = arg;
 
-    send(fd, probe_server->probe_target.token, NET_PROBE_TOKEN_SIZE,
+    send(fd, server->target.token, NET_PROBE_TOKEN_SIZE,
          MSG_DONTWAIT | MSG_NOSIGNAL);
     close(fd);
 }
@@ -59,91 +60,90 @@ struct net_probe_server *net_probe_server_create(struct event_base *loop,
 
     if (fd < 0)
         return NULL;
-    struct net_probe_server *probe_server = xcalloc(1, sizeof(*probe_server));
-    probe_server->probe_target.port = listener_port_of(fd);
-    text_randomize(probe_server->probe_target.token, NET_PROBE_TOKEN_SIZE);
-    probe_server->socket = xcheck(evconnlistener_new(
-        loop, accept_cb, probe_server,
-        LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd));
-    return probe_server;
+    struct net_probe_server *server = xcalloc(1, sizeof(*server));
+    server->target.port = listener_port_of(fd);
+    text_randomize(server->target.token, NET_PROBE_TOKEN_SIZE);
+    server->socket = xcheck(evconnlistener_new(
+        loop, accept_cb, server, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
+        0, fd));
+    return server;
 }
 
-void net_probe_server_destroy(struct net_probe_server *probe_server)
+void net_probe_server_destroy(struct net_probe_server *server)
 {
-    if (probe_server) {
-        evconnlistener_free(probe_server->socket);
-        free(probe_server);
+    if (server) {
+        evconnlistener_free(server->socket);
+        free(server);
     }
 }
 
 struct net_probe_target
-net_probe_target_of(const struct net_probe_server *probe_server)
+net_probe_target_of(const struct net_probe_server *server)
 {
-    return probe_server ? probe_server->probe_target
-                        : (struct net_probe_target){0};
+    return server ? server->target : (struct net_probe_target){0};
 }
 
-void net_probe_target_pack(const struct net_probe_target *probe_target,
+void net_probe_target_pack(const struct net_probe_target *target,
                            struct buf *out)
 {
-    buf_pack_int(out, probe_target->port);
-    buf_pack_string(out, probe_target->token);
+    buf_pack_int(out, target->port);
+    buf_pack_string(out, target->token);
 }
 
 struct net_probe_target net_probe_target_unpack(struct reader *reader)
 {
-    struct net_probe_target probe_target = {
-        .port = reader_int(reader, 0, UINT16_MAX)};
+    struct net_probe_target target = {.port =
+                                          reader_int(reader, 0, UINT16_MAX)};
 
-    reader_copy_string(reader, probe_target.token, sizeof(probe_target.token));
-    return probe_target;
+    reader_copy_string(reader, target.token, sizeof(target.token));
+    return target;
 }
 
-static void call_end(struct call *call)
+static void attempt_end(struct attempt *attempt)
 {
-    if (!call->readable)
+    if (!attempt->readable)
         return;
-    int fd = event_get_fd(call->readable);
-    event_free(call->readable);
-    call->readable = NULL;
-    call->probe_client->open_count--;
+    int fd = event_get_fd(attempt->readable);
+    event_free(attempt->readable);
+    attempt->readable = NULL;
+    attempt->client->open_count--;
     close(fd);
 }
 
 static void deadline_cb(void *arg)
 {
-    struct net_probe_client *probe_client = arg;
+    struct net_probe_client *client = arg;
 
-    for (size_t i = 0; i < COUNT_OF(probe_client->calls); i++)
-        call_end(&probe_client->calls[i]);
-    probe_client->callback(probe_client->reached, probe_client->arg);
+    for (size_t i = 0; i < COUNT_OF(client->attempts); i++)
+        attempt_end(&client->attempts[i]);
+    client->callback(client->reached, client->arg);
 }
 
-/* A call that fails is readable too. */
+/* A socket also becomes readable when its connection fails. */
 static void readable_cb(evutil_socket_t fd, short what, void *arg)
 {
-    struct call *call = arg;
-    struct net_probe_client *probe_client = call->probe_client;
+    struct attempt *attempt = arg;
+    struct net_probe_client *client = attempt->client;
     char token[NET_PROBE_TOKEN_SIZE] = "";
 
     if (read(fd, token, sizeof(token)) == sizeof(token) &&
-        memcmp(token, probe_client->probe_target.token, sizeof(token)) == 0) {
-        if (!probe_client->reached)
-            timer_start(probe_client->deadline,
-                        straggler_seconds + timer_now() - probe_client->start);
-        probe_client->reached |= 1U << (call - probe_client->calls);
+        memcmp(token, client->target.token, sizeof(token)) == 0) {
+        if (!client->reached)
+            timer_start(client->deadline,
+                        grace_seconds + timer_now() - client->start);
+        client->reached |= 1U << (attempt - client->attempts);
     }
-    call_end(call);
-    if (probe_client->open_count == 0)
-        timer_start(probe_client->deadline, 0);
+    attempt_end(attempt);
+    if (client->open_count == 0)
+        timer_start(client->deadline, 0);
 }
 
-static void call_start(struct call *call, struct event_base *loop,
-                       const char *text)
+static void attempt_start(struct attempt *attempt, struct event_base *loop,
+                          const char *text)
 {
     struct sockaddr_storage address = {0};
     socklen_t size =
-        network_parse(text, call->probe_client->probe_target.port, &address);
+        network_parse(text, attempt->client->target.port, &address);
     int fd = socket(address.ss_family,
                     SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
@@ -152,39 +152,38 @@ static void call_start(struct call *call, struct event_base *loop,
         file_close(&fd);
         return;
     }
-    call->readable = xcheck(event_new(loop, fd, EV_READ, readable_cb, call));
-    event_add(call->readable, NULL);
-    call->probe_client->open_count++;
+    attempt->readable =
+        xcheck(event_new(loop, fd, EV_READ, readable_cb, attempt));
+    event_add(attempt->readable, NULL);
+    attempt->client->open_count++;
 }
 
 struct net_probe_client *net_probe_client_create(
-    struct event_base *loop, const struct net_probe_target *probe_target,
+    struct event_base *loop, const struct net_probe_target *target,
     const struct strv *addresses, net_probe_client_f callback, void *arg)
 {
-    struct net_probe_client *probe_client = xcalloc(1, sizeof(*probe_client));
+    struct net_probe_client *client = xcalloc(1, sizeof(*client));
 
-    probe_client->probe_target = *probe_target;
-    probe_client->start = timer_now();
-    probe_client->deadline =
-        timer_create_oneshot(loop, deadline_cb, probe_client);
-    probe_client->callback = callback;
-    probe_client->arg = arg;
-    for (size_t i = 0;
-         i < addresses->count && i < NET_PROBE_CLIENT_ADDRESSES_MAX; i++) {
-        probe_client->calls[i].probe_client = probe_client;
-        call_start(&probe_client->calls[i], loop, addresses->items[i]);
+    client->target = *target;
+    client->start = timer_now();
+    client->deadline = timer_create_oneshot(loop, deadline_cb, client);
+    client->callback = callback;
+    client->arg = arg;
+    for (size_t i = 0; i < addresses->count && i < NET_PROBE_ADDRESSES_MAX;
+         i++) {
+        client->attempts[i].client = client;
+        attempt_start(&client->attempts[i], loop, addresses->items[i]);
     }
-    timer_start(probe_client->deadline,
-                probe_client->open_count ? patience_seconds : 0);
-    return probe_client;
+    timer_start(client->deadline, client->open_count ? timeout_seconds : 0);
+    return client;
 }
 
-void net_probe_client_destroy(struct net_probe_client *probe_client)
+void net_probe_client_destroy(struct net_probe_client *client)
 {
-    if (!probe_client)
+    if (!client)
         return;
-    for (size_t i = 0; i < COUNT_OF(probe_client->calls); i++)
-        call_end(&probe_client->calls[i]);
-    timer_destroy(probe_client->deadline);
-    free(probe_client);
+    for (size_t i = 0; i < COUNT_OF(client->attempts); i++)
+        attempt_end(&client->attempts[i]);
+    timer_destroy(client->deadline);
+    free(client);
 }

@@ -26,7 +26,7 @@ static unsigned key_copy(const SSL *session, unsigned char *key, unsigned size)
     return sizeof(tls->key);
 }
 
-static unsigned answer_key_cb(SSL *session, const char *identity,
+static unsigned server_key_cb(SSL *session, const char *identity,
                               unsigned char *key, unsigned size)
 {
     const struct tls *tls = SSL_CTX_get_app_data(SSL_get_SSL_CTX(session));
@@ -36,9 +36,9 @@ static unsigned answer_key_cb(SSL *session, const char *identity,
     return key_copy(session, key, size);
 }
 
-static unsigned call_key_cb(SSL *session, const char *hint, char *identity,
-                            unsigned identity_size, unsigned char *key,
-                            unsigned size)
+static unsigned client_key_cb(SSL *session, const char *hint, char *identity,
+                              unsigned identity_size, unsigned char *key,
+                              unsigned size)
 {
     const int *slot = SSL_get_app_data(session);
 
@@ -53,7 +53,7 @@ struct tls *tls_create(int slot, struct error *error)
     snprintf(tls->identity, sizeof(tls->identity), IDENTITY_FORMAT, slot);
     OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
     tls->context = SSL_CTX_new(TLS_method());
-    /* OpenSSL ties a key given this way to SHA-256. */
+    /* OpenSSL ties a key from the PSK callbacks to SHA-256. */
     if (!tls->context ||
         !SSL_CTX_set_min_proto_version(tls->context, TLS1_3_VERSION) ||
         !SSL_CTX_set_ciphersuites(tls->context, "TLS_AES_128_GCM_SHA256")) {
@@ -62,14 +62,15 @@ struct tls *tls_create(int slot, struct error *error)
         tls_destroy(tls);
         return NULL;
     }
-    /* Slot 0 shakes hands with every slot, and other groups cost far more.
-     * Where policy forbids these, its own stand. */
+    /* Slot 0 does a handshake with every slot, and other key exchange groups
+     * cost far more.  If the system's policy forbids these, its defaults
+     * stay. */
     SSL_CTX_set1_groups_list(tls->context, "X25519:P-256");
     SSL_CTX_set_app_data(tls->context, tls);
     SSL_CTX_set_num_tickets(tls->context, 0);
     SSL_CTX_set_session_cache_mode(tls->context, SSL_SESS_CACHE_OFF);
-    SSL_CTX_set_psk_server_callback(tls->context, answer_key_cb);
-    SSL_CTX_set_psk_client_callback(tls->context, call_key_cb);
+    SSL_CTX_set_psk_server_callback(tls->context, server_key_cb);
+    SSL_CTX_set_psk_client_callback(tls->context, client_key_cb);
     return tls;
 }
 
@@ -111,7 +112,7 @@ SSL *tls_client(struct tls *tls, int *slot)
 
     SSL_set_connect_state(session);
     SSL_set_app_data(session, slot);
-    /* We trust no authority, so this refuses any certificate. */
+    /* No certificate authority is loaded, so this rejects any certificate. */
     SSL_set_verify(session, SSL_VERIFY_PEER, NULL);
     return session;
 }

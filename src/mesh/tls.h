@@ -1,9 +1,10 @@
-/* TLS 1.3 with the job's secret as the pre-shared key, and nothing else: no
- * certificates, tickets or older versions.
+/* TLS for the links between launchers: TLS 1.3 with the job's secret as the
+ * pre-shared key, and no certificates, tickets or older versions.
  *
- * The key's identity names the slot being called.  Hosts may have addresses
- * in common (docker0), so a call can reach another launcher of the same job;
- * it then fails like a stranger's. */
+ * The key's identity names the slot that the client wants to reach.  Hosts may
+ * have addresses in common (docker0), so a connection can reach the wrong
+ * launcher of the same job; the handshake then fails as if the key were
+ * wrong. */
 #ifndef PCL_MESH_TLS_H
 #define PCL_MESH_TLS_H
 
@@ -14,24 +15,27 @@
 
 struct tls;
 
-/* For the launcher of SLOT.  NULL with ERROR set on failure. */
+/* Create the TLS context of SLOT's launcher.  Return NULL with ERROR set on
+ * failure. */
 struct tls *tls_create(int slot, struct error *error);
 
-/* Destroy every session first.  Wipes the key. */
+/* Wipe the key and free TLS.  The caller must free every session first. */
 void tls_destroy(struct tls *tls);
 
-/* SECRET is a record's.  Until it is set, every handshake fails. */
+/* Use SECRET, from a rendezvous record, as the key.  Until it is set, every
+ * handshake fails. */
 void tls_set_secret(struct tls *tls, const char *secret);
 
-/* Fill TEXT with SIZE - 1 hex digits, at most 64, that tell this secret from
- * others and do not reveal it. */
+/* Fill TEXT with SIZE - 1 hex digits, at most 64, that identify the secret
+ * without revealing it. */
 void tls_fingerprint(const struct tls *tls, char *text, size_t size);
 
-/* The caller owns the sessions.  A calling one borrows *SLOT. */
+/* Return a new session, which the caller owns.  A client session borrows *SLOT,
+ * the slot to connect to. */
 SSL *tls_server(struct tls *tls);
 SSL *tls_client(struct tls *tls, int *slot);
 
-/* After a handshake: was it the key that vouched for the peer? */
+/* Return whether a finished handshake authenticated the peer by the key. */
 bool tls_is_authenticated(const SSL *session);
 
 #endif

@@ -13,14 +13,14 @@
 enum {
     RECORD_SIZE = 16384,
     READ_SIZE = 8 * RECORD_SIZE,
-    TURN_SIZE = 2 * READ_SIZE, /* then the other streams have theirs */
+    TURN_SIZE = 2 * READ_SIZE, /* read limit, so other streams get a turn */
 };
 
 struct tls_stream {
     int fd;
     SSL *session;
-    BIO *outbox; /* the session's; it holds what is encrypted */
-    size_t sent; /* of that */
+    BIO *outbox; /* encrypted output; owned by the session */
+    size_t sent; /* bytes of the outbox already sent */
     int write_error;
     struct event *readable;
     struct event *writable;
@@ -62,7 +62,8 @@ void tls_stream_write(struct tls_stream *stream, struct evbuffer *out)
     int length = (int)evbuffer_get_length(out);
     bool is_waiting = tls_stream_backlog(stream) > 0;
 
-    /* Into memory, it fails only on a session that reading has found broken. */
+    /* The output goes to memory, so SSL_write() fails only on a session that a
+     * read has already found broken. */
     if (length > 0 &&
         SSL_write(stream->session, evbuffer_pullup(out, length), length) <= 0)
         ERR_clear_error();
@@ -71,7 +72,7 @@ void tls_stream_write(struct tls_stream *stream, struct evbuffer *out)
         tls_stream_flush(stream);
 }
 
-/* Returns how many bytes it added, or -1 with errno set. */
+/* Return how many bytes were appended to IN, or -1 with errno set. */
 static int tls_stream_read_record(const struct tls_stream *stream,
                                   struct evbuffer *in)
 {
@@ -82,7 +83,7 @@ static int tls_stream_read_record(const struct tls_stream *stream,
     ERR_clear_error();
     errno = 0;
     int got = SSL_read(stream->session, room.iov_base, RECORD_SIZE);
-    int number = errno;
+    int errnum = errno;
     room.iov_len = got > 0 ? (size_t)got : 0;
     evbuffer_commit_space(in, &room, 1);
     if (got > 0)
@@ -92,7 +93,7 @@ static int tls_stream_read_record(const struct tls_stream *stream,
         errno = EAGAIN;
         break;
     case SSL_ERROR_SYSCALL:
-        errno = number ? number : ECONNRESET;
+        errno = errnum ? errnum : ECONNRESET;
         break;
     default:
         errno = EPROTO;
@@ -105,20 +106,20 @@ int tls_stream_read(struct tls_stream *stream, struct evbuffer *in)
     int got = 0;
     int total = 0;
 
-    /* The socket will call again for what is left in it; the session will not.
-     */
+    /* Data left in the socket triggers another event, but data buffered in the
+     * session does not. */
     do {
         got = tls_stream_read_record(stream, in);
         total += got;
     } while (got > 0 && total < TURN_SIZE && SSL_has_pending(stream->session));
-    int number = got < 0 ? errno : 0;
+    int errnum = got < 0 ? errno : 0;
 
     if (got > 0 && (SSL_has_pending(stream->session) || stream->write_error))
         event_active(stream->readable, EV_READ, 0);
-    if (number && stream->write_error)
+    if (errnum && stream->write_error)
         return stream->write_error;
     tls_stream_flush(stream);
-    return number == EAGAIN ? 0 : number;
+    return errnum == EAGAIN ? 0 : errnum;
 }
 
 static void readable_cb(evutil_socket_t fd, short what, void *arg)

@@ -1,8 +1,8 @@
-/* TLS over a non-blocking socket, on the loop.
+/* TLS over a non-blocking socket, driven by the event loop.
  *
- * libevent's own makes three system calls for each record of 16 KiB, and asks
- * before every write whether there is room.  This one writes at once, and moves
- * many records in a call. */
+ * libevent's OpenSSL bufferevent makes three system calls for each 16 KiB
+ * record, and polls for buffer space before every write.  This stream writes
+ * immediately, and moves many records in one system call. */
 #ifndef PCL_MESH_TLS_STREAM_H
 #define PCL_MESH_TLS_STREAM_H
 
@@ -13,34 +13,36 @@ struct event_base;
 struct evbuffer;
 struct tls_stream;
 
-/* Both come from the loop, and may destroy the stream. */
+/* Both callbacks run from the event loop, and may destroy the stream. */
 struct tls_stream_ops {
-    /* It is time for tls_stream_read(). */
+    /* The owner should call tls_stream_read(). */
     void (*readable)(void *arg);
-    /* A backlog has all been sent. */
+    /* The whole backlog has been sent. */
     void (*drained)(void *arg);
 };
 
-/* Owns FD and SESSION, which must be set to call or to answer. */
+/* The stream owns FD and SESSION, which must be set up as a client or a
+ * server. */
 struct tls_stream *tls_stream_create(struct event_base *loop, int fd,
                                      SSL *session,
                                      const struct tls_stream_ops *ops,
                                      void *arg);
 
-/* Drops the backlog. */
+/* Close STREAM, and drop any unsent data. */
 void tls_stream_destroy(struct tls_stream *stream);
 
-/* Go on with the handshake, and add what has come to IN.  Returns 0, or if no
- * more will come an errno, which may be that of an earlier write. */
+/* Continue the handshake, and append received data to IN.  Return 0 or, if the
+ * stream has ended, an errno value, which may come from an earlier write. */
 int tls_stream_read(struct tls_stream *stream, struct evbuffer *in);
 
-/* After the handshake: send all that is in OUT, now or as there is room. */
+/* Drain OUT and send its data, immediately or as the socket has space.  The
+ * handshake must have finished. */
 void tls_stream_write(struct tls_stream *stream, struct evbuffer *out);
 
-/* How many bytes wait for room. */
+/* Return how many encrypted bytes are waiting for space in the socket. */
 size_t tls_stream_backlog(const struct tls_stream *stream);
 
-/* Borrowed. */
+/* The results are borrowed. */
 int tls_stream_socket(const struct tls_stream *stream);
 const SSL *tls_stream_session(const struct tls_stream *stream);
 

@@ -5,8 +5,8 @@
 struct tree {
     int count;
     int size;
-    int *slot_at;     /* by seat */
-    int *position_of; /* by slot; 0 for one without a seat, as for slot 0 */
+    int *slot_at;     /* by position */
+    int *position_of; /* by slot; 0 for slot 0 and for slots not yet added */
 };
 
 static int position_parent(int position)

@@ -1,6 +1,6 @@
-/* The shape of the mesh.  Slots take the seats of a complete tree in the
- * order in which they arrive, so none ever waits for its parent.  Slot 0 has
- * seat 0.  No I/O. */
+/* The shape of the tree that links a job's launchers, without any I/O.  Slots
+ * fill the positions of a complete tree in the order in which they join, so a
+ * slot never waits for its parent.  Slot 0 is the root, at position 0. */
 #ifndef PCL_MESH_TREE_H
 #define PCL_MESH_TREE_H
 
@@ -12,24 +12,27 @@ enum { TREE_FANOUT = 8 };
 
 struct tree;
 
-/* A tree for COUNT slots, with only slot 0 seated. */
+/* Return a tree with room for COUNT slots that contains only slot 0. */
 struct tree *tree_create(int count);
 void tree_destroy(struct tree *tree);
 
-/* Give SLOT the next seat.  Returns its parent, or -1 if it has a seat. */
+/* Put SLOT at the next position.  Return its parent, or -1 if SLOT is already
+ * in the tree. */
 int tree_add(struct tree *tree, int slot);
 
 bool tree_contains(const struct tree *tree, int slot);
 
-/* Is SLOT the slot TOP, or seated somewhere below it? */
+/* Return whether SLOT is TOP or a descendant of TOP. */
 bool tree_is_under(const struct tree *tree, int slot, int top);
 
-/* The neighbour of FROM on the way to TO; FROM itself if they are the same.
- * Both must be seated. */
+/* Return the neighbour of FROM on the path to TO, or FROM if they are the same.
+ * Both must be in the tree. */
 int tree_next_hop(const struct tree *tree, int from, int to);
 
-/* Pack a full tree, and seat a new one likewise (0, or -1 if malformed). */
+/* Pack TREE, which must be full. */
 void tree_pack(const struct tree *tree, struct buf *out);
+
+/* Fill TREE, fresh from tree_create().  Return -1 if the data is malformed. */
 int tree_unpack(struct tree *tree, struct reader *reader);
 
 #endif
