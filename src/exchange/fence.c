@@ -1,9 +1,10 @@
 /* Contributions are gathered up the tree, but only as far as the lowest slot
- * that has every member below it, and the whole is released from there along
- * the same links.  Each link carries one message each way.
+ * whose subtree holds every member.  That slot releases the combined data along
+ * the same links, so each link carries one message each way.
  *
- * Links keep order, so there are no sequence numbers: a contribution belongs
- * to the oldest fence of its name that still awaits its sender. */
+ * Links preserve order, so there are no sequence numbers: a contribution
+ * belongs to the oldest fence of its name that is still waiting for its
+ * sender. */
 #include "exchange/fence.h"
 
 #include <limits.h>
@@ -13,10 +14,10 @@
 #include "base/timer.h"
 #include "mesh/tree.h"
 
-/* All carry: name, members as bits, data, failed. */
-enum fence_kind { FENCE_GATHER, FENCE_RELEASE, FENCE_EXCUSE };
+/* Every kind carries: name, bitmap of members, data, one-byte failure flag. */
+enum fence_kind { FENCE_GATHER, FENCE_RELEASE, FENCE_SKIP };
 
-/* Leaves room for the last field. */
+/* This leaves room for the failure flag. */
 enum { FENCE_DATA_MAX = MESSAGE_SIZE_MAX - 1 };
 
 struct bytes {
@@ -34,9 +35,10 @@ struct contribution {
 struct fence {
     struct fences *fences;
     struct buf name;
-    struct message *gathered; /* so far, without its last field */
+    struct message *gathered; /* the data so far, without the failure flag */
     bool has_failed;
-    /* Our own slot, if a member, and each child with a member below it. */
+    /* The slots that contribute here: our own, if it is a member, and each
+     * child whose subtree has a member. */
     struct source {
         int slot;
         bool has_arrived;
@@ -44,7 +46,7 @@ struct fence {
     int source_count;
     int arrived_count;
     bool has_members_above;
-    struct message *unclaimed; /* the release, if this slot had timed out */
+    struct message *unclaimed; /* the release, if this slot was not waiting */
     fence_f callback;          /* NULL unless this slot is waiting */
     void *arg;
     struct timer *timeout;
@@ -71,7 +73,7 @@ static struct source *fence_source(struct fence *fence, int slot)
     return NULL;
 }
 
-static void fence_answer(struct fence *fence,
+static void fence_notify(struct fence *fence,
                          const struct fence_outcome *outcome)
 {
     fence_f callback = fence->callback;
@@ -82,10 +84,11 @@ static void fence_answer(struct fence *fence,
         callback(outcome, fence->arg);
 }
 
-/* The others may have seen our contribution, so it stands. */
+/* Other slots may have seen our contribution, so a timeout does not retract
+ * it. */
 static void timeout_cb(void *arg)
 {
-    fence_answer(arg, &(struct fence_outcome){.result = FENCE_TIMED_OUT});
+    fence_notify(arg, &(struct fence_outcome){.result = FENCE_TIMED_OUT});
 }
 
 static struct message *
@@ -130,7 +133,7 @@ static void fence_finish(struct fence *fence,
                          const struct fence_outcome *outcome)
 {
     TAILQ_REMOVE(&fence->fences->open, fence, entry);
-    fence_answer(fence, outcome);
+    fence_notify(fence, outcome);
     timer_destroy(fence->timeout);
     buf_release(&fence->name);
     message_unref(fence->gathered);
@@ -160,7 +163,7 @@ static int contribution_unpack(struct contribution *contribution,
     return 0;
 }
 
-static void fence_conclude(struct fence *fence, struct message *release)
+static void fence_deliver(struct fence *fence, struct message *release)
 {
     struct contribution whole = {0};
 
@@ -181,7 +184,7 @@ static void fence_release(struct fence *fence, struct message *release)
     if (fence_source(fence, mesh_slot(mesh)) && !fence->callback)
         fence->unclaimed = message_ref(release);
     else
-        fence_conclude(fence, release);
+        fence_deliver(fence, release);
 }
 
 static void fence_add(struct fence *fence, struct source *source,
@@ -211,7 +214,8 @@ static void fence_add(struct fence *fence, struct source *source,
     message_unref(message);
 }
 
-/* The fence that a contribution from SLOT belongs to, which may be new. */
+/* Return the fence to which a contribution from SLOT belongs, creating it if
+ * necessary. */
 static struct fence *fences_match(struct fences *fences, int slot,
                                   const struct contribution *contribution)
 {
@@ -229,8 +233,8 @@ static struct fence *fences_match(struct fences *fences, int slot,
     return fence_create(fences, contribution);
 }
 
-/* ENTRY as a contribution, which borrows it and BITS.  The caller releases
- * those. */
+/* Return ENTRY as a contribution, which points into ENTRY and BITS.  The caller
+ * releases BITS. */
 static struct contribution
 entry_to_contribution(const struct fences *fences,
                       const struct fence_entry *entry, struct buf *bits)
@@ -263,7 +267,7 @@ void fences_enter(struct fences *fences, const struct fence_entry *entry,
     if (entry->timeout > 0)
         timer_start(fence->timeout, entry->timeout);
     if (fence->unclaimed)
-        fence_conclude(fence, fence->unclaimed);
+        fence_deliver(fence, fence->unclaimed);
     else if (!source->has_arrived)
         fence_add(fence, source, &own);
     buf_release(&bits);
@@ -275,7 +279,7 @@ void fences_leave(struct fences *fences, const void *arg)
 
     TAILQ_FOREACH (fence, &fences->open, entry) {
         if (fence->callback && fence->arg == arg) {
-            fence_answer(fence,
+            fence_notify(fence,
                          &(struct fence_outcome){.result = FENCE_CANCELLED});
             return;
         }
@@ -288,20 +292,20 @@ void fences_skip_slot(struct fences *fences, const struct fence_entry *entry,
     struct buf bits = {0};
     const struct contribution fence =
         entry_to_contribution(fences, entry, &bits);
-    struct message *message = contribution_begin(&fence, FENCE_EXCUSE);
+    struct message *message = contribution_begin(&fence, FENCE_SKIP);
 
     buf_append(&message->body, "", 1);
     mesh_send(fences->mesh, slot, message);
     buf_release(&bits);
 }
 
-static void excused_cb(const struct fence_outcome *outcome, void *arg)
+static void skipped_cb(const struct fence_outcome *outcome, void *arg)
 {
 }
 
-/* Unless this slot is in such a fence already. */
-static int fences_on_excuse(struct fences *fences,
-                            const struct contribution *nothing)
+/* Enter the fence with no data, unless this slot has entered it already. */
+static int fences_on_skip(struct fences *fences,
+                          const struct contribution *empty)
 {
     int slot = mesh_slot(fences->mesh);
     struct fence *fence = NULL;
@@ -309,14 +313,14 @@ static int fences_on_excuse(struct fences *fences,
     TAILQ_FOREACH (fence, &fences->open, entry) {
         const struct source *source = fence_source(fence, slot);
 
-        if (source && !fence->unclaimed && fence_is_named(fence, nothing->name))
+        if (source && !fence->unclaimed && fence_is_named(fence, empty->name))
             break;
     }
-    fence = fence ? fence : fence_create(fences, nothing);
+    fence = fence ? fence : fence_create(fences, empty);
     struct source *source = fence_source(fence, slot);
     if (source && !source->has_arrived) {
-        fence->callback = excused_cb;
-        fence_add(fence, source, nothing);
+        fence->callback = skipped_cb;
+        fence_add(fence, source, empty);
     }
     return source ? 0 : -1;
 }
@@ -360,9 +364,8 @@ static int receive_cb(struct message *message, void *arg)
         return fences_on_gather(fences, message->from, &contribution);
     if (message->kind == FENCE_RELEASE)
         return fences_on_release(fences, contribution.name, message);
-    return message->kind == FENCE_EXCUSE
-               ? fences_on_excuse(fences, &contribution)
-               : -1;
+    return message->kind == FENCE_SKIP ? fences_on_skip(fences, &contribution)
+                                       : -1;
 }
 
 struct fences *fences_create(struct event_base *loop, struct mesh *mesh)

@@ -1,9 +1,10 @@
-/* Fences: a set of slots each give some bytes, and once all have, each gets
- * everyone's, joined in no particular order.
+/* Fences, the allgather between a job's launchers.  Each member slot
+ * contributes some bytes and, once all have, receives all the contributions,
+ * concatenated in no particular order.
  *
- * A fence is known by a name that its members agree on.  Fences of different
- * names may overlap freely, and those of one name complete in order.  Nothing
- * here knows of ranks, PMIx or PMI. */
+ * A fence is identified by a name that its members agree on.  Fences with
+ * different names may overlap freely, and those with the same name complete in
+ * order.  This unit does not depend on ranks, PMIx or PMI. */
 #ifndef PCL_EXCHANGE_FENCE_H
 #define PCL_EXCHANGE_FENCE_H
 
@@ -17,48 +18,50 @@ struct fences;
 
 enum fence_result {
     FENCE_COMPLETE,
-    FENCE_FAILED,    /* a member entered it as failed, or the data is too big */
-    FENCE_TIMED_OUT, /* entering again resumes it, even if the others have left
-                      */
+    /* A member entered with has_failed, or the data is too big. */
+    FENCE_FAILED,
+    /* Entering again resumes the fence, even if the other members have left
+     * it. */
+    FENCE_TIMED_OUT,
     FENCE_CANCELLED,
 };
 
-/* All of it is borrowed.  To keep the data, take a reference to its holder. */
+/* The pointers are borrowed.  To keep the data, take a reference to holder. */
 struct fence_outcome {
     enum fence_result result;
     const char *data;
     size_t length;
-    struct message *holder; /* NULL if it timed out or was cancelled */
+    struct message *holder; /* NULL after a timeout or cancellation */
 };
 
-/* Called exactly once, perhaps before fences_enter() returns. */
+/* The callback runs exactly once, possibly before fences_enter() returns. */
 typedef void (*fence_f)(const struct fence_outcome *outcome, void *arg);
 
-/* All of it is borrowed for the call. */
+/* The pointers are borrowed for the duration of the call. */
 struct fence_entry {
     const struct buf *name;
-    const bool *members; /* by slot; ours is one */
+    const bool *members; /* by slot; must include our own */
     const struct buf *data;
     bool has_failed;
-    double timeout; /* seconds, or 0 */
+    double timeout; /* seconds, or 0 for none */
 };
 
-/* The mesh must be sealed, and outlive the result.  Every slot needs one,
- * member or not, since fences pass through it. */
+/* MESH must be sealed, and outlive the result.  Every slot needs this object,
+ * even if it is a member of no fence, since it forwards other slots' data. */
 struct fences *fences_create(struct event_base *loop, struct mesh *mesh);
 
-/* Cancels the fences that this slot is still waiting in. */
+/* Cancel the fences in which this slot is still waiting, and free FENCES. */
 void fences_destroy(struct fences *fences);
 
 void fences_enter(struct fences *fences, const struct fence_entry *entry,
                   fence_f callback, void *arg);
 
-/* Cancel the wait of ARG.  Its contribution stands. */
+/* Cancel the wait that was entered with ARG.  Its contribution still counts. */
 void fences_leave(struct fences *fences, const void *arg);
 
-/* SLOT, a member of ENTRY's fence, has no one left to enter it: have it enter
- * with no data.  Since that is for ever, it does no harm to say so too often.
- */
+/* Make SLOT, a member of ENTRY's fence that has no rank left to enter it, enter
+ * with no data.  The slot's ranks are gone for good, so a redundant call is
+ * harmless. */
 void fences_skip_slot(struct fences *fences, const struct fence_entry *entry,
                       int slot);
 

@@ -1,5 +1,7 @@
-/* What a rank wants of the job's registry of published names, and the answer.
- * The values are opaque here.  registry.h is slot 0's side. */
+/* The client's side of the job's name service (publish, look up and unpublish,
+ * as in MPI_Publish_name): the requests that a slot sends to slot 0 for its
+ * ranks, and the replies.  The values are opaque here.  names_server.h is slot
+ * 0's side. */
 #ifndef PCL_EXCHANGE_NAMES_CLIENT_H
 #define PCL_EXCHANGE_NAMES_CLIENT_H
 
@@ -8,11 +10,11 @@
 enum name_request_kind {
     NAME_PUBLISH,
     NAME_LOOKUP,
-    NAME_UNPUBLISH,    /* with no listing, all of the party's own */
-    NAME_OWNER_EXITED, /* the party has exited */
+    NAME_UNPUBLISH,    /* with no entries, all of the owner's names */
+    NAME_OWNER_EXITED, /* the requesting rank has exited */
 };
 
-/* The answer's status, unless it is RPC_UNSERVED. */
+/* The status of a reply, unless it is RPC_UNSERVED. */
 enum name_request_status {
     NAME_STATUS_DONE,
     NAME_STATUS_NOT_FOUND,
@@ -21,10 +23,11 @@ enum name_request_status {
     NAME_STATUS_FULL
 };
 
-/* Whom a name is for, or whose names are sought. */
+/* Which ranks may find a published name, or whose names a look-up searches,
+ * relative to the requesting rank.  A world is one MPI_COMM_WORLD. */
 enum range { RANGE_JOB, RANGE_WORLD, RANGE_NODE, RANGE_RANK };
 
-/* Until what a name stays. */
+/* How long a name stays published. */
 enum lifetime {
     LIFETIME_JOB,
     LIFETIME_APP,
@@ -32,7 +35,7 @@ enum lifetime {
     LIFETIME_FIRST_READ
 };
 
-/* A rank. */
+/* The rank that makes a request. */
 struct name_owner {
     int world;
     int rank;
@@ -40,12 +43,12 @@ struct name_owner {
     int node;
 };
 
-/* It borrows its key and value. */
+/* One name.  The key and the value are borrowed. */
 struct name_entry {
     const char *key;
     const char *value;
     size_t length;
-    int world; /* in an answer, of its publisher */
+    int world; /* in a reply, world and rank identify the publisher */
     int rank;
 };
 
@@ -55,23 +58,22 @@ struct name_request {
     enum range range;
     enum lifetime lifetime;
     int wanted;         /* how many names a look-up waits for */
-    int timeout;        /* in seconds, or 0 */
-    struct buf entries; /* packed, and its own */
+    int timeout;        /* in seconds, or 0 for none */
+    struct buf entries; /* packed name_entry items; owned by the request */
 };
 
-void name_entry_pack(const struct name_entry *name_entry, struct buf *out);
+void name_entry_pack(const struct name_entry *entry, struct buf *out);
 
-/* Take the next from READER, which it then points into.  Returns whether there
- * was one. */
-bool name_entry_unpack(struct name_entry *name_entry, struct reader *reader);
+/* Read the next ENTRY, which then points into READER's data.  Return whether
+ * there was one. */
+bool name_entry_unpack(struct name_entry *entry, struct reader *reader);
 
-/* The answer to a look-up is the listings that were found. */
-void name_request_send(const struct name_request *name_request, struct rpc *rpc,
+/* Send REQUEST to slot 0.  The reply to a look-up holds the entries that were
+ * found. */
+void name_request_send(const struct name_request *request, struct rpc *rpc,
                        rpc_reply_f callback, void *arg);
 
-/* Fills in NAME_REQUEST, whose listings are to be released, even if READER
- * fails. */
-void name_request_unpack(struct name_request *name_request,
-                         struct reader *reader);
+/* Fill in REQUEST.  The caller releases its entries, even if READER fails. */
+void name_request_unpack(struct name_request *request, struct reader *reader);
 
 #endif

@@ -1,9 +1,11 @@
-/* The job's published names, at slot 0.  It serves the errands of errand.h.
+/* The job's name service, at slot 0: stores published names, and serves the
+ * requests of names_client.h.
  *
- * A name is found if its range includes the seeker, and the seeker's range its
- * publisher; of several, the one with the narrowest range, and then the oldest.
- * It is taken if it stands in the same range already, unless both go at their
- * first reading: Open MPI's callers queue up at a port in that way. */
+ * A look-up finds a name if the name's range includes the requester, and the
+ * look-up's range includes the publisher.  Of several matches, the one with the
+ * narrowest range wins, and then the oldest.  Publishing fails if the key is
+ * already published in the same range, unless both names expire when first
+ * read: Open MPI queues the clients of an MPI port in that way. */
 #ifndef PCL_EXCHANGE_NAMES_SERVER_H
 #define PCL_EXCHANGE_NAMES_SERVER_H
 
@@ -13,12 +15,13 @@ enum { NAME_SERVER_SIZE_MAX = 64 << 20 };
 
 struct name_server;
 
-/* Borrows its arguments. */
+/* LOOP and RPC are borrowed. */
 struct name_server *name_server_create(struct event_base *loop,
                                        struct rpc *rpc);
-void name_server_destroy(struct name_server *name_server);
+void name_server_destroy(struct name_server *server);
 
-/* All ranks of WORLD's APP have exited. */
-void name_server_end_app(struct name_server *name_server, int world, int app);
+/* Remove the LIFETIME_APP names of program APP in WORLD, whose ranks have all
+ * exited. */
+void name_server_end_app(struct name_server *server, int world, int app);
 
 #endif

@@ -4,12 +4,12 @@
 #include <sys/queue.h>
 
 enum rpc_kind {
-    RPC_REQUEST, /* serial, topic, question */
+    RPC_REQUEST, /* serial, topic, request */
     RPC_REPLY,   /* serial, status, data */
 };
 
 struct rpc_pending {
-    struct rpc_id id; /* with the slot that was asked */
+    struct rpc_id id; /* its slot is the request's destination */
     rpc_reply_f callback;
     void *arg;
     TAILQ_ENTRY(rpc_pending) entry;
@@ -18,18 +18,19 @@ struct rpc_pending {
 struct rpc {
     struct mesh *mesh;
     struct {
-        rpc_handler_f serve;
+        rpc_handler_f callback;
         void *arg;
-    } servers[RPC_TOPIC_COUNT];
+    } handlers[RPC_TOPIC_COUNT];
     int serial;
-    TAILQ_HEAD(, rpc_pending) open; /* oldest first, as answers tend to come */
+    /* Oldest first, the order in which replies tend to arrive. */
+    TAILQ_HEAD(, rpc_pending) pending;
 };
 
-void rpc_register(struct rpc *rpc, enum rpc_topic topic, rpc_handler_f serve,
+void rpc_register(struct rpc *rpc, enum rpc_topic topic, rpc_handler_f handler,
                   void *arg)
 {
-    rpc->servers[topic].serve = serve;
-    rpc->servers[topic].arg = arg;
+    rpc->handlers[topic].callback = handler;
+    rpc->handlers[topic].arg = arg;
 }
 
 void rpc_call(struct rpc *rpc, int slot, enum rpc_topic topic,
@@ -43,7 +44,7 @@ void rpc_call(struct rpc *rpc, int slot, enum rpc_topic topic,
     call->id = (struct rpc_id){slot, rpc->serial};
     call->callback = callback;
     call->arg = arg;
-    TAILQ_INSERT_TAIL(&rpc->open, call, entry);
+    TAILQ_INSERT_TAIL(&rpc->pending, call, entry);
     buf_pack_int(&message->body, rpc->serial);
     buf_pack_int(&message->body, (int)topic);
     buf_append(&message->body, request->data, request->length);
@@ -65,18 +66,18 @@ void rpc_reply(struct rpc *rpc, struct rpc_id id, int status,
 static void rpc_finish(struct rpc *rpc, struct rpc_pending *call, int status,
                        struct reader *reply)
 {
-    TAILQ_REMOVE(&rpc->open, call, entry);
+    TAILQ_REMOVE(&rpc->pending, call, entry);
     call->callback(status, reply, call->arg);
     free(call);
 }
 
-/* It may be to one that was cancelled. */
+/* A reply to a cancelled call matches nothing, and is ignored. */
 static void rpc_on_reply(struct rpc *rpc, struct rpc_id id, int status,
                          struct reader *reply)
 {
     struct rpc_pending *call = NULL;
 
-    TAILQ_FOREACH (call, &rpc->open, entry) {
+    TAILQ_FOREACH (call, &rpc->pending, entry) {
         if (call->id.slot == id.slot && call->id.serial == id.serial) {
             rpc_finish(rpc, call, status, reply);
             return;
@@ -89,17 +90,17 @@ static int receive_cb(struct message *message, void *arg)
     struct rpc *rpc = arg;
     struct reader reader = message_reader(message);
     struct rpc_id id = {message->from, reader_int(&reader, 1, INT_MAX)};
-    bool is_answer = message->kind == RPC_REPLY;
-    int number = is_answer ? reader_int(&reader, INT_MIN, INT_MAX)
-                           : reader_int(&reader, 0, RPC_TOPIC_COUNT - 1);
+    bool is_reply = message->kind == RPC_REPLY;
+    int number = is_reply ? reader_int(&reader, INT_MIN, INT_MAX)
+                          : reader_int(&reader, 0, RPC_TOPIC_COUNT - 1);
 
     if (reader.failed || message->kind > RPC_REPLY)
         return -1;
-    if (is_answer)
+    if (is_reply)
         rpc_on_reply(rpc, id, number, &reader);
-    else if (rpc->servers[number].serve)
-        return rpc->servers[number].serve(id, &reader,
-                                          rpc->servers[number].arg);
+    else if (rpc->handlers[number].callback)
+        return rpc->handlers[number].callback(id, &reader,
+                                              rpc->handlers[number].arg);
     else
         rpc_reply(rpc, id, RPC_UNSERVED, NULL);
     return 0;
@@ -110,14 +111,14 @@ struct rpc *rpc_create(struct mesh *mesh)
     struct rpc *rpc = xcalloc(1, sizeof(*rpc));
 
     rpc->mesh = mesh;
-    TAILQ_INIT(&rpc->open);
+    TAILQ_INIT(&rpc->pending);
     mesh_subscribe(mesh, CHANNEL_RPC, receive_cb, rpc);
     return rpc;
 }
 
 void rpc_cancel(struct rpc *rpc, const void *arg)
 {
-    for (struct rpc_pending *next = TAILQ_FIRST(&rpc->open); next;) {
+    for (struct rpc_pending *next = TAILQ_FIRST(&rpc->pending); next;) {
         struct rpc_pending *call = next;
 
         next = TAILQ_NEXT(call, entry);

@@ -1,5 +1,5 @@
-/* Fetches: ask one slot a question, and get one answer.  Both are opaque here,
- * and so is the answer's status. */
+/* Remote procedure calls between the launchers of a job: one request to a slot,
+ * and one reply.  The request, the reply and its status are opaque here. */
 #ifndef PCL_EXCHANGE_RPC_H
 #define PCL_EXCHANGE_RPC_H
 
@@ -9,51 +9,54 @@
 
 struct rpc;
 
-/* Each has one server in a slot, which gives the question its meaning. */
+/* Each topic has one handler in a slot, which defines the request's format. */
 enum rpc_topic {
-    RPC_DMODEX,    /* what a rank has put */
-    RPC_BINDING,   /* where it runs */
-    RPC_PROCESSES, /* of a world's ranks in the slot */
-    RPC_SIGNAL,    /* to some of those */
-    RPC_LOG,       /* lines for the output */
-    RPC_NAMES,     /* at slot 0 */
-    RPC_SPAWN,     /* likewise */
+    RPC_DMODEX,    /* the PMIx data that a rank has put */
+    RPC_BINDING,   /* a rank's binding */
+    RPC_PROCESSES, /* list a world's ranks in the slot */
+    RPC_SIGNAL,    /* signal some of a world's ranks in the slot */
+    RPC_LOG,       /* lines for the job's output */
+    RPC_NAMES,     /* publish, look up or unpublish names; to slot 0 */
+    RPC_SPAWN,     /* spawn a new world; to slot 0 */
     RPC_TOPIC_COUNT,
 };
 
-/* The status of a question that nobody serves, or that was cancelled. */
+/* The status of a request that has no handler, or that was cancelled. */
 enum { RPC_UNSERVED = INT_MIN };
 
-/* Who asked; a plain value, to be passed to rpc_reply() once. */
+/* Identifies a request.  It may be copied, and is passed to rpc_reply()
+ * once. */
 struct rpc_id {
     int slot;
     int serial;
 };
 
-/* REQUEST is borrowed.  Return -1, and do not answer, if it is malformed. */
+/* Handle REQUEST, which is borrowed.  If it is malformed, return -1 and do not
+ * reply. */
 typedef int (*rpc_handler_f)(struct rpc_id id, struct reader *request,
                              void *arg);
 
-/* Called exactly once, from the loop or from rpc_cancel().  REPLY is
- * borrowed. */
+/* The callback runs exactly once, from the event loop or from rpc_cancel().
+ * REPLY is borrowed. */
 typedef void (*rpc_reply_f)(int status, struct reader *reply, void *arg);
 
-/* The mesh must outlive the result, and be sealed before anything is asked. */
+/* MESH must outlive the result, and be sealed before the first rpc_call(). */
 struct rpc *rpc_create(struct mesh *mesh);
 void rpc_destroy(struct rpc *rpc);
 
-/* A NULL callback ends the service. */
-void rpc_register(struct rpc *rpc, enum rpc_topic topic, rpc_handler_f serve,
+/* Set the handler of TOPIC.  A NULL HANDLER removes it. */
+void rpc_register(struct rpc *rpc, enum rpc_topic topic, rpc_handler_f handler,
                   void *arg);
 
 void rpc_call(struct rpc *rpc, int slot, enum rpc_topic topic,
               const struct buf *request, rpc_reply_f callback, void *arg);
 
-/* DATA may be NULL. */
+/* Send the reply to request ID.  DATA may be NULL. */
 void rpc_reply(struct rpc *rpc, struct rpc_id id, int status,
                const struct buf *data);
 
-/* Give up on the answers that are outstanding: all, or with ARG just its. */
+/* Complete with RPC_UNSERVED the outstanding calls that were made with ARG, or
+ * all of them if ARG is NULL. */
 void rpc_cancel(struct rpc *rpc, const void *arg);
 
 #endif
