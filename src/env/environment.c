@@ -14,12 +14,13 @@ struct environment {
     struct environment_config config;
     const struct plan_slot *slot;
     struct strv variables;
-    struct strv *own_variables; /* by rank within the slot */
-    struct strv thread_names;   /* of the variables that are ours to set */
+    struct strv *rank_variables; /* by rank within the slot */
+    struct strv thread_names;    /* the thread-count variables that we set */
 };
 
-/* Another launcher's word on who we are, as 'getenv = true' or a nested call
- * brings it.  These are prefixes of NAME=VALUE. */
+/* Variables with which another launcher identifies its processes.  They are
+ * inherited through 'getenv = true' or a nested launch, and must be removed.
+ * The entries are prefixes of NAME=VALUE. */
 static const char *const inherited_identity[] = {
     "PMIX_BFROP_BUFFER_TYPE=",
     "PMIX_DSTORE_",
@@ -96,7 +97,8 @@ static bool assignment_is_inherited(const char *assignment)
         if (text_starts_with(assignment, inherited_identity[i]))
             return true;
     }
-    /* An outer launcher's directory would make our islands collide. */
+    /* If we kept an outer launcher's directory, slots that MPI sees as separate
+     * nodes would collide in it. */
     return text_starts_with(assignment, "OMPI_MCA_") &&
            strstr(assignment, "_backing_directory=") &&
            strstr(assignment, "/" SESSION_DIR_PREFIX);
@@ -114,10 +116,10 @@ void environment_prepare_own(void)
         }
     }
     strv_release(&all);
-    /* The other stores live in the server's files, which a rank in a container
-     * or with another PMIx release cannot use. */
+    /* PMIx's other data stores are in the server's files, which a rank in a
+     * container or with another PMIx release cannot use. */
     setenv("PMIX_MCA_gds", "hash", 0);
-    /* Nor need it have MUNGE's socket. */
+    /* Such a rank may also have no access to MUNGE's socket. */
     setenv("PMIX_MCA_psec", "native", 0);
 }
 
@@ -141,14 +143,14 @@ void environment_set(struct environment *environment, const char *name,
     strv_setenv(&environment->variables, name, value);
 }
 
-void environment_set_for(struct environment *environment, int local_rank,
-                         const char *name, int value, const char *why)
+void environment_set_for_rank(struct environment *environment, int local_rank,
+                              const char *name, int value, const char *why)
 {
     if (environment->config.verbose)
         log_msg("slot %d sets %s=%d for rank %d: %s",
                 environment->config.slot->index, name, value,
                 environment->slot->ranks[local_rank], why);
-    strv_setenv_int(&environment->own_variables[local_rank], name, value);
+    strv_setenv_int(&environment->rank_variables[local_rank], name, value);
 }
 
 static void environment_default(struct environment *environment,
@@ -170,11 +172,12 @@ static void environment_add_home(struct environment *environment)
     if (account && stat(account->pw_dir, &info) == 0 &&
         info.st_uid == geteuid())
         home = account->pw_dir;
-    environment_set(environment, "HOME", home, "Open MPI 5 needs one");
+    environment_set(environment, "HOME", home,
+                    "Open MPI 5 needs a home directory");
 }
 
-static bool threads_are_users(const struct environment *environment,
-                              const char *name)
+static bool thread_count_is_user_set(const struct environment *environment,
+                                     const char *name)
 {
     const char *value = strv_getenv(&environment->variables, name);
 
@@ -186,7 +189,8 @@ static bool threads_are_users(const struct environment *environment,
 
 static void environment_divide_threads(struct environment *environment)
 {
-    bool user_sets_openmp = threads_are_users(environment, "OMP_NUM_THREADS");
+    bool user_sets_openmp =
+        thread_count_is_user_set(environment, "OMP_NUM_THREADS");
     char *share = xasprintf("%d", environment->slot->cpus_per_rank);
 
     for (size_t i = 0; i < COUNT_OF(thread_variables); i++) {
@@ -194,12 +198,12 @@ static void environment_divide_threads(struct environment *environment)
         bool is_wanted = environment->config.threads_are_asked ||
                          strv_getenv(&environment->variables, name) ||
                          strcmp(name, "OMP_NUM_THREADS") == 0;
-        /* A lower limit would overrule the user's thread count. */
-        bool would_overrule =
+        /* A lower limit would override the user's thread count. */
+        bool would_override =
             user_sets_openmp && strcmp(name, "OMP_THREAD_LIMIT") == 0;
 
-        if (!is_wanted || would_overrule ||
-            threads_are_users(environment, name))
+        if (!is_wanted || would_override ||
+            thread_count_is_user_set(environment, name))
             continue;
         environment_set(environment, name, share,
                         "a rank's share of the slot's CPUs");
@@ -231,24 +235,25 @@ static void environment_add_mpi_defaults(struct environment *environment)
     const struct environment_config *config = &environment->config;
 
     environment_default(environment, "OMPI_MCA_schizo", "ompi",
-                        "or Open MPI 4 runs each rank alone");
-    environment_default(environment, "MPIR_CVAR_PMI_VERSION", "1",
-                        "or MPICH 5 mistakes the PMIx server for its own");
+                        "otherwise Open MPI 4 runs each rank as a singleton");
+    environment_default(
+        environment, "MPIR_CVAR_PMI_VERSION", "1",
+        "otherwise MPICH 5 mistakes the PMIx server for its own");
     for (size_t i = 0; i < COUNT_OF(backing_directory_variables); i++)
         environment_default(environment, backing_directory_variables[i],
                             config->shared_memory,
-                            "its island shares this, and no other");
+                            "only slots that share memory use this directory");
     if (environment->slot->is_oversubscribed)
         environment_default(environment, "OMPI_MCA_mpi_oversubscribe", "1",
                             "the host has more ranks than CPUs");
     if (config->keep_going)
         environment_default(environment, "OMPI_MCA_mpi_ft_enable", "1",
-                            "so that Open MPI 5 outlives a rank");
+                            "so that Open MPI 5 survives a failed rank");
 }
 
-/* Open MPI hands its children all of its settings, some of which we chose for
- * the parent's slot. */
-static bool assignment_is_parents(const char *assignment)
+/* Open MPI passes all of its settings to the ranks that it spawns, including
+ * some that we chose for the parent's slot only. */
+static bool assignment_is_parent_only(const char *assignment)
 {
     if (text_starts_with(assignment, "OMPI_PARENT_PORT="))
         return false;
@@ -265,7 +270,7 @@ static void environment_add_exports(struct environment *environment)
         strv_putenv(&environment->variables, config->exports->items[i]);
     for (size_t i = 0; i < config->own_exports->count; i++) {
         if (config->plan->world == 0 ||
-            !assignment_is_parents(config->own_exports->items[i]))
+            !assignment_is_parent_only(config->own_exports->items[i]))
             strv_putenv(&environment->variables, config->own_exports->items[i]);
     }
 }
@@ -277,7 +282,7 @@ struct environment *environment_create(const struct environment_config *config)
 
     environment->config = *config;
     environment->slot = &config->plan->slots[config->slot->index];
-    environment->own_variables =
+    environment->rank_variables =
         xcalloc((size_t)environment->slot->rank_count, sizeof(struct strv));
     strv_extend(variables, environ);
     environment_add_exports(environment);
@@ -306,8 +311,8 @@ void environment_destroy(struct environment *environment)
     if (!environment)
         return;
     for (int i = 0; i < environment->slot->rank_count; i++)
-        strv_release(&environment->own_variables[i]);
-    free(environment->own_variables);
+        strv_release(&environment->rank_variables[i]);
+    free(environment->rank_variables);
     strv_release(&environment->variables);
     strv_release(&environment->thread_names);
     free(environment);
@@ -329,9 +334,8 @@ static void environment_extend_path(struct environment *environment,
     if (access(directory, X_OK) == 0) {
         char *value = xasprintf("%s%s%s", old, old[0] ? ":" : "", directory);
 
-        environment_set(
-            environment, name, value,
-            "the pool's OPENMPI_INSTALL_PATH has what is not found elsewhere");
+        environment_set(environment, name, value,
+                        "the pool's OPENMPI_INSTALL_PATH is searched last");
         free(value);
     }
     free(directory);
@@ -372,7 +376,7 @@ static void environment_add_binding(const struct environment *environment,
             xasprintf("%s=%d", names->items[i], binding->threads);
 
         environment_put(environment, rank, assignment,
-                        "it is pinned to no more CPUs", env);
+                        "the rank is bound to that many CPUs", env);
         free(assignment);
     }
 }
@@ -382,7 +386,7 @@ void environment_for_rank(const struct environment *environment, int rank,
                           struct strv *env)
 {
     int local_rank = environment->config.plan->ranks[rank].local_rank;
-    const struct strv *own = &environment->own_variables[local_rank];
+    const struct strv *own = &environment->rank_variables[local_rank];
 
     strv_extend(env, environment->variables.items);
     for (size_t i = 0; i < own->count; i++)
@@ -394,7 +398,7 @@ void environment_for_rank(const struct environment *environment, int rank,
     strv_setenv_int(env, "OMPI_COMM_WORLD_LOCAL_RANK", local_rank);
     strv_setenv_int(env, "PMI_RANK", rank);
     strv_setenv_int(env, "PMI_FD", pmi_fd);
-    /* Those that srun has set are the launcher's. */
+    /* The values that srun set describe the launcher, not the rank. */
     if (environment->config.slot->slurm == SLOT_IS_SLURM_NODE) {
         strv_setenv_int(env, "SLURM_PROCID", rank);
         strv_setenv_int(env, "SLURM_STEP_NUM_TASKS",

@@ -1,7 +1,7 @@
-/* The environment that a slot's ranks start with.
+/* Builds the environment of the ranks that this launcher starts.
  *
- * What says who a rank is, we always set.  Anything else is a default that
- * gives way to the user's setting. */
+ * Variables that identify a rank are always set.  Every other variable is a
+ * default, which the user's setting overrides. */
 #ifndef PCL_ENV_ENVIRONMENT_H
 #define PCL_ENV_ENVIRONMENT_H
 
@@ -13,54 +13,62 @@
 #include "plan/plan.h"
 #include "task/session_dir.h"
 
-/* All of it is borrowed, and must outlive the environment. */
+/* The pointers are borrowed, and must outlive the environment. */
 struct environment_config {
     const struct slot *slot;
     const struct plan *plan;
     const char *hostfile;
-    const char *shared_memory;      /* the island's directory for it */
-    const struct strv *exports;     /* NAME=VALUE, from -x */
-    const struct strv *own_exports; /* the program's, or its parent's */
-    const char *directory;          /* from --wdir, or NULL */
-    const char *job_key;            /* 32 hex digits, the same in every slot */
-    bool threads_are_asked;         /* with -c */
+    /* The directory for shared memory files.  The slots of a host that can
+     * share memory (an island) all use the same one. */
+    const char *shared_memory;
+    const struct strv *exports; /* NAME=VALUE, from -x */
+    /* NAME=VALUE for this program alone, or from the rank that spawned it. */
+    const struct strv *own_exports;
+    const char *directory;  /* from --wdir, or NULL */
+    const char *job_key;    /* 32 hex digits, the same in every slot */
+    bool threads_are_asked; /* -c was given */
     bool keep_going;
-    bool verbose; /* say what is set, and why */
+    bool verbose; /* log each variable that is set, and why */
 };
 
 struct environment;
 
-/* Prepare the launcher's own environment, which the PMIx library reads and
- * the ranks inherit.  Call it before there are threads. */
+/* Prepare the launcher's own environment, which the PMIx library reads and the
+ * ranks inherit.  Call this before starting any thread. */
 void environment_prepare_own(void);
 
-/* Does one of VARIABLES, which may be NULL, move Open MPI's shared memory? */
+/* Return whether one of VARIABLES, which may be NULL, sets a directory for Open
+ * MPI's shared memory files. */
 bool environment_sets_shm_dir(char *const *variables);
 
 struct environment *environment_create(const struct environment_config *config);
 void environment_destroy(struct environment *environment);
 
-/* What all of the slot's ranks get.  Borrowed. */
+/* Return the variables that all of the slot's ranks get.  The result is
+ * borrowed. */
 const struct strv *environment_common(const struct environment *environment);
 
-/* Set a variable for them all, and say WHY if that is wanted. */
+/* Set a variable for all of the slot's ranks.  With -v, log it and WHY. */
 void environment_set(struct environment *environment, const char *name,
                      const char *value, const char *why);
 
-/* Likewise for one of them, counted within the slot. */
-void environment_set_for(struct environment *environment, int local_rank,
-                         const char *name, int value, const char *why);
+/* Set a variable for the rank with index LOCAL_RANK within the slot.  With -v,
+ * log it and WHY. */
+void environment_set_for_rank(struct environment *environment, int local_rank,
+                              const char *name, int value, const char *why);
 
-/* Put the MPI installed under PREFIX on the search paths, after the user's. */
+/* Append the directories of the MPI installed under PREFIX to PATH and
+ * LD_LIBRARY_PATH. */
 void environment_add_mpi(struct environment *environment, const char *prefix);
 
-/* Append all that RANK gets, but for the PMIx server's part, to ENV. */
+/* Append RANK's whole environment to ENV, except for the variables that the
+ * PMIx server adds. */
 void environment_for_rank(const struct environment *environment, int rank,
                           const struct rank_binding *binding, int pmi_fd,
                           struct strv *env);
 
-/* Repeat in ENV what MPI needs of it, under the names by which Apptainer lets
- * variables into a container whose environment it clears. */
+/* Copy the variables in ENV that MPI needs to APPTAINERENV_ and SINGULARITYENV_
+ * names, which reach a container even if Apptainer clears its environment. */
 void environment_pass_into_container(struct strv *env);
 
 #endif

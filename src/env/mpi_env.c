@@ -12,8 +12,8 @@
 #define PML "OMPI_MCA_pml"
 #define BTL "OMPI_MCA_btl"
 
-static void mpi_env_to_tcp(const struct params *params,
-                           const struct mpi_env_config *config)
+static void mpi_env_select_tcp(const struct params *params,
+                               const struct mpi_env_config *config)
 {
     const char *why = "the job uses TCP";
 
@@ -26,11 +26,12 @@ static void mpi_env_to_tcp(const struct params *params,
     params_default(params, "FI_PROVIDER", "tcp", why);
 }
 
-/* With UCX_TLS=^ib it would still wire up through the port. */
-static void mpi_env_off_ports(const struct params *params,
-                              const struct addresses *network)
+/* Restrict UCX's devices: with only UCX_TLS=^ib, it would still set up its
+ * connections through the HCA. */
+static void mpi_env_disable_rdma(const struct params *params,
+                                 const struct addresses *network)
 {
-    const char *why = "the job is not to use RDMA";
+    const char *why = "RDMA is disabled for this job";
 
     params_default(params, "UCX_NET_DEVICES",
                    network->count > 0 ? network->items[0].interface : "lo",
@@ -38,30 +39,30 @@ static void mpi_env_off_ports(const struct params *params,
     params_default(params, "NCCL_IB_DISABLE", "1", why);
 }
 
-static void mpi_env_off_rival_btls(const struct params *params)
+static void mpi_env_exclude_rdma_btls(const struct params *params)
 {
     params_exclude(params, BTL, "openib,ofi,uct",
-                   "they would fight UCX for the device");
+                   "these BTLs would compete with UCX for the device");
 }
 
-static void mpi_env_to_ucx(const struct params *params,
-                           const struct mpi_env_config *config)
+static void mpi_env_select_ucx(const struct params *params,
+                               const struct mpi_env_config *config)
 {
     const char *why = "--fabric ucx";
 
     params_override_file(params, PML, "ucx", why);
     params_default(params, "OMPI_MCA_pml_ucx_tls", "any", why);
     params_default(params, "OMPI_MCA_pml_ucx_devices", "any", why);
-    mpi_env_off_rival_btls(params);
+    mpi_env_exclude_rdma_btls(params);
     if (config->net_config->has_rdma && !config->net_config->disable_rdma)
         params_default(params, "I_MPI_OFI_PROVIDER", "mlx", why);
-    /* MPICH aborts at the name of a module that it lacks. */
+    /* MPICH aborts if this names a netmod that it was built without. */
     if (config->linkage->ucx_library)
         params_default(params, "MPIR_CVAR_CH4_NETMOD", "ucx", why);
 }
 
-static void mpi_env_to_ofi(const struct params *params,
-                           const struct mpi_env_config *config)
+static void mpi_env_select_ofi(const struct params *params,
+                               const struct mpi_env_config *config)
 {
     const char *why = "--fabric ofi";
 
@@ -89,21 +90,20 @@ static bool open_mpi_can_use_ucx(const struct params *params,
             ompi_has_ucx_component(linkage->mpi_library));
 }
 
-static void mpi_env_around(const struct params *params,
-                           enum ucx_shm_limit ucx_shm_limit)
+static void mpi_env_limit_ucx_shm(const struct params *params,
+                                  enum ucx_shm_limit limit)
 {
-    char *value =
-        ucx_shm_limit_apply(ucx_shm_limit, params_get(params, "UCX_TLS"));
+    char *value = ucx_shm_limit_apply(limit, params_get(params, "UCX_TLS"));
 
     environment_set(params->environment, "UCX_TLS", value,
-                    "or UCX fails between the ranks of this host");
+                    "otherwise UCX fails between the ranks of this host");
     free(value);
 }
 
-/* A container has a user namespace, in which no process may look into
- * another's memory or descriptors. */
+/* Each container has its own user namespace, so no rank may access another's
+ * memory or file descriptors. */
 static void mpi_env_for_containers(const struct params *params,
-                                   enum container_isolation container_isolation)
+                                   enum container_isolation isolation)
 {
     const char *why = "each rank is in a container";
 
@@ -112,18 +112,18 @@ static void mpi_env_for_containers(const struct params *params,
     params_exclude(params, "OMPI_MCA_smsc", "cma", why);
     params_default(params, "MPIR_CVAR_CH4_CMA_ENABLE", "0", why);
     params_default(params, "MPIR_CVAR_CH4_XPMEM_ENABLE", "0", why);
-    if (container_isolation == CONTAINER_SHARES_MEMORY) {
+    if (isolation == CONTAINER_SHARES_MEMORY) {
         params_default(params, "UCX_POSIX_USE_PROC_LINK", "n", why);
         params_exclude(params, "UCX_TLS", "cma", why);
         return;
     }
     params_exclude(params, BTL, "sm,vader,smcuda", why);
     params_exclude(params, "OMPI_MCA_osc", "sm", why);
-    mpi_env_around(params, UCX_SHM_LIMIT_SHARED_MEMORY);
+    mpi_env_limit_ucx_shm(params, UCX_SHM_LIMIT_SHARED_MEMORY);
     params_default(params, "MPIR_CVAR_NOLOCAL", "1", why);
 }
 
-static bool ports_are_mellanox(const struct rdma *rdma)
+static bool rdma_has_mellanox(const struct rdma *rdma)
 {
     for (size_t i = 0; i < rdma->ports.count; i++) {
         if (strncmp(rdma->ports.items[i], "mlx", 3) == 0)
@@ -132,69 +132,69 @@ static bool ports_are_mellanox(const struct rdma *rdma)
     return false;
 }
 
-static void result_warning_auto(struct mpi_env_result *result,
-                                const struct params *params,
-                                const struct mpi_env_config *config)
+static void result_check_auto_fabric(struct mpi_env_result *result,
+                                     const struct params *params,
+                                     const struct mpi_env_config *config)
 {
-    result->hint = "--fabric ucx asks for UCX, and --fabric tcp accepts it";
+    result->hint =
+        "use --fabric ucx to select UCX, or --fabric tcp to accept TCP";
     if (params_is_from_file(params, PML) &&
         !params_allows(params, PML, "ucx")) {
         result->warning = "there are HCAs, but Open MPI's configuration file "
-                          "keeps it off UCX, so it may fall back to TCP";
+                          "disables UCX, so it may fall back to TCP";
     } else if (result->rdma_use == RDMA_USE_NONE) {
         return;
     } else if (!open_mpi_can_use_ucx(params, config->linkage)) {
         result->warning = "there are HCAs, but this Open MPI has no UCX, so it "
                           "may fall back to TCP";
-        result->hint = "use one that was built with UCX, or --fabric ofi";
-    } else if (!ports_are_mellanox(config->rdma) &&
+        result->hint =
+            "use an Open MPI that was built with UCX, or --fabric ofi";
+    } else if (!rdma_has_mellanox(config->rdma) &&
                !params_get(params, "OMPI_MCA_pml_ucx_devices")[0]) {
-        result->warning =
-            "Open MPI takes to UCX by itself only with Mellanox's "
-            "HCAs, so it may fall back to TCP";
+        result->warning = "Open MPI selects UCX by default only on Mellanox "
+                          "HCAs, so it may fall back to TCP";
     }
 }
 
-static void result_warning_asked(struct mpi_env_result *result,
-                                 const struct params *params,
-                                 const struct mpi_env_config *config)
+static void result_check_requested_fabric(struct mpi_env_result *result,
+                                          const struct params *params,
+                                          const struct mpi_env_config *config)
 {
     static const char *const pmls[] = {
         [FABRIC_UCX] = "ucx", [FABRIC_OFI] = "cm", [FABRIC_TCP] = "ob1"};
     const struct linkage *linkage = config->linkage;
-    enum fabric asked = config->asked_fabric;
+    enum fabric requested = config->asked_fabric;
     bool has_ucx = linkage->ucx_library != NULL;
 
-    if (linkage->is_open_mpi && !params_allows(params, PML, pmls[asked])) {
-        result->warning = "--fabric gives way to the pml that a variable or a "
-                          "configuration file of Open MPI chooses";
-        result->hint = "remove that, or set OMPI_MCA_pml";
-    } else if (!linkage->is_open_mpi && asked != FABRIC_TCP &&
+    if (linkage->is_open_mpi && !params_allows(params, PML, pmls[requested])) {
+        result->warning = "--fabric is overridden by the pml setting in an "
+                          "Open MPI variable or configuration file";
+        result->hint = "remove that setting, or set OMPI_MCA_pml";
+    } else if (!linkage->is_open_mpi && requested != FABRIC_TCP &&
                has_ucx != linkage->has_libfabric &&
-               has_ucx != (asked == FABRIC_UCX)) {
-        result->warning =
-            "--fabric has no effect, since this MPI was built for "
-            "the other of UCX and OFI";
+               has_ucx != (requested == FABRIC_UCX)) {
+        result->warning = "--fabric has no effect, since this MPI was not "
+                          "built for the requested fabric";
         result->hint = "use another build, or leave the option out";
     }
 }
 
-static void mpi_env_fabric(const struct params *params,
-                           const struct mpi_env_config *config)
+static void mpi_env_select_fabric(const struct params *params,
+                                  const struct mpi_env_config *config)
 {
     enum fabric fabric = config->net_config->fabric;
 
     if (config->net_config->disable_rdma)
-        mpi_env_off_ports(params, &config->net_config->network);
+        mpi_env_disable_rdma(params, &config->net_config->network);
     if (fabric == FABRIC_TCP)
-        mpi_env_to_tcp(params, config);
+        mpi_env_select_tcp(params, config);
     else if (fabric == FABRIC_UCX)
-        mpi_env_to_ucx(params, config);
+        mpi_env_select_ucx(params, config);
     else if (fabric == FABRIC_OFI)
-        mpi_env_to_ofi(params, config);
+        mpi_env_select_ofi(params, config);
     else if (config->net_config->has_rdma && rdma_is_for_ucx(config->rdma) &&
              open_mpi_can_use_ucx(params, config->linkage))
-        mpi_env_off_rival_btls(params);
+        mpi_env_exclude_rdma_btls(params);
 }
 
 bool mpi_env_is_unneeded(const struct mpi_env_config *config)
@@ -215,31 +215,32 @@ struct mpi_env_result mpi_env_apply(struct environment *environment,
     struct params params = params_open(
         environment, config->linkage->mpi_library, config->directory);
     struct mpi_env_result result = {.rdma_use = RDMA_USE_NONE};
-    bool is_exclusive = mpi_env_rdma_is_only_transport(&params);
+    bool is_rdma_only = mpi_env_rdma_is_only_transport(&params);
 
-    /* An image has its own Open MPI, and its own files. */
+    /* A container image has its own Open MPI, so the host's files do not
+     * apply. */
     if (config->container_isolation != CONTAINER_NONE &&
         !config->linkage->is_open_mpi)
         strv_release(&params.mca_files);
     mpi_env_prune(&params, config);
-    mpi_env_fabric(&params, config);
+    mpi_env_select_fabric(&params, config);
     if (config->asked_fabric != FABRIC_TCP)
         result.rdma_use =
-            is_exclusive
+            is_rdma_only
                 ? RDMA_USE_ALWAYS
                 : mpi_env_rdma_use(&params, config->linkage,
                                    config->asked_fabric != FABRIC_AUTO);
     if (config->asked_fabric != FABRIC_AUTO)
-        result_warning_asked(&result, &params, config);
+        result_check_requested_fabric(&result, &params, config);
     else if (config->net_config->has_rdma &&
              config->net_config->fabric == FABRIC_AUTO &&
              config->linkage->is_open_mpi && rdma_is_for_ucx(config->rdma))
-        result_warning_auto(&result, &params, config);
+        result_check_auto_fabric(&result, &params, config);
     mpi_env_tcp_apply(&params, config);
     if (config->container_isolation != CONTAINER_NONE)
         mpi_env_for_containers(&params, config->container_isolation);
     if (config->net_config->ucx_shm_limit != UCX_SHM_LIMIT_NONE)
-        mpi_env_around(&params, config->net_config->ucx_shm_limit);
+        mpi_env_limit_ucx_shm(&params, config->net_config->ucx_shm_limit);
     params_close(&params);
     return result;
 }

@@ -10,7 +10,8 @@
 static const char no_fabric[] =
     "no host has a fabric, and looking for one is slow";
 
-/* A list of what not to use chooses nothing, and the job's key is ours. */
+/* Append to TEXT the SETTINGS that start with PREFIX.  Skip exclude lists,
+ * which select nothing, and the job key and directories, which we set. */
 static void settings_gather(const struct strv *settings, const char *prefix,
                             struct buf *text)
 {
@@ -23,17 +24,18 @@ static void settings_gather(const struct strv *settings, const char *prefix,
     }
 }
 
-/* Whatever anyone has said to Open MPI and its libraries. */
-static struct buf params_gather_wishes(const struct params *params)
+/* Return the user's and the site's settings for Open MPI and its libraries.
+ * The caller releases the result. */
+static struct buf params_gather_settings(const struct params *params)
 {
     static const char *const prefixes[] = {"OMPI_MCA_", "UCX_", "FI_", "PSM"};
-    struct buf wishes = {0};
+    struct buf settings = {0};
 
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         settings_gather(environment_common(params->environment), prefixes[i],
-                        &wishes);
-    settings_gather(&params->mca_files, "", &wishes);
-    return wishes;
+                        &settings);
+    settings_gather(&params->mca_files, "", &settings);
+    return settings;
 }
 
 static bool text_has_any(const struct buf *text, const char *words)
@@ -48,39 +50,41 @@ static bool text_has_any(const struct buf *text, const char *words)
     return has;
 }
 
-/* Any mention of a component is taken for its choice. */
-static void trim_open_mpi(const struct params *params, int device_classes)
+/* A component that any setting mentions is assumed to be wanted. */
+static void prune_open_mpi(const struct params *params, int device_classes)
 {
-    struct buf wishes = params_gather_wishes(params);
+    struct buf settings = params_gather_settings(params);
 
-    if (!text_has_any(&wishes,
+    if (!text_has_any(&settings,
                       "file_prefix,mtl,ofi, FI_,psm,PSM,usnic,portals")) {
         params_exclude(params, "OMPI_MCA_pml", "cm", no_fabric);
         params_exclude(params, "OMPI_MCA_btl", "ofi,usnic", no_fabric);
     }
-    if (!text_has_any(&wishes, "file_prefix,openib"))
+    if (!text_has_any(&settings, "file_prefix,openib"))
         params_exclude(params, "OMPI_MCA_btl", "openib", no_fabric);
     if (!(device_classes & HAS_GPU) &&
-        !text_has_any(&wishes, "file_prefix,ucx,uct,UCX_")) {
+        !text_has_any(&settings, "file_prefix,ucx,uct,UCX_")) {
         params_exclude(params, "OMPI_MCA_pml", "ucx", no_fabric);
         params_exclude(params, "OMPI_MCA_btl", "uct", no_fabric);
     }
-    buf_release(&wishes);
+    buf_release(&settings);
 }
 
-static void trim_ucx(const struct params *params, int device_classes)
+static void prune_ucx(const struct params *params, int device_classes)
 {
     params_default(params, "UCX_MODULES",
                    device_classes & HAS_GPU ? "^ib,rdmacm"
                                             : "^ib,rdmacm,cuda,rocm,ze",
                    no_fabric);
-    /* Hooking the allocator takes it 40 ms, to keep registrations in step. */
+    /* UCX takes 40 ms to hook the allocator, which it does only to keep memory
+     * registrations valid. */
     if (!device_classes)
         params_default(params, "UCX_MEM_EVENTS", "n",
                        "no host has a device to register memory with");
 }
 
-/* What a script will set, we cannot know. */
+/* Return whether the command or its script mentions an MPI setting, whose value
+ * we cannot predict. */
 static bool command_has_settings(char *const *argv)
 {
     struct buf text = {0};
@@ -107,7 +111,7 @@ void mpi_env_prune(const struct params *params,
     if (device_classes & HAS_FABRIC || command_has_settings(config->argv))
         return;
     if (linkage->is_open_mpi && config->asked_fabric == FABRIC_AUTO)
-        trim_open_mpi(params, device_classes);
+        prune_open_mpi(params, device_classes);
     if (linkage->is_open_mpi || linkage->ucx_library)
-        trim_ucx(params, device_classes);
+        prune_ucx(params, device_classes);
 }

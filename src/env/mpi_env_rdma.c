@@ -7,11 +7,11 @@
 #define UCX_RDMA "ib,rc,ud,dc"
 #define OFI_SOCKETS "tcp,sockets,net,udp,shm"
 
-/* What MPI will send through. */
+/* The communication library that MPI will use.  STACK_EITHER is UCX or OFI. */
 enum stack { STACK_EITHER, STACK_UCX, STACK_OFI, STACK_VERBS, STACK_SOCKETS };
 
-static bool params_is(const struct params *params, const char *name,
-                      const char *value)
+static bool params_equals(const struct params *params, const char *name,
+                          const char *value)
 {
     return strcmp(params_get(params, name), value) == 0;
 }
@@ -33,11 +33,12 @@ static enum stack stack_of_open_mpi(const struct params *params)
 static enum stack stack_of_mpich(const struct params *params,
                                  const struct linkage *linkage)
 {
-    if (params_is(params, "MPIR_CVAR_CH4_NETMOD", "ofi"))
+    if (params_equals(params, "MPIR_CVAR_CH4_NETMOD", "ofi"))
         return STACK_OFI;
     if (linkage->ucx_library)
         return STACK_UCX;
-    /* Intel MPI loads libfabric only when it runs. */
+    /* Intel MPI loads libfabric at run time, so its linkage does not show
+     * it. */
     if (linkage->has_libfabric || params_get(params, "I_MPI_ROOT")[0])
         return STACK_OFI;
     return linkage->has_verbs ? STACK_VERBS : STACK_SOCKETS;
@@ -81,7 +82,7 @@ bool mpi_env_rdma_is_only_transport(const struct params *params)
 }
 
 enum rdma_use mpi_env_rdma_use(const struct params *params,
-                               const struct linkage *linkage, bool is_asked)
+                               const struct linkage *linkage, bool is_requested)
 {
     enum stack stack = stack_of(params, linkage);
     bool by_ucx = stack == STACK_UCX || stack == STACK_EITHER;
@@ -90,7 +91,7 @@ enum rdma_use mpi_env_rdma_use(const struct params *params,
     if (stack == STACK_SOCKETS || (by_ucx && !ucx_has_rdma(params)) ||
         (by_ofi && !ofi_has_rdma(params)))
         return RDMA_USE_NONE;
-    return linkage->mpi_library || is_asked ||
+    return linkage->mpi_library || is_requested ||
                    params_lists(params, PML, "ucx,cm") ||
                    params_lists(params, "UCX_TLS", UCX_RDMA)
                ? RDMA_USE_BETWEEN_NODES

@@ -1,5 +1,6 @@
-/* Would ranks with these settings use RDMA?  A job is refused for the answer,
- * so any sign that the user wants TCP is believed.  Private to src/ranks. */
+/* Predicts from their settings whether the ranks would use RDMA.  The launcher
+ * may refuse a job because of the result, so any sign that the user wants TCP
+ * counts as "no".  Private to src/env. */
 #ifndef PCL_ENV_MPI_ENV_RDMA_H
 #define PCL_ENV_MPI_ENV_RDMA_H
 
@@ -7,11 +8,14 @@
 #include "plan/net_config.h"
 #include "task/ldd.h"
 
-/* Has the user left UCX nothing but RDMA?  Ask before steering. */
+/* Return whether the user's settings allow UCX to use RDMA but not shared
+ * memory.  Call this before the launcher adds its own settings. */
 bool mpi_env_rdma_is_only_transport(const struct params *params);
 
-/* Ask after steering.  IS_ASKED if --fabric names UCX or OFI. */
+/* Predict the use of RDMA.  Call this after the launcher has added its fabric
+ * settings.  IS_REQUESTED is true if --fabric names UCX or OFI. */
 enum rdma_use mpi_env_rdma_use(const struct params *params,
-                               const struct linkage *linkage, bool is_asked);
+                               const struct linkage *linkage,
+                               bool is_requested);
 
 #endif

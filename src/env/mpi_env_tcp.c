@@ -10,8 +10,9 @@
 
 static const char why[] = "the job's network";
 
-/* Append to NAMES the host's interfaces that they lack, but for ADDRESS's. */
-static void names_add_rivals(struct strv *names, const struct address *address)
+/* Append the host's interfaces to NAMES, except ADDRESS's and duplicates. */
+static void names_add_other_interfaces(struct strv *names,
+                                       const struct address *address)
 {
     struct addresses all =
         addresses_list(&(struct address_filter){.wanted = "*"});
@@ -35,9 +36,10 @@ static bool command_chooses_interfaces(char *const *argv)
     return chooses;
 }
 
-/* Open MPI aborts if it is given both lists, wherever they come from.  So we
- * extend the one that is there, and start none that a script might rival or
- * that a host with one interface does not need. */
+/* Open MPI aborts if it has both an include and an exclude list of interfaces,
+ * wherever they come from.  So extend an existing exclude list, and set an
+ * include list only if the host has several interfaces or --network was given,
+ * and the command or its script sets neither list. */
 static void mpi_env_open_mpi_interface(const struct params *params,
                                        const struct mpi_env_config *config)
 {
@@ -50,10 +52,10 @@ static void mpi_env_open_mpi_interface(const struct params *params,
         if (strcmp(old.items[i], address->interface) != 0)
             strv_append(&names, old.items[i]);
     }
-    bool is_overruled = names.count < old.count && !config->is_network_asked;
-    names_add_rivals(&names, address);
+    bool is_overridden = names.count < old.count && !config->is_network_asked;
+    names_add_other_interfaces(&names, address);
     char *list = strv_join(&names);
-    if (old.count > 0 && !is_overruled)
+    if (old.count > 0 && !is_overridden)
         environment_set(params->environment, EXCLUDE, list, why);
     else if (old.count == 0 &&
              (config->is_network_asked || strcmp(list, "lo") != 0) &&
@@ -64,10 +66,10 @@ static void mpi_env_open_mpi_interface(const struct params *params,
     strv_release(&old);
 }
 
-static void mpi_env_off_netlink(const struct params *params)
+static void mpi_env_exclude_netlink(const struct params *params)
 {
     params_exclude(params, "OMPI_MCA_reachable", "netlink",
-                   "it finds no IPv6 route within a host");
+                   "netlink finds no IPv6 route within a host");
 }
 
 static void mpi_env_open_mpi(const struct params *params,
@@ -81,11 +83,11 @@ static void mpi_env_open_mpi(const struct params *params,
     params_default(params, "OMPI_MCA_btl_tcp_disable_family",
                    address_is_v6(address) ? "4" : "6", why);
     if (address_is_v6(address))
-        mpi_env_off_netlink(params);
+        mpi_env_exclude_netlink(params);
 }
 
-/* The variable filters RDMA's ports too, so they are all listed.  A rank's
- * place may have a shorter list. */
+/* UCX_NET_DEVICES also filters HCA ports, so all of them are listed.  A rank's
+ * binding may override it with a shorter list. */
 static void mpi_env_ucx(const struct params *params,
                         const struct address *address, const struct rdma *rdma)
 {
@@ -95,7 +97,7 @@ static void mpi_env_ucx(const struct params *params,
         strv_extend(&devices, rdma->ports.items);
     strv_append(&devices, address->interface);
     char *list = strv_join(&devices);
-    /* The ranks' UCX may have a use for ports that ours has not. */
+    /* The ranks' UCX may support HCA ports that the launcher's does not. */
     if (rdma->state != RDMA_NO_UCX_TRANSPORT)
         params_default(params, "UCX_NET_DEVICES", list, why);
     if (address_is_v6(address) && params_allows(params, "UCX_TLS", "tcp"))
@@ -103,7 +105,7 @@ static void mpi_env_ucx(const struct params *params,
     if (address->is_bridge) {
         params_default(params, "UCX_TCP_BRIDGE_ENABLE", "y", why);
         params_default(params, "UCX_WARN_UNUSED_ENV_VARS", "n",
-                       "older releases lack that setting");
+                       "older UCX releases lack UCX_TCP_BRIDGE_ENABLE");
     }
     free(list);
     strv_release(&devices);
@@ -116,21 +118,22 @@ static void mpi_env_interface(const struct params *params,
         "FI_TCP_IFACE", "FI_NET_IFACE", "FI_SOCKETS_IFACE",
         "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", "GLOO_SOCKET_IFNAME"};
     const struct address *address = &config->net_config->network.items[0];
-    char *exactly = xasprintf("=%s", address->interface);
+    char *exact_name = xasprintf("=%s", address->interface);
 
     mpi_env_open_mpi(params, config);
     mpi_env_ucx(params, address, config->rdma);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         params_default(params, names[i], address->interface, why);
-    params_default(params, "NCCL_SOCKET_IFNAME", exactly, why);
+    params_default(params, "NCCL_SOCKET_IFNAME", exact_name, why);
     params_default(params, "NCCL_SOCKET_FAMILY",
                    address_is_v6(address) ? "AF_INET6" : "AF_INET", why);
-    free(exactly);
+    free(exact_name);
 }
 
-/* libfabric lets two processes bind one port, and the second to listen crashes.
- * So each of a host's ranks gets a share, with two ports if it can be.  These
- * count down from the top, since the other libraries count up. */
+/* libfabric lets two processes bind the same port, and the second to listen
+ * crashes.  So each rank on a host gets its own share of the range, with at
+ * least two ports if possible.  The shares are taken from the top of the range,
+ * since the other libraries allocate from the bottom. */
 static void mpi_env_ofi_ports(const struct params *params,
                               const struct mpi_env_config *config)
 {
@@ -146,11 +149,11 @@ static void mpi_env_ofi_ports(const struct params *params,
     for (int i = 0; i < slot->rank_count; i++) {
         int high = config->high_port - share * (slot->first_host_rank + i);
 
-        environment_set_for(params->environment, i, names[0],
-                            share ? high - share + 1 : config->low_port,
-                            "its share of the job's ports");
-        environment_set_for(params->environment, i, names[1], high,
-                            "its share of the job's ports");
+        environment_set_for_rank(params->environment, i, names[0],
+                                 share ? high - share + 1 : config->low_port,
+                                 "the rank's share of the job's ports");
+        environment_set_for_rank(params->environment, i, names[1], high,
+                                 "the rank's share of the job's ports");
     }
 }
 
@@ -158,14 +161,14 @@ static void mpi_env_ports(const struct params *params, int low, int high)
 {
     char *first = xasprintf("%d", low);
     char *count = xasprintf("%d", high - low + 1);
-    char *dashed = xasprintf("%d-%d", low, high);
-    char *coloned = xasprintf("%d:%d", low, high);
+    char *dash_range = xasprintf("%d-%d", low, high);
+    char *colon_range = xasprintf("%d:%d", low, high);
     const char *const settings[][2] = {
         {"OMPI_MCA_btl_tcp_port_min_v4", first},
         {"OMPI_MCA_btl_tcp_port_range_v4", count},
         {"OMPI_MCA_btl_tcp_port_min_v6", first},
         {"OMPI_MCA_btl_tcp_port_range_v6", count},
-        {"MPIR_CVAR_CH3_PORT_RANGE", coloned},
+        {"MPIR_CVAR_CH3_PORT_RANGE", colon_range},
     };
 
     for (size_t i = 0; i < COUNT_OF(settings); i++)
@@ -173,9 +176,10 @@ static void mpi_env_ports(const struct params *params, int low, int high)
                        "the job's ports");
     /* UCX warns of a setting for a transport that it has not loaded. */
     if (params_allows(params, "UCX_TLS", "tcp"))
-        params_default(params, "UCX_TCP_PORT_RANGE", dashed, "the job's ports");
-    free(coloned);
-    free(dashed);
+        params_default(params, "UCX_TCP_PORT_RANGE", dash_range,
+                       "the job's ports");
+    free(colon_range);
+    free(dash_range);
     free(count);
     free(first);
 }
@@ -200,9 +204,10 @@ void mpi_env_tcp_apply(const struct params *params,
              !command_chooses_interfaces(config->argv))
         params_default(params, INCLUDE, "lo",
                        "the host has no other interface");
-    /* For any program, since a script or Python hides its MPI from us. */
+    /* Do this for any program, since we cannot detect the MPI that a script or
+     * Python loads. */
     if (config->net_config->network.count == 0)
-        mpi_env_off_netlink(params);
+        mpi_env_exclude_netlink(params);
     if (config->low_port) {
         mpi_env_ports(params, config->low_port, config->high_port);
         mpi_env_ofi_ports(params, config);

@@ -11,7 +11,7 @@
 
 enum { FILE_SIZE_MAX = 1 << 20 };
 
-/* What is there already wins. */
+/* A name that is already in SETTINGS keeps its value. */
 static void settings_add_line(struct strv *settings, char *line)
 {
     struct strv name = {0};
@@ -42,7 +42,8 @@ static void settings_add_file(struct strv *settings, const char *path)
     buf_release(&text);
 }
 
-/* The directory of LIBRARY, behind any links.  The caller frees it. */
+/* Return the directory of LIBRARY, with symbolic links resolved, or /usr/lib if
+ * it is unknown.  The caller frees the result. */
 static char *library_directory(const char *library)
 {
     char *path = library ? realpath(library, NULL) : NULL;
@@ -62,18 +63,18 @@ static void paths_take(struct strv *paths, char *path)
 static void paths_add_site(struct strv *paths, const char *library,
                            const struct strv *env)
 {
-    const char *settings = strv_getenv(env, "OPAL_SYSCONFDIR");
+    const char *sysconfdir = strv_getenv(env, "OPAL_SYSCONFDIR");
     const char *prefix = strv_getenv(env, "OPAL_PREFIX");
     char *directory = library_directory(library);
 
-    if (settings)
-        paths_take(paths, xasprintf("%s/" SITE_FILE, settings));
+    if (sysconfdir)
+        paths_take(paths, xasprintf("%s/" SITE_FILE, sysconfdir));
     else if (prefix)
         paths_take(paths, xasprintf("%s/etc/" SITE_FILE, prefix));
     else
         paths_take(paths, xasprintf("%s/../etc/" SITE_FILE, directory));
-    /* Debian's, and Red Hat's. */
-    if (!settings && text_starts_with(directory, "/usr/lib"))
+    /* Debian and Red Hat keep the site's file under /etc. */
+    if (!sysconfdir && text_starts_with(directory, "/usr/lib"))
         strv_split(paths,
                    "/etc/openmpi/" SITE_FILE ",/etc/openmpi-x86_64/" SITE_FILE
                    ",/etc/openmpi-aarch64/" SITE_FILE

@@ -3,19 +3,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The first slot with ranks of those that share a node with SLOT. */
-static const struct plan_slot *node_find_head(const struct plan *plan,
-                                              const struct plan_slot *slot,
-                                              enum torch_node node)
+/* Return the first slot that has ranks on the same node as SLOT. */
+static const struct plan_slot *node_first_slot(const struct plan *plan,
+                                               const struct plan_slot *slot,
+                                               enum torch_node node)
 {
-    const struct plan_slot *head = plan->slots;
+    const struct plan_slot *first = plan->slots;
 
     if (node == TORCH_NODE_IS_SLOT)
         return slot;
-    while (head->rank_count == 0 ||
-           strcmp(head->inventory->host, slot->inventory->host) != 0)
-        head++;
-    return head;
+    while (first->rank_count == 0 ||
+           strcmp(first->inventory->host, slot->inventory->host) != 0)
+        first++;
+    return first;
 }
 
 static int node_count_before(const struct plan *plan, int rank,
@@ -32,7 +32,8 @@ static int node_count_before(const struct plan *plan, int rank,
     return count;
 }
 
-/* torchrun reads its options from these; each rank is then one of its nodes. */
+/* torchrun reads its options from the PET_ variables.  If the program is
+ * torchrun, each rank becomes one of its nodes. */
 static void torch_set_options(struct strv *env, const struct plan *plan,
                               int rank)
 {
@@ -53,7 +54,7 @@ void torch_set_variables(struct strv *env, const struct plan *plan, int rank,
     const struct plan_slot *slot = plan_slot_of(plan, rank);
     bool is_host = node == TORCH_NODE_IS_HOST;
     int node_rank = node_count_before(
-        plan, node_find_head(plan, slot, node)->ranks[0], node);
+        plan, node_first_slot(plan, slot, node)->ranks[0], node);
 
     if (!strv_getenv(env, "MASTER_ADDR"))
         strv_setenv(env, "MASTER_ADDR", net_config->master_address);

@@ -35,7 +35,7 @@ static void settings_add_file(struct strv *settings, const char *directory)
 void ucx_conf_read(const struct strv *env, const char *directory,
                    struct strv *settings)
 {
-    /* In UCX's order: the last wins. */
+    /* This is UCX's order, in which the last setting wins. */
     const char *directories[] = {"/etc/ucx", strv_getenv(env, "HOME"),
                                  strv_getenv(env, "UCX_CONFIG_DIR"), directory};
 
