@@ -22,7 +22,7 @@ enum {
 
 struct subnet {
     unsigned char bytes[sizeof(struct in6_addr)];
-    int bits; /* in its family's addresses, or 0 if it is none */
+    int bits; /* address length: 32, 128, or 0 if the subnet is invalid */
     int prefix;
 };
 
@@ -37,7 +37,7 @@ static struct subnet subnet_of(const char *text, int prefix)
     return subnet;
 }
 
-/* "10.1.0.0/16", or one address. */
+/* Parse a subnet such as "10.1.0.0/16", or a single address. */
 static struct subnet subnet_parse(const char *text)
 {
     const char *slash = strchr(text, '/');
@@ -51,7 +51,7 @@ static struct subnet subnet_parse(const char *text)
     return subnet;
 }
 
-static bool subnet_has(const struct subnet *subnet, const char *text)
+static bool subnet_contains(const struct subnet *subnet, const char *text)
 {
     struct subnet other = subnet_of(text, 0);
 
@@ -71,7 +71,7 @@ bool addresses_share_subnet(const struct address *a, const struct address *b)
 {
     struct subnet subnet = subnet_of(a->text, a->prefix);
 
-    return subnet_has(&subnet, b->text);
+    return subnet_contains(&subnet, b->text);
 }
 
 bool address_list_is_valid(const char *list)
@@ -88,23 +88,23 @@ bool address_list_is_valid(const char *list)
     return is_valid;
 }
 
-static bool list_names(const char *list, const struct address *address)
+static bool list_matches(const char *list, const struct address *address)
 {
     struct strv words = {0};
-    bool is_named = false;
+    bool matches = false;
 
     strv_split(&words, list ? list : "", SEPARATORS);
     for (size_t i = 0; i < words.count; i++) {
         struct subnet subnet = subnet_parse(words.items[i]);
 
-        is_named |= subnet_has(&subnet, address->text) ||
-                    fnmatch(words.items[i], address->interface, 0) == 0;
+        matches |= subnet_contains(&subnet, address->text) ||
+                   fnmatch(words.items[i], address->interface, 0) == 0;
     }
     strv_release(&words);
-    return is_named;
+    return matches;
 }
 
-/* sysfs may be another network namespace's. */
+/* Query the driver, because sysfs may show another network namespace. */
 static bool interface_is_bridge(const char *name)
 {
     struct ethtool_drvinfo info = {.cmd = ETHTOOL_GDRVINFO};
@@ -117,8 +117,8 @@ static bool interface_is_bridge(const char *name)
     return strcmp(info.driver, "bridge") == 0;
 }
 
-/* NULL for another family's, and for a link-local one, which means nothing
- * without the peer's interface. */
+/* Return SOCKET's address bytes.  Return NULL if FAMILY is not IP, or for an
+ * IPv6 link-local address, which is useless without the peer's interface. */
 static const unsigned char *socket_bytes(const struct sockaddr *socket,
                                          int family)
 {
@@ -155,12 +155,12 @@ static bool filter_passes(const struct address_filter *filter,
                           const struct address *address, bool is_loopback)
 {
     if (filter->wanted)
-        return list_names(filter->wanted, address);
-    return !is_loopback && !list_names(filter->excluded, address);
+        return list_matches(filter->wanted, address);
+    return !is_loopback && !list_matches(filter->excluded, address);
 }
 
-/* From 0, the best. */
-static int address_likelihood(const struct address *address)
+/* Return ADDRESS's sort key.  Lower is better. */
+static int address_sort_key(const struct address *address)
 {
     int class = address->is_bridge ? 2 : 1;
 
@@ -172,8 +172,8 @@ static void addresses_insert(struct addresses *addresses,
 {
     int at = addresses->count;
 
-    while (at > 0 && address_likelihood(&addresses->items[at - 1]) >
-                         address_likelihood(address))
+    while (at > 0 && address_sort_key(&addresses->items[at - 1]) >
+                         address_sort_key(address))
         at--;
     if (at == ADDRESSES_MAX)
         return;
@@ -216,8 +216,8 @@ struct addresses addresses_list(const struct address_filter *filter)
     return addresses;
 }
 
-static void addresses_name_some(const struct addresses *addresses, bool bridges,
-                                struct strv *names)
+static void addresses_append_names(const struct addresses *addresses,
+                                   bool bridges, struct strv *names)
 {
     for (int i = 0; i < addresses->count; i++) {
         const struct address *address = &addresses->items[i];
@@ -231,9 +231,9 @@ static void addresses_name_some(const struct addresses *addresses, bool bridges,
 void addresses_name_interfaces(const struct addresses *addresses,
                                struct strv *names)
 {
-    addresses_name_some(addresses, false, names);
+    addresses_append_names(addresses, false, names);
     if (names->count == 0)
-        addresses_name_some(addresses, true, names);
+        addresses_append_names(addresses, true, names);
     if (names->count == 0)
         strv_append(names, "lo");
 }

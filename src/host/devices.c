@@ -15,13 +15,13 @@ static bool pattern_matches(const char *pattern)
 
 int device_classes_detect(void)
 {
-    int device_classes = 0;
+    int classes = 0;
 
     if (pattern_matches("{/sys/class/{infiniband,cxi}/*,/dev/kgni0}"))
-        device_classes |= HAS_FABRIC;
+        classes |= HAS_FABRIC;
     if (pattern_matches("/dev/{nvidiactl,kfd,dxg,accel,dri/renderD*}"))
-        device_classes |= HAS_GPU;
+        classes |= HAS_GPU;
     if (pattern_matches("/dev/{xpmem,knem}"))
-        device_classes |= HAS_XPMEM_OR_KNEM;
-    return device_classes;
+        classes |= HAS_XPMEM_OR_KNEM;
+    return classes;
 }

@@ -10,7 +10,7 @@
 
 #define SEPARATORS ", \t"
 
-enum { KIND_LENGTH = sizeof("GPU-") - 1 };
+enum { UUID_PREFIX_LENGTH = sizeof("GPU-") - 1 };
 
 void gpus_release(struct gpus *gpus)
 {
@@ -36,7 +36,7 @@ static bool id_means_none(const char *id)
     return false;
 }
 
-/* The N of "PREFIXN", or -1. */
+/* Return N if ID is PREFIX followed by a number N, or else -1. */
 static int id_number(const char *id, const char *prefix)
 {
     int number = -1;
@@ -89,7 +89,8 @@ bool gpu_is_opencl(const struct gpu *gpu)
     return text_starts_with(gpu->id, "OCL");
 }
 
-/* "0000:3B:00.0" or NVML's "00000000:3B:00.0", in hwloc's spelling. */
+/* Convert TEXT, such as "0000:3B:00.0" or NVML's "00000000:3B:00.0", to hwloc's
+ * spelling in ADDRESS.  Return false if TEXT is malformed. */
 static bool pci_normalize(const char *text, char *address)
 {
     unsigned long fields[4];
@@ -114,91 +115,95 @@ void gpu_describe(struct gpu *gpu, const char *pci, const char *uuid)
     if (!uuid || !uuid[0] || text_starts_with(gpu->id, "MIG-") ||
         gpu_is_opencl(gpu))
         return;
-    /* HTCondor leaves the "GPU-" out. */
-    bool has_kind =
+    /* HTCondor omits the "GPU-" prefix. */
+    bool has_prefix =
         text_starts_with(uuid, "GPU-") || text_starts_with(uuid, "MIG-");
-    snprintf(gpu->handle, sizeof(gpu->handle), "%s%s", has_kind ? "" : "GPU-",
+    snprintf(gpu->handle, sizeof(gpu->handle), "%s%s", has_prefix ? "" : "GPU-",
              uuid);
 }
 
-/* Does ID begin UUID?  The old "MIG-GPU-<uuid>/1/0" counts as its parent. */
-static bool id_names_uuid(const char *id, const char *uuid)
+/* Return whether ID is a prefix of UUID.  A MIG id in the old form,
+ * "MIG-GPU-<uuid>/1/0", matches its parent GPU. */
+static bool id_matches_uuid(const char *id, const char *uuid)
 {
     if (text_starts_with(id, "MIG-GPU-"))
-        id += KIND_LENGTH;
+        id += UUID_PREFIX_LENGTH;
     size_t length = strcspn(id, "/");
-    return length > KIND_LENGTH && strncasecmp(id, uuid, length) == 0;
+    return length > UUID_PREFIX_LENGTH && strncasecmp(id, uuid, length) == 0;
 }
 
-/* The place of GPU_DEVICES[INDEX] among its vendor's. */
-static int gpu_device_position(const struct gpu_device *gpu_devices, int index)
+/* Return the index of DEVICES[INDEX] among the devices of the same vendor. */
+static int device_vendor_index(const struct gpu_device *devices, int index)
 {
     int position = 0;
 
     for (int i = 0; i < index; i++)
-        position += gpu_devices[i].vendor == gpu_devices[index].vendor;
+        position += devices[i].vendor == devices[index].vendor;
     return position;
 }
 
-/* Of its card, or -1.  Intel's "1.0" is a tile of card 1. */
+/* Return the device number in GPU's handle, or -1 if the handle is not a
+ * number.  Intel's "1.0" means a tile of device 1. */
 static int gpu_number(const struct gpu *gpu)
 {
-    char *gpu_device = xstrndup(gpu->handle, strcspn(gpu->handle, "."));
+    char *before_dot = xstrndup(gpu->handle, strcspn(gpu->handle, "."));
     int number =
-        id_number(gpu->vendor == VENDOR_INTEL ? gpu_device : gpu->handle, "");
+        id_number(gpu->vendor == VENDOR_INTEL ? before_dot : gpu->handle, "");
 
-    free(gpu_device);
+    free(before_dot);
     return number;
 }
 
-static bool gpu_is_gpu_device(const struct gpu *gpu,
-                              const struct gpu_device *gpu_devices, int index,
-                              enum gpu_source source)
+static bool gpu_matches_device(const struct gpu *gpu,
+                               const struct gpu_device *devices, int index,
+                               enum gpu_source source)
 {
-    const struct gpu_device *gpu_device = &gpu_devices[index];
+    const struct gpu_device *device = &devices[index];
     int number = gpu_number(gpu);
 
     if (gpu->pci[0])
-        return strcmp(gpu->pci, gpu_device->pci) == 0;
+        return strcmp(gpu->pci, device->pci) == 0;
     if (number < 0)
-        return id_names_uuid(gpu->handle, gpu_device->uuid);
-    if ((gpu->vendor != VENDOR_UNKNOWN && gpu->vendor != gpu_device->vendor) ||
-        text_starts_with(gpu_device->uuid, "MIG-"))
+        return id_matches_uuid(gpu->handle, device->uuid);
+    if ((gpu->vendor != VENDOR_UNKNOWN && gpu->vendor != device->vendor) ||
+        text_starts_with(device->uuid, "MIG-"))
         return false;
     if (source == GPU_BY_PCI_ORDER)
-        return number == gpu_device_position(gpu_devices, index);
-    return number == (gpu_is_opencl(gpu) ? gpu_device->opencl_ordinal
-                                         : gpu_device->ordinal);
+        return number == device_vendor_index(devices, index);
+    return number ==
+           (gpu_is_opencl(gpu) ? device->opencl_ordinal : device->ordinal);
 }
 
-/* A number stays as it is: only the runtime knows for sure what it means. */
-static void gpu_improve_handle(struct gpu *gpu,
-                               const struct gpu_device *gpu_devices, int index)
+/* Replace a UUID handle with a form that the vendor's runtime accepts.  A
+ * numeric handle is kept, because only the runtime knows for sure which device
+ * it means. */
+static void gpu_normalize_handle(struct gpu *gpu,
+                                 const struct gpu_device *devices, int index)
 {
     if (!text_starts_with(gpu->handle, "GPU-"))
         return;
-    if (id_names_uuid(gpu->handle, gpu_devices[index].uuid)) {
-        /* CUDA mistakes lists of short ones. */
-        memcpy(gpu->handle, gpu_devices[index].uuid, sizeof(gpu->handle));
+    if (id_matches_uuid(gpu->handle, devices[index].uuid)) {
+        /* CUDA misreads lists of abbreviated UUIDs. */
+        memcpy(gpu->handle, devices[index].uuid, sizeof(gpu->handle));
     } else if (gpu->vendor != VENDOR_NVIDIA) {
-        /* HTCondor spells these UUIDs as their runtimes do not. */
+        /* HTCondor and the other vendors' runtimes spell UUIDs differently. */
         snprintf(gpu->handle, sizeof(gpu->handle), "%d",
-                 gpu_device_position(gpu_devices, index));
+                 device_vendor_index(devices, index));
         gpu->is_pci_ordinal = true;
     }
 }
 
-static void gpu_resolve(struct gpu *gpu, const struct gpu_device *gpu_devices,
+static void gpu_resolve(struct gpu *gpu, const struct gpu_device *devices,
                         int count, enum gpu_source source)
 {
     const struct gpu_device *found = NULL;
 
     for (int i = 0; i < count; i++) {
-        if (!gpu_is_gpu_device(gpu, gpu_devices, i, source))
+        if (!gpu_matches_device(gpu, devices, i, source))
             continue;
         if (found)
             return;
-        found = &gpu_devices[i];
+        found = &devices[i];
     }
     if (!found)
         return;
@@ -207,14 +212,14 @@ static void gpu_resolve(struct gpu *gpu, const struct gpu_device *gpu_devices,
         gpu->source = source;
         memcpy(gpu->pci, found->pci, sizeof(gpu->pci));
     }
-    gpu_improve_handle(gpu, gpu_devices, (int)(found - gpu_devices));
+    gpu_normalize_handle(gpu, devices, (int)(found - devices));
 }
 
-void gpus_resolve(struct gpus *gpus, const struct gpu_device *gpu_devices,
+void gpus_resolve(struct gpus *gpus, const struct gpu_device *devices,
                   int count, enum gpu_source source)
 {
     for (int i = 0; i < gpus->count; i++)
-        gpu_resolve(&gpus->items[i], gpu_devices, count, source);
+        gpu_resolve(&gpus->items[i], devices, count, source);
 }
 
 bool gpus_are_resolved(const struct gpus *gpus)
@@ -227,75 +232,71 @@ bool gpus_are_resolved(const struct gpus *gpus)
     return true;
 }
 
-static enum vendor gpu_devices_main_vendor(const struct gpu_device *gpu_devices,
-                                           int count)
+static enum vendor devices_main_vendor(const struct gpu_device *devices,
+                                       int count)
 {
     int counts[VENDOR_INTEL + 1] = {0};
     enum vendor best = VENDOR_UNKNOWN;
 
     for (int i = 0; i < count; i++)
-        counts[gpu_devices[i].vendor] += gpu_devices[i].is_accessible;
+        counts[devices[i].vendor] += devices[i].is_accessible;
     for (enum vendor vendor = VENDOR_NVIDIA; vendor <= VENDOR_INTEL; vendor++)
         best = counts[vendor] > counts[best] ? vendor : best;
     return best;
 }
 
-/* A file may have been stripped of its UUIDs, or made to repeat one. */
-static bool gpu_device_has_own_uuid(const struct gpu_device *gpu_devices,
-                                    int count, int index)
+/* Return whether DEVICES[INDEX] is an NVIDIA GPU with a unique UUID.  The UUIDs
+ * in a topology file may have been removed or duplicated. */
+static bool device_has_unique_uuid(const struct gpu_device *devices, int count,
+                                   int index)
 {
     for (int i = 0; i < count; i++) {
-        if (i != index &&
-            strcmp(gpu_devices[i].uuid, gpu_devices[index].uuid) == 0)
+        if (i != index && strcmp(devices[i].uuid, devices[index].uuid) == 0)
             return false;
     }
-    return gpu_devices[index].vendor == VENDOR_NVIDIA &&
-           gpu_devices[index].uuid[0];
+    return devices[index].vendor == VENDOR_NVIDIA && devices[index].uuid[0];
 }
 
-static void gpus_add_gpu_device(struct gpus *gpus,
-                                const struct gpu_device *gpu_device,
-                                bool by_uuid, enum gpu_source source)
+static void gpus_add_device(struct gpus *gpus, const struct gpu_device *device,
+                            bool by_uuid, enum gpu_source source)
 {
     char *id =
         by_uuid
-            ? xstrdup(gpu_device->uuid)
-            : xasprintf(
-                  "%s%d", gpu_device->vendor == VENDOR_NVIDIA ? "CUDA" : "",
-                  gpu_device->ordinal >= 0 ? gpu_device->ordinal : gpus->count);
-    struct gpu gpu = gpu_of_id(id, gpu_device->vendor);
+            ? xstrdup(device->uuid)
+            : xasprintf("%s%d", device->vendor == VENDOR_NVIDIA ? "CUDA" : "",
+                        device->ordinal >= 0 ? device->ordinal : gpus->count);
+    struct gpu gpu = gpu_of_id(id, device->vendor);
 
-    memcpy(gpu.pci, gpu_device->pci, sizeof(gpu.pci));
+    memcpy(gpu.pci, device->pci, sizeof(gpu.pci));
     gpu.source = source;
-    gpu.is_pci_ordinal = !by_uuid && gpu_device->ordinal < 0;
+    gpu.is_pci_ordinal = !by_uuid && device->ordinal < 0;
     gpus_append(gpus, &gpu);
     free(id);
 }
 
-void gpus_add_all(struct gpus *gpus, const struct gpu_device *gpu_devices,
+void gpus_add_all(struct gpus *gpus, const struct gpu_device *devices,
                   int count, enum gpu_source source)
 {
-    enum vendor vendor = gpu_devices_main_vendor(gpu_devices, count);
+    enum vendor vendor = devices_main_vendor(devices, count);
     bool has_ordinals = false;
 
     for (int i = 0; i < count; i++)
-        has_ordinals |=
-            gpu_devices[i].vendor == vendor && gpu_devices[i].ordinal >= 0;
-    /* In the runtime's order if we know it, and then only those that it has. */
+        has_ordinals |= devices[i].vendor == vendor && devices[i].ordinal >= 0;
+    /* If the runtime's ordinals are known, add only the devices that have one,
+     * in that order. */
     for (int ordinal = has_ordinals ? 0 : -1;
          ordinal < (has_ordinals ? HARDWARE_DEVICES_MAX : 0); ordinal++) {
         for (int i = 0; i < count; i++) {
-            if (gpu_devices[i].is_accessible &&
-                gpu_devices[i].vendor == vendor &&
-                gpu_devices[i].ordinal == ordinal)
-                gpus_add_gpu_device(
-                    gpus, &gpu_devices[i],
-                    gpu_device_has_own_uuid(gpu_devices, count, i), source);
+            if (devices[i].is_accessible && devices[i].vendor == vendor &&
+                devices[i].ordinal == ordinal)
+                gpus_add_device(gpus, &devices[i],
+                                device_has_unique_uuid(devices, count, i),
+                                source);
         }
     }
 }
 
-static bool gpu_answers_to(const struct gpu *gpu, const struct gpu *name)
+static bool gpu_matches_name(const struct gpu *gpu, const struct gpu *name)
 {
     if (name->pci[0] && !text_starts_with(name->id, "MIG-"))
         return strcmp(name->pci, gpu->pci) == 0;
@@ -303,14 +304,14 @@ static bool gpu_answers_to(const struct gpu *gpu, const struct gpu *name)
            strcmp(name->id, gpu_of_id(gpu->id, gpu->vendor).handle) == 0 ||
            strcmp(name->id, gpu->handle) == 0 ||
            (text_starts_with(gpu->id, "GPU-") &&
-            id_names_uuid(gpu->id, name->id));
+            id_matches_uuid(gpu->id, name->id));
 }
 
 static const struct gpu *gpus_find(const struct gpus *gpus,
                                    const struct gpu *name)
 {
     for (int i = 0; i < gpus->count; i++) {
-        if (gpu_answers_to(&gpus->items[i], name))
+        if (gpu_matches_name(&gpus->items[i], name))
             return &gpus->items[i];
     }
     return NULL;

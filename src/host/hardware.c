@@ -34,7 +34,8 @@ static void cpu_unpack(struct cpu *cpu, int last_node, struct reader *reader)
     cpu->package = reader_int(reader, 0, SLOT_CPUS_MAX - 1);
 }
 
-/* A card's names matter only to the slot that resolves its GPUs. */
+/* The UUID and ordinals are not sent, because only the slot that resolves its
+ * own GPU ids needs them. */
 static void gpu_device_pack(const struct gpu_device *gpu_device,
                             struct buf *out)
 {

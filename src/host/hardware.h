@@ -1,5 +1,6 @@
-/* A host's CPUs, GPUs and fabric ports, and how near they are to each other.
- * It is plain data, small enough to send, and needs no hwloc topology. */
+/* A compact model of a host's CPUs, GPUs and fabric NICs, and of how near they
+ * are to each other.  It is plain data, small enough to send to another host,
+ * and can be used without an hwloc topology. */
 #ifndef PCL_HOST_HARDWARE_H
 #define PCL_HOST_HARDWARE_H
 
@@ -17,7 +18,7 @@ enum {
 
 enum vendor { VENDOR_UNKNOWN, VENDOR_NVIDIA, VENDOR_AMD, VENDOR_INTEL };
 
-/* The later, the more we prefer it. */
+/* In order of increasing preference. */
 enum nic_kind {
     NIC_ETHERNET, /* RoCE, iWARP, EFA */
     NIC_OMNI_PATH,
@@ -25,42 +26,46 @@ enum nic_kind {
     NIC_INFINIBAND,
 };
 
-/* A NODE is a place in the tree of packages, caches, cores and PCI bridges. */
+/* In this file a "node" is the index of a vertex in the host's tree of
+ * packages, caches, cores and PCI bridges.  It is neither a host nor a NUMA
+ * node. */
 
-/* One hardware thread.  Core, NUMA node and package count from 0. */
+/* One hardware thread.  CORE, NUMA and PACKAGE are logical indexes from 0. */
 struct cpu {
-    int number; /* the system's */
+    int number; /* the operating system's CPU number */
     int node;
     int core;
     int numa;
     int package;
 };
 
-/* One GPU.  What is not known is empty, or -1. */
+/* One GPU.  An unknown string is empty, and an unknown ordinal is -1. */
 struct gpu_device {
     char pci[PCI_ADDRESS_SIZE]; /* "0000:3b:00.0" */
-    char uuid[GPU_ID_SIZE];     /* with its "GPU-" or "MIG-" */
+    char uuid[GPU_ID_SIZE];     /* includes the "GPU-" or "MIG-" prefix */
     enum vendor vendor;
     int node;
-    int ordinal; /* as the vendor's runtime counts */
+    int ordinal; /* the device's number in the vendor's runtime */
     int opencl_ordinal;
     bool is_accessible;
 };
 
+/* One HCA port or Slingshot NIC. */
 struct nic {
     char name[DEVICE_NAME_SIZE];   /* "mlx5_0:1" */
-    char device[DEVICE_NAME_SIZE]; /* as libfabric knows it: "mlx5_0" */
-    char fabric[DEVICE_NAME_SIZE]; /* equal for ports that reach each other */
+    char device[DEVICE_NAME_SIZE]; /* libfabric's name: "mlx5_0" */
+    char fabric[DEVICE_NAME_SIZE]; /* equal for NICs that reach each other */
     enum nic_kind kind;
     int node;
     bool is_active;
 };
 
-/* It owns its arrays. */
+/* The structure owns its arrays. */
 struct hardware {
-    int *parents;     /* by node, and lower than it; the root is node 0 */
-    struct cpu *cpus; /* in the tree's order, so a core's are adjacent */
-    struct gpu_device *gpu_devices; /* in PCI order, as the ports are */
+    /* The parent of each node, which has a lower index.  The root is node 0. */
+    int *parents;
+    struct cpu *cpus; /* in tree order, so a core's threads are adjacent */
+    struct gpu_device *gpu_devices; /* in PCI order, as are the NICs */
     struct nic *nics;
     int node_count;
     int cpu_count;
@@ -72,14 +77,16 @@ void hardware_destroy(struct hardware *hardware);
 
 void hardware_pack(const struct hardware *hardware, struct buf *out);
 
-/* The caller destroys the result, and must not use it if READER has failed. */
+/* Unpack a host's hardware.  The caller destroys the result, and must not use
+ * it if READER has failed. */
 struct hardware *hardware_unpack(struct reader *reader);
 
-/* Where the ways from two nodes to the root meet.  Seen from one node, a higher
- * result is nearer, and an equal one equally near. */
+/* Return the lowest common ancestor of the nodes FROM and TO.  For a fixed
+ * FROM, a greater result means that TO is nearer, and equal results mean
+ * equally near. */
 int hardware_common_ancestor(const struct hardware *hardware, int from, int to);
 
-/* The card at that address, or NULL. */
+/* Return the GPU at the address PCI, or NULL.  HARDWARE owns the result. */
 const struct gpu_device *
 hardware_find_gpu_device(const struct hardware *hardware, const char *pci);
 

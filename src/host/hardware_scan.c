@@ -33,7 +33,8 @@ static void scan_level(struct hardware *hardware, hwloc_topology_t topology,
     }
 }
 
-/* The first, since a later one with the same CPUs is another kind of memory. */
+/* Return the first NUMA node that is local to THREAD.  A later one with the
+ * same CPUs is another kind of memory. */
 static int numa_of(hwloc_topology_t topology, const struct hwloc_obj *thread)
 {
     while (thread && !thread->memory_first_child)
@@ -101,8 +102,9 @@ static void scan_devices(struct hardware *hardware, hwloc_topology_t topology)
     for (size_t i = 0; i < count; i++) {
         int node = node_of(topology, devices[i]);
 
-        /* Beside accelerators, another machine's graphics card is for its
-         * screen.  Here, the drivers will say. */
+        /* If another host has accelerators, assume that its other GPUs only
+         * drive a display.  On this host, the drivers show which GPUs are
+         * usable. */
         if (is_this_host || !has_accelerator ||
             hardware_scan_is_accelerator(devices[i]))
             hardware_scan_gpu(hardware, devices[i], node, is_this_host);

@@ -1,4 +1,5 @@
-/* Which PCI devices are GPUs, and what their runtimes call them. */
+/* Recognizes the GPUs among hwloc's PCI devices, and finds the ordinals and
+ * UUIDs by which the vendors' runtimes know them. */
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,7 +13,7 @@ enum {
     CLASS_3D = 0x0302,
     CLASS_DISPLAY = 0x0380,
     CLASS_ACCELERATOR = 0x1200,
-    AMD_ES1000 = 0x515e, /* the console of many servers */
+    AMD_ES1000 = 0x515e, /* the console adapter of many servers */
 };
 
 static enum vendor vendor_of(const struct hwloc_pcidev_attr_s *pci)
@@ -23,15 +24,16 @@ static enum vendor vendor_of(const struct hwloc_pcidev_attr_s *pci)
     case 0x1002:
         return pci->device_id == AMD_ES1000 ? VENDOR_UNKNOWN : VENDOR_AMD;
     case 0x8086:
-        /* On bus 0 it is the CPU's own graphics. */
+        /* An Intel GPU on bus 0 is the CPU's integrated graphics. */
         return pci->bus == 0 ? VENDOR_UNKNOWN : VENDOR_INTEL;
     default:
         return VENDOR_UNKNOWN;
     }
 }
 
-/* The N of DEVICE's "PREFIXN" entry, or -1. */
-static int entry_number(hwloc_obj_t device, const char *prefix)
+/* Return N if DEVICE has an OS device whose name is PREFIX followed by a number
+ * N, or else -1. */
+static int osdev_number(hwloc_obj_t device, const char *prefix)
 {
     int number = -1;
 
@@ -43,7 +45,7 @@ static int entry_number(hwloc_obj_t device, const char *prefix)
     return number;
 }
 
-static const char *entry_info(hwloc_obj_t device, const char *name)
+static const char *osdev_info(hwloc_obj_t device, const char *name)
 {
     const char *value = NULL;
 
@@ -59,18 +61,18 @@ static int ordinal_of(hwloc_obj_t device)
     int ordinal = -1;
 
     for (size_t i = 0; i < COUNT_OF(runtimes) && ordinal < 0; i++)
-        ordinal = entry_number(device, runtimes[i]);
+        ordinal = osdev_number(device, runtimes[i]);
     return ordinal;
 }
 
-/* The entries are "opencl<platform>d<device>". */
+/* hwloc names OpenCL devices "opencl<platform>d<device>". */
 static int opencl_ordinal_of(hwloc_obj_t device)
 {
     char prefix[] = "opencl0d";
     int ordinal = -1;
 
     for (; prefix[6] <= '9' && ordinal < 0; prefix[6]++)
-        ordinal = entry_number(device, prefix);
+        ordinal = osdev_number(device, prefix);
     return ordinal;
 }
 
@@ -83,54 +85,56 @@ bool hardware_scan_is_accelerator(hwloc_obj_t device)
         return false;
     return pci->class_id == CLASS_3D || pci->class_id == CLASS_DISPLAY ||
            (pci->class_id == CLASS_ACCELERATOR && vendor == VENDOR_AMD) ||
-           ordinal_of(device) >= 0 || entry_number(device, "nvml") >= 0;
+           ordinal_of(device) >= 0 || osdev_number(device, "nvml") >= 0;
 }
 
-/* A container sees every GPU in sysfs, and can open only its own. */
+/* A container sees every GPU in sysfs, but can open only its own.  NVIDIA GPUs
+ * count as inaccessible here, because NVML lists the accessible ones. */
 static bool device_is_accessible(hwloc_obj_t device, enum vendor vendor)
 {
     char path[64];
 
     snprintf(path, sizeof(path), "/dev/dri/renderD%d",
-             entry_number(device, "renderD"));
+             osdev_number(device, "renderD"));
     return vendor != VENDOR_NVIDIA && access(path, R_OK | W_OK) == 0 &&
            (vendor != VENDOR_AMD || access("/dev/kfd", R_OK | W_OK) == 0);
 }
 
-static void gpu_device_name(struct gpu_device *gpu_device, hwloc_obj_t device)
+static void gpu_device_set_ids(struct gpu_device *gpu, hwloc_obj_t device)
 {
     const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
-    const char *nvidia = entry_info(device, "NVIDIAUUID");
-    const char *amd = entry_info(device, "AMDUUID");
+    const char *nvidia = osdev_info(device, "NVIDIAUUID");
+    const char *amd = osdev_info(device, "AMDUUID");
 
-    snprintf(gpu_device->pci, sizeof(gpu_device->pci), "%04x:%02x:%02x.%x",
-             pci->domain, pci->bus, pci->dev, pci->func);
+    snprintf(gpu->pci, sizeof(gpu->pci), "%04x:%02x:%02x.%x", pci->domain,
+             pci->bus, pci->dev, pci->func);
     if (nvidia || amd)
-        snprintf(gpu_device->uuid, sizeof(gpu_device->uuid), "%s%s",
-                 nvidia ? "" : "GPU-", nvidia ? nvidia : amd);
+        snprintf(gpu->uuid, sizeof(gpu->uuid), "%s%s", nvidia ? "" : "GPU-",
+                 nvidia ? nvidia : amd);
 }
 
 void hardware_scan_gpu(struct hardware *hardware, hwloc_obj_t device, int node,
                        bool is_this_host)
 {
     const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
-    /* Here a runtime counts only the cards that this slot may open. */
-    struct gpu_device gpu_device = {
+    /* On this host the ordinals are left unknown, because a runtime numbers
+     * only the GPUs that this slot may open. */
+    struct gpu_device gpu = {
         .vendor = vendor_of(pci),
         .node = node,
         .ordinal = is_this_host ? -1 : ordinal_of(device),
         .opencl_ordinal = is_this_host ? -1 : opencl_ordinal_of(device),
     };
 
-    if (gpu_device.vendor == VENDOR_UNKNOWN ||
+    if (gpu.vendor == VENDOR_UNKNOWN ||
         (pci->class_id != CLASS_VGA && !hardware_scan_is_accelerator(device)) ||
         hardware->gpu_device_count == HARDWARE_DEVICES_MAX)
         return;
-    gpu_device_name(&gpu_device, device);
-    gpu_device.is_accessible =
-        !is_this_host || device_is_accessible(device, gpu_device.vendor);
+    gpu_device_set_ids(&gpu, device);
+    gpu.is_accessible =
+        !is_this_host || device_is_accessible(device, gpu.vendor);
     hardware->gpu_devices =
         xrealloc(hardware->gpu_devices, (size_t)hardware->gpu_device_count + 1,
-                 sizeof(gpu_device));
-    hardware->gpu_devices[hardware->gpu_device_count++] = gpu_device;
+                 sizeof(gpu));
+    hardware->gpu_devices[hardware->gpu_device_count++] = gpu;
 }

@@ -1,23 +1,28 @@
-/* What this machine is and has.  The caller frees the results. */
+/* Basic facts about this host and process: host name, CPUs and resource
+ * limits. */
 #ifndef PCL_HOST_HOST_H
 #define PCL_HOST_HOST_H
 
 #include "base/bitset.h"
 
-/* The machine's name, as users know it. */
+/* Return the host's name.  The caller frees the result. */
 char *host_name(void);
 
-/* The CPUs that this process may run on, and how many they are. */
+/* Return the CPUs that this process may run on.  The caller frees the result
+ * with hwloc_bitmap_free(). */
 hwloc_bitmap_t host_affinity(void);
+
+/* Return the number of CPUs that this process may run on. */
 int host_usable_cpus(void);
 
-/* How many CPUs the machine has online. */
+/* Return the number of CPUs that are online on the host. */
 int host_online_cpus(void);
 
-/* How many more descriptors this process may open. */
+/* Return how many more file descriptors this process may open, or INT_MAX if
+ * that is unknown. */
 int host_spare_descriptors(void);
 
-/* Raise the soft limits on descriptors and locked memory to the hard ones. */
+/* Raise the soft limits on open files and locked memory to the hard limits. */
 void host_raise_limits(void);
 
 #endif

@@ -6,10 +6,10 @@
 
 #include "base/file.h"
 
-static void word_read_link(char *word, const char *path)
+static void id_read_link(char *id, const char *path)
 {
-    if (readlink(path, word, NS_IDS_WORD_SIZE - 1) < 0)
-        word[0] = '\0';
+    if (readlink(path, id, NS_ID_SIZE - 1) < 0)
+        id[0] = '\0';
 }
 
 struct ns_ids ns_ids_read_own(void)
@@ -21,11 +21,12 @@ struct ns_ids ns_ids_read_own(void)
     snprintf(ids.boot, sizeof(ids.boot), "%.*s",
              (int)strcspn(buf_text(&boot), " \n"), buf_text(&boot));
     buf_release(&boot);
-    /* The kernel lets one process into another's /proc only if both match. */
+    /* The kernel lets a process open another's /proc files only if both the
+     * user and the group match. */
     snprintf(ids.user, sizeof(ids.user), "%u:%u", geteuid(), getegid());
-    word_read_link(ids.pid_namespace, "/proc/self/ns/pid");
-    word_read_link(ids.user_namespace, "/proc/self/ns/user");
-    word_read_link(ids.network_namespace, "/proc/self/ns/net");
+    id_read_link(ids.pid_namespace, "/proc/self/ns/pid");
+    id_read_link(ids.user_namespace, "/proc/self/ns/user");
+    id_read_link(ids.network_namespace, "/proc/self/ns/net");
     return ids;
 }
 
@@ -44,11 +45,11 @@ struct ns_ids ns_ids_unpack(struct reader *reader)
 {
     struct ns_ids ids;
 
-    reader_copy_string(reader, ids.boot, NS_IDS_WORD_SIZE);
-    reader_copy_string(reader, ids.user, NS_IDS_WORD_SIZE);
-    reader_copy_string(reader, ids.pid_namespace, NS_IDS_WORD_SIZE);
-    reader_copy_string(reader, ids.user_namespace, NS_IDS_WORD_SIZE);
-    reader_copy_string(reader, ids.network_namespace, NS_IDS_WORD_SIZE);
+    reader_copy_string(reader, ids.boot, NS_ID_SIZE);
+    reader_copy_string(reader, ids.user, NS_ID_SIZE);
+    reader_copy_string(reader, ids.pid_namespace, NS_ID_SIZE);
+    reader_copy_string(reader, ids.user_namespace, NS_ID_SIZE);
+    reader_copy_string(reader, ids.network_namespace, NS_ID_SIZE);
     ids.has_contained_ranks = reader_bool(reader);
     ids.has_user_shm_dir = reader_bool(reader);
     return ids;

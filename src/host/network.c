@@ -16,14 +16,14 @@ bool network_is_isolated(void)
 char *network_namespace_id(void)
 {
     struct buf boot = {0};
-    struct stat namespace = {0};
+    struct stat info = {0};
 
     file_read("/proc/sys/kernel/random/boot_id", 64, &boot);
-    stat("/proc/self/ns/net", &namespace);
-    char *identity = xasprintf("%.*s/%ju", (int)strcspn(buf_text(&boot), " \n"),
-                               buf_text(&boot), (uintmax_t) namespace.st_ino);
+    stat("/proc/self/ns/net", &info);
+    char *id = xasprintf("%.*s/%ju", (int)strcspn(buf_text(&boot), " \n"),
+                         buf_text(&boot), (uintmax_t)info.st_ino);
     buf_release(&boot);
-    return identity;
+    return id;
 }
 
 socklen_t network_parse(const char *text, int port,

@@ -15,7 +15,7 @@ struct nvml_pci {
     char bus_id[32];
 };
 
-/* Each call returns 0 on success. */
+/* NVML's functions, which return 0 on success, and the GPUs found so far. */
 struct nvml {
     int (*init)(void);
     int (*shutdown)(void);
@@ -23,12 +23,12 @@ struct nvml {
     int (*device)(unsigned index, void **device);
     int (*uuid)(void *device, char *uuid, unsigned size);
     int (*pci)(void *device, struct nvml_pci *pci);
-    /* Older drivers lack these. */
+    /* Older drivers lack the two MIG functions. */
     int (*instance_count)(void *device, unsigned *count);
     int (*instance)(void *device, unsigned index, void **instance);
 
-    struct gpu_device *gpu_devices;
-    int gpu_device_count;
+    struct gpu_device *devices;
+    int device_count;
 };
 
 static bool symbol_bind(void *library, const char *name, void *function)
@@ -54,44 +54,44 @@ static bool nvml_bind(struct nvml *nvml, void *library)
            symbol_bind(library, "nvmlDeviceGetPciInfo_v3", &nvml->pci);
 }
 
-static void nvml_add_gpu_device(struct nvml *nvml, void *device,
-                                struct gpu_device gpu_device)
+static void nvml_append_entry(struct nvml *nvml, void *device,
+                              struct gpu_device gpu)
 {
-    if (nvml->uuid(device, gpu_device.uuid, sizeof(gpu_device.uuid)) != 0)
+    if (nvml->uuid(device, gpu.uuid, sizeof(gpu.uuid)) != 0)
         return;
-    nvml->gpu_devices =
-        xrealloc(nvml->gpu_devices, (size_t)nvml->gpu_device_count + 1,
-                 sizeof(gpu_device));
-    nvml->gpu_devices[nvml->gpu_device_count++] = gpu_device;
+    nvml->devices =
+        xrealloc(nvml->devices, (size_t)nvml->device_count + 1, sizeof(gpu));
+    nvml->devices[nvml->device_count++] = gpu;
 }
 
 static void nvml_add_device(struct nvml *nvml, void *device, int index)
 {
-    struct gpu_device gpu_device = {.vendor = VENDOR_NVIDIA,
-                                    .ordinal = index,
-                                    .opencl_ordinal = -1,
-                                    .is_accessible = true};
+    struct gpu_device gpu = {.vendor = VENDOR_NVIDIA,
+                             .ordinal = index,
+                             .opencl_ordinal = -1,
+                             .is_accessible = true};
     struct nvml_pci pci;
     unsigned instances = 0;
     void *instance = NULL;
-    int before = nvml->gpu_device_count;
+    int count_before = nvml->device_count;
 
     if (nvml->pci(device, &pci) == 0)
-        snprintf(gpu_device.pci, sizeof(gpu_device.pci), "%04x:%02x:%02x.0",
-                 pci.domain, pci.bus & 0xff, pci.device & 0xff);
+        snprintf(gpu.pci, sizeof(gpu.pci), "%04x:%02x:%02x.0", pci.domain,
+                 pci.bus & 0xff, pci.device & 0xff);
     if (nvml->instance_count && nvml->instance)
         nvml->instance_count(device, &instances);
     for (unsigned i = 0; i < instances; i++) {
         if (nvml->instance(device, i, &instance) == 0)
-            nvml_add_gpu_device(nvml, instance, gpu_device);
+            nvml_append_entry(nvml, instance, gpu);
     }
-    gpu_device.is_accessible = nvml->gpu_device_count == before;
-    nvml_add_gpu_device(nvml, device, gpu_device);
+    gpu.is_accessible = nvml->device_count == count_before;
+    nvml_append_entry(nvml, device, gpu);
 }
 
-int nvml_list_gpu_devices(struct gpu_device **gpu_devices)
+int nvml_list_gpu_devices(struct gpu_device **devices)
 {
-    /* Never closed: it may have left threads or exit handlers behind. */
+    /* The library is never closed, because it may leave threads or exit
+     * handlers behind. */
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
     struct nvml nvml = {0};
     unsigned count = 0;
@@ -105,6 +105,6 @@ int nvml_list_gpu_devices(struct gpu_device **gpu_devices)
         }
         nvml.shutdown();
     }
-    *gpu_devices = nvml.gpu_devices;
-    return nvml.gpu_device_count;
+    *devices = nvml.devices;
+    return nvml.device_count;
 }

@@ -1,13 +1,16 @@
-/* NVIDIA's management library, loaded only when it is asked for. */
+/* Lists NVIDIA GPUs through NVML, NVIDIA's management library.  The library is
+ * loaded on demand, so hosts without it can run the launcher. */
 #ifndef PCL_HOST_NVML_H
 #define PCL_HOST_NVML_H
 
 #include "host/hardware.h"
 
-/* Set *GPU_DEVICES, which the caller frees, to the GPUs that this process may
- * open, and return how many: none without the library or its driver.  A GPU
- * that is split is not accessible itself, and has a card more for each MIG
- * instance, with its address and ordinal. */
-int nvml_list_gpu_devices(struct gpu_device **gpu_devices);
+/* Set *DEVICES to the GPUs that this process may open, and return their number,
+ * which is 0 without the library or its driver.  The caller frees *DEVICES.
+ *
+ * A GPU that is partitioned with MIG is marked as not accessible.  Each of its
+ * instances gets an entry of its own, with the GPU's PCI address and
+ * ordinal. */
+int nvml_list_gpu_devices(struct gpu_device **devices);
 
 #endif

@@ -65,7 +65,8 @@ int process_describe(pid_t pid, struct process *process)
     int rc = -1;
 
     process_read(pid, "stat", &stat);
-    /* The name comes first, in brackets, and may hold anything. */
+    /* The fields follow the command name, which is in parentheses and may
+     * contain any character. */
     const char *after_name = strrchr(buf_text(&stat), ')');
     strv_split(&fields, after_name ? after_name + 1 : "", " ");
     if (fields.count > 2 &&
@@ -106,7 +107,7 @@ void process_list_children(pid_t parent, struct pids *pids)
     struct buf list = {0};
     struct strv words = {0};
 
-    /* Not every kernel has that file. */
+    /* Not every kernel provides the "children" file. */
     if (process_read(parent, name, &list) < 0)
         process_search_children(parent, pids);
     strv_split(&words, buf_text(&list), " \n");

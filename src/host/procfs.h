@@ -1,5 +1,5 @@
-/* Other processes, as /proc shows them.  Any may be gone by the time that
- * the caller looks. */
+/* Reads information about other processes from /proc.  Any process may have
+ * exited by the time the caller uses the result. */
 #ifndef PCL_HOST_PROCFS_H
 #define PCL_HOST_PROCFS_H
 
@@ -24,20 +24,23 @@ struct process {
     pid_t group;
 };
 
-/* 0, or -1 if there is no such process. */
+/* Fill in PROCESS for PID.  Return 0, or -1 if there is no such process. */
 int process_describe(pid_t pid, struct process *process);
 
-/* Append every process, or the children of PARENT's first thread. */
+/* Append every process to PIDS. */
 void process_list_all(struct pids *pids);
+
+/* Append the children of PARENT's main thread to PIDS. */
 void process_list_children(pid_t parent, struct pids *pids);
 
-/* Append the descendants of those that are listed. */
+/* Append to PIDS the descendants of the processes that it already holds. */
 void process_add_descendants(struct pids *pids);
 
-/* Does an item of the environment that PID started with begin with PREFIX? */
+/* Return whether a NAME=VALUE in PID's initial environment starts with
+ * PREFIX. */
 bool process_has_variable(pid_t pid, const char *prefix);
 
-/* Does the path of a file that PID has mapped contain TEXT? */
+/* Return whether PID has mapped a file whose path contains TEXT. */
 bool process_has_mapped(pid_t pid, const char *text);
 
 #endif

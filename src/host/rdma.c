@@ -13,13 +13,14 @@
 #define VERBS "/sys/class/infiniband_verbs"
 
 enum {
-    /* docs/fabrics.md has the measurements. */
+    /* docs/fabrics.md has the measurements behind this threshold. */
     MEMLOCK_NEEDED_KIB = 64 * 1024,
     CAP_IPC_LOCK_BIT = 14,
     PROC_FILE_MAX = 65536,
 };
 
-/* The file at PATH, which is freed here; empty if it cannot be read. */
+/* Return the contents of the file at PATH, or an empty buffer if it cannot be
+ * read.  This function frees PATH. */
 static struct buf path_take_contents(char *path)
 {
     struct buf text = {0};
@@ -29,7 +30,8 @@ static struct buf path_take_contents(char *path)
     return text;
 }
 
-/* The capability counts only in the first user namespace, which maps all. */
+/* CAP_IPC_LOCK lifts the limit, but only in the initial user namespace, which
+ * is recognized by a uid_map that covers every id. */
 static bool memlock_is_waived(void)
 {
     struct buf status = path_take_contents(xstrdup("/proc/self/status"));
@@ -57,28 +59,28 @@ static int memlock_kib(void)
 static bool device_can_be_opened(const char *device)
 {
     struct strv nodes = {0};
-    bool can = false;
+    bool can_open = false;
 
     file_list(VERBS, &nodes);
-    for (size_t i = 0; i < nodes.count && !can; i++) {
+    for (size_t i = 0; i < nodes.count && !can_open; i++) {
         struct buf name =
             path_take_contents(xasprintf(VERBS "/%s/ibdev", nodes.items[i]));
         char *path = xasprintf("/dev/infiniband/%s", nodes.items[i]);
 
-        can = name.length == strlen(device) + 1 &&
-              text_starts_with(name.data, device) &&
-              access(path, R_OK | W_OK) == 0;
+        can_open = name.length == strlen(device) + 1 &&
+                   text_starts_with(name.data, device) &&
+                   access(path, R_OK | W_OK) == 0;
         free(path);
         buf_release(&name);
     }
     strv_release(&nodes);
-    return can;
+    return can_open;
 }
 
-static void rdma_add_port(struct rdma *rdma, const char *device,
-                          const char *port)
+static void rdma_add_hca_port(struct rdma *rdma, const char *device,
+                              const char *port)
 {
-    static const char *const endings[] = {
+    static const char *const suffixes[] = {
         [RDMA_DOWN] = " is down",
         [RDMA_FORBIDDEN] = " cannot be opened",
         [RDMA_USABLE] = "",
@@ -89,7 +91,7 @@ static void rdma_add_port(struct rdma *rdma, const char *device,
 
     if (text_starts_with(buf_text(&text), "4:"))
         state = device_can_be_opened(device) ? RDMA_USABLE : RDMA_FORBIDDEN;
-    char *entry = xasprintf("%s:%s%s", device, port, endings[state]);
+    char *entry = xasprintf("%s:%s%s", device, port, suffixes[state]);
     strv_append(state == RDMA_USABLE ? &rdma->ports : &rdma->unusable_ports,
                 entry);
     rdma->state = state > rdma->state ? state : rdma->state;
@@ -118,7 +120,7 @@ struct rdma rdma_inspect(void)
         file_list(path, &ports);
         strv_sort(&ports);
         for (size_t j = 0; j < ports.count; j++)
-            rdma_add_port(&rdma, devices.items[i], ports.items[j]);
+            rdma_add_hca_port(&rdma, devices.items[i], ports.items[j]);
         strv_release(&ports);
         free(path);
     }
@@ -134,13 +136,14 @@ void rdma_release(struct rdma *rdma)
 
 bool rdma_is_for_ucx(const struct rdma *rdma)
 {
-    static const char *const others[] = {"hfi1", "opap",  "qib",
-                                         "efa",  "rdmap", "usnic"};
+    static const char *const libfabric_devices[] = {"hfi1", "opap",  "qib",
+                                                    "efa",  "rdmap", "usnic"};
     size_t count = rdma->ports.count;
 
     for (size_t i = 0; i < rdma->ports.count; i++) {
-        for (size_t j = 0; j < COUNT_OF(others); j++)
-            count -= text_starts_with(rdma->ports.items[i], others[j]);
+        for (size_t j = 0; j < COUNT_OF(libfabric_devices); j++)
+            count -=
+                text_starts_with(rdma->ports.items[i], libfabric_devices[j]);
     }
     return count > 0;
 }

@@ -1,4 +1,5 @@
-/* This host's verbs devices and our right to use them, as the kernel tells. */
+/* Finds, from sysfs and /dev, the state of this host's RDMA (verbs) devices and
+ * whether this process may use them, including its locked-memory limit. */
 #ifndef PCL_HOST_RDMA_H
 #define PCL_HOST_RDMA_H
 
@@ -6,44 +7,48 @@
 
 enum { MEMLOCK_UNLIMITED = INT32_MAX };
 
-/* Each has less in the way than the one before. */
+/* Ordered from least to most usable.  A host has the state of its best port. */
 enum rdma_state {
     RDMA_ABSENT,
-    RDMA_DOWN,             /* no port is active */
-    RDMA_FORBIDDEN,        /* we may not open a device that has one */
-    RDMA_NO_UCX_TRANSPORT, /* we may, and UCX has found no use for any */
+    RDMA_DOWN,             /* no HCA port is active */
+    RDMA_FORBIDDEN,        /* a port is active, but cannot be opened */
+    RDMA_NO_UCX_TRANSPORT, /* a port opens, but UCX has no transport for it */
     RDMA_USABLE,
 };
 
-/* It owns its members. */
+/* The structure owns its lists. */
 struct rdma {
     enum rdma_state state;
-    int memlock_kib;            /* how much we may register */
+    int memlock_kib;            /* limit on registered memory */
     bool has_forbidden_port;    /* an active port's device cannot be opened */
-    struct strv ports;          /* "mlx5_0:1": those that we can use */
+    struct strv ports;          /* usable HCA ports: "mlx5_0:1" */
     struct strv unusable_ports; /* "mlx5_1:1 is down" */
 };
 
-/* Never RDMA_NO_UCX_TRANSPORT; see ucx_probe.h. */
+/* Return this host's RDMA state, which the caller releases.  The state is never
+ * RDMA_NO_UCX_TRANSPORT, which only UCX can detect; see ucx_probe.h. */
 struct rdma rdma_inspect(void);
 void rdma_release(struct rdma *rdma);
 
-/* Such a host counts as having no verbs device: MPI has a fabric either way. */
+/* Return whether this host has a Slingshot NIC.  rdma_inspect() ignores the
+ * verbs devices of such a host, because MPI has a fabric without them. */
 bool rdma_host_has_slingshot(void);
 
-/* Is there a port of a kind that UCX is the way to?  Omni-Path, EFA and usNIC
- * are libfabric's. */
+/* Return whether MPI would drive any usable HCA port through UCX.  Omni-Path,
+ * EFA and usNIC are driven through libfabric instead. */
 bool rdma_is_for_ucx(const struct rdma *rdma);
 
-/* Is the limit too low for MPI to start over RDMA? */
+/* Return whether the locked-memory limit is too low for MPI to use RDMA. */
 bool rdma_lacks_memlock(const struct rdma *rdma);
 
-/* "64 KiB" or "unlimited".  The caller frees it. */
+/* Return the locked-memory limit as text, such as "64 KiB" or "unlimited".  The
+ * caller frees the result. */
 char *rdma_name_memlock(const struct rdma *rdma);
 
 void rdma_pack(const struct rdma *rdma, struct buf *out);
 
-/* Fills in zeroed RDMA, to be released, even if READER fails. */
+/* Unpack into RDMA, which must be zeroed.  The caller releases RDMA even if
+ * READER fails. */
 void rdma_unpack(struct rdma *rdma, struct reader *reader);
 
 #endif

@@ -5,7 +5,8 @@
 
 #include "base/file.h"
 
-/* For both families, where the host has both.  Returns the port, or -1. */
+/* Bind a new socket, *FD, to PORT on all addresses, for both IPv4 and IPv6 if
+ * the host has both.  Return the bound port, or -1. */
 static int socket_bind_any(int *fd, int port)
 {
     union {
@@ -32,7 +33,8 @@ static int socket_bind_any(int *fd, int port)
     return ntohs(address.v4.sin_port);
 }
 
-/* From the middle, since the libraries take theirs from either end. */
+/* Start in the middle of the range, because the MPI libraries take their ports
+ * from either end. */
 int tcp_port_reserve(int low, int high, int *fd, struct error *error)
 {
     int count = high - low + 1;
@@ -43,6 +45,7 @@ int tcp_port_reserve(int low, int high, int *fd, struct error *error)
         if (port > 0)
             return port;
     }
-    error_set_errno(error, "--torch finds no free port for the master");
-    return error_set_hint(error, "allow more with --ports");
+    error_set_errno(error,
+                    "--torch cannot find a free TCP port for MASTER_PORT");
+    return error_set_hint(error, "allow more ports with --ports");
 }

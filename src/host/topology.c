@@ -10,7 +10,7 @@
 
 enum { XML_SIZE_MAX = 64 << 20 };
 
-static hwloc_topology_t topology_start(void)
+static hwloc_topology_t topology_init(void)
 {
     hwloc_topology_t topology = NULL;
 
@@ -20,7 +20,7 @@ static hwloc_topology_t topology_start(void)
     return topology;
 }
 
-static int topology_finish(hwloc_topology_t topology)
+static int topology_load_checked(hwloc_topology_t topology)
 {
     if (hwloc_topology_load(topology) < 0)
         return -1;
@@ -32,30 +32,32 @@ static int topology_finish(hwloc_topology_t topology)
                : -1;
 }
 
-static void topology_skip(hwloc_topology_t topology, const char *component)
+static void topology_disable_component(hwloc_topology_t topology,
+                                       const char *component)
 {
     hwloc_topology_set_components(
         topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
 }
 
-/* hwloc loads its plugins with the first topology, whether it uses them or not.
- */
-static hwloc_topology_t topology_start_without(const char *plugins)
+/* Create a topology without loading PLUGINS, unless the user has set the
+ * blacklist.  hwloc loads its plugins when the first topology is created,
+ * whether or not it will use them. */
+static hwloc_topology_t topology_init_without(const char *plugins)
 {
-    bool is_ours = !getenv(TOPOLOGY_PLUGINS_VARIABLE);
+    bool was_unset = !getenv(TOPOLOGY_PLUGINS_VARIABLE);
 
     setenv(TOPOLOGY_PLUGINS_VARIABLE, plugins, 0);
-    hwloc_topology_t topology = topology_start();
-    if (is_ours)
+    hwloc_topology_t topology = topology_init();
+    if (was_unset)
         unsetenv(TOPOLOGY_PLUGINS_VARIABLE);
     return topology;
 }
 
 hwloc_topology_t topology_load(bool with_gpus, struct error *error)
 {
-    /* The runtimes renumber the GPUs by our own variables, and "gl" calls X
-     * servers.  "pci" and "x86", which visits every CPU, only add names to what
-     * sysfs has. */
+    /* The GPU runtimes renumber the devices according to this process's
+     * environment, and "gl" connects to X servers.  "pci" and "x86" only add
+     * names to what sysfs provides, and "x86" has to run on every CPU. */
     static const char *const unwanted[] = {"cuda", "opencl", "levelzero",
                                            "gl",   "pci",    "x86"};
     int device_classes = getenv("HWLOC_XMLFILE") || getenv("HWLOC_FSROOT")
@@ -63,30 +65,31 @@ hwloc_topology_t topology_load(bool with_gpus, struct error *error)
                              : device_classes_detect();
 
     with_gpus = with_gpus && device_classes & HAS_GPU;
-    hwloc_topology_t topology = topology_start_without(
+    hwloc_topology_t topology = topology_init_without(
         with_gpus ? TOPOLOGY_SPARE_PLUGINS
                   : TOPOLOGY_GPU_PLUGINS "," TOPOLOGY_SPARE_PLUGINS);
     for (size_t i = 0; i < COUNT_OF(unwanted); i++)
-        topology_skip(topology, unwanted[i]);
+        topology_disable_component(topology, unwanted[i]);
     if (!with_gpus) {
-        topology_skip(topology, "nvml");
-        topology_skip(topology, "rsmi");
+        topology_disable_component(topology, "nvml");
+        topology_disable_component(topology, "rsmi");
     }
     if (!(device_classes & (HAS_FABRIC | HAS_GPU)))
         hwloc_topology_set_io_types_filter(topology,
                                            HWLOC_TYPE_FILTER_KEEP_NONE);
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
-    if (topology_finish(topology) == 0)
+    if (topology_load_checked(topology) == 0)
         return topology;
-    error_set(error, "hwloc cannot describe this host");
-    error_set_hint(error, "try 'lstopo' there, and check any HWLOC_ variables");
+    error_set(error, "hwloc cannot load this host's topology");
+    error_set_hint(error,
+                   "try 'lstopo' on that host, and check any HWLOC_ variables");
     hwloc_topology_destroy(topology);
     return NULL;
 }
 
 int topology_read(const char *path, struct buf *xml, struct error *error)
 {
-    /* Wait for a pipe's data, but not for a pipe to have a writer. */
+    /* If PATH is a pipe, wait for its data, but not for a writer to open it. */
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     bool is_read = fd >= 0 && fcntl(fd, F_SETFL, 0) == 0 &&
                    file_read_fd(fd, XML_SIZE_MAX, xml) == 0;
@@ -110,11 +113,11 @@ void topology_write(hwloc_topology_t topology, const char *path)
 
 hwloc_topology_t topology_parse(const struct buf *xml, struct error *error)
 {
-    hwloc_topology_t topology = topology_start();
+    hwloc_topology_t topology = topology_init();
 
     if (hwloc_topology_set_xmlbuffer(topology, buf_text(xml),
                                      (int)xml->length + 1) == 0 &&
-        topology_finish(topology) == 0)
+        topology_load_checked(topology) == 0)
         return topology;
     error_set(error,
               "--topology is not XML that hwloc " HWLOC_VERSION " can read");

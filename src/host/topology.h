@@ -1,5 +1,5 @@
-/* Load an hwloc topology.  The caller destroys it.  Failures are NULL with
- * ERROR set. */
+/* Loads the hwloc topology of this host, or of another host from XML, and
+ * writes a topology as XML. */
 #ifndef PCL_HOST_TOPOLOGY_H
 #define PCL_HOST_TOPOLOGY_H
 
@@ -9,25 +9,29 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-/* The plugins that hwloc is not to load.  Each brings a train of libraries. */
+/* The hwloc plugins to disable, because each loads many shared libraries.  The
+ * GPU plugins are needed only to find GPUs, and the others never. */
 #define TOPOLOGY_PLUGINS_VARIABLE "HWLOC_PLUGINS_BLACKLIST"
 #define TOPOLOGY_GPU_PLUGINS "hwloc_nvml,hwloc_rsmi"
 #define TOPOLOGY_SPARE_PLUGINS                                                 \
     "hwloc_cuda,hwloc_gl,hwloc_levelzero,hwloc_opencl,hwloc_pci,hwloc_xml_"    \
     "libxml"
 
-/* This machine's, whatever cgroup we are in, and without its devices if none
- * is a GPU or a fabric's.  It wakes the GPUs' drivers only WITH_GPUS, since
- * that can take seconds.  No other thread may be reading the environment. */
+/* Load this host's whole topology, including what is outside this process's
+ * cgroup.  I/O devices are left out if the host has no GPU and no fabric NIC.
+ * The GPU drivers are queried only if WITH_GPUS is set, since that can take
+ * seconds.  No other thread may be reading the environment.  The caller
+ * destroys the result.  Return NULL with ERROR set on failure. */
 hwloc_topology_t topology_load(bool with_gpus, struct error *error);
 
-/* Append the XML file at PATH to XML.  0, or -1 with ERROR set. */
+/* Append the file at PATH to XML.  Return 0, or -1 with ERROR set. */
 int topology_read(const char *path, struct buf *xml, struct error *error);
 
-/* Write TOPOLOGY to PATH as XML, if that can be done. */
+/* Write TOPOLOGY to PATH as XML.  On failure, silently remove PATH. */
 void topology_write(hwloc_topology_t topology, const char *path);
 
-/* Another machine's. */
+/* Parse another host's topology from XML.  The caller destroys the result.
+ * Return NULL with ERROR set on failure. */
 hwloc_topology_t topology_parse(const struct buf *xml, struct error *error);
 
 #endif

@@ -13,7 +13,7 @@ struct ucx_probe {
     struct coprocess *coprocess;
     bool creates_worker;
     struct ucx_result result;
-    char *complaint;
+    char *ucx_error; /* the first error that UCX logged, or NULL */
     ucx_probe_f callback;
     void *arg;
 };
@@ -22,18 +22,18 @@ static void probe_fail(struct ucx_probe *probe, const char *what)
 {
     if (!probe->result.failure)
         probe->result.failure =
-            probe->complaint ? xasprintf("%s (%.200s)", what, probe->complaint)
+            probe->ucx_error ? xasprintf("%s (%.200s)", what, probe->ucx_error)
                              : xstrdup(what);
 }
 
 static void probe_end(struct ucx_probe *probe)
 {
     struct ucx_result *result = &probe->result;
-    const char *what = "loading or listing transports: it crashed or hung";
+    const char *what = "loading or listing transports: UCX crashed or hung";
 
     if (result->is_listed)
-        what = result->address ? "sending: there was no answer"
-                               : "creating a worker: it crashed or hung";
+        what = result->address ? "sending: the peer did not respond"
+                               : "creating a worker: UCX crashed or hung";
     if (!result->is_absent &&
         !(probe->creates_worker ? result->is_connected : result->is_listed))
         probe_fail(probe, what);
@@ -46,8 +46,9 @@ static void string_set_once(char **string, const char *text)
         *string = xstrdup(text);
 }
 
-/* Without its pointers, so that all hosts with one trouble say the same. */
-static void probe_note_complaint(struct ucx_probe *probe, const char *text)
+/* Keep the first error that UCX logs.  Pointers in TEXT become "*", so that
+ * hosts with the same problem report the same text. */
+static void probe_save_ucx_error(struct ucx_probe *probe, const char *text)
 {
     struct buf plain = {0};
 
@@ -60,11 +61,11 @@ static void probe_note_complaint(struct ucx_probe *probe, const char *text)
         buf_append(&plain, is_pointer ? "*" : text, 1);
         text += is_pointer ? 2 + digits : 1;
     }
-    string_set_once(&probe->complaint, buf_text(&plain));
+    string_set_once(&probe->ucx_error, buf_text(&plain));
     buf_release(&plain);
 }
 
-static void probe_take_line(struct ucx_probe *probe, const char *line)
+static void probe_parse_line(struct ucx_probe *probe, const char *line)
 {
     struct ucx_result *result = &probe->result;
     const char *error = strstr(line, "UCX  ERROR ");
@@ -73,7 +74,7 @@ static void probe_take_line(struct ucx_probe *probe, const char *line)
     const char *text = space ? space + 1 : "";
 
     if (error)
-        probe_note_complaint(probe, error + strlen("UCX  ERROR "));
+        probe_save_ucx_error(probe, error + strlen("UCX  ERROR "));
     else if (text_starts_with(word, "version"))
         string_set_once(&result->version, text);
     else if (text_starts_with(word, "transport"))
@@ -92,7 +93,7 @@ static void line_cb(const char *line, void *arg)
     struct ucx_probe *probe = arg;
 
     if (line)
-        probe_take_line(probe, line);
+        probe_parse_line(probe, line);
     else
         probe_end(probe);
     probe->callback(&probe->result, probe->arg);
@@ -126,7 +127,7 @@ void ucx_probe_destroy(struct ucx_probe *probe)
     free(probe->result.version);
     free(probe->result.address);
     free(probe->result.failure);
-    free(probe->complaint);
+    free(probe->ucx_error);
     free(probe);
 }
 

@@ -17,25 +17,27 @@
 
 #include "base/alloc.h"
 
-/* UCX's headers give the types, and the library is found only now. */
+/* Look up a UCX function at run time, with the type from UCX's headers.  The
+ * launcher is not linked with UCX. */
 #define UCX(name) ((__typeof__(&(name)))symbol_find(#name))
 
-/* Past the size that is sent without registering the sender's memory. */
+/* MESSAGE_SIZE is large enough that UCX must register the sender's memory. */
 enum { MESSAGE_SIZE = 1 << 20, TAG = 1 };
 
-struct station {
+struct tester {
     ucp_context_h context;
     ucp_worker_h worker;
-    char *memory; /* one message to send, and room for one to come */
+    char *memory; /* a send buffer, followed by a receive buffer */
 };
 
-static void say(const char *word, const char *text)
+static void line_print(const char *word, const char *text)
 {
     printf("pcl %s %s\n", word, text);
     fflush(stdout);
 }
 
-/* Nothing is torn down: the kernel does that faster, and cannot hang. */
+/* Exit without tearing UCX down: the kernel cleans up faster, and cannot
+ * hang. */
 static _Noreturn void fail(const char *what, const char *why)
 {
     printf("pcl failed %s: %s\n", what, why);
@@ -80,23 +82,24 @@ static void domain_list(uct_component_h component, const char *name)
 
 static void component_list(uct_component_h component)
 {
-    uct_component_attr_t about = {.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME};
+    uct_component_attr_t attr = {.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME};
 
-    /* The others are for memory, and those for GPUs are slow to open. */
-    if (UCX(uct_component_query)(component, &about) != UCS_OK ||
-        (strcmp(about.name, "ib") != 0 && strcmp(about.name, "tcp") != 0))
+    /* The other components are for memory, and the GPU ones are slow to
+     * open. */
+    if (UCX(uct_component_query)(component, &attr) != UCS_OK ||
+        (strcmp(attr.name, "ib") != 0 && strcmp(attr.name, "tcp") != 0))
         return;
-    about.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCE_COUNT;
-    if (UCX(uct_component_query)(component, &about) != UCS_OK)
+    attr.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCE_COUNT;
+    if (UCX(uct_component_query)(component, &attr) != UCS_OK)
         return;
-    about.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCES;
-    about.md_resources =
-        xcalloc(about.md_resource_count, sizeof(uct_md_resource_desc_t));
-    if (UCX(uct_component_query)(component, &about) == UCS_OK) {
-        for (unsigned i = 0; i < about.md_resource_count; i++)
-            domain_list(component, about.md_resources[i].md_name);
+    attr.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCES;
+    attr.md_resources =
+        xcalloc(attr.md_resource_count, sizeof(uct_md_resource_desc_t));
+    if (UCX(uct_component_query)(component, &attr) == UCS_OK) {
+        for (unsigned i = 0; i < attr.md_resource_count; i++)
+            domain_list(component, attr.md_resources[i].md_name);
     }
-    free(about.md_resources);
+    free(attr.md_resources);
 }
 
 static void transports_list(void)
@@ -107,17 +110,17 @@ static void transports_list(void)
     check(UCX(uct_query_components)(&components, &count), "listing transports");
     for (unsigned i = 0; i < count; i++)
         component_list(components[i]);
-    say("listed", "");
+    line_print("listed", "");
 }
 
-static void station_open(struct station *station)
+static void tester_open(struct tester *tester)
 {
     const ucp_params_t features = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                                    .features = UCP_FEATURE_TAG};
     const ucp_mem_map_params_t region = {
         .field_mask =
             UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH,
-        .address = station->memory,
+        .address = tester->memory,
         .length = 2 * MESSAGE_SIZE,
     };
     unsigned version[3] = {0};
@@ -125,42 +128,44 @@ static void station_open(struct station *station)
 
     UCX(ucp_get_version)(&version[0], &version[1], &version[2]);
     check(UCX(ucp_init_version)(version[0], version[1], &features, NULL,
-                                &station->context),
+                                &tester->context),
           "starting");
-    check(UCX(ucp_worker_create)(station->context, &(ucp_worker_params_t){0},
-                                 &station->worker),
+    check(UCX(ucp_worker_create)(tester->context, &(ucp_worker_params_t){0},
+                                 &tester->worker),
           "creating a worker");
-    check(UCX(ucp_mem_map)(station->context, &region, &handle),
+    check(UCX(ucp_mem_map)(tester->context, &region, &handle),
           "registering memory");
     UCX(ucp_tag_recv_nbx)
-    (station->worker, station->memory + MESSAGE_SIZE, MESSAGE_SIZE, TAG,
+    (tester->worker, tester->memory + MESSAGE_SIZE, MESSAGE_SIZE, TAG,
      ~(ucp_tag_t)0, &(ucp_request_param_t){0});
 }
 
-static void station_announce(const struct station *station)
+static void tester_print_address(const struct tester *tester)
 {
     ucp_address_t *address = NULL;
     size_t length = 0;
 
-    check(UCX(ucp_worker_get_address)(station->worker, &address, &length),
+    check(UCX(ucp_worker_get_address)(tester->worker, &address, &length),
           "getting an address");
     char *hex = xcalloc(2 * length + 1, 1);
     for (size_t i = 0; i < length; i++)
         snprintf(hex + 2 * i, 3, "%02x", ((const unsigned char *)address)[i]);
-    say("address", hex);
+    line_print("address", hex);
     free(hex);
 }
 
-/* Serve whoever calls us.  Returns whether stdin has something. */
-static bool station_idle(const struct station *station)
+/* Make progress on transfers, including incoming ones.  Return whether stdin is
+ * readable. */
+static bool tester_poll(const struct tester *tester)
 {
-    bool is_busy = UCX(ucp_worker_progress)(station->worker) > 0;
+    bool is_busy = UCX(ucp_worker_progress)(tester->worker) > 0;
 
     return poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1,
                 is_busy ? 0 : 1) > 0;
 }
 
-/* The caller frees it. */
+/* Read a worker's address, in hex, from stdin, or exit at end of input.  The
+ * caller frees the result. */
 static unsigned char *address_read(void)
 {
     char *line = NULL;
@@ -176,8 +181,9 @@ static unsigned char *address_read(void)
     return bytes;
 }
 
-/* A synchronous send completes only once the peer has it. */
-static void station_call(const struct station *station)
+/* Send to the peer whose address is on stdin.  The send is synchronous, so it
+ * completes only when the peer has received the message. */
+static void tester_send(const struct tester *tester)
 {
     unsigned char *address = address_read();
     const ucp_ep_params_t peer = {.field_mask =
@@ -185,15 +191,14 @@ static void station_call(const struct station *station)
                                   .address = (const ucp_address_t *)address};
     ucp_ep_h endpoint = NULL;
 
-    check(UCX(ucp_ep_create)(station->worker, &peer, &endpoint), "connecting");
-    ucs_status_ptr_t request =
-        UCX(ucp_tag_send_sync_nbx)(endpoint, station->memory, MESSAGE_SIZE, TAG,
-                                   &(ucp_request_param_t){0});
+    check(UCX(ucp_ep_create)(tester->worker, &peer, &endpoint), "connecting");
+    ucs_status_ptr_t request = UCX(ucp_tag_send_sync_nbx)(
+        endpoint, tester->memory, MESSAGE_SIZE, TAG, &(ucp_request_param_t){0});
     ucs_status_t status = UCS_PTR_STATUS(request);
-    while (status == UCS_INPROGRESS && !station_idle(station))
+    while (status == UCS_INPROGRESS && !tester_poll(tester))
         status = UCX(ucp_request_check_status)(request);
     check(status, "sending");
-    say("connected", "");
+    line_print("connected", "");
     free(address);
 }
 
@@ -202,22 +207,22 @@ int ucx_probe_main(char *const *arguments)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (!arguments[0] || !arguments[1] ||
         !dlopen(arguments[1], RTLD_NOW | RTLD_GLOBAL)) {
-        say("absent", "");
+        line_print("absent", "");
         return EXIT_SUCCESS;
     }
-    say("version", UCX(ucp_get_version_string)());
+    line_print("version", UCX(ucp_get_version_string)());
     transports_list();
     if (strcmp(arguments[0], "try") == 0) {
-        struct station station = {.memory = xcalloc(2, MESSAGE_SIZE)};
+        struct tester tester = {.memory = xcalloc(2, MESSAGE_SIZE)};
 
-        station_open(&station);
-        station_announce(&station);
-        while (!station_idle(&station))
+        tester_open(&tester);
+        tester_print_address(&tester);
+        while (!tester_poll(&tester))
             continue;
-        station_call(&station);
-        while (!station_idle(&station))
+        tester_send(&tester);
+        while (!tester_poll(&tester))
             continue;
-        free(station.memory);
+        free(tester.memory);
     }
     _exit(EXIT_SUCCESS);
 }
