@@ -59,7 +59,7 @@ static int condor_read_machine_ad(struct slot *slot, struct error *error)
 
     if (!ad)
         return -1;
-    /* The job ad's RequestCpus is a wish; this is what was granted. */
+    /* Cpus is what was granted, which may differ from the job's RequestCpus. */
     int rc = classad_int(ad, "Cpus", 1, SLOT_CPUS_MAX, &slot->cpus);
     if (rc < 0)
         error_set(error,
@@ -92,9 +92,10 @@ static int condor_read_job_ad(struct slot *slot, struct error *error)
     return 0;
 }
 
-/* HTCondor sends whatever is in the spool to a starting slot as input, our
- * notes included.  The copies may be stale and hold a secret. */
-static void condor_remove_note_copies(const char *scratch)
+/* HTCondor transfers everything in the spool directory to a starting slot as
+ * input, including the rendezvous files.  Remove those copies, which may be
+ * stale and contain a secret. */
+static void condor_remove_rendezvous_copies(const char *scratch)
 {
     struct strv names = {0};
 
@@ -109,16 +110,17 @@ static void condor_remove_note_copies(const char *scratch)
     strv_release(&names);
 }
 
-/* What condor_config_val prints for ARGUMENTS, or nothing.  The starter gives
- * us the outgoing ports as LOWPORT and HIGHPORT, which would hide the pool's.
- */
-static struct buf condor_ask_config(const char *const *arguments)
+/* Return the output of condor_config_val with ARGUMENTS, or an empty buffer on
+ * failure.  The starter exports the outgoing port range as LOWPORT and
+ * HIGHPORT; those variables are left out, as they would hide the pool's
+ * values. */
+static struct buf condor_run_config_val(const char *const *arguments)
 {
     const char *bin = getenv("_CONDOR_BIN");
     char *path = xasprintf("%s/condor_config_val", bin ? bin : "/usr/bin");
     struct strv argv = {0};
     struct strv env = {0};
-    struct buf answer = {0};
+    struct buf output = {0};
 
     strv_append(&argv, path);
     for (; *arguments; arguments++)
@@ -128,12 +130,12 @@ static struct buf condor_ask_config(const char *const *arguments)
             !text_starts_with(*each, "_CONDOR_HIGHPORT="))
             strv_append(&env, *each);
     }
-    if (capture_output(argv.items, env.items, false, &answer) < 0)
-        buf_release(&answer);
+    if (capture_output(argv.items, env.items, false, &output) < 0)
+        buf_release(&output);
     strv_release(&env);
     strv_release(&argv);
     free(path);
-    return answer;
+    return output;
 }
 
 /* LINE is "NAME = VALUE". */
@@ -149,9 +151,10 @@ static void knobs_add_line(struct strv *knobs, char *line)
     }
 }
 
-/* Ports below 1024 are for the daemons alone. */
-static bool slot_take_ports(struct slot *slot, const char *low,
-                            const char *high)
+/* Set SLOT's TCP port range, and return whether LOW and HIGH are valid.  Only
+ * HTCondor's daemons can use ports below 1024. */
+static bool slot_set_port_range(struct slot *slot, const char *low,
+                                const char *high)
 {
     int first = 0;
 
@@ -164,28 +167,28 @@ static bool slot_take_ports(struct slot *slot, const char *low,
 
 static void condor_read_network_policy(struct slot *slot)
 {
-    struct buf answer = condor_ask_config((const char *[]){
+    struct buf output = condor_run_config_val((const char *[]){
         "-expand", "-dump", "LOWPORT|HIGHPORT|OPENMPI_EXCLUDE", NULL});
     struct strv lines = {0};
     struct strv knobs = {0};
 
-    strv_split(&lines, buf_text(&answer), "\n");
+    strv_split(&lines, buf_text(&output), "\n");
     for (size_t i = 0; i < lines.count; i++)
         knobs_add_line(&knobs, lines.items[i]);
     const char *excluded =
         strv_getenv(&knobs, "OPENMPI_EXCLUDE_NETWORK_INTERFACES");
     slot->excluded_interfaces = excluded ? xstrdup(excluded) : NULL;
-    /* In a container there may be no tool to ask. */
+    /* A container may not have condor_config_val. */
     if (lines.count == 0)
-        slot_take_ports(slot, getenv("_CONDOR_LOWPORT"),
-                        getenv("_CONDOR_HIGHPORT"));
-    else if (!slot_take_ports(slot, strv_getenv(&knobs, "IN_LOWPORT"),
-                              strv_getenv(&knobs, "IN_HIGHPORT")))
-        slot_take_ports(slot, strv_getenv(&knobs, "LOWPORT"),
-                        strv_getenv(&knobs, "HIGHPORT"));
+        slot_set_port_range(slot, getenv("_CONDOR_LOWPORT"),
+                            getenv("_CONDOR_HIGHPORT"));
+    else if (!slot_set_port_range(slot, strv_getenv(&knobs, "IN_LOWPORT"),
+                                  strv_getenv(&knobs, "IN_HIGHPORT")))
+        slot_set_port_range(slot, strv_getenv(&knobs, "LOWPORT"),
+                            strv_getenv(&knobs, "HIGHPORT"));
     strv_release(&knobs);
     strv_release(&lines);
-    buf_release(&answer);
+    buf_release(&output);
 }
 
 static int condor_locate_slot(struct slot *slot, struct error *error)
@@ -199,17 +202,16 @@ static int condor_locate_slot(struct slot *slot, struct error *error)
         text_to_int(getenv("_CONDOR_PROCNO"), 0, slot->count - 1,
                     &slot->index) < 0) {
         error_set(error,
-                  "_CONDOR_PROCNO and _CONDOR_NPROCS do not name one of at "
-                  "most %d slots",
+                  "_CONDOR_PROCNO and _CONDOR_NPROCS are not a valid slot "
+                  "number and slot count (at most %d slots)",
                   SLOTS_MAX);
         return error_set_hint(error, "use --local to run in this slot alone");
     }
     if (slot->count == 1)
         return 0;
     if (!spool) {
-        error_set(
-            error,
-            "_CONDOR_REMOTE_SPOOL_DIR is not set, so the slots cannot meet");
+        error_set(error, "_CONDOR_REMOTE_SPOOL_DIR is not set, so the slots "
+                         "cannot rendezvous");
         return error_set_hint(
             error,
             "keep HTCondor's variables in the environment, or use --local");
@@ -233,7 +235,7 @@ int condor_describe_slot(struct slot *slot, bool whole_job, struct error *error)
         return error_set_errno(error,
                                "cannot find HTCondor's scratch directory %s",
                                scratch ? scratch : ".");
-    condor_remove_note_copies(slot->scratch);
+    condor_remove_rendezvous_copies(slot->scratch);
     if (condor_read_machine_ad(slot, error) < 0)
         return -1;
     return condor_read_job_ad(slot, error);
@@ -250,11 +252,11 @@ void condor_log(const char *text)
 
 char *condor_config_value(const char *knob)
 {
-    struct buf answer = condor_ask_config((const char *[]){knob, NULL});
-    char *value = answer.length > 1
-                      ? xstrndup(answer.data, strcspn(answer.data, "\n"))
+    struct buf output = condor_run_config_val((const char *[]){knob, NULL});
+    char *value = output.length > 1
+                      ? xstrndup(output.data, strcspn(output.data, "\n"))
                       : NULL;
 
-    buf_release(&answer);
+    buf_release(&output);
     return value;
 }

@@ -1,5 +1,5 @@
-/* What HTCondor tells a job through its environment, its ads and its tools.
- * Private to src/batch.  Failures are -1 with ERROR set. */
+/* Describes this launcher's slot from HTCondor's environment variables, job and
+ * machine ads, and configuration.  Private to src/batch. */
 #ifndef PCL_BATCH_CONDOR_H
 #define PCL_BATCH_CONDOR_H
 
@@ -7,15 +7,18 @@
 
 #include "batch/slot.h"
 
-/* If we are in an HTCondor slot, fill in what it has; and with WHOLE_JOB, in
- * the parallel universe, its number and the meeting place too. */
+/* If this process is in an HTCondor slot, fill in SLOT's resources.  If
+ * WHOLE_JOB is set and the job is in the parallel universe, also fill in the
+ * slot's index, the slot count and the rendezvous.  Return 0, or -1 with ERROR
+ * set. */
 int condor_describe_slot(struct slot *slot, bool whole_job,
                          struct error *error);
 
-/* Add a line to the user log, if chirp allows. */
+/* Add TEXT to the job's user log.  Do nothing if chirp is unavailable. */
 void condor_log(const char *text);
 
-/* The value of a configuration knob, or NULL.  The caller frees it. */
+/* Return the value of the configuration variable KNOB, or NULL.  The caller
+ * frees the result. */
 char *condor_config_value(const char *knob);
 
 #endif

@@ -1,6 +1,6 @@
-/* A request is a line of words, in which a backslash escapes a blank or
- * itself.  A reply is a line with a number, negative for an error, and for
- * some requests as many bytes as the number says. */
+/* A request is a line of words, in which a backslash escapes a blank or another
+ * backslash.  A reply is a line with a number, which is negative for an error.
+ * For some requests, that many bytes of data follow. */
 #include "batch/condor_chirp.h"
 
 #include <limits.h>
@@ -38,8 +38,9 @@ void chirp_destroy(struct chirp *chirp)
     }
 }
 
-/* A late reply must not be taken for the answer to the next request. */
-static int chirp_break(struct chirp *chirp)
+/* Close the connection, so that a late reply cannot be mistaken for the reply
+ * to the next request. */
+static int chirp_abort(struct chirp *chirp)
 {
     file_close(&chirp->fd);
     return CHIRP_BROKEN;
@@ -49,7 +50,7 @@ static int chirp_send(struct chirp *chirp, const struct buf *bytes)
 {
     ssize_t sent = send(chirp->fd, bytes->data, bytes->length, MSG_NOSIGNAL);
 
-    return sent == (ssize_t)bytes->length ? 0 : chirp_break(chirp);
+    return sent == (ssize_t)bytes->length ? 0 : chirp_abort(chirp);
 }
 
 static int chirp_read_number(struct chirp *chirp)
@@ -67,11 +68,11 @@ static int chirp_read_number(struct chirp *chirp)
             break;
         return number;
     }
-    return chirp_break(chirp);
+    return chirp_abort(chirp);
 }
 
-/* Send "VERB WORD[TAIL]" and return the reply's number.  WORD may be any
- * text; it cannot end the line, so it cannot start another request. */
+/* Send "VERB WORD[TAIL]" and return the reply's number.  WORD may be any text:
+ * it is escaped, and a newline is refused, so it cannot inject a request. */
 static int chirp_request(struct chirp *chirp, const char *verb,
                          const char *word, const char *tail)
 {
@@ -93,40 +94,42 @@ static int chirp_request(struct chirp *chirp, const char *verb,
     return rc < 0 ? rc : chirp_read_number(chirp);
 }
 
-static int chirp_order(struct chirp *chirp, const char *verb, const char *word)
+static int chirp_request_status(struct chirp *chirp, const char *verb,
+                                const char *word)
 {
     int rc = chirp_request(chirp, verb, word, "");
 
     return rc < 0 ? rc : 0;
 }
 
-static int chirp_fetch(struct chirp *chirp, const char *verb, const char *word,
-                       struct buf *out)
+static int chirp_request_data(struct chirp *chirp, const char *verb,
+                              const char *word, struct buf *out)
 {
     int length = chirp_request(chirp, verb, word, "");
 
     if (length <= 0)
         return length;
     if (length > CHIRP_REPLY_MAX)
-        return chirp_break(chirp);
+        return chirp_abort(chirp);
     char *bytes = xcalloc((size_t)length, 1);
-    bool whole = recv(chirp->fd, bytes, (size_t)length, MSG_WAITALL) == length;
-    if (whole)
+    bool complete =
+        recv(chirp->fd, bytes, (size_t)length, MSG_WAITALL) == length;
+    if (complete)
         buf_append(out, bytes, (size_t)length);
     free(bytes);
-    return whole ? 0 : chirp_break(chirp);
+    return complete ? 0 : chirp_abort(chirp);
 }
 
 static int socket_connect(const struct sockaddr_storage *address,
                           socklen_t size)
 {
-    const struct timeval patience = {.tv_sec = CHIRP_SECONDS};
+    const struct timeval timeout = {.tv_sec = CHIRP_SECONDS};
     int fd = socket(address->ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     if (fd < 0)
         return -1;
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (connect(fd, (const struct sockaddr *)address, size) < 0)
         file_close(&fd);
@@ -146,7 +149,7 @@ static int chirp_log_in(const struct strv *words, struct chirp **chirp)
     if (size == 0)
         return CHIRP_NO_CONFIG;
     *chirp = chirp_create(socket_connect(&address, size));
-    int rc = chirp_order(*chirp, "cookie", words->items[2]);
+    int rc = chirp_request_status(*chirp, "cookie", words->items[2]);
     if (rc < 0) {
         chirp_destroy(*chirp);
         *chirp = NULL;
@@ -169,14 +172,14 @@ int chirp_connect(const char *config_path, struct chirp **chirp)
 
 int chirp_get_attribute(struct chirp *chirp, const char *name, struct buf *out)
 {
-    return chirp_fetch(chirp, "get_job_attr", name, out);
+    return chirp_request_data(chirp, "get_job_attr", name, out);
 }
 
 int chirp_set_attribute(struct chirp *chirp, const char *name,
                         const char *expression)
 {
     char *verb = xasprintf("set_job_attr %s", name);
-    int rc = chirp_order(chirp, verb, expression);
+    int rc = chirp_request_status(chirp, verb, expression);
 
     free(verb);
     return rc;
@@ -184,12 +187,12 @@ int chirp_set_attribute(struct chirp *chirp, const char *name,
 
 int chirp_get_file(struct chirp *chirp, const char *path, struct buf *out)
 {
-    return chirp_fetch(chirp, "getfile", path, out);
+    return chirp_request_data(chirp, "getfile", path, out);
 }
 
 int chirp_list(struct chirp *chirp, const char *directory, struct buf *out)
 {
-    return chirp_fetch(chirp, "getdir", directory, out);
+    return chirp_request_data(chirp, "getdir", directory, out);
 }
 
 int chirp_put_file(struct chirp *chirp, const char *path,
@@ -211,7 +214,7 @@ int chirp_put_file(struct chirp *chirp, const char *path,
 
 int chirp_unlink(struct chirp *chirp, const char *path)
 {
-    return chirp_order(chirp, "unlink", path);
+    return chirp_request_status(chirp, "unlink", path);
 }
 
 int chirp_log(struct chirp *chirp, const char *text)
@@ -219,7 +222,7 @@ int chirp_log(struct chirp *chirp, const char *text)
     char *line = text_printable(text);
 
     line[strnlen(line, LOG_TEXT_MAX)] = '\0';
-    int rc = chirp_order(chirp, "ulog", line);
+    int rc = chirp_request_status(chirp, "ulog", line);
     free(line);
     return rc;
 }
@@ -228,7 +231,7 @@ const char *chirp_strerror(int code)
 {
     switch (code) {
     case CHIRP_UNAUTHENTICATED:
-        return "the starter refused our cookie";
+        return "the starter rejected the chirp cookie";
     case CHIRP_DENIED:
         return "permission denied";
     case CHIRP_MISSING:
@@ -241,7 +244,7 @@ const char *chirp_strerror(int code)
     case CHIRP_NO_CONFIG:
         return "chirp is disabled";
     case CHIRP_BROKEN:
-        return "the starter does not answer";
+        return "the starter does not respond";
     default:
         return "the submit host could not serve the request";
     }

@@ -1,8 +1,8 @@
 /* A client for chirp, the protocol by which a job reaches its submit host
  * through HTCondor's starter.
  *
- * Calls block, for CHIRP_SECONDS at most.  Each returns 0 or a negative
- * CHIRP_ code.  After CHIRP_BROKEN the connection is of no further use. */
+ * Requests block, with a timeout of CHIRP_SECONDS.  Each returns 0 or a
+ * negative CHIRP_ code.  After CHIRP_BROKEN the connection is unusable. */
 #ifndef PCL_BATCH_CONDOR_CHIRP_H
 #define PCL_BATCH_CONDOR_CHIRP_H
 
@@ -25,35 +25,40 @@ enum {
     CHIRP_TRY_AGAIN = -11,
     CHIRP_OFFLINE = -17,
     CHIRP_UNKNOWN = -127,
-    /* Ours, not the protocol's. */
-    CHIRP_BROKEN = -1000, /* no connection, no answer or a senseless one */
+    /* This client's own codes, which are not part of the protocol. */
+    CHIRP_BROKEN = -1000, /* no connection, no reply or a malformed reply */
     CHIRP_NO_CONFIG = -1001,
 };
 
 struct chirp;
 
-/* Connect and log in as the file at CONFIG_PATH says; it may be NULL. */
+/* Connect and log in with the address and cookie in the file at CONFIG_PATH,
+ * and set *CHIRP, which the caller destroys.  Return CHIRP_NO_CONFIG if
+ * CONFIG_PATH is NULL or the file is unusable. */
 int chirp_connect(const char *config_path, struct chirp **chirp);
 
-/* Speak over FD, a connected socket that the client then owns. */
+/* Create a client that takes ownership of FD, a connected socket. */
 struct chirp *chirp_create(int fd);
 void chirp_destroy(struct chirp *chirp);
 
-/* These append to OUT. */
+/* Append to OUT a job attribute's expression, a file's contents, or a
+ * directory's entries, one per line. */
 int chirp_get_attribute(struct chirp *chirp, const char *name, struct buf *out);
 int chirp_get_file(struct chirp *chirp, const char *path, struct buf *out);
 int chirp_list(struct chirp *chirp, const char *directory, struct buf *out);
 
-/* The file is for its owner alone.  Readers may see it half written. */
+/* Write CONTENTS to PATH on the submit host, with mode 0600.  Readers may see
+ * the file half written. */
 int chirp_put_file(struct chirp *chirp, const char *path,
                    const struct buf *contents);
 int chirp_unlink(struct chirp *chirp, const char *path);
 
-/* NAME is one of ours, and EXPRESSION in the ad's syntax. */
+/* Set a job attribute to EXPRESSION, which is in ClassAd syntax.  NAME is sent
+ * unescaped, so it must not come from outside the launcher. */
 int chirp_set_attribute(struct chirp *chirp, const char *name,
                         const char *expression);
 
-/* Add a line to the job's user log.  HTCondor keeps 127 bytes of it. */
+/* Add TEXT to the job's user log.  HTCondor keeps only the first 127 bytes. */
 int chirp_log(struct chirp *chirp, const char *text);
 
 const char *chirp_strerror(int code);

@@ -67,7 +67,7 @@ static const char *skip_blanks(const char *text)
     return text + strspn(text, " \t");
 }
 
-/* NAME's expression, trimmed, or NULL.  The caller frees it. */
+/* Return NAME's expression, trimmed, or NULL.  The caller frees the result. */
 static char *classad_expression(const struct classad *ad, const char *name)
 {
     const char *found = NULL;
@@ -103,8 +103,7 @@ int classad_int(const struct classad *ad, const char *name, int min, int max,
     return rc;
 }
 
-/* In these files a backslash escapes a quote and nothing else, and not even
- * that before the closing quote. */
+/* In ad files a backslash escapes only a quote, and never the closing quote. */
 static char *string_unquote(const char *quoted)
 {
     size_t length = strlen(quoted);
@@ -133,7 +132,8 @@ char *classad_string(const struct classad *ad, const char *name)
     return text;
 }
 
-/* It is written "[ a = 1; b = "x" ]", so its semicolons become line ends. */
+/* A nested ad is written "[ a = 1; b = "x" ]", so it can be parsed like a file
+ * once its semicolons are replaced with newlines. */
 struct classad *classad_nested(const struct classad *ad, const char *name)
 {
     char *text = classad_expression(ad, name);
@@ -153,9 +153,10 @@ struct classad *classad_nested(const struct classad *ad, const char *name)
     return nested;
 }
 
-/* SEPARATOR ends an assignment, except between a pair of QUOTE. */
-static void assignments_name(const char *text, char separator, char quote,
-                             struct strv *names)
+/* Append to NAMES the name of each NAME=VALUE in TEXT.  SEPARATOR ends an
+ * assignment, except between a pair of QUOTE characters. */
+static void assignments_list_names(const char *text, char separator, char quote,
+                                   struct strv *names)
 {
     while (*text) {
         struct buf word = {0};
@@ -179,14 +180,14 @@ static void assignments_name(const char *text, char separator, char quote,
 
 void classad_environment_names(const struct classad *ad, struct strv *names)
 {
-    char *current = classad_string(ad, "Environment");
+    char *new_syntax = classad_string(ad, "Environment");
     char *old_syntax = classad_string(ad, "Env");
 
-    if (current)
-        assignments_name(current, ' ', '\'', names);
+    if (new_syntax)
+        assignments_list_names(new_syntax, ' ', '\'', names);
     if (old_syntax)
-        assignments_name(old_syntax, ';', '\0', names);
-    free(current);
+        assignments_list_names(old_syntax, ';', '\0', names);
+    free(new_syntax);
     free(old_syntax);
 }
 

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "batch/condor_chirp.h"
 
-enum { PAUSE_SECONDS = 2, LAST_SECONDS = 3 };
+enum { PAUSE_SECONDS = 2, FLUSH_SECONDS = 3 };
 
 static const char *const names[JOB_ATTR_COUNT] = {
     [JOB_ATTR_PHASE] = "PclPhase",
@@ -20,14 +20,14 @@ static const char *const names[JOB_ATTR_COUNT] = {
 struct job_attrs {
     char *chirp_config;
     pthread_t thread;
-    pthread_mutex_t lock; /* of the rest */
+    pthread_mutex_t lock; /* protects the fields below */
     pthread_cond_t changed;
     char *unsent[JOB_ATTR_COUNT]; /* expressions, or NULL */
     bool has_update;
     bool is_closing;
 };
 
-static struct timespec time_in(int seconds)
+static struct timespec deadline_after(int seconds)
 {
     struct timespec time;
 
@@ -36,43 +36,45 @@ static struct timespec time_in(int seconds)
     return time;
 }
 
-/* Waits for the pause, and for news.  Returns whether more may follow. */
-static bool job_attrs_take(struct job_attrs *job_attrs, int pause,
+/* Wait PAUSE seconds and then for an update, and move the unsent values to
+ * EXPRESSIONS.  Closing ends both waits.  Return whether more may follow. */
+static bool job_attrs_take(struct job_attrs *attrs, int pause,
                            char *expressions[JOB_ATTR_COUNT])
 {
-    const struct timespec end = time_in(pause);
+    const struct timespec end = deadline_after(pause);
 
-    pthread_mutex_lock(&job_attrs->lock);
-    while (!job_attrs->is_closing &&
-           pthread_cond_timedwait(&job_attrs->changed, &job_attrs->lock,
-                                  &end) == 0)
+    pthread_mutex_lock(&attrs->lock);
+    while (!attrs->is_closing &&
+           pthread_cond_timedwait(&attrs->changed, &attrs->lock, &end) == 0)
         continue;
-    while (!job_attrs->is_closing && !job_attrs->has_update)
-        pthread_cond_wait(&job_attrs->changed, &job_attrs->lock);
-    memcpy(expressions, job_attrs->unsent, sizeof(job_attrs->unsent));
-    memset(job_attrs->unsent, 0, sizeof(job_attrs->unsent));
-    job_attrs->has_update = false;
-    bool is_open = !job_attrs->is_closing;
-    pthread_mutex_unlock(&job_attrs->lock);
+    while (!attrs->is_closing && !attrs->has_update)
+        pthread_cond_wait(&attrs->changed, &attrs->lock);
+    memcpy(expressions, attrs->unsent, sizeof(attrs->unsent));
+    memset(attrs->unsent, 0, sizeof(attrs->unsent));
+    attrs->has_update = false;
+    bool is_open = !attrs->is_closing;
+    pthread_mutex_unlock(&attrs->lock);
     return is_open;
 }
 
-/* The phase last, so that whoever sees it finds the rest. */
-static void job_attrs_send(const struct job_attrs *job_attrs,
+/* Send and free EXPRESSIONS.  PclPhase goes last, so that anyone who sees a new
+ * phase also finds the attributes that belong to it. */
+static void job_attrs_send(const struct job_attrs *attrs,
                            char *expressions[JOB_ATTR_COUNT])
 {
     struct chirp *chirp = NULL;
-    int rc = chirp_connect(job_attrs->chirp_config, &chirp);
+    int rc = chirp_connect(attrs->chirp_config, &chirp);
 
-    for (int item = JOB_ATTR_COUNT - 1; item >= 0; item--) {
-        if (rc == 0 && expressions[item])
-            rc = chirp_set_attribute(chirp, names[item], expressions[item]);
-        free(expressions[item]);
+    for (int attr = JOB_ATTR_COUNT - 1; attr >= 0; attr--) {
+        if (rc == 0 && expressions[attr])
+            rc = chirp_set_attribute(chirp, names[attr], expressions[attr]);
+        free(expressions[attr]);
     }
     chirp_destroy(chirp);
 }
 
-/* The first pause keeps out of the way of the slots that are joining. */
+/* The pause before the first update leaves the shadow free for the slots that
+ * are joining. */
 static void *thread_main(void *arg)
 {
     char *expressions[JOB_ATTR_COUNT];
@@ -84,12 +86,12 @@ static void *thread_main(void *arg)
     return NULL;
 }
 
-static void job_attrs_free(struct job_attrs *job_attrs)
+static void job_attrs_free(struct job_attrs *attrs)
 {
-    for (int item = 0; item < JOB_ATTR_COUNT; item++)
-        free(job_attrs->unsent[item]);
-    free(job_attrs->chirp_config);
-    free(job_attrs);
+    for (int attr = 0; attr < JOB_ATTR_COUNT; attr++)
+        free(attrs->unsent[attr]);
+    free(attrs->chirp_config);
+    free(attrs);
 }
 
 struct job_attrs *job_attrs_create(const struct slot *slot)
@@ -97,70 +99,71 @@ struct job_attrs *job_attrs_create(const struct slot *slot)
     const char *config = getenv("_CONDOR_CHIRP_CONFIG");
     const char *node = getenv("_CONDOR_PROCNO");
 
-    /* With --local, every node has a slot 0.  A rank's own launch is not the
+    /* With --local, the launcher on every node is slot 0, so check the node
+     * number.  A launcher that a rank has started does not represent the
      * job. */
     if (!slot->scratch || !config || getenv("PCL_RANK") ||
         (node && strcmp(node, "0") != 0))
         return NULL;
-    struct job_attrs *job_attrs = xcalloc(1, sizeof(*job_attrs));
-    *job_attrs = (struct job_attrs){.chirp_config = xstrdup(config),
-                                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .changed = PTHREAD_COND_INITIALIZER};
-    /* An earlier attempt's must not stand. */
-    job_attrs_set_number(job_attrs, JOB_ATTR_RANKS, 0);
-    job_attrs_set_text(job_attrs, JOB_ATTR_FAILURE, "");
-    if (pthread_create(&job_attrs->thread, NULL, thread_main, job_attrs) == 0)
-        return job_attrs;
-    job_attrs_free(job_attrs);
+    struct job_attrs *attrs = xcalloc(1, sizeof(*attrs));
+    *attrs = (struct job_attrs){.chirp_config = xstrdup(config),
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .changed = PTHREAD_COND_INITIALIZER};
+    /* Overwrite any values left by an earlier run of this job. */
+    job_attrs_set_number(attrs, JOB_ATTR_RANKS, 0);
+    job_attrs_set_text(attrs, JOB_ATTR_FAILURE, "");
+    if (pthread_create(&attrs->thread, NULL, thread_main, attrs) == 0)
+        return attrs;
+    job_attrs_free(attrs);
     return NULL;
 }
 
-void job_attrs_destroy(struct job_attrs *job_attrs)
+void job_attrs_destroy(struct job_attrs *attrs)
 {
-    const struct timespec end = time_in(LAST_SECONDS);
+    const struct timespec end = deadline_after(FLUSH_SECONDS);
 
-    if (!job_attrs)
+    if (!attrs)
         return;
-    pthread_mutex_lock(&job_attrs->lock);
-    job_attrs->is_closing = true;
-    pthread_cond_signal(&job_attrs->changed);
-    pthread_mutex_unlock(&job_attrs->lock);
-    /* A thread that is stuck keeps it until we exit. */
-    if (pthread_timedjoin_np(job_attrs->thread, NULL, &end) == 0)
-        job_attrs_free(job_attrs);
+    pthread_mutex_lock(&attrs->lock);
+    attrs->is_closing = true;
+    pthread_cond_signal(&attrs->changed);
+    pthread_mutex_unlock(&attrs->lock);
+    /* A stuck thread may still use ATTRS, so do not free it then. */
+    if (pthread_timedjoin_np(attrs->thread, NULL, &end) == 0)
+        job_attrs_free(attrs);
 }
 
-/* Takes EXPRESSION. */
-static void job_attrs_set(struct job_attrs *job_attrs, enum job_attr item,
+/* Queue EXPRESSION for sending, and take ownership of it. */
+static void job_attrs_set(struct job_attrs *attrs, enum job_attr attr,
                           char *expression)
 {
-    if (!job_attrs) {
+    if (!attrs) {
         free(expression);
         return;
     }
-    pthread_mutex_lock(&job_attrs->lock);
-    free(job_attrs->unsent[item]);
-    job_attrs->unsent[item] = expression;
-    job_attrs->has_update = true;
-    pthread_cond_signal(&job_attrs->changed);
-    pthread_mutex_unlock(&job_attrs->lock);
+    pthread_mutex_lock(&attrs->lock);
+    free(attrs->unsent[attr]);
+    attrs->unsent[attr] = expression;
+    attrs->has_update = true;
+    pthread_cond_signal(&attrs->changed);
+    pthread_mutex_unlock(&attrs->lock);
 }
 
-/* How a backslash is read depends on the ad's dialect, so there is none in it,
- * and no quote that would need one. */
-void job_attrs_set_text(struct job_attrs *job_attrs, enum job_attr item,
+/* ClassAd dialects read a backslash differently, so replace backslashes, and
+ * the quotes that would need one. */
+void job_attrs_set_text(struct job_attrs *attrs, enum job_attr attr,
                         const char *text)
 {
     char *plain = text_printable(text);
 
     for (char *letter = plain; (letter = strpbrk(letter, "\"\\"));)
         *letter = *letter == '"' ? '\'' : '/';
-    job_attrs_set(job_attrs, item, xasprintf("\"%.1000s\"", plain));
+    job_attrs_set(attrs, attr, xasprintf("\"%.1000s\"", plain));
     free(plain);
 }
 
-void job_attrs_set_number(struct job_attrs *job_attrs, enum job_attr item,
+void job_attrs_set_number(struct job_attrs *attrs, enum job_attr attr,
                           int number)
 {
-    job_attrs_set(job_attrs, item, xasprintf("%d", number));
+    job_attrs_set(attrs, attr, xasprintf("%d", number));
 }

@@ -1,10 +1,10 @@
-/* The job's state, as attributes of its ad that condor_q and condor_history
- * show.
+/* Publishes the job's state as Pcl* attributes of its job ad, which condor_q
+ * and condor_history show.
  *
- * A thread of its own sends them, since each takes a round trip through the
- * shadow. It sends only the latest of what has changed, and pauses in between,
- * so the cost does not grow with the job.  A pool that forbids it is left in
- * peace. */
+ * A separate thread sends the attributes, since each takes a round trip through
+ * the shadow.  The thread sends only the latest values and pauses between
+ * updates, so the cost does not grow with the job.  If the pool forbids
+ * updates, they are dropped silently. */
 #ifndef PCL_BATCH_CONDOR_JOB_ATTRS_H
 #define PCL_BATCH_CONDOR_JOB_ATTRS_H
 
@@ -20,15 +20,16 @@ enum job_attr {
 
 struct job_attrs;
 
-/* NULL, which the rest accept, unless SLOT is the first of an HTCondor job. */
+/* Start publishing.  Return NULL unless SLOT is node 0 of an HTCondor job that
+ * has chirp.  The other functions accept NULL and then do nothing. */
 struct job_attrs *job_attrs_create(const struct slot *slot);
 
-/* Sends what is left, unless that takes more than a few seconds. */
-void job_attrs_destroy(struct job_attrs *job_attrs);
+/* Send any pending values, waiting a few seconds at most, and free ATTRS. */
+void job_attrs_destroy(struct job_attrs *attrs);
 
-void job_attrs_set_text(struct job_attrs *job_attrs, enum job_attr item,
+void job_attrs_set_text(struct job_attrs *attrs, enum job_attr attr,
                         const char *text);
-void job_attrs_set_number(struct job_attrs *job_attrs, enum job_attr item,
+void job_attrs_set_number(struct job_attrs *attrs, enum job_attr attr,
                           int number);
 
 #endif

@@ -12,8 +12,8 @@
 #include "batch/condor_chirp.h"
 
 static const struct {
-    const char *attribute; /* in the shadow's ad */
-    const char *original;  /* in ours, where the starter has renamed it */
+    const char *attribute; /* in the shadow's job ad, which is node 0's */
+    const char *original;  /* in this slot's ad, as the starter renames it */
     const char *file;
 } streams[] = {
     {"Out", "OriginalOut", "_condor_stdout"},
@@ -24,8 +24,8 @@ struct transfer {
     char *scratch;
     struct timespec start;
     bool waits_for_all;
-    char *listed;      /* transfer_output_files, or NULL for all that is new */
-    bool is_whole_job; /* no script goes on writing after us */
+    char *listed;      /* transfer_output_files; NULL means all new files */
+    bool is_whole_job; /* no wrapper script writes after the launcher */
     char *shared_names[COUNT_OF(streams)];
 };
 
@@ -39,7 +39,8 @@ static bool ad_has_string(const struct classad *ad, const char *name,
     return equal;
 }
 
-/* Our name for the stream, if it is node 0's too.  The caller frees it. */
+/* Return this slot's file name for STREAM if node 0 uses the same name, or else
+ * NULL.  The caller frees the result. */
 static char *stream_shared_name(size_t stream, const struct classad *ad,
                                 struct chirp *chirp)
 {
@@ -50,32 +51,33 @@ static char *stream_shared_name(size_t stream, const struct classad *ad,
     buf_printf(&line, "Name = ");
     if (own && chirp)
         chirp_get_attribute(chirp, streams[stream].attribute, &line);
-    struct classad *first = classad_parse(line.data, line.length, &ignored);
-    if (own && !(first && ad_has_string(first, "Name", own))) {
+    struct classad *node0_ad = classad_parse(line.data, line.length, &ignored);
+    if (own && !(node0_ad && ad_has_string(node0_ad, "Name", own))) {
         free(own);
         own = NULL;
     }
-    classad_destroy(first);
+    classad_destroy(node0_ad);
     buf_release(&line);
     return own;
 }
 
 struct transfer *transfer_create(const struct classad *ad, const char *scratch)
 {
-    char *start = classad_string(ad, "Iwd");
-    char *real_start = start ? realpath(start, NULL) : NULL;
-    bool is_in_sandbox = real_start && strcmp(real_start, scratch) == 0;
+    char *iwd = classad_string(ad, "Iwd");
+    char *real_iwd = iwd ? realpath(iwd, NULL) : NULL;
+    bool is_in_scratch = real_iwd && strcmp(real_iwd, scratch) == 0;
     struct chirp *chirp = NULL;
 
-    free(real_start);
-    free(start);
-    if (!is_in_sandbox)
+    free(real_iwd);
+    free(iwd);
+    if (!is_in_scratch)
         return NULL;
 
     struct transfer *transfer = xcalloc(1, sizeof(*transfer));
     char *executable = classad_string(ad, "Cmd");
     transfer->scratch = xstrdup(scratch);
-    clock_gettime(CLOCK_REALTIME_COARSE, &transfer->start); /* as files do */
+    /* File timestamps come from the coarse clock. */
+    clock_gettime(CLOCK_REALTIME_COARSE, &transfer->start);
     transfer->waits_for_all =
         ad_has_string(ad, "ParallelShutdownPolicy", "WAIT_FOR_ALL");
     transfer->listed = classad_string(ad, "TransferOutput");
@@ -119,7 +121,7 @@ static bool transfer_has_bytes(const struct transfer *transfer,
     return transfer_stat(transfer, name, &info) == 0 && info.st_size > 0;
 }
 
-static bool transfer_is_result(const struct transfer *transfer,
+static bool transfer_is_output(const struct transfer *transfer,
                                const char *name)
 {
     struct stat info;
@@ -128,7 +130,7 @@ static bool transfer_is_result(const struct transfer *transfer,
         return false;
     if (transfer->listed)
         return true;
-    /* The starter's own files begin so. */
+    /* The starter's own files have these prefixes. */
     if (name[0] == '.' || text_starts_with(name, "_condor_") ||
         !S_ISREG(info.st_mode))
         return false;
@@ -149,7 +151,7 @@ char *transfer_file_at_risk(const struct transfer *transfer)
     else
         file_list(transfer->scratch, &names);
     for (size_t i = 0; i < names.count && !found; i++) {
-        if (transfer_is_result(transfer, names.items[i]))
+        if (transfer_is_output(transfer, names.items[i]))
             found = xstrdup(names.items[i]);
     }
     for (size_t i = 0; i < COUNT_OF(streams) && !found; i++) {
@@ -160,9 +162,10 @@ char *transfer_file_at_risk(const struct transfer *transfer)
     return found;
 }
 
-/* With a list of output files, HTCondor takes a missing stream for an error. */
-static bool transfer_can_hold_back(const struct transfer *transfer,
-                                   size_t stream)
+/* Removing a stream's file is safe only if it will stay empty.  With
+ * transfer_output_files, HTCondor also treats a missing stream as an error. */
+static bool transfer_can_remove_stream(const struct transfer *transfer,
+                                       size_t stream)
 {
     return transfer->is_whole_job && !transfer->listed &&
            !transfer_has_bytes(transfer, streams[stream].file);
@@ -171,7 +174,8 @@ static bool transfer_can_hold_back(const struct transfer *transfer,
 char *transfer_clashing_stream(const struct transfer *transfer)
 {
     for (size_t i = 0; transfer && i < COUNT_OF(streams); i++) {
-        if (transfer->shared_names[i] && !transfer_can_hold_back(transfer, i))
+        if (transfer->shared_names[i] &&
+            !transfer_can_remove_stream(transfer, i))
             return xstrdup(transfer->shared_names[i]);
     }
     return NULL;
@@ -180,7 +184,8 @@ char *transfer_clashing_stream(const struct transfer *transfer)
 void transfer_remove_empty_streams(const struct transfer *transfer)
 {
     for (size_t i = 0; transfer && i < COUNT_OF(streams); i++) {
-        if (!transfer->shared_names[i] || !transfer_can_hold_back(transfer, i))
+        if (!transfer->shared_names[i] ||
+            !transfer_can_remove_stream(transfer, i))
             continue;
         char *path = xasprintf("%s/%s", transfer->scratch, streams[i].file);
         unlink(path);

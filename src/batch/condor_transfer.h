@@ -1,11 +1,12 @@
-/* Will HTCondor bring this slot's results home?  Two things can go wrong in
- * a parallel job, in any slot but slot 0.
+/* Detects output that HTCondor's file transfer may lose in a parallel job.  Two
+ * things can go wrong, in any slot but slot 0.
  *
- * Unless the job waits for all nodes, HTCondor cuts the others' transfers
- * short once slot 0's is done, and a job cannot see how far they have come.
+ * Unless the job waits for all nodes, HTCondor aborts the other slots'
+ * transfers when slot 0's is done, and a job cannot see how far they have got.
  *
- * If all slots have one name for stdout or stderr, the last to arrive wins,
- * and ours is empty.  That one we can often hold back. */
+ * If all slots use the same name for stdout or stderr, the last file to arrive
+ * overwrites the others, and this slot's is normally empty.  Removing the empty
+ * file often prevents that. */
 #ifndef PCL_BATCH_CONDOR_TRANSFER_H
 #define PCL_BATCH_CONDOR_TRANSFER_H
 
@@ -13,18 +14,22 @@
 
 struct transfer;
 
-/* Copies what it needs.  NULL if the job transfers no files. */
+/* Record the transfer settings of JOB_AD.  Return NULL if the job transfers no
+ * files.  The arguments are not kept, and the caller destroys the result. */
 struct transfer *transfer_create(const struct classad *job_ad,
                                  const char *scratch);
 void transfer_destroy(struct transfer *transfer);
 
-/* These take a NULL transfer too.  Each returns a name, which the caller
- * frees, or NULL: of a file that may be cut short, and of a shared stdout or
- * stderr that this slot will overwrite. */
+/* Return the name of an output file whose transfer may be aborted, or NULL.
+ * TRANSFER may be NULL.  The caller frees the result. */
 char *transfer_file_at_risk(const struct transfer *transfer);
+
+/* Return the name of a stdout or stderr file of slot 0 that this slot will
+ * overwrite, or NULL.  TRANSFER may be NULL.  The caller frees the result. */
 char *transfer_clashing_stream(const struct transfer *transfer);
 
-/* Hold back what would overwrite slot 0's output.  Call it last of all. */
+/* Remove the empty stdout and stderr files that would overwrite slot 0's, where
+ * that is safe.  Call this just before exiting.  TRANSFER may be NULL. */
 void transfer_remove_empty_streams(const struct transfer *transfer);
 
 #endif

@@ -1,4 +1,5 @@
-/* --slots: play the batch system, and start every slot on this machine. */
+/* Implements --slots N: simulates a batch system by forking one launcher for
+ * each of N slots on this host. */
 #ifndef PCL_BATCH_LOCAL_SLOTS_H
 #define PCL_BATCH_LOCAL_SLOTS_H
 
@@ -6,9 +7,9 @@
 
 enum { LOCAL_SLOTS_MAX = 4096 };
 
-/* Fork SLOT->count processes.  In each of them it sets SLOT->index and returns
- * true.  Here it passes our signals on to slot 0, waits for them all, and
- * returns false with the job's *STATUS. */
+/* Fork SLOT->count processes.  In each child, set SLOT->index and return true.
+ * In the parent, forward signals to slot 0, wait for all children, and return
+ * false with the job's exit status in *STATUS. */
 bool local_slots_fork(struct slot *slot, int *status);
 
 #endif

@@ -1,7 +1,8 @@
-/* A meeting place: somewhere private to the job's owner that every slot can
- * reach before the slots can reach each other.  It holds one small text of
- * each kind of note.  A reader may see one that is stale or half written.
- * Calls block, briefly. */
+/* The rendezvous: how a job's launchers, one in each slot, learn the address of
+ * slot 0.  It is storage, private to the job's owner, that every slot can reach
+ * before the slots can reach each other.  It holds one short text, a "note", of
+ * each kind.  A reader may see a note that is stale or half written.  The
+ * functions block briefly. */
 #ifndef PCL_BATCH_RENDEZVOUS_H
 #define PCL_BATCH_RENDEZVOUS_H
 
@@ -11,50 +12,53 @@
 enum { RENDEZVOUS_NOTE_MAX = 4096 };
 
 enum rendezvous_note {
-    RENDEZVOUS_RECORD,        /* from slot 0: how to reach it */
-    RENDEZVOUS_CONNECT_ERROR, /* to slot 0: from a slot that could not */
+    RENDEZVOUS_RECORD,        /* from slot 0: its addresses and the secret */
+    RENDEZVOUS_CONNECT_ERROR, /* to slot 0: why a slot could not connect */
     RENDEZVOUS_NOTE_KINDS,
 };
 
 struct rendezvous;
 
-/* A directory that the slots share.  The notes' names have INFIX in them.  NULL
- * with ERROR set on failure. */
+/* Create a rendezvous in PATH, a directory that the slots share.  INFIX becomes
+ * part of the file names.  Return NULL with ERROR set on failure. */
 struct rendezvous *rendezvous_dir_create(const char *path, const char *infix,
                                          struct error *error);
 
-/* The job's spool on the submit host, over chirp.  Likewise. */
+/* Create a rendezvous in the job's spool DIRECTORY on the submit host, reached
+ * over chirp.  Return NULL with ERROR set on failure. */
 struct rendezvous *rendezvous_spool_create(const char *directory,
                                            const char *chirp_config,
                                            struct error *error);
 
-/* Memory that the children of this process inherit.  Likewise. */
+/* Create a rendezvous in a memory file that this process's children inherit.
+ * Return NULL with ERROR set on failure. */
 struct rendezvous *rendezvous_memfd_create(struct error *error);
 
-/* The standard streams, which lead to the front process.  Slot 0 tells that its
- * STEP at once.  NULL if there is no one to meet. */
+/* Create a rendezvous over stdin and stdout, which srun connects to the Slurm
+ * front end.  Slot 0 sends the front end its STEP id at once.  Return NULL if
+ * SLOT_COUNT is 1, as no rendezvous is needed. */
 struct rendezvous *rendezvous_srun_create(int slot, int slot_count,
                                           const char *step);
 
 void rendezvous_destroy(struct rendezvous *rendezvous);
 
-/* 0, or -1 with ERROR set. */
+/* Store TEXT as NOTE.  Return 0, or -1 with ERROR set. */
 int rendezvous_put(struct rendezvous *rendezvous, enum rendezvous_note note,
                    const struct buf *text, struct error *error);
 
-/* Append NOTE to TEXT; nothing if it is not there, or not to be had just
- * now.  0, or -1 with ERROR set if asking again would not help. */
+/* Append NOTE to TEXT, or nothing if the note is absent or temporarily
+ * unavailable.  Return 0, or -1 with ERROR set if a retry would not help. */
 int rendezvous_get(struct rendezvous *rendezvous, enum rendezvous_note note,
                    struct buf *text, struct error *error);
 
-/* Remove every note, those of earlier attempts too.  For slot 0, once it has
- * put the record. */
+/* Remove every note, including those from earlier runs of the job.  Only slot 0
+ * calls this, and only after it has put the record. */
 void rendezvous_clear(struct rendezvous *rendezvous);
 
-/* The rest is for the kinds of meeting place, which embed a struct meeting
- * as their first member. */
+/* The rest of this file is for the implementations, which embed a struct
+ * rendezvous as their first field. */
 
-/* How the name of every note's file begins. */
+/* The prefix of the notes' file names in the spool directory. */
 #define RENDEZVOUS_FILE_PREFIX "." PACKAGE_NAME "."
 
 struct rendezvous {
@@ -66,6 +70,7 @@ struct rendezvous {
     void (*destroy)(struct rendezvous *rendezvous);
 };
 
+/* Return the last part of NOTE's file name. */
 const char *rendezvous_note_name(enum rendezvous_note note);
 
 #endif

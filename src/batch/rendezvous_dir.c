@@ -1,6 +1,6 @@
-/* Meeting in a shared directory, which other users may be able to write.
- * Slot 0 keeps its record locked, so that another job's does not overwrite it.
- */
+/* A rendezvous in a shared directory, which other users may be able to write
+ * to.  Slot 0 keeps its record locked, so that another job cannot overwrite
+ * it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -11,10 +11,10 @@
 #include "base/file.h"
 #include "batch/rendezvous.h"
 
-struct directory {
+struct dir_rendezvous {
     struct rendezvous rendezvous;
     char *paths[RENDEZVOUS_NOTE_KINDS];
-    int locked_record;
+    int record_fd; /* holds slot 0's lock, or -1 */
 };
 
 static int note_check(int fd, const char *path, struct error *error)
@@ -36,7 +36,8 @@ static int note_check(int fd, const char *path, struct error *error)
     return 0;
 }
 
-/* Returns 0 with *FD -1 if there is no such note. */
+/* Open a note's file and check that it is private.  Return 0, or -1 with ERROR
+ * set.  Without O_CREAT, a missing file gives 0, with *FD set to -1. */
 static int note_open(const char *path, int flags, int *fd, struct error *error)
 {
     struct stat info;
@@ -57,18 +58,17 @@ static int note_open(const char *path, int flags, int *fd, struct error *error)
     return -1;
 }
 
-static int directory_put(struct rendezvous *rendezvous,
-                         enum rendezvous_note note, const struct buf *text,
-                         struct error *error)
+static int dir_put(struct rendezvous *rendezvous, enum rendezvous_note note,
+                   const struct buf *text, struct error *error)
 {
-    struct directory *directory = (struct directory *)rendezvous;
-    const char *path = directory->paths[note];
+    struct dir_rendezvous *dir = (struct dir_rendezvous *)rendezvous;
+    const char *path = dir->paths[note];
     int fd = -1;
     int rc = 0;
 
     if (note_open(path, O_RDWR | O_CREAT, &fd, error) < 0)
         return -1;
-    /* A file system without locks only loses the check. */
+    /* On a file system without locks, go on without this check. */
     if (note == RENDEZVOUS_RECORD && flock(fd, LOCK_EX | LOCK_NB) < 0 &&
         errno == EWOULDBLOCK) {
         error_set(error, "another job's slot 0 is using %s", path);
@@ -81,20 +81,19 @@ static int directory_put(struct rendezvous *rendezvous,
         unlink(path);
     }
     if (rc == 0 && note == RENDEZVOUS_RECORD)
-        directory->locked_record = fd;
+        dir->record_fd = fd;
     else
         file_close(&fd);
     return rc;
 }
 
-static int directory_get(struct rendezvous *rendezvous,
-                         enum rendezvous_note note, struct buf *text,
-                         struct error *error)
+static int dir_get(struct rendezvous *rendezvous, enum rendezvous_note note,
+                   struct buf *text, struct error *error)
 {
-    const struct directory *directory = (struct directory *)rendezvous;
+    const struct dir_rendezvous *dir = (struct dir_rendezvous *)rendezvous;
     int fd = -1;
 
-    if (note_open(directory->paths[note], O_RDONLY, &fd, error) < 0)
+    if (note_open(dir->paths[note], O_RDONLY, &fd, error) < 0)
         return -1;
     if (fd >= 0 && file_read_fd(fd, RENDEZVOUS_NOTE_MAX, text) < 0)
         buf_release(text);
@@ -102,23 +101,23 @@ static int directory_get(struct rendezvous *rendezvous,
     return 0;
 }
 
-static void directory_clear(struct rendezvous *rendezvous)
+static void dir_clear(struct rendezvous *rendezvous)
 {
-    struct directory *directory = (struct directory *)rendezvous;
+    struct dir_rendezvous *dir = (struct dir_rendezvous *)rendezvous;
 
     for (int note = 0; note < RENDEZVOUS_NOTE_KINDS; note++)
-        unlink(directory->paths[note]);
-    file_close(&directory->locked_record);
+        unlink(dir->paths[note]);
+    file_close(&dir->record_fd);
 }
 
-static void directory_destroy(struct rendezvous *rendezvous)
+static void dir_destroy(struct rendezvous *rendezvous)
 {
-    struct directory *directory = (struct directory *)rendezvous;
+    struct dir_rendezvous *dir = (struct dir_rendezvous *)rendezvous;
 
     for (int note = 0; note < RENDEZVOUS_NOTE_KINDS; note++)
-        free(directory->paths[note]);
-    file_close(&directory->locked_record);
-    free(directory);
+        free(dir->paths[note]);
+    file_close(&dir->record_fd);
+    free(dir);
 }
 
 struct rendezvous *rendezvous_dir_create(const char *path, const char *infix,
@@ -134,12 +133,12 @@ struct rendezvous *rendezvous_dir_create(const char *path, const char *infix,
     }
     file_close(&fd);
 
-    struct directory *directory = xcalloc(1, sizeof(*directory));
-    directory->rendezvous = (struct rendezvous){
-        directory_put, directory_get, directory_clear, directory_destroy};
-    directory->locked_record = -1;
+    struct dir_rendezvous *dir = xcalloc(1, sizeof(*dir));
+    dir->rendezvous =
+        (struct rendezvous){dir_put, dir_get, dir_clear, dir_destroy};
+    dir->record_fd = -1;
     for (enum rendezvous_note note = 0; note < RENDEZVOUS_NOTE_KINDS; note++)
-        directory->paths[note] = xasprintf("%s/" PACKAGE_NAME ".%s%s", path,
-                                           infix, rendezvous_note_name(note));
-    return &directory->rendezvous;
+        dir->paths[note] = xasprintf("%s/" PACKAGE_NAME ".%s%s", path, infix,
+                                     rendezvous_note_name(note));
+    return &dir->rendezvous;
 }

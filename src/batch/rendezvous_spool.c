@@ -1,9 +1,10 @@
-/* Meeting in the job's spool directory on the submit host.
+/* A rendezvous in the job's spool directory on the submit host, over chirp.
  *
- * The spool outlives an eviction or a hold, so a note's name carries the
- * attempt: JobCurrentStartDate, read through chirp, because that always
- * answers from node 0's ad while the slots' ad files can disagree.  (Not
- * NumShadowStarts, which also grows when a restarted schedd reconnects.) */
+ * The spool outlives an eviction or a hold, so a note's file name identifies
+ * the attempt to run the job, by its JobCurrentStartDate.  That attribute is
+ * read through chirp, which always uses node 0's ad, because the slots' ad
+ * files can disagree.  NumShadowStarts would not do: it also grows when a
+ * restarted schedd reconnects. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,25 +26,26 @@ struct spool {
 static int spool_fail(int code, struct error *error)
 {
     if (code == CHIRP_DISABLED || code == CHIRP_NO_CONFIG) {
-        error_set(error, "the slots cannot meet because chirp is disabled");
+        error_set(error,
+                  "the slots cannot rendezvous because chirp is disabled");
         return error_set_hint(
             error, "remove any '+WantIOProxy = false' from the submit file, or "
                    "ask the pool's administrator to set ENABLE_CHIRP, "
                    "ENABLE_CHIRP_IO and ENABLE_CHIRP_UPDATES to true");
     }
-    return error_set(error,
-                     "the slots cannot meet in the job's spool directory: %s",
-                     chirp_strerror(code));
+    return error_set(
+        error, "the slots cannot rendezvous in the job's spool directory: %s",
+        chirp_strerror(code));
 }
 
-/* One shadow serves all slots, and is deaf while it reconnects. */
-static bool code_is_passing(int code)
+/* One shadow serves all slots, and does not respond while it reconnects. */
+static bool code_is_transient(int code)
 {
     return code == CHIRP_BROKEN || code == CHIRP_BUSY ||
            code == CHIRP_TRY_AGAIN || code == CHIRP_OFFLINE;
 }
 
-static int spool_learn_attempt(struct spool *spool)
+static int spool_read_attempt(struct spool *spool)
 {
     struct buf date = {0};
     int rc = chirp_get_attribute(spool->chirp, "JobCurrentStartDate", &date);
@@ -61,7 +63,7 @@ static int spool_connect(struct spool *spool)
 {
     int rc = spool->chirp ? 0 : chirp_connect(spool->config, &spool->chirp);
 
-    return rc < 0 || spool->attempt ? rc : spool_learn_attempt(spool);
+    return rc < 0 || spool->attempt ? rc : spool_read_attempt(spool);
 }
 
 static void spool_disconnect(struct spool *spool)
@@ -70,7 +72,8 @@ static void spool_disconnect(struct spool *spool)
     spool->chirp = NULL;
 }
 
-/* Put SOURCE, or else get into TARGET. */
+/* Write SOURCE to NOTE's file or, if SOURCE is NULL, read the file into TARGET.
+ * Return 0 or a CHIRP_ code. */
 static int spool_transfer(struct spool *spool, enum rendezvous_note note,
                           const struct buf *source, struct buf *target)
 {
@@ -95,7 +98,7 @@ static int spool_put(struct rendezvous *rendezvous, enum rendezvous_note note,
 {
     int rc = CHIRP_TRY_AGAIN;
 
-    for (int i = 0; i < PUT_TRIES && code_is_passing(rc); i++)
+    for (int i = 0; i < PUT_TRIES && code_is_transient(rc); i++)
         rc = spool_transfer((struct spool *)rendezvous, note, text, NULL);
     return rc < 0 ? spool_fail(rc, error) : 0;
 }
@@ -105,7 +108,7 @@ static int spool_get(struct rendezvous *rendezvous, enum rendezvous_note note,
 {
     int rc = spool_transfer((struct spool *)rendezvous, note, NULL, text);
 
-    if (rc == 0 || rc == CHIRP_MISSING || code_is_passing(rc))
+    if (rc == 0 || rc == CHIRP_MISSING || code_is_transient(rc))
         return 0;
     return spool_fail(rc, error);
 }

@@ -1,5 +1,6 @@
-/* Meeting through the front process.  Slot 0 writes the record to its stdout,
- * as one line, and the front has srun bring that to every slot's stdin. */
+/* A rendezvous through the Slurm front end (slurm_frontend.h).  Slot 0 writes
+ * the record to its stdout as one line, and the front end has srun copy that
+ * line to every slot's stdin. */
 
 #include <fcntl.h>
 #include <poll.h>
@@ -16,10 +17,10 @@
 struct srun_rendezvous {
     struct rendezvous rendezvous;
     struct buf record;
-    bool is_whole;
+    bool is_complete;
 };
 
-static void text_swap(struct buf *text, char from, char to)
+static void text_replace_char(struct buf *text, char from, char to)
 {
     for (size_t i = 0; i < text->length; i++) {
         if (text->data[i] == from)
@@ -34,50 +35,51 @@ static void text_wipe(struct buf *text)
     buf_release(text);
 }
 
-/* All slots have one stderr, so a complaint need not travel. */
+/* All slots share srun's stderr, so a connect error is logged directly, without
+ * its leading tag, instead of being sent to slot 0. */
 static int srun_rendezvous_put(struct rendezvous *rendezvous,
                                enum rendezvous_note note,
                                const struct buf *text, struct error *error)
 {
-    const char *complaint = strchr(buf_text(text), ' ');
+    const char *space = strchr(buf_text(text), ' ');
     struct buf line = {0};
 
     if (note == RENDEZVOUS_CONNECT_ERROR) {
-        if (complaint)
-            log_msg("%.*s", (int)strcspn(complaint + 1, "\n"), complaint + 1);
+        if (space)
+            log_msg("%.*s", (int)strcspn(space + 1, "\n"), space + 1);
         return 0;
     }
     buf_printf(&line, FRONTEND_RECORD "%s", buf_text(text));
-    text_swap(&line, '\n', '\t');
+    text_replace_char(&line, '\n', '\t');
     buf_append(&line, "\n", 1);
     int rc = file_write_all(STDOUT_FILENO, line.data, line.length);
     text_wipe(&line);
     return rc < 0 ? error_set_errno(error, "cannot write to srun") : 0;
 }
 
-/* A byte at a time, since what follows is rank 0's.  -1 at the end of the
- * input. */
-static int srun_rendezvous_read(struct srun_rendezvous *srun, int patience_ms)
+/* Read the record one byte at a time, because the input after it belongs to
+ * rank 0.  Return -1 at end of input or if the record is too long, else 0. */
+static int srun_rendezvous_read(struct srun_rendezvous *srun, int timeout_ms)
 {
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
     char byte = 0;
 
-    while (!srun->is_whole && poll(&input, 1, patience_ms) > 0) {
+    while (!srun->is_complete && poll(&input, 1, timeout_ms) > 0) {
         if (read(STDIN_FILENO, &byte, 1) != 1 ||
             srun->record.length == RENDEZVOUS_NOTE_MAX)
             return -1;
-        srun->is_whole = byte == '\n';
-        buf_append(&srun->record, &byte, !srun->is_whole);
+        srun->is_complete = byte == '\n';
+        buf_append(&srun->record, &byte, !srun->is_complete);
     }
     return 0;
 }
 
-static void stdin_give_up(void)
+static void stdin_redirect_to_null(void)
 {
-    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
-    dup2(nothing, STDIN_FILENO);
-    file_close(&nothing);
+    dup2(null_fd, STDIN_FILENO);
+    file_close(&null_fd);
 }
 
 static int srun_rendezvous_get(struct rendezvous *rendezvous,
@@ -88,22 +90,25 @@ static int srun_rendezvous_get(struct rendezvous *rendezvous,
 
     if (note != RENDEZVOUS_RECORD)
         return 0;
-    if (!srun->is_whole) {
+    if (!srun->is_complete) {
         if (srun_rendezvous_read(srun, 0) < 0) {
-            error_set(error, "srun's input ended before slot 0's address came");
+            error_set(error,
+                      "srun's input ended before slot 0's address arrived");
             return error_set_hint(error, "see the other messages");
         }
-        if (!srun->is_whole)
+        if (!srun->is_complete)
             return 0;
-        /* Or srun would hold back rank 0's input until we had read it too. */
-        stdin_give_up();
-        text_swap(&srun->record, '\t', '\n');
+        /* Stop reading, or srun would hold back rank 0's input until this slot
+         * had read it too. */
+        stdin_redirect_to_null();
+        text_replace_char(&srun->record, '\t', '\n');
     }
     buf_append(text, srun->record.data, srun->record.length);
     return 0;
 }
 
-/* Slot 0 gets its own record back. */
+/* Slot 0 receives its own record too, and must consume it before rank 0 reads
+ * stdin. */
 static void srun_rendezvous_clear(struct rendezvous *rendezvous)
 {
     struct srun_rendezvous *srun = (struct srun_rendezvous *)rendezvous;

@@ -11,7 +11,7 @@
 #include "host/host.h"
 #include "host/topology.h"
 
-static int slot_rehearse(struct slot *slot, int count, struct error *error)
+static int slot_simulate(struct slot *slot, int count, struct error *error)
 {
     slot->count = count;
     slot->cpus = slot->cpus > count ? slot->cpus / count : 1;
@@ -21,9 +21,9 @@ static int slot_rehearse(struct slot *slot, int count, struct error *error)
     return slot->rendezvous ? 0 : -1;
 }
 
-/* Forget this machine, and be all of the one in the file at PATH. */
-static int slot_pretend(struct slot *slot, const char *path,
-                        struct error *error)
+/* Describe the whole host in the topology file at PATH, instead of this one. */
+static int slot_describe_from_topology(struct slot *slot, const char *path,
+                                       struct error *error)
 {
     hwloc_topology_t topology = topology_read(path, &slot->topology, error) == 0
                                     ? topology_parse(&slot->topology, error)
@@ -42,22 +42,23 @@ static int slot_pretend(struct slot *slot, const char *path,
     return 0;
 }
 
-static int slot_suppose_gpus(struct slot *slot, const char *list,
-                             struct error *error)
+static int slot_override_gpus(struct slot *slot, const char *list,
+                              struct error *error)
 {
     gpus_release(&slot->gpus);
     slot->gpus_origin = GPUS_FROM_OPTION;
     return gpus_parse(&slot->gpus, list, VENDOR_UNKNOWN, "--gpus", error);
 }
 
-static bool request_leaves_it_open(const struct slot_request *request)
+/* Return whether the batch system, and not an option, determines the slots. */
+static bool request_uses_batch_slots(const struct slot_request *request)
 {
     return !request->local && !request->local_slot_count && !request->count;
 }
 
 static enum slurm_role request_slurm_role(const struct slot_request *request)
 {
-    return request_leaves_it_open(request) && !request->topology
+    return request_uses_batch_slots(request) && !request->topology
                ? slurm_find_role()
                : SLURM_NONE;
 }
@@ -73,10 +74,10 @@ static int slot_describe(struct slot *slot, const struct slot_request *request,
     enum slurm_role role = request_slurm_role(request);
 
     if (request->topology)
-        return slot_pretend(slot, request->topology, error);
+        return slot_describe_from_topology(slot, request->topology, error);
     if (role != SLURM_NONE)
         return slurm_describe_slot(slot, role, request->rendezvous_path, error);
-    return condor_describe_slot(slot, request_leaves_it_open(request), error);
+    return condor_describe_slot(slot, request_uses_batch_slots(request), error);
 }
 
 static int slot_locate(struct slot *slot, const struct slot_request *request,
@@ -85,10 +86,10 @@ static int slot_locate(struct slot *slot, const struct slot_request *request,
     int rc = slot_describe(slot, request, error);
 
     if (rc < 0 ||
-        (request->gpus && slot_suppose_gpus(slot, request->gpus, error) < 0))
+        (request->gpus && slot_override_gpus(slot, request->gpus, error) < 0))
         return -1;
     if (request->local_slot_count)
-        return slot_rehearse(slot, request->local_slot_count, error);
+        return slot_simulate(slot, request->local_slot_count, error);
     if (!request->count)
         return 0;
     slot->index = request->index;

@@ -1,5 +1,7 @@
-/* Who am I?  The piece of the allocation that this launcher was started in,
- * and where to meet the others. */
+/* Describes this launcher's slot: the piece of the job's allocation in which it
+ * was started.  Each slot runs one launcher.  The description holds the slot's
+ * index, CPUs and GPUs, and the rendezvous through which it finds the other
+ * slots.  It comes from HTCondor, Slurm or the command line. */
 #ifndef PCL_BATCH_SLOT_H
 #define PCL_BATCH_SLOT_H
 
@@ -13,7 +15,7 @@
 #include "host/address.h"
 #include "host/gpus.h"
 
-/* What the command line says about that. */
+/* The command-line options that affect the slot. */
 struct slot_request {
     bool local;                  /* --local */
     int local_slot_count;        /* --slots, or 0 */
@@ -25,14 +27,15 @@ struct slot_request {
 };
 
 enum gpus_origin {
-    GPUS_UNSTATED,    /* the slot has whichever it can see */
+    GPUS_UNSTATED,    /* the slot has every GPU that it can see */
     GPUS_ASSIGNED,    /* by the batch system */
     GPUS_FROM_OPTION, /* by --gpus */
 };
 
+/* Under Slurm, a slot is either a whole node or one task of the user's srun. */
 enum slot_slurm { SLOT_IS_NOT_SLURM, SLOT_IS_SLURM_NODE, SLOT_IS_SLURM_TASK };
 
-/* Read-only outside src/batch.  It owns what it points to. */
+/* The structure is read-only outside src/batch, and owns what it points to. */
 struct slot {
     double start_time; /* by timer_now() */
     int index;
@@ -41,57 +44,63 @@ struct slot {
     int host_cpus;
     int cpus;
     int application;       /* which queue statement this slot came from */
-    bool cpus_are_granted; /* by a batch system, and not to be exceeded */
-    bool is_simulated;     /* all slots share this machine and stderr */
-    struct rendezvous *rendezvous; /* NULL if there is no one to meet */
-    struct strv addresses;         /* those that the batch system itself uses */
+    bool cpus_are_granted; /* by a batch system, so CPUS is a limit */
+    bool is_simulated;     /* --slots: all slots share this host and stderr */
+    struct rendezvous *rendezvous; /* may be NULL in a job of one slot */
+    struct strv addresses;         /* the batch system's own IP addresses */
     struct gpus gpus;
     enum gpus_origin gpus_origin;
-    struct buf topology; /* the XML of a machine that we only plan for */
+    struct buf topology; /* --topology: XML of a host to plan for */
 
     enum slot_slurm slurm;
-    int cpus_per_task;   /* under Slurm */
-    bool tasks_own_gpus; /* likewise */
+    int cpus_per_task;   /* Slurm only */
+    bool tasks_own_gpus; /* Slurm only: GPUs were requested per task */
 
-    /* Under HTCondor; otherwise empty. */
+    /* The rest are set only under HTCondor, but Slurm sets OFFERED_CPUS too. */
     char *scratch;
-    int granted_cpus;          /* what it set the thread counts to */
-    int offered_cpus;          /* in all slots of the host, ours or not */
-    char *excluded_interfaces; /* in a parallel job, as are the ports */
-    int low_port;              /* of those that are open to other hosts, or 0 */
+    int granted_cpus; /* HTCondor's value for the thread-count variables */
+    int offered_cpus; /* in all of the host's slots, of any job */
+    char *excluded_interfaces; /* set only in a parallel job */
+    /* The TCP ports that are open to other hosts in a parallel job, or 0. */
+    int low_port;
     int high_port;
-    struct strv user_variables; /* the names that the job ad sets */
-    struct transfer *transfer;  /* in a parallel job, but not at slot 0 */
+    /* The names of the environment variables that the job ad sets. */
+    struct strv user_variables;
+    struct transfer *transfer; /* in a parallel job, but not at slot 0 */
 };
 
-/* Are we in no slot yet, but in a Slurm allocation?  Then see front.h. */
+/* Return whether this process is in a Slurm allocation whose launchers have yet
+ * to be started.  If so, it must run the front end; see slurm_frontend.h. */
 bool slot_needs_frontend(const struct slot_request *request);
 
-/* NULL with ERROR set on failure.  For a rehearsal the result is slot 0, for
- * local_slots_fork() to multiply. */
+/* Describe this process's slot.  With --slots, the result is slot 0, from which
+ * local_slots_fork() makes the others.  The caller destroys the result.  Return
+ * NULL with ERROR set on failure. */
 struct slot *slot_create(const struct slot_request *request,
                          struct error *error);
 void slot_destroy(struct slot *slot);
 
-/* Which of the host's addresses may be used?  WANTED is --network, or NULL. */
+/* Return a filter for the addresses that the job may use.  WANTED is the value
+ * of --network, or NULL.  The filter borrows from both arguments. */
 struct address_filter slot_address_filter(const struct slot *slot,
                                           const char *wanted);
 
-/* Is VALUE, of the thread-count variable NAME, the batch system's doing and not
- * the user's?  HTCondor sets each to the slot's CPUs, unless the job ad has it.
- */
+/* Return whether the batch system, and not the user, set the thread-count
+ * variable NAME to VALUE.  HTCondor sets each such variable to the slot's CPU
+ * count, unless the job ad sets it. */
 bool slot_is_thread_default(const struct slot *slot, const char *name,
                             const char *value);
 
-/* Did the batch system send a signal that came from SENDER, to our ranks as
- * well? */
+/* Return whether a signal from SENDER came from the batch system, which then
+ * has sent it to this slot's ranks as well. */
 bool slot_shares_signal(const struct slot *slot, pid_t sender);
 
-/* Add a short line to the job's log, if the batch system keeps one. */
+/* Add ERROR to the job's log as one short line, if the batch system has a
+ * log. */
 void slot_log_error(const struct slot *slot, const struct error *error);
 
-/* Where the pool says that Open MPI is installed, or NULL.  This runs a
- * program, so ask only in need.  The caller frees it. */
+/* Return the pool's OPENMPI_INSTALL_PATH, or NULL.  This runs a program, so
+ * call it only when needed.  The caller frees the result. */
 char *slot_site_mpi(const struct slot *slot);
 
 #endif

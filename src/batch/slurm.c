@@ -9,10 +9,11 @@
 #include "base/job_limits.h"
 #include "base/text.h"
 
-/* The batch script and salloc's shell are steps too, with numbers beyond any
- * other.  What is typed into the shell of 'srun --pty' runs in one task only.
- */
-static bool step_is_users(void)
+/* Return whether this process is a task of an srun that the user ran.  The
+ * batch script and salloc's shell are steps too, but their ids exceed INT_MAX.
+ * A command typed into the shell of 'srun --pty' runs in only one task, so it
+ * does not count. */
+static bool process_is_srun_task(void)
 {
     int step = 0;
 
@@ -27,10 +28,11 @@ enum slurm_role slurm_find_role(void)
         return SLURM_NONE;
     if (getenv(SLURM_GRANT_TASKS))
         return SLURM_NODE;
-    /* A rank that calls us is not one of several that do. */
+    /* A launcher that a rank has started runs alone, not as a task of the
+     * step. */
     if (getenv("PCL_RANK"))
         return SLURM_NONE;
-    return step_is_users() ? SLURM_TASK : SLURM_FRONTEND;
+    return process_is_srun_task() ? SLURM_TASK : SLURM_FRONTEND;
 }
 
 static bool word_is_colons(const char *word)
@@ -66,17 +68,18 @@ bool slurm_tasks_own_gpus(void)
            getenv("SLURM_GPU_BIND");
 }
 
-/* WORD, which it changes, is "4" or "4(x2)". */
-static int run_parse(char *word, int *count, int *length)
+/* Parse WORD, "4" or "4(x2)", into a count and its repetitions.  WORD is
+ * overwritten. */
+static int repeated_count_parse(char *word, int *count, int *repeats)
 {
     char *repeat = strstr(word, "(x");
     char *last = word + strlen(word) - 1;
 
-    *length = 1;
+    *repeats = 1;
     if (repeat && *last == ')') {
         *repeat = '\0';
         *last = '\0';
-        if (text_to_int(repeat + strlen("(x"), 1, SLOTS_MAX, length) < 0)
+        if (text_to_int(repeat + strlen("(x"), 1, SLOTS_MAX, repeats) < 0)
             return -1;
     }
     return text_to_int(word, 0, SLOT_CPUS_MAX, count);
@@ -86,19 +89,20 @@ int slurm_count_at(const char *list, int index)
 {
     struct strv words = {0};
     int count = -1;
-    int length = 0;
+    int repeats = 0;
 
     strv_split(&words, list, ",");
-    for (size_t i = 0; i < words.count && index >= 0; i++, index -= length) {
-        if (run_parse(words.items[i], &count, &length) < 0)
+    for (size_t i = 0; i < words.count && index >= 0; i++, index -= repeats) {
+        if (repeated_count_parse(words.items[i], &count, &repeats) < 0)
             break;
     }
     strv_release(&words);
     return index < 0 ? count : -1;
 }
 
-/* Slurm lists them in the makers' variables, which the survey reads.  A node
- * may show us others' too, so without those we have none. */
+/* Slurm lists the assigned GPUs in the vendors' variables, which discovery
+ * reads later.  If none is set, the slot has no GPUs, although other jobs' GPUs
+ * may be visible on the node. */
 static void slurm_describe_gpus(struct slot *slot)
 {
     if (!getenv("CUDA_VISIBLE_DEVICES") && !getenv("ROCR_VISIBLE_DEVICES") &&
@@ -106,15 +110,16 @@ static void slurm_describe_gpus(struct slot *slot)
         slot->gpus_origin = GPUS_ASSIGNED;
 }
 
-static int slurm_grant(struct slot *slot, int tasks, const char *cpus_per_task,
-                       struct error *error)
+static int slurm_set_resources(struct slot *slot, int tasks,
+                               const char *cpus_per_task, struct error *error)
 {
     slot->cpus_per_task = 1;
     if (cpus_per_task && text_to_int(cpus_per_task, 1, SLOT_CPUS_MAX / tasks,
                                      &slot->cpus_per_task) < 0) {
-        error_set(error,
-                  "Slurm's CPUs for each task, '%.40s', are not from 1 to %d",
-                  cpus_per_task, SLOT_CPUS_MAX / tasks);
+        error_set(
+            error,
+            "Slurm's CPUs per task, '%.40s', is not a number from 1 to %d",
+            cpus_per_task, SLOT_CPUS_MAX / tasks);
         return error_set_hint(error, "correct --cpus-per-task");
     }
     slot->cpus = tasks * slot->cpus_per_task;
@@ -135,7 +140,7 @@ static int slurm_describe_node(struct slot *slot, struct error *error)
                   getenv(SLURM_GRANT_TASKS), slot->index);
         return error_set_hint(error, "ask for at least as many tasks as nodes");
     }
-    if (slurm_grant(slot, tasks, cpus, error) < 0)
+    if (slurm_set_resources(slot, tasks, cpus, error) < 0)
         return -1;
     if (cpus)
         setenv("SLURM_CPUS_PER_TASK", cpus, 1);
@@ -151,22 +156,25 @@ static int slurm_describe_node(struct slot *slot, struct error *error)
 static int slurm_describe_task(struct slot *slot, const char *rendezvous_path,
                                struct error *error)
 {
-    const char *submitted_in = getenv("SLURM_SUBMIT_DIR");
+    const char *submit_dir = getenv("SLURM_SUBMIT_DIR");
     const char *path = rendezvous_path ? rendezvous_path
-                       : submitted_in  ? submitted_in
+                       : submit_dir    ? submit_dir
                                        : ".";
 
-    if (slurm_grant(slot, 1, getenv("SLURM_CPUS_PER_TASK"), error) < 0)
+    if (slurm_set_resources(slot, 1, getenv("SLURM_CPUS_PER_TASK"), error) < 0)
         return -1;
     slot->tasks_own_gpus = slurm_tasks_own_gpus();
     if (slot->count == 1)
         return 0;
-    /* Only slot 0 writes there, but the others would wait for it. */
-    if (access(path, W_OK) < 0)
-        return error_set_errno(error,
-                               "srun's tasks need a directory that all can "
-                               "write, so give --rendezvous another than %s",
-                               path);
+    /* Only slot 0 must write there, but every task checks, so that the others
+     * do not wait for a slot 0 that has failed. */
+    if (access(path, W_OK) < 0) {
+        error_set_errno(
+            error, "srun's tasks cannot write to the rendezvous directory %s",
+            path);
+        return error_set_hint(
+            error, "give --rendezvous a directory that all tasks can write to");
+    }
     char *step = xasprintf("%.20s.%.20s.", getenv("SLURM_JOB_ID"),
                            getenv("SLURM_STEP_ID"));
     slot->rendezvous = rendezvous_dir_create(path, step, error);
@@ -183,10 +191,10 @@ int slurm_describe_slot(struct slot *slot, enum slurm_role role,
         text_to_int(getenv("SLURM_PROCID"), 0, slot->count - 1, &slot->index) <
             0) {
         error_set(error,
-                  "SLURM_PROCID and SLURM_STEP_NUM_TASKS do not name one of at "
-                  "most %d tasks",
+                  "SLURM_PROCID and SLURM_STEP_NUM_TASKS are not a valid task "
+                  "number and task count (at most %d tasks)",
                   SLOTS_MAX);
-        return error_set_hint(error, "use --local to run in this one alone");
+        return error_set_hint(error, "use --local to run in this task alone");
     }
     return role == SLURM_NODE
                ? slurm_describe_node(slot, error)

@@ -1,46 +1,51 @@
-/* What Slurm tells a job through its environment.  Failures are -1 with ERROR
- * set. */
+/* Works out this process's role in a Slurm job, and describes its slot (its
+ * share of the allocation), from Slurm's environment variables. */
 #ifndef PCL_BATCH_SLURM_H
 #define PCL_BATCH_SLURM_H
 
 #include "base/strv.h"
 #include "batch/slot.h"
 
-/* From the front process to its launchers: the job's tasks on each node, and
- * the CPUs of each.  srun replaces its own variables with the step's. */
+/* The front end passes the job's tasks per node and CPUs per task to its
+ * launchers in these variables, because srun overwrites Slurm's own variables
+ * with the values for the step. */
 #define SLURM_GRANT_TASKS "PCL_SLURM_TASKS"
 #define SLURM_GRANT_CPUS "PCL_SLURM_CPUS"
-#define SLURM_GRANT_GPUS "PCL_SLURM_GPUS" /* set if each task has its own */
+#define SLURM_GRANT_GPUS "PCL_SLURM_GPUS" /* set if GPUs are per task */
 
 enum slurm_role {
-    SLURM_NONE,     /* there is no Slurm job, or an HTCondor slot within it */
-    SLURM_FRONTEND, /* in an allocation, with launchers yet to start; see
-                     * front.h
-                     */
-    SLURM_NODE,     /* one of those */
-    SLURM_TASK,     /* the user's srun has started a launcher for each task */
+    /* There is no Slurm job, or this process is in an HTCondor slot within one,
+     * or a rank has started it. */
+    SLURM_NONE,
+    SLURM_FRONTEND, /* must start the launchers; see slurm_frontend.h */
+    SLURM_NODE,     /* a launcher that the front end started on a node */
+    SLURM_TASK,     /* a launcher that is one task of the user's own srun */
 };
 
 enum slurm_role slurm_find_role(void);
 
-/* For a node or a task: fill in SLOT.  Tasks meet in RENDEZVOUS_PATH, if it is
- * not NULL. Private to src/batch. */
+/* Fill in SLOT for ROLE, which is SLURM_NODE or SLURM_TASK.  Tasks rendezvous
+ * in RENDEZVOUS_PATH or, if that is NULL, in the submit directory.  Return 0,
+ * or -1 with ERROR set.  Private to src/batch. */
 int slurm_describe_slot(struct slot *slot, enum slurm_role role,
                         const char *rendezvous_path, struct error *error);
 
-/* srun takes a ':' among a program's arguments for its own.  So a word of
- * colons is appended to ARGV with one more, which a node takes off again. */
+/* Append ARGUMENTS to ARGV for srun.  srun treats a ':' even among a program's
+ * arguments as its own separator, so a word of only colons gets one more. */
 void slurm_escape_arguments(struct strv *argv, char *const *arguments);
+
+/* Undo slurm_escape_arguments() in place, if the role is SLURM_NODE. */
 void slurm_restore_arguments(char **arguments);
 
-/* Did the user ask for GPUs task by task? */
+/* Return whether the user requested GPUs per task. */
 bool slurm_tasks_own_gpus(void);
 
-/* Is that the process which runs our step, and signals all processes in it? */
+/* Return whether PID is slurmstepd, which runs the step and sends its signals
+ * to every process in the step. */
 bool slurm_is_daemon(pid_t pid);
 
-/* The INDEXth of the counts in LIST, which is as in "4(x2),3"; or -1 if it is
- * malformed or shorter. */
+/* Return count number INDEX of LIST, which has Slurm's form "4(x2),3".  Return
+ * -1 if LIST is malformed or too short. */
 int slurm_count_at(const char *list, int index);
 
 #endif

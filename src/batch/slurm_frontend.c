@@ -24,26 +24,28 @@ enum { CHUNK_SIZE = 65536, STALL_MS = 5000 };
 struct frontend {
     struct srun srun;
     int signal_fd;
-    char *step; /* NULL until slot 0 has said */
+    char *step; /* the step id; NULL until slot 0 has sent it */
     bool awaits_record;
-    int ended_by; /* a signal, or 0 */
+    int end_signal; /* the terminating signal received, or 0 */
 
-    struct buf input;    /* for srun */
-    struct buf preamble; /* its output, while lines for us may come */
-    int status;          /* ours in place of srun's, or 0 */
+    struct buf input;    /* bytes waiting to go to srun's stdin */
+    struct buf preamble; /* srun's output, until the handshake is done */
+    int status;          /* exit status that overrides srun's, or 0 */
 };
 
-static bool frontend_is_introduced(const struct frontend *frontend)
+/* The handshake is slot 0's FRONTEND_STEP and FRONTEND_RECORD lines. */
+static bool frontend_handshake_is_done(const struct frontend *frontend)
 {
     return frontend->step && !frontend->awaits_record;
 }
 
-/* srun would answer SIGTERM by killing the ranks at once.  A job that Slurm is
- * ending takes no more signals, and its ranks have had this one. */
+/* Forward a signal with scancel, because srun reacts to SIGTERM by killing the
+ * ranks at once.  scancel fails for a job that Slurm is ending, but then
+ * slurmstepd has already sent the signal to the ranks. */
 static void frontend_signal(struct frontend *frontend, int signo, pid_t sender)
 {
     if (signals_is_terminating(signo))
-        frontend->ended_by = signo;
+        frontend->end_signal = signo;
     if (frontend->step &&
         (srun_signal(frontend->step, signo) == 0 || slurm_is_daemon(sender)))
         return;
@@ -54,7 +56,7 @@ static void frontend_signal(struct frontend *frontend, int signo, pid_t sender)
     }
 }
 
-static void frontend_take_signals(struct frontend *frontend)
+static void frontend_read_signals(struct frontend *frontend)
 {
     struct signalfd_siginfo info;
 
@@ -64,23 +66,24 @@ static void frontend_take_signals(struct frontend *frontend)
     }
 }
 
-/* Signals pass meanwhile.  After one that ends the job, a stalled reader loses
- * the output. */
+/* Wait until stdout is writable, forwarding signals meanwhile.  Return false if
+ * the output is to be dropped, as it is when the reader stalls after a
+ * terminating signal. */
 static bool frontend_await_reader(struct frontend *frontend)
 {
     struct pollfd fds[] = {{.fd = frontend->signal_fd, .events = POLLIN},
                            {.fd = STDOUT_FILENO, .events = POLLOUT}};
 
     while (!frontend->status && !fds[1].revents) {
-        if (poll(fds, COUNT_OF(fds), frontend->ended_by ? STALL_MS : -1) == 0)
-            frontend->status = STATUS_SIGNALLED + frontend->ended_by;
+        if (poll(fds, COUNT_OF(fds), frontend->end_signal ? STALL_MS : -1) == 0)
+            frontend->status = STATUS_SIGNALLED + frontend->end_signal;
         if (fds[0].revents)
-            frontend_take_signals(frontend);
+            frontend_read_signals(frontend);
     }
     return !frontend->status;
 }
 
-static void frontend_lose_stdout(struct frontend *frontend)
+static void frontend_fail_stdout(struct frontend *frontend)
 {
     struct error error;
 
@@ -93,7 +96,8 @@ static void frontend_lose_stdout(struct frontend *frontend)
     kill(frontend->srun.pid, SIGTERM);
 }
 
-/* A pipe that has room takes PIPE_BUF without blocking. */
+/* Write in pieces of PIPE_BUF, which a writable pipe accepts without
+ * blocking. */
 static void frontend_print(struct frontend *frontend, const char *data,
                            size_t length)
 {
@@ -101,19 +105,20 @@ static void frontend_print(struct frontend *frontend, const char *data,
         size_t piece = length < PIPE_BUF ? length : PIPE_BUF;
 
         if (file_write_all(STDOUT_FILENO, data, piece) < 0)
-            frontend_lose_stdout(frontend);
+            frontend_fail_stdout(frontend);
         data += piece;
         length -= piece;
     }
 }
 
-/* Others' lines, as from the site's prolog, may come between ours. */
-static void frontend_read_preamble(struct frontend *frontend)
+/* Extract the handshake lines, and pass on any others, such as the output of
+ * the site's prolog. */
+static void frontend_parse_preamble(struct frontend *frontend)
 {
     struct buf *text = &frontend->preamble;
     const char *newline = NULL;
 
-    while (!frontend_is_introduced(frontend) &&
+    while (!frontend_handshake_is_done(frontend) &&
            (newline = memchr(buf_text(text), '\n', text->length))) {
         size_t length = (size_t)(newline - text->data) + 1;
 
@@ -129,28 +134,28 @@ static void frontend_read_preamble(struct frontend *frontend)
         }
         buf_consume(text, length);
     }
-    if (frontend_is_introduced(frontend) || frontend->srun.output < 0) {
+    if (frontend_handshake_is_done(frontend) || frontend->srun.output < 0) {
         frontend_print(frontend, text->data, text->length);
         buf_release(text);
     }
 }
 
-static void frontend_take_output(struct frontend *frontend)
+static void frontend_read_output(struct frontend *frontend)
 {
     char chunk[CHUNK_SIZE];
     ssize_t got = read(frontend->srun.output, chunk, sizeof(chunk));
 
     if (got <= 0)
         file_close(&frontend->srun.output);
-    if (frontend_is_introduced(frontend)) {
+    if (frontend_handshake_is_done(frontend)) {
         frontend_print(frontend, chunk, got > 0 ? (size_t)got : 0);
     } else {
         buf_append(&frontend->preamble, chunk, got > 0 ? (size_t)got : 0);
-        frontend_read_preamble(frontend);
+        frontend_parse_preamble(frontend);
     }
 }
 
-static void frontend_take_input(struct frontend *frontend)
+static void frontend_read_input(struct frontend *frontend)
 {
     char chunk[CHUNK_SIZE];
     ssize_t got = read(STDIN_FILENO, chunk, sizeof(chunk));
@@ -161,7 +166,7 @@ static void frontend_take_input(struct frontend *frontend)
         file_close(&frontend->srun.input);
 }
 
-static void frontend_give_input(struct frontend *frontend)
+static void frontend_write_input(struct frontend *frontend)
 {
     ssize_t sent = write(frontend->srun.input, frontend->input.data,
                          frontend->input.length);
@@ -172,11 +177,11 @@ static void frontend_give_input(struct frontend *frontend)
         file_close(&frontend->srun.input);
 }
 
-static void frontend_step(struct frontend *frontend)
+static void frontend_poll(struct frontend *frontend)
 {
     bool has_input = frontend->input.length > 0;
     bool wants_input = !has_input && frontend->srun.input >= 0 &&
-                       frontend_is_introduced(frontend);
+                       frontend_handshake_is_done(frontend);
     struct pollfd fds[] = {
         {.fd = frontend->signal_fd, .events = POLLIN},
         {.fd = frontend->srun.output, .events = POLLIN},
@@ -184,8 +189,8 @@ static void frontend_step(struct frontend *frontend)
         {.fd = wants_input ? STDIN_FILENO : -1, .events = POLLIN},
     };
     void (*const handlers[])(struct frontend *) = {
-        frontend_take_signals, frontend_take_output, frontend_give_input,
-        frontend_take_input};
+        frontend_read_signals, frontend_read_output, frontend_write_input,
+        frontend_read_input};
 
     poll(fds, COUNT_OF(fds), -1);
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
@@ -210,7 +215,8 @@ static int frontend_open(struct frontend *frontend, char *const *arguments,
         return error_set_hint(error, "keep Slurm's variables, or use --local");
     }
     frontend->awaits_record = node_count > 1;
-    /* In a terminal's background, reading then fails instead of stopping us. */
+    /* Block SIGTTIN, so that reading the terminal from the background fails
+     * instead of stopping this process. */
     sigemptyset(&signals);
     sigaddset(&signals, SIGTTIN);
     sigprocmask(SIG_BLOCK, &signals, NULL);
@@ -221,11 +227,12 @@ static int frontend_open(struct frontend *frontend, char *const *arguments,
     return srun_start(&frontend->srun, node_count, arguments, error);
 }
 
-static int frontend_judge(const struct frontend *frontend, int wait_status)
+static int frontend_exit_status(const struct frontend *frontend,
+                                int wait_status)
 {
     if (frontend->status)
         return frontend->status;
-    /* Before slot 0 spoke, srun's own failure is all that there is. */
+    /* If slot 0 never sent its step id, srun failed to start the launchers. */
     if (!frontend->step)
         return STATUS_LAUNCH_FAILED;
     return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : STATUS_SLOT_LOST;
@@ -242,13 +249,13 @@ int frontend_run(char *const *arguments)
         log_error(&error);
     } else {
         while (frontend.srun.output >= 0)
-            frontend_step(&frontend);
+            frontend_poll(&frontend);
         waitpid(frontend.srun.pid, &wait_status, 0);
         if (!frontend.step && !frontend.status)
             log_msg("srun did not start the launchers, for the reason above; "
                     "every node needs " PACKAGE_NAME " under the same path");
     }
-    int status = frontend_judge(&frontend, wait_status);
+    int status = frontend_exit_status(&frontend, wait_status);
     file_close(&frontend.srun.input);
     file_close(&frontend.signal_fd);
     buf_release(&frontend.input);

@@ -1,18 +1,21 @@
-/* The front process: what the user's command becomes in a Slurm allocation.  It
- * has no rank.  It starts a launcher on each node through srun, carries slot
- * 0's record to the others, and then passes on input, output and signals. */
+/* The Slurm front end: the role of the user's command when it is run in a Slurm
+ * allocation.  The front end runs no ranks.  It starts a launcher on each node
+ * through srun, relays the rendezvous record (how to reach the first launcher,
+ * slot 0) to the others, and then forwards input, output and signals. */
 #ifndef PCL_BATCH_SLURM_FRONTEND_H
 #define PCL_BATCH_SLURM_FRONTEND_H
 
-/* How slot 0's first lines begin, which are for the front: the number of its
- * step and, in a job of several nodes, the record. */
+/* The prefixes of slot 0's first output lines, which the front end consumes:
+ * the step id and, in a job of several nodes, the rendezvous record. */
 #define FRONTEND_STEP PACKAGE_NAME " step "
 #define FRONTEND_RECORD PACKAGE_NAME " record "
 
-/* For the launchers that are left, once one has exited. */
+/* How long srun waits for the other launchers after one has exited, and how
+ * long slot 0 waits to get its own record back. */
 enum { FRONTEND_TIMEOUT_SECONDS = 60 };
 
-/* ARGUMENTS are our own, without the name.  Returns the job's status. */
+/* Run the front end, and return the job's exit status.  ARGUMENTS is this
+ * process's argv without the program name. */
 int frontend_run(char *const *arguments);
 
 #endif

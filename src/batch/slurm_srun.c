@@ -17,8 +17,8 @@
 #include "batch/slurm.h"
 #include "batch/slurm_frontend.h"
 
-/* srun takes these for options, and they are meant for a step of ranks.  They
- * are prefixes of NAME=VALUE. */
+/* Prefixes of the NAME=VALUE entries to hide from srun.  srun reads them as
+ * options, but they are meant for a step with one task per rank. */
 static const char *const task_variables[] = {
     "SLURM_CPUS_PER_",
     "SRUN_CPUS_PER_",
@@ -65,15 +65,16 @@ static void srun_make_environment(struct strv *env)
         strv_setenv(env, SLURM_GRANT_GPUS, "1");
 }
 
-/* A step inherits the job's GPUs for each task, or tasks for each GPU, and has
- * fewer tasks.  So it must ask for them all; 0 where it need not. */
+/* Return the job's total number of GPUs, or 0 if the step need not request
+ * them.  A step inherits the job's GPUs per task or tasks per GPU, but this
+ * step has fewer tasks, so it must request the total. */
 static int job_count_gpus(void)
 {
     const char *resources = getenv("SLURM_TRES_PER_TASK");
-    const char *older = getenv("SLURM_GPUS_PER_TASK");
+    const char *gpus_per_task = getenv("SLURM_GPUS_PER_TASK");
     const char *gpus = resources ? strstr(resources, "gpu") : NULL;
-    char *each =
-        gpus ? xstrndup(gpus, strcspn(gpus, ",")) : xstrdup(older ? older : "");
+    char *each = gpus ? xstrndup(gpus, strcspn(gpus, ","))
+                      : xstrdup(gpus_per_task ? gpus_per_task : "");
     const char *digits = each + strlen(each);
     int tasks = 0;
     int factor = 0;
@@ -90,7 +91,8 @@ static int job_count_gpus(void)
     return tasks * factor / divisor;
 }
 
-/* The launchers end the job themselves, with a better message than srun's. */
+/* --kill-on-bad-exit is off because the launchers end the job themselves, with
+ * a better message than srun's. */
 static void srun_make_arguments(struct strv *argv, int node_count,
                                 const char *self, char *const *arguments)
 {
@@ -108,7 +110,7 @@ static void srun_make_arguments(struct strv *argv, int node_count,
         strv_append(argv, gpus);
         free(gpus);
     }
-    /* The shell of 'srun --pty' holds the CPUs. */
+    /* The shell of 'srun --pty' is a step that already holds the CPUs. */
     if (getenv("SLURM_PTY_PORT"))
         strv_append(argv, "--overlap");
     strv_append(argv, self);
@@ -116,7 +118,8 @@ static void srun_make_arguments(struct strv *argv, int node_count,
     free(options);
 }
 
-/* In a group of its own, so that Ctrl-C reaches the job once, through us. */
+/* Run srun in its own process group, so that Ctrl-C reaches the job only once,
+ * through the front end. */
 static _Noreturn void child_exec(char *const *argv, char *const *env, int input,
                                  int output)
 {
