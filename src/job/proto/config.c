@@ -5,30 +5,33 @@
 
 #include "base/job_limits.h"
 
-/* srun starts its tasks together, with no input to transfer. */
+/* The join timeout can be short under srun, which starts its tasks together and
+ * has no input to transfer. */
 enum { SRUN_JOIN_SECONDS = 120 };
 
 struct config config_complete(const struct config *config,
                               const struct slot *slot)
 {
-    struct config whole = *config;
-    struct rank_request *counts = &whole.settings.plan.counts;
+    struct config completed = *config;
+    struct rank_request *counts = &completed.settings.plan.counts;
 
     counts->is_slurm = slot->slurm != SLOT_IS_NOT_SLURM;
     if (slot->cpus_per_task > 1 && !counts->cpus_per_rank &&
         !counts->ranks_per_slot && !counts->ranks_per_gpu)
         counts->cpus_per_rank = slot->cpus_per_task;
     if (slot->slurm == SLOT_IS_SLURM_TASK && !config->has_rank_order)
-        whole.settings.plan.order = RANK_BY_SLOT;
-    /* Its programs pick their GPU by LOCAL_RANK. */
-    if (whole.settings.torch && whole.settings.placement.gpus == GPU_BIND_AUTO)
-        whole.settings.placement.gpus = GPU_BIND_SLOT;
+        completed.settings.plan.order = RANK_BY_SLOT;
+    /* PyTorch programs pick their GPU by LOCAL_RANK, so each rank must see all
+     * of the slot's GPUs. */
+    if (completed.settings.torch &&
+        completed.settings.placement.gpus == GPU_BIND_AUTO)
+        completed.settings.placement.gpus = GPU_BIND_SLOT;
     if (slot->tasks_own_gpus && slot->slurm == SLOT_IS_SLURM_NODE &&
-        whole.settings.placement.gpus == GPU_BIND_AUTO)
-        whole.settings.placement.gpus = GPU_BIND_OWN;
+        completed.settings.placement.gpus == GPU_BIND_AUTO)
+        completed.settings.placement.gpus = GPU_BIND_OWN;
     if (slot->slurm == SLOT_IS_SLURM_TASK && !config->has_join_timeout)
-        whole.join_timeout = SRUN_JOIN_SECONDS;
-    return whole;
+        completed.join_timeout = SRUN_JOIN_SECONDS;
+    return completed;
 }
 
 void settings_release(struct settings *settings)

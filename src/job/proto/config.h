@@ -1,4 +1,5 @@
-/* What the user asked for. */
+/* The launcher's options, as parsed from the command line and the environment,
+ * and the wire format of those that slot 0 sends to the other slots. */
 #ifndef PCL_JOB_PROTO_CONFIG_H
 #define PCL_JOB_PROTO_CONFIG_H
 
@@ -14,13 +15,15 @@
 
 enum { SETTING_TEXT_MAX = 128 * 1024 }; /* Linux's limit for one variable */
 
-/* The options that slot 0 sends to all, since its options govern the job.
- * It owns its members. */
+/* The options that govern the whole job.  Slot 0 sends its values to every
+ * slot.  The struct owns its members. */
 struct settings {
     struct plan_request plan;
-    struct placement_request placement; /* not sent: only the lead places */
-    bool separate_slots;                /* likewise */
-    bool ignore_memlock;                /* likewise */
+    /* These three are not sent, because only the leader uses them. */
+    struct placement_request placement;
+    bool separate_slots;
+    bool ignore_memlock;
+    /* The rest are sent, as is plan. */
     enum key_scope rank_keys;
     bool keep_going;
     bool torch;
@@ -28,7 +31,7 @@ struct settings {
     bool check;
     enum fabric fabric;
     char *network; /* or NULL */
-    int low_port;  /* or 0 */
+    int low_port;  /* 0 without --ports */
     int high_port;
     struct strv exports; /* NAME=VALUE */
     char *directory;     /* or NULL */
@@ -38,32 +41,36 @@ struct settings {
     int peer_timeout_ms;
 };
 
+/* All of one launcher's options. */
 struct config {
     struct settings settings;
     struct slot_request slot;
-    struct apps apps; /* this slot's; at least one, which may have no program */
-    char *const *arguments; /* all of them; borrowed */
-    bool has_rank_order;    /* from the user */
+    /* This slot's programs.  There is at least one, whose argv may be empty. */
+    struct apps apps;
+    char *const *arguments; /* the whole command line; borrowed */
+    bool has_rank_order;    /* the user chose the order */
     bool report;
     bool json;
     bool timing;
-    bool has_join_timeout; /* from the user */
+    bool has_join_timeout; /* the user chose the timeout */
     double join_timeout;
     double grace;
-    double timeout; /* or 0 */
-    /* What is wrong with the command line, if its status is not 0.  The slot
-     * still joins, so that the others hear of it and do not wait. */
+    double timeout; /* 0 for none */
+    /* The error in the command line; the status is 0 if there is none.  A slot
+     * with an error still joins, so that the others do not wait for it. */
     struct error config_error;
 };
 
-/* CONFIG, with the defaults that follow from SLOT.  It borrows its members. */
+/* Return a copy of CONFIG with the defaults that depend on SLOT filled in.  The
+ * copy borrows CONFIG's members. */
 struct config config_complete(const struct config *config,
                               const struct slot *slot);
 
 void settings_release(struct settings *settings);
 void settings_pack(const struct settings *settings, struct buf *out);
 
-/* Fills in zeroed SETTINGS, to be released, even if READER fails. */
+/* Fill in SETTINGS, which must be zeroed.  The caller releases it even if
+ * READER fails. */
 void settings_unpack(struct settings *settings, struct reader *reader);
 
 #endif

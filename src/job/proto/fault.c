@@ -30,7 +30,7 @@ static struct fault fault_of_signal(const char *who, int signo)
 
 static struct fault fault_of_success(const char *who, enum client_state state)
 {
-    static const char *const omissions[] = {
+    static const char *const missing_calls[] = {
         [CLIENT_ABSENT] = "MPI_Init (it never used PMIx or PMI)",
         [CLIENT_ACTIVE] = "MPI_Finalize",
         [CLIENT_FINALIZED] = "MPI_Init for the next program",
@@ -41,7 +41,7 @@ static struct fault fault_of_success(const char *who, enum client_state state)
     error_set_status(
         &fault.error, STATUS_EARLY_EXIT,
         "%s exited 0 without calling %s, while other ranks need it", who,
-        omissions[state]);
+        missing_calls[state]);
     return fault;
 }
 
@@ -58,7 +58,7 @@ struct fault fault_of_exit(const char *who, int wait_status,
     else
         error_set_status(&fault.error, code, "%s exited with status %d", who,
                          code);
-    /* A wrapper script passes a signal on as a status. */
+    /* A wrapper script turns its program's signal into an exit status. */
     if (code == OPEN_MPI_PEER_LOST || code == STATUS_SIGNALLED + SIGABRT)
         fault.kind = FAULT_SECONDARY;
     fault.is_exit = true;
@@ -71,8 +71,9 @@ struct fault fault_of_exit(const char *who, int wait_status,
     return fault;
 }
 
-/* MPI aborts in the same way when one of its calls fails.  MPICH then says
- * so, or passes an error code far beyond any exit status. */
+/* An MPI library aborts in the same way as MPI_Abort when one of its calls
+ * fails.  MPICH then sends "Fatal error", or a code far beyond any exit
+ * status. */
 struct fault fault_of_abort(const char *who, int code, const char *text)
 {
     bool is_by_library = code == OPEN_MPI_PEER_LOST || code > UINT16_MAX ||

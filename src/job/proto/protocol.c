@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-/* DONE follows the output, and RETIRE the end of its world's last fence. */
+/* Two kinds use the bulk lane to stay in order: CLEANED_UP must follow the
+ * slot's output, and WORLD_END the result of the world's last fence. */
 static struct message *message_of(enum job_kind kind)
 {
     return message_create(CHANNEL_JOB, (int)kind,

@@ -43,8 +43,9 @@ bool rank_status_is_stalled(const struct world *world, double first_connection,
 
     if (oldest && oldest->since <= cutoff)
         return true;
-    /* MPI_Init's fence, which the library does not show us yet.  A guest's
-     * ranks that speak PMI are never seen here. */
+    /* The ranks may be in MPI_Init's fence, which OpenPMIx does not pass to us
+     * until all local ranks have entered it.  Count other slots' ranks only if
+     * PMIx is in use: those that use PMI never connect to this slot. */
     for (int rank = 0; rank < world->plan->rank_count; rank++) {
         if (world->plan->ranks[rank].slot == world->slot ||
             (world->has_pmix_client && world_serves(world, rank)))

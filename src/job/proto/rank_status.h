@@ -1,4 +1,5 @@
-/* The status of a slot's ranks with respect to fences. */
+/* Describes which of a slot's ranks are waiting in a fence (a PMIx or PMI
+ * barrier), so that slot 0 can name the ranks that a hung job waits for. */
 #ifndef PCL_JOB_PROTO_RANK_STATUS_H
 #define PCL_JOB_PROTO_RANK_STATUS_H
 
@@ -10,17 +11,19 @@ enum { STALL_SECONDS = 60 };
 enum rank_status {
     RANK_STATUS_UNKNOWN,
     RANK_STATUS_WAITING,
-    RANK_STATUS_ABSENT, /* it runs, and has not connected */
-    RANK_STATUS_BUSY,   /* it is connected, and not known to wait */
-    RANK_STATUS_GONE,   /* it has finalized or exited */
+    RANK_STATUS_ABSENT, /* running, and has not connected */
+    RANK_STATUS_BUSY,   /* connected, and not known to be waiting */
+    RANK_STATUS_GONE,   /* finalized or exited */
     RANK_STATUS_COUNT,
 };
 
-/* Append the answer of WORLD's slot. */
+/* Append this slot's part of a STATUS_REPLY: each local rank's status, the set
+ * of served ranks that are waiting, and the members of the oldest fence if they
+ * are not the whole of WORLD. */
 void rank_status_pack(const struct world *world, struct buf *out);
 
-/* Have ranks of WORLD's slot been waiting since before the time CUTOFF?
- * FIRST_CONNECTION is when the first of them connected, or 0. */
+/* Return whether ranks of WORLD in this slot have been waiting since before the
+ * time CUTOFF.  FIRST_CONNECTION is when the first of them connected, or 0. */
 bool rank_status_is_stalled(const struct world *world, double first_connection,
                             double cutoff);
 

@@ -184,10 +184,12 @@ int world_spec_check_apps(const struct world_spec *spec, struct error *error)
 
     if (spec->first || spec->apps->count == wanted)
         return 0;
-    error_set(error, "it was given %d program%s, and slot 0 %d",
+    error_set(error,
+              "this slot was given %d program%s, but slot 0 was given %d",
               spec->apps->count, text_plural(spec->apps->count), wanted);
-    return error_set_hint(error, "use either ':' between programs, alike in "
-                                 "every slot, or a queue statement for each");
+    return error_set_hint(
+        error, "either give every slot the same programs, separated by ':', or "
+               "use one queue statement for each program");
 }
 
 const struct app *world_spec_app(const struct world_spec *spec, int app)

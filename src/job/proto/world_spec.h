@@ -1,5 +1,7 @@
-/* All that the slots must agree on: the body of a PLAN message, and the plan
- * that follows from it.  The lead builds one; each slot unpacks its own. */
+/* All that a slot needs to start a world (one MPI_COMM_WORLD): the job's
+ * options, the plan that maps ranks to slots, and the ranks' bindings.  The
+ * leader packs these into PLAN and BINDINGS messages, or a WORLD message for a
+ * spawned world, and each slot unpacks its own copy. */
 #ifndef PCL_JOB_PROTO_WORLD_SPEC_H
 #define PCL_JOB_PROTO_WORLD_SPEC_H
 
@@ -7,11 +9,11 @@
 #include "plan/plan.h"
 #include "world/world.h"
 
-/* Read-only.  It owns its members, but for the apps and what it has of the
- * first. */
+/* Read-only.  The struct owns its members, except that apps is borrowed and a
+ * spawned world borrows the job-wide members from the first world. */
 struct world_spec {
-    const struct world_spec *first; /* NULL if this is the first world's */
-    /* The same in all worlds. */
+    const struct world_spec *first; /* NULL in the first world's spec */
+    /* These members are the same in all worlds. */
     struct settings settings;
     char name[WORLD_STEM_SIZE];
     char tag[WORLD_STEM_SIZE];
@@ -19,47 +21,54 @@ struct world_spec {
     struct inventory *inventories;
     int slot_count;
     struct net_config net_config;
-    /* This world's. */
-    struct spawn_request spawn; /* zeroed in the first */
-    const struct apps *apps; /* that spawn's, or this slot's command line's */
+    /* These members belong to this world. */
+    struct spawn_request spawn; /* zeroed in the first world */
+    const struct apps *apps;    /* from spawn, or this slot's command line */
     struct plan *plan;
-    struct rank_binding *
-        *bindings; /* by rank; at least of those that we start or serve */
+    /* By rank.  Set at least for the ranks that this slot starts or serves. */
+    struct rank_binding **bindings;
 };
 
-/* Append a briefing, with fresh names, for the job that PLAN describes. */
+/* Append the body of a PLAN message for PLAN, with a new random name and
+ * tag. */
 void world_spec_pack(const struct settings *settings, const struct plan *plan,
                      struct buf *out);
 
-/* Borrows APPS.  NULL if it is malformed. */
+/* Unpack a PLAN message in SLOT, whose full inventory is OWN.  The result
+ * borrows APPS.  Return NULL if the message is malformed. */
 struct world_spec *world_spec_unpack(struct reader *reader,
                                      const struct inventory *own,
                                      const struct apps *apps, int slot,
                                      int slot_count);
 void world_spec_destroy(struct world_spec *spec);
 
-/* Take in the body of SLOT's BINDINGS message.  -1 if it is malformed. */
+/* Unpack SLOT's BINDINGS message.  Return 0, or -1 if it is malformed. */
 int world_spec_add_bindings(struct world_spec *spec, int slot,
                             struct reader *reader);
 
-/* Append the body of a WORLD message.  SANDBOX is the parent's. */
+/* Append the body of a WORLD message.  SANDBOX is the scratch directory of the
+ * parent rank's slot. */
 void world_spec_pack_spawned(const struct spawn_request *spawn,
                              const char *sandbox,
                              const struct rank_map *rank_map,
                              const struct placement *placement,
                              struct buf *out);
 
-/* With the paths as SLOT has them.  Borrows FIRST.  NULL if it is malformed. */
+/* Unpack a WORLD message, translating its paths to SLOT's scratch directory.
+ * The result borrows FIRST.  Return NULL if the message is malformed. */
 struct world_spec *world_spec_unpack_spawned(const struct world_spec *first,
                                              int slot, struct reader *reader);
 
-/* Does every slot know all programs, or only that of its queue statement? */
+/* Return whether every slot knows all of the world's programs.  Otherwise each
+ * knows only the program of its own queue statement. */
 bool world_spec_has_common_apps(const struct world_spec *spec);
 
-/* Was this slot given as many programs as slot 0?  0, or -1 with ERROR set. */
+/* Check that this slot was given as many programs as slot 0.  Return 0, or -1
+ * with ERROR set. */
 int world_spec_check_apps(const struct world_spec *spec, struct error *error);
 
-/* The plan's APP, which must have a rank in this slot.  Borrowed. */
+/* Return the program with index APP in the plan, which must have a rank in this
+ * slot.  The result is borrowed. */
 const struct app *world_spec_app(const struct world_spec *spec, int app);
 
 #endif
