@@ -11,17 +11,17 @@
 #include "job/agent/supervisor.h"
 
 enum {
-    LINGER_SECONDS = 1, /* for a 'tee' that a finished rank left behind */
-    KILL_SECONDS = 10,  /* beyond it, a process is stuck in the kernel */
+    WAIT_EOF_SECONDS = 1, /* for a 'tee' that a finished rank left behind */
+    KILL_SECONDS = 10,    /* beyond it, a process is stuck in the kernel */
 };
 
 enum agent_state {
-    AGENT_WAIT_PLAN, /* for the plan */
-    AGENT_PREPARE,   /* until the island's server is up */
-    AGENT_RUN,       /* or failed to; the company takes the lead's orders */
-    AGENT_WAIT_EOF,  /* until the ranks' pipes close */
-    AGENT_KILL,      /* until no process is left */
-    AGENT_DRAIN,     /* until the output is passed on */
+    AGENT_WAIT_PLAN,
+    AGENT_PREPARE,  /* until the island's PMIx server is up */
+    AGENT_RUN,      /* also after a failure to prepare; until STOP */
+    AGENT_WAIT_EOF, /* until the ranks' pipes close */
+    AGENT_KILL,     /* until no process is left */
+    AGENT_DRAIN,    /* until the output is passed on */
     AGENT_DONE,
 };
 
@@ -30,13 +30,13 @@ struct agent {
     enum agent_state state;
     struct inventory inventory;
     struct discovery *discovery;
-    struct message *bindings; /* kept until the plan gives it meaning */
+    struct message *bindings; /* kept until the PLAN arrives */
     struct world_spec *spec;
     struct output *output;
     struct supervisor *supervisor; /* NULL for --dry-run and --check */
     struct checker *checker;       /* for --check */
     struct timer *step;            /* runs agent_advance() from the loop */
-    struct timer *deadline;        /* of lingering or killing */
+    struct timer *deadline;        /* ends AGENT_WAIT_EOF or AGENT_KILL */
     bool is_overdue;
     agent_f progressed;
     void *arg;
@@ -55,7 +55,8 @@ static void agent_enter(struct agent *agent, enum agent_state state,
 
 static bool agent_has_sent_output(const struct agent *agent)
 {
-    /* Slot 0 writes the others' output too, so the lead waits for that. */
+    /* Slot 0 writes the other slots' output too, so there the leader waits for
+     * the writing to finish. */
     return !agent->output || (output_is_drained(agent->output) &&
                               (agent->config.slot->index == 0 ||
                                output_is_written(agent->output)));
@@ -72,7 +73,8 @@ static void agent_clean_up(struct agent *agent)
     agent->supervisor = NULL;
     agent->checker = NULL;
     discovery_close(agent->discovery);
-    /* Their ranks may still be in it, so it goes when we exit. */
+    /* Other slots' ranks may still use our session directory; in that case it
+     * is removed at exit. */
     if (!has_served_other_slots)
         session_dir_remove(agent->config.session_dir);
     if (agent->output)
@@ -115,7 +117,7 @@ static void agent_send_ready(const struct agent *agent)
     mesh_send(agent->config.mesh, 0, message);
 }
 
-/* Take the next step if its time has come. */
+/* Leave the current state if what it waits for has happened. */
 static void agent_advance(struct agent *agent)
 {
     switch (agent->state) {
@@ -251,12 +253,12 @@ static int agent_on_plan(struct agent *agent, struct reader *reader)
     return 0;
 }
 
-/* DISCOVERY, SOUND, BINDINGS and PLAN. */
-static int agent_on_groundwork(struct agent *agent, struct message *message)
+/* Handle DISCOVER, NET_TEST, BINDINGS or PLAN. */
+static int agent_on_setup_message(struct agent *agent, struct message *message)
 {
     struct reader reader = message_reader(message);
 
-    /* A STOP may have overtaken it. */
+    /* A STOP, in the urgent lane, may have overtaken this message. */
     if (agent->state != AGENT_WAIT_PLAN)
         return 0;
     if (message->kind == JOB_DISCOVER)
@@ -276,7 +278,7 @@ static void agent_stop(struct agent *agent, enum stop_mode mode)
     if (mode == STOP_KILL_NO_WAIT && agent->output)
         output_set_deadline(agent->output);
     if (mode == STOP_NORMAL && agent->state == AGENT_RUN)
-        agent_enter(agent, AGENT_WAIT_EOF, LINGER_SECONDS);
+        agent_enter(agent, AGENT_WAIT_EOF, WAIT_EOF_SECONDS);
     else if (agent->state < AGENT_KILL)
         agent_enter(agent, AGENT_KILL, KILL_SECONDS);
 }
@@ -286,7 +288,7 @@ int agent_receive(struct agent *agent, struct message *message)
     struct reader reader = message_reader(message);
 
     if (message->kind <= JOB_PLAN)
-        return agent_on_groundwork(agent, message);
+        return agent_on_setup_message(agent, message);
     if (message->kind != JOB_STOP)
         return agent->state == AGENT_RUN && agent->supervisor
                    ? supervisor_receive(agent->supervisor, message)
@@ -303,8 +305,8 @@ static char *path_describe(const char *path)
     return resolved ? resolved : xstrdup(".");
 }
 
-static struct inventory inventory_take(const struct slot *slot,
-                                       const struct config *config)
+static struct inventory inventory_of_slot(const struct slot *slot,
+                                          const struct config *config)
 {
     const char *wanted = config->settings.directory;
 
@@ -327,7 +329,7 @@ struct agent *agent_create(const struct agent_config *config,
     struct agent *agent = xcalloc(1, sizeof(*agent));
 
     agent->config = *config;
-    agent->inventory = inventory_take(config->slot, config->config);
+    agent->inventory = inventory_of_slot(config->slot, config->config);
     agent->discovery =
         discovery_create(config->loop, config->mesh, config->slot);
     agent->step = timer_create_oneshot(config->loop, step_cb, agent);
@@ -354,9 +356,11 @@ void agent_destroy(struct agent *agent)
     free(agent);
 }
 
-/* Other slots of the host will try the doorway.  If it cannot be made they find
- * it shut, and this slot says why when it needs the workspace itself. */
-static void agent_introduce(const struct agent *agent, struct buf *out)
+/* Append what the leader needs to decide which slots can share memory.  Other
+ * slots of the host will probe our session directory.  If it cannot be created
+ * their probes fail, and this slot reports the error when it needs the
+ * directory itself. */
+static void agent_pack_locality(const struct agent *agent, struct buf *out)
 {
     const struct apps *apps = &agent->config.config->apps;
     struct ns_ids ids = ns_ids_read_own();
@@ -389,7 +393,7 @@ void agent_join(struct agent *agent, const struct error *config_error,
 
     fault_pack(&fault, &message->body);
     buf_pack_int(&message->body, reads);
-    agent_introduce(agent, &message->body);
+    agent_pack_locality(agent, &message->body);
     inventory_pack(&agent->inventory, true, &message->body);
     mesh_send(agent->config.mesh, 0, message);
 }

@@ -1,5 +1,6 @@
-/* One slot's part in the job, from the plan to its DONE: it does as the lead
- * says.  See protocol.h. */
+/* The agent is the part of every launcher that acts for its slot: it discovers
+ * the slot's resources, starts the ranks and cleans up, as directed by the
+ * leader in slot 0.  proto/protocol.h shows the sequence of messages. */
 #ifndef PCL_JOB_AGENT_AGENT_H
 #define PCL_JOB_AGENT_AGENT_H
 
@@ -10,7 +11,7 @@
 
 struct agent;
 
-/* All of it is borrowed, and must outlive the member. */
+/* All pointers are borrowed, and must outlive the agent. */
 struct agent_config {
     struct event_base *loop;
     struct mesh *mesh;
@@ -21,37 +22,41 @@ struct agent_config {
     const struct watchdog *watchdog;
 };
 
-/* Called once the member is done, and whenever it has written more since. */
+/* Called when the agent has cleaned up, and whenever it writes more output
+ * after that. */
 typedef void (*agent_f)(void *arg);
 
 struct agent *agent_create(const struct agent_config *config,
                            agent_f progressed, void *arg);
 void agent_destroy(struct agent *agent);
 
-/* Introduce this slot to the lead, with a CONFIG_ERROR unless its status is 0.
- * It has read the record so many times. */
+/* Send this slot's JOIN to the leader.  CONFIG_ERROR has status 0 if there is
+ * no error.  READS is how often the slot polled the rendezvous. */
 void agent_join(struct agent *agent, const struct error *config_error,
                 int reads);
 
-/* Obey a message from the lead, other than EXIT.  -1 if it is malformed. */
+/* Handle any message from the leader but EXIT.  Return 0, or -1 if it is
+ * malformed. */
 int agent_receive(struct agent *agent, struct message *message);
 
-/* Call it on SIGCHLD. */
+/* Reap the ranks that have exited.  Call this on SIGCHLD. */
 void agent_reap(struct agent *agent);
 
-/* Stop without being told, since the lead is out of reach. */
+/* Kill the ranks and clean up without a STOP, since the leader is
+ * unreachable. */
 void agent_abandon(struct agent *agent);
 
 /* Print one of the launcher's messages. */
 void agent_log_msg(struct agent *agent, const char *text);
 
-/* At slot 0, once it has prepared: write whole lines to stdout. */
+/* Write whole lines to stdout.  Only for slot 0, after it has prepared. */
 void agent_print(struct agent *agent, const char *text);
 
-/* At slot 0, once every slot is done: write unfinished lines too. */
+/* Write unfinished lines too.  Only for slot 0, after all slots have cleaned
+ * up. */
 void agent_flush(struct agent *agent);
 
-/* Has all output that reached this slot been written? */
+/* Return whether all output that has reached this slot has been written. */
 bool agent_is_written(const struct agent *agent);
 
 #endif

@@ -39,7 +39,8 @@ static void app_exec_search(struct app_exec *exec, const struct slot *slot,
     exec->path = program_find(&search, error);
 }
 
-static void app_exec_examine(struct app_exec *exec, const struct slot *slot)
+static void app_exec_read_linkage(struct app_exec *exec,
+                                  const struct slot *slot)
 {
     const struct ldd_query query = {exec->path, exec->argv, exec->directory};
 
@@ -49,15 +50,16 @@ static void app_exec_examine(struct app_exec *exec, const struct slot *slot)
                                 environment_common(exec->environment));
 }
 
-/* The pool's knob always has a value, so it is the last resort: anything on
- * LD_LIBRARY_PATH would displace the MPI that the program was built for. */
+/* Use the pool's MPI only as a last resort.  Its configuration knob always has
+ * a value, and adding it to LD_LIBRARY_PATH would displace the MPI that the
+ * program was built with. */
 static int app_exec_find_program(struct app_exec *exec, const struct slot *slot,
                                  struct error *error)
 {
     app_exec_search(exec, slot, error);
     if (!slot->scratch)
         return exec->path ? 0 : -1;
-    app_exec_examine(exec, slot);
+    app_exec_read_linkage(exec, slot);
     bool needs_site_mpi = exec->path ? exec->linkage.lacks_mpi
                                      : error->status == STATUS_NOT_FOUND;
     char *prefix = needs_site_mpi ? slot_site_mpi(slot) : NULL;
@@ -65,7 +67,7 @@ static int app_exec_find_program(struct app_exec *exec, const struct slot *slot,
         environment_add_mpi(exec->environment, prefix);
         if (!exec->path)
             app_exec_search(exec, slot, error);
-        app_exec_examine(exec, slot);
+        app_exec_read_linkage(exec, slot);
     }
     free(prefix);
     return exec->path ? 0 : -1;
@@ -86,22 +88,23 @@ static void app_exec_check(struct app_exec *exec,
         findings_add(&exec->findings, key, "%s", result->warning);
     key.check = CHECK_ISLANDS;
     key.hint =
-        "let them keep the slot's /dev/shm, PIDs and IPC: with Apptainer, "
-        "leave out -C, --contain, --pid and --ipc";
+        "let the containers share the slot's /dev/shm and its PID and IPC "
+        "namespaces: with Apptainer, leave out -C, --contain, --pid and --ipc";
     if (exec->container_isolation == CONTAINER_ISOLATES_MEMORY &&
         slot->rank_count > 1)
         findings_add(
             &exec->findings, key,
-            "the ranks' containers share no memory, so they talk through "
-            "the network and can have no shared window");
+            "the ranks' containers share no memory, so the ranks communicate "
+            "through the network and cannot use shared memory windows");
     key.check = CHECK_NETWORK;
-    key.hint = "have more opened, and give them to --ports";
+    key.hint = "have more TCP ports opened, and give them to --ports";
     if (mpi_config->low_port && plan->island_count > 1 &&
         mpi_config->high_port - mpi_config->low_port + 1 <
             slot->host_rank_count)
-        findings_add(&exec->findings, key,
-                     "ports %d-%d are fewer than the ranks",
-                     mpi_config->low_port, mpi_config->high_port);
+        findings_add(
+            &exec->findings, key,
+            "TCP port range %d-%d has fewer ports than the host has ranks",
+            mpi_config->low_port, mpi_config->high_port);
 }
 
 static void app_exec_set_mpi_env(struct app_exec *exec,
@@ -109,7 +112,7 @@ static void app_exec_set_mpi_env(struct app_exec *exec,
 {
     const struct settings *settings = &config->spec->settings;
     const struct net_config *net_config = &config->spec->net_config;
-    /* The pool's ports are few, and are needed only between hosts. */
+    /* The pool's TCP port range is small, and is needed only between hosts. */
     bool has_pool_ports = !settings->low_port && net_config->network.count > 0;
     const struct mpi_env_config mpi_config = {
         .slot = &config->spec->plan->slots[config->slot->index],
@@ -132,7 +135,7 @@ static void app_exec_set_mpi_env(struct app_exec *exec,
         !exec->linkage.mpi_library && !app_exec_uses_mpi(exec))
         return;
     if (!config->slot->scratch)
-        app_exec_examine(exec, config->slot);
+        app_exec_read_linkage(exec, config->slot);
     struct mpi_env_result result =
         mpi_env_apply(exec->environment, &mpi_config);
     exec->rdma_use = result.rdma_use;
@@ -151,9 +154,10 @@ struct app_exec *app_exec_create(const struct app_exec_config *config,
     exec->argv = config->app->argv.items ? config->app->argv.items : no_argv;
     exec->container_isolation = container_guess(exec->argv);
     if (exec->container_isolation == CONTAINER_ISOLATES_NETWORK) {
-        error_set(error, "a rank's container must keep the host's network, "
-                         "since PMIx listens on its loopback");
-        error_set_hint(error, "leave out --net or its like");
+        error_set(error,
+                  "a rank's container must keep the host's network, since the "
+                  "PMIx server listens on the host's loopback interface");
+        error_set_hint(error, "leave out --net and similar options");
         goto done;
     }
     if (app_exec_resolve_directory(exec, wanted, error) < 0)
@@ -174,7 +178,7 @@ struct app_exec *app_exec_create(const struct app_exec_config *config,
     if (exec->argv[0] && app_exec_find_program(exec, config->slot, error) < 0)
         goto done;
     app_exec_set_mpi_env(exec, config);
-    /* With no program to go by, --check asks whether an MPI one could run. */
+    /* With no program given, --check tests whether an MPI program could run. */
     if (!exec->path && exec->rdma_use == RDMA_USE_UNKNOWN)
         exec->rdma_use = RDMA_USE_BETWEEN_NODES;
     rc = 0;
@@ -227,7 +231,7 @@ char *app_exec_list_missing(const struct app_exec *exec)
 
 struct app_execs {
     const struct plan *plan;
-    struct app_exec **execs; /* by app; NULL for one with no rank here */
+    struct app_exec **execs; /* by app; NULL if it has no rank in this slot */
     const struct app_exec *primary;
     bool has_container;
 };

@@ -11,23 +11,25 @@
     "see the findings above, and 'ucx_info -d' in a slot; or use --fabric tcp"
 
 struct checker {
-    struct agent_context config;
+    struct agent_context context;
     const char *host;
     struct findings findings;
-    struct app_exec *exec; /* NULL if it has no rank, or no program */
+    struct app_exec *exec; /* the first rank's; NULL if none, or on error */
     struct ucx_probe *probe;
-    const struct ucx_result *result; /* the probe's, once it has any */
-    char *peer; /* its worker's address, once it has come; empty for none */
-    bool has_told;
-    bool has_called;
+    const struct ucx_result *result; /* NULL until the probe first reports */
+    /* The previous slot's UCX worker address: NULL until it arrives, and empty
+     * if that slot has no worker. */
+    char *peer;
+    bool has_sent_address;
+    bool has_started_connect;
     bool is_done;
 };
 
-/* The next slot round the ring of those that have ranks. */
-static int checker_successor(const struct checker *checker)
+/* Return the next slot in the ring of the slots that have ranks. */
+static int checker_next_slot(const struct checker *checker)
 {
-    const struct plan *plan = checker->config.spec->plan;
-    int slot = checker->config.slot->index;
+    const struct plan *plan = checker->context.spec->plan;
+    int slot = checker->context.slot->index;
 
     do
         slot = (slot + 1) % plan->slot_count;
@@ -37,7 +39,7 @@ static int checker_successor(const struct checker *checker)
 
 static bool checker_needs_ucx(const struct checker *checker)
 {
-    const struct net_config *net_config = &checker->config.spec->net_config;
+    const struct net_config *net_config = &checker->context.spec->net_config;
     const struct app_exec *exec = checker->exec;
 
     return net_config->fabric == FABRIC_UCX ||
@@ -46,7 +48,7 @@ static bool checker_needs_ucx(const struct checker *checker)
             exec->rdma_use >= RDMA_USE_BETWEEN_NODES);
 }
 
-static void checker_judge_ucx(struct checker *checker)
+static void checker_add_ucx_finding(struct checker *checker)
 {
     const struct ucx_result *result = checker->result;
     struct finding_key key = {checker->host, CHECK_UCX, SEVERITY_OK, NULL};
@@ -56,20 +58,21 @@ static void checker_judge_ucx(struct checker *checker)
     char *list = strv_join(&transports);
     if (result->is_absent) {
         findings_add(&checker->findings, key,
-                     "none was found to ask; an MPI may bring its own");
+                     "no UCX library was found to test; the MPI library may "
+                     "include its own");
     } else if (result->failure) {
         key.severity =
             checker_needs_ucx(checker) ? SEVERITY_FAILURE : SEVERITY_WARNING;
         key.hint = UCX_HINT;
         findings_add(&checker->findings, key, "UCX %s failed in %s",
-                     result->version ? result->version : "itself",
+                     result->version ? result->version : "(unknown version)",
                      result->failure);
     } else {
         findings_add(&checker->findings, key,
                      "UCX %s opens %s, registers memory and %s",
                      result->version, list[0] ? list : "no network",
-                     result->is_connected ? "reaches the next worker"
-                                          : "has no worker to call");
+                     result->is_connected ? "connects to a peer worker"
+                                          : "has no peer worker to connect to");
     }
     free(list);
 }
@@ -81,22 +84,22 @@ static void checker_advance(struct checker *checker)
     if (checker->is_done || !result ||
         !(result->address || result->is_finished))
         return;
-    if (!checker->has_told) {
+    if (!checker->has_sent_address) {
         struct message *message = message_create(CHANNEL_CHECK, 0, LANE_BULK);
 
         buf_pack_string(&message->body, result->address ? result->address : "");
-        mesh_send(checker->config.mesh, checker_successor(checker), message);
-        checker->has_told = true;
+        mesh_send(checker->context.mesh, checker_next_slot(checker), message);
+        checker->has_sent_address = true;
     }
-    if (checker->peer && checker->peer[0] && !checker->has_called) {
+    if (checker->peer && checker->peer[0] && !checker->has_started_connect) {
         ucx_probe_connect(checker->probe, checker->peer);
-        checker->has_called = true;
+        checker->has_started_connect = true;
     }
     if (result->is_finished || result->is_connected ||
         (checker->peer && !checker->peer[0])) {
-        checker_judge_ucx(checker);
+        checker_add_ucx_finding(checker);
         checker->is_done = true;
-        checker->config.progressed(checker->config.arg);
+        checker->context.progressed(checker->context.arg);
     }
 }
 
@@ -121,9 +124,9 @@ static int receive_cb(struct message *message, void *arg)
     return 0;
 }
 
-static void checker_judge_program(struct checker *checker,
-                                  const struct app_exec *exec,
-                                  const struct error *error)
+static void checker_add_program_finding(struct checker *checker,
+                                        const struct app_exec *exec,
+                                        const struct error *error)
 {
     struct finding_key key = {checker->host, CHECK_PROGRAM, SEVERITY_FAILURE,
                               NULL};
@@ -133,7 +136,8 @@ static void checker_judge_program(struct checker *checker,
     } else if (exec->linkage.missing.count > 0) {
         char *list = strv_join(&exec->linkage.missing);
 
-        /* A wrapper or a container may yet provide another program's. */
+        /* A wrapper script or a container may yet provide the libraries of a
+         * program that it runs. */
         key.severity =
             exec->linkage.cannot_load ? SEVERITY_FAILURE : SEVERITY_WARNING;
         key.hint = "install them or transfer them with the job, and name their "
@@ -143,16 +147,17 @@ static void checker_judge_program(struct checker *checker,
         free(list);
     } else if (exec->path) {
         key.severity = SEVERITY_OK;
-        findings_add(&checker->findings, key, "%s is there, with its libraries",
+        findings_add(&checker->findings, key, "found %s and its libraries",
                      exec->argv[0]);
     }
 }
 
-/* It keeps that of the slot's first rank. */
+/* Check each of SLOT's programs, and keep the first rank's for the UCX
+ * probe. */
 static void checker_find_programs(struct checker *checker,
                                   const struct plan_slot *slot)
 {
-    const struct agent_context *context = &checker->config;
+    const struct agent_context *context = &checker->context;
     const struct plan_rank *ranks = context->spec->plan->ranks;
     struct app_exec_config config = {
         .slot = context->slot,
@@ -172,7 +177,7 @@ static void checker_find_programs(struct checker *checker,
             world_spec_check_apps(context->spec, &error) == 0
                 ? app_exec_create(&config, &error)
                 : NULL;
-        checker_judge_program(checker, exec, &error);
+        checker_add_program_finding(checker, exec, &error);
         if (i == 0)
             checker->exec = exec;
         else
@@ -180,37 +185,37 @@ static void checker_find_programs(struct checker *checker,
     }
 }
 
-/* With what its first rank would get. */
+/* Start the UCX probe with the environment that RANK would get. */
 static void checker_start_probe(struct checker *checker, int rank)
 {
     struct strv env = {0};
 
     if (checker->exec)
         environment_for_rank(checker->exec->environment, rank,
-                             checker->config.spec->bindings[rank], -1, &env);
+                             checker->context.spec->bindings[rank], -1, &env);
     else
         strv_extend(&env, environ);
     checker->probe = ucx_probe_create(
-        checker->config.loop, env.items,
+        checker->context.loop, env.items,
         checker->exec ? checker->exec->linkage.ucx_library : NULL, true,
         probed_cb, checker);
     strv_release(&env);
 }
 
-struct checker *checker_create(const struct agent_context *config)
+struct checker *checker_create(const struct agent_context *context)
 {
     const struct plan_slot *slot =
-        &config->spec->plan->slots[config->slot->index];
+        &context->spec->plan->slots[context->slot->index];
     struct checker *checker = xcalloc(1, sizeof(*checker));
 
-    checker->config = *config;
-    checker->host = config->slot->host;
+    checker->context = *context;
+    checker->host = context->slot->host;
     checker->is_done = slot->rank_count == 0;
     if (checker->is_done)
         return checker;
     checker_find_programs(checker, slot);
-    check_host(config, &checker->findings);
-    mesh_subscribe(config->mesh, CHANNEL_CHECK, receive_cb, checker);
+    check_host(context, &checker->findings);
+    mesh_subscribe(context->mesh, CHANNEL_CHECK, receive_cb, checker);
     checker_start_probe(checker, slot->ranks[0]);
     return checker;
 }
@@ -219,7 +224,7 @@ void checker_destroy(struct checker *checker)
 {
     if (!checker)
         return;
-    mesh_subscribe(checker->config.mesh, CHANNEL_CHECK, NULL, NULL);
+    mesh_subscribe(checker->context.mesh, CHANNEL_CHECK, NULL, NULL);
     ucx_probe_destroy(checker->probe);
     app_exec_destroy(checker->exec);
     findings_release(&checker->findings);

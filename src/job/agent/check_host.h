@@ -1,11 +1,12 @@
-/* The findings of --check that need no more than a look, for exam.c. */
+/* The checks of --check that only inspect this host: the open-file limit,
+ * TMPDIR, /dev/shm, HCAs, GPUs and GPUDirect RDMA. */
 #ifndef PCL_JOB_AGENT_CHECK_HOST_H
 #define PCL_JOB_AGENT_CHECK_HOST_H
 
 #include "job/agent/context.h"
 #include "plan/findings.h"
 
-/* For a slot that has ranks. */
-void check_host(const struct agent_context *config, struct findings *findings);
+/* Add the results to FINDINGS.  The slot must have ranks. */
+void check_host(const struct agent_context *context, struct findings *findings);
 
 #endif

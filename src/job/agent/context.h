@@ -1,4 +1,5 @@
-/* What one slot's launcher has that all of its worlds use. */
+/* The objects of one launcher that all of its worlds share.  A world is one
+ * MPI_COMM_WORLD: the job's program, or one that it spawns. */
 #ifndef PCL_JOB_AGENT_CONTEXT_H
 #define PCL_JOB_AGENT_CONTEXT_H
 
@@ -8,7 +9,7 @@
 #include "job/proto/world_spec.h"
 #include "task/watchdog.h"
 
-/* All of it is borrowed, and must outlive those who are given it. */
+/* All pointers are borrowed, and must outlive every user of the context. */
 struct agent_context {
     struct event_base *loop;
     struct mesh *mesh;
@@ -19,7 +20,7 @@ struct agent_context {
     struct discovery *discovery;
     const struct watchdog *watchdog;
     struct output *output;
-    /* What the caller waits for may have become true. */
+    /* Called when a condition that the agent waits for may have become true. */
     void (*progressed)(void *arg);
     void *arg;
 };

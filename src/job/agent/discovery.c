@@ -18,11 +18,11 @@ struct discovery {
     struct event_base *loop;
     struct mesh *mesh;
     const struct slot *slot;
-    bool is_asked;
-    struct discovery_request request; /* it points to the next two */
+    bool has_request;
+    struct discovery_request request; /* points to the next two members */
     struct island_dirs island_dirs;
     struct settings settings;
-    struct strv env; /* as the ranks will find it, but for what we add */
+    struct strv env; /* the ranks' environment, without what we add */
     hwloc_topology_t topology;
     struct discovery_reply reply;
     struct ucx_probe *probe;
@@ -30,8 +30,9 @@ struct discovery {
     struct net_probe_client *probe_client;
 };
 
-/* HTCondor's thread count is not the user's, and is left out. */
-static void discovery_foresee_env(struct discovery *discovery)
+/* Predict the environment that the ranks will inherit.  Leave out an
+ * OMP_NUM_THREADS that HTCondor set, since it is not the user's choice. */
+static void discovery_predict_env(struct discovery *discovery)
 {
     const struct strv *exports = &discovery->settings.exports;
 
@@ -47,9 +48,9 @@ static void discovery_foresee_env(struct discovery *discovery)
 
 int discovery_read(struct discovery *discovery, struct reader *request)
 {
-    if (discovery->is_asked)
+    if (discovery->has_request)
         return -1;
-    discovery->is_asked = true;
+    discovery->has_request = true;
     if (reader_bool(request)) {
         discovery->island_dirs = island_dirs_unpack(request);
         discovery->request.island_dirs = &discovery->island_dirs;
@@ -60,7 +61,7 @@ int discovery_read(struct discovery *discovery, struct reader *request)
     discovery->request.wants_ucx = reader_bool(request);
     discovery->request.settings = &discovery->settings;
     settings_unpack(&discovery->settings, request);
-    discovery_foresee_env(discovery);
+    discovery_predict_env(discovery);
     return reader_finished(request) ? 0 : -1;
 }
 
@@ -109,7 +110,8 @@ const struct gpus *discovery_gpus(const struct discovery *discovery)
     return &discovery->reply.resources.gpus;
 }
 
-static int discovery_load(struct discovery *discovery, struct error *error)
+static int discovery_load_topology(struct discovery *discovery,
+                                   struct error *error)
 {
     const struct slot *slot = discovery->slot;
     bool with_gpus = slot->gpus_origin == GPUS_UNSTATED || slot->gpus.count > 0;
@@ -124,8 +126,9 @@ static int discovery_load(struct discovery *discovery, struct error *error)
 hwloc_topology_t discovery_take_topology(struct discovery *discovery,
                                          struct error *error)
 {
-    hwloc_topology_t topology =
-        discovery_load(discovery, error) == 0 ? discovery->topology : NULL;
+    hwloc_topology_t topology = discovery_load_topology(discovery, error) == 0
+                                    ? discovery->topology
+                                    : NULL;
 
     discovery->topology = NULL;
     return topology;
@@ -152,7 +155,9 @@ static void discovery_find_user_env(const struct discovery *discovery,
     strv_release(&files);
 }
 
-static void discovery_suppose_share(struct discovery *discovery)
+/* With --topology the plan is for another machine, so assume that the slot has
+ * all of it. */
+static void discovery_assume_resources(struct discovery *discovery)
 {
     struct resources *resources = &discovery->reply.resources;
 
@@ -162,8 +167,8 @@ static void discovery_suppose_share(struct discovery *discovery)
     hardware_scan_interfaces(discovery->topology, &resources->interfaces);
 }
 
-static int discovery_find_share(struct discovery *discovery,
-                                struct error *error)
+static int discovery_find_resources(struct discovery *discovery,
+                                    struct error *error)
 {
     const struct slot *slot = discovery->slot;
     const struct settings *settings = &discovery->settings;
@@ -206,7 +211,7 @@ static int discovery_find_gpus(struct discovery *discovery, struct error *error)
         return -1;
     if (discovery->request.wants_hardware ||
         discovery_needs_hardware(discovery->slot, &reply->resources)) {
-        if (discovery_load(discovery, error) < 0)
+        if (discovery_load_topology(discovery, error) < 0)
             return -1;
         reply->hardware = hardware_scan(discovery->topology);
     }
@@ -224,7 +229,7 @@ static void discovery_send(const struct discovery *discovery)
     mesh_send(discovery->mesh, 0, message);
 }
 
-static void probed_cb(const struct ucx_result *result, void *arg)
+static void ucx_probed_cb(const struct ucx_result *result, void *arg)
 {
     struct discovery *discovery = arg;
 
@@ -243,39 +248,40 @@ int discovery_run(struct discovery *discovery, struct error *error)
     if (discovery_find_gpus(discovery, error) < 0)
         return -1;
     if (discovery->slot->topology.length > 0)
-        discovery_suppose_share(discovery);
-    else if (discovery_find_share(discovery, error) < 0)
+        discovery_assume_resources(discovery);
+    else if (discovery_find_resources(discovery, error) < 0)
         return -1;
     if (discovery->request.island_dirs)
         reply->shm_access = island_dirs_probe(&discovery->island_dirs);
-    /* Under a low limit UCX would fail for a reason that we know already. */
+    /* Under a low memlock limit the probe would fail, for a known reason. */
     if (discovery->request.wants_ucx && rdma_is_for_ucx(&reply->rdma) &&
         !rdma_lacks_memlock(&reply->rdma))
         discovery->probe =
             ucx_probe_create(discovery->loop, discovery->env.items, NULL, false,
-                             probed_cb, discovery);
+                             ucx_probed_cb, discovery);
     else
         discovery_send(discovery);
     return 0;
 }
 
-static void sounded_cb(unsigned reached, void *arg)
+static void net_tested_cb(unsigned reached, void *arg)
 {
     const struct discovery *discovery = arg;
 
     protocol_send_int(discovery->mesh, 0, JOB_NET_RESULT, (int)reached);
 }
 
-int discovery_test_network(struct discovery *discovery, struct reader *order)
+int discovery_test_network(struct discovery *discovery, struct reader *request)
 {
-    struct net_probe_target probe_target = net_probe_target_unpack(order);
+    struct net_probe_target probe_target = net_probe_target_unpack(request);
     struct strv addresses = {0};
 
-    strv_unpack(&addresses, order, INET6_ADDRSTRLEN);
-    bool is_valid = reader_finished(order) && !discovery->probe_client;
+    strv_unpack(&addresses, request, INET6_ADDRSTRLEN);
+    bool is_valid = reader_finished(request) && !discovery->probe_client;
     if (is_valid)
-        discovery->probe_client = net_probe_client_create(
-            discovery->loop, &probe_target, &addresses, sounded_cb, discovery);
+        discovery->probe_client =
+            net_probe_client_create(discovery->loop, &probe_target, &addresses,
+                                    net_tested_cb, discovery);
     strv_release(&addresses);
     return is_valid ? 0 : -1;
 }

@@ -7,7 +7,8 @@
 #include "base/file.h"
 #include "host/nvml.h"
 
-/* The lowest layer first: HIP counts within what ROCr shows. */
+/* The variables that select GPUs, lowest layer first: HIP's indices count
+ * within the GPUs that ROCr shows. */
 static const struct variable {
     const char *name;
     enum vendor vendor;
@@ -18,8 +19,9 @@ static const struct variable {
     {"CUDA_VISIBLE_DEVICES", VENDOR_UNKNOWN}, /* HIP reads it too */
 };
 
-/* The one that says which of VENDOR's GPUs the ranks would see without us, or
- * NULL.  'getenv = true' can bring another maker's. */
+/* Return the variable that would select VENDOR's GPUs for the ranks without the
+ * launcher, or NULL.  'getenv = true' can bring in another vendor's
+ * variable. */
 static const struct variable *
 variable_in_force(const struct resources *resources, enum vendor vendor)
 {
@@ -34,8 +36,9 @@ variable_in_force(const struct resources *resources, enum vendor vendor)
     return NULL;
 }
 
-/* The one that lists the GPUs of a slot that was given none, or NULL.  This
- * machine's say nothing of one that we only plan for. */
+/* Return the variable that lists the GPUs when neither the batch system nor
+ * --gpus does, or NULL.  With --topology the plan is for another machine, to
+ * which this machine's variables do not apply. */
 static const struct variable *
 variable_of_unstated(const struct slot *slot, const struct resources *resources)
 {
@@ -46,7 +49,7 @@ variable_of_unstated(const struct slot *slot, const struct resources *resources)
                                             : VENDOR_UNKNOWN);
 }
 
-/* The one that may narrow the GPUs that a slot was assigned, or NULL. */
+/* Return the variable that may narrow the slot's assigned GPUs, or NULL. */
 static const struct variable *
 variable_of_assigned(const struct slot *slot, const struct resources *resources)
 {
@@ -71,14 +74,15 @@ static void resources_apply_hip(struct resources *resources,
         gpus_pick(&resources->gpus, hip);
 }
 
-static bool slot_takes_all(const struct slot *slot,
-                           const struct resources *resources)
+static bool slot_takes_all_gpus(const struct slot *slot,
+                                const struct resources *resources)
 {
     return slot->gpus_origin == GPUS_UNSTATED &&
            !variable_of_unstated(slot, resources);
 }
 
-/* That spares a slot whose ad gives the address from loading a topology. */
+/* Read the vendor from sysfs, so that a slot whose machine ad gives the GPU's
+ * PCI address need not load the topology. */
 static void gpu_recognize_nvidia(struct gpu *gpu)
 {
     char *path = xasprintf("/sys/bus/pci/devices/%s/vendor", gpu->pci);
@@ -108,7 +112,8 @@ int discovery_list_gpus(const struct slot *slot, struct resources *resources,
     return 0;
 }
 
-/* Append the GPUs that VARIABLE names; none if it is past the limits. */
+/* Append the GPUs that VARIABLE names, or none if its value exceeds our
+ * limits. */
 static void gpus_add_named(struct gpus *gpus, const struct variable *variable,
                            const struct resources *resources)
 {
@@ -133,22 +138,22 @@ bool discovery_needs_hardware(const struct slot *slot,
 
     if (variable)
         gpus_add_named(&named, variable, resources);
-    bool is_plain = gpus_include(&resources->gpus, &named);
+    bool ids_match = gpus_include(&resources->gpus, &named);
     gpus_release(&named);
-    if (slot->topology.length > 0 || !is_plain)
+    if (slot->topology.length > 0 || !ids_match)
         return true;
-    return slot_takes_all(slot, resources)
+    return slot_takes_all_gpus(slot, resources)
                ? host_may_have_gpus()
                : !gpus_are_resolved(&resources->gpus);
 }
 
-/* Only NVML knows which of NVIDIA's cards we may open, and it outranks any
- * other maker's graphics. */
+/* Prefer NVML's list: only NVML knows which NVIDIA GPUs we may open, and those
+ * take precedence over another vendor's graphics devices. */
 static void gpus_find_all(struct gpus *gpus, const struct hardware *hardware,
-                          bool is_here)
+                          bool is_this_host)
 {
     struct gpu_device *gpu_devices = NULL;
-    int count = is_here && host_may_have_gpus()
+    int count = is_this_host && host_may_have_gpus()
                     ? nvml_list_gpu_devices(&gpu_devices)
                     : 0;
 
@@ -170,18 +175,19 @@ static bool hardware_has_ordinals(const struct hardware *hardware)
 }
 
 static void gpus_find_each(struct gpus *gpus, const struct hardware *hardware,
-                           bool is_here)
+                           bool is_this_host)
 {
     struct gpu_device *gpu_devices = NULL;
 
     gpus_resolve(gpus, hardware->gpu_devices, hardware->gpu_device_count,
                  GPU_BY_HWLOC);
-    int count = is_here && !gpus_are_resolved(gpus)
+    int count = is_this_host && !gpus_are_resolved(gpus)
                     ? nvml_list_gpu_devices(&gpu_devices)
                     : 0;
     gpus_resolve(gpus, gpu_devices, count, GPU_BY_NVML);
     free(gpu_devices);
-    /* Where a runtime has numbered them, a number that it lacks is no GPU. */
+    /* Fall back on PCI order only if no runtime has numbered the GPUs, or for
+     * an OpenCL id.  An index that a runtime lacks names no GPU. */
     for (int i = 0; i < gpus->count; i++) {
         struct gpus one = {&gpus->items[i], 1};
 
@@ -192,7 +198,8 @@ static void gpus_find_each(struct gpus *gpus, const struct hardware *hardware,
     }
 }
 
-/* The variable may spell the slot's GPUs otherwise than the ad does. */
+/* Keep only the GPUs that VARIABLE names.  It may identify them differently
+ * from the machine ad, so resolve its ids if they do not match. */
 static void resources_narrow(struct resources *resources,
                              const struct variable *variable,
                              const struct hardware *hardware)
@@ -214,12 +221,12 @@ void discovery_resolve_gpus(const struct slot *slot,
                             struct resources *resources,
                             const struct hardware *hardware)
 {
-    bool is_here = slot->topology.length == 0;
+    bool is_this_host = slot->topology.length == 0;
 
-    if (hardware && slot_takes_all(slot, resources))
-        gpus_find_all(&resources->gpus, hardware, is_here);
+    if (hardware && slot_takes_all_gpus(slot, resources))
+        gpus_find_all(&resources->gpus, hardware, is_this_host);
     else if (hardware)
-        gpus_find_each(&resources->gpus, hardware, is_here);
+        gpus_find_each(&resources->gpus, hardware, is_this_host);
     const struct variable *variable = variable_of_assigned(slot, resources);
     if (variable)
         resources_narrow(resources, variable, hardware);

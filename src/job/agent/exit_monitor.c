@@ -11,12 +11,12 @@
 struct exit_monitor {
     struct exit_monitor_config config;
     const struct plan *plan;
-    struct hang_monitor
-        *hang_monitor;       /* from the start until the ranks are killed */
-    struct fault early_exit; /* the last that we reported */
-    struct wrapper_monitor **wrapper_monitor; /* by rank within the slot */
+    /* Exists from the ranks' start until they are killed. */
+    struct hang_monitor *hang_monitor;
+    struct fault early_exit;           /* the last one that we reported */
+    struct wrapper_monitor **wrappers; /* by local rank */
     int *unfinished; /* by app: this slot's ranks that have yet to exit */
-    bool has_asked_loader;
+    bool has_run_loader;
     bool is_killed;
 };
 
@@ -27,7 +27,8 @@ static void exit_monitor_report(struct exit_monitor *monitor, int rank,
         fault->is_killed_on_request ||
         (monitor->config.keep_going && fault->kind == FAULT_UNFINALIZED);
 
-    /* Every rank that exits 0 may be a deserter; one of a kind is enough. */
+    /* Any rank that exits 0 may have exited early.  Do not repeat a report with
+     * the same kind and finalize count. */
     if (fault->kind < FAULT_SECONDARY && !has_failed) {
         if (fault->kind == monitor->early_exit.kind &&
             fault->finalize_count == monitor->early_exit.finalize_count)
@@ -39,7 +40,9 @@ static void exit_monitor_report(struct exit_monitor *monitor, int rank,
     protocol_send_fault(monitor->config.world_table->config.mesh, fault);
 }
 
-/* If the script soon exits with the program's status, that counts instead. */
+/* Report an MPI program that ended without finalizing, behind a wrapper script.
+ * If the script soon exits with the program's status, that fault takes
+ * precedence. */
 static void classify_wrapped_cb(int rank, int finalize_count, void *arg)
 {
     struct exit_monitor *monitor = arg;
@@ -73,17 +76,17 @@ static void wrapper_monitor_ended_cb(int rank, void *arg)
                      finalize_count, monitor);
 }
 
-static void exit_monitor_follow_client(struct exit_monitor *monitor, int rank)
+static void exit_monitor_watch_wrapper(struct exit_monitor *monitor, int rank)
 {
     const struct world *world = monitor->config.world;
     const struct task *task = world_task_of(world, rank);
-    struct wrapper_monitor **wrapper_monitor =
-        &monitor->wrapper_monitor[monitor->plan->ranks[rank].local_rank];
+    struct wrapper_monitor **wrapper =
+        &monitor->wrappers[monitor->plan->ranks[rank].local_rank];
 
-    wrapper_monitor_destroy(*wrapper_monitor);
-    *wrapper_monitor = NULL;
+    wrapper_monitor_destroy(*wrapper);
+    *wrapper = NULL;
     if (world->clients[rank].state == CLIENT_ACTIVE)
-        *wrapper_monitor = wrapper_monitor_create(
+        *wrapper = wrapper_monitor_create(
             monitor->config.world_table->config.loop, rank,
             task->is_reaped ? 0 : task->pid, wrapper_monitor_ended_cb, monitor);
 }
@@ -91,7 +94,7 @@ static void exit_monitor_follow_client(struct exit_monitor *monitor, int rank)
 void exit_monitor_note_change(struct exit_monitor *monitor, int rank)
 {
     if (monitor->plan->ranks[rank].slot == monitor->config.world->slot)
-        exit_monitor_follow_client(monitor, rank);
+        exit_monitor_watch_wrapper(monitor, rank);
     if (monitor->hang_monitor)
         hang_monitor_note_change(monitor->hang_monitor);
 }
@@ -125,7 +128,8 @@ void exit_monitor_note_early_exit(const struct exit_monitor *monitor,
         hang_monitor_note_early_exit(monitor->hang_monitor, finalize_count);
 }
 
-/* The loader exits 127 for a library, and 1 for a version of one. */
+/* Name the missing libraries if they explain FAULT.  The dynamic loader exits
+ * 127 for a missing library, and 1 for a missing symbol version. */
 static void exit_monitor_blame_loader(struct exit_monitor *monitor, int rank,
                                       const char *who, struct fault *fault)
 {
@@ -133,27 +137,28 @@ static void exit_monitor_blame_loader(struct exit_monitor *monitor, int rank,
         app_execs_find(monitor->config.app_execs, rank);
     int status = fault->error.status;
 
-    if (monitor->has_asked_loader || fault->kind != FAULT_PRIMARY ||
+    if (monitor->has_run_loader || fault->kind != FAULT_PRIMARY ||
         fault->state != CLIENT_ABSENT ||
         (status != STATUS_NOT_FOUND &&
          !(status == 1 && exec->linkage.cannot_load)))
         return;
     char *missing = app_exec_list_missing(exec);
-    monitor->has_asked_loader = true;
+    monitor->has_run_loader = true;
     if (missing) {
         error_set_status(&fault->error, status,
                          "%s cannot start, as its host lacks %.400s", who,
                          missing);
         error_set_hint(&fault->error,
-                       "transfer that with the job, and name its directory "
-                       "with -x LD_LIBRARY_PATH=DIR");
+                       "transfer the missing libraries with the job, and name "
+                       "their directory with -x LD_LIBRARY_PATH=DIR");
     }
     free(missing);
 }
 
-/* A script passes the signal on as a status, and a program may exit in good
- * order. */
-static bool task_has_obeyed(const struct task *task)
+/* Return whether TASK ended because of a signal that a rank requested.  A
+ * script turns the signal into an exit status, and a program may catch it and
+ * exit 0. */
+static bool task_was_killed_on_request(const struct task *task)
 {
     int status = task->wait_status;
 
@@ -173,7 +178,7 @@ static void classify_exit_cb(int rank, int wait_status, void *arg)
 
     exit_monitor_blame_loader(monitor, rank, who, &fault);
     fault.is_killed_on_request =
-        task_has_obeyed(world_task_of(monitor->config.world, rank));
+        task_was_killed_on_request(world_task_of(monitor->config.world, rank));
     if (fault.kind == FAULT_ABSENT && fault.finalize_count == 0 &&
         monitor->hang_monitor)
         hang_monitor_note_absent(
@@ -183,7 +188,7 @@ static void classify_exit_cb(int rank, int wait_status, void *arg)
     free(who);
 }
 
-/* Where a world has one program, its IDLE says as much. */
+/* A world with one program needs no APP_EXITED: RANKS_EXITED implies it. */
 static void exit_monitor_count_exit(const struct exit_monitor *monitor, int app)
 {
     if (--monitor->unfinished[app] == 0 && monitor->plan->app_count > 1)
@@ -202,14 +207,15 @@ void exit_monitor_exited_cb(int rank, int wait_status, void *arg)
     pmi_sync(config->pmi, rank);
     island_link_note_exit(config->island_link, rank);
     exit_monitor_count_exit(monitor, monitor->plan->ranks[rank].app);
-    /* One that was dying already keeps its own status, and may be the cause. */
+    /* Ignore deaths by our own SIGKILL.  A rank that was already dying has
+     * another status, and may be the root cause. */
     if (monitor->is_killed && WIFSIGNALED(wait_status) &&
         WTERMSIG(wait_status) == SIGKILL)
         return;
-    /* News of a crash must be ahead of its victims', so it waits for no one,
-     * unless there are to be none. */
+    /* Report a crash without syncing with another slot's server, so that it
+     * arrives before the failures it causes.  With --keep-going, sync first. */
     if (WIFSIGNALED(wait_status) && !world_serves(config->world, rank) &&
-        !config->keep_going && !task_has_obeyed(task))
+        !config->keep_going && !task_was_killed_on_request(task))
         classify_exit_cb(rank, wait_status, monitor);
     else
         island_link_sync(config->island_link, rank, classify_exit_cb,
@@ -241,7 +247,7 @@ exit_monitor_create(const struct exit_monitor_config *config)
 
     monitor->config = *config;
     monitor->plan = plan;
-    monitor->wrapper_monitor =
+    monitor->wrappers =
         xcalloc((size_t)slot->rank_count, sizeof(struct wrapper_monitor *));
     monitor->unfinished = xcalloc((size_t)plan->app_count, sizeof(int));
     for (int i = 0; i < slot->rank_count; i++)
@@ -256,9 +262,9 @@ void exit_monitor_destroy(struct exit_monitor *monitor)
     island_link_cancel_syncs(monitor->config.island_link);
     for (int i = 0;
          i < monitor->plan->slots[monitor->config.world->slot].rank_count; i++)
-        wrapper_monitor_destroy(monitor->wrapper_monitor[i]);
+        wrapper_monitor_destroy(monitor->wrappers[i]);
     hang_monitor_destroy(monitor->hang_monitor);
     free(monitor->unfinished);
-    free(monitor->wrapper_monitor);
+    free(monitor->wrappers);
     free(monitor);
 }

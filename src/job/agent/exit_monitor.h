@@ -1,5 +1,6 @@
-/* Follows one world's ranks in this slot to their ends, judges how they ended,
- * and reports their faults to the lead. */
+/* Watches the ranks that one world (one MPI_COMM_WORLD) has in this slot,
+ * classifies their exits and aborts, and sends the faults to the leader in slot
+ * 0. */
 #ifndef PCL_JOB_AGENT_EXIT_MONITOR_H
 #define PCL_JOB_AGENT_EXIT_MONITOR_H
 
@@ -9,13 +10,14 @@
 
 struct exit_monitor;
 
-/* All of it is borrowed, and must outlive the coroner. */
+/* All pointers are borrowed, and must outlive the monitor. */
 struct exit_monitor_config {
     struct world_table *world_table;
     struct world *world;
     struct island_link *island_link;
-    struct pmi *pmi;                   /* NULL in a slot that only serves */
-    const struct app_execs *app_execs; /* likewise */
+    /* These two are NULL in a slot that has no ranks and only runs a server. */
+    struct pmi *pmi;
+    const struct app_execs *app_execs;
     bool keep_going;
 };
 
@@ -23,25 +25,26 @@ struct exit_monitor *
 exit_monitor_create(const struct exit_monitor_config *config);
 void exit_monitor_destroy(struct exit_monitor *monitor);
 
-/* The ranks are about to start. */
+/* Begin watching for hangs.  Call this just before the ranks start. */
 void exit_monitor_start(struct exit_monitor *monitor);
 
-/* As the world's operations say. */
+/* Handle the changed, aborted and protocol_error events of struct world_ops. */
 void exit_monitor_note_change(struct exit_monitor *monitor, int rank);
 void exit_monitor_note_abort(struct exit_monitor *monitor, int rank, int code,
                              const char *text);
 void exit_monitor_note_protocol_error(struct exit_monitor *monitor, int rank,
                                       const char *how, const char *hint);
 
-/* Somewhere in the world a rank has gone, having finalized FINALIZE_COUNT
- * times. */
+/* Record that a rank of the world, in any slot, has exited after finalizing
+ * FINALIZE_COUNT times. */
 void exit_monitor_note_early_exit(const struct exit_monitor *monitor,
                                   int finalize_count);
 
-/* For children_start(), with the coroner. */
+/* The exit callback for children_start().  ARG is the monitor. */
 void exit_monitor_exited_cb(int rank, int wait_status, void *arg);
 
-/* From now on SIGKILL is ours, and no fault. */
+/* Stop treating SIGKILL as a fault, because the launcher is about to send
+ * it. */
 void exit_monitor_expect_kill(struct exit_monitor *monitor);
 
 #endif

@@ -10,28 +10,30 @@
  * together, so those that remain get this long to do so. */
 static const double early_exit_seconds = 1;
 
-static const double stall_review_seconds = 5;
+static const double stall_poll_seconds = 5;
 
-/* The looks at unconnected ranks grow rarer, and stop. */
-static const double first_look_seconds = 0.05;
-static const double last_look_seconds = 120;
+/* Scans for singletons start at this interval, grow rarer, and stop when the
+ * interval reaches the maximum. */
+static const double first_scan_seconds = 0.05;
+static const double max_scan_seconds = 120;
 
 struct hang_monitor {
     struct mesh *mesh;
     const struct world *world;
     const struct plan_slot *slot;
 
-    int early_exit_finalize_count; /* which can no longer complete, or INT32_MAX
-                                    */
-    struct timer *need;
+    /* A rank that has finalized this often and is connected needs a rank that
+     * has exited.  INT32_MAX if no rank has exited early. */
+    int early_exit_finalize_count;
+    struct timer *blocked;
     double first_connection;
     struct timer *stall;
-    double look_seconds;
-    struct timer *look;
-    bool has_checked_command;
+    double scan_seconds;
+    struct timer *scan;
+    bool has_checked_program;
 };
 
-static bool hang_monitor_has_needy_rank(const struct hang_monitor *monitor)
+static bool hang_monitor_has_blocked_rank(const struct hang_monitor *monitor)
 {
     for (int i = 0; i < monitor->slot->rank_count; i++) {
         const struct client *client =
@@ -44,11 +46,11 @@ static bool hang_monitor_has_needy_rank(const struct hang_monitor *monitor)
     return false;
 }
 
-static void need_cb(void *arg)
+static void blocked_cb(void *arg)
 {
     const struct hang_monitor *monitor = arg;
 
-    if (hang_monitor_has_needy_rank(monitor))
+    if (hang_monitor_has_blocked_rank(monitor))
         protocol_send_int(monitor->mesh, 0, JOB_BLOCKED,
                           monitor->world->plan->world);
 }
@@ -62,7 +64,7 @@ static void stall_cb(void *arg)
         protocol_send_int(monitor->mesh, 0, JOB_STALLED,
                           monitor->world->plan->world);
     else
-        timer_start(monitor->stall, stall_review_seconds);
+        timer_start(monitor->stall, stall_poll_seconds);
 }
 
 static void hang_monitor_report_singleton(const struct hang_monitor *monitor,
@@ -73,14 +75,14 @@ static void hang_monitor_report_singleton(const struct hang_monitor *monitor,
     protocol_send_notice(
         monitor->mesh, NOTICE_SINGLETONS,
         "%s runs an MPI program that has not joined the job, so it may be a "
-        "singleton that takes itself for rank 0 of 1; "
-        "a wrapper must pass on the PMIX_, PMI_ and OMPI_ variables, and leave "
-        "PMI_FD open",
+        "singleton that runs as rank 0 of 1; a wrapper must pass on the PMIX_, "
+        "PMI_ and OMPI_ variables, and leave PMI_FD open",
         who);
     free(who);
 }
 
-/* Has PID, or a descendant, loaded MPI without the means to find us? */
+/* Return whether PID or a descendant has loaded an MPI library but lacks the
+ * variables for connecting to our PMIx or PMI server. */
 static bool tree_has_singleton(pid_t pid)
 {
     struct pids tree = {0};
@@ -90,7 +92,8 @@ static bool tree_has_singleton(pid_t pid)
     process_add_descendants(&tree);
     for (size_t i = 0; i < tree.count && !found; i++) {
         pid = tree.items[i];
-        /* The maps last, so that an exit in between is not taken for it. */
+        /* Read the maps last: a process that exits meanwhile shows no
+         * variables, and must not count as a singleton. */
         found = !process_has_variable(pid, "PMIX_NAMESPACE=") &&
                 !process_has_variable(pid, "PMI_FD=") &&
                 process_has_mapped(pid, "/" MPI_LIBRARY_PREFIX);
@@ -99,7 +102,7 @@ static bool tree_has_singleton(pid_t pid)
     return found;
 }
 
-static void look_cb(void *arg)
+static void singleton_scan_cb(void *arg)
 {
     struct hang_monitor *monitor = arg;
 
@@ -115,9 +118,9 @@ static void look_cb(void *arg)
             return;
         }
     }
-    monitor->look_seconds *= 1.5;
-    if (monitor->look_seconds < last_look_seconds)
-        timer_start(monitor->look, monitor->look_seconds);
+    monitor->scan_seconds *= 1.5;
+    if (monitor->scan_seconds < max_scan_seconds)
+        timer_start(monitor->scan, monitor->scan_seconds);
 }
 
 struct hang_monitor *hang_monitor_create(struct event_base *loop,
@@ -132,22 +135,22 @@ struct hang_monitor *hang_monitor_create(struct event_base *loop,
         .slot = &world->plan->slots[world->slot],
 
         .early_exit_finalize_count = INT32_MAX,
-        .need = timer_create_oneshot(loop, need_cb, monitor),
+        .blocked = timer_create_oneshot(loop, blocked_cb, monitor),
         .stall = timer_create_oneshot(loop, stall_cb, monitor),
-        .look = timer_create_oneshot(loop, look_cb, monitor),
-        .look_seconds = first_look_seconds,
+        .scan = timer_create_oneshot(loop, singleton_scan_cb, monitor),
+        .scan_seconds = first_scan_seconds,
     };
     if (world->plan->rank_count > 1)
-        timer_start(monitor->look, monitor->look_seconds);
+        timer_start(monitor->scan, monitor->scan_seconds);
     return monitor;
 }
 
 void hang_monitor_destroy(struct hang_monitor *monitor)
 {
     if (monitor) {
-        timer_destroy(monitor->need);
+        timer_destroy(monitor->blocked);
         timer_destroy(monitor->stall);
-        timer_destroy(monitor->look);
+        timer_destroy(monitor->scan);
         free(monitor);
     }
 }
@@ -158,16 +161,16 @@ void hang_monitor_note_change(struct hang_monitor *monitor)
         monitor->first_connection = timer_now();
         timer_start(monitor->stall, STALL_SECONDS);
     }
-    if (hang_monitor_has_needy_rank(monitor))
-        timer_ensure(monitor->need, early_exit_seconds);
+    if (hang_monitor_has_blocked_rank(monitor))
+        timer_ensure(monitor->blocked, early_exit_seconds);
 }
 
 void hang_monitor_note_absent(struct hang_monitor *monitor, int rank,
                               const struct app_exec *exec)
 {
-    bool is_first = !monitor->has_checked_command;
+    bool is_first = !monitor->has_checked_program;
 
-    monitor->has_checked_command = true;
+    monitor->has_checked_program = true;
     if (is_first && monitor->world->plan->rank_count > 1 &&
         app_exec_uses_mpi(exec))
         hang_monitor_report_singleton(monitor, rank);
@@ -177,6 +180,6 @@ void hang_monitor_note_early_exit(struct hang_monitor *monitor,
                                   int finalize_count)
 {
     monitor->early_exit_finalize_count = finalize_count;
-    if (hang_monitor_has_needy_rank(monitor))
-        timer_ensure(monitor->need, early_exit_seconds);
+    if (hang_monitor_has_blocked_rank(monitor))
+        timer_ensure(monitor->blocked, early_exit_seconds);
 }

@@ -1,6 +1,6 @@
-/* Watches this slot's ranks for troubles that kill no process: waiting for a
- * rank that has left, a stalled fence, MPI running as singletons.  It tells
- * the lead. */
+/* Watches this slot's ranks for problems that kill no process, and reports them
+ * to the leader in slot 0: waiting for a rank that has exited, a stalled fence,
+ * and MPI programs that run as singletons. */
 #ifndef PCL_JOB_AGENT_HANG_MONITOR_H
 #define PCL_JOB_AGENT_HANG_MONITOR_H
 
@@ -11,21 +11,21 @@
 
 struct hang_monitor;
 
-/* Borrows its arguments.  Create it as the ranks start. */
+/* Create the monitor as the ranks start.  It borrows the arguments. */
 struct hang_monitor *hang_monitor_create(struct event_base *loop,
                                          struct mesh *mesh,
                                          const struct world *world);
 void hang_monitor_destroy(struct hang_monitor *monitor);
 
-/* A rank has connected or finalized. */
+/* Record that a rank has connected or finalized. */
 void hang_monitor_note_change(struct hang_monitor *monitor);
 
-/* RANK, which ran EXEC, has exited 0 without ever connecting. */
+/* Record that RANK, which ran EXEC, has exited 0 without ever connecting. */
 void hang_monitor_note_absent(struct hang_monitor *monitor, int rank,
                               const struct app_exec *exec);
 
-/* Somewhere in the world a rank has gone, having finalized FINALIZE_COUNT
- * times. */
+/* Record that a rank of the world, in any slot, has exited after finalizing
+ * FINALIZE_COUNT times. */
 void hang_monitor_note_early_exit(struct hang_monitor *monitor,
                                   int finalize_count);
 

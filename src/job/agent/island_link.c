@@ -5,13 +5,13 @@
 
 #include "base/job_limits.h"
 
-/* Each begins with the world. */
+/* Every message's body begins with the world's number. */
 enum island_link_kind {
-    /* To a guest. */
+    /* From the server's slot to a client slot. */
     ISLAND_WELCOME,    /* the variables of each of its ranks */
     ISLAND_STATE,      /* rank, state */
-    ISLAND_SYNC_REPLY, /* rank: all of its STATEs are ahead of this */
-    /* To the server's slot. */
+    ISLAND_SYNC_REPLY, /* rank; follows all of the rank's earlier STATEs */
+    /* From a client slot to the server's slot. */
     ISLAND_SYNC_REQUEST, /* rank */
     ISLAND_EXITED,       /* rank */
 };
@@ -31,10 +31,10 @@ struct island_link {
     const struct plan_slot *slot;
     struct server *server;
     int server_slot;
-    struct strv *variables; /* by rank within the slot */
+    struct strv *variables; /* by local rank */
     bool is_ready;
-    bool has_given_up;
-    STAILQ_HEAD(, sync_request) sync_requests; /* answered in this order */
+    bool are_syncs_cancelled;
+    STAILQ_HEAD(, sync_request) sync_requests; /* replies come in this order */
     island_link_f progressed;
     void *arg;
 };
@@ -50,9 +50,10 @@ static struct message *message_about(const struct island_link *link,
     return message;
 }
 
-/* In the PLAN's lane, and so it cannot reach the guest before that does. */
-static int island_link_welcome(const struct island_link *link, int client_slot,
-                               struct error *error)
+/* WELCOME uses the same lane as the PLAN, so it cannot reach the client slot
+ * before the PLAN does. */
+static int island_link_send_welcome(const struct island_link *link,
+                                    int client_slot, struct error *error)
 {
     const struct plan_slot *slot = &link->world->plan->slots[client_slot];
     struct message *message =
@@ -86,7 +87,7 @@ static int island_link_open(struct island_link *link, struct error *error)
     }
     for (int i = link->server_slot + 1; i < plan->slot_count; i++) {
         if (plan->slots[i].island == link->slot->island &&
-            island_link_welcome(link, i, error) < 0)
+            island_link_send_welcome(link, i, error) < 0)
             return -1;
     }
     link->is_ready = true;
@@ -107,14 +108,13 @@ static int island_link_on_welcome(struct island_link *link,
     return 0;
 }
 
-static void island_link_answer_first(struct island_link *link)
+static void island_link_complete_sync(struct island_link *link)
 {
-    struct sync_request *sync_request = STAILQ_FIRST(&link->sync_requests);
+    struct sync_request *request = STAILQ_FIRST(&link->sync_requests);
 
     STAILQ_REMOVE_HEAD(&link->sync_requests, entry);
-    sync_request->callback(sync_request->rank, sync_request->value,
-                           sync_request->arg);
-    free(sync_request);
+    request->callback(request->rank, request->value, request->arg);
+    free(request);
     link->progressed(link->arg);
 }
 
@@ -134,12 +134,12 @@ static int client_slot_receive(struct island_link *link, int kind,
     if (kind == ISLAND_STATE)
         world_set_state(link->world, rank, (enum client_state)state);
     else if (!island_link_is_synced(link))
-        island_link_answer_first(link);
+        island_link_complete_sync(link);
     return 0;
 }
 
-static int server_receive(const struct island_link *link, int from, int kind,
-                          struct reader *reader)
+static int server_slot_receive(const struct island_link *link, int from,
+                               int kind, struct reader *reader)
 {
     const struct plan *plan = link->world->plan;
     int rank = reader_int(reader, 0, plan->rank_count - 1);
@@ -160,7 +160,7 @@ int island_link_receive(struct island_link *link, const struct message *message,
                         struct reader *reader)
 {
     return link->server
-               ? server_receive(link, message->from, message->kind, reader)
+               ? server_slot_receive(link, message->from, message->kind, reader)
                : client_slot_receive(link, message->kind, reader);
 }
 
@@ -219,7 +219,8 @@ void island_link_set_environment(const struct island_link *link, int rank,
     for (size_t i = 0; i < variables->count; i++) {
         const char *variable = variables->items[i];
 
-        /* The library also repeats the user's files, which ENV outranks. */
+        /* OpenPMIx also repeats the MCA parameters of the user's files, over
+         * which ENV takes precedence. */
         if (!strstr(variable, "_MCA_") || !strv_has_variable(env, variable))
             strv_putenv(env, variable);
     }
@@ -246,14 +247,14 @@ void island_link_sync(struct island_link *link, int rank,
 {
     if (link->server)
         server_sync(link->server);
-    if (link->server || link->has_given_up) {
+    if (link->server || link->are_syncs_cancelled) {
         callback(rank, value, arg);
         return;
     }
-    struct sync_request *sync_request = xcalloc(1, sizeof(*sync_request));
-    *sync_request = (struct sync_request){
+    struct sync_request *request = xcalloc(1, sizeof(*request));
+    *request = (struct sync_request){
         .rank = rank, .callback = callback, .value = value, .arg = arg};
-    STAILQ_INSERT_TAIL(&link->sync_requests, sync_request, entry);
+    STAILQ_INSERT_TAIL(&link->sync_requests, request, entry);
     mesh_send(link->mesh, link->server_slot,
               message_about(link, ISLAND_SYNC_REQUEST, rank));
 }
@@ -265,7 +266,7 @@ bool island_link_is_synced(const struct island_link *link)
 
 void island_link_cancel_syncs(struct island_link *link)
 {
-    link->has_given_up = true;
+    link->are_syncs_cancelled = true;
     while (!island_link_is_synced(link))
-        island_link_answer_first(link);
+        island_link_complete_sync(link);
 }

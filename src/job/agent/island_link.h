@@ -1,8 +1,10 @@
-/* A slot's tie to its island's PMIx server, wherever that runs.
+/* Connects a slot to the PMIx server of its island.  An island is the slots of
+ * one host that can share memory; one of them runs a server for all.
  *
- * A guest is a slot whose ranks are served by another.  It still starts and
- * judges them, so the server's slot tells it what they need to connect, and
- * when they connect and finalize. */
+ * A client slot is one whose ranks use another slot's server.  It still starts
+ * its ranks and classifies their exits, so the server's slot sends it the
+ * variables that they need to connect, and reports when they connect and
+ * finalize. */
 #ifndef PCL_JOB_AGENT_ISLAND_LINK_H
 #define PCL_JOB_AGENT_ISLAND_LINK_H
 
@@ -13,14 +15,15 @@
 
 struct island_link;
 
-/* island_link_is_ready() or island_link_is_synced() may have become true. */
+/* Called when island_link_is_ready() or island_link_is_synced() may have become
+ * true. */
 typedef void (*island_link_f)(void *arg);
 
-/* VALUE and ARG are the caller's own. */
+/* VALUE and ARG are those that were given to island_link_sync(). */
 typedef void (*island_link_synced_f)(int rank, int value, void *arg);
 
-/* Borrows its arguments.  SERVER is NULL at a guest.  Create it as the PLAN or
- * WORLD arrives.  NULL with ERROR set on failure. */
+/* Create the link when the PLAN or WORLD arrives.  It borrows the arguments.
+ * SERVER is NULL in a client slot.  Return NULL with ERROR set on failure. */
 struct island_link *island_link_create(const struct world_table *world_table,
                                        struct world *world,
                                        struct server *server,
@@ -28,34 +31,37 @@ struct island_link *island_link_create(const struct world_table *world_table,
                                        struct error *error);
 void island_link_destroy(struct island_link *link);
 
-/* Take a MESSAGE of CHANNEL_ISLAND, whose world READER has read.  -1 if it is
- * malformed. */
+/* Handle a MESSAGE of CHANNEL_ISLAND.  READER is past the world's number.
+ * Return 0, or -1 if the message is malformed. */
 int island_link_receive(struct island_link *link, const struct message *message,
                         struct reader *reader);
 
-/* Can this slot's ranks be started? */
+/* Return whether the server's variables are known, so that ranks can start. */
 bool island_link_is_ready(const struct island_link *link);
 
 /* Add to ENV what RANK, one of this slot's, needs to find the server. */
 void island_link_set_environment(const struct island_link *link, int rank,
                                  struct strv *env);
 
-/* At the server's slot: tell a guest that its RANK has changed state. */
+/* In the server's slot, send RANK's new state to the client slot that runs
+ * it. */
 void island_link_send_state(const struct island_link *link, int rank);
 
-/* RANK, one of this slot's, has gone; no one is to wait for its data. */
+/* Record that RANK, one of this slot's, has exited, so that no rank waits for
+ * its data. */
 void island_link_note_exit(const struct island_link *link, int rank);
 
-/* Call CALLBACK, perhaps at once, when the world shows all that RANK has told
- * the server so far.  An exit can overtake a finalize. */
+/* Call CALLBACK, perhaps at once, when the world's state reflects all that RANK
+ * has sent to the server so far.  Without this, a rank's exit can be seen
+ * before its finalize. */
 void island_link_sync(struct island_link *link, int rank,
                       island_link_synced_f callback, int value, void *arg);
 
-/* Is no such callback outstanding? */
+/* Return whether no callback of island_link_sync() is outstanding. */
 bool island_link_is_synced(const struct island_link *link);
 
-/* The job is ending, and the server may be gone: call them all, now and from
- * now on, without waiting. */
+/* Run all outstanding callbacks, and later ones without waiting.  Call this
+ * when the job is ending, since the server may be gone. */
 void island_link_cancel_syncs(struct island_link *link);
 
 #endif

@@ -24,69 +24,69 @@ struct local_world {
     const struct plan *plan;
     const struct plan_slot *slot;
     struct world *world;
-    struct island_dirs island_dirs;    /* the island's directories */
-    char *topology_file;               /* in them, for the MPICH family */
-    char *directory;                   /* likewise, for this world's files */
-    char *hostfile;                    /* in our own */
-    struct server *server;             /* this slot's, if it has one */
-    struct app_execs *app_execs;       /* NULL in a slot that has no rank */
-    struct pmi *pmi;                   /* likewise */
-    struct island_link *island_link;   /* NULL in one that also serves none */
-    struct exit_monitor *exit_monitor; /* likewise */
-    bool is_linked;
+    struct island_dirs island_dirs; /* the island's directories */
+    char *topology_file;            /* in island_dirs, for the MPICH family */
+    char *directory;       /* in island_dirs, for a spawned world's files */
+    char *hostfile;        /* in this slot's session directory */
+    struct server *server; /* this slot's, if it has one */
+    /* These two are NULL in a slot that has no rank. */
+    struct app_execs *app_execs;
+    struct pmi *pmi;
+    /* These two are NULL in a slot that neither has nor serves a rank. */
+    struct island_link *island_link;
+    struct exit_monitor *exit_monitor;
+    bool is_connected;
 };
 
 static void changed_cb(int rank, void *arg)
 {
-    const struct local_world *local_world = arg;
+    const struct local_world *local = arg;
 
-    if (plan_slot_of(local_world->plan, rank) != local_world->slot)
-        island_link_send_state(local_world->island_link, rank);
-    exit_monitor_note_change(local_world->exit_monitor, rank);
+    if (plan_slot_of(local->plan, rank) != local->slot)
+        island_link_send_state(local->island_link, rank);
+    exit_monitor_note_change(local->exit_monitor, rank);
 }
 
 static void aborted_cb(int rank, int code, const char *text, void *arg)
 {
-    const struct local_world *local_world = arg;
+    const struct local_world *local = arg;
 
-    exit_monitor_note_abort(local_world->exit_monitor, rank, code, text);
+    exit_monitor_note_abort(local->exit_monitor, rank, code, text);
 }
 
 static void protocol_error_cb(int rank, const char *how, const char *hint,
                               void *arg)
 {
-    const struct local_world *local_world = arg;
+    const struct local_world *local = arg;
 
-    exit_monitor_note_protocol_error(local_world->exit_monitor, rank, how,
-                                     hint);
+    exit_monitor_note_protocol_error(local->exit_monitor, rank, how, hint);
 }
 
 static void connected_cb(void *arg)
 {
-    struct local_world *local_world = arg;
+    struct local_world *local = arg;
 
-    if (!local_world->is_linked && local_world->plan->world > 0)
-        protocol_send_int(local_world->config.context->mesh, 0, JOB_CONNECTED,
-                          local_world->plan->world);
-    local_world->is_linked = true;
+    if (!local->is_connected && local->plan->world > 0)
+        protocol_send_int(local->config.context->mesh, 0, JOB_CONNECTED,
+                          local->plan->world);
+    local->is_connected = true;
 }
 
-static int local_world_write_hosts(struct local_world *local_world,
+static int local_world_write_hosts(struct local_world *local,
                                    struct error *error)
 {
     struct buf hosts = {0};
 
-    for (int rank = 0; rank < local_world->plan->rank_count; rank++)
+    for (int rank = 0; rank < local->plan->rank_count; rank++)
         buf_printf(&hosts, "%s\n",
-                   plan_slot_of(local_world->plan, rank)->inventory->host);
-    local_world->hostfile =
-        session_dir_write_hosts(local_world->config.context->session_dir,
-                                local_world->plan->world, &hosts, error);
+                   plan_slot_of(local->plan, rank)->inventory->host);
+    local->hostfile = session_dir_write_hosts(
+        local->config.context->session_dir, local->plan->world, &hosts, error);
     buf_release(&hosts);
-    return local_world->hostfile ? 0 : -1;
+    return local->hostfile ? 0 : -1;
 }
 
-/* The PMIx library hangs or crashes when it runs out, so count first. */
+/* OpenPMIx hangs or crashes when it runs out of descriptors, so count first. */
 int local_world_check_descriptors(const struct plan *plan, int slot,
                                   struct error *error)
 {
@@ -113,56 +113,51 @@ int local_world_check_descriptors(const struct plan *plan, int slot,
         short_by);
 }
 
-static int local_world_prepare_ranks(struct local_world *local_world,
+static int local_world_prepare_ranks(struct local_world *local,
                                      struct error *error)
 {
-    const struct local_world_config *config = &local_world->config;
+    const struct local_world_config *config = &local->config;
 
-    if (local_world_write_hosts(local_world, error) < 0)
+    if (local_world_write_hosts(local, error) < 0)
         return -1;
-    local_world->app_execs = app_execs_create(
+    local->app_execs = app_execs_create(
         &(struct app_exec_config){
             .slot = config->context->slot,
             .spec = config->spec,
-            .hostfile = local_world->hostfile,
-            .shared_memory = local_world->island_dirs.shared_memory,
+            .hostfile = local->hostfile,
+            .shared_memory = local->island_dirs.shared_memory,
             .rdma = discovery_rdma(config->context->discovery)},
         error);
-    if (!local_world->app_execs)
+    if (!local->app_execs)
         return -1;
-    local_world->pmi = pmi_create(config->world_table, local_world->world);
+    local->pmi = pmi_create(config->world_table, local->world);
     return 0;
 }
 
-static int local_world_prepare(struct local_world *local_world,
-                               struct error *error)
+static int local_world_prepare(struct local_world *local, struct error *error)
 {
-    const struct agent_context *context = local_world->config.context;
-    bool serves =
-        plan_served_by(local_world->plan, context->slot->index) != NULL;
+    const struct agent_context *context = local->config.context;
+    bool serves = plan_served_by(local->plan, context->slot->index) != NULL;
     struct island_dirs own = island_dirs_of(context->session_dir);
 
-    local_world->island_dirs = island_dirs_for_access(
+    local->island_dirs = island_dirs_for_access(
         serves ? &own : discovery_island_dirs(context->discovery),
-        local_world->plan->islands[local_world->slot->island].shm_access);
+        local->plan->islands[local->slot->island].shm_access);
     island_dirs_release(&own);
-    local_world->topology_file =
-        xasprintf("%s/topology.xml", local_world->island_dirs.directory);
-    if (local_world_check_descriptors(local_world->plan, context->slot->index,
+    local->topology_file =
+        xasprintf("%s/topology.xml", local->island_dirs.directory);
+    if (local_world_check_descriptors(local->plan, context->slot->index,
                                       error) < 0 ||
         session_dir_make(context->session_dir, error) < 0)
         return -1;
-    if (serves && local_world->plan->world > 0) {
-        local_world->directory =
-            xasprintf("%s/world.%d", local_world->island_dirs.directory,
-                      local_world->plan->world);
-        if (mkdir(local_world->directory, 0700) < 0)
-            return error_set_errno(error, "cannot create %s",
-                                   local_world->directory);
+    if (serves && local->plan->world > 0) {
+        local->directory = xasprintf(
+            "%s/world.%d", local->island_dirs.directory, local->plan->world);
+        if (mkdir(local->directory, 0700) < 0)
+            return error_set_errno(error, "cannot create %s", local->directory);
     }
-    return local_world->slot->rank_count > 0
-               ? local_world_prepare_ranks(local_world, error)
-               : 0;
+    return local->slot->rank_count > 0 ? local_world_prepare_ranks(local, error)
+                                       : 0;
 }
 
 struct local_world *local_world_create(const struct local_world_config *config,
@@ -172,125 +167,113 @@ struct local_world *local_world_create(const struct local_world_config *config,
                                          protocol_error_cb, connected_cb};
     const struct world_spec *spec = config->spec;
     int index = config->context->slot->index;
-    struct local_world *local_world = xcalloc(1, sizeof(*local_world));
+    struct local_world *local = xcalloc(1, sizeof(*local));
 
-    local_world->config = *config;
-    local_world->plan = spec->plan;
-    local_world->slot = &local_world->plan->slots[index];
-    local_world->world = world_create(
+    local->config = *config;
+    local->plan = spec->plan;
+    local->slot = &local->plan->slots[index];
+    local->world = world_create(
         &(struct world_config){
             .name_stem = spec->name,
             .tag_stem = spec->tag,
-            .plan = local_world->plan,
+            .plan = local->plan,
             .bindings = spec->bindings,
             .apps = world_spec_has_common_apps(spec) ? spec->apps : NULL,
             .spawn = spec->first ? &spec->spawn : NULL,
             .slot = index,
         },
-        &ops, local_world);
-    world_table_add_world(config->world_table, local_world->world);
+        &ops, local);
+    world_table_add_world(config->world_table, local->world);
     if (world_spec_check_apps(spec, error) < 0 ||
-        (local_world->slot->island >= 0 &&
-         local_world_prepare(local_world, error) < 0)) {
-        local_world_destroy(local_world);
+        (local->slot->island >= 0 && local_world_prepare(local, error) < 0)) {
+        local_world_destroy(local);
         return NULL;
     }
-    return local_world;
+    return local;
 }
 
-void local_world_destroy(struct local_world *local_world)
+void local_world_destroy(struct local_world *local)
 {
-    if (!local_world)
+    if (!local)
         return;
-    exit_monitor_destroy(local_world->exit_monitor);
-    island_link_destroy(local_world->island_link);
-    world_table_remove_world(local_world->config.world_table,
-                             local_world->world);
-    if (local_world->server)
-        server_remove_world(local_world->server, local_world->world);
-    pmi_destroy(local_world->pmi);
-    app_execs_destroy(local_world->app_execs);
-    world_destroy(local_world->world);
-    if (local_world->directory)
-        file_remove_tree(local_world->directory);
-    if (local_world->hostfile)
-        file_remove_tree(local_world->hostfile);
-    island_dirs_release(&local_world->island_dirs);
-    free(local_world->directory);
-    free(local_world->hostfile);
-    free(local_world->topology_file);
-    free(local_world);
+    exit_monitor_destroy(local->exit_monitor);
+    island_link_destroy(local->island_link);
+    world_table_remove_world(local->config.world_table, local->world);
+    if (local->server)
+        server_remove_world(local->server, local->world);
+    pmi_destroy(local->pmi);
+    app_execs_destroy(local->app_execs);
+    world_destroy(local->world);
+    if (local->directory)
+        file_remove_tree(local->directory);
+    if (local->hostfile)
+        file_remove_tree(local->hostfile);
+    island_dirs_release(&local->island_dirs);
+    free(local->directory);
+    free(local->hostfile);
+    free(local->topology_file);
+    free(local);
 }
 
-void local_world_server_config(const struct local_world *local_world,
+void local_world_server_config(const struct local_world *local,
                                struct server_config *config)
 {
     const struct app_exec *exec =
-        local_world->app_execs ? app_execs_primary(local_world->app_execs)
-                               : NULL;
+        local->app_execs ? app_execs_primary(local->app_execs) : NULL;
 
-    config->node_name =
-        local_world->plan->islands[local_world->slot->island].name;
-    config->directory = local_world->island_dirs.directory;
+    config->node_name = local->plan->islands[local->slot->island].name;
+    config->directory = local->island_dirs.directory;
     config->is_hidden =
         exec && exec->container_isolation == CONTAINER_ISOLATES_MEMORY;
     if (!exec || (exec->linkage.mpi_library && !exec->linkage.is_open_mpi))
-        topology_write(config->topology, local_world->topology_file);
+        topology_write(config->topology, local->topology_file);
 }
 
-int local_world_register(struct local_world *local_world, struct server *server,
+int local_world_register(struct local_world *local, struct server *server,
                          struct error *error)
 {
-    const char *directory = local_world->directory
-                                ? local_world->directory
-                                : local_world->island_dirs.directory;
+    const char *directory =
+        local->directory ? local->directory : local->island_dirs.directory;
 
-    local_world->server = server;
+    local->server = server;
     return server_add_world(
-        server, local_world->world,
-        directory ? directory
-                  : local_world->config.context->session_dir->directory,
+        server, local->world,
+        directory ? directory : local->config.context->session_dir->directory,
         error);
 }
 
-int local_world_open(struct local_world *local_world, struct error *error)
+int local_world_open(struct local_world *local, struct error *error)
 {
-    const struct local_world_config *config = &local_world->config;
+    const struct local_world_config *config = &local->config;
 
-    if (local_world->slot->island < 0)
+    if (local->slot->island < 0)
         return 0;
-    local_world->island_link = island_link_create(
-        config->world_table, local_world->world,
-        plan_served_by(local_world->plan, local_world->world->slot)
-            ? local_world->server
-            : NULL,
+    local->island_link = island_link_create(
+        config->world_table, local->world,
+        plan_served_by(local->plan, local->world->slot) ? local->server : NULL,
         config->progressed, config->arg, error);
-    if (!local_world->island_link)
+    if (!local->island_link)
         return -1;
-    local_world->exit_monitor =
-        exit_monitor_create(&(struct exit_monitor_config){
-            config->world_table, local_world->world, local_world->island_link,
-            local_world->pmi, local_world->app_execs,
-            config->spec->settings.keep_going});
+    local->exit_monitor = exit_monitor_create(&(struct exit_monitor_config){
+        config->world_table, local->world, local->island_link, local->pmi,
+        local->app_execs, config->spec->settings.keep_going});
     return 0;
 }
 
-bool local_world_is_ready(const struct local_world *local_world)
+bool local_world_is_ready(const struct local_world *local)
 {
-    return !local_world->island_link ||
-           island_link_is_ready(local_world->island_link);
+    return !local->island_link || island_link_is_ready(local->island_link);
 }
 
-void local_world_pack_ready(const struct local_world *local_world,
-                            struct buf *out)
+void local_world_pack_ready(const struct local_world *local, struct buf *out)
 {
-    app_exec_pack_ready(local_world->app_execs
-                            ? app_execs_primary(local_world->app_execs)
-                            : NULL,
+    app_exec_pack_ready(local->app_execs ? app_execs_primary(local->app_execs)
+                                         : NULL,
                         NULL, out);
 }
 
-/* srun shows every task all of the node's GPUs, unless they are by task. */
+/* srun shows every task all of the node's GPUs, unless it assigns them by
+ * task. */
 static enum torch_node slot_torch_node(const struct slot *slot)
 {
     return slot->slurm == SLOT_IS_SLURM_TASK && !slot->tasks_own_gpus
@@ -298,56 +281,55 @@ static enum torch_node slot_torch_node(const struct slot *slot)
                : TORCH_NODE_IS_SLOT;
 }
 
-static void local_world_make_environment(const struct local_world *local_world,
+static void local_world_make_environment(const struct local_world *local,
                                          int rank, int pmi_fd, struct strv *env)
 {
-    const struct app_exec *exec = app_execs_find(local_world->app_execs, rank);
+    const struct app_exec *exec = app_execs_find(local->app_execs, rank);
 
-    environment_for_rank(exec->environment, rank,
-                         local_world->world->bindings[rank], pmi_fd, env);
-    island_link_set_environment(local_world->island_link, rank, env);
-    if (local_world->config.spec->settings.torch &&
-        local_world->plan->world == 0)
-        torch_set_variables(env, local_world->plan, rank,
-                            &local_world->config.spec->net_config,
-                            slot_torch_node(local_world->config.context->slot));
+    environment_for_rank(exec->environment, rank, local->world->bindings[rank],
+                         pmi_fd, env);
+    island_link_set_environment(local->island_link, rank, env);
+    if (local->config.spec->settings.torch && local->plan->world == 0)
+        torch_set_variables(env, local->plan, rank,
+                            &local->config.spec->net_config,
+                            slot_torch_node(local->config.context->slot));
     if (exec->container_isolation != CONTAINER_NONE)
         environment_pass_into_container(env);
 }
 
-static int local_world_start_rank(const struct local_world *local_world,
-                                  int rank, struct error *error)
+static int local_world_start_rank(const struct local_world *local, int rank,
+                                  struct error *error)
 {
-    const struct app_exec *exec = app_execs_find(local_world->app_execs, rank);
-    const struct rank_binding *binding = local_world->world->bindings[rank];
-    struct task *task = world_task_of(local_world->world, rank);
+    const struct app_exec *exec = app_execs_find(local->app_execs, rank);
+    const struct rank_binding *binding = local->world->bindings[rank];
+    struct task *task = world_task_of(local->world, rank);
     struct strv env = {0};
     int pipes[2] = {-1, -1};
-    int pmi_fd = pmi_connect(local_world->pmi, rank, error);
+    int pmi_fd = pmi_connect(local->pmi, rank, error);
 
     if (pmi_fd < 0 ||
-        output_open_rank(local_world->config.context->output,
-                         local_world->plan->world, rank, pipes, error) < 0)
+        output_open_rank(local->config.context->output, local->plan->world,
+                         rank, pipes, error) < 0)
         goto done;
-    local_world_make_environment(local_world, rank, pmi_fd, &env);
+    local_world_make_environment(local, rank, pmi_fd, &env);
     task->program = exec->path;
-    task->pid = children_start(
-        local_world->config.children,
-        &(struct child_spec){
-            .rank = rank,
-            .path = exec->path,
-            .argv = exec->argv,
-            .env = env.items,
-            .directory = exec->directory,
-            .cpus = binding->is_bound ? binding->cpus : NULL,
-            .reads_stdin = rank == 0 && local_world->plan->world == 0,
-            .stdout_fd = pipes[0],
-            .stderr_fd = pipes[1],
-            .pmi_fd = pmi_fd,
-            .exited = exit_monitor_exited_cb,
-            .arg = local_world->exit_monitor,
-        },
-        error);
+    task->pid =
+        children_start(local->config.children,
+                       &(struct child_spec){
+                           .rank = rank,
+                           .path = exec->path,
+                           .argv = exec->argv,
+                           .env = env.items,
+                           .directory = exec->directory,
+                           .cpus = binding->is_bound ? binding->cpus : NULL,
+                           .reads_stdin = rank == 0 && local->plan->world == 0,
+                           .stdout_fd = pipes[0],
+                           .stderr_fd = pipes[1],
+                           .pmi_fd = pmi_fd,
+                           .exited = exit_monitor_exited_cb,
+                           .arg = local->exit_monitor,
+                       },
+                       error);
 done:
     file_close(&pipes[0]);
     file_close(&pipes[1]);
@@ -356,105 +338,99 @@ done:
     return task->pid ? 0 : -1;
 }
 
-int local_world_start(struct local_world *local_world, struct error *error)
+int local_world_start(struct local_world *local, struct error *error)
 {
-    if (local_world->exit_monitor)
-        exit_monitor_start(local_world->exit_monitor);
-    if (local_world->pmi && !app_execs_has_container(local_world->app_execs) &&
-        file_is_regular(local_world->topology_file))
-        pmi_offer_topology(local_world->pmi, local_world->topology_file);
-    for (int i = 0; i < local_world->slot->rank_count; i++) {
-        if (local_world_start_rank(local_world, local_world->slot->ranks[i],
-                                   error) < 0)
+    if (local->exit_monitor)
+        exit_monitor_start(local->exit_monitor);
+    if (local->pmi && !app_execs_has_container(local->app_execs) &&
+        file_is_regular(local->topology_file))
+        pmi_offer_topology(local->pmi, local->topology_file);
+    for (int i = 0; i < local->slot->rank_count; i++) {
+        if (local_world_start_rank(local, local->slot->ranks[i], error) < 0)
             return -1;
     }
     return 0;
 }
 
-static void local_world_on_died(const struct local_world *local_world,
-                                struct reader *reader)
+static void local_world_on_rank_failed(const struct local_world *local,
+                                       struct reader *reader)
 {
-    int rank = reader_int(reader, 0, local_world->plan->rank_count - 1);
+    int rank = reader_int(reader, 0, local->plan->rank_count - 1);
     int status = reader_int(reader, 0, STATUS_MAX);
     bool is_killed_on_request = reader_bool(reader);
 
     if (reader->failed)
         return;
-    world_table_note_failed_rank(local_world->config.world_table,
-                                 local_world->world, rank);
-    if (local_world->pmi)
-        pmi_note_failed_rank(local_world->pmi);
-    if (local_world->server)
-        server_notify_rank_failed(local_world->world, rank, status,
+    world_table_note_failed_rank(local->config.world_table, local->world, rank);
+    if (local->pmi)
+        pmi_note_failed_rank(local->pmi);
+    if (local->server)
+        server_notify_rank_failed(local->world, rank, status,
                                   is_killed_on_request);
 }
 
-static void
-local_world_answer_hang_report(const struct local_world *local_world)
+static void local_world_send_status(const struct local_world *local)
 {
     struct message *message =
         message_create(CHANNEL_JOB, JOB_STATUS_REPLY, LANE_BULK);
 
-    buf_pack_int(&message->body, local_world->plan->world);
-    rank_status_pack(local_world->world, &message->body);
-    mesh_send(local_world->config.context->mesh, 0, message);
+    buf_pack_int(&message->body, local->plan->world);
+    rank_status_pack(local->world, &message->body);
+    mesh_send(local->config.context->mesh, 0, message);
 }
 
-void local_world_handle_message(struct local_world *local_world,
-                                enum job_kind kind, struct reader *reader)
+void local_world_handle_message(struct local_world *local, enum job_kind kind,
+                                struct reader *reader)
 {
     if (kind == JOB_RANK_FAILED)
-        local_world_on_died(local_world, reader);
+        local_world_on_rank_failed(local, reader);
     else if (kind == JOB_STATUS_REQUEST)
-        local_world_answer_hang_report(local_world);
-    else if (kind == JOB_EARLY_EXIT && local_world->exit_monitor)
-        exit_monitor_note_early_exit(local_world->exit_monitor,
+        local_world_send_status(local);
+    else if (kind == JOB_EARLY_EXIT && local->exit_monitor)
+        exit_monitor_note_early_exit(local->exit_monitor,
                                      reader_int(reader, 0, INT32_MAX));
 }
 
-int local_world_receive(const struct local_world *local_world,
+int local_world_receive(const struct local_world *local,
                         const struct message *message, struct reader *reader)
 {
-    return local_world->island_link
-               ? island_link_receive(local_world->island_link, message, reader)
+    return local->island_link
+               ? island_link_receive(local->island_link, message, reader)
                : 0;
 }
 
-/* SIGTERM ends a wrapper script at once, while the program behind it may be
- * writing its checkpoint. */
-static bool local_world_was_cut_short(const struct local_world *local_world)
+/* Return whether a rank may have left its program running.  SIGTERM ends a
+ * wrapper script at once, while the program behind it may be writing a
+ * checkpoint. */
+static bool local_world_was_cut_short(const struct local_world *local)
 {
-    for (int i = 0; i < local_world->slot->rank_count; i++) {
-        if (WIFSIGNALED(local_world->world->tasks[i].wait_status) ||
-            local_world->world->clients[local_world->slot->ranks[i]].state ==
-                CLIENT_ACTIVE)
+    for (int i = 0; i < local->slot->rank_count; i++) {
+        if (WIFSIGNALED(local->world->tasks[i].wait_status) ||
+            local->world->clients[local->slot->ranks[i]].state == CLIENT_ACTIVE)
             return true;
     }
     return false;
 }
 
-bool local_world_is_idle(const struct local_world *local_world,
-                         bool is_terminating)
+bool local_world_is_idle(const struct local_world *local, bool is_terminating)
 {
-    for (int i = 0; i < local_world->slot->rank_count; i++) {
-        if (local_world->world->tasks[i].pid &&
-            !local_world->world->tasks[i].is_reaped)
+    for (int i = 0; i < local->slot->rank_count; i++) {
+        if (local->world->tasks[i].pid && !local->world->tasks[i].is_reaped)
             return false;
     }
-    return (!local_world->island_link ||
-            island_link_is_synced(local_world->island_link)) &&
-           !(is_terminating && local_world_was_cut_short(local_world) &&
-             children_have_processes(local_world->config.children));
+    return (!local->island_link || island_link_is_synced(local->island_link)) &&
+           !(is_terminating && local_world_was_cut_short(local) &&
+             children_have_processes(local->config.children));
 }
 
-void local_world_cancel_syncs(struct local_world *local_world)
+void local_world_cancel_syncs(struct local_world *local)
 {
-    if (local_world->island_link)
-        island_link_cancel_syncs(local_world->island_link);
+    if (local->island_link)
+        island_link_cancel_syncs(local->island_link);
 }
 
-void local_world_expect_kill(struct local_world *local_world)
+void local_world_expect_kill(struct local_world *local)
 {
-    if (local_world->exit_monitor)
-        exit_monitor_expect_kill(local_world->exit_monitor);
+    if (local->exit_monitor)
+        exit_monitor_expect_kill(local->exit_monitor);
 }

@@ -1,5 +1,6 @@
-/* One world in one slot: its ranks there, if any, and their ties to the
- * servers, from preparation to the last one's death. */
+/* The part of one world (one MPI_COMM_WORLD) that is in this slot.  Prepares
+ * and starts the slot's ranks, if it has any, and connects them to the PMIx and
+ * PMI servers. */
 #ifndef PCL_JOB_AGENT_LOCAL_WORLD_H
 #define PCL_JOB_AGENT_LOCAL_WORLD_H
 
@@ -10,67 +11,73 @@
 
 struct local_world;
 
-/* All of it is borrowed, and must outlive the crew. */
+/* All pointers are borrowed, and must outlive the local world. */
 struct local_world_config {
     const struct agent_context *context;
     const struct world_spec *spec;
     struct world_table *world_table;
     struct children *children;
-    /* local_world_is_ready() or local_world_is_idle() may have become true. */
+    /* Called when local_world_is_ready() or local_world_is_idle() may have
+     * become true. */
     void (*progressed)(void *arg);
     void *arg;
 };
 
-/* Find the programs, and add the world to the hub.  NULL with ERROR set on
- * failure. */
+/* Find the programs, and add the world to the world table.  Return NULL with
+ * ERROR set on failure. */
 struct local_world *local_world_create(const struct local_world_config *config,
                                        struct error *error);
-void local_world_destroy(struct local_world *local_world);
+void local_world_destroy(struct local_world *local);
 
-/* For a crew whose slot serves its island: fill in the rest of CONFIG, which
- * has its topology and then borrows from the crew. */
-void local_world_server_config(const struct local_world *local_world,
+/* Fill in the rest of CONFIG, whose topology must be set, for a slot that runs
+ * its island's PMIx server.  CONFIG then borrows from LOCAL. */
+void local_world_server_config(const struct local_world *local,
                                struct server_config *config);
 
-/* Register the world with this slot's SERVER, whenever there comes to be one.
- * 0, or -1 with ERROR set. */
-int local_world_register(struct local_world *local_world, struct server *server,
+/* Register the world with this slot's SERVER, which may have been started for a
+ * later world.  Return 0, or -1 with ERROR set. */
+int local_world_register(struct local_world *local, struct server *server,
                          struct error *error);
 
-/* Tie the ranks to their island's server, which if it is here has been met.
- * Likewise. */
-int local_world_open(struct local_world *local_world, struct error *error);
+/* Create the link to the island's PMIx server.  If that server is in this slot,
+ * call local_world_register() first.  Return 0, or -1 with ERROR set. */
+int local_world_open(struct local_world *local, struct error *error);
 
-/* Can the ranks be started?  Another slot's server may have yet to say how. */
-bool local_world_is_ready(const struct local_world *local_world);
+/* Return whether the ranks can start.  They cannot until another slot's server,
+ * if they use one, has sent its variables. */
+bool local_world_is_ready(const struct local_world *local);
 
-/* Append the body of the slot's READY. */
-void local_world_pack_ready(const struct local_world *local_world,
-                            struct buf *out);
+/* Append the body of the slot's READY message. */
+void local_world_pack_ready(const struct local_world *local, struct buf *out);
 
-/* Would a crew for PLAN have the descriptors that it needs in SLOT?  0, or -1
- * with ERROR set. */
+/* Check that there are enough file descriptors for SLOT's part of PLAN.  Return
+ * 0, or -1 with ERROR set. */
 int local_world_check_descriptors(const struct plan *plan, int slot,
                                   struct error *error);
 
-/* Start the ranks.  0, or -1 with ERROR set; some may be running then. */
-int local_world_start(struct local_world *local_world, struct error *error);
+/* Start the ranks.  Return 0, or -1 with ERROR set, in which case some may be
+ * running. */
+int local_world_start(struct local_world *local, struct error *error);
 
-/* Take the rest of a DESERTED, DIED or HANG_REPORT, which may fail READER. */
-void local_world_handle_message(struct local_world *local_world,
-                                enum job_kind kind, struct reader *reader);
+/* Handle an EARLY_EXIT, RANK_FAILED or STATUS_REQUEST message.  READER is past
+ * the world's number, and fails if the rest is malformed. */
+void local_world_handle_message(struct local_world *local, enum job_kind kind,
+                                struct reader *reader);
 
-/* Take the rest of a message of CHANNEL_ISLAND.  -1 if it is malformed. */
-int local_world_receive(const struct local_world *local_world,
+/* Handle a message of CHANNEL_ISLAND.  READER is past the world's number.
+ * Return 0, or -1 if the message is malformed. */
+int local_world_receive(const struct local_world *local,
                         const struct message *message, struct reader *reader);
 
-/* Have the ranks finished their work? */
-bool local_world_is_idle(const struct local_world *local_world,
-                         bool is_terminating);
+/* Return whether all of the slot's ranks have exited and been classified.  If
+ * IS_TERMINATING, also wait for programs that outlive their wrapper scripts. */
+bool local_world_is_idle(const struct local_world *local, bool is_terminating);
 
-/* The job is ending: wait for no other slot; and then, take SIGKILL for ours.
- */
-void local_world_cancel_syncs(struct local_world *local_world);
-void local_world_expect_kill(struct local_world *local_world);
+/* Stop waiting for another slot's server, because the job is ending. */
+void local_world_cancel_syncs(struct local_world *local);
+
+/* Stop treating SIGKILL as a fault, because the launcher is about to send
+ * it. */
+void local_world_expect_kill(struct local_world *local);
 
 #endif

@@ -12,22 +12,22 @@
 #include "job/proto/protocol.h"
 
 enum output_kind {
-    OUTPUT_DATA,   /* voice, bytes; none at the end of the stream */
-    OUTPUT_CREDIT, /* voice, amount */
+    OUTPUT_DATA,   /* stream id, bytes; no bytes at the end of the stream */
+    OUTPUT_CREDIT, /* stream id, number of bytes */
 };
 
-/* A pipe that is open. */
+/* An open pipe from a rank's stdout or stderr. */
 struct source {
     struct output *output;
     int64_t stream;
     struct rank_pipe *rank_pipe;
-    bool owes_end; /* the sink is to hear when it closes */
+    bool must_send_end; /* the sink must be sent the end of the stream */
     LIST_ENTRY(source) entry;
 };
 
 struct output {
     struct output_config config;
-    struct sink *sink; /* NULL if it is elsewhere */
+    struct sink *sink; /* NULL if the output is written in another slot */
     LIST_HEAD(, source) sources;
 };
 
@@ -67,13 +67,13 @@ static void rank_pipe_cb(const char *data, size_t length, void *arg)
 
     if (output->sink)
         sink_put(output->sink, source->stream, data, length);
-    else if (length > 0 || source->owes_end)
+    else if (length > 0 || source->must_send_end)
         source_send(source, data, length);
-    /* The end matters to the sink within a line, and of worlds that come and
-     * go. */
+    /* The sink needs the end of a stream only if a line is unfinished, or if
+     * the stream is a spawned world's, since those come and go. */
     if (length > 0) {
-        source->owes_end = data[length - 1] != '\n' ||
-                           stream_id_from_number(source->stream).world > 0;
+        source->must_send_end = data[length - 1] != '\n' ||
+                                stream_id_from_number(source->stream).world > 0;
         return;
     }
     source_destroy(source);
@@ -81,7 +81,7 @@ static void rank_pipe_cb(const char *data, size_t length, void *arg)
         output->config.progressed(output->config.arg);
 }
 
-/* The stream may have ended. */
+/* Credit for a stream that has ended is ignored. */
 static void output_add_credit(const struct output *output, int64_t stream,
                               size_t bytes)
 {
@@ -124,7 +124,7 @@ static void failed_cb(const char *name, int number, void *arg)
         return;
     }
     errno = number;
-    /* "| head" is not worth a message, as for any other program. */
+    /* Like any other program, print nothing for a closed pipe ("| head"). */
     if (number == EPIPE)
         fault.error.status = STATUS_SIGNALLED + SIGPIPE;
     else

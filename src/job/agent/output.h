@@ -1,5 +1,7 @@
-/* Carries the ranks' output from this slot's pipes to the sink, which is at
- * slot 0 or, with --output local, in each slot; and the credit back. */
+/* Forwards the ranks' stdout and stderr from this slot's pipes to the sink that
+ * writes them, which is in slot 0 or, with --output local, in each slot.  The
+ * sink returns credit for what it has written, so a slow reader blocks the
+ * ranks instead of filling memory. */
 #ifndef PCL_JOB_AGENT_OUTPUT_H
 #define PCL_JOB_AGENT_OUTPUT_H
 
@@ -10,50 +12,54 @@
 
 struct output;
 
-/* All of it is borrowed, and must outlive the output. */
+/* All pointers are borrowed, and must outlive the output. */
 struct output_config {
     struct event_base *loop;
     struct mesh *mesh;
-    struct rpc *rpc; /* for the ranks' logs */
+    struct rpc *rpc; /* for PMIx_Log requests */
     const struct world_spec *spec;
-    /* output_is_drained() or output_is_written() may have become true. */
+    /* Called when output_is_drained() or output_is_written() may have become
+     * true. */
     void (*progressed)(void *arg);
     void *arg;
 };
 
-/* NULL with ERROR set on failure.  A write that fails later is reported to the
- * lead. */
+/* Return NULL with ERROR set on failure.  A write that fails later is reported
+ * to the leader. */
 struct output *output_create(const struct output_config *config,
                              struct error *error);
 void output_destroy(struct output *output);
 
-/* Make the pipes of WORLD's RANK.  FDS, for stdout and stderr, are the caller's
- * to close, also on failure.  0, or -1 with ERROR set. */
+/* Create the pipes of WORLD's RANK.  FDS receives the write ends for stdout and
+ * stderr, which the caller closes, also on failure.  Return 0, or -1 with ERROR
+ * set. */
 int output_open_rank(struct output *output, int world, int rank, int fds[2],
                      struct error *error);
 
-/* The ranks are dead: read what their pipes hold, and no more. */
+/* Read what the pipes hold now, and then close them.  Call this when the ranks
+ * are dead. */
 void output_finish(struct output *output);
 
-/* The sink is out of reach: stop waiting for its credit. */
+/* Stop waiting for credit from a sink in another slot, which is unreachable. */
 void output_cut_off(struct output *output);
 
-/* No more will come from any slot: write unfinished lines too. */
+/* Write unfinished lines too, since no slot will send more output. */
 void output_flush(struct output *output);
 
+/* From now on, drop the output if its reader stalls for some seconds. */
 void output_set_deadline(struct output *output);
 
 /* Print one of the launcher's messages, through the sink if it is here.
  * OUTPUT may be NULL. */
 void output_log_msg(struct output *output, const char *text);
 
-/* At slot 0: write whole lines to stdout. */
+/* Write whole lines to stdout.  Only for slot 0. */
 void output_print(struct output *output, const char *text);
 
-/* Has all of this slot's output been passed on? */
+/* Return whether all of this slot's pipes have been read to their end. */
 bool output_is_drained(const struct output *output);
 
-/* Has all that reached this slot been written? */
+/* Return whether all output that has reached this slot has been written. */
 bool output_is_written(const struct output *output);
 
 #endif

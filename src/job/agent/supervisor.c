@@ -17,9 +17,8 @@ enum world_state {
     WORLD_STATE_IDLE
 };
 
-/* One world. */
 struct world_entry {
-    struct world_spec *spec; /* NULL for the first, whose is the stage's */
+    struct world_spec *spec; /* NULL for the first world: see context.spec */
     struct local_world *local_world; /* NULL if it could not be prepared */
     int world;
     enum world_state state;
@@ -30,7 +29,7 @@ struct supervisor {
     struct agent_context context;
     struct world_table *world_table;
     struct children *children;
-    struct server *server; /* NULL until a world has an island here */
+    struct server *server; /* NULL until this slot serves an island */
     TAILQ_HEAD(, world_entry) worlds; /* oldest first */
     struct timer *step;
     bool has_served_other_slots;
@@ -48,7 +47,8 @@ static struct world_entry *supervisor_find(const struct supervisor *supervisor,
     return entry;
 }
 
-/* NULL if it has been retired, or never came to be. */
+/* Read a world's number and return that world, or NULL if it has ended or could
+ * not be created. */
 static struct local_world *
 supervisor_read_local_world(const struct supervisor *supervisor,
                             struct reader *reader)
@@ -59,10 +59,10 @@ supervisor_read_local_world(const struct supervisor *supervisor,
     return entry && !reader->failed ? entry->local_world : NULL;
 }
 
-/* ERROR is NULL for success. */
-static void supervisor_send_prepared(const struct supervisor *supervisor,
-                                     struct world_entry *entry,
-                                     const struct error *error)
+/* Send WORLD_READY.  ERROR is NULL for success. */
+static void supervisor_send_world_ready(const struct supervisor *supervisor,
+                                        struct world_entry *entry,
+                                        const struct error *error)
 {
     struct message *message =
         message_create(CHANNEL_JOB, JOB_WORLD_READY, LANE_URGENT);
@@ -83,7 +83,7 @@ static void step_cb(void *arg)
     TAILQ_FOREACH (entry, &supervisor->worlds, link) {
         if (entry->state == WORLD_STATE_PREPARING &&
             local_world_is_ready(entry->local_world)) {
-            supervisor_send_prepared(supervisor, entry, NULL);
+            supervisor_send_world_ready(supervisor, entry, NULL);
         } else if (entry->state == WORLD_STATE_RUNNING &&
                    !supervisor->is_killed &&
                    local_world_is_idle(entry->local_world,
@@ -103,8 +103,8 @@ static void local_world_progressed_cb(void *arg)
     timer_ensure(supervisor->step, 0);
 }
 
-/* For LOCAL_WORLD, which is new and needs one.  It learns of the older worlds
- * too. */
+/* Start the PMIx server for LOCAL_WORLD, the first world to need one in this
+ * slot, and register the older worlds with it. */
 static int supervisor_start_server(struct supervisor *supervisor,
                                    const struct local_world *local_world,
                                    struct error *error)
@@ -156,7 +156,7 @@ static int supervisor_prepare(struct supervisor *supervisor,
     return local_world_open(entry->local_world, error);
 }
 
-/* Takes SPEC, which is NULL for the first world. */
+/* The entry takes ownership of SPEC, which is NULL for the first world. */
 static struct world_entry *supervisor_add(struct supervisor *supervisor,
                                           struct world_spec *spec)
 {
@@ -189,7 +189,7 @@ static int supervisor_on_world(struct supervisor *supervisor,
         return -1;
     struct world_entry *entry = supervisor_add(supervisor, spec);
     if (supervisor_prepare(supervisor, entry, &error) < 0)
-        supervisor_send_prepared(supervisor, entry, &error);
+        supervisor_send_world_ready(supervisor, entry, &error);
     timer_ensure(supervisor->step, 0);
     return 0;
 }
@@ -210,8 +210,8 @@ static void supervisor_start(const struct supervisor *supervisor,
     timer_ensure(supervisor->step, 0);
 }
 
-static void supervisor_retire(struct supervisor *supervisor,
-                              struct world_entry *entry)
+static void supervisor_end_world(struct supervisor *supervisor,
+                                 struct world_entry *entry)
 {
     if (entry && entry->state != WORLD_STATE_RUNNING)
         supervisor_remove(supervisor, entry);
@@ -242,7 +242,7 @@ int supervisor_receive(struct supervisor *supervisor,
             supervisor,
             supervisor_find(supervisor, reader_int(&reader, 0, INT32_MAX)));
     else if (message->kind == JOB_WORLD_END)
-        supervisor_retire(
+        supervisor_end_world(
             supervisor,
             supervisor_find(supervisor, reader_int(&reader, 1, INT32_MAX)));
     else if (message->kind == JOB_SIGNAL)

@@ -1,6 +1,6 @@
-/* This slot's part in all of the job's worlds: a crew for each, and the PMIx
- * server and the processes that they share.  It obeys the lead from START on,
- * and tells it when a world is PREPARED or IDLE here. */
+/* Owns this slot's part of every world (MPI_COMM_WORLD) of the job, and the
+ * PMIx server and child processes that the worlds share.  It handles the
+ * leader's messages from START on, and sends WORLD_READY and RANKS_EXITED. */
 #ifndef PCL_JOB_AGENT_SUPERVISOR_H
 #define PCL_JOB_AGENT_SUPERVISOR_H
 
@@ -8,31 +8,32 @@
 
 struct supervisor;
 
-/* With the first world's crew.  NULL with ERROR set on failure. */
+/* Create the supervisor and prepare the first world.  Return NULL with ERROR
+ * set on failure. */
 struct supervisor *supervisor_create(const struct agent_context *context,
                                      struct error *error);
 void supervisor_destroy(struct supervisor *supervisor);
 
-/* Can the first world start?  Another slot's server may have yet to say how. */
+/* Return whether the first world can start; see local_world_is_ready(). */
 bool supervisor_is_ready(const struct supervisor *supervisor);
 
-/* Append the body of the slot's READY. */
+/* Append the body of the slot's READY message. */
 void supervisor_pack_ready(const struct supervisor *supervisor,
                            struct buf *out);
 
-/* Obey one of the lead's orders about worlds and ranks.  -1 if it is malformed.
- */
+/* Handle a message from the leader about worlds or ranks.  Return 0, or -1 if
+ * it is malformed. */
 int supervisor_receive(struct supervisor *supervisor,
                        const struct message *message);
 
-/* Call it on SIGCHLD. */
+/* Reap the ranks that have exited.  Call this on SIGCHLD. */
 void supervisor_reap(struct supervisor *supervisor);
 
-/* Have another slot's ranks ever been served here? */
+/* Return whether this slot's PMIx server has ever had another slot's ranks. */
 bool supervisor_has_served_other_slots(const struct supervisor *supervisor);
 
-/* Kill all that is left, and take no more orders.  Returns whether there was
- * any; if so, call it again after the next reap. */
+/* Kill all remaining processes, and ignore the leader's later messages.  Return
+ * whether there were any; if so, call this again after the next reap. */
 bool supervisor_kill(struct supervisor *supervisor);
 
 #endif
