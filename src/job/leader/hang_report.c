@@ -11,8 +11,8 @@
 struct hang_report {
     const struct plan *plan;
     enum rank_status *statuses; /* by rank */
-    hwloc_bitmap_t waiting;     /* by the word of the ranks' servers */
-    bool *members;              /* of the first fence that we heard of */
+    hwloc_bitmap_t waiting; /* the ranks that their servers report waiting */
+    bool *members;          /* of the first subset fence reported, or NULL */
 };
 
 struct hang_report *hang_report_create(const struct plan *plan)
@@ -59,9 +59,9 @@ int hang_report_add(struct hang_report *report, int index, struct reader *reply)
     return 0;
 }
 
-/* Unknown for a rank that is no member of the fence. */
-static enum rank_status
-hang_report_standing_of(const struct hang_report *report, int rank)
+/* Return RANK_STATUS_UNKNOWN for a rank that is not a member of the fence. */
+static enum rank_status hang_report_status_of(const struct hang_report *report,
+                                              int rank)
 {
     if (report->members && !report->members[rank])
         return RANK_STATUS_UNKNOWN;
@@ -71,7 +71,7 @@ hang_report_standing_of(const struct hang_report *report, int rank)
                : report->statuses[rank];
 }
 
-/* How many ranks stand in each way. */
+/* The number of an island's ranks that have each status. */
 struct tally {
     int counts[RANK_STATUS_COUNT];
 };
@@ -83,7 +83,7 @@ static enum group hang_report_group_of(const struct hang_report *report,
 {
     const int *counts =
         islands[plan_slot_of(report->plan, rank)->island].counts;
-    enum rank_status status = hang_report_standing_of(report, rank);
+    enum rank_status status = hang_report_status_of(report, rank);
 
     if (status == RANK_STATUS_ABSENT)
         return GROUP_ABSENT;
@@ -92,9 +92,9 @@ static enum group hang_report_group_of(const struct hang_report *report,
     if (status != RANK_STATUS_BUSY)
         return GROUP_NONE;
     if (counts[RANK_STATUS_WAITING] > 0)
-        return GROUP_LATE; /* PMI, which shows us each rank */
+        return GROUP_LATE; /* only PMI shows each rank's arrival */
     if (counts[RANK_STATUS_ABSENT] > 0 || counts[RANK_STATUS_GONE] > 0)
-        return GROUP_NONE; /* a sibling is reason enough */
+        return GROUP_NONE; /* another rank of the island explains the wait */
     return counts[RANK_STATUS_BUSY] == 1 ? GROUP_LATE : GROUP_UNSURE;
 }
 
@@ -104,7 +104,7 @@ static void hang_report_describe_group(const struct hang_report *report,
 {
     static const char *const endings[] = {
         [GROUP_ABSENT] = ", which never called MPI_Init or PMIx_Init",
-        [GROUP_GONE] = ", which finished without it",
+        [GROUP_GONE] = ", which finished without entering the fence",
         [GROUP_LATE] = "",
         [GROUP_UNSURE] = "",
     };
@@ -149,7 +149,7 @@ char *hang_report_describe(const struct hang_report *report)
     struct buf text = {0};
 
     for (int rank = 0; rank < plan->rank_count; rank++) {
-        enum rank_status status = hang_report_standing_of(report, rank);
+        enum rank_status status = hang_report_status_of(report, rank);
 
         islands[plan_slot_of(plan, rank)->island].counts[status]++;
         all[status]++;
@@ -159,27 +159,27 @@ char *hang_report_describe(const struct hang_report *report)
         for (enum group group = 0; group < GROUP_NONE; group++)
             hang_report_describe_group(report, islands, group, &text);
         if (text.length == 0)
-            buf_printf(&text, "ranks that wait in another one (do all use the "
-                              "same MPI?)");
+            buf_printf(&text, "ranks that wait in another fence (do all ranks "
+                              "use the same MPI?)");
     }
     free(islands);
     return text.data;
 }
 
-static const double answer_seconds = 1;
+static const double reply_seconds = 1;
 
 struct hang_query {
     struct mesh *mesh;
     const struct world_monitor *world_monitor;
     int world;
-    struct hang_report *hang_report; /* while one is taken */
+    struct hang_report *hang_report; /* NULL unless a query is under way */
     struct pending *pending;
     struct timer *deadline;
     hang_query_f done;
     void *arg;
 };
 
-/* Its world may have ended in the meantime, and its plan with it. */
+/* The world may have ended since the query began, and its plan been freed. */
 static bool hang_query_is_live(const struct hang_query *query)
 {
     return query->hang_report &&
@@ -204,7 +204,7 @@ void hang_query_begin(struct hang_query *query, int world)
     const struct plan *plan =
         world_monitor_plan_of(query->world_monitor, world);
 
-    timer_ensure(query->deadline, answer_seconds);
+    timer_ensure(query->deadline, reply_seconds);
     if (query->hang_report || !plan)
         return;
     query->world = world;

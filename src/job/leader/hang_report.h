@@ -1,9 +1,10 @@
-/* Who is holding up a fence?  Each slot says where its ranks stand, and the
- * lead puts the answers together.  No I/O.
+/* Names the ranks that a stalled fence (a PMIx or PMI barrier) is waiting for.
+ * A hang_query asks every slot for its ranks' status, and a hang_report, which
+ * does no I/O, combines the replies.
  *
- * OpenPMIx tells its host of a fence only once all local members have entered
- * it.  Of several connected ranks in one island, we can therefore say only that
- * at least one has not. */
+ * OpenPMIx passes a fence to its host only once all local members have entered
+ * it.  Of several connected ranks that share a PMIx server, we therefore know
+ * only that at least one has not entered. */
 #ifndef PCL_JOB_LEADER_HANG_REPORT_H
 #define PCL_JOB_LEADER_HANG_REPORT_H
 
@@ -13,33 +14,36 @@
 
 struct hang_report;
 
-/* Borrows PLAN. */
+/* The result borrows PLAN. */
 struct hang_report *hang_report_create(const struct plan *plan);
 void hang_report_destroy(struct hang_report *report);
 
-/* Take in the answer of the slot INDEX.  -1 if it is malformed. */
+/* Add the status reply of the slot INDEX.  Return 0, or -1 if it is
+ * malformed. */
 int hang_report_add(struct hang_report *report, int index,
                     struct reader *reply);
 
-/* Who is awaited, in words, or NULL if no one seems to wait.  The caller
- * frees it. */
+/* Return a description of the awaited ranks, or NULL if no rank seems to be
+ * waiting.  The caller frees the result. */
 char *hang_report_describe(const struct hang_report *report);
 
 struct hang_query;
 
-/* AWAITED is from hang_report_describe(), and borrowed. */
+/* AWAITED is the result of hang_report_describe(), borrowed, and may be
+ * NULL. */
 typedef void (*hang_query_f)(const char *awaited, void *arg);
 
-/* Borrows its arguments. */
+/* The result borrows the arguments. */
 struct hang_query *hang_query_create(struct event_base *loop, struct mesh *mesh,
                                      const struct world_monitor *world_monitor,
                                      hang_query_f done, void *arg);
 void hang_query_destroy(struct hang_query *query);
 
-/* Unless one is under way.  Either way the callback follows. */
+/* Ask every slot about WORLD, unless a query is under way.  Either way, the
+ * callback runs when all have replied or a short deadline has passed. */
 void hang_query_begin(struct hang_query *query, int world);
 
-/* Take SLOT's COUNTED.  -1 if it is malformed. */
+/* Handle SLOT's STATUS_REPLY.  Return 0, or -1 if it is malformed. */
 int hang_query_add(struct hang_query *query, int slot, struct reader *reply);
 
 #endif

@@ -13,7 +13,7 @@ void job_result_add(struct job_result *result, const struct fault *fault)
     struct fault *held =
         fault->kind < FAULT_SECONDARY ? &result->early_exit : &result->blamed;
 
-    /* A late failure was the first, whatever follows. */
+    /* A failure after MPI_Finalize that came first is never displaced. */
     if (fault->kind > held->kind && held->kind != FAULT_AFTER_FINALIZE)
         *held = *fault;
     if (fault->kind == FAULT_ABSENT && held->kind == FAULT_ABSENT &&

@@ -4,20 +4,22 @@
 
 #include "job/proto/fault.h"
 
-/* The job's result so far.  A zeroed verdict is success. */
+/* The job's result so far.  A zeroed struct means success. */
 struct job_result {
     struct fault blamed;
-    struct fault early_exit; /* the worst that exited 0 */
-    bool has_finalized;      /* some rank has, and exited */
+    struct fault early_exit; /* the worst fault of a rank that exited 0 */
+    bool has_finalized;      /* some rank has finalized and exited */
 };
 
 void job_result_add(struct job_result *result, const struct fault *fault);
 
-/* Others need the deserter, so it is at fault. */
+/* Blame the rank that exited early, because other ranks need it.  A fault worse
+ * than FAULT_SECONDARY stays blamed. */
 void job_result_blame_early_exit(struct job_result *result);
 
-/* All ranks have exited.  If only some finalized, those waited for the rest in
- * MPI_Finalize, though OpenPMIx may have let them go. */
+/* Call this when all ranks have exited.  If only some finalized, blame one that
+ * did not: the others waited for it in MPI_Finalize, though OpenPMIx may have
+ * released them. */
 void job_result_close(struct job_result *result);
 
 #endif

@@ -1,38 +1,41 @@
-/* The lead's way from phase to phase.  lead_news.c has what moves it along. */
+/* The leader's state machine and timers.  leader_events.c decodes the messages
+ * that drive it. */
 #include "job/leader/leader_private.h"
 
 #include <stdlib.h>
 
 #include "job/proto/rank_status.h"
 
-/* For the dying ranks' last words, which should come before ours. */
-static const double last_words_seconds = 1;
+/* Delay the final message, so that the dying ranks' output comes before it. */
+static const double announce_delay_seconds = 1;
 
 static void leader_enter(struct leader *leader, enum leader_state state)
 {
-    static const char *const doings[LEADER_EXIT + 1] = {
-        [LEADER_JOIN] = "the slots joined",
-        [LEADER_DISCOVER] = "they looked at their hosts",
-        [LEADER_NET_TEST] = "they tried the networks",
-        [LEADER_PREPARE] = "they found the program and started PMIx",
-        [LEADER_RUN] = "the ranks ran",
-        [LEADER_STOP] = "the slots cleaned up",
+    static const char *const timing_names[LEADER_EXIT + 1] = {
+        [LEADER_JOIN] = "join",
+        [LEADER_DISCOVER] = "discovery",
+        [LEADER_NET_TEST] = "network test",
+        [LEADER_PREPARE] = "preparation",
+        [LEADER_RUN] = "run",
+        [LEADER_STOP] = "cleanup",
     };
 
-    static const char *const states[LEADER_EXIT + 1] = {
+    static const char *const attr_values[LEADER_EXIT + 1] = {
         [LEADER_DISCOVER] = "preparing",
         [LEADER_RUN] = "running",
         [LEADER_STOP] = "stopping"};
 
-    if (states[state])
-        job_attrs_set_text(leader->job_attrs, JOB_ATTR_PHASE, states[state]);
-    if (doings[leader->state])
-        timing_mark(leader->timing, doings[leader->state]);
+    if (attr_values[state])
+        job_attrs_set_text(leader->job_attrs, JOB_ATTR_PHASE,
+                           attr_values[state]);
+    if (timing_names[leader->state])
+        timing_mark(leader->timing, timing_names[leader->state]);
     leader->state = state;
     pending_reset(leader->pending, leader->is_lost);
 }
 
-/* From the loop, so that faults which the last writes caused come first. */
+/* Print the final message and send EXIT, once the output is written.  This runs
+ * from the loop, so that faults caused by the last writes arrive first. */
 static void step_cb(void *arg)
 {
     struct leader *leader = arg;
@@ -78,24 +81,24 @@ void leader_stop(struct leader *leader, enum stop_mode mode)
 {
     leader_end_spawning(leader);
     if (leader->state == LEADER_JOIN) {
-        leader_finish(leader); /* no one has anything to stop */
+        leader_finish(leader); /* no slot has started anything */
         return;
     }
     if (leader->state < LEADER_STOP || mode == STOP_KILL_NO_WAIT)
         protocol_send_int(leader->mesh, MESSAGE_TO_ALL, JOB_STOP, (int)mode);
     if (leader->state < LEADER_STOP)
         leader_enter(leader, LEADER_STOP);
-    timer_ensure(leader->last_words, last_words_seconds);
+    timer_ensure(leader->announce, announce_delay_seconds);
 }
 
-static void last_words_cb(void *arg)
+static void announce_cb(void *arg)
 {
     const struct leader *leader = arg;
 
     report_announce(leader->report);
 }
 
-static void suspect_cb(void *arg)
+static void root_cause_wait_cb(void *arg)
 {
     leader_stop(arg, STOP_KILL);
 }
@@ -192,7 +195,7 @@ static void grace_cb(void *arg)
     leader_end_grace(arg, "when --grace ran out");
 }
 
-static void inquired_cb(const char *awaited, void *arg)
+static void hang_query_done_cb(const char *awaited, void *arg)
 {
     struct leader *leader = arg;
 
@@ -239,17 +242,18 @@ struct leader *leader_create(const struct leader_config *config,
         .timing = timing_create(slot->start_time),
         .signal_filter = signal_filter_create(slot->count),
 
-        .suspect = timer_create_oneshot(loop, suspect_cb, leader),
+        .root_cause_wait =
+            timer_create_oneshot(loop, root_cause_wait_cb, leader),
         .grace = timer_create_oneshot(loop, grace_cb, leader),
         .timeout = timer_create_oneshot(loop, timeout_cb, leader),
-        .last_words = timer_create_oneshot(loop, last_words_cb, leader),
+        .announce = timer_create_oneshot(loop, announce_cb, leader),
         .step = timer_create_oneshot(loop, step_cb, leader),
     };
     leader->world_monitor =
         world_monitor_create(leader->mesh, leader->report, leader->name_server,
                              settings->keep_going);
     leader->hang_query = hang_query_create(
-        loop, leader->mesh, leader->world_monitor, inquired_cb, leader);
+        loop, leader->mesh, leader->world_monitor, hang_query_done_cb, leader);
     leader->quorum = quorum_create(loop, leader->mesh, slot, leader->config,
                                    quorum_failed_cb, leader, error);
     if (!leader->quorum) {
@@ -257,7 +261,7 @@ struct leader *leader_create(const struct leader_config *config,
         return NULL;
     }
     job_attrs_set_text(leader->job_attrs, JOB_ATTR_PHASE, "joining");
-    timing_mark(leader->timing, "slot 0 opened the meeting");
+    timing_mark(leader->timing, "rendezvous");
     return leader;
 }
 
@@ -266,10 +270,10 @@ void leader_destroy(struct leader *leader)
     if (!leader)
         return;
 
-    timer_destroy(leader->suspect);
+    timer_destroy(leader->root_cause_wait);
     timer_destroy(leader->grace);
     timer_destroy(leader->timeout);
-    timer_destroy(leader->last_words);
+    timer_destroy(leader->announce);
     timer_destroy(leader->step);
     spawn_queue_destroy(leader->spawn_queue);
     hang_query_destroy(leader->hang_query);

@@ -1,5 +1,6 @@
-/* The part of slot 0 that decides for the job: when it starts, when it ends,
- * with what status and what message.  See protocol.h. */
+/* The leader is the part of slot 0 that decides for the whole job: when it
+ * starts, when it ends, and with what exit status and message.  It directs the
+ * agent in every slot; proto/protocol.h shows the sequence of messages. */
 #ifndef PCL_JOB_LEADER_LEADER_H
 #define PCL_JOB_LEADER_LEADER_H
 
@@ -11,7 +12,7 @@
 
 struct leader;
 
-/* All of it is borrowed, and must outlive the lead. */
+/* All pointers are borrowed, and must outlive the leader. */
 struct leader_config {
     struct event_base *loop;
     struct mesh *mesh;
@@ -21,21 +22,23 @@ struct leader_config {
     struct leader_output output;
 };
 
-/* NULL with ERROR set on failure. */
+/* Publish slot 0's address, and begin waiting for the slots to join.  Return
+ * NULL with ERROR set on failure. */
 struct leader *leader_create(const struct leader_config *config,
                              struct error *error);
 void leader_destroy(struct leader *leader);
 
-/* Take a slot's message.  -1 if it is malformed. */
+/* Handle a message from an agent.  Return 0, or -1 if it is malformed. */
 int leader_receive(struct leader *leader, const struct message *message);
 
-/* SLOT, and those below it, can no longer be reached. */
+/* Record that SLOT, and the slots below it in the mesh's tree, are
+ * unreachable. */
 void leader_note_loss(struct leader *leader, int slot, const char *reason);
 
-/* End the job for a failure of slot 0's own. */
+/* End the job because of ERROR, which occurred in slot 0. */
 void leader_fail(struct leader *leader, const struct error *error);
 
-/* Slot 0's output may have been written. */
+/* Call this when slot 0 may have finished writing its output. */
 void leader_note_progress(struct leader *leader);
 
 #endif

@@ -1,20 +1,21 @@
-/* What the lead makes of the slots' messages, and of their loss. */
+/* The leader's handlers for the agents' messages, and for the loss of a
+ * slot. */
 #include <signal.h>
 
 #include "base/exit_status.h"
 #include "base/signals.h"
 #include "job/leader/leader_private.h"
 
-/* For the true cause to be reported, after a rank that looks like its
- * victim. */
-static const double suspect_seconds = 0.25;
+/* How long to wait after a secondary fault for the root cause to be
+ * reported. */
+static const double root_cause_wait_seconds = 0.25;
 
-static void leader_follow(struct leader *leader, enum fault_action action)
+static void leader_apply_action(struct leader *leader, enum fault_action action)
 {
     if (action == FAULT_ACTION_STOP)
         leader_stop(leader, STOP_KILL);
     else if (action == FAULT_ACTION_STOP_SOON)
-        timer_ensure(leader->suspect, suspect_seconds);
+        timer_ensure(leader->root_cause_wait, root_cause_wait_seconds);
 }
 
 static void leader_on_fault(struct leader *leader, const struct fault *fault)
@@ -22,13 +23,14 @@ static void leader_on_fault(struct leader *leader, const struct fault *fault)
     enum fault_action action =
         world_monitor_on_fault(leader->world_monitor, fault);
 
-    /* After SIGTERM each rank gets its full time, whatever the others do. */
+    /* After a terminating signal each rank gets the whole grace period, even if
+     * others fail.  Only an abort cuts it short. */
     if (!leader->terminated_by || leader->state != LEADER_RUN ||
         fault->is_abort)
-        leader_follow(leader, action);
+        leader_apply_action(leader, action);
 }
 
-static void leader_on_idle(struct leader *leader, int world, int slot)
+static void leader_on_ranks_exited(struct leader *leader, int world, int slot)
 {
     enum fault_action action =
         world_monitor_on_ranks_exited(leader->world_monitor, world, slot);
@@ -36,7 +38,7 @@ static void leader_on_idle(struct leader *leader, int world, int slot)
     if (world_monitor_is_idle(leader->world_monitor))
         leader_stop(leader, STOP_NORMAL);
     else
-        leader_follow(leader, action);
+        leader_apply_action(leader, action);
     if (leader->spawn_queue)
         spawn_queue_note_free_cpus(leader->spawn_queue);
 }
@@ -95,8 +97,8 @@ void leader_note_loss(struct leader *leader, int slot, const char *reason)
     }
 }
 
-static void leader_on_signalled(struct leader *leader, int slot,
-                                struct reader *reader)
+static void leader_on_got_signal(struct leader *leader, int slot,
+                                 struct reader *reader)
 {
     int signo = reader_int(reader, 0, NSIG - 1);
     bool is_delivered = reader_bool(reader);
@@ -144,9 +146,9 @@ static int leader_on_notice(const struct leader *leader, struct reader *reader)
     return 0;
 }
 
-/* SURVEYED, SOUNDED and READY. */
-static int leader_on_groundwork(struct leader *leader,
-                                const struct message *message)
+/* Handle RESOURCES, NET_RESULT or READY. */
+static int leader_on_setup_reply(struct leader *leader,
+                                 const struct message *message)
 {
     struct reader reader = message_reader(message);
     enum leader_state awaited_in = LEADER_DISCOVER;
@@ -167,9 +169,9 @@ static int leader_on_groundwork(struct leader *leader,
     return 0;
 }
 
-/* LINKED, VACATED, IDLE, NEEDED and STALLED. */
-static int leader_on_world_news(struct leader *leader,
-                                const struct message *message)
+/* Handle CONNECTED, APP_EXITED, RANKS_EXITED, BLOCKED or STALLED. */
+static int leader_on_world_event(struct leader *leader,
+                                 const struct message *message)
 {
     struct reader reader = message_reader(message);
     int world = reader_int(&reader, 0, INT32_MAX);
@@ -186,10 +188,10 @@ static int leader_on_world_news(struct leader *leader,
         world_monitor_on_app_exited(leader->world_monitor, world, app,
                                     message->from);
     } else if (message->kind == JOB_RANKS_EXITED) {
-        leader_on_idle(leader, world, message->from);
+        leader_on_ranks_exited(leader, world, message->from);
     } else if (message->kind == JOB_BLOCKED) {
-        leader_follow(leader,
-                      world_monitor_on_blocked(leader->world_monitor, world));
+        leader_apply_action(
+            leader, world_monitor_on_blocked(leader->world_monitor, world));
     } else if (!leader->has_stalled) {
         leader->has_stalled = true;
         hang_query_begin(leader->hang_query, world);
@@ -208,13 +210,13 @@ int leader_receive(struct leader *leader, const struct message *message)
     case JOB_RESOURCES:
     case JOB_NET_RESULT:
     case JOB_READY:
-        return leader_on_groundwork(leader, message);
+        return leader_on_setup_reply(leader, message);
     case JOB_CONNECTED:
     case JOB_APP_EXITED:
     case JOB_RANKS_EXITED:
     case JOB_BLOCKED:
     case JOB_STALLED:
-        return leader_on_world_news(leader, message);
+        return leader_on_world_event(leader, message);
     case JOB_WORLD_READY:
         fault = fault_unpack(&reader);
         if (!reader.failed && leader->spawn_queue)
@@ -231,7 +233,7 @@ int leader_receive(struct leader *leader, const struct message *message)
         break;
 
     case JOB_GOT_SIGNAL:
-        leader_on_signalled(leader, message->from, &reader);
+        leader_on_got_signal(leader, message->from, &reader);
         break;
     case JOB_NOTICE:
         return leader_on_notice(leader, &reader);

@@ -1,4 +1,5 @@
-/* What lead.c and lead_news.c share. */
+/* The leader's state, shared by its state machine (leader.c) and its message
+ * handlers (leader_events.c).  The leader directs the job from slot 0. */
 #ifndef PCL_JOB_LEADER_LEADER_PRIVATE_H
 #define PCL_JOB_LEADER_LEADER_PRIVATE_H
 
@@ -11,16 +12,17 @@
 #include "job/leader/signal_filter.h"
 #include "job/leader/spawn_queue.h"
 
-/* Each phase up to STOPPING ends when every slot has answered. */
+/* Each state up to LEADER_STOP ends when every slot has sent the message that
+ * is named beside it.  The code compares states by their order. */
 enum leader_state {
     LEADER_JOIN,     /* JOIN */
-    LEADER_DISCOVER, /* SURVEYED */
-    LEADER_NET_TEST, /* SOUNDED */
+    LEADER_DISCOVER, /* RESOURCES */
+    LEADER_NET_TEST, /* NET_RESULT */
     LEADER_PREPARE,  /* READY */
-    LEADER_RUN,      /* IDLE, for every world */
-    LEADER_STOP,     /* DONE */
-    LEADER_FLUSH,    /* the rest of the output */
-    LEADER_REPORT,   /* our own last message */
+    LEADER_RUN,      /* RANKS_EXITED, for every world */
+    LEADER_STOP,     /* CLEANED_UP */
+    LEADER_FLUSH,    /* until the ranks' output is written */
+    LEADER_REPORT,   /* until the final message is written */
     LEADER_EXIT,
 };
 
@@ -34,8 +36,9 @@ struct leader {
     enum leader_state state;
     struct quorum *quorum;
     struct planner *planner;
-    const struct placement *placement; /* the canvass's, once it has one */
-    const struct plan *plan;           /* likewise */
+    /* These two are borrowed from the planner, and NULL until it has run. */
+    const struct placement *placement;
+    const struct plan *plan;
     struct pending *pending;
     bool *is_lost; /* by slot */
     struct report *report;
@@ -50,27 +53,29 @@ struct leader {
     struct world_monitor *world_monitor;
     struct spawn_queue *spawn_queue; /* while worlds may start */
     struct hang_query *hang_query;
-    struct timer *suspect;
+    struct timer *root_cause_wait; /* stops the job after a secondary fault */
     struct timer *grace;
     struct timer *timeout;
-    struct timer *last_words;
+    struct timer *announce; /* prints the final message during a stop */
     struct timer *step;
 };
 
-/* All slots have joined. */
+/* Begin discovery.  Call this when all slots have joined. */
 void leader_discover(struct leader *leader);
 
-/* SLOT has sent what that phase awaits; the last to do so begins the next. */
+/* Record that SLOT has sent the message that the state AWAITED_IN waits for.
+ * The last slot's reply begins the next state. */
 void leader_on_reply(struct leader *leader, int slot,
                      enum leader_state awaited_in);
 
 void leader_end_spawning(struct leader *leader);
 void leader_stop(struct leader *leader, enum stop_mode mode);
 
-/* Kill the ranks that have outstayed a signal.  WHEN is for the message. */
+/* Kill the ranks that still run after a terminating signal.  WHEN ends the
+ * message, as in "when --grace ran out". */
 void leader_end_grace(struct leader *leader, const char *when);
 
-/* No slot has anything left to stop. */
+/* Flush the output and end the job, once no slot has anything left to stop. */
 void leader_finish(struct leader *leader);
 
 #endif

@@ -1,5 +1,6 @@
-/* The lead's choice of one network for the job.  Each host calls the next on
- * every route, and the best that all got through on is taken. */
+/* Chooses one IP network for the job's TCP traffic.  Each host connects to the
+ * next host on every candidate network, and the leader takes the first
+ * candidate of those on which the most hosts succeeded. */
 #ifndef PCL_JOB_LEADER_NET_SELECT_H
 #define PCL_JOB_LEADER_NET_SELECT_H
 
@@ -10,28 +11,30 @@
 
 struct net_select;
 
-/* Borrows its arguments, which are by slot. */
+/* The result borrows the arguments.  The arrays are indexed by slot. */
 struct net_select *net_select_create(struct mesh *mesh,
                                      const struct locality *locality,
                                      const struct inventory *inventories,
                                      const struct discovery_reply *replies);
-void net_select_destroy(struct net_select *net_select);
+void net_select_destroy(struct net_select *selector);
 
-/* Send every slot a SOUND, if there is a route between hosts.  Returns whether.
- */
-bool net_select_start_test(struct net_select *net_select);
+/* Send every slot a NET_TEST, if there are several hosts and a candidate
+ * network.  Return whether the messages were sent. */
+bool net_select_start_test(struct net_select *selector);
 
-/* Take in SLOT's SOUNDED. */
-void net_select_add(struct net_select *net_select, int slot,
+/* Handle SLOT's NET_RESULT.  READER fails if it is malformed. */
+void net_select_add(struct net_select *selector, int slot,
                     struct reader *reader);
 
-bool net_select_spans_hosts(const struct net_select *net_select);
+bool net_select_spans_hosts(const struct net_select *selector);
 
-/* SLOT's address on the chosen route, or NULL if there is no route. */
-const struct address *net_select_address_of(const struct net_select *net_select,
+/* Return SLOT's address on the chosen network, or NULL if there is no
+ * candidate.  The result is borrowed. */
+const struct address *net_select_address_of(const struct net_select *selector,
                                             int slot);
 
-void net_select_check(const struct net_select *net_select,
+/* Add each host's test result to FINDINGS, if there are several hosts. */
+void net_select_check(const struct net_select *selector,
                       struct findings *findings);
 
 #endif

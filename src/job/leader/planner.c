@@ -12,24 +12,24 @@
 #include "job/proto/world_spec.h"
 #include "plan/fabric.h"
 
-/* The arrays are by slot. */
+/* The arrays are indexed by slot. */
 struct planner {
     struct mesh *mesh;
     const struct slot *slot;
     const struct settings *settings;
-    int master_fd; /* keeps the port of --torch free */
+    int master_fd; /* reserves the TCP port for --torch */
     int count;
     struct ns_ids *namespaces;
     struct island_dirs *island_dirs;
-    struct inventory *inventories; /* whose strings are borrowed */
+    struct inventory *inventories; /* their strings are borrowed */
     struct locality *locality;
     struct discovery_reply *replies;
-    const struct rdma **rdma; /* in the answers */
+    const struct rdma **rdma; /* pointers into replies */
     struct net_select *net_select;
     struct placement_slot *placement_slots;
     struct plan *plan;
     struct placement *placement;
-    enum rdma_use rdma_use; /* the greatest */
+    enum rdma_use rdma_use; /* the greatest of any slot */
     struct findings findings;
 };
 
@@ -160,7 +160,7 @@ void planner_add_ready(struct planner *planner, int slot, struct reader *reader)
 
     planner->rdma_use =
         rdma_use > planner->rdma_use ? rdma_use : planner->rdma_use;
-    /* Those of its command, and those of --check. */
+    /* READY has two lists of findings: the program's, and those of --check. */
     for (int i = 0; i < 2 && planner->plan; i++)
         findings_unpack(&planner->findings, planner->inventories[slot].host,
                         reader);
@@ -173,7 +173,7 @@ static struct fabric_input planner_fabric_input(const struct planner *planner)
                                  planner->settings->ignore_memlock};
 }
 
-/* NULL where MPI is best left to choose. */
+/* Return SLOT's address for TCP, or NULL if the choice is best left to MPI. */
 static const struct address *planner_address_of(const struct planner *planner,
                                                 int slot)
 {
@@ -199,8 +199,8 @@ static void planner_fill_placement_slots(struct planner *planner)
     }
 }
 
-/* Each slot gets its wiring, and the places of the ranks that it starts or
- * serves, in order. */
+/* Send each slot its network configuration, and in rank order the bindings of
+ * the ranks that it starts or serves. */
 static void planner_send_bindings(const struct planner *planner,
                                   struct net_config net_config)
 {
@@ -245,9 +245,8 @@ static int planner_choose_master(struct planner *planner,
     if (!settings->torch)
         return 0;
     if (!address && net_select_spans_hosts(planner->net_select)) {
-        error_set(
-            error,
-            "--torch finds no address of slot 0 for the other hosts to call");
+        error_set(error, "--torch finds no address of slot 0 that the other "
+                         "hosts can connect to");
         return error_set_hint(error, "name a network with --network");
     }
     snprintf(net_config->master_address, sizeof(net_config->master_address),
@@ -269,8 +268,8 @@ const struct placement *planner_run(struct planner *planner,
     if (!planner->plan)
         return NULL;
 
-    const struct fabric_input facts = planner_fabric_input(planner);
-    struct net_config net_config = fabric_choose(&facts);
+    const struct fabric_input input = planner_fabric_input(planner);
+    struct net_config net_config = fabric_choose(&input);
     struct placement_request request = settings->placement;
     if (planner_choose_master(planner, &net_config, error) < 0)
         return NULL;
@@ -291,9 +290,9 @@ const struct placement *planner_run(struct planner *planner,
 
 const struct findings *planner_check(struct planner *planner)
 {
-    const struct fabric_input facts = planner_fabric_input(planner);
+    const struct fabric_input input = planner_fabric_input(planner);
 
-    fabric_check(&facts, planner->rdma_use, &planner->findings);
+    fabric_check(&input, planner->rdma_use, &planner->findings);
     net_select_check(planner->net_select, &planner->findings);
     locality_check(planner->locality, planner->namespaces, planner->plan,
                    planner->settings->separate_slots, &planner->findings);
@@ -319,23 +318,23 @@ static char *planner_describe_unresolved(const struct planner *planner)
     if (!first)
         return NULL;
     return xasprintf(
-        "cannot tell which device is the GPU '%s' of slot %d on "
-        "%s%s, so its id is passed on unchanged and no CPU or port "
-        "is chosen to be near it; check it with 'nvidia-smi -L' or "
-        "'condor_gpu_discovery -extra'",
+        "cannot identify the device for GPU '%s' of slot %d on %s%s, so its id "
+        "is passed on unchanged and no CPU or NIC is chosen to be near it; "
+        "check the id with 'nvidia-smi -L' or 'condor_gpu_discovery -extra'",
         first->id, slot, planner->inventories[slot].host,
-        count > 1 ? " (nor others)" : "");
+        count > 1 ? " (nor for other GPUs)" : "");
 }
 
-static char *planner_describe_own_list(const struct planner *planner)
+static char *planner_describe_unassigned(const struct planner *planner)
 {
     for (int i = 0; i < planner->count; i++) {
         if (planner->replies[i].resources.has_own_gpu_list &&
             planner->placement->request.gpus == GPU_BIND_OWN)
-            return xasprintf("CUDA_VISIBLE_DEVICES or its like names GPUs that "
-                             "slot %d on %s was not assigned, so its ranks all "
-                             "keep that list; unset it to give each its own",
-                             i, planner->inventories[i].host);
+            return xasprintf(
+                "CUDA_VISIBLE_DEVICES or a similar variable names GPUs that "
+                "slot %d on %s was not assigned, so its ranks all keep that "
+                "list; unset the variable to give each rank its own GPUs",
+                i, planner->inventories[i].host);
     }
     return NULL;
 }
@@ -344,7 +343,7 @@ void planner_warn(const struct planner *planner, struct strv *warnings)
 {
     char *texts[] = {
         planner_describe_unresolved(planner),
-        planner_describe_own_list(planner),
+        planner_describe_unassigned(planner),
     };
 
     for (size_t i = 0; i < COUNT_OF(texts); i++) {

@@ -9,10 +9,11 @@
 
 enum {
     NOTICE_SECONDS = 60,
-    /* Under HTCondor the others are sure to come, after their input. */
-    DOOMED_BATCH_SECONDS = 60,
-    DOOMED_SECONDS = 3,
-    LOCAL_SLOTS_SECONDS = 20, /* and one for each slot */
+    /* How long to wait when the job will not run.  Under HTCondor the other
+     * slots are sure to start, after their input transfer. */
+    CONFIG_ERROR_CONDOR_SECONDS = 60,
+    CONFIG_ERROR_SECONDS = 3,
+    LOCAL_SLOTS_SECONDS = 20, /* plus one second for each slot */
 };
 
 struct quorum {
@@ -26,12 +27,12 @@ struct quorum {
     double deadline;
     struct timer *timeout;
     struct timer *notice;
-    char *connect_error; /* the last that was meant for us */
+    char *connect_error; /* the last that another slot posted for our record */
     quorum_f failed;
     void *arg;
 };
 
-/* "slot 3" or "slots 3-5,9".  The caller frees it. */
+/* Return "slot 3" or "slots 3-5,9".  The caller frees the result. */
 static char *quorum_name_missing(const struct quorum *quorum)
 {
     bool *missing = xcalloc((size_t)quorum->slot->count, sizeof(bool));
@@ -45,18 +46,19 @@ static char *quorum_name_missing(const struct quorum *quorum)
     return text;
 }
 
-static const char *quorum_advice(const struct quorum *quorum)
+static const char *quorum_hint(const struct quorum *quorum)
 {
     if (quorum->connect_error)
         return quorum->connect_error;
     if (quorum->slot->slurm == SLOT_IS_SLURM_TASK)
-        return "srun's tasks meet in the submit directory; give --rendezvous "
-               "one that all nodes share";
-    return "raise --join-timeout if input transfer is slow; a script that "
-           "launches in one slot only needs --local";
+        return "srun's tasks use the submit directory as their rendezvous; "
+               "give --rendezvous a directory that all nodes share";
+    return "raise --join-timeout if input transfer is slow; if a script runs "
+           "the launcher in only one slot, add --local";
 }
 
-/* A complaint is "TAG TEXT\n"; one with another tag is about a stale record. */
+/* A posted error is "TAG TEXT\n".  One with another tag is about a stale
+ * record. */
 static void quorum_read_connect_error(struct quorum *quorum)
 {
     size_t start = strlen(quorum->tag) + 1;
@@ -92,7 +94,7 @@ static void notice_cb(void *arg)
 
     quorum_read_connect_error(quorum);
     log_msg("still waiting for %s of %d after %d s; %s", missing,
-            quorum->slot->count, NOTICE_SECONDS, quorum_advice(quorum));
+            quorum->slot->count, NOTICE_SECONDS, quorum_hint(quorum));
     free(missing);
 }
 
@@ -106,7 +108,7 @@ static void timeout_cb(void *arg)
     error_set_status(&error, STATUS_SLOT_LOST,
                      "%s of %d did not join within %g s", missing,
                      quorum->slot->count, quorum->timeout_seconds);
-    error_set_hint(&error, "%s", quorum_advice(quorum));
+    error_set_hint(&error, "%s", quorum_hint(quorum));
     free(missing);
     quorum->failed(&error, quorum->arg);
 }
@@ -193,14 +195,15 @@ bool quorum_is_complete(const struct quorum *quorum)
 }
 
 double quorum_timeout(const struct slot *slot, const struct config *config,
-                      bool doomed)
+                      bool has_config_error)
 {
-    double short_wait = slot->scratch ? DOOMED_BATCH_SECONDS : DOOMED_SECONDS;
+    double short_wait =
+        slot->scratch ? CONFIG_ERROR_CONDOR_SECONDS : CONFIG_ERROR_SECONDS;
 
-    double limit = doomed ? short_wait : config->join_timeout;
+    double limit = has_config_error ? short_wait : config->join_timeout;
 
-    /* A rehearsal's slots all start at once. */
-    if (slot->is_simulated && !doomed)
+    /* With --slots, all launchers start at once. */
+    if (slot->is_simulated && !has_config_error)
         limit = LOCAL_SLOTS_SECONDS + slot->count;
     return limit < config->join_timeout ? limit : config->join_timeout;
 }

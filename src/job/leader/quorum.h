@@ -1,5 +1,6 @@
-/* The lead's wait for every slot to join: it publishes the record, collects
- * the inventories, and says who is missing and why. */
+/* Waits in slot 0 for every slot to join the job.  Publishes the contact record
+ * (slot 0's addresses and the job's secret) at the rendezvous, collects each
+ * slot's inventory, and reports which slots are missing and why. */
 #ifndef PCL_JOB_LEADER_QUORUM_H
 #define PCL_JOB_LEADER_QUORUM_H
 
@@ -11,37 +12,40 @@
 
 struct quorum;
 
-/* The wait has run out, or is in vain. */
+/* Called when the join timeout expires. */
 typedef void (*quorum_f)(const struct error *error, void *arg);
 
-/* Borrows its arguments.  NULL with ERROR set on failure. */
+/* Publish the record and start the timeout, if there are other slots.  The
+ * result borrows the arguments.  Return NULL with ERROR set on failure. */
 struct quorum *quorum_create(struct event_base *loop, struct mesh *mesh,
                              const struct slot *slot,
                              const struct config *config, quorum_f failed,
                              void *arg, struct error *error);
 void quorum_destroy(struct quorum *quorum);
 
-/* Take SLOT's inventory from READER.  -1 if it is malformed or a repeat. */
+/* Unpack SLOT's inventory.  Return 0, or -1 if it is malformed or a repeat. */
 int quorum_add(struct quorum *quorum, int slot, struct reader *reader);
 
 bool quorum_is_complete(const struct quorum *quorum);
 
-/* The job will not run: wait only a little longer to tell the others. */
+/* Shorten the timeout, because the job will not run.  The remaining wait serves
+ * only to send the other slots their exit status. */
 void quorum_shorten(struct quorum *quorum);
 
-/* Stop waiting, and remove the record.  It may be called again. */
+/* Stop waiting, and remove the record.  This may be called more than once. */
 void quorum_close(struct quorum *quorum);
 
-/* By slot; a slot that has not joined has no host.  Borrowed. */
+/* Return the inventories, indexed by slot and borrowed.  The host is NULL for a
+ * slot that has not joined. */
 const struct inventory *quorum_inventories(const struct quorum *quorum);
 
-/* For any slot: how long to wait for the others with CONFIG, or if DOOMED
- * only to tell them that the job will not run. */
+/* Return the join timeout in seconds, for any slot.  It is short if
+ * HAS_CONFIG_ERROR, since the slots then join only to share that error. */
 double quorum_timeout(const struct slot *slot, const struct config *config,
-                      bool doomed);
+                      bool has_config_error);
 
-/* For any slot: leave word for slot 0, whose record has TAG, that it cannot
- * be reached. */
+/* Post TEXT at the rendezvous, so that slot 0 can report why this slot cannot
+ * connect to it.  TAG identifies the contact record that this slot tried. */
 void quorum_post_connect_error(const struct slot *slot, const char *tag,
                                const char *text);
 

@@ -15,14 +15,15 @@ struct report {
     struct leader_output output;
     bool has_noticed[NOTICE_TOPIC_COUNT];
     struct job_result result;
-    /* A slot other than 0 was told to end.  Unless slot 0 was too, the ranks'
-     * statuses say nothing of whether the work is finished. */
+    /* Set when a slot other than 0 gets a terminating signal.  Unless slot 0
+     * got one too, the ranks' statuses do not show whether the work is
+     * finished. */
     struct fault eviction;
     bool is_slot_0_signalled;
-    struct fault first_failed_rank; /* without its text, which has been said */
+    struct fault first_failed_rank; /* without its text, already printed */
     struct error first_failed_rank_error;
     int failed_rank_count;
-    struct error failed_spawn; /* the last */
+    struct error failed_spawn; /* the last one */
     struct fault announced;
 };
 
@@ -63,7 +64,7 @@ static void report_log_error(const struct report *report, const char *prefix,
     free(text);
 }
 
-/* "rank 4", "ranks 4-7" or "no rank".  The caller frees it. */
+/* Return "rank 4", "ranks 4-7" or "no rank".  The caller frees the result. */
 static char *slot_name_ranks(const struct plan_slot *slot)
 {
     if (slot->rank_count > 1)
@@ -73,7 +74,8 @@ static char *slot_name_ranks(const struct plan_slot *slot)
                             : xstrdup("no rank");
 }
 
-/* "slot 2 on n3 (ranks 4-7)", as far as is known.  The caller frees it. */
+/* Return "slot 2 on n3 (ranks 4-7)", or less if HOST or PLAN is NULL.  The
+ * caller frees the result. */
 static char *slot_name(int slot, const char *host, const struct plan *plan)
 {
     struct buf name = {0};
@@ -89,8 +91,8 @@ static char *slot_name(int slot, const char *host, const struct plan *plan)
     return buf_take(&name);
 }
 
-static void report_unlike_commands(const struct report *report,
-                                   const struct plan *plan)
+static void report_differing_commands(const struct report *report,
+                                      const struct plan *plan)
 {
     for (int i = 0; i < plan->slot_count; i++) {
         const struct plan_slot *slot = &plan->slots[i];
@@ -104,7 +106,7 @@ static void report_unlike_commands(const struct report *report,
             report_log_msg(report,
                            "slots %d and %d are one MPI application but have "
                            "different arguments ('%.100s' and '%.100s'); each "
-                           "slot's ranks get its own",
+                           "rank gets its own slot's arguments",
                            first, i, plan->slots[first].inventory->command,
                            slot->inventory->command);
             return;
@@ -125,7 +127,7 @@ void report_plan(struct report *report, const struct placement *placement,
                        text_plural(inventory->cpus));
         free(name);
     }
-    report_unlike_commands(report, plan);
+    report_differing_commands(report, plan);
     for (size_t i = 0; i < warnings->count; i++)
         report_log_msg(report, "%s", warnings->items[i]);
     if (config->settings.dry_run || config->report) {
@@ -149,10 +151,11 @@ static int report_check(const struct report *report,
     if (findings_worst(findings, CHECK_COUNT) < SEVERITY_FAILURE)
         return 0;
     error_set(error, "--check found that the job could not run");
-    return error_set_hint(error, "the findings give the cures");
+    return error_set_hint(error, "see the fix under each failed check");
 }
 
-/* Only memlock stops a job: one that cannot connect may never try to. */
+/* Only a memlock failure stops a job.  A network failure is only printed,
+ * because the ranks may never use that network. */
 int report_findings(struct report *report, const struct findings *findings,
                     const struct config *config, struct error *error)
 {
@@ -190,7 +193,7 @@ void report_stall(struct report *report, int seconds, const char *awaited)
         seconds, awaited);
 }
 
-/* A program may try again and again. */
+/* Do not repeat a message, since a program may retry its spawn in a loop. */
 void report_failed_spawn(struct report *report, const char *parent,
                          const struct error *error)
 {
@@ -228,8 +231,9 @@ void report_failed_rank(struct report *report, const struct fault *fault)
     if (report->failed_rank_count <= FAILED_RANKS_NAMED_MAX)
         report_log_error(report, "", &fault->error,
                          report->failed_rank_count == FAILED_RANKS_NAMED_MAX
-                             ? "; the job goes on, and no more will be named"
-                             : "; the job goes on");
+                             ? "; the job continues, and further failed ranks "
+                               "will not be listed"
+                             : "; the job continues");
 }
 
 void report_loss(struct report *report, int slot, const char *host,
@@ -296,7 +300,7 @@ void report_timeout(struct report *report, double seconds, const char *awaited)
     report_add(report, &fault);
 }
 
-static const struct fault *report_verdict(const struct report *report)
+static const struct fault *report_result(const struct report *report)
 {
     if (report->announced.kind != FAULT_NONE)
         return &report->announced;
@@ -319,7 +323,7 @@ void report_refuse(struct report *report, const struct error *error)
 
 void report_announce(struct report *report)
 {
-    const struct fault *result = report_verdict(report);
+    const struct fault *result = report_result(report);
 
     if (report->announced.kind != FAULT_NONE || result->kind == FAULT_NONE)
         return;
@@ -350,5 +354,5 @@ void report_to_batch_system(const struct report *report,
 
 int report_status(const struct report *report)
 {
-    return report_verdict(report)->error.status;
+    return report_result(report)->error.status;
 }

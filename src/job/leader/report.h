@@ -1,6 +1,6 @@
-/* What the lead tells the user: notices as they come, and in the end one
- * status with at most one message.  Once that has been announced, nothing
- * changes it. */
+/* The leader's messages to the user: warnings as they arise, and at the end the
+ * job's exit status with at most one message.  Once that result has been
+ * announced, later faults do not change it. */
 #ifndef PCL_JOB_LEADER_REPORT_H
 #define PCL_JOB_LEADER_REPORT_H
 
@@ -15,21 +15,22 @@
 
 struct report;
 
-/* Borrows its arguments; it speaks through AGENT. */
+/* The result borrows SLOT, and writes through OUTPUT. */
 struct report *report_create(const struct slot *slot,
                              struct leader_output output);
 void report_destroy(struct report *report);
 
-/* Say the WARNINGS, and show as much of the plan as CONFIG asks for. */
+/* Print the WARNINGS, and as much of the plan as CONFIG asks for. */
 void report_plan(struct report *report, const struct placement *placement,
                  const struct config *config, const struct strv *warnings);
 
-/* Print them all for --check, or else say what is amiss.  0, or -1 with ERROR
- * set if the job is to end for it. */
+/* Print all findings for --check, or else only the problems.  Return 0, or -1
+ * with ERROR set if the job must not run. */
 int report_findings(struct report *report, const struct findings *findings,
                     const struct config *config, struct error *error);
 
-/* Notices.  AWAITED is from hang_report_describe(). */
+/* Print a warning; of each TOPIC, only the first.  AWAITED is from
+ * hang_report_describe(). */
 void report_notice(struct report *report, enum notice_topic topic,
                    const char *text);
 void report_stall(struct report *report, int seconds, const char *awaited);
@@ -40,9 +41,11 @@ void report_failed_spawn(struct report *report, const char *parent,
 void report_timing(struct report *report, const struct timing *timing,
                    const struct mesh *mesh);
 
-/* Evidence for the verdict.  HOST and PLAN are NULL while unknown. */
+/* Record a fault that may decide the job's result. */
 void report_add(struct report *report, const struct fault *fault);
 
+/* Record faults of particular kinds.  HOST and PLAN are NULL while unknown,
+ * except that report_grace_expired() needs PLAN. */
 void report_loss(struct report *report, int slot, const char *host,
                  const struct plan *plan, const char *reason);
 void report_signal(struct report *report, int slot, const char *host, int signo,
@@ -51,14 +54,14 @@ void report_grace_expired(struct report *report, int slot,
                           const struct plan *plan, int signo, const char *when);
 void report_timeout(struct report *report, double seconds, const char *awaited);
 
-/* A rank has failed, and the job goes on.  The first gives the status, unless
- * something worse does. */
+/* Report a failed rank while the job continues.  The first such rank gives the
+ * exit status, unless a fault ends the job. */
 void report_failed_rank(struct report *report, const struct fault *fault);
 
-/* The job will not run for ERROR; announce that now. */
+/* Announce at once that the job will not run because of ERROR. */
 void report_refuse(struct report *report, const struct error *error);
 
-/* Print the verdict, if it is a failure and has not been printed. */
+/* Print the job's result, if it is a failure and has not been printed. */
 void report_announce(struct report *report);
 
 /* Put the outcome in the batch system's log and in JOB_ATTRS. */

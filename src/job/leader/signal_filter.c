@@ -8,19 +8,21 @@
 #include "base/signals.h"
 
 /* The slots' copies of one SIGUSR1 come no further apart than this. */
-static const double wave_seconds = 2;
+static const double burst_seconds = 2;
 
-/* 'timeout' signals its child and then its group; no hand is that quick. */
-static const double echo_seconds = 0.05;
+/* timeout(1) signals its child and then its process group.  No user presses
+ * Ctrl-C twice that quickly. */
+static const double debounce_seconds = 0.05;
 
-struct wave {
-    bool *has_reported; /* by slot; NULL before the first */
+/* The slots' reports of one signal to the job. */
+struct burst {
+    bool *has_reported; /* by slot; NULL before the first report */
     double last_report;
 };
 
 struct signal_filter {
     size_t slot_count;
-    struct wave waves[NSIG];
+    struct burst bursts[NSIG];
 };
 
 struct signal_filter *signal_filter_create(int slot_count)
@@ -34,29 +36,29 @@ struct signal_filter *signal_filter_create(int slot_count)
 void signal_filter_destroy(struct signal_filter *filter)
 {
     for (int signo = 0; filter && signo < NSIG; signo++)
-        free(filter->waves[signo].has_reported);
+        free(filter->bursts[signo].has_reported);
     free(filter);
 }
 
 bool signal_filter_is_new(struct signal_filter *filter, int slot, int signo,
                           double now)
 {
-    struct wave *wave = &filter->waves[signo];
-    bool is_new = !wave->has_reported;
+    struct burst *burst = &filter->bursts[signo];
+    bool is_new = !burst->has_reported;
 
-    /* Of a second Ctrl-C the lead must hear; a second SIGTERM means nothing
-     * more. */
+    /* A second Ctrl-C counts, because it kills the ranks.  A second SIGTERM
+     * adds nothing. */
     if (!is_new && signo == SIGINT)
-        is_new =
-            wave->has_reported[slot] && now > wave->last_report + echo_seconds;
+        is_new = burst->has_reported[slot] &&
+                 now > burst->last_report + debounce_seconds;
     else if (!is_new && !signals_is_terminating(signo))
-        is_new =
-            wave->has_reported[slot] || now > wave->last_report + wave_seconds;
+        is_new = burst->has_reported[slot] ||
+                 now > burst->last_report + burst_seconds;
     if (is_new) {
-        free(wave->has_reported);
-        wave->has_reported = xcalloc(filter->slot_count, sizeof(bool));
+        free(burst->has_reported);
+        burst->has_reported = xcalloc(filter->slot_count, sizeof(bool));
     }
-    wave->has_reported[slot] = true;
-    wave->last_report = now;
+    burst->has_reported[slot] = true;
+    burst->last_report = now;
     return is_new;
 }

@@ -9,26 +9,27 @@
 #include "job/leader/pending.h"
 #include "job/proto/world_spec.h"
 
-/* A parent is let go by MPI_Comm_disconnect before its children have exited,
- * and may at once spawn others into their place. */
-static const double vacancy_seconds = 2;
+/* How long a request waits for free CPUs.  MPI_Comm_disconnect returns in a
+ * parent before its children have exited, and the parent may at once spawn
+ * others onto their CPUs. */
+static const double cpu_wait_seconds = 2;
 
 struct queued_spawn {
     struct rpc_id id;
     struct spawn_request spawn;
-    char *parent;        /* in words */
-    const char *sandbox; /* the parent's; borrowed */
+    char *parent;        /* the parent rank's name, for messages */
+    const char *sandbox; /* the parent's scratch directory; borrowed */
     STAILQ_ENTRY(queued_spawn) entry;
 };
 
 struct spawn_queue {
     struct spawn_queue_config config;
-    STAILQ_HEAD(, queued_spawn) requests; /* the first is in hand */
+    STAILQ_HEAD(, queued_spawn) requests; /* the first is being served */
     int last_world;
     struct timer *step;
-    struct timer *patience;
-    bool is_impatient;
-    /* While the slots prepare. */
+    struct timer *cpu_wait;
+    bool has_cpu_wait_expired;
+    /* These describe the new world while the slots prepare it. */
     struct plan *plan;
     struct placement *placement;
     struct pending *pending;
@@ -48,8 +49,8 @@ static void spawn_queue_finish(struct spawn_queue *queue, int status,
     plan_destroy(queue->plan);
     queue->placement = NULL;
     queue->plan = NULL;
-    queue->is_impatient = false;
-    timer_stop(queue->patience);
+    queue->has_cpu_wait_expired = false;
+    timer_stop(queue->cpu_wait);
     timer_ensure(queue->step, 0);
 }
 
@@ -61,17 +62,17 @@ static void spawn_queue_refuse(struct spawn_queue *queue,
     spawn_queue_finish(queue, error->status, NULL);
 }
 
-static void spawn_queue_announce(struct spawn_queue *queue,
-                                 struct running_worlds running_worlds,
-                                 const struct rank_map *rank_map)
+static void spawn_queue_send_world(struct spawn_queue *queue,
+                                   struct running_worlds running,
+                                   const struct rank_map *rank_map)
 {
-    const struct placement *first = running_worlds.items[0].placement;
+    const struct placement *first = running.items[0].placement;
     const struct queued_spawn *queued = STAILQ_FIRST(&queue->requests);
     struct message *message = message_create(CHANNEL_JOB, JOB_WORLD, LANE_BULK);
 
     queue->plan = plan_create_from_map(first->plan, ++queue->last_world,
                                        rank_map, first->counts.cpus_per_rank);
-    queue->placement = free_cpus_place(running_worlds, queue->plan);
+    queue->placement = free_cpus_place(running, queue->plan);
 
     pending_reset(queue->pending, NULL);
     world_spec_pack_spawned(&queued->spawn, queued->sandbox, rank_map,
@@ -80,12 +81,12 @@ static void spawn_queue_announce(struct spawn_queue *queue,
 }
 
 static bool apps_would_fit_beside_first(const struct apps *apps,
-                                        struct running_worlds running_worlds)
+                                        struct running_worlds running)
 {
     struct rank_map rank_map;
     struct error error;
-    int rc = free_cpus_map((struct running_worlds){running_worlds.items, 1},
-                           apps, &rank_map, &error);
+    int rc = free_cpus_map((struct running_worlds){running.items, 1}, apps,
+                           &rank_map, &error);
 
     rank_map_release(&rank_map);
     return rc == 0;
@@ -100,33 +101,33 @@ static void step_cb(void *arg)
 
     if (!queued || queue->plan)
         return;
-    struct running_worlds running_worlds =
+    struct running_worlds running =
         world_monitor_list_running_worlds(queue->config.world_monitor);
     if (queue->last_world == WORLDS_MAX - 1) {
         error_set(&error, "a job may start no more than %d worlds", WORLDS_MAX);
         spawn_queue_refuse(queue, &error);
-    } else if (free_cpus_map(running_worlds, &queued->spawn.apps, &rank_map,
-                             &error) == 0) {
-        spawn_queue_announce(queue, running_worlds, &rank_map);
-    } else if (!queue->is_impatient &&
-               apps_would_fit_beside_first(&queued->spawn.apps,
-                                           running_worlds)) {
-        timer_ensure(queue->patience, vacancy_seconds);
+    } else if (free_cpus_map(running, &queued->spawn.apps, &rank_map, &error) ==
+               0) {
+        spawn_queue_send_world(queue, running, &rank_map);
+    } else if (!queue->has_cpu_wait_expired &&
+               apps_would_fit_beside_first(&queued->spawn.apps, running)) {
+        timer_ensure(queue->cpu_wait, cpu_wait_seconds);
     } else {
         spawn_queue_refuse(queue, &error);
     }
     rank_map_release(&rank_map);
 }
 
-static void patience_cb(void *arg)
+static void cpu_wait_cb(void *arg)
 {
     struct spawn_queue *queue = arg;
 
-    queue->is_impatient = true;
+    queue->has_cpu_wait_expired = true;
     step_cb(queue);
 }
 
-/* Both MPI families tell the children where to call back. */
+/* Return whether the parent waits for the children to connect.  Open MPI and
+ * the MPICH family both pass the children a port name for that. */
 static bool spawn_is_awaited(const struct spawn_request *spawn)
 {
     const char *port =
@@ -155,7 +156,7 @@ void spawn_queue_on_world_ready(struct spawn_queue *queue, int slot,
 {
     if (!queue->plan || fault->world != queue->plan->world)
         return;
-    /* The guests of a server that has failed would never answer. */
+    /* Fail at once: the client slots of a failed server would never reply. */
     if (fault->kind != FAULT_NONE) {
         protocol_send_int(queue->config.mesh, MESSAGE_TO_ALL, JOB_WORLD_END,
                           fault->world);
@@ -171,7 +172,7 @@ void spawn_queue_note_free_cpus(struct spawn_queue *queue)
         timer_ensure(queue->step, 0);
 }
 
-static int queued_spawn_cb(struct rpc_id id, struct reader *request, void *arg)
+static int spawn_request_cb(struct rpc_id id, struct reader *request, void *arg)
 {
     struct spawn_queue *queue = arg;
     struct spawn_request spawn = {0};
@@ -206,10 +207,10 @@ struct spawn_queue *spawn_queue_create(const struct spawn_queue_config *config)
 
     queue->config = *config;
     queue->step = timer_create_oneshot(config->loop, step_cb, queue);
-    queue->patience = timer_create_oneshot(config->loop, patience_cb, queue);
+    queue->cpu_wait = timer_create_oneshot(config->loop, cpu_wait_cb, queue);
     queue->pending = pending_create(mesh_slot_count(config->mesh));
     STAILQ_INIT(&queue->requests);
-    rpc_register(config->rpc, RPC_SPAWN, queued_spawn_cb, queue);
+    rpc_register(config->rpc, RPC_SPAWN, spawn_request_cb, queue);
     return queue;
 }
 
@@ -221,7 +222,7 @@ void spawn_queue_destroy(struct spawn_queue *queue)
     while (!STAILQ_EMPTY(&queue->requests))
         spawn_queue_finish(queue, STATUS_LAUNCH_FAILED, NULL);
     timer_destroy(queue->step);
-    timer_destroy(queue->patience);
+    timer_destroy(queue->cpu_wait);
     pending_destroy(queue->pending);
     free(queue);
 }

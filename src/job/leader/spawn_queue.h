@@ -1,6 +1,6 @@
-/* The lead's way from a rank's wish for a new world to its start, one wish at a
- * time: find room, have every slot prepare, and hand it to the ledger.  A wish
- * that fails is explained, and is no failure of the job. */
+/* Serves spawn requests (MPI_Comm_spawn) in slot 0, one at a time: finds free
+ * CPUs, has every slot prepare the new world, and hands it to the world
+ * monitor.  A request that fails is reported, and does not fail the job. */
 #ifndef PCL_JOB_LEADER_SPAWN_QUEUE_H
 #define PCL_JOB_LEADER_SPAWN_QUEUE_H
 
@@ -8,7 +8,7 @@
 
 struct spawn_queue;
 
-/* All of it is borrowed, and must outlive the spawner. */
+/* All pointers are borrowed, and must outlive the queue. */
 struct spawn_queue_config {
     struct event_base *loop;
     struct mesh *mesh;
@@ -17,16 +17,16 @@ struct spawn_queue_config {
     struct report *report;
 };
 
-/* It serves RPC_SPAWN for as long as it exists.  Create it as the first world
- * starts. */
+/* Create the queue as the first world starts.  It serves RPC_SPAWN until it is
+ * destroyed, which fails any requests that remain. */
 struct spawn_queue *spawn_queue_create(const struct spawn_queue_config *config);
 void spawn_queue_destroy(struct spawn_queue *queue);
 
-/* Take a slot's PREPARED. */
+/* Handle SLOT's WORLD_READY. */
 void spawn_queue_on_world_ready(struct spawn_queue *queue, int slot,
                                 const struct fault *fault);
 
-/* Ranks have exited, so there may be room now. */
+/* Retry a waiting request, because ranks have exited and freed their CPUs. */
 void spawn_queue_note_free_cpus(struct spawn_queue *queue);
 
 #endif

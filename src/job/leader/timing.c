@@ -28,12 +28,12 @@ void timing_destroy(struct timing *timing)
     }
 }
 
-void timing_mark(struct timing *timing, const char *what)
+void timing_mark(struct timing *timing, const char *phase)
 {
     double now = timer_now();
     char *line = xasprintf("timing: %10.1f ms, until %10.1f: %s",
                            (now - timing->last_mark) * 1000,
-                           (now - timing->origin) * 1000, what);
+                           (now - timing->origin) * 1000, phase);
 
     strv_append(&timing->lines, line);
     timing->last_mark = now;
@@ -50,8 +50,8 @@ void timing_describe(const struct timing *timing, const struct mesh *mesh,
 {
     const struct traffic *traffic = mesh_traffic(mesh);
     char *line = xasprintf(
-        "timing: slot 0 sent %lld messages (%lld bytes) and got %lld (%lld "
-        "bytes); the other slots read the meeting place %lld times",
+        "timing: slot 0 sent %lld messages (%lld bytes) and received %lld "
+        "(%lld bytes); the other slots polled the rendezvous %lld times",
         traffic->sent.messages, traffic->sent.bytes, traffic->got.messages,
         traffic->got.bytes, timing->reads);
 

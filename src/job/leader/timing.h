@@ -1,5 +1,4 @@
-/* For --timing: how long each phase of the job took, as slot 0 saw it.  No I/O.
- */
+/* Records how long each phase of the job takes in slot 0, for --timing. */
 #ifndef PCL_JOB_LEADER_TIMING_H
 #define PCL_JOB_LEADER_TIMING_H
 
@@ -8,14 +7,15 @@
 
 struct timing;
 
-/* The first phase began at the time ORIGIN. */
+/* ORIGIN is the time at which the first phase began. */
 struct timing *timing_create(double origin);
 void timing_destroy(struct timing *timing);
 
-/* The phase that did WHAT is over. */
-void timing_mark(struct timing *timing, const char *what);
+/* Record that the phase named PHASE has just ended. */
+void timing_mark(struct timing *timing, const char *phase);
 
-/* A slot has joined, after so many READS of the record. */
+/* Add the number of times that a slot polled the rendezvous before it
+ * joined. */
 void timing_count_reads(struct timing *timing, int reads);
 
 /* Append a line for each phase, and one for the traffic of MESH. */

@@ -8,13 +8,14 @@
 
 struct world_status {
     const struct placement *placement;
-    struct plan *own_plan; /* NULL for the first world, as is the next */
+    /* These two are owned, and NULL for the first world. */
+    struct plan *own_plan;
     struct placement *own_placement;
-    struct pending *pending; /* of the slots that have yet to be IDLE */
+    struct pending *pending; /* the slots that have yet to send RANKS_EXITED */
     int *unfinished;         /* by app: ranks that have yet to exit */
     struct job_result result;
-    int lowest_finalize_count; /* of the ranks that have gone */
-    bool is_awaited;
+    int lowest_finalize_count; /* of the ranks that have exited */
+    bool is_awaited;           /* the parent waits for this world to connect */
     TAILQ_ENTRY(world_status) entry;
 };
 
@@ -40,8 +41,8 @@ world_monitor_find(const struct world_monitor *monitor, int world)
 }
 
 static struct world_status *
-world_monitor_open(struct world_monitor *monitor,
-                   const struct placement *placement)
+world_monitor_start(struct world_monitor *monitor,
+                    const struct placement *placement)
 {
     const struct plan *plan = placement->plan;
     struct world_status *status = xcalloc(1, sizeof(*status));
@@ -73,14 +74,14 @@ static void world_monitor_remove(struct world_monitor *monitor,
 void world_monitor_start_first(struct world_monitor *monitor,
                                const struct placement *placement)
 {
-    world_monitor_open(monitor, placement);
+    world_monitor_start(monitor, placement);
 }
 
 void world_monitor_start_spawned(struct world_monitor *monitor,
                                  struct plan *plan, struct placement *placement,
                                  bool is_awaited)
 {
-    struct world_status *status = world_monitor_open(monitor, placement);
+    struct world_status *status = world_monitor_start(monitor, placement);
 
     status->own_plan = plan;
     status->own_placement = placement;
@@ -120,23 +121,25 @@ static void world_monitor_note_failed_rank(const struct world_monitor *monitor,
         job_result_add(&status->result, fault);
     else if (!fault->is_killed_on_request)
         report_failed_rank(monitor->report, fault);
-    /* No MPI can start without one that never connected. */
+    /* MPI_Init cannot complete without a rank that never connected. */
     if (fault->state == CLIENT_ABSENT) {
         struct fault absence = {
             .kind = FAULT_ABSENT, .world = fault->world, .error = fault->error};
 
-        error_reword(&absence.error,
-                     "%s before MPI_Init, which the other ranks cannot "
-                     "finish without it",
-                     fault->error.text);
+        error_reword(
+            &absence.error,
+            "%s before MPI_Init, so the other ranks cannot complete MPI_Init",
+            fault->error.text);
         world_monitor_note_early_exit(monitor, status, &absence);
     }
 }
 
-/* A parent cannot leave MPI_Comm_spawn without all of its children. */
-static bool world_monitor_forgives(const struct world_monitor *monitor,
-                                   const struct world_status *status,
-                                   const struct fault *fault)
+/* Return whether the job continues after FAULT.  --keep-going does not cover an
+ * awaited world: its parent cannot leave MPI_Comm_spawn without all of its
+ * children. */
+static bool world_monitor_tolerates(const struct world_monitor *monitor,
+                                    const struct world_status *status,
+                                    const struct fault *fault)
 {
     return fault->is_killed_on_request ||
            (monitor->keep_going && fault->is_exit &&
@@ -149,7 +152,7 @@ enum fault_action world_monitor_on_fault(struct world_monitor *monitor,
     struct world_status *status = world_monitor_find(monitor, fault->world);
 
     if (status && !monitor->is_terminating &&
-        world_monitor_forgives(monitor, status, fault)) {
+        world_monitor_tolerates(monitor, status, fault)) {
         world_monitor_note_failed_rank(monitor, status, fault);
         return FAULT_ACTION_CONTINUE;
     }
@@ -165,8 +168,8 @@ enum fault_action world_monitor_on_fault(struct world_monitor *monitor,
 }
 
 static enum fault_action
-world_monitor_pass_verdict(const struct world_monitor *monitor,
-                           const struct world_status *status)
+world_monitor_report_result(const struct world_monitor *monitor,
+                            const struct world_status *status)
 {
     if (status->result.blamed.kind != FAULT_PRIMARY || monitor->is_terminating)
         return FAULT_ACTION_CONTINUE;
@@ -182,15 +185,16 @@ enum fault_action world_monitor_on_blocked(struct world_monitor *monitor,
     if (!status || monitor->is_terminating)
         return FAULT_ACTION_CONTINUE;
     job_result_blame_early_exit(&status->result);
-    world_monitor_pass_verdict(monitor, status);
+    world_monitor_report_result(monitor, status);
     return FAULT_ACTION_STOP;
 }
 
-/* Another world may be connected to one that did not finalize, or never began.
- */
+/* Decide the result of a world that has ended.  Another world may be connected
+ * to one that did not finalize, or be waiting for one that never
+ * initialized. */
 static enum fault_action
-world_monitor_judge_end(const struct world_monitor *monitor,
-                        struct world_status *status)
+world_monitor_classify_end(const struct world_monitor *monitor,
+                           struct world_status *status)
 {
     struct job_result *result = &status->result;
 
@@ -205,7 +209,7 @@ world_monitor_judge_end(const struct world_monitor *monitor,
         report_failed_rank(monitor->report, &result->blamed);
         return FAULT_ACTION_CONTINUE;
     }
-    return world_monitor_pass_verdict(monitor, status);
+    return world_monitor_report_result(monitor, status);
 }
 
 enum fault_action world_monitor_on_ranks_exited(struct world_monitor *monitor,
@@ -219,7 +223,7 @@ enum fault_action world_monitor_on_ranks_exited(struct world_monitor *monitor,
     for (int app = 0; app < status->placement->plan->app_count; app++)
         name_server_end_app(monitor->name_server, world, app);
 
-    enum fault_action action = world_monitor_judge_end(monitor, status);
+    enum fault_action action = world_monitor_classify_end(monitor, status);
     if (world > 0) {
         protocol_send_int(monitor->mesh, MESSAGE_TO_ALL, JOB_WORLD_END, world);
         world_monitor_remove(monitor, status);
