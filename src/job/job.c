@@ -1,6 +1,6 @@
-/* This file brings the parts to life, gets the slot into the mesh, and out of
- * it again.  In between, member.c does the slot's work and, at slot 0, lead.c
- * directs the job. */
+/* Creates the parts of one launcher, connects its slot to the mesh (the tree of
+ * TLS links between the job's slots), and runs the event loop until the job
+ * ends.  agent/ does the slot's work, and in slot 0 leader/ directs the job. */
 #include "job/job.h"
 
 #include <event2/event.h>
@@ -42,13 +42,14 @@ struct job {
     struct mesh *mesh;
     struct rpc *rpc;
     struct agent *agent;
-    struct leader *leader; /* at slot 0 */
+    struct leader *leader; /* NULL except in slot 0 */
     struct timer *join_deadline;
-    int record_reads;
-    struct error
-        config_error; /* why this slot cannot take part, if it cannot */
-    char *last_error; /* the last thing that kept us from slot 0 */
-    char complained_tag[MESH_TAG_SIZE];
+    int record_reads; /* polls of the rendezvous, for --timing */
+    /* Why this slot cannot take part; the status is 0 if it can. */
+    struct error config_error;
+    char *last_error; /* the last failure to connect to slot 0 */
+    /* The contact record for which we last posted a connect error. */
+    char connect_error_tag[MESH_TAG_SIZE];
 };
 
 static void job_leave(struct job *job, int status)
@@ -59,12 +60,12 @@ static void job_leave(struct job *job, int status)
     mesh_close(job->mesh);
 }
 
-/* End this slot with a message of its own, as slot 0 cannot give one. */
+/* End this slot without the leader, which cannot be reached to report ERROR. */
 static void job_abandon(struct job *job, const struct error *error)
 {
     if (job->state > JOB_STATE_CONNECTED)
         return;
-    /* In a rehearsal, someone else is saying it on the same stderr. */
+    /* With --slots, another launcher reports the loss on the same stderr. */
     if (!job->slot->is_simulated || error->status != STATUS_SLOT_LOST) {
         char *text = error_describe(error);
 
@@ -99,8 +100,8 @@ static void join_deadline_cb(void *arg)
         error_set_hint(&error, "%s",
                        job->last_error
                            ? job->last_error
-                           : "slot 0 has not started or has ended; a script "
-                             "that launches in one slot only needs --local");
+                           : "slot 0 has not started or has ended; if a script "
+                             "runs the launcher in only one slot, add --local");
     }
     job_abandon(job, &error);
 }
@@ -124,12 +125,13 @@ static void unreachable_cb(const char *tag, const char *reason, void *arg)
     free(job->last_error);
     job->last_error =
         xasprintf("slot %d on %s cannot connect to slot 0 (%.400s); if slot 0 "
-                  "is still running and a firewall is in the way, have a range "
-                  "of ports opened between the hosts and give it to --ports",
+                  "is still running and a firewall blocks it, have a range of "
+                  "TCP ports opened between the hosts and give it to --ports",
                   job->slot->index, host, reason);
     free(host);
-    if (strcmp(tag, job->complained_tag) != 0) {
-        snprintf(job->complained_tag, sizeof(job->complained_tag), "%s", tag);
+    if (strcmp(tag, job->connect_error_tag) != 0) {
+        snprintf(job->connect_error_tag, sizeof(job->connect_error_tag), "%s",
+                 tag);
         quorum_post_connect_error(job->slot, tag, job->last_error);
     }
 }
@@ -222,7 +224,8 @@ static void signal_cb(evutil_socket_t fd, short what, void *arg)
         job_on_signal(arg, (int)info.ssi_signo, (pid_t)info.ssi_pid);
 }
 
-/* libevent exits by itself when it cannot get a descriptor or memory. */
+/* Report a fatal libevent error as one of ours.  libevent exits by itself when
+ * it cannot get a descriptor or memory. */
 static void libevent_log_cb(int severity, const char *text)
 {
     struct error error;

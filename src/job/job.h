@@ -1,12 +1,13 @@
-/* A launcher's life, from finding its slot to its exit status. */
+/* The top level of a launcher: finds its slot (its piece of the batch
+ * allocation), takes part in the job, and produces the exit status. */
 #ifndef PCL_JOB_JOB_H
 #define PCL_JOB_JOB_H
 
 #include "job/proto/config.h"
 
-/* Run this slot's part of the job, or every slot's for --slots.  Returns the
- * status to exit with, having printed whatever there is to say.  The signals
- * must be blocked already. */
+/* Run this slot's part of the job, or with --slots every slot's.  Return the
+ * status to exit with; any error has been printed.  The caller must have
+ * blocked the signals that the launcher handles. */
 int job_run(const struct config *config);
 
 #endif
