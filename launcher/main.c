@@ -1,3 +1,6 @@
+/* The launcher's entry point: parses the options and runs this slot's part of
+ * the job.  The launcher also executes itself under the name UCX_PROBE_NAME, to
+ * query UCX in a separate process. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +12,8 @@
 #include "job/job.h"
 #include "options.h"
 
-/* Were one closed, the next socket would become it. */
+/* Open /dev/null on stdin, stdout or stderr if it is closed.  Otherwise the
+ * next socket would get that number, and be used as the standard stream. */
 static void open_standard_descriptors(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {

@@ -7,75 +7,76 @@
 #include "base/text.h"
 #include "option_table.h"
 
-enum { GUESS_LENGTH_MAX = 40 };
+enum { TYPED_LENGTH_MAX = 40 }; /* characters that a suggestion is based on */
 
-static bool translate_nothing(char *const *values, struct strv *ours)
+static bool translate_ignored(char *const *values, struct strv *native)
 {
     return true;
 }
 
-static void words_export(struct strv *ours, const char *prefix,
-                         char *const *values)
+static void append_export(struct strv *native, const char *prefix,
+                          char *const *values)
 {
     char *assignment = xasprintf("%s%s=%s", prefix, values[0], values[1]);
 
-    strv_append(ours, "-x");
-    strv_append(ours, assignment);
+    strv_append(native, "-x");
+    strv_append(native, assignment);
     free(assignment);
 }
 
-static bool translate_mca(char *const *values, struct strv *ours)
+static bool translate_mca(char *const *values, struct strv *native)
 {
-    words_export(ours, "OMPI_MCA_", values);
+    append_export(native, "OMPI_MCA_", values);
     return true;
 }
 
-static bool translate_pmix_mca(char *const *values, struct strv *ours)
+static bool translate_pmix_mca(char *const *values, struct strv *native)
 {
-    words_export(ours, "PMIX_MCA_", values);
+    append_export(native, "PMIX_MCA_", values);
     return true;
 }
 
-static bool translate_variable(char *const *values, struct strv *ours)
+static bool translate_variable(char *const *values, struct strv *native)
 {
-    words_export(ours, "", values);
+    append_export(native, "", values);
     return true;
 }
 
-static bool translate_per_node(char *const *values, struct strv *ours)
+static bool translate_per_node(char *const *values, struct strv *native)
 {
-    strv_append(ours, "--per-slot");
-    strv_append(ours, values[0]);
+    strv_append(native, "--per-slot");
+    strv_append(native, values[0]);
     return true;
 }
 
-static bool translate_one_per_node(char *const *values, struct strv *ours)
+static bool translate_one_per_node(char *const *values, struct strv *native)
 {
-    strv_split(ours, "--per-slot 1", " ");
+    strv_split(native, "--per-slot 1", " ");
     return true;
 }
 
-static bool translate_report(char *const *values, struct strv *ours)
+static bool translate_report(char *const *values, struct strv *native)
 {
-    strv_append(ours, "--report");
+    strv_append(native, "--report");
     return true;
 }
 
-static bool modifier_translate(const char *modifier, struct strv *ours)
+static bool translate_modifier(const char *modifier, struct strv *native)
 {
     if (strncasecmp(modifier, "pe=", strlen("pe=")) == 0) {
-        strv_append(ours, "-c");
-        strv_append(ours, modifier + strlen("pe="));
+        strv_append(native, "-c");
+        strv_append(native, modifier + strlen("pe="));
     } else if (strcasecmp(modifier, "oversubscribe") == 0) {
-        strv_append(ours, "--oversubscribe");
+        strv_append(native, "--oversubscribe");
     } else {
         return false;
     }
     return true;
 }
 
-/* "ppr:N:node", "slot", "core" or nothing, and then modifiers. */
-static bool translate_mapping(char *const *values, struct strv *ours)
+/* Translate the value of mpirun's --map-by: an optional "ppr:N:node", "slot" or
+ * "core", followed by any "PE=N" and "OVERSUBSCRIBE" modifiers. */
+static bool translate_mapping(char *const *values, struct strv *native)
 {
     struct strv parts = {0};
     size_t next = 0;
@@ -83,23 +84,23 @@ static bool translate_mapping(char *const *values, struct strv *ours)
     strv_split(&parts, values[0], ":");
     if (parts.count >= 3 && strcasecmp(parts.items[0], "ppr") == 0 &&
         strcasecmp(parts.items[2], "node") == 0) {
-        translate_per_node(parts.items + 1, ours);
+        translate_per_node(parts.items + 1, native);
         next = 3;
     } else if (parts.count > 0 && (strcasecmp(parts.items[0], "slot") == 0 ||
                                    strcasecmp(parts.items[0], "core") == 0)) {
         next = 1;
     }
-    while (next < parts.count && modifier_translate(parts.items[next], ours))
+    while (next < parts.count && translate_modifier(parts.items[next], native))
         next++;
-    bool is_whole = next == parts.count && next > 0;
+    bool is_translated = next == parts.count && next > 0;
     strv_release(&parts);
-    return is_whole;
+    return is_translated;
 }
 
 static const struct compat_option compat_options[] = {
     {"-allow-run-as-root -genvall -envall -K -kill-on-bad-exit -u -unbuffered",
-     0, translate_nothing, NULL},
-    {"-mpi", 1, translate_nothing, NULL},
+     0, translate_ignored, NULL},
+    {"-mpi", 1, translate_ignored, NULL},
     {"-mca -gmca -omca", 2, translate_mca, NULL},
     {"-pmixmca", 2, translate_pmix_mca, NULL},
     {"-genv -env", 2, translate_variable, NULL},
@@ -107,22 +108,22 @@ static const struct compat_option compat_options[] = {
     {"-pernode", 0, translate_one_per_node, NULL},
     {"-display-map -print-rank-map", 0, translate_report, NULL},
     {"-map-by", 1, translate_mapping,
-     "only ppr:N:node, slot and core have a meaning here; use --per-slot N, "
+     "only ppr:N:node, slot and core are supported; use --per-slot N, "
      "--per-gpu N, -c N and --bind-to"},
     {"-H -host -hosts -hostfile -machinefile -f -w -nodelist -rankfile", 1,
      NULL,
      "the batch system chooses the hosts; use machine_count and requirements "
      "in the submit file, -n or --per-slot for the ranks, and --slots N to "
-     "rehearse"},
+     "test locally"},
     {"-N -nodes", 1, NULL,
      "use --per-slot N for the ranks on each node, and machine_count in the "
      "submit file, or sbatch's -N, for the nodes"},
     {"-cpus-per-proc", 1, NULL, "use -c N"},
-    {"-genvlist -envlist", 1, NULL, "use -x NAME for each"},
+    {"-genvlist -envlist", 1, NULL, "use -x NAME for each variable"},
     {"-D", 1, NULL, "use --wdir"},
     {"-display", 1, NULL, "use --report, or --dry-run"},
     {"-exclusive", 0, NULL,
-     "ask the batch system for whole hosts, not the launcher"},
+     "request whole hosts from the batch system instead"},
     {"-npersocket -ntasks-per-socket -m -distribution", 1, NULL,
      "use --per-slot N and --rank-by; ranks are spread over the sockets "
      "anyway"},
@@ -166,11 +167,12 @@ static size_t smallest(size_t a, size_t b, size_t c)
     return a < b && a < c ? a : b < c ? b : c;
 }
 
-/* How many letters must be added, dropped or changed. */
-static size_t words_distance(const char *typed, const char *name)
+/* Return the Levenshtein distance: the number of characters that must be
+ * inserted, deleted or replaced to turn TYPED into NAME. */
+static size_t edit_distance(const char *typed, const char *name)
 {
-    size_t row[GUESS_LENGTH_MAX + 1] = {0};
-    size_t length = strnlen(typed, GUESS_LENGTH_MAX);
+    size_t row[TYPED_LENGTH_MAX + 1] = {0};
+    size_t length = strnlen(typed, TYPED_LENGTH_MAX);
 
     for (size_t i = 0; i <= length; i++)
         row[i] = i;
@@ -188,13 +190,14 @@ static size_t words_distance(const char *typed, const char *name)
     return row[length];
 }
 
+/* An abbreviation of NAME counts as one edit, however much it omits. */
 static size_t name_distance(const char *typed, const char *name)
 {
     name += strspn(name, "-");
-    return text_starts_with(name, typed) ? 1 : words_distance(typed, name);
+    return text_starts_with(name, typed) ? 1 : edit_distance(typed, name);
 }
 
-/* By its name, or the nearest of its other names. */
+/* Return the distance from TYPED to the closest of ENTRY's spellings. */
 static size_t entry_distance(const struct option_entry *entry,
                              const char *typed)
 {
@@ -212,8 +215,9 @@ const char *option_suggest(const char *spelling)
 {
     const char *typed = spelling + strspn(spelling, "-");
     size_t length = strlen(typed);
+    /* A short word is close to many names, so it must match more exactly. */
     size_t best = length < 4 ? 0 : length < 5 ? 2 : 3;
-    const char *guess = NULL;
+    const char *suggestion = NULL;
 
     for (const struct option_entry *entry = option_table; entry->name;
          entry++) {
@@ -221,8 +225,8 @@ const char *option_suggest(const char *spelling)
 
         if (distance < best) {
             best = distance;
-            guess = entry->name;
+            suggestion = entry->name;
         }
     }
-    return guess;
+    return suggestion;
 }

@@ -8,7 +8,7 @@
 #include "batch/local_slots.h"
 #include "option_value.h"
 
-#define DURATION "a time such as 90, 5m or 1:30:00"
+#define EXPECTED_TIME "a time such as 90, 5m or 1:30:00"
 
 static const char *set_ranks(struct options *options, const char *value)
 {
@@ -93,7 +93,8 @@ static const char *set_nic_bind(struct options *options, const char *value)
     return choice < 0 ? "'near' or 'none'" : NULL;
 }
 
-/* A bare name takes slot 0's value to every slot, as with mpirun. */
+/* As with mpirun, a NAME with no value exports the launcher's own value.  Only
+ * slot 0's options are used, so every rank gets the value from slot 0. */
 static const char *set_export(struct options *options, const char *value)
 {
     struct strv *exports = &options->config.settings.exports;
@@ -108,9 +109,9 @@ static const char *set_export(struct options *options, const char *value)
         strv_putenv(exports, value);
         return NULL;
     }
-    const char *own = getenv(value);
-    if (own)
-        strv_setenv(exports, value, own);
+    const char *inherited = getenv(value);
+    if (inherited)
+        strv_setenv(exports, value, inherited);
     return NULL;
 }
 
@@ -182,8 +183,8 @@ static const char *set_fabric(struct options *options, const char *value)
 static const char *set_network(struct options *options, const char *value)
 {
     if (!address_list_is_valid(value))
-        return "interfaces or subnets, as in eth1 or 10.1.0.0/16, in 1024 "
-               "bytes";
+        return "interfaces or subnets, such as eth1 or 10.1.0.0/16, of at most "
+               "1024 bytes";
     free(options->config.settings.network);
     options->config.settings.network = xstrdup(value);
     return NULL;
@@ -219,7 +220,7 @@ static const char *set_join_timeout(struct options *options, const char *value)
     double seconds = 0;
 
     if (option_parse_seconds(value, &seconds) < 0 || seconds <= 0)
-        return DURATION ", above 0";
+        return EXPECTED_TIME ", above 0";
     options->config.join_timeout = seconds;
     options->config.has_join_timeout = true;
     return NULL;
@@ -231,21 +232,23 @@ static const char *set_peer_timeout(struct options *options, const char *value)
 
     if (option_parse_seconds(value, &seconds) < 0 || seconds < 0.1 ||
         seconds > 7 * 86400)
-        return DURATION ", from 0.1 s to 7 days";
+        return EXPECTED_TIME ", from 0.1 s to 7 days";
     options->config.settings.peer_timeout_ms = (int)(seconds * 1000);
     return NULL;
 }
 
 static const char *set_grace(struct options *options, const char *value)
 {
-    return option_parse_seconds(value, &options->config.grace) < 0 ? DURATION
-                                                                   : NULL;
+    return option_parse_seconds(value, &options->config.grace) < 0
+               ? EXPECTED_TIME
+               : NULL;
 }
 
 static const char *set_timeout(struct options *options, const char *value)
 {
-    return option_parse_seconds(value, &options->config.timeout) < 0 ? DURATION
-                                                                     : NULL;
+    return option_parse_seconds(value, &options->config.timeout) < 0
+               ? EXPECTED_TIME
+               : NULL;
 }
 
 static const char *set_keep_going(struct options *options, const char *value)
@@ -324,157 +327,238 @@ static const char *set_version(struct options *options, const char *value)
     return NULL;
 }
 
+/* Table order is the order in which PCL_OPT_ variables are applied and in which
+ * --help lists a group's options.  It also breaks ties in option_suggest(). */
 const struct option_entry option_table[] = {
-    {"np",
-     "N",
-     {"-n", "--n", "--ntasks"},
-     set_ranks,
-     "ranks in all (one for each slot CPU)"},
-    {"per-slot", "N", {"-ppn", "--ppn"}, set_per_slot, "ranks in each slot"},
-    {"per-gpu", "N", {NULL}, set_per_gpu, "ranks for each GPU"},
-    {"cpus-per-rank",
-     "N",
-     {"-c", "--cpus-per-task"},
-     set_cpus_per_rank,
-     "CPUs for each rank; sets the thread counts"},
-    {"oversubscribe",
-     NULL,
-     {NULL},
-     set_oversubscribe,
-     "allow more ranks than a slot has CPUs"},
-    {"rank-by",
-     "host|slot",
-     {NULL},
-     set_rank_by,
-     "number the ranks by host or by slot (host)"},
-    {"separate-slots",
-     NULL,
-     {NULL},
-     set_separate_slots,
-     "share no memory between the slots of a host"},
-    {"bind-to",
-     "auto|core|numa|none",
-     {NULL},
-     set_bind_to,
-     "pin ranks to CPUs (auto: if the job owns them)"},
-    {"gpu-bind",
-     "own|slot|none",
-     {NULL},
-     set_gpu_bind,
-     "GPUs that a rank sees (slot; own if --per-gpu)"},
-    {"nic-bind",
-     "near|none",
-     {NULL},
-     set_nic_bind,
-     "steer MPI to the nearest ports (near)"},
-    {"rank-keys",
-     "auto|all|island",
-     {NULL},
-     set_rank_keys,
-     "ranks that PMIx_Get knows (all, unless many)"},
-    {"export",
-     "NAME[=VALUE]",
-     {"-x"},
-     set_export,
-     "set a variable in every rank"},
-    {"wdir",
-     "DIR",
-     {"-wd", "--wd", "--chdir"},
-     set_wdir,
-     "start the ranks in DIR"},
-    {"output",
-     "merged|local",
-     {NULL},
-     set_output,
-     "all at slot 0, or each slot its own (merged)"},
-    {"label",
-     NULL,
-     {"-l", "--tag-output", "-prepend-rank"},
-     set_label,
-     "begin each line of output with [rank]"},
-    {"local",
-     NULL,
-     {NULL},
-     set_local,
-     "use only this slot, even in a parallel job"},
-    {"slots", "N", {NULL}, set_slots, "rehearse with N slots on this machine"},
-    {"slot",
-     "I/N",
-     {NULL},
-     set_slot,
-     "be slot I of N that something else started"},
-    {"rendezvous",
-     "DIR",
-     {NULL},
-     set_rendezvous,
-     "the shared directory in which those meet"},
-    {"fabric",
-     "auto|ucx|ofi|tcp",
-     {NULL},
-     set_fabric,
-     "what MPI is to use between nodes (auto)"},
-    {"ignore-memlock",
-     NULL,
-     {NULL},
-     set_ignore_memlock,
-     "run though the limit is too low for RDMA"},
-    {"network",
-     "IF|CIDR",
-     {NULL},
-     set_network,
-     "for all TCP traffic (one that is shown to work)"},
-    {"ports",
-     "LO-HI",
-     {NULL},
-     set_ports,
-     "for all TCP traffic (the pool's, or any)"},
-    {"join-timeout",
-     "TIME",
-     {NULL},
-     set_join_timeout,
-     "for all slots to arrive (1200)"},
-    {"peer-timeout",
-     "TIME",
-     {NULL},
-     set_peer_timeout,
-     "of silence, after which a slot is lost (60)"},
-    {"grace", "TIME", {NULL}, set_grace, "from SIGTERM to SIGKILL (25)"},
-    {"timeout", "TIME", {NULL}, set_timeout, "for the ranks to finish (none)"},
-    {"keep-going",
-     NULL,
-     {NULL},
-     set_keep_going,
-     "a rank that fails does not end the job"},
-    {"torch",
-     NULL,
-     {NULL},
-     set_torch,
-     "set the variables of PyTorch and torchrun"},
-    {"dry-run",
-     NULL,
-     {NULL},
-     set_dry_run,
-     "print every rank's place, and start nothing"},
-    {"report", NULL, {"--report-bindings"}, set_report, "print that, and run"},
-    {"check",
-     NULL,
-     {NULL},
-     set_check,
-     "test the hosts and fabric, and start nothing"},
-    {"json", NULL, {NULL}, set_json, "print the places or findings as JSON"},
-    {"topology",
-     "FILE",
-     {NULL},
-     set_topology,
-     "dry-run on the machine in this hwloc XML"},
-    {"gpus", "LIST", {NULL}, set_gpus, "dry-run with these GPUs (all)"},
-    {"timing", NULL, {NULL}, set_timing, "show how long each phase took"},
-    {"verbose",
-     NULL,
-     {"-v"},
-     set_verbose,
-     "show the slots and each variable that is set"},
-    {"help", NULL, {"-h"}, set_help, "show this help"},
-    {"version", NULL, {"-V"}, set_version, "show the version"},
-    {NULL, NULL, {NULL}, NULL, NULL},
+    {.name = "np",
+     .value_name = "N",
+     .aliases = {"-n", "--n", "--ntasks"},
+     .set = set_ranks,
+     .group = OPTION_GROUP_COMMON,
+     .help = "start N ranks in total",
+     .default_text = "one rank per CPU of each slot"},
+    {.name = "per-slot",
+     .value_name = "N",
+     .aliases = {"-ppn", "--ppn"},
+     .set = set_per_slot,
+     .group = OPTION_GROUP_COMMON,
+     .help = "start N ranks in each slot",
+     .default_text = "ranks are spread over the slots by their size"},
+    {.name = "per-gpu",
+     .value_name = "N",
+     .set = set_per_gpu,
+     .group = OPTION_GROUP_COMMON,
+     .help = "start N ranks for each GPU",
+     .default_text = "GPUs do not affect the number of ranks"},
+    {.name = "cpus-per-rank",
+     .value_name = "N",
+     .aliases = {"-c", "--cpus-per-task"},
+     .set = set_cpus_per_rank,
+     .group = OPTION_GROUP_COMMON,
+     .help = "give each rank N CPUs, and set OMP_NUM_THREADS and similar "
+             "variables to N",
+     .default_text = "the slot's CPUs divided by its ranks"},
+    {.name = "oversubscribe",
+     .set = set_oversubscribe,
+     .group = OPTION_GROUP_PLACEMENT,
+     .help = "allow more ranks than a slot has CPUs"},
+    {.name = "rank-by",
+     .value_name = "host|slot",
+     .set = set_rank_by,
+     .group = OPTION_GROUP_PLACEMENT,
+     .help =
+         "give each host consecutive ranks, or number the ranks in slot order",
+     .default_text = "host (slot if srun starts the launcher)"},
+    {.name = "separate-slots",
+     .set = set_separate_slots,
+     .group = OPTION_GROUP_PLACEMENT,
+     .help = "make each slot its own MPI node, with no shared memory between "
+             "the slots of a host"},
+    {.name = "bind-to",
+     .value_name = "auto|core|numa|none",
+     .set = set_bind_to,
+     .group = OPTION_GROUP_PLACEMENT,
+     .help = "bind each rank to cores or to NUMA nodes; auto binds to cores "
+             "only if the job has exclusive use of them",
+     .default_text = "auto"},
+    {.name = "gpu-bind",
+     .value_name = "own|slot|none",
+     .set = set_gpu_bind,
+     .group = OPTION_GROUP_PLACEMENT,
+     .help = "make visible to a rank only its own GPUs, or all of its slot's "
+             "GPUs; none sets no GPU variable",
+     .default_text = "slot (own with --per-gpu)"},
+    {.name = "nic-bind",
+     .value_name = "near|none",
+     .set = set_nic_bind,
+     .group = OPTION_GROUP_PLACEMENT,
+     .help = "make MPI use the NICs nearest to each rank, or let MPI choose",
+     .default_text = "near"},
+    {.name = "rank-keys",
+     .value_name = "auto|all|island",
+     .set = set_rank_keys,
+     .group = OPTION_GROUP_ENVIRONMENT,
+     .help = "let PMIx_Get return the keys of all ranks, or only of those on "
+             "the caller's node, which starts large jobs faster",
+     .default_text = "auto (all, up to 2048 ranks on 256 nodes)"},
+    {.name = "export",
+     .value_name = "NAME[=VALUE]",
+     .aliases = {"-x"},
+     .set = set_export,
+     .group = OPTION_GROUP_COMMON,
+     .help = "set an environment variable in every rank, to VALUE or to its "
+             "value in slot 0; may be repeated",
+     .default_text = "ranks inherit their own slot's environment"},
+    {.name = "wdir",
+     .value_name = "DIR",
+     .aliases = {"-wd", "--wd", "--chdir"},
+     .set = set_wdir,
+     .group = OPTION_GROUP_ENVIRONMENT,
+     .help = "start the ranks in the working directory DIR",
+     .default_text = "the launcher's working directory"},
+    {.name = "output",
+     .value_name = "merged|local",
+     .set = set_output,
+     .group = OPTION_GROUP_ENVIRONMENT,
+     .help = "send all ranks' output to slot 0, or leave it in each rank's own "
+             "slot",
+     .default_text = "merged"},
+    {.name = "label",
+     .aliases = {"-l", "--tag-output", "-prepend-rank"},
+     .set = set_label,
+     .group = OPTION_GROUP_COMMON,
+     .help = "prefix each line of output with [rank]"},
+    {.name = "local",
+     .set = set_local,
+     .group = OPTION_GROUP_SLOTS,
+     .help = "use only this slot, even in a parallel job"},
+    {.name = "slots",
+     .value_name = "N",
+     .set = set_slots,
+     .group = OPTION_GROUP_COMMON,
+     .help = "do a local test run: simulate a job of N slots on this machine",
+     .default_text = "the batch job's slots, or else one slot"},
+    {.name = "slot",
+     .value_name = "I/N",
+     .set = set_slot,
+     .group = OPTION_GROUP_SLOTS,
+     .help = "run as slot I (from 0) of N launchers that you start yourself; "
+             "needs --rendezvous",
+     .default_text = "the batch system numbers the slots"},
+    {.name = "rendezvous",
+     .value_name = "DIR",
+     .set = set_rendezvous,
+     .group = OPTION_GROUP_SLOTS,
+     .help = "shared directory through which launchers started with --slot or "
+             "by srun find each other",
+     .default_text = "none (under srun, the submit directory)"},
+    {.name = "fabric",
+     .value_name = "auto|ucx|ofi|tcp",
+     .set = set_fabric,
+     .group = OPTION_GROUP_NETWORK,
+     .help = "select the transport that MPI uses between nodes; auto lets MPI "
+             "choose, unless only some hosts have RDMA",
+     .default_text = "auto"},
+    {.name = "ignore-memlock",
+     .set = set_ignore_memlock,
+     .group = OPTION_GROUP_NETWORK,
+     .help = "run even if the locked-memory limit is too low for RDMA"},
+    {.name = "network",
+     .value_name = "IF|CIDR",
+     .set = set_network,
+     .group = OPTION_GROUP_NETWORK,
+     .help = "use only these interfaces or subnets for TCP, in the launcher "
+             "and in MPI",
+     .default_text = "the best network that connects all hosts"},
+    {.name = "ports",
+     .value_name = "LO-HI",
+     .set = set_ports,
+     .group = OPTION_GROUP_NETWORK,
+     .help = "listen only on these TCP ports, in the launcher and in MPI",
+     .default_text = "the HTCondor pool's port range, or any port"},
+    {.name = "join-timeout",
+     .value_name = "TIME",
+     .set = set_join_timeout,
+     .group = OPTION_GROUP_FAILURES,
+     .help = "give up if the slots have not all joined after TIME",
+     .default_text = "1200 s (120 s if srun starts the launcher)"},
+    {.name = "peer-timeout",
+     .value_name = "TIME",
+     .set = set_peer_timeout,
+     .group = OPTION_GROUP_FAILURES,
+     .help = "give up on a slot that has been silent for TIME",
+     .default_text = "60 s"},
+    {.name = "grace",
+     .value_name = "TIME",
+     .set = set_grace,
+     .group = OPTION_GROUP_FAILURES,
+     .help = "after forwarding SIGTERM, SIGINT or SIGHUP to the ranks, wait "
+             "TIME before sending SIGKILL",
+     .default_text = "25 s"},
+    {.name = "timeout",
+     .value_name = "TIME",
+     .set = set_timeout,
+     .group = OPTION_GROUP_FAILURES,
+     .help = "end the job if the ranks run for longer than TIME",
+     .default_text = "0 (no limit)"},
+    {.name = "keep-going",
+     .set = set_keep_going,
+     .group = OPTION_GROUP_FAILURES,
+     .help = "let the other ranks continue when a rank fails"},
+    {.name = "torch",
+     .set = set_torch,
+     .group = OPTION_GROUP_ENVIRONMENT,
+     .help = "set the variables that PyTorch and torchrun need"},
+    {.name = "dry-run",
+     .set = set_dry_run,
+     .group = OPTION_GROUP_DIAGNOSTICS,
+     .help = "print each rank's placement, and start no ranks"},
+    {.name = "report",
+     .aliases = {"--report-bindings"},
+     .set = set_report,
+     .group = OPTION_GROUP_DIAGNOSTICS,
+     .help = "print each rank's placement, then run"},
+    {.name = "check",
+     .set = set_check,
+     .group = OPTION_GROUP_DIAGNOSTICS,
+     .help = "test the hosts and the network, and start no ranks"},
+    {.name = "json",
+     .set = set_json,
+     .group = OPTION_GROUP_DIAGNOSTICS,
+     .help = "make --dry-run, --report or --check print JSON"},
+    {.name = "topology",
+     .value_name = "FILE",
+     .set = set_topology,
+     .group = OPTION_GROUP_DIAGNOSTICS,
+     .help = "with --dry-run, plan for the machine that this hwloc XML file "
+             "describes",
+     .default_text = "this machine"},
+    {.name = "gpus",
+     .value_name = "LIST",
+     .set = set_gpus,
+     .group = OPTION_GROUP_DIAGNOSTICS,
+     .help = "with --dry-run, assume that the slot has the GPUs with these "
+             "comma-separated ids",
+     .default_text = "all of the slot's GPUs"},
+    {.name = "timing",
+     .set = set_timing,
+     .group = OPTION_GROUP_DIAGNOSTICS,
+     .help = "print how long each phase of the job took"},
+    {.name = "verbose",
+     .aliases = {"-v"},
+     .set = set_verbose,
+     .group = OPTION_GROUP_DIAGNOSTICS,
+     .help = "log each slot as it joins, and each variable that is added to "
+             "the ranks' environment"},
+    {.name = "help",
+     .aliases = {"-h"},
+     .set = set_help,
+     .group = OPTION_GROUP_COMMON,
+     .help = "print this help and exit"},
+    {.name = "version",
+     .aliases = {"-V"},
+     .set = set_version,
+     .group = OPTION_GROUP_COMMON,
+     .help = "print the version and exit"},
+    {.name = NULL},
 };

@@ -24,7 +24,7 @@ static double unit_seconds(const char *unit)
     return -1;
 }
 
-/* Negative if TEXT is not hours, minutes and seconds, or the last two. */
+/* Convert "H:M:S" or "M:S" to seconds.  Return -1 if TEXT is neither. */
 static double clock_to_seconds(const char *text)
 {
     double total = 0;
@@ -44,12 +44,13 @@ static double clock_to_seconds(const char *text)
     return -1;
 }
 
+/* Convert a number with an optional unit to seconds, or return -1. */
 static double amount_to_seconds(const char *text)
 {
     char *unit = NULL;
     double number = strtod(text, &unit);
 
-    /* strtod() also takes signs, exponents, hex and "nan". */
+    /* Reject the signs, exponents, hex and "nan" that strtod() accepts. */
     if (unit == text || unit != text + strspn(text, DIGITS ".") ||
         unit_seconds(unit) < 0)
         return -1;
@@ -58,7 +59,7 @@ static double amount_to_seconds(const char *text)
 
 int option_parse_seconds(const char *text, double *seconds)
 {
-    if (strnlen(text, VALUE_SIZE_MAX + 1) > VALUE_SIZE_MAX)
+    if (strnlen(text, DURATION_TEXT_MAX + 1) > DURATION_TEXT_MAX)
         return -1;
     double value =
         strchr(text, ':') ? clock_to_seconds(text) : amount_to_seconds(text);

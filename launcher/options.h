@@ -1,4 +1,5 @@
-/* The command line, and the PCL_OPT_ variables that stand in for it. */
+/* Parses the launcher's command line and the PCL_OPT_ environment variables
+ * into a struct config, and prints --help. */
 #ifndef PCL_LAUNCHER_OPTIONS_H
 #define PCL_LAUNCHER_OPTIONS_H
 
@@ -13,9 +14,11 @@ struct options {
     bool wants_version;
 };
 
-/* ARGV, without the launcher's name, ends in NULL and is borrowed.  The first
- * mistake goes into config.refusal and parsing goes on, so that the slot can
- * still find the others and tell them. */
+/* Fill in OPTIONS from the PCL_OPT_ variables and then from ARGV.  ARGV omits
+ * the launcher's name, ends in NULL, and must outlive OPTIONS.  The first error
+ * is stored in config.config_error and parsing continues, so that this launcher
+ * can still connect to the job's other launchers and report the error.  Call
+ * options_release() even after an error. */
 void options_parse(struct options *options, char *const *argv);
 void options_release(struct options *options);
 

@@ -27,7 +27,7 @@ offers() {
 
 test_every_long_option_of_the_help_is_offered() {
     launch 0 --help
-    grep -oE '^ +(-., )?--[a-z0-9-]+' out | sed 's/.* //' | sort >options
+    grep -oE '^ {2,6}(-., )?--[a-z0-9-]+' out | sed 's/.* //' | sort >options
     expect_lines 3 '^--(np|bind-to|version)$' options
     expect_equal "$(offers 'pmix_condor_launch --')" "$(paste -sd ' ' options)"
     expect_tab '-v -n 4 --oversub' '-v -n 4 --oversubscribe'
@@ -39,6 +39,16 @@ test_the_options_are_those_of_the_launcher_that_is_named() {
     chmod +x pmix_condor_launch
     expect_equal "$(offers './pmix_condor_launch -')" '--flavour --plain -f'
     expect_equal "$(offers './pmix_condor_launch --plain -f ')" 'salt sweet'
+}
+
+test_a_wrapped_description_is_not_taken_for_an_option() {
+    printf '%s\n' '#!/bin/sh' 'echo "      --flavour salt|sweet"' \
+        'echo "                           of the ranks; see also"' \
+        'echo "                           --flavour and"' \
+        'echo "                           --absent"' >pmix_condor_launch
+    chmod +x pmix_condor_launch
+    expect_equal "$(offers './pmix_condor_launch -')" --flavour
+    expect_equal "$(offers './pmix_condor_launch --flavour ')" 'salt sweet'
 }
 
 test_choices_are_offered() {

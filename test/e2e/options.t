@@ -72,7 +72,7 @@ test_an_unfit_program_gets_its_real_cause() {
     launch 126 ./plain
     expect_message "begin it with a line such as #!/bin/sh"
     launch 126 ./dos
-    expect_message "Windows line ends"
+    expect_message "Windows line endings"
     launch 126 ./orphan
     expect_message "its interpreter /no/such/shell is missing"
     launch 126 --slots 2 ./foreign
@@ -99,13 +99,71 @@ test_variables_stand_in_for_options_and_yield_to_them() {
     expect_sorted out x
 }
 
-test_help_and_manual_list_the_same_options() {
+# Prints the headings and long options of the help in the file out, in order.
+help_outline() {
+    sed -nE 's/^([A-Z][a-z ]+):$/\1/p; s/^ {2,6}(-., )?(--[a-z-]+).*/\2/p' out
+}
+
+# Prints the same for the man page.
+manual_outline() {
+    sed -n '/^.SH OPTIONS/,/^.SS Options of other/{/^.SS/p; /^.TP/{n;s/\\-/-/g;p}}' \
+        "$TEST_DIR/../docs/pmix_condor_launch.1" |
+        sed -E '$d; s/^.SS //; s/^\.B[^-]*(-., )?(--[a-z-]+).*/\2/'
+}
+
+# help_example TITLE: prints the lines of that example in the file out
+help_example() {
+    sed -n "/^Example: $1/,/^\$/s/^  //p" out
+}
+
+test_help_and_manual_list_the_same_options_in_the_same_groups() {
     launch 0 --help
-    expect_equal "$(grep -oE '^ +(-., )?--[a-z-]+' out | sed 's/.*--/--/' | sort)" \
-        "$(sed -n '/^.SH OPTIONS/,/^.SH ENV/{/^.TP/{n;s/\\-/-/g;p}}' \
-            "$TEST_DIR/../docs/pmix_condor_launch.1" | grep -oE -- '--[a-z-]+' | sort)"
+    diff <(help_outline) <(manual_outline)
     launch 0 --version
     expect_lines 1 '^pmix_condor_launch [0-9.]+$' out
+}
+
+test_help_is_grouped_by_task_with_the_common_options_first() {
+    launch 0 --help
+    help_outline >outline
+    expect_equal "$(grep -v '^--' outline)" "$(printf '%s\n' 'Common options' \
+        'Placement and binding' 'Environment and output' Network \
+        'Timeouts and failures' Diagnostics 'Selecting slots manually')"
+    expect_equal "$(head -n 3 outline | paste -sd ' ')" 'Common options --np --per-slot'
+}
+
+test_help_states_every_default() {
+    launch 0 --help
+    expect_lines 1 '^Switches .* are off by default' out
+    # Join each option's lines into one.
+    sed -zE 's/\n {7,}/  /g' out | grep -E '^ {2,6}(-., )?--[a-z-]+ [^ ]' >with_value
+    expect_lines 3 '^ +(-., )?--(np|bind-to|grace) ' with_value
+    expect_equal "$(grep -v '  default: [^ ]' with_value)" ''
+}
+
+test_help_fits_in_80_columns() {
+    launch 0 --help
+    expect_lines 0 '.{81}| $' out
+}
+
+test_help_ends_with_a_local_example_and_a_submit_file() {
+    launch 0 --help
+    expect_lines 2 '^Example: ' out
+    help_example 'a local test run' >local.sh
+    expect_lines 1 '^pmix_condor_launch --slots ' local.sh
+    help_example 'an HTCondor submit file' >job.sub
+    expect_lines 4 '^(universe = parallel|executable = .*/pmix_condor_launch|(arguments|machine_count) = .+)$' job.sub
+    expect_equal "$(tail -n 1 out)" '  queue'
+}
+
+test_the_local_example_of_the_help_runs() {
+    local words
+    launch 0 --help
+    read -ra words < <(help_example 'a local test run')
+    printf '%s\n' '#!/bin/sh' 'echo "slot $PCL_SLOT"' >my_app
+    chmod +x my_app
+    launch 0 "${words[@]:1}"
+    expect_sorted out '['{0,1}'] slot 0' '['{2,3}'] slot 1'
 }
 
 tap_main "$@"
