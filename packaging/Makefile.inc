@@ -1,4 +1,5 @@
-# The ways to hand the launcher out; see docs/install.md.
+# The bash completion, the portable executable and the binary packages; see
+# docs/install.md.
 
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = packaging/completion/pmix_condor_launch

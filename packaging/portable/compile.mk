@@ -1,5 +1,6 @@
-# For build-aux/portable, which sets TOP, TOOLS, VERSION and the compiler.  This
-# does without configure, which wants the libraries on the building machine.
+# Compiles the portable executable.  build-aux/portable runs this file and sets
+# TOP, TOOLS, VERSION and the compiler.  configure is not used, because it
+# requires the libraries to be installed on the build machine.
 
 CPPFLAGS = -D_GNU_SOURCE -D_FORTIFY_SOURCE=2 -DHAVE_JANSSON -DHAVE_UCX \
 	-DPACKAGE_NAME='"pmix_condor_launch"' \
@@ -15,7 +16,8 @@ sources = $(wildcard $(TOP)/src/*/*.c $(TOP)/src/job/*/*.c \
 objects = $(sources:$(TOP)/%.c=obj/%.o)
 portable = packaging/portable
 
-launcher.so: $(objects) obj/$(portable)/quiet.o $(TOP)/$(portable)/exports.map
+launcher.so: $(objects) obj/$(portable)/silence_pmix_warning.o \
+		 $(TOP)/$(portable)/exports.map
 	$(CC) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) \
 		-Wl,--version-script=$(filter %.map,$^) -L$(TOOLS)/lib \
 		-lpmix -lhwloc -levent_core -lssl -lcrypto -ljansson -ldl
@@ -24,7 +26,7 @@ parts.a: $(filter obj/src/%,$(objects))
 	rm -f $@
 	$(AR) rcs $@ $^
 
-stub: obj/$(portable)/stub.o obj/$(portable)/cargo.o \
+stub: obj/$(portable)/stub.o obj/$(portable)/embedded.o \
 		 obj/src/pmix/accept_filter.o table.s parts.a
 	$(CC) $(LDFLAGS) -o $@ $^ -ldl \
 		-Wl,--export-dynamic-symbol=accept,--export-dynamic-symbol=listen

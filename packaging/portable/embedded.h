@@ -1,0 +1,26 @@
+/* Loads the shared objects that are embedded in the portable executable: the
+ * launcher itself and every library that it needs, except glibc.
+ * build-aux/portable generates the table of objects. */
+#ifndef PCL_PORTABLE_EMBEDDED_H
+#define PCL_PORTABLE_EMBEDDED_H
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct embedded_object {
+    const char *name;
+    const void *bytes; /* in a read-only section */
+    size_t size;
+};
+
+/* Each object follows the objects that it depends on, so the launcher is the
+ * last.  The table ends with an entry whose name is NULL. */
+extern const struct embedded_object embedded_table[];
+
+/* Load every object for the life of the process, leaving no file, descriptor or
+ * environment variable behind.  Return the launcher's dlopen() handle, or NULL
+ * with ERROR set. */
+void *embedded_load_all(struct error *error);
+
+#endif
