@@ -1,9 +1,10 @@
-/* checkpoint FILE STEPS: adds up 1, 2, 3 and so on, a number for each rank in
- * each step, and goes on from FILE if that is there.
+/* checkpoint FILE STEPS: an MPI program that survives eviction.  It adds up
+ * 1, 2, 3 and so on, one number per rank per step, and resumes from the
+ * checkpoint FILE if that exists.
  *
- * When any slot is evicted, every rank gets SIGTERM and has --grace to save its
- * work, with MPI still up.  A host that fails gives no notice, so the work is
- * also saved every few steps. */
+ * When any slot is evicted, every rank gets SIGTERM and has the --grace period
+ * to save its work, while MPI still works.  A host can also fail without
+ * warning, so the work is saved every few steps too. */
 #include <errno.h>
 #include <mpi.h>
 #include <signal.h>
@@ -49,7 +50,8 @@ static void load(const char *path, struct state *state)
     printf("resumed after step %ld\n", state->step);
 }
 
-/* By a rename, so that a kill at any moment leaves a whole checkpoint. */
+/* Write a temporary file and rename it, so that a complete checkpoint remains
+ * even if the rank is killed while it writes. */
 static void save(const char *path, const struct state *state)
 {
     char draft[FILENAME_MAX];
@@ -73,7 +75,8 @@ static void advance(struct state *state, int rank, int size)
     state->step++;
 }
 
-/* The signal reaches the ranks at different moments, so they must agree. */
+/* The signal reaches the ranks at different times, so they must agree on the
+ * step at which to stop. */
 static int must_stop(void)
 {
     int stop = is_signalled;

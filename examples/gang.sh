@@ -1,11 +1,12 @@
 #!/bin/bash
-# Every slot starts a server, and then calls the next slot's.  No call needs a
-# retry: the launcher starts no rank until every slot has got as far as the
-# launcher, and returns in no slot until every rank has ended.
+# Every slot starts an HTTP server, and then connects to the next slot's server.
+# No connection needs a retry, because the launcher acts as a barrier: it starts
+# no rank until it is running in every slot, and does not exit in any slot until
+# every rank has ended.
 set -euo pipefail
 FIRST_PORT=$1
 
-# HTCondor runs this in every slot, each as soon as its files are there.
+# HTCondor runs this part in each slot, once that slot's input files have arrived.
 as_slot() {
     local port=$((FIRST_PORT + _CONDOR_PROCNO))
     mkdir public
@@ -19,7 +20,7 @@ as_slot() {
     ./pmix_condor_launch --per-slot 1 --rank-by slot ./gang.sh "$FIRST_PORT"
 }
 
-# The launcher runs this, with each rank's host on a line of PCL_HOSTFILE.
+# The launcher runs this part as a rank.  PCL_HOSTFILE lists each rank's host.
 as_rank() {
     local next=$(((PCL_RANK + 1) % PCL_SIZE)) hosts answer
     mapfile -t hosts <"$PCL_HOSTFILE"

@@ -1,4 +1,4 @@
-/* Each rank names the GPU that CUDA would give it as device 0.  A CUDA program
+/* Each rank prints the GPU that CUDA would give it as device 0.  A CUDA program
  * needs no code to choose one. */
 #include <mpi.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* Each rank says where it is, and all agree on a sum. */
+/* Each rank prints its slot, its host and the result of an MPI_Allreduce. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* manager COUNT: has the other ranks, which run worker.c, square 1 to COUNT. */
+/* manager COUNT: distributes the numbers 1 to COUNT to the other ranks, which
+ * run worker.c, and sums the squares that they return. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@ int main(int argc, char **argv)
 
     MPI_Init(&argc, &argv);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    /* Each answer gets the next task in return, or 0 when none is left. */
+    /* Reply to each result with the next task, or with 0 when none is left. */
     for (int working = size - 1; working > 0;) {
         long task = next <= count ? next++ : 0;
         long answer = 0;

@@ -42,7 +42,7 @@ static void print_place(const pmix_proc_t *proc)
     PMIx_Info_load(&whom, PMIX_PROCID, proc, PMIX_PROC);
     check(PMIx_Query_info(&query, 1, &answers, &count), "PMIx_Query_info");
     printf("rank %u", proc->rank);
-    /* The answers come in no particular order. */
+    /* PMIx returns the results in no particular order. */
     for (char **key = keys; *key; key++) {
         for (size_t i = 0; i < count; i++) {
             if (strcmp(answers[i].key, *key) == 0)
