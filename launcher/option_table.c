@@ -89,7 +89,7 @@ static const char *set_nic_bind(struct options *options, const char *value)
 {
     int choice = option_parse_choice(value, "near none");
 
-    options->config.settings.placement.leave_nics = choice == 1;
+    options->config.settings.placement.skip_nic_binding = choice == 1;
     return choice < 0 ? "'near' or 'none'" : NULL;
 }
 

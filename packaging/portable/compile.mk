@@ -35,4 +35,4 @@ obj/%.o: $(TOP)/%.c $(TOP)/configure.ac $(TOP)/$(portable)/compile.mk
 	mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
--include $(wildcard obj/*/*.d obj/*/*/*.d)
+-include $(objects:.o=.d)

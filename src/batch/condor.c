@@ -28,7 +28,7 @@ static void condor_describe_gpu(const struct classad *ad, struct gpu *gpu)
     char *pci = classad_string(nested ? nested : ad, pci_name);
     char *uuid = classad_string(nested ? nested : ad, uuid_name);
 
-    gpu_describe(gpu, pci, uuid);
+    gpu_set_from_ad(gpu, pci, uuid);
     classad_destroy(nested);
     free(uuid);
     free(pci);

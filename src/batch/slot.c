@@ -163,7 +163,7 @@ void slot_log_error(const struct slot *slot, const struct error *error)
     free(text);
 }
 
-char *slot_site_mpi(const struct slot *slot)
+char *slot_site_mpi_path(const struct slot *slot)
 {
     return slot->scratch ? condor_config_value("OPENMPI_INSTALL_PATH") : NULL;
 }

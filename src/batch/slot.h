@@ -101,6 +101,6 @@ void slot_log_error(const struct slot *slot, const struct error *error);
 
 /* Return the pool's OPENMPI_INSTALL_PATH, or NULL.  This runs a program, so
  * call it only when needed.  The caller frees the result. */
-char *slot_site_mpi(const struct slot *slot);
+char *slot_site_mpi_path(const struct slot *slot);
 
 #endif

@@ -184,7 +184,7 @@ static bool thread_count_is_user_set(const struct environment *environment,
     return value &&
            (!slot_is_thread_default(environment->config.slot, name, value) ||
             strv_getenv(environment->config.exports, name) ||
-            strv_getenv(environment->config.own_exports, name));
+            strv_getenv(environment->config.app_exports, name));
 }
 
 static void environment_divide_threads(struct environment *environment)
@@ -195,7 +195,7 @@ static void environment_divide_threads(struct environment *environment)
 
     for (size_t i = 0; i < COUNT_OF(thread_variables); i++) {
         const char *name = thread_variables[i];
-        bool is_wanted = environment->config.threads_are_asked ||
+        bool is_wanted = environment->config.has_cpus_per_rank ||
                          strv_getenv(&environment->variables, name) ||
                          strcmp(name, "OMP_NUM_THREADS") == 0;
         /* A lower limit would override the user's thread count. */
@@ -268,10 +268,10 @@ static void environment_add_exports(struct environment *environment)
 
     for (size_t i = 0; i < config->exports->count; i++)
         strv_putenv(&environment->variables, config->exports->items[i]);
-    for (size_t i = 0; i < config->own_exports->count; i++) {
+    for (size_t i = 0; i < config->app_exports->count; i++) {
         if (config->plan->world == 0 ||
-            !assignment_is_parent_only(config->own_exports->items[i]))
-            strv_putenv(&environment->variables, config->own_exports->items[i]);
+            !assignment_is_parent_only(config->app_exports->items[i]))
+            strv_putenv(&environment->variables, config->app_exports->items[i]);
     }
 }
 

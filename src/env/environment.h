@@ -23,10 +23,10 @@ struct environment_config {
     const char *shared_memory;
     const struct strv *exports; /* NAME=VALUE, from -x */
     /* NAME=VALUE for this program alone, or from the rank that spawned it. */
-    const struct strv *own_exports;
+    const struct strv *app_exports;
     const char *directory;  /* from --wdir, or NULL */
     const char *job_key;    /* 32 hex digits, the same in every slot */
-    bool threads_are_asked; /* -c was given */
+    bool has_cpus_per_rank; /* -c was given */
     bool keep_going;
     bool verbose; /* log each variable that is set, and why */
 };

@@ -17,7 +17,7 @@ static void mpi_env_select_tcp(const struct params *params,
 {
     const char *why = "the job uses TCP";
 
-    if (config->asked_fabric == FABRIC_TCP)
+    if (config->requested_fabric == FABRIC_TCP)
         params_override_file(params, PML, "ob1", why);
     params_default(params, PML, "ob1", why);
     params_exclude(params, PML, "ucx,cm", why);
@@ -163,7 +163,7 @@ static void result_check_requested_fabric(struct mpi_env_result *result,
     static const char *const pmls[] = {
         [FABRIC_UCX] = "ucx", [FABRIC_OFI] = "cm", [FABRIC_TCP] = "ob1"};
     const struct linkage *linkage = config->linkage;
-    enum fabric requested = config->asked_fabric;
+    enum fabric requested = config->requested_fabric;
     bool has_ucx = linkage->ucx_library != NULL;
 
     if (linkage->is_open_mpi && !params_allows(params, PML, pmls[requested])) {
@@ -224,13 +224,13 @@ struct mpi_env_result mpi_env_apply(struct environment *environment,
         strv_release(&params.mca_files);
     mpi_env_prune(&params, config);
     mpi_env_select_fabric(&params, config);
-    if (config->asked_fabric != FABRIC_TCP)
+    if (config->requested_fabric != FABRIC_TCP)
         result.rdma_use =
             is_rdma_only
                 ? RDMA_USE_ALWAYS
                 : mpi_env_rdma_use(&params, config->linkage,
-                                   config->asked_fabric != FABRIC_AUTO);
-    if (config->asked_fabric != FABRIC_AUTO)
+                                   config->requested_fabric != FABRIC_AUTO);
+    if (config->requested_fabric != FABRIC_AUTO)
         result_check_requested_fabric(&result, &params, config);
     else if (config->net_config->has_rdma &&
              config->net_config->fabric == FABRIC_AUTO &&

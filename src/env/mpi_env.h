@@ -19,8 +19,8 @@ struct mpi_env_config {
     const struct linkage *linkage;
     char *const *argv;
     const char *directory; /* the ranks' working directory */
-    enum fabric asked_fabric;
-    bool is_network_asked;
+    enum fabric requested_fabric;
+    bool has_network_option;
     bool needs_loopback; /* the host has no other interface */
     int low_port;        /* 0 if any port may be used */
     int high_port;

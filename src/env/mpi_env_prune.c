@@ -106,11 +106,11 @@ void mpi_env_prune(const struct params *params,
     if (!(device_classes & HAS_GPU))
         params_default(
             params, TOPOLOGY_PLUGINS_VARIABLE,
-            TOPOLOGY_GPU_PLUGINS "," TOPOLOGY_SPARE_PLUGINS,
+            TOPOLOGY_GPU_PLUGINS "," TOPOLOGY_UNUSED_PLUGINS,
             "no host has a GPU, and hwloc's plugins are slow to load");
     if (device_classes & HAS_FABRIC || command_has_settings(config->argv))
         return;
-    if (linkage->is_open_mpi && config->asked_fabric == FABRIC_AUTO)
+    if (linkage->is_open_mpi && config->requested_fabric == FABRIC_AUTO)
         prune_open_mpi(params, device_classes);
     if (linkage->is_open_mpi || linkage->ucx_library)
         prune_ucx(params, device_classes);

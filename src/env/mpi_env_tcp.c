@@ -52,13 +52,13 @@ static void mpi_env_open_mpi_interface(const struct params *params,
         if (strcmp(old.items[i], address->interface) != 0)
             strv_append(&names, old.items[i]);
     }
-    bool is_overridden = names.count < old.count && !config->is_network_asked;
+    bool is_overridden = names.count < old.count && !config->has_network_option;
     names_add_other_interfaces(&names, address);
     char *list = strv_join(&names);
     if (old.count > 0 && !is_overridden)
         environment_set(params->environment, EXCLUDE, list, why);
     else if (old.count == 0 &&
-             (config->is_network_asked || strcmp(list, "lo") != 0) &&
+             (config->has_network_option || strcmp(list, "lo") != 0) &&
              !command_chooses_interfaces(config->argv))
         params_default(params, INCLUDE, address->interface, why);
     free(list);

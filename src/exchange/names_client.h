@@ -18,7 +18,7 @@ enum name_request_kind {
 enum name_request_status {
     NAME_STATUS_DONE,
     NAME_STATUS_NOT_FOUND,
-    NAME_STATUS_TAKEN,
+    NAME_STATUS_DUPLICATE,
     NAME_STATUS_TIMED_OUT,
     NAME_STATUS_FULL
 };

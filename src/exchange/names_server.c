@@ -211,7 +211,7 @@ name_server_publish(struct name_server *server,
     while (name_entry_unpack(&entry, &reader)) {
         if (name_server_has_conflict(server, request, entry.key) ||
             entries_contain(reader, entry.key))
-            return NAME_STATUS_TAKEN;
+            return NAME_STATUS_DUPLICATE;
     }
     for (reader = name_request_entries(request);
          name_entry_unpack(&entry, &reader);) {

@@ -228,7 +228,7 @@ static void addresses_append_names(const struct addresses *addresses,
     }
 }
 
-void addresses_name_interfaces(const struct addresses *addresses,
+void addresses_list_interfaces(const struct addresses *addresses,
                                struct strv *names)
 {
     addresses_append_names(addresses, false, names);

@@ -42,7 +42,7 @@ struct addresses addresses_list(const struct address_filter *filter);
 /* Append to NAMES the interfaces that UCX can use for TCP.  UCX skips bridges
  * and warns if one is named, so bridges and then loopback are the last
  * resort. */
-void addresses_name_interfaces(const struct addresses *addresses,
+void addresses_list_interfaces(const struct addresses *addresses,
                                struct strv *names);
 
 bool address_is_v6(const struct address *address);

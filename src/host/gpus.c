@@ -108,7 +108,7 @@ static bool pci_normalize(const char *text, char *address)
     return true;
 }
 
-void gpu_describe(struct gpu *gpu, const char *pci, const char *uuid)
+void gpu_set_from_ad(struct gpu *gpu, const char *pci, const char *uuid)
 {
     if (pci && pci_normalize(pci, gpu->pci))
         gpu->source = GPU_BY_AD;
@@ -326,7 +326,7 @@ bool gpus_include(const struct gpus *gpus, const struct gpus *named)
     return true;
 }
 
-void gpus_narrow(struct gpus *gpus, const struct gpus *named)
+void gpus_keep_named(struct gpus *gpus, const struct gpus *named)
 {
     struct gpus kept = {0};
 
@@ -340,7 +340,7 @@ void gpus_narrow(struct gpus *gpus, const struct gpus *named)
     *gpus = kept;
 }
 
-void gpus_pick(struct gpus *gpus, const char *list)
+void gpus_keep_indexes(struct gpus *gpus, const char *list)
 {
     struct strv positions = {0};
     struct gpus kept = {0};

@@ -50,7 +50,7 @@ bool gpu_is_opencl(const struct gpu *gpu);
 
 /* Record the PCI address and the UUID that HTCondor's machine ad gives for GPU.
  * Either may be NULL. */
-void gpu_describe(struct gpu *gpu, const char *pci, const char *uuid);
+void gpu_set_from_ad(struct gpu *gpu, const char *pci, const char *uuid);
 
 /* Resolve each id that matches exactly one of the COUNT DEVICES.  If SOURCE is
  * GPU_BY_PCI_ORDER, a numeric id is an index among one vendor's devices. */
@@ -68,11 +68,11 @@ void gpus_add_all(struct gpus *gpus, const struct gpu_device *devices,
 bool gpus_include(const struct gpus *gpus, const struct gpus *named);
 
 /* Keep only the GPUs that match an entry of NAMED, in the order of NAMED. */
-void gpus_narrow(struct gpus *gpus, const struct gpus *named);
+void gpus_keep_named(struct gpus *gpus, const struct gpus *named);
 
 /* Keep only the GPUs whose indexes in GPUS are in LIST.  Change nothing unless
  * every word of LIST is a valid index. */
-void gpus_pick(struct gpus *gpus, const char *list);
+void gpus_keep_indexes(struct gpus *gpus, const char *list);
 
 /* Divide GPUS into COUNT shares and keep share INDEX.  A share has at least one
  * GPU, unless GPUS is empty. */

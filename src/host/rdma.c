@@ -153,7 +153,7 @@ bool rdma_lacks_memlock(const struct rdma *rdma)
     return rdma->memlock_kib < MEMLOCK_NEEDED_KIB;
 }
 
-char *rdma_name_memlock(const struct rdma *rdma)
+char *rdma_format_memlock(const struct rdma *rdma)
 {
     if (rdma->memlock_kib == MEMLOCK_UNLIMITED)
         return xstrdup("unlimited");

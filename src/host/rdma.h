@@ -43,7 +43,7 @@ bool rdma_lacks_memlock(const struct rdma *rdma);
 
 /* Return the locked-memory limit as text, such as "64 KiB" or "unlimited".  The
  * caller frees the result. */
-char *rdma_name_memlock(const struct rdma *rdma);
+char *rdma_format_memlock(const struct rdma *rdma);
 
 void rdma_pack(const struct rdma *rdma, struct buf *out);
 

@@ -66,8 +66,8 @@ hwloc_topology_t topology_load(bool with_gpus, struct error *error)
 
     with_gpus = with_gpus && device_classes & HAS_GPU;
     hwloc_topology_t topology = topology_init_without(
-        with_gpus ? TOPOLOGY_SPARE_PLUGINS
-                  : TOPOLOGY_GPU_PLUGINS "," TOPOLOGY_SPARE_PLUGINS);
+        with_gpus ? TOPOLOGY_UNUSED_PLUGINS
+                  : TOPOLOGY_GPU_PLUGINS "," TOPOLOGY_UNUSED_PLUGINS);
     for (size_t i = 0; i < COUNT_OF(unwanted); i++)
         topology_disable_component(topology, unwanted[i]);
     if (!with_gpus) {

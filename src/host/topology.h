@@ -13,7 +13,7 @@
  * GPU plugins are needed only to find GPUs, and the others never. */
 #define TOPOLOGY_PLUGINS_VARIABLE "HWLOC_PLUGINS_BLACKLIST"
 #define TOPOLOGY_GPU_PLUGINS "hwloc_nvml,hwloc_rsmi"
-#define TOPOLOGY_SPARE_PLUGINS                                                 \
+#define TOPOLOGY_UNUSED_PLUGINS                                                \
     "hwloc_cuda,hwloc_gl,hwloc_levelzero,hwloc_opencl,hwloc_pci,hwloc_xml_"    \
     "libxml"
 

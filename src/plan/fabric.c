@@ -77,7 +77,7 @@ static enum severity low_memlock_severity(const struct fabric_input *input,
 static void slot_check_memlock(const char *host, const struct rdma *rdma,
                                enum severity if_low, struct findings *findings)
 {
-    char *limit = rdma_name_memlock(rdma);
+    char *limit = rdma_format_memlock(rdma);
 
     if (rdma_lacks_memlock(rdma) && if_low != SEVERITY_OK)
         findings_add(

@@ -16,7 +16,7 @@ enum gpu_binding { GPU_BIND_AUTO, GPU_BIND_OWN, GPU_BIND_SLOT, GPU_BIND_NONE };
 struct placement_request {
     enum cpu_binding cpus;
     enum gpu_binding gpus;
-    bool leave_nics; /* leave the choice of NICs to MPI */
+    bool skip_nic_binding; /* leave the choice of NICs to MPI */
 };
 
 /* The input for one slot.  The pointers are borrowed. */

@@ -165,7 +165,7 @@ static void rank_assign_gpus(struct placement *placement, int rank)
                         mode != GPU_BIND_OWN);
     if (mode == GPU_BIND_NONE)
         binding->gpus_reason = "no variable is set, because of --gpu-bind none";
-    else if (resources->has_own_gpu_list)
+    else if (resources->has_foreign_gpu_list)
         binding->gpus_reason = "no variable is set, since your own GPU "
                                "variable names GPUs outside the slot";
     else

@@ -263,7 +263,7 @@ static const char *nic_choice_export(const struct nic_choice *choice, int rank,
     struct rank_binding *binding = placement->bindings[rank];
     size_t before = binding->variables.count;
 
-    if (placement->request.leave_nics)
+    if (placement->request.skip_nic_binding)
         return "left to MPI, because of --nic-bind none or because the job "
                "uses TCP";
     if (!choice->fabric)

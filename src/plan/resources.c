@@ -39,7 +39,7 @@ void resources_pack(const struct resources *resources, struct buf *out)
     buf_pack_int(out, (int)resources->cpu_ownership);
     buf_pack_int(out, resources->offered_cpus);
     gpus_pack(&resources->gpus, out);
-    buf_pack_int(out, resources->has_own_gpu_list);
+    buf_pack_int(out, resources->has_foreign_gpu_list);
     strv_pack(&resources->interfaces, out);
     strv_pack(&resources->user_env, out);
 }
@@ -51,7 +51,7 @@ void resources_unpack(struct resources *resources, struct reader *reader)
         reader, CPU_OWNERSHIP_NONE, CPU_OWNERSHIP_ASSUMED);
     resources->offered_cpus = reader_int(reader, 0, SLOT_CPUS_MAX);
     gpus_unpack(&resources->gpus, reader);
-    resources->has_own_gpu_list = reader_bool(reader);
+    resources->has_foreign_gpu_list = reader_bool(reader);
     strv_unpack(&resources->interfaces, reader, MESSAGE_TEXT_MAX);
     strv_unpack(&resources->user_env, reader, MESSAGE_TEXT_MAX);
 }

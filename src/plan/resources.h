@@ -25,7 +25,7 @@ struct resources {
     struct gpus gpus;
     /* The user's CUDA_VISIBLE_DEVICES, or a similar variable, names GPUs that
      * are not the slot's. */
-    bool has_own_gpu_list;
+    bool has_foreign_gpu_list;
     struct strv interfaces; /* for TCP */
     struct strv user_env;   /* NAME=VALUE; see resources_select_user_env() */
 };

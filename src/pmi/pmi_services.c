@@ -9,7 +9,7 @@ static const char *name_status_to_fields(int status)
 {
     if (status == NAME_STATUS_DONE)
         return "rc=0 info=ok";
-    if (status == NAME_STATUS_TAKEN)
+    if (status == NAME_STATUS_DUPLICATE)
         return "rc=1 msg=key_already_present";
     return status == NAME_STATUS_NOT_FOUND ? "rc=1 msg=service_not_found"
                                            : "rc=1 msg=failed";

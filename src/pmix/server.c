@@ -144,7 +144,7 @@ static pmix_status_t openpmix_start(const struct server_config *config)
     PMIx_Info_load(&info[3], PMIX_SERVER_RANK, &rank, PMIX_PROC_RANK);
     PMIx_Info_load(&info[4], PMIX_HOSTNAME, config->node_name, PMIX_STRING);
     PMIx_Info_load(&info[5], PMIX_SERVER_SHARE_TOPOLOGY,
-                   &(bool){!config->is_hidden}, PMIX_BOOL);
+                   &(bool){!config->is_directory_hidden}, PMIX_BOOL);
     /* Pass the topology by pointer.  PMIx_Info_load() would copy it, and
      * OpenPMIx would keep a pointer to the copy after we destruct it. */
     info[6] = (pmix_info_t){.key = PMIX_TOPOLOGY2,

@@ -24,7 +24,7 @@ struct server_config {
     enum key_scope key_scope;
     /* The ranks cannot see DIRECTORY, so do not share the topology through
      * it. */
-    bool is_hidden;
+    bool is_directory_hidden;
 };
 
 /* Start the server.  On failure, return NULL with ERROR set. */

@@ -71,7 +71,7 @@ static void reply_cb(int status, struct reader *reply, void *arg)
     static const pmix_status_t statuses[] = {
         [NAME_STATUS_DONE] = PMIX_SUCCESS,
         [NAME_STATUS_NOT_FOUND] = PMIX_ERR_NOT_FOUND,
-        [NAME_STATUS_TAKEN] = PMIX_ERR_DUPLICATE_KEY,
+        [NAME_STATUS_DUPLICATE] = PMIX_ERR_DUPLICATE_KEY,
         [NAME_STATUS_TIMED_OUT] = PMIX_ERR_TIMEOUT,
         [NAME_STATUS_FULL] = PMIX_ERR_OUT_OF_RESOURCE,
     };

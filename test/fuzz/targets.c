@@ -53,7 +53,7 @@ static void ad_read_gpus(const struct classad *ad)
         int count = gpus.count;
 
         if (count > 0)
-            gpu_describe(&gpus.items[0], pci, pci);
+            gpu_set_from_ad(&gpus.items[0], pci, pci);
         gpus_resolve(&gpus, gpu_devices, COUNT_OF(gpu_devices), GPU_BY_HWLOC);
         assert(gpus_include(&gpus, &gpus) && gpus.count == count);
     }

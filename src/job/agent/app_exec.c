@@ -62,7 +62,7 @@ static int app_exec_find_program(struct app_exec *exec, const struct slot *slot,
     app_exec_read_linkage(exec, slot);
     bool needs_site_mpi = exec->path ? exec->linkage.lacks_mpi
                                      : error->status == STATUS_NOT_FOUND;
-    char *prefix = needs_site_mpi ? slot_site_mpi(slot) : NULL;
+    char *prefix = needs_site_mpi ? slot_site_mpi_path(slot) : NULL;
     if (prefix) {
         environment_add_mpi(exec->environment, prefix);
         if (!exec->path)
@@ -84,7 +84,7 @@ static void app_exec_check(struct app_exec *exec,
                               SEVERITY_WARNING, result->hint};
 
     if (result->warning &&
-        (plan->island_count > 1 || mpi_config->asked_fabric != FABRIC_AUTO))
+        (plan->island_count > 1 || mpi_config->requested_fabric != FABRIC_AUTO))
         findings_add(&exec->findings, key, "%s", result->warning);
     key.check = CHECK_ISLANDS;
     key.hint =
@@ -121,8 +121,8 @@ static void app_exec_set_mpi_env(struct app_exec *exec,
         .linkage = &exec->linkage,
         .argv = exec->argv,
         .directory = exec->directory,
-        .asked_fabric = settings->fabric,
-        .is_network_asked = settings->network != NULL,
+        .requested_fabric = settings->fabric,
+        .has_network_option = settings->network != NULL,
         .needs_loopback = network_is_isolated(),
         .low_port =
             has_pool_ports ? config->slot->low_port : settings->low_port,
@@ -168,10 +168,10 @@ struct app_exec *app_exec_create(const struct app_exec_config *config,
         .hostfile = config->hostfile,
         .shared_memory = config->shared_memory,
         .exports = &settings->exports,
-        .own_exports = &config->app->exports,
+        .app_exports = &config->app->exports,
         .directory = wanted ? exec->directory : NULL,
         .job_key = config->spec->job_key,
-        .threads_are_asked = settings->plan.counts.cpus_per_rank > 0,
+        .has_cpus_per_rank = settings->plan.counts.cpus_per_rank > 0,
         .keep_going = settings->keep_going,
         .verbose = settings->verbose,
     });

@@ -191,7 +191,7 @@ static int discovery_find_resources(struct discovery *discovery,
                   settings->network);
         return error_set_hint(error, "'ip address' lists them");
     }
-    addresses_name_interfaces(&reply->addresses, &reply->resources.interfaces);
+    addresses_list_interfaces(&reply->addresses, &reply->resources.interfaces);
     if (!discovery->request.wants_addresses)
         reply->addresses.count = 0;
     if (discovery->request.wants_probe_server)

@@ -71,7 +71,7 @@ static void resources_apply_hip(struct resources *resources,
     const char *hip = strv_getenv(&resources->user_env, "HIP_VISIBLE_DEVICES");
 
     if (variable == &variables[0] && hip)
-        gpus_pick(&resources->gpus, hip);
+        gpus_keep_indexes(&resources->gpus, hip);
 }
 
 static bool slot_takes_all_gpus(const struct slot *slot,
@@ -209,9 +209,9 @@ static void resources_narrow(struct resources *resources,
     gpus_add_named(&named, variable, resources);
     if (hardware && !gpus_include(&resources->gpus, &named))
         gpus_find_each(&named, hardware, true);
-    resources->has_own_gpu_list = !gpus_include(&resources->gpus, &named);
-    if (!resources->has_own_gpu_list) {
-        gpus_narrow(&resources->gpus, &named);
+    resources->has_foreign_gpu_list = !gpus_include(&resources->gpus, &named);
+    if (!resources->has_foreign_gpu_list) {
+        gpus_keep_named(&resources->gpus, &named);
         resources_apply_hip(resources, variable);
     }
     gpus_release(&named);

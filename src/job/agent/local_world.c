@@ -223,7 +223,7 @@ void local_world_server_config(const struct local_world *local,
 
     config->node_name = local->plan->islands[local->slot->island].name;
     config->directory = local->island_dirs.directory;
-    config->is_hidden =
+    config->is_directory_hidden =
         exec && exec->container_isolation == CONTAINER_ISOLATES_MEMORY;
     if (!exec || (exec->linkage.mpi_library && !exec->linkage.is_open_mpi))
         topology_write(config->topology, local->topology_file);

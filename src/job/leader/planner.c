@@ -275,7 +275,7 @@ const struct placement *planner_run(struct planner *planner,
         return NULL;
     for (int i = 0; i < planner->count; i++)
         net_config.device_classes |= planner->replies[i].device_classes;
-    request.leave_nics |= net_config.disable_rdma;
+    request.skip_nic_binding |= net_config.disable_rdma;
     planner_fill_placement_slots(planner);
     planner->placement =
         placement_create(&request, &settings->plan.counts, planner->plan,
@@ -328,7 +328,7 @@ static char *planner_describe_unresolved(const struct planner *planner)
 static char *planner_describe_unassigned(const struct planner *planner)
 {
     for (int i = 0; i < planner->count; i++) {
-        if (planner->replies[i].resources.has_own_gpu_list &&
+        if (planner->replies[i].resources.has_foreign_gpu_list &&
             planner->placement->request.gpus == GPU_BIND_OWN)
             return xasprintf(
                 "CUDA_VISIBLE_DEVICES or a similar variable names GPUs that "
