@@ -1,5 +1,5 @@
-# 'make check' runs the unit and end-to-end tests as whoever calls it.
-# test/run adds the sanitizers and the pool.
+# 'make check' runs the unit and end-to-end tests as the calling user.
+# test/run also runs them under the sanitizers, and runs the pool tests.
 
 AM_CPPFLAGS += -iquote $(srcdir)/launcher $(CMOCKA_CFLAGS)
 
@@ -62,7 +62,8 @@ test_bin_fuzzer_LDFLAGS = -fsanitize=fuzzer
 TEST_EXTENSIONS = .t
 LOG_DRIVER = $(SHELL) $(srcdir)/build-aux/tap-driver.sh
 T_LOG_DRIVER = $(LOG_DRIVER)
-# This wraps the unit tests.  The .t scripts reset their own signals.
+# Start the unit tests with default signal dispositions.  The .t scripts reset
+# their own.
 LOG_COMPILER = $(srcdir)/test/lib/default-signals
 AM_TESTS_ENVIRONMENT = AM_TAP_AWK='$(AWK)' PCL_BUILD='$(abs_builddir)'; \
 	export AM_TAP_AWK PCL_BUILD;

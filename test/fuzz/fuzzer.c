@@ -1,5 +1,5 @@
-/* libFuzzer's entry points.  PCL_FUZZ_TARGET names the target, whose sample is
- * written to the file PCL_FUZZ_SAMPLE. */
+/* libFuzzer's entry points.  PCL_FUZZ_TARGET names the target.  The target's
+ * sample input is written to the file that PCL_FUZZ_SAMPLE names. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,7 +9,7 @@
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static const struct target *target_chosen(void)
+static const struct target *selected_target(void)
 {
     const char *name = getenv("PCL_FUZZ_TARGET");
 
@@ -26,7 +26,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     const char *path = getenv("PCL_FUZZ_SAMPLE");
     struct buf sample = {0};
 
-    target_chosen()->sample(&sample);
+    selected_target()->sample(&sample);
     if (path)
         file_create(path, &sample);
     buf_release(&sample);
@@ -38,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct buf input = {0};
 
     buf_append(&input, data, size);
-    target_chosen()->run(&input);
+    selected_target()->run(&input);
     buf_release(&input);
     return 0;
 }

@@ -1,3 +1,6 @@
+/* The fuzz targets that targets.h describes.  For each parser, sample_NAME()
+ * builds a valid input, and run_NAME() parses an input and checks the result.
+ */
 #include "targets.h"
 
 #include <assert.h>
@@ -25,7 +28,7 @@
 #include "pmi/pmi.h"
 #include "pmi/pmi_kvs.h"
 
-/* What a socket pair takes without a reader. */
+/* A socket pair buffers this many bytes without a reader. */
 enum { SOCKET_INPUT_MAX = 65536 };
 
 static void sample_ad(struct buf *input)
@@ -136,7 +139,7 @@ static void sample_record(struct buf *input)
 static bool run_record(const struct buf *input)
 {
     struct contact_record record = {0};
-    struct contact_record again = {0};
+    struct contact_record reparsed = {0};
     struct buf text = {0};
     bool accepted = contact_record_parse(&record, input) == 0;
 
@@ -144,20 +147,21 @@ static bool run_record(const struct buf *input)
         char *contact = contact_format(&record.contact);
 
         contact_record_format(record.secret, contact, &text);
-        assert(contact_record_parse(&again, &text) == 0);
-        assert(strcmp(again.secret, record.secret) == 0);
-        assert(again.contact.port == record.contact.port);
-        assert(again.contact.addresses.count == record.contact.addresses.count);
+        assert(contact_record_parse(&reparsed, &text) == 0);
+        assert(strcmp(reparsed.secret, record.secret) == 0);
+        assert(reparsed.contact.port == record.contact.port);
+        assert(reparsed.contact.addresses.count ==
+               record.contact.addresses.count);
         free(contact);
     }
     contact_record_release(&record);
-    contact_record_release(&again);
+    contact_record_release(&reparsed);
     buf_release(&text);
     return accepted;
 }
 
-/* A job of one slot with two ranks, for parsers that act on what they read. */
-struct rig {
+/* A job of one slot and two ranks, for the parsers that act on their input. */
+struct fixture {
     struct event_base *loop;
     struct mesh *mesh;
     struct world_table *world_table;
@@ -172,39 +176,40 @@ static void lost_cb(int slot, const char *reason, void *arg)
     assert(slot == 0);
 }
 
-static void rig_open(struct rig *rig)
+static void fixture_open(struct fixture *fixture)
 {
     static const struct mesh_ops ops = {.lost = lost_cb};
     struct error error;
 
-    rig->loop = event_base_new();
-    rig->mesh = mesh_create(rig->loop, &(struct mesh_config){.slot_count = 1},
-                            &ops, NULL, &error);
-    mesh_seal(rig->mesh);
-    rig->rpc = rpc_create(rig->mesh);
-    rig->name_server = name_server_create(rig->loop, rig->rpc);
-    rig->world_table = world_table_create(
-        &(struct world_table_config){rig->loop, rig->mesh, rig->rpc, 0, true});
-    rig->inventory = (struct inventory){.host = xstrdup("n1"),
-                                        .host_cpus = 2,
-                                        .cpus = 2,
-                                        .cpus_are_granted = true,
-                                        .command = xstrdup("app"),
-                                        .directory = xstrdup("/"),
-                                        .sandbox = xstrdup("/")};
-    rig->plan =
-        plan_create(&(struct plan_request){0}, &rig->inventory, 1, &error);
+    fixture->loop = event_base_new();
+    fixture->mesh =
+        mesh_create(fixture->loop, &(struct mesh_config){.slot_count = 1}, &ops,
+                    NULL, &error);
+    mesh_seal(fixture->mesh);
+    fixture->rpc = rpc_create(fixture->mesh);
+    fixture->name_server = name_server_create(fixture->loop, fixture->rpc);
+    fixture->world_table = world_table_create(&(struct world_table_config){
+        fixture->loop, fixture->mesh, fixture->rpc, 0, true});
+    fixture->inventory = (struct inventory){.host = xstrdup("n1"),
+                                            .host_cpus = 2,
+                                            .cpus = 2,
+                                            .cpus_are_granted = true,
+                                            .command = xstrdup("app"),
+                                            .directory = xstrdup("/"),
+                                            .sandbox = xstrdup("/")};
+    fixture->plan =
+        plan_create(&(struct plan_request){0}, &fixture->inventory, 1, &error);
 }
 
-static void rig_close(struct rig *rig)
+static void fixture_close(struct fixture *fixture)
 {
-    world_table_destroy(rig->world_table);
-    name_server_destroy(rig->name_server);
-    rpc_destroy(rig->rpc);
-    plan_destroy(rig->plan);
-    inventory_release(&rig->inventory);
-    mesh_destroy(rig->mesh);
-    event_base_free(rig->loop);
+    world_table_destroy(fixture->world_table);
+    name_server_destroy(fixture->name_server);
+    rpc_destroy(fixture->rpc);
+    plan_destroy(fixture->plan);
+    inventory_release(&fixture->inventory);
+    mesh_destroy(fixture->mesh);
+    event_base_free(fixture->loop);
 }
 
 static void sample_add_frame(struct buf *input, struct message *message)
@@ -222,12 +227,12 @@ static void sample_mesh(struct buf *input)
     struct message *plan = message_create(CHANNEL_JOB, JOB_PLAN, LANE_BULK);
     struct message *fence = message_create(CHANNEL_FENCE, 0, LANE_BULK);
     struct message *fault = message_create(CHANNEL_JOB, JOB_FAULT, LANE_URGENT);
-    struct rig rig;
+    struct fixture fixture;
 
-    rig_open(&rig);
-    world_spec_pack(&(struct settings){.peer_timeout_ms = 1}, rig.plan,
+    fixture_open(&fixture);
+    world_spec_pack(&(struct settings){.peer_timeout_ms = 1}, fixture.plan,
                     &plan->body);
-    rig_close(&rig);
+    fixture_close(&fixture);
     sample_add_frame(input, plan);
     buf_pack_string(&fence->body, "name");
     buf_pack_bytes(&fence->body, "\1", 1);
@@ -238,16 +243,17 @@ static void sample_mesh(struct buf *input)
     sample_add_frame(input, mesh_loss_message(0, "gone"));
 }
 
-/* Whatever its kind, try BODY as each thing that a message can hold. */
-static void body_decode(const struct rig *rig, const struct message *message)
+/* Run the body of MESSAGE through every decoder, regardless of its kind. */
+static void body_decode(const struct fixture *fixture,
+                        const struct message *message)
 {
     struct reader reader = message_reader(message);
     struct world_spec *spec =
-        world_spec_unpack(&reader, &rig->inventory, NULL, 0, 1);
-    struct inventory inventory = rig->inventory;
+        world_spec_unpack(&reader, &fixture->inventory, NULL, 0, 1);
+    struct inventory inventory = fixture->inventory;
     const struct world_spec first = {
-        .inventories = &inventory, .slot_count = 1, .plan = rig->plan};
-    struct hang_report *hang_report = hang_report_create(rig->plan);
+        .inventories = &inventory, .slot_count = 1, .plan = fixture->plan};
+    struct hang_report *hang_report = hang_report_create(fixture->plan);
     struct tree *tree = tree_create(3);
     struct kvs *kvs = kvs_create();
 
@@ -277,24 +283,24 @@ static bool run_mesh(const struct buf *input)
     struct message *partial = NULL;
     struct message *whole = NULL;
     struct error error;
-    struct rig rig;
+    struct fixture fixture;
     int rc = 0;
 
-    rig_open(&rig);
+    fixture_open(&fixture);
     evbuffer_add(wire, buf_text(input), input->length);
     while (rc == 0 &&
            frame_decode(wire, &partial, &whole, &error) == FRAME_TAKEN) {
         if (!whole)
             continue;
         assert(whole->body.length < input->length);
-        body_decode(&rig, whole);
-        rc = mesh_dispatch(rig.mesh, whole, false);
+        body_decode(&fixture, whole);
+        rc = mesh_dispatch(fixture.mesh, whole, false);
         message_unref(whole);
     }
     bool accepted = rc == 0 && evbuffer_get_length(wire) == 0;
     message_unref(partial);
     evbuffer_free(wire);
-    rig_close(&rig);
+    fixture_close(&fixture);
     return accepted;
 }
 
@@ -333,29 +339,29 @@ static bool run_pmi(const struct buf *input)
     static const struct world_ops ops = {changed_cb, aborted_cb,
                                          protocol_error_cb, NULL};
     struct error error;
-    struct rig rig;
+    struct fixture fixture;
     bool accepted = true;
     int fds[2];
 
-    rig_open(&rig);
+    fixture_open(&fixture);
     struct world *world = world_create(
         &(struct world_config){
-            .name_stem = "name", .tag_stem = "tag", .plan = rig.plan},
+            .name_stem = "name", .tag_stem = "tag", .plan = fixture.plan},
         &ops, &accepted);
-    struct pmi *pmi = pmi_create(rig.world_table, world);
-    world_table_add_world(rig.world_table, world);
+    struct pmi *pmi = pmi_create(fixture.world_table, world);
+    world_table_add_world(fixture.world_table, world);
     for (int rank = 0; rank < 2; rank++) {
         fds[rank] = pmi_connect(pmi, rank, &error);
         socket_fill(fds[rank], input);
         pmi_sync(pmi, rank);
     }
-    world_table_remove_world(rig.world_table, world);
+    world_table_remove_world(fixture.world_table, world);
     pmi_destroy(pmi);
     assert(TAILQ_EMPTY(&world->waits));
     world_destroy(world);
     close(fds[0]);
     close(fds[1]);
-    rig_close(&rig);
+    fixture_close(&fixture);
     return accepted;
 }
 
@@ -363,7 +369,7 @@ static void sample_discovery(struct buf *input)
 {
     struct cpu cpus[] = {{0, 1, 0, 0, 0}, {1, 2, 1, 1, 1}};
     struct gpu_device gpu_device = {.pci = "p", .node = 2};
-    struct nic port = {"a:1", "a", "f", NIC_INFINIBAND, 1, true};
+    struct nic nic = {"a:1", "a", "f", NIC_INFINIBAND, 1, true};
     struct resources resources = {.mask = bitset_create(),
                                   .cpu_ownership = CPU_OWNERSHIP_GRANTED};
 
@@ -373,40 +379,40 @@ static void sample_discovery(struct buf *input)
         &(struct discovery_reply){
             .resources = resources,
             .addresses = {{{"eth0", "10.0.0.1", 24, false, false, true}}, 1},
-            .hardware = &(struct hardware){(int[3]){0}, cpus, &gpu_device,
-                                           &port, 3, 2, 1, 1}},
+            .hardware = &(struct hardware){(int[3]){0}, cpus, &gpu_device, &nic,
+                                           3, 2, 1, 1}},
         true, input);
     resources_release(&resources);
 }
 
-/* Whatever a slot says that it has, it can be placed and charted. */
+/* Placement and display must work for every discovery reply that unpacks. */
 static bool run_discovery(const struct buf *input)
 {
     struct reader reader = reader_of(input->data, input->length);
-    struct discovery_reply answer = {0};
-    struct rig rig;
+    struct discovery_reply reply = {0};
+    struct fixture fixture;
 
-    rig_open(&rig);
-    discovery_reply_unpack(&answer, true, &reader);
+    fixture_open(&fixture);
+    discovery_reply_unpack(&reply, true, &reader);
     if (reader_finished(&reader)) {
-        const struct placement_slot placement_slot = {0, answer.hardware,
-                                                      &answer.resources};
+        const struct placement_slot placement_slot = {0, reply.hardware,
+                                                      &reply.resources};
         struct placement *placement = placement_create(
             &(struct placement_request){.cpus = BIND_CORE},
-            &(struct rank_request){0}, rig.plan, &placement_slot);
+            &(struct rank_request){0}, fixture.plan, &placement_slot);
 
         assert(hwloc_bitmap_isincluded(placement->bindings[0]->cpus,
-                                       answer.resources.mask));
+                                       reply.resources.mask));
         struct net_candidates candidates = net_candidates_find(
-            (const struct addresses *[]){&answer.addresses}, 1);
-        assert(candidates.count <= answer.addresses.count);
+            (const struct addresses *[]){&reply.addresses}, 1);
+        assert(candidates.count <= reply.addresses.count);
         net_candidates_release(&candidates);
         free(display_as_text(placement));
         free(display_as_json(placement));
         placement_destroy(placement);
     }
-    discovery_reply_release(&answer);
-    rig_close(&rig);
+    discovery_reply_release(&reply);
+    fixture_close(&fixture);
     return reader_finished(&reader);
 }
 
@@ -417,7 +423,7 @@ static void sample_options(struct buf *input)
                       "00\n--grace=2.5m\n-x\nA=b\n--rank-by\nslot\napp\n-n\n");
 }
 
-/* Each line is an argument. */
+/* Each line of INPUT is one command-line argument. */
 static bool run_options(const struct buf *input)
 {
     struct strv argv = {0};
@@ -449,6 +455,6 @@ const struct target targets[] = {
     {"mesh", run_mesh, sample_mesh},
     {"pmi", run_pmi, sample_pmi},
     {"options", run_options, sample_options},
-    {"survey", run_discovery, sample_discovery},
+    {"discovery", run_discovery, sample_discovery},
     {NULL, NULL, NULL},
 };

@@ -1,6 +1,6 @@
-/* Every parser, wrapped so that it takes any bytes and aborts if one of its
- * promises is broken.  The unit tests feed these seeded mutations of the
- * samples; 'test/fuzz/run' hands them to libFuzzer. */
+/* The fuzz targets.  Each wraps one parser, takes arbitrary bytes, and aborts
+ * if an invariant is violated.  test/unit/parsers.c runs the targets on
+ * mutations of their samples, and test/fuzz/run runs them under libFuzzer. */
 #ifndef PCL_TEST_FUZZ_TARGETS_H
 #define PCL_TEST_FUZZ_TARGETS_H
 
@@ -10,7 +10,7 @@ struct target {
     const char *name;
     /* Returns whether the parser accepted INPUT. */
     bool (*run)(const struct buf *input);
-    /* Append an input that it accepts. */
+    /* Append a valid input to INPUT. */
     void (*sample)(struct buf *input);
 };
 

@@ -1,10 +1,12 @@
+/* Tests of src/base: packing, number parsing, log formatting and environment
+ * vectors. */
 #include "base/buf.h"
 #include "base/log.h"
 #include "base/strv.h"
 #include "base/text.h"
 #include "unit.h"
 
-static void packed_fields_come_back(void **state)
+static void packed_fields_unpack_to_the_same_values(void **state)
 {
     struct buf buf = {0};
     size_t length = 0;
@@ -22,7 +24,7 @@ static void packed_fields_come_back(void **state)
     buf_release(&buf);
 }
 
-static void a_bad_field_fails_the_reader_for_good(void **state)
+static void a_reader_stays_failed_after_a_bad_field(void **state)
 {
     struct buf buf = {0};
 
@@ -35,7 +37,7 @@ static void a_bad_field_fails_the_reader_for_good(void **state)
     buf_release(&buf);
 }
 
-static void numbers_are_whole_and_in_range(void **state)
+static void only_decimal_integers_in_range_are_parsed(void **state)
 {
     static const char *const bad[] = {
         "",  " 1", "1 ", "+1",  "1x",
@@ -50,21 +52,21 @@ static void numbers_are_whole_and_in_range(void **state)
     assert_int_equal(value, 10);
 }
 
-static void ranges_are_short(void **state)
+static void range_lists_are_merged_and_truncated(void **state)
 {
     bool marked[100] = {[1] = true, true, true, [7] = true, [99] = true};
 
-    assert_string_taken(text_ranges(marked, 100), "1-3,7,99");
+    assert_string_and_free(text_ranges(marked, 100), "1-3,7,99");
     for (int i = 0; i < 100; i++)
         marked[i] = i % 2;
-    assert_string_taken(text_ranges(marked, 100),
-                        "1,3,5,7,9,11,13,15,17,19,21,23,25,27,29,31,...");
+    assert_string_and_free(text_ranges(marked, 100),
+                           "1,3,5,7,9,11,13,15,17,19,21,23,25,27,29,31,...");
 }
 
-static void a_message_is_one_harmless_line(void **state)
+static void log_messages_escape_control_characters(void **state)
 {
-    assert_string_taken(log_format("a\nb\r\033[2Jé"),
-                        "pmix_condor_launch: a\\nb\\r\\x1b[2Jé\n");
+    assert_string_and_free(log_format("a\nb\r\033[2Jé"),
+                           "pmix_condor_launch: a\\nb\\r\\x1b[2Jé\n");
 }
 
 static void variables_are_matched_by_whole_name(void **state)
@@ -81,8 +83,9 @@ static void variables_are_matched_by_whole_name(void **state)
     strv_release(&env);
 }
 
-UNIT_MAIN(TEST(packed_fields_come_back),
-          TEST(a_bad_field_fails_the_reader_for_good),
-          TEST(numbers_are_whole_and_in_range), TEST(ranges_are_short),
-          TEST(a_message_is_one_harmless_line),
+UNIT_MAIN(TEST(packed_fields_unpack_to_the_same_values),
+          TEST(a_reader_stays_failed_after_a_bad_field),
+          TEST(only_decimal_integers_in_range_are_parsed),
+          TEST(range_lists_are_merged_and_truncated),
+          TEST(log_messages_escape_control_characters),
           TEST(variables_are_matched_by_whole_name))

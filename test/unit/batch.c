@@ -1,3 +1,5 @@
+/* Tests of src/batch: the ClassAd reader, the chirp client and Slurm's task
+ * counts. */
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -6,34 +8,34 @@
 #include "batch/slurm.h"
 #include "unit.h"
 
-static struct classad *ad_of(const char *text)
+static struct classad *parse_ad(const char *text)
 {
     struct error error;
 
     return classad_parse(text, strlen(text), &error);
 }
 
-static void an_ad_yields_only_literals(void **state)
+static void only_literal_attributes_are_read_from_an_ad(void **state)
 {
     struct classad *ad =
-        ad_of("CpusBusy = 9\ncpus = 2\nCPUS = 4 \nMemory = 2 * 8\n"
-              "Path = \"C:\\a \\\"b\\\"\\\"\nBoth = \"a\" + \"b\"");
+        parse_ad("CpusBusy = 9\ncpus = 2\nCPUS = 4 \nMemory = 2 * 8\n"
+                 "Path = \"C:\\a \\\"b\\\"\\\"\nBoth = \"a\" + \"b\"");
     int value = 0;
 
     assert_int_equal(classad_int(ad, "Cpus", 1, 64, &value), 0);
     assert_int_equal(value, 4);
     assert_int_equal(classad_int(ad, "Memory", 1, 64, &value), -1);
-    assert_string_taken(classad_string(ad, "Path"), "C:\\a \"b\"\\");
+    assert_string_and_free(classad_string(ad, "Path"), "C:\\a \"b\"\\");
     assert_null(classad_string(ad, "Both"));
     assert_null(classad_string(ad, "Absent"));
     classad_destroy(ad);
 }
 
-static void an_ad_names_variables_and_addresses(void **state)
+static void variable_names_and_addresses_are_read_from_an_ad(void **state)
 {
     static const char *const expected[] = {"A", "B", "D", "10.0.0.1",
                                            "fd00::1"};
-    struct classad *ad = ad_of(
+    struct classad *ad = parse_ad(
         "Environment = \"A=1 B='x C=''y' D=\"\n"
         "MyAddress = "
         "\"<10.0.0.1:9618?addrs=10.0.0.1-9618+[fd00--1]-9618&alias=n1>\"");
@@ -56,8 +58,9 @@ static void an_oversized_ad_is_refused(void **state)
     assert_contains(error.text, "larger than 16 MiB");
 }
 
-/* A client that will get REPLIES; *STARTER is the other end. */
-static struct chirp *chirp_with(const char *replies, int *starter)
+/* Create a chirp client that will read REPLIES.  *STARTER receives the other
+ * end of its socket. */
+static struct chirp *chirp_with_replies(const char *replies, int *starter)
 {
     int ends[2];
 
@@ -68,11 +71,11 @@ static struct chirp *chirp_with(const char *replies, int *starter)
     return chirp_create(ends[0]);
 }
 
-static void text_cannot_become_a_chirp_request(void **state)
+static void chirp_arguments_cannot_inject_a_request(void **state)
 {
     char sent[256] = "";
     int starter = -1;
-    struct chirp *chirp = chirp_with("0\n-3\n", &starter);
+    struct chirp *chirp = chirp_with_replies("0\n-3\n", &starter);
 
     assert_int_equal(chirp_log(chirp, "x\nunlink y"), 0);
     assert_int_equal(chirp_unlink(chirp, "a\nb"), CHIRP_DENIED);
@@ -83,7 +86,7 @@ static void text_cannot_become_a_chirp_request(void **state)
     close(starter);
 }
 
-static void a_senseless_reply_breaks_the_connection(void **state)
+static void a_malformed_chirp_reply_breaks_the_connection(void **state)
 {
     static const char *const replies[] = {"1048577\n0\n", "5\nab", "ok\n0\n",
                                           "00000000000000000\n"};
@@ -91,7 +94,7 @@ static void a_senseless_reply_breaks_the_connection(void **state)
     int starter = -1;
 
     for (size_t i = 0; i < COUNT_OF(replies); i++) {
-        struct chirp *chirp = chirp_with(replies[i], &starter);
+        struct chirp *chirp = chirp_with_replies(replies[i], &starter);
 
         assert_int_equal(chirp_get_file(chirp, "f", &out), CHIRP_BROKEN);
         assert_int_equal(chirp_unlink(chirp, "f"), CHIRP_BROKEN);
@@ -101,7 +104,7 @@ static void a_senseless_reply_breaks_the_connection(void **state)
     }
 }
 
-static void slurms_counts_are_unfolded(void **state)
+static void slurm_repeat_counts_are_expanded(void **state)
 {
     static const int counts[] = {4, 4, 3, 1, 1, 1, -1};
     static const char *const malformed[] = {
@@ -113,8 +116,9 @@ static void slurms_counts_are_unfolded(void **state)
         assert_int_equal(slurm_count_at(malformed[i], 0), -1);
 }
 
-UNIT_MAIN(TEST(slurms_counts_are_unfolded), TEST(an_ad_yields_only_literals),
-          TEST(an_ad_names_variables_and_addresses),
+UNIT_MAIN(TEST(slurm_repeat_counts_are_expanded),
+          TEST(only_literal_attributes_are_read_from_an_ad),
+          TEST(variable_names_and_addresses_are_read_from_an_ad),
           TEST(an_oversized_ad_is_refused),
-          TEST(text_cannot_become_a_chirp_request),
-          TEST(a_senseless_reply_breaks_the_connection))
+          TEST(chirp_arguments_cannot_inject_a_request),
+          TEST(a_malformed_chirp_reply_breaks_the_connection))

@@ -1,3 +1,5 @@
+/* Tests of src/job: the choice of the fault that sets the job's exit status,
+ * and the filter that drops duplicate signals. */
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -15,8 +17,9 @@ static struct fault exited(const char *who, int code)
     return fault_of_exit(who, W_EXITCODE(code, 0), &active);
 }
 
-static void check_verdict(struct fault first, struct fault second, int status,
-                          const char *text)
+/* Report two faults in order, and check the job's status and message. */
+static void check_result(struct fault first, struct fault second, int status,
+                         const char *text)
 {
     struct job_result result = {0};
 
@@ -26,22 +29,22 @@ static void check_verdict(struct fault first, struct fault second, int status,
     assert_string_equal(result.blamed.error.text, text);
 }
 
-static void the_cause_is_blamed_and_not_its_victims(void **state)
+static void the_root_cause_is_reported_over_secondary_faults(void **state)
 {
     struct fault crash = fault_of_exit("b", SIGSEGV, &active);
 
-    check_verdict(exited("a", 14), crash, 139, "b was killed by SIGSEGV");
-    check_verdict(fault_of_abort("a", 15, "Fatal error in MPI_Recv"),
-                  exited("b", 3), 3, "b exited with status 3");
-    check_verdict(
+    check_result(exited("a", 14), crash, 139, "b was killed by SIGSEGV");
+    check_result(fault_of_abort("a", 15, "Fatal error in MPI_Recv"),
+                 exited("b", 3), 3, "b exited with status 3");
+    check_result(
         exited("a", 14), exited("b", 0), 1,
         "b exited 0 without calling MPI_Finalize, while other ranks need it");
-    check_verdict(exited("a", 14), exited("b", 14), 14,
-                  "a exited with status 14");
-    check_verdict(exited("a", 3), crash, 3, "a exited with status 3");
-    check_verdict(exited("a", 0), exited("b", 0), 0, "");
-    check_verdict(fault_of_exit("a", W_EXITCODE(4, 0), &finalized), crash, 4,
-                  "a exited with status 4 after MPI_Finalize");
+    check_result(exited("a", 14), exited("b", 14), 14,
+                 "a exited with status 14");
+    check_result(exited("a", 3), crash, 3, "a exited with status 3");
+    check_result(exited("a", 0), exited("b", 0), 0, "");
+    check_result(fault_of_exit("a", W_EXITCODE(4, 0), &finalized), crash, 4,
+                 "a exited with status 4 after MPI_Finalize");
 }
 
 static void a_failing_abort_never_gives_status_0(void **state)
@@ -53,7 +56,7 @@ static void a_failing_abort_never_gives_status_0(void **state)
     assert_int_equal(fault_of_abort("a", 263, "").error.status, 7);
 }
 
-static void a_signal_to_many_slots_is_one_signal(void **state)
+static void a_signal_sent_to_many_slots_is_forwarded_once(void **state)
 {
     struct signal_filter *filter = signal_filter_create(3);
 
@@ -71,6 +74,6 @@ static void a_signal_to_many_slots_is_one_signal(void **state)
     signal_filter_destroy(filter);
 }
 
-UNIT_MAIN(TEST(the_cause_is_blamed_and_not_its_victims),
+UNIT_MAIN(TEST(the_root_cause_is_reported_over_secondary_faults),
           TEST(a_failing_abort_never_gives_status_0),
-          TEST(a_signal_to_many_slots_is_one_signal))
+          TEST(a_signal_sent_to_many_slots_is_forwarded_once))

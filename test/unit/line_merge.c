@@ -1,3 +1,5 @@
+/* Tests of src/io/line_merge.c, which merges the ranks' output in whole
+ * lines. */
 #include "io/line_merge.h"
 
 #include <event2/event.h>
@@ -6,7 +8,8 @@
 
 enum { WINDOW = 16384, RANK_0 = 0, RANK_1 = 2, RANK_2 = 4 };
 
-struct screen {
+/* A line merger that collects its output in TEXT. */
+struct fixture {
     struct event_base *loop;
     struct line_merge *merge;
     struct buf text;
@@ -14,107 +17,107 @@ struct screen {
 
 static void emit_cb(int64_t stream, struct buf *bytes, size_t credit, void *arg)
 {
-    struct screen *screen = arg;
+    struct fixture *fixture = arg;
 
-    buf_append(&screen->text, bytes->data, bytes->length);
-    line_merge_written(screen->merge, stream, credit);
+    buf_append(&fixture->text, bytes->data, bytes->length);
+    line_merge_written(fixture->merge, stream, credit);
 }
 
-static void screen_open(struct screen *screen, bool label)
+static void fixture_open(struct fixture *fixture, bool label)
 {
-    *screen = (struct screen){.loop = event_base_new()};
-    screen->merge = line_merge_create(
-        screen->loop, &(struct line_merge_config){WINDOW, label}, emit_cb,
-        screen);
+    *fixture = (struct fixture){.loop = event_base_new()};
+    fixture->merge = line_merge_create(
+        fixture->loop, &(struct line_merge_config){WINDOW, label}, emit_cb,
+        fixture);
 }
 
-static void screen_put(const struct screen *screen, int stream,
-                       const char *text)
+static void fixture_put(const struct fixture *fixture, int stream,
+                        const char *text)
 {
-    line_merge_put(screen->merge, stream, text, strlen(text));
+    line_merge_put(fixture->merge, stream, text, strlen(text));
 }
 
-static char *screen_close(struct screen *screen)
+static char *fixture_close(struct fixture *fixture)
 {
-    line_merge_destroy(screen->merge);
-    event_base_free(screen->loop);
-    return buf_take(&screen->text);
+    line_merge_destroy(fixture->merge);
+    event_base_free(fixture->loop);
+    return buf_take(&fixture->text);
 }
 
 static void lines_stay_whole_and_are_labelled(void **state)
 {
-    struct screen screen;
+    struct fixture fixture;
 
-    screen_open(&screen, true);
-    screen_put(&screen, RANK_1, "one\ntw");
-    screen_put(&screen, RANK_2, "a\n\nb");
-    screen_put(&screen, RANK_1, "o\n");
-    line_merge_end_all(screen.merge);
-    screen_put(&screen, STREAM_OF_LAUNCHER, "end\n");
-    assert_string_taken(screen_close(&screen),
-                        "[1] one\n[2] a\n[2] \n[1] two\n[2] b\nend\n");
+    fixture_open(&fixture, true);
+    fixture_put(&fixture, RANK_1, "one\ntw");
+    fixture_put(&fixture, RANK_2, "a\n\nb");
+    fixture_put(&fixture, RANK_1, "o\n");
+    line_merge_end_all(fixture.merge);
+    fixture_put(&fixture, STREAM_OF_LAUNCHER, "end\n");
+    assert_string_and_free(fixture_close(&fixture),
+                           "[1] one\n[2] a\n[2] \n[1] two\n[2] b\nend\n");
 }
 
-static void only_text_gets_a_newline_between_ranks(void **state)
+static void a_newline_is_added_after_text_but_not_after_binary(void **state)
 {
-    struct screen screen;
+    struct fixture fixture;
 
-    screen_open(&screen, false);
-    screen_put(&screen, RANK_0, "a");
-    line_merge_put(screen.merge, RANK_1, "b\0", 2);
-    screen_put(&screen, RANK_2, "c");
-    line_merge_end_all(screen.merge);
-    assert_int_equal(screen.text.length, 5);
-    assert_memory_equal(screen.text.data, "a\nb\0c", 5);
-    free(screen_close(&screen));
+    fixture_open(&fixture, false);
+    fixture_put(&fixture, RANK_0, "a");
+    line_merge_put(fixture.merge, RANK_1, "b\0", 2);
+    fixture_put(&fixture, RANK_2, "c");
+    line_merge_end_all(fixture.merge);
+    assert_int_equal(fixture.text.length, 5);
+    assert_memory_equal(fixture.text.data, "a\nb\0c", 5);
+    free(fixture_close(&fixture));
 }
 
-static void a_long_line_keeps_the_floor(void **state)
+static void a_long_line_is_not_interrupted_by_other_ranks(void **state)
 {
     char piece[WINDOW / 2 + 1] = "";
-    struct screen screen;
+    struct fixture fixture;
 
     memset(piece, 'x', WINDOW / 2);
-    screen_open(&screen, false);
-    screen_put(&screen, RANK_1, piece);
-    screen_put(&screen, RANK_2, "other\n");
-    assert_int_equal(screen.text.length, WINDOW / 2);
-    screen_put(&screen, RANK_1, "end\nnext");
-    assert_string_equal(screen.text.data + WINDOW / 2, "end\nother\n");
-    free(screen_close(&screen));
+    fixture_open(&fixture, false);
+    fixture_put(&fixture, RANK_1, piece);
+    fixture_put(&fixture, RANK_2, "other\n");
+    assert_int_equal(fixture.text.length, WINDOW / 2);
+    fixture_put(&fixture, RANK_1, "end\nnext");
+    assert_string_equal(fixture.text.data + WINDOW / 2, "end\nother\n");
+    free(fixture_close(&fixture));
 }
 
-/* The loop returns once no timer is left. */
-static void a_prompt_is_shown_and_then_gives_way(void **state)
+/* event_base_dispatch() returns after the merger's last timer has fired. */
+static void a_prompt_is_shown_and_delays_other_ranks_briefly(void **state)
 {
-    struct screen screen;
+    struct fixture fixture;
 
-    screen_open(&screen, false);
-    screen_put(&screen, RANK_0, "Name? ");
-    screen_put(&screen, RANK_2, "half a ");
-    event_base_dispatch(screen.loop);
-    screen_put(&screen, RANK_1, "line\n");
-    assert_string_equal(buf_text(&screen.text), "Name? ");
-    event_base_dispatch(screen.loop);
-    assert_string_taken(screen_close(&screen), "Name? \nline\n");
+    fixture_open(&fixture, false);
+    fixture_put(&fixture, RANK_0, "Name? ");
+    fixture_put(&fixture, RANK_2, "half a ");
+    event_base_dispatch(fixture.loop);
+    fixture_put(&fixture, RANK_1, "line\n");
+    assert_string_equal(buf_text(&fixture.text), "Name? ");
+    event_base_dispatch(fixture.loop);
+    assert_string_and_free(fixture_close(&fixture), "Name? \nline\n");
 }
 
-static void a_full_stdio_buffer_is_no_prompt(void **state)
+static void a_full_stdio_buffer_is_not_treated_as_a_prompt(void **state)
 {
     char block[4097] = "";
-    struct screen screen;
+    struct fixture fixture;
 
     memset(block, 'x', 4096);
     block[4000] = '\n';
-    screen_open(&screen, false);
-    screen_put(&screen, RANK_0, block);
-    event_base_dispatch(screen.loop);
-    assert_int_equal(screen.text.length, 4001);
-    free(screen_close(&screen));
+    fixture_open(&fixture, false);
+    fixture_put(&fixture, RANK_0, block);
+    event_base_dispatch(fixture.loop);
+    assert_int_equal(fixture.text.length, 4001);
+    free(fixture_close(&fixture));
 }
 
 UNIT_MAIN(TEST(lines_stay_whole_and_are_labelled),
-          TEST(only_text_gets_a_newline_between_ranks),
-          TEST(a_long_line_keeps_the_floor),
-          TEST(a_prompt_is_shown_and_then_gives_way),
-          TEST(a_full_stdio_buffer_is_no_prompt))
+          TEST(a_newline_is_added_after_text_but_not_after_binary),
+          TEST(a_long_line_is_not_interrupted_by_other_ranks),
+          TEST(a_prompt_is_shown_and_delays_other_ranks_briefly),
+          TEST(a_full_stdio_buffer_is_not_treated_as_a_prompt))

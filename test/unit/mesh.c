@@ -1,3 +1,5 @@
+/* Tests of src/mesh: routing in the tree, contact records, framing, and one TLS
+ * link between two slots. */
 #include <event2/buffer.h>
 #include <event2/event.h>
 #include <sys/socket.h>
@@ -12,7 +14,7 @@
 #define SECRET                                                                 \
     "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
-static void every_route_arrives_and_no_slot_is_crowded(void **state)
+static void the_tree_routes_all_pairs_within_its_fanout(void **state)
 {
     enum { COUNT = 101 };
     struct tree *tree = tree_create(COUNT);
@@ -23,21 +25,21 @@ static void every_route_arrives_and_no_slot_is_crowded(void **state)
     assert_int_equal(tree_add(tree, 5), -1);
     for (int from = 0; from < COUNT; from++) {
         for (int to = 0; to < COUNT; to++) {
-            bool passed_top = from == 0;
+            bool passed_root = from == 0;
 
             for (int at = from, hops = 0; at != to; hops++) {
                 assert_true(hops < 6);
                 at = tree_next_hop(tree, at, to);
-                passed_top |= at == 0;
+                passed_root |= at == 0;
             }
             if (from != 0 && tree_is_under(tree, to, from))
-                assert_false(passed_top);
+                assert_false(passed_root);
         }
     }
     tree_destroy(tree);
 }
 
-static void only_a_whole_record_is_believed(void **state)
+static void a_truncated_contact_record_is_rejected(void **state)
 {
     struct buf text = {0};
 
@@ -69,7 +71,7 @@ static enum frame_result decode(const char *bytes, size_t length,
     return result;
 }
 
-static void a_bad_frame_is_refused_by_its_header(void **state)
+static void a_frame_with_a_bad_size_or_version_is_rejected(void **state)
 {
     const char huge[FRAME_HEADER_SIZE] = {MESH_VERSION, [12] = 1};
     struct error error;
@@ -79,7 +81,7 @@ static void a_bad_frame_is_refused_by_its_header(void **state)
     assert_contains(error.text, "and 127; use the same release");
 }
 
-static struct message *message_of(int kind, enum lane lane, size_t size)
+static struct message *make_message(int kind, enum lane lane, size_t size)
 {
     struct message *message = message_create(CHANNEL_JOB, kind, lane);
 
@@ -88,7 +90,8 @@ static struct message *message_of(int kind, enum lane lane, size_t size)
     return message;
 }
 
-struct rendezvous_of_two {
+/* The two ends of one connection, and a log of their events. */
+struct link_pair {
     struct event_base *loop;
     struct link *links[2];
     struct message *bulk;
@@ -97,11 +100,11 @@ struct rendezvous_of_two {
 
 static void established_cb(struct link *link, void *arg)
 {
-    struct rendezvous_of_two *two = arg;
-    struct message *urgent = message_of(2, LANE_URGENT, 4);
+    struct link_pair *pair = arg;
+    struct message *urgent = make_message(2, LANE_URGENT, 4);
 
-    if (link == two->links[0]) {
-        link_send(link, two->bulk, 0);
+    if (link == pair->links[0]) {
+        link_send(link, pair->bulk, 0);
         link_send(link, urgent, 0);
     }
     message_unref(urgent);
@@ -109,64 +112,66 @@ static void established_cb(struct link *link, void *arg)
 
 static void received_cb(struct link *link, struct message *message, void *arg)
 {
-    struct rendezvous_of_two *two = arg;
+    struct link_pair *pair = arg;
 
-    buf_printf(&two->events, message->lane == LANE_BULK ? "bulk" : "urgent ");
+    buf_printf(&pair->events, message->lane == LANE_BULK ? "bulk" : "urgent ");
     if (message->lane == LANE_BULK) {
-        assert_int_equal(message->body.length, two->bulk->body.length);
-        assert_memory_equal(message->body.data, two->bulk->body.data,
+        assert_int_equal(message->body.length, pair->bulk->body.length);
+        assert_memory_equal(message->body.data, pair->bulk->body.data,
                             message->body.length);
-        event_base_loopbreak(two->loop);
+        event_base_loopbreak(pair->loop);
     }
 }
 
 static void ended_cb(struct link *link, enum link_end end, const char *reason,
                      void *arg)
 {
-    struct rendezvous_of_two *two = arg;
+    struct link_pair *pair = arg;
 
-    buf_printf(&two->events, "refused");
-    event_base_loopbreak(two->loop);
+    buf_printf(&pair->events, "refused");
+    event_base_loopbreak(pair->loop);
 }
 
-/* Call slot CALLED with SECRET, reach slot 3, and say what happened. */
-static char *converse(const char *secret, int called)
+/* Connect to slot 3 with SECRET, expecting the peer to be slot TARGET_SLOT.
+ * Returns the resulting events as text. */
+static char *connect_and_send(const char *secret, int target_slot)
 {
     static const struct link_ops ops = {established_cb, received_cb, ended_cb};
-    struct rendezvous_of_two two = {event_base_new(),
-                                    .bulk = message_of(1, LANE_BULK, 4 << 20)};
+    struct link_pair pair = {event_base_new(),
+                             .bulk = make_message(1, LANE_BULK, 4 << 20)};
     struct sockaddr_storage address = {.ss_family = AF_UNIX};
     socklen_t size = sizeof(address);
     struct error error;
     struct tls *tls[2] = {tls_create(1, &error), tls_create(3, &error)};
-    int door = socket(AF_UNIX, SOCK_STREAM, 0);
+    int listen_fd = socket(AF_UNIX, SOCK_STREAM, 0);
 
     assert_int_equal(
-        bind(door, (struct sockaddr *)&address, sizeof(sa_family_t)), 0);
-    listen(door, 1);
-    getsockname(door, (struct sockaddr *)&address, &size);
+        bind(listen_fd, (struct sockaddr *)&address, sizeof(sa_family_t)), 0);
+    listen(listen_fd, 1);
+    getsockname(listen_fd, (struct sockaddr *)&address, &size);
     tls_set_secret(tls[0], secret);
     tls_set_secret(tls[1], SECRET);
-    two.links[0] = link_connect(two.loop, tls[0], called, &address, size);
-    two.links[1] =
-        link_accept(two.loop, tls[1], accept4(door, NULL, NULL, SOCK_NONBLOCK));
-    link_set_owner(two.links[0], &ops, &two);
-    link_set_owner(two.links[1], &ops, &two);
-    event_base_dispatch(two.loop);
-    link_destroy(two.links[0]);
-    link_destroy(two.links[1]);
-    event_base_loop(two.loop, EVLOOP_NONBLOCK);
-    event_base_free(two.loop);
+    pair.links[0] =
+        link_connect(pair.loop, tls[0], target_slot, &address, size);
+    pair.links[1] = link_accept(pair.loop, tls[1],
+                                accept4(listen_fd, NULL, NULL, SOCK_NONBLOCK));
+    link_set_owner(pair.links[0], &ops, &pair);
+    link_set_owner(pair.links[1], &ops, &pair);
+    event_base_dispatch(pair.loop);
+    link_destroy(pair.links[0]);
+    link_destroy(pair.links[1]);
+    event_base_loop(pair.loop, EVLOOP_NONBLOCK);
+    event_base_free(pair.loop);
     tls_destroy(tls[0]);
     tls_destroy(tls[1]);
-    message_unref(two.bulk);
-    close(door);
-    return buf_take(&two.events);
+    message_unref(pair.bulk);
+    close(listen_fd);
+    return buf_take(&pair.events);
 }
 
 static void an_urgent_message_overtakes_a_large_one(void **state)
 {
-    assert_string_taken(converse(SECRET, 3), "urgent bulk");
+    assert_string_and_free(connect_and_send(SECRET, 3), "urgent bulk");
 }
 
 static void a_wrong_key_or_slot_is_refused(void **state)
@@ -174,12 +179,12 @@ static void a_wrong_key_or_slot_is_refused(void **state)
     char wrong[] = SECRET;
 
     wrong[CONTACT_RECORD_SECRET_DIGITS - 1] = '0';
-    assert_string_taken(converse(wrong, 3), "refused");
-    assert_string_taken(converse(SECRET, 4), "refused");
+    assert_string_and_free(connect_and_send(wrong, 3), "refused");
+    assert_string_and_free(connect_and_send(SECRET, 4), "refused");
 }
 
-UNIT_MAIN(TEST(every_route_arrives_and_no_slot_is_crowded),
-          TEST(only_a_whole_record_is_believed),
-          TEST(a_bad_frame_is_refused_by_its_header),
+UNIT_MAIN(TEST(the_tree_routes_all_pairs_within_its_fanout),
+          TEST(a_truncated_contact_record_is_rejected),
+          TEST(a_frame_with_a_bad_size_or_version_is_rejected),
           TEST(an_urgent_message_overtakes_a_large_one),
           TEST(a_wrong_key_or_slot_is_refused))

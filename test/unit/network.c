@@ -1,4 +1,5 @@
-/* Routes, hazards and containers: the pure parts of bringing MPI up. */
+/* Tests of the choice of candidate networks, the limits on UCX's shared-memory
+ * transports, and the detection of containers from a command line. */
 #include "plan/net_candidates.h"
 
 #include <stdio.h>
@@ -10,10 +11,9 @@
 
 enum { HOSTS = 3 };
 
-/* WORD is "10.0.0.1/24", after a "*" if it is preferred, a "#" for a bridge or
- * a "+" if it is secondary.
- */
-static struct address address_of(const char *word)
+/* WORD is an address such as "10.0.0.1/24".  The prefix "*" marks it as
+ * preferred, "#" as a bridge's, and "+" as secondary. */
+static struct address parse_address(const char *word)
 {
     struct address address = {.is_preferred = strchr(word, '*') != NULL,
                               .is_bridge = strchr(word, '#') != NULL,
@@ -26,8 +26,9 @@ static struct address address_of(const char *word)
     return address;
 }
 
-/* LAYOUT has a ";" between hosts; EXPECTED has one between routes. */
-static void check_routes(const char *layout, const char *expected)
+/* LAYOUT lists each host's addresses, with ";" between hosts.  EXPECTED lists
+ * each candidate network's addresses, with ";" between networks. */
+static void check_candidates(const char *layout, const char *expected)
 {
     struct addresses hosts[HOSTS] = {0};
     struct strv lists = {0};
@@ -39,7 +40,7 @@ static void check_routes(const char *layout, const char *expected)
 
         strv_split(&words, lists.items[i], " ");
         for (size_t j = 0; j < words.count; j++)
-            hosts[i].items[hosts[i].count++] = address_of(words.items[j]);
+            hosts[i].items[hosts[i].count++] = parse_address(words.items[j]);
         strv_release(&words);
     }
     struct net_candidates candidates = net_candidates_find(
@@ -61,53 +62,55 @@ static void check_routes(const char *layout, const char *expected)
 
 static void the_batch_systems_network_comes_first(void **state)
 {
-    check_routes("1.0.0.1/24 *2.0.0.1/24; 1.0.0.2/24 *2.0.9.2/24",
-                 "2.0.0.1 2.0.9.2; 1.0.0.1 1.0.0.2");
-    check_routes("*fd00::1/64 1.0.0.1/8; *fd00::2/64 1.0.0.2/8",
-                 "fd00::1 fd00::2; 1.0.0.1 1.0.0.2");
+    check_candidates("1.0.0.1/24 *2.0.0.1/24; 1.0.0.2/24 *2.0.9.2/24",
+                     "2.0.0.1 2.0.9.2; 1.0.0.1 1.0.0.2");
+    check_candidates("*fd00::1/64 1.0.0.1/8; *fd00::2/64 1.0.0.2/8",
+                     "fd00::1 fd00::2; 1.0.0.1 1.0.0.2");
 }
 
-static void a_subnet_counts_only_if_all_are_on_it(void **state)
+static void a_subnet_is_a_candidate_only_if_all_hosts_are_on_it(void **state)
 {
-    check_routes("1.0.0.1/24 2.0.0.1/23; 2.0.1.2/23 1.0.0.2/24; 2.0.0.3/23",
-                 "2.0.0.1 2.0.1.2 2.0.0.3; 1.0.0.1 2.0.1.2 2.0.0.3");
-    check_routes("1.0.0.1/24; fd00::2/64", "");
+    check_candidates("1.0.0.1/24 2.0.0.1/23; 2.0.1.2/23 1.0.0.2/24; 2.0.0.3/23",
+                     "2.0.0.1 2.0.1.2 2.0.0.3; 1.0.0.1 2.0.1.2 2.0.0.3");
+    check_candidates("1.0.0.1/24; fd00::2/64", "");
 }
 
-static void bridges_and_doubled_addresses_are_passed_over(void **state)
+static void bridges_and_duplicate_addresses_are_avoided(void **state)
 {
-    check_routes("*9.0.0.1/8 1.0.0.1/8; *9.0.0.1/8 1.0.0.2/8",
-                 "1.0.0.1 1.0.0.2");
-    check_routes("1.0.0.1/8 #9.0.0.1/8; 1.0.0.2/8 #9.0.0.2/8",
-                 "1.0.0.1 1.0.0.2");
-    check_routes("#9.0.0.1/8; 9.0.0.2/8", "9.0.0.1 9.0.0.2");
-    check_routes("*#9.0.0.1/8 1.0.0.1/8; *9.0.0.2/8", "9.0.0.1 9.0.0.2");
-    check_routes("+9.0.0.1/8 1.0.0.1/8; +9.0.0.2/8 1.0.0.2/8",
-                 "1.0.0.1 1.0.0.2");
-    check_routes("9.0.0.1/8; 9.0.0.1/8", "");
+    check_candidates("*9.0.0.1/8 1.0.0.1/8; *9.0.0.1/8 1.0.0.2/8",
+                     "1.0.0.1 1.0.0.2");
+    check_candidates("1.0.0.1/8 #9.0.0.1/8; 1.0.0.2/8 #9.0.0.2/8",
+                     "1.0.0.1 1.0.0.2");
+    check_candidates("#9.0.0.1/8; 9.0.0.2/8", "9.0.0.1 9.0.0.2");
+    check_candidates("*#9.0.0.1/8 1.0.0.1/8; *9.0.0.2/8", "9.0.0.1 9.0.0.2");
+    check_candidates("+9.0.0.1/8 1.0.0.1/8; +9.0.0.2/8 1.0.0.2/8",
+                     "1.0.0.1 1.0.0.2");
+    check_candidates("9.0.0.1/8; 9.0.0.1/8", "");
 }
 
-static void the_users_ucx_transports_are_merged_with_ours(void **state)
+static void shm_limits_are_merged_into_the_users_ucx_tls(void **state)
 {
-    assert_string_taken(ucx_shm_limit_apply(UCX_SHM_LIMIT_SYSV, ""), "^sysv");
-    assert_string_taken(ucx_shm_limit_apply(UCX_SHM_LIMIT_SHARED_MEMORY, "all"),
-                        "^sm");
-    assert_string_taken(ucx_shm_limit_apply(UCX_SHM_LIMIT_SYSV, "^ud,sysv"),
-                        "^ud,sysv");
-    assert_string_taken(ucx_shm_limit_apply(UCX_SHM_LIMIT_SHARED_MEMORY, "^ud"),
-                        "^ud,sm");
-    assert_string_taken(ucx_shm_limit_apply(UCX_SHM_LIMIT_SYSV, "rc,sm,self"),
-                        "rc,posix,self");
-    assert_string_taken(
+    assert_string_and_free(ucx_shm_limit_apply(UCX_SHM_LIMIT_SYSV, ""),
+                           "^sysv");
+    assert_string_and_free(
+        ucx_shm_limit_apply(UCX_SHM_LIMIT_SHARED_MEMORY, "all"), "^sm");
+    assert_string_and_free(ucx_shm_limit_apply(UCX_SHM_LIMIT_SYSV, "^ud,sysv"),
+                           "^ud,sysv");
+    assert_string_and_free(
+        ucx_shm_limit_apply(UCX_SHM_LIMIT_SHARED_MEMORY, "^ud"), "^ud,sm");
+    assert_string_and_free(
+        ucx_shm_limit_apply(UCX_SHM_LIMIT_SYSV, "rc,sm,self"), "rc,posix,self");
+    assert_string_and_free(
         ucx_shm_limit_apply(UCX_SHM_LIMIT_SHARED_MEMORY, "rc,posix,cma,self"),
         "rc,self");
-    assert_string_taken(
+    assert_string_and_free(
         ucx_shm_limit_apply(UCX_SHM_LIMIT_SHARED_MEMORY, "shm,self,cuda_copy"),
         "self,cuda_copy,tcp");
 }
 
-/* A "|" parts the arguments. */
-static void check_guess(const char *command, enum container_isolation expected)
+/* The arguments in COMMAND are separated by "|". */
+static void check_isolation(const char *command,
+                            enum container_isolation expected)
 {
     struct strv argv = {0};
 
@@ -116,27 +119,30 @@ static void check_guess(const char *command, enum container_isolation expected)
     strv_release(&argv);
 }
 
-static void a_container_is_told_by_its_command(void **state)
+static void container_isolation_is_detected_from_the_command(void **state)
 {
-    check_guess("./app|--pid|docker", CONTAINER_NONE);
-    check_guess("/bin/apptainer|exec|-B|/data|a.sif|app|-C",
-                CONTAINER_SHARES_MEMORY);
-    check_guess("singularity|-s|exec|-B|/x|-eC|a.sif|app",
-                CONTAINER_ISOLATES_MEMORY);
-    check_guess("sh|-c|cd x; apptainer run --pid a.sif",
-                CONTAINER_ISOLATES_MEMORY);
-    check_guess("apptainer|exec|--net|a.sif|app", CONTAINER_ISOLATES_NETWORK);
-    check_guess("echo|please|unshare|--net|later", CONTAINER_NONE);
-    check_guess("sh|-c|echo hi # was: x; bwrap x", CONTAINER_NONE);
-    check_guess("env|A=1|timeout|5|unshare|-rn|app",
-                CONTAINER_ISOLATES_NETWORK);
-    check_guess("apptainer|exec|-B/scratch/bin|a.sif", CONTAINER_SHARES_MEMORY);
-    check_guess("unshare|-r|app|-i", CONTAINER_SHARES_MEMORY);
-    check_guess("apptainer|exec|a.sif|app|-i|--net", CONTAINER_SHARES_MEMORY);
+    check_isolation("./app|--pid|docker", CONTAINER_NONE);
+    check_isolation("/bin/apptainer|exec|-B|/data|a.sif|app|-C",
+                    CONTAINER_SHARES_MEMORY);
+    check_isolation("singularity|-s|exec|-B|/x|-eC|a.sif|app",
+                    CONTAINER_ISOLATES_MEMORY);
+    check_isolation("sh|-c|cd x; apptainer run --pid a.sif",
+                    CONTAINER_ISOLATES_MEMORY);
+    check_isolation("apptainer|exec|--net|a.sif|app",
+                    CONTAINER_ISOLATES_NETWORK);
+    check_isolation("echo|please|unshare|--net|later", CONTAINER_NONE);
+    check_isolation("sh|-c|echo hi # was: x; bwrap x", CONTAINER_NONE);
+    check_isolation("env|A=1|timeout|5|unshare|-rn|app",
+                    CONTAINER_ISOLATES_NETWORK);
+    check_isolation("apptainer|exec|-B/scratch/bin|a.sif",
+                    CONTAINER_SHARES_MEMORY);
+    check_isolation("unshare|-r|app|-i", CONTAINER_SHARES_MEMORY);
+    check_isolation("apptainer|exec|a.sif|app|-i|--net",
+                    CONTAINER_SHARES_MEMORY);
 }
 
 UNIT_MAIN(TEST(the_batch_systems_network_comes_first),
-          TEST(a_subnet_counts_only_if_all_are_on_it),
-          TEST(bridges_and_doubled_addresses_are_passed_over),
-          TEST(the_users_ucx_transports_are_merged_with_ours),
-          TEST(a_container_is_told_by_its_command))
+          TEST(a_subnet_is_a_candidate_only_if_all_hosts_are_on_it),
+          TEST(bridges_and_duplicate_addresses_are_avoided),
+          TEST(shm_limits_are_merged_into_the_users_ucx_tls),
+          TEST(container_isolation_is_detected_from_the_command))

@@ -1,3 +1,4 @@
+/* Tests of launcher/option_value.c, which parses the values of options. */
 #include "option_value.h"
 
 #include "base/alloc.h"
@@ -11,7 +12,7 @@ static int milliseconds_of(const char *text)
                                                     : (int)(seconds * 1000);
 }
 
-static void times_are_read_as_people_type_them(void **state)
+static void times_accept_seconds_units_and_colon_notation(void **state)
 {
     static const char *const bad[] = {"",    "m",   "-1",      "1e3",   "0x10",
                                       "nan", "inf", "5 m",     "5min",  "1:60",
@@ -27,7 +28,7 @@ static void times_are_read_as_people_type_them(void **state)
         assert_int_equal(milliseconds_of(bad[i]), -1);
 }
 
-static void a_pair_is_taken_whole_or_not_at_all(void **state)
+static void an_invalid_pair_leaves_the_result_unchanged(void **state)
 {
     int pair[2] = {0};
 
@@ -38,5 +39,5 @@ static void a_pair_is_taken_whole_or_not_at_all(void **state)
     assert_int_equal(pair[1], 7);
 }
 
-UNIT_MAIN(TEST(times_are_read_as_people_type_them),
-          TEST(a_pair_is_taken_whole_or_not_at_all))
+UNIT_MAIN(TEST(times_accept_seconds_units_and_colon_notation),
+          TEST(an_invalid_pair_leaves_the_result_unchanged))

@@ -1,5 +1,6 @@
-/* Seeded property tests: every parser accepts its sample, and keeps its
- * promises (see targets.c) on mutations of it, some of which it refuses. */
+/* Property tests of the parsers, with a fixed seed.  Each parser must accept
+ * its sample input, reject some mutations of it, and satisfy the assertions of
+ * test/fuzz/targets.c on all of them. */
 #include "../fuzz/targets.h"
 #include "unit.h"
 
@@ -12,7 +13,7 @@ static size_t random_below(unsigned *seed, size_t limit)
 
 static void mutate(struct buf *input, unsigned *seed)
 {
-    static const char telling[] = "\n =\"'\\-:/09\xff";
+    static const char special_bytes[] = "\n =\"'\\-:/09\xff";
     size_t at = random_below(seed, input->length);
     size_t span = random_below(seed, input->length - at) + 1;
     struct buf out = {0};
@@ -23,7 +24,7 @@ static void mutate(struct buf *input, unsigned *seed)
         out.data[at] = (char)rand_r(seed);
         break;
     case 1:
-        out.data[at] = telling[random_below(seed, sizeof(telling))];
+        out.data[at] = special_bytes[random_below(seed, sizeof(special_bytes))];
         break;
     case 2:
         buf_append(&out, input->data + at, span);
@@ -44,7 +45,7 @@ static void parser_survives_mutations(void **state)
     const struct target *target = *state;
     struct buf sample = {0};
     unsigned seed = 1;
-    int refused = 0;
+    int rejected = 0;
 
     target->sample(&sample);
     assert_true(target->run(&sample));
@@ -54,10 +55,10 @@ static void parser_survives_mutations(void **state)
         buf_append(&input, sample.data, sample.length);
         for (int i = 0; i <= round % 4; i++)
             mutate(&input, &seed);
-        refused += !target->run(&input);
+        rejected += !target->run(&input);
         buf_release(&input);
     }
-    assert_in_range(refused, 1, ROUNDS - 1);
+    assert_in_range(rejected, 1, ROUNDS - 1);
     buf_release(&sample);
 }
 

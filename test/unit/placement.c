@@ -1,5 +1,7 @@
-/* Generated machines, through hwloc and the wire format, to their ranks'
- * places.  What is expected of random ones is worked out from their specs. */
+/* Tests of the binding of ranks to CPUs, GPUs and NICs.  Each host is a
+ * generated machine (test/programs/machine.h) that passes through hwloc and the
+ * wire format.  For random machines, the expected bindings are computed from
+ * the machine's specification. */
 #include "plan/placement.h"
 
 #include <stdio.h>
@@ -45,7 +47,8 @@ static void site_add_host(struct site *site, int host, const char *spec)
     buf_release(&xml);
 }
 
-/* A batch slot with GPU_COUNT of its host's GPUs, and any CPU in its mask. */
+/* Add a batch slot with GPU_COUNT of its host's GPUs.  Its affinity mask holds
+ * all of the host's CPUs. */
 static struct resources *site_add_slot(struct site *site, int host, int cpus,
                                        int first_gpu, int gpu_count)
 {
@@ -71,7 +74,7 @@ static struct resources *site_add_slot(struct site *site, int host, int cpus,
     return resources;
 }
 
-static void site_forget_plan(struct site *site)
+static void site_destroy_plan(struct site *site)
 {
     placement_destroy(site->placement);
     plan_destroy(site->plan);
@@ -82,7 +85,7 @@ static void site_place(struct site *site, struct rank_request counts,
 {
     struct error error;
 
-    site_forget_plan(site);
+    site_destroy_plan(site);
     site->plan = plan_create(&(struct plan_request){.counts = counts},
                              site->inventories, site->count, &error);
     assert_non_null(site->plan);
@@ -93,7 +96,7 @@ static void site_place(struct site *site, struct rank_request counts,
 
 static void site_release(struct site *site)
 {
-    site_forget_plan(site);
+    site_destroy_plan(site);
     for (int i = 0; i < site->count; i++)
         resources_release(&site->resources[i]);
     for (int i = 0; i < HOSTS; i++) {
@@ -103,11 +106,12 @@ static void site_release(struct site *site)
     *site = (struct site){0};
 }
 
-#define ASK(...) ((struct rank_request){__VA_ARGS__})
+#define REQUEST(...) ((struct rank_request){__VA_ARGS__})
 
-/* EXPECTED is each rank's CPUs or, with a NAME, that variable; "-" for none. */
-static void check(const struct site *site, const char *name,
-                  const char *expected)
+/* EXPECTED lists each rank's CPUs or, if NAME is given, each rank's value of
+ * that variable.  "-" stands for none. */
+static void check_bindings(const struct site *site, const char *name,
+                           const char *expected)
 {
     struct buf all = {0};
 
@@ -125,112 +129,113 @@ static void check(const struct site *site, const char *name,
     buf_release(&all);
 }
 
-static void auto_pins_only_what_the_job_owns(void **state)
+static void auto_binds_only_to_cpus_that_the_job_owns(void **state)
 {
     struct site site = {0};
 
     site_add_host(&site, 0, "1x1x4x1");
     struct resources *first = site_add_slot(&site, 0, 2, 0, 0);
-    site_place(&site, ASK(0), BIND_AUTO);
-    check(&site, NULL, "- -");
+    site_place(&site, REQUEST(0), BIND_AUTO);
+    check_bindings(&site, NULL, "- -");
     hwloc_bitmap_list_sscanf(first->mask, "1,3");
-    site_place(&site, ASK(0), BIND_AUTO);
-    check(&site, NULL, "1 3");
+    site_place(&site, REQUEST(0), BIND_AUTO);
+    check_bindings(&site, NULL, "1 3");
 
     hwloc_bitmap_list_sscanf(first->mask, "0-3");
     site_add_slot(&site, 0, 2, 0, 0);
-    site_place(&site, ASK(0), BIND_AUTO);
-    check(&site, NULL, "0 1 2 3");
-    site_place(&site, ASK(.ranks = 1), BIND_AUTO);
-    check(&site, NULL, "0-1");
-    site_place(&site, ASK(0), BIND_NONE);
-    check(&site, NULL, "- - - -");
+    site_place(&site, REQUEST(0), BIND_AUTO);
+    check_bindings(&site, NULL, "0 1 2 3");
+    site_place(&site, REQUEST(.ranks = 1), BIND_AUTO);
+    check_bindings(&site, NULL, "0-1");
+    site_place(&site, REQUEST(0), BIND_NONE);
+    check_bindings(&site, NULL, "- - - -");
 
     first->offered_cpus = 8;
-    site_place(&site, ASK(0), BIND_AUTO);
-    check(&site, NULL, "- - - -");
+    site_place(&site, REQUEST(0), BIND_AUTO);
+    check_bindings(&site, NULL, "- - - -");
     first->cpu_ownership = CPU_OWNERSHIP_NONE;
     first->offered_cpus = 0;
-    site_place(&site, ASK(0), BIND_AUTO);
-    check(&site, NULL, "- - - -");
-    site_place(&site, ASK(0), BIND_CORE);
-    check(&site, NULL, "0 1 2 3");
+    site_place(&site, REQUEST(0), BIND_AUTO);
+    check_bindings(&site, NULL, "- - - -");
+    site_place(&site, REQUEST(0), BIND_CORE);
+    check_bindings(&site, NULL, "0 1 2 3");
     site_release(&site);
 }
 
-static void auto_never_pins_more_threads_than_cpus(void **state)
+static void auto_does_not_bind_more_threads_than_cpus(void **state)
 {
     struct site site = {0};
 
     site_add_host(&site, 0, "1x1x4x1");
     struct resources *slot = site_add_slot(&site, 0, 4, 0, 0);
-    site_place(&site, ASK(.ranks = 5), BIND_AUTO);
-    check(&site, NULL, "- - - - -");
-    site_place(&site, ASK(.ranks = 5), BIND_CORE);
-    check(&site, NULL, "0 0 1 2 3");
+    site_place(&site, REQUEST(.ranks = 5), BIND_AUTO);
+    check_bindings(&site, NULL, "- - - - -");
+    site_place(&site, REQUEST(.ranks = 5), BIND_CORE);
+    check_bindings(&site, NULL, "0 0 1 2 3");
     strv_setenv(&slot->user_env, "OMP_NUM_THREADS", "3,2");
-    site_place(&site, ASK(.ranks = 2), BIND_AUTO);
-    check(&site, NULL, "- -");
-    site_place(&site, ASK(.ranks = 1), BIND_AUTO);
-    check(&site, NULL, "0-3");
+    site_place(&site, REQUEST(.ranks = 2), BIND_AUTO);
+    check_bindings(&site, NULL, "- -");
+    site_place(&site, REQUEST(.ranks = 1), BIND_AUTO);
+    check_bindings(&site, NULL, "0-3");
     site_release(&site);
 }
 
-static void whole_cores_come_before_threads(void **state)
+static void whole_cores_are_used_before_hardware_threads(void **state)
 {
     struct site site = {0};
 
     site_add_host(&site, 0, "2x1x2x2");
     site_add_slot(&site, 0, 4, 0, 0)->offered_cpus = 4;
-    site_place(&site, ASK(0), BIND_AUTO);
-    check(&site, NULL, "0,4 1,5 2,6 3,7");
-    site_place(&site, ASK(.ranks = 2, .cpus_per_rank = 1), BIND_AUTO);
-    check(&site, NULL, "0,4 2,6");
-    site_place(&site, ASK(.ranks = 2, .cpus_per_rank = 1), BIND_NUMA);
-    check(&site, NULL, "0-1,4-5 2-3,6-7");
-    site_place(&site, ASK(.ranks = 6), BIND_AUTO);
-    check(&site, NULL, "0 4 1 2 6 3");
+    site_place(&site, REQUEST(0), BIND_AUTO);
+    check_bindings(&site, NULL, "0,4 1,5 2,6 3,7");
+    site_place(&site, REQUEST(.ranks = 2, .cpus_per_rank = 1), BIND_AUTO);
+    check_bindings(&site, NULL, "0,4 2,6");
+    site_place(&site, REQUEST(.ranks = 2, .cpus_per_rank = 1), BIND_NUMA);
+    check_bindings(&site, NULL, "0-1,4-5 2-3,6-7");
+    site_place(&site, REQUEST(.ranks = 6), BIND_AUTO);
+    check_bindings(&site, NULL, "0 4 1 2 6 3");
     site_release(&site);
 }
 
-static void ranks_keep_to_one_numa_node_where_they_fit(void **state)
+static void a_rank_stays_in_one_numa_node_if_it_fits(void **state)
 {
     struct site site = {0};
 
     site_add_host(&site, 0, "1x2x4x1");
     site_add_slot(&site, 0, 8, 0, 0);
-    site_place(&site, ASK(.ranks = 3, .cpus_per_rank = 2), BIND_AUTO);
-    check(&site, NULL, "0-1 4-5 6-7");
+    site_place(&site, REQUEST(.ranks = 3, .cpus_per_rank = 2), BIND_AUTO);
+    check_bindings(&site, NULL, "0-1 4-5 6-7");
     site_release(&site);
 }
 
-static void a_rank_for_a_gpu_shares_a_core_before_it_goes_far(void **state)
+static void gpu_ranks_prefer_a_shared_core_to_a_distant_one(void **state)
 {
     struct site site = {0};
 
     site_add_host(&site, 0, "2x1x1x2 cuda@0.0");
     site_add_slot(&site, 0, 4, 0, 1);
-    site_place(&site, ASK(.ranks_per_gpu = 2), BIND_AUTO);
-    check(&site, NULL, "0 2");
-    site_place(&site, ASK(.ranks = 2, .cpus_per_rank = 1), BIND_AUTO);
-    check(&site, NULL, "0,2 1,3");
+    site_place(&site, REQUEST(.ranks_per_gpu = 2), BIND_AUTO);
+    check_bindings(&site, NULL, "0 2");
+    site_place(&site, REQUEST(.ranks = 2, .cpus_per_rank = 1), BIND_AUTO);
+    check_bindings(&site, NULL, "0,2 1,3");
     site_release(&site);
 }
 
-static void a_slots_own_cpus_are_used_though_far_from_its_gpu(void **state)
+static void a_slots_cpus_are_used_even_if_far_from_its_gpu(void **state)
 {
     struct site site = {0};
 
     site_add_host(&site, 0, "2x1x4x1 cuda@1.0");
     hwloc_bitmap_list_sscanf(site_add_slot(&site, 0, 3, 0, 1)->mask, "2-4");
-    site_place(&site, ASK(.ranks_per_gpu = 1), BIND_AUTO);
-    check(&site, NULL, "2-4");
-    site_place(&site, ASK(.ranks_per_gpu = 1, .cpus_per_rank = 1), BIND_AUTO);
-    check(&site, NULL, "4");
+    site_place(&site, REQUEST(.ranks_per_gpu = 1), BIND_AUTO);
+    check_bindings(&site, NULL, "2-4");
+    site_place(&site, REQUEST(.ranks_per_gpu = 1, .cpus_per_rank = 1),
+               BIND_AUTO);
+    check_bindings(&site, NULL, "4");
     site_release(&site);
 }
 
-/* One slot for each of the two GPUs of each of two hosts. */
+/* Check each rank's NIC on two hosts that have two one-GPU slots each. */
 static void check_fabrics(const char *nics_of_a, const char *nics_of_b,
                           const char *expected)
 {
@@ -245,12 +250,12 @@ static void check_fabrics(const char *nics_of_a, const char *nics_of_b,
         site_add_slot(&site, host, 1, 1, 1);
         free(spec);
     }
-    site_place(&site, ASK(0), BIND_AUTO);
-    check(&site, "FI_VERBS_DEVICE_NAME", expected);
+    site_place(&site, REQUEST(0), BIND_AUTO);
+    check_bindings(&site, "FI_VERBS_DEVICE_NAME", expected);
     site_release(&site);
 }
 
-static void no_two_ranks_are_left_on_different_fabrics(void **state)
+static void ranks_never_get_nics_on_different_fabrics(void **state)
 {
     check_fabrics("ib@0.0 ib@1.0", "ib@1.0 ib@0.0",
                   "mlx5_0 mlx5_1 mlx5_1 mlx5_0");
@@ -269,16 +274,18 @@ static void no_two_ranks_are_left_on_different_fabrics(void **state)
     check_fabrics("down@0.0", "ib@0.0", "- - mlx5_0 mlx5_0");
 }
 
-struct spot {
+/* Where a GPU or NIC is attached. */
+struct location {
     int numa;
     int bridge;
     bool is_active;
 };
 
-struct design {
+/* The specification of a random machine. */
+struct host_spec {
     int packages, numas, cores, threads;
-    struct spot gpus[DEVICES];
-    struct spot nics[DEVICES];
+    struct location gpus[DEVICES];
+    struct location nics[DEVICES];
     int gpu_count, nic_count;
 };
 
@@ -287,68 +294,68 @@ static int random_from(unsigned *seed, int low, int high)
     return low + rand_r(seed) % (high - low + 1);
 }
 
-static struct spot spot_add(struct buf *spec, const char *kind, int numas,
-                            unsigned *seed)
+static struct location location_add_random(struct buf *spec, const char *kind,
+                                           int numas, unsigned *seed)
 {
-    struct spot spot = {random_from(seed, 0, numas - 1),
-                        random_from(seed, 0, 1), strcmp(kind, "down") != 0};
+    struct location location = {random_from(seed, 0, numas - 1),
+                                random_from(seed, 0, 1),
+                                strcmp(kind, "down") != 0};
 
-    buf_printf(spec, " %s@%d.%d", kind, spot.numa, spot.bridge);
-    return spot;
+    buf_printf(spec, " %s@%d.%d", kind, location.numa, location.bridge);
+    return location;
 }
 
-static struct design design_invent(struct site *site, unsigned *seed)
+static struct host_spec add_random_host(struct site *site, unsigned *seed)
 {
-    struct design design = {0};
+    struct host_spec host = {0};
     struct buf spec = {0};
 
-    design.packages = random_from(seed, 1, 2);
-    design.numas = random_from(seed, 1, 4);
-    design.cores = random_from(seed, 2, 8);
-    design.threads = 1 << random_from(seed, 0, 2);
-    design.gpu_count = random_from(seed, 1, 8);
-    design.nic_count = random_from(seed, 0, 6);
-    int numas = design.packages * design.numas;
-    buf_printf(&spec, "%dx%dx%dx%d vga@0.2", design.packages, design.numas,
-               design.cores, design.threads);
-    for (int i = 0; i < design.gpu_count; i++)
-        design.gpus[i] = spot_add(&spec, "cuda", numas, seed);
-    for (int i = 0; i < design.nic_count; i++)
-        design.nics[i] =
-            spot_add(&spec, rand_r(seed) % 4 ? "ib" : "down", numas, seed);
+    host.packages = random_from(seed, 1, 2);
+    host.numas = random_from(seed, 1, 4);
+    host.cores = random_from(seed, 2, 8);
+    host.threads = 1 << random_from(seed, 0, 2);
+    host.gpu_count = random_from(seed, 1, 8);
+    host.nic_count = random_from(seed, 0, 6);
+    int numas = host.packages * host.numas;
+    buf_printf(&spec, "%dx%dx%dx%d vga@0.2", host.packages, host.numas,
+               host.cores, host.threads);
+    for (int i = 0; i < host.gpu_count; i++)
+        host.gpus[i] = location_add_random(&spec, "cuda", numas, seed);
+    for (int i = 0; i < host.nic_count; i++)
+        host.nics[i] = location_add_random(
+            &spec, rand_r(seed) % 4 ? "ib" : "down", numas, seed);
     site_add_host(site, 0, spec.data);
     buf_release(&spec);
-    return design;
+    return host;
 }
 
-static int design_common_ancestor(const struct design *design, struct spot a,
-                                  struct spot b)
+/* Returns 4 for devices on one PCI bridge, 3 on one NUMA node, 2 in one
+ * package, and otherwise 1. */
+static int closeness(const struct host_spec *host, struct location a,
+                     struct location b)
 {
     if (a.numa == b.numa)
         return a.bridge == b.bridge ? 4 : 3;
-    return a.numa / design->numas == b.numa / design->numas ? 2 : 1;
+    return a.numa / host->numas == b.numa / host->numas ? 2 : 1;
 }
 
-/* Returns the number of the port that the rank is to use first, or -1. */
-static int check_nearest_nics(const struct design *design, struct spot gpu,
+/* Check that the rank has exactly the active NICs nearest its GPU.  Returns the
+ * number of the rank's first NIC, or -1 if it has none. */
+static int check_nearest_nics(const struct host_spec *host, struct location gpu,
                               const struct rank_binding *binding)
 {
     int best = 0;
     int first = -1;
 
-    for (int i = 0; i < design->nic_count; i++) {
-        int common_ancestor =
-            design_common_ancestor(design, gpu, design->nics[i]);
+    for (int i = 0; i < host->nic_count; i++) {
+        int score = closeness(host, gpu, host->nics[i]);
 
-        best = design->nics[i].is_active && common_ancestor > best
-                   ? common_ancestor
-                   : best;
+        best = host->nics[i].is_active && score > best ? score : best;
     }
-    for (int i = 0; i < design->nic_count; i++) {
+    for (int i = 0; i < host->nic_count; i++) {
         char *name = xasprintf("mlx5_%d:1", i);
-        bool is_nearest =
-            design->nics[i].is_active &&
-            design_common_ancestor(design, gpu, design->nics[i]) == best;
+        bool is_nearest = host->nics[i].is_active &&
+                          closeness(host, gpu, host->nics[i]) == best;
 
         assert_int_equal(strv_contains(&binding->nics, name), is_nearest);
         if (is_nearest) {
@@ -364,9 +371,10 @@ static int check_nearest_nics(const struct design *design, struct spot gpu,
     return first;
 }
 
-/* No CPU is in two ranks, or outside a mask; nor a core, with OWN_CORES. */
-static void check_cpus_are_own(const struct site *site, int cores,
-                               bool own_cores)
+/* Check that each rank is bound within its slot's mask, and that no two ranks
+ * share a CPU or, with OWN_CORES, a core. */
+static void check_cpus_are_exclusive(const struct site *site, int cores,
+                                     bool own_cores)
 {
     int *owners = calloc((size_t)site->hosts[0]->cpu_count, sizeof(int));
 
@@ -389,120 +397,119 @@ static void check_cpus_are_own(const struct site *site, int cores,
     free(owners);
 }
 
-static bool design_has_a_core_by_each_gpu(const struct design *design)
+static bool has_a_core_near_each_gpu(const struct host_spec *host)
 {
     int counts[DEVICES] = {0};
 
-    for (int i = 0; i < design->gpu_count; i++) {
-        if (++counts[design->gpus[i].numa] > design->cores)
+    for (int i = 0; i < host->gpu_count; i++) {
+        if (++counts[host->gpus[i].numa] > host->cores)
             return false;
     }
     return true;
 }
 
-/* Ranks with the same choice of ports leave none of those unused that they
- * could have filled. */
-static void check_ties_are_spread(const struct design *design,
+/* Check that ranks with the same nearest NICs are spread over as many of those
+ * NICs as possible. */
+static void check_ties_are_spread(const struct host_spec *host,
                                   const struct site *site, const int *loads)
 {
-    for (int rank = 0; rank < design->gpu_count; rank++) {
+    for (int rank = 0; rank < host->gpu_count; rank++) {
         const struct strv *nics = &site->placement->bindings[rank]->nics;
         size_t peers = 0;
         size_t used = 0;
 
-        for (int i = 0; i < design->gpu_count; i++)
-            peers += design_common_ancestor(design, design->gpus[rank],
-                                            design->gpus[i]) == 4;
+        for (int i = 0; i < host->gpu_count; i++)
+            peers += closeness(host, host->gpus[rank], host->gpus[i]) == 4;
         for (size_t i = 0; i < nics->count; i++)
             used += loads[nics->items[i][strlen("mlx5_")] - '0'] > 0;
         assert_true(used >= (peers < nics->count ? peers : nics->count));
     }
 }
 
-static void check_one_rank_for_each_gpu(const struct design *design,
+static void check_one_rank_for_each_gpu(const struct host_spec *host,
                                         const struct site *site, int cores)
 {
     int loads[DEVICES] = {0};
 
-    assert_int_equal(site->plan->rank_count, design->gpu_count);
-    check_cpus_are_own(site, cores, true);
-    for (int rank = 0; rank < design->gpu_count; rank++) {
+    assert_int_equal(site->plan->rank_count, host->gpu_count);
+    check_cpus_are_exclusive(site, cores, true);
+    for (int rank = 0; rank < host->gpu_count; rank++) {
         const struct rank_binding *binding = site->placement->bindings[rank];
         char *uuid = xasprintf("GPU-%08d-aaaa-bbbb", rank);
-        int nic = check_nearest_nics(design, design->gpus[rank], binding);
+        int nic = check_nearest_nics(host, host->gpus[rank], binding);
 
         assert_string_equal(
             strv_getenv(&binding->variables, "CUDA_VISIBLE_DEVICES"), uuid);
         BITSET_EACH (cpu, binding->cpus)
-            assert_int_equal(cpu % cores / design->cores,
-                             design->gpus[rank].numa);
+            assert_int_equal(cpu % cores / host->cores, host->gpus[rank].numa);
         if (nic >= 0)
             loads[nic]++;
         free(uuid);
     }
-    check_ties_are_spread(design, site, loads);
+    check_ties_are_spread(host, site, loads);
 }
 
-/* As one slot, or as a slot for each GPU: the host is planned as a whole. */
-static void any_machines_gpus_get_near_cpus_and_nics(void **state)
+/* The rounds alternate between one slot for the host and one for each GPU.  The
+ * same checks hold for both, because a host's slots are placed together. */
+static void random_hosts_bind_ranks_near_their_gpus(void **state)
 {
     unsigned seed = 1;
 
     for (int round = 0; round < 300; round++) {
         struct site site = {0};
-        struct design design = design_invent(&site, &seed);
+        struct host_spec host = add_random_host(&site, &seed);
         int cpus = site.hosts[0]->cpu_count;
-        int slots = round % 2 ? design.gpu_count : 1;
+        int slots = round % 2 ? host.gpu_count : 1;
 
-        for (int i = 0; i < slots && design_has_a_core_by_each_gpu(&design);
-             i++)
-            site_add_slot(&site, 0, cpus / slots, i, design.gpu_count / slots)
+        for (int i = 0; i < slots && has_a_core_near_each_gpu(&host); i++)
+            site_add_slot(&site, 0, cpus / slots, i, host.gpu_count / slots)
                 ->cpu_ownership = CPU_OWNERSHIP_ASSUMED;
         if (site.count > 0) {
-            site_place(&site, ASK(.ranks_per_gpu = 1), BIND_AUTO);
-            check_one_rank_for_each_gpu(&design, &site, cpus / design.threads);
+            site_place(&site, REQUEST(.ranks_per_gpu = 1), BIND_AUTO);
+            check_one_rank_for_each_gpu(&host, &site, cpus / host.threads);
         }
         site_release(&site);
     }
 }
 
-static void any_slots_that_fit_get_cpus_of_their_own(void **state)
+static void random_slots_give_each_rank_exclusive_cpus(void **state)
 {
     unsigned seed = 2;
 
     for (int round = 0; round < 600; round++) {
         struct site site = {0};
-        struct design design = design_invent(&site, &seed);
+        struct host_spec host = add_random_host(&site, &seed);
         int cpus = site.hosts[0]->cpu_count;
         int size = round % 3 ? 0 : random_from(&seed, 1, 2);
         int gpu = 0;
 
         for (int left = cpus; left >= 2 && site.count < SLOTS;) {
             int share = random_from(&seed, 2, left);
-            int gpus = random_from(&seed, 0, design.gpu_count - gpu);
+            int gpus = random_from(&seed, 0, host.gpu_count - gpu);
 
             site_add_slot(&site, 0, share, gpu, gpus);
             left -= share;
             gpu += gpus;
         }
         int ranks = random_from(&seed, 1, site.inventories[0].cpus / 2);
-        site_place(&site,
-                   ASK(.ranks = round % 2 ? ranks : 0, .cpus_per_rank = size),
-                   BIND_CORE);
-        check_cpus_are_own(&site, 0, false);
+        site_place(
+            &site,
+            REQUEST(.ranks = round % 2 ? ranks : 0, .cpus_per_rank = size),
+            BIND_CORE);
+        check_cpus_are_exclusive(&site, 0, false);
         for (int rank = 0; size && rank < site.plan->rank_count; rank++)
             assert_int_equal(site.placement->bindings[rank]->threads, size);
         site_release(&site);
     }
 }
 
-UNIT_MAIN(TEST(ranks_keep_to_one_numa_node_where_they_fit),
-          TEST(a_rank_for_a_gpu_shares_a_core_before_it_goes_far),
-          TEST(auto_pins_only_what_the_job_owns),
-          TEST(auto_never_pins_more_threads_than_cpus),
-          TEST(whole_cores_come_before_threads),
-          TEST(a_slots_own_cpus_are_used_though_far_from_its_gpu),
-          TEST(no_two_ranks_are_left_on_different_fabrics),
+UNIT_MAIN(TEST(a_rank_stays_in_one_numa_node_if_it_fits),
+          TEST(gpu_ranks_prefer_a_shared_core_to_a_distant_one),
+          TEST(auto_binds_only_to_cpus_that_the_job_owns),
+          TEST(auto_does_not_bind_more_threads_than_cpus),
+          TEST(whole_cores_are_used_before_hardware_threads),
+          TEST(a_slots_cpus_are_used_even_if_far_from_its_gpu),
+          TEST(ranks_never_get_nics_on_different_fabrics),
 
-          TEST(any_machines_gpus_get_near_cpus_and_nics),
-          TEST(any_slots_that_fit_get_cpus_of_their_own))
+          TEST(random_hosts_bind_ranks_near_their_gpus),
+          TEST(random_slots_give_each_rank_exclusive_cpus))

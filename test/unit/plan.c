@@ -1,3 +1,5 @@
+/* Tests of src/plan: the mapping of ranks to slots and islands, the PMI process
+ * mapping, and the findings. */
 #include "plan/plan.h"
 
 #include "base/strv.h"
@@ -14,9 +16,9 @@ struct pool {
     struct error error;
 };
 
-/* LAYOUT is "HOST:CPUS ...", a batch slot each. */
-static struct plan *plan_of(struct pool *pool, const char *layout,
-                            struct plan_request request)
+/* LAYOUT has one word "HOST:CPUS" for each batch slot. */
+static struct plan *make_plan(struct pool *pool, const char *layout,
+                              struct plan_request request)
 {
     *pool = (struct pool){0};
     strv_split(&pool->words, layout, " :");
@@ -36,13 +38,14 @@ static void pool_release(struct pool *pool, struct plan *plan)
     strv_release(&pool->words);
 }
 
-/* EXPECTED is each rank's slot, or a part of the refusal. */
-static void check(const char *layout, struct plan_request request,
-                  const char *expected)
+/* EXPECTED is each rank's slot number or, if planning must fail, a part of the
+ * error message. */
+static void check_map(const char *layout, struct plan_request request,
+                      const char *expected)
 {
     struct pool pool;
     struct buf slots = {0};
-    struct plan *plan = plan_of(&pool, layout, request);
+    struct plan *plan = make_plan(&pool, layout, request);
 
     for (int rank = 0; plan && rank < plan->rank_count; rank++)
         buf_printf(&slots, "%d", plan->ranks[rank].slot);
@@ -58,36 +61,37 @@ static void check(const char *layout, struct plan_request request,
     pool_release(&pool, plan);
 }
 
-#define ASK(...) ((struct plan_request){.counts = {__VA_ARGS__}})
+#define REQUEST(...) ((struct plan_request){.counts = {__VA_ARGS__}})
 
-static void ranks_follow_hosts_or_slots(void **state)
+static void ranks_are_numbered_by_host_or_by_slot(void **state)
 {
-    check("b:1 a:2 b:2 a:1", ASK(0), "022113");
-    check("b:1 a:2 b:2 a:1", (struct plan_request){.order = RANK_BY_SLOT},
-          "011223");
+    check_map("b:1 a:2 b:2 a:1", REQUEST(0), "022113");
+    check_map("b:1 a:2 b:2 a:1", (struct plan_request){.order = RANK_BY_SLOT},
+              "011223");
 }
 
 static void ranks_spread_by_slot_size(void **state)
 {
-    check("a:4 b:4 c:4", ASK(.ranks = 2), "01");
-    check("a:1 b:8", ASK(.ranks = 1), "0");
-    check("a:2 b:6", ASK(.ranks = 4), "0111");
-    check("a:4 b:1 c:4", ASK(.cpus_per_rank = 2), "0022");
-    check("a:4 b:4 c:4", ASK(.ranks = 3, .ranks_per_slot = 2), "001");
-    check("a:1 b:1", ASK(.ranks = 4, .oversubscribe = true), "0011");
+    check_map("a:4 b:4 c:4", REQUEST(.ranks = 2), "01");
+    check_map("a:1 b:8", REQUEST(.ranks = 1), "0");
+    check_map("a:2 b:6", REQUEST(.ranks = 4), "0111");
+    check_map("a:4 b:1 c:4", REQUEST(.cpus_per_rank = 2), "0022");
+    check_map("a:4 b:4 c:4", REQUEST(.ranks = 3, .ranks_per_slot = 2), "001");
+    check_map("a:1 b:1", REQUEST(.ranks = 4, .oversubscribe = true), "0011");
 }
 
-static void the_impossible_is_refused_with_its_hint(void **state)
+static void a_request_that_does_not_fit_is_refused_with_a_hint(void **state)
 {
-    check("a:1 b:2", ASK(.ranks = 4), "room for 3 ranks of 1 CPU; lower -n");
-    check("a:2 b:1", ASK(.ranks_per_slot = 2),
-          "slot 1 on b has 1 CPU, too few for 2 ranks");
-    check("a:1 b:4", ASK(.cpus_per_rank = 2),
-          "slot 0 on a has 1 CPU, too few for 1 rank of 2");
-    check("a:4 b:4", ASK(.ranks = 5, .ranks_per_slot = 2),
-          "more than --per-slot 2");
-    check("a:1", ASK(.ranks = 20000, .oversubscribe = true),
-          "the limit is 16384");
+    check_map("a:1 b:2", REQUEST(.ranks = 4),
+              "room for 3 ranks of 1 CPU; lower -n");
+    check_map("a:2 b:1", REQUEST(.ranks_per_slot = 2),
+              "slot 1 on b has 1 CPU, too few for 2 ranks");
+    check_map("a:1 b:4", REQUEST(.cpus_per_rank = 2),
+              "slot 0 on a has 1 CPU, too few for 1 rank of 2");
+    check_map("a:4 b:4", REQUEST(.ranks = 5, .ranks_per_slot = 2),
+              "more than --per-slot 2");
+    check_map("a:1", REQUEST(.ranks = 20000, .oversubscribe = true),
+              "the limit is 16384");
 }
 
 static void check_properties(const struct plan *plan, int ranks, int cpus)
@@ -111,7 +115,7 @@ static void check_properties(const struct plan *plan, int ranks, int cpus)
     }
 }
 
-static void any_allocation_is_shared_fairly(void **state)
+static void random_allocations_get_ranks_in_proportion_to_cpus(void **state)
 {
     unsigned seed = 1;
 
@@ -127,43 +131,47 @@ static void any_allocation_is_shared_fairly(void **state)
             cpus += size;
         }
         int ranks = 1 + rand_r(&seed) % cpus;
-        struct plan *plan = plan_of(&pool, layout.data, ASK(.ranks = ranks));
+        struct plan *plan =
+            make_plan(&pool, layout.data, REQUEST(.ranks = ranks));
         check_properties(plan, ranks, cpus);
         pool_release(&pool, plan);
         buf_release(&layout);
     }
 }
 
-static void node_names_differ_before_the_domain(void **state)
+static void island_names_are_unique_without_their_domain(void **state)
 {
     struct pool pool;
-    struct plan *plan = plan_of(&pool, "n1.a:1 n1.b:1", ASK(0));
+    struct plan *plan = make_plan(&pool, "n1.a:1 n1.b:1", REQUEST(0));
 
     assert_string_equal(plan->islands[0].name, "n1.a");
     assert_string_equal(plan->islands[1].name, "n1-slot1");
     pool_release(&pool, plan);
 }
 
-static void the_pmi_map_is_exact_or_safe(void **state)
+static void a_long_pmi_mapping_falls_back_to_one_rank_per_node(void **state)
 {
     struct buf irregular = {0};
     struct pool pool;
-    struct plan *plan = plan_of(&pool, "a:2 b:2 c:1", ASK(0));
+    struct plan *plan = make_plan(&pool, "a:2 b:2 c:1", REQUEST(0));
 
-    assert_string_taken(pmi_process_mapping(plan), "(vector,(0,2,2),(2,1,1))");
+    assert_string_and_free(pmi_process_mapping(plan),
+                           "(vector,(0,2,2),(2,1,1))");
     pool_release(&pool, plan);
     for (int i = 0; i < SLOTS; i++)
         buf_printf(&irregular, "a:%d ", 1 + i % 2);
-    plan = plan_of(&pool, irregular.data, ASK(0));
-    assert_string_taken(pmi_process_mapping(plan), "(vector,(0,600,1))");
+    plan = make_plan(&pool, irregular.data, REQUEST(0));
+    assert_string_and_free(pmi_process_mapping(plan), "(vector,(0,600,1))");
     pool_release(&pool, plan);
     buf_release(&irregular);
 }
 
-/* Slots 2 and 3 have probed slot 0, and slot 4 has failed to. */
-static struct plan *plan_with_guests(struct pool *pool, enum rank_order order)
+/* The shared-memory probe of slot 0 succeeded from slots 2 and 3, and failed
+ * from slot 4. */
+static struct plan *make_plan_with_client_slots(struct pool *pool,
+                                                enum rank_order order)
 {
-    plan_destroy(plan_of(pool, "a:1 b:2 a:2 a:1 a:1", ASK(0)));
+    plan_destroy(make_plan(pool, "a:1 b:2 a:2 a:1 a:1", REQUEST(0)));
     pool->slots[1].server = 1;
     pool->slots[2].shm_access = SHM_ACCESS_DIRECT;
     pool->slots[3].shm_access = SHM_ACCESS_THROUGH_PROC;
@@ -171,10 +179,10 @@ static struct plan *plan_with_guests(struct pool *pool, enum rank_order order)
                        &pool->error);
 }
 
-static void proved_slots_are_one_island(void **state)
+static void slots_that_pass_the_probe_form_one_island(void **state)
 {
     struct pool pool;
-    struct plan *plan = plan_with_guests(&pool, RANK_BY_SLOT);
+    struct plan *plan = make_plan_with_client_slots(&pool, RANK_BY_SLOT);
 
     assert_int_equal(plan->island_count, 3);
     assert_int_equal(plan->islands[0].rank_count, 4);
@@ -182,41 +190,41 @@ static void proved_slots_are_one_island(void **state)
     assert_int_equal(plan->ranks[5].island_rank, 3);
     assert_int_equal(plan_server_of(plan, 5), 0);
     assert_string_equal(plan->islands[2].name, "a-slot4");
-    assert_string_taken(pmi_process_mapping(plan),
-                        "(vector,(0,1,1),(1,1,2),(0,1,2),(2,2,1))");
+    assert_string_and_free(pmi_process_mapping(plan),
+                           "(vector,(0,1,1),(1,1,2),(0,1,2),(2,2,1))");
     pool_release(&pool, plan);
 }
 
-static void a_failed_probe_is_a_ucx_shm_limit_on_its_kernel_alone(void **state)
+static void a_failed_probe_limits_ucx_only_on_that_kernel(void **state)
 {
     struct ns_ids namespaces[5] = {[1] = {.boot = "other"}};
     struct pool pool;
-    struct plan *plan = plan_with_guests(&pool, RANK_BY_HOST);
+    struct plan *plan = make_plan_with_client_slots(&pool, RANK_BY_HOST);
     struct locality *locality = locality_create(pool.slots, namespaces, 5);
-    enum ucx_shm_limit *ucx_shm_limits =
+    enum ucx_shm_limit *limits =
         locality_find_ucx_shm_limits(locality, namespaces, plan);
     struct findings findings = {0};
 
     locality_check(locality, namespaces, plan, false, &findings);
     struct error notice = findings_summarize(&findings, CHECK_ISLANDS);
-    assert_int_equal(ucx_shm_limits[0], UCX_SHM_LIMIT_SHARED_MEMORY);
-    assert_int_equal(ucx_shm_limits[1], UCX_SHM_LIMIT_NONE);
+    assert_int_equal(limits[0], UCX_SHM_LIMIT_SHARED_MEMORY);
+    assert_int_equal(limits[1], UCX_SHM_LIMIT_NONE);
     assert_contains(notice.text, "on a: the job's slots cannot share memory");
     findings_release(&findings);
 
-    free(ucx_shm_limits);
+    free(limits);
     free(locality);
     pool_release(&pool, plan);
 }
 
-static void only_slots_alike_in_all_are_probed(void **state)
+static void only_slots_with_one_host_kernel_and_user_are_probed(void **state)
 {
     static const int servers[] = {0, 1, 2, 3, 1, 0};
     const struct ns_ids namespaces[] = {
         {.user = "2"}, {.user = "1"}, {.user = "1", .boot = "other"},
         {.user = "1"}, {.user = "1"}, {.user = "2"}};
     struct pool pool;
-    struct plan *plan = plan_of(&pool, "a:1 a:1 a:1 b:1 a:1 a:1", ASK(0));
+    struct plan *plan = make_plan(&pool, "a:1 a:1 a:1 b:1 a:1 a:1", REQUEST(0));
     struct locality *locality =
         locality_create(pool.slots, namespaces, plan->slot_count);
 
@@ -245,11 +253,12 @@ static void a_semicolon_in_a_cause_does_not_start_the_hint(void **state)
 }
 
 UNIT_MAIN(TEST(a_semicolon_in_a_cause_does_not_start_the_hint),
-          TEST(proved_slots_are_one_island),
-          TEST(a_failed_probe_is_a_ucx_shm_limit_on_its_kernel_alone),
-          TEST(only_slots_alike_in_all_are_probed),
-          TEST(ranks_follow_hosts_or_slots), TEST(ranks_spread_by_slot_size),
-          TEST(the_impossible_is_refused_with_its_hint),
-          TEST(any_allocation_is_shared_fairly),
-          TEST(node_names_differ_before_the_domain),
-          TEST(the_pmi_map_is_exact_or_safe))
+          TEST(slots_that_pass_the_probe_form_one_island),
+          TEST(a_failed_probe_limits_ucx_only_on_that_kernel),
+          TEST(only_slots_with_one_host_kernel_and_user_are_probed),
+          TEST(ranks_are_numbered_by_host_or_by_slot),
+          TEST(ranks_spread_by_slot_size),
+          TEST(a_request_that_does_not_fit_is_refused_with_a_hint),
+          TEST(random_allocations_get_ranks_in_proportion_to_cpus),
+          TEST(island_names_are_unique_without_their_domain),
+          TEST(a_long_pmi_mapping_falls_back_to_one_rank_per_node))

@@ -1,4 +1,5 @@
-/* What cmocka needs before its own header, and a main() for a list of tests. */
+/* Shared by the unit tests: the headers that cmocka requires before its own, a
+ * main() that runs a list of tests, and string assertions. */
 #ifndef PCL_TEST_UNIT_UNIT_H
 #define PCL_TEST_UNIT_UNIT_H
 
@@ -22,13 +23,13 @@
         return cmocka_run_group_tests(tests, NULL, NULL) != 0;                 \
     }
 
-/* Compare a string that the caller owns, and free it. */
-#define assert_string_taken(actual, expected)                                  \
+/* Compare the allocated string ACTUAL with EXPECTED, and free ACTUAL. */
+#define assert_string_and_free(actual, expected)                               \
     do {                                                                       \
-        char *taken = (actual);                                                \
+        char *owned = (actual);                                                \
                                                                                \
-        assert_string_equal(taken ? taken : "(null)", expected);               \
-        free(taken);                                                           \
+        assert_string_equal(owned ? owned : "(null)", expected);               \
+        free(owned);                                                           \
     } while (0)
 
 #define assert_contains(text, part) assert_non_null(strstr(text, part))
