@@ -1,23 +1,24 @@
 #!/bin/bash
-# Each case runs on four ranks: under mpirun on one host, and as a job of four
-# slots on several.  The two must agree, and be right.  Both programs need shared
-# storage, since every rank writes.  'run' calls this.
+# Tests with real applications.  Each case runs on four ranks twice: under mpirun on
+# one host, and as a job of four slots on several hosts.  The results must agree with
+# each other and with theory.  Both programs need shared storage, since every rank
+# writes files.  test/applications/run runs this script.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
 CASES=$TEST_DIR/applications
 PATIENCE=${PCL_TEST_PATIENCE:-300}
-# The pool has more CPUs than the machine.
+# The pool offers more CPUs than the machine has, so idle ranks must yield.
 YIELD=OMPI_MCA_mpi_yield_when_idle=1
 exec 3>&1
 
-# reference MPIRUN ARGUMENT...
+# reference MPIRUN ARGUMENT...: run the case under the application's own mpirun
 reference() {
     user n1 timeout "$PATIENCE" "$1" -n 4 --oversubscribe -x $YIELD "${@:2}" \
         >out-mpirun 2>err-mpirun
 }
 
-# job ARGUMENTS [LINE...]
+# job ARGUMENTS [LINE...]: run the case as an HTCondor job
 job() {
     submit 4 "--report -x $YIELD $1" "$WAIT_FOR_ALL" "${@:2}"
     expect_exit 0
@@ -25,12 +26,12 @@ job() {
     expect_lines 1 '^4 ranks in 4 slots on [23] hosts' out.0
 }
 
-# judge CASE OURS THEIRS: and show the figures
-judge() {
+# compare_results CASE OURS THEIRS: check the two results, and print the figures
+compare_results() {
     python3 "$CASES/compare.py" "$@" | sed 's/^/# /' >&3
 }
 
-test_openfoam() {
+test_openfoam_matches_mpirun() {
     local foam=WM_PROJECT_DIR=/usr/share/openfoam run
     cp -r --no-preserve=mode "$CASES/channel" theirs
     user ap env $foam sh -ec 'blockMesh -case theirs; decomposePar -case theirs
@@ -39,11 +40,11 @@ test_openfoam() {
     job "-x $foam icoFoam -case $HERE/ours -parallel"
     expect_lines 1 '^nProcs +: 4$' out.0
     for run in ours theirs; do user ap env $foam reconstructPar -case $run >out.mesh; done
-    judge channel ours/4 theirs/4
+    compare_results channel ours/4 theirs/4
 }
 
-# It has an Open MPI and a PMIx of its own.
-test_su2() {
+# conda-forge's SU2 includes its own Open MPI and PMIx.
+test_su2_matches_mpirun() {
     cp "$CASES/ramp/ramp.cfg" .
     python3 "$CASES/ramp/mesh.py" >ramp.su2
     reference /opt/su2/bin/mpirun /opt/su2/bin/SU2_CFD -t 1 ramp.cfg
@@ -51,7 +52,7 @@ test_su2() {
     job "--wdir $HERE /opt/su2/bin/SU2_CFD ramp.cfg"
     expect_lines 1 'Exit Success' out.0
     expect_lines 1 'graph partitioning complete' out.0
-    judge ramp flow.csv theirs.csv
+    compare_results ramp flow.csv theirs.csv
 }
 
 tap_main "$@"

@@ -1,4 +1,4 @@
-"""compare.py CASE OURS THEIRS: do two results agree, and match the theory?"""
+"""compare.py CASE OURS THEIRS: check that two results agree and match theory."""
 
 import csv
 import math
@@ -6,9 +6,10 @@ import re
 import sys
 from pathlib import Path
 
-# Of a field's largest value.  Sums over ranks may be taken in another order.
+# The allowed difference, relative to a field's largest value.  It is not zero
+# because sums over ranks may be taken in another order.
 AGREEMENT = 1e-8
-# The meshes are coarse.
+# The allowed relative error against theory.  The meshes are coarse.
 ACCURACY = 0.01
 
 Fields = dict[str, list[float]]
@@ -34,7 +35,7 @@ def peak_speed(fields: Fields) -> float:
 
 
 def pressure_ratio(fields: Fields) -> float:
-    """Across the shock: from the first point, to one on the ramp at x = 1.25."""
+    """Return the pressure on the ramp at x = 1.25 over that at the first point."""
 
     def pressure(i: int) -> float:
         momentum = math.hypot(fields["Momentum_x"][i], fields["Momentum_y"][i])
@@ -50,7 +51,7 @@ def difference(ours: list[float], theirs: list[float]) -> float:
     return largest / max(map(abs, theirs))
 
 
-# Plane Poiseuille flow, and the oblique shock relations.
+# The expected values come from plane Poiseuille flow and the oblique shock relations.
 CASES = {
     "channel": (read_channel, peak_speed, 1.5),
     "ramp": (read_ramp, pressure_ratio, 1.7066),

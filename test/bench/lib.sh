@@ -1,19 +1,20 @@
 # shellcheck shell=bash
-# For the benchmarks, which test/bench/run starts on n1 in a directory of their
-# own.  Every contender has a turn in each round, after one round of warming up.
+# Functions shared by the benchmarks, which test/bench/run starts in /share/bench.
+# Each round measures every launcher once.  The first round is a warm-up.
 set -euo pipefail
 shopt -s inherit_errexit
 export LC_ALL=C PATH=/share/bin:$PATH
 HERE=$PWD
 HOSTS=${BENCH_HOSTS:?start it with test/run bench}
 
-# These start EACH ranks on every host: LAUNCHER EACH [OPTION...] PROGRAM...
+# The functions ours, srun, mpirun and hydra start EACH ranks on every host.  They take
+# the arguments EACH [OPTION...] PROGRAM...  "ours" is pmix_condor_launch.
 
 ours() {
-    local i status order
-    printf -v order '%q ' /share/bin/pmix_condor_launch --per-slot "$@"
+    local i status command_line
+    printf -v command_line '%q ' /share/bin/pmix_condor_launch --per-slot "$@"
     for ((i = 0; i < HOSTS; i++)); do
-        echo "$order 2>>$HERE/errors $( ((i)) || echo ">$HERE/out")" >"order.$i"
+        echo "$command_line 2>>$HERE/errors $( ((i)) || echo ">$HERE/out")" >"command.$i"
     done
     ${READER:-cat} <out
     for ((i = 0; i < HOSTS; i++)); do
@@ -22,7 +23,7 @@ ours() {
     done
 }
 
-# In an allocation that it has already, as we have.
+# srun uses an existing allocation, as pmix_condor_launch does.
 srun() {
     command srun --jobid "$BENCH_SLURM_JOB" --mpi=pmix -N "$HOSTS" -n $((HOSTS * $1)) \
         --ntasks-per-node "$@" </dev/null
@@ -32,7 +33,8 @@ host_list() {
     seq -s , -f "n%g:$1" "$HOSTS"
 }
 
-# Unbound like the others, since all hosts have the same real cores.
+# The ranks are unbound, as under the other launchers, since all of the pool's hosts
+# share the same physical cores.
 mpirun() {
     mpirun.openmpi --host "$(host_list "$1")" --bind-to none "${@:2}" </dev/null \
         2> >(grep -v "Warning: setpgid" >&2)
@@ -42,23 +44,25 @@ hydra() {
     mpiexec.mpich -launcher ssh -hosts "$(host_list "$1")" -n $((HOSTS * $1)) "${@:2}" </dev/null
 }
 
-# elapsed COMMAND...: in milliseconds
+# elapsed COMMAND...: print the command's run time in milliseconds
 elapsed() {
     local start=${EPOCHREALTIME/./}
     "$@" >/dev/null
     awk "BEGIN { print (${EPOCHREALTIME/./} - $start) / 1000 }"
 }
 
-# turn NAME COMMAND...: which prints a figure.  Names of ours begin with "ours".
-turn() {
+# measure NAME COMMAND...: record the number that COMMAND prints.  A NAME that begins
+# with "ours" is compared with the best of the other names.
+measure() {
     local figure
     figure=$("${@:2}")
     [[ $figure =~ ^[0-9.e+]+$ ]] || { echo "$1 gave '$figure'" >&2 && false; }
     ((ROUND == 0)) || echo "$1 $figure" >>figures
 }
 
-# contest TITLE ROUNDS FUNCTION [ARGUMENT...]: which takes the turns of a round
-contest() {
+# benchmark TITLE ROUNDS FUNCTION [ARGUMENT...]: call FUNCTION for each round, and print a
+# table of the numbers that it measured
+benchmark() {
     local rounds=${BENCH_ROUNDS:-$2}
     : >figures
     for ((ROUND = 0; ROUND <= rounds; ROUND++)); do "${@:3}"; done

@@ -1,15 +1,18 @@
 #!/bin/bash
-# Several programs, sessions, names, spawning and surviving, across the hosts of a
-# pool with static slots.
+# Tests of MPI's dynamic features across the hosts of a pool with static slots:
+# several programs in one job, sessions, published names, spawning and fault
+# tolerance.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
-# On every host, the slots of one CPU.  It has three, so nine take them all.
+# submit_script ARGUMENTS PROGRAM [LINE...]: run the script "job" in nine one-CPU
+# slots.  Each host has three of those, so the job spans all hosts.
 submit_script() {
     submit 9 "$1" 'executable = job' "transfer_input_files = /share/bin/$2" "${@:3}"
 }
 
-# Each step is a launch of its own, in one job, to spare the wait for HTCondor.
+# Write the script "job" from stdin.  Each "step STATUS ARGUMENT..." in it is one
+# launch.  The launches share a job so that HTCondor schedules only once.
 write_job() {
     script job <<END
 step() { /share/bin/pmix_condor_launch "\${@:2}"; [[ \$? == "\$1" ]] || exit 1; }
@@ -17,7 +20,7 @@ $(cat)
 END
 }
 
-test_open_mpi_does_all_of_it_across_hosts() {
+test_open_mpi_dynamic_features_work_across_hosts() {
     user ap oshcc -o ring /share/src/test/programs/shmem_ring.c
     write_job <<'END'
 app=./mpi_dynamic.openmpi
@@ -35,12 +38,12 @@ END
     expect_exit 0
     expect_sorted <(grep ' ok$' out.0) {apps,sessions,connect,universe,spawn,spawn,shrink,shmem,futures}' ok'
     expect_lines 2 '^child [01] of 2 on n3 in /tmp$' out.0
-    # Each in the sandbox of its own slot.
+    # Each spawned rank runs in the sandbox of its own slot.
     expect_equal "$(grep 'of 7' out.0 | cut -d ' ' -f 6,8 | sort -u | grep -c /execute/dir_)" 7
-    expect_message 'rank 8 .* SIGKILL.*the job goes on' err.0
+    expect_message 'rank 8 .* SIGKILL.*the job continues' err.0
 }
 
-test_mpich_and_bare_clients_do_theirs_across_hosts() {
+test_mpich_features_and_pmix_services_work_across_hosts() {
     write_job <<'END'
 app=./mpi_dynamic.mpich
 step 0 -n 4 $app apps 0 : $app apps 1

@@ -1,10 +1,11 @@
 #!/bin/bash
-# The submit files of examples/, on the pool with static slots.  static.t runs
-# hello.sub.
+# Tests that run the submit files of examples/ on a pool with static slots.
+# hello.sub is tested in static.t.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
-# prepare NAME [FILE...]: run the commands that head NAME.sub, all but its submit
+# prepare NAME [FILE...]: copy the example here, and run the commands in the
+# opening comment of NAME.sub, except condor_submit
 prepare() {
     pool sh ap install /share/bin/pmix_condor_launch /usr/local/bin
     user ap env -C /share/src/examples cp "$1.sub" "${@:2}" "$HERE"
@@ -12,7 +13,7 @@ prepare() {
         sed 's/mpicc/&.openmpi/g; s/condor_submit.*/:/')"
 }
 
-# run_example NAME [FILE...]
+# run_example NAME [FILE...]: prepare and submit the example, which must succeed
 run_example() {
     prepare "$@"
     submit_file "$1.sub"
@@ -20,23 +21,23 @@ run_example() {
     expect_equal "$(cat err.*)" ''
 }
 
-test_mpi_with_openmp() {
+test_the_openmp_example_gives_each_rank_two_threads() {
     run_example openmp openmp.c
     expect_sorted out.0 'rank '{0..5}' of 6 has 2 threads' 'pi is 3.141592654'
 }
 
-test_one_rank_for_each_gpu() {
+test_the_gpu_example_gives_each_rank_its_own_gpu() {
     run_example gpu gpu.c
     expect_lines 6 '^rank [0-5] of 6 on n[12] has GPU-[0-9a-f-]{36}$' out.0
     expect_equal "$(cut -d ' ' -f 6,8 out.0 | sort -u | wc -l)" 6
 }
 
-test_several_programs() {
+test_the_programs_example_runs_a_manager_and_workers() {
     run_example programs manager.c worker.c
     expect_sorted out.0 '5 workers squared 100 numbers; the sum is 338350'
 }
 
-test_a_script_calls_its_neighbours_after_the_start_barrier() {
+test_the_gang_example_connects_each_rank_to_the_next_slot() {
     local rank hosts
     run_example gang gang.sh
     mapfile -t hosts < <(sort out.0 | cut -d ' ' -f 4)
@@ -45,12 +46,13 @@ test_a_script_calls_its_neighbours_after_the_start_barrier() {
     done
 }
 
-# The first run has too many steps to finish.  The second gets a few more than
-# were saved, and a file of its own for output.
-test_an_evicted_job_goes_on_from_its_checkpoint() {
+# The first run has too many steps to finish.  The second run is given 20 steps
+# more than the checkpoint holds, and a separate output file.
+test_an_evicted_job_resumes_from_its_checkpoint() {
     local host saved stopped finished
     prepare checkpoint checkpoint.c
-    # Three slots of 3 CPUs are one on each host, and a host is vacated as a whole.
+    # condor_vacate evicts a whole host.  Each host has one slot of 3 CPUs, so
+    # requesting that size puts the three slots on different hosts.
     sed -i '/^arguments/s/= \(.*\) [0-9]*$/= --per-slot 1 \1 1000000/
         /^request_cpus/s/1/3/' checkpoint.sub
     submit_file checkpoint.sub

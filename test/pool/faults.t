@@ -1,13 +1,14 @@
 #!/bin/bash
-# Faults that involve HTCondor, the network or another user.  Each host has one
-# static slot of four CPUs.
+# Tests of faults that involve HTCondor, the network or another user.  Each host
+# has one static slot of four CPUs.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
 ONE_ON_EACH_HOST='request_cpus = 4'
 
-# start_job [OPTIONS [LINE...]]: three ranks that note where they are and each
-# SIGTERM, and exit 0 on that or if this is a second run
+# start_job [OPTIONS [LINE...]]: start three ranks, and set HOST and LAUNCHER to
+# slot 1's host and launcher PID.  On SIGTERM, a rank adds its number to the file
+# "terminated" and exits 0.  If the file "again" exists, it exits 0 at once.
 start_job() {
     script app <<'END'
 [[ -e $HERE/again ]] && exec echo second run
@@ -77,7 +78,7 @@ test_a_vacated_job_runs_again() {
     expect_lines 3 'second run' out.0
 }
 
-test_one_slots_eviction_is_75() {
+test_the_eviction_of_one_slot_gives_status_75() {
     start_job
     pool sh "$HOST" condor_vacate
     expect_exit 75
@@ -85,7 +86,7 @@ test_one_slots_eviction_is_75() {
     expect_message "slot 1 on $HOST was evicted" err.0
 }
 
-test_the_documented_lines_rerun_after_an_eviction() {
+test_the_example_submit_lines_rerun_an_evicted_job() {
     start_job '' "$(grep -E '^(on_exit_remove|\+Parallel)' "$TEST_DIR/../examples/hello.sub")"
     touch again
     pool sh "$HOST" condor_vacate
@@ -94,7 +95,7 @@ test_the_documented_lines_rerun_after_an_eviction() {
     expect_lines 1 "^008 .* slot 1 on $HOST was evicted" log
 }
 
-test_a_slot_that_never_launches_is_named() {
+test_slots_that_never_join_are_reported() {
     script steps <<'END'
 [[ $_CONDOR_PROCNO == 0 ]] || exit 0
 exec /share/bin/pmix_condor_launch --join-timeout 1 true
@@ -104,7 +105,7 @@ END
     expect_message 'slots 1-2 of 3 did not join within 1 s.*--local' err.0
 }
 
-test_disabled_chirp_is_named() {
+test_disabled_chirp_is_reported() {
     local line
     for line in '+WantIOProxy = false' '+WantRemoteUpdates = false'; do
         submit 2 true "$line"
@@ -113,7 +114,7 @@ test_disabled_chirp_is_named() {
     done
 }
 
-test_a_firewall_is_named_and_ports_cure_it() {
+test_a_firewall_is_reported_and_the_ports_option_fixes_it() {
     local node
     for node in "${NODES[@]}"; do
         firewall "$node" 'iif eth0 tcp flags == syn tcp dport != { 9618, 9700-9709 } drop'
@@ -138,13 +139,15 @@ END
     touch go
     expect_exit 0
     [[ -s sandbox.2 && ${#secret} == 71 ]]
-    if grep -r "${secret#* }" .; then fail leaked; fi
+    if grep -r "${secret#* }" .; then fail "the secret is in a returned file"; fi
     for host in ap "${NODES[@]}"; do
-        if pool sh "$host" grep -rl "${secret#* }" /var/{log,spool}/condor; then fail leaked; fi
+        if pool sh "$host" grep -rl "${secret#* }" /var/{log,spool}/condor; then
+            fail "the secret is in HTCondor's logs or spool on $host"
+        fi
     done
 }
 
-test_another_user_cannot_pose_as_a_rank_even_with_its_environment() {
+test_another_user_cannot_connect_with_a_ranks_environment() {
     script app <<'END'
 export -p >$HERE/exports
 until [[ -e $HERE/go ]]; do sleep 0.05; done
@@ -152,31 +155,31 @@ exec /share/bin/pmix_client fence
 END
     user n1 /share/bin/pmix_condor_launch -n 1 ./app >out 2>err &
     await grep -qs PMIX_NAMESPACE exports
-    # In a user namespace it can claim to be the job's user.
+    # In a user namespace, the other user can claim to have the job's user id.
     if pool sh n1 setpriv --reuid 4001 --regid 4001 --clear-groups \
         unshare --map-user 4000 --map-group 4000 \
-        bash -c ". $HERE/exports; /share/bin/pmix_client abort 9" 2>err.stranger; then
-        fail "it got in"
+        bash -c ". $HERE/exports; /share/bin/pmix_client abort 9" 2>err.other_user; then
+        fail "the PMIx server accepted another user's client"
     fi
-    expect_lines 1 PMIx_Init err.stranger
+    expect_lines 1 PMIx_Init err.other_user
     touch go
     wait $!
     expect_sorted out '0 ok'
 }
 
-test_another_users_record_is_refused() {
+test_another_users_rendezvous_record_is_refused() {
     local slot mode
-    mkdir meet
+    mkdir rendezvous
     for mode in 600 666; do
-        install -m $mode -o 4001 /dev/null meet/pmix_condor_launch.record
+        install -m $mode -o 4001 /dev/null rendezvous/pmix_condor_launch.record
         for slot in 0 1; do
-            if user n1 /share/bin/pmix_condor_launch --slot $slot/2 --rendezvous meet true 2>err; then
-                fail accepted
+            if user n1 /share/bin/pmix_condor_launch --slot $slot/2 --rendezvous rendezvous true 2>err; then
+                fail "the launcher accepted another user's record"
             fi
             expect_message 'belongs to another user'
         done
     done
-    [[ ! -s meet/pmix_condor_launch.record ]]
+    [[ ! -s rendezvous/pmix_condor_launch.record ]]
 }
 
 tap_main "$@"

@@ -1,11 +1,12 @@
 #!/bin/bash
-# The job attributes that condor_q and condor_history show.  Their names and the
-# values of PclPhase are part of the released interface; see e2e/interface.t.
+# Tests of the job attributes that condor_q and condor_history show.  Their names
+# and the values of PclPhase are part of the released interface; see
+# test/e2e/interface.t.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
-# shows COMMAND TEXT
-shows() {
+# has_attributes COMMAND TEXT: condor_q or condor_history prints TEXT for the job
+has_attributes() {
     [[ $(user ap "$1" "$JOB" -af PclPhase PclSlotsJoined PclRanks PclFailure) == "$2" ]]
 }
 
@@ -15,13 +16,13 @@ until [[ -e $HERE/go && $PCL_RANK == 5 ]]; do sleep 0.05; done
 exit 3
 END
     submit 3 "$HERE/rank" 'request_cpus = 2'
-    await shows condor_q 'running 3 6 '
+    await has_attributes condor_q 'running 3 6 '
     touch go
     expect_exit 3
-    await shows condor_history "failed 3 6 $(sed 's/^[^ ]* //; s/; ending.*//' err.0)"
+    await has_attributes condor_history "failed 3 6 $(sed 's/^[^ ]* //; s/; ending.*//' err.0)"
 }
 
-test_a_ranks_own_launch_is_not_in_the_job_ad() {
+test_a_nested_launch_does_not_change_the_job_ad() {
     script rank <<'END'
 if [[ $PCL_RANK == 0 ]]; then
     until [[ -e $HERE/nest ]]; do sleep 0.05; done
@@ -30,18 +31,18 @@ fi
 until [[ -e $HERE/go ]]; do sleep 0.05; done
 END
     submit 2 "$HERE/rank"
-    await shows condor_q 'running 2 2 '
+    await has_attributes condor_q 'running 2 2 '
     touch nest
     await test -e nested
-    shows condor_q 'running 2 2 '
+    has_attributes condor_q 'running 2 2 '
     touch go
     expect_exit 0
-    await shows condor_history 'done 2 2 '
+    await has_attributes condor_history 'done 2 2 '
 }
 
 # Slot 2 joins late.  Slot 1's launcher is stopped twice, which keeps the job in
 # the phases that would otherwise pass too quickly to be published.
-test_every_phase_is_in_the_job_ad_in_turn() {
+test_every_phase_appears_in_the_job_ad_in_order() {
     script steps <<'END'
 wait_for() { until [[ -e $HERE/$1 ]]; do sleep 0.05; done; }
 [[ $_CONDOR_PROCNO != 2 ]] || wait_for join
@@ -61,17 +62,17 @@ until [[ -e $HERE/go && $PCL_RANK == 0 ]]; do sleep 0.05; done
 exit 3
 END
     submit 3 '' 'executable = steps'
-    await shows condor_q 'joining 2 0 '
+    await has_attributes condor_q 'joining 2 0 '
     touch stop.1
     await test -e stopped.1
     touch join
-    await shows condor_q 'preparing 3 0 '
+    await has_attributes condor_q 'preparing 3 0 '
     touch continue.1
-    await shows condor_q 'running 3 3 '
+    await has_attributes condor_q 'running 3 3 '
     touch stop.2
     await test -e stopped.2
     touch go
-    await shows condor_q 'stopping 3 3 '
+    await has_attributes condor_q 'stopping 3 3 '
     touch continue.2
     expect_exit 3
 }

@@ -1,15 +1,18 @@
 #!/bin/bash
-# Awkward networks, on the pool with static slots.  No job sets anything for MPI.
+# Tests of network selection with bridges, several networks, firewalls and IPv6, on
+# a pool with static slots.  No job sets an MPI parameter itself.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
-# on_each COMMAND...: in each execute host's network, with %N for its number
+# on_each COMMAND...: run COMMAND in each execute host's network namespace, with %N
+# replaced by the host's number
 on_each() {
     local i
     for i in 1 2 3; do pool net n$i "${@//%N/$i}"; done
 }
 
-# configure LINE...: the execute hosts' tools read it at once
+# configure LINE...: add to the execute hosts' HTCondor configuration for this
+# test.  HTCondor's tools see the change without a condor_reconfig.
 configure() {
     local node
     for node in "${NODES[@]}"; do
@@ -18,15 +21,16 @@ configure() {
     done
 }
 
-# add_network NAME ADDRESS: on the same wire as eth0
+# add_network NAME ADDRESS: add an interface on eth0's link to each execute host
 add_network() {
     UNDO+=("on_each ip link del $1")
     on_each ip link add "$1" link eth0 up type macvlan mode bridge
     on_each ip address add "$2" dev "$1"
 }
 
-# between_nodes RULE...: for TCP from one execute host to another
-between_nodes() {
+# firewall_between_nodes RULE...: apply an nftables rule to new TCP connections
+# between execute hosts
+firewall_between_nodes() {
     local node
     for node in "${NODES[@]}"; do
         firewall "$node" "iif != lo ip saddr != 10.213.0.1 tcp flags == syn $*"
@@ -43,7 +47,7 @@ $launch /share/bin/mpi_check.mpich
 END
 }
 
-# expect_steps INTERFACE
+# expect_steps INTERFACE: every launch of the script succeeded and used INTERFACE
 expect_steps() {
     expect_lines 6 "^using $1$" out.0
     expect_lines 24 '^rank [0-5] of 6 .* ok$' out.0
@@ -51,29 +55,30 @@ expect_steps() {
     expect_equal "$(cat err.*)" ''
 }
 
-# every_mpi INTERFACE [OPTIONS]: Open MPI over each fabric, and MPICH, on three hosts
-every_mpi() {
+# check_every_mpi INTERFACE [OPTIONS]: run Open MPI over each fabric, and MPICH, on
+# three hosts.  The launcher must select INTERFACE.
+check_every_mpi() {
     write_steps
     submit 3 "${2:-}" 'executable = steps' 'request_cpus = 4'
     expect_exit 0
     expect_steps "$1"
 }
 
-test_the_same_docker0_on_every_host() {
+test_a_docker0_address_that_every_host_has_is_not_used() {
     configure 'OPENMPI_EXCLUDE_NETWORK_INTERFACES = none'
     UNDO+=("on_each ip link del docker0" "on_each ip link del veth0")
     on_each ip link add docker0 up type bridge
     on_each ip link add veth0 up master docker0 type veth peer name veth1
     on_each ip link set veth1 up
     on_each ip address add 172.17.0.1/16 dev docker0
-    every_mpi eth0
+    check_every_mpi eth0
 }
 
-test_a_second_network_is_used_when_htcondors_is_shut_excluded_or_not_wanted() {
+test_a_second_network_is_used_if_htcondors_is_blocked_or_excluded() {
     add_network fast0 10.214.0.%N/24
-    every_mpi eth0
-    between_nodes 'ip daddr 10.213.0.0/24 drop'
-    every_mpi fast0
+    check_every_mpi eth0
+    firewall_between_nodes 'ip daddr 10.213.0.0/24 drop'
+    check_every_mpi fast0
     on_each nft flush ruleset
     configure 'OPENMPI_EXCLUDE_NETWORK_INTERFACES = docker0, eth0'
     submit 3 "--per-slot 1 sh -c 'echo \$GLOO_SOCKET_IFNAME'" 'request_cpus = 4'
@@ -91,34 +96,34 @@ test_a_bridge_is_used_when_it_is_asked_for() {
     on_each ip address flush dev port0
     on_each ip link set port0 master br0
     on_each ip address add 10.215.0.%N/24 dev br0
-    every_mpi br0 '--network br0'
+    check_every_mpi br0 '--network br0'
 }
 
-test_a_firewall_opens_only_the_pools_ports() {
+test_mpi_runs_when_a_firewall_opens_only_the_pools_port_range() {
     configure 'IN_LOWPORT = 9700' 'IN_HIGHPORT = 9739' 'OUT_LOWPORT = 20000' 'OUT_HIGHPORT = 29999'
-    between_nodes 'tcp dport != 9700-9739 drop'
-    every_mpi eth0
+    firewall_between_nodes 'tcp dport != 9700-9739 drop'
+    check_every_mpi eth0
 }
 
 test_check_names_the_host_that_cannot_be_reached() {
     script steps <<'END'
-[[ $_CONDOR_PROCNO != 1 ]] || uname -n >$HERE/victim
+[[ $_CONDOR_PROCNO != 1 ]] || uname -n >$HERE/blocked_host
 until [[ -e $HERE/go ]]; do sleep 0.05; done
 exec /share/bin/pmix_condor_launch --check /share/bin/mpi_check.openmpi
 END
     submit 3 '' 'executable = steps' 'request_cpus = 4'
-    await test -s victim
-    firewall "$(<victim)" 'iif eth0 ip saddr != 10.213.0.1 tcp flags == syn reject'
+    await test -s blocked_host
+    firewall "$(<blocked_host)" 'iif eth0 ip saddr != 10.213.0.1 tcp flags == syn reject'
     touch go
     expect_exit 125
-    expect_lines 1 "^  network +failure +n. +cannot connect to $(<victim) at 10.213.0" out.0
+    expect_lines 1 "^  network +failure +n. +cannot connect to $(<blocked_host) at 10.213.0" out.0
     expect_lines 1 '^  program +ok +n1,n2,n3 ' out.0
 }
 
-# HTCondor keeps its IPv4, so the launchers are started by hand, with none.
-test_ipv6_alone() {
+# The pool's HTCondor needs IPv4, so this test starts the launchers with --slot.
+test_mpi_runs_on_hosts_with_only_ipv6() {
     local i pids=()
-    mkdir meet
+    mkdir rendezvous
     write_steps
     for i in 1 2 3; do
         UNDO+=("pool net n$i ip address add 10.213.0.$((i + 1))/24 dev eth0"
@@ -127,7 +132,7 @@ test_ipv6_alone() {
     on_each ip address add fd00::%N/64 dev eth0 nodad
     on_each ip -4 address flush dev eth0
     for i in 0 1 2; do
-        user "${NODES[i]}" timeout "$PATIENCE" ./steps --slot $i/3 --rendezvous meet >out.$i 2>err.$i &
+        user "${NODES[i]}" timeout "$PATIENCE" ./steps --slot $i/3 --rendezvous rendezvous >out.$i 2>err.$i &
         pids+=($!)
     done
     for i in "${pids[@]}"; do wait "$i"; done

@@ -1,7 +1,7 @@
 #!/bin/bash
-# The portable executable, on hosts that have neither its libraries nor an MPI.
-# test/packages puts it in /share/portable, beside a directory for each MPI that
-# holds examples/hello.c's program and the libraries that it needs.
+# Tests of the portable executable on hosts that have neither its libraries nor an
+# MPI.  test/packages puts the executable in /share/portable, with one directory for
+# each MPI that holds a build of examples/hello.c and its libraries.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
@@ -13,7 +13,7 @@ on_nodes() {
     for node in "${NODES[@]}"; do pool sh "$node" sh -ec "$1"; done
 }
 
-# Until this test ends.
+# Remove the HIDDEN libraries from the execute hosts until this test ends.
 hide_libraries() {
     UNDO+=("on_nodes 'cp -a /hidden/usr /; rm -r /hidden; ldconfig'")
     on_nodes "mkdir /hidden; find /usr/lib ! -type d | grep -E '/($HIDDEN)[^/]*$' >/hidden/list
@@ -21,7 +21,7 @@ hide_libraries() {
     expect_equal "$(on_nodes 'ldconfig -p' | grep -E "$HIDDEN")" ''
 }
 
-# run_hello MPI
+# run_hello MPI: run a job that transfers that MPI's directory
 run_hello() {
     hide_libraries
     submit 7 "$1/hello" "$PORTABLE" "transfer_input_files = /share/portable/$1" \
@@ -30,25 +30,25 @@ run_hello() {
     expect_lines 14 '^rank [0-9]+ of 14, in slot [0-6] on n[123].*; the ranks sum to 91$' out.0
     expect_equal "$(grep -o ' on n[123]' out.0 | sort -u | wc -l)" 3
     expect_no_message err.0
-    expect_nothing_came_back
+    expect_no_extra_output_files
 }
 
-expect_nothing_came_back() {
+expect_no_extra_output_files() {
     expect_equal "$(find . -mindepth 1 ! -name 'out.?' ! -name 'err.?' ! -name log ! -name job.sub)" ''
 }
 
-test_the_ordinary_build_cannot_start_there() {
+test_the_ordinary_build_cannot_start_without_its_libraries() {
     hide_libraries
     submit 1 true 'executable = /share/portable/ordinary'
     expect_exit 127
     expect_lines 1 'error while loading shared libraries' err.0
 }
 
-test_a_job_brings_open_mpi() {
+test_a_job_runs_with_a_transferred_open_mpi() {
     run_hello openmpi
 }
 
-test_a_job_brings_mpich() {
+test_a_job_runs_with_a_transferred_mpich() {
     run_hello mpich
 }
 
@@ -58,7 +58,7 @@ test_a_killed_launcher_leaves_nothing_to_transfer() {
         "$PORTABLE" "$WAIT_FOR_ALL"
     await queue_is_empty
     expect_message 'slot 1' err.0
-    expect_nothing_came_back
+    expect_no_extra_output_files
 }
 
 tap_main "$@"

@@ -1,5 +1,6 @@
 #!/bin/bash
-# In the pool's Slurm, whose three nodes have eight CPUs each.
+# Tests of the launcher under the pool's Slurm, whose three nodes have eight CPUs
+# each.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
@@ -17,7 +18,8 @@ slurm() {
     user ap env PATH=/share/bin:/usr/bin timeout "$PATIENCE" "$@"
 }
 
-# run STATUS COMMAND...: into the files out and err
+# run STATUS COMMAND...: run COMMAND on the submit host, with its output in the files
+# out and err.  It must exit with STATUS.
 run() {
     local status=0
     slurm "${@:2}" >out 2>err || status=$?
@@ -41,7 +43,7 @@ test_fewer_ranks_spread_and_more_are_refused() {
     expect_message 'unknown option'
 }
 
-test_both_families_run_with_no_plugin_and_no_shared_directory() {
+test_open_mpi_and_mpich_need_no_plugin_or_shared_directory() {
     local program
     for program in mpi_check.{openmpi,mpich}; do
         run 0 env -C /tmp salloc -Q -N3 -n5 pmix_condor_launch "$program"
@@ -56,7 +58,7 @@ test_the_example_batch_script_runs() {
     await has_lines 7 '^rank [0-6] of 7, in slot [0-2] on n[123]; the ranks sum to 21$' out
 }
 
-test_input_is_rank_0s_and_the_status_is_the_jobs() {
+test_stdin_goes_to_rank_0_and_a_failed_rank_sets_the_status() {
     seq 100000 >numbers
     run 0 salloc -Q -N3 -n3 pmix_condor_launch cat <numbers
     cmp out numbers
@@ -66,9 +68,9 @@ test_input_is_rank_0s_and_the_status_is_the_jobs() {
     expect_message 'rank 2 \(slot 2 on n3\) exited with status 7'
 }
 
-test_signals_arrive_once_and_sigterm_gives_the_ranks_their_grace() {
+test_signals_arrive_once_and_sigterm_allows_a_grace_period() {
     script rank <<'END'
-trap 'echo poked' USR1
+trap 'echo got_usr1' USR1
 trap 'echo saved; exit 0' TERM
 echo ready
 while :; do sleep 0.05; done 2>/dev/null
@@ -77,29 +79,29 @@ END
 pmix_condor_launch ./rank >out &
 until [[ $(grep -cs ready out) == 3 ]]; do sleep 0.02; done
 kill -USR1 $!
-until (($(grep -c poked out) >= 3)); do sleep 0.02; done
+until (($(grep -c got_usr1 out) >= 3)); do sleep 0.02; done
 kill $!
 wait $!
 END
     slurm salloc -Q -N2 -n3 ./job
-    expect_sorted out {ready,poked,saved}{,,}
+    expect_sorted out {ready,got_usr1,saved}{,,}
 }
 
 test_srun_may_start_a_launcher_for_each_task() {
     run 0 srun -N3 -n5 -c2 -m cyclic pmix_condor_launch sh -c 'echo $((PCL_RANK - SLURM_PROCID)) $OMP_NUM_THREADS'
     expect_lines 5 '^0 2$' out
-    mkdir meet
-    run 0 srun -N2 --ntasks-per-node 2 --chdir /tmp pmix_condor_launch --rendezvous "$HERE/meet" mpi_check.openmpi
+    mkdir rendezvous
+    run 0 srun -N2 --ntasks-per-node 2 --chdir /tmp pmix_condor_launch --rendezvous "$HERE/rendezvous" mpi_check.openmpi
     expect_lines 4 '^rank [0-3] of 4 .* node-size 2 ok$' out
     expect_equal "$(find . -name 'pmix_condor_launch*')" ''
 }
 
-test_colons_are_not_sruns() {
+test_colon_arguments_are_not_interpreted_by_srun() {
     run 0 salloc -Q -N2 -n2 pmix_condor_launch -n 1 echo a :: : -n 1 echo b
     expect_sorted out 'a ::' b
 }
 
-test_scancel_keeps_what_ranks_say_in_their_grace() {
+test_output_during_the_grace_period_survives_scancel() {
     script rank <<'END'
 trap 'until [[ -e go ]]; do sleep 0.05; done; echo saved; exit 0' TERM
 echo ready
@@ -114,7 +116,7 @@ END
     await has_lines 2 '^saved$' out
 }
 
-test_a_stalled_reader_does_not_keep_a_signal_back() {
+test_a_stalled_reader_does_not_delay_a_signal() {
     script job <<'END'
 mkfifo pipe
 exec 3<>pipe
@@ -126,9 +128,9 @@ END
     run 143 salloc -Q -N2 -n2 ./job
 }
 
-test_tasks_that_cannot_meet_name_the_rendezvous() {
+test_an_unwritable_rendezvous_directory_is_reported() {
     run 125 env -C /usr srun -N2 -n2 pmix_condor_launch true
-    expect_lines 2 'give --rendezvous another than /usr' err
+    expect_lines 2 'cannot write to the rendezvous directory /usr: .*; give --rendezvous a directory' err
 }
 
 test_torch_counts_sruns_tasks_by_host() {
@@ -142,7 +144,7 @@ test_a_glidein_ignores_slurm() {
     expect_sorted out {0..2}' ap 1'
 }
 
-# They are device files of no real GPU, which is all that Slurm asks for.
+# Slurm needs only a device file for each GPU, so this test creates dummy ones.
 test_ranks_get_the_gpus_that_slurm_granted() {
     local host
     for host in ap "${NODES[@]}"; do

@@ -1,5 +1,6 @@
 #!/bin/bash
-# Larger and unequal slots, on a pool with static slots of 1 to 4 CPUs.
+# Tests of slots with several CPUs or of unequal size, of the ranks' environment and
+# of output transfer, on a pool with static slots of 1 to 4 CPUs.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
@@ -12,7 +13,7 @@ test_the_example_submit_file_runs_a_program_without_execute_permission() {
     expect_lines 14 '^rank [0-9]+ of 14, in slot [0-6] on n[123]; the ranks sum to 91$' out.0
 }
 
-# Which node gets which size is not to be relied on; see docs/testing.md.
+# HTCondor does not guarantee which node number gets which slot size.
 test_slots_of_1_and_4_cpus_are_one_world() {
     local program
     for program in mpi_check.{openmpi,mpich}; do
@@ -28,7 +29,8 @@ test_slots_of_1_and_4_cpus_are_one_world() {
     done
 }
 
-# HTCondor 23.9 sets none that follow, in its list, one that the user has set.
+# HTCondor 23.9 sets the thread-count variables in a fixed order, and stops at the
+# first one that the user has set.
 test_thread_counts_are_divided_and_home_is_set() {
     submit 2 "--per-slot 2 sh -c 'echo \$OMP_NUM_THREADS \$OMP_THREAD_LIMIT \$TF_NUM_THREADS \$TF_LOOP_PARALLEL_ITERATIONS \$HOME'" \
         'request_cpus = 4' 'environment = "TF_NUM_THREADS=4 TF_LOOP_PARALLEL_ITERATIONS=3"'
@@ -48,8 +50,8 @@ on_nodes() {
     for node in "${NODES[@]}"; do pool sh "$node" sh -ec "$1"; done
 }
 
-# OPENMPI_INSTALL_PATH is /usr/lib64/openmpi unless the pool says otherwise.
-test_the_pools_open_mpi_is_used_only_in_need() {
+# OPENMPI_INSTALL_PATH is /usr/lib64/openmpi unless the pool configures it.
+test_the_pools_open_mpi_is_used_only_if_no_other_is_found() {
     local site=/usr/lib64/openmpi/lib files='transfer_input_files = /share/bin/mpi_check.openmpi'
     UNDO+=("on_nodes 'mv $site/libmpi.so.40.* /usr/lib/*-linux-gnu/; ldconfig; rm -r ${site%/lib}'")
     on_nodes "mkdir -p $site; echo not a library >$site/libmpi.so.40"
@@ -64,7 +66,7 @@ test_the_pools_open_mpi_is_used_only_in_need() {
     expect_lines 1 "sets LD_LIBRARY_PATH=$site: " err.0
 }
 
-test_files_at_risk_get_a_warning_unless_the_job_waits_for_all() {
+test_output_files_get_a_warning_unless_the_job_waits_for_all() {
     local write="sh -c 'echo x >result.\$PCL_SLOT'"
     submit 3 "$write"
     expect_exit 0
@@ -76,7 +78,7 @@ test_files_at_risk_get_a_warning_unless_the_job_waits_for_all() {
     expect_equal "$(echo result.*)" "$(echo result.{0,1,2})"
 }
 
-test_one_output_name_for_all_is_kept_safe_or_warned_of() {
+test_a_shared_output_name_keeps_the_output_or_gives_a_warning() {
     submit 7 'echo x' 'output = out' 'error = err' "$WAIT_FOR_ALL"
     expect_exit 0
     expect_lines 7 x out

@@ -1,5 +1,5 @@
 #!/bin/bash
-# A real PyTorch, which 'test/run torch' has put in /share.
+# Tests of --torch with a real PyTorch, which 'test/run torch' installs in /share.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
@@ -18,15 +18,15 @@ test_the_example_submit_file_runs() {
     expect_sums out.0
 }
 
-test_through_torchrun() {
+test_torchrun_starts_the_workers_in_each_slot() {
     submit 3 '--torch --per-slot 1 torchrun --nproc-per-node 2 allreduce.py' "$PROGRAM" "$SEARCH_PATH" \
         'request_cpus = 2'
     expect_exit 0
     expect_sums out.0
 }
 
-# They share the hosts and one range of ports, and start Python together.
-test_two_jobs_at_once() {
+# The two jobs share the hosts and one port range, and start Python at the same time.
+test_two_simultaneous_jobs_can_share_a_port_range() {
     local job
     script together <<'END'
 touch "$HERE/here.$1"
