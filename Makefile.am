@@ -28,6 +28,7 @@ liblaunch_a_SOURCES = \
 	src/base/text.c src/base/text.h \
 	src/base/text_table.c src/base/text_table.h \
 	src/base/timer.c src/base/timer.h \
+	src/base/worker.c src/base/worker.h \
 	src/host/address.c src/host/address.h \
 	src/host/devices.c src/host/devices.h \
 	src/host/gpus.c src/host/gpus.h \

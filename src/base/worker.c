@@ -1,0 +1,120 @@
+#include "base/worker.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+#include <time.h>
+
+#include "base/mailbox.h"
+
+enum { NANOSECONDS = 1000000000 };
+
+struct work {
+    worker_f run;
+    worker_f done;
+    void *arg;
+    STAILQ_ENTRY(work) entry;
+};
+
+struct worker {
+    struct mailbox *mailbox;
+    pthread_t thread;
+    pthread_mutex_t lock; /* protects the fields below */
+    pthread_cond_t changed;
+    STAILQ_HEAD(, work) queue;
+    bool is_closing;
+};
+
+/* Wait for the next item.  Return NULL if none is left and none will come. */
+static struct work *worker_take(struct worker *worker)
+{
+    pthread_mutex_lock(&worker->lock);
+    while (STAILQ_EMPTY(&worker->queue) && !worker->is_closing)
+        pthread_cond_wait(&worker->changed, &worker->lock);
+    struct work *work = STAILQ_FIRST(&worker->queue);
+    if (work)
+        STAILQ_REMOVE_HEAD(&worker->queue, entry);
+    pthread_mutex_unlock(&worker->lock);
+    return work;
+}
+
+static void *thread_main(void *arg)
+{
+    struct worker *worker = arg;
+    struct work *work = NULL;
+
+    while ((work = worker_take(worker))) {
+        work->run(work->arg);
+        if (work->done)
+            mailbox_post(worker->mailbox, work->done, work->arg);
+        free(work);
+    }
+    return NULL;
+}
+
+struct worker *worker_create(struct event_base *loop, struct error *error)
+{
+    struct mailbox *mailbox = mailbox_create(loop, error);
+
+    if (!mailbox)
+        return NULL;
+    struct worker *worker = xcalloc(1, sizeof(*worker));
+    *worker = (struct worker){.mailbox = mailbox,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .changed = PTHREAD_COND_INITIALIZER};
+    STAILQ_INIT(&worker->queue);
+    errno = pthread_create(&worker->thread, NULL, thread_main, worker);
+    if (errno == 0)
+        return worker;
+    error_set_errno(error, "cannot start a thread");
+    mailbox_destroy(mailbox);
+    free(worker);
+    return NULL;
+}
+
+void worker_submit(struct worker *worker, worker_f run, worker_f done,
+                   void *arg)
+{
+    struct work *work = xcalloc(1, sizeof(*work));
+
+    *work = (struct work){.run = run, .done = done, .arg = arg};
+    pthread_mutex_lock(&worker->lock);
+    STAILQ_INSERT_TAIL(&worker->queue, work, entry);
+    pthread_mutex_unlock(&worker->lock);
+    pthread_cond_signal(&worker->changed);
+}
+
+static struct timespec time_after(double seconds)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_REALTIME, &time);
+    long long nanoseconds = time.tv_nsec + (long long)(seconds * NANOSECONDS);
+    time.tv_sec += (time_t)(nanoseconds / NANOSECONDS);
+    time.tv_nsec = (long)(nanoseconds % NANOSECONDS);
+    return time;
+}
+
+bool worker_destroy(struct worker *worker, double seconds)
+{
+    const struct timespec deadline = time_after(seconds);
+
+    if (!worker)
+        return true;
+    pthread_mutex_lock(&worker->lock);
+    worker->is_closing = true;
+    pthread_mutex_unlock(&worker->lock);
+    pthread_cond_signal(&worker->changed);
+    if (pthread_timedjoin_np(worker->thread, NULL, &deadline) != 0) {
+        mailbox_detach(worker->mailbox);
+        return false;
+    }
+    mailbox_drain(worker->mailbox);
+    /* A DONE callback may have submitted more, which is dropped. */
+    for (struct work *work; (work = worker_take(worker));)
+        free(work);
+    mailbox_destroy(worker->mailbox);
+    free(worker);
+    return true;
+}
