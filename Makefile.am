@@ -46,6 +46,7 @@ liblaunch_a_SOURCES = \
 	src/host/topology.c src/host/topology.h \
 	src/host/ucx_probe.c src/host/ucx_probe.h \
 	src/host/ucx_probe_main.c src/host/ucx_probe_main.h \
+	src/batch/batch_ops.h \
 	src/batch/condor.c src/batch/condor.h \
 	src/batch/condor_chirp.c src/batch/condor_chirp.h \
 	src/batch/condor_classad.c src/batch/condor_classad.h \

@@ -346,7 +346,7 @@ void options_parse(struct options *options, char *const *argv)
     *options = (struct options){
         .config = {.settings.peer_timeout_ms = 60 * 1000,
                    .arguments = argv,
-                   .join_timeout = 1200,
+                   .join_timeout = BATCH_JOIN_SECONDS,
                    .grace = 25},
     };
     options_read_variables(options);

@@ -222,6 +222,39 @@ static int condor_locate_slot(struct slot *slot, struct error *error)
     return slot->rendezvous ? 0 : -1;
 }
 
+static void condor_log(const char *text)
+{
+    struct chirp *chirp = NULL;
+
+    if (chirp_connect(getenv("_CONDOR_CHIRP_CONFIG"), &chirp) == 0)
+        chirp_log(chirp, text);
+    chirp_destroy(chirp);
+}
+
+static char *condor_find_site_mpi(void)
+{
+    struct buf output =
+        condor_run_config_val((const char *[]){"OPENMPI_INSTALL_PATH", NULL});
+    char *value = output.length > 1
+                      ? xstrndup(output.data, strcspn(output.data, "\n"))
+                      : NULL;
+
+    buf_release(&output);
+    return value;
+}
+
+static const struct batch_ops condor_ops = {
+    .job_cpus_hint = "raise machine_count or request_cpus",
+    .slot_cpus_hint = "raise request_cpus",
+    .gpus_hint = "under HTCondor, add request_gpus to the submit file",
+    .join_hint = BATCH_JOIN_HINT,
+    .join_seconds = BATCH_JOIN_SECONDS,
+    /* The other slots are sure to start, after their input transfer. */
+    .failed_join_seconds = 60,
+    .log = condor_log,
+    .find_site_mpi = condor_find_site_mpi,
+};
+
 int condor_describe_slot(struct slot *slot, bool whole_job, struct error *error)
 {
     const char *scratch = getenv("_CONDOR_SCRATCH_DIR");
@@ -230,6 +263,7 @@ int condor_describe_slot(struct slot *slot, bool whole_job, struct error *error)
         return -1;
     if (!getenv("_CONDOR_MACHINE_AD"))
         return 0;
+    slot->batch = &condor_ops;
     slot->scratch = realpath(scratch ? scratch : ".", NULL);
     if (!slot->scratch)
         return error_set_errno(error,
@@ -239,24 +273,4 @@ int condor_describe_slot(struct slot *slot, bool whole_job, struct error *error)
     if (condor_read_machine_ad(slot, error) < 0)
         return -1;
     return condor_read_job_ad(slot, error);
-}
-
-void condor_log(const char *text)
-{
-    struct chirp *chirp = NULL;
-
-    if (chirp_connect(getenv("_CONDOR_CHIRP_CONFIG"), &chirp) == 0)
-        chirp_log(chirp, text);
-    chirp_destroy(chirp);
-}
-
-char *condor_config_value(const char *knob)
-{
-    struct buf output = condor_run_config_val((const char *[]){knob, NULL});
-    char *value = output.length > 1
-                      ? xstrndup(output.data, strcspn(output.data, "\n"))
-                      : NULL;
-
-    buf_release(&output);
-    return value;
 }

@@ -14,11 +14,4 @@
 int condor_describe_slot(struct slot *slot, bool whole_job,
                          struct error *error);
 
-/* Add TEXT to the job's user log.  Do nothing if chirp is unavailable. */
-void condor_log(const char *text);
-
-/* Return the value of the configuration variable KNOB, or NULL.  The caller
- * frees the result. */
-char *condor_config_value(const char *knob);
-
 #endif

@@ -11,6 +11,16 @@
 #include "host/host.h"
 #include "host/topology.h"
 
+/* The hints name HTCondor's settings, since this is how its jobs are tried. */
+const struct batch_ops no_batch_ops = {
+    .job_cpus_hint = "raise machine_count or request_cpus",
+    .slot_cpus_hint = "raise request_cpus",
+    .gpus_hint = "under HTCondor, add request_gpus to the submit file",
+    .join_hint = BATCH_JOIN_HINT,
+    .join_seconds = BATCH_JOIN_SECONDS,
+    .failed_join_seconds = 3,
+};
+
 static int slot_simulate(struct slot *slot, int count, struct error *error)
 {
     slot->count = count;
@@ -105,6 +115,7 @@ struct slot *slot_create(const struct slot_request *request,
     struct slot *slot = xcalloc(1, sizeof(*slot));
 
     slot->start_time = timer_now();
+    slot->batch = &no_batch_ops;
     slot->count = 1;
     slot->host = host_name();
     slot->host_cpus = host_online_cpus();
@@ -151,19 +162,14 @@ bool slot_is_thread_default(const struct slot *slot, const char *name,
 
 bool slot_shares_signal(const struct slot *slot, pid_t sender)
 {
-    return slot->slurm != SLOT_IS_NOT_SLURM && slurm_is_daemon(sender);
+    return slot->batch->signals_ranks && slot->batch->signals_ranks(sender);
 }
 
 void slot_log_error(const struct slot *slot, const struct error *error)
 {
     char *text = error_describe(error);
 
-    if (slot->scratch)
-        condor_log(text);
+    if (slot->batch->log)
+        slot->batch->log(text);
     free(text);
-}
-
-char *slot_site_mpi_path(const struct slot *slot)
-{
-    return slot->scratch ? condor_config_value("OPENMPI_INSTALL_PATH") : NULL;
 }

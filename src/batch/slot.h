@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/strv.h"
+#include "batch/batch_ops.h"
 #include "batch/condor_transfer.h"
 #include "batch/rendezvous.h"
 #include "host/address.h"
@@ -32,11 +33,9 @@ enum gpus_origin {
     GPUS_FROM_OPTION, /* by --gpus */
 };
 
-/* Under Slurm, a slot is either a whole node or one task of the user's srun. */
-enum slot_slurm { SLOT_IS_NOT_SLURM, SLOT_IS_SLURM_NODE, SLOT_IS_SLURM_TASK };
-
 /* The structure is read-only outside src/batch, and owns what it points to. */
 struct slot {
+    const struct batch_ops *batch;
     double start_time; /* by timer_now() */
     int index;
     int count;
@@ -52,7 +51,6 @@ struct slot {
     enum gpus_origin gpus_origin;
     struct buf topology; /* --topology: XML of a host to plan for */
 
-    enum slot_slurm slurm;
     int cpus_per_task;   /* Slurm only */
     bool tasks_own_gpus; /* Slurm only: GPUs were requested per task */
 
@@ -98,9 +96,5 @@ bool slot_shares_signal(const struct slot *slot, pid_t sender);
 /* Add ERROR to the job's log as one short line, if the batch system has a
  * log. */
 void slot_log_error(const struct slot *slot, const struct error *error);
-
-/* Return the pool's OPENMPI_INSTALL_PATH, or NULL.  This runs a program, so
- * call it only when needed.  The caller frees the result. */
-char *slot_site_mpi_path(const struct slot *slot);
 
 #endif

@@ -182,10 +182,49 @@ static int slurm_describe_task(struct slot *slot, const char *rendezvous_path,
     return slot->rendezvous ? 0 : -1;
 }
 
+/* The values that srun set describe the launcher, not the rank. */
+static void slurm_set_rank_variables(struct strv *env,
+                                     const struct batch_rank *rank)
+{
+    strv_setenv_int(env, "SLURM_PROCID", rank->rank);
+    strv_setenv_int(env, "SLURM_STEP_NUM_TASKS", rank->size);
+    strv_setenv_int(env, "SLURM_NTASKS_PER_NODE", rank->local_size);
+    strv_setenv_int(env, "SLURM_LOCALID", rank->local_rank);
+    strv_setenv_int(env, "SLURM_NTASKS", rank->size);
+    strv_setenv_int(env, "SLURM_NPROCS", rank->size);
+}
+
+#define CPUS_HINT "ask Slurm for more tasks or CPUs"
+#define GPUS_HINT "ask Slurm for GPUs, for example with --gpus-per-node"
+
+static const struct batch_ops node_ops = {
+    .job_cpus_hint = CPUS_HINT,
+    .slot_cpus_hint = CPUS_HINT,
+    .gpus_hint = GPUS_HINT,
+    .join_hint = BATCH_JOIN_HINT,
+    .join_seconds = BATCH_JOIN_SECONDS,
+    .failed_join_seconds = 3,
+    .signals_ranks = slurm_is_daemon,
+    .set_rank_variables = slurm_set_rank_variables,
+};
+
+static const struct batch_ops task_ops = {
+    .job_cpus_hint = CPUS_HINT,
+    .slot_cpus_hint = CPUS_HINT,
+    .gpus_hint = GPUS_HINT,
+    .join_hint = "srun's tasks use the submit directory as their rendezvous; "
+                 "give --rendezvous a directory that all nodes share",
+    /* srun starts its tasks together, with no input to transfer. */
+    .join_seconds = 120,
+    .failed_join_seconds = 3,
+    .slots_are_tasks = true,
+    .signals_ranks = slurm_is_daemon,
+};
+
 int slurm_describe_slot(struct slot *slot, enum slurm_role role,
                         const char *rendezvous_path, struct error *error)
 {
-    slot->slurm = role == SLURM_NODE ? SLOT_IS_SLURM_NODE : SLOT_IS_SLURM_TASK;
+    slot->batch = role == SLURM_NODE ? &node_ops : &task_ops;
     if (text_to_int(getenv("SLURM_STEP_NUM_TASKS"), 1, SLOTS_MAX,
                     &slot->count) < 0 ||
         text_to_int(getenv("SLURM_PROCID"), 0, slot->count - 1, &slot->index) <

@@ -385,7 +385,9 @@ void environment_for_rank(const struct environment *environment, int rank,
                           const struct rank_binding *binding, int pmi_fd,
                           struct strv *env)
 {
-    int local_rank = environment->config.plan->ranks[rank].local_rank;
+    const struct batch_ops *batch = environment->config.slot->batch;
+    const struct plan *plan = environment->config.plan;
+    int local_rank = plan->ranks[rank].local_rank;
     const struct strv *own = &environment->rank_variables[local_rank];
 
     strv_extend(env, environment->variables.items);
@@ -398,20 +400,10 @@ void environment_for_rank(const struct environment *environment, int rank,
     strv_setenv_int(env, "OMPI_COMM_WORLD_LOCAL_RANK", local_rank);
     strv_setenv_int(env, "PMI_RANK", rank);
     strv_setenv_int(env, "PMI_FD", pmi_fd);
-    /* The values that srun set describe the launcher, not the rank. */
-    if (environment->config.slot->slurm == SLOT_IS_SLURM_NODE) {
-        strv_setenv_int(env, "SLURM_PROCID", rank);
-        strv_setenv_int(env, "SLURM_STEP_NUM_TASKS",
-                        environment->config.plan->rank_count);
-        strv_setenv_int(
-            env, "SLURM_NTASKS_PER_NODE",
-            plan_slot_of(environment->config.plan, rank)->rank_count);
-        strv_setenv_int(env, "SLURM_LOCALID", local_rank);
-        strv_setenv_int(env, "SLURM_NTASKS",
-                        environment->config.plan->rank_count);
-        strv_setenv_int(env, "SLURM_NPROCS",
-                        environment->config.plan->rank_count);
-    }
+    if (batch->set_rank_variables)
+        batch->set_rank_variables(
+            env, &(struct batch_rank){rank, plan->rank_count, local_rank,
+                                      plan_slot_of(plan, rank)->rank_count});
 }
 
 static bool assignment_is_for_mpi(const char *assignment)

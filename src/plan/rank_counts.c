@@ -98,10 +98,14 @@ static int slot_room(const struct rank_request *request,
     return room > 0 || slot_is_strict(request, slot) ? room : 1;
 }
 
+static const struct batch_ops *request_batch(const struct rank_request *request)
+{
+    return request->batch ? request->batch : &no_batch_ops;
+}
+
 const char *rank_request_hint(const struct rank_request *request)
 {
-    return request->is_slurm ? "ask Slurm for more tasks or CPUs"
-                             : "raise machine_count or request_cpus";
+    return request_batch(request)->job_cpus_hint;
 }
 
 static int check_total(const struct rank_request *request,
@@ -152,7 +156,7 @@ static int check_slot(const struct rank_request *request,
               text_plural(cpus_per_rank(request)));
     return error_set_hint(
         error, "use fewer ranks or CPUs per rank, %s, or add --oversubscribe",
-        request->is_slurm ? rank_request_hint(request) : "raise request_cpus");
+        request_batch(request)->slot_cpus_hint);
 }
 
 int rank_counts_compute(const struct rank_request *request,
@@ -165,11 +169,7 @@ int rank_counts_compute(const struct rank_request *request,
         error_set(error,
                   "--per-gpu needs a GPU in slot 0, but slot 0 on %s has none",
                   slots[0].host);
-        return error_set_hint(
-            error, "%s",
-            request->is_slurm
-                ? "ask Slurm for GPUs, for example with --gpus-per-node"
-                : "under HTCondor, add request_gpus to the submit file");
+        return error_set_hint(error, "%s", request_batch(request)->gpus_hint);
     }
     if (check_slot(request, &slots[0], 0, 1, error) < 0 ||
         check_total(request, slots, count, sum(shares, count), error) < 0)

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "batch/batch_ops.h"
 #include "plan/inventory.h"
 
 /* The user's options.  A count is 0 if its option was not given. */
@@ -15,7 +16,7 @@ struct rank_request {
     int ranks_per_gpu;
     int cpus_per_rank;
     bool oversubscribe;
-    bool is_slurm; /* selects the wording of error hints */
+    const struct batch_ops *batch; /* for the hints in errors; may be NULL */
 };
 
 /* Return a constant phrase on how to get more CPUs from the batch system, such

@@ -57,12 +57,12 @@ static int app_exec_find_program(struct app_exec *exec, const struct slot *slot,
                                  struct error *error)
 {
     app_exec_search(exec, slot, error);
-    if (!slot->scratch)
+    if (!slot->batch->find_site_mpi)
         return exec->path ? 0 : -1;
     app_exec_read_linkage(exec, slot);
     bool needs_site_mpi = exec->path ? exec->linkage.lacks_mpi
                                      : error->status == STATUS_NOT_FOUND;
-    char *prefix = needs_site_mpi ? slot_site_mpi_path(slot) : NULL;
+    char *prefix = needs_site_mpi ? slot->batch->find_site_mpi() : NULL;
     if (prefix) {
         environment_add_mpi(exec->environment, prefix);
         if (!exec->path)
@@ -134,7 +134,7 @@ static void app_exec_set_mpi_env(struct app_exec *exec,
     if (mpi_env_is_unneeded(&mpi_config) && !settings->check &&
         !exec->linkage.mpi_library && !app_exec_uses_mpi(exec))
         return;
-    if (!config->slot->scratch)
+    if (!config->slot->batch->find_site_mpi)
         app_exec_read_linkage(exec, config->slot);
     struct mpi_env_result result =
         mpi_env_apply(exec->environment, &mpi_config);

@@ -276,7 +276,7 @@ void local_world_pack_ready(const struct local_world *local, struct buf *out)
  * task. */
 static enum torch_node slot_torch_node(const struct slot *slot)
 {
-    return slot->slurm == SLOT_IS_SLURM_TASK && !slot->tasks_own_gpus
+    return slot->batch->slots_are_tasks && !slot->tasks_own_gpus
                ? TORCH_NODE_IS_HOST
                : TORCH_NODE_IS_SLOT;
 }

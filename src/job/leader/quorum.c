@@ -9,10 +9,6 @@
 
 enum {
     NOTICE_SECONDS = 60,
-    /* How long to wait when the job will not run.  Under HTCondor the other
-     * slots are sure to start, after their input transfer. */
-    CONFIG_ERROR_CONDOR_SECONDS = 60,
-    CONFIG_ERROR_SECONDS = 3,
     LOCAL_SLOTS_SECONDS = 20, /* plus one second for each slot */
 };
 
@@ -48,13 +44,8 @@ static char *quorum_name_missing(const struct quorum *quorum)
 
 static const char *quorum_hint(const struct quorum *quorum)
 {
-    if (quorum->connect_error)
-        return quorum->connect_error;
-    if (quorum->slot->slurm == SLOT_IS_SLURM_TASK)
-        return "srun's tasks use the submit directory as their rendezvous; "
-               "give --rendezvous a directory that all nodes share";
-    return "raise --join-timeout if input transfer is slow; if a script runs "
-           "the launcher in only one slot, add --local";
+    return quorum->connect_error ? quorum->connect_error
+                                 : quorum->slot->batch->join_hint;
 }
 
 /* A posted error is "TAG TEXT\n".  One with another tag is about a stale
@@ -197,10 +188,8 @@ bool quorum_is_complete(const struct quorum *quorum)
 double quorum_timeout(const struct slot *slot, const struct config *config,
                       bool has_config_error)
 {
-    double short_wait =
-        slot->scratch ? CONFIG_ERROR_CONDOR_SECONDS : CONFIG_ERROR_SECONDS;
-
-    double limit = has_config_error ? short_wait : config->join_timeout;
+    double limit = has_config_error ? slot->batch->failed_join_seconds
+                                    : config->join_timeout;
 
     /* With --slots, all launchers start at once. */
     if (slot->is_simulated && !has_config_error)

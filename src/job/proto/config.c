@@ -5,32 +5,28 @@
 
 #include "base/job_limits.h"
 
-/* The join timeout can be short under srun, which starts its tasks together and
- * has no input to transfer. */
-enum { SRUN_JOIN_SECONDS = 120 };
-
 struct config config_complete(const struct config *config,
                               const struct slot *slot)
 {
     struct config completed = *config;
     struct rank_request *counts = &completed.settings.plan.counts;
 
-    counts->is_slurm = slot->slurm != SLOT_IS_NOT_SLURM;
+    counts->batch = slot->batch;
     if (slot->cpus_per_task > 1 && !counts->cpus_per_rank &&
         !counts->ranks_per_slot && !counts->ranks_per_gpu)
         counts->cpus_per_rank = slot->cpus_per_task;
-    if (slot->slurm == SLOT_IS_SLURM_TASK && !config->has_rank_order)
+    if (slot->batch->slots_are_tasks && !config->has_rank_order)
         completed.settings.plan.order = RANK_BY_SLOT;
     /* PyTorch programs pick their GPU by LOCAL_RANK, so each rank must see all
      * of the slot's GPUs. */
     if (completed.settings.torch &&
         completed.settings.placement.gpus == GPU_BIND_AUTO)
         completed.settings.placement.gpus = GPU_BIND_SLOT;
-    if (slot->tasks_own_gpus && slot->slurm == SLOT_IS_SLURM_NODE &&
+    if (slot->tasks_own_gpus && !slot->batch->slots_are_tasks &&
         completed.settings.placement.gpus == GPU_BIND_AUTO)
         completed.settings.placement.gpus = GPU_BIND_OWN;
-    if (slot->slurm == SLOT_IS_SLURM_TASK && !config->has_join_timeout)
-        completed.join_timeout = SRUN_JOIN_SECONDS;
+    if (!config->has_join_timeout)
+        completed.join_timeout = slot->batch->join_seconds;
     return completed;
 }
 

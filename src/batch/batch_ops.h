@@ -1,0 +1,62 @@
+/* What differs between batch systems, once a slot has been described.  Each
+ * system has one constant table, to which struct slot points, so that no code
+ * outside src/batch tests which system it runs under. */
+#ifndef PCL_BATCH_BATCH_OPS_H
+#define PCL_BATCH_BATCH_OPS_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/strv.h"
+
+/* A rank's position in its world and in its slot. */
+struct batch_rank {
+    int rank;
+    int size;
+    int local_rank;
+    int local_size;
+};
+
+/* An operation is NULL if the batch system has no such feature. */
+struct batch_ops {
+    /* The fixes that error messages suggest for too few CPUs in the job, too
+     * few in one slot, no GPU, and slots that have not joined. */
+    const char *job_cpus_hint;
+    const char *slot_cpus_hint;
+    const char *gpus_hint;
+    const char *join_hint;
+
+    /* The default of --join-timeout, and how long a job that has failed waits
+     * for the other slots, to give them its status. */
+    double join_seconds;
+    double failed_join_seconds;
+
+    /* Each slot is one task of the user's own parallel launch.  Ranks are then
+     * numbered as those tasks are, and see all GPUs of their host, unless GPUs
+     * were requested per task. */
+    bool slots_are_tasks;
+
+    /* Add one short line to the job's log.  This blocks. */
+    void (*log)(const char *text);
+
+    /* Return the prefix of the site's Open MPI, or NULL.  This blocks.  The
+     * caller frees the result. */
+    char *(*find_site_mpi)(void);
+
+    /* Return whether a signal from SENDER has also been sent to the ranks. */
+    bool (*signals_ranks)(pid_t sender);
+
+    /* Set the batch system's own variables that describe a rank. */
+    void (*set_rank_variables)(struct strv *env, const struct batch_rank *rank);
+};
+
+/* The operations for a slot that no batch system has started. */
+extern const struct batch_ops no_batch_ops;
+
+/* The text and the limit that HTCondor's table shares with that one. */
+#define BATCH_JOIN_HINT                                                        \
+    "raise --join-timeout if input transfer is slow; if a script runs the "    \
+    "launcher in only one slot, add --local"
+enum { BATCH_JOIN_SECONDS = 1200 };
+
+#endif
