@@ -1,11 +1,12 @@
 #!/bin/bash
-# What people bring from mpirun, Hydra, srun and PyTorch.
+# Options that users know from mpirun, Hydra and srun; suggestions for mistyped
+# options; --torch; and the options and messages that the manual quotes.
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
-test_other_launchers_options_work() {
-    local say='echo $PCL_SLOT $OMP_NUM_THREADS ${OMPI_MCA_a:-} ${B:-} ${C:-}'
-    launch 0 --slots 2 --allow-run-as-root --map-by ppr:2:node:PE=3 --mca a '^x,y z' -genv B 1=2 -genv C=3 sh -c "$say"
+test_options_of_other_launchers_are_accepted() {
+    local show='echo $PCL_SLOT $OMP_NUM_THREADS ${OMPI_MCA_a:-} ${B:-} ${C:-}'
+    launch 0 --slots 2 --allow-run-as-root --map-by ppr:2:node:PE=3 --mca a '^x,y z' -genv B 1=2 -genv C=3 sh -c "$show"
     expect_sorted out {0,0,1,1}' 3 ^x,y z 1=2 3'
     launch 0 --slots 2 --mpi=pmix --ntasks-per-node=3 -K sh -c 'echo $PCL_SLOT'
     expect_sorted out 0 0 0 1 1 1
@@ -15,30 +16,32 @@ test_other_launchers_options_work() {
     expect_lines 1 '^1 rank in 1 slot' out
 }
 
-refused() {
+# expect_refusal MESSAGE OPTION...: the launcher must exit 125 with that
+# message, and start no rank.
+expect_refusal() {
     launch 125 "${@:2}" touch started
     expect_message "$1"
     [[ ! -e started ]]
 }
 
-test_the_rest_get_our_option_named() {
-    refused 'the batch system chooses the hosts.*--per-slot' -H a,b
-    refused '--map-by is another.*--per-gpu' --map-by ppr:2:socket
-    refused "--per-slot needs a number.*'many'" --map-by ppr:many:node
-    refused '--per-gpu' --gpus-per-task=1
-    refused '--keep-going' --with-ft ulfm
-    refused 'repeat -x' --export=ALL,A=1
-    refused 'use --wdir' -D /tmp
+test_an_unsupported_option_is_refused_with_its_replacement() {
+    expect_refusal 'the batch system chooses the hosts.*--per-slot' -H a,b
+    expect_refusal '--map-by is another.*--per-gpu' --map-by ppr:2:socket
+    expect_refusal "--per-slot needs a number.*'many'" --map-by ppr:many:node
+    expect_refusal '--per-gpu' --gpus-per-task=1
+    expect_refusal '--keep-going' --with-ft ulfm
+    expect_refusal 'repeat -x' --export=ALL,A=1
+    expect_refusal 'use --wdir' -D /tmp
     launch 125 --mca pml
     expect_message '--mca needs a name and a value'
 }
 
-test_a_slip_gets_a_suggestion() {
-    refused 'did you mean --per-slot\?' --per-solt 1
-    refused 'did you mean --oversubscribe\?' --oversub
-    refused 'did you mean --dry-run\?' --dryrun
-    refused 'did you mean --label\?' --tag-ouput
-    refused "unknown option '--banana'; see" --banana
+test_a_mistyped_option_gets_a_suggestion() {
+    expect_refusal 'did you mean --per-slot\?' --per-solt 1
+    expect_refusal 'did you mean --oversubscribe\?' --oversub
+    expect_refusal 'did you mean --dry-run\?' --dryrun
+    expect_refusal 'did you mean --label\?' --tag-ouput
+    expect_refusal "unknown option '--banana'; see" --banana
 }
 
 test_lists_may_have_spaces_after_their_commas() {
@@ -75,7 +78,7 @@ test_a_missing_library_is_named() {
     launch 0 --slots 2 -x LD_LIBRARY_PATH=. ./app
 }
 
-test_torch_gets_its_ranks_and_one_master() {
+test_torch_sets_rank_variables_and_one_master_address() {
     launch 0 --slots 2 --per-slot 2 --torch sh -c \
         'echo $RANK $WORLD_SIZE $LOCAL_RANK $LOCAL_WORLD_SIZE $GROUP_RANK; echo $MASTER_ADDR:$MASTER_PORT >&2'
     expect_sorted out '0 4 0 2 0' '1 4 1 2 0' '2 4 0 2 1' '3 4 1 2 1'
@@ -84,14 +87,14 @@ test_torch_gets_its_ranks_and_one_master() {
     expect_sorted out '7 7 1'
 }
 
-test_two_torch_jobs_never_get_one_port() {
+test_two_torch_jobs_never_get_the_same_master_port() {
     local i
     for i in 0 1; do
         start $i -n 1 --torch --ports 23456-23457 bash -c 'echo $MASTER_PORT; until [[ -e go ]]; do sleep 0.02; done'
         await test -s out.$i
     done
     launch 125 -n 1 --torch --ports 23456-23457 true
-    expect_message 'no free port'
+    expect_message 'cannot find a free TCP port for MASTER_PORT'
     touch go
     finish 0
     expect_sorted <(cat out.[01]) 23456 23457

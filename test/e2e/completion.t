@@ -1,25 +1,28 @@
 #!/bin/bash
-# The bash completion, typed at an interactive bash.
+# The bash completion script, tested by typing keys into an interactive bash.
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
 COMPLETION=$TEST_DIR/../packaging/completion/pmix_condor_launch
 
-# type_keys KEYS: prints the words of the line that they make
+# type_keys KEYS: types the keys, and prints each word of the resulting command
+# line.
 type_keys() {
     printf '. %q\n%s\001printf "%%s\\n" \n' "$COMPLETION" "$1" |
         INPUTRC=/dev/null HISTFILE='' TERM=dumb setsid -w bash --norc -i 2>err.bash
     ! grep -E '^bash: ' err.bash | grep -vE 'job control|process group' >&2
 }
 
-# expect_tab ARGUMENTS RESULT [KEYS]: after the keys and a tab
+# expect_tab ARGUMENTS RESULT [KEYS]: typing ARGUMENTS, KEYS and a tab must
+# leave RESULT as the arguments.
 expect_tab() {
     type_keys "pmix_condor_launch $1${3:-}"$'\t' >out
     expect_equal "$(paste -sd ' ' out)" "pmix_condor_launch $2"
 }
 
-# offers LINE: all that there are for the word after it, which may have begun
-offers() {
+# completions LINE: prints every completion of the line's last word, which is
+# empty if the line ends with a space.
+completions() {
     local before
     read -ra before <<<"${1% *}"
     type_keys "$1"$'\e*' | tail -n "+$((${#before[@]} + 1))" | sort | paste -sd ' '
@@ -29,16 +32,16 @@ test_every_long_option_of_the_help_is_offered() {
     launch 0 --help
     grep -oE '^ {2,6}(-., )?--[a-z0-9-]+' out | sed 's/.* //' | sort >options
     expect_lines 3 '^--(np|bind-to|version)$' options
-    expect_equal "$(offers 'pmix_condor_launch --')" "$(paste -sd ' ' options)"
+    expect_equal "$(completions 'pmix_condor_launch --')" "$(paste -sd ' ' options)"
     expect_tab '-v -n 4 --oversub' '-v -n 4 --oversubscribe'
 }
 
-test_the_options_are_those_of_the_launcher_that_is_named() {
+test_options_come_from_the_launcher_on_the_command_line() {
     printf '%s\n' '#!/bin/sh' 'echo "  -f, --flavour salt|sweet|TASTE of the ranks"' \
         'echo "      --plain                    no flavour"' >pmix_condor_launch
     chmod +x pmix_condor_launch
-    expect_equal "$(offers './pmix_condor_launch -')" '--flavour --plain -f'
-    expect_equal "$(offers './pmix_condor_launch --plain -f ')" 'salt sweet'
+    expect_equal "$(completions './pmix_condor_launch -')" '--flavour --plain -f'
+    expect_equal "$(completions './pmix_condor_launch --plain -f ')" 'salt sweet'
 }
 
 test_a_wrapped_description_is_not_taken_for_an_option() {
@@ -47,18 +50,18 @@ test_a_wrapped_description_is_not_taken_for_an_option() {
         'echo "                           --flavour and"' \
         'echo "                           --absent"' >pmix_condor_launch
     chmod +x pmix_condor_launch
-    expect_equal "$(offers './pmix_condor_launch -')" --flavour
-    expect_equal "$(offers './pmix_condor_launch --flavour ')" 'salt sweet'
+    expect_equal "$(completions './pmix_condor_launch -')" --flavour
+    expect_equal "$(completions './pmix_condor_launch --flavour ')" 'salt sweet'
 }
 
-test_choices_are_offered() {
-    expect_equal "$(offers 'pmix_condor_launch --bind-to ')" 'auto core none numa'
-    expect_equal "$(offers 'pmix_condor_launch -rank-by ')" 'host slot'
+test_the_choices_of_an_option_are_offered() {
+    expect_equal "$(completions 'pmix_condor_launch --bind-to ')" 'auto core none numa'
+    expect_equal "$(completions 'pmix_condor_launch -rank-by ')" 'host slot'
     expect_tab '--output=me' '--output=merged'
     expect_tab '--output me --label' '--output merged --label' $'\002\002\002\002\002\002\002\002'
 }
 
-test_other_values_are_completed_by_their_kind() {
+test_directories_files_and_variables_are_completed_as_values() {
     mkdir run
     touch run.xml
     expect_tab '--wdir ru' '--wdir run/'
@@ -75,7 +78,7 @@ test_the_program_is_a_command_or_a_file() {
     expect_tab './zz_' './zz_app'
 }
 
-test_files_and_no_options_follow_the_program() {
+test_only_files_are_completed_after_the_program() {
     touch 'my input.dat'
     expect_tab './app my' './app my input.dat'
     expect_tab './app --oversub' './app --oversub'

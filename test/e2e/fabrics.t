@@ -1,6 +1,7 @@
 #!/bin/bash
-# --fabric, --network, --check and containers.  The HCAs here are only entries
-# in a made-up /sys; test/pool/verbs.t has a real device.
+# The choice of fabric and network (--fabric, --network, --ports), the memlock
+# limit, --check, and ranks in containers.  The HCAs here are only entries in a
+# fake /sys; test/pool/verbs.t uses a real device.
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 if [[ -z ${PCL_TEST_UNSHARED:-} ]] && unshare -rm true 2>/dev/null; then
     PCL_TEST_UNSHARED=1 exec unshare -r "$0" "$@"
@@ -8,14 +9,16 @@ fi
 . "$(dirname "$0")/../lib/e2e.sh"
 
 shopt -s extglob
-APART=(--slots 2 -n 2 --separate-slots)
+TWO_NODES=(--slots 2 -n 2 --separate-slots)
 
 need_namespaces() {
     [[ -n ${PCL_TEST_UNSHARED:-} ]] || skip "no user namespaces"
 }
 
-# start_hosts 'HCA...' ARGUMENT...: a slot on a host h<N> for each word, which is
-# none, down, shut or up.  The hard memlock limit is 64 KiB.
+# start_hosts 'HCA...' ARGUMENT...: starts one slot for each word, on hosts
+# named h0, h1 and so on.  The word is the state of the host's HCA: none, down,
+# up, or denied (active, but without a device file).  The hard memlock limit is
+# 64 KiB.
 start_hosts() {
     local hcas i real=("${LAUNCHER[@]}")
     need_namespaces
@@ -32,7 +35,7 @@ if [ "$2" != none ]; then
     [ "$2" = down ] && state='1: DOWN' || state='4: ACTIVE'
     echo "$state" >/sys/class/infiniband/mlx5_0/ports/1/state
     echo mlx5_0 >/sys/class/infiniband_verbs/uverbs0/ibdev
-    [ "$2" = shut ] || touch /dev/infiniband/uverbs0
+    [ "$2" = denied ] || touch /dev/infiniband/uverbs0
 fi
 shift 2
 exec prlimit --memlock=65536 "$@"
@@ -43,33 +46,35 @@ END
     done
 }
 
-# finding CHECK [FILE]: its result, hosts and words, from --check --json
+# finding CHECK [FILE]: prints "RESULT HOSTS FINDING; FIX" for that check, from
+# the output of --check --json.
 finding() {
     jq -r --arg check "$1" '.findings[] | select(.check == $check) |
         "\(.result) \(.hosts | sort | join(",")) \(.finding); \(.cure)"' "${2:-out}"
 }
 
-# trimmed 'HCA...' [OPTION...]: what an Open MPI program's first slot is told
-trimmed() {
+# pruning_variables 'HCA...' [OPTION...]: prints the variables that disable Open
+# MPI and UCX components in slot 0.
+pruning_variables() {
     start_hosts "$1" --ignore-memlock -x OMPI_MCA_mca_base_param_files=site.conf "${@:2}" \
         sh -c 'env >env.$PCL_SLOT' ./mpi_check
     finish 0
     grep -E '^(OMPI_MCA_(pml|btl)|UCX_(MODULES|MEM_EVENTS))=' env.0 | sort | xargs
 }
 
-test_mpi_is_spared_the_search_for_what_no_host_has() {
+test_components_for_devices_that_no_host_has_are_disabled() {
     local ucx='UCX_MEM_EVENTS=n UCX_MODULES=^ib,rdmacm,cuda,rocm,ze'
     need_namespaces
     ! compgen -G '/dev/@(nvidiactl|kfd|dxg|accel|dri|xpmem|knem)' || skip "this host has devices"
     build_mpi openmpi mpi_check
     echo 'btl = ^tcp' >site.conf
-    expect_equal "$(trimmed 'none none')" \
+    expect_equal "$(pruning_variables 'none none')" \
         "OMPI_MCA_btl=^tcp,ofi,usnic,openib,uct OMPI_MCA_pml=^cm,ucx $ucx"
-    expect_equal "$(trimmed 'none down')" ''
-    expect_equal "$(trimmed none -x FI_PROVIDER=tcp -x UCX_MODULES=all -x UCX_MEM_EVENTS=y)" \
+    expect_equal "$(pruning_variables 'none down')" ''
+    expect_equal "$(pruning_variables none -x FI_PROVIDER=tcp -x UCX_MODULES=all -x UCX_MEM_EVENTS=y)" \
         'OMPI_MCA_btl=^tcp,openib UCX_MEM_EVENTS=y UCX_MODULES=all'
     printf '%s\n' 'pml = ucx' 'btl = self,ofi' >site.conf
-    expect_equal "$(trimmed none)" "$ucx"
+    expect_equal "$(pruning_variables none)" "$ucx"
     launch 0 -n 1 env
     expect_lines 0 '^(OMPI_MCA_pml|UCX_|HWLOC_)' out
     launch 0 -n 1 sh -c 'env; export OMPI_MCA_mtl=ofi' ./mpi_check
@@ -82,7 +87,7 @@ test_the_soft_memlock_limit_is_raised() {
     expect_sorted out 64
 }
 
-test_a_low_hard_limit_stops_a_job_that_would_use_rdma() {
+test_a_low_hard_memlock_limit_stops_a_job_that_would_use_rdma() {
     build_mpi mpich mpi_check
     start_hosts 'up up' sh -c 'touch started' ./mpi_check
     finish 125
@@ -110,7 +115,7 @@ test_a_job_that_needs_no_rdma_is_not_refused() {
     expect_message 'memlock limit is 64 KiB' err.0
 }
 
-test_the_memlock_verdict_follows_the_stack_in_use() {
+test_the_memlock_check_depends_on_the_transport_in_use() {
     local settings
     build_mpi openmpi mpi_check
     for settings in '0 -x OMPI_MCA_pml=^ucx,cm' '0 --fabric ofi -x FI_PROVIDER=tcp' \
@@ -126,20 +131,20 @@ test_the_memlock_verdict_follows_the_stack_in_use() {
     expect_sorted out.0 'ucx lo' 'ucx lo'
 }
 
-test_a_fall_back_to_tcp_is_explained_once() {
+test_a_fallback_to_tcp_is_explained_once() {
     start_hosts 'up none none' sh -c 'echo $OMPI_MCA_btl $FI_PROVIDER'
     finish 0
     expect_lines 3 '^\^.*openib.* tcp$' out.0
     expect_message 'on h1,h2: there is no HCA, unlike on other hosts' err.0
     start_hosts 'down down' true
     finish 0
-    expect_message 'on h0,h1: no port of the HCAs is active.*ibstat' err.0
-    start_hosts 'up shut' true
+    expect_message 'on h0,h1: no HCA port is active.*ibstat' err.0
+    start_hosts 'up denied' true
     finish 0
     expect_message 'on h1: the job may not open /dev/infiniband/uverbs' err.0
 }
 
-test_each_fabric_is_the_one_that_open_mpi_uses() {
+test_open_mpi_uses_the_requested_fabric() {
     local fabric
     build_mpi openmpi mpi_check
     for fabric in ucx:ucx ofi:cm tcp:ob1; do
@@ -152,27 +157,29 @@ test_mpich_runs_under_any_fabric() {
     local fabric
     build_mpi mpich mpi_check
     for fabric in ucx tcp ofi; do
-        launch 0 "${APART[@]}" --fabric $fabric ./mpi_check
+        launch 0 "${TWO_NODES[@]}" --fabric $fabric ./mpi_check
         expect_lines 2 . out
     done
     launch 0 -n 1 --fabric ucx sh -c 'echo $MPIR_CVAR_CH4_NETMOD' ./mpi_check
-    expect_sorted out "$(ldd mpi_check | grep -q libucp && echo ucx)"
+    ldd mpi_check >libraries
+    expect_sorted out "$(grep -q libucp libraries && echo ucx)"
 }
 
-# Open MPI aborts if it is given a list to include and one to exclude.
-test_anyones_choice_of_interfaces_still_runs() {
+# Open MPI aborts if it is given both a list of interfaces to include and a list
+# to exclude.
+test_network_does_not_conflict_with_an_interface_exclude_list() {
     build_mpi openmpi mpi_check
     printf '#!/bin/sh\nOMPI_MCA_btl_tcp_if_exclude=docker0 exec "$@"\n' >wrapper
     chmod +x wrapper
-    launch 0 "${APART[@]}" --network lo ./wrapper ./mpi_check
+    launch 0 "${TWO_NODES[@]}" --network lo ./wrapper ./mpi_check
     expect_lines 2 'ok$' out
     mkdir .openmpi
     echo 'btl_tcp_if_exclude = lo,docker0' >.openmpi/mca-params.conf
-    HOME=$PWD launch 0 "${APART[@]}" --network lo ./mpi_check
+    HOME=$PWD launch 0 "${TWO_NODES[@]}" --network lo ./mpi_check
     expect_lines 2 'ok$' out
 }
 
-test_the_users_and_the_sites_settings_win() {
+test_user_and_site_settings_override_fabric_and_network() {
     local show=(sh -c 'echo $OMPI_MCA_pml/$OMPI_MCA_btl/$(env | sed -n "s/.*_if_include=//p")/$FI_TCP_IFACE')
     build_mpi openmpi mpi_check
     export OPAL_SYSCONFDIR=$PWD
@@ -182,10 +189,10 @@ test_the_users_and_the_sites_settings_win() {
     printf '%s\n' 'pml=ob1' 'btl = "self,tcp"' 'btl_tcp_if_include = eth7' >openmpi-mca-params.conf
     FI_TCP_IFACE=eth8 launch 0 -n 1 --fabric ucx --network lo "${show[@]}" ./mpi_check
     expect_sorted out ///eth8
-    expect_message '--fabric gives way to the pml'
+    expect_message '--fabric is overridden by the pml setting'
 }
 
-test_network_and_ports_reach_every_library() {
+test_network_and_ports_are_passed_to_every_library() {
     local name
     launch 0 -n 1 --network 127.0.0.0/8 --ports 40000-40009 env
     for name in OMPI_MCA_btl_tcp_if_include UCX_NET_DEVICES FI_TCP_IFACE GLOO_SOCKET_IFNAME \
@@ -210,15 +217,15 @@ test_no_two_ranks_of_a_host_share_a_port_for_libfabric() {
     expect_sorted out 40003-40003 40002-40002 40001-40001
     launch 0 --ports 40000-40001 "${show[@]}"
     expect_lines 3 '^40000-40001$' out
-    expect_message 'ports 40000-40001 are fewer than the ranks'
+    expect_message 'TCP port range 40000-40001 has fewer ports than the host has ranks'
     FI_TCP_PORT_LOW_RANGE=5000 launch 0 --ports 40000-40029 "${show[@]}"
     expect_lines 3 '^5000-$' out
 }
 
-test_check_passes_a_sound_host_and_starts_nothing() {
+test_check_passes_on_a_healthy_host_and_starts_no_rank() {
     launch 0 --check --slots 3 touch started
-    expect_lines 1 "^  islands +ok +$HOST +the host's ranks are one island$" out
-    expect_lines 1 "^  ucx +ok +$HOST +UCX [0-9.]+ opens .*reaches the next worker$" out
+    expect_lines 1 "^  islands +ok +$HOST +the host's ranks form one island and can share memory$" out
+    expect_lines 1 "^  ucx +ok +$HOST +UCX [0-9.]+ opens .*connects to a peer worker$" out
     [[ ! -e started ]]
     expect_no_message err
 }
@@ -243,18 +250,18 @@ test_check_names_missing_libraries_and_programs() {
     expect_lines 1 '^failure .*cannot find the program.*; check its name' <(finding program)
 }
 
-test_check_folds_hosts_with_equal_findings() {
-    start_hosts 'up down up shut' --check --json
+test_check_groups_hosts_with_equal_findings() {
+    start_hosts 'up down up denied' --check --json
     finish 0
     finding hcas out.0 | cut -d ';' -f 1 >found
-    expect_sorted found 'ok h0,h2 mlx5_0:1 active and open' 'warning h1 mlx5_0:1 is down' \
+    expect_sorted found 'ok h0,h2 mlx5_0:1 active and accessible' 'warning h1 mlx5_0:1 is down' \
         'warning h3 mlx5_0:1 cannot be opened'
     start_hosts 'up up' --check --json --fabric ucx
     finish 125
     expect_lines 1 '^failure h0,h1 .*64 KiB.*LimitMEMLOCK' <(finding memlock out.0)
 }
 
-test_check_reports_what_ucx_cannot_do() {
+test_check_reports_ucx_failures() {
     launch 125 --check --json --fabric ucx -x UCX_TLS=nonesuch
     expect_lines 1 '^failure .*UCX [0-9.]+ failed in starting: .*ucx_info' <(finding ucx)
     echo 'void _exit(int); __attribute__((constructor)) void f(void) { _exit(1); }' |
@@ -263,16 +270,16 @@ test_check_reports_what_ucx_cannot_do() {
     expect_lines 1 '^failure .*crashed or hung' <(finding ucx)
 }
 
-test_ucx_is_neither_needed_nor_loaded() {
+test_the_launcher_neither_needs_nor_loads_ucx() {
     : >libucp.so.0
     LD_LIBRARY_PATH=$PWD launch 0 --check --json
-    expect_lines 1 '^ok .* none was found' <(finding ucx)
+    expect_lines 1 '^ok .* no UCX library was found' <(finding ucx)
     launch 0 -n 1 sh -c 'cat /proc/$PPID/maps'
     expect_lines 0 libuc out
     grep -q libpmix out
 }
 
-test_ranks_run_in_light_containers() {
+test_ranks_run_in_their_own_user_namespaces() {
     local family
     need_namespaces
     for family in openmpi mpich; do
@@ -284,7 +291,7 @@ test_ranks_run_in_light_containers() {
     done
 }
 
-test_ranks_run_in_containers_that_share_nothing() {
+test_ranks_run_in_containers_that_share_only_the_network() {
     local family
     need_namespaces
     cat >contained <<'END'
@@ -293,7 +300,7 @@ exec unshare -rmipf sh -ec 'mount -t tmpfs tmpfs /dev/shm; exec ./mpi_check no-w
 END
     chmod +x contained
     for family in openmpi mpich; do
-        # Over TCP its MPI_Finalize can hang; see docs/testing.md.
+        # Before 4.2, MPICH's MPI_Finalize can hang over TCP; see docs/testing.md.
         [[ $family != mpich ]] || pkg-config --atleast-version=4.2 mpich || continue
         build_mpi $family mpi_check
         launch 0 -n 3 ./contained

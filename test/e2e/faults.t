@@ -1,39 +1,41 @@
 #!/bin/bash
-# Ranks and launchers that fail.
+# Failures of ranks and launchers, --timeout, and exhausted resource limits: the
+# exit status and the message that each one produces.
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
-# suffers STATUS MESSAGE FAULT...: rank 2 does, under both MPI families, and
-# under Open MPI both as a guest and with a server in its own slot
-suffers() {
+# expect_rank_fault STATUS MESSAGE FAULT...: rank 2 of mpi_fault fails in that
+# way, and its last output must not be lost.  This runs under MPICH, and under
+# Open MPI with the PMIx server both in another slot and in the rank's own.
+expect_rank_fault() {
     local setting
     for setting in openmpi:0 openmpi:1 mpich:0; do
         build_mpi ${setting%:*} mpi_fault
         PCL_OPT_SEPARATE_SLOTS=${setting#*:} launch "$1" --slots 3 -n 4 ./mpi_fault 2 "${@:3}"
         expect_message "rank 2 \\(slot 1 on $HOST\\) $2"
-        grep -q 'last words' err
+        grep -q 'about to fail' err
     done
 }
 
-test_a_rank_crashes() {
-    suffers 139 "was killed by SIGSEGV; ending the job" segv
+test_a_crashed_rank_ends_the_job_with_its_signal() {
+    expect_rank_fault 139 "was killed by SIGSEGV; ending the job" segv
 }
 
-test_a_rank_exits_non_zero() {
-    suffers 3 "exited with status 3" exit 3
+test_a_failed_rank_ends_the_job_with_its_status() {
+    expect_rank_fault 3 "exited with status 3" exit 3
 }
 
-test_a_rank_aborts() {
-    suffers 7 "aborted with code 7" abort 7
-    suffers 0 "aborted with code 0" abort 0
-    suffers 1 "aborted with code 256" abort 256
+test_mpi_abort_ends_the_job_with_its_code() {
+    expect_rank_fault 7 "aborted with code 7" abort 7
+    expect_rank_fault 0 "aborted with code 0" abort 0
+    expect_rank_fault 1 "aborted with code 256" abort 256
 }
 
-test_a_rank_exits_0_without_finalize() {
-    suffers 1 "exited 0 without calling MPI_Finalize" exit 0
+test_exiting_0_without_mpi_finalize_fails_the_job() {
+    expect_rank_fault 1 "exited 0 without calling MPI_Finalize" exit 0
 }
 
-test_a_rank_exits_0_before_init() {
+test_exiting_0_before_mpi_init_fails_the_job() {
     local family slots
     for family in openmpi mpich; do
         build_mpi $family mpi_check
@@ -44,11 +46,12 @@ test_a_rank_exits_0_before_init() {
     done
 }
 
-# The true cause comes to light only after its victim has been reaped.
-test_the_first_cause_is_reported() {
+# Rank 0 exits with the status of a secondary failure.  Rank 1's crash, which
+# counts as the cause, happens only after rank 0 has been reaped.
+test_a_crash_is_reported_in_place_of_a_secondary_failure() {
     launch 139 --slots 3 -n 3 sh -c 'case $PCL_RANK in
-        0) echo $$ >victim; exit 14 ;;
-        1) until [ -s victim ] && ! kill -0 $(cat victim) 2>/dev/null; do :; done; kill -SEGV $$ ;;
+        0) echo $$ >secondary; exit 14 ;;
+        1) until [ -s secondary ] && ! kill -0 $(cat secondary) 2>/dev/null; do :; done; kill -SEGV $$ ;;
         2) sleep 1000 ;;
         esac'
     expect_message "rank 1 .* SIGSEGV"
@@ -65,7 +68,7 @@ test_a_failure_after_finalize_lets_the_others_finish() {
     expect_message "rank 1 .* exited with status 5 after MPI_Finalize" err.0
 }
 
-test_a_rank_leaves_before_its_scripts_second_program() {
+test_exiting_before_the_second_program_of_a_script_fails_the_job() {
     local code
     for code in 3 0; do
         launch $((code ? code : 1)) --slots 3 -n 3 sh -c \
@@ -74,7 +77,7 @@ test_a_rank_leaves_before_its_scripts_second_program() {
     done
 }
 
-test_a_crash_is_noticed_behind_a_script_that_goes_on() {
+test_a_crash_is_detected_behind_a_script_that_keeps_running() {
     local family
     for family in openmpi mpich; do
         build_mpi "$family" mpi_fault
@@ -83,13 +86,13 @@ test_a_crash_is_noticed_behind_a_script_that_goes_on() {
     done
 }
 
-test_one_rank_skips_a_finalize_that_the_others_call() {
-    launch 1 -n 3 bash -c 'ask() { echo "$1" >&"$PMI_FD"; read -r <&"$PMI_FD"; }
-        ask "cmd=init pmi_version=1"; [ $PCL_RANK = 1 ] || ask cmd=finalize'
+test_skipping_a_pmi_finalize_that_other_ranks_call_fails_the_job() {
+    launch 1 -n 3 bash -c 'pmi_request() { echo "$1" >&"$PMI_FD"; read -r <&"$PMI_FD"; }
+        pmi_request "cmd=init pmi_version=1"; [ $PCL_RANK = 1 ] || pmi_request cmd=finalize'
     expect_message "rank 1 .* without calling MPI_Finalize"
 }
 
-test_the_timeout_is_for_the_ranks_alone() {
+test_the_timeout_does_not_count_processes_that_ranks_leave_behind() {
     [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "the ranks start too slowly"
     launch 0 -n 1 --timeout 0.9 sh -c 'sleep 1000 & echo done'
 }
@@ -100,26 +103,27 @@ test_ranks_that_are_not_mpi_may_end_at_any_time() {
     expect_no_message err
 }
 
-# Eleven slots.  INNER arrived first, and has the last two as its children.
+# start_tree [OPTION...]: starts eleven slots, and sets INNER to the slot that
+# joined first.  In the mesh, the last two slots to join are its children.
 start_tree() {
     write_sleeper
     start_slots 11 "$@" sh -c './sleeper; :'
     await has_lines 11 ready out.0
-    await find_inner
+    await find_inner_slot
 }
 
-find_inner() {
+find_inner_slot() {
     for INNER in {1..10}; do has_links 3 "$INNER" && return; done
 }
 
-# kill_slot I
+# kill_slot I: kills that slot's launcher.  All other launchers must exit 75.
 kill_slot() {
     kill -KILL "${PIDS[$1]}"
     finish 137 "$1"
     finish 75
 }
 
-test_a_leaf_launcher_is_killed() {
+test_a_killed_leaf_launcher_is_reported_only_by_slot_0() {
     start_tree
     local leaf=$((INNER % 10 + 1))
     kill_slot $leaf
@@ -127,14 +131,14 @@ test_a_leaf_launcher_is_killed() {
     expect_equal "$(cat err.[1-9]*)" ''
 }
 
-test_an_inner_launcher_is_killed() {
+test_a_killed_inner_launcher_is_reported_by_slot_0_and_its_children() {
     start_tree
     kill_slot "$INNER"
     expect_message "slot $INNER on $HOST \\(rank $INNER\\) was lost" err.0
     expect_equal "$(cat err.[1-9]* | grep -c "lost slot $INNER: ")" 2
 }
 
-test_slot_0_is_killed() {
+test_every_slot_reports_that_slot_0_was_killed() {
     local i
     start_tree
     kill_slot 0
@@ -149,7 +153,7 @@ test_a_launcher_under_mpi_is_killed() {
     expect_message "slot 2 on $HOST \\(rank 2\\) was lost" err.0
 }
 
-test_a_rehearsal_is_killed() {
+test_killing_any_launcher_of_a_local_test_run_ends_it() {
     local slot
     write_sleeper
     for slot in 0 1; do
@@ -166,47 +170,48 @@ test_a_rehearsal_is_killed() {
     finish 137
 }
 
-# Its keeper continues it in the end, and it cleans up.
-test_a_launcher_is_stopped() {
+# The watchdog eventually continues the stopped launcher, which then cleans up.
+test_a_stopped_launcher_is_lost_after_the_peer_timeout() {
     start_tree --peer-timeout 3
     kill -STOP "${PIDS[INNER]}"
     finish 75
     expect_message "slot $INNER on $HOST \\(rank $INNER\\) was lost: it was silent for 3 s" err.0
 }
 
-test_a_short_stop_is_forgiven() {
+test_a_stop_shorter_than_the_peer_timeout_is_harmless() {
     write_sleeper
     start_slots 3 --peer-timeout 10 ./sleeper
     await has_lines 3 ready out.0
     kill -STOP "${PIDS[1]}"
-    sleep 2 # is the fault, not a wait
+    sleep 2 # This is how long the launcher stays stopped.
     kill -CONT "${PIDS[1]}"
     touch go
     finish 0
 }
 
-# times_out MESSAGE ARGUMENT...
-times_out() {
+# expect_timeout DETAIL ARGUMENT...: the job must reach its --timeout, with
+# DETAIL in the message.
+expect_timeout() {
     launch 124 --timeout "${PCL_TEST_SETTLE:-3}" "${@:2}"
     expect_message "--timeout of [0-9]+ s ran out$1; ending the job"
 }
 
-test_a_timeout_names_the_ranks_that_a_fence_awaits() {
+test_a_timeout_names_the_ranks_that_a_fence_waits_for() {
     local waited=' while a fence waited for'
     export PCL_OPT_SEPARATE_SLOTS=1
-    times_out "$waited rank 2 \\(slot 2 on $HOST\\)" --slots 4 -n 4 pmix_client stall 2
-    times_out "$waited one or more of ranks 2-3 \\(slot 1 on $HOST\\)" \
+    expect_timeout "$waited rank 2 \\(slot 2 on $HOST\\)" --slots 4 -n 4 pmix_client stall 2
+    expect_timeout "$waited one or more of ranks 2-3 \\(slot 1 on $HOST\\)" \
         --slots 2 -n 4 pmix_client stall 2
-    times_out "$waited rank 1 \\(slot 0 on $HOST\\), which never called MPI_Init.*" \
+    expect_timeout "$waited rank 1 \\(slot 0 on $HOST\\), which never called MPI_Init.*" \
         -n 3 sh -c '[ $PCL_RANK = 1 ] && exec sleep 1000; exec pmix_client fence'
-    times_out "$waited ranks that wait in another one .*" --slots 2 -n 2 bash -c '
+    expect_timeout "$waited ranks that wait in another fence .*" --slots 2 -n 2 bash -c '
         [ $PCL_RANK = 0 ] && exec pmix_client fence
         printf "cmd=init pmi_version=1\ncmd=barrier_in\n" >&"$PMI_FD"; exec sleep 1000'
-    PCL_TEST_SETTLE=1 times_out '' -n 2 sleep 1000
+    PCL_TEST_SETTLE=1 expect_timeout '' -n 2 sleep 1000
 }
 
-# limited LIMIT MESSAGE ARGUMENT...
-limited() {
+# expect_failure_under_limit PRLIMIT-OPTION MESSAGE ARGUMENT...
+expect_failure_under_limit() {
     local LAUNCHER=(prlimit "$1" pmix_condor_launch)
     launch 125 "${@:3}"
     expect_message "$2"
@@ -214,18 +219,21 @@ limited() {
 
 test_running_out_of_descriptors_is_explained() {
     local limit
-    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "the tools need descriptors too"
-    for limit in {5..20} 100; do limited "--nofile=$limit" "ulimit -n" -n 30 sleep 1000; done
+    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "sanitizers and valgrind need descriptors too"
+    for limit in {5..20} 100; do
+        expect_failure_under_limit "--nofile=$limit" "ulimit -n" -n 30 sleep 1000
+    done
 }
 
 test_running_out_of_processes_is_explained() {
     [[ -z ${PCL_TEST_INSTRUMENTED:-} && $EUID != 0 ]] || skip "no limit applies"
-    limited "--nproc=$(($(ps -L -U $UID --no-headers | wc -l) + 100))" "ulimit -u" -n 300 sleep 1000
+    expect_failure_under_limit "--nproc=$(($(ps -L -U $UID --no-headers | wc -l) + 100))" \
+        "ulimit -u" -n 300 sleep 1000
 }
 
 test_running_out_of_memory_is_explained() {
-    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "the tools need address space"
-    limited --as=20000000 "ulimit -v" -n 2 true
+    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "sanitizers and valgrind need address space"
+    expect_failure_under_limit --as=20000000 "ulimit -v" -n 2 true
 }
 
 test_an_unusable_tmpdir_is_explained() {

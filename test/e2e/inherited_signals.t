@@ -3,8 +3,8 @@
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
-# Options of env: nohup, a shell's background job, some daemons, and the worst
-# cases.
+# Options of env that imitate nohup, a shell's background job, some daemons, and
+# the worst cases.
 INHERITED=(--ignore-signal=HUP '--ignore-signal=INT,QUIT' '--ignore-signal=PIPE,CHLD'
     --ignore-signal --block-signal '--ignore-signal=HUP --block-signal')
 

@@ -68,11 +68,11 @@ EFFECTS='
 --rank-by        | (absent)    | hosts         | a a b
 --separate-slots | (on)        | islands       | 0 0 1 1
 --separate-slots | (absent)    | islands       | 0 0 0 0
---bind-to        | numa        | cpus          | 0-1 2-3 0-1 2-3, crowded: pinned
---bind-to        | core        | cpus          | 0 2 1 3, crowded: pinned
---bind-to        | none        | cpus          | - - - -, crowded: unpinned
---bind-to        | auto        | cpus          | 0 2 1 3, crowded: unpinned
---bind-to        | (absent)    | cpus          | 0 2 1 3, crowded: unpinned
+--bind-to        | numa        | cpus          | 0-1 2-3 0-1 2-3, oversubscribed: bound
+--bind-to        | core        | cpus          | 0 2 1 3, oversubscribed: bound
+--bind-to        | none        | cpus          | - - - -, oversubscribed: unbound
+--bind-to        | auto        | cpus          | 0 2 1 3, oversubscribed: unbound
+--bind-to        | (absent)    | cpus          | 0 2 1 3, oversubscribed: unbound
 --gpu-bind       | own         | visible_gpus  | 0 1, per GPU: 0 1
 --gpu-bind       | slot        | visible_gpus  | 0,1 0,1, per GPU: 0,1 0,1
 --gpu-bind       | none        | visible_gpus  | - -, per GPU: - -
@@ -87,7 +87,7 @@ EFFECTS='
 --export         | COLOR=green | color         | green green
 --export         | COLOR       | color         | red red
 --export         | (absent)    | color         | blue red
---wdir           | meet        | directory     | meet
+--wdir           | rendezvous  | directory     | rendezvous
 --wdir           | (absent)    | directory     | work
 --output         | local       | output        | slot 0: 0, slot 1: 1
 --output         | merged      | output        | slot 0: 0 1, slot 1:
@@ -99,7 +99,7 @@ EFFECTS='
 --slots          | 4           | one_per_slot  | 0 1 2 3
 --slots          | (absent)    | one_per_slot  | 0
 --slot           | 1/2         | second_slot   | 0:first 1:second
---rendezvous     | meet        | rendezvous    | 0:first 1:second
+--rendezvous     | rendezvous  | rendezvous    | 0:first 1:second
 --fabric         | ucx         | fabric        | pml=ucx mtl=
 --fabric         | ofi         | fabric        | pml=cm mtl=ofi
 --fabric         | tcp         | fabric        | pml=ob1 mtl=
@@ -211,7 +211,7 @@ STATUSES='
 1   | a needed rank exits 0    | -n 1 pmix_client fence : -n 1 true
 75  | a slot is lost           | --slots 2 -n 1 sleep 1000 : -n 1 sh -c "kill -KILL \$PPID"
 75  | a slot is evicted        | --slots 2 -n 1 sleep 1000 : -n 1 sh -c "kill \$PPID; sleep 1000"
-75  | a slot never arrives     | --slot 0/2 --rendezvous meet --join-timeout 0.1 true
+75  | a slot never arrives     | --slot 0/2 --rendezvous rendezvous --join-timeout 0.1 true
 124 | the timeout runs out     | -n 1 --timeout 0.1 sleep 1000
 125 | an option is unknown     | --no-such-option true
 125 | an option is refused     | -H somewhere true
@@ -309,7 +309,7 @@ write_machine() {
     machine_xml '2x1x2x1 bare@0.0 bare@1.0 ib@0.0 ib@1.0' >machine.xml
 }
 
-# Ranks can be pinned on this smaller machine, whose CPUs 0 and 1 are real.
+# Ranks can be bound on this smaller machine, whose CPUs 0 and 1 are real.
 use_two_cpu_machine() {
     [[ $(taskset -c 0,1 nproc) == 2 ]] || skip "no CPUs 0 and 1"
     machine_xml '2x1x1x1 bare@0.0 bare@1.0 ib@0.0 ib@1.0' >small.xml
@@ -383,7 +383,7 @@ outcome() {
     echo "status $status: $(sorted_lines out)"
 }
 
-# Says whether the program "touch started" has run since the last call.
+# Prints whether the program "touch started" has run since the last call.
 was_started() {
     if rm started 2>/dev/null; then echo started; else echo not started; fi
 }
@@ -403,7 +403,7 @@ probe_torch() { printed -n 2 "$@" sh -c 'echo $RANK/$WORLD_SIZE'; }
 probe_fabric() { printed -n 1 "$@" sh -c 'echo pml=$OMPI_MCA_pml mtl=$OMPI_MCA_mtl'; }
 probe_tcp() { printed -n 1 "$@" sh -c 'echo interface=$FI_TCP_IFACE ports=$UCX_TCP_PORT_RANGE'; }
 probe_exported() { printed -n 1 "$@" sh -c 'env | grep -E "^(OMPI_MCA_|PMIX_MCA_)?key="'; }
-probe_missing_slot() { outcome --slot 0/2 --rendezvous meet "$@" true; }
+probe_missing_slot() { outcome --slot 0/2 --rendezvous rendezvous "$@" true; }
 probe_endless_rank() { outcome -n 1 "$@" sleep 1000; }
 probe_killed_rank() { outcome -n 4 "$@" pmix_services survive; }
 
@@ -412,11 +412,11 @@ probe_machine() {
     rank_values .host
 }
 
-# The crowded job has more ranks than the machine has CPUs.
+# The oversubscribed job has more ranks than the machine has CPUs.
 probe_cpus() {
-    local crowded=pinned
-    [[ $(planned .cpus -n 5 "$@") != '- - - - -' ]] || crowded=unpinned
-    echo "$(planned .cpus -n 4 "$@"), crowded: $crowded"
+    local oversubscribed=bound
+    [[ $(planned .cpus -n 5 "$@") != '- - - - -' ]] || oversubscribed=unbound
+    echo "$(planned .cpus -n 4 "$@"), oversubscribed: $oversubscribed"
 }
 
 probe_visible_gpus() {
@@ -475,13 +475,13 @@ join_as_second() {
     sorted_lines out.0
 }
 
-probe_second_slot() { join_as_second --rendezvous meet "$@"; }
+probe_second_slot() { join_as_second --rendezvous rendezvous "$@"; }
 probe_rendezvous() { join_as_second --slot 1/2 "$@"; }
 
-# These two give up before the option's default would end the job.
+# The next two probes stop waiting before the option's default would end the job.
 probe_stopped_slot() {
     start_slot 1 2 sh -c 'kill -STOP $PPID; exec sleep 1000'
-    PATIENCE=50 outcome --slot 0/2 --rendezvous meet --per-slot 1 "$@" sleep 1000
+    PATIENCE=50 outcome --slot 0/2 --rendezvous rendezvous --per-slot 1 "$@" sleep 1000
     kill -CONT "${PIDS[1]}" || :
     finish 75
 }
@@ -591,8 +591,8 @@ test_options_end_at_the_program_or_at_two_dashes() {
 
 test_a_program_after_a_colon_has_its_own_ranks_variables_and_directory() {
     local show=(sh -c 'echo $PCL_RANK:$FOR_ALL:$FOR_ONE:$(basename "$(pwd)")')
-    launch 0 -n 1 -x FOR_ALL=a "${show[@]}" : -n 2 -x FOR_ONE=b --wdir meet "${show[@]}"
-    expect_sorted out 0:a::work {1,2}:a:b:meet
+    launch 0 -n 1 -x FOR_ALL=a "${show[@]}" : -n 2 -x FOR_ONE=b --wdir rendezvous "${show[@]}"
+    expect_sorted out 0:a::work {1,2}:a:b:rendezvous
     launch 125 true : --label true
 }
 
@@ -655,7 +655,7 @@ test_torch_sets_the_variables_of_pytorch_and_torchrun() {
     check_variable MASTER_PORT '7 7 7'
 }
 
-test_cpus_per_rank_sets_every_thread_count_that_the_user_has_not() {
+test_cpus_per_rank_sets_every_thread_count_that_the_user_left_unset() {
     local name
     unset "${THREAD_VARIABLES[@]}"
     save_environments -c 5
@@ -764,7 +764,11 @@ ip link add veth0 up type veth peer name veth1 netns other
 ip address add 10.0.0.1/24 dev veth0
 ip -n other address add 10.0.0.2/24 dev veth1
 ip -n other link set veth1 up
-until ip link show veth0 | grep -q 'state UP' && ip -n other link show veth1 | grep -q 'state UP'; do
+is_up() {
+    ip "$@" >link_state
+    grep -q 'state UP' link_state
+}
+until is_up link show veth0 && is_up -n other link show veth1; do
     sleep 0.02
 done
 ip netns exec other "$@" --slot 1/2 &
@@ -772,7 +776,7 @@ ip netns exec other "$@" --slot 1/2 &
 wait $!
 END
     LAUNCHER=(unshare -rmn sh -e two_hosts "${LAUNCHER[@]}")
-    launch 0 --rendezvous meet --per-slot 1 --check --json
+    launch 0 --rendezvous rendezvous --per-slot 1 --check --json
     check_finding network "$HOST" ok
 }
 

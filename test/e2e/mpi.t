@@ -1,5 +1,6 @@
 #!/bin/bash
-# The system's Open MPI and MPICH.
+# Programs built with the system's Open MPI and MPICH: each transport, and the
+# warning about ranks that run as singletons.
 # shellcheck source=test/lib/e2e.sh
 . "$(dirname "$0")/../lib/e2e.sh"
 
@@ -11,28 +12,28 @@ test_open_mpi_with_no_settings() {
     expect_lines 2 'of 2 app 0 slot 0 node-size 2 ok' out
 }
 
-test_open_mpi_over_tcp() {
+test_open_mpi_runs_over_tcp() {
     build_mpi openmpi mpi_check
     check_open_mpi_tcp ./mpi_check
 }
 
-test_open_mpi_over_ucx() {
+test_open_mpi_runs_over_ucx() {
     build_mpi openmpi mpi_check
     check_open_mpi_ucx ./mpi_check
 }
 
-test_open_mpi_over_ofi() {
+test_open_mpi_runs_over_ofi() {
     build_mpi openmpi mpi_check
     check_open_mpi_ofi ./mpi_check
 }
 
-test_open_mpi_with_direct_modex() {
+test_open_mpi_runs_with_direct_modex() {
     build_mpi openmpi mpi_check
     check_mpi ./mpi_check -x OMPI_MCA_pmix_base_async_modex=1 \
         -x OMPI_MCA_pmix_base_collect_data=0 -x OMPI_MCA_mpi_add_procs_cutoff=0
 }
 
-test_open_mpi_inside_a_slurm_job() {
+test_open_mpi_runs_with_slurm_variables_set() {
     build_mpi openmpi mpi_check
     SLURM_JOBID=1 SLURM_JOB_ID=1 SLURM_STEP_ID=0 SLURM_NODELIST=x check_mpi ./mpi_check
 }
@@ -49,14 +50,14 @@ test_a_script_may_run_two_open_mpi_programs() {
     expect_lines 4 'of 2 .* ok' out
 }
 
-test_singletons_are_pointed_out() {
+test_singletons_get_a_warning() {
     build_mpi mpich mpi_check
     launch 0 --slots 2 -n 2 env -i "PCL_TEST_MARK=$CASE" ./mpi_check
     expect_lines 2 'rank 0 of 1' out
     expect_message "rank [01] .* may be a singleton"
 }
 
-test_singletons_behind_a_script_are_pointed_out() {
+test_singletons_behind_a_script_get_a_warning() {
     build_mpi mpich mpi_fault
     start_slots 2 sh -c "env -i PCL_TEST_MARK=$CASE ./mpi_fault 0 hang; :"
     await grep -q 'may be a singleton' err.0

@@ -1,31 +1,33 @@
 #!/bin/bash
-# The command line, and refusals that start no rank anywhere.
+# The command line and --help.  A bad option or program must produce one message
+# and start no rank in any slot.
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
-# refused STATUS MESSAGE OPTION...
-refused() {
+# expect_refusal STATUS MESSAGE OPTION...: the launcher must print only that
+# message, exit with STATUS, and start no rank.
+expect_refusal() {
     launch "$1" "${@:3}" touch started
     expect_message "$2"
     [[ ! -e started && $(wc -l <err) == 1 ]]
 }
 
 test_bad_options_get_one_message() {
-    refused 125 "unknown option '--bogus'" --bogus
-    refused 125 "unknown option '--bogus'" --slots 3 --bogus
-    refused 125 "-n needs a number of ranks from 1 .*, not 'two'" -n two
-    refused 125 "-np needs a number.*not '0'" -np 0
-    refused 125 "--rank-by needs 'host' or 'slot'" --rank-by core
-    refused 125 "--label takes no value" --label=1
-    refused 125 "--timeout needs a time" --timeout soon
-    refused 125 "-x needs NAME or NAME=VALUE" -x =1
-    refused 125 "--slot needs I/N" --slot 2/2
-    refused 125 "go together" --slot 0/2
-    refused 125 "give only one" --local --slots 2
-    refused 125 "--rendezvous needs a directory.*No such" --slot 0/2 --rendezvous no
-    refused 125 "--wdir needs a directory.*No such" --slots 2 --wdir no
-    refused 125 "':' needs a program on each side" true : :
-    PCL_OPT_PER_SLOT=x refused 125 "PCL_OPT_PER_SLOT needs a number"
+    expect_refusal 125 "unknown option '--bogus'" --bogus
+    expect_refusal 125 "unknown option '--bogus'" --slots 3 --bogus
+    expect_refusal 125 "-n needs a number of ranks from 1 .*, not 'two'" -n two
+    expect_refusal 125 "-np needs a number.*not '0'" -np 0
+    expect_refusal 125 "--rank-by needs 'host' or 'slot'" --rank-by core
+    expect_refusal 125 "--label takes no value" --label=1
+    expect_refusal 125 "--timeout needs a time" --timeout soon
+    expect_refusal 125 "-x needs NAME or NAME=VALUE" -x =1
+    expect_refusal 125 "--slot needs I/N" --slot 2/2
+    expect_refusal 125 "go together" --slot 0/2
+    expect_refusal 125 "give only one" --local --slots 2
+    expect_refusal 125 "--rendezvous needs a directory.*No such" --slot 0/2 --rendezvous no
+    expect_refusal 125 "--wdir needs a directory.*No such" --slots 2 --wdir no
+    expect_refusal 125 "':' needs a program on each side" true : :
+    PCL_OPT_PER_SLOT=x expect_refusal 125 "PCL_OPT_PER_SLOT needs a number"
     launch 125
     expect_message "no program to run"
     launch 125 -n
@@ -33,11 +35,11 @@ test_bad_options_get_one_message() {
 }
 
 test_an_impossible_plan_is_refused() {
-    refused 125 "-n 7 is more than --per-slot 2 gives" --slots 3 -n 7 -ppn 2
-    refused 125 "the limit is 16384" -n 20000
+    expect_refusal 125 "-n 7 is more than --per-slot 2 gives" --slots 3 -n 7 -ppn 2
+    expect_refusal 125 "the limit is 16384" -n 20000
 }
 
-test_a_bad_option_in_one_slot_stops_all() {
+test_a_bad_option_in_one_slot_stops_all_slots() {
     start_slot 0 3 touch started
     start_slot 1 3 touch started
     await has_links 1 1
@@ -47,12 +49,12 @@ test_a_bad_option_in_one_slot_stops_all() {
     [[ ! -e started && ! -s err.1 && ! -s err.2 ]]
 }
 
-test_a_bad_option_does_not_wait_out_the_join_timeout() {
-    refused 125 "unknown option" --slot 0/2 --rendezvous meet --bogus
-    refused 125 "unknown option" --slot 1/2 --rendezvous meet --bogus
+test_a_bad_option_is_reported_before_the_join_timeout() {
+    expect_refusal 125 "unknown option" --slot 0/2 --rendezvous rendezvous --bogus
+    expect_refusal 125 "unknown option" --slot 1/2 --rendezvous rendezvous --bogus
 }
 
-test_a_program_missing_in_one_slot_stops_all() {
+test_a_program_missing_in_one_slot_stops_all_slots() {
     start_slot 0 3 touch started
     start_slot 1 3 no-such-program
     start_slot 2 3 touch started
@@ -61,23 +63,23 @@ test_a_program_missing_in_one_slot_stops_all() {
     [[ ! -e started ]]
 }
 
-test_an_unfit_program_gets_its_real_cause() {
+test_a_program_that_cannot_run_is_reported_with_the_reason() {
     echo true >plain
     printf '#!/bin/sh\r\ntrue\r\n' >dos
-    printf '#!/no/such/shell -e\n' >orphan
+    printf '#!/no/such/shell -e\n' >no_interpreter
     printf '\177ELF for another machine' >foreign
     launch 126 --slots 2 ./plain
     expect_message "permission denied; make it executable"
-    chmod +x plain dos orphan foreign
+    chmod +x plain dos no_interpreter foreign
     launch 126 ./plain
     expect_message "begin it with a line such as #!/bin/sh"
     launch 126 ./dos
     expect_message "Windows line endings"
-    launch 126 ./orphan
+    launch 126 ./no_interpreter
     expect_message "its interpreter /no/such/shell is missing"
     launch 126 --slots 2 ./foreign
     expect_message "not built for this machine"
-    launch 126 ./meet
+    launch 126 ./rendezvous
     expect_message "it is a directory"
     launch 127 ''
     expect_message "cannot find"
@@ -92,7 +94,7 @@ test_the_spellings_of_mpirun_and_srun_work() {
     done
 }
 
-test_variables_stand_in_for_options_and_yield_to_them() {
+test_variables_set_options_unless_the_command_line_does() {
     PCL_OPT_NP=3 PCL_OPT_LABEL=1 launch 0 echo x
     expect_sorted out '['{0,1,2}'] x'
     PCL_OPT_NP=3 PCL_OPT_LABEL=no launch 0 -n 1 echo x

@@ -1,39 +1,42 @@
 #!/bin/bash
-# Output and input: nothing lost, nothing torn.
+# Forwarding of the ranks' stdin, stdout and stderr.  No output may be lost, and
+# lines of different ranks may not be mixed, even with a slow or blocked reader.
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
-# Checks lines of "RANK NUMBER PADDING", and prints how many there were.
+# check_lines WIDTH: checks that the lines on stdin have the form "RANK NUMBER
+# PADDING" and are in order for each rank.  Prints the number of lines.
 check_lines() {
     awk -v width="$1" 'NF != 3 || $2 != ++seen[$1] || length($3) != width { exit 1 }
         END { print NR }'
 }
 
-# write_talker LINES WIDTH: its writes end anywhere in a line
-write_talker() {
-    cat >talker <<END
+# write_printer LINES WIDTH: writes ./printer, which prints such lines.  Its
+# output is block-buffered, so a write may end in the middle of a line.
+write_printer() {
+    cat >printer <<END
 #!/bin/sh
 seq -f "\$PCL_RANK %.0f $(printf "%0$2d" 0)" $1
 END
-    chmod +x talker
+    chmod +x printer
 }
 
 test_lines_arrive_whole_and_in_order() {
-    write_talker 20000 100
-    launch 0 --slots 10 -n 12 ./talker
+    write_printer 20000 100
+    launch 0 --slots 10 -n 12 ./printer
     expect_equal "$(check_lines 100 <out)" 240000
 }
 
-test_stdout_and_stderr_stay_apart_or_share_a_pipe_untorn() {
+test_stdout_and_stderr_stay_separate_and_can_share_a_pipe() {
     launch 0 --slots 2 -n 2 --label sh -c 'echo out; echo err >&2'
     expect_sorted out '['{0,1}'] out'
     expect_sorted err '['{0,1}'] err'
-    write_talker 20000 100
-    expect_equal "$(launcher --slots 2 -n 4 sh -c './talker >&$((1 + PCL_RANK % 2))' 2>&1 |
+    write_printer 20000 100
+    expect_equal "$(launcher --slots 2 -n 4 sh -c './printer >&$((1 + PCL_RANK % 2))' 2>&1 |
         check_lines 100)" 80000
 }
 
-test_output_local_keeps_it_in_its_slot() {
+test_output_local_keeps_output_in_each_slot() {
     start_slots 2 --output local --label printenv PCL_SLOT
     finish 0
     expect_sorted out.0 '[0] 0'
@@ -55,14 +58,14 @@ test_a_last_line_needs_no_newline() {
     expect_sorted out tail tail tail
 }
 
-test_lines_of_10_mb_are_not_torn() {
+test_lines_of_10_mb_arrive_whole() {
     launch 0 --slots 3 -n 4 sh -c 'echo short; head -c 10000000 /dev/zero | tr "\0" $PCL_RANK; echo'
     expect_equal "$(wc -c <out)" 40000028
     tr -s 0-9 <out >squeezed
     expect_sorted squeezed 0 1 2 3 short short short short
 }
 
-test_a_prompt_is_seen_before_its_answer() {
+test_a_prompt_without_a_newline_is_shown_before_input_is_read() {
     mkfifo keys
     launcher --slots 2 -n 2 sh -c '[ $PCL_RANK = 0 ] || exit 0
         printf "Name? "; read name; echo "Hello $name"' <keys >out 2>err &
@@ -74,7 +77,7 @@ test_a_prompt_is_seen_before_its_answer() {
     expect_sorted out 'Name? Hello you'
 }
 
-test_stdin_reaches_rank_0_exactly_and_no_other() {
+test_stdin_reaches_only_rank_0_and_is_unchanged() {
     head -c 5000000 /dev/urandom | tee data |
         launcher --slots 2 -n 3 sh -c 'cat >got.$PCL_RANK'
     cmp data got.0
@@ -88,7 +91,7 @@ test_rank_0_can_read_a_terminal() {
     expect_lines 1 'got typed' out
 }
 
-test_head_ends_the_job_cleanly() {
+test_a_closed_output_pipe_ends_the_job_without_a_message() {
     { launcher --slots 3 -n 3 yes 2>err || echo $? >status; } | head -n 1 >out
     expect_sorted out y
     expect_sorted status 141
@@ -107,14 +110,14 @@ peak_kb() {
 }
 
 test_a_gigabyte_to_a_slow_reader_takes_little_memory() {
-    # Sanitizers keep freed memory, and are too slow for all of it.
+    # Sanitizers keep freed memory, and are too slow for a whole gigabyte.
     local lines=62500 limit_kb=16384 slot before=()
     if [[ ${PCL_TEST_INSTRUMENTED:-} ]]; then lines=2000 limit_kb=$((1 << 30)); fi
-    write_talker $lines 1000
+    write_printer $lines 1000
     mkfifo out.0
     start_slots 4 --per-slot 4 sh -c 'echo $$ >rank.$PCL_RANK
         until [ -e go ]; do sleep 0.05; done
-        ./talker; echo $PCL_RANK >>sent
+        ./printer; echo $PCL_RANK >>sent
         until [ -e end ]; do sleep 0.05; done'
     exec 3<out.0
     await test -s rank.3 -a -s rank.7 -a -s rank.11 -a -s rank.15
@@ -132,11 +135,12 @@ test_a_gigabyte_to_a_slow_reader_takes_little_memory() {
     expect_sorted count $((16 * lines))
 }
 
-# The job's clock shows that several peer timeouts have passed.
+# Each rank prints "tick" on stderr after more than two peer timeouts have
+# passed.
 test_a_blocked_stdout_is_not_a_lost_slot() {
-    write_talker 20000 100
+    write_printer 20000 100
     mkfifo out.0
-    start_slots 3 --peer-timeout 2 sh -c '(sleep 5; echo tick >&2) & ./talker; touch sent; wait'
+    start_slots 3 --peer-timeout 2 sh -c '(sleep 5; echo tick >&2) & ./printer; touch sent; wait'
     exec 3<out.0
     await has_lines 3 tick err.0
     [[ ! -e sent ]] || fail "no back-pressure"
@@ -144,7 +148,7 @@ test_a_blocked_stdout_is_not_a_lost_slot() {
     finish 0
 }
 
-test_a_blocked_stdout_does_not_outlast_the_timeout() {
+test_the_timeout_ends_a_job_whose_stdout_is_blocked() {
     mkfifo out.0
     start_slots 2 --timeout 0.5 yes
     exec 3<out.0

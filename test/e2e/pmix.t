@@ -1,20 +1,23 @@
 #!/bin/bash
-# The PMIx server, seen by a bare client; see programs/pmix_client.c.
+# The PMIx server's keys, fences, direct modex and abort, tested with a client
+# that uses no MPI: test/programs/pmix_client.c.
 # shellcheck source=test/lib/e2e.sh
 . "$(dirname "$0")/../lib/e2e.sh"
 
-# Each slot has its own server, so that the mesh has work; see islands.t too.
+# Give each slot its own server, so that data must cross the mesh.  islands.t
+# covers shared servers.
 export PCL_OPT_SEPARATE_SLOTS=1
 
-# play SLOTS RANKS SCENARIO...
-play() {
+# run_scenario SLOTS RANKS SCENARIO...: every rank must pass that scenario of
+# pmix_client.
+run_scenario() {
     launch 0 --slots "$1" -n "$2" pmix_client "${@:3}"
     expect_lines "$2" '^[0-9]+ ok$' out
     expect_no_message err
 }
 
-test_job_app_node_and_rank_keys() {
-    play 2 3 keys
+test_ranks_get_the_job_app_node_and_rank_keys() {
+    run_scenario 2 3 keys
     sed -i 's/pmix\.//g' out
     # OpenPMIx 4's client cannot look up the number of another node.
     if pkg-config --max-version=4.99 pmix; then
@@ -30,71 +33,72 @@ test_job_app_node_and_rank_keys() {
     expect_lines 3 " sees grank=2 appnum=0 apprank=2 lrank=0 nrank=0 nodeid=1 pcl.slot=1 hname=${HOST%%.*}-slot1$" out
 }
 
-test_a_large_jobs_ranks_are_told_only_of_their_islands() {
-    PCL_OPT_RANK_KEYS=island play 3 6 keys
+test_rank_keys_island_registers_only_the_ranks_of_the_island() {
+    PCL_OPT_RANK_KEYS=island run_scenario 3 6 keys
     expect_lines 6 ' job pmix.job.size=6 .* pmix.num.nodes=3 ' out
     expect_lines 2 '^[23] node pmix.local.size=2 .* pmix.lpeers=2,3$' out
     expect_lines 2 '^[23] sees pmix.grank=3 ' out
     expect_lines 0 '^[0145] sees pmix.grank=3 ' out
-    PCL_OPT_RANK_KEYS=island play 3 6 fence
-    PCL_OPT_RANK_KEYS=island play 3 6 modex
-    PCL_OPT_RANK_KEYS=island play 3 3 queries
+    PCL_OPT_RANK_KEYS=island run_scenario 3 6 fence
+    PCL_OPT_RANK_KEYS=island run_scenario 3 6 modex
+    PCL_OPT_RANK_KEYS=island run_scenario 3 3 queries
 }
 
-# Open MPI 5 looks only at whether the key is there, and then runs slower.
-test_only_a_crowded_host_is_called_oversubscribed() {
-    play 1 1 crowding
+# Open MPI 5 ignores the value of the key: it runs slower whenever the key
+# exists.
+test_the_oversubscribed_key_is_set_only_with_more_ranks_than_cpus() {
+    run_scenario 1 1 oversubscribed
     expect_lines 1 MISSING out
-    play 1 $(($(getconf _NPROCESSORS_ONLN) + 1)) crowding
+    run_scenario 1 $(($(getconf _NPROCESSORS_ONLN) + 1)) oversubscribed
     expect_lines 0 MISSING out
 }
 
 test_fences_collect_data_through_the_tree() {
-    play 1 3 fence
-    play 12 16 fence 1000
+    run_scenario 1 3 fence
+    run_scenario 12 16 fence 1000
 }
 
 test_one_server_serves_the_ranks_of_many_slots() {
-    PCL_OPT_SEPARATE_SLOTS=0 play 12 16 fence 1000
-    PCL_OPT_SEPARATE_SLOTS=0 play 2 3 keys
+    PCL_OPT_SEPARATE_SLOTS=0 run_scenario 12 16 fence 1000
+    PCL_OPT_SEPARATE_SLOTS=0 run_scenario 2 3 keys
     expect_lines 3 ' node pmix.local.size=3 .* pmix.lpeers=0,1,2$' out
     expect_lines 3 ' sees pmix.grank=2 .* pmix.lrank=2 pmix.nrank=2 pmix.nodeid=0 pcl.slot=1 ' out
 }
 
 test_a_fence_carries_megabytes() {
-    play 3 3 fence 3000000
+    run_scenario 3 3 fence 3000000
 }
 
 test_no_rank_passes_a_barrier_early() {
-    play 11 14 barrier 20
+    run_scenario 11 14 barrier 20
 }
 
-test_subset_fences_overlap() {
-    play 12 12 subsets 100
-    play 3 8 subsets
+test_fences_of_overlapping_subsets_run_concurrently() {
+    run_scenario 12 12 subsets 100
+    run_scenario 3 8 subsets
 }
 
 test_direct_modex_needs_no_fence() {
-    play 11 13 modex 50000
+    run_scenario 11 13 modex 50000
 }
 
 test_what_does_not_exist_is_answered() {
-    play 3 3 missing
+    run_scenario 3 3 missing
 }
 
-test_a_timeout_is_kept_and_the_fence_can_be_resumed() {
-    play 2 2 timeout
+test_a_fence_times_out_and_can_be_retried() {
+    run_scenario 2 2 timeout
     rm timed-out passed
-    play 2 2 timeout 1
+    run_scenario 2 2 timeout 1
 }
 
 test_an_unknown_required_attribute_is_refused() {
-    play 2 2 required
+    run_scenario 2 2 required
 }
 
 test_abort_ends_the_job_with_its_code_and_text() {
     launch 7 --slots 3 -n 4 pmix_client abort 7
-    expect_message "rank 3 \\(slot 2 on $HOST\\) aborted with code 7 \\(out of cheese"
+    expect_message "rank 3 \\(slot 2 on $HOST\\) aborted with code 7 \\(reason for the abort"
     expect_lines 0 ok out
 }
 

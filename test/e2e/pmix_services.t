@@ -1,10 +1,12 @@
 #!/bin/bash
-# What PMIx clients ask of their host besides fences.
+# PMIx services other than fences: published names, groups, events, logging, job
+# control, queries and spawn.  The client is test/programs/pmix_services.c.
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
-# serve SCENARIO [CHECK...]: five ranks pass it, as three nodes and as one island
-serve() {
+# run_scenario SCENARIO [COMMAND...]: five ranks must pass the scenario, first
+# as three nodes and then as one island.  COMMAND checks the output of each run.
+run_scenario() {
     local layout
     for layout in --separate-slots --rank-by=host; do
         launch 0 --slots 3 -n 5 $layout pmix_services "$1"
@@ -14,12 +16,12 @@ serve() {
     done
 }
 
-test_names_are_published_awaited_and_withdrawn() {
-    serve names
+test_names_can_be_published_waited_for_and_unpublished() {
+    run_scenario names
 }
 
-test_names_keep_to_their_range_and_a_wait_times_out() {
-    serve ranges
+test_names_are_visible_only_in_their_range_and_a_lookup_times_out() {
+    run_scenario ranges
 }
 
 test_names_last_as_long_as_their_rank_program_or_job() {
@@ -33,11 +35,11 @@ expect_five_contexts() {
 }
 
 test_overlapping_groups_form_at_once_with_their_own_contexts() {
-    serve groups expect_five_contexts
+    run_scenario groups expect_five_contexts
 }
 
-test_events_reach_their_range_and_no_further() {
-    serve events
+test_events_are_delivered_only_within_their_range() {
+    run_scenario events
 }
 
 expect_logs() {
@@ -45,40 +47,40 @@ expect_logs() {
     expect_lines 1 '^logged err$' err
 }
 
-test_a_log_joins_the_output() {
-    serve log expect_logs
+test_pmix_log_writes_to_the_jobs_stdout_and_stderr() {
+    run_scenario log expect_logs
 }
 
-test_a_rank_signals_another() {
-    serve signal
+test_a_rank_can_signal_another() {
+    run_scenario signal
 }
 
-test_to_be_killed_on_request_is_no_failure() {
-    SURVIVORS=4 serve kill
+test_a_rank_killed_on_request_does_not_fail_the_job() {
+    SURVIVORS=4 run_scenario kill
 }
 
-test_to_die_of_something_else_is() {
-    launch 140 --slots 2 -n 2 pmix_services defiance
+test_a_rank_that_dies_of_another_signal_than_requested_fails_the_job() {
+    launch 140 --slots 2 -n 2 pmix_services other-signal
     expect_message 'rank 1 .* SIGUSR2'
 }
 
-test_connecting_and_grouping_time_out() {
+test_connect_and_group_calls_time_out() {
     launch 0 --slots 2 -n 2 --separate-slots pmix_services timeouts
     expect_sorted out {0,1}' ok'
     [[ ! -s err ]]
 }
 
-test_survivors_are_told_and_fence_without_the_dead() {
+test_surviving_ranks_get_an_event_and_fence_without_the_failed_rank() {
     local layout
     for layout in --separate-slots --rank-by=host; do
         launch 137 --slots 3 -n 5 $layout --keep-going pmix_services survive
         expect_sorted out {0..3}' ok'
-        expect_message "rank 4 \(slot 2 on $HOST\) was killed by SIGKILL.*; the job goes on$"
+        expect_message "rank 4 \(slot 2 on $HOST\) was killed by SIGKILL.*; the job continues$"
     done
 }
 
 test_namespaces_and_processes_are_listed() {
-    serve table
+    run_scenario table
 }
 
 test_each_program_slot_and_host_is_a_process_set() {
@@ -90,7 +92,7 @@ test_each_program_slot_and_host_is_a_process_set() {
     expect_lines 4 "is one of 4 from 0 in pcl://host/$HOST$" out
 }
 
-# The children land in slots that have had no rank, and so no server.
+# The spawned ranks start in slots that have had no rank, and so no PMIx server.
 test_spawned_ranks_connect_and_are_labelled() {
     local layout
     for layout in --separate-slots --rank-by=host; do
@@ -100,14 +102,14 @@ test_spawned_ranks_connect_and_are_labelled() {
 }
 
 test_200_spawns_leave_no_descriptor_file_or_namespace() {
-    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under the tools"
-    launch 0 --slots 2 -n 1 pmix_services brood
+    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under sanitizers and valgrind"
+    launch 0 --slots 2 -n 1 pmix_services many-spawns
     expect_lines 401 ok out
 }
 
-test_what_is_not_served_is_refused_and_named() {
-    serve declined
-    launch 0 --slots 2 -n 4 -v pmix_services declined
+test_unsupported_requests_are_refused_and_logged() {
+    run_scenario unsupported
+    launch 0 --slots 2 -n 4 -v pmix_services unsupported
     expect_lines 1 'asked for PMIx_Allocation_request, which is not supported$' err
     expect_lines 1 "asked for PMIx_Spawn with the required attribute 'pmix.novel'" err
     expect_lines 1 "asked for PMIx_Query_info of 'pmix.qry.qlst'" err

@@ -1,9 +1,10 @@
 #!/bin/bash
-# What a rank starts with.
+# How ranks are started and cleaned up: their arguments, environment, working
+# directory, signal mask and file descriptors.
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
-test_each_rank_knows_its_place() {
+test_each_rank_gets_its_rank_slot_and_hostfile() {
     launch 0 --slots 2 -n 3 sh -c 'echo $PCL_RANK/$PCL_SIZE $PCL_SLOT \
         $PCL_LOCAL_RANK $OMPI_COMM_WORLD_RANK/$OMPI_COMM_WORLD_SIZE \
         $OMPI_COMM_WORLD_LOCAL_RANK/$OMPI_COMM_WORLD_LOCAL_SIZE $(cat $PCL_HOSTFILE)'
@@ -23,7 +24,7 @@ test_arguments_arrive_byte_for_byte() {
     cmp expected got.1
 }
 
-test_slot_0s_options_govern_the_job() {
+test_the_options_of_slot_0_apply_to_all_slots() {
     mkdir sub
     FROM=zero start_slot 0 2 -n 2 -x FROM -x 'SET=a b=c' --wdir sub \
         sh -c 'echo "$FROM $SET ${PWD##*/}"'
@@ -40,7 +41,7 @@ test_a_relative_program_is_found_despite_wdir() {
     expect_sorted out "$PWD/sub"
 }
 
-test_thread_counts_follow_c_unless_the_user_set_them() {
+test_thread_counts_follow_cpus_per_rank_unless_the_user_set_them() {
     local show=(sh -c 'echo $OMP_NUM_THREADS ${OMP_THREAD_LIMIT:-none} ${MKL_NUM_THREADS:-none}')
     launch 0 -n 1 -c 3 "${show[@]}"
     expect_sorted out '3 3 3'
@@ -50,14 +51,14 @@ test_thread_counts_follow_c_unless_the_user_set_them() {
     expect_sorted out "$(nproc) none none"
 }
 
-test_user_settings_win_and_verbose_explains_ours() {
+test_user_variables_are_kept_and_verbose_explains_the_launchers() {
     MPIR_CVAR_PMI_VERSION=2 launch 0 -v -n 1 printenv MPIR_CVAR_PMI_VERSION
     expect_sorted out 2
     expect_lines 1 'slot 0 sets OMPI_MCA_schizo=ompi: ' err
     expect_lines 0 MPIR_CVAR err
 }
 
-test_another_launchers_identity_is_dropped() {
+test_variables_of_an_outer_launcher_are_removed() {
     PMIX_RANK=9 PMIX_SERVER_URI4=stale PMI_PORT=stale OMPI_MCA_ess=stale \
         launch 0 -n 1 env
     expect_lines 0 =stale out
@@ -67,7 +68,7 @@ test_another_launchers_identity_is_dropped() {
     expect_no_message err
 }
 
-test_a_rank_is_its_launchers_child_with_clean_signals() {
+test_a_rank_is_a_child_of_its_launcher_and_has_default_signals() {
     start_slots 2 sh -c 'echo $PCL_SLOT $PPID $(grep SigBlk /proc/self/status); yes | head -n 0'
     local expected=("0 ${PIDS[0]}" "1 ${PIDS[1]}")
     finish 0
@@ -75,7 +76,7 @@ test_a_rank_is_its_launchers_child_with_clean_signals() {
     [[ ! -s err.0 ]]
 }
 
-test_what_ranks_leave_running_is_ended() {
+test_processes_that_ranks_leave_behind_are_killed() {
     write_sleeper
     touch go
     launch 0 --slots 2 -n 2 ./sleeper

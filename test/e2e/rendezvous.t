@@ -1,9 +1,10 @@
 #!/bin/bash
-# How slots find each other.
+# How slots find slot 0 through a rendezvous directory and join the mesh;
+# missing and mismatched slots; --ports and --timing.
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
-RECORD=meet/pmix_condor_launch.record
+RECORD=rendezvous/pmix_condor_launch.record
 
 test_no_rank_starts_until_the_last_slot_arrives() {
     local command=(sh -c 'echo $PCL_RANK $(ls last)')
@@ -14,10 +15,10 @@ test_no_rank_starts_until_the_last_slot_arrives() {
     start_slot 1 3 "${command[@]}"
     finish 0
     expect_sorted out.0 {0,1,2}' last'
-    expect_equal "$(ls -A meet)" ''
+    expect_equal "$(ls -A rendezvous)" ''
 }
 
-test_slots_without_ranks_stay_to_the_end() {
+test_slots_without_ranks_run_until_the_job_ends() {
     launch 0 --slots 12 -n 2 pmix_client fence
     expect_sorted out {0,1}' ok'
     start_slots 3 -n 1 sh -c 'exit 9'
@@ -46,24 +47,24 @@ test_the_mesh_is_a_tree() {
     finish 0
 }
 
-test_a_stale_record_is_not_believed() {
+test_a_slot_retries_after_reading_a_stale_record() {
     start_slot 0 2 true
     await test -s $RECORD
     kill -KILL "${PIDS[0]}"
     finish 137
     start_slot 1 2 echo again
-    await test -s meet/pmix_condor_launch.complaint
+    await test -s rendezvous/pmix_condor_launch.complaint
     start_slot 0 2 -n 2 echo again
     finish 0
     expect_sorted out.0 again again
-    expect_equal "$(ls -A meet)" ''
+    expect_equal "$(ls -A rendezvous)" ''
 }
 
 test_a_script_may_launch_several_times() {
     local slot step
     for slot in 0 1 2; do
         for step in 1 2 3 4 5; do
-            launcher --slot $slot/3 --rendezvous meet -n 3 echo "step $step"
+            launcher --slot $slot/3 --rendezvous rendezvous -n 3 echo "step $step"
         done >out.$slot 2>err.$slot &
         PIDS[slot]=$!
     done
@@ -85,20 +86,20 @@ test_a_missing_slot_is_named() {
     start_slot 0 4 --join-timeout 3 true
     finish 75
     expect_message "slots 1,3 of 4 did not join within 3 s.*--local" err.0
-    expect_equal "$(ls -A meet)" ''
-    launch 75 --slot 1/2 --rendezvous meet --join-timeout 0.2 true
+    expect_equal "$(ls -A rendezvous)" ''
+    launch 75 --slot 1/2 --rendezvous rendezvous --join-timeout 0.2 true
     expect_message "slot 1 could not join the job within 0.2 s; slot 0 has not"
 }
 
-test_a_slot_that_does_not_belong_is_refused() {
+test_a_duplicate_or_mismatched_slot_is_refused() {
     start_slot 0 3 -v -n 3 echo x
     start_slot 1 3 echo x
     await grep -qs 'slot 1 .* has joined' err.0
-    launch 125 --slot 1/3 --rendezvous meet true
+    launch 125 --slot 1/3 --rendezvous rendezvous true
     expect_message "already has a slot 1"
-    launch 125 --slot 2/4 --rendezvous meet true
-    expect_message "one of 3 slots, not 4"
-    launch 125 --slot 0/3 --rendezvous meet true
+    launch 125 --slot 2/4 --rendezvous rendezvous true
+    expect_message "slot 0 expects 3 slots, not 4"
+    launch 125 --slot 0/3 --rendezvous rendezvous true
     expect_message "another job's slot 0 is using"
     start_slot 2 3 echo x
     finish 0
@@ -133,14 +134,14 @@ test_ports_are_taken_from_the_range() {
 
 test_timing_names_the_phases_and_counts_the_traffic() {
     launch 3 --slots 3 --timing sh -c 'exit 3'
-    expect_equal "$(sed -n 's/^.*timing: *[0-9.]* ms, until *[0-9.]*: //p' err | cut -d ' ' -f 1-3 | paste -s -d ,)" \
-        'slot 0 opened,the slots joined,they looked at,they found the,the ranks ran,the slots cleaned'
-    expect_lines 1 'slot 0 sent [1-9][0-9]+ messages .* meeting place ([2-9]|[1-9][0-9]+) times' err
+    expect_equal "$(sed -n 's/^.*timing: *[0-9.]* ms, until *[0-9.]*: //p' err | paste -s -d ,)" \
+        'rendezvous,join,discovery,preparation,run,cleanup'
+    expect_lines 1 'slot 0 sent [1-9][0-9]+ messages .* polled the rendezvous ([2-9]|[1-9][0-9]+) times' err
     expect_lines 1 'exited with status 3' err
 }
 
 test_hundreds_of_slots_need_few_descriptors() {
-    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under the tools"
+    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under sanitizers and valgrind"
     LAUNCHER=(prlimit --nofile=256 "${LAUNCHER[@]}")
     launch 0 --slots 300 --per-slot 1 --separate-slots pmix_bench 1 16
     expect_lines 0 . err

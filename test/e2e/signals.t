@@ -1,10 +1,12 @@
 #!/bin/bash
-# Signals to the launchers.
+# Signals sent to launchers: forwarding to the ranks, checkpointing, eviction
+# and --grace.
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
-# Three ranks that print each signal's name, and exit 0 once there is a "go".
-start_listeners() {
+# start_signal_printers [OPTION...]: starts three ranks that print the name of
+# each signal they receive, and exit 0 once a file named "go" exists.
+start_signal_printers() {
     start_slots 3 "$@" bash -c 'for name in TERM INT HUP USR1 USR2; do
             trap "echo $name" $name
         done
@@ -16,7 +18,7 @@ start_listeners() {
 
 test_a_signal_to_every_launcher_reaches_each_rank_once() {
     local name
-    start_listeners
+    start_signal_printers
     for name in USR1 USR2 INT HUP TERM; do
         kill -s $name "${PIDS[@]}"
         await has_lines 3 "$name" out.0
@@ -28,7 +30,7 @@ test_a_signal_to_every_launcher_reaches_each_rank_once() {
 }
 
 test_a_signal_to_one_launcher_reaches_every_rank() {
-    start_listeners
+    start_signal_printers
     kill -USR1 "${PIDS[2]}"
     await has_lines 3 USR1 out.0
     kill -USR1 "${PIDS[2]}"
@@ -57,7 +59,7 @@ test_ranks_can_checkpoint_together_behind_a_wrapper() {
     done
 }
 
-test_a_program_in_a_group_of_its_own_can_checkpoint() {
+test_a_program_in_its_own_process_group_can_checkpoint() {
     echo 'trap "sleep 2; echo saved; exit" TERM; echo ready; sleep 1000 & wait' >app
     start_slots 2 bash -c 'timeout 1000 sh app; :'
     await has_lines 2 ready out.0
@@ -66,7 +68,7 @@ test_a_program_in_a_group_of_its_own_can_checkpoint() {
     expect_lines 2 saved out.0
 }
 
-test_a_deaf_helper_does_not_change_the_ranks_status() {
+test_a_child_that_ignores_sigterm_does_not_change_the_ranks_status() {
     start_slots 2 --grace 1h bash -c 'trap "exit 0" TERM
         (trap "" TERM; echo ready; exec sleep 1000) & wait'
     await has_lines 2 ready out.0
@@ -86,7 +88,7 @@ test_output_that_must_be_dropped_is_a_failure() {
 }
 
 test_another_slots_eviction_is_75_though_ranks_exit_0() {
-    start_listeners
+    start_signal_printers
     kill -TERM "${PIDS[1]}"
     await has_lines 3 TERM out.0
     touch go
@@ -95,23 +97,23 @@ test_another_slots_eviction_is_75_though_ranks_exit_0() {
 }
 
 test_ranks_are_killed_when_the_grace_runs_out() {
-    start_listeners --grace 0.5
+    start_signal_printers --grace 0.5
     kill -TERM "${PIDS[0]}"
     finish 137
     expect_message "slot 0 on $HOST \\(rank 0\\) was still running after SIGTERM.*--grace" err.0
 }
 
-test_a_second_ctrl_c_kills() {
-    start_listeners --grace 1h
+test_a_second_ctrl_c_kills_the_ranks() {
+    start_signal_printers --grace 1h
     kill -INT "${PIDS[0]}"
     await has_lines 3 INT out.0
-    sleep 0.2 # as a hand would
+    sleep 0.2 # A person pauses between two presses.
     kill -INT "${PIDS[0]}"
     finish 137
     expect_message "killed at the second Ctrl-C" err.0
 }
 
-test_a_rehearsal_passes_signals_on() {
+test_a_local_test_run_forwards_signals() {
     write_sleeper
     start 0 --slots 3 -n 3 ./sleeper
     await has_lines 3 ready out.0
@@ -120,7 +122,7 @@ test_a_rehearsal_passes_signals_on() {
     expect_message "was killed by SIGTERM" err.0
 }
 
-test_a_signal_before_the_start_ends_the_wait() {
+test_a_signal_ends_the_wait_for_missing_slots() {
     local slot statuses=(143 75)
     for slot in 0 1; do
         rm -f err.0
@@ -130,7 +132,7 @@ test_a_signal_before_the_start_ends_the_wait() {
         kill -TERM "${PIDS[slot]}"
         finish "${statuses[slot]}" 0
         wait
-        expect_equal "$(ls -A meet)" ''
+        expect_equal "$(ls -A rendezvous)" ''
     done
 }
 

@@ -1,9 +1,10 @@
 #!/bin/bash
-# The notices that come after a minute, all in the same minute.
+# The notices that the launcher prints after waiting 60 seconds for a slot or a
+# fence.  One test runs all cases at once, so that it takes only one minute.
 # shellcheck source=test/lib/e2e.sh
 . "$(dirname "$0")/../lib/e2e.sh"
 
-test_long_waits_are_explained_and_go_on() {
+test_a_long_wait_prints_a_notice_and_the_job_continues() {
     PATIENCE=150
     start_slot 0 3 -n 3 echo x
     start_slot 2 3 echo x

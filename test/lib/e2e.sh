@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# For tests that run the launcher of the build in $PCL_BUILD on this machine.
-# Every test also proves that no process or temporary file is left.
+# Helpers for tests that run the launcher from $PCL_BUILD on this machine.
+# Every test also checks that no process or temporary file is left behind.
 
 # shellcheck source=test/lib/tap.sh
 . "$(dirname "${BASH_SOURCE[0]}")/tap.sh"
@@ -10,20 +10,21 @@ unset "${!PCL_OPT_@}" "${!_CONDOR_@}" "${!SLURM_@}" OMP_NUM_THREADS {CUDA,HIP,RO
 export LC_ALL=C
 export LSAN_OPTIONS=suppressions=$TEST_DIR/lib/lsan.supp:print_suppressions=0
 export TSAN_OPTIONS=exitcode=66
-# Naming the frames of OpenPMIx's leaks is slow; set symbolize=1 to see a report's.
+# Symbolizing the stacks of OpenPMIx's suppressed leaks is slow.  To see function
+# names in a report, set ASAN_OPTIONS=symbolize=1.
 export ASAN_OPTIONS=exitcode=66:symbolize=0:${ASAN_OPTIONS:-}
 export UBSAN_OPTIONS=exitcode=66
-# shellcheck disable=SC2034 # for the scripts
+# shellcheck disable=SC2034 # used by the test scripts
 HOST=$(uname -n)
 read -rd '' -a LAUNCHER <<<"${PCL_TEST_WRAPPER:-} pmix_condor_launch"
 
 case_begin() {
     export TMPDIR=$CASE/tmp
-    mkdir "$TMPDIR" meet
+    mkdir "$TMPDIR" rendezvous
     PIDS=()
 }
 
-# Lists the processes that this test started; they inherit the mark.
+# Lists the processes that this test started, which all inherit PCL_TEST_MARK.
 case_processes() {
     grep -lsxzF "PCL_TEST_MARK=$CASE" /proc/[0-9]*/environ | cut -d / -f 3 || :
 }
@@ -49,30 +50,32 @@ case_end() {
     case_files | xargs -r rm -rf
 }
 
-# launcher ARGUMENT...: with the caller's streams
+# launcher ARGUMENT...: runs the launcher with the caller's standard streams.
 launcher() {
     PCL_TEST_MARK=$CASE timeout -s KILL "$PATIENCE" "${LAUNCHER[@]}" "$@"
 }
 
-# launch STATUS ARGUMENT...: into the files out and err
+# launch STATUS ARGUMENT...: runs the launcher, which must exit with STATUS.
+# Its output goes to the files "out" and "err".
 launch() {
     local status=0
     launcher "${@:2}" >out 2>err || status=$?
     expect_equal "status $status" "status $1"
 }
 
-# start I ARGUMENT...: in the background as PIDS[I], into out.I and err.I
+# start I ARGUMENT...: starts a launcher in the background as PIDS[I].  Its
+# output goes to the files out.I and err.I.
 start() {
     PCL_TEST_MARK=$CASE "${LAUNCHER[@]}" "${@:2}" >"out.$1" 2>"err.$1" &
     PIDS[$1]=$!
 }
 
-# start_slot I N ARGUMENT...
+# start_slot I N ARGUMENT...: starts the launcher of slot I of N.
 start_slot() {
-    start "$1" --slot "$1/$2" --rendezvous meet "${@:3}"
+    start "$1" --slot "$1/$2" --rendezvous rendezvous "${@:3}"
 }
 
-# start_slots N ARGUMENT...: with one rank each
+# start_slots N ARGUMENT...: starts N slots with one rank each.
 start_slots() {
     local i
     for ((i = 0; i < $1; i++)); do start_slot $i "$1" --per-slot 1 "${@:2}"; done
@@ -82,7 +85,8 @@ has_exited() {
     ! kill -0 "$1" 2>/dev/null
 }
 
-# finish STATUS [I...]: those that were started, or all of them, exit so
+# finish STATUS [I...]: waits for the given background launchers, or for all of
+# them.  Each must exit with STATUS.
 finish() {
     local chosen=("${@:2}") i status
     ((${#chosen[@]})) || chosen=("${!PIDS[@]}")
@@ -95,12 +99,13 @@ finish() {
     done
 }
 
-# has_links COUNT I: so many TCP connections
+# has_links COUNT I: succeeds if launcher I has exactly COUNT TCP connections.
 has_links() {
     [[ $(ss -Htnp state established | grep -c "pid=${PIDS[$2]},") == "$1" ]]
 }
 
-# build_mpi FAMILY PROGRAM: test/programs/PROGRAM.c, into this directory
+# build_mpi openmpi|mpich PROGRAM: compiles test/programs/PROGRAM.c into the
+# current directory.
 build_mpi() {
     local compiler=mpicc.$1 built=$SUITE/$2.$1
     [[ -x /usr/lib64/$1/bin/mpicc ]] && compiler=/usr/lib64/$1/bin/mpicc
@@ -109,9 +114,9 @@ build_mpi() {
     cp "$built" "$2"
 }
 
-# Ranks for faults to be done to: each prints "ready RANK", leaves its own and
-# its launcher's process numbers in files, has children that try to get away,
-# and waits for a file named "go".
+# Writes ./sleeper, a rank for tests of faults and signals.  It saves its own
+# and its launcher's PIDs in files, starts two children (one in a new session),
+# prints "ready RANK", and waits for a file named "go".
 write_sleeper() {
     cat >sleeper <<'END'
 #!/bin/bash
@@ -125,14 +130,15 @@ END
     chmod +x sleeper
 }
 
-# check_island PROGRAM: five ranks over three slots are one node
+# check_island PROGRAM: MPI must see five ranks in three slots as one node.
 check_island() {
     launch 0 --slots 3 -n 5 "$1"
     expect_lines 5 '^rank [0-4] of 5 app 0 slot [0-2] node-size 5 ok$' out
     expect_no_message err
 }
 
-# check_mpi PROGRAM [OPTION...]: they are three nodes of one world
+# check_mpi PROGRAM [OPTION...]: with --separate-slots, MPI must see five ranks
+# in three slots as one world of three nodes.
 check_mpi() {
     launch 0 --slots 3 -n 5 --separate-slots "${@:2}" "$1"
     grep '^rank' out >ranks
@@ -142,8 +148,9 @@ check_mpi() {
     expect_no_message err
 }
 
-# Each of Open MPI's transports, with proof from its own log.  The btl is
-# left with nothing to reach another slot by, unless it is the one on trial.
+# The next three functions each run one of Open MPI's transports, and confirm
+# from Open MPI's log that it was used.  The UCX and OFI runs allow only the
+# self BTL, so that they cannot fall back to TCP.
 check_open_mpi_tcp() {
     check_mpi "$1" -x OMPI_MCA_pml=ob1 -x OMPI_MCA_btl=self,tcp \
         -x OMPI_MCA_btl_base_verbose=100

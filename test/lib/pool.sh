@@ -1,21 +1,23 @@
 # shellcheck shell=bash
-# For tests on the pool that test/run has started.  /share/bin there holds the
-# launcher and the test programs, built on Debian 13.  A test's directory is in
-# /share, so the submit host sees it; the jobs get their files by transfer.
+# Helpers for tests on the pool that test/run has started.  The pool's
+# /share/bin holds the launcher and the test programs, built on Debian 13.  Each
+# test's directory is in /share, so the submit host sees it.  Jobs get their
+# files by HTCondor's file transfer.
 
 # shellcheck source=test/lib/tap.sh
 . "$(dirname "${BASH_SOURCE[0]}")/tap.sh"
 
 SUITE_PARENT=${POOL_STATE:?start the pool with test/run}/share
 NODES=(n1 n2 n3)
-# shellcheck disable=SC2034 # for the scripts
+# shellcheck disable=SC2034 # used by the test scripts
 WAIT_FOR_ALL='+ParallelShutdownPolicy = "WAIT_FOR_ALL"'
 
 pool() {
     "$TEST_DIR/pool/pool" "$@"
 }
 
-# user HOST COMMAND...: in this test's directory
+# user HOST COMMAND...: runs the command on HOST as the pool's ordinary user, in
+# this test's directory.
 user() {
     pool as "$1" env -C "$HERE" "${@:2}"
 }
@@ -31,7 +33,8 @@ queue_is_empty() {
     [[ -z $(user ap condor_q -af ClusterId) ]]
 }
 
-# Of the user's processes and of our files, on any execute host or in the spool.
+# Succeeds if no process of the user and no file of the launcher is left on any
+# execute host or in the spool directory.
 pool_is_clean() {
     local node
     for node in "${NODES[@]}"; do
@@ -53,8 +56,9 @@ case_end() {
     queue_is_empty || user ap sh -c 'condor_q -nobatch | grep user; condor_rm -all'
 }
 
-# submit SLOTS ARGUMENTS [LINE...]: a parallel job, as JOB.  ARGUMENTS are in
-# HTCondor's quoting.  The lines may override these, and queue other slots.
+# submit SLOTS ARGUMENTS [LINE...]: submits a parallel-universe job and sets JOB
+# to its cluster id.  ARGUMENTS use HTCondor's quoting.  Each LINE is added to
+# the submit file, where it may override a default or queue more slots.
 submit() {
     rm -f log out.* err.*
     # shellcheck disable=SC2016
@@ -65,18 +69,19 @@ submit() {
 }
 
 submit_file() {
-    # shellcheck disable=SC2034 # for the scripts
+    # shellcheck disable=SC2034 # used by the test scripts
     JOB=$(user ap condor_submit -terse "$1" | cut -d . -f 1)
 }
 
-# expect_exit STATUS [LOG]
+# expect_exit STATUS [LOG]: waits for the job, which must exit with STATUS.
 expect_exit() {
     await grep -qs 'Total Bytes Received By Job' "${2:-log}"
     expect_equal "$(sed -n '/Job terminated\.$/{n;s/.*) //p}' "${2:-log}")" \
         "Normal termination (return value $1)"
 }
 
-# script NAME: from stdin, with $HERE for the ranks to report to
+# script NAME: writes a bash script whose body is read from stdin.  In the
+# script, $HERE is this test's directory, where ranks can leave results.
 script() {
     { echo '#!/bin/bash' && echo "HERE=$HERE" && cat; } >"$1"
     chmod +x "$1"
@@ -86,7 +91,8 @@ has_record() {
     [[ -n $(pool sh ap find /var/spool/condor -name '.pmix_condor_launch*record') ]]
 }
 
-# firewall HOST RULE: for what comes in, until this test ends
+# firewall HOST RULE: applies an nftables rule to incoming packets until this
+# test ends.
 firewall() {
     UNDO+=("pool net $1 nft flush ruleset")
     pool net "$1" nft "add table inet test

@@ -2,7 +2,7 @@
 # Runs a script's test_ functions and reports in TAP.  Each runs under 'set -e'
 # in a subshell and an empty directory.  Arguments select tests by name.
 
-# shellcheck disable=SC2034 # for the scripts
+# shellcheck disable=SC2034 # used by the test scripts
 TEST_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # Start the script again, once, with default signals.  A script must therefore
@@ -14,7 +14,8 @@ if [[ -z ${PCL_TEST_SIGNALS_ARE_RESET:-} ]]; then
 fi
 unset PCL_TEST_SIGNALS_ARE_RESET
 
-# Only ever reached by a failure: tests wait for events, not for time.
+# The longest that any wait may take, in seconds.  Tests wait for events rather
+# than for a fixed time, so only a failing test reaches this limit.
 PATIENCE=${PCL_TEST_PATIENCE:-90}
 SKIPPED=77
 
@@ -28,16 +29,16 @@ skip() {
     exit $SKIPPED
 }
 
-# await COMMAND...: until it succeeds
+# await COMMAND...: repeats the command until it succeeds.
 await() {
     local deadline=$((SECONDS + PATIENCE))
     until "$@"; do
-        ((SECONDS < deadline)) || fail "waited in vain for: $*"
+        ((SECONDS < deadline)) || fail "timed out waiting for: $*"
         sleep 0.02
     done
 }
 
-# has_lines COUNT PATTERN FILE
+# has_lines COUNT PATTERN FILE: succeeds if exactly COUNT lines match.
 has_lines() {
     [[ -e $3 && $(grep -acE -- "$2" "$3") == "$1" ]]
 }
@@ -50,12 +51,13 @@ expect_lines() {
     has_lines "$@" || fail "$3 does not have $1 lines like '$2'"
 }
 
-# expect_sorted FILE LINE...
+# expect_sorted FILE LINE...: the file must have these lines, in any order.
 expect_sorted() {
     expect_equal "$(sort "$1")" "$(printf '%s\n' "${@:2}" | sort)"
 }
 
-# expect_message PATTERN [FILE]: the launcher said this and nothing else
+# expect_message PATTERN [FILE]: the launcher must have printed exactly one
+# message, and it must match.  FILE is "err" by default.
 expect_message() {
     expect_lines 1 '^pmix_condor_launch: ' "${2:-err}"
     expect_lines 1 "^pmix_condor_launch: .*$1" "${2:-err}"
@@ -65,6 +67,7 @@ expect_no_message() {
     expect_lines 0 '^pmix_condor_launch: ' "$1"
 }
 
+# Prints the end of a failed test's log and output files as TAP comments.
 tap_explain() {
     local file
     for file in "$CASE/log" "$CASE"/work/{out,err}*; do
@@ -74,7 +77,8 @@ tap_explain() {
     done
 }
 
-# The library that a script uses defines case_begin, case_check and case_end.
+# tap_case COMMAND...: runs one test.  The library that the script sources
+# (e2e.sh or pool.sh) defines case_begin, case_check and case_end.
 tap_case() {
     (
         set -eE -o pipefail
@@ -87,7 +91,7 @@ tap_case() {
     ) </dev/null >"$CASE/log" 2>&1
 }
 
-# tap_report NUMBER TITLE COMMAND...
+# tap_report NUMBER TITLE COMMAND...: runs one test and prints its result.
 tap_report() {
     CASE=$SUITE/$1
     mkdir -p "$CASE/work"

@@ -1,8 +1,9 @@
 /* delay_line HOSTS MILLISECONDS
  *
- * A slow network, for kernels without netem.  It makes the interfaces slow1 to
- * slowHOSTS, prints a line, and until its stdin closes hands each IPv4 packet,
- * that much later, to the interface that the last byte of its address names. */
+ * Simulates network latency on kernels without netem.  It creates the TUN
+ * interfaces slow1 to slowHOSTS and prints "ready".  Until its stdin closes, it
+ * delays each IPv4 packet by MILLISECONDS and forwards it to slowN, where N is
+ * the last byte of the destination address. */
 #include <fcntl.h>
 #include <net/if.h>
 #include <poll.h>
@@ -27,7 +28,7 @@ struct line {
     int hosts;
     long long delay;
     size_t sent;
-    size_t taken;
+    size_t received;
     struct packet queue[QUEUE_SIZE];
 };
 
@@ -52,24 +53,24 @@ static int interface_open(int host)
     return fd;
 }
 
-static void line_take(struct line *line, int fd)
+static void line_receive(struct line *line, int fd)
 {
-    while (line->taken - line->sent < QUEUE_SIZE) {
-        struct packet *packet = &line->queue[line->taken % QUEUE_SIZE];
+    while (line->received - line->sent < QUEUE_SIZE) {
+        struct packet *packet = &line->queue[line->received % QUEUE_SIZE];
         ssize_t got = read(fd, packet->bytes, PACKET_MAX);
 
         if (got <= LAST_BYTE)
             return;
         packet->length = (size_t)got;
         packet->due = nanoseconds() + line->delay;
-        line->taken++;
+        line->received++;
     }
 }
 
-/* Returns how long it is until the next is due. */
+/* Sends the packets that are due.  Returns the nanoseconds until the next. */
 static long long line_send(struct line *line)
 {
-    for (; line->sent < line->taken; line->sent++) {
+    for (; line->sent < line->received; line->sent++) {
         const struct packet *packet = &line->queue[line->sent % QUEUE_SIZE];
         long long left = packet->due - nanoseconds();
         int host = packet->bytes[LAST_BYTE];
@@ -101,7 +102,7 @@ int main(int argc, char **argv)
               &(struct timespec){.tv_nsec = line_send(&line)}, NULL);
         for (int i = 1; i <= line.hosts; i++) {
             if (line.fds[i].revents)
-                line_take(&line, line.fds[i].fd);
+                line_receive(&line, line.fds[i].fd);
         }
     }
     return 0;

@@ -1,5 +1,5 @@
-/* Stands in for libnvidia-ml.so.1: two GPUs, the first split in two.  They are
- * where test/programs/machine.c puts "bare@0.0 bare@1.0". */
+/* A fake libnvidia-ml.so.1 with two GPUs, the first of which has two MIG
+ * instances.  Their PCI addresses match "bare@0.0 bare@1.0" in machine.h. */
 #include <stdio.h>
 #include <string.h>
 

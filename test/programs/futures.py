@@ -1,4 +1,4 @@
-"""mpi4py.futures spawns its own workers, as many as the universe has room for."""
+"""mpi4py.futures spawns its own workers, as many as MPI_UNIVERSE_SIZE allows."""
 
 from mpi4py.futures import MPIPoolExecutor
 

@@ -14,7 +14,7 @@ struct device {
     char *kind;
     int numa;
     int bridge;
-    int number; /* among the GPUs, or the ports */
+    int number; /* among the GPUs, or among the NICs */
 };
 
 struct machine {
@@ -37,7 +37,8 @@ static void sets_write(struct buf *xml, const char *name, hwloc_bitmap_t set)
     hwloc_bitmap_free(set);
 }
 
-/* One that has COUNT cores from FIRST; with a THREAD, only that of each. */
+/* Opens an XML object that covers COUNT cores, starting at FIRST.  If THREAD is
+ * given, the object covers only that hardware thread of each core. */
 static void object_open(const struct machine *machine, const char *type,
                         int index, int first, int count, int thread)
 {

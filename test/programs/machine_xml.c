@@ -1,4 +1,4 @@
-/* machine_xml SPEC: print that machine; see machine.h. */
+/* machine_xml SPEC: prints that machine as hwloc XML; see machine.h. */
 #include <stdio.h>
 
 #include "machine.h"

@@ -1,8 +1,8 @@
 /* mpi_dynamic SCENARIO [ARGUMENT...]
  *
- * What MPI needs a launcher for beyond MPI_Init, by the standard alone, so that
- * it runs under any.  Rank 0 prints "SCENARIO ok", or "SCENARIO absent" if this
- * MPI lacks the calls. */
+ * Tests the MPI features that need a launcher after MPI_Init.  It uses nothing
+ * specific to this launcher, so it also runs under mpirun and Hydra.  Rank 0
+ * prints "SCENARIO ok", or "SCENARIO absent" if this MPI lacks the calls. */
 #include <limits.h>
 #include <mpi.h>
 #include <signal.h>
@@ -21,7 +21,7 @@
 
 static int rank;
 static int size;
-static char **words; /* the command line */
+static char **command_line;
 static bool is_absent;
 
 static void check(bool passed, const char *what, int line)
@@ -34,7 +34,7 @@ static void check(bool passed, const char *what, int line)
 
 static int number_at(int index)
 {
-    return (int)strtol(words[index], NULL, 10);
+    return (int)strtol(command_line[index], NULL, 10);
 }
 
 static int attribute(int key)
@@ -46,7 +46,7 @@ static int attribute(int key)
     return is_set ? *value : -1;
 }
 
-/* That COMM has COUNT ranks, and that all can talk. */
+/* Checks that COMM has COUNT ranks, and that all of them can communicate. */
 static void check_members(MPI_Comm comm, int count)
 {
     int own = 0;
@@ -57,7 +57,7 @@ static void check_members(MPI_Comm comm, int count)
     CHECK(sum == count * (count - 1) / 2);
 }
 
-static void meet_and_part(MPI_Comm *inter, bool is_high)
+static void check_and_disconnect(MPI_Comm *inter, bool is_high)
 {
     int remote = 0;
     int count = 0;
@@ -65,7 +65,7 @@ static void meet_and_part(MPI_Comm *inter, bool is_high)
     MPI_Comm_remote_size(*inter, &remote);
     MPI_Allreduce(&(int){1}, &count, 1, MPI_INT, MPI_SUM, *inter);
     CHECK(count == remote);
-    /* Between hosts, this hangs MPICH 5.0 under Hydra too. */
+    /* MPICH 5.0 hangs in a merge between hosts, even under Hydra. */
 #ifdef OPEN_MPI
     MPI_Comm both;
     MPI_Comm_size(*inter, &count);
@@ -76,20 +76,20 @@ static void meet_and_part(MPI_Comm *inter, bool is_high)
     MPI_Comm_disconnect(inter);
 }
 
-/* apps NUMBER: that of this program */
-static void play_apps(void)
+/* apps NUMBER: MPI_APPNUM must be NUMBER. */
+static void scenario_apps(void)
 {
     CHECK(attribute(MPI_APPNUM) == number_at(2));
     check_members(WORLD, size);
 }
 
-/* universe SIZE */
-static void play_universe(void)
+/* universe SIZE: MPI_UNIVERSE_SIZE must be SIZE. */
+static void scenario_universe(void)
 {
     CHECK(attribute(MPI_UNIVERSE_SIZE) == number_at(2));
 }
 
-static void play_names(void)
+static void scenario_names(void)
 {
     char port[MPI_MAX_PORT_NAME] = "somewhere";
 
@@ -109,8 +109,8 @@ static void play_names(void)
     CHECK(MPI_Lookup_name("service", MPI_INFO_NULL, port) != MPI_SUCCESS);
 }
 
-/* The odd ranks call on the even ones. */
-static void play_connect(void)
+/* The odd ranks connect to a port that the even ranks accept on. */
+static void scenario_connect(void)
 {
     char port[MPI_MAX_PORT_NAME] = "";
     MPI_Comm half;
@@ -128,7 +128,7 @@ static void play_connect(void)
         MPI_Comm_connect(port, MPI_INFO_NULL, 0, half, &inter);
     else
         MPI_Comm_accept(port, MPI_INFO_NULL, 0, half, &inter);
-    meet_and_part(&inter, rank % 2);
+    check_and_disconnect(&inter, rank % 2);
     if (rank == 0) {
         MPI_Unpublish_name("evens", MPI_INFO_NULL, port);
         MPI_Close_port(port);
@@ -136,13 +136,13 @@ static void play_connect(void)
     MPI_Comm_free(&half);
 }
 
-/* From the arguments KEY VALUE, from FIRST on. */
+/* Builds an info object from the KEY VALUE arguments, starting at FIRST. */
 static MPI_Info info_from(int first)
 {
     MPI_Info info;
 
     MPI_Info_create(&info);
-    for (char **pair = words + first; pair[0]; pair += 2)
+    for (char **pair = command_line + first; pair[0]; pair += 2)
         MPI_Info_set(info, pair[0], pair[1]);
     return info;
 }
@@ -156,11 +156,11 @@ static int spawn(char *program, char *scenario, int count, MPI_Info info,
                           inter, MPI_ERRCODES_IGNORE);
 }
 
-/* spawn ROUNDS COUNT [KEY VALUE]... */
-static void play_spawn(void)
+/* spawn ROUNDS COUNT [KEY VALUE]...: spawns COUNT children in each round. */
+static void scenario_spawn(void)
 {
     MPI_Info info = info_from(4);
-    char *self = realpath(words[0], NULL);
+    char *self = realpath(command_line[0], NULL);
 
     for (int round = 0; round < number_at(2); round++) {
         MPI_Comm inter;
@@ -169,15 +169,15 @@ static void play_spawn(void)
         spawn(self, "child", number_at(3), info, &inter);
         MPI_Comm_remote_size(inter, &remote);
         CHECK(remote == number_at(3));
-        meet_and_part(&inter, false);
+        check_and_disconnect(&inter, false);
     }
     free(self);
     MPI_Info_free(&info);
 }
 
-static void play_multiple(void)
+static void scenario_multiple(void)
 {
-    char *programs[] = {words[0], words[0]};
+    char *programs[] = {command_line[0], command_line[0]};
     char *first[] = {"child", "0", NULL};
     char *second[] = {"child", "1", NULL};
     char **arguments[] = {first, second};
@@ -186,31 +186,33 @@ static void play_multiple(void)
     MPI_Comm_spawn_multiple(2, programs, arguments, (int[]){1, 2},
                             (MPI_Info[]){MPI_INFO_NULL, MPI_INFO_NULL}, 0,
                             WORLD, &inter, MPI_ERRCODES_IGNORE);
-    meet_and_part(&inter, false);
+    check_and_disconnect(&inter, false);
 }
 
-/* beget SCENARIO [PROGRAM]: one child plays that */
-static void play_beget(void)
+/* spawn-one SCENARIO [PROGRAM]: spawns one child that runs SCENARIO. */
+static void scenario_spawn_one(void)
 {
     MPI_Comm inter;
 
-    spawn(words[3] ? words[3] : words[0], words[2], 1, MPI_INFO_NULL, &inter);
-    meet_and_part(&inter, false);
+    spawn(command_line[3] ? command_line[3] : command_line[0], command_line[2],
+          1, MPI_INFO_NULL, &inter);
+    check_and_disconnect(&inter, false);
 }
 
-/* refused PROGRAM COUNT [KEY VALUE]... */
-static void play_refused(void)
+/* refused PROGRAM COUNT [KEY VALUE]...: the spawn must fail. */
+static void scenario_refused(void)
 {
     MPI_Info info = info_from(4);
     MPI_Comm inter;
 
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-    CHECK(spawn(words[2], "child", number_at(3), info, &inter) != MPI_SUCCESS);
+    CHECK(spawn(command_line[2], "child", number_at(3), info, &inter) !=
+          MPI_SUCCESS);
     MPI_Info_free(&info);
 }
 
-/* child APPNUM */
-static void play_child(void)
+/* child APPNUM: a spawned rank, which prints its host and directory. */
+static void scenario_child(void)
 {
     char host[HOST_NAME_MAX + 1] = "";
     char directory[PATH_MAX] = "";
@@ -222,27 +224,28 @@ static void play_child(void)
           getcwd(directory, sizeof(directory)));
     printf("child %d of %d on %s in %s\n", rank, size, host, directory);
     fflush(stdout);
-    meet_and_part(&parent, true);
+    check_and_disconnect(&parent, true);
 }
 
-static void play_heir(void)
+/* A spawned rank that spawns a child of its own. */
+static void scenario_nested(void)
 {
     MPI_Comm parent;
     MPI_Comm inter;
 
     MPI_Comm_get_parent(&parent);
-    spawn(words[0], "child", 1, MPI_INFO_NULL, &inter);
-    meet_and_part(&inter, false);
-    meet_and_part(&parent, true);
+    spawn(command_line[0], "child", 1, MPI_INFO_NULL, &inter);
+    check_and_disconnect(&inter, false);
+    check_and_disconnect(&parent, true);
 }
 
-static void play_crash(void)
+static void scenario_crash(void)
 {
     raise(SIGSEGV);
 }
 
-/* The last rank dies, and the others go on without it. */
-static void play_shrink(void)
+/* The last rank dies, and the others continue without it. */
+static void scenario_shrink(void)
 {
 #if defined(MPIX_ERR_PROC_FAILED) &&                                           \
     (!defined(OPEN_MPI) || OMPI_MAJOR_VERSION >= 5)
@@ -263,7 +266,8 @@ static void play_shrink(void)
 }
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
-/* Of the ranks of WHOLE from FIRST on, with STRIDE. */
+/* Creates and checks a communicator of every STRIDEth rank of WHOLE, starting
+ * at FIRST. */
 static void check_group(MPI_Group whole, int first, int stride, const char *tag)
 {
     MPI_Group group;
@@ -282,8 +286,9 @@ static void check_group(MPI_Group whole, int first, int stride, const char *tag)
     MPI_Group_free(&group);
 }
 
-/* The halves form at the same time, and the later groups overlap them. */
-static void play_sessions(void)
+/* The even and odd groups are created concurrently, and the later groups
+ * overlap them. */
+static void scenario_sessions(void)
 {
     MPI_Session session;
     MPI_Group whole;
@@ -310,7 +315,7 @@ static void play_sessions(void)
     MPI_Session_finalize(&session);
 }
 #else
-static void play_sessions(void)
+static void scenario_sessions(void)
 {
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(WORLD, &rank);
@@ -323,31 +328,31 @@ int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
-        void (*play)(void);
+        void (*run)(void);
     } scenarios[] = {
-        {"apps", play_apps},         {"universe", play_universe},
-        {"names", play_names},       {"connect", play_connect},
-        {"spawn", play_spawn},       {"multiple", play_multiple},
-        {"beget", play_beget},       {"refused", play_refused},
-        {"child", play_child},       {"heir", play_heir},
-        {"crash", play_crash},       {"shrink", play_shrink},
-        {"sessions", play_sessions},
+        {"apps", scenario_apps},           {"universe", scenario_universe},
+        {"names", scenario_names},         {"connect", scenario_connect},
+        {"spawn", scenario_spawn},         {"multiple", scenario_multiple},
+        {"spawn-one", scenario_spawn_one}, {"refused", scenario_refused},
+        {"child", scenario_child},         {"nested", scenario_nested},
+        {"crash", scenario_crash},         {"shrink", scenario_shrink},
+        {"sessions", scenario_sessions},
     };
     size_t chosen = 0;
 
-    words = argv;
+    command_line = argv;
     while (strcmp(argv[1], scenarios[chosen].name) != 0)
         CHECK(++chosen < sizeof(scenarios) / sizeof(scenarios[0]));
-    if (scenarios[chosen].play == play_sessions) {
-        play_sessions();
+    if (scenarios[chosen].run == scenario_sessions) {
+        scenario_sessions();
     } else {
         MPI_Init(NULL, NULL);
         MPI_Comm_rank(WORLD, &rank);
         MPI_Comm_size(WORLD, &size);
-        scenarios[chosen].play();
+        scenarios[chosen].run();
         MPI_Finalize();
     }
-    if (rank == 0 && scenarios[chosen].play != play_child)
+    if (rank == 0 && scenarios[chosen].run != scenario_child)
         printf("%s %s\n", argv[1], is_absent ? "absent" : "ok");
     return 0;
 }

@@ -1,12 +1,12 @@
-/* mpi_fault VICTIM FAULT [CODE]
+/* mpi_fault FAULTY_RANK FAULT [CODE]
  *
- * Every rank talks to every other and prints "ready RANK".  Then the rank
- * VICTIM suffers the FAULT, while the rest wait for it in a barrier.
+ * Every rank exchanges data with every other and prints "ready RANK".  Then
+ * FAULTY_RANK fails as FAULT specifies, while the others wait in a barrier.
  *
  *     segv, exit CODE, abort CODE, hang
- *     late CODE    all finalize; it exits with CODE, and the rest print
- *                  "finished RANK" once a file named "go" appears
- *     checkpoint   on SIGTERM, all agree on a sum, print it and finalize
+ *     late CODE    all ranks finalize; FAULTY_RANK exits with CODE, and the
+ *                  others print "finished RANK" once a file named "go" exists
+ *     checkpoint   on SIGTERM, all ranks compute a sum, finalize and print it
  */
 #include <mpi.h>
 #include <poll.h>
@@ -23,7 +23,7 @@ static void on_terminate(int signo)
     is_terminated = 1;
 }
 
-/* Without spinning: there may be far more ranks than cores. */
+/* A barrier that sleeps, since there may be far more ranks than cores. */
 static void barrier(void)
 {
     MPI_Request request;
@@ -56,10 +56,10 @@ static int checkpoint(int rank)
     return 0;
 }
 
-static int finish_late(int rank, int victim, int code)
+static int finish_late(int rank, int faulty_rank, int code)
 {
     MPI_Finalize();
-    if (rank == victim)
+    if (rank == faulty_rank)
         return code;
     while (access("go", F_OK) < 0)
         poll(NULL, 0, 5);
@@ -67,9 +67,9 @@ static int finish_late(int rank, int victim, int code)
     return 0;
 }
 
-static void suffer(const char *fault, int code)
+static void inject_fault(const char *fault, int code)
 {
-    fprintf(stderr, "last words");
+    fprintf(stderr, "about to fail");
     if (strcmp(fault, "segv") == 0) {
         signal(SIGSEGV, SIG_DFL);
         raise(SIGSEGV);
@@ -83,7 +83,7 @@ static void suffer(const char *fault, int code)
 
 int main(int argc, char **argv)
 {
-    int victim = (int)strtol(argv[1], NULL, 10);
+    int faulty_rank = (int)strtol(argv[1], NULL, 10);
     const char *fault = argv[2];
     int code = argc > 3 ? (int)strtol(argv[3], NULL, 10) : 0;
     int rank = 0;
@@ -102,9 +102,9 @@ int main(int argc, char **argv)
     if (strcmp(fault, "checkpoint") == 0)
         return checkpoint(rank);
     if (strcmp(fault, "late") == 0)
-        return finish_late(rank, victim, code);
-    if (rank == victim)
-        suffer(fault, code);
+        return finish_late(rank, faulty_rank, code);
+    if (rank == faulty_rank)
+        inject_fault(fault, code);
     barrier();
     MPI_Finalize();
     return 0;

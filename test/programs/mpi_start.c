@@ -1,5 +1,5 @@
-/* Each rank prints the time of day at the end of the first Allreduce, in
- * microseconds. */
+/* Measures start-up time.  Each rank prints the time of day, in microseconds,
+ * at the end of the first MPI_Allreduce. */
 #include <mpi.h>
 #include <stdio.h>
 #include <time.h>

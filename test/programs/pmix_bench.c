@@ -2,8 +2,8 @@
  *
  * A light PMIx client that times fences.  In each round every rank puts BYTES
  * that do not compress, and the fence collects them; with 0 it is a barrier.
- * Rank 0 prints the median round in microseconds, and the most private memory
- * that its parent has had, in KiB. */
+ * Rank 0 prints the median round in microseconds, and the peak private memory
+ * of its parent process in KiB. */
 #include <pmix.h>
 #include <stdio.h>
 #include <stdlib.h>

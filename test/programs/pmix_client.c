@@ -1,7 +1,7 @@
 /* pmix_client SCENARIO [NUMBER]
  *
- * A bare PMIx client.  Every rank runs the scenario, checks what it gets,
- * and prints "RANK ok". */
+ * A PMIx client that uses no MPI.  Every rank runs the scenario, checks the
+ * results, and prints "RANK ok". */
 #include <hwloc.h>
 #include <pmix.h>
 #include <poll.h>
@@ -47,7 +47,7 @@ static void print_key(pmix_rank_t rank, const char *key, const char *level)
     PMIX_VALUE_RELEASE(value);
 }
 
-/* What this rank is told of its job, application and node, and of each rank. */
+/* Prints the keys of the job, the application, the node and each rank. */
 static void scenario_keys(void)
 {
     static const char *const job[] = {PMIX_JOB_SIZE,  PMIX_UNIV_SIZE,
@@ -100,7 +100,7 @@ static void print_nearest_device(pmix_rank_t rank)
     PMIX_VALUE_RELEASE(value);
 }
 
-/* What this rank is told of where each rank of its island runs. */
+/* Prints the binding keys of each rank in this rank's island. */
 static void scenario_place(void)
 {
     for (pmix_rank_t rank = 0; rank < job_size; rank++) {
@@ -114,7 +114,7 @@ static void scenario_place(void)
     }
 }
 
-static void scenario_crowding(void)
+static void scenario_oversubscribed(void)
 {
     print_key(ALL, PMIX_NODE_OVERSUBSCRIBED, PMIX_NODE_INFO);
     printf("\n");
@@ -129,7 +129,8 @@ static void scenario_topology(void)
            hwloc_get_nbobjs_by_type(topology.topology, HWLOC_OBJ_PACKAGE));
 }
 
-/* Returns the status; the answer, if any, must be that the slot is the rank. */
+/* Queries a rank's slot and returns the status.  If the query succeeds, the
+ * slot number must equal the rank. */
 static pmix_status_t query_slot(pmix_rank_t rank, const char *key)
 {
     pmix_proc_t proc = proc_of(rank);
@@ -149,7 +150,8 @@ static pmix_status_t query_slot(pmix_rank_t rank, const char *key)
     return status;
 }
 
-/* One rank in each slot.  An answer must not be taken for another rank's. */
+/* Needs one rank in each slot.  The result of a query about one rank must not
+ * be reused for another rank. */
 static void scenario_queries(void)
 {
     for (pmix_rank_t turn = 0; turn < 2 * job_size; turn++)
@@ -158,7 +160,7 @@ static void scenario_queries(void)
     CHECK(query_slot(0, "no.such.key") == PMIX_ERR_NOT_SUPPORTED);
 }
 
-/* NUMBER + 1 bytes that depend on RANK and KEY, and do not compress. */
+/* Makes NUMBER + 1 incompressible bytes that depend on RANK and KEY. */
 static pmix_byte_object_t payload_of(pmix_rank_t rank, const char *key)
 {
     pmix_byte_object_t bytes = {malloc((size_t)number + 1), (size_t)number + 1};
@@ -179,7 +181,8 @@ static void publish(const char *key)
     free(bytes.bytes);
 }
 
-/* With IMMEDIATE the server may not ask another, so a fence must have. */
+/* Checks the value that a rank has put.  With IMMEDIATE the local server may
+ * not fetch it from another server, so a fence must have collected it. */
 static void verify(pmix_rank_t rank, const char *key, bool immediate)
 {
     pmix_byte_object_t expected = payload_of(rank, key);
@@ -212,7 +215,7 @@ static void scenario_fence(void)
     }
 }
 
-/* No rank may pass before all have left their mark. */
+/* No rank may leave the barrier before every rank has entered it. */
 static void scenario_barrier(void)
 {
     char name[64];
@@ -265,7 +268,8 @@ static void scenario_subsets(void)
     fence(NULL, 0, false);
 }
 
-/* No fence carries the data, and a rank may be asked before it has any. */
+/* No fence carries the data, and a rank's data may be requested before the rank
+ * has committed it. */
 static void scenario_modex(void)
 {
     if (self.rank == last_rank)
@@ -276,7 +280,7 @@ static void scenario_modex(void)
     fence(NULL, 0, false);
 }
 
-/* One rank in each slot.  Only rank 1 ever commits anything. */
+/* Needs one rank in each slot.  Only rank 1 ever commits anything. */
 static void scenario_missing(void)
 {
     const pmix_proc_t pair[] = {self, proc_of(job_size + 5)};
@@ -327,7 +331,7 @@ static void scenario_abort(void)
 {
     fence(NULL, 0, false);
     if (self.rank == last_rank)
-        PMIx_Abort((int)number, "out of cheese", NULL, 0);
+        PMIx_Abort((int)number, "reason for the abort", NULL, 0);
     fence(NULL, 0, false);
 }
 
@@ -353,7 +357,7 @@ int main(int argc, char **argv)
         {"abort", scenario_abort},
         {"stall", scenario_stall},
         {"place", scenario_place},
-        {"crowding", scenario_crowding},
+        {"oversubscribed", scenario_oversubscribed},
         {"topology", scenario_topology},
         {"queries", scenario_queries},
         {NULL, NULL},

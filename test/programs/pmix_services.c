@@ -21,10 +21,10 @@ int main(int argc, char **argv)
         {"psets", scenario_psets},
         {"spawn", scenario_spawn},
         {"child", scenario_child},
-        {"declined", scenario_unsupported},
-        {"brood", scenario_many_spawns},
+        {"unsupported", scenario_unsupported},
+        {"many-spawns", scenario_many_spawns},
         {"timeouts", scenario_timeouts},
-        {"defiance", scenario_other_signal},
+        {"other-signal", scenario_other_signal},
         {NULL, NULL},
     };
 

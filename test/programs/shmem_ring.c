@@ -1,5 +1,5 @@
-/* An OpenSHMEM program: each element writes its number into the next one's
- * memory. The first prints "shmem ok". */
+/* An OpenSHMEM program in which each processing element (PE) writes its number
+ * into the memory of the next.  PE 0 prints "shmem ok". */
 #include <shmem.h>
 #include <stdio.h>
 
