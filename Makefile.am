@@ -203,7 +203,8 @@ dist_example_DATA = examples/memlock.conf
 
 dist_man_MANS = docs/pmix_condor_launch.1
 
-EXTRA_DIST = LICENSE README.md build-aux/build build-aux/install-deps docs \
+EXTRA_DIST = CONTRIBUTING.md LICENSE README.md \
+	build-aux/build build-aux/install-deps docs \
 	examples/run examples/hello.c examples/hello.sub examples/slurm.sh \
 	examples/allreduce.py examples/torch.sub examples/checkpoint.c \
 	examples/checkpoint.sub examples/gang.sh examples/gang.sub examples/gpu.c \
