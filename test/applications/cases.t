@@ -7,14 +7,14 @@
 . "$(dirname "$0")/../lib/pool.sh"
 
 CASES=$TEST_DIR/applications
-PATIENCE=${PCL_TEST_PATIENCE:-300}
+WAIT_LIMIT=${PCL_TEST_WAIT_LIMIT:-300}
 # The pool offers more CPUs than the machine has, so idle ranks must yield.
 YIELD=OMPI_MCA_mpi_yield_when_idle=1
 exec 3>&1
 
 # reference MPIRUN ARGUMENT...: run the case under the application's own mpirun
 reference() {
-    user n1 timeout "$PATIENCE" "$1" -n 4 --oversubscribe -x $YIELD "${@:2}" \
+    user n1 timeout "$WAIT_LIMIT" "$1" -n 4 --oversubscribe -x $YIELD "${@:2}" \
         >out-mpirun 2>err-mpirun
 }
 

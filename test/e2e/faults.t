@@ -145,7 +145,7 @@ test_every_slot_reports_that_slot_0_was_killed() {
     for i in {1..10}; do expect_message "slot $i lost slot 0: " "err.$i"; done
 }
 
-test_a_launcher_under_mpi_is_killed() {
+test_a_killed_launcher_ends_an_mpi_job() {
     build_mpi openmpi mpi_fault
     start_slots 3 ./mpi_fault 0 hang
     await has_lines 3 ready out.0

@@ -481,13 +481,13 @@ probe_rendezvous() { join_as_second --slot 1/2 "$@"; }
 # The next two probes stop waiting before the option's default would end the job.
 probe_stopped_slot() {
     start_slot 1 2 sh -c 'kill -STOP $PPID; exec sleep 1000'
-    PATIENCE=50 outcome --slot 0/2 --rendezvous rendezvous --per-slot 1 "$@" sleep 1000
+    WAIT_LIMIT=50 outcome --slot 0/2 --rendezvous rendezvous --per-slot 1 "$@" sleep 1000
     kill -CONT "${PIDS[1]}" || :
     finish 75
 }
 
 probe_ignored_term() {
-    PATIENCE=20 outcome -n 1 "$@" sh -c 'trap "" TERM; kill -TERM $PPID; exec sleep 1000'
+    WAIT_LIMIT=20 outcome -n 1 "$@" sh -c 'trap "" TERM; kill -TERM $PPID; exec sleep 1000'
 }
 
 # Prints which of the released top-level fields the JSON has.

@@ -4,7 +4,7 @@
 # shellcheck source=test/lib/e2e.sh
 . "$(dirname "$0")/../lib/e2e.sh"
 
-test_open_mpi_with_no_settings() {
+test_open_mpi_runs_with_no_settings() {
     build_mpi openmpi mpi_check
     check_mpi ./mpi_check
     check_island ./mpi_check
@@ -38,7 +38,7 @@ test_open_mpi_runs_with_slurm_variables_set() {
     SLURM_JOBID=1 SLURM_JOB_ID=1 SLURM_STEP_ID=0 SLURM_NODELIST=x check_mpi ./mpi_check
 }
 
-test_mpich_with_no_settings() {
+test_mpich_runs_with_no_settings() {
     build_mpi mpich mpi_check
     check_mpi ./mpi_check
     check_island ./mpi_check

@@ -86,7 +86,7 @@ test_stdin_reaches_only_rank_0_and_is_unchanged() {
 
 test_rank_0_can_read_a_terminal() {
     command -v script >/dev/null || skip "no script(1)"
-    echo typed | PCL_TEST_MARK=$CASE timeout "$PATIENCE" script -qec \
+    echo typed | PCL_TEST_MARK=$CASE timeout "$WAIT_LIMIT" script -qec \
         "pmix_condor_launch --slots 2 -n 1 sh -c 'read x; echo got \$x'" /dev/null >out
     expect_lines 1 'got typed' out
 }

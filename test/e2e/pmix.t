@@ -82,7 +82,7 @@ test_direct_modex_needs_no_fence() {
     run_scenario 11 13 modex 50000
 }
 
-test_what_does_not_exist_is_answered() {
+test_a_get_of_a_missing_key_rank_or_namespace_returns_not_found() {
     run_scenario 3 3 missing
 }
 

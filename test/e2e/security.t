@@ -27,7 +27,7 @@ expect_job_to_succeed() {
 # reply.
 tls_client() {
     command -v openssl >/dev/null || skip "no openssl"
-    timeout "$PATIENCE" openssl s_client -quiet -connect "127.0.0.1:$PORT" \
+    timeout "$WAIT_LIMIT" openssl s_client -quiet -connect "127.0.0.1:$PORT" \
         -psk_identity 'pmix_condor_launch slot 0' \
         -psk "$(printf %s "$1" | od -An -v -tx1 | tr -d ' \n')" "${@:2}" 2>>tls.log || :
 }

@@ -87,7 +87,7 @@ test_output_that_must_be_dropped_is_a_failure() {
     expect_lines 1 'dropped the rest of its stdout' err.0
 }
 
-test_another_slots_eviction_is_75_though_ranks_exit_0() {
+test_eviction_of_another_slot_gives_status_75_even_if_ranks_exit_0() {
     start_signal_printers
     kill -TERM "${PIDS[1]}"
     await has_lines 3 TERM out.0

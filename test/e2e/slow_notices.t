@@ -5,7 +5,7 @@
 . "$(dirname "$0")/../lib/e2e.sh"
 
 test_a_long_wait_prints_a_notice_and_the_job_continues() {
-    PATIENCE=150
+    WAIT_LIMIT=150
     start_slot 0 3 -n 3 echo x
     start_slot 2 3 echo x
     start 8 --slots 3 -n 3 --separate-slots pmix_client stall 1

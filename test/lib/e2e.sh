@@ -40,7 +40,7 @@ case_is_clean() {
 }
 
 case_check() {
-    PATIENCE=10 await case_is_clean
+    WAIT_LIMIT=10 await case_is_clean
     ! grep -asE 'Sanitizer|runtime error|^==[0-9]+==' err* || fail "see above"
 }
 
@@ -52,7 +52,7 @@ case_end() {
 
 # launcher ARGUMENT...: runs the launcher with the caller's standard streams.
 launcher() {
-    PCL_TEST_MARK=$CASE timeout -s KILL "$PATIENCE" "${LAUNCHER[@]}" "$@"
+    PCL_TEST_MARK=$CASE timeout -s KILL "$WAIT_LIMIT" "${LAUNCHER[@]}" "$@"
 }
 
 # launch STATUS ARGUMENT...: runs the launcher, which must exit with STATUS.

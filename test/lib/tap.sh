@@ -16,7 +16,7 @@ unset PCL_TEST_SIGNALS_ARE_RESET
 
 # The longest that any wait may take, in seconds.  Tests wait for events rather
 # than for a fixed time, so only a failing test reaches this limit.
-PATIENCE=${PCL_TEST_PATIENCE:-90}
+WAIT_LIMIT=${PCL_TEST_WAIT_LIMIT:-90}
 SKIPPED=77
 
 fail() {
@@ -31,7 +31,7 @@ skip() {
 
 # await COMMAND...: repeats the command until it succeeds.
 await() {
-    local deadline=$((SECONDS + PATIENCE))
+    local deadline=$((SECONDS + WAIT_LIMIT))
     until "$@"; do
         ((SECONDS < deadline)) || fail "timed out waiting for: $*"
         sleep 0.02

@@ -132,7 +132,7 @@ test_mpi_runs_on_hosts_with_only_ipv6() {
     on_each ip address add fd00::%N/64 dev eth0 nodad
     on_each ip -4 address flush dev eth0
     for i in 0 1 2; do
-        user "${NODES[i]}" timeout "$PATIENCE" ./steps --slot $i/3 --rendezvous rendezvous >out.$i 2>err.$i &
+        user "${NODES[i]}" timeout "$WAIT_LIMIT" ./steps --slot $i/3 --rendezvous rendezvous >out.$i 2>err.$i &
         pids+=($!)
     done
     for i in "${pids[@]}"; do wait "$i"; done

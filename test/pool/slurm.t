@@ -15,7 +15,7 @@ case_end() {
 }
 
 slurm() {
-    user ap env PATH=/share/bin:/usr/bin timeout "$PATIENCE" "$@"
+    user ap env PATH=/share/bin:/usr/bin timeout "$WAIT_LIMIT" "$@"
 }
 
 # run STATUS COMMAND...: run COMMAND on the submit host, with its output in the files
