@@ -30,6 +30,8 @@ void pmi_conn_reply(struct pmi_conn *conn, const char *format, ...)
 {
     va_list args;
 
+    if (conn->has_aborted)
+        return;
     va_start(args, format);
     char *line = xvasprintf(format, args);
     va_end(args);
@@ -124,14 +126,18 @@ static void on_finalize(struct pmi_conn *conn,
     pmi_conn_reply(conn, "cmd=finalize_ack rc=0\n");
 }
 
-static void on_abort(struct pmi_conn *conn, const struct pmi_request *request)
+/* The message may continue over more lines, with nothing to mark its end, so
+ * the rest of the input is discarded.  The socket stays open and silent: a rank
+ * that awaits a reply then waits to be killed, and one that writes gets no
+ * SIGPIPE. */
+static void pmi_conn_abort(struct pmi_conn *conn, char *line)
 {
     const struct world *world = conn->pmi->world;
-    const char *text = pmi_request_get(request, "message");
-    int code = 1;
+    int code = 0;
+    const char *text = pmi_abort_parse(line, &code);
 
-    text_to_int(pmi_request_get(request, "exitcode"), INT_MIN, INT_MAX, &code);
-    world->ops->aborted(conn->rank, code, text ? text : "", world->arg);
+    conn->has_aborted = true;
+    world->ops->aborted(conn->rank, code, text, world->arg);
 }
 
 static const struct {
@@ -147,7 +153,6 @@ static const struct {
     {"get_universe_size", on_get_universe_size},
     {"get_my_kvsname", on_get_my_kvsname},
     {"finalize", on_finalize},
-    {"abort", on_abort},
     {"publish_name", pmi_conn_publish},
     {"unpublish_name", pmi_conn_unpublish},
     {"lookup_name", pmi_conn_lookup},
@@ -167,6 +172,10 @@ static void pmi_conn_handle_line(struct pmi_conn *conn, char *line)
 {
     struct pmi_request request;
 
+    if (pmi_line_is_abort(line, strlen(line))) {
+        pmi_conn_abort(conn, line);
+        return;
+    }
     if (conn->spawn || text_starts_with(line, "mcmd=spawn")) {
         pmi_conn_handle_spawn_line(conn, line);
         return;
@@ -190,13 +199,18 @@ static void pmi_conn_handle_input(struct pmi_conn *conn)
     struct buf *input = &conn->input;
     char *newline = NULL;
 
-    while (conn->fd >= 0 && input->length > 0 &&
+    while (conn->fd >= 0 && !conn->has_aborted && input->length > 0 &&
            (newline = memchr(input->data, '\n', input->length))) {
         *newline = '\0';
         pmi_conn_handle_line(conn, input->data);
         buf_consume(input, (size_t)(newline - input->data) + 1);
     }
-    if (conn->fd >= 0 && input->length > PMI_LINE_MAX)
+    if (conn->fd < 0 || conn->has_aborted || input->length <= PMI_LINE_MAX)
+        return;
+    input->data[PMI_LINE_MAX] = '\0';
+    if (pmi_line_is_abort(input->data, input->length))
+        pmi_conn_abort(conn, input->data);
+    else
         pmi_conn_fail(conn, "sent a PMI request of more than 4096 bytes", "");
 }
 
@@ -206,10 +220,10 @@ static bool pmi_conn_read(struct pmi_conn *conn)
     char chunk[PMI_LINE_MAX];
     ssize_t got = recv(conn->fd, chunk, sizeof(chunk), MSG_DONTWAIT);
 
-    if (got > 0) {
+    if (got > 0 && !conn->has_aborted) {
         buf_append(&conn->input, chunk, (size_t)got);
         pmi_conn_handle_input(conn);
-    } else if (got == 0 || errno != EAGAIN) {
+    } else if (got == 0 || (got < 0 && errno != EAGAIN)) {
         pmi_conn_close(conn);
     }
     return got == sizeof(chunk);

@@ -15,6 +15,7 @@ struct pmi_conn {
     int fd; /* -1 unless open */
     struct event *readable;
     struct buf input;
+    bool has_aborted;        /* all further input is discarded */
     struct pmi_spawn *spawn; /* a partly received spawn request, or NULL */
 };
 

@@ -6,10 +6,45 @@
 
 #include "base/text.h"
 
-/* Clients send these fields last, and do not escape spaces in their values. */
-static bool field_takes_rest(const char *name)
+/* Return the length of the field NAME's value, which starts at TEXT.  Clients
+ * do not escape spaces, so a value that may have some runs to the end of the
+ * line, or to the only field that can follow it. */
+static size_t field_value_length(const char *name, const char *text)
 {
-    return strcmp(name, "value") == 0 || strcmp(name, "message") == 0;
+    if (strcmp(name, "service") == 0) {
+        const char *port = strstr(text, " port=");
+
+        return port ? (size_t)(port - text) : strlen(text);
+    }
+    if (strcmp(name, "value") == 0 || strcmp(name, "message") == 0 ||
+        strcmp(name, "error_msg") == 0)
+        return strlen(text);
+    return strcspn(text, " ");
+}
+
+bool pmi_line_is_abort(const char *line, size_t length)
+{
+    static const char command[] = "cmd=abort";
+    size_t end = strlen(command);
+
+    return length >= end && memcmp(line, command, end) == 0 &&
+           (length == end || line[end] == ' ');
+}
+
+const char *pmi_abort_parse(char *line, int *code)
+{
+    struct pmi_request request;
+
+    line[strnlen(line, PMI_ABORT_MAX)] = '\0';
+    /* The fields before a malformed word are still valid. */
+    pmi_request_parse(&request, line);
+    *code = 1;
+    text_to_int(pmi_request_get(&request, "exitcode"), INT_MIN, INT_MAX, code);
+
+    const char *text = pmi_request_get(&request, "message");
+    if (!text)
+        text = pmi_request_get(&request, "error_msg");
+    return text ? text : "";
 }
 
 int pmi_request_parse(struct pmi_request *request, char *line)
@@ -26,9 +61,7 @@ int pmi_request_parse(struct pmi_request *request, char *line)
         *line++ = '\0';
         request->fields[request->count].name = name;
         request->fields[request->count++].value = line;
-        if (field_takes_rest(name))
-            break;
-        line += strcspn(line, " ");
+        line += field_value_length(name, line);
         if (*line)
             *line++ = '\0';
     }

@@ -10,6 +10,7 @@
 
 enum {
     PMI_LINE_MAX = 4096,
+    PMI_ABORT_MAX = 560, /* the bytes of an abort request that are kept */
     PMI_FIELDS_MAX = 16,
     PMI_NO_TAG = -1,
     /* The limits announced to clients.  Each includes the final NUL. */
@@ -33,6 +34,13 @@ int pmi_request_parse(struct pmi_request *request, char *line);
 /* Return the value of the field NAME, or NULL if there is none. */
 const char *pmi_request_get(const struct pmi_request *request,
                             const char *name);
+
+/* Return whether the LENGTH bytes at LINE begin an abort request. */
+bool pmi_line_is_abort(const char *line, size_t length);
+
+/* Parse the first LINE of an abort request in place, however long or malformed
+ * it is.  Set *CODE, and return the message, which may be empty. */
+const char *pmi_abort_parse(char *line, int *code);
 
 /* Return the value of PMI_process_mapping, from which MPICH and its derivatives
  * learn which ranks share /dev/shm.  The caller frees it. */

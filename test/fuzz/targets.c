@@ -314,7 +314,7 @@ static void sample_pmi(struct buf *input)
         "group=0,1:7\nmcmd=spawn\nexecname=a\nnprocs=1\narg1=b\ntotspawns="
         "1\nspawnssofar=1\nendcmd\ncmd="
         "publish_name service=s port=p\n"
-        "cmd=finalize\ncmd=abort exitcode=3 message=so long\n");
+        "cmd=finalize\ncmd=abort exitcode=3 message=so long\nand more\n");
 }
 
 static void changed_cb(int rank, void *arg)

@@ -1,0 +1,30 @@
+#!/bin/bash
+# What real PMI-1 and PMIx clients do beyond the protocols' plain use.
+# shellcheck source=test/lib/e2e.sh disable=SC2016
+. "$(dirname "$0")/../lib/e2e.sh"
+
+# abort_with STATUS TEXT: a rank writes TEXT to PMI_FD, and awaits a reply.
+abort_with() {
+    launch "$1" -n 1 bash -c 'printf "%b" "$0" >&"$PMI_FD"; read -r <&"$PMI_FD"; echo replied' "$2"
+    expect_lines 0 replied out
+}
+
+test_an_abort_may_have_any_message() {
+    abort_with 7 'cmd=abort exitcode=7 error_msg=two words\n'
+    expect_message 'code 7 .*two words'
+    abort_with 8 'cmd=abort exitcode=8 message=first line:\nsecond line\n\ncmd=finalize\n'
+    expect_message 'code 8 .*first line:'
+    abort_with 9 "cmd=abort exitcode=9 message=long $(printf %09000d 0)\nmore\n"
+    expect_message 'code 9 .*long 000'
+    abort_with 10 'cmd=abort exitcode=10 no field name\n'
+    expect_message 'code 10 '
+}
+
+test_a_service_name_may_have_spaces() {
+    launch 0 -n 1 bash -c 'for request in "publish_name service=a b port=p" "lookup_name service=a "{b,c}; do
+        echo "cmd=$request" >&"$PMI_FD"; read -r <&"$PMI_FD"; echo "$REPLY"; done'
+    expect_sorted out 'cmd=publish_result rc=0 info=ok' 'cmd=lookup_result port=p rc=0 info=ok' \
+        'cmd=lookup_result rc=1 msg=service_not_found'
+}
+
+tap_main "$@"
