@@ -19,6 +19,7 @@ liblaunch_a_SOURCES = \
 	src/base/error.c src/base/error.h \
 	src/base/exit_status.h \
 	src/base/file.c src/base/file.h \
+	src/base/fsm.c src/base/fsm.h \
 	src/base/job_limits.h \
 	src/base/json.c src/base/json.h \
 	src/base/log.c src/base/log.h \
@@ -44,6 +45,7 @@ liblaunch_a_SOURCES = \
 	src/host/rdma.c src/host/rdma.h \
 	src/host/tcp_port.c src/host/tcp_port.h \
 	src/host/topology.c src/host/topology.h \
+	src/host/traffic.c src/host/traffic.h \
 	src/host/ucx_probe.c src/host/ucx_probe.h \
 	src/host/ucx_probe_main.c src/host/ucx_probe_main.h \
 	src/batch/batch_ops.h \
@@ -142,6 +144,7 @@ liblaunch_a_SOURCES = \
 	src/task/program.c src/task/program.h \
 	src/task/script.c src/task/script.h \
 	src/task/session_dir.c src/task/session_dir.h \
+	src/task/stall_probe.c src/task/stall_probe.h \
 	src/task/watchdog.c src/task/watchdog.h \
 	src/task/wrapper_monitor.c src/task/wrapper_monitor.h \
 	src/env/environment.c src/env/environment.h \
@@ -159,12 +162,15 @@ liblaunch_a_SOURCES = \
 	src/io/stream_id.c src/io/stream_id.h \
 	src/io/writer.c src/io/writer.h \
 	src/job/proto/config.c src/job/proto/config.h \
-	src/job/proto/discovery_msg.c src/job/proto/discovery_msg.h \
 	src/job/proto/fault.c src/job/proto/fault.h \
+	src/job/proto/job_spec.c src/job/proto/job_spec.h \
 	src/job/proto/protocol.c src/job/proto/protocol.h \
 	src/job/proto/rank_status.c src/job/proto/rank_status.h \
 	src/job/proto/world_spec.c src/job/proto/world_spec.h \
 	src/job/agent/agent.c src/job/agent/agent.h \
+	src/job/agent/agent_logic.c src/job/agent/agent_logic.h \
+	src/job/agent/agent_logic_private.h \
+	src/job/agent/agent_logic_world.c \
 	src/job/agent/app_exec.c src/job/agent/app_exec.h \
 	src/job/agent/check.c src/job/agent/check.h \
 	src/job/agent/check_host.c src/job/agent/check_host.h \
@@ -176,11 +182,18 @@ liblaunch_a_SOURCES = \
 	src/job/agent/island_link.c src/job/agent/island_link.h \
 	src/job/agent/local_world.c src/job/agent/local_world.h \
 	src/job/agent/output.c src/job/agent/output.h \
+	src/job/agent/slot_intro.c src/job/agent/slot_intro.h \
+	src/job/agent/slot_queries.c src/job/agent/slot_queries.h \
 	src/job/agent/supervisor.c src/job/agent/supervisor.h \
+	src/job/leader/allocation.c src/job/leader/allocation.h \
 	src/job/leader/hang_report.c src/job/leader/hang_report.h \
 	src/job/leader/job_result.c src/job/leader/job_result.h \
 	src/job/leader/leader.c src/job/leader/leader.h \
 	src/job/leader/leader_events.c \
+	src/job/leader/leader_logic.c src/job/leader/leader_logic.h \
+	src/job/leader/leader_logic_faults.c \
+	src/job/leader/leader_logic_private.h \
+	src/job/leader/leader_logic_worlds.c \
 	src/job/leader/leader_output.h \
 	src/job/leader/leader_private.h \
 	src/job/leader/net_select.c src/job/leader/net_select.h \
@@ -191,7 +204,6 @@ liblaunch_a_SOURCES = \
 	src/job/leader/signal_filter.c src/job/leader/signal_filter.h \
 	src/job/leader/spawn_queue.c src/job/leader/spawn_queue.h \
 	src/job/leader/timing.c src/job/leader/timing.h \
-	src/job/leader/world_monitor.c src/job/leader/world_monitor.h \
 	src/job/job.c src/job/job.h \
 	launcher/option_compat.c launcher/option_compat.h \
 	launcher/option_table.c launcher/option_table.h \

@@ -13,7 +13,7 @@
 static const char *set_ranks(struct options *options, const char *value)
 {
     return text_to_int(value, 1, RANKS_MAX,
-                       &options->config.settings.plan.counts.ranks) < 0
+                       &options->config.world.plan.counts.ranks) < 0
                ? "a number of ranks from 1 to 1048576"
                : NULL;
 }
@@ -21,7 +21,7 @@ static const char *set_ranks(struct options *options, const char *value)
 static const char *set_per_slot(struct options *options, const char *value)
 {
     return text_to_int(value, 1, SLOT_RANKS_MAX,
-                       &options->config.settings.plan.counts.ranks_per_slot) < 0
+                       &options->config.world.plan.counts.ranks_per_slot) < 0
                ? "a number of ranks from 1 to 16384"
                : NULL;
 }
@@ -29,7 +29,7 @@ static const char *set_per_slot(struct options *options, const char *value)
 static const char *set_per_gpu(struct options *options, const char *value)
 {
     return text_to_int(value, 1, SLOT_RANKS_MAX,
-                       &options->config.settings.plan.counts.ranks_per_gpu) < 0
+                       &options->config.world.plan.counts.ranks_per_gpu) < 0
                ? "a number of ranks from 1 to 16384"
                : NULL;
 }
@@ -37,14 +37,14 @@ static const char *set_per_gpu(struct options *options, const char *value)
 static const char *set_cpus_per_rank(struct options *options, const char *value)
 {
     return text_to_int(value, 1, SLOT_CPUS_MAX,
-                       &options->config.settings.plan.counts.cpus_per_rank) < 0
+                       &options->config.world.plan.counts.cpus_per_rank) < 0
                ? "a number of CPUs from 1 to 65536"
                : NULL;
 }
 
 static const char *set_oversubscribe(struct options *options, const char *value)
 {
-    options->config.settings.plan.counts.oversubscribe = true;
+    options->config.world.plan.counts.oversubscribe = true;
     return NULL;
 }
 
@@ -53,14 +53,14 @@ static const char *set_rank_by(struct options *options, const char *value)
     bool by_slot = strcmp(value, "slot") == 0;
 
     options->config.has_rank_order = true;
-    options->config.settings.plan.order = by_slot ? RANK_BY_SLOT : RANK_BY_HOST;
+    options->config.world.plan.order = by_slot ? RANK_BY_SLOT : RANK_BY_HOST;
     return by_slot || strcmp(value, "host") == 0 ? NULL : "'host' or 'slot'";
 }
 
 static const char *set_separate_slots(struct options *options,
                                       const char *value)
 {
-    options->config.settings.separate_slots = true;
+    options->config.job.separate_slots = true;
     return NULL;
 }
 
@@ -70,7 +70,7 @@ static const char *set_bind_to(struct options *options, const char *value)
 
     if (choice < 0)
         return "'auto', 'core', 'numa' or 'none'";
-    options->config.settings.placement.cpus = (enum cpu_binding)choice;
+    options->config.world.placement.cpus = (enum cpu_binding)choice;
     return NULL;
 }
 
@@ -80,7 +80,7 @@ static const char *set_gpu_bind(struct options *options, const char *value)
 
     if (choice < 0)
         return "'own', 'slot' or 'none'";
-    options->config.settings.placement.gpus =
+    options->config.world.placement.gpus =
         (enum gpu_binding)(GPU_BIND_OWN + choice);
     return NULL;
 }
@@ -89,7 +89,7 @@ static const char *set_nic_bind(struct options *options, const char *value)
 {
     int choice = option_parse_choice(value, "near none");
 
-    options->config.settings.placement.skip_nic_binding = choice == 1;
+    options->config.world.placement.skip_nic_binding = choice == 1;
     return choice < 0 ? "'near' or 'none'" : NULL;
 }
 
@@ -97,7 +97,7 @@ static const char *set_nic_bind(struct options *options, const char *value)
  * slot 0's options are used, so every rank gets the value from slot 0. */
 static const char *set_export(struct options *options, const char *value)
 {
-    struct strv *exports = &options->config.settings.exports;
+    struct strv *exports = &options->config.world.exports;
     size_t name_length = strcspn(value, "=");
 
     if (name_length == 0 || strcspn(value, " \t\n") < name_length ||
@@ -119,8 +119,8 @@ static const char *set_wdir(struct options *options, const char *value)
 {
     if (!value[0] || strlen(value) >= INVENTORY_TEXT_MAX)
         return "the path of a directory, of at most 4095 bytes";
-    free(options->config.settings.directory);
-    options->config.settings.directory = xstrdup(value);
+    free(options->config.world.directory);
+    options->config.world.directory = xstrdup(value);
     return NULL;
 }
 
@@ -128,13 +128,13 @@ static const char *set_output(struct options *options, const char *value)
 {
     bool local = strcmp(value, "local") == 0;
 
-    options->config.settings.local_output = local;
+    options->config.job.local_output = local;
     return local || strcmp(value, "merged") == 0 ? NULL : "'merged' or 'local'";
 }
 
 static const char *set_label(struct options *options, const char *value)
 {
-    options->config.settings.label = true;
+    options->config.job.label = true;
     return NULL;
 }
 
@@ -176,7 +176,7 @@ static const char *set_fabric(struct options *options, const char *value)
 
     if (choice < 0)
         return "'auto', 'ucx', 'ofi' or 'tcp'";
-    options->config.settings.fabric = (enum fabric)choice;
+    options->config.job.fabric = (enum fabric)choice;
     return NULL;
 }
 
@@ -185,21 +185,21 @@ static const char *set_network(struct options *options, const char *value)
     if (!address_list_is_valid(value))
         return "interfaces or subnets, such as eth1 or 10.1.0.0/16, of at most "
                "1024 bytes";
-    free(options->config.settings.network);
-    options->config.settings.network = xstrdup(value);
+    free(options->config.job.network);
+    options->config.job.network = xstrdup(value);
     return NULL;
 }
 
 static const char *set_ignore_memlock(struct options *options,
                                       const char *value)
 {
-    options->config.settings.ignore_memlock = true;
+    options->config.job.ignore_memlock = true;
     return NULL;
 }
 
 static const char *set_check(struct options *options, const char *value)
 {
-    options->config.settings.check = true;
+    options->config.job.check = true;
     return NULL;
 }
 
@@ -210,8 +210,8 @@ static const char *set_ports(struct options *options, const char *value)
     if (option_parse_pair(value, '-', 1, UINT16_MAX, pair) < 0 ||
         pair[0] > pair[1])
         return "LO-HI, two ports from 1 to 65535, the lower first";
-    options->config.settings.low_port = pair[0];
-    options->config.settings.high_port = pair[1];
+    options->config.job.low_port = pair[0];
+    options->config.job.high_port = pair[1];
     return NULL;
 }
 
@@ -233,7 +233,7 @@ static const char *set_peer_timeout(struct options *options, const char *value)
     if (option_parse_seconds(value, &seconds) < 0 || seconds < 0.1 ||
         seconds > 7 * 86400)
         return EXPECTED_TIME ", from 0.1 s to 7 days";
-    options->config.settings.peer_timeout_ms = (int)(seconds * 1000);
+    options->config.job.peer_timeout_ms = (int)(seconds * 1000);
     return NULL;
 }
 
@@ -253,19 +253,19 @@ static const char *set_timeout(struct options *options, const char *value)
 
 static const char *set_keep_going(struct options *options, const char *value)
 {
-    options->config.settings.keep_going = true;
+    options->config.world.keep_going = true;
     return NULL;
 }
 
 static const char *set_torch(struct options *options, const char *value)
 {
-    options->config.settings.torch = true;
+    options->config.world.torch = true;
     return NULL;
 }
 
 static const char *set_dry_run(struct options *options, const char *value)
 {
-    options->config.settings.dry_run = true;
+    options->config.job.dry_run = true;
     return NULL;
 }
 
@@ -293,7 +293,7 @@ static const char *set_rank_keys(struct options *options, const char *value)
 
     if (choice < 0)
         return "'auto', 'all' or 'island'";
-    options->config.settings.rank_keys = (enum key_scope)choice;
+    options->config.job.rank_keys = (enum key_scope)choice;
     return NULL;
 }
 
@@ -311,7 +311,8 @@ static const char *set_gpus(struct options *options, const char *value)
 
 static const char *set_verbose(struct options *options, const char *value)
 {
-    options->config.settings.verbose = true;
+    options->config.job.verbose = true;
+    options->config.job.trace = ++options->verbose_count > 1;
     return NULL;
 }
 

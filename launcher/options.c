@@ -247,24 +247,23 @@ static void options_check_slot(struct options *options)
 static void options_check_combinations(struct options *options)
 {
     struct config *config = &options->config;
-    const struct rank_request *counts = &config->settings.plan.counts;
+    const struct rank_request *counts = &config->world.plan.counts;
 
     if (counts->ranks_per_gpu && counts->ranks_per_slot)
         options_error(
             options, "give only one",
             "--per-gpu and --per-slot each set the number of ranks in a slot");
-    if (config->json && !config->settings.dry_run && !config->report &&
-        !config->settings.check)
+    if (config->json && !config->job.dry_run && !config->report &&
+        !config->job.check)
         options_error(options, NULL,
                       "--json needs --dry-run, --report or --check");
-    if (config->settings.check && (config->settings.dry_run || config->report))
+    if (config->job.check && (config->job.dry_run || config->report))
         options_error(options, "leave out --dry-run and --report",
                       "--check prints its own table");
     if (config->json && !json_is_built_in())
         options_error(options, "install Jansson and rebuild the launcher",
                       "--json needs a launcher that was built with Jansson");
-    if ((config->slot.topology || config->slot.gpus) &&
-        !config->settings.dry_run) {
+    if ((config->slot.topology || config->slot.gpus) && !config->job.dry_run) {
         options_error(options, "add --dry-run", "%s applies only to a dry run",
                       config->slot.topology ? "--topology" : "--gpus");
         config->slot.topology = NULL;
@@ -302,16 +301,16 @@ static char *const *options_parse_app(struct options *options,
     argv = options_parse_list(&local, argv, true);
     if (error->status)
         options_error(options, error->hint, "%s", error->text);
-    app->ranks = local.config.settings.plan.counts.ranks;
-    app->exports = local.config.settings.exports;
-    app->directory = local.config.settings.directory;
+    app->ranks = local.config.world.plan.counts.ranks;
+    app->exports = local.config.world.exports;
+    app->directory = local.config.world.directory;
     return app_parse_argv(app, argv);
 }
 
 static void options_count_apps(struct options *options)
 {
     const struct apps *apps = &options->config.apps;
-    struct plan_request *plan = &options->config.settings.plan;
+    struct plan_request *plan = &options->config.world.plan;
 
     plan->app_count = apps->count;
     for (int i = 0; i < apps->count; i++) {
@@ -327,7 +326,7 @@ static void options_parse_apps(struct options *options, char *const *argv)
 {
     struct config *config = &options->config;
 
-    if (!argv[0] && !config->settings.dry_run && !config->settings.check)
+    if (!argv[0] && !config->job.dry_run && !config->job.check)
         options_error(options, SEE_HELP, "no program to run");
     argv = app_parse_argv(apps_append(&config->apps), argv);
     while (*argv && config->apps.count < APPS_MAX)
@@ -344,12 +343,13 @@ static void options_parse_apps(struct options *options, char *const *argv)
 void options_parse(struct options *options, char *const *argv)
 {
     *options = (struct options){
-        .config = {.settings.peer_timeout_ms = 60 * 1000,
+        .config = {.job.peer_timeout_ms = 60 * 1000,
                    .arguments = argv,
                    .join_timeout = BATCH_JOIN_SECONDS,
                    .grace = 25},
     };
     options_read_variables(options);
+    options->verbose_count = 0;
     argv = options_parse_list(options, argv, false);
     options_check_slot(options);
     options_check_combinations(options);
@@ -358,7 +358,8 @@ void options_parse(struct options *options, char *const *argv)
 
 void options_release(struct options *options)
 {
-    settings_release(&options->config.settings);
+    job_options_release(&options->config.job);
+    world_options_release(&options->config.world);
     apps_release(&options->config.apps);
 }
 

@@ -10,6 +10,7 @@
 
 struct options {
     struct config config;
+    int verbose_count; /* on the command line */
     bool wants_help;
     bool wants_version;
 };

@@ -7,7 +7,8 @@ unit_tests = \
 	test/bin/unit_base test/bin/unit_batch test/bin/unit_job \
 	test/bin/unit_line_merge test/bin/unit_mesh test/bin/unit_network \
 	test/bin/unit_parsers \
-	test/bin/unit_placement test/bin/unit_plan test/bin/unit_option_value
+	test/bin/unit_placement test/bin/unit_plan test/bin/unit_option_value \
+	test/bin/unit_protocol
 
 end_to_end_tests = \
 	test/e2e/options.t test/e2e/ranks.t test/e2e/rendezvous.t \
@@ -34,7 +35,9 @@ test_bin_unit_line_merge_SOURCES = test/unit/line_merge.c
 test_bin_unit_mesh_SOURCES = test/unit/mesh.c
 test_bin_unit_network_SOURCES = test/unit/network.c
 test_bin_unit_parsers_SOURCES = test/unit/parsers.c \
-	test/fuzz/targets.c test/fuzz/targets.h
+	test/fuzz/targets.c test/fuzz/targets.h $(sample_messages)
+sample_messages = test/fuzz/sample_messages.c test/fuzz/sample_messages.h
+test_bin_unit_protocol_SOURCES = test/unit/protocol.c $(sample_messages)
 test_bin_unit_placement_SOURCES = test/unit/placement.c \
 	test/programs/machine.c test/programs/machine.h
 test_bin_unit_plan_SOURCES = test/unit/plan.c
@@ -57,7 +60,8 @@ test_bin_machine_xml_SOURCES = test/programs/machine_xml.c \
 test_bin_where_SOURCES = examples/where.c
 
 EXTRA_PROGRAMS = test/bin/fuzzer
-test_bin_fuzzer_SOURCES = test/fuzz/fuzzer.c test/fuzz/targets.c
+test_bin_fuzzer_SOURCES = test/fuzz/fuzzer.c test/fuzz/targets.c \
+	$(sample_messages)
 test_bin_fuzzer_LDFLAGS = -fsanitize=fuzzer
 
 TEST_EXTENSIONS = .t

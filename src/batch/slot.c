@@ -143,6 +143,11 @@ void slot_destroy(struct slot *slot)
     free(slot);
 }
 
+bool slot_may_have_gpus(const struct slot *slot)
+{
+    return slot->gpus_origin == GPUS_UNSTATED || slot->gpus.count > 0;
+}
+
 struct address_filter slot_address_filter(const struct slot *slot,
                                           const char *wanted)
 {

@@ -78,6 +78,9 @@ struct slot *slot_create(const struct slot_request *request,
                          struct error *error);
 void slot_destroy(struct slot *slot);
 
+/* Return whether the slot has GPUs, or may turn out to have some. */
+bool slot_may_have_gpus(const struct slot *slot);
+
 /* Return a filter for the addresses that the job may use.  WANTED is the value
  * of --network, or NULL.  The filter borrows from both arguments. */
 struct address_filter slot_address_filter(const struct slot *slot,

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "host/topology.h"
 
 struct environment {
     struct environment_config config;
@@ -284,7 +285,10 @@ struct environment *environment_create(const struct environment_config *config)
     environment->slot = &config->plan->slots[config->slot->index];
     environment->rank_variables =
         xcalloc((size_t)environment->slot->rank_count, sizeof(struct strv));
-    strv_extend(variables, environ);
+    for (char **each = environ; *each; each++) {
+        if (!topology_is_own_variable(*each))
+            strv_append(variables, *each);
+    }
     environment_add_exports(environment);
     if (config->directory)
         strv_setenv(variables, "PWD", config->directory);

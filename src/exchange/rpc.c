@@ -3,19 +3,24 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#include "base/timer.h"
+
 enum rpc_kind {
     RPC_REQUEST, /* serial, topic, request */
     RPC_REPLY,   /* serial, status, data */
 };
 
 struct rpc_pending {
-    struct rpc_id id; /* its slot is the request's destination */
-    rpc_reply_f callback;
-    void *arg;
+    struct rpc *rpc;
+    int serial;
+    struct rpc_gather_config config;
+    int missing;            /* replies */
+    struct timer *deadline; /* NULL for rpc_call() */
     TAILQ_ENTRY(rpc_pending) entry;
 };
 
 struct rpc {
+    struct event_base *loop;
     struct mesh *mesh;
     struct {
         rpc_handler_f callback;
@@ -33,22 +38,60 @@ void rpc_register(struct rpc *rpc, enum rpc_topic topic, rpc_handler_f handler,
     rpc->handlers[topic].arg = arg;
 }
 
-void rpc_call(struct rpc *rpc, int slot, enum rpc_topic topic,
-              const struct buf *request, rpc_reply_f callback, void *arg)
+static void rpc_finish(struct rpc_pending *call, int status,
+                       struct reader *reply)
+{
+    TAILQ_REMOVE(&call->rpc->pending, call, entry);
+    timer_destroy(call->deadline);
+    call->config.done(status, reply, call->config.arg);
+    free(call);
+}
+
+static void give_up_cb(void *call)
+{
+    rpc_finish(call, RPC_UNSERVED, &(struct reader){.next = ""});
+}
+
+static struct rpc_pending *rpc_send(struct rpc *rpc,
+                                    const struct rpc_gather_config *config)
 {
     struct message *message =
         message_create(CHANNEL_RPC, RPC_REQUEST, LANE_BULK);
     struct rpc_pending *call = xcalloc(1, sizeof(*call));
 
     rpc->serial = rpc->serial % INT_MAX + 1;
-    call->id = (struct rpc_id){slot, rpc->serial};
-    call->callback = callback;
-    call->arg = arg;
+    *call = (struct rpc_pending){.rpc = rpc,
+                                 .serial = rpc->serial,
+                                 .config = *config,
+                                 .missing = config->slot == MESSAGE_TO_ALL
+                                                ? mesh_slot_count(rpc->mesh)
+                                                : 1};
     TAILQ_INSERT_TAIL(&rpc->pending, call, entry);
     buf_pack_int(&message->body, rpc->serial);
-    buf_pack_int(&message->body, (int)topic);
-    buf_append(&message->body, request->data, request->length);
-    mesh_send(rpc->mesh, slot, message);
+    buf_pack_int(&message->body, (int)config->topic);
+    if (config->request)
+        buf_append(&message->body, config->request->data,
+                   config->request->length);
+    mesh_send(rpc->mesh, config->slot, message);
+    return call;
+}
+
+void rpc_call(struct rpc *rpc, int slot, enum rpc_topic topic,
+              const struct buf *request, rpc_reply_f callback, void *arg)
+{
+    rpc_send(rpc, &(struct rpc_gather_config){.slot = slot,
+                                              .topic = topic,
+                                              .request = request,
+                                              .done = callback,
+                                              .arg = arg});
+}
+
+void rpc_gather(struct rpc *rpc, const struct rpc_gather_config *config)
+{
+    struct rpc_pending *call = rpc_send(rpc, config);
+
+    call->deadline = timer_create_oneshot(rpc->loop, give_up_cb, call);
+    timer_start(call->deadline, config->timeout);
 }
 
 void rpc_reply(struct rpc *rpc, struct rpc_id id, int status,
@@ -63,26 +106,22 @@ void rpc_reply(struct rpc *rpc, struct rpc_id id, int status,
     mesh_send(rpc->mesh, id.slot, message);
 }
 
-static void rpc_finish(struct rpc *rpc, struct rpc_pending *call, int status,
-                       struct reader *reply)
+/* A reply to a call that was cancelled or timed out is ignored. */
+static int rpc_on_reply(struct rpc *rpc, struct rpc_id id, int status,
+                        struct reader *reply)
 {
-    TAILQ_REMOVE(&rpc->pending, call, entry);
-    call->callback(status, reply, call->arg);
-    free(call);
-}
+    struct rpc_pending *call = TAILQ_FIRST(&rpc->pending);
 
-/* A reply to a cancelled call matches nothing, and is ignored. */
-static void rpc_on_reply(struct rpc *rpc, struct rpc_id id, int status,
-                         struct reader *reply)
-{
-    struct rpc_pending *call = NULL;
-
-    TAILQ_FOREACH (call, &rpc->pending, entry) {
-        if (call->id.slot == id.slot && call->id.serial == id.serial) {
-            rpc_finish(rpc, call, status, reply);
-            return;
-        }
-    }
+    while (call && call->serial != id.serial)
+        call = TAILQ_NEXT(call, entry);
+    if (!call)
+        return 0;
+    if (call->config.replied &&
+        call->config.replied(id.slot, status, reply, call->config.arg) < 0)
+        return -1;
+    if (--call->missing == 0)
+        rpc_finish(call, call->deadline ? 0 : status, reply);
+    return 0;
 }
 
 static int receive_cb(struct message *message, void *arg)
@@ -97,19 +136,19 @@ static int receive_cb(struct message *message, void *arg)
     if (reader.failed || message->kind > RPC_REPLY)
         return -1;
     if (is_reply)
-        rpc_on_reply(rpc, id, number, &reader);
-    else if (rpc->handlers[number].callback)
+        return rpc_on_reply(rpc, id, number, &reader);
+    if (rpc->handlers[number].callback)
         return rpc->handlers[number].callback(id, &reader,
                                               rpc->handlers[number].arg);
-    else
-        rpc_reply(rpc, id, RPC_UNSERVED, NULL);
+    rpc_reply(rpc, id, RPC_UNSERVED, NULL);
     return 0;
 }
 
-struct rpc *rpc_create(struct mesh *mesh)
+struct rpc *rpc_create(struct event_base *loop, struct mesh *mesh)
 {
     struct rpc *rpc = xcalloc(1, sizeof(*rpc));
 
+    rpc->loop = loop;
     rpc->mesh = mesh;
     TAILQ_INIT(&rpc->pending);
     mesh_subscribe(mesh, CHANNEL_RPC, receive_cb, rpc);
@@ -122,8 +161,8 @@ void rpc_cancel(struct rpc *rpc, const void *arg)
         struct rpc_pending *call = next;
 
         next = TAILQ_NEXT(call, entry);
-        if (!arg || call->arg == arg)
-            rpc_finish(rpc, call, RPC_UNSERVED, &(struct reader){.next = ""});
+        if (!arg || call->config.arg == arg)
+            give_up_cb(call);
     }
 }
 

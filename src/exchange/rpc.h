@@ -11,17 +11,21 @@ struct rpc;
 
 /* Each topic has one handler in a slot, which defines the request's format. */
 enum rpc_topic {
-    RPC_DMODEX,    /* the PMIx data that a rank has put */
-    RPC_BINDING,   /* a rank's binding */
-    RPC_PROCESSES, /* list a world's ranks in the slot */
-    RPC_SIGNAL,    /* signal some of a world's ranks in the slot */
-    RPC_LOG,       /* lines for the job's output */
-    RPC_NAMES,     /* publish, look up or unpublish names; to slot 0 */
-    RPC_SPAWN,     /* spawn a new world; to slot 0 */
+    RPC_DMODEX,      /* the PMIx data that a rank has put */
+    RPC_BINDING,     /* a rank's binding */
+    RPC_PROCESSES,   /* list a world's ranks in the slot */
+    RPC_SIGNAL,      /* signal some of a world's ranks in the slot */
+    RPC_LOG,         /* lines for the job's output */
+    RPC_NAMES,       /* publish, look up or unpublish names; to slot 0 */
+    RPC_SPAWN,       /* spawn a new world; to slot 0 */
+    RPC_RANK_STATUS, /* which of a world's ranks wait in a fence */
+    RPC_ISLAND_SYNC, /* reply once the PMIx server's updates are sent */
+    RPC_FAULT_SYNC,  /* reply once every failure so far is reported */
+    RPC_STALL_PROBE, /* whether the slot's ranks are all stuck in MPI */
     RPC_TOPIC_COUNT,
 };
 
-/* The status of a request that has no handler, or that was cancelled. */
+/* The status of a request that has no handler, was cancelled or timed out. */
 enum { RPC_UNSERVED = INT_MIN };
 
 /* Identifies a request.  It may be copied, and is passed to rpc_reply()
@@ -41,7 +45,7 @@ typedef int (*rpc_handler_f)(struct rpc_id id, struct reader *request,
 typedef void (*rpc_reply_f)(int status, struct reader *reply, void *arg);
 
 /* MESH must outlive the result, and be sealed before the first rpc_call(). */
-struct rpc *rpc_create(struct mesh *mesh);
+struct rpc *rpc_create(struct event_base *loop, struct mesh *mesh);
 void rpc_destroy(struct rpc *rpc);
 
 /* Set the handler of TOPIC.  A NULL HANDLER removes it. */
@@ -50,6 +54,23 @@ void rpc_register(struct rpc *rpc, enum rpc_topic topic, rpc_handler_f handler,
 
 void rpc_call(struct rpc *rpc, int slot, enum rpc_topic topic,
               const struct buf *request, rpc_reply_f callback, void *arg);
+
+/* The slots that rpc_gather() calls, and what it does with their replies. */
+struct rpc_gather_config {
+    int slot; /* or MESSAGE_TO_ALL */
+    enum rpc_topic topic;
+    const struct buf *request; /* may be NULL */
+    double timeout;            /* seconds */
+    /* Take one slot's REPLY.  Return -1 if it is malformed.  May be NULL. */
+    int (*replied)(int slot, int status, struct reader *reply, void *arg);
+    /* Called exactly once: with status 0 after the last reply, or with
+     * RPC_UNSERVED after the timeout or from rpc_cancel(). */
+    rpc_reply_f done;
+    void *arg;
+};
+
+/* Call one slot or, from slot 0, all of them, with a deadline. */
+void rpc_gather(struct rpc *rpc, const struct rpc_gather_config *config);
 
 /* Send the reply to request ID.  DATA may be NULL. */
 void rpc_reply(struct rpc *rpc, struct rpc_id id, int status,

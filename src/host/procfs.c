@@ -1,13 +1,18 @@
 #include "host/procfs.h"
 
+#include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/text.h"
 
-enum { PROC_FILE_MAX = 8 << 20 };
+enum {
+    PROC_FILE_MAX = 8 << 20,
+    PF_EXITING = 4, /* the kernel's flag, which is in no installed header */
+};
 
 void pids_release(struct pids *pids)
 {
@@ -69,9 +74,10 @@ int process_describe(pid_t pid, struct process *process)
      * contain any character. */
     const char *after_name = strrchr(buf_text(&stat), ')');
     strv_split(&fields, after_name ? after_name + 1 : "", " ");
-    if (fields.count > 2 &&
+    if (fields.count > 6 &&
         text_to_int(fields.items[1], 0, INT_MAX, &process->parent) == 0) {
         process->state = fields.items[0][0];
+        process->is_exiting = strtoul(fields.items[6], NULL, 10) & PF_EXITING;
         rc = text_to_int(fields.items[2], 0, INT_MAX, &process->group);
     }
     strv_release(&fields);
@@ -143,4 +149,90 @@ bool process_has_mapped(pid_t pid, const char *text)
     bool found = strstr(buf_text(&maps), text) != NULL;
     buf_release(&maps);
     return found;
+}
+
+int process_open(pid_t pid, const char *name)
+{
+    char *path = xasprintf("/proc/%d/%s", pid, name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    free(path);
+    return fd;
+}
+
+void process_list_threads(pid_t pid, struct pids *ids)
+{
+    char *path = xasprintf("/proc/%d/task", pid);
+    struct strv names = {0};
+
+    file_list(path, &names);
+    pids_add_words(ids, &names);
+    free(path);
+}
+
+int thread_describe(pid_t id, struct thread_state *state)
+{
+    struct buf text = {0};
+    struct strv words = {0};
+
+    /* The file holds "running", or the call, any arguments, SP and PC. */
+    process_read(id, "syscall", &text);
+    strv_split(&words, buf_text(&text), " \n");
+    size_t count = words.count;
+    *state = (struct thread_state){.is_running = count == 1};
+    if (count >= 3) {
+        state->call = strtol(words.items[0], NULL, 10);
+        for (size_t i = 0; i < count - 3 && i < COUNT_OF(state->arguments); i++)
+            state->arguments[i] = strtoul(words.items[i + 1], NULL, 16);
+        state->sp = strtoul(words.items[count - 2], NULL, 16);
+        state->pc = strtoul(words.items[count - 1], NULL, 16);
+    }
+    strv_release(&words);
+    buf_release(&text);
+    return count ? 0 : -1;
+}
+
+struct mappings process_list_mappings(pid_t pid)
+{
+    struct buf text = {0};
+    struct strv lines = {0};
+
+    process_read(pid, "maps", &text);
+    strv_split(&lines, buf_text(&text), "\n");
+    struct mappings maps = {xcalloc(lines.count + 1, sizeof(struct mapping)),
+                            lines.count};
+    for (size_t i = 0; i < lines.count; i++) {
+        struct mapping *mapping = &maps.items[i];
+        char *rest = NULL;
+        char mode[5] = "";
+        int path_at = 0;
+
+        mapping->start = strtoul(lines.items[i], &rest, 16);
+        mapping->end = strtoul(rest + 1, &rest, 16);
+        sscanf(rest, "%4s %*s %*s %*s %n", mode, &path_at);
+        mapping->is_executable = mode[2] == 'x';
+        mapping->is_shared_writable = mode[1] == 'w' && mode[3] == 's';
+        mapping->path = xstrdup(rest + path_at);
+    }
+    strv_release(&lines);
+    buf_release(&text);
+    return maps;
+}
+
+void mappings_release(struct mappings *maps)
+{
+    for (size_t i = 0; i < maps->count; i++)
+        free(maps->items[i].path);
+    free(maps->items);
+    *maps = (struct mappings){0};
+}
+
+const struct mapping *mappings_find(const struct mappings *maps,
+                                    uintptr_t address)
+{
+    for (size_t i = 0; i < maps->count; i++) {
+        if (address >= maps->items[i].start && address < maps->items[i].end)
+            return &maps->items[i];
+    }
+    return NULL;
 }

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* A zeroed list is empty. */
@@ -22,6 +23,7 @@ struct process {
     char state; /* as ps shows it */
     pid_t parent;
     pid_t group;
+    bool is_exiting; /* it has begun to exit, and may have closed its files */
 };
 
 /* Fill in PROCESS for PID.  Return 0, or -1 if there is no such process. */
@@ -42,5 +44,44 @@ bool process_has_variable(pid_t pid, const char *prefix);
 
 /* Return whether PID has mapped a file whose path contains TEXT. */
 bool process_has_mapped(pid_t pid, const char *text);
+
+/* Open /proc/PID/NAME for reading.  Return the descriptor, or -1. */
+int process_open(pid_t pid, const char *name);
+
+/* Append the IDs of PID's threads to IDS. */
+void process_list_threads(pid_t pid, struct pids *ids);
+
+struct thread_state {
+    bool is_running; /* in which case nothing else is known */
+    long call;       /* the number of its system call, or -1 */
+    uintptr_t arguments[6];
+    uintptr_t sp;
+    uintptr_t pc;
+};
+
+/* Fill in STATE for the thread ID.  Return 0, or -1 if there is no such thread
+ * or no permission to trace it. */
+int thread_describe(pid_t id, struct thread_state *state);
+
+struct mapping {
+    uintptr_t start;
+    uintptr_t end;
+    bool is_executable;
+    bool is_shared_writable;
+    char *path; /* empty for anonymous memory */
+};
+
+struct mappings {
+    struct mapping *items;
+    size_t count;
+};
+
+/* List PID's memory mappings.  There are none if they cannot be read. */
+struct mappings process_list_mappings(pid_t pid);
+void mappings_release(struct mappings *maps);
+
+/* Return the mapping that contains ADDRESS, or NULL. */
+const struct mapping *mappings_find(const struct mappings *maps,
+                                    uintptr_t address);
 
 #endif

@@ -3,10 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/file.h"
 #include "base/job_limits.h"
+#include "base/text.h"
 #include "host/devices.h"
+
+/* No plugin has this name.  It tells our blacklist from the user's. */
+#define OWN_MARK "," PACKAGE_NAME
 
 enum { XML_SIZE_MAX = 64 << 20 };
 
@@ -39,18 +44,28 @@ static void topology_disable_component(hwloc_topology_t topology,
         topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
 }
 
-/* Create a topology without loading PLUGINS, unless the user has set the
- * blacklist.  hwloc loads its plugins when the first topology is created,
- * whether or not it will use them. */
-static hwloc_topology_t topology_init_without(const char *plugins)
+static int topology_device_classes(void)
 {
-    bool was_unset = !getenv(TOPOLOGY_PLUGINS_VARIABLE);
+    return getenv("HWLOC_XMLFILE") || getenv("HWLOC_FSROOT")
+               ? HAS_ALL_DEVICES
+               : device_classes_detect();
+}
 
-    setenv(TOPOLOGY_PLUGINS_VARIABLE, plugins, 0);
-    hwloc_topology_t topology = topology_init();
-    if (was_unset)
-        unsetenv(TOPOLOGY_PLUGINS_VARIABLE);
-    return topology;
+/* hwloc loads its plugins when the first topology is created, whether or not it
+ * will use them, and only this variable can prevent that. */
+void topology_prepare(bool with_gpus)
+{
+    setenv(TOPOLOGY_PLUGINS_VARIABLE,
+           with_gpus && topology_device_classes() & HAS_GPU
+               ? TOPOLOGY_UNUSED_PLUGINS OWN_MARK
+               : TOPOLOGY_GPU_PLUGINS "," TOPOLOGY_UNUSED_PLUGINS OWN_MARK,
+           0);
+}
+
+bool topology_is_own_variable(const char *assignment)
+{
+    return text_starts_with(assignment, TOPOLOGY_PLUGINS_VARIABLE "=") &&
+           strstr(assignment, OWN_MARK);
 }
 
 hwloc_topology_t topology_load(bool with_gpus, struct error *error)
@@ -60,14 +75,10 @@ hwloc_topology_t topology_load(bool with_gpus, struct error *error)
      * names to what sysfs provides, and "x86" has to run on every CPU. */
     static const char *const unwanted[] = {"cuda", "opencl", "levelzero",
                                            "gl",   "pci",    "x86"};
-    int device_classes = getenv("HWLOC_XMLFILE") || getenv("HWLOC_FSROOT")
-                             ? HAS_ALL_DEVICES
-                             : device_classes_detect();
+    int device_classes = topology_device_classes();
 
     with_gpus = with_gpus && device_classes & HAS_GPU;
-    hwloc_topology_t topology = topology_init_without(
-        with_gpus ? TOPOLOGY_UNUSED_PLUGINS
-                  : TOPOLOGY_GPU_PLUGINS "," TOPOLOGY_UNUSED_PLUGINS);
+    hwloc_topology_t topology = topology_init();
     for (size_t i = 0; i < COUNT_OF(unwanted); i++)
         topology_disable_component(topology, unwanted[i]);
     if (!with_gpus) {

@@ -17,10 +17,19 @@
     "hwloc_cuda,hwloc_gl,hwloc_levelzero,hwloc_opencl,hwloc_pci,hwloc_xml_"    \
     "libxml"
 
+/* Keep hwloc from loading the plugins that topology_load() with WITH_GPUS will
+ * not use, unless the user has chosen them.  This sets a variable, so call it
+ * before there are threads. */
+void topology_prepare(bool with_gpus);
+
+/* Return whether ASSIGNMENT is that variable, which the ranks must not inherit.
+ */
+bool topology_is_own_variable(const char *assignment);
+
 /* Load this host's whole topology, including what is outside this process's
  * cgroup.  I/O devices are left out if the host has no GPU and no fabric NIC.
  * The GPU drivers are queried only if WITH_GPUS is set, since that can take
- * seconds.  No other thread may be reading the environment.  The caller
+ * seconds.    The caller
  * destroys the result.  Return NULL with ERROR set on failure. */
 hwloc_topology_t topology_load(bool with_gpus, struct error *error);
 

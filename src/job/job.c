@@ -18,9 +18,11 @@
 #include "batch/slurm_frontend.h"
 #include "env/environment.h"
 #include "host/host.h"
+#include "host/topology.h"
 #include "job/agent/agent.h"
 #include "job/leader/leader.h"
 #include "job/leader/quorum.h"
+#include "job/proto/protocol.h"
 
 enum job_state {
     JOB_STATE_CONNECTING,
@@ -52,6 +54,12 @@ struct job {
     char connect_error_tag[MESH_TAG_SIZE];
 };
 
+static bool job_is_ending(const struct job *job)
+{
+    return job->state == JOB_STATE_DISCONNECTED ||
+           job->state == JOB_STATE_CLOSING;
+}
+
 static void job_leave(struct job *job, int status)
 {
     job->state = JOB_STATE_CLOSING;
@@ -63,7 +71,7 @@ static void job_leave(struct job *job, int status)
 /* End this slot without the leader, which cannot be reached to report ERROR. */
 static void job_abandon(struct job *job, const struct error *error)
 {
-    if (job->state > JOB_STATE_CONNECTED)
+    if (job_is_ending(job))
         return;
     /* With --slots, another launcher reports the loss on the same stderr. */
     if (!job->slot->is_simulated || error->status != STATUS_SLOT_LOST) {
@@ -182,18 +190,17 @@ static void closed_cb(void *arg)
 static int receive_cb(struct message *message, void *arg)
 {
     struct job *job = arg;
-    struct reader reader = message_reader(message);
+    struct job_msg msg;
 
-    if (message->kind < JOB_DISCOVER)
+    if (protocol_is_for_leader(message->kind))
         return job->leader ? leader_receive(job->leader, message) : -1;
-    if (job->state > JOB_STATE_CONNECTED)
+    if (job_is_ending(job))
         return 0;
     if (message->kind != JOB_EXIT)
         return agent_receive(job->agent, message);
-    int status = reader_int(&reader, 0, STATUS_MAX);
-    if (!reader_finished(&reader))
+    if (protocol_unpack(message, &msg) < 0)
         return -1;
-    job_leave(job, status);
+    job_leave(job, msg.status);
     return 0;
 }
 
@@ -202,8 +209,11 @@ static void job_on_signal(struct job *job, int signo, pid_t sender)
     if (signo == SIGCHLD) {
         agent_reap(job->agent);
     } else if (job->state == JOB_STATE_CONNECTED) {
-        protocol_send_pair(job->mesh, 0, JOB_GOT_SIGNAL, signo,
-                           slot_shares_signal(job->slot, sender));
+        mesh_send(job->mesh, 0,
+                  protocol_pack(&(struct job_msg){
+                      .kind = JOB_GOT_SIGNAL,
+                      .signo = signo,
+                      .is_delivered = slot_shares_signal(job->slot, sender)}));
     } else if (signals_is_terminating(signo)) {
         char *name = text_signal_name(signo);
         struct error error;
@@ -259,19 +269,19 @@ static int job_open_mesh(struct job *job, struct error *error)
     static const struct mesh_ops ops = {read_record_cb, unreachable_cb,
                                         joined_cb,      lost_cb,
                                         failed_cb,      closed_cb};
-    const struct settings *settings = &job->config->settings;
+    const struct job_options *options = &job->config->job;
     const struct mesh_config config = {
         .slot = job->slot->index,
         .slot_count = job->slot->count,
-        .peer_timeout = settings->peer_timeout_ms / 1000.0,
+        .peer_timeout = options->peer_timeout_ms / 1000.0,
         .listener =
             {
                 .loopback_only = job->slot->is_simulated,
-                .low_port = settings->low_port ? settings->low_port
-                                               : job->slot->low_port,
-                .high_port = settings->low_port ? settings->high_port
-                                                : job->slot->high_port,
-                .filter = slot_address_filter(job->slot, settings->network),
+                .low_port =
+                    options->low_port ? options->low_port : job->slot->low_port,
+                .high_port = options->low_port ? options->high_port
+                                               : job->slot->high_port,
+                .filter = slot_address_filter(job->slot, options->network),
             },
     };
 
@@ -313,11 +323,13 @@ static int job_open(struct job *job, struct error *error)
     if (!job->watchdog || job_open_loop(job, error) < 0 ||
         job_open_mesh(job, error) < 0)
         return -1;
-    job->rpc = rpc_create(job->mesh);
+    job->rpc = rpc_create(job->loop, job->mesh);
     job->agent = agent_create(
         &(struct agent_config){job->loop, job->mesh, job->rpc, config,
                                job->slot, job->session_dir, job->watchdog},
-        agent_progressed_cb, job);
+        agent_progressed_cb, job, error);
+    if (!job->agent)
+        return -1;
     if (job->slot->index != 0) {
         timer_start(
             job->join_deadline,
@@ -339,10 +351,20 @@ static int job_open(struct job *job, struct error *error)
     return 0;
 }
 
+/* A worker thread that is stuck may wake at any time, so free nothing. */
+static _Noreturn void job_exit_at_once(const struct job *job)
+{
+    session_dir_remove(job->session_dir);
+    watchdog_destroy(job->watchdog);
+    transfer_remove_empty_streams(job->slot->transfer);
+    _exit(job->status);
+}
+
 static void job_close(struct job *job)
 {
     leader_destroy(job->leader);
-    agent_destroy(job->agent);
+    if (!agent_destroy(job->agent))
+        job_exit_at_once(job);
     rpc_destroy(job->rpc);
     mesh_destroy(job->mesh);
     timer_destroy(job->join_deadline);
@@ -362,6 +384,7 @@ static int job_run_slot(const struct slot *slot, const struct config *given)
     struct job job = {.config = &config, .slot = slot, .signal_fd = -1};
     struct error error = {0};
 
+    topology_prepare(slot_may_have_gpus(slot));
     if (job_open(&job, &error) < 0) {
         log_error(&error);
         slot_log_error(slot, &error);

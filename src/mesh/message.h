@@ -7,7 +7,7 @@
 #include "base/buf.h"
 
 /* Increase this whenever the format of any message on any channel changes. */
-enum { MESH_VERSION = 6 };
+enum { MESH_VERSION = 7 };
 
 enum { MESSAGE_SIZE_MAX = 1 << 30, MESSAGE_TO_ALL = -1 };
 

@@ -69,6 +69,19 @@ void findings_add(struct findings *findings, struct finding_key key,
     free(text);
 }
 
+void findings_merge(struct findings *findings, const struct findings *more)
+{
+    for (size_t i = 0; i < more->count; i++) {
+        const struct finding *each = &more->items[i];
+
+        for (size_t j = 0; j < each->hosts.count; j++)
+            findings_add(findings,
+                         (struct finding_key){each->hosts.items[j], each->check,
+                                              each->severity, each->hint},
+                         "%s", each->text);
+    }
+}
+
 void findings_add_error(struct findings *findings, struct finding_key key,
                         const struct error *error)
 {

@@ -59,6 +59,9 @@ void findings_release(struct findings *findings);
 void findings_add(struct findings *findings, struct finding_key key,
                   const char *format, ...) PRINTF_LIKE(3, 4);
 
+/* Add copies of the findings in MORE. */
+void findings_merge(struct findings *findings, const struct findings *more);
+
 /* Add a finding with ERROR's text and hint. */
 void findings_add_error(struct findings *findings, struct finding_key key,
                         const struct error *error);

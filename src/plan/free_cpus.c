@@ -10,7 +10,8 @@
 /* The number of ranks in each slot while a spawned world is being mapped.  The
  * arrays are indexed by slot. */
 struct cpu_usage {
-    const struct plan *plan; /* the first world's */
+    const struct inventory *inventories;
+    int slot_count;
     const struct rank_request *counts;
     int *load;     /* running ranks, plus the new ranks mapped so far */
     int *new_load; /* the new ranks alone */
@@ -20,7 +21,7 @@ struct cpu_usage {
 static int slot_room(const struct cpu_usage *usage, int slot)
 {
     int cost = usage->counts->cpus_per_rank ? usage->counts->cpus_per_rank : 1;
-    int left = usage->plan->inventories[slot].cpus / cost - usage->load[slot];
+    int left = usage->inventories[slot].cpus / cost - usage->load[slot];
 
     return left > 0 && usage->new_load[slot] < SLOT_RANKS_MAX ? left : 0;
 }
@@ -28,7 +29,7 @@ static int slot_room(const struct cpu_usage *usage, int slot)
 static bool slot_may_oversubscribe(const struct cpu_usage *usage, int slot)
 {
     return (usage->counts->oversubscribe ||
-            !usage->plan->inventories[slot].cpus_are_granted) &&
+            !usage->inventories[slot].cpus_are_granted) &&
            usage->new_load[slot] < SLOT_RANKS_MAX;
 }
 
@@ -50,10 +51,10 @@ static bool host_matches(const char *host, const char *wanted)
 static int slot_pick(const struct cpu_usage *usage, const char *host,
                      bool oversubscribe)
 {
-    const struct inventory *slots = usage->plan->inventories;
+    const struct inventory *slots = usage->inventories;
     int best = -1;
 
-    for (int i = 0; i < usage->plan->slot_count; i++) {
+    for (int i = 0; i < usage->slot_count; i++) {
         if (host && !host_matches(slots[i].host, host))
             continue;
         if (!oversubscribe && slot_room(usage, i) > 0)
@@ -94,8 +95,8 @@ static int app_check_hosts(const struct cpu_usage *usage, const struct app *app,
     for (size_t i = 0; i < app->hosts.count; i++) {
         bool is_known = false;
 
-        for (int slot = 0; slot < usage->plan->slot_count; slot++)
-            is_known |= host_matches(usage->plan->inventories[slot].host,
+        for (int slot = 0; slot < usage->slot_count; slot++)
+            is_known |= host_matches(usage->inventories[slot].host,
                                      app->hosts.items[i]);
         if (!is_known) {
             error_set(error, "the job has no slot on the host '%.100s'",
@@ -135,7 +136,7 @@ static int64_t apps_count_ranks(const struct cpu_usage *usage,
     int64_t room = 0;
     int64_t total = 0;
 
-    for (int i = 0; i < usage->plan->slot_count; i++)
+    for (int i = 0; i < usage->slot_count; i++)
         room += slot_room(usage, i);
     for (int i = 0; i < apps->count; i++)
         total += apps->items[i].ranks;
@@ -173,7 +174,7 @@ static int apps_map_ranks(const struct cpu_usage *usage,
  * result. */
 static int *worlds_count_ranks(struct running_worlds worlds)
 {
-    int slot_count = worlds.items[0].placement->plan->slot_count;
+    int slot_count = worlds.slot_count;
     int *load = xcalloc((size_t)slot_count, sizeof(int));
 
     for (int i = 0; i < worlds.count; i++) {
@@ -186,18 +187,21 @@ static int *worlds_count_ranks(struct running_worlds worlds)
     return load;
 }
 
-int free_cpus_map(struct running_worlds worlds, const struct apps *apps,
+int free_cpus_map(struct running_worlds worlds,
+                  const struct rank_request *counts, const struct apps *apps,
                   struct rank_map *rank_map, struct error *error)
 {
-    const struct placement *first = worlds.items[0].placement;
     const struct cpu_usage usage = {
-        first->plan, &first->counts, worlds_count_ranks(worlds),
-        xcalloc((size_t)first->plan->slot_count, sizeof(int))};
-    int *counts = xcalloc((size_t)apps->count, sizeof(int));
-    int64_t total = apps_count_ranks(&usage, apps, counts);
+        worlds.inventories, worlds.slot_count, counts,
+        worlds_count_ranks(worlds),
+        xcalloc((size_t)worlds.slot_count, sizeof(int))};
+    int *app_counts = xcalloc((size_t)apps->count, sizeof(int));
+    int64_t total = apps_count_ranks(&usage, apps, app_counts);
     int rc = -1;
 
-    *rank_map = (struct rank_map){.others = worlds_count_ranks(worlds)};
+    *rank_map = (struct rank_map){
+        .cpus_per_rank = counts->cpus_per_rank ? counts->cpus_per_rank : 1,
+        .others = worlds_count_ranks(worlds)};
     if (total > SPAWN_RANKS_MAX) {
         error_set(
             error,
@@ -207,9 +211,9 @@ int free_cpus_map(struct running_worlds worlds, const struct apps *apps,
         rank_map->rank_count = (int)total;
         rank_map->slots = xcalloc((size_t)total, sizeof(int));
         rank_map->apps = xcalloc((size_t)total, sizeof(int));
-        rc = apps_map_ranks(&usage, apps, counts, rank_map, error);
+        rc = apps_map_ranks(&usage, apps, app_counts, rank_map, error);
     }
-    free(counts);
+    free(app_counts);
     free(usage.new_load);
     free(usage.load);
     return rc;
@@ -219,8 +223,7 @@ int free_cpus_map(struct running_worlds worlds, const struct apps *apps,
  * host are bound.  The caller frees the result. */
 static hwloc_bitmap_t slot_free_mask(struct running_worlds worlds, int slot)
 {
-    const struct placement_slot *slots =
-        worlds.items[0].placement->placement_slots;
+    const struct placement_slot *slots = worlds.slots;
     hwloc_bitmap_t left = bitset_copy(slots[slot].resources->mask);
 
     for (int i = 0; i < worlds.count; i++) {
@@ -240,18 +243,22 @@ static hwloc_bitmap_t slot_free_mask(struct running_worlds worlds, int slot)
 }
 
 struct placement *free_cpus_place(struct running_worlds worlds,
+                                  struct placement_request request,
+                                  const struct rank_request *counts,
                                   const struct plan *plan)
 {
-    const struct placement *first = worlds.items[0].placement;
+    if (worlds.count == 0)
+        return placement_create(&request, counts, plan, worlds.slots);
+
     struct placement_slot *slots =
         xcalloc((size_t)plan->slot_count, sizeof(*slots));
     struct resources *narrowed =
         xcalloc((size_t)plan->slot_count, sizeof(*narrowed));
-    struct placement_request request = first->request;
+
     bool fits = true;
 
     for (int i = 0; i < plan->slot_count; i++) {
-        slots[i] = first->placement_slots[i];
+        slots[i] = worlds.slots[i];
         if (plan->slots[i].rank_count == 0)
             continue;
         narrowed[i] = *slots[i].resources;
@@ -261,12 +268,10 @@ struct placement *free_cpus_place(struct running_worlds worlds,
             hwloc_bitmap_weight(narrowed[i].mask) >= plan->slots[i].rank_count;
     }
     request.cpus = fits ? request.cpus : BIND_NONE;
-    struct placement *placement = placement_create(
-        &request,
-        &(struct rank_request){.cpus_per_rank = first->counts.cpus_per_rank},
-        plan, fits ? slots : first->placement_slots);
+    struct placement *placement =
+        placement_create(&request, counts, plan, fits ? slots : worlds.slots);
 
-    placement->placement_slots = first->placement_slots;
+    placement->placement_slots = worlds.slots;
     for (int i = 0; i < plan->slot_count; i++)
         hwloc_bitmap_free(narrowed[i].mask);
     free(narrowed);

@@ -12,22 +12,30 @@ struct running_world {
     const bool *is_running; /* by slot */
 };
 
-/* The first item must be the job's first world. */
+/* The job's slots, and the worlds that run in them.  The pointers are borrowed.
+ */
 struct running_worlds {
+    const struct inventory *inventories; /* by slot */
+    const struct placement_slot *slots;
+    int slot_count;
     const struct running_world *items;
     int count;
 };
 
 /* Choose a slot for each rank of APPS: the first with free CPUs or, if there is
- * none and oversubscription is allowed, the least loaded.  Return 0, or -1 with
- * ERROR set.  The caller releases RANK_MAP in either case. */
-int free_cpus_map(struct running_worlds worlds, const struct apps *apps,
+ * none and COUNTS allows oversubscription, the least loaded.  Return 0, or -1
+ * with ERROR set.  The caller sets RANK_MAP's capacity, and releases it in
+ * either case. */
+int free_cpus_map(struct running_worlds worlds,
+                  const struct rank_request *counts, const struct apps *apps,
                   struct rank_map *rank_map, struct error *error);
 
 /* Return a placement of PLAN's ranks that avoids the CPUs to which running
- * ranks are bound.  If any slot has fewer such CPUs than new ranks, no rank is
- * bound.  The result borrows PLAN, and the caller destroys it. */
+ * ranks are bound.  If that leaves any slot with fewer CPUs than new ranks, no
+ * rank is bound.  The result borrows PLAN, and the caller destroys it. */
 struct placement *free_cpus_place(struct running_worlds worlds,
+                                  struct placement_request request,
+                                  const struct rank_request *counts,
                                   const struct plan *plan);
 
 #endif

@@ -347,20 +347,44 @@ struct plan *plan_create(const struct plan_request *request,
     return plan;
 }
 
-struct plan *plan_create_from_map(const struct plan *first, int world,
-                                  const struct rank_map *rank_map,
-                                  int cpus_per_rank)
+int plan_map_ranks(const struct plan_request *request,
+                   const struct inventory *inventories, int slot_count,
+                   struct rank_map *rank_map, struct error *error)
 {
-    int *rank_counts = xcalloc((size_t)first->slot_count, sizeof(*rank_counts));
+    struct plan *plan = plan_create(request, inventories, slot_count, error);
+
+    *rank_map = (struct rank_map){0};
+    if (!plan)
+        return -1;
+    *rank_map = (struct rank_map){
+        .rank_count = plan->rank_count,
+        .cpus_per_rank = request->counts.cpus_per_rank,
+        .capacity = plan->capacity,
+        .slots = xcalloc((size_t)plan->rank_count, sizeof(int)),
+        .apps = xcalloc((size_t)plan->rank_count, sizeof(int)),
+        .others = xcalloc((size_t)slot_count, sizeof(int)),
+    };
+    for (int rank = 0; rank < plan->rank_count; rank++) {
+        rank_map->slots[rank] = plan->ranks[rank].slot;
+        rank_map->apps[rank] = plan->ranks[rank].app;
+    }
+    plan_destroy(plan);
+    return 0;
+}
+
+struct plan *plan_create_from_map(const struct inventory *inventories,
+                                  int slot_count, int world,
+                                  const struct rank_map *rank_map)
+{
+    int *rank_counts = xcalloc((size_t)slot_count, sizeof(*rank_counts));
 
     for (int rank = 0; rank < rank_map->rank_count; rank++)
         rank_counts[rank_map->slots[rank]]++;
-    struct plan *plan =
-        plan_allocate(first->inventories, first->slot_count, rank_counts,
-                      cpus_per_rank ? cpus_per_rank : 1);
+    struct plan *plan = plan_allocate(inventories, slot_count, rank_counts,
+                                      rank_map->cpus_per_rank);
     free(rank_counts);
     plan->world = world;
-    plan->capacity = first->capacity;
+    plan->capacity = rank_map->capacity;
     for (int rank = 0; rank < plan->rank_count; rank++)
         plan->ranks[rank] = (struct plan_rank){.slot = rank_map->slots[rank],
                                                .app = rank_map->apps[rank]};
@@ -390,6 +414,16 @@ const struct plan_slot *plan_slot_of(const struct plan *plan, int rank)
     return &plan->slots[plan->ranks[rank].slot];
 }
 
+const struct inventory *plan_inventory_of_app(const struct plan *plan, int app)
+{
+    int application = plan->inventories[plan->apps[app].first_slot].application;
+    const struct inventory *inventory = plan->inventories;
+
+    while (inventory->application != application)
+        inventory++;
+    return inventory;
+}
+
 int plan_server_of(const struct plan *plan, int rank)
 {
     return plan->islands[plan_slot_of(plan, rank)->island].server;
@@ -413,5 +447,21 @@ char *plan_name_rank(const struct plan *plan, int rank)
         buf_printf(&name, " of spawned world %d", plan->world);
     buf_printf(&name, " (slot %d on %s)", plan->ranks[rank].slot,
                plan_slot_of(plan, rank)->inventory->host);
+    return buf_take(&name);
+}
+
+char *plan_name_slot(const struct plan *plan, int slot)
+{
+    const struct plan_slot *entry = &plan->slots[slot];
+    struct buf name = {0};
+
+    buf_printf(&name, "slot %d on %s ", slot, entry->inventory->host);
+    if (entry->rank_count > 1)
+        buf_printf(&name, "(ranks %d-%d)", entry->ranks[0],
+                   entry->ranks[entry->rank_count - 1]);
+    else if (entry->rank_count == 1)
+        buf_printf(&name, "(rank %d)", entry->ranks[0]);
+    else
+        buf_printf(&name, "(no rank)");
     return buf_take(&name);
 }

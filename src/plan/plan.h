@@ -1,6 +1,6 @@
 /* The plan maps the ranks of one world (one MPI_COMM_WORLD) to slots, islands
- * and programs.  It is a pure function of the slots' inventories and the
- * options, so every launcher computes the same plan.
+ * and programs.  It is a pure function of the slots' inventories and a rank
+ * map, so every launcher computes the same plan.
  *
  * A slot is one piece of the allocation, with one launcher in it.  Its ranks
  * are consecutive, except in a spawned world.  An island is what MPI sees as a
@@ -84,22 +84,31 @@ struct plan {
     int capacity; /* how many ranks the allocation has CPUs for */
 };
 
-/* Return the plan of the job's first world, or NULL with ERROR set if REQUEST
- * cannot be met.  The plan borrows INVENTORIES, which has one entry for each
- * slot.  The caller destroys the result. */
+/* Return the plan of a world that has the slots to itself, or NULL with ERROR
+ * set if REQUEST cannot be met.  The plan borrows INVENTORIES, which has one
+ * entry for each slot.  The caller destroys the result. */
 struct plan *plan_create(const struct plan_request *request,
                          const struct inventory *inventories, int slot_count,
                          struct error *error);
 
-/* Return the plan of the spawned world number WORLD, laid out by RANK_MAP.  It
- * borrows the inventories of FIRST, the first world's plan.  The caller
- * destroys the result. */
-struct plan *plan_create_from_map(const struct plan *first, int world,
-                                  const struct rank_map *rank_map,
-                                  int cpus_per_rank);
+/* Fill in RANK_MAP with the layout of that plan.  Return 0, or -1 with ERROR
+ * set.  The caller releases RANK_MAP in either case. */
+int plan_map_ranks(const struct plan_request *request,
+                   const struct inventory *inventories, int slot_count,
+                   struct rank_map *rank_map, struct error *error);
+
+/* Return the plan of world number WORLD, laid out by RANK_MAP.  It borrows
+ * INVENTORIES.  The caller destroys the result. */
+struct plan *plan_create_from_map(const struct inventory *inventories,
+                                  int slot_count, int world,
+                                  const struct rank_map *rank_map);
 void plan_destroy(struct plan *plan);
 
 const struct plan_slot *plan_slot_of(const struct plan *plan, int rank);
+
+/* Return the inventory of the first slot of the queue statement in which APP
+ * starts.  Every slot knows that inventory's command and directory. */
+const struct inventory *plan_inventory_of_app(const struct plan *plan, int app);
 
 /* Return the slot whose PMIx server serves RANK. */
 int plan_server_of(const struct plan *plan, int rank);
@@ -110,5 +119,9 @@ const struct plan_island *plan_served_by(const struct plan *plan, int slot);
 /* Return RANK's name for messages, such as "rank 5 (slot 2 on n3)".  The caller
  * frees the result. */
 char *plan_name_rank(const struct plan *plan, int rank);
+
+/* Return SLOT's name for messages, such as "slot 2 on n3 (ranks 4-7)".  The
+ * caller frees the result. */
+char *plan_name_slot(const struct plan *plan, int slot);
 
 #endif

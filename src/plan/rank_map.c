@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/bitset.h"
 #include "base/job_limits.h"
 
 void rank_map_release(struct rank_map *rank_map)
@@ -16,18 +17,36 @@ void rank_map_pack(const struct rank_map *rank_map, int slot_count,
                    struct buf *out)
 {
     buf_pack_int(out, rank_map->rank_count);
-    for (int rank = 0; rank < rank_map->rank_count; rank++) {
-        buf_pack_int(out, rank_map->slots[rank]);
-        buf_pack_int(out, rank_map->apps[rank]);
+    buf_pack_int(out, rank_map->cpus_per_rank);
+    buf_pack_int(out, rank_map->capacity);
+    for (int first = 0, end = 0; first < rank_map->rank_count; first = end) {
+        while (end < rank_map->rank_count &&
+               rank_map->slots[end] == rank_map->slots[first] &&
+               rank_map->apps[end] == rank_map->apps[first])
+            end++;
+        buf_pack_int(out, rank_map->slots[first]);
+        buf_pack_int(out, rank_map->apps[first]);
+        buf_pack_int(out, end - first);
     }
     for (int slot = 0; slot < slot_count; slot++)
         buf_pack_int(out, rank_map->others[slot]);
 }
 
+static bool rank_map_uses_every_app(const struct rank_map *rank_map)
+{
+    hwloc_bitmap_t apps = bitset_create();
+
+    for (int rank = 0; rank < rank_map->rank_count; rank++)
+        bitset_add(apps, rank_map->apps[rank]);
+    bool uses_all = hwloc_bitmap_weight(apps) == hwloc_bitmap_last(apps) + 1;
+    hwloc_bitmap_free(apps);
+    return uses_all;
+}
+
 void rank_map_unpack(struct rank_map *rank_map, int slot_count,
                      struct reader *reader)
 {
-    int count = reader_int(reader, 1, SPAWN_RANKS_MAX);
+    int count = reader_int(reader, 1, RANKS_MAX);
 
     *rank_map = (struct rank_map){
         .rank_count = count,
@@ -35,11 +54,18 @@ void rank_map_unpack(struct rank_map *rank_map, int slot_count,
         .apps = xcalloc((size_t)count, sizeof(int)),
         .others = xcalloc((size_t)slot_count, sizeof(int)),
     };
-    for (int rank = 0, app = 0; rank < count; rank++) {
-        rank_map->slots[rank] = reader_int(reader, 0, slot_count - 1);
-        app = reader_int(reader, app, rank ? app + 1 : 0);
-        rank_map->apps[rank] = app;
+    rank_map->cpus_per_rank = reader_int(reader, 0, SLOT_CPUS_MAX);
+    rank_map->capacity = reader_int(reader, 1, RANKS_MAX);
+    for (int rank = 0; rank < count && !reader->failed;) {
+        int slot = reader_int(reader, 0, slot_count - 1);
+        int app = reader_int(reader, 0, count - 1);
+
+        for (int left = reader_int(reader, 1, count - rank); left > 0; left--) {
+            rank_map->slots[rank] = slot;
+            rank_map->apps[rank++] = app;
+        }
     }
     for (int slot = 0; slot < slot_count; slot++)
         rank_map->others[slot] = reader_int(reader, 0, RANKS_MAX);
+    reader->failed = reader->failed || !rank_map_uses_every_app(rank_map);
 }

@@ -175,8 +175,7 @@ static void nspace_add_command(struct infolist *infolist,
     bool is_own =
         app || (own->rank_count > 0 && plan->ranks[own->ranks[0]].app == index);
     const struct inventory *inventory =
-        is_own ? own->inventory
-               : plan->slots[plan->apps[index].first_slot].inventory;
+        is_own ? own->inventory : plan_inventory_of_app(plan, index);
     char *command = app ? argv_describe(app->argv.items, INVENTORY_TEXT_MAX)
                         : xstrdup(inventory->command);
     char *directory =

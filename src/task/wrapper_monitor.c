@@ -15,6 +15,7 @@
 
 struct wrapper_monitor {
     int rank;
+    pid_t pid;
     struct event *event;
     wrapper_monitor_f ended;
     void *arg;
@@ -62,8 +63,8 @@ struct wrapper_monitor *wrapper_monitor_create(struct event_base *loop,
         return NULL;
     struct wrapper_monitor *monitor = xcalloc(1, sizeof(*monitor));
     *monitor = (struct wrapper_monitor){
-        rank, xcheck(event_new(loop, fd, EV_READ, ended_cb, monitor)), ended,
-        arg};
+        rank, client, xcheck(event_new(loop, fd, EV_READ, ended_cb, monitor)),
+        ended, arg};
     event_add(monitor->event, NULL);
     return monitor;
 }
@@ -77,4 +78,12 @@ void wrapper_monitor_destroy(struct wrapper_monitor *monitor)
         close(fd);
         free(monitor);
     }
+}
+
+bool wrapper_monitor_is_ending(const struct wrapper_monitor *monitor)
+{
+    struct process process;
+
+    return monitor && event_pending(monitor->event, EV_READ, NULL) &&
+           (process_describe(monitor->pid, &process) < 0 || process.is_exiting);
 }

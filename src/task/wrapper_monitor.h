@@ -4,6 +4,7 @@
 #ifndef PCL_TASK_WRAPPER_MONITOR_H
 #define PCL_TASK_WRAPPER_MONITOR_H
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 struct event_base;
@@ -19,5 +20,9 @@ struct wrapper_monitor *wrapper_monitor_create(struct event_base *loop,
                                                wrapper_monitor_f ended,
                                                void *arg);
 void wrapper_monitor_destroy(struct wrapper_monitor *monitor);
+
+/* Return whether the program is exiting or gone, and the callback has yet to
+ * run. MONITOR may be NULL. */
+bool wrapper_monitor_is_ending(const struct wrapper_monitor *monitor);
 
 #endif

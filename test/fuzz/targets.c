@@ -6,7 +6,6 @@
 #include <assert.h>
 #include <event2/buffer.h>
 #include <event2/event.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -16,10 +15,8 @@
 #include "batch/condor_chirp.h"
 #include "batch/condor_classad.h"
 #include "exchange/names_server.h"
-#include "job/agent/discovery.h"
 #include "job/leader/hang_report.h"
 #include "job/proto/protocol.h"
-#include "job/proto/world_spec.h"
 #include "mesh/frame.h"
 #include "mesh/mesh_private.h"
 #include "options.h"
@@ -27,6 +24,7 @@
 #include "plan/net_candidates.h"
 #include "pmi/pmi.h"
 #include "pmi/pmi_kvs.h"
+#include "sample_messages.h"
 
 /* A socket pair buffers this many bytes without a reader. */
 enum { SOCKET_INPUT_MAX = 65536 };
@@ -186,7 +184,7 @@ static void fixture_open(struct fixture *fixture)
         mesh_create(fixture->loop, &(struct mesh_config){.slot_count = 1}, &ops,
                     NULL, &error);
     mesh_seal(fixture->mesh);
-    fixture->rpc = rpc_create(fixture->mesh);
+    fixture->rpc = rpc_create(fixture->loop, fixture->mesh);
     fixture->name_server = name_server_create(fixture->loop, fixture->rpc);
     fixture->world_table = world_table_create(&(struct world_table_config){
         fixture->loop, fixture->mesh, fixture->rpc, 0, true});
@@ -224,46 +222,28 @@ static void sample_add_frame(struct buf *input, struct message *message)
 
 static void sample_mesh(struct buf *input)
 {
-    struct message *plan = message_create(CHANNEL_JOB, JOB_PLAN, LANE_BULK);
     struct message *fence = message_create(CHANNEL_FENCE, 0, LANE_BULK);
-    struct message *fault = message_create(CHANNEL_JOB, JOB_FAULT, LANE_URGENT);
-    struct fixture fixture;
 
-    fixture_open(&fixture);
-    world_spec_pack(&(struct settings){.peer_timeout_ms = 1}, fixture.plan,
-                    &plan->body);
-    fixture_close(&fixture);
-    sample_add_frame(input, plan);
+    for (int kind = 0; kind < JOB_KIND_COUNT; kind++)
+        sample_add_frame(input, sample_message_create((enum job_kind)kind));
     buf_pack_string(&fence->body, "name");
     buf_pack_bytes(&fence->body, "\1", 1);
     buf_pack_int(&fence->body, 0);
     sample_add_frame(input, fence);
-    fault_pack(&(struct fault){.kind = FAULT_PRIMARY}, &fault->body);
-    sample_add_frame(input, fault);
     sample_add_frame(input, mesh_loss_message(0, "gone"));
 }
 
-/* Run the body of MESSAGE through every decoder, regardless of its kind. */
+/* Unpack MESSAGE as its kind, and run its body through the decoders that other
+ * channels use. */
 static void body_decode(const struct fixture *fixture,
                         const struct message *message)
 {
     struct reader reader = message_reader(message);
-    struct world_spec *spec =
-        world_spec_unpack(&reader, &fixture->inventory, NULL, 0, 1);
-    struct inventory inventory = fixture->inventory;
-    const struct world_spec first = {
-        .inventories = &inventory, .slot_count = 1, .plan = fixture->plan};
     struct hang_report *hang_report = hang_report_create(fixture->plan);
     struct tree *tree = tree_create(3);
     struct kvs *kvs = kvs_create();
 
-    assert(!spec || spec->plan->slots[0].rank_count > 0);
-    world_spec_destroy(spec);
-    reader = message_reader(message);
-    world_spec_destroy(world_spec_unpack_spawned(&first, 0, &reader));
-    reader = message_reader(message);
-    assert(fault_unpack(&reader).error.status <= UCHAR_MAX);
-    reader = message_reader(message);
+    message_unref(sample_message_repack(message));
     if (hang_report_add(hang_report, 0, &reader) == 0)
         free(hang_report_describe(hang_report));
     reader = message_reader(message);
@@ -367,34 +347,22 @@ static bool run_pmi(const struct buf *input)
 
 static void sample_discovery(struct buf *input)
 {
-    struct cpu cpus[] = {{0, 1, 0, 0, 0}, {1, 2, 1, 1, 1}};
-    struct gpu_device gpu_device = {.pci = "p", .node = 2};
-    struct nic nic = {"a:1", "a", "f", NIC_INFINIBAND, 1, true};
-    struct resources resources = {.mask = bitset_create(),
-                                  .cpu_ownership = CPU_OWNERSHIP_GRANTED};
+    struct message *message = sample_message_create(JOB_RESOURCES);
 
-    hwloc_bitmap_set_range(resources.mask, 0, 1);
-    gpus_append(&resources.gpus, &(struct gpu){.id = "0", .pci = "p"});
-    discovery_reply_pack(
-        &(struct discovery_reply){
-            .resources = resources,
-            .addresses = {{{"eth0", "10.0.0.1", 24, false, false, true}}, 1},
-            .hardware = &(struct hardware){(int[3]){0}, cpus, &gpu_device, &nic,
-                                           3, 2, 1, 1}},
-        true, input);
-    resources_release(&resources);
+    buf_append(input, message->body.data, message->body.length);
+    message_unref(message);
 }
 
 /* Placement and display must work for every discovery reply that unpacks. */
 static bool run_discovery(const struct buf *input)
 {
-    struct reader reader = reader_of(input->data, input->length);
     struct discovery_reply reply = {0};
     struct fixture fixture;
 
     fixture_open(&fixture);
-    discovery_reply_unpack(&reply, true, &reader);
-    if (reader_finished(&reader)) {
+    bool accepted = protocol_unpack_resources(&(struct message){.body = *input},
+                                              &reply) == 0;
+    if (accepted && reply.hardware) {
         const struct placement_slot placement_slot = {0, reply.hardware,
                                                       &reply.resources};
         struct placement *placement = placement_create(
@@ -413,7 +381,7 @@ static bool run_discovery(const struct buf *input)
     }
     discovery_reply_release(&reply);
     fixture_close(&fixture);
-    return reader_finished(&reader);
+    return accepted;
 }
 
 static void sample_options(struct buf *input)
@@ -435,14 +403,14 @@ static bool run_options(const struct buf *input)
     const struct config *config = &options.config;
     bool accepted = config->config_error.status == 0;
     assert(accepted ? config->apps.items[0].argv.count > 0 ||
-                          config->settings.dry_run || config->settings.check
+                          config->job.dry_run || config->job.check
                     : config->config_error.text[0] != '\0');
     assert(config->slot.index == 0 || config->slot.index < config->slot.count);
-    assert(config->settings.plan.counts.ranks <= RANKS_MAX);
+    assert(config->world.plan.counts.ranks <= RANKS_MAX);
     assert(config->join_timeout > 0 && config->join_timeout <= SECONDS_MAX);
     assert(config->timeout >= 0 && config->timeout <= SECONDS_MAX);
-    assert(config->settings.peer_timeout_ms > 0);
-    assert(config->settings.low_port <= config->settings.high_port);
+    assert(config->job.peer_timeout_ms > 0);
+    assert(config->job.low_port <= config->job.high_port);
     options_release(&options);
     strv_release(&argv);
     return accepted;

@@ -8,43 +8,127 @@
 #include "job/proto/fault.h"
 #include "unit.h"
 
+static const struct client absent = {.state = CLIENT_ABSENT};
 static const struct client active = {.state = CLIENT_ACTIVE};
 static const struct client finalized = {.state = CLIENT_FINALIZED,
                                         .finalize_count = 1};
 
-static struct fault exited(const char *who, int code)
+static const struct job_event blocked = {.kind = JOB_EVENT_BLOCKED};
+static const struct job_event continued = {.kind = JOB_EVENT_CONTINUED};
+static const struct job_event ended = {.kind = JOB_EVENT_WORLD_ENDED};
+static const struct job_event stopped = {.kind = JOB_EVENT_STOPPED};
+
+/* WHO, a letter, also gives the rank's number. */
+static struct job_event event_of(const char *who, struct fault fault)
 {
-    return fault_of_exit(who, W_EXITCODE(code, 0), &active);
+    fault.rank = who[0] - 'a';
+    return (struct job_event){.kind = JOB_EVENT_FAULT, .fault = fault};
 }
 
-/* Report two faults in order, and check the job's status and message. */
-static void check_result(struct fault first, struct fault second, int status,
-                         const char *text)
+static struct job_event exited_as(const char *who, int code,
+                                  const struct client *client)
 {
-    struct job_result result = {0};
-
-    job_result_add(&result, &first);
-    job_result_add(&result, &second);
-    assert_int_equal(result.blamed.error.status, status);
-    assert_string_equal(result.blamed.error.text, text);
+    return event_of(who, fault_of_exit(who, W_EXITCODE(code, 0), client));
 }
+
+static struct job_event exited(const char *who, int code)
+{
+    return exited_as(who, code, &active);
+}
+
+static struct job_event killed(const char *who, int signo)
+{
+    return event_of(who, fault_of_exit(who, signo, &active));
+}
+
+static struct job_event aborted(const char *who, int code, const char *text)
+{
+    return event_of(who, fault_of_abort(who, code, text));
+}
+
+static void check_events(int world, int status, const char *text,
+                         const struct job_event *events, size_t count)
+{
+    struct job_history history = {0};
+
+    for (size_t i = 0; i < count; i++)
+        job_history_add(&history, &events[i]);
+    const struct fault result = job_result_decide(&history, world);
+    job_history_release(&history);
+    assert_int_equal(result.error.status, status);
+    assert_string_equal(result.error.text, text);
+}
+
+/* The events that follow TEXT must give WORLD this status and message. */
+#define check_world(world, status, text, ...)                                  \
+    check_events(world, status, text, (struct job_event[]){__VA_ARGS__},       \
+                 sizeof((struct job_event[]){__VA_ARGS__}) /                   \
+                     sizeof(struct job_event))
+#define check_job(...) check_world(ALL_WORLDS, __VA_ARGS__)
 
 static void the_root_cause_is_reported_over_secondary_faults(void **state)
 {
-    struct fault crash = fault_of_exit("b", SIGSEGV, &active);
+    check_job(139, "b was killed by SIGSEGV", exited("a", 14),
+              killed("b", SIGSEGV));
+    check_job(3, "b exited with status 3",
+              aborted("a", 15, "Fatal error in MPI_Recv"), exited("b", 3));
+    check_job(134, "b was killed by SIGABRT", aborted("a", 75, ""),
+              killed("b", SIGABRT));
+    check_job(
+        1, "b exited 0 without calling MPI_Finalize, while other ranks need it",
+        exited("a", 14), exited("b", 0));
+    check_job(14, "a exited with status 14", exited("a", 14), exited("b", 14));
+}
 
-    check_result(exited("a", 14), crash, 139, "b was killed by SIGSEGV");
-    check_result(fault_of_abort("a", 15, "Fatal error in MPI_Recv"),
-                 exited("b", 3), 3, "b exited with status 3");
-    check_result(
-        exited("a", 14), exited("b", 0), 1,
-        "b exited 0 without calling MPI_Finalize, while other ranks need it");
-    check_result(exited("a", 14), exited("b", 14), 14,
-                 "a exited with status 14");
-    check_result(exited("a", 3), crash, 3, "a exited with status 3");
-    check_result(exited("a", 0), exited("b", 0), 0, "");
-    check_result(fault_of_exit("a", W_EXITCODE(4, 0), &finalized), crash, 4,
-                 "a exited with status 4 after MPI_Finalize");
+static void a_later_failure_does_not_replace_the_first(void **state)
+{
+    check_job(3, "a exited with status 3", exited("a", 3), stopped,
+              killed("b", SIGSEGV));
+    check_job(3, "a exited with status 3", exited("a", 3), continued,
+              killed("b", SIGSEGV));
+    check_job(139, "a was killed by SIGSEGV", killed("a", SIGSEGV), continued,
+              aborted("b", 0, "MPI_Abort"));
+    check_job(4, "a exited with status 4 after MPI_Finalize",
+              exited_as("a", 4, &finalized), killed("b", SIGSEGV));
+}
+
+static void an_exit_with_status_0_fails_only_if_others_need_it(void **state)
+{
+    check_job(0, "", exited("a", 0), exited("b", 0), ended);
+    check_job(0, "", exited_as("a", 0, &absent), exited_as("b", 0, &finalized),
+              ended);
+    check_job(1,
+              "a exited 0 without calling MPI_Init (it never used PMIx or "
+              "PMI), while other ranks need it",
+              exited_as("a", 0, &absent), blocked);
+    check_job(
+        1, "a exited 0 without calling MPI_Finalize, while other ranks need it",
+        exited("a", 0), exited_as("b", 0, &finalized), ended);
+}
+
+static void each_world_has_its_own_status(void **state)
+{
+    struct job_event child = exited("b", 5);
+
+    child.fault.world = 1;
+    check_world(0, 0, "", child, continued);
+    check_world(0, 3, "a exited with status 3", child, continued,
+                exited("a", 3));
+    check_world(1, 5, "b exited with status 5", exited("a", 3), continued,
+                child);
+}
+
+static void the_history_does_not_grow_with_the_ranks(void **state)
+{
+    struct job_history history = {0};
+    struct job_event event = exited("a", 3);
+
+    for (event.fault.rank = 0; event.fault.rank < 10000; event.fault.rank++) {
+        job_history_add(&history, &event);
+        job_history_add(&history, &continued);
+    }
+    assert_in_range(history.count, 2, 4);
+    job_history_release(&history);
 }
 
 static void a_failing_abort_never_gives_status_0(void **state)
@@ -75,5 +159,9 @@ static void a_signal_sent_to_many_slots_is_forwarded_once(void **state)
 }
 
 UNIT_MAIN(TEST(the_root_cause_is_reported_over_secondary_faults),
+          TEST(a_later_failure_does_not_replace_the_first),
+          TEST(an_exit_with_status_0_fails_only_if_others_need_it),
+          TEST(each_world_has_its_own_status),
+          TEST(the_history_does_not_grow_with_the_ranks),
           TEST(a_failing_abort_never_gives_status_0),
           TEST(a_signal_sent_to_many_slots_is_forwarded_once))

@@ -1,150 +1,176 @@
 #include "job/agent/agent.h"
 
-#include <string.h>
-#include <unistd.h>
+#include <stdlib.h>
 
+#include "base/log.h"
 #include "base/timer.h"
-#include "env/environment.h"
-#include "host/namespaces.h"
-#include "job/agent/app_exec.h"
-#include "job/agent/check.h"
+#include "job/agent/slot_intro.h"
 #include "job/agent/supervisor.h"
 
-enum {
-    WAIT_EOF_SECONDS = 1, /* for a 'tee' that a finished rank left behind */
-    KILL_SECONDS = 10,    /* beyond it, a process is stuck in the kernel */
-};
-
-enum agent_state {
-    AGENT_WAIT_PLAN,
-    AGENT_PREPARE,  /* until the island's PMIx server is up */
-    AGENT_RUN,      /* also after a failure to prepare; until STOP */
-    AGENT_WAIT_EOF, /* until the ranks' pipes close */
-    AGENT_KILL,     /* until no process is left */
-    AGENT_DRAIN,    /* until the output is passed on */
-    AGENT_DONE,
-};
+enum { WORKER_EXIT_SECONDS = 1 };
 
 struct agent {
-    struct agent_config config;
-    enum agent_state state;
+    const struct config *config;
+    struct agent_context context;
+    struct agent_logic *logic;
+    bool is_acting; /* agent_act() is on the stack */
     struct inventory inventory;
-    struct discovery *discovery;
-    struct message *bindings; /* kept until the PLAN arrives */
-    struct world_spec *spec;
-    struct output *output;
-    struct supervisor *supervisor; /* NULL for --dry-run and --check */
-    struct checker *checker;       /* for --check */
-    struct timer *step;            /* runs agent_advance() from the loop */
-    struct timer *deadline;        /* ends AGENT_WAIT_EOF or AGENT_KILL */
-    bool is_overdue;
+    struct job_spec job;
+    struct supervisor *supervisor; /* from the ALLOCATION on */
+    struct message *bindings;      /* kept until its WORLD arrives */
+    struct rpc_id sync_id;         /* of the last RPC_FAULT_SYNC */
+    struct timer *poll;
+    struct timer *deadline;
+    struct timer *sync_timer;
     agent_f progressed;
     void *arg;
 };
 
-static void agent_enter(struct agent *agent, enum agent_state state,
-                        double seconds)
-{
-    agent->state = state;
-    agent->is_overdue = false;
-    timer_stop(agent->deadline);
-    if (seconds > 0)
-        timer_start(agent->deadline, seconds);
-    timer_start(agent->step, 0);
-}
-
-static bool agent_has_sent_output(const struct agent *agent)
-{
-    /* Slot 0 writes the other slots' output too, so there the leader waits for
-     * the writing to finish. */
-    return !agent->output || (output_is_drained(agent->output) &&
-                              (agent->config.slot->index == 0 ||
-                               output_is_written(agent->output)));
-}
-
-static void agent_clean_up(struct agent *agent)
-{
-    bool has_served_other_slots =
-        agent->supervisor &&
-        supervisor_has_served_other_slots(agent->supervisor);
-
-    supervisor_destroy(agent->supervisor);
-    checker_destroy(agent->checker);
-    agent->supervisor = NULL;
-    agent->checker = NULL;
-    discovery_close(agent->discovery);
-    /* Other slots' ranks may still use our session directory; in that case it
-     * is removed at exit. */
-    if (!has_served_other_slots)
-        session_dir_remove(agent->config.session_dir);
-    if (agent->output)
-        output_finish(agent->output);
-}
-
 static void agent_check_transfer(const struct agent *agent)
 {
-    const struct slot *slot = agent->config.slot;
+    const struct slot *slot = agent->context.slot;
     char *file = transfer_file_at_risk(slot->transfer);
     char *stream = transfer_clashing_stream(slot->transfer);
 
     if (file)
-        protocol_send_notice(
-            agent->config.mesh, NOTICE_FILES_AT_RISK,
-            "HTCondor may drop or truncate the files that slots other than 0 "
-            "wrote, such as %s in slot %d; add this line to the submit file: "
-            "+ParallelShutdownPolicy = \"WAIT_FOR_ALL\"",
-            file, slot->index);
+        mesh_send(
+            agent->context.mesh, 0,
+            protocol_pack_notice(NOTICE_FILES_AT_RISK,
+                                 "HTCondor may drop or truncate the files that "
+                                 "slots other than 0 "
+                                 "wrote, such as %s in slot %d; add this line "
+                                 "to the submit file: "
+                                 "+ParallelShutdownPolicy = \"WAIT_FOR_ALL\"",
+                                 file, slot->index));
     if (stream)
-        protocol_send_notice(
-            agent->config.mesh, NOTICE_STREAMS_CLASH,
-            "slots 0 and %d both write to '%s', so HTCondor may overwrite this "
-            "output; put $(Node) in the submit file's output and error names",
-            slot->index, stream);
+        mesh_send(agent->context.mesh, 0,
+                  protocol_pack_notice(NOTICE_STREAMS_CLASH,
+                                       "slots 0 and %d both write to '%s', so "
+                                       "HTCondor may overwrite this "
+                                       "output; put $(Node) in the submit "
+                                       "file's output and error names",
+                                       slot->index, stream));
     free(file);
     free(stream);
 }
 
-static void agent_send_ready(const struct agent *agent)
+static void agent_clean_up(struct agent *agent)
 {
-    struct message *message = message_create(CHANNEL_JOB, JOB_READY, LANE_BULK);
+    bool is_shared = agent->supervisor && supervisor_close(agent->supervisor);
 
-    if (agent->supervisor)
-        supervisor_pack_ready(agent->supervisor, &message->body);
-    else if (agent->checker)
-        checker_pack(agent->checker, &message->body);
-    else
-        app_exec_pack_ready(NULL, NULL, &message->body);
-    mesh_send(agent->config.mesh, 0, message);
+    discovery_close(agent->context.discovery);
+    /* Other slots' ranks may still use our session directory; remove it at
+     * exit. */
+    if (!is_shared)
+        session_dir_remove(agent->context.session_dir);
+    if (agent->context.output)
+        output_finish(agent->context.output);
 }
 
-/* Leave the current state if what it waits for has happened. */
-static void agent_advance(struct agent *agent)
+static void agent_perform(struct agent *agent,
+                          const struct agent_action *action)
 {
-    switch (agent->state) {
-    case AGENT_PREPARE:
-        if ((!agent->supervisor || supervisor_is_ready(agent->supervisor)) &&
-            (!agent->checker || checker_is_done(agent->checker))) {
-            agent_send_ready(agent);
-            agent->state = AGENT_RUN;
-        }
+    const struct agent_context *context = &agent->context;
+
+    switch (action->kind) {
+    case AGENT_DO_TRACE:
+        if (agent->job.options.trace || agent->config->job.trace)
+            log_msg("slot %d: agent: %s", context->slot->index, action->text);
+        timer_ensure(agent->poll, 0);
+        break;
+    case AGENT_DO_SEND:
+        mesh_send(context->mesh, 0, protocol_pack(&action->msg));
+        break;
+    case AGENT_DO_SEND_FAULT:
+        mesh_send(context->mesh, 0, protocol_pack_fault(action->fault));
+        break;
+    case AGENT_DO_REPLY_TO_SYNC:
+        rpc_reply(context->rpc, agent->sync_id, 0, NULL);
+        break;
+    case AGENT_DO_SIGNAL_RANKS:
+        supervisor_signal(agent->supervisor, &action->msg);
+        break;
+    case AGENT_DO_LIMIT_OUTPUT:
+        if (context->output)
+            output_set_deadline(context->output);
+        break;
+    case AGENT_DO_CLEAN_UP:
+        agent_clean_up(agent);
+        break;
+    case AGENT_DO_CHECK_TRANSFER:
+        agent_check_transfer(agent);
+        break;
+    case AGENT_DO_START_DEADLINE:
+        timer_start(agent->deadline, action->seconds);
+        break;
+    case AGENT_DO_START_SYNC_TIMER:
+        timer_start(agent->sync_timer, action->seconds);
+        break;
+    default:
+        supervisor_act_on_world(agent->supervisor, action);
+        break;
+    }
+}
+
+/* An action may post an event, whose actions then join the end of the queue. */
+static void agent_act(struct agent *agent)
+{
+    struct agent_action action;
+
+    if (agent->is_acting)
+        return;
+    agent->is_acting = true;
+    while (agent_logic_next_action(agent->logic, &action)) {
+        agent_perform(agent, &action);
+        free(action.text);
+        free(action.fault);
+    }
+    agent->is_acting = false;
+}
+
+static void post_cb(const struct agent_event *event, void *arg)
+{
+    struct agent *agent = arg;
+
+    agent_logic_post(agent->logic, event);
+    agent_act(agent);
+}
+
+static void agent_post(struct agent *agent, enum agent_event_kind kind)
+{
+    post_cb(&(struct agent_event){.kind = kind}, agent);
+}
+
+/* Slot 0 writes the other slots' output too, so the leader waits for that. */
+static bool agent_has_sent_output(const struct agent *agent)
+{
+    const struct output *output = agent->context.output;
+
+    return !output ||
+           (output_is_drained(output) &&
+            (agent->context.slot->index == 0 || output_is_written(output)));
+}
+
+/* Post the event that the current state waits for, if it has happened. */
+static void poll_cb(void *arg)
+{
+    struct agent *agent = arg;
+
+    switch (agent_logic_state(agent->logic)) {
+    case AGENT_RUN:
+        supervisor_poll(agent->supervisor);
         break;
     case AGENT_WAIT_EOF:
-        if (output_is_drained(agent->output) || agent->is_overdue)
-            agent_enter(agent, AGENT_KILL, KILL_SECONDS);
+        if (!agent->context.output || output_is_drained(agent->context.output))
+            agent_post(agent, AGENT_ON_PIPES_CLOSED);
         break;
     case AGENT_KILL:
-        if (!agent->supervisor || !supervisor_kill(agent->supervisor) ||
-            agent->is_overdue) {
-            agent_clean_up(agent);
-            agent_enter(agent, AGENT_DRAIN, 0);
-        }
+        if (!agent->supervisor || !supervisor_kill(agent->supervisor))
+            agent_post(agent, AGENT_ON_PROCESSES_GONE);
         break;
     case AGENT_DRAIN:
-        if (agent_has_sent_output(agent)) {
-            agent_check_transfer(agent);
-            protocol_send(agent->config.mesh, 0, JOB_CLEANED_UP);
-            agent_enter(agent, AGENT_DONE, 0);
-        }
+        if (agent_has_sent_output(agent))
+            agent_post(agent, AGENT_ON_OUTPUT_SENT);
         break;
     case AGENT_DONE:
         agent->progressed(agent->arg);
@@ -154,282 +180,250 @@ static void agent_advance(struct agent *agent)
     }
 }
 
-static void step_cb(void *arg)
+static void progressed_cb(void *agent)
 {
-    agent_advance(arg);
+    timer_ensure(((struct agent *)agent)->poll, 0);
 }
 
-static void deadline_cb(void *arg)
+static void deadline_cb(void *agent)
+{
+    agent_post(agent, AGENT_ON_DEADLINE);
+}
+
+static void sync_timer_cb(void *agent)
+{
+    agent_post(agent, AGENT_ON_SYNC_TIMER);
+}
+
+static int fault_sync_cb(struct rpc_id id, struct reader *request, void *arg)
 {
     struct agent *agent = arg;
 
-    agent->is_overdue = true;
-    agent_advance(agent);
+    agent->sync_id = id;
+    if (agent->supervisor)
+        supervisor_find_faults(agent->supervisor);
+    agent_post(agent, AGENT_ON_SYNC);
+    return 0;
 }
 
-static void part_progressed_cb(void *arg)
+static int agent_on_allocation(struct agent *agent,
+                               const struct message *message)
 {
-    const struct agent *agent = arg;
+    const struct slot *slot = agent->context.slot;
 
-    timer_ensure(agent->step, 0);
-}
-
-static void agent_fail(const struct agent *agent, const struct error *error)
-{
-    struct fault fault = fault_of_slot(agent->config.slot, error);
-
-    protocol_send_fault(agent->config.mesh, &fault);
-}
-
-static int agent_prepare(struct agent *agent, struct error *error)
-{
-    const struct agent_config *config = &agent->config;
-
-    if (config->slot->count > 1)
-        watchdog_set_stop_timeout(
-            config->watchdog, agent->spec->settings.peer_timeout_ms / 1000.0);
-    agent->output = output_create(
-        &(struct output_config){config->loop, config->mesh, config->rpc,
-                                agent->spec, part_progressed_cb, agent},
-        error);
-    if (!agent->output)
+    if (protocol_unpack_allocation(message, &agent->job) < 0)
         return -1;
-    if (agent->spec->settings.dry_run)
-        return 0;
+    job_spec_set_own(&agent->job, slot->index, &agent->inventory);
+    discovery_close(agent->context.discovery);
+    if (slot->count > 1)
+        watchdog_set_stop_timeout(agent->context.watchdog,
+                                  agent->job.options.peer_timeout_ms / 1000.0);
+    agent->supervisor = supervisor_create(&agent->context);
+    agent_post(agent, AGENT_ON_ALLOCATION);
+    return 0;
+}
 
-    const struct agent_context context = {
+/* Return the world in MESSAGE, with the BINDINGS that came before it, or NULL
+ * if either is malformed. */
+static struct world_spec *agent_unpack_world(struct agent *agent,
+                                             const struct message *message)
+{
+    int index = agent->context.slot->index;
+    struct world_spec *spec = xcalloc(1, sizeof(*spec));
+    int rc = protocol_unpack_world(message, agent->job.slot_count, spec);
+
+    if (rc == 0)
+        world_spec_complete(spec, &agent->job, &agent->config->apps, index);
+    if (rc == 0 && spec->plan->slots[index].island >= 0)
+        rc = agent->bindings
+                 ? protocol_unpack_bindings(agent->bindings, index, spec)
+                 : -1;
+    message_unref(agent->bindings);
+    agent->bindings = NULL;
+    if (rc < 0)
+        world_spec_destroy(spec);
+    return rc < 0 ? NULL : spec;
+}
+
+/* The first world's size sets the flow control of all output. */
+static bool agent_open_output(struct agent *agent, int rank_count)
+{
+    struct agent_context *context = &agent->context;
+    struct error error;
+
+    if (!context->output)
+        context->output = output_create(
+            &(struct output_config){context->loop, context->mesh, context->rpc,
+                                    context->job, rank_count, progressed_cb,
+                                    agent},
+            &error);
+    if (!context->output) {
+        const struct fault fault = fault_of_slot(context->slot, &error);
+
+        mesh_send(context->mesh, 0, protocol_pack_fault(&fault));
+    }
+    return context->output != NULL;
+}
+
+static int agent_on_world(struct agent *agent, const struct message *message)
+{
+    struct world_spec *spec = agent_unpack_world(agent, message);
+
+    if (!spec)
+        return -1;
+    supervisor_add_world(agent->supervisor, spec);
+    if (agent_open_output(agent, spec->plan->rank_count))
+        post_cb(
+            &(struct agent_event){
+                .kind = AGENT_ON_WORLD,
+                .world = spec->number,
+                .rank_count =
+                    spec->plan->slots[agent->context.slot->index].rank_count,
+                .keep_going = spec->options.keep_going},
+            agent);
+    return 0;
+}
+
+/* A STOP is urgent, and so may have overtaken a bulk message, which is then
+ * ignored. */
+int agent_receive(struct agent *agent, struct message *message)
+{
+    bool is_discovering = agent_logic_state(agent->logic) == AGENT_DISCOVER;
+    bool is_running = agent_logic_state(agent->logic) == AGENT_RUN;
+    struct discovery *discovery = agent->context.discovery;
+    struct job_msg msg;
+
+    switch (message->kind) {
+    case JOB_DISCOVER:
+        return is_discovering ? discovery_start(discovery, message) : 0;
+    case JOB_NET_TEST:
+        return is_discovering ? discovery_test_network(discovery, message) : 0;
+    case JOB_ALLOCATION:
+        return is_discovering ? agent_on_allocation(agent, message) : 0;
+    case JOB_BINDINGS:
+        message_unref(agent->bindings);
+        agent->bindings = message_ref(message);
+        return 0;
+    case JOB_WORLD:
+        return is_running ? agent_on_world(agent, message) : 0;
+    default:
+        if (protocol_unpack(message, &msg) < 0)
+            return -1;
+        agent_logic_receive(agent->logic, &msg);
+        agent_act(agent);
+        return 0;
+    }
+}
+
+struct agent *agent_create(const struct agent_config *config,
+                           agent_f progressed, void *arg, struct error *error)
+{
+    struct worker *worker = worker_create(config->loop, error);
+
+    if (!worker)
+        return NULL;
+    struct agent *agent = xcalloc(1, sizeof(*agent));
+    agent->config = config->config;
+    agent->context = (struct agent_context){
         .loop = config->loop,
         .mesh = config->mesh,
         .rpc = config->rpc,
         .slot = config->slot,
-        .spec = agent->spec,
+        .job = &agent->job,
+        .worker = worker,
         .session_dir = config->session_dir,
-        .discovery = agent->discovery,
+        .discovery =
+            discovery_create(config->loop, config->mesh, worker, config->slot),
         .watchdog = config->watchdog,
-        .output = agent->output,
-
-        .progressed = part_progressed_cb,
+        .progressed = progressed_cb,
+        .post = post_cb,
         .arg = agent,
     };
-    if (agent->spec->settings.check)
-        agent->checker = checker_create(&context);
-    else
-        agent->supervisor = supervisor_create(&context, error);
-    return agent->supervisor || agent->checker ? 0 : -1;
-}
-
-static int agent_on_discover(struct agent *agent, struct reader *reader)
-{
-    struct error error;
-
-    if (discovery_read(agent->discovery, reader) < 0)
-        return -1;
-    if (discovery_run(agent->discovery, &error) < 0)
-        agent_fail(agent, &error);
-    return 0;
-}
-
-static int agent_on_plan(struct agent *agent, struct reader *reader)
-{
-    const struct slot *slot = agent->config.slot;
-    struct error error;
-
-    if (!agent->bindings || agent->spec)
-        return -1;
-    discovery_close(agent->discovery);
-    struct reader bindings = message_reader(agent->bindings);
-    agent->spec = world_spec_unpack(reader, &agent->inventory,
-                                    &agent->config.config->apps, slot->index,
-                                    slot->count);
-    if (!agent->spec ||
-        world_spec_add_bindings(agent->spec, slot->index, &bindings) < 0)
-        return -1;
-    if (agent_prepare(agent, &error) < 0) {
-        agent->state = AGENT_RUN;
-        agent_fail(agent, &error);
-    } else {
-        agent_enter(agent, AGENT_PREPARE, 0);
-    }
-    return 0;
-}
-
-/* Handle DISCOVER, NET_TEST, BINDINGS or PLAN. */
-static int agent_on_setup_message(struct agent *agent, struct message *message)
-{
-    struct reader reader = message_reader(message);
-
-    /* A STOP, in the urgent lane, may have overtaken this message. */
-    if (agent->state != AGENT_WAIT_PLAN)
-        return 0;
-    if (message->kind == JOB_DISCOVER)
-        return agent_on_discover(agent, &reader);
-    if (message->kind == JOB_NET_TEST)
-        return discovery_test_network(agent->discovery, &reader);
-    if (message->kind == JOB_PLAN)
-        return agent_on_plan(agent, &reader);
-    if (agent->bindings)
-        return -1;
-    agent->bindings = message_ref(message);
-    return 0;
-}
-
-static void agent_stop(struct agent *agent, enum stop_mode mode)
-{
-    if (mode == STOP_KILL_NO_WAIT && agent->output)
-        output_set_deadline(agent->output);
-    if (mode == STOP_NORMAL && agent->state == AGENT_RUN)
-        agent_enter(agent, AGENT_WAIT_EOF, WAIT_EOF_SECONDS);
-    else if (agent->state < AGENT_KILL)
-        agent_enter(agent, AGENT_KILL, KILL_SECONDS);
-}
-
-int agent_receive(struct agent *agent, struct message *message)
-{
-    struct reader reader = message_reader(message);
-
-    if (message->kind <= JOB_PLAN)
-        return agent_on_setup_message(agent, message);
-    if (message->kind != JOB_STOP)
-        return agent->state == AGENT_RUN && agent->supervisor
-                   ? supervisor_receive(agent->supervisor, message)
-                   : 0;
-    agent_stop(agent, (enum stop_mode)reader_int(&reader, STOP_NORMAL,
-                                                 STOP_KILL_NO_WAIT));
-    return reader.failed ? -1 : 0;
-}
-
-static char *path_describe(const char *path)
-{
-    char *resolved = realpath(path, NULL);
-
-    return resolved ? resolved : xstrdup(".");
-}
-
-static struct inventory inventory_of_slot(const struct slot *slot,
-                                          const struct config *config)
-{
-    const char *wanted = config->settings.directory;
-
-    return (struct inventory){
-        .host = xstrdup(slot->host),
-        .host_cpus = slot->host_cpus,
-        .cpus = slot->cpus,
-        .cpus_are_granted = slot->cpus_are_granted,
-        .application = slot->application,
-        .command =
-            argv_describe(config->apps.items[0].argv.items, INVENTORY_TEXT_MAX),
-        .directory = path_describe(wanted ? wanted : "."),
-        .sandbox = path_describe(slot->scratch ? slot->scratch : "."),
-    };
-}
-
-struct agent *agent_create(const struct agent_config *config,
-                           agent_f progressed, void *arg)
-{
-    struct agent *agent = xcalloc(1, sizeof(*agent));
-
-    agent->config = *config;
-    agent->inventory = inventory_of_slot(config->slot, config->config);
-    agent->discovery =
-        discovery_create(config->loop, config->mesh, config->slot);
-    agent->step = timer_create_oneshot(config->loop, step_cb, agent);
+    agent->logic = agent_logic_create();
+    agent->inventory = slot_intro_inventory(config->slot, config->config);
+    agent->job.slot_count = config->slot->count;
+    agent->poll = timer_create_oneshot(config->loop, poll_cb, agent);
     agent->deadline = timer_create_oneshot(config->loop, deadline_cb, agent);
+    agent->sync_timer =
+        timer_create_oneshot(config->loop, sync_timer_cb, agent);
     agent->progressed = progressed;
     agent->arg = arg;
+    rpc_register(config->rpc, RPC_FAULT_SYNC, fault_sync_cb, agent);
     return agent;
 }
 
-void agent_destroy(struct agent *agent)
+bool agent_destroy(struct agent *agent)
 {
     if (!agent)
-        return;
+        return true;
+    rpc_register(agent->context.rpc, RPC_FAULT_SYNC, NULL, NULL);
+    discovery_close(agent->context.discovery);
+    if (agent->supervisor)
+        supervisor_close(agent->supervisor);
+    if (!worker_destroy(agent->context.worker, WORKER_EXIT_SECONDS))
+        return false;
     supervisor_destroy(agent->supervisor);
-    checker_destroy(agent->checker);
-    output_destroy(agent->output);
-    world_spec_destroy(agent->spec);
-    if (agent->bindings)
-        message_unref(agent->bindings);
-    discovery_destroy(agent->discovery);
+    output_destroy(agent->context.output);
+    discovery_destroy(agent->context.discovery);
+    agent_logic_destroy(agent->logic);
+    message_unref(agent->bindings);
+    job_spec_release(&agent->job);
     inventory_release(&agent->inventory);
-    timer_destroy(agent->step);
+    timer_destroy(agent->poll);
     timer_destroy(agent->deadline);
+    timer_destroy(agent->sync_timer);
     free(agent);
-}
-
-/* Append what the leader needs to decide which slots can share memory.  Other
- * slots of the host will probe our session directory.  If it cannot be created
- * their probes fail, and this slot reports the error when it needs the
- * directory itself. */
-static void agent_pack_locality(const struct agent *agent, struct buf *out)
-{
-    const struct apps *apps = &agent->config.config->apps;
-    struct ns_ids ids = ns_ids_read_own();
-    struct island_dirs island_dirs = island_dirs_of(agent->config.session_dir);
-    struct error ignored;
-
-    if (agent->config.slot->count > 1)
-        session_dir_make(agent->config.session_dir, &ignored);
-    ids.has_user_shm_dir = environment_sets_shm_dir(environ);
-    for (int i = 0; i < apps->count; i++) {
-        ids.has_contained_ranks |=
-            apps->items[i].argv.count > 0 &&
-            container_guess(apps->items[i].argv.items) != CONTAINER_NONE;
-        ids.has_user_shm_dir |=
-            environment_sets_shm_dir(apps->items[i].exports.items);
-    }
-    ns_ids_pack(&ids, out);
-    island_dirs_pack(&island_dirs, out);
-    island_dirs_release(&island_dirs);
+    return true;
 }
 
 void agent_join(struct agent *agent, const struct error *config_error,
                 int reads)
 {
-    const struct fault fault = {.kind = config_error->status ? FAULT_PRIMARY
-                                                             : FAULT_NONE,
-                                .error = *config_error};
-    struct message *message =
-        message_create(CHANNEL_JOB, JOB_JOIN, LANE_URGENT);
+    struct join_msg join = {
+        .fault = {.kind = config_error->status ? FAULT_LAUNCHER : FAULT_NONE,
+                  .error = *config_error},
+        .record_reads = reads,
+        .inventory = agent->inventory,
+    };
 
-    fault_pack(&fault, &message->body);
-    buf_pack_int(&message->body, reads);
-    agent_pack_locality(agent, &message->body);
-    inventory_pack(&agent->inventory, true, &message->body);
-    mesh_send(agent->config.mesh, 0, message);
+    slot_intro_locality(agent->context.slot, agent->config,
+                        agent->context.session_dir, &join);
+    mesh_send(agent->context.mesh, 0, protocol_pack_join(&join));
+    island_dirs_release(&join.island_dirs);
 }
 
 void agent_reap(struct agent *agent)
 {
     if (agent->supervisor)
         supervisor_reap(agent->supervisor);
-    timer_ensure(agent->step, 0);
+    progressed_cb(agent);
 }
 
 void agent_abandon(struct agent *agent)
 {
-    if (agent->output)
-        output_cut_off(agent->output);
-    agent_stop(agent, STOP_KILL_NO_WAIT);
-    timer_ensure(agent->step, 0);
+    if (agent->context.output)
+        output_cut_off(agent->context.output);
+    agent_post(agent, AGENT_ON_CUT_OFF);
+    progressed_cb(agent);
 }
 
 void agent_log_msg(struct agent *agent, const char *text)
 {
-    output_log_msg(agent->output, text);
+    output_log_msg(agent->context.output, text);
 }
 
 void agent_print(struct agent *agent, const char *text)
 {
-    output_print(agent->output, text);
+    output_print(agent->context.output, text);
 }
 
 void agent_flush(struct agent *agent)
 {
-    if (agent->output)
-        output_flush(agent->output);
+    if (agent->context.output)
+        output_flush(agent->context.output);
 }
 
 bool agent_is_written(const struct agent *agent)
 {
-    return !agent->output || output_is_written(agent->output);
+    return !agent->context.output || output_is_written(agent->context.output);
 }

@@ -26,9 +26,13 @@ struct agent_config {
  * after that. */
 typedef void (*agent_f)(void *arg);
 
+/* This starts a worker thread.  Return NULL with ERROR set on failure. */
 struct agent *agent_create(const struct agent_config *config,
-                           agent_f progressed, void *arg);
-void agent_destroy(struct agent *agent);
+                           agent_f progressed, void *arg, struct error *error);
+
+/* Return false, and free nothing, if the worker is stuck in a blocking call.
+ * The process must then exit without freeing the slot or the options. */
+bool agent_destroy(struct agent *agent);
 
 /* Send this slot's JOIN to the leader.  CONFIG_ERROR has status 0 if there is
  * no error.  READS is how often the slot polled the rendezvous. */

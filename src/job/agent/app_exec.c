@@ -110,10 +110,10 @@ static void app_exec_check(struct app_exec *exec,
 static void app_exec_set_mpi_env(struct app_exec *exec,
                                  const struct app_exec_config *config)
 {
-    const struct settings *settings = &config->spec->settings;
+    const struct job_options *options = &config->spec->job->options;
     const struct net_config *net_config = &config->spec->net_config;
     /* The pool's TCP port range is small, and is needed only between hosts. */
-    bool has_pool_ports = !settings->low_port && net_config->network.count > 0;
+    bool has_pool_ports = !options->low_port && net_config->network.count > 0;
     const struct mpi_env_config mpi_config = {
         .slot = &config->spec->plan->slots[config->slot->index],
         .net_config = net_config,
@@ -121,18 +121,17 @@ static void app_exec_set_mpi_env(struct app_exec *exec,
         .linkage = &exec->linkage,
         .argv = exec->argv,
         .directory = exec->directory,
-        .requested_fabric = settings->fabric,
-        .has_network_option = settings->network != NULL,
+        .requested_fabric = options->fabric,
+        .has_network_option = options->network != NULL,
         .needs_loopback = network_is_isolated(),
-        .low_port =
-            has_pool_ports ? config->slot->low_port : settings->low_port,
+        .low_port = has_pool_ports ? config->slot->low_port : options->low_port,
         .high_port =
-            has_pool_ports ? config->slot->high_port : settings->high_port,
+            has_pool_ports ? config->slot->high_port : options->high_port,
         .container_isolation = exec->container_isolation,
     };
 
-    if (mpi_env_is_unneeded(&mpi_config) && !settings->check &&
-        !exec->linkage.mpi_library && !app_exec_uses_mpi(exec))
+    if (mpi_env_is_unneeded(&mpi_config) && !options->check &&
+        !exec->linkage.mpi_library && !exec->mentions_mpi)
         return;
     if (!config->slot->batch->find_site_mpi)
         app_exec_read_linkage(exec, config->slot);
@@ -145,9 +144,9 @@ static void app_exec_set_mpi_env(struct app_exec *exec,
 struct app_exec *app_exec_create(const struct app_exec_config *config,
                                  struct error *error)
 {
-    const struct settings *settings = &config->spec->settings;
+    const struct world_options *options = &config->spec->options;
     static char *const no_argv[] = {NULL};
-    char *wanted = path_resolve(settings->directory, config->app->directory);
+    char *wanted = path_resolve(options->directory, config->app->directory);
     struct app_exec *exec = xcalloc(1, sizeof(*exec));
     int rc = -1;
 
@@ -167,16 +166,19 @@ struct app_exec *app_exec_create(const struct app_exec_config *config,
         .plan = config->spec->plan,
         .hostfile = config->hostfile,
         .shared_memory = config->shared_memory,
-        .exports = &settings->exports,
+        .exports = &options->exports,
         .app_exports = &config->app->exports,
         .directory = wanted ? exec->directory : NULL,
-        .job_key = config->spec->job_key,
-        .has_cpus_per_rank = settings->plan.counts.cpus_per_rank > 0,
-        .keep_going = settings->keep_going,
-        .verbose = settings->verbose,
+        .job_key = job_spec_key(config->spec->job),
+        .has_cpus_per_rank = options->plan.counts.cpus_per_rank > 0,
+        .keep_going = options->keep_going,
+        .verbose = config->spec->job->options.verbose,
     });
     if (exec->argv[0] && app_exec_find_program(exec, config->slot, error) < 0)
         goto done;
+    exec->mentions_mpi =
+        exec->path && ldd_mentions_mpi(&(struct ldd_query){
+                          exec->path, exec->argv, exec->directory});
     app_exec_set_mpi_env(exec, config);
     /* With no program given, --check tests whether an MPI program could run. */
     if (!exec->path && exec->rdma_use == RDMA_USE_UNKNOWN)
@@ -199,22 +201,6 @@ void app_exec_destroy(struct app_exec *exec)
         free(exec->path);
         free(exec);
     }
-}
-
-void app_exec_pack_ready(const struct app_exec *exec,
-                         const struct findings *more, struct buf *out)
-{
-    const struct findings none = {0};
-
-    buf_pack_int(out, (int)(exec ? exec->rdma_use : RDMA_USE_NONE));
-    findings_pack(exec ? &exec->findings : &none, out);
-    findings_pack(more ? more : &none, out);
-}
-
-bool app_exec_uses_mpi(const struct app_exec *exec)
-{
-    return ldd_mentions_mpi(
-        &(struct ldd_query){exec->path, exec->argv, exec->directory});
 }
 
 char *app_exec_list_missing(const struct app_exec *exec)

@@ -17,6 +17,7 @@ struct app_exec {
     struct environment *environment;
     enum container_isolation container_isolation;
     struct linkage linkage; /* zeroed unless the libraries were examined */
+    bool mentions_mpi;      /* it seems to be an MPI program, or to run one */
     enum rdma_use rdma_use;
     struct findings findings; /* warnings about its MPI settings */
 };
@@ -36,18 +37,10 @@ struct app_exec *app_exec_create(const struct app_exec_config *config,
                                  struct error *error);
 void app_exec_destroy(struct app_exec *exec);
 
-/* Append the body of a READY message, with EXEC's findings and MORE.  Either
- * may be NULL. */
-void app_exec_pack_ready(const struct app_exec *exec,
-                         const struct findings *more, struct buf *out);
-
 /* Return the names of the libraries that the program needs and the dynamic
  * loader cannot find, or NULL.  This may run the loader, and blocks if it does.
  * The caller frees the result. */
 char *app_exec_list_missing(const struct app_exec *exec);
-
-/* Return whether the program appears to use MPI, or to run one that does. */
-bool app_exec_uses_mpi(const struct app_exec *exec);
 
 /* One app_exec for each program that a world runs in this slot. */
 struct app_execs;

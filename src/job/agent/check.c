@@ -12,6 +12,8 @@
 
 struct checker {
     struct agent_context context;
+    const struct world_spec *spec;
+    bool is_closed;
     const char *host;
     struct findings findings;
     struct app_exec *exec; /* the first rank's; NULL if none, or on error */
@@ -28,7 +30,7 @@ struct checker {
 /* Return the next slot in the ring of the slots that have ranks. */
 static int checker_next_slot(const struct checker *checker)
 {
-    const struct plan *plan = checker->context.spec->plan;
+    const struct plan *plan = checker->spec->plan;
     int slot = checker->context.slot->index;
 
     do
@@ -39,7 +41,7 @@ static int checker_next_slot(const struct checker *checker)
 
 static bool checker_needs_ucx(const struct checker *checker)
 {
-    const struct net_config *net_config = &checker->context.spec->net_config;
+    const struct net_config *net_config = &checker->spec->net_config;
     const struct app_exec *exec = checker->exec;
 
     return net_config->fabric == FABRIC_UCX ||
@@ -158,10 +160,10 @@ static void checker_find_programs(struct checker *checker,
                                   const struct plan_slot *slot)
 {
     const struct agent_context *context = &checker->context;
-    const struct plan_rank *ranks = context->spec->plan->ranks;
+    const struct plan_rank *ranks = checker->spec->plan->ranks;
     struct app_exec_config config = {
         .slot = context->slot,
-        .spec = context->spec,
+        .spec = checker->spec,
         .hostfile = context->session_dir->hostfile,
         .shared_memory = context->session_dir->shared_memory,
         .rdma = discovery_rdma(context->discovery)};
@@ -172,9 +174,9 @@ static void checker_find_programs(struct checker *checker,
 
         if (i > 0 && app == ranks[slot->ranks[i - 1]].app)
             continue;
-        config.app = world_spec_app(context->spec, app);
+        config.app = world_spec_app(checker->spec, app);
         struct app_exec *exec =
-            world_spec_check_apps(context->spec, &error) == 0
+            world_spec_check_apps(checker->spec, &error) == 0
                 ? app_exec_create(&config, &error)
                 : NULL;
         checker_add_program_finding(checker, exec, &error);
@@ -192,7 +194,7 @@ static void checker_start_probe(struct checker *checker, int rank)
 
     if (checker->exec)
         environment_for_rank(checker->exec->environment, rank,
-                             checker->context.spec->bindings[rank], -1, &env);
+                             checker->spec->bindings[rank], -1, &env);
     else
         strv_extend(&env, environ);
     checker->probe = ucx_probe_create(
@@ -202,30 +204,59 @@ static void checker_start_probe(struct checker *checker, int rank)
     strv_release(&env);
 }
 
-struct checker *checker_create(const struct agent_context *context)
+static const struct plan_slot *checker_slot(const struct checker *checker)
 {
-    const struct plan_slot *slot =
-        &context->spec->plan->slots[context->slot->index];
+    return &checker->spec->plan->slots[checker->context.slot->index];
+}
+
+/* This runs on the worker's thread, since it runs the loader and NVML. */
+static void inspect_cb(void *arg)
+{
+    struct checker *checker = arg;
+
+    checker_find_programs(checker, checker_slot(checker));
+    if (checker->exec)
+        findings_merge(&checker->findings, &checker->exec->findings);
+    check_host(&checker->context, checker->spec->plan, &checker->findings);
+}
+
+static void inspected_cb(void *arg)
+{
+    struct checker *checker = arg;
+
+    if (!checker->is_closed)
+        checker_start_probe(checker, checker_slot(checker)->ranks[0]);
+}
+
+struct checker *checker_create(const struct agent_context *context,
+                               const struct world_spec *spec)
+{
     struct checker *checker = xcalloc(1, sizeof(*checker));
 
     checker->context = *context;
+    checker->spec = spec;
     checker->host = context->slot->host;
-    checker->is_done = slot->rank_count == 0;
+    checker->is_done = checker_slot(checker)->rank_count == 0;
     if (checker->is_done)
         return checker;
-    checker_find_programs(checker, slot);
-    check_host(context, &checker->findings);
     mesh_subscribe(context->mesh, CHANNEL_CHECK, receive_cb, checker);
-    checker_start_probe(checker, slot->ranks[0]);
+    worker_submit(context->worker, inspect_cb, inspected_cb, checker);
     return checker;
+}
+
+void checker_close(struct checker *checker)
+{
+    mesh_subscribe(checker->context.mesh, CHANNEL_CHECK, NULL, NULL);
+    ucx_probe_destroy(checker->probe);
+    checker->probe = NULL;
+    checker->is_closed = true;
 }
 
 void checker_destroy(struct checker *checker)
 {
     if (!checker)
         return;
-    mesh_subscribe(checker->context.mesh, CHANNEL_CHECK, NULL, NULL);
-    ucx_probe_destroy(checker->probe);
+    checker_close(checker);
     app_exec_destroy(checker->exec);
     findings_release(&checker->findings);
     free(checker->peer);
@@ -237,7 +268,8 @@ bool checker_is_done(const struct checker *checker)
     return checker->is_done;
 }
 
-void checker_pack(const struct checker *checker, struct buf *out)
+void checker_describe(const struct checker *checker, struct ready_msg *ready)
 {
-    app_exec_pack_ready(checker->exec, &checker->findings, out);
+    ready->rdma_use = checker->exec ? checker->exec->rdma_use : RDMA_USE_NONE;
+    ready->findings = checker->findings;
 }

@@ -9,14 +9,19 @@
 
 struct checker;
 
-/* Start the checks; call this when the PLAN arrives.  The checker borrows what
- * CONTEXT points to, and calls its progressed() when a pending test ends. */
-struct checker *checker_create(const struct agent_context *context);
+/* Start the checks for the world of SPEC.  The result borrows the arguments,
+ * and calls CONTEXT's progressed() when it is done.  Destroy CONTEXT's worker
+ * before it. */
+struct checker *checker_create(const struct agent_context *context,
+                               const struct world_spec *spec);
 void checker_destroy(struct checker *checker);
+
+/* Stop the checks, because the job is ending. */
+void checker_close(struct checker *checker);
 
 bool checker_is_done(const struct checker *checker);
 
-/* Append the body of the slot's READY message, which carries the findings. */
-void checker_pack(const struct checker *checker, struct buf *out);
+/* Fill in the findings of READY, which borrows them. */
+void checker_describe(const struct checker *checker, struct ready_msg *ready);
 
 #endif

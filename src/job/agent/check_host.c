@@ -16,6 +16,7 @@ enum { RANK_SHM_MIB = 16 };
 
 struct host_check {
     const struct agent_context *context;
+    const struct plan *plan;
     const struct rdma *rdma;
     const struct gpus *gpus;
     struct findings *findings;
@@ -34,8 +35,8 @@ static void check_files(const struct host_check *host)
     struct finding_key key = check_key(host, CHECK_FILES, NULL);
     struct error error;
 
-    if (local_world_check_descriptors(host->context->spec->plan,
-                                      host->context->slot->index, &error) < 0 ||
+    if (local_world_check_descriptors(host->plan, host->context->slot->index,
+                                      &error) < 0 ||
         session_dir_make(host->context->session_dir, &error) < 0) {
         key.severity = SEVERITY_FAILURE;
         findings_add_error(host->findings, key, &error);
@@ -50,7 +51,7 @@ static void check_shared_memory(const struct host_check *host)
 {
     static const char hint[] = "an administrator can mount a larger /dev/shm, "
                                "or raise a container's shm size";
-    const struct plan *plan = host->context->spec->plan;
+    const struct plan *plan = host->plan;
     int ranks = plan->islands[plan->slots[host->context->slot->index].island]
                     .rank_count;
     struct statvfs disk;
@@ -155,11 +156,12 @@ static void check_gpudirect(const struct host_check *host)
     strv_release(&clients);
 }
 
-void check_host(const struct agent_context *context, struct findings *findings)
+void check_host(const struct agent_context *context, const struct plan *plan,
+                struct findings *findings)
 {
-    const struct host_check host = {context, discovery_rdma(context->discovery),
-                                    discovery_gpus(context->discovery),
-                                    findings};
+    const struct host_check host = {
+        context, plan, discovery_rdma(context->discovery),
+        discovery_gpus(context->discovery), findings};
 
     check_files(&host);
     check_shared_memory(&host);

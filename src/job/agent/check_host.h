@@ -7,6 +7,7 @@
 #include "plan/findings.h"
 
 /* Add the results to FINDINGS.  The slot must have ranks. */
-void check_host(const struct agent_context *context, struct findings *findings);
+void check_host(const struct agent_context *context, const struct plan *plan,
+                struct findings *findings);
 
 #endif

@@ -3,10 +3,12 @@
 #ifndef PCL_JOB_AGENT_CONTEXT_H
 #define PCL_JOB_AGENT_CONTEXT_H
 
-#include "batch/slot.h"
+#include "base/worker.h"
+#include "exchange/rpc.h"
+#include "job/agent/agent_logic.h"
 #include "job/agent/discovery.h"
 #include "job/agent/output.h"
-#include "job/proto/world_spec.h"
+#include "task/session_dir.h"
 #include "task/watchdog.h"
 
 /* All pointers are borrowed, and must outlive every user of the context. */
@@ -15,13 +17,16 @@ struct agent_context {
     struct mesh *mesh;
     struct rpc *rpc;
     const struct slot *slot;
-    const struct world_spec *spec; /* the first world's */
+    const struct job_spec *job;
+    struct worker *worker;
     struct session_dir *session_dir;
     struct discovery *discovery;
     const struct watchdog *watchdog;
     struct output *output;
     /* Called when a condition that the agent waits for may have become true. */
     void (*progressed)(void *arg);
+    /* Post an event to the agent's state machine. */
+    void (*post)(const struct agent_event *event, void *arg);
     void *arg;
 };
 

@@ -19,10 +19,11 @@ struct discovery {
     struct mesh *mesh;
     const struct slot *slot;
     bool has_request;
-    struct discovery_request request; /* points to the next two members */
-    struct island_dirs island_dirs;
-    struct settings settings;
-    struct strv env; /* the ranks' environment, without what we add */
+    bool is_closed;
+    struct discovery_request request;
+    struct worker *worker;
+    struct error error; /* from the worker; its status is 0 on success */
+    struct strv env;    /* the ranks' environment, without what we add */
     hwloc_topology_t topology;
     struct discovery_reply reply;
     struct ucx_probe *probe;
@@ -34,7 +35,7 @@ struct discovery {
  * OMP_NUM_THREADS that HTCondor set, since it is not the user's choice. */
 static void discovery_predict_env(struct discovery *discovery)
 {
-    const struct strv *exports = &discovery->settings.exports;
+    const struct strv *exports = &discovery->request.exports;
 
     for (char **each = environ; *each; each++) {
         if (!text_starts_with(*each, "OMP_NUM_THREADS=") ||
@@ -46,32 +47,15 @@ static void discovery_predict_env(struct discovery *discovery)
         strv_putenv(&discovery->env, exports->items[i]);
 }
 
-int discovery_read(struct discovery *discovery, struct reader *request)
-{
-    if (discovery->has_request)
-        return -1;
-    discovery->has_request = true;
-    if (reader_bool(request)) {
-        discovery->island_dirs = island_dirs_unpack(request);
-        discovery->request.island_dirs = &discovery->island_dirs;
-    }
-    discovery->request.wants_hardware = reader_bool(request);
-    discovery->request.wants_addresses = reader_bool(request);
-    discovery->request.wants_probe_server = reader_bool(request);
-    discovery->request.wants_ucx = reader_bool(request);
-    discovery->request.settings = &discovery->settings;
-    settings_unpack(&discovery->settings, request);
-    discovery_predict_env(discovery);
-    return reader_finished(request) ? 0 : -1;
-}
-
 struct discovery *discovery_create(struct event_base *loop, struct mesh *mesh,
+                                   struct worker *worker,
                                    const struct slot *slot)
 {
     struct discovery *discovery = xcalloc(1, sizeof(*discovery));
 
     discovery->loop = loop;
     discovery->mesh = mesh;
+    discovery->worker = worker;
     discovery->slot = slot;
     return discovery;
 }
@@ -81,6 +65,7 @@ void discovery_close(struct discovery *discovery)
     ucx_probe_destroy(discovery->probe);
     net_probe_client_destroy(discovery->probe_client);
     net_probe_server_destroy(discovery->probe_server);
+    discovery->is_closed = true;
     discovery->probe = NULL;
     discovery->probe_client = NULL;
     discovery->probe_server = NULL;
@@ -94,8 +79,7 @@ void discovery_destroy(struct discovery *discovery)
     if (discovery->topology)
         hwloc_topology_destroy(discovery->topology);
     discovery_reply_release(&discovery->reply);
-    island_dirs_release(&discovery->island_dirs);
-    settings_release(&discovery->settings);
+    discovery_request_release(&discovery->request);
     strv_release(&discovery->env);
     free(discovery);
 }
@@ -114,12 +98,12 @@ static int discovery_load_topology(struct discovery *discovery,
                                    struct error *error)
 {
     const struct slot *slot = discovery->slot;
-    bool with_gpus = slot->gpus_origin == GPUS_UNSTATED || slot->gpus.count > 0;
 
     if (!discovery->topology)
-        discovery->topology = slot->topology.length > 0
-                                  ? topology_parse(&slot->topology, error)
-                                  : topology_load(with_gpus, error);
+        discovery->topology =
+            slot->topology.length > 0
+                ? topology_parse(&slot->topology, error)
+                : topology_load(slot_may_have_gpus(slot), error);
     return discovery->topology ? 0 : -1;
 }
 
@@ -137,7 +121,7 @@ hwloc_topology_t discovery_take_topology(struct discovery *discovery,
 const struct island_dirs *
 discovery_island_dirs(const struct discovery *discovery)
 {
-    return &discovery->island_dirs;
+    return &discovery->request.island_dirs;
 }
 
 static void discovery_find_user_env(const struct discovery *discovery,
@@ -148,7 +132,7 @@ static void discovery_find_user_env(const struct discovery *discovery,
     if (discovery->slot->topology.length == 0)
         ucx_conf_read(
             &discovery->env,
-            discovery->settings.directory ? discovery->settings.directory : ".",
+            discovery->request.directory ? discovery->request.directory : ".",
             &files);
     resources_select_user_env(user_env, &files);
     resources_select_user_env(user_env, &discovery->env);
@@ -171,9 +155,9 @@ static int discovery_find_resources(struct discovery *discovery,
                                     struct error *error)
 {
     const struct slot *slot = discovery->slot;
-    const struct settings *settings = &discovery->settings;
+    const struct job_options *options = &discovery->request.options;
     const struct address_filter filter =
-        slot_address_filter(slot, settings->network);
+        slot_address_filter(slot, options->network);
     struct discovery_reply *reply = &discovery->reply;
 
     reply->resources.cpu_ownership =
@@ -184,22 +168,16 @@ static int discovery_find_resources(struct discovery *discovery,
                             (reply->resources.gpus.count > 0 ? HAS_GPU : 0);
     reply->rdma = rdma_inspect();
     reply->addresses = addresses_list(&filter);
-    if (settings->network && reply->addresses.count == 0) {
+    if (options->network && reply->addresses.count == 0) {
         error_set(error,
                   "--network %.200s names no interface that is up and has an "
                   "address there",
-                  settings->network);
+                  options->network);
         return error_set_hint(error, "'ip address' lists them");
     }
     addresses_list_interfaces(&reply->addresses, &reply->resources.interfaces);
     if (!discovery->request.wants_addresses)
         reply->addresses.count = 0;
-    if (discovery->request.wants_probe_server)
-        discovery->probe_server = net_probe_server_create(
-            discovery->loop,
-            settings->low_port ? settings->low_port : slot->low_port,
-            settings->low_port ? settings->high_port : slot->high_port);
-    reply->probe_target = net_probe_target_of(discovery->probe_server);
     return 0;
 }
 
@@ -216,17 +194,16 @@ static int discovery_find_gpus(struct discovery *discovery, struct error *error)
         reply->hardware = hardware_scan(discovery->topology);
     }
     discovery_resolve_gpus(discovery->slot, &reply->resources, reply->hardware);
+    if (!discovery->request.wants_hardware) {
+        hardware_destroy(reply->hardware);
+        reply->hardware = NULL;
+    }
     return 0;
 }
 
-static void discovery_send(const struct discovery *discovery)
+static void discovery_send(struct discovery *discovery)
 {
-    struct message *message =
-        message_create(CHANNEL_JOB, JOB_RESOURCES, LANE_BULK);
-
-    discovery_reply_pack(&discovery->reply, discovery->request.wants_hardware,
-                         &message->body);
-    mesh_send(discovery->mesh, 0, message);
+    mesh_send(discovery->mesh, 0, protocol_pack_resources(&discovery->reply));
 }
 
 static void ucx_probed_cb(const struct ucx_result *result, void *arg)
@@ -240,27 +217,71 @@ static void ucx_probed_cb(const struct ucx_result *result, void *arg)
     discovery_send(discovery);
 }
 
-int discovery_run(struct discovery *discovery, struct error *error)
+/* This runs on the worker's thread, since hwloc and NVML can take seconds. */
+static void inspect_host_cb(void *arg)
 {
+    struct discovery *discovery = arg;
     struct discovery_reply *reply = &discovery->reply;
 
+    discovery_predict_env(discovery);
     discovery_find_user_env(discovery, &reply->resources.user_env);
-    if (discovery_find_gpus(discovery, error) < 0)
-        return -1;
+    if (discovery_find_gpus(discovery, &discovery->error) < 0)
+        return;
     if (discovery->slot->topology.length > 0)
         discovery_assume_resources(discovery);
-    else if (discovery_find_resources(discovery, error) < 0)
-        return -1;
-    if (discovery->request.island_dirs)
-        reply->shm_access = island_dirs_probe(&discovery->island_dirs);
+    else if (discovery_find_resources(discovery, &discovery->error) < 0)
+        return;
+    if (discovery->request.island_dirs.pid)
+        reply->shm_access = island_dirs_probe(&discovery->request.island_dirs);
+}
+
+static void discovery_open_probe_server(struct discovery *discovery)
+{
+    const struct job_options *options = &discovery->request.options;
+    const struct slot *slot = discovery->slot;
+
+    discovery->probe_server = net_probe_server_create(
+        discovery->loop, options->low_port ? options->low_port : slot->low_port,
+        options->low_port ? options->high_port : slot->high_port);
+    discovery->reply.probe_target =
+        net_probe_target_of(discovery->probe_server);
+}
+
+static void host_inspected_cb(void *arg)
+{
+    struct discovery *discovery = arg;
+    const struct rdma *rdma = &discovery->reply.rdma;
+
+    if (discovery->is_closed)
+        return;
+    if (discovery->error.status) {
+        const struct fault fault =
+            fault_of_slot(discovery->slot, &discovery->error);
+
+        mesh_send(discovery->mesh, 0, protocol_pack_fault(&fault));
+        return;
+    }
+    if (discovery->request.wants_probe_server)
+        discovery_open_probe_server(discovery);
     /* Under a low memlock limit the probe would fail, for a known reason. */
-    if (discovery->request.wants_ucx && rdma_is_for_ucx(&reply->rdma) &&
-        !rdma_lacks_memlock(&reply->rdma))
+    if (discovery->request.wants_ucx && rdma_is_for_ucx(rdma) &&
+        !rdma_lacks_memlock(rdma))
         discovery->probe =
             ucx_probe_create(discovery->loop, discovery->env.items, NULL, false,
                              ucx_probed_cb, discovery);
     else
         discovery_send(discovery);
+}
+
+int discovery_start(struct discovery *discovery, const struct message *message)
+{
+    if (discovery->has_request)
+        return -1;
+    discovery->has_request = true;
+    if (protocol_unpack_discover(message, &discovery->request) < 0)
+        return -1;
+    worker_submit(discovery->worker, inspect_host_cb, host_inspected_cb,
+                  discovery);
     return 0;
 }
 
@@ -268,20 +289,22 @@ static void net_tested_cb(unsigned reached, void *arg)
 {
     const struct discovery *discovery = arg;
 
-    protocol_send_int(discovery->mesh, 0, JOB_NET_RESULT, (int)reached);
+    mesh_send(discovery->mesh, 0,
+              protocol_pack(&(struct job_msg){.kind = JOB_NET_RESULT,
+                                              .reached = (int)reached}));
 }
 
-int discovery_test_network(struct discovery *discovery, struct reader *request)
+int discovery_test_network(struct discovery *discovery,
+                           const struct message *message)
 {
-    struct net_probe_target probe_target = net_probe_target_unpack(request);
-    struct strv addresses = {0};
+    struct net_test_msg test = {0};
+    int rc =
+        discovery->probe_client ? -1 : protocol_unpack_net_test(message, &test);
 
-    strv_unpack(&addresses, request, INET6_ADDRSTRLEN);
-    bool is_valid = reader_finished(request) && !discovery->probe_client;
-    if (is_valid)
+    if (rc == 0)
         discovery->probe_client =
-            net_probe_client_create(discovery->loop, &probe_target, &addresses,
-                                    net_tested_cb, discovery);
-    strv_release(&addresses);
-    return is_valid ? 0 : -1;
+            net_probe_client_create(discovery->loop, &test.target,
+                                    &test.addresses, net_tested_cb, discovery);
+    strv_release(&test.addresses);
+    return rc;
 }

@@ -5,45 +5,41 @@
 #ifndef PCL_JOB_AGENT_DISCOVERY_H
 #define PCL_JOB_AGENT_DISCOVERY_H
 
-#include <hwloc.h>
-
-#include "batch/slot.h"
-#include "job/proto/discovery_msg.h"
-#include "mesh/mesh.h"
+#include "base/worker.h"
+#include "job/proto/protocol.h"
 
 struct discovery;
 
-/* The result borrows the arguments. */
+/* The result borrows the arguments.  Destroy WORKER before it. */
 struct discovery *discovery_create(struct event_base *loop, struct mesh *mesh,
+                                   struct worker *worker,
                                    const struct slot *slot);
 void discovery_destroy(struct discovery *discovery);
 
-/* Unpack the DISCOVER message.  Return 0, or -1 if it is malformed or a
- * repeat. */
-int discovery_read(struct discovery *discovery, struct reader *request);
+/* Handle the DISCOVER MESSAGE, and later send the leader RESOURCES or a FAULT.
+ * Return 0, or -1 if the message is malformed or a repeat. */
+int discovery_start(struct discovery *discovery, const struct message *message);
 
-/* Inspect the slot and send RESOURCES to the leader, at once or when the UCX
- * probe ends.  Return 0, or -1 with ERROR set. */
-int discovery_run(struct discovery *discovery, struct error *error);
+/* Handle a NET_TEST MESSAGE, and later send the NET_RESULT.  Return 0, or -1 if
+ * the message is malformed or a repeat. */
+int discovery_test_network(struct discovery *discovery,
+                           const struct message *message);
 
-/* Start the test that a NET_TEST message requests; NET_RESULT is sent when it
- * ends.  Return 0, or -1 if the message is malformed or a repeat. */
-int discovery_test_network(struct discovery *discovery, struct reader *request);
-
-/* Stop the UCX and network probes, when the PLAN arrives or the job ends. */
+/* Stop all probes and send nothing more, because the allocation is known or the
+ * job is ending. */
 void discovery_close(struct discovery *discovery);
 
-/* Return what discovery_run() found.  The results are borrowed. */
+/* Return what was found.  The results are borrowed. */
 const struct rdma *discovery_rdma(const struct discovery *discovery);
 const struct gpus *discovery_gpus(const struct discovery *discovery);
 
-/* Return the directories that DISCOVER named: those of the slot whose PMIx
- * server this slot might use.  The result is borrowed. */
+/* Return the directories of the slot that may serve this one.  The result is
+ * borrowed. */
 const struct island_dirs *
 discovery_island_dirs(const struct discovery *discovery);
 
-/* Return the host's topology, loading it if discovery has not.  The caller owns
- * the result.  Return NULL with ERROR set on failure. */
+/* Return the host's topology, which the caller then owns, or NULL with ERROR
+ * set.  This may have to load it, so call it only on the worker's thread. */
 hwloc_topology_t discovery_take_topology(struct discovery *discovery,
                                          struct error *error);
 

@@ -6,10 +6,6 @@
 #include "job/proto/rank_status.h"
 #include "task/ldd.h"
 
-/* A program that never calls MPI_Finalize is no failure if its ranks all end
- * together, so those that remain get this long to do so. */
-static const double early_exit_seconds = 1;
-
 static const double stall_poll_seconds = 5;
 
 /* Scans for singletons start at this interval, grow rarer, and stop when the
@@ -22,10 +18,6 @@ struct hang_monitor {
     const struct world *world;
     const struct plan_slot *slot;
 
-    /* A rank that has finalized this often and is connected needs a rank that
-     * has exited.  INT32_MAX if no rank has exited early. */
-    int early_exit_finalize_count;
-    struct timer *blocked;
     double first_connection;
     struct timer *stall;
     double scan_seconds;
@@ -33,36 +25,16 @@ struct hang_monitor {
     bool has_checked_program;
 };
 
-static bool hang_monitor_has_blocked_rank(const struct hang_monitor *monitor)
-{
-    for (int i = 0; i < monitor->slot->rank_count; i++) {
-        const struct client *client =
-            &monitor->world->clients[monitor->slot->ranks[i]];
-
-        if (client->state == CLIENT_ACTIVE && !client->has_exited &&
-            client->finalize_count >= monitor->early_exit_finalize_count)
-            return true;
-    }
-    return false;
-}
-
-static void blocked_cb(void *arg)
-{
-    const struct hang_monitor *monitor = arg;
-
-    if (hang_monitor_has_blocked_rank(monitor))
-        protocol_send_int(monitor->mesh, 0, JOB_BLOCKED,
-                          monitor->world->plan->world);
-}
-
 static void stall_cb(void *arg)
 {
     const struct hang_monitor *monitor = arg;
 
     if (rank_status_is_stalled(monitor->world, monitor->first_connection,
                                timer_now() - STALL_SECONDS))
-        protocol_send_int(monitor->mesh, 0, JOB_STALLED,
-                          monitor->world->plan->world);
+        mesh_send(
+            monitor->mesh, 0,
+            protocol_pack(&(struct job_msg){
+                .kind = JOB_STALLED, .world = monitor->world->plan->world}));
     else
         timer_start(monitor->stall, stall_poll_seconds);
 }
@@ -72,12 +44,15 @@ static void hang_monitor_report_singleton(const struct hang_monitor *monitor,
 {
     char *who = plan_name_rank(monitor->world->plan, rank);
 
-    protocol_send_notice(
-        monitor->mesh, NOTICE_SINGLETONS,
-        "%s runs an MPI program that has not joined the job, so it may be a "
-        "singleton that runs as rank 0 of 1; a wrapper must pass on the PMIX_, "
-        "PMI_ and OMPI_ variables, and leave PMI_FD open",
-        who);
+    mesh_send(
+        monitor->mesh, 0,
+        protocol_pack_notice(NOTICE_SINGLETONS,
+                             "%s runs an MPI program that has not joined the "
+                             "job, so it may be a "
+                             "singleton that runs as rank 0 of 1; a wrapper "
+                             "must pass on the PMIX_, "
+                             "PMI_ and OMPI_ variables, and leave PMI_FD open",
+                             who));
     free(who);
 }
 
@@ -134,8 +109,6 @@ struct hang_monitor *hang_monitor_create(struct event_base *loop,
         .world = world,
         .slot = &world->plan->slots[world->slot],
 
-        .early_exit_finalize_count = INT32_MAX,
-        .blocked = timer_create_oneshot(loop, blocked_cb, monitor),
         .stall = timer_create_oneshot(loop, stall_cb, monitor),
         .scan = timer_create_oneshot(loop, singleton_scan_cb, monitor),
         .scan_seconds = first_scan_seconds,
@@ -148,7 +121,6 @@ struct hang_monitor *hang_monitor_create(struct event_base *loop,
 void hang_monitor_destroy(struct hang_monitor *monitor)
 {
     if (monitor) {
-        timer_destroy(monitor->blocked);
         timer_destroy(monitor->stall);
         timer_destroy(monitor->scan);
         free(monitor);
@@ -161,8 +133,6 @@ void hang_monitor_note_change(struct hang_monitor *monitor)
         monitor->first_connection = timer_now();
         timer_start(monitor->stall, STALL_SECONDS);
     }
-    if (hang_monitor_has_blocked_rank(monitor))
-        timer_ensure(monitor->blocked, early_exit_seconds);
 }
 
 void hang_monitor_note_absent(struct hang_monitor *monitor, int rank,
@@ -171,15 +141,6 @@ void hang_monitor_note_absent(struct hang_monitor *monitor, int rank,
     bool is_first = !monitor->has_checked_program;
 
     monitor->has_checked_program = true;
-    if (is_first && monitor->world->plan->rank_count > 1 &&
-        app_exec_uses_mpi(exec))
+    if (is_first && monitor->world->plan->rank_count > 1 && exec->mentions_mpi)
         hang_monitor_report_singleton(monitor, rank);
-}
-
-void hang_monitor_note_early_exit(struct hang_monitor *monitor,
-                                  int finalize_count)
-{
-    monitor->early_exit_finalize_count = finalize_count;
-    if (hang_monitor_has_blocked_rank(monitor))
-        timer_ensure(monitor->blocked, early_exit_seconds);
 }

@@ -1,12 +1,11 @@
 /* Watches this slot's ranks for problems that kill no process, and reports them
- * to the leader in slot 0: waiting for a rank that has exited, a stalled fence,
- * and MPI programs that run as singletons. */
+ * to the leader in slot 0: a stalled fence, and MPI programs that run as
+ * singletons. */
 #ifndef PCL_JOB_AGENT_HANG_MONITOR_H
 #define PCL_JOB_AGENT_HANG_MONITOR_H
 
 #include "job/agent/app_exec.h"
 #include "mesh/mesh.h"
-
 #include "world/world.h"
 
 struct hang_monitor;
@@ -23,10 +22,5 @@ void hang_monitor_note_change(struct hang_monitor *monitor);
 /* Record that RANK, which ran EXEC, has exited 0 without ever connecting. */
 void hang_monitor_note_absent(struct hang_monitor *monitor, int rank,
                               const struct app_exec *exec);
-
-/* Record that a rank of the world, in any slot, has exited after finalizing
- * FINALIZE_COUNT times. */
-void hang_monitor_note_early_exit(struct hang_monitor *monitor,
-                                  int finalize_count);
 
 #endif

@@ -7,21 +7,22 @@
 
 /* Every message's body begins with the world's number. */
 enum island_link_kind {
-    /* From the server's slot to a client slot. */
-    ISLAND_WELCOME,    /* the variables of each of its ranks */
-    ISLAND_STATE,      /* rank, state */
-    ISLAND_SYNC_REPLY, /* rank; follows all of the rank's earlier STATEs */
-    /* From a client slot to the server's slot. */
-    ISLAND_SYNC_REQUEST, /* rank */
-    ISLAND_EXITED,       /* rank */
+    /* To a client slot. */
+    ISLAND_WELCOME, /* the variables of each of its ranks */
+    ISLAND_STATE,   /* rank, state */
+    /* To the server's slot. */
+    ISLAND_EXITED, /* rank */
 };
 
+/* An outstanding RPC_ISLAND_SYNC.  Its reply is bulk, so it follows every
+ * urgent STATE that the server's slot has sent before it. */
 struct sync_request {
+    struct island_link *link;
     int rank;
     island_link_synced_f callback;
     int value;
     void *arg;
-    STAILQ_ENTRY(sync_request) entry;
+    LIST_ENTRY(sync_request) entry;
 };
 
 struct island_link {
@@ -31,10 +32,11 @@ struct island_link {
     const struct plan_slot *slot;
     struct server *server;
     int server_slot;
+    double sync_timeout;
     struct strv *variables; /* by local rank */
     bool is_ready;
     bool are_syncs_cancelled;
-    STAILQ_HEAD(, sync_request) sync_requests; /* replies come in this order */
+    LIST_HEAD(, sync_request) sync_requests;
     island_link_f progressed;
     void *arg;
 };
@@ -50,8 +52,8 @@ static struct message *message_about(const struct island_link *link,
     return message;
 }
 
-/* WELCOME uses the same lane as the PLAN, so it cannot reach the client slot
- * before the PLAN does. */
+/* WELCOME uses the same lane as the WORLD, so it cannot reach the client slot
+ * before the WORLD does. */
 static int island_link_send_welcome(const struct island_link *link,
                                     int client_slot, struct error *error)
 {
@@ -108,16 +110,6 @@ static int island_link_on_welcome(struct island_link *link,
     return 0;
 }
 
-static void island_link_complete_sync(struct island_link *link)
-{
-    struct sync_request *request = STAILQ_FIRST(&link->sync_requests);
-
-    STAILQ_REMOVE_HEAD(&link->sync_requests, entry);
-    request->callback(request->rank, request->value, request->arg);
-    free(request);
-    link->progressed(link->arg);
-}
-
 static int client_slot_receive(struct island_link *link, int kind,
                                struct reader *reader)
 {
@@ -125,16 +117,11 @@ static int client_slot_receive(struct island_link *link, int kind,
         return island_link_on_welcome(link, reader);
 
     int rank = reader_int(reader, 0, link->world->plan->rank_count - 1);
-    int state = kind == ISLAND_STATE
-                    ? reader_int(reader, CLIENT_ACTIVE, CLIENT_FINALIZED)
-                    : 0;
-    if (!reader_finished(reader) || kind > ISLAND_SYNC_REPLY ||
+    int state = reader_int(reader, CLIENT_ACTIVE, CLIENT_FINALIZED);
+    if (!reader_finished(reader) || kind != ISLAND_STATE ||
         plan_slot_of(link->world->plan, rank) != link->slot)
         return -1;
-    if (kind == ISLAND_STATE)
-        world_set_state(link->world, rank, (enum client_state)state);
-    else if (!island_link_is_synced(link))
-        island_link_complete_sync(link);
+    world_set_state(link->world, rank, (enum client_state)state);
     return 0;
 }
 
@@ -145,14 +132,10 @@ static int server_slot_receive(const struct island_link *link, int from,
     int rank = reader_int(reader, 0, plan->rank_count - 1);
 
     if (!reader_finished(reader) || plan->ranks[rank].slot != from ||
-        kind < ISLAND_SYNC_REQUEST || kind > ISLAND_EXITED)
+        kind != ISLAND_EXITED)
         return -1;
     server_sync(link->server);
-    if (kind == ISLAND_EXITED)
-        world_table_note_exit(link->world_table, link->world, rank);
-    else
-        mesh_send(link->mesh, from,
-                  message_about(link, ISLAND_SYNC_REPLY, rank));
+    world_table_note_exit(link->world_table, link->world, rank);
     return 0;
 }
 
@@ -164,11 +147,10 @@ int island_link_receive(struct island_link *link, const struct message *message,
                : client_slot_receive(link, message->kind, reader);
 }
 
-struct island_link *island_link_create(const struct world_table *world_table,
-                                       struct world *world,
-                                       struct server *server,
-                                       island_link_f progressed, void *arg,
-                                       struct error *error)
+struct island_link *
+island_link_create(const struct world_table *world_table, struct world *world,
+                   struct server *server, double sync_timeout,
+                   island_link_f progressed, void *arg, struct error *error)
 {
     const struct plan_slot *slot = &world->plan->slots[world->slot];
     struct island_link *link = xcalloc(1, sizeof(*link));
@@ -179,12 +161,13 @@ struct island_link *island_link_create(const struct world_table *world_table,
         .world = world,
         .slot = slot,
         .server = server,
+        .sync_timeout = sync_timeout,
         .server_slot = world->plan->islands[slot->island].server,
         .variables = xcalloc((size_t)slot->rank_count, sizeof(struct strv)),
         .progressed = progressed,
         .arg = arg,
     };
-    STAILQ_INIT(&link->sync_requests);
+    LIST_INIT(&link->sync_requests);
 
     if (server && island_link_open(link, error) < 0) {
         island_link_destroy(link);
@@ -242,6 +225,17 @@ void island_link_note_exit(const struct island_link *link, int rank)
                   message_about(link, ISLAND_EXITED, rank));
 }
 
+static void synced_cb(int status, struct reader *reply, void *arg)
+{
+    struct sync_request *request = arg;
+    const struct island_link *link = request->link;
+
+    LIST_REMOVE(request, entry);
+    request->callback(request->rank, request->value, request->arg);
+    free(request);
+    link->progressed(link->arg);
+}
+
 void island_link_sync(struct island_link *link, int rank,
                       island_link_synced_f callback, int value, void *arg)
 {
@@ -251,22 +245,31 @@ void island_link_sync(struct island_link *link, int rank,
         callback(rank, value, arg);
         return;
     }
+
     struct sync_request *request = xcalloc(1, sizeof(*request));
-    *request = (struct sync_request){
-        .rank = rank, .callback = callback, .value = value, .arg = arg};
-    STAILQ_INSERT_TAIL(&link->sync_requests, request, entry);
-    mesh_send(link->mesh, link->server_slot,
-              message_about(link, ISLAND_SYNC_REQUEST, rank));
+    *request = (struct sync_request){.link = link,
+                                     .rank = rank,
+                                     .callback = callback,
+                                     .value = value,
+                                     .arg = arg};
+    LIST_INSERT_HEAD(&link->sync_requests, request, entry);
+    rpc_gather(link->world_table->config.rpc,
+               &(struct rpc_gather_config){.slot = link->server_slot,
+                                           .topic = RPC_ISLAND_SYNC,
+                                           .timeout = link->sync_timeout,
+                                           .done = synced_cb,
+                                           .arg = request});
 }
 
 bool island_link_is_synced(const struct island_link *link)
 {
-    return STAILQ_EMPTY(&link->sync_requests);
+    return LIST_EMPTY(&link->sync_requests);
 }
 
 void island_link_cancel_syncs(struct island_link *link)
 {
     link->are_syncs_cancelled = true;
     while (!island_link_is_synced(link))
-        island_link_complete_sync(link);
+        rpc_cancel(link->world_table->config.rpc,
+                   LIST_FIRST(&link->sync_requests));
 }

@@ -22,13 +22,14 @@ typedef void (*island_link_f)(void *arg);
 /* VALUE and ARG are those that were given to island_link_sync(). */
 typedef void (*island_link_synced_f)(int rank, int value, void *arg);
 
-/* Create the link when the PLAN or WORLD arrives.  It borrows the arguments.
- * SERVER is NULL in a client slot.  Return NULL with ERROR set on failure. */
-struct island_link *island_link_create(const struct world_table *world_table,
-                                       struct world *world,
-                                       struct server *server,
-                                       island_link_f progressed, void *arg,
-                                       struct error *error);
+/* Create the link, which borrows the arguments.  SERVER is NULL in a client
+ * slot, which must create the link as soon as the WORLD arrives, and waits at
+ * most SYNC_TIMEOUT seconds for a sync.  Return NULL with ERROR set on failure.
+ */
+struct island_link *
+island_link_create(const struct world_table *world_table, struct world *world,
+                   struct server *server, double sync_timeout,
+                   island_link_f progressed, void *arg, struct error *error);
 void island_link_destroy(struct island_link *link);
 
 /* Handle a MESSAGE of CHANNEL_ISLAND.  READER is past the world's number.

@@ -1,5 +1,6 @@
 #include "job/agent/local_world.h"
 
+#include <signal.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -12,7 +13,6 @@
 #include "host/topology.h"
 #include "job/agent/app_exec.h"
 #include "job/agent/exit_monitor.h"
-#include "job/proto/rank_status.h"
 
 enum {
     SERVER_DESCRIPTORS = 24,
@@ -66,9 +66,10 @@ static void connected_cb(void *arg)
 {
     struct local_world *local = arg;
 
-    if (!local->is_connected && local->plan->world > 0)
-        protocol_send_int(local->config.context->mesh, 0, JOB_CONNECTED,
-                          local->plan->world);
+    if (!local->is_connected && local->config.spec->is_spawned)
+        mesh_send(local->config.context->mesh, 0,
+                  protocol_pack(&(struct job_msg){
+                      .kind = JOB_CONNECTED, .world = local->plan->world}));
     local->is_connected = true;
 }
 
@@ -113,13 +114,12 @@ int local_world_check_descriptors(const struct plan *plan, int slot,
         short_by);
 }
 
-static int local_world_prepare_ranks(struct local_world *local,
-                                     struct error *error)
+int local_world_find_programs(struct local_world *local, struct error *error)
 {
     const struct local_world_config *config = &local->config;
 
-    if (local_world_write_hosts(local, error) < 0)
-        return -1;
+    if (local->slot->rank_count == 0)
+        return 0;
     local->app_execs = app_execs_create(
         &(struct app_exec_config){
             .slot = config->context->slot,
@@ -128,10 +128,20 @@ static int local_world_prepare_ranks(struct local_world *local,
             .shared_memory = local->island_dirs.shared_memory,
             .rdma = discovery_rdma(config->context->discovery)},
         error);
-    if (!local->app_execs)
-        return -1;
-    local->pmi = pmi_create(config->world_table, local->world);
-    return 0;
+    return local->app_execs ? 0 : -1;
+}
+
+/* SERVER is NULL if the island's server is in another slot. */
+static int local_world_link(struct local_world *local, struct server *server,
+                            struct error *error)
+{
+    const struct agent_context *context = local->config.context;
+
+    local->island_link =
+        island_link_create(local->config.world_table, local->world, server,
+                           context->job->options.peer_timeout_ms / 1000.0,
+                           context->progressed, context->arg, error);
+    return local->island_link ? 0 : -1;
 }
 
 static int local_world_prepare(struct local_world *local, struct error *error)
@@ -156,8 +166,10 @@ static int local_world_prepare(struct local_world *local, struct error *error)
         if (mkdir(local->directory, 0700) < 0)
             return error_set_errno(error, "cannot create %s", local->directory);
     }
-    return local->slot->rank_count > 0 ? local_world_prepare_ranks(local, error)
-                                       : 0;
+    if (local->slot->rank_count > 0 &&
+        local_world_write_hosts(local, error) < 0)
+        return -1;
+    return serves ? 0 : local_world_link(local, NULL, error);
 }
 
 struct local_world *local_world_create(const struct local_world_config *config,
@@ -174,12 +186,12 @@ struct local_world *local_world_create(const struct local_world_config *config,
     local->slot = &local->plan->slots[index];
     local->world = world_create(
         &(struct world_config){
-            .name_stem = spec->name,
-            .tag_stem = spec->tag,
+            .name_stem = spec->job->name,
+            .tag_stem = spec->job->tag,
             .plan = local->plan,
             .bindings = spec->bindings,
             .apps = world_spec_has_common_apps(spec) ? spec->apps : NULL,
-            .spawn = spec->first ? &spec->spawn : NULL,
+            .spawn = spec->is_spawned ? &spec->spawn : NULL,
             .slot = index,
         },
         &ops, local);
@@ -248,15 +260,14 @@ int local_world_open(struct local_world *local, struct error *error)
 
     if (local->slot->island < 0)
         return 0;
-    local->island_link = island_link_create(
-        config->world_table, local->world,
-        plan_served_by(local->plan, local->world->slot) ? local->server : NULL,
-        config->progressed, config->arg, error);
-    if (!local->island_link)
+    if (!local->island_link &&
+        local_world_link(local, local->server, error) < 0)
         return -1;
+    if (local->app_execs)
+        local->pmi = pmi_create(config->world_table, local->world);
     local->exit_monitor = exit_monitor_create(&(struct exit_monitor_config){
-        config->world_table, local->world, local->island_link, local->pmi,
-        local->app_execs, config->spec->settings.keep_going});
+        config->context, local->world, local->island_link, local->pmi,
+        local->app_execs, config->spec->options.keep_going});
     return 0;
 }
 
@@ -265,11 +276,15 @@ bool local_world_is_ready(const struct local_world *local)
     return !local->island_link || island_link_is_ready(local->island_link);
 }
 
-void local_world_pack_ready(const struct local_world *local, struct buf *out)
+void local_world_describe(const struct local_world *local,
+                          struct ready_msg *ready)
 {
-    app_exec_pack_ready(local->app_execs ? app_execs_primary(local->app_execs)
-                                         : NULL,
-                        NULL, out);
+    if (local->app_execs) {
+        const struct app_exec *exec = app_execs_primary(local->app_execs);
+
+        ready->rdma_use = exec->rdma_use;
+        ready->findings = exec->findings;
+    }
 }
 
 /* srun shows every task all of the node's GPUs, unless it assigns them by
@@ -289,7 +304,7 @@ static void local_world_make_environment(const struct local_world *local,
     environment_for_rank(exec->environment, rank, local->world->bindings[rank],
                          pmi_fd, env);
     island_link_set_environment(local->island_link, rank, env);
-    if (local->config.spec->settings.torch && local->plan->world == 0)
+    if (local->config.spec->options.torch)
         torch_set_variables(env, local->plan, rank,
                             &local->config.spec->net_config,
                             slot_torch_node(local->config.context->slot));
@@ -313,23 +328,23 @@ static int local_world_start_rank(const struct local_world *local, int rank,
         goto done;
     local_world_make_environment(local, rank, pmi_fd, &env);
     task->program = exec->path;
-    task->pid =
-        children_start(local->config.children,
-                       &(struct child_spec){
-                           .rank = rank,
-                           .path = exec->path,
-                           .argv = exec->argv,
-                           .env = env.items,
-                           .directory = exec->directory,
-                           .cpus = binding->is_bound ? binding->cpus : NULL,
-                           .reads_stdin = rank == 0 && local->plan->world == 0,
-                           .stdout_fd = pipes[0],
-                           .stderr_fd = pipes[1],
-                           .pmi_fd = pmi_fd,
-                           .exited = exit_monitor_exited_cb,
-                           .arg = local->exit_monitor,
-                       },
-                       error);
+    task->pid = children_start(
+        local->config.children,
+        &(struct child_spec){
+            .rank = rank,
+            .path = exec->path,
+            .argv = exec->argv,
+            .env = env.items,
+            .directory = exec->directory,
+            .cpus = binding->is_bound ? binding->cpus : NULL,
+            .reads_stdin = rank == 0 && local->config.spec->reads_stdin,
+            .stdout_fd = pipes[0],
+            .stderr_fd = pipes[1],
+            .pmi_fd = pmi_fd,
+            .exited = exit_monitor_exited_cb,
+            .arg = local->exit_monitor,
+        },
+        error);
 done:
     file_close(&pipes[0]);
     file_close(&pipes[1]);
@@ -352,43 +367,36 @@ int local_world_start(struct local_world *local, struct error *error)
     return 0;
 }
 
-static void local_world_on_rank_failed(const struct local_world *local,
-                                       struct reader *reader)
+void local_world_notify(const struct local_world *local,
+                        const struct job_msg *msg)
 {
-    int rank = reader_int(reader, 0, local->plan->rank_count - 1);
-    int status = reader_int(reader, 0, STATUS_MAX);
-    bool is_killed_on_request = reader_bool(reader);
-
-    if (reader->failed)
+    if (msg->rank >= local->plan->rank_count)
         return;
-    world_table_note_failed_rank(local->config.world_table, local->world, rank);
+    world_table_note_failed_rank(local->config.world_table, local->world,
+                                 msg->rank);
     if (local->pmi)
         pmi_note_failed_rank(local->pmi);
     if (local->server)
-        server_notify_rank_failed(local->world, rank, status,
-                                  is_killed_on_request);
+        server_notify_rank_failed(local->world, msg->rank, msg->status,
+                                  msg->is_killed_on_request);
 }
 
-static void local_world_send_status(const struct local_world *local)
+void local_world_kill(const struct local_world *local)
 {
-    struct message *message =
-        message_create(CHANNEL_JOB, JOB_STATUS_REPLY, LANE_BULK);
+    for (int i = 0; i < local->slot->rank_count; i++) {
+        struct task *task = &local->world->tasks[i];
 
-    buf_pack_int(&message->body, local->plan->world);
-    rank_status_pack(local->world, &message->body);
-    mesh_send(local->config.context->mesh, 0, message);
+        if (task->pid > 0 && !task->is_reaped) {
+            task->requested_signal = SIGKILL;
+            kill(-task->pid, SIGKILL);
+        }
+    }
 }
 
-void local_world_handle_message(struct local_world *local, enum job_kind kind,
-                                struct reader *reader)
+void local_world_find_ending(struct local_world *local)
 {
-    if (kind == JOB_RANK_FAILED)
-        local_world_on_rank_failed(local, reader);
-    else if (kind == JOB_STATUS_REQUEST)
-        local_world_send_status(local);
-    else if (kind == JOB_EARLY_EXIT && local->exit_monitor)
-        exit_monitor_note_early_exit(local->exit_monitor,
-                                     reader_int(reader, 0, INT32_MAX));
+    if (local->exit_monitor)
+        exit_monitor_find_ending(local->exit_monitor);
 }
 
 int local_world_receive(const struct local_world *local,
@@ -418,7 +426,8 @@ bool local_world_is_idle(const struct local_world *local, bool is_terminating)
         if (local->world->tasks[i].pid && !local->world->tasks[i].is_reaped)
             return false;
     }
-    return (!local->island_link || island_link_is_synced(local->island_link)) &&
+    return (!local->exit_monitor ||
+            exit_monitor_is_idle(local->exit_monitor)) &&
            !(is_terminating && local_world_was_cut_short(local) &&
              children_have_processes(local->config.children));
 }

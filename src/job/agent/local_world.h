@@ -17,17 +17,19 @@ struct local_world_config {
     const struct world_spec *spec;
     struct world_table *world_table;
     struct children *children;
-    /* Called when local_world_is_ready() or local_world_is_idle() may have
-     * become true. */
-    void (*progressed)(void *arg);
-    void *arg;
 };
 
-/* Find the programs, and add the world to the world table.  Return NULL with
- * ERROR set on failure. */
+/* Add the world to the world table, and make its directories.  Return NULL with
+ * ERROR set on failure.  The context's progressed() is called whenever
+ * local_world_is_ready() or local_world_is_idle() may have become true. */
 struct local_world *local_world_create(const struct local_world_config *config,
                                        struct error *error);
 void local_world_destroy(struct local_world *local);
+
+/* Find the programs of the slot's ranks, and build their environments.  This
+ * runs the dynamic loader, so call it on the worker's thread.  Return 0, or -1
+ * with ERROR set. */
+int local_world_find_programs(struct local_world *local, struct error *error);
 
 /* Fill in the rest of CONFIG, whose topology must be set, for a slot that runs
  * its island's PMIx server.  CONFIG then borrows from LOCAL. */
@@ -39,16 +41,18 @@ void local_world_server_config(const struct local_world *local,
 int local_world_register(struct local_world *local, struct server *server,
                          struct error *error);
 
-/* Create the link to the island's PMIx server.  If that server is in this slot,
- * call local_world_register() first.  Return 0, or -1 with ERROR set. */
+/* Set up the servers for the ranks, once their programs are found.  If the PMIx
+ * server is in this slot, call local_world_register() first.  Return 0, or -1
+ * with ERROR set. */
 int local_world_open(struct local_world *local, struct error *error);
 
 /* Return whether the ranks can start.  They cannot until another slot's server,
  * if they use one, has sent its variables. */
 bool local_world_is_ready(const struct local_world *local);
 
-/* Append the body of the slot's READY message. */
-void local_world_pack_ready(const struct local_world *local, struct buf *out);
+/* Fill in what READY says of the programs.  It borrows its findings. */
+void local_world_describe(const struct local_world *local,
+                          struct ready_msg *ready);
 
 /* Check that there are enough file descriptors for SLOT's part of PLAN.  Return
  * 0, or -1 with ERROR set. */
@@ -59,10 +63,15 @@ int local_world_check_descriptors(const struct plan *plan, int slot,
  * running. */
 int local_world_start(struct local_world *local, struct error *error);
 
-/* Handle an EARLY_EXIT, RANK_FAILED or STATUS_REQUEST message.  READER is past
- * the world's number, and fails if the rest is malformed. */
-void local_world_handle_message(struct local_world *local, enum job_kind kind,
-                                struct reader *reader);
+/* Notify the ranks of the failure in MSG, a RANK_FAILED. */
+void local_world_notify(const struct local_world *local,
+                        const struct job_msg *msg);
+
+/* Kill the ranks of this world alone.  Their deaths are not failures. */
+void local_world_kill(const struct local_world *local);
+
+/* See exit_monitor_find_ending(). */
+void local_world_find_ending(struct local_world *local);
 
 /* Handle a message of CHANNEL_ISLAND.  READER is past the world's number.
  * Return 0, or -1 if the message is malformed. */

@@ -113,14 +113,16 @@ static void failed_cb(const char *name, int number, void *arg)
     const struct output *output = arg;
     struct mesh *mesh = output->config.mesh;
     int slot = mesh_slot(mesh);
-    const char *host = output->config.spec->inventories[slot].host;
-    struct fault fault = {.kind = FAULT_PRIMARY};
+    const char *host = output->config.job->inventories[slot].host;
+    struct fault fault = {.kind = FAULT_LAUNCHER};
 
     if (number == ETIMEDOUT) {
-        protocol_send_notice(mesh, NOTICE_OUTPUT_DROPPED,
-                             "slot %d on %s dropped the rest of its %s, which "
-                             "no one was reading",
-                             slot, host, name);
+        mesh_send(mesh, 0,
+                  protocol_pack_notice(
+                      NOTICE_OUTPUT_DROPPED,
+                      "slot %d on %s dropped the rest of its %s, which "
+                      "no one was reading",
+                      slot, host, name));
         return;
     }
     errno = number;
@@ -130,7 +132,7 @@ static void failed_cb(const char *name, int number, void *arg)
     else
         error_set_errno(&fault.error, "slot %d on %s cannot write to %s", slot,
                         host, name);
-    protocol_send_fault(mesh, &fault);
+    mesh_send(mesh, 0, protocol_pack_fault(&fault));
 }
 
 static void idle_cb(void *arg)
@@ -178,14 +180,14 @@ struct output *output_create(const struct output_config *config,
                              struct error *error)
 {
     static const struct sink_ops ops = {credit_cb, failed_cb, idle_cb};
-    const struct world_spec *spec = config->spec;
+    const struct job_options *options = &config->job->options;
     struct output *output = xcalloc(1, sizeof(*output));
 
     output->config = *config;
     LIST_INIT(&output->sources);
-    if (mesh_slot(config->mesh) == 0 || spec->settings.local_output) {
-        output->sink = sink_create(config->loop, spec->plan->rank_count,
-                                   spec->settings.label, &ops, output, error);
+    if (mesh_slot(config->mesh) == 0 || options->local_output) {
+        output->sink = sink_create(config->loop, config->rank_count,
+                                   options->label, &ops, output, error);
         if (!output->sink) {
             output_destroy(output);
             return NULL;
@@ -218,9 +220,9 @@ int output_open_rank(struct output *output, int world, int rank, int fds[2],
         source->output = output;
         source->stream = stream_id_to_number(
             (struct stream_id){world, mesh_slot(config->mesh), rank, i});
-        source->rank_pipe = rank_pipe_create(
-            config->loop, sink_window(config->spec->plan->rank_count),
-            rank_pipe_cb, source, &fds[i], error);
+        source->rank_pipe =
+            rank_pipe_create(config->loop, sink_window(config->rank_count),
+                             rank_pipe_cb, source, &fds[i], error);
         if (!source->rank_pipe) {
             free(source);
             return -1;

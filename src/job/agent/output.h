@@ -17,7 +17,9 @@ struct output_config {
     struct event_base *loop;
     struct mesh *mesh;
     struct rpc *rpc; /* for PMIx_Log requests */
-    const struct world_spec *spec;
+    const struct job_spec *job;
+    int rank_count; /* of the first world; it sets each stream's share of credit
+                     */
     /* Called when output_is_drained() or output_is_written() may have become
      * true. */
     void (*progressed)(void *arg);

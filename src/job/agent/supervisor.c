@@ -1,37 +1,35 @@
 #include "job/agent/supervisor.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
-#include "base/exit_status.h"
 #include "base/signals.h"
 #include "base/timer.h"
-#include "host/topology.h"
+#include "job/agent/check.h"
 #include "job/agent/local_world.h"
-#include "job/proto/protocol.h"
+#include "job/agent/slot_queries.h"
 
-enum world_state {
-    WORLD_STATE_PREPARING,
-    WORLD_STATE_PREPARED,
-    WORLD_STATE_RUNNING,
-    WORLD_STATE_IDLE
-};
-
+/* One world.  With --dry-run it has neither LOCAL nor CHECKER. */
 struct world_entry {
-    struct world_spec *spec; /* NULL for the first world: see context.spec */
-    struct local_world *local_world; /* NULL if it could not be prepared */
-    int world;
-    enum world_state state;
+    struct supervisor *supervisor;
+    struct world_spec *spec;
+    struct local_world *local;
+    struct checker *checker; /* in place of LOCAL, for --check */
+    struct timer *blocked;
+    bool is_loading;    /* the worker owns the next two, and LOCAL's programs */
+    struct error error; /* its status is 0 unless preparation failed */
+    hwloc_topology_t topology; /* for the PMIx server, if one must start */
+    bool needs_server;
+    bool is_removed; /* to be destroyed once it has loaded */
     TAILQ_ENTRY(world_entry) link;
 };
 
 struct supervisor {
-    struct agent_context context;
+    const struct agent_context *context;
     struct world_table *world_table;
+    struct slot_queries *queries;
     struct children *children;
-    struct server *server; /* NULL until this slot serves an island */
+    struct server *server; /* NULL until a world has an island here */
     TAILQ_HEAD(, world_entry) worlds; /* oldest first */
-    struct timer *step;
     bool has_served_other_slots;
     bool is_terminating;
     bool is_killed;
@@ -42,319 +40,356 @@ static struct world_entry *supervisor_find(const struct supervisor *supervisor,
 {
     struct world_entry *entry = TAILQ_FIRST(&supervisor->worlds);
 
-    while (entry && entry->world != world)
+    while (entry && entry->spec->number != world)
         entry = TAILQ_NEXT(entry, link);
     return entry;
 }
 
-/* Read a world's number and return that world, or NULL if it has ended or could
- * not be created. */
-static struct local_world *
-supervisor_read_local_world(const struct supervisor *supervisor,
-                            struct reader *reader)
+static void entry_post(const struct world_entry *entry,
+                       enum agent_event_kind kind)
 {
-    const struct world_entry *entry =
-        supervisor_find(supervisor, reader_int(reader, 0, INT32_MAX));
+    const struct agent_context *context = entry->supervisor->context;
 
-    return entry && !reader->failed ? entry->local_world : NULL;
+    context->post(
+        &(struct agent_event){.kind = kind, .world = entry->spec->number},
+        context->arg);
 }
 
-/* Send WORLD_READY.  ERROR is NULL for success. */
-static void supervisor_send_world_ready(const struct supervisor *supervisor,
-                                        struct world_entry *entry,
-                                        const struct error *error)
+static void entry_destroy(struct world_entry *entry)
 {
-    struct message *message =
-        message_create(CHANNEL_JOB, JOB_WORLD_READY, LANE_URGENT);
-    struct fault fault = error ? fault_of_slot(supervisor->context.slot, error)
-                               : (struct fault){0};
-
-    fault.world = entry->world;
-    fault_pack(&fault, &message->body);
-    mesh_send(supervisor->context.mesh, 0, message);
-    entry->state = WORLD_STATE_PREPARED;
+    TAILQ_REMOVE(&entry->supervisor->worlds, entry, link);
+    if (entry->topology)
+        hwloc_topology_destroy(entry->topology);
+    timer_destroy(entry->blocked);
+    checker_destroy(entry->checker);
+    local_world_destroy(entry->local);
+    world_spec_destroy(entry->spec);
+    free(entry);
 }
 
-static void step_cb(void *arg)
+/* The new server is told of the older worlds too, so that any rank can reach
+ * any other. */
+static int entry_start_server(struct world_entry *entry)
 {
-    const struct supervisor *supervisor = arg;
-    struct world_entry *entry = NULL;
-
-    TAILQ_FOREACH (entry, &supervisor->worlds, link) {
-        if (entry->state == WORLD_STATE_PREPARING &&
-            local_world_is_ready(entry->local_world)) {
-            supervisor_send_world_ready(supervisor, entry, NULL);
-        } else if (entry->state == WORLD_STATE_RUNNING &&
-                   !supervisor->is_killed &&
-                   local_world_is_idle(entry->local_world,
-                                       supervisor->is_terminating)) {
-            protocol_send_int(supervisor->context.mesh, 0, JOB_RANKS_EXITED,
-                              entry->world);
-            entry->state = WORLD_STATE_IDLE;
-        }
-    }
-    supervisor->context.progressed(supervisor->context.arg);
-}
-
-static void local_world_progressed_cb(void *arg)
-{
-    const struct supervisor *supervisor = arg;
-
-    timer_ensure(supervisor->step, 0);
-}
-
-/* Start the PMIx server for LOCAL_WORLD, the first world to need one in this
- * slot, and register the older worlds with it. */
-static int supervisor_start_server(struct supervisor *supervisor,
-                                   const struct local_world *local_world,
-                                   struct error *error)
-{
+    struct supervisor *supervisor = entry->supervisor;
     struct server_config config = {
         .world_table = supervisor->world_table,
-        .topology =
-            discovery_take_topology(supervisor->context.discovery, error),
-        .key_scope = supervisor->context.spec->settings.rank_keys,
-    };
-    const struct world_entry *entry = NULL;
+        .topology = entry->topology,
+        .key_scope = supervisor->context->job->options.rank_keys};
 
-    if (!config.topology)
+    entry->topology = NULL;
+    local_world_server_config(entry->local, &config);
+    supervisor->server = server_create(&config, &entry->error);
+    if (!supervisor->server)
         return -1;
-    local_world_server_config(local_world, &config);
-    supervisor->server = server_create(&config, error);
-    TAILQ_FOREACH (entry, &supervisor->worlds, link) {
-        if (!supervisor->server ||
-            (entry->local_world && entry->local_world != local_world &&
-             local_world_register(entry->local_world, supervisor->server,
-                                  error) < 0))
+    for (const struct world_entry *older = TAILQ_FIRST(&supervisor->worlds);
+         older != entry; older = TAILQ_NEXT(older, link)) {
+        if (older->local &&
+            local_world_register(older->local, supervisor->server,
+                                 &entry->error) < 0)
             return -1;
     }
     return 0;
 }
 
-static int supervisor_prepare(struct supervisor *supervisor,
-                              struct world_entry *entry, struct error *error)
+static void entry_open(struct world_entry *entry)
 {
-    const struct world_spec *spec =
-        entry->spec ? entry->spec : supervisor->context.spec;
-    int index = supervisor->context.slot->index;
-    const struct plan_island *served = plan_served_by(spec->plan, index);
+    const struct supervisor *supervisor = entry->supervisor;
 
-    supervisor->has_served_other_slots |=
-        served && served->rank_count > spec->plan->slots[index].rank_count;
-    entry->local_world = local_world_create(
-        &(struct local_world_config){
-            &supervisor->context, spec, supervisor->world_table,
-            supervisor->children, local_world_progressed_cb, supervisor},
-        error);
-    if (!entry->local_world ||
-        (served && !supervisor->server &&
-         supervisor_start_server(supervisor, entry->local_world, error) < 0) ||
-        (supervisor->server &&
-         local_world_register(entry->local_world, supervisor->server, error) <
-             0))
-        return -1;
-    return local_world_open(entry->local_world, error);
+    if (entry->needs_server && entry_start_server(entry) < 0)
+        return;
+    if (!supervisor->server ||
+        local_world_register(entry->local, supervisor->server, &entry->error) ==
+            0)
+        local_world_open(entry->local, &entry->error);
 }
 
-/* The entry takes ownership of SPEC, which is NULL for the first world. */
-static struct world_entry *supervisor_add(struct supervisor *supervisor,
-                                          struct world_spec *spec)
+/* This runs on the worker's thread. */
+static void load_cb(void *arg)
+{
+    struct world_entry *entry = arg;
+    struct error error = {0};
+
+    if (local_world_find_programs(entry->local, &error) < 0 ||
+        (entry->needs_server &&
+         !(entry->topology = discovery_take_topology(
+               entry->supervisor->context->discovery, &error))))
+        entry->error = error;
+}
+
+static void loaded_cb(void *arg)
+{
+    struct world_entry *entry = arg;
+    struct supervisor *supervisor = entry->supervisor;
+
+    entry->is_loading = false;
+    if (entry->is_removed)
+        entry_destroy(entry);
+    else if (!entry->error.status && !supervisor->is_killed)
+        entry_open(entry);
+    supervisor_poll(supervisor);
+}
+
+static void entry_load(struct world_entry *entry)
+{
+    struct supervisor *supervisor = entry->supervisor;
+    const struct plan *plan = entry->spec->plan;
+    int index = supervisor->context->slot->index;
+    const struct plan_island *served = plan_served_by(plan, index);
+
+    supervisor->has_served_other_slots |=
+        served && served->rank_count > plan->slots[index].rank_count;
+    entry->local = local_world_create(
+        &(struct local_world_config){supervisor->context, entry->spec,
+                                     supervisor->world_table,
+                                     supervisor->children},
+        &entry->error);
+    if (!entry->local)
+        return;
+    entry->needs_server = served && !supervisor->server;
+    entry->is_loading = true;
+    worker_submit(supervisor->context->worker, load_cb, loaded_cb, entry);
+}
+
+static void entry_prepare(struct world_entry *entry)
+{
+    const struct agent_context *context = entry->supervisor->context;
+
+    if (context->job->options.check)
+        entry->checker = checker_create(context, entry->spec);
+    else if (!context->job->options.dry_run)
+        entry_load(entry);
+    context->progressed(context->arg);
+}
+
+static void entry_send_ready(const struct world_entry *entry)
+{
+    const struct agent_context *context = entry->supervisor->context;
+    struct ready_msg ready = {0};
+
+    if (entry->error.status)
+        ready.fault = fault_of_slot(context->slot, &entry->error);
+    else if (entry->local)
+        local_world_describe(entry->local, &ready);
+    else if (entry->checker)
+        checker_describe(entry->checker, &ready);
+    ready.fault.world = entry->spec->number;
+    mesh_send(context->mesh, 0, protocol_pack_ready(&ready));
+}
+
+static void entry_start(const struct world_entry *entry)
+{
+    const struct agent_context *context = entry->supervisor->context;
+    struct error error;
+
+    if (local_world_start(entry->local, &error) < 0) {
+        const struct fault fault = fault_of_slot(context->slot, &error);
+
+        mesh_send(context->mesh, 0, protocol_pack_fault(&fault));
+    }
+    context->progressed(context->arg);
+}
+
+void supervisor_act_on_world(struct supervisor *supervisor,
+                             const struct agent_action *action)
+{
+    struct world_entry *entry = supervisor_find(supervisor, action->world);
+
+    switch (action->kind) {
+    case AGENT_DO_PREPARE:
+        entry_prepare(entry);
+        break;
+    case AGENT_DO_SEND_READY:
+        entry_send_ready(entry);
+        break;
+    case AGENT_DO_START_RANKS:
+        entry_start(entry);
+        break;
+    case AGENT_DO_KILL_RANKS:
+        local_world_kill(entry->local);
+        break;
+    case AGENT_DO_NOTIFY_RANKS:
+        local_world_notify(entry->local, &action->msg);
+        break;
+    case AGENT_DO_START_BLOCKED_TIMER:
+        timer_start(entry->blocked, action->seconds);
+        break;
+    case AGENT_DO_REMOVE_WORLD:
+        entry->is_removed = true;
+        if (!entry->is_loading)
+            entry_destroy(entry);
+        break;
+    default:
+        break;
+    }
+}
+
+static void blocked_cb(void *entry)
+{
+    entry_post(entry, AGENT_ON_BLOCKED_TIMER);
+}
+
+void supervisor_add_world(struct supervisor *supervisor,
+                          struct world_spec *spec)
 {
     struct world_entry *entry = xcalloc(1, sizeof(*entry));
 
+    entry->supervisor = supervisor;
     entry->spec = spec;
-    entry->world = spec ? spec->plan->world : 0;
-    entry->state = spec ? WORLD_STATE_PREPARING : WORLD_STATE_PREPARED;
+    entry->blocked =
+        timer_create_oneshot(supervisor->context->loop, blocked_cb, entry);
     TAILQ_INSERT_TAIL(&supervisor->worlds, entry, link);
-    return entry;
 }
 
-static void supervisor_remove(struct supervisor *supervisor,
-                              struct world_entry *entry)
+/* The state machine ignores an event that its world is not waiting for. */
+static void entry_poll(const struct world_entry *entry)
 {
-    TAILQ_REMOVE(&supervisor->worlds, entry, link);
-    local_world_destroy(entry->local_world);
-    world_spec_destroy(entry->spec);
-    free(entry);
-}
-
-static int supervisor_on_world(struct supervisor *supervisor,
-                               struct reader *reader)
-{
-    struct world_spec *spec = world_spec_unpack_spawned(
-        supervisor->context.spec, supervisor->context.slot->index, reader);
-    struct error error;
-
-    if (!spec)
-        return -1;
-    struct world_entry *entry = supervisor_add(supervisor, spec);
-    if (supervisor_prepare(supervisor, entry, &error) < 0)
-        supervisor_send_world_ready(supervisor, entry, &error);
-    timer_ensure(supervisor->step, 0);
-    return 0;
-}
-
-static void supervisor_start(const struct supervisor *supervisor,
-                             struct world_entry *entry)
-{
-    struct error error;
-
-    if (!entry || !entry->local_world || entry->state != WORLD_STATE_PREPARED)
+    if (entry->error.status) {
+        entry_post(entry, AGENT_ON_PREPARE_FAILED);
         return;
-    entry->state = WORLD_STATE_RUNNING;
-    if (local_world_start(entry->local_world, &error) < 0) {
-        struct fault fault = fault_of_slot(supervisor->context.slot, &error);
-
-        protocol_send_fault(supervisor->context.mesh, &fault);
     }
-    timer_ensure(supervisor->step, 0);
+    if ((!entry->local || local_world_is_ready(entry->local)) &&
+        (!entry->checker || checker_is_done(entry->checker)))
+        entry_post(entry, AGENT_ON_PREPARED);
+    if (entry->local &&
+        local_world_is_idle(entry->local, entry->supervisor->is_terminating))
+        entry_post(entry, AGENT_ON_RANKS_EXITED);
 }
 
-static void supervisor_end_world(struct supervisor *supervisor,
-                                 struct world_entry *entry)
+void supervisor_poll(struct supervisor *supervisor)
 {
-    if (entry && entry->state != WORLD_STATE_RUNNING)
-        supervisor_remove(supervisor, entry);
+    const struct world_entry *entry = NULL;
+
+    TAILQ_FOREACH (entry, &supervisor->worlds, link) {
+        if (!entry->is_loading)
+            entry_poll(entry);
+    }
 }
 
-static void supervisor_signal(struct supervisor *supervisor,
-                              struct reader *reader)
+void supervisor_signal(struct supervisor *supervisor, const struct job_msg *msg)
 {
-    int signo = reader_int(reader, 0, NSIG - 1);
-
-    supervisor->is_terminating |= signals_is_terminating(signo);
-    if (!reader_bool(reader))
-        children_signal(supervisor->children, signo);
+    supervisor->is_terminating |= signals_is_terminating(msg->signo);
+    if (!msg->is_delivered)
+        children_signal(supervisor->children, msg->signo);
 }
 
-int supervisor_receive(struct supervisor *supervisor,
-                       const struct message *message)
+void supervisor_reap(struct supervisor *supervisor)
 {
-    struct reader reader = message_reader(message);
-    struct local_world *local_world = NULL;
+    children_reap(supervisor->children);
+}
 
+static void supervisor_each_world(const struct supervisor *supervisor,
+                                  void (*visit)(struct local_world *local))
+{
+    const struct world_entry *entry = NULL;
+
+    TAILQ_FOREACH (entry, &supervisor->worlds, link) {
+        if (entry->local)
+            visit(entry->local);
+    }
+}
+
+void supervisor_find_faults(struct supervisor *supervisor)
+{
     if (supervisor->is_killed)
-        return 0;
-    if (message->kind == JOB_WORLD)
-        return supervisor_on_world(supervisor, &reader);
-    if (message->kind == JOB_START)
-        supervisor_start(
-            supervisor,
-            supervisor_find(supervisor, reader_int(&reader, 0, INT32_MAX)));
-    else if (message->kind == JOB_WORLD_END)
-        supervisor_end_world(
-            supervisor,
-            supervisor_find(supervisor, reader_int(&reader, 1, INT32_MAX)));
-    else if (message->kind == JOB_SIGNAL)
-        supervisor_signal(supervisor, &reader);
-    else if ((local_world = supervisor_read_local_world(supervisor, &reader)))
-        local_world_handle_message(local_world, (enum job_kind)message->kind,
-                                   &reader);
-    return reader.failed ? -1 : 0;
+        return;
+    if (supervisor->server)
+        server_sync(supervisor->server);
+    supervisor_each_world(supervisor, local_world_find_ending);
+}
+
+bool supervisor_kill(struct supervisor *supervisor)
+{
+    if (!supervisor->is_killed) {
+        supervisor->is_killed = true;
+        supervisor_each_world(supervisor, local_world_cancel_syncs);
+        children_reap(supervisor->children);
+        supervisor_each_world(supervisor, local_world_expect_kill);
+    }
+    return children_kill(supervisor->children);
 }
 
 static int island_message_cb(struct message *message, void *arg)
 {
     struct reader reader = message_reader(message);
-    const struct local_world *local_world =
-        supervisor_read_local_world(arg, &reader);
+    const struct world_entry *entry =
+        supervisor_find(arg, reader_int(&reader, 0, INT32_MAX));
 
-    if (local_world)
-        return local_world_receive(local_world, message, &reader);
-    return reader.failed ? -1 : 0;
+    if (reader.failed)
+        return -1;
+    return entry && entry->local
+               ? local_world_receive(entry->local, message, &reader)
+               : 0;
+}
+
+static int island_sync_cb(struct rpc_id id, struct reader *request, void *arg)
+{
+    const struct supervisor *supervisor = arg;
+
+    if (supervisor->server)
+        server_sync(supervisor->server);
+    rpc_reply(supervisor->context->rpc, id, 0, NULL);
+    return 0;
 }
 
 static int event_message_cb(struct message *message, void *arg)
 {
     const struct supervisor *supervisor = arg;
 
-    return server_receive_event(supervisor->server, supervisor->context.mesh,
+    return server_receive_event(supervisor->server, supervisor->context->mesh,
                                 message);
 }
 
-struct supervisor *supervisor_create(const struct agent_context *context,
-                                     struct error *error)
+struct supervisor *supervisor_create(const struct agent_context *context)
 {
-    const struct settings *settings = &context->spec->settings;
+    const struct job_options *options = &context->job->options;
     struct supervisor *supervisor = xcalloc(1, sizeof(*supervisor));
 
-    supervisor->context = *context;
+    supervisor->context = context;
     supervisor->world_table = world_table_create(&(struct world_table_config){
         context->loop, context->mesh, context->rpc,
-        settings->local_output ? context->slot->index : 0, settings->verbose});
+        options->local_output ? context->slot->index : 0, options->verbose});
+    supervisor->queries =
+        slot_queries_create(supervisor->world_table, context->worker);
     supervisor->children = children_create(context->watchdog);
-    supervisor->step = timer_create_oneshot(context->loop, step_cb, supervisor);
     TAILQ_INIT(&supervisor->worlds);
     mesh_subscribe(context->mesh, CHANNEL_ISLAND, island_message_cb,
                    supervisor);
     mesh_subscribe(context->mesh, CHANNEL_EVENT, event_message_cb, supervisor);
-    if (supervisor_prepare(supervisor, supervisor_add(supervisor, NULL),
-                           error) < 0) {
-        supervisor_destroy(supervisor);
-        return NULL;
-    }
+    rpc_register(context->rpc, RPC_ISLAND_SYNC, island_sync_cb, supervisor);
     return supervisor;
+}
+
+/* The worlds stay until the launcher exits, as the worker may be using them. */
+bool supervisor_close(struct supervisor *supervisor)
+{
+    const struct world_entry *entry = NULL;
+
+    supervisor->is_killed = true;
+    mesh_subscribe(supervisor->context->mesh, CHANNEL_ISLAND, NULL, NULL);
+    mesh_subscribe(supervisor->context->mesh, CHANNEL_EVENT, NULL, NULL);
+    rpc_register(supervisor->context->rpc, RPC_ISLAND_SYNC, NULL, NULL);
+    server_close(supervisor->server);
+    supervisor->server = NULL;
+    TAILQ_FOREACH (entry, &supervisor->worlds, link) {
+        if (entry->checker)
+            checker_close(entry->checker);
+    }
+    return supervisor->has_served_other_slots;
 }
 
 void supervisor_destroy(struct supervisor *supervisor)
 {
     if (!supervisor)
         return;
-    mesh_subscribe(supervisor->context.mesh, CHANNEL_ISLAND, NULL, NULL);
-    mesh_subscribe(supervisor->context.mesh, CHANNEL_EVENT, NULL, NULL);
-    server_close(supervisor->server);
     for (struct world_entry *next = TAILQ_FIRST(&supervisor->worlds); next;) {
         struct world_entry *entry = next;
 
         next = TAILQ_NEXT(entry, link);
-        supervisor_remove(supervisor, entry);
+        entry_destroy(entry);
     }
     children_destroy(supervisor->children);
+    slot_queries_destroy(supervisor->queries);
     world_table_destroy(supervisor->world_table);
-    timer_destroy(supervisor->step);
     free(supervisor);
-}
-
-bool supervisor_is_ready(const struct supervisor *supervisor)
-{
-    return local_world_is_ready(TAILQ_FIRST(&supervisor->worlds)->local_world);
-}
-
-void supervisor_pack_ready(const struct supervisor *supervisor, struct buf *out)
-{
-    local_world_pack_ready(TAILQ_FIRST(&supervisor->worlds)->local_world, out);
-}
-
-void supervisor_reap(struct supervisor *supervisor)
-{
-    children_reap(supervisor->children);
-    timer_ensure(supervisor->step, 0);
-}
-
-bool supervisor_has_served_other_slots(const struct supervisor *supervisor)
-{
-    return supervisor->has_served_other_slots;
-}
-
-static void
-supervisor_each_local_world(const struct supervisor *supervisor,
-                            void (*visit)(struct local_world *local_world))
-{
-    const struct world_entry *entry = NULL;
-
-    TAILQ_FOREACH (entry, &supervisor->worlds, link) {
-        if (entry->local_world)
-            visit(entry->local_world);
-    }
-}
-
-bool supervisor_kill(struct supervisor *supervisor)
-{
-    if (!supervisor->is_killed) {
-        supervisor_each_local_world(supervisor, local_world_cancel_syncs);
-        children_reap(supervisor->children);
-        supervisor_each_local_world(supervisor, local_world_expect_kill);
-    }
-    supervisor->is_killed = true;
-    return children_kill(supervisor->children);
 }

@@ -1,6 +1,7 @@
-/* Owns this slot's part of every world (MPI_COMM_WORLD) of the job, and the
- * PMIx server and child processes that the worlds share.  It handles the
- * leader's messages from START on, and sends WORLD_READY and RANKS_EXITED. */
+/* Owns this slot's part of every world (every MPI_COMM_WORLD) of the job, and
+ * the PMIx server and the child processes that the worlds share.  It performs
+ * the agent's actions that concern worlds, and posts their outcomes as events.
+ */
 #ifndef PCL_JOB_AGENT_SUPERVISOR_H
 #define PCL_JOB_AGENT_SUPERVISOR_H
 
@@ -8,32 +9,39 @@
 
 struct supervisor;
 
-/* Create the supervisor and prepare the first world.  Return NULL with ERROR
- * set on failure. */
-struct supervisor *supervisor_create(const struct agent_context *context,
-                                     struct error *error);
+/* CONTEXT must outlive the result.  Before destroying the result, close it, and
+ * destroy that worker. */
+struct supervisor *supervisor_create(const struct agent_context *context);
 void supervisor_destroy(struct supervisor *supervisor);
 
-/* Return whether the first world can start; see local_world_is_ready(). */
-bool supervisor_is_ready(const struct supervisor *supervisor);
+/* Take ownership of SPEC, which is complete, for the actions on its world. */
+void supervisor_add_world(struct supervisor *supervisor,
+                          struct world_spec *spec);
 
-/* Append the body of the slot's READY message. */
-void supervisor_pack_ready(const struct supervisor *supervisor,
-                           struct buf *out);
+/* Perform ACTION, one whose comment in agent_logic.h names a world. */
+void supervisor_act_on_world(struct supervisor *supervisor,
+                             const struct agent_action *action);
 
-/* Handle a message from the leader about worlds or ranks.  Return 0, or -1 if
- * it is malformed. */
-int supervisor_receive(struct supervisor *supervisor,
-                       const struct message *message);
+/* Post the events of the worlds that have become ready or idle. */
+void supervisor_poll(struct supervisor *supervisor);
+
+/* Pass on the signal in MSG, a SIGNAL. */
+void supervisor_signal(struct supervisor *supervisor,
+                       const struct job_msg *msg);
 
 /* Reap the ranks that have exited.  Call this on SIGCHLD. */
 void supervisor_reap(struct supervisor *supervisor);
 
-/* Return whether this slot's PMIx server has ever had another slot's ranks. */
-bool supervisor_has_served_other_slots(const struct supervisor *supervisor);
+/* Post the faults that have happened so far, and AGENT_ON_RANK_ENDING for each
+ * rank whose fault has happened but is not yet known. */
+void supervisor_find_faults(struct supervisor *supervisor);
 
-/* Kill all remaining processes, and ignore the leader's later messages.  Return
- * whether there were any; if so, call this again after the next reap. */
+/* Kill every process that remains.  Return whether there was any; if so, call
+ * this again after the next reap. */
 bool supervisor_kill(struct supervisor *supervisor);
+
+/* Stop serving, once the processes are gone.  Return whether ranks of other
+ * slots have been served here, and so may still use this slot's directories. */
+bool supervisor_close(struct supervisor *supervisor);
 
 #endif

@@ -4,8 +4,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/timer.h"
-#include "job/leader/pending.h"
 #include "job/proto/rank_status.h"
 
 struct hang_report {
@@ -169,83 +167,66 @@ char *hang_report_describe(const struct hang_report *report)
 static const double reply_seconds = 1;
 
 struct hang_query {
-    struct mesh *mesh;
-    const struct world_monitor *world_monitor;
+    struct rpc *rpc;
+    const struct planner *planner;
     int world;
-    struct hang_report *hang_report; /* NULL unless a query is under way */
-    struct pending *pending;
-    struct timer *deadline;
+    struct hang_report *report;
     hang_query_f done;
     void *arg;
 };
 
-/* The world may have ended since the query began, and its plan been freed. */
+/* The world may have ended in the meantime, and its plan with it. */
 static bool hang_query_is_live(const struct hang_query *query)
 {
-    return query->hang_report &&
-           world_monitor_plan_of(query->world_monitor, query->world);
+    return planner_find(query->planner, query->world) != NULL;
 }
 
-static void deadline_cb(void *arg)
+static int replied_cb(int slot, int status, struct reader *reply, void *arg)
 {
-    struct hang_query *query = arg;
-    char *awaited = hang_query_is_live(query)
-                        ? hang_report_describe(query->hang_report)
-                        : NULL;
+    const struct hang_query *query = arg;
 
-    hang_report_destroy(query->hang_report);
-    query->hang_report = NULL;
+    return status == 0 && hang_query_is_live(query)
+               ? hang_report_add(query->report, slot, reply)
+               : 0;
+}
+
+static void gathered_cb(int status, struct reader *reply, void *arg)
+{
+    const struct hang_query *query = arg;
+
+    if (!query->done)
+        return;
+    char *awaited =
+        hang_query_is_live(query) ? hang_report_describe(query->report) : NULL;
     query->done(awaited, query->arg);
     free(awaited);
 }
 
-void hang_query_begin(struct hang_query *query, int world)
-{
-    const struct plan *plan =
-        world_monitor_plan_of(query->world_monitor, world);
-
-    timer_ensure(query->deadline, reply_seconds);
-    if (query->hang_report || !plan)
-        return;
-    query->world = world;
-    query->hang_report = hang_report_create(plan);
-    pending_reset(query->pending, NULL);
-    protocol_send_int(query->mesh, MESSAGE_TO_ALL, JOB_STATUS_REQUEST, world);
-}
-
-int hang_query_add(struct hang_query *query, int slot, struct reader *reply)
-{
-    if (reader_int(reply, 0, INT32_MAX) != query->world ||
-        !hang_query_is_live(query))
-        return 0;
-    if (pending_remove(query->pending, slot))
-        timer_start(query->deadline, 0);
-    return hang_report_add(query->hang_report, slot, reply);
-}
-
-struct hang_query *hang_query_create(struct event_base *loop, struct mesh *mesh,
-                                     const struct world_monitor *world_monitor,
+struct hang_query *hang_query_create(struct rpc *rpc,
+                                     const struct planner *planner, int world,
                                      hang_query_f done, void *arg)
 {
     struct hang_query *query = xcalloc(1, sizeof(*query));
+    struct buf request = {0};
 
     *query = (struct hang_query){
-        .mesh = mesh,
-        .world_monitor = world_monitor,
-        .pending = pending_create(mesh_slot_count(mesh)),
-        .deadline = timer_create_oneshot(loop, deadline_cb, query),
-        .done = done,
-        .arg = arg,
-    };
+        rpc,   planner,
+        world, hang_report_create(planner_find(planner, world)->plan),
+        done,  arg};
+    buf_pack_int(&request, world);
+    rpc_gather(rpc, &(struct rpc_gather_config){
+                        MESSAGE_TO_ALL, RPC_RANK_STATUS, &request,
+                        reply_seconds, replied_cb, gathered_cb, query});
+    buf_release(&request);
     return query;
 }
 
 void hang_query_destroy(struct hang_query *query)
 {
-    if (query) {
-        hang_report_destroy(query->hang_report);
-        pending_destroy(query->pending);
-        timer_destroy(query->deadline);
-        free(query);
-    }
+    if (!query)
+        return;
+    query->done = NULL;
+    rpc_cancel(query->rpc, query);
+    hang_report_destroy(query->report);
+    free(query);
 }

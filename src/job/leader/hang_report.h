@@ -9,7 +9,8 @@
 #define PCL_JOB_LEADER_HANG_REPORT_H
 
 #include "base/buf.h"
-#include "job/leader/world_monitor.h"
+#include "exchange/rpc.h"
+#include "job/leader/planner.h"
 #include "plan/plan.h"
 
 struct hang_report;
@@ -33,17 +34,13 @@ struct hang_query;
  * NULL. */
 typedef void (*hang_query_f)(const char *awaited, void *arg);
 
-/* The result borrows the arguments. */
-struct hang_query *hang_query_create(struct event_base *loop, struct mesh *mesh,
-                                     const struct world_monitor *world_monitor,
+/* Ask every slot about WORLD, which PLANNER must know.  DONE runs once all have
+ * replied or a short deadline has passed.  The result borrows the arguments. */
+struct hang_query *hang_query_create(struct rpc *rpc,
+                                     const struct planner *planner, int world,
                                      hang_query_f done, void *arg);
+
+/* If DONE has yet to run, it never will. */
 void hang_query_destroy(struct hang_query *query);
-
-/* Ask every slot about WORLD, unless a query is under way.  Either way, the
- * callback runs when all have replied or a short deadline has passed. */
-void hang_query_begin(struct hang_query *query, int world);
-
-/* Handle SLOT's STATUS_REPLY.  Return 0, or -1 if it is malformed. */
-int hang_query_add(struct hang_query *query, int slot, struct reader *reply);
 
 #endif

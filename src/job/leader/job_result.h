@@ -1,25 +1,59 @@
-/* Chooses the fault that gives the job its exit status. */
+/* Decides the result of a job, or of one of its worlds: which fault gives the
+ * exit status and is named as the cause.  The result is a pure function of the
+ * history, the list of events that the leader has seen.
+ *
+ * When a rank dies, its peers often fail within milliseconds, and their reports
+ * may arrive first.  After the first report the leader therefore has every slot
+ * report all that has failed so far, and only then records whether the job
+ * stops or continues.  The faults up to that record form the first round.  The
+ * cause is among them, and is the one that looks least like the result of
+ * another. */
 #ifndef PCL_JOB_LEADER_JOB_RESULT_H
 #define PCL_JOB_LEADER_JOB_RESULT_H
 
 #include "job/proto/fault.h"
 
-/* The job's result so far.  A zeroed struct means success. */
-struct job_result {
-    struct fault blamed;
-    struct fault early_exit; /* the worst fault of a rank that exited 0 */
-    bool has_finalized;      /* some rank has finalized and exited */
+enum job_event_kind {
+    JOB_EVENT_FAULT,
+    JOB_EVENT_CONTINUED, /* a round has ended, and the survivors are notified */
+    JOB_EVENT_STOPPED,   /* a round has ended, and the job is being stopped */
+    JOB_EVENT_TERMINATED, /* a launcher has got a terminating signal */
+    JOB_EVENT_BLOCKED,    /* ranks of the world wait for one that has exited */
+    JOB_EVENT_WORLD_ENDED,
 };
 
-void job_result_add(struct job_result *result, const struct fault *fault);
+struct job_event {
+    enum job_event_kind kind;
+    struct fault fault; /* only its world is set for BLOCKED and WORLD_ENDED */
+    bool is_slot_0;     /* TERMINATED: the signal was for the whole job */
+    bool is_awaited; /* WORLD_ENDED: a parent still waits in MPI_Comm_spawn */
+    bool has_peers;  /* WORLD_ENDED: other worlds are still running */
+};
 
-/* Blame the rank that exited early, because other ranks need it.  A fault worse
- * than FAULT_SECONDARY stays blamed. */
-void job_result_blame_early_exit(struct job_result *result);
+/* A zeroed history is empty. */
+struct job_history {
+    struct job_event *events;
+    size_t count;
+};
 
-/* Call this when all ranks have exited.  If only some finalized, blame one that
- * did not: the others waited for it in MPI_Finalize, though OpenPMIx may have
- * released them. */
-void job_result_close(struct job_result *result);
+enum { ALL_WORLDS = -1 };
+
+void job_history_release(struct job_history *history);
+
+/* Append EVENT, unless it repeats earlier ones so that it cannot affect any
+ * result.  The history therefore does not grow with the number of ranks. */
+void job_history_add(struct job_history *history,
+                     const struct job_event *event);
+
+/* Remove the events of WORLD, which has ended and has not caused the result. */
+void job_history_forget_world(struct job_history *history, int world);
+
+/* If the last event shows that a rank which exited 0 was needed, return that
+ * rank's fault, and otherwise NULL.  The result points into HISTORY. */
+const struct fault *job_history_blames(const struct job_history *history);
+
+/* Return the fault that decides the result of WORLD, or with ALL_WORLDS that of
+ * the job.  Its kind is FAULT_NONE, and its status 0, for success. */
+struct fault job_result_decide(const struct job_history *history, int world);
 
 #endif

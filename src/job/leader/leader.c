@@ -1,260 +1,304 @@
-/* The leader's state machine and timers.  leader_events.c decodes the messages
- * that drive it. */
+/* Performs the actions of the leader's state machine, leader_logic.h. */
 #include "job/leader/leader_private.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "job/proto/rank_status.h"
+#include "base/log.h"
 
-/* Delay the final message, so that the dying ranks' output comes before it. */
-static const double announce_delay_seconds = 1;
-
-static void leader_enter(struct leader *leader, enum leader_state state)
+static void leader_post_kind(struct leader *leader, enum leader_event_kind kind)
 {
-    static const char *const timing_names[LEADER_EXIT + 1] = {
+    leader_post(leader, (struct leader_event){.kind = kind});
+}
+
+void leader_refuse_world(struct leader *leader, int world,
+                         const struct error *error)
+{
+    leader->refusal = *error;
+    leader_post(leader, (struct leader_event){
+                            .kind = LEADER_ON_WORLD_FAILED,
+                            .world = world,
+                            .fault = &(struct fault){.kind = FAULT_LAUNCHER,
+                                                     .error = *error}});
+}
+
+static void world_planned_cb(int world, bool is_awaited, void *leader)
+{
+    leader_post(leader, (struct leader_event){.kind = LEADER_ON_WORLD_PLANNED,
+                                              .world = world,
+                                              .is_awaited = is_awaited});
+}
+
+static void leader_plan_main_world(struct leader *leader)
+{
+    struct error error;
+
+    allocation_complete(leader->allocation);
+    if (planner_plan(leader->planner,
+                     &(struct world_request){.options = &leader->config->world},
+                     &error) < 0) {
+        leader_refuse_world(leader, MAIN_WORLD, &error);
+        return;
+    }
+    job_attrs_set_number(
+        leader->job_attrs, JOB_ATTR_RANKS,
+        planner_find(leader->planner, MAIN_WORLD)->plan->rank_count);
+    world_planned_cb(MAIN_WORLD, false, leader);
+}
+
+static void leader_report_plan(const struct leader *leader)
+{
+    const struct placement *placement =
+        planner_find(leader->planner, MAIN_WORLD)->placement;
+    struct strv warnings = {0};
+
+    allocation_warn(leader->allocation, placement, &warnings);
+    report_plan(leader->report, placement, leader->config, &warnings);
+    strv_release(&warnings);
+}
+
+static void leader_check_world(struct leader *leader, int world)
+{
+    struct error error;
+
+    if (world == MAIN_WORLD)
+        leader_report_plan(leader);
+    if (report_findings(leader->report, planner_check(leader->planner, world),
+                        leader->config, &error) < 0)
+        leader_refuse_world(leader, world, &error);
+    else
+        leader_post(leader,
+                    (struct leader_event){.kind = LEADER_ON_WORLD_CHECKED,
+                                          .world = world});
+}
+
+static void leader_note_start(struct leader *leader, int world)
+{
+    if (world != MAIN_WORLD)
+        spawn_queue_note_started(leader->spawn_queue);
+    else
+        leader->spawn_queue = spawn_queue_create(&(struct spawn_queue_config){
+            leader->loop, leader->rpc, leader->planner, leader->report,
+            &leader->config->world, world_planned_cb, leader});
+}
+
+/* The main world's plan stays, since messages name a slot by its ranks there.
+ */
+static void leader_note_end(struct leader *leader, int world, int status)
+{
+    const struct plan *plan = planner_find(leader->planner, world)->plan;
+
+    if (leader->config->job.trace)
+        log_msg("leader: world %d has ended with status %d", world, status);
+    for (int app = 0; app < plan->app_count; app++)
+        name_server_end_app(leader->name_server, world, app);
+    if (world != MAIN_WORLD)
+        planner_remove(leader->planner, world);
+}
+
+static void leader_publish_result(const struct leader *leader)
+{
+    const struct fault result = leader_logic_result(leader->logic);
+    char *text = error_describe(&result.error);
+
+    job_attrs_set_text(leader->job_attrs, JOB_ATTR_FAILURE, text);
+    job_attrs_set_text(leader->job_attrs, JOB_ATTR_PHASE,
+                       result.error.status ? "failed" : "done");
+    free(text);
+}
+
+/* --timing counts DIAGNOSE and TERMINATE as part of the run. */
+static void leader_mark_phase(const struct leader *leader,
+                              enum leader_state from, enum leader_state to)
+{
+    static const char *const phases[LEADER_STATE_COUNT] = {
         [LEADER_JOIN] = "join",
         [LEADER_DISCOVER] = "discovery",
         [LEADER_NET_TEST] = "network test",
         [LEADER_PREPARE] = "preparation",
         [LEADER_RUN] = "run",
+        [LEADER_DIAGNOSE] = "run",
+        [LEADER_TERMINATE] = "run",
         [LEADER_STOP] = "cleanup",
     };
-
-    static const char *const attr_values[LEADER_EXIT + 1] = {
+    static const char *const attributes[LEADER_STATE_COUNT] = {
         [LEADER_DISCOVER] = "preparing",
         [LEADER_RUN] = "running",
-        [LEADER_STOP] = "stopping"};
+        [LEADER_STOP] = "stopping",
+    };
+    bool is_skipped = from == LEADER_NET_TEST &&
+                      !net_select_has_tested(leader->allocation->net_select);
 
-    if (attr_values[state])
-        job_attrs_set_text(leader->job_attrs, JOB_ATTR_PHASE,
-                           attr_values[state]);
-    if (timing_names[leader->state])
-        timing_mark(leader->timing, timing_names[leader->state]);
-    leader->state = state;
-    pending_reset(leader->pending, leader->is_lost);
+    if (attributes[to])
+        job_attrs_set_text(leader->job_attrs, JOB_ATTR_PHASE, attributes[to]);
+    if (phases[from] && !is_skipped &&
+        !(phases[to] && strcmp(phases[from], phases[to]) == 0))
+        timing_mark(leader->timing, phases[from]);
 }
 
-/* Print the final message and send EXIT, once the output is written.  This runs
- * from the loop, so that faults caused by the last writes arrive first. */
-static void step_cb(void *arg)
+static void leader_change_state(struct leader *leader,
+                                const struct leader_action *action)
+{
+    if (leader->config->job.trace)
+        log_msg("leader: %s", action->text);
+    leader_mark_phase(leader, action->from, action->to);
+    if (action->from == LEADER_JOIN)
+        quorum_close(leader->quorum);
+    if (action->to == LEADER_TERMINATE || action->to == LEADER_STOP) {
+        spawn_queue_destroy(leader->spawn_queue);
+        leader->spawn_queue = NULL;
+    } else if (action->to == LEADER_FLUSH) {
+        leader->output.flush(leader->output.arg);
+        if (leader->config->timing)
+            report_timing(leader->report, leader->timing, leader->mesh);
+    } else if (action->to == LEADER_EXIT) {
+        leader_publish_result(leader);
+    }
+}
+
+static void leader_perform_for_world(struct leader *leader,
+                                     const struct leader_action *action)
+{
+    switch (action->kind) {
+    case LEADER_DO_PLAN_MAIN_WORLD:
+        leader_plan_main_world(leader);
+        break;
+    case LEADER_DO_CHECK_WORLD:
+        leader_check_world(leader, action->world);
+        break;
+    case LEADER_DO_WORLD_STARTED:
+        leader_note_start(leader, action->world);
+        break;
+    case LEADER_DO_WORLD_REFUSED:
+        planner_remove(leader->planner, action->world);
+        spawn_queue_refuse(leader->spawn_queue, &leader->refusal);
+        break;
+    case LEADER_DO_WORLD_ENDED:
+        leader_note_end(leader, action->world, action->status);
+        break;
+    case LEADER_DO_CPUS_FREED:
+        if (leader->spawn_queue)
+            spawn_queue_note_free_cpus(leader->spawn_queue);
+        break;
+    default:
+        break;
+    }
+}
+
+static void leader_perform(struct leader *leader,
+                           const struct leader_action *action)
+{
+    switch (action->kind) {
+    case LEADER_DO_CHANGE_STATE:
+        leader_change_state(leader, action);
+        break;
+    case LEADER_DO_BROADCAST:
+        mesh_send(leader->mesh, MESSAGE_TO_ALL, protocol_pack(&action->msg));
+        break;
+    case LEADER_DO_START_TIMER:
+        timer_ensure(leader->timers[action->timer], action->seconds);
+        break;
+    case LEADER_DO_LOG:
+        leader->output.log_msg(action->text, leader->output.arg);
+        break;
+    case LEADER_DO_SHORTEN_JOIN:
+        quorum_shorten(leader->quorum);
+        break;
+    case LEADER_DO_DISCOVER:
+        mesh_seal(leader->mesh);
+        allocation_discover(leader->allocation,
+                            quorum_inventories(leader->quorum),
+                            &leader->config->world);
+        break;
+    case LEADER_DO_TEST_NETWORK:
+        if (!allocation_test_network(leader->allocation))
+            leader_post_kind(leader, LEADER_ON_NET_UNTESTED);
+        break;
+    case LEADER_DO_SYNC_SLOTS:
+        leader_sync_slots(leader);
+        break;
+    case LEADER_DO_PROBE_SLOTS:
+        leader_probe_slots(leader);
+        break;
+    case LEADER_DO_AWAIT_OUTPUT:
+        leader_note_progress(leader);
+        break;
+    default:
+        leader_perform_for_world(leader, action);
+        break;
+    }
+}
+
+/* An action may post an event, whose actions then join the end of the queue. */
+void leader_act(struct leader *leader)
+{
+    struct leader_action action;
+
+    if (leader->is_acting)
+        return;
+    leader->is_acting = true;
+    while (leader_logic_next_action(leader->logic, &action)) {
+        leader_perform(leader, &action);
+        free(action.text);
+    }
+    leader->is_acting = false;
+}
+
+void leader_post(struct leader *leader, struct leader_event event)
+{
+    leader_logic_post(leader->logic, &event);
+    leader_act(leader);
+}
+
+/* This runs from the loop, so that the faults of the last writes come first. */
+static void output_poll_cb(void *arg)
 {
     struct leader *leader = arg;
 
-    if (leader->state < LEADER_FLUSH || leader->state == LEADER_EXIT ||
-        !leader->output.is_written(leader->output.arg))
-        return;
-    report_announce(leader->report);
-    if (leader->state == LEADER_FLUSH ||
-        !leader->output.is_written(leader->output.arg)) {
-        leader->state = LEADER_REPORT;
-        timer_start(leader->step, 0);
-        return;
-    }
-    leader->state = LEADER_EXIT;
-    report_to_batch_system(leader->report, leader->job_attrs);
-    protocol_send_int(leader->mesh, MESSAGE_TO_ALL, JOB_EXIT,
-                      report_status(leader->report));
+    if (leader->output.is_written(leader->output.arg))
+        leader_post_kind(leader, LEADER_ON_OUTPUT_WRITTEN);
 }
 
 void leader_note_progress(struct leader *leader)
 {
-    timer_ensure(leader->step, 0);
+    timer_ensure(leader->output_poll, 0);
 }
 
-void leader_finish(struct leader *leader)
+static void quorum_failed_cb(const struct error *error, void *leader)
 {
-    leader_enter(leader, LEADER_FLUSH);
-    quorum_close(leader->quorum);
-    leader->output.flush(leader->output.arg);
-    if (leader->config->timing)
-        report_timing(leader->report, leader->timing, leader->mesh);
-    leader_note_progress(leader);
-}
-
-void leader_end_spawning(struct leader *leader)
-{
-    spawn_queue_destroy(leader->spawn_queue);
-    leader->spawn_queue = NULL;
-}
-
-void leader_stop(struct leader *leader, enum stop_mode mode)
-{
-    leader_end_spawning(leader);
-    if (leader->state == LEADER_JOIN) {
-        leader_finish(leader); /* no slot has started anything */
-        return;
-    }
-    if (leader->state < LEADER_STOP || mode == STOP_KILL_NO_WAIT)
-        protocol_send_int(leader->mesh, MESSAGE_TO_ALL, JOB_STOP, (int)mode);
-    if (leader->state < LEADER_STOP)
-        leader_enter(leader, LEADER_STOP);
-    timer_ensure(leader->announce, announce_delay_seconds);
-}
-
-static void announce_cb(void *arg)
-{
-    const struct leader *leader = arg;
-
-    report_announce(leader->report);
-}
-
-static void root_cause_wait_cb(void *arg)
-{
-    leader_stop(arg, STOP_KILL);
-}
-
-void leader_fail(struct leader *leader, const struct error *error)
-{
-    report_add(leader->report,
-               &(struct fault){.kind = FAULT_PRIMARY, .error = *error});
-    leader_stop(leader, STOP_KILL);
-}
-
-static void quorum_failed_cb(const struct error *error, void *arg)
-{
-    leader_fail(arg, error);
-}
-
-void leader_discover(struct leader *leader)
-{
-    mesh_seal(leader->mesh);
-    planner_request_discovery(leader->planner,
-                              quorum_inventories(leader->quorum));
-    leader_enter(leader, LEADER_DISCOVER);
-}
-
-static void leader_plan(struct leader *leader)
-{
-    struct error error;
-
-    leader->placement = planner_run(leader->planner, &error);
-    if (!leader->placement) {
-        leader_fail(leader, &error);
-        return;
-    }
-    leader->plan = leader->placement->plan;
-    job_attrs_set_number(leader->job_attrs, JOB_ATTR_RANKS,
-                         leader->plan->rank_count);
-    leader_enter(leader, LEADER_PREPARE);
-}
-
-static void leader_start(struct leader *leader)
-{
-    struct strv warnings = {0};
-    struct error error;
-
-    planner_warn(leader->planner, &warnings);
-    report_plan(leader->report, leader->placement, leader->config, &warnings);
-    strv_release(&warnings);
-    if (report_findings(leader->report, planner_check(leader->planner),
-                        leader->config, &error) < 0) {
-        leader_fail(leader, &error);
-        return;
-    }
-    if (leader->config->settings.dry_run || leader->config->settings.check) {
-        leader_stop(leader, STOP_KILL);
-        return;
-    }
-    leader_enter(leader, LEADER_RUN);
-    world_monitor_start_first(leader->world_monitor, leader->placement);
-    leader->spawn_queue = spawn_queue_create(
-        &(struct spawn_queue_config){leader->loop, leader->mesh, leader->rpc,
-                                     leader->world_monitor, leader->report});
-    if (leader->config->timeout > 0)
-        timer_start(leader->timeout, leader->config->timeout);
-}
-
-void leader_on_reply(struct leader *leader, int slot,
-                     enum leader_state awaited_in)
-{
-    if (leader->state != awaited_in || !pending_remove(leader->pending, slot))
-        return;
-    if (leader->state == LEADER_DISCOVER &&
-        planner_test_network(leader->planner)) {
-        leader_enter(leader, LEADER_NET_TEST);
-    } else if (leader->state <= LEADER_NET_TEST) {
-        leader_plan(leader);
-    } else if (leader->state == LEADER_PREPARE) {
-        leader_start(leader);
-    } else {
-        leader_finish(leader);
-    }
-}
-
-void leader_end_grace(struct leader *leader, const char *when)
-{
-    if (leader->state == LEADER_RUN)
-        report_grace_expired(leader->report,
-                             world_monitor_busy_slot(leader->world_monitor),
-                             leader->plan, leader->terminated_by, when);
-    leader_stop(leader, STOP_KILL_NO_WAIT);
-}
-
-static void grace_cb(void *arg)
-{
-    leader_end_grace(arg, "when --grace ran out");
-}
-
-static void hang_query_done_cb(const char *awaited, void *arg)
-{
-    struct leader *leader = arg;
-
-    if (leader->state == LEADER_RUN && leader->has_timed_out)
-        report_timeout(leader->report, leader->config->timeout, awaited);
-    else if (leader->state == LEADER_RUN && awaited)
-        report_stall(leader->report, STALL_SECONDS, awaited);
-    if (leader->has_timed_out)
-        leader_stop(leader, STOP_KILL_NO_WAIT);
-}
-
-static void timeout_cb(void *arg)
-{
-    struct leader *leader = arg;
-
-    leader->has_timed_out = true;
-    if (leader->state == LEADER_RUN)
-        hang_query_begin(leader->hang_query, 0);
-    else
-        leader_stop(leader, STOP_KILL_NO_WAIT);
+    leader_fail(leader, error);
 }
 
 struct leader *leader_create(const struct leader_config *config,
                              struct error *error)
 {
-    struct event_base *loop = config->loop;
     const struct slot *slot = config->slot;
-    const struct settings *settings = &config->config->settings;
+    const struct config *options = config->config;
     struct leader *leader = xcalloc(1, sizeof(*leader));
 
     *leader = (struct leader){
-        .loop = loop,
+        .loop = config->loop,
         .mesh = config->mesh,
         .rpc = config->rpc,
         .slot = slot,
-        .config = config->config,
+        .config = options,
         .output = config->output,
-        .pending = pending_create(slot->count),
-        .is_lost = xcalloc((size_t)slot->count, sizeof(bool)),
-        .planner = planner_create(config->mesh, slot, settings),
-        .report = report_create(slot, config->output),
-        .job_attrs = job_attrs_create(slot),
-        .name_server = name_server_create(loop, config->rpc),
-        .timing = timing_create(slot->start_time),
+        .logic = leader_logic_create(&(struct leader_logic_config){
+            slot->count, options->world.keep_going,
+            !options->job.dry_run && !options->job.check, options->grace,
+            options->timeout}),
+        .output_poll =
+            timer_create_oneshot(config->loop, output_poll_cb, leader),
+        .allocation = allocation_create(config->mesh, &options->job),
+        .name_server = name_server_create(config->loop, config->rpc),
         .signal_filter = signal_filter_create(slot->count),
-
-        .root_cause_wait =
-            timer_create_oneshot(loop, root_cause_wait_cb, leader),
-        .grace = timer_create_oneshot(loop, grace_cb, leader),
-        .timeout = timer_create_oneshot(loop, timeout_cb, leader),
-        .announce = timer_create_oneshot(loop, announce_cb, leader),
-        .step = timer_create_oneshot(loop, step_cb, leader),
+        .report = report_create(config->output),
+        .timing = timing_create(slot->start_time),
+        .job_attrs = job_attrs_create(slot),
     };
-    leader->world_monitor =
-        world_monitor_create(leader->mesh, leader->report, leader->name_server,
-                             settings->keep_going);
-    leader->hang_query = hang_query_create(
-        loop, leader->mesh, leader->world_monitor, hang_query_done_cb, leader);
-    leader->quorum = quorum_create(loop, leader->mesh, slot, leader->config,
+    leader->planner = planner_create(leader->allocation, leader->logic, slot);
+    leader_create_timers(leader);
+    leader->quorum = quorum_create(leader->loop, leader->mesh, slot, options,
                                    quorum_failed_cb, leader, error);
     if (!leader->quorum) {
         leader_destroy(leader);
@@ -265,28 +309,30 @@ struct leader *leader_create(const struct leader_config *config,
     return leader;
 }
 
+/* Writing to the batch system's log blocks, so it waits until the loop has
+ * ended. */
 void leader_destroy(struct leader *leader)
 {
     if (!leader)
         return;
-
-    timer_destroy(leader->root_cause_wait);
-    timer_destroy(leader->grace);
-    timer_destroy(leader->timeout);
-    timer_destroy(leader->announce);
-    timer_destroy(leader->step);
+    const struct fault result = leader_logic_result(leader->logic);
+    if (result.error.text[0])
+        slot_log_error(leader->slot, &result.error);
+    rpc_cancel(leader->rpc, leader);
+    for (int timer = 0; timer < LEADER_TIMER_COUNT; timer++)
+        timer_destroy(leader->timers[timer]);
+    timer_destroy(leader->output_poll);
+    hang_query_destroy(leader->stall_query);
+    hang_query_destroy(leader->timeout_query);
     spawn_queue_destroy(leader->spawn_queue);
-    hang_query_destroy(leader->hang_query);
-    world_monitor_destroy(leader->world_monitor);
     name_server_destroy(leader->name_server);
     planner_destroy(leader->planner);
+    allocation_destroy(leader->allocation);
     quorum_destroy(leader->quorum);
     job_attrs_destroy(leader->job_attrs);
     signal_filter_destroy(leader->signal_filter);
     timing_destroy(leader->timing);
     report_destroy(leader->report);
-    free(leader->is_lost);
-
-    pending_destroy(leader->pending);
+    leader_logic_destroy(leader->logic);
     free(leader);
 }

@@ -1,246 +1,370 @@
-/* The leader's handlers for the agents' messages, and for the loss of a
- * slot. */
+/* Turns the slots' messages, their loss and the leader's timers into the events
+ * of the leader's state machine, leader_logic.h. */
+#include "job/leader/leader_private.h"
+
 #include <signal.h>
+#include <stdlib.h>
 
 #include "base/exit_status.h"
 #include "base/signals.h"
-#include "job/leader/leader_private.h"
+#include "base/text.h"
+#include "job/proto/rank_status.h"
 
-/* How long to wait after a secondary fault for the root cause to be
- * reported. */
-static const double root_cause_wait_seconds = 0.25;
+/* A slot that has not replied by then is left out of the diagnosis, or counts
+ * as making progress.  The first allows for a slot's wait for a dying rank. */
+enum { SYNC_SECONDS = 3, PROBE_SECONDS = 5 * STALL_PROBE_SECONDS };
 
-static void leader_apply_action(struct leader *leader, enum fault_action action)
+/* Return SLOT's name, with its ranks if WITH_RANKS is set, as far as they are
+ * known.  The caller frees the result. */
+static char *leader_name_slot(const struct leader *leader, int slot,
+                              bool with_ranks)
 {
-    if (action == FAULT_ACTION_STOP)
-        leader_stop(leader, STOP_KILL);
-    else if (action == FAULT_ACTION_STOP_SOON)
-        timer_ensure(leader->root_cause_wait, root_cause_wait_seconds);
+    const struct planned_world *world =
+        planner_find(leader->planner, MAIN_WORLD);
+    const char *host = quorum_inventories(leader->quorum)[slot].host;
+
+    if (with_ranks && world)
+        return plan_name_slot(world->plan, slot);
+    return xasprintf("slot %d%s%s", slot, host ? " on " : "", host ? host : "");
 }
 
-static void leader_on_fault(struct leader *leader, const struct fault *fault)
+static void leader_post_fault(struct leader *leader,
+                              enum leader_event_kind kind,
+                              const struct fault *fault)
 {
-    enum fault_action action =
-        world_monitor_on_fault(leader->world_monitor, fault);
-
-    /* After a terminating signal each rank gets the whole grace period, even if
-     * others fail.  Only an abort cuts it short. */
-    if (!leader->terminated_by || leader->state != LEADER_RUN ||
-        fault->is_abort)
-        leader_apply_action(leader, action);
+    leader_post(leader, (struct leader_event){.kind = kind, .fault = fault});
 }
 
-static void leader_on_ranks_exited(struct leader *leader, int world, int slot)
+void leader_fail(struct leader *leader, const struct error *error)
 {
-    enum fault_action action =
-        world_monitor_on_ranks_exited(leader->world_monitor, world, slot);
-
-    if (world_monitor_is_idle(leader->world_monitor))
-        leader_stop(leader, STOP_NORMAL);
-    else
-        leader_apply_action(leader, action);
-    if (leader->spawn_queue)
-        spawn_queue_note_free_cpus(leader->spawn_queue);
-}
-
-static int leader_on_join(struct leader *leader, int slot,
-                          struct reader *reader)
-{
-    struct fault config_error = fault_unpack(reader);
-
-    timing_count_reads(leader->timing, reader_int(reader, 0, INT32_MAX));
-    planner_add_join(leader->planner, slot, reader);
-    if (quorum_add(leader->quorum, slot, reader) < 0)
-        return -1;
-    if (leader->state != LEADER_JOIN)
-        return 0;
-    job_attrs_set_number(leader->job_attrs, JOB_ATTR_SLOTS_JOINED,
-                         ++leader->joined_count);
-    if (config_error.kind != FAULT_NONE) {
-        if (slot != 0)
-            error_reword(&config_error.error, "slot %d on %s: %s", slot,
-                         quorum_inventories(leader->quorum)[slot].host,
-                         config_error.error.text);
-        report_refuse(leader->report, &config_error.error);
-        quorum_shorten(leader->quorum);
-    }
-    if (!quorum_is_complete(leader->quorum))
-        return 0;
-    quorum_close(leader->quorum);
-    if (report_status(leader->report) != 0)
-        leader_finish(leader);
-    else
-        leader_discover(leader);
-    return 0;
+    leader_post_fault(leader, LEADER_ON_FAULT,
+                      &(struct fault){.kind = FAULT_LAUNCHER, .error = *error});
 }
 
 void leader_note_loss(struct leader *leader, int slot, const char *reason)
 {
-    bool matters = leader->state < LEADER_STOP;
+    struct fault fault = {.kind = FAULT_SLOT_LOST};
+    bool *is_lost = xcalloc((size_t)leader->slot->count, sizeof(bool));
+    char *name = leader_name_slot(leader, slot, true);
 
-    for (int i = 0; i < leader->slot->count; i++) {
-        if (!mesh_is_under(leader->mesh, i, slot))
-            continue;
-        leader->is_lost[i] = true;
-        matters |=
-            leader->state == LEADER_STOP && leader->pending->is_awaited[i];
-    }
-    if (!matters)
-        return;
-    report_loss(leader->report, slot,
-                quorum_inventories(leader->quorum)[slot].host, leader->plan,
-                reason);
-    leader_stop(leader, STOP_KILL);
-    for (int i = 0; i < leader->slot->count; i++) {
-        if (leader->is_lost[i])
-            leader_on_reply(leader, i, LEADER_STOP);
-    }
+    for (int i = 0; i < leader->slot->count; i++)
+        is_lost[i] = mesh_is_under(leader->mesh, i, slot);
+    error_set_status(&fault.error, STATUS_SLOT_LOST, "%s was lost: %s", name,
+                     reason);
+    leader_post(leader, (struct leader_event){.kind = LEADER_ON_SLOT_LOST,
+                                              .fault = &fault,
+                                              .is_lost = is_lost});
+    free(name);
+    free(is_lost);
 }
 
-static void leader_on_got_signal(struct leader *leader, int slot,
-                                 struct reader *reader)
+/* Kill the ranks that still run after a signal.  WHEN is for the message. */
+static void leader_end_grace(struct leader *leader, const char *when)
 {
-    int signo = reader_int(reader, 0, NSIG - 1);
-    bool is_delivered = reader_bool(reader);
-    bool is_new =
-        signal_filter_is_new(leader->signal_filter, slot, signo, timer_now());
-    bool is_second_interrupt =
-        is_new && signo == SIGINT && leader->terminated_by;
+    struct fault fault = {.kind = FAULT_LAUNCHER};
+    char *name =
+        leader_name_slot(leader, leader_logic_busy_slot(leader->logic), true);
+    char *signal_name = text_signal_name(leader->terminated_by);
 
-    if (signals_is_terminating(signo)) {
-        if (leader->state < LEADER_STOP || slot == 0)
-            report_signal(leader->report, slot,
-                          quorum_inventories(leader->quorum)[slot].host, signo,
-                          leader->state < LEADER_RUN);
-        leader->terminated_by =
-            leader->terminated_by ? leader->terminated_by : signo;
-        world_monitor_note_termination(leader->world_monitor);
-        leader_end_spawning(leader);
-        timer_ensure(leader->grace, leader->config->grace);
-        if (leader->state < LEADER_RUN)
-            leader_stop(leader, STOP_KILL);
+    error_set_status(&fault.error, STATUS_SIGNALLED + SIGKILL,
+                     "%s was still running after %s, and was killed %s", name,
+                     signal_name, when);
+    leader_post_fault(leader, LEADER_ON_DEADLINE, &fault);
+    free(signal_name);
+    free(name);
+}
+
+/* Return what SIGNO, which SLOT has got, means if it ends the job by itself. */
+static struct fault leader_fault_of_signal(const struct leader *leader,
+                                           int slot, int signo)
+{
+    struct fault fault = {.kind = slot == 0 ? FAULT_LAUNCHER : FAULT_EVICTION};
+    char *name = leader_name_slot(leader, slot, false);
+    char *signal_name = text_signal_name(signo);
+
+    if (slot == 0)
+        error_set_status(&fault.error, STATUS_SIGNALLED + signo,
+                         "%s got %s before the ranks started", name,
+                         signal_name);
+    else
+        error_set_status(&fault.error, STATUS_SLOT_LOST,
+                         "%s was evicted or terminated (%s), so the job is "
+                         "worth running again",
+                         name, signal_name);
+    free(signal_name);
+    free(name);
+    return fault;
+}
+
+static void leader_on_signal(struct leader *leader, int slot,
+                             const struct job_msg *msg)
+{
+    bool is_new = signal_filter_is_new(leader->signal_filter, slot, msg->signo,
+                                       timer_now());
+    bool is_second_interrupt =
+        is_new && msg->signo == SIGINT && leader->terminated_by;
+
+    if (!signals_is_terminating(msg->signo)) {
+        if (is_new)
+            leader_post(leader, (struct leader_event){.kind = LEADER_ON_SIGNAL,
+                                                      .msg = msg});
+        return;
     }
+    const struct fault fault = leader_fault_of_signal(leader, slot, msg->signo);
+    if (!leader->terminated_by)
+        leader->terminated_by = msg->signo;
+    leader_post(leader, (struct leader_event){.kind = LEADER_ON_TERMINATION,
+                                              .slot = slot,
+                                              .fault = &fault,
+                                              .msg = msg,
+                                              .is_new = is_new &&
+                                                        !is_second_interrupt});
     if (is_second_interrupt)
         leader_end_grace(leader, "at the second Ctrl-C");
-    else if (is_new && leader->state == LEADER_RUN)
-        protocol_send_pair(leader->mesh, MESSAGE_TO_ALL, JOB_SIGNAL, signo,
-                           is_delivered);
 }
 
-static int leader_on_notice(const struct leader *leader, struct reader *reader)
+static int leader_on_join(struct leader *leader, const struct message *message)
 {
-    enum notice_topic topic =
-        (enum notice_topic)reader_int(reader, 0, NOTICE_TOPIC_COUNT - 1);
-    const char *text = reader_string(reader, ERROR_TEXT_MAX);
+    int slot = message->from;
+    struct join_msg join = {0};
+    int rc = protocol_unpack_join(message, &join);
 
-    if (!reader_finished(reader))
+    if (rc == 0 && slot != 0)
+        error_reword(&join.fault.error, "slot %d on %s: %s", slot,
+                     join.inventory.host, join.fault.error.text);
+    if (rc == 0)
+        rc = quorum_add(leader->quorum, slot, &join.inventory);
+    if (rc == 0 && leader_logic_state(leader->logic) == LEADER_JOIN) {
+        timing_count_reads(leader->timing, join.record_reads);
+        allocation_add_slot(leader->allocation, slot, &join);
+        job_attrs_set_number(leader->job_attrs, JOB_ATTR_SLOTS_JOINED,
+                             ++leader->joined_count);
+        leader_post(leader, (struct leader_event){.kind = LEADER_ON_JOIN,
+                                                  .slot = slot,
+                                                  .fault = &join.fault});
+    }
+    join_msg_release(&join);
+    return rc;
+}
+
+static int leader_on_resources(struct leader *leader,
+                               const struct message *message)
+{
+    if (allocation_add_resources(leader->allocation, message) < 0)
+        return -1;
+    leader_post(leader, (struct leader_event){.kind = LEADER_ON_RESOURCES,
+                                              .slot = message->from});
+    return 0;
+}
+
+static int leader_on_ready(struct leader *leader, const struct message *message)
+{
+    const char *host = quorum_inventories(leader->quorum)[message->from].host;
+    struct ready_msg ready = {0};
+    int rc = host ? protocol_unpack_ready(message, host, &ready) : -1;
+
+    if (rc == 0 && ready.fault.kind != FAULT_NONE) {
+        leader_refuse_world(leader, ready.fault.world, &ready.fault.error);
+    } else if (rc == 0) {
+        planner_add_ready(leader->planner, &ready);
+        leader_post(leader, (struct leader_event){.kind = LEADER_ON_READY,
+                                                  .slot = message->from,
+                                                  .world = ready.fault.world});
+    }
+    findings_release(&ready.findings);
+    return rc;
+}
+
+static int leader_on_fault(struct leader *leader, const struct message *message)
+{
+    struct fault fault = {0};
+
+    if (protocol_unpack_fault(message, &fault) < 0)
+        return -1;
+    leader_post_fault(leader, LEADER_ON_FAULT, &fault);
+    return 0;
+}
+
+static int leader_on_notice(struct leader *leader,
+                            const struct message *message)
+{
+    enum notice_topic topic = NOTICE_SINGLETONS;
+    const char *text = NULL;
+
+    if (protocol_unpack_notice(message, &topic, &text) < 0)
         return -1;
     report_notice(leader->report, topic, text);
-    /* Without all of its output the job has not succeeded. */
+    /* A job whose output is incomplete has not succeeded. */
     if (topic == NOTICE_OUTPUT_DROPPED)
-        report_add(leader->report,
-                   &(struct fault){.kind = FAULT_PRIMARY,
-                                   .error.status = leader->has_timed_out
-                                                       ? STATUS_TIMEOUT
-                                                       : STATUS_LAUNCH_FAILED});
+        leader_fail(leader,
+                    &(struct error){.status = leader->has_timed_out
+                                                  ? STATUS_TIMEOUT
+                                                  : STATUS_LAUNCH_FAILED});
     return 0;
 }
 
-/* Handle RESOURCES, NET_RESULT or READY. */
-static int leader_on_setup_reply(struct leader *leader,
-                                 const struct message *message)
+static bool leader_is_running(const struct leader *leader)
 {
-    struct reader reader = message_reader(message);
-    enum leader_state awaited_in = LEADER_DISCOVER;
+    enum leader_state state = leader_logic_state(leader->logic);
 
-    if (message->kind == JOB_NET_RESULT) {
-        planner_add_net_result(leader->planner, message->from, &reader);
-        awaited_in = LEADER_NET_TEST;
-    } else if (message->kind == JOB_READY) {
-        planner_add_ready(leader->planner, message->from, &reader);
-        awaited_in = LEADER_PREPARE;
-    } else if (planner_add_resources(leader->planner, message->from, &reader) <
-               0) {
-        return -1;
-    }
-    if (!reader_finished(&reader))
-        return -1;
-    leader_on_reply(leader, message->from, awaited_in);
-    return 0;
+    return state == LEADER_RUN || state == LEADER_DIAGNOSE ||
+           state == LEADER_TERMINATE;
 }
 
-/* Handle CONNECTED, APP_EXITED, RANKS_EXITED, BLOCKED or STALLED. */
-static int leader_on_world_event(struct leader *leader,
-                                 const struct message *message)
+static void stall_described_cb(const char *awaited, void *arg)
 {
-    struct reader reader = message_reader(message);
-    int world = reader_int(&reader, 0, INT32_MAX);
-    int app =
-        message->kind == JOB_APP_EXITED ? reader_int(&reader, 0, INT32_MAX) : 0;
+    const struct leader *leader = arg;
 
-    if (!reader_finished(&reader))
+    if (awaited && leader_is_running(leader))
+        report_stall(leader->report, STALL_SECONDS, awaited);
+}
+
+/* A job gets one notice of a stalled fence. */
+static void leader_on_stalled(struct leader *leader, int world)
+{
+    if (!leader->stall_query && planner_find(leader->planner, world))
+        leader->stall_query = hang_query_create(
+            leader->rpc, leader->planner, world, stall_described_cb, leader);
+}
+
+static int leader_on_numbers(struct leader *leader,
+                             const struct message *message)
+{
+    int slot = message->from;
+    struct job_msg msg;
+
+    if (protocol_unpack(message, &msg) < 0)
         return -1;
-    if (leader->state != LEADER_RUN)
-        return 0;
-    if (message->kind == JOB_CONNECTED) {
-        world_monitor_on_connected(leader->world_monitor, world);
-    } else if (message->kind == JOB_APP_EXITED) {
-        world_monitor_on_app_exited(leader->world_monitor, world, app,
-                                    message->from);
-    } else if (message->kind == JOB_RANKS_EXITED) {
-        leader_on_ranks_exited(leader, world, message->from);
-    } else if (message->kind == JOB_BLOCKED) {
-        leader_apply_action(
-            leader, world_monitor_on_blocked(leader->world_monitor, world));
-    } else if (!leader->has_stalled) {
-        leader->has_stalled = true;
-        hang_query_begin(leader->hang_query, world);
-    }
+    if (msg.kind == JOB_NET_RESULT)
+        allocation_add_net_result(leader->allocation, slot,
+                                  (unsigned)msg.reached);
+    else if (msg.kind == JOB_GOT_SIGNAL)
+        leader_on_signal(leader, slot, &msg);
+    else if (msg.kind == JOB_STALLED)
+        leader_on_stalled(leader, msg.world);
+    else if (msg.kind == JOB_APP_EXITED &&
+             planner_note_app_exit(leader->planner, slot, &msg))
+        name_server_end_app(leader->name_server, msg.world, msg.app);
+    leader_logic_receive(leader->logic, slot, &msg);
+    leader_act(leader);
     return 0;
 }
 
 int leader_receive(struct leader *leader, const struct message *message)
 {
-    struct reader reader = message_reader(message);
-    struct fault fault;
-
     switch (message->kind) {
     case JOB_JOIN:
-        return leader_on_join(leader, message->from, &reader);
+        return leader_on_join(leader, message);
     case JOB_RESOURCES:
-    case JOB_NET_RESULT:
+        return leader_on_resources(leader, message);
     case JOB_READY:
-        return leader_on_setup_reply(leader, message);
-    case JOB_CONNECTED:
-    case JOB_APP_EXITED:
-    case JOB_RANKS_EXITED:
-    case JOB_BLOCKED:
-    case JOB_STALLED:
-        return leader_on_world_event(leader, message);
-    case JOB_WORLD_READY:
-        fault = fault_unpack(&reader);
-        if (!reader.failed && leader->spawn_queue)
-            spawn_queue_on_world_ready(leader->spawn_queue, message->from,
-                                       &fault);
-        break;
-    case JOB_CLEANED_UP:
-        leader_on_reply(leader, message->from, LEADER_STOP);
-        break;
+        return leader_on_ready(leader, message);
     case JOB_FAULT:
-        fault = fault_unpack(&reader);
-        if (!reader.failed)
-            leader_on_fault(leader, &fault);
-        break;
-
-    case JOB_GOT_SIGNAL:
-        leader_on_got_signal(leader, message->from, &reader);
-        break;
+        return leader_on_fault(leader, message);
     case JOB_NOTICE:
-        return leader_on_notice(leader, &reader);
-    case JOB_STATUS_REPLY:
-        return hang_query_add(leader->hang_query, message->from, &reader);
+        return leader_on_notice(leader, message);
     default:
-        return -1;
+        return leader_on_numbers(leader, message);
     }
-    return reader_finished(&reader) ? 0 : -1;
+}
+
+static void synced_cb(int status, struct reader *reply, void *leader)
+{
+    leader_post(leader, (struct leader_event){.kind = LEADER_ON_SYNCED});
+}
+
+void leader_sync_slots(struct leader *leader)
+{
+    rpc_gather(leader->rpc, &(struct rpc_gather_config){.slot = MESSAGE_TO_ALL,
+                                                        .topic = RPC_FAULT_SYNC,
+                                                        .timeout = SYNC_SECONDS,
+                                                        .done = synced_cb,
+                                                        .arg = leader});
+}
+
+static int slot_probed_cb(int slot, int status, struct reader *reply, void *arg)
+{
+    ((struct leader *)arg)->stalled_slot_count += status == SLOT_IS_STALLED;
+    return 0;
+}
+
+static void probed_cb(int status, struct reader *reply, void *arg)
+{
+    struct leader *leader = arg;
+
+    leader_post(leader, (struct leader_event){.kind = LEADER_ON_PROBED,
+                                              .is_stalled =
+                                                  leader->stalled_slot_count ==
+                                                  leader->slot->count});
+}
+
+void leader_probe_slots(struct leader *leader)
+{
+    leader->stalled_slot_count = 0;
+    rpc_gather(leader->rpc,
+               &(struct rpc_gather_config){.slot = MESSAGE_TO_ALL,
+                                           .topic = RPC_STALL_PROBE,
+                                           .timeout = PROBE_SECONDS,
+                                           .replied = slot_probed_cb,
+                                           .done = probed_cb,
+                                           .arg = leader});
+}
+
+static void timeout_described_cb(const char *awaited, void *arg)
+{
+    struct leader *leader = arg;
+    struct fault fault = {.kind = FAULT_LAUNCHER};
+
+    error_set_status(
+        &fault.error, STATUS_TIMEOUT, "the --timeout of %g s ran out%s%s",
+        leader->config->timeout, awaited ? " while a fence waited for " : "",
+        awaited ? awaited : "");
+    leader_post_fault(leader, LEADER_ON_DEADLINE, &fault);
+}
+
+static void timeout_cb(void *arg)
+{
+    struct leader *leader = arg;
+
+    leader->has_timed_out = true;
+    if (leader_is_running(leader))
+        leader->timeout_query =
+            hang_query_create(leader->rpc, leader->planner, MAIN_WORLD,
+                              timeout_described_cb, leader);
+    else
+        timeout_described_cb(NULL, leader);
+}
+
+static void grace_cb(void *leader)
+{
+    leader_end_grace(leader, "when --grace ran out");
+}
+
+static void settle_cb(void *leader)
+{
+    leader_post(leader, (struct leader_event){.kind = LEADER_ON_SETTLE_TIMER});
+}
+
+static void probe_cb(void *leader)
+{
+    leader_post(leader, (struct leader_event){.kind = LEADER_ON_PROBE_TIMER});
+}
+
+static void announce_cb(void *leader)
+{
+    leader_post(leader,
+                (struct leader_event){.kind = LEADER_ON_ANNOUNCE_TIMER});
+}
+
+void leader_create_timers(struct leader *leader)
+{
+    static const timer_f callbacks[LEADER_TIMER_COUNT] = {
+        [LEADER_TIMER_SETTLE] = settle_cb,     [LEADER_TIMER_PROBE] = probe_cb,
+        [LEADER_TIMER_ANNOUNCE] = announce_cb, [LEADER_TIMER_GRACE] = grace_cb,
+        [LEADER_TIMER_TIMEOUT] = timeout_cb,
+    };
+
+    for (int timer = 0; timer < LEADER_TIMER_COUNT; timer++)
+        leader->timers[timer] =
+            timer_create_oneshot(leader->loop, callbacks[timer], leader);
 }

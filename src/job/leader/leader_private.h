@@ -1,30 +1,17 @@
-/* The leader's state, shared by its state machine (leader.c) and its message
- * handlers (leader_events.c).  The leader directs the job from slot 0. */
+/* What the two files around the leader's state machine share.  leader_events.c
+ * turns messages and timers into its events, and leader.c performs its actions.
+ */
 #ifndef PCL_JOB_LEADER_LEADER_PRIVATE_H
 #define PCL_JOB_LEADER_LEADER_PRIVATE_H
 
 #include "base/timer.h"
+#include "batch/condor_job_attrs.h"
+#include "exchange/names_server.h"
 #include "job/leader/hang_report.h"
 #include "job/leader/leader.h"
-#include "job/leader/pending.h"
-#include "job/leader/planner.h"
 #include "job/leader/quorum.h"
 #include "job/leader/signal_filter.h"
 #include "job/leader/spawn_queue.h"
-
-/* Each state up to LEADER_STOP ends when every slot has sent the message that
- * is named beside it.  The code compares states by their order. */
-enum leader_state {
-    LEADER_JOIN,     /* JOIN */
-    LEADER_DISCOVER, /* RESOURCES */
-    LEADER_NET_TEST, /* NET_RESULT */
-    LEADER_PREPARE,  /* READY */
-    LEADER_RUN,      /* RANKS_EXITED, for every world */
-    LEADER_STOP,     /* CLEANED_UP */
-    LEADER_FLUSH,    /* until the ranks' output is written */
-    LEADER_REPORT,   /* until the final message is written */
-    LEADER_EXIT,
-};
 
 struct leader {
     struct event_base *loop;
@@ -33,49 +20,44 @@ struct leader {
     const struct slot *slot;
     const struct config *config;
     struct leader_output output;
-    enum leader_state state;
+
+    struct leader_logic *logic;
+    bool is_acting; /* the logic's actions are being performed */
+    struct timer *timers[LEADER_TIMER_COUNT];
+    struct timer *output_poll;
+
     struct quorum *quorum;
+    struct allocation *allocation;
     struct planner *planner;
-    /* These two are borrowed from the planner, and NULL until it has run. */
-    const struct placement *placement;
-    const struct plan *plan;
-    struct pending *pending;
-    bool *is_lost; /* by slot */
+    struct spawn_queue *spawn_queue; /* while worlds may start */
+    struct error refusal; /* why the last spawned world cannot start */
+    struct name_server *name_server;
+    struct signal_filter *signal_filter;
+    int terminated_by; /* the first terminating signal, or 0 */
+    bool has_timed_out;
+    struct hang_query *stall_query;
+    struct hang_query *timeout_query;
+    int stalled_slot_count; /* in the current stall probe */
+
     struct report *report;
+    struct timing *timing;
     struct job_attrs *job_attrs;
     int joined_count;
-    struct signal_filter *signal_filter;
-    struct timing *timing;
-    int terminated_by; /* the first terminating signal, or 0 */
-    bool has_stalled;
-    bool has_timed_out;
-    struct name_server *name_server;
-    struct world_monitor *world_monitor;
-    struct spawn_queue *spawn_queue; /* while worlds may start */
-    struct hang_query *hang_query;
-    struct timer *root_cause_wait; /* stops the job after a secondary fault */
-    struct timer *grace;
-    struct timer *timeout;
-    struct timer *announce; /* prints the final message during a stop */
-    struct timer *step;
 };
 
-/* Begin discovery.  Call this when all slots have joined. */
-void leader_discover(struct leader *leader);
+/* leader.c */
 
-/* Record that SLOT has sent the message that the state AWAITED_IN waits for.
- * The last slot's reply begins the next state. */
-void leader_on_reply(struct leader *leader, int slot,
-                     enum leader_state awaited_in);
+/* Post EVENT to the state machine, and perform the actions that follow. */
+void leader_post(struct leader *leader, struct leader_event event);
+void leader_act(struct leader *leader);
 
-void leader_end_spawning(struct leader *leader);
-void leader_stop(struct leader *leader, enum stop_mode mode);
+/* Post that WORLD cannot start, because of ERROR. */
+void leader_refuse_world(struct leader *leader, int world,
+                         const struct error *error);
 
-/* Kill the ranks that still run after a terminating signal.  WHEN ends the
- * message, as in "when --grace ran out". */
-void leader_end_grace(struct leader *leader, const char *when);
-
-/* Flush the output and end the job, once no slot has anything left to stop. */
-void leader_finish(struct leader *leader);
+/* leader_events.c */
+void leader_create_timers(struct leader *leader);
+void leader_sync_slots(struct leader *leader);
+void leader_probe_slots(struct leader *leader);
 
 #endif

@@ -64,6 +64,11 @@ void net_select_destroy(struct net_select *selector)
     free(selector);
 }
 
+bool net_select_has_tested(const struct net_select *selector)
+{
+    return selector->reached != NULL;
+}
+
 bool net_select_spans_hosts(const struct net_select *selector)
 {
     return selector->host_count > 1;
@@ -77,20 +82,16 @@ static int net_select_next_host(const struct net_select *selector, int host)
 static void net_select_send_test(const struct net_select *selector, int slot)
 {
     int next = net_select_next_host(selector, selector->host_of[slot]);
-    struct message *message =
-        message_create(CHANNEL_JOB, JOB_NET_TEST, LANE_BULK);
-    struct strv addresses = {0};
+    struct net_test_msg test = {
+        .target = selector->replies[selector->first_slots[next]].probe_target};
 
     for (int i = 0; i < selector->candidates.count &&
                     selector->first_slots[selector->host_of[slot]] == slot;
          i++)
-        strv_append(&addresses, selector->candidates.addresses[i][next]->text);
-    net_probe_target_pack(
-        &selector->replies[selector->first_slots[next]].probe_target,
-        &message->body);
-    strv_pack(&addresses, &message->body);
-    strv_release(&addresses);
-    mesh_send(selector->mesh, slot, message);
+        strv_append(&test.addresses,
+                    selector->candidates.addresses[i][next]->text);
+    mesh_send(selector->mesh, slot, protocol_pack_net_test(&test));
+    strv_release(&test.addresses);
 }
 
 bool net_select_start_test(struct net_select *selector)
@@ -103,11 +104,8 @@ bool net_select_start_test(struct net_select *selector)
     return true;
 }
 
-void net_select_add(struct net_select *selector, int slot,
-                    struct reader *reader)
+void net_select_add(struct net_select *selector, int slot, unsigned reached)
 {
-    unsigned reached =
-        (unsigned)reader_int(reader, 0, (1 << NET_CANDIDATES_MAX) - 1);
     int host = selector->host_of[slot];
 
     if (!selector->reached || selector->first_slots[host] != slot)

@@ -4,7 +4,7 @@
 #ifndef PCL_JOB_LEADER_NET_SELECT_H
 #define PCL_JOB_LEADER_NET_SELECT_H
 
-#include "job/proto/discovery_msg.h"
+#include "job/proto/protocol.h"
 #include "mesh/mesh.h"
 #include "plan/findings.h"
 #include "plan/locality.h"
@@ -22,10 +22,10 @@ void net_select_destroy(struct net_select *selector);
  * network.  Return whether the messages were sent. */
 bool net_select_start_test(struct net_select *selector);
 
-/* Handle SLOT's NET_RESULT.  READER fails if it is malformed. */
-void net_select_add(struct net_select *selector, int slot,
-                    struct reader *reader);
+/* Handle SLOT's NET_RESULT.  */
+void net_select_add(struct net_select *selector, int slot, unsigned reached);
 
+bool net_select_has_tested(const struct net_select *selector);
 bool net_select_spans_hosts(const struct net_select *selector);
 
 /* Return SLOT's address on the chosen network, or NULL if there is no

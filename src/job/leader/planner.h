@@ -1,56 +1,67 @@
-/* Plans the job in slot 0: asks every slot for its resources, chooses the
- * network, maps ranks to slots (the plan), computes their CPU, GPU and NIC
- * bindings, and sends the result to the slots. */
+/* Plans each world (each MPI_COMM_WORLD) of the job on the allocation, the
+ * job's program and spawned worlds alike: maps its ranks to slots, binds them,
+ * sends the slots BINDINGS and WORLD, and checks their READY replies.  It keeps
+ * a world's plan for as long as the leader needs it. */
 #ifndef PCL_JOB_LEADER_PLANNER_H
 #define PCL_JOB_LEADER_PLANNER_H
 
-#include "job/proto/config.h"
-#include "mesh/mesh.h"
-#include "plan/findings.h"
-#include "plan/placement.h"
+#include <sys/queue.h>
+
+#include "job/leader/allocation.h"
+#include "job/leader/leader_logic.h"
+
+/* What is to be started.  The pointers are borrowed for the call. */
+struct world_request {
+    const struct world_options *options;
+    /* For a spawned world, which gets CPUs that the running worlds leave free.
+     * Both are NULL for the job's program. */
+    const struct spawn_request *spawn;
+    const char *parent_sandbox;
+};
+
+/* Read-only outside planner.c. */
+struct planned_world {
+    struct plan *plan;
+    struct placement *placement;
+    enum rdma_use rdma_use; /* the greatest of the slots' */
+    struct findings findings;
+    int *unfinished; /* by app: the ranks that have yet to exit */
+    int master_fd;   /* keeps the port of --torch free */
+    TAILQ_ENTRY(planned_world) entry;
+};
 
 struct planner;
 
-/* The result borrows the arguments. */
-struct planner *planner_create(struct mesh *mesh, const struct slot *slot,
-                               const struct settings *settings);
+/* The result borrows the arguments.  LOGIC says where ranks are running. */
+struct planner *planner_create(struct allocation *allocation,
+                               const struct leader_logic *logic,
+                               const struct slot *slot);
 void planner_destroy(struct planner *planner);
 
-/* Unpack SLOT's namespace ids and directories from its JOIN.  READER fails if
- * they are malformed. */
-void planner_add_join(struct planner *planner, int slot, struct reader *reader);
+/* Plan the next world, and send it to the slots.  Return its number, or -1 with
+ * ERROR set if REQUEST cannot be met now. */
+int planner_plan(struct planner *planner, const struct world_request *request,
+                 struct error *error);
 
-/* Send every slot a DISCOVER, once all have joined.  INVENTORIES is indexed by
- * slot, and is borrowed. */
-void planner_request_discovery(struct planner *planner,
-                               const struct inventory *inventories);
+/* Return whether the spawn in REQUEST would fit if the other spawned worlds had
+ * ended. */
+bool planner_would_fit(const struct planner *planner,
+                       const struct world_request *request);
 
-/* Handle SLOT's RESOURCES.  Return 0, or -1 if the message is malformed, early
- * or a repeat. */
-int planner_add_resources(struct planner *planner, int slot,
-                          struct reader *reader);
+/* Return WORLD, or NULL if it was never planned or has been removed. */
+const struct planned_world *planner_find(const struct planner *planner,
+                                         int world);
+void planner_remove(struct planner *planner, int world);
 
-/* Start the network test if one is needed, once all RESOURCES have arrived.
- * Return whether NET_TEST messages were sent. */
-bool planner_test_network(struct planner *planner);
+/* Take in a slot's READY, unless its world has been removed. */
+void planner_add_ready(struct planner *planner, const struct ready_msg *ready);
 
-/* Handle SLOT's NET_RESULT or READY.  READER fails if it is malformed. */
-void planner_add_net_result(struct planner *planner, int slot,
-                            struct reader *reader);
-void planner_add_ready(struct planner *planner, int slot,
-                       struct reader *reader);
+/* Return all findings about WORLD, once every slot is ready.  The result is
+ * borrowed. */
+const struct findings *planner_check(struct planner *planner, int world);
 
-/* Compute the plan and send BINDINGS and PLAN, after the network test.  Return
- * the placement, which is borrowed, or NULL with ERROR set if the request
- * cannot be met. */
-const struct placement *planner_run(struct planner *planner,
-                                    struct error *error);
-
-/* Return the slots' findings with the job-wide ones added.  Call this once,
- * when all slots are ready.  The result is borrowed. */
-const struct findings *planner_check(struct planner *planner);
-
-/* Append warnings about the GPUs of the plan, one message each. */
-void planner_warn(const struct planner *planner, struct strv *warnings);
+/* Take in SLOT's APP_EXITED.  Return whether that program has no rank left. */
+bool planner_note_app_exit(struct planner *planner, int slot,
+                           const struct job_msg *msg);
 
 #endif

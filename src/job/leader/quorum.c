@@ -164,19 +164,16 @@ void quorum_destroy(struct quorum *quorum)
     free(quorum);
 }
 
-int quorum_add(struct quorum *quorum, int slot, struct reader *reader)
+int quorum_add(struct quorum *quorum, int slot, struct inventory *inventory)
 {
-    struct inventory inventory;
-
-    inventory_unpack(&inventory, reader);
-    if (!reader_finished(reader) || quorum->inventories[slot].host) {
-        inventory_release(&inventory);
+    if (quorum->inventories[slot].host)
         return -1;
-    }
-    quorum->inventories[slot] = inventory;
+    quorum->inventories[slot] = *inventory;
+    *inventory = (struct inventory){0};
     quorum->missing--;
-    if (quorum->config->settings.verbose)
-        log_msg("slot %d on %s has joined", slot, inventory.host);
+    if (quorum->config->job.verbose)
+        log_msg("slot %d on %s has joined", slot,
+                quorum->inventories[slot].host);
     return 0;
 }
 

@@ -23,8 +23,9 @@ struct quorum *quorum_create(struct event_base *loop, struct mesh *mesh,
                              void *arg, struct error *error);
 void quorum_destroy(struct quorum *quorum);
 
-/* Unpack SLOT's inventory.  Return 0, or -1 if it is malformed or a repeat. */
-int quorum_add(struct quorum *quorum, int slot, struct reader *reader);
+/* Take over the INVENTORY of SLOT, which has joined.  Return 0, or -1 if it has
+ * joined before. */
+int quorum_add(struct quorum *quorum, int slot, struct inventory *inventory);
 
 bool quorum_is_complete(const struct quorum *quorum);
 

@@ -4,35 +4,30 @@
 #include <sys/queue.h>
 
 #include "base/exit_status.h"
-#include "base/job_limits.h"
 #include "base/timer.h"
-#include "job/leader/pending.h"
-#include "job/proto/world_spec.h"
 
-/* How long a request waits for free CPUs.  MPI_Comm_disconnect returns in a
- * parent before its children have exited, and the parent may at once spawn
- * others onto their CPUs. */
-static const double cpu_wait_seconds = 2;
+/* MPI_Comm_disconnect returns in a parent before its children have exited, and
+ * the parent may at once spawn others onto their CPUs. */
+static const double free_cpus_seconds = 2;
+
+enum { NO_WORLD = -1 };
 
 struct queued_spawn {
     struct rpc_id id;
     struct spawn_request spawn;
-    char *parent;        /* the parent rank's name, for messages */
-    const char *sandbox; /* the parent's scratch directory; borrowed */
+    char *parent;        /* its name, for messages */
+    const char *sandbox; /* the parent's; borrowed */
     STAILQ_ENTRY(queued_spawn) entry;
 };
 
 struct spawn_queue {
     struct spawn_queue_config config;
+    struct world_options options;         /* of every spawned world; borrowed */
     STAILQ_HEAD(, queued_spawn) requests; /* the first is being served */
-    int last_world;
+    int world;                            /* once that one has been planned */
     struct timer *step;
-    struct timer *cpu_wait;
-    bool has_cpu_wait_expired;
-    /* These describe the new world while the slots prepare it. */
-    struct plan *plan;
-    struct placement *placement;
-    struct pending *pending;
+    struct timer *wait;
+    bool has_waited;
 };
 
 static void spawn_queue_finish(struct spawn_queue *queue, int status,
@@ -45,85 +40,26 @@ static void spawn_queue_finish(struct spawn_queue *queue, int status,
     spawn_request_release(&queued->spawn);
     free(queued->parent);
     free(queued);
-    placement_destroy(queue->placement);
-    plan_destroy(queue->plan);
-    queue->placement = NULL;
-    queue->plan = NULL;
-    queue->has_cpu_wait_expired = false;
-    timer_stop(queue->cpu_wait);
+    queue->world = NO_WORLD;
+    queue->has_waited = false;
+    timer_stop(queue->wait);
     timer_ensure(queue->step, 0);
 }
 
-static void spawn_queue_refuse(struct spawn_queue *queue,
-                               const struct error *error)
+void spawn_queue_refuse(struct spawn_queue *queue, const struct error *error)
 {
     report_failed_spawn(queue->config.report,
                         STAILQ_FIRST(&queue->requests)->parent, error);
     spawn_queue_finish(queue, error->status, NULL);
 }
 
-static void spawn_queue_send_world(struct spawn_queue *queue,
-                                   struct running_worlds running,
-                                   const struct rank_map *rank_map)
+void spawn_queue_note_started(struct spawn_queue *queue)
 {
-    const struct placement *first = running.items[0].placement;
-    const struct queued_spawn *queued = STAILQ_FIRST(&queue->requests);
-    struct message *message = message_create(CHANNEL_JOB, JOB_WORLD, LANE_BULK);
+    struct buf reply = {0};
 
-    queue->plan = plan_create_from_map(first->plan, ++queue->last_world,
-                                       rank_map, first->counts.cpus_per_rank);
-    queue->placement = free_cpus_place(running, queue->plan);
-
-    pending_reset(queue->pending, NULL);
-    world_spec_pack_spawned(&queued->spawn, queued->sandbox, rank_map,
-                            queue->placement, &message->body);
-    mesh_send(queue->config.mesh, MESSAGE_TO_ALL, message);
-}
-
-static bool apps_would_fit_beside_first(const struct apps *apps,
-                                        struct running_worlds running)
-{
-    struct rank_map rank_map;
-    struct error error;
-    int rc = free_cpus_map((struct running_worlds){running.items, 1}, apps,
-                           &rank_map, &error);
-
-    rank_map_release(&rank_map);
-    return rc == 0;
-}
-
-static void step_cb(void *arg)
-{
-    struct spawn_queue *queue = arg;
-    const struct queued_spawn *queued = STAILQ_FIRST(&queue->requests);
-    struct rank_map rank_map = {0};
-    struct error error;
-
-    if (!queued || queue->plan)
-        return;
-    struct running_worlds running =
-        world_monitor_list_running_worlds(queue->config.world_monitor);
-    if (queue->last_world == WORLDS_MAX - 1) {
-        error_set(&error, "a job may start no more than %d worlds", WORLDS_MAX);
-        spawn_queue_refuse(queue, &error);
-    } else if (free_cpus_map(running, &queued->spawn.apps, &rank_map, &error) ==
-               0) {
-        spawn_queue_send_world(queue, running, &rank_map);
-    } else if (!queue->has_cpu_wait_expired &&
-               apps_would_fit_beside_first(&queued->spawn.apps, running)) {
-        timer_ensure(queue->cpu_wait, cpu_wait_seconds);
-    } else {
-        spawn_queue_refuse(queue, &error);
-    }
-    rank_map_release(&rank_map);
-}
-
-static void cpu_wait_cb(void *arg)
-{
-    struct spawn_queue *queue = arg;
-
-    queue->has_cpu_wait_expired = true;
-    step_cb(queue);
+    buf_pack_int(&reply, queue->world);
+    spawn_queue_finish(queue, 0, &reply);
+    buf_release(&reply);
 }
 
 /* Return whether the parent waits for the children to connect.  Open MPI and
@@ -137,33 +73,33 @@ static bool spawn_is_awaited(const struct spawn_request *spawn)
            strv_getenv(&spawn->kvs_entries, "PARENT_ROOT_PORT_NAME");
 }
 
-static void spawn_queue_start(struct spawn_queue *queue)
+static void step_cb(void *arg)
 {
-    struct buf reply = {0};
+    struct spawn_queue *queue = arg;
+    const struct queued_spawn *queued = STAILQ_FIRST(&queue->requests);
+    struct error error;
 
-    buf_pack_int(&reply, queue->plan->world);
-    world_monitor_start_spawned(
-        queue->config.world_monitor, queue->plan, queue->placement,
-        spawn_is_awaited(&STAILQ_FIRST(&queue->requests)->spawn));
-    queue->plan = NULL;
-    queue->placement = NULL;
-    spawn_queue_finish(queue, 0, &reply);
-    buf_release(&reply);
+    if (!queued || queue->world != NO_WORLD)
+        return;
+    const struct world_request request = {&queue->options, &queued->spawn,
+                                          queued->sandbox};
+    queue->world = planner_plan(queue->config.planner, &request, &error);
+    if (queue->world != NO_WORLD)
+        queue->config.planned(queue->world, spawn_is_awaited(&queued->spawn),
+                              queue->config.arg);
+    else if (!queue->has_waited &&
+             planner_would_fit(queue->config.planner, &request))
+        timer_ensure(queue->wait, free_cpus_seconds);
+    else
+        spawn_queue_refuse(queue, &error);
 }
 
-void spawn_queue_on_world_ready(struct spawn_queue *queue, int slot,
-                                const struct fault *fault)
+static void wait_cb(void *arg)
 {
-    if (!queue->plan || fault->world != queue->plan->world)
-        return;
-    /* Fail at once: the client slots of a failed server would never reply. */
-    if (fault->kind != FAULT_NONE) {
-        protocol_send_int(queue->config.mesh, MESSAGE_TO_ALL, JOB_WORLD_END,
-                          fault->world);
-        spawn_queue_refuse(queue, &fault->error);
-    } else if (pending_remove(queue->pending, slot)) {
-        spawn_queue_start(queue);
-    }
+    struct spawn_queue *queue = arg;
+
+    queue->has_waited = true;
+    step_cb(queue);
 }
 
 void spawn_queue_note_free_cpus(struct spawn_queue *queue)
@@ -172,33 +108,54 @@ void spawn_queue_note_free_cpus(struct spawn_queue *queue)
         timer_ensure(queue->step, 0);
 }
 
-static int spawn_request_cb(struct rpc_id id, struct reader *request, void *arg)
+static int request_cb(struct rpc_id id, struct reader *request, void *arg)
 {
     struct spawn_queue *queue = arg;
     struct spawn_request spawn = {0};
 
     spawn_request_unpack(&spawn, request);
-    const struct plan *plan =
-        world_monitor_plan_of(queue->config.world_monitor, spawn.parent_world);
-    if (!reader_finished(request) || !plan ||
-        spawn.parent_rank >= plan->rank_count) {
+    const struct planned_world *parent =
+        planner_find(queue->config.planner, spawn.parent_world);
+    if (!reader_finished(request) || !parent ||
+        spawn.parent_rank >= parent->plan->rank_count) {
         spawn_request_release(&spawn);
         if (!reader_finished(request))
             return -1;
         rpc_reply(queue->config.rpc, id, STATUS_LAUNCH_FAILED, NULL);
         return 0;
     }
-    spawn_request_resolve_localhost(
-        &spawn, plan_slot_of(plan, spawn.parent_rank)->inventory->host);
+
+    const struct inventory *inventory =
+        plan_slot_of(parent->plan, spawn.parent_rank)->inventory;
     struct queued_spawn *queued = xcalloc(1, sizeof(*queued));
+    spawn_request_resolve_localhost(&spawn, inventory->host);
     *queued = (struct queued_spawn){
         .id = id,
         .spawn = spawn,
-        .parent = plan_name_rank(plan, spawn.parent_rank),
-        .sandbox = plan_slot_of(plan, spawn.parent_rank)->inventory->sandbox};
+        .parent = plan_name_rank(parent->plan, spawn.parent_rank),
+        .sandbox = inventory->sandbox};
     STAILQ_INSERT_TAIL(&queue->requests, queued, entry);
     timer_ensure(queue->step, 0);
     return 0;
+}
+
+/* A spawn says how many ranks it wants, and inherits the other options. */
+static struct world_options
+options_for_spawns(const struct spawn_queue_config *config)
+{
+    const struct world_options *inherited = config->options;
+    const struct rank_request *counts = &inherited->plan.counts;
+
+    return (struct world_options){
+        .plan.counts = {.cpus_per_rank = counts->cpus_per_rank,
+                        .oversubscribe = counts->oversubscribe,
+                        .batch = counts->batch},
+        .placement =
+            planner_find(config->planner, MAIN_WORLD)->placement->request,
+        .exports = inherited->exports,
+        .directory = inherited->directory,
+        .keep_going = inherited->keep_going,
+    };
 }
 
 struct spawn_queue *spawn_queue_create(const struct spawn_queue_config *config)
@@ -206,11 +163,12 @@ struct spawn_queue *spawn_queue_create(const struct spawn_queue_config *config)
     struct spawn_queue *queue = xcalloc(1, sizeof(*queue));
 
     queue->config = *config;
+    queue->options = options_for_spawns(config);
+    queue->world = NO_WORLD;
     queue->step = timer_create_oneshot(config->loop, step_cb, queue);
-    queue->cpu_wait = timer_create_oneshot(config->loop, cpu_wait_cb, queue);
-    queue->pending = pending_create(mesh_slot_count(config->mesh));
+    queue->wait = timer_create_oneshot(config->loop, wait_cb, queue);
     STAILQ_INIT(&queue->requests);
-    rpc_register(config->rpc, RPC_SPAWN, spawn_request_cb, queue);
+    rpc_register(config->rpc, RPC_SPAWN, request_cb, queue);
     return queue;
 }
 
@@ -222,7 +180,6 @@ void spawn_queue_destroy(struct spawn_queue *queue)
     while (!STAILQ_EMPTY(&queue->requests))
         spawn_queue_finish(queue, STATUS_LAUNCH_FAILED, NULL);
     timer_destroy(queue->step);
-    timer_destroy(queue->cpu_wait);
-    pending_destroy(queue->pending);
+    timer_destroy(queue->wait);
     free(queue);
 }

@@ -1,32 +1,38 @@
-/* Serves spawn requests (MPI_Comm_spawn) in slot 0, one at a time: finds free
- * CPUs, has every slot prepare the new world, and hands it to the world
- * monitor.  A request that fails is reported, and does not fail the job. */
+/* Serves the ranks' spawn requests at slot 0, one at a time: has the planner
+ * plan each new world, and replies once it has started or been refused.  A
+ * spawn that fails is explained to the user, and is no failure of the job. */
 #ifndef PCL_JOB_LEADER_SPAWN_QUEUE_H
 #define PCL_JOB_LEADER_SPAWN_QUEUE_H
 
-#include "job/leader/world_monitor.h"
+#include "exchange/rpc.h"
+#include "job/leader/planner.h"
+#include "job/leader/report.h"
 
 struct spawn_queue;
 
 /* All pointers are borrowed, and must outlive the queue. */
 struct spawn_queue_config {
     struct event_base *loop;
-    struct mesh *mesh;
     struct rpc *rpc;
-    struct world_monitor *world_monitor;
+    struct planner *planner;
     struct report *report;
+    const struct world_options *options; /* of the main world */
+    /* WORLD has been sent to the slots.  IS_AWAITED is true if its parent waits
+     * for it to call MPI_Init. */
+    void (*planned)(int world, bool is_awaited, void *arg);
+    void *arg;
 };
 
-/* Create the queue as the first world starts.  It serves RPC_SPAWN until it is
- * destroyed, which fails any requests that remain. */
+/* Serve RPC_SPAWN until the queue is destroyed.  The main world must have been
+ * planned. */
 struct spawn_queue *spawn_queue_create(const struct spawn_queue_config *config);
 void spawn_queue_destroy(struct spawn_queue *queue);
 
-/* Handle SLOT's WORLD_READY. */
-void spawn_queue_on_world_ready(struct spawn_queue *queue, int slot,
-                                const struct fault *fault);
+/* The world that was planned last has started, or is refused for ERROR. */
+void spawn_queue_note_started(struct spawn_queue *queue);
+void spawn_queue_refuse(struct spawn_queue *queue, const struct error *error);
 
-/* Retry a waiting request, because ranks have exited and freed their CPUs. */
+/* Ranks have exited, so a request that is waiting for CPUs may fit now. */
 void spawn_queue_note_free_cpus(struct spawn_queue *queue);
 
 #endif

@@ -1,5 +1,5 @@
-/* The launcher's options, as parsed from the command line and the environment,
- * and the wire format of those that slot 0 sends to the other slots. */
+/* The launcher's options, as parsed from the command line and the environment.
+ * Some hold for the whole job, and the others for one world of ranks. */
 #ifndef PCL_JOB_PROTO_CONFIG_H
 #define PCL_JOB_PROTO_CONFIG_H
 
@@ -15,35 +15,40 @@
 
 enum { SETTING_TEXT_MAX = 128 * 1024 }; /* Linux's limit for one variable */
 
-/* The options that govern the whole job.  Slot 0 sends its values to every
- * slot.  The struct owns its members. */
-struct settings {
-    struct plan_request plan;
-    /* These three are not sent, because only the leader uses them. */
-    struct placement_request placement;
+/* The options that hold for the whole allocation.  Slot 0's values apply to
+ * every slot.  The struct owns its members. */
+struct job_options {
     bool separate_slots;
     bool ignore_memlock;
-    /* The rest are sent, as is plan. */
     enum key_scope rank_keys;
-    bool keep_going;
-    bool torch;
     bool dry_run;
     bool check;
     enum fabric fabric;
     char *network; /* or NULL */
     int low_port;  /* 0 without --ports */
     int high_port;
-    struct strv exports; /* NAME=VALUE */
-    char *directory;     /* or NULL */
     bool label;
     bool local_output;
     bool verbose;
+    bool trace; /* -v -v: log the state machines' transitions */
     int peer_timeout_ms;
+};
+
+/* The options of one world (one MPI_COMM_WORLD).  The struct owns its members.
+ */
+struct world_options {
+    struct plan_request plan;
+    struct placement_request placement;
+    struct strv exports; /* NAME=VALUE */
+    char *directory;     /* or NULL */
+    bool keep_going;
+    bool torch;
 };
 
 /* All of one launcher's options. */
 struct config {
-    struct settings settings;
+    struct job_options job;
+    struct world_options world; /* of the programs on the command line */
     struct slot_request slot;
     /* This slot's programs.  There is at least one, whose argv may be empty. */
     struct apps apps;
@@ -66,11 +71,7 @@ struct config {
 struct config config_complete(const struct config *config,
                               const struct slot *slot);
 
-void settings_release(struct settings *settings);
-void settings_pack(const struct settings *settings, struct buf *out);
-
-/* Fill in SETTINGS, which must be zeroed.  The caller releases it even if
- * READER fails. */
-void settings_unpack(struct settings *settings, struct reader *reader);
+void job_options_release(struct job_options *options);
+void world_options_release(struct world_options *options);
 
 #endif

@@ -8,15 +8,34 @@
 #include "base/exit_status.h"
 #include "base/text.h"
 
-/* Open MPI's ranks exit or abort with this when a TCP peer vanishes. */
-enum { OPEN_MPI_PEER_LOST = 14 };
+/* The MPI error classes with which a rank exits or aborts when a peer has
+ * vanished.  The numbers differ between the two families. */
+enum {
+    OPEN_MPI_ERR_UNKNOWN = 14,
+    OPEN_MPI_ERR_OTHER = 16,
+    OPEN_MPI_ERR_INTERN = 17,
+    OPEN_MPI_ERR_PROC_FAILED = 75,
+    OPEN_MPI_ERR_REVOKED = 77,
+    MPICH_ERR_OTHER = 15, /* the classes below it are errors in arguments */
+    MPICH_CLASS_MASK = 0x7f,
+};
+
+bool fault_is_of_rank(const struct fault *fault)
+{
+    return fault->kind != FAULT_NONE && fault->kind != FAULT_LAUNCHER &&
+           fault->kind != FAULT_SLOT_LOST && fault->kind != FAULT_EVICTION;
+}
+
+static enum fault_kind signal_to_kind(int signo)
+{
+    if (signo == SIGABRT)
+        return FAULT_SIGABRT;
+    return signo == SIGPIPE ? FAULT_PEER_ERROR : FAULT_CRASH;
+}
 
 static struct fault fault_of_signal(const char *who, int signo)
 {
-    /* UCX and libfabric call abort() on a broken connection. */
-    struct fault fault = {.kind = signo == SIGABRT || signo == SIGPIPE
-                                      ? FAULT_SECONDARY
-                                      : FAULT_PRIMARY};
+    struct fault fault = {.kind = signal_to_kind(signo)};
     char *name = text_signal_name(signo);
 
     error_set_status(&fault.error, STATUS_SIGNALLED + signo,
@@ -25,6 +44,23 @@ static struct fault fault_of_signal(const char *who, int signo)
                          ? " (if it ran out of memory, raise request_memory)"
                          : "");
     free(name);
+    return fault;
+}
+
+static struct fault fault_of_status(const char *who, int status,
+                                    enum client_state state)
+{
+    struct fault fault = {.kind = FAULT_EXIT};
+
+    /* A wrapper script passes a signal on as a status. */
+    if (status > STATUS_SIGNALLED && status < STATUS_SIGNALLED + SIGRTMIN)
+        fault.kind = signal_to_kind(status - STATUS_SIGNALLED);
+    else if (status == OPEN_MPI_ERR_UNKNOWN)
+        fault.kind = FAULT_PEER_ERROR;
+    else if (status == 1 && state == CLIENT_ACTIVE)
+        fault.kind = FAULT_EXIT_1;
+    error_set_status(&fault.error, status, "%s exited with status %d", who,
+                     status);
     return fault;
 }
 
@@ -48,19 +84,14 @@ static struct fault fault_of_success(const char *who, enum client_state state)
 struct fault fault_of_exit(const char *who, int wait_status,
                            const struct client *client)
 {
-    int code = WEXITSTATUS(wait_status);
-    struct fault fault = {.kind = FAULT_PRIMARY};
+    struct fault fault;
 
     if (wait_status == 0)
         fault = fault_of_success(who, client->state);
     else if (WIFSIGNALED(wait_status))
         fault = fault_of_signal(who, WTERMSIG(wait_status));
     else
-        error_set_status(&fault.error, code, "%s exited with status %d", who,
-                         code);
-    /* A wrapper script turns its program's signal into an exit status. */
-    if (code == OPEN_MPI_PEER_LOST || code == STATUS_SIGNALLED + SIGABRT)
-        fault.kind = FAULT_SECONDARY;
+        fault = fault_of_status(who, WEXITSTATUS(wait_status), client->state);
     fault.is_exit = true;
     fault.state = client->state;
     fault.finalize_count = client->finalize_count;
@@ -71,16 +102,36 @@ struct fault fault_of_exit(const char *who, int wait_status,
     return fault;
 }
 
-/* An MPI library aborts in the same way as MPI_Abort when one of its calls
- * fails.  MPICH then sends "Fatal error", or a code far beyond any exit
- * status. */
+struct fault fault_of_wrapped_program(const char *who,
+                                      const struct client *client)
+{
+    struct fault fault = fault_of_exit(who, 0, client);
+
+    error_reword(&fault.error,
+                 "the MPI program in the script of %s crashed, or exited "
+                 "without calling MPI_Finalize",
+                 who);
+    return fault;
+}
+
+/* MPI aborts in the same way as MPI_Abort when one of its calls fails.  MPICH
+ * then sends "Fatal error", or an error code far beyond any exit status, and
+ * Open MPI sends the error's class. */
+static bool abort_is_for_dead_peer(int code, const char *text)
+{
+    if (code > UINT16_MAX || strstr(text, "Fatal error"))
+        return (code & MPICH_CLASS_MASK) >= MPICH_ERR_OTHER;
+    return strstr(text, "internal ABORT") || code == OPEN_MPI_ERR_UNKNOWN ||
+           code == OPEN_MPI_ERR_OTHER || code == OPEN_MPI_ERR_INTERN ||
+           (code >= OPEN_MPI_ERR_PROC_FAILED && code <= OPEN_MPI_ERR_REVOKED);
+}
+
 struct fault fault_of_abort(const char *who, int code, const char *text)
 {
-    bool is_by_library = code == OPEN_MPI_PEER_LOST || code > UINT16_MAX ||
-                         strstr(text, "Fatal error");
-    struct fault fault = {.kind =
-                              is_by_library ? FAULT_SECONDARY : FAULT_PRIMARY,
-                          .is_abort = true};
+    struct fault fault = {.kind = abort_is_for_dead_peer(code, text)
+                                      ? FAULT_PEER_ERROR
+                                      : FAULT_ABORT,
+                          .state = CLIENT_ACTIVE};
     int status = code & STATUS_MAX;
 
     if (strstr(text, "MPI_Abort"))
@@ -94,44 +145,9 @@ struct fault fault_of_abort(const char *who, int code, const char *text)
 
 struct fault fault_of_slot(const struct slot *slot, const struct error *error)
 {
-    struct fault fault = {.kind = FAULT_PRIMARY, .error = *error};
+    struct fault fault = {.kind = FAULT_LAUNCHER, .error = *error};
 
     error_reword(&fault.error, "slot %d on %s: %s", slot->index, slot->host,
                  error->text);
-    return fault;
-}
-
-void fault_pack(const struct fault *fault, struct buf *out)
-{
-    buf_pack_int(out, (int)fault->kind);
-    buf_pack_int(out, fault->error.status);
-    buf_pack_string(out, fault->error.text);
-    buf_pack_string(out, fault->error.hint);
-    buf_pack_int(out, fault->is_abort);
-    buf_pack_int(out, fault->world);
-    buf_pack_int(out, fault->rank);
-    buf_pack_int(out, fault->is_exit);
-    buf_pack_int(out, (int)fault->state);
-    buf_pack_int(out, fault->finalize_count);
-    buf_pack_int(out, fault->is_killed_on_request);
-}
-
-struct fault fault_unpack(struct reader *reader)
-{
-    struct fault fault = {
-        .kind = (enum fault_kind)reader_int(reader, FAULT_NONE, FAULT_PRIMARY)};
-    int status = reader_int(reader, 0, STATUS_MAX);
-
-    error_set_status(&fault.error, status, "%s",
-                     reader_string(reader, ERROR_TEXT_MAX));
-    error_set_hint(&fault.error, "%s", reader_string(reader, ERROR_HINT_MAX));
-    fault.is_abort = reader_bool(reader);
-    fault.world = reader_int(reader, 0, INT32_MAX);
-    fault.rank = reader_int(reader, 0, INT32_MAX);
-    fault.is_exit = reader_bool(reader);
-    fault.state =
-        (enum client_state)reader_int(reader, CLIENT_ABSENT, CLIENT_FINALIZED);
-    fault.finalize_count = reader_int(reader, 0, INT32_MAX);
-    fault.is_killed_on_request = reader_bool(reader);
     return fault;
 }

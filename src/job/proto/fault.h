@@ -1,54 +1,64 @@
-/* Classifies a failure of a rank or a launcher by how likely it is to be the
- * root cause of the job's failure.
- *
- * When one rank dies its peers often fail within milliseconds, and their slots'
- * reports may reach slot 0 first.  Faults are therefore ordered by kind, and by
- * arrival only within a kind. */
+/* A fault is a failure of a rank or a launcher, or a rank's exit that may turn
+ * out to be one.  These functions classify what has happened to one process,
+ * and do no I/O.  leader/job_result.h decides which fault is the job's. */
 #ifndef PCL_JOB_PROTO_FAULT_H
 #define PCL_JOB_PROTO_FAULT_H
 
 #include <stdbool.h>
 
-#include "base/buf.h"
 #include "base/error.h"
 #include "batch/slot.h"
 #include "world/world.h"
 
 enum fault_kind {
     FAULT_NONE,
-    /* The rank exited 0, which is a failure only if other ranks need it. */
-    FAULT_ABSENT,      /* before connecting, or after finalizing */
+
+    FAULT_LAUNCHER,  /* a launcher cannot go on, or a time limit ran out */
+    FAULT_SLOT_LOST, /* a launcher has died or cannot be reached */
+    FAULT_EVICTION, /* a launcher other than slot 0's got SIGTERM or the like */
+
+    FAULT_CRASH, /* a signal, other than the next and SIGPIPE, killed a rank */
+    FAULT_SIGABRT, /* abort(): in a rank's own code, or in UCX or libfabric */
+    FAULT_EXIT,    /* a rank exited with a status of its own */
+    FAULT_EXIT_1,  /* a connected rank exited 1, as Open MPI also does */
+    FAULT_ABORT,   /* MPI_Abort, or a fatal error in an MPI call's arguments */
+    FAULT_PEER_ERROR, /* a rank failed in a way that MPI has for a dead peer */
+    FAULT_AFTER_FINALIZE, /* any of these once the rank had finalized */
+
+    /* A rank exited 0, which is a failure only if other ranks need it. */
     FAULT_UNFINALIZED, /* between connecting and finalizing */
-    /* These kinds decide the job's exit status. */
-    FAULT_SECONDARY,      /* typical of a rank that has lost a peer */
-    FAULT_AFTER_FINALIZE, /* the other ranks may still finish */
-    FAULT_PRIMARY,        /* a likely root cause */
+    FAULT_ABSENT,      /* before connecting, or after finalizing */
+
+    FAULT_KIND_COUNT,
 };
 
 struct fault {
     enum fault_kind kind;
     struct error error; /* an empty text is not printed */
-    bool is_abort;      /* the rank asked for the job to end */
+    /* The other fields are set only in the fault of a rank. */
     int world;
     int rank;
-    /* Whether the rank has exited.  The fields below are set only if it has. */
-    bool is_exit;
+    bool is_exit; /* the rank's program is gone; false for an abort */
     enum client_state state;
-    int finalize_count;        /* how often the rank had finalized */
-    bool is_killed_on_request; /* a rank had asked us to kill it */
+    int finalize_count;
+    bool is_killed_on_request; /* through PMIx_Job_control, or with its world */
 };
 
-/* Classify a rank's exit, or its call to abort.  WHO names the rank in the
- * message, as in "rank 5 (slot 2 on n3)". */
+/* Return whether FAULT is that of a rank, and not of a launcher. */
+bool fault_is_of_rank(const struct fault *fault);
+
+/* Classify a rank's exit or abort.  WHO is as in "rank 5 (slot 2 on n3)".  The
+ * caller sets the result's world and rank. */
 struct fault fault_of_exit(const char *who, int wait_status,
                            const struct client *client);
 struct fault fault_of_abort(const char *who, int code, const char *text);
 
-/* Return a fault of SLOT's launcher, with the slot's name before ERROR's
- * text. */
-struct fault fault_of_slot(const struct slot *slot, const struct error *error);
+/* Likewise for an MPI program that has ended unfinalized under a wrapper script
+ * which is still running. */
+struct fault fault_of_wrapped_program(const char *who,
+                                      const struct client *client);
 
-void fault_pack(const struct fault *fault, struct buf *out);
-struct fault fault_unpack(struct reader *reader);
+/* Return ERROR as a fault of SLOT's launcher, whose name is put before it. */
+struct fault fault_of_slot(const struct slot *slot, const struct error *error);
 
 #endif

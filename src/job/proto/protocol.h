@@ -1,89 +1,87 @@
-/* The messages between the leader and the agents.
+/* The messages between the leader, which is the part of slot 0 that decides for
+ * the job, and the agents, of which every slot has one.  protocol.c alone knows
+ * each kind's lane and wire format.  The leader sends to its own slot as to any
+ * other, so a job of one slot takes the same path.
  *
- * A job has one launcher in each slot (each piece of the batch allocation).
- * Every launcher has an agent, which acts for its slot.  Slot 0 also has the
- * leader, which decides for the job.  The leader sends messages to its own
- * slot's agent as to any other, so a job of one slot takes the same path.
+ *     every agent                the leader
+ *     JOIN         ------------> all slots have joined
+ *                  <------------ DISCOVER
+ *     RESOURCES    ------------>
+ *                  <------------ NET_TEST, in a job of several hosts
+ *     NET_RESULT   ------------>
+ *                  <------------ ALLOCATION
  *
- *     every agent            the leader
- *     JOIN         --------> all slots have joined
- *                  <-------- DISCOVER
- *     RESOURCES    --------> all have reported their resources
- *                  <-------- NET_TEST, in a job of several hosts
- *     NET_RESULT   --------> each host has tried to connect to the next
- *                  <-------- BINDINGS, PLAN
- *     READY        --------> all have found their programs
- *                  <-------- START
- *     RANKS_EXITED --------> all ranks have exited, or there is a FAULT
- *                  <-------- STOP
- *     CLEANED_UP   --------> all have cleaned up, and the output is written
- *                  <-------- EXIT
+ * Then, for the job's program and for each world that a rank spawns:
  *
- * Between START and STOP, for each world (MPI_COMM_WORLD) that a rank spawns:
+ *                  <------------ BINDINGS, WORLD
+ *     READY        ------------> all have found the programs; checks pass
+ *                  <------------ START
+ *     RANKS_EXITED ------------> all of the world's ranks have exited
+ *                  <------------ WORLD_END, for a spawned world
  *
- *                  <-------- WORLD
- *     WORLD_READY  --------> all have found their programs
- *                  <-------- START
- *     RANKS_EXITED --------> all of the world's ranks have exited
- *                  <-------- WORLD_END
- */
+ * When no world is left, or a FAULT ends the job:
+ *
+ *                  <------------ STOP
+ *     CLEANED_UP   ------------> all output is written
+ *                  <------------ EXIT
+ *
+ * Each pack function returns a message for mesh_send().  Each unpack function
+ * returns 0, or -1 if the message is malformed; it fills in a zeroed struct,
+ * which the caller releases in either case. */
 #ifndef PCL_JOB_PROTO_PROTOCOL_H
 #define PCL_JOB_PROTO_PROTOCOL_H
 
-#include "base/buf.h"
+#include "host/namespaces.h"
+#include "host/rdma.h"
 #include "job/proto/fault.h"
+#include "job/proto/world_spec.h"
 #include "mesh/mesh.h"
+#include "mesh/net_probe.h"
+#include "plan/findings.h"
+#include "plan/resources.h"
+#include "task/island_dirs.h"
 
-/* Each comment lists the fields of the message's body.  The order matters:
- * receivers dispatch on ranges of kinds. */
+/* The numbers are part of the wire format.  A comment names the fields of
+ * struct job_msg that a kind uses, or else its own struct. */
 enum job_kind {
-    /* From an agent to the leader. */
-
-    /* A fault for the slot's configuration error, the number of rendezvous
-     * polls, namespace ids, island directories, inventory. */
-    JOB_JOIN,
-    JOB_RESOURCES,    /* see discovery_msg.h */
-    JOB_NET_RESULT,   /* a bit for each address that was reached */
-    JOB_READY,        /* RDMA use, findings */
-    JOB_WORLD_READY,  /* a fault, which is FAULT_NONE for success */
-    JOB_CONNECTED,    /* world, which has connected to its parent */
-    JOB_APP_EXITED,   /* world, app, whose ranks in the slot have exited */
+    /* To the leader. */
+    JOB_JOIN,         /* struct join_msg */
+    JOB_RESOURCES,    /* struct discovery_reply */
+    JOB_NET_RESULT,   /* reached */
+    JOB_READY,        /* struct ready_msg */
+    JOB_CONNECTED,    /* world: it has connected to its parent */
+    JOB_APP_EXITED,   /* world, app: its ranks in this slot have exited */
     JOB_RANKS_EXITED, /* world */
-    JOB_CLEANED_UP,   /* empty; follows all of the slot's output */
-    JOB_FAULT,        /* a fault */
-    JOB_BLOCKED,      /* world, whose ranks need one that exited early */
-    JOB_GOT_SIGNAL,   /* signal, whether the ranks got it too */
-    JOB_NOTICE,       /* topic, text */
-    JOB_STALLED,      /* world, whose ranks have waited long in a fence */
-    JOB_STATUS_REPLY, /* world, then see rank_status.h */
-
-    /* From the leader to the agents. */
-
-    JOB_DISCOVER, /* see discovery_msg.h */
-    JOB_NET_TEST, /* the probe target, and its addresses */
-    /* The network configuration, then the bindings of the ranks that the slot
-     * starts or serves. */
-    JOB_BINDINGS,
-    JOB_PLAN,           /* see world_spec.h */
-    JOB_WORLD,          /* see world_spec.h */
-    JOB_START,          /* world */
-    JOB_WORLD_END,      /* world */
-    JOB_SIGNAL,         /* the same as GOT_SIGNAL */
-    JOB_EARLY_EXIT,     /* world, finalize count of a rank that has exited */
-    JOB_RANK_FAILED,    /* world, rank, status, whether killed on request */
-    JOB_STATUS_REQUEST, /* world */
-    JOB_STOP,           /* stop mode */
-    JOB_EXIT,           /* exit status */
+    JOB_CLEANED_UP,   /* it follows all of the slot's output */
+    JOB_FAULT,        /* struct fault */
+    JOB_BLOCKED,      /* world: ranks here wait for one that exited early */
+    JOB_GOT_SIGNAL,   /* signo, is_delivered */
+    JOB_NOTICE,       /* a topic and a text */
+    JOB_STALLED,      /* world: ranks here have waited long in a fence */
+    /* To the agents. */
+    JOB_DISCOVER,   /* struct discovery_request */
+    JOB_NET_TEST,   /* struct net_test_msg */
+    JOB_ALLOCATION, /* struct job_spec */
+    JOB_BINDINGS,   /* struct world_spec */
+    JOB_WORLD,      /* struct world_spec */
+    JOB_START,      /* world */
+    JOB_KILL,       /* world: kill its ranks, and no others */
+    JOB_WORLD_END,  /* world: forget it */
+    JOB_SIGNAL,     /* signo, is_delivered */
+    JOB_EARLY_EXIT, /* world, finalize_count: a rank has exited after so many */
+    JOB_RANK_FAILED, /* world, rank, status, is_killed_on_request */
+    JOB_STOP,        /* mode */
+    JOB_EXIT,        /* status */
+    JOB_KIND_COUNT,
 };
 
 enum stop_mode {
-    /* All ranks have exited: let their leftover processes finish writing. */
-    STOP_NORMAL,
-    STOP_KILL,         /* kill, and deliver all output however long it takes */
+    STOP_NORMAL, /* the ranks are done; let their helpers finish writing */
+    STOP_KILL,   /* kill, and deliver all output however long it takes */
     STOP_KILL_NO_WAIT, /* kill, and do not wait for a reader that has stalled */
 };
 
-/* The leader prints one notice of each topic, however many slots send one. */
+/* The leader prints one notice on each topic, however many slots send one. */
 enum notice_topic {
     NOTICE_SINGLETONS,
     NOTICE_FILES_AT_RISK,
@@ -92,16 +90,119 @@ enum notice_topic {
     NOTICE_TOPIC_COUNT,
 };
 
-/* Send a message of KIND to the slot TO, with zero, one or two integers. */
-void protocol_send(struct mesh *mesh, int to, enum job_kind kind);
-void protocol_send_int(struct mesh *mesh, int to, enum job_kind kind,
-                       int value);
-void protocol_send_pair(struct mesh *mesh, int to, enum job_kind kind,
-                        int first, int second);
+/* A message that holds only numbers. */
+struct job_msg {
+    enum job_kind kind;
+    int world;
+    int rank;
+    int app;
+    int status;
+    int signo;
+    int is_delivered; /* the batch system has signalled the ranks itself */
+    int is_killed_on_request;
+    int finalize_count;
+    int mode;    /* an enum stop_mode */
+    int reached; /* a bit for each address of the NET_TEST */
+};
 
-/* Send a FAULT or a NOTICE to the leader. */
-void protocol_send_fault(struct mesh *mesh, const struct fault *fault);
-void protocol_send_notice(struct mesh *mesh, enum notice_topic topic,
-                          const char *format, ...) PRINTF_LIKE(3, 4);
+struct join_msg {
+    struct fault fault; /* why the slot cannot take part, or FAULT_NONE */
+    int record_reads;   /* how often it read the rendezvous record */
+    struct ns_ids ids;
+    struct island_dirs island_dirs;
+    struct inventory inventory;
+};
+
+struct discovery_request {
+    /* Those of the earlier slot that might serve this one; the PID is 0 if
+     * there is none. */
+    struct island_dirs island_dirs;
+    bool wants_hardware;
+    bool wants_addresses;
+    bool wants_probe_server;
+    bool wants_ucx; /* if the slot has RDMA, ask UCX whether it can use it */
+    struct job_options options;
+    /* The command line's -x and --wdir, which can select GPUs and NICs. */
+    struct strv exports;
+    char *directory; /* or NULL */
+};
+
+struct discovery_reply {
+    enum shm_access shm_access;
+    int device_classes;
+    struct resources resources;
+    struct rdma rdma;
+    struct addresses addresses; /* if they were requested */
+    struct net_probe_target probe_target;
+    struct hardware *hardware; /* NULL unless it was requested */
+};
+
+struct net_test_msg {
+    struct net_probe_target target;
+    struct strv addresses;
+};
+
+struct ready_msg {
+    struct fault fault; /* its world is always set; FAULT_NONE for success */
+    enum rdma_use rdma_use;
+    struct findings findings;
+};
+
+/* Return whether KIND is a valid kind that agents send to the leader. */
+bool protocol_is_for_leader(int kind);
+
+struct message *protocol_pack(const struct job_msg *msg);
+int protocol_unpack(const struct message *message, struct job_msg *msg);
+
+struct message *protocol_pack_join(const struct join_msg *join);
+int protocol_unpack_join(const struct message *message, struct join_msg *join);
+void join_msg_release(struct join_msg *join);
+
+struct message *protocol_pack_discover(const struct discovery_request *request);
+int protocol_unpack_discover(const struct message *message,
+                             struct discovery_request *request);
+void discovery_request_release(struct discovery_request *request);
+
+struct message *protocol_pack_resources(const struct discovery_reply *reply);
+int protocol_unpack_resources(const struct message *message,
+                              struct discovery_reply *reply);
+void discovery_reply_release(struct discovery_reply *reply);
+
+struct message *protocol_pack_net_test(const struct net_test_msg *test);
+int protocol_unpack_net_test(const struct message *message,
+                             struct net_test_msg *test);
+
+/* The caller sets SPEC's slot count before unpacking. */
+struct message *protocol_pack_allocation(const struct job_spec *spec);
+int protocol_unpack_allocation(const struct message *message,
+                               struct job_spec *spec);
+
+struct message *protocol_pack_world(const struct world_spec *spec,
+                                    int slot_count);
+int protocol_unpack_world(const struct message *message, int slot_count,
+                          struct world_spec *spec);
+
+/* A slot's BINDINGS holds its NET_CONFIG, and then, in the order of the ranks,
+ * the binding of each rank that it starts or serves.  It is unpacked into a
+ * complete SPEC. */
+struct message *protocol_pack_bindings(const struct net_config *net_config);
+void protocol_add_binding(struct message *message,
+                          const struct rank_binding *binding);
+int protocol_unpack_bindings(const struct message *message, int slot,
+                             struct world_spec *spec);
+
+/* The unpacked findings are those of HOST. */
+struct message *protocol_pack_ready(const struct ready_msg *ready);
+int protocol_unpack_ready(const struct message *message, const char *host,
+                          struct ready_msg *ready);
+
+struct message *protocol_pack_fault(const struct fault *fault);
+int protocol_unpack_fault(const struct message *message, struct fault *fault);
+
+/* *TEXT points into MESSAGE. */
+struct message *protocol_pack_notice(enum notice_topic topic,
+                                     const char *format, ...) PRINTF_LIKE(2, 3);
+int protocol_unpack_notice(const struct message *message,
+                           enum notice_topic *topic, const char **text);
 
 #endif

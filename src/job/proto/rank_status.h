@@ -8,6 +8,10 @@
 
 enum { STALL_SECONDS = 60 };
 
+/* A slot replies to RPC_STALL_PROBE with this status if each of its ranks, of
+ * which it may have none, stays inside one MPI call for so many seconds. */
+enum { SLOT_IS_STALLED = 1, STALL_PROBE_SECONDS = 3 };
+
 enum rank_status {
     RANK_STATUS_UNKNOWN,
     RANK_STATUS_WAITING,
@@ -17,7 +21,7 @@ enum rank_status {
     RANK_STATUS_COUNT,
 };
 
-/* Append this slot's part of a STATUS_REPLY: each local rank's status, the set
+/* Append the reply to RPC_RANK_STATUS: each local rank's status, the set
  * of served ranks that are waiting, and the members of the oldest fence if they
  * are not the whole of WORLD. */
 void rank_status_pack(const struct world *world, struct buf *out);
