@@ -388,7 +388,8 @@ const struct option_entry option_table[] = {
      .group = OPTION_GROUP_PLACEMENT,
      .help = "make visible to a rank only its own GPUs, or all of its slot's "
              "GPUs; none sets no GPU variable",
-     .default_text = "slot (own with --per-gpu)"},
+     .default_text = "slot; own with --per-gpu or Slurm's --gpus-per-task, "
+                     "unless --torch is given"},
     {.name = "nic-bind",
      .value_name = "near|none",
      .set = set_nic_bind,

@@ -1,5 +1,5 @@
 /* A thread that runs blocking work on behalf of the event loop, one item at a
- * time and in order, so that a slow file system, driver or submit host never
+ * time and in order, so that a slow file system, driver or access point never
  * delays a heartbeat.  All functions are for the loop's thread. */
 #ifndef PCL_BASE_WORKER_H
 #define PCL_BASE_WORKER_H

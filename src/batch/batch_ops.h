@@ -1,6 +1,7 @@
 /* What differs between batch systems, once a slot has been described.  Each
  * system has one constant table, to which struct slot points, so that no code
- * outside src/batch tests which system it runs under. */
+ * outside src/batch tests which system it runs under.  Such code may test what
+ * a slot has, such as a scratch directory. */
 #ifndef PCL_BATCH_BATCH_OPS_H
 #define PCL_BATCH_BATCH_OPS_H
 
@@ -53,7 +54,7 @@ struct batch_ops {
 /* The operations for a slot that no batch system has started. */
 extern const struct batch_ops no_batch_ops;
 
-/* The text and the limit that HTCondor's table shares with that one. */
+/* The join hint and timeout that several batch systems share. */
 #define BATCH_JOIN_HINT                                                        \
     "raise --join-timeout if input transfer is slow; if a script runs the "    \
     "launcher in only one slot, add --local"

@@ -239,13 +239,13 @@ const char *chirp_strerror(int code)
     case CHIRP_TOO_BIG:
         return "the request is too long";
     case CHIRP_NO_SPACE:
-        return "the submit host's spool is full";
+        return "the access point's spool is full";
     case CHIRP_DISABLED:
     case CHIRP_NO_CONFIG:
         return "chirp is disabled";
     case CHIRP_BROKEN:
         return "the starter does not respond";
     default:
-        return "the submit host could not serve the request";
+        return "the access point could not serve the request";
     }
 }

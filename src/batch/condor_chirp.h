@@ -1,4 +1,4 @@
-/* A client for chirp, the protocol by which a job reaches its submit host
+/* A client for chirp, the protocol by which a job reaches its access point
  * through HTCondor's starter.
  *
  * Requests block, with a timeout of CHIRP_SECONDS.  Each returns 0 or a
@@ -47,7 +47,7 @@ int chirp_get_attribute(struct chirp *chirp, const char *name, struct buf *out);
 int chirp_get_file(struct chirp *chirp, const char *path, struct buf *out);
 int chirp_list(struct chirp *chirp, const char *directory, struct buf *out);
 
-/* Write CONTENTS to PATH on the submit host, with mode 0600.  Readers may see
+/* Write CONTENTS to PATH on the access point, with mode 0600.  Readers may see
  * the file half written. */
 int chirp_put_file(struct chirp *chirp, const char *path,
                    const struct buf *contents);

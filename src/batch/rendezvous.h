@@ -24,7 +24,7 @@ struct rendezvous;
 struct rendezvous *rendezvous_dir_create(const char *path, const char *infix,
                                          struct error *error);
 
-/* Create a rendezvous in the job's spool DIRECTORY on the submit host, reached
+/* Create a rendezvous in the job's spool DIRECTORY on the access point, reached
  * over chirp.  Return NULL with ERROR set on failure. */
 struct rendezvous *rendezvous_spool_create(const char *directory,
                                            const char *chirp_config,

@@ -1,4 +1,4 @@
-/* A rendezvous in the job's spool directory on the submit host, over chirp.
+/* A rendezvous in the job's spool directory on the access point, over chirp.
  *
  * The spool outlives an eviction or a hold, so a note's file name identifies
  * the attempt to run the job, by its JobCurrentStartDate.  That attribute is

@@ -11,7 +11,8 @@
 #include "host/host.h"
 #include "host/topology.h"
 
-/* The hints name HTCondor's settings, since this is how its jobs are tried. */
+/* The hints name HTCondor's settings, because --slots is mainly used to test
+ * HTCondor jobs. */
 const struct batch_ops no_batch_ops = {
     .job_cpus_hint = "raise machine_count or request_cpus",
     .slot_cpus_hint = "raise request_cpus",

@@ -50,7 +50,7 @@ struct job {
     /* Why this slot cannot take part; the status is 0 if it can. */
     struct error config_error;
     char *last_error; /* the last failure to connect to slot 0 */
-    /* The contact record for which we last posted a connect error. */
+    /* The rendezvous record for which we last posted a connect error. */
     char connect_error_tag[MESH_TAG_SIZE];
 };
 
@@ -69,7 +69,7 @@ static void job_leave(struct job *job, int status)
 }
 
 /* End this slot without the leader, which cannot be reached to report ERROR. */
-static void job_abandon(struct job *job, const struct error *error)
+static void job_disconnect(struct job *job, const struct error *error)
 {
     if (job_is_ending(job))
         return;
@@ -82,7 +82,7 @@ static void job_abandon(struct job *job, const struct error *error)
     }
     job->state = JOB_STATE_DISCONNECTED;
     job->status = error->status;
-    agent_abandon(job->agent);
+    agent_note_disconnect(job->agent);
 }
 
 static void agent_progressed_cb(void *arg)
@@ -111,7 +111,7 @@ static void join_deadline_cb(void *arg)
                            : "slot 0 has not started or has ended; if a script "
                              "runs the launcher in only one slot, add --local");
     }
-    job_abandon(job, &error);
+    job_disconnect(job, &error);
 }
 
 static void read_record_cb(struct buf *text, void *arg)
@@ -122,7 +122,7 @@ static void read_record_cb(struct buf *text, void *arg)
     job->record_reads++;
     if (rendezvous_get(job->slot->rendezvous, RENDEZVOUS_RECORD, text, &error) <
         0)
-        job_abandon(job, &error);
+        job_disconnect(job, &error);
 }
 
 static void unreachable_cb(const char *tag, const char *reason, void *arg)
@@ -167,7 +167,7 @@ static void lost_cb(int slot, const char *reason, void *arg)
     error_set_status(&error, STATUS_SLOT_LOST,
                      "slot %d lost slot %d: %s; ending this slot's ranks",
                      job->slot->index, slot, reason);
-    job_abandon(job, &error);
+    job_disconnect(job, &error);
 }
 
 static void failed_cb(const struct error *error, void *arg)
@@ -177,7 +177,7 @@ static void failed_cb(const struct error *error, void *arg)
     if (job->leader)
         leader_fail(job->leader, error);
     else
-        job_abandon(job, error);
+        job_disconnect(job, error);
 }
 
 static void closed_cb(void *arg)
@@ -221,7 +221,7 @@ static void job_on_signal(struct job *job, int signo, pid_t sender)
         error_set_status(&error, STATUS_SLOT_LOST,
                          "slot %d got %s before it had joined the job",
                          job->slot->index, name);
-        job_abandon(job, &error);
+        job_disconnect(job, &error);
         free(name);
     }
 }

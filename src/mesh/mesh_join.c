@@ -34,7 +34,7 @@ struct join {
     char tag[MESH_TAG_SIZE]; /* of the record last read */
     struct link *root;       /* to slot 0, unless that became the uplink */
     int parent;              /* -1 until WELCOME arrives */
-    struct contact contact;  /* the parent's */
+    struct contact contact;  /* the parent's addresses and port */
     int parent_tries;
     bool is_attached;
 };

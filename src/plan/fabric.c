@@ -88,7 +88,7 @@ static void slot_check_memlock(const char *host, const struct rdma *rdma,
         findings_add(
             findings,
             (struct finding_key){host, CHECK_MEMLOCK, SEVERITY_OK, NULL},
-            "%s%s", limit,
+            "locked-memory limit: %s%s", limit,
             rdma_lacks_memlock(rdma) ? ", and this job needs no RDMA" : "");
     free(limit);
 }

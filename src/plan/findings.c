@@ -203,6 +203,7 @@ static json_t *json_of_finding(const struct finding *finding)
 
     for (size_t i = 0; i < finding->hosts.count; i++)
         json_array_append_new(hosts, json_of_text(finding->hosts.items[i]));
+    /* "cure" is the released name of the field that holds the hint. */
     return json_pack(
         "{s:s, s:s, s:o, s:o, s:o}", "check", check_names[finding->check],
         "result", severity_names[finding->severity], "hosts", hosts, "finding",

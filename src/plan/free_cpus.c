@@ -18,7 +18,7 @@ struct cpu_usage {
 };
 
 /* Return how many more ranks SLOT has free CPUs for. */
-static int slot_room(const struct cpu_usage *usage, int slot)
+static int slot_free_ranks(const struct cpu_usage *usage, int slot)
 {
     int cost = usage->counts->cpus_per_rank ? usage->counts->cpus_per_rank : 1;
     int left = usage->inventories[slot].cpus / cost - usage->load[slot];
@@ -57,7 +57,7 @@ static int slot_pick(const struct cpu_usage *usage, const char *host,
     for (int i = 0; i < usage->slot_count; i++) {
         if (host && !host_matches(slots[i].host, host))
             continue;
-        if (!oversubscribe && slot_room(usage, i) > 0)
+        if (!oversubscribe && slot_free_ranks(usage, i) > 0)
             return i;
         if (oversubscribe && slot_may_oversubscribe(usage, i) &&
             (best < 0 || (int64_t)usage->load[i] * slots[best].cpus <
@@ -128,22 +128,22 @@ static int app_map_ranks(const struct cpu_usage *usage, const struct app *app,
 }
 
 /* Fill in COUNTS, the number of ranks of each app, and return the total.  An
- * app without a count gets the room that the others leave, and at least one
+ * app without a count gets the CPUs that the others leave, and at least one
  * rank. */
 static int64_t apps_count_ranks(const struct cpu_usage *usage,
                                 const struct apps *apps, int *counts)
 {
-    int64_t room = 0;
+    int64_t free_ranks = 0;
     int64_t total = 0;
 
     for (int i = 0; i < usage->slot_count; i++)
-        room += slot_room(usage, i);
+        free_ranks += slot_free_ranks(usage, i);
     for (int i = 0; i < apps->count; i++)
         total += apps->items[i].ranks;
     for (int i = 0; i < apps->count; i++) {
         counts[i] = apps->items[i].ranks;
         if (counts[i] == 0) {
-            counts[i] = room > total ? (int)(room - total) : 1;
+            counts[i] = free_ranks > total ? (int)(free_ranks - total) : 1;
             total += counts[i];
         }
     }

@@ -48,7 +48,8 @@ static int kinds_best(unsigned kinds)
 
 /* Return how near NODE the nearest active NIC of KIND is.  Higher is nearer;
  * see hardware_common_ancestor(). */
-static int kind_nearness(const struct hardware *hardware, int kind, int node)
+static int kind_ancestor_depth(const struct hardware *hardware, int kind,
+                               int node)
 {
     int best = 0;
 
@@ -75,8 +76,8 @@ static bool kind_is_nearer_gpus(const struct placement *placement, int kind,
 
         for (int j = 0; j < hardware->gpu_device_count; j++) {
             int node = hardware->gpu_devices[j].node;
-            int advantage = kind_nearness(hardware, kind, node) -
-                            kind_nearness(hardware, other, node);
+            int advantage = kind_ancestor_depth(hardware, kind, node) -
+                            kind_ancestor_depth(hardware, other, node);
 
             if (advantage < 0)
                 return false;
@@ -110,7 +111,7 @@ static void nearest_add(struct nearest *nearest,
                         const struct hardware *hardware, int kind, int node)
 {
     hwloc_bitmap_t nics = bitset_create();
-    int best = kind_nearness(hardware, kind, node);
+    int best = kind_ancestor_depth(hardware, kind, node);
 
     for (int i = 0; i < hardware->nic_count; i++) {
         const struct nic *nic = &hardware->nics[i];

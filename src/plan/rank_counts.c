@@ -86,8 +86,8 @@ static bool slot_is_strict(const struct rank_request *request,
 }
 
 /* Return how many ranks SLOT gets when -n is not given. */
-static int slot_room(const struct rank_request *request,
-                     const struct inventory *slot)
+static int slot_default_ranks(const struct rank_request *request,
+                              const struct inventory *slot)
 {
     int room = slot->cpus / cpus_per_rank(request);
 
@@ -164,7 +164,7 @@ int rank_counts_compute(const struct rank_request *request,
                         struct error *error)
 {
     for (int i = 0; i < count; i++)
-        shares[i] = slot_room(request, &slots[i]);
+        shares[i] = slot_default_ranks(request, &slots[i]);
     if (request->ranks_per_gpu && slots[0].gpus == 0) {
         error_set(error,
                   "--per-gpu needs a GPU in slot 0, but slot 0 on %s has none",

@@ -21,7 +21,7 @@ struct dmodex_request {
     double deadline; /* 0 for none */
     struct timer *poll_timer;
     int outstanding; /* requests that OpenPMIx has not completed */
-    bool is_answered;
+    bool has_replied;
     TAILQ_ENTRY(dmodex_request) entry;
 };
 
@@ -41,10 +41,10 @@ static void dmodex_request_destroy(struct dmodex_request *request)
 static void dmodex_request_reply(struct dmodex_request *request,
                                  pmix_status_t status, const struct buf *data)
 {
-    if (!request->is_answered)
+    if (!request->has_replied)
         rpc_reply(request->server->world_table->config.rpc, request->id, status,
                   data);
-    request->is_answered = true;
+    request->has_replied = true;
     timer_stop(request->poll_timer);
 }
 
@@ -129,7 +129,7 @@ void dmodex_requests_end(const struct server *server, const struct world *world)
     struct dmodex_request *request = NULL;
 
     TAILQ_FOREACH (request, &server->dmodex_requests, entry) {
-        if (!request->is_answered && request->world == world)
+        if (!request->has_replied && request->world == world)
             dmodex_request_reply(request, PMIX_ERR_NOT_FOUND, NULL);
     }
 }

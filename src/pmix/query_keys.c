@@ -27,8 +27,8 @@ static const struct world *query_item_world(const struct query_item *item)
                : TAILQ_FIRST(&world_table->worlds);
 }
 
-static bool answer_binding(const struct query_item *item,
-                           const struct world *world, struct infolist *infolist)
+static bool build_binding(const struct query_item *item,
+                          const struct world *world, struct infolist *infolist)
 {
     struct reader reader = reader_of(item->replies.data, item->replies.length);
     int rank = (int)item->proc.rank;
@@ -45,9 +45,9 @@ static bool answer_binding(const struct query_item *item,
     return is_known;
 }
 
-static bool answer_namespaces(const struct query_item *item,
-                              const struct world *world,
-                              struct infolist *infolist)
+static bool build_namespaces(const struct query_item *item,
+                             const struct world *world,
+                             struct infolist *infolist)
 {
     struct strv names = {0};
 
@@ -57,8 +57,8 @@ static bool answer_namespaces(const struct query_item *item,
     return true;
 }
 
-static bool answer_psets(const struct query_item *item,
-                         const struct world *world, struct infolist *infolist)
+static bool build_psets(const struct query_item *item,
+                        const struct world *world, struct infolist *infolist)
 {
     struct strv names = {0};
 
@@ -71,9 +71,9 @@ static bool answer_psets(const struct query_item *item,
     return true;
 }
 
-static bool answer_membership(const struct query_item *item,
-                              const struct world *world,
-                              struct infolist *infolist)
+static bool build_membership(const struct query_item *item,
+                             const struct world *world,
+                             struct infolist *infolist)
 {
     pmix_proc_t *members =
         xcalloc((size_t)world->plan->rank_count, sizeof(*members));
@@ -126,9 +126,9 @@ static int processes_compare(const void *a, const void *b)
            (int)((const pmix_proc_info_t *)b)->proc.rank;
 }
 
-static bool answer_processes(const struct query_item *item,
-                             const struct world *world,
-                             struct infolist *infolist)
+static bool build_processes(const struct query_item *item,
+                            const struct world *world,
+                            struct infolist *infolist)
 {
     struct reader reader = reader_of(item->replies.data, item->replies.length);
     size_t capacity = (size_t)world->plan->rank_count;
@@ -151,33 +151,34 @@ static bool answer_processes(const struct query_item *item,
     return count > 0;
 }
 
-typedef bool (*answer_f)(const struct query_item *item,
-                         const struct world *world, struct infolist *infolist);
+typedef bool (*result_builder_f)(const struct query_item *item,
+                                 const struct world *world,
+                                 struct infolist *infolist);
 
-static answer_f key_to_answer(const char *key)
+static result_builder_f key_to_builder(const char *key)
 {
     static const struct {
         const char *key;
-        answer_f answer;
-    } answers[] = {
-        {PMIX_QUERY_NAMESPACES, answer_namespaces},
-        {PMIX_QUERY_PROC_TABLE, answer_processes},
-        {PMIX_QUERY_LOCAL_PROC_TABLE, answer_processes},
-        {PMIX_QUERY_NUM_PSETS, answer_psets},
-        {PMIX_QUERY_PSET_NAMES, answer_psets},
-        {PMIX_QUERY_PSET_MEMBERSHIP, answer_membership},
+        result_builder_f build;
+    } builders[] = {
+        {PMIX_QUERY_NAMESPACES, build_namespaces},
+        {PMIX_QUERY_PROC_TABLE, build_processes},
+        {PMIX_QUERY_LOCAL_PROC_TABLE, build_processes},
+        {PMIX_QUERY_NUM_PSETS, build_psets},
+        {PMIX_QUERY_PSET_NAMES, build_psets},
+        {PMIX_QUERY_PSET_MEMBERSHIP, build_membership},
     };
 
-    for (size_t i = 0; i < COUNT_OF(answers); i++) {
-        if (strcmp(key, answers[i].key) == 0)
-            return answers[i].answer;
+    for (size_t i = 0; i < COUNT_OF(builders); i++) {
+        if (strcmp(key, builders[i].key) == 0)
+            return builders[i].build;
     }
-    return is_binding_key(key) ? answer_binding : NULL;
+    return is_binding_key(key) ? build_binding : NULL;
 }
 
 bool query_item_key_is_known(const char *key)
 {
-    return key_to_answer(key) != NULL;
+    return key_to_builder(key) != NULL;
 }
 
 static int query_item_list_processes(const struct query_item *item,
@@ -205,13 +206,13 @@ int query_item_send_rpcs(const struct query_item *item, rpc_reply_f callback,
                          void *arg)
 {
     const struct world *world = query_item_world(item);
-    answer_f answer = key_to_answer(item->key);
+    result_builder_f build = key_to_builder(item->key);
 
-    if (world && answer == answer_processes)
+    if (world && build == build_processes)
         return query_item_list_processes(item, world, callback, arg);
     /* A binding that is not known here must be requested from the rank's own
      * PMIx server. */
-    if (answer != answer_binding || !world || !server_world_of(&item->proc) ||
+    if (build != build_binding || !world || !server_world_of(&item->proc) ||
         world->bindings[item->proc.rank])
         return 0;
     server_call(world, (int)item->proc.rank, RPC_BINDING, 0, callback, arg);
@@ -222,7 +223,7 @@ bool query_item_add_result(const struct query_item *item,
                            struct infolist *infolist)
 {
     const struct world *world = query_item_world(item);
-    answer_f answer = key_to_answer(item->key);
+    result_builder_f build = key_to_builder(item->key);
 
-    return world && answer && answer(item, world, infolist);
+    return world && build && build(item, world, infolist);
 }

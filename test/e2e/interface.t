@@ -58,6 +58,7 @@ EFFECTS='
 --np             | 3           | slots         | 0 0 1
 --np             | (absent)    | slots         | 0 0 1 1
 --per-slot       | 3           | slots         | 0 0 0 1 1 1
+--per-slot       | 3           | four_ranks    | 0 0 0 1
 --per-gpu        | 3           | gpus          | CUDA0 CUDA0 CUDA0 CUDA1 CUDA1 CUDA1
 --cpus-per-rank  | 2           | threads       | 2 2
 --cpus-per-rank  | (absent)    | threads       | 1 1 1 1
@@ -125,6 +126,7 @@ EFFECTS='
 --keep-going     | (on)        | killed_rank   | status 137: 0 ok 1 ok 2 ok
 --keep-going     | (absent)    | killed_rank   | status 137:
 --torch          | (on)        | torch         | 0/2 1/2
+--torch          | (on)        | visible_gpus  | 0,1 0,1, per GPU: 0,1 0,1
 --torch          | (absent)    | torch         | / /
 --dry-run        | (on)        | json_mode     | status 0: ranks, not started
 --report         | (on)        | json_mode     | status 0: ranks, started
@@ -274,10 +276,9 @@ gpus      | a,b | warning
 gpudirect | a   |
 '
 
-# The job attributes, and the values of PclPhase.  Only HTCondor can show them,
-# so their meanings are tested on the real pool, in test/pool.
+# The job attributes.  Only HTCondor can show them, so their meanings and the
+# values of PclPhase are tested on the real pool, in test/pool/job_attrs.t.
 JOB_ATTRIBUTES=(PclPhase PclSlotsJoined PclRanks PclFailure)
-JOB_PHASES=(joining preparing running stopping 'done' failed)
 
 # Macro of pmix_condor_launch.h | its value | the PMIx calls that serve it |
 # the type and value that programs/header_keys.c gets
@@ -392,6 +393,7 @@ was_started() {
 # about what they did.
 
 probe_slots() { planned .slot --slots 2 "$@"; }
+probe_four_ranks() { planned .slot --slots 2 -n 4 "$@"; }
 probe_one_per_slot() { planned .slot --per-slot 1 "$@"; }
 probe_islands() { planned .island --slots 2 "$@"; }
 probe_gpus() { planned '.gpus[].id' "$@"; }
@@ -781,10 +783,10 @@ END
 }
 
 # The linker may store a string as the end of a longer one.
-test_the_launcher_contains_the_names_of_the_job_attributes_and_phases() {
+test_the_launcher_contains_the_names_of_the_job_attributes() {
     local name
     tr '\0' '\n' <"$PCL_BUILD/pmix_condor_launch" >binary.txt
-    for name in "${JOB_ATTRIBUTES[@]}" "${JOB_PHASES[@]}"; do
+    for name in "${JOB_ATTRIBUTES[@]}"; do
         grep -aq "$name\$" binary.txt || fail "the launcher does not contain $name"
     done
 }

@@ -134,9 +134,9 @@ test_ports_are_taken_from_the_range() {
 
 test_timing_names_the_phases_and_counts_the_traffic() {
     launch 3 --slots 3 --timing sh -c 'exit 3'
-    expect_equal "$(sed -n 's/^.*timing: *[0-9.]* ms, until *[0-9.]*: //p' err | paste -s -d ,)" \
+    expect_equal "$(sed -n 's/^.*timing: \([a-z ]*[a-z]\) *[0-9.]* ms (ended at [0-9.]* ms)$/\1/p' err | paste -s -d ,)" \
         'rendezvous,join,discovery,preparation,run,cleanup'
-    expect_lines 1 'slot 0 sent [1-9][0-9]+ messages .* polled the rendezvous ([2-9]|[1-9][0-9]+) times' err
+    expect_lines 1 'slot 0 sent [1-9][0-9]+ messages .* polls by the other slots: ([2-9]|[1-9][0-9]+)$' err
     expect_lines 1 'exited with status 3' err
 }
 

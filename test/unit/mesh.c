@@ -1,5 +1,5 @@
-/* Tests of src/mesh: routing in the tree, contact records, framing, and one TLS
- * link between two slots. */
+/* Tests of src/mesh: routing in the tree, rendezvous records, framing, and one
+ * TLS link between two slots. */
 #include <event2/buffer.h>
 #include <event2/event.h>
 #include <sys/socket.h>

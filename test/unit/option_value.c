@@ -2,6 +2,7 @@
 #include "option_value.h"
 
 #include "base/alloc.h"
+#include "options.h"
 #include "unit.h"
 
 static int milliseconds_of(const char *text)
@@ -39,5 +40,22 @@ static void an_invalid_pair_leaves_the_result_unchanged(void **state)
     assert_int_equal(pair[1], 7);
 }
 
+/* These are too long for test/e2e/interface.t to wait for. */
+static void the_time_limits_keep_their_released_defaults(void **state)
+{
+    char program[] = "true";
+    struct options options;
+
+    options_parse(&options, (char *const[]){program, NULL});
+    const struct config config = config_complete(
+        &options.config, &(struct slot){.batch = &no_batch_ops});
+    assert_int_equal((int)config.join_timeout, 1200);
+    assert_int_equal(config.job.peer_timeout_ms, 60000);
+    assert_int_equal((int)config.grace, 25);
+    assert_int_equal((int)config.timeout, 0);
+    options_release(&options);
+}
+
 UNIT_MAIN(TEST(times_accept_seconds_units_and_colon_notation),
+          TEST(the_time_limits_keep_their_released_defaults),
           TEST(an_invalid_pair_leaves_the_result_unchanged))

@@ -399,7 +399,7 @@ void agent_reap(struct agent *agent)
     progressed_cb(agent);
 }
 
-void agent_abandon(struct agent *agent)
+void agent_note_disconnect(struct agent *agent)
 {
     if (agent->context.output)
         output_cut_off(agent->context.output);

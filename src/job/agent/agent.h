@@ -48,7 +48,7 @@ void agent_reap(struct agent *agent);
 
 /* Kill the ranks and clean up without a STOP, since the leader is
  * unreachable. */
-void agent_abandon(struct agent *agent);
+void agent_note_disconnect(struct agent *agent);
 
 /* Print one of the launcher's messages. */
 void agent_log_msg(struct agent *agent, const char *text);

@@ -84,7 +84,7 @@ static void check_hcas(const struct host_check *host)
         hint = "load ib_uverbs, and give /dev/infiniband/uverbs* mode 0666";
     if (rdma->state == RDMA_ABSENT)
         findings_add(host->findings, check_key(host, CHECK_HCAS, NULL),
-                     rdma_host_has_slingshot() ? "Slingshot" : "none");
+                     rdma_host_has_slingshot() ? "Slingshot" : "no HCA");
     else
         findings_add(host->findings, check_key(host, CHECK_HCAS, hint),
                      "%s%s%s%s", usable,
@@ -128,7 +128,7 @@ static void check_gpus(const struct host_check *host)
             host->gpus->count);
     else
         findings_add(host->findings, check_key(host, CHECK_GPUS, NULL),
-                     "%d in a slot%s", host->gpus->count,
+                     "GPUs per slot: %d%s", host->gpus->count,
                      host->gpus->count ? ", confirmed by the driver" : "");
 }
 

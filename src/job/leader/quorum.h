@@ -1,6 +1,6 @@
-/* Waits in slot 0 for every slot to join the job.  Publishes the contact record
- * (slot 0's addresses and the job's secret) at the rendezvous, collects each
- * slot's inventory, and reports which slots are missing and why. */
+/* Waits in slot 0 for every slot to join the job.  Publishes the rendezvous
+ * record (slot 0's addresses and the job's secret) at the rendezvous, collects
+ * each slot's inventory, and reports which slots are missing and why. */
 #ifndef PCL_JOB_LEADER_QUORUM_H
 #define PCL_JOB_LEADER_QUORUM_H
 
@@ -46,7 +46,7 @@ double quorum_timeout(const struct slot *slot, const struct config *config,
                       bool has_config_error);
 
 /* Post TEXT at the rendezvous, so that slot 0 can report why this slot cannot
- * connect to it.  TAG identifies the contact record that this slot tried. */
+ * connect to it.  TAG identifies the rendezvous record that this slot tried. */
 void quorum_post_connect_error(const struct slot *slot, const char *tag,
                                const char *text);
 

@@ -31,9 +31,9 @@ void timing_destroy(struct timing *timing)
 void timing_mark(struct timing *timing, const char *phase)
 {
     double now = timer_now();
-    char *line = xasprintf("timing: %10.1f ms, until %10.1f: %s",
+    char *line = xasprintf("timing: %-12s %10.1f ms (ended at %.1f ms)", phase,
                            (now - timing->last_mark) * 1000,
-                           (now - timing->origin) * 1000, phase);
+                           (now - timing->origin) * 1000);
 
     strv_append(&timing->lines, line);
     timing->last_mark = now;
@@ -51,7 +51,7 @@ void timing_describe(const struct timing *timing, const struct mesh *mesh,
     const struct traffic *traffic = mesh_traffic(mesh);
     char *line = xasprintf(
         "timing: slot 0 sent %lld messages (%lld bytes) and received %lld "
-        "(%lld bytes); the other slots polled the rendezvous %lld times",
+        "(%lld bytes); rendezvous polls by the other slots: %lld",
         traffic->sent.messages, traffic->sent.bytes, traffic->got.messages,
         traffic->got.bytes, timing->reads);
 
