@@ -144,6 +144,7 @@ liblaunch_a_SOURCES = \
 	src/task/program.c src/task/program.h \
 	src/task/script.c src/task/script.h \
 	src/task/session_dir.c src/task/session_dir.h \
+	src/task/shm_files.c src/task/shm_files.h \
 	src/task/stall_probe.c src/task/stall_probe.h \
 	src/task/watchdog.c src/task/watchdog.h \
 	src/task/wrapper_monitor.c src/task/wrapper_monitor.h \

@@ -15,7 +15,7 @@ end_to_end_tests = \
 	test/e2e/output.t test/e2e/pmix.t test/e2e/pmi.t test/e2e/mpi.t \
 	test/e2e/faults.t test/e2e/signals.t test/e2e/security.t \
 	test/e2e/islands.t test/e2e/placement.t test/e2e/fabrics.t \
-	test/e2e/clients.t \
+	test/e2e/clients.t test/e2e/shm_files.t \
 	test/e2e/pmix_services.t test/e2e/dynamic.t test/e2e/compat_options.t \
 	test/e2e/interface.t test/e2e/inherited_signals.t
 
@@ -79,4 +79,5 @@ EXTRA_DIST += $(end_to_end_tests) test/e2e/slow_notices.t test/e2e/conda.t \
 	test/programs/mpi_latency.c test/programs/mpi_start.c \
 	test/programs/mpi_dynamic.c test/programs/shmem_ring.c \
 	test/programs/futures.py test/programs/fake_nvml.c \
+	test/programs/die_at_unlink.c test/programs/mpi_client.c \
 	test/programs/header_keys.c

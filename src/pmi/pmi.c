@@ -103,6 +103,8 @@ static void on_put(struct pmi_conn *conn, const struct pmi_request *request)
         return;
     }
     kvs_put(conn->pmi->kvs, key, value);
+    if (conn->pmi->put_callback)
+        conn->pmi->put_callback(value, conn->pmi->put_arg);
     pmi_conn_reply(conn, "cmd=put_result rc=0 msg=success\n");
 }
 
@@ -244,6 +246,12 @@ void pmi_offer_topology(struct pmi *pmi, const char *path)
 {
     if (strlen(path) < PMI_VALUE_MAX && !strpbrk(path, " \n"))
         kvs_set(pmi->kvs, "PMI_hwloc_xmlfile", path);
+}
+
+void pmi_watch_puts(struct pmi *pmi, pmi_put_f callback, const void *arg)
+{
+    pmi->put_callback = callback;
+    pmi->put_arg = arg;
 }
 
 int pmi_connect(struct pmi *pmi, int rank, struct error *error)

@@ -22,6 +22,11 @@ void pmi_destroy(struct pmi *pmi);
  * the host's topology.  A PATH that PMI cannot carry is ignored. */
 void pmi_offer_topology(struct pmi *pmi, const char *path);
 
+typedef void (*pmi_put_f)(const char *value, const void *arg);
+
+/* Call CALLBACK with each value that a rank of this slot puts. */
+void pmi_watch_puts(struct pmi *pmi, pmi_put_f callback, const void *arg);
+
 /* Create RANK's socket and return the rank's end, which is close-on-exec and
  * which the caller closes.  On failure, return -1 with ERROR set. */
 int pmi_connect(struct pmi *pmi, int rank, struct error *error);

@@ -26,6 +26,8 @@ struct pmi {
     struct kvs *kvs;
     struct pmi_conn *conns; /* by rank within the slot */
     TAILQ_HEAD(, barrier) barriers;
+    pmi_put_f put_callback; /* or NULL */
+    const void *put_arg;
 };
 
 /* pmi.c */

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "task/shm_files.h"
 
 struct session_dir *session_dir_create(void)
 {
@@ -70,6 +71,7 @@ char *session_dir_write_hosts(const struct session_dir *session_dir, int world,
 
 void session_dir_remove(const struct session_dir *session_dir)
 {
+    shm_files_remove(session_dir);
     file_remove_tree(session_dir->directory);
     file_remove_tree(session_dir->shared_memory);
 }

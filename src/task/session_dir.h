@@ -35,6 +35,7 @@ int session_dir_make(struct session_dir *session_dir, struct error *error);
 char *session_dir_write_hosts(const struct session_dir *session_dir, int world,
                               const struct buf *hosts, struct error *error);
 
+/* Remove the directories, and the files claimed through shm_files.h. */
 void session_dir_remove(const struct session_dir *session_dir);
 
 #endif

@@ -3,6 +3,7 @@
 #include "task/watchdog.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -11,9 +12,21 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/timer.h"
 #include "host/procfs.h"
+#include "task/shm_files.h"
 
 enum { SWEEPS_MAX = 200, SWEEP_PAUSE_MS = 10, CHECKS_PER_TIMEOUT = 4 };
+
+enum { SHM_SCAN_MIN_MS = 10, SHM_SCAN_MAX_MS = 500 };
+
+/* The state of the search for the ranks' files in /dev/shm. */
+struct shm_scan {
+    int pause_ms;
+    struct strv old;    /* the names that have had time to be mapped */
+    struct strv recent; /* the names at RECENT_TIME */
+    double recent_time;
+};
 
 struct request {
     enum { REQUEST_ADD_GROUP, REQUEST_REMOVE_GROUP, REQUEST_STOP_TIMEOUT } kind;
@@ -76,26 +89,68 @@ static void launcher_check_stopped(pid_t launcher, int *stopped_checks)
         kill(launcher, SIGCONT);
 }
 
+/* Claim the ranks' files while the ranks run, since they may die at any time.
+ * Reading their maps is costly, so do it only while some name is new.  Most
+ * files appear in MPI_Init, so the pauses grow. */
+static void shm_scan_run(struct shm_scan *scan,
+                         const struct session_dir *session_dir,
+                         const struct pids *groups)
+{
+    struct strv names = {0};
+    bool has_new = false;
+
+    if (groups->count > 0)
+        shm_files_list(&names);
+    for (size_t i = 0; i < names.count && !has_new; i++)
+        has_new = !strv_contains(&scan->old, names.items[i]);
+    if (has_new)
+        shm_files_claim_mapped(session_dir, groups);
+    if (timer_now() - scan->recent_time >= SHM_SCAN_MAX_MS / 1000.0) {
+        strv_release(&scan->old);
+        scan->old = scan->recent;
+        scan->recent = names;
+        scan->recent_time = timer_now();
+    } else {
+        strv_release(&names);
+    }
+    if (scan->pause_ms < SHM_SCAN_MAX_MS)
+        scan->pause_ms += scan->pause_ms / SHM_SCAN_MIN_MS;
+}
+
 /* Serve the launcher's requests, and return when the launcher has died. */
-static void watchdog_read_requests(pid_t launcher, struct pids *groups)
+static void watchdog_read_requests(pid_t launcher, struct pids *groups,
+                                   const struct session_dir *session_dir)
 {
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    struct shm_scan scan = {.pause_ms = SHM_SCAN_MAX_MS};
     struct request request;
-    int check_ms = -1;
+    int check_ms = INT_MAX;
     int stopped_checks = 0;
+    double last_check = timer_now();
 
     for (;;) {
-        if (poll(&input, 1, check_ms) == 0)
-            launcher_check_stopped(launcher, &stopped_checks);
-        else if (read(input.fd, &request, sizeof(request)) != sizeof(request))
-            return;
-        else if (request.kind == REQUEST_ADD_GROUP)
+        int pause_ms = check_ms < scan.pause_ms ? check_ms : scan.pause_ms;
+
+        if (poll(&input, 1, pause_ms) == 0) {
+            shm_scan_run(&scan, session_dir, groups);
+            if ((timer_now() - last_check) * 1000 >= check_ms) {
+                launcher_check_stopped(launcher, &stopped_checks);
+                last_check = timer_now();
+            }
+        } else if (read(input.fd, &request, sizeof(request)) !=
+                   sizeof(request)) {
+            break;
+        } else if (request.kind == REQUEST_ADD_GROUP) {
             pids_add(groups, request.value);
-        else if (request.kind == REQUEST_REMOVE_GROUP)
+            scan.pause_ms = SHM_SCAN_MIN_MS;
+        } else if (request.kind == REQUEST_REMOVE_GROUP) {
             pids_remove(groups, request.value);
-        else
+        } else {
             check_ms = request.value / CHECKS_PER_TIMEOUT + 1;
+        }
     }
+    strv_release(&scan.old);
+    strv_release(&scan.recent);
 }
 
 /* Close inherited descriptors, so that a reader of the launcher's output does
@@ -119,7 +174,8 @@ static _Noreturn void watchdog_main(pid_t launcher, const int ends[2],
     close(ends[1]);
     close(STDOUT_FILENO); /* frees a descriptor for the listing below */
     file_each_descriptor(close_cb);
-    watchdog_read_requests(launcher, &groups);
+    watchdog_read_requests(launcher, &groups, session_dir);
+    shm_files_claim_mapped(session_dir, &groups);
     for (int i = 0; i < SWEEPS_MAX && watchdog_sweep(&groups, marker) > 0; i++)
         poll(NULL, 0, SWEEP_PAUSE_MS);
     session_dir_remove(session_dir);

@@ -1,6 +1,6 @@
 /* The watchdog is a child process that cleans up if the launcher dies.  It
  * kills the ranks and every process that they started, and removes the session
- * directories. */
+ * directories.  Until then, it claims the ranks' files in /dev/shm. */
 #ifndef PCL_TASK_WATCHDOG_H
 #define PCL_TASK_WATCHDOG_H
 

@@ -134,6 +134,11 @@ void collective_enter(struct world_table *world_table,
                                       .is_by_slot = entry->is_by_slot,
                                       .callback = callback,
                                       .arg = arg};
+    for (int i = 0; i < entry->proc_set->count; i++) {
+        const struct world *world = entry->proc_set->parts[i].world;
+
+        world->ops->gathered(world->arg);
+    }
     buf_pack_string(&collective->name, entry->kind);
     proc_set_pack(entry->proc_set, &collective->name);
     collective->slots = collective_mark_slots(collective, true);

@@ -29,6 +29,7 @@ struct world *world_create(const struct world_config *config,
         .clients = xcalloc((size_t)plan->rank_count, sizeof(struct client)),
         .tasks = xcalloc((size_t)plan->slots[config->slot].rank_count,
                          sizeof(struct task)),
+        .task_count = plan->slots[config->slot].rank_count,
         .ops = ops,
         .arg = arg,
     };

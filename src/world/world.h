@@ -71,6 +71,8 @@ struct world_ops {
                            void *arg);
     /* Ranks served by this slot have completed a PMIx_Connect. */
     void (*connected)(void *arg);
+    /* The local members of a fence or barrier have all entered it. */
+    void (*gathered)(void *arg);
 };
 
 /* The arguments of world_create().  The two stems are copied; the other
@@ -96,8 +98,9 @@ struct world {
     const struct spawn_request *spawn; /* NULL for the first world */
     int slot;                          /* this launcher's slot */
     bool has_pmix_client;
-    struct client *clients;   /* by rank */
-    struct task *tasks;       /* by rank within the slot */
+    struct client *clients; /* by rank */
+    struct task *tasks;     /* by rank within the slot */
+    int task_count;
     TAILQ_HEAD(, wait) waits; /* oldest first */
     const struct world_ops *ops;
     void *arg;

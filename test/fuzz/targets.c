@@ -313,11 +313,15 @@ static void protocol_error_cb(int rank, const char *how, const char *hint,
     *(bool *)accepted = false;
 }
 
+static void gathered_cb(void *arg)
+{
+}
+
 /* Both ranks send INPUT. */
 static bool run_pmi(const struct buf *input)
 {
     static const struct world_ops ops = {changed_cb, aborted_cb,
-                                         protocol_error_cb, NULL};
+                                         protocol_error_cb, NULL, gathered_cb};
     struct error error;
     struct fixture fixture;
     bool accepted = true;

@@ -13,6 +13,7 @@
 #include "host/topology.h"
 #include "job/agent/app_exec.h"
 #include "job/agent/exit_monitor.h"
+#include "task/shm_files.h"
 
 enum {
     SERVER_DESCRIPTORS = 24,
@@ -71,6 +72,15 @@ static void connected_cb(void *arg)
                   protocol_pack(&(struct job_msg){
                       .kind = JOB_CONNECTED, .world = local->plan->world}));
     local->is_connected = true;
+}
+
+/* MPI_Init creates most of its files before its last fence, so these are
+ * claimed even for a rank that dies before the watchdog's next scan. */
+static void gathered_cb(void *arg)
+{
+    const struct local_world *local = arg;
+
+    shm_files_claim_tasks(local->config.context->session_dir, local->world);
 }
 
 static int local_world_write_hosts(struct local_world *local,
@@ -175,8 +185,8 @@ static int local_world_prepare(struct local_world *local, struct error *error)
 struct local_world *local_world_create(const struct local_world_config *config,
                                        struct error *error)
 {
-    static const struct world_ops ops = {changed_cb, aborted_cb,
-                                         protocol_error_cb, connected_cb};
+    static const struct world_ops ops = {
+        changed_cb, aborted_cb, protocol_error_cb, connected_cb, gathered_cb};
     const struct world_spec *spec = config->spec;
     int index = config->context->slot->index;
     struct local_world *local = xcalloc(1, sizeof(*local));
@@ -263,8 +273,12 @@ int local_world_open(struct local_world *local, struct error *error)
     if (!local->island_link &&
         local_world_link(local, local->server, error) < 0)
         return -1;
-    if (local->app_execs)
+    if (local->app_execs) {
         local->pmi = pmi_create(config->world_table, local->world);
+        shm_files_claim_world(config->context->session_dir, local->world->tag);
+        pmi_watch_puts(local->pmi, shm_files_claim_put_cb,
+                       config->context->session_dir);
+    }
     local->exit_monitor = exit_monitor_create(&(struct exit_monitor_config){
         config->context, local->world, local->island_link, local->pmi,
         local->app_execs, config->spec->options.keep_going});
@@ -383,6 +397,7 @@ void local_world_notify(const struct local_world *local,
 
 void local_world_kill(const struct local_world *local)
 {
+    shm_files_claim_tasks(local->config.context->session_dir, local->world);
     for (int i = 0; i < local->slot->rank_count; i++) {
         struct task *task = &local->world->tasks[i];
 
@@ -440,6 +455,7 @@ void local_world_cancel_syncs(struct local_world *local)
 
 void local_world_expect_kill(struct local_world *local)
 {
+    shm_files_claim_tasks(local->config.context->session_dir, local->world);
     if (local->exit_monitor)
         exit_monitor_expect_kill(local->exit_monitor);
 }

@@ -1,0 +1,229 @@
+/* A claim is a symbolic link in the session directory.  Its name has the file's
+ * name, and its target is the file's inode number, so that it does not apply to
+ * a later file of the same name. */
+#include "task/shm_files.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define SHM "/dev/shm/"
+
+enum { INODE_TEXT_SIZE = 24, MAPS_MAX = 8 << 20 };
+
+/* libfabric's names are PID:UID:ENDPOINT. */
+static bool name_is_from_libfabric(const char *name)
+{
+    char *pattern = xasprintf("+([0-9]):%u:+([0-9])", geteuid());
+    bool matches = fnmatch(pattern, name, FNM_EXTMATCH) == 0;
+
+    free(pattern);
+    return matches;
+}
+
+static bool name_is_from_mpi(const char *name)
+{
+    static const char *const patterns[] = {
+        "mpich_shar_tmp??????", "mpich_shm_*_*", "mpich_vci_*_*",
+        "ucx_shm_posix_*",      "psm[23]_shm.*",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        if (fnmatch(patterns[i], name, FNM_PATHNAME) == 0)
+            return true;
+    }
+    return name_is_from_libfabric(name);
+}
+
+/* Write the inode number of the file NAME to INODE.  Return false unless it is
+ * a regular file of this user's, with a name that MPI gives. */
+static bool name_identify(const char *name, char inode[INODE_TEXT_SIZE])
+{
+    char *path = xasprintf(SHM "%s", name);
+    struct stat status;
+    bool is_valid = name_is_from_mpi(name) && lstat(path, &status) == 0 &&
+                    S_ISREG(status.st_mode) && status.st_uid == geteuid();
+
+    if (is_valid)
+        snprintf(inode, INODE_TEXT_SIZE, "%ju", (uintmax_t)status.st_ino);
+    free(path);
+    return is_valid;
+}
+
+static void claim_write(const struct session_dir *session_dir, const char *name,
+                        const char *inode)
+{
+    char *path = xasprintf("%s/shm.%s", session_dir->directory, name);
+
+    /* If this fails, the claim exists already or the file is left behind. */
+    (void)!symlink(inode, path);
+    free(path);
+}
+
+static bool claim_exists(const struct session_dir *session_dir,
+                         const char *name, const char *inode)
+{
+    char *path = xasprintf("%s/shm.%s", session_dir->directory, name);
+    char target[INODE_TEXT_SIZE] = "";
+    bool exists = readlink(path, target, sizeof(target) - 1) > 0 &&
+                  strcmp(target, inode) == 0;
+
+    free(path);
+    return exists;
+}
+
+static void file_claim(const struct session_dir *session_dir, const char *name)
+{
+    char inode[INODE_TEXT_SIZE];
+
+    if (name_identify(name, inode))
+        claim_write(session_dir, name, inode);
+}
+
+/* A claim with this target covers every name that adds "_NODE" to its own. */
+static const char any_node[] = "any-node";
+
+static bool file_is_claimed(const struct session_dir *session_dir,
+                            const char *name)
+{
+    const char *node = strrchr(name, '_');
+    char *stem = xstrndup(name, node ? (size_t)(node - name) : 0);
+    char inode[INODE_TEXT_SIZE];
+    bool is_claimed = name_identify(name, inode) &&
+                      (claim_exists(session_dir, name, inode) ||
+                       claim_exists(session_dir, stem, any_node));
+
+    free(stem);
+    return is_claimed;
+}
+
+void shm_files_claim_world(const struct session_dir *session_dir,
+                           const char *kvs_name)
+{
+    static const char *const kinds[] = {"shm", "vci"};
+    uint32_t hash = 2166136261U; /* FNV-1a */
+
+    for (const char *each = kvs_name; *each; each++)
+        hash = (hash ^ (unsigned char)*each) * 16777619U;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        char *stem = xasprintf("mpich_%s_%x", kinds[i], (unsigned)hash);
+
+        claim_write(session_dir, stem, any_node);
+        free(stem);
+    }
+}
+
+/* MPICH puts the path in hexadecimal. */
+void shm_files_claim_put_cb(const char *value, const void *session_dir)
+{
+    char path[NAME_MAX] = "";
+
+    for (size_t i = 0; i + 1 < sizeof(path) && value[0] && value[1];
+         i++, value += 2) {
+        path[i] = (char)strtol((char[]){value[0], value[1], '\0'}, NULL, 16);
+        if (i < strlen(SHM) && path[i] != SHM[i])
+            return;
+    }
+    if (text_starts_with(path, SHM))
+        file_claim(session_dir, path + strlen(SHM));
+}
+
+void shm_files_list(struct strv *names)
+{
+    struct strv all = {0};
+    char inode[INODE_TEXT_SIZE];
+
+    file_list(SHM, &all);
+    for (size_t i = 0; i < all.count; i++) {
+        if (name_identify(all.items[i], inode))
+            strv_append(names, all.items[i]);
+    }
+    strv_release(&all);
+}
+
+/* The line of a file that has been removed ends in " (deleted)". */
+static void process_claim_mapped(pid_t pid,
+                                 const struct session_dir *session_dir)
+{
+    char *path = xasprintf("/proc/%d/maps", pid);
+    struct buf maps = {0};
+
+    file_read(path, MAPS_MAX, &maps);
+    for (const char *at = buf_text(&maps); (at = strstr(at, " " SHM));) {
+        at += strlen(" " SHM);
+        char *name = xstrndup(at, strcspn(at, "\n"));
+
+        file_claim(session_dir, name);
+        free(name);
+    }
+    buf_release(&maps);
+    free(path);
+}
+
+/* Return whether it is worth reading the ranks' maps, which is costly.  MPICH
+ * 5's files, this job's or another's, are claimed by name instead. */
+static bool files_are_unclaimed(const struct session_dir *session_dir)
+{
+    struct strv names = {0};
+    bool found = false;
+
+    shm_files_list(&names);
+    for (size_t i = 0; i < names.count && !found; i++)
+        found = !text_starts_with(names.items[i], "mpich_shm_") &&
+                !text_starts_with(names.items[i], "mpich_vci_") &&
+                !file_is_claimed(session_dir, names.items[i]);
+    strv_release(&names);
+    return found;
+}
+
+void shm_files_claim_mapped(const struct session_dir *session_dir,
+                            const struct pids *ranks)
+{
+    struct pids tree = {0};
+
+    if (ranks->count == 0 || !files_are_unclaimed(session_dir))
+        return;
+    for (size_t i = 0; i < ranks->count; i++)
+        pids_add(&tree, ranks->items[i]);
+    process_add_descendants(&tree);
+    for (size_t i = 0; i < tree.count; i++)
+        process_claim_mapped(tree.items[i], session_dir);
+    pids_release(&tree);
+}
+
+void shm_files_claim_tasks(const struct session_dir *session_dir,
+                           const struct world *world)
+{
+    struct pids ranks = {0};
+
+    for (int i = 0; i < world->task_count; i++) {
+        if (world->tasks[i].pid && !world->tasks[i].is_reaped)
+            pids_add(&ranks, world->tasks[i].pid);
+    }
+    shm_files_claim_mapped(session_dir, &ranks);
+    pids_release(&ranks);
+}
+
+void shm_files_remove(const struct session_dir *session_dir)
+{
+    struct strv names = {0};
+
+    shm_files_list(&names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *path = xasprintf(SHM "%s", names.items[i]);
+
+        if (file_is_claimed(session_dir, names.items[i]))
+            unlink(path);
+        free(path);
+    }
+    strv_release(&names);
+}
