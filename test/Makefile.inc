@@ -8,7 +8,7 @@ unit_tests = \
 	test/bin/unit_line_merge test/bin/unit_mesh test/bin/unit_network \
 	test/bin/unit_parsers \
 	test/bin/unit_placement test/bin/unit_plan test/bin/unit_option_value \
-	test/bin/unit_protocol
+	test/bin/unit_protocol test/bin/unit_simulation
 
 end_to_end_tests = \
 	test/e2e/options.t test/e2e/ranks.t test/e2e/rendezvous.t \
@@ -17,7 +17,7 @@ end_to_end_tests = \
 	test/e2e/islands.t test/e2e/placement.t test/e2e/fabrics.t \
 	test/e2e/clients.t test/e2e/shm_files.t \
 	test/e2e/pmix_services.t test/e2e/dynamic.t test/e2e/compat_options.t \
-	test/e2e/interface.t test/e2e/inherited_signals.t
+	test/e2e/interface.t test/e2e/inherited_signals.t test/e2e/life_cycle.t
 
 check_PROGRAMS = test/bin/pmix_client test/bin/machine_xml test/bin/where \
 	test/bin/pmix_bench test/bin/pmix_services test/bin/delay_line
@@ -38,6 +38,10 @@ test_bin_unit_parsers_SOURCES = test/unit/parsers.c \
 	test/fuzz/targets.c test/fuzz/targets.h $(sample_messages)
 sample_messages = test/fuzz/sample_messages.c test/fuzz/sample_messages.h
 test_bin_unit_protocol_SOURCES = test/unit/protocol.c $(sample_messages)
+test_bin_unit_simulation_SOURCES = test/unit/simulation.c \
+	test/simulation/scenario.c test/simulation/sim.c test/simulation/sim.h \
+	test/simulation/sim_leader.c test/simulation/sim_rank.c \
+	test/simulation/sim_slot.c
 test_bin_unit_placement_SOURCES = test/unit/placement.c \
 	test/programs/machine.c test/programs/machine.h
 test_bin_unit_plan_SOURCES = test/unit/plan.c

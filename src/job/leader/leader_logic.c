@@ -201,8 +201,11 @@ static int enter_stop(void *owner, const void *data)
     if (logic->stop_mode == STOP_NORMAL &&
         (logic->running_count > 0 || !logic->has_started))
         logic->stop_mode = STOP_KILL;
-    job_history_add(&logic->history,
-                    &(struct job_event){.kind = JOB_EVENT_STOPPED});
+    /* After a signal the slots are not synced, so a rank that the signal has
+     * killed may be reported after its victim has stopped the job. */
+    if (!logic->is_terminated)
+        job_history_add(&logic->history,
+                        &(struct job_event){.kind = JOB_EVENT_STOPPED});
     leader_logic_broadcast(
         logic,
         (struct job_msg){.kind = JOB_STOP, .mode = (int)logic->stop_mode});
