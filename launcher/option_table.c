@@ -551,7 +551,7 @@ const struct option_entry option_table[] = {
      .set = set_verbose,
      .group = OPTION_GROUP_DIAGNOSTICS,
      .help = "log each slot as it joins, and each variable that is added to "
-             "the ranks' environment"},
+             "the ranks' environment; with -v -v, also each change of state"},
     {.name = "help",
      .aliases = {"-h"},
      .set = set_help,
