@@ -247,9 +247,12 @@ static void environment_add_mpi_defaults(struct environment *environment)
     if (environment->slot->is_oversubscribed)
         environment_default(environment, "OMPI_MCA_mpi_oversubscribe", "1",
                             "the host has more ranks than CPUs");
-    if (config->keep_going)
-        environment_default(environment, "OMPI_MCA_mpi_ft_enable", "1",
-                            "so that Open MPI 5 survives a failed rank");
+    if (!config->keep_going)
+        return;
+    environment_default(environment, "OMPI_MCA_mpi_ft_enable", "1",
+                        "so that Open MPI 5 survives a failed rank");
+    environment_default(environment, "OMPI_MCA_coll_han_priority", "0",
+                        "Open MPI's han collectives crash after a rank fails");
 }
 
 /* Open MPI passes all of its settings to the ranks that it spawns, including
