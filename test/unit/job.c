@@ -77,6 +77,11 @@ static void the_root_cause_is_reported_over_secondary_faults(void **state)
     check_job(
         1, "b exited 0 without calling MPI_Finalize, while other ranks need it",
         exited("a", 14), exited("b", 0));
+    check_job(134, "b was killed by SIGABRT", exited("a", 15),
+              killed("b", SIGABRT));
+    check_job(
+        1, "b exited 0 without calling MPI_Finalize, while other ranks need it",
+        exited("a", 15), exited("b", 0));
     check_job(14, "a exited with status 14", exited("a", 14), exited("b", 14));
 }
 

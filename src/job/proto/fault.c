@@ -55,7 +55,9 @@ static struct fault fault_of_status(const char *who, int status,
     /* A wrapper script passes a signal on as a status. */
     if (status > STATUS_SIGNALLED && status < STATUS_SIGNALLED + SIGRTMIN)
         fault.kind = signal_to_kind(status - STATUS_SIGNALLED);
-    else if (status == OPEN_MPI_ERR_UNKNOWN)
+    /* Inside MPI_Init, MPICH exits with an error's class and sends no abort. */
+    else if (status == OPEN_MPI_ERR_UNKNOWN ||
+             (status == MPICH_ERR_OTHER && state == CLIENT_ACTIVE))
         fault.kind = FAULT_PEER_ERROR;
     else if (status == 1 && state == CLIENT_ACTIVE)
         fault.kind = FAULT_EXIT_1;
