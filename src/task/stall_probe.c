@@ -4,11 +4,12 @@
  *   - Its main thread is in MPI's code, or in a system library that MPI called.
  *   - So is every other thread, unless it waits for a lock with no timeout.
  *   - The main thread's stack changes only in the frames of MPI.
- *   - It moves no data, which exposes a loop that repeats one and the same
- * call.
+ *   - It moves no data, which exposes a loop that repeats the same call.
  *
  * Stacks are scanned for code addresses and not unwound, so an address that an
- * earlier call left behind can be mistaken for a caller. */
+ * earlier call left behind can be mistaken for a caller.  A loop that only
+ * polls, as with MPI_Test, and changes nothing on its stack, counts as progress
+ * only if a sample happens to fall between two of its calls. */
 #include "task/stall_probe.h"
 
 #include <fnmatch.h>
@@ -144,6 +145,31 @@ static bool is_socket(pid_t pid, uintptr_t fd)
     return result;
 }
 
+/* Return whether STATE is a system call that waits for a child or a file.  The
+ * frames of system() and stdio are too large to tell their caller, and MPI-IO
+ * on a slow file system does not wait for another rank. */
+static bool call_waits_for_other(pid_t pid, const struct thread_state *state)
+{
+    switch (state->call) {
+    case SYS_read:
+    case SYS_write:
+        return !is_socket(pid, state->arguments[0]);
+    case SYS_close:
+    case SYS_fcntl:
+    case SYS_fsync:
+    case SYS_ftruncate:
+    case SYS_openat:
+    case SYS_pread64:
+    case SYS_preadv:
+    case SYS_pwrite64:
+    case SYS_pwritev:
+    case SYS_wait4:
+        return true;
+    default:
+        return false;
+    }
+}
+
 static enum sample thread_sample(const struct target *target,
                                  struct thread *thread)
 {
@@ -157,10 +183,7 @@ static enum sample thread_sample(const struct target *target,
     if (thread->id != target->pid && state.call == SYS_futex &&
         !state.arguments[3])
         return SAMPLE_WAITING;
-    /* The frames of system() and stdio are too large to tell their caller, but
-     * MPI waits for no child and reads only from sockets. */
-    if (state.call == SYS_wait4 ||
-        (state.call == SYS_read && !is_socket(target->pid, state.arguments[0])))
+    if (call_waits_for_other(target->pid, &state))
         return SAMPLE_PROGRESS;
     return thread_is_in_mpi(target, thread, &state) ? SAMPLE_WAITING
                                                     : SAMPLE_PROGRESS;
