@@ -15,7 +15,8 @@
  *                  default), barrier, recv or finalize; or how they work
  *                  without it: compute, sleep, nap, write, thread, poll,
  *                  pingpong or reduce
- *   seconds=N      how long they work, before they print "finished RANK" */
+ *   seconds=N      how long they work, before they print "finished RANK"
+ *   then=exit      they then exit, instead of calling MPI_Finalize */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -103,8 +104,7 @@ static ssize_t read_or_fail(int fd, void *bytes, size_t size)
 
 /* This replaces the C library's function for the MPI's libraries too.  It is
  * optimized into a jump, so that the other ranks' stacks look as usual. */
-/* NOLINTNEXTLINE(clang-diagnostic-unknown-attributes,readability-inconsistent-*)
- */
+/* NOLINTNEXTLINE(*-unknown-attributes,readability-inconsistent-*) */
 __attribute__((optimize("O2"))) ssize_t read(int fd, void *bytes, size_t size)
 {
     if (is_failing_in_init)
@@ -171,7 +171,8 @@ static void pass_round(MPI_Comm comm)
     }
 }
 
-/* No loop has a counter, which would make its progress easy to see. */
+/* Only the polling loop has a counter, which makes progress easy to see.  With
+ * none, that loop would look the same as one call that never returns. */
 static void work(const char *how, MPI_Comm comm)
 {
     FILE *null = fopen("/dev/null", "w");
@@ -187,7 +188,7 @@ static void work(const char *how, MPI_Comm comm)
         while (!maximum(is_time_up, comm))
             continue;
     else if (is(how, "poll"))
-        while (!is_time_up)
+        for (volatile unsigned count = 0; !is_time_up; count++)
             MPI_Iprobe(MPI_ANY_SOURCE, 0, comm, &flag, MPI_STATUS_IGNORE);
     else if (is(how, "write"))
         while (!is_time_up)
@@ -216,6 +217,8 @@ static void survive(int rank, int culprit, MPI_Comm others)
         work(how, others);
         printf("finished %d\n", rank);
         fflush(stdout);
+        if (is(setting("then", ""), "exit"))
+            _exit(0);
     }
 }
 
