@@ -54,8 +54,11 @@ liblaunch_a_SOURCES = \
 	src/batch/condor_classad.c src/batch/condor_classad.h \
 	src/batch/condor_job_attrs.c src/batch/condor_job_attrs.h \
 	src/batch/condor_transfer.c src/batch/condor_transfer.h \
+	src/batch/failure_notes.c src/batch/failure_notes.h \
+	src/batch/launch_order.c src/batch/launch_order.h \
 	src/batch/local_slots.c src/batch/local_slots.h \
 	src/batch/rendezvous.c src/batch/rendezvous.h \
+	src/batch/rendezvous_client.c src/batch/rendezvous_client.h \
 	src/batch/rendezvous_dir.c \
 	src/batch/rendezvous_memfd.c \
 	src/batch/rendezvous_spool.c \

@@ -1,6 +1,7 @@
 #include "batch/condor_transfer.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -22,11 +23,13 @@ static const struct {
 
 struct transfer {
     char *scratch;
+    char *chirp_config;
     struct timespec start;
     bool waits_for_all;
     char *listed;      /* transfer_output_files; NULL means all new files */
     bool is_whole_job; /* no wrapper script writes after the launcher */
-    char *shared_names[COUNT_OF(streams)];
+    char *stream_names[COUNT_OF(streams)];
+    atomic_bool is_shared[COUNT_OF(streams)]; /* node 0 uses the same name */
 };
 
 static bool ad_has_string(const struct classad *ad, const char *name,
@@ -39,26 +42,20 @@ static bool ad_has_string(const struct classad *ad, const char *name,
     return equal;
 }
 
-/* Return this slot's file name for STREAM if node 0 uses the same name, or else
- * NULL.  The caller frees the result. */
-static char *stream_shared_name(size_t stream, const struct classad *ad,
-                                struct chirp *chirp)
+/* Return whether node 0's file name for STREAM is NAME. */
+static bool stream_is_shared(size_t stream, const char *name,
+                             struct chirp *chirp)
 {
-    char *own = classad_string(ad, streams[stream].original);
     struct buf line = {0};
     struct error ignored;
 
     buf_printf(&line, "Name = ");
-    if (own && chirp)
-        chirp_get_attribute(chirp, streams[stream].attribute, &line);
+    chirp_get_attribute(chirp, streams[stream].attribute, &line);
     struct classad *node0_ad = classad_parse(line.data, line.length, &ignored);
-    if (own && !(node0_ad && ad_has_string(node0_ad, "Name", own))) {
-        free(own);
-        own = NULL;
-    }
+    bool is_shared = node0_ad && ad_has_string(node0_ad, "Name", name);
     classad_destroy(node0_ad);
     buf_release(&line);
-    return own;
+    return is_shared;
 }
 
 struct transfer *transfer_create(const struct classad *ad, const char *scratch)
@@ -66,7 +63,6 @@ struct transfer *transfer_create(const struct classad *ad, const char *scratch)
     char *iwd = classad_string(ad, "Iwd");
     char *real_iwd = iwd ? realpath(iwd, NULL) : NULL;
     bool is_in_scratch = real_iwd && strcmp(real_iwd, scratch) == 0;
-    struct chirp *chirp = NULL;
 
     free(real_iwd);
     free(iwd);
@@ -85,11 +81,24 @@ struct transfer *transfer_create(const struct classad *ad, const char *scratch)
         executable &&
         strcmp(basename(executable), program_invocation_short_name) == 0;
     free(executable);
-    chirp_connect(getenv("_CONDOR_CHIRP_CONFIG"), &chirp);
     for (size_t i = 0; i < COUNT_OF(streams); i++)
-        transfer->shared_names[i] = stream_shared_name(i, ad, chirp);
-    chirp_destroy(chirp);
+        transfer->stream_names[i] = classad_string(ad, streams[i].original);
+    const char *config = getenv("_CONDOR_CHIRP_CONFIG");
+    transfer->chirp_config = config ? xstrdup(config) : NULL;
     return transfer;
+}
+
+void transfer_query_streams(struct transfer *transfer)
+{
+    struct chirp *chirp = NULL;
+
+    if (transfer)
+        chirp_connect(transfer->chirp_config, &chirp);
+    for (size_t i = 0; chirp && i < COUNT_OF(streams); i++)
+        transfer->is_shared[i] =
+            transfer->stream_names[i] &&
+            stream_is_shared(i, transfer->stream_names[i], chirp);
+    chirp_destroy(chirp);
 }
 
 void transfer_destroy(struct transfer *transfer)
@@ -97,8 +106,9 @@ void transfer_destroy(struct transfer *transfer)
     if (!transfer)
         return;
     for (size_t i = 0; i < COUNT_OF(streams); i++)
-        free(transfer->shared_names[i]);
+        free(transfer->stream_names[i]);
     free(transfer->scratch);
+    free(transfer->chirp_config);
     free(transfer->listed);
     free(transfer);
 }
@@ -174,9 +184,8 @@ static bool transfer_can_remove_stream(const struct transfer *transfer,
 char *transfer_clashing_stream(const struct transfer *transfer)
 {
     for (size_t i = 0; transfer && i < COUNT_OF(streams); i++) {
-        if (transfer->shared_names[i] &&
-            !transfer_can_remove_stream(transfer, i))
-            return xstrdup(transfer->shared_names[i]);
+        if (transfer->is_shared[i] && !transfer_can_remove_stream(transfer, i))
+            return xstrdup(transfer->stream_names[i]);
     }
     return NULL;
 }
@@ -184,8 +193,7 @@ char *transfer_clashing_stream(const struct transfer *transfer)
 void transfer_remove_empty_streams(const struct transfer *transfer)
 {
     for (size_t i = 0; transfer && i < COUNT_OF(streams); i++) {
-        if (!transfer->shared_names[i] ||
-            !transfer_can_remove_stream(transfer, i))
+        if (!transfer->is_shared[i] || !transfer_can_remove_stream(transfer, i))
             continue;
         char *path = xasprintf("%s/%s", transfer->scratch, streams[i].file);
         unlink(path);

@@ -20,6 +20,10 @@ struct transfer *transfer_create(const struct classad *job_ad,
                                  const char *scratch);
 void transfer_destroy(struct transfer *transfer);
 
+/* Ask the shadow which file names this slot shares with slot 0.  This blocks,
+ * and may be called on any thread.  TRANSFER may be NULL. */
+void transfer_query_streams(struct transfer *transfer);
+
 /* Return the name of an output file whose transfer may be aborted, or NULL.
  * TRANSFER may be NULL.  The caller frees the result. */
 char *transfer_file_at_risk(const struct transfer *transfer);

@@ -1,26 +1,31 @@
 /* The rendezvous: how a job's launchers, one in each slot, learn the address of
  * slot 0.  It is storage, private to the job's owner, that every slot can reach
- * before the slots can reach each other.  It holds one short text, a "note", of
- * each kind.  A reader may see a note that is stale or half written.  The
- * functions block briefly. */
+ * before the slots can reach each other.  It holds short texts, "notes", by
+ * name.  A reader may see a note that is stale or half written.  The functions
+ * block, so the event loop uses them through rendezvous_client.h. */
 #ifndef PCL_BATCH_RENDEZVOUS_H
 #define PCL_BATCH_RENDEZVOUS_H
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "base/job_limits.h"
+#include "base/strv.h"
 
-enum { RENDEZVOUS_NOTE_MAX = 4096 };
+enum { RENDEZVOUS_NOTE_MAX = 4096 + SLOTS_MAX, RENDEZVOUS_ID_MAX = 100 };
 
-enum rendezvous_note {
-    RENDEZVOUS_RECORD,        /* from slot 0: its addresses and the secret */
-    RENDEZVOUS_CONNECT_ERROR, /* to slot 0: why a slot could not connect */
-    RENDEZVOUS_NOTE_KINDS,
-};
+/* From slot 0: its addresses and the secret. */
+#define RENDEZVOUS_RECORD "record"
+/* To slot 0: why a slot could not connect. */
+#define RENDEZVOUS_CONNECT_ERROR "connect_error"
+/* From a launcher of slot 0 that waits for its turn; its command follows. */
+#define RENDEZVOUS_QUEUED "queued."
 
 struct rendezvous;
 
 /* Create a rendezvous in PATH, a directory that the slots share.  INFIX becomes
- * part of the file names.  Return NULL with ERROR set on failure. */
+ * part of the file names, and identifies the job unless it is empty.  Only an
+ * identified job leaves failure notes.  Return NULL with ERROR set on
+ * failure. */
 struct rendezvous *rendezvous_dir_create(const char *path, const char *infix,
                                          struct error *error);
 
@@ -42,35 +47,58 @@ struct rendezvous *rendezvous_srun_create(int slot, int slot_count,
 
 void rendezvous_destroy(struct rendezvous *rendezvous);
 
-/* Store TEXT as NOTE.  Return 0, or -1 with ERROR set. */
-int rendezvous_put(struct rendezvous *rendezvous, enum rendezvous_note note,
+/* Store TEXT as the note NAME.  Return 0, or -1 with ERROR set. */
+int rendezvous_put(struct rendezvous *rendezvous, const char *name,
                    const struct buf *text, struct error *error);
 
-/* Append NOTE to TEXT, or nothing if the note is absent or temporarily
+/* Append the note NAME to TEXT, or nothing if it is absent or temporarily
  * unavailable.  Return 0, or -1 with ERROR set if a retry would not help. */
-int rendezvous_get(struct rendezvous *rendezvous, enum rendezvous_note note,
+int rendezvous_get(struct rendezvous *rendezvous, const char *name,
                    struct buf *text, struct error *error);
+
+/* Append the notes' names to NAMES, if the rendezvous can list them. */
+void rendezvous_list(struct rendezvous *rendezvous, struct strv *names);
+
+void rendezvous_remove(struct rendezvous *rendezvous, const char *name);
+
+/* Remove a note while slots may still be starting.  HTCondor fails a slot's
+ * input transfer if a file of the spool vanishes, so there the note is emptied,
+ * and must be removed by the second function once every slot has started. */
+void rendezvous_withdraw(struct rendezvous *rendezvous, const char *name);
+void rendezvous_remove_if_withdrawn(struct rendezvous *rendezvous,
+                                    const char *name);
+
+/* Give up any connection or lock. */
+void rendezvous_disconnect(struct rendezvous *rendezvous);
 
 /* Remove every note, including those from earlier runs of the job.  Only slot 0
  * calls this, and only after it has put the record. */
 void rendezvous_clear(struct rendezvous *rendezvous);
 
-/* The rest of this file is for the implementations, which embed a struct
- * rendezvous as their first field. */
+/* The rest of this file is private to src/batch.  The implementations embed a
+ * struct rendezvous as their first field. */
 
 /* The prefix of the notes' file names in the spool directory. */
 #define RENDEZVOUS_FILE_PREFIX "." PACKAGE_NAME "."
 
 struct rendezvous {
-    int (*put)(struct rendezvous *rendezvous, enum rendezvous_note note,
+    int (*put)(struct rendezvous *rendezvous, const char *name,
                const struct buf *text, struct error *error);
-    int (*get)(struct rendezvous *rendezvous, enum rendezvous_note note,
+    int (*get)(struct rendezvous *rendezvous, const char *name,
                struct buf *text, struct error *error);
-    void (*clear)(struct rendezvous *rendezvous);
     void (*destroy)(struct rendezvous *rendezvous);
-};
+    /* These four may be NULL.  There is no LIST, and so no failure note, if a
+     * later job could take this job's notes for its own. */
+    void (*list)(struct rendezvous *rendezvous, struct strv *names);
+    void (*remove)(struct rendezvous *rendezvous, const char *name);
+    void (*clear)(struct rendezvous *rendezvous);
+    void (*disconnect)(struct rendezvous *rendezvous);
 
-/* Return the last part of NOTE's file name. */
-const char *rendezvous_note_name(enum rendezvous_note note);
+    /* Text that is the same for all launches that use these notes, or NULL if
+     * only one launch can. */
+    char *identity;
+    bool is_input; /* the notes are among a starting slot's input files */
+    bool is_stuck; /* a thread still uses the slot, so free nothing */
+};
 
 #endif

@@ -1,6 +1,6 @@
 /* A rendezvous in an anonymous memory file, for the slots that --slots forks.
- * Each note has a fixed offset in the file.  Nothing is left behind, however
- * the slots end. */
+ * The record and the connect error each have a fixed offset in the file.
+ * Nothing is left behind, however the slots end. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,27 +14,31 @@ struct memfd_rendezvous {
     int fd;
 };
 
-static int memory_put(struct rendezvous *rendezvous, enum rendezvous_note note,
+static off_t note_offset(const char *name)
+{
+    return strcmp(name, RENDEZVOUS_RECORD) == 0 ? 0 : RENDEZVOUS_NOTE_MAX;
+}
+
+static int memory_put(struct rendezvous *rendezvous, const char *name,
                       const struct buf *text, struct error *error)
 {
     const struct memfd_rendezvous *memory =
         (struct memfd_rendezvous *)rendezvous;
 
     if (pwrite(memory->fd, buf_text(text), text->length + 1,
-               (off_t)note * RENDEZVOUS_NOTE_MAX) < 0)
+               note_offset(name)) < 0)
         return error_set_errno(
             error, "cannot write the rendezvous record for --slots");
     return 0;
 }
 
-static int memory_get(struct rendezvous *rendezvous, enum rendezvous_note note,
+static int memory_get(struct rendezvous *rendezvous, const char *name,
                       struct buf *text, struct error *error)
 {
     const struct memfd_rendezvous *memory =
         (struct memfd_rendezvous *)rendezvous;
     char bytes[RENDEZVOUS_NOTE_MAX];
-    ssize_t got = pread(memory->fd, bytes, sizeof(bytes),
-                        (off_t)note * RENDEZVOUS_NOTE_MAX);
+    ssize_t got = pread(memory->fd, bytes, sizeof(bytes), note_offset(name));
 
     if (got < 0)
         return error_set_errno(error,
@@ -43,14 +47,14 @@ static int memory_get(struct rendezvous *rendezvous, enum rendezvous_note note,
     return 0;
 }
 
-static void memory_clear(struct rendezvous *rendezvous)
+static void memory_disconnect(struct rendezvous *rendezvous)
 {
     file_close(&((struct memfd_rendezvous *)rendezvous)->fd);
 }
 
 static void memory_destroy(struct rendezvous *rendezvous)
 {
-    memory_clear(rendezvous);
+    memory_disconnect(rendezvous);
     free(rendezvous);
 }
 
@@ -63,8 +67,10 @@ struct rendezvous *rendezvous_memfd_create(struct error *error)
         return NULL;
     }
     struct memfd_rendezvous *memory = xcalloc(1, sizeof(*memory));
-    memory->rendezvous = (struct rendezvous){memory_put, memory_get,
-                                             memory_clear, memory_destroy};
+    memory->rendezvous = (struct rendezvous){.put = memory_put,
+                                             .get = memory_get,
+                                             .destroy = memory_destroy,
+                                             .disconnect = memory_disconnect};
     memory->fd = fd;
     return &memory->rendezvous;
 }

@@ -72,17 +72,22 @@ static void spool_disconnect(struct spool *spool)
     spool->chirp = NULL;
 }
 
-/* Write SOURCE to NOTE's file or, if SOURCE is NULL, read the file into TARGET.
- * Return 0 or a CHIRP_ code. */
-static int spool_transfer(struct spool *spool, enum rendezvous_note note,
+/* The attempt must be known.  The caller frees the result. */
+static char *spool_path(const struct spool *spool, const char *name)
+{
+    return xasprintf("%s/" RENDEZVOUS_FILE_PREFIX "%s.%s", spool->directory,
+                     spool->attempt, name);
+}
+
+/* Write SOURCE to the note NAME or, if SOURCE is NULL, read the file into
+ * TARGET. Return 0 or a CHIRP_ code. */
+static int spool_transfer(struct spool *spool, const char *name,
                           const struct buf *source, struct buf *target)
 {
     int rc = spool_connect(spool);
 
     if (rc == 0) {
-        char *path =
-            xasprintf("%s/" RENDEZVOUS_FILE_PREFIX "%s.%s", spool->directory,
-                      spool->attempt, rendezvous_note_name(note));
+        char *path = spool_path(spool, name);
 
         rc = source ? chirp_put_file(spool->chirp, path, source)
                     : chirp_get_file(spool->chirp, path, target);
@@ -93,35 +98,72 @@ static int spool_transfer(struct spool *spool, enum rendezvous_note note,
     return rc;
 }
 
-static int spool_put(struct rendezvous *rendezvous, enum rendezvous_note note,
+static int spool_put(struct rendezvous *rendezvous, const char *name,
                      const struct buf *text, struct error *error)
 {
     int rc = CHIRP_TRY_AGAIN;
 
     for (int i = 0; i < PUT_TRIES && code_is_transient(rc); i++)
-        rc = spool_transfer((struct spool *)rendezvous, note, text, NULL);
+        rc = spool_transfer((struct spool *)rendezvous, name, text, NULL);
     return rc < 0 ? spool_fail(rc, error) : 0;
 }
 
-static int spool_get(struct rendezvous *rendezvous, enum rendezvous_note note,
+static int spool_get(struct rendezvous *rendezvous, const char *name,
                      struct buf *text, struct error *error)
 {
-    int rc = spool_transfer((struct spool *)rendezvous, note, NULL, text);
+    int rc = spool_transfer((struct spool *)rendezvous, name, NULL, text);
 
     if (rc == 0 || rc == CHIRP_MISSING || code_is_transient(rc))
         return 0;
     return spool_fail(rc, error);
 }
 
+static void spool_list_files(struct spool *spool, struct strv *files)
+{
+    struct buf listing = {0};
+
+    if (spool_connect(spool) == 0 &&
+        chirp_list(spool->chirp, spool->directory, &listing) == CHIRP_BROKEN)
+        spool_disconnect(spool);
+    strv_split(files, buf_text(&listing), "\n");
+    buf_release(&listing);
+}
+
+static void spool_list(struct rendezvous *rendezvous, struct strv *names)
+{
+    struct spool *spool = (struct spool *)rendezvous;
+    struct strv files = {0};
+
+    spool_list_files(spool, &files);
+    if (files.count == 0)
+        return;
+    char *prefix = xasprintf(RENDEZVOUS_FILE_PREFIX "%s.", spool->attempt);
+    for (size_t i = 0; i < files.count; i++) {
+        if (text_starts_with(files.items[i], prefix))
+            strv_append(names, files.items[i] + strlen(prefix));
+    }
+    free(prefix);
+    strv_release(&files);
+}
+
+static void spool_remove(struct rendezvous *rendezvous, const char *name)
+{
+    struct spool *spool = (struct spool *)rendezvous;
+
+    if (spool_connect(spool) < 0)
+        return;
+    char *path = spool_path(spool, name);
+    if (chirp_unlink(spool->chirp, path) == CHIRP_BROKEN)
+        spool_disconnect(spool);
+    free(path);
+}
+
 static void spool_clear(struct rendezvous *rendezvous)
 {
     struct spool *spool = (struct spool *)rendezvous;
-    struct buf listing = {0};
     struct strv names = {0};
 
-    if (spool_connect(spool) == 0)
-        chirp_list(spool->chirp, spool->directory, &listing);
-    strv_split(&names, buf_text(&listing), "\n");
+    spool_list_files(spool, &names);
     for (size_t i = 0; i < names.count; i++) {
         if (!text_starts_with(names.items[i], RENDEZVOUS_FILE_PREFIX))
             continue;
@@ -130,8 +172,11 @@ static void spool_clear(struct rendezvous *rendezvous)
         free(path);
     }
     strv_release(&names);
-    buf_release(&listing);
-    spool_disconnect(spool);
+}
+
+static void spool_close(struct rendezvous *rendezvous)
+{
+    spool_disconnect((struct spool *)rendezvous);
 }
 
 static void spool_destroy(struct rendezvous *rendezvous)
@@ -154,8 +199,17 @@ struct rendezvous *rendezvous_spool_create(const char *directory,
         return NULL;
     }
     struct spool *spool = xcalloc(1, sizeof(*spool));
-    spool->rendezvous =
-        (struct rendezvous){spool_put, spool_get, spool_clear, spool_destroy};
+    spool->rendezvous = (struct rendezvous){
+        .put = spool_put,
+        .get = spool_get,
+        .destroy = spool_destroy,
+        .list = spool_list,
+        .remove = spool_remove,
+        .clear = spool_clear,
+        .disconnect = spool_close,
+        .identity = xstrdup(directory),
+        .is_input = true,
+    };
     spool->directory = xstrdup(directory);
     spool->config = xstrdup(chirp_config);
     return &spool->rendezvous;

@@ -35,28 +35,6 @@ static void text_wipe(struct buf *text)
     buf_release(text);
 }
 
-/* All slots share srun's stderr, so a connect error is logged directly, without
- * its leading tag, instead of being sent to slot 0. */
-static int srun_rendezvous_put(struct rendezvous *rendezvous,
-                               enum rendezvous_note note,
-                               const struct buf *text, struct error *error)
-{
-    const char *space = strchr(buf_text(text), ' ');
-    struct buf line = {0};
-
-    if (note == RENDEZVOUS_CONNECT_ERROR) {
-        if (space)
-            log_msg("%.*s", (int)strcspn(space + 1, "\n"), space + 1);
-        return 0;
-    }
-    buf_printf(&line, FRONTEND_RECORD "%s", buf_text(text));
-    text_replace_char(&line, '\n', '\t');
-    buf_append(&line, "\n", 1);
-    int rc = file_write_all(STDOUT_FILENO, line.data, line.length);
-    text_wipe(&line);
-    return rc < 0 ? error_set_errno(error, "cannot write to srun") : 0;
-}
-
 /* Read the record one byte at a time, because the input after it belongs to
  * rank 0.  Return -1 at end of input or if the record is too long, else 0. */
 static int srun_rendezvous_read(struct srun_rendezvous *srun, int timeout_ms)
@@ -74,6 +52,34 @@ static int srun_rendezvous_read(struct srun_rendezvous *srun, int timeout_ms)
     return 0;
 }
 
+/* All slots share srun's stderr, so a connect error is logged directly, without
+ * its leading tag, instead of being sent to slot 0. */
+static int srun_rendezvous_put(struct rendezvous *rendezvous, const char *name,
+                               const struct buf *text, struct error *error)
+{
+    struct srun_rendezvous *srun = (struct srun_rendezvous *)rendezvous;
+    const char *space = strchr(buf_text(text), ' ');
+    struct buf line = {0};
+
+    if (strcmp(name, RENDEZVOUS_CONNECT_ERROR) == 0) {
+        if (space)
+            log_msg("%.*s", (int)strcspn(space + 1, "\n"), space + 1);
+        return 0;
+    }
+    buf_printf(&line, FRONTEND_RECORD "%s", buf_text(text));
+    text_replace_char(&line, '\n', '\t');
+    buf_append(&line, "\n", 1);
+    int rc = file_write_all(STDOUT_FILENO, line.data, line.length);
+    text_wipe(&line);
+    if (rc < 0)
+        return error_set_errno(error, "cannot write to srun");
+    /* Slot 0 receives its own record too, and must consume it before rank 0
+     * reads stdin.  It admits no slot until this function has returned. */
+    srun_rendezvous_read(srun, FRONTEND_TIMEOUT_SECONDS * 1000);
+    text_wipe(&srun->record);
+    return 0;
+}
+
 static void stdin_redirect_to_null(void)
 {
     int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -82,13 +88,12 @@ static void stdin_redirect_to_null(void)
     file_close(&null_fd);
 }
 
-static int srun_rendezvous_get(struct rendezvous *rendezvous,
-                               enum rendezvous_note note, struct buf *text,
-                               struct error *error)
+static int srun_rendezvous_get(struct rendezvous *rendezvous, const char *name,
+                               struct buf *text, struct error *error)
 {
     struct srun_rendezvous *srun = (struct srun_rendezvous *)rendezvous;
 
-    if (note != RENDEZVOUS_RECORD)
+    if (strcmp(name, RENDEZVOUS_RECORD) != 0)
         return 0;
     if (!srun->is_complete) {
         if (srun_rendezvous_read(srun, 0) < 0) {
@@ -107,16 +112,6 @@ static int srun_rendezvous_get(struct rendezvous *rendezvous,
     return 0;
 }
 
-/* Slot 0 receives its own record too, and must consume it before rank 0 reads
- * stdin. */
-static void srun_rendezvous_clear(struct rendezvous *rendezvous)
-{
-    struct srun_rendezvous *srun = (struct srun_rendezvous *)rendezvous;
-
-    srun_rendezvous_read(srun, FRONTEND_TIMEOUT_SECONDS * 1000);
-    text_wipe(&srun->record);
-}
-
 static void srun_rendezvous_destroy(struct rendezvous *rendezvous)
 {
     text_wipe(&((struct srun_rendezvous *)rendezvous)->record);
@@ -131,8 +126,8 @@ struct rendezvous *rendezvous_srun_create(int slot, int slot_count,
     if (slot_count == 1)
         return NULL;
     struct srun_rendezvous *srun = xcalloc(1, sizeof(*srun));
-    srun->rendezvous =
-        (struct rendezvous){srun_rendezvous_put, srun_rendezvous_get,
-                            srun_rendezvous_clear, srun_rendezvous_destroy};
+    srun->rendezvous = (struct rendezvous){.put = srun_rendezvous_put,
+                                           .get = srun_rendezvous_get,
+                                           .destroy = srun_rendezvous_destroy};
     return &srun->rendezvous;
 }

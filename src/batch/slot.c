@@ -91,6 +91,23 @@ static int slot_describe(struct slot *slot, const struct slot_request *request,
     return condor_describe_slot(slot, request_uses_batch_slots(request), error);
 }
 
+/* Only the user can tell the jobs apart that use the directory PATH in turn. */
+static int slot_open_directory(struct slot *slot, const char *path,
+                               struct error *error)
+{
+    const char *id = getenv("PCL_RENDEZVOUS_ID");
+
+    if (id && (strlen(id) > RENDEZVOUS_ID_MAX || strchr(id, '/'))) {
+        error_set(error, "PCL_RENDEZVOUS_ID cannot be part of a file name");
+        return error_set_hint(error, "use at most %d characters and no slash",
+                              RENDEZVOUS_ID_MAX);
+    }
+    char *infix = id && id[0] ? xasprintf("%s.", id) : xstrdup("");
+    slot->rendezvous = rendezvous_dir_create(path, infix, error);
+    free(infix);
+    return slot->rendezvous ? 0 : -1;
+}
+
 static int slot_locate(struct slot *slot, const struct slot_request *request,
                        struct error *error)
 {
@@ -105,9 +122,7 @@ static int slot_locate(struct slot *slot, const struct slot_request *request,
         return 0;
     slot->index = request->index;
     slot->count = request->count;
-    slot->rendezvous =
-        rendezvous_dir_create(request->rendezvous_path, "", error);
-    return slot->rendezvous ? 0 : -1;
+    return slot_open_directory(slot, request->rendezvous_path, error);
 }
 
 struct slot *slot_create(const struct slot_request *request,
@@ -130,7 +145,7 @@ struct slot *slot_create(const struct slot_request *request,
 
 void slot_destroy(struct slot *slot)
 {
-    if (!slot)
+    if (!slot || (slot->rendezvous && slot->rendezvous->is_stuck))
         return;
     transfer_destroy(slot->transfer);
     rendezvous_destroy(slot->rendezvous);

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/job_limits.h"
 #include "base/text.h"
+#include "host/procfs.h"
 
 /* Return whether this process is a task of an srun that the user ran.  The
  * batch script and salloc's shell are steps too, but their ids exceed INT_MAX.
@@ -153,6 +154,17 @@ static int slurm_describe_node(struct slot *slot, struct error *error)
     return 0;
 }
 
+/* Return whether no script can start another launcher in this task. */
+static bool process_is_whole_task(void)
+{
+    struct pids children = {0};
+
+    process_list_children(getpid(), &children);
+    bool is_alone = children.count == 0;
+    pids_release(&children);
+    return is_alone && slurm_is_daemon(getppid());
+}
+
 static int slurm_describe_task(struct slot *slot, const char *rendezvous_path,
                                struct error *error)
 {
@@ -175,10 +187,17 @@ static int slurm_describe_task(struct slot *slot, const char *rendezvous_path,
         return error_set_hint(
             error, "give --rendezvous a directory that all tasks can write to");
     }
-    char *step = xasprintf("%.20s.%.20s.", getenv("SLURM_JOB_ID"),
-                           getenv("SLURM_STEP_ID"));
+    /* A requeued job keeps its id, and must not find its earlier notes. */
+    const char *restarts = getenv("SLURM_RESTART_COUNT");
+    char *step = xasprintf("%.20s.%.20s%s%.20s.", getenv("SLURM_JOB_ID"),
+                           getenv("SLURM_STEP_ID"), restarts ? "-" : "",
+                           restarts ? restarts : "");
     slot->rendezvous = rendezvous_dir_create(path, step, error);
     free(step);
+    if (slot->rendezvous && process_is_whole_task()) {
+        free(slot->rendezvous->identity);
+        slot->rendezvous->identity = NULL;
+    }
     return slot->rendezvous ? 0 : -1;
 }
 

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "batch/local_slots.h"
+#include "batch/rendezvous_client.h"
 #include "batch/slurm_frontend.h"
 #include "env/environment.h"
 #include "host/host.h"
@@ -44,7 +45,8 @@ struct job {
     struct mesh *mesh;
     struct rpc *rpc;
     struct agent *agent;
-    struct leader *leader; /* NULL except in slot 0 */
+    struct leader *leader;                /* NULL except in slot 0 */
+    struct rendezvous_client *rendezvous; /* NULL in slot 0 */
     struct timer *join_deadline;
     int record_reads; /* polls of the rendezvous, for --timing */
     /* Why this slot cannot take part; the status is 0 if it can. */
@@ -80,9 +82,19 @@ static void job_disconnect(struct job *job, const struct error *error)
         agent_log_msg(job->agent, text);
         free(text);
     }
+    if (job->rendezvous)
+        rendezvous_client_close(job->rendezvous, NULL, NULL);
     job->state = JOB_STATE_DISCONNECTED;
     job->status = error->status;
     agent_note_disconnect(job->agent);
+}
+
+/* End this slot before it has joined, and leave ERROR for slot 0, which would
+ * otherwise wait for it. */
+static void job_quit(struct job *job, const struct error *error)
+{
+    rendezvous_client_close(job->rendezvous, error, NULL);
+    job_disconnect(job, error);
 }
 
 static void agent_progressed_cb(void *arg)
@@ -111,18 +123,33 @@ static void join_deadline_cb(void *arg)
                            : "slot 0 has not started or has ended; if a script "
                              "runs the launcher in only one slot, add --local");
     }
-    job_disconnect(job, &error);
+    job_quit(job, &error);
 }
 
-static void read_record_cb(struct buf *text, void *arg)
+static void fetch_record_cb(void *arg)
 {
     struct job *job = arg;
-    struct error error;
 
     job->record_reads++;
-    if (rendezvous_get(job->slot->rendezvous, RENDEZVOUS_RECORD, text, &error) <
-        0)
-        job_disconnect(job, &error);
+    rendezvous_client_fetch(job->rendezvous);
+}
+
+static void record_fetched_cb(const struct rendezvous_reply *reply, void *arg)
+{
+    struct job *job = arg;
+
+    if (!reply->error.status)
+        mesh_offer_record(job->mesh, &reply->note);
+    else
+        job_disconnect(job, job->config_error.status ? &job->config_error
+                                                     : &reply->error);
+}
+
+static void sealed_cb(void *arg)
+{
+    const struct job *job = arg;
+
+    rendezvous_client_close(job->rendezvous, NULL, NULL);
 }
 
 static void unreachable_cb(const char *tag, const char *reason, void *arg)
@@ -140,7 +167,9 @@ static void unreachable_cb(const char *tag, const char *reason, void *arg)
     if (strcmp(tag, job->connect_error_tag) != 0) {
         snprintf(job->connect_error_tag, sizeof(job->connect_error_tag), "%s",
                  tag);
-        quorum_post_connect_error(job->slot, tag, job->last_error);
+        char *note = xasprintf("%s %s\n", tag, job->last_error);
+        rendezvous_client_post_connect_error(job->rendezvous, note);
+        free(note);
     }
 }
 
@@ -176,6 +205,8 @@ static void failed_cb(const struct error *error, void *arg)
 
     if (job->leader)
         leader_fail(job->leader, error);
+    else if (job->state == JOB_STATE_CONNECTING)
+        job_quit(job, error);
     else
         job_disconnect(job, error);
 }
@@ -221,7 +252,8 @@ static void job_on_signal(struct job *job, int signo, pid_t sender)
         error_set_status(&error, STATUS_SLOT_LOST,
                          "slot %d got %s before it had joined the job",
                          job->slot->index, name);
-        job_disconnect(job, &error);
+        if (job->state == JOB_STATE_CONNECTING)
+            job_quit(job, &error);
         free(name);
     }
 }
@@ -266,9 +298,9 @@ static int job_open_loop(struct job *job, struct error *error)
 
 static int job_open_mesh(struct job *job, struct error *error)
 {
-    static const struct mesh_ops ops = {read_record_cb, unreachable_cb,
-                                        joined_cb,      lost_cb,
-                                        failed_cb,      closed_cb};
+    static const struct mesh_ops ops = {
+        fetch_record_cb, unreachable_cb, joined_cb, lost_cb,
+        failed_cb,       closed_cb,      sealed_cb};
     const struct job_options *options = &job->config->job;
     const struct mesh_config config = {
         .slot = job->slot->index,
@@ -314,6 +346,23 @@ static bool is_written_cb(void *agent)
     return agent_is_written(agent);
 }
 
+static int job_open_rendezvous(struct job *job, struct error *error)
+{
+    job->rendezvous = rendezvous_client_create(job->loop, job->slot,
+                                               quorum_command(job->config),
+                                               record_fetched_cb, job, error);
+    return job->rendezvous ? 0 : -1;
+}
+
+/* Leave ERROR, which has kept this launcher from starting, for the others. */
+static void job_post_failure(struct job *job, const struct error *error)
+{
+    struct error ignored;
+
+    if (job->loop && job_open_rendezvous(job, &ignored) == 0)
+        rendezvous_client_close(job->rendezvous, error, NULL);
+}
+
 static int job_open(struct job *job, struct error *error)
 {
     const struct config *config = job->config;
@@ -334,7 +383,7 @@ static int job_open(struct job *job, struct error *error)
         timer_start(
             job->join_deadline,
             quorum_timeout(job->slot, config, job->config_error.status != 0));
-        return 0;
+        return job_open_rendezvous(job, error);
     }
     job->leader =
         leader_create(&(struct leader_config){job->loop,
@@ -362,6 +411,7 @@ static _Noreturn void job_exit_at_once(const struct job *job)
 
 static void job_close(struct job *job)
 {
+    rendezvous_client_destroy(job->rendezvous);
     leader_destroy(job->leader);
     if (!agent_destroy(job->agent))
         job_exit_at_once(job);
@@ -387,6 +437,7 @@ static int job_run_slot(const struct slot *slot, const struct config *given)
     topology_prepare(slot_may_have_gpus(slot));
     if (job_open(&job, &error) < 0) {
         log_error(&error);
+        job_post_failure(&job, &error);
         slot_log_error(slot, &error);
         job.status = error.status;
     } else {

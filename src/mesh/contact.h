@@ -2,6 +2,7 @@
  * slot 0 publishes so that the job's other launchers can connect to it:
  *
  *     pmix_condor_launch rendezvous
+ *     command HEX                   (added by rendezvous_client.c)
  *     secret HEX
  *     contact NETWORK PORT ADDRESS...
  *     end

@@ -104,6 +104,7 @@ static int mesh_on_topology(struct mesh *mesh, struct reader *reader)
         return -1;
     mesh->is_sealed = true;
     mesh_accept_stop(mesh);
+    mesh->ops->sealed(mesh->arg);
     return 0;
 }
 
@@ -236,14 +237,14 @@ static int mesh_open(struct mesh *mesh, const struct listener_config *config,
     mesh->tls = tls_create(mesh->slot, error);
     if (!mesh->tls || mesh_accept_open(mesh, config, error) < 0)
         return -1;
-    if (mesh->slot == 0) {
-        tls_fingerprint(mesh->tls, mesh->tag, sizeof(mesh->tag));
-        return 0;
-    }
-    /* Child slots must wait until we have an uplink for their messages. */
+    /* Child slots must wait for mesh_admit() at slot 0, and elsewhere until we
+     * have an uplink for their messages. */
     if (mesh->listener)
         listener_pause(mesh->listener, true);
-    mesh->join = join_create(mesh);
+    if (mesh->slot == 0)
+        tls_fingerprint(mesh->tls, mesh->tag, sizeof(mesh->tag));
+    else
+        mesh->join = join_create(mesh);
     return 0;
 }
 

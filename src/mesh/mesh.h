@@ -27,9 +27,10 @@ struct mesh_config {
 };
 
 struct mesh_ops {
-    /* Append slot 0's rendezvous record to TEXT, if it is available.  This is
-     * polled until this slot has joined or the mesh is closed. */
-    void (*read_record)(struct buf *text, void *arg);
+    /* Look for slot 0's rendezvous record, and pass the result to
+     * mesh_offer_record() later.  This is repeated until this slot has joined
+     * or the mesh is closed. */
+    void (*fetch_record)(void *arg);
     /* There is a record, but none of its addresses has accepted a connection
      * for a second.  TAG is the mesh_tag() of the slot 0 that wrote it. */
     void (*unreachable)(const char *tag, const char *reason, void *arg);
@@ -42,6 +43,8 @@ struct mesh_ops {
     void (*failed)(const struct error *error, void *arg);
     /* mesh_close() has finished. */
     void (*closed)(void *arg);
+    /* At a slot other than 0: every slot has joined. */
+    void (*sealed)(void *arg);
 };
 
 /* Handle MESSAGE, which is borrowed.  Return -1 if it is malformed, which
@@ -63,6 +66,15 @@ void mesh_destroy(struct mesh *mesh);
 /* Append the rendezvous record, with which the other slots join, to TEXT.  Only
  * for slot 0 of a job with several slots. */
 void mesh_write_record(const struct mesh *mesh, struct buf *text);
+
+/* Answer fetch_record() with TEXT, which is empty if there is no record. */
+void mesh_offer_record(struct mesh *mesh, const struct buf *text);
+
+/* Begin or cease to admit slots; at first none is.  Only for slot 0. */
+void mesh_admit(struct mesh *mesh, bool admits);
+
+/* Return whether slot 0 has admitted SLOT.  Only for slot 0. */
+bool mesh_has_admitted(const struct mesh *mesh, int slot);
 
 /* Return a fingerprint that identifies slot 0's record and is not secret.  Only
  * for slot 0.  The result is borrowed. */

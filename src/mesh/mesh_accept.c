@@ -15,7 +15,8 @@ static void mesh_count_temporary_links(struct mesh *mesh, int change)
     mesh->temporary_link_count += change;
     if (mesh->listener)
         listener_pause(mesh->listener,
-                       mesh->temporary_link_count >= TEMPORARY_LINKS_MAX);
+                       !mesh->admits ||
+                           mesh->temporary_link_count >= TEMPORARY_LINKS_MAX);
 }
 
 static void child_link_destroy(struct child_link *child)
@@ -113,8 +114,9 @@ static int child_link_on_first_message(struct child_link *child,
     if (message->channel != CHANNEL_MESH || mesh->is_closing)
         return -1;
     if (mesh->slot == 0)
-        return message->kind == MESH_HELLO ? child_link_on_hello(child, message)
-                                           : -1;
+        return message->kind == MESH_HELLO && mesh->admits
+                   ? child_link_on_hello(child, message)
+                   : -1;
     if (message->kind != MESH_ATTACH || message->from >= mesh->slot_count)
         return -1;
     child_link_identify(child, message->from);
@@ -175,6 +177,17 @@ int mesh_accept_open(struct mesh *mesh, const struct listener_config *config,
     mesh->listener =
         listener_create(mesh->loop, mesh->tls, config, &ops, mesh, error);
     return mesh->listener || mesh->slot != 0 ? 0 : -1;
+}
+
+void mesh_admit(struct mesh *mesh, bool admits)
+{
+    mesh->admits = admits;
+    mesh_count_temporary_links(mesh, 0);
+}
+
+bool mesh_has_admitted(const struct mesh *mesh, int slot)
+{
+    return tree_contains(mesh->tree, slot);
 }
 
 void mesh_accept_stop(struct mesh *mesh)

@@ -219,14 +219,14 @@ static void root_dialed_cb(struct link *link, enum link_end end,
     join_stop_dialing(join);
 }
 
-static void join_dial_root(struct join *join)
+void mesh_offer_record(struct mesh *mesh, const struct buf *text)
 {
-    struct mesh *mesh = join->mesh;
-    struct buf text = {0};
+    struct join *join = mesh->join;
     struct contact_record record = {0};
 
-    mesh->ops->read_record(&text, mesh->arg);
-    if (contact_record_parse(&record, &text) == 0) {
+    if (mesh->is_closing)
+        return;
+    if (contact_record_parse(&record, text) == 0) {
         tls_set_secret(mesh->tls, record.secret);
         tls_fingerprint(mesh->tls, join->tag, sizeof(join->tag));
         join->dial = dial_create(mesh->loop, mesh->tls, 0, &record.contact,
@@ -237,7 +237,6 @@ static void join_dial_root(struct join *join)
         join_retry_later(join);
     }
     contact_record_release(&record);
-    buf_release(&text);
 }
 
 static void retry_cb(void *arg)
@@ -248,7 +247,7 @@ static void retry_cb(void *arg)
     if (mesh->is_closing)
         return;
     if (join->parent < 0)
-        join_dial_root(join);
+        mesh->ops->fetch_record(mesh->arg);
     else
         join->dial = dial_create(mesh->loop, mesh->tls, join->parent,
                                  &join->contact, parent_dialed_cb, join);

@@ -76,6 +76,7 @@ struct mesh {
     char tag[MESH_TAG_SIZE];
     char **contacts; /* by slot */
     int temporary_link_count;
+    bool admits;
 };
 
 /* mesh.c */

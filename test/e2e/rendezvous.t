@@ -53,7 +53,7 @@ test_a_slot_retries_after_reading_a_stale_record() {
     kill -KILL "${PIDS[0]}"
     finish 137
     start_slot 1 2 echo again
-    await test -s rendezvous/pmix_condor_launch.complaint
+    await test -s rendezvous/pmix_condor_launch.connect_error
     start_slot 0 2 -n 2 echo again
     finish 0
     expect_sorted out.0 again again
@@ -95,12 +95,16 @@ test_a_duplicate_or_mismatched_slot_is_refused() {
     start_slot 0 3 -v -n 3 echo x
     start_slot 1 3 echo x
     await grep -qs 'slot 1 .* has joined' err.0
+    # In the same session, a second launcher of a slot would wait for its turn.
+    local launcher=("${LAUNCHER[@]}")
+    LAUNCHER=(setsid -w bash -c '"$@"; exit' - "${launcher[@]}")
     launch 125 --slot 1/3 --rendezvous rendezvous true
     expect_message "already has a slot 1"
     launch 125 --slot 2/4 --rendezvous rendezvous true
     expect_message "slot 0 expects 3 slots, not 4"
     launch 125 --slot 0/3 --rendezvous rendezvous true
     expect_message "another job's slot 0 is using"
+    LAUNCHER=("${launcher[@]}")
     start_slot 2 3 echo x
     finish 0
     expect_sorted out.0 x x x

@@ -89,6 +89,22 @@ test_a_protocol_version_mismatch_is_reported_to_both_sides() {
     [[ -s reply ]] || fail "slot 0 did not send its own version"
 }
 
+# The server takes over the port and the record of a slot 0 that was killed.
+test_a_slot_refuses_a_slot_0_of_another_protocol_version() {
+    command -v openssl >/dev/null || skip "no openssl"
+    start_slot_0 true
+    kill -KILL "${PIDS[0]}"
+    finish 137
+    start_slot 1 2 true
+    { printf '\177' && await test -s err.1; } |
+        timeout "$WAIT_LIMIT" openssl s_server -quiet -nocert -naccept 1 \
+            -accept "127.0.0.1:$PORT" -psk_identity 'pmix_condor_launch slot 0' \
+            -psk "$(printf %s "$SECRET" | od -An -v -tx1 | tr -d ' \n')" >request 2>tls.log
+    finish 125
+    expect_message "protocol versions [0-9]+ and 127; use the same release" err.1
+    [[ -s request ]] || fail "slot 1 did not send its own version"
+}
+
 test_the_secret_is_private_and_reaches_no_rank_or_log() {
     local dump_state=(sh -c 'env; cat /proc/$PPID/cmdline /proc/$PPID/environ; ls rendezvous; grep -r . $TMPDIR')
     start_slot_0 -v "${dump_state[@]}"

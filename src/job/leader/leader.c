@@ -142,8 +142,11 @@ static void leader_change_state(struct leader *leader,
     if (leader->config->job.trace)
         log_msg("leader: %s", action->text);
     leader_mark_phase(leader, action->from, action->to);
-    if (action->from == LEADER_JOIN)
-        quorum_close(leader->quorum);
+    if (action->from == LEADER_JOIN) {
+        const struct fault result = leader_logic_result(leader->logic);
+
+        quorum_close(leader->quorum, &result.error);
+    }
     if (action->to == LEADER_TERMINATE || action->to == LEADER_STOP) {
         spawn_queue_destroy(leader->spawn_queue);
         leader->spawn_queue = NULL;

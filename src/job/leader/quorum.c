@@ -6,16 +6,25 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "batch/launch_order.h"
+#include "batch/rendezvous_client.h"
 
 enum {
     NOTICE_SECONDS = 60,
     LOCAL_SLOTS_SECONDS = 20, /* plus one second for each slot */
 };
 
+/* The pauses between polls of the rendezvous: until the record is published,
+ * which may have to wait for another launch, and afterwards. */
+static const double publish_pause_seconds = 0.01;
+static const double poll_pause_seconds = 0.5;
+
 struct quorum {
     const struct slot *slot;
     const struct config *config;
-    const char *tag;
+    struct mesh *mesh;
+    struct rendezvous_client *client;
+    struct timer *poll;
     struct inventory *inventories;
     int missing;
     bool is_published;
@@ -44,38 +53,39 @@ static char *quorum_name_missing(const struct quorum *quorum)
 
 static const char *quorum_hint(const struct quorum *quorum)
 {
+    if (!quorum->is_published)
+        return "slot 0 has yet to publish its address, because the submit host "
+               "or the shared directory does not respond, or an earlier launch "
+               "from the same script is still waiting for its slots";
     return quorum->connect_error ? quorum->connect_error
                                  : quorum->slot->batch->join_hint;
 }
 
 /* A posted error is "TAG TEXT\n".  One with another tag is about a stale
  * record. */
-static void quorum_read_connect_error(struct quorum *quorum)
+static void quorum_note_connect_error(struct quorum *quorum,
+                                      const struct buf *note)
 {
-    size_t start = strlen(quorum->tag) + 1;
-    struct buf note = {0};
-    struct error ignored;
+    const char *tag = mesh_tag(quorum->mesh);
+    size_t start = strlen(tag) + 1;
 
-    rendezvous_get(quorum->slot->rendezvous, RENDEZVOUS_CONNECT_ERROR, &note,
-                   &ignored);
-    if (note.length > start && text_starts_with(note.data, quorum->tag) &&
-        note.data[note.length - 1] == '\n') {
+    if (note->length > start && text_starts_with(note->data, tag) &&
+        note->data[note->length - 1] == '\n') {
         free(quorum->connect_error);
         quorum->connect_error =
-            xstrndup(note.data + start, strcspn(note.data + start, "\n"));
+            xstrndup(note->data + start, strcspn(note->data + start, "\n"));
     }
-    buf_release(&note);
 }
 
-void quorum_post_connect_error(const struct slot *slot, const char *tag,
-                               const char *text)
+/* Return, for each slot, whether it has yet to reach slot 0.  The caller frees
+ * the result. */
+static bool *quorum_list_absent(const struct quorum *quorum)
 {
-    struct buf note = {0};
-    struct error ignored;
+    bool *is_absent = xcalloc((size_t)quorum->slot->count, sizeof(bool));
 
-    buf_printf(&note, "%s %s\n", tag, text);
-    rendezvous_put(slot->rendezvous, RENDEZVOUS_CONNECT_ERROR, &note, &ignored);
-    buf_release(&note);
+    for (int i = 1; i < quorum->slot->count; i++)
+        is_absent[i] = !mesh_has_admitted(quorum->mesh, i);
+    return is_absent;
 }
 
 static void notice_cb(void *arg)
@@ -83,7 +93,6 @@ static void notice_cb(void *arg)
     struct quorum *quorum = arg;
     char *missing = quorum_name_missing(quorum);
 
-    quorum_read_connect_error(quorum);
     log_msg("still waiting for %s of %d after %d s; %s", missing,
             quorum->slot->count, NOTICE_SECONDS, quorum_hint(quorum));
     free(missing);
@@ -95,7 +104,6 @@ static void timeout_cb(void *arg)
     char *missing = quorum_name_missing(quorum);
     struct error error;
 
-    quorum_read_connect_error(quorum);
     error_set_status(&error, STATUS_SLOT_LOST,
                      "%s of %d did not join within %g s", missing,
                      quorum->slot->count, quorum->timeout_seconds);
@@ -104,24 +112,57 @@ static void timeout_cb(void *arg)
     quorum->failed(&error, quorum->arg);
 }
 
-static int quorum_publish(struct quorum *quorum, const struct mesh *mesh,
-                          struct error *error)
+static void poll_cb(void *arg)
 {
+    const struct quorum *quorum = arg;
+    bool *is_absent = quorum_list_absent(quorum);
     struct buf record = {0};
 
-    mesh_write_record(mesh, &record);
-    int rc = rendezvous_put(quorum->slot->rendezvous, RENDEZVOUS_RECORD,
-                            &record, error);
+    mesh_write_record(quorum->mesh, &record);
+    rendezvous_client_publish(quorum->client, &record, is_absent);
     explicit_bzero(record.data, record.length);
     buf_release(&record);
-    if (rc < 0)
-        return -1;
-    quorum->is_published = true;
+    free(is_absent);
+}
+
+static void replied_cb(const struct rendezvous_reply *reply, void *arg)
+{
+    struct quorum *quorum = arg;
+
+    if (reply->error.status) {
+        quorum->failed(&reply->error, quorum->arg);
+        return;
+    }
+    if (reply->is_published && !quorum->is_published)
+        mesh_admit(quorum->mesh, true);
+    quorum->is_published = reply->is_published;
+    quorum_note_connect_error(quorum, &reply->note);
+    timer_start(quorum->poll, quorum->is_published ? poll_pause_seconds
+                                                   : publish_pause_seconds);
+}
+
+static void quorum_start(struct quorum *quorum)
+{
+    poll_cb(quorum);
     quorum->deadline = timer_now() + quorum->timeout_seconds;
     timer_start(quorum->timeout, quorum->timeout_seconds);
     if (quorum->timeout_seconds > NOTICE_SECONDS)
         timer_start(quorum->notice, NOTICE_SECONDS);
-    return 0;
+}
+
+int quorum_command(const struct config *config)
+{
+    int digest = DIGEST_UNKNOWN;
+
+    if (config->config_error.status)
+        return DIGEST_UNKNOWN;
+    for (int i = 0; i < config->apps.count; i++) {
+        const struct strv *argv = &config->apps.items[i].argv;
+
+        for (size_t word = 0; word < argv->count; word++)
+            digest = digest_extend(digest, argv->items[word]);
+    }
+    return digest;
 }
 
 struct quorum *quorum_create(struct event_base *loop, struct mesh *mesh,
@@ -134,7 +175,8 @@ struct quorum *quorum_create(struct event_base *loop, struct mesh *mesh,
     *quorum = (struct quorum){
         .slot = slot,
         .config = config,
-        .tag = mesh_tag(mesh),
+        .mesh = mesh,
+        .poll = timer_create_oneshot(loop, poll_cb, quorum),
         .inventories = xcalloc((size_t)slot->count, sizeof(struct inventory)),
         .missing = slot->count,
         .timeout_seconds = quorum_timeout(slot, config, false),
@@ -143,10 +185,14 @@ struct quorum *quorum_create(struct event_base *loop, struct mesh *mesh,
         .failed = failed,
         .arg = arg,
     };
-    if (slot->count > 1 && quorum_publish(quorum, mesh, error) < 0) {
+    quorum->client = rendezvous_client_create(
+        loop, slot, quorum_command(config), replied_cb, quorum, error);
+    if (!quorum->client) {
         quorum_destroy(quorum);
         return NULL;
     }
+    if (slot->count > 1)
+        quorum_start(quorum);
     return quorum;
 }
 
@@ -154,13 +200,16 @@ void quorum_destroy(struct quorum *quorum)
 {
     if (!quorum)
         return;
-    quorum_close(quorum);
+    if (quorum->client)
+        quorum_close(quorum, NULL);
+    rendezvous_client_destroy(quorum->client);
     for (int i = 0; i < quorum->slot->count; i++)
         inventory_release(&quorum->inventories[i]);
     free(quorum->inventories);
     free(quorum->connect_error);
     timer_destroy(quorum->timeout);
     timer_destroy(quorum->notice);
+    timer_destroy(quorum->poll);
     free(quorum);
 }
 
@@ -205,13 +254,18 @@ void quorum_shorten(struct quorum *quorum)
     }
 }
 
-void quorum_close(struct quorum *quorum)
+void quorum_close(struct quorum *quorum, const struct error *failure)
 {
+    bool *is_absent = quorum_list_absent(quorum);
+    bool awaits_slots = memchr(is_absent, true, (size_t)quorum->slot->count);
+
     timer_stop(quorum->timeout);
     timer_stop(quorum->notice);
-    if (quorum->is_published)
-        rendezvous_clear(quorum->slot->rendezvous);
-    quorum->is_published = false;
+    timer_stop(quorum->poll);
+    mesh_admit(quorum->mesh, false);
+    rendezvous_client_close(quorum->client, awaits_slots ? failure : NULL,
+                            is_absent);
+    free(is_absent);
 }
 
 const struct inventory *quorum_inventories(const struct quorum *quorum)

@@ -12,7 +12,8 @@
 
 struct quorum;
 
-/* Called when the join timeout expires. */
+/* Called when the join timeout expires, the record cannot be published, or a
+ * slot has given up. */
 typedef void (*quorum_f)(const struct error *error, void *arg);
 
 /* Publish the record and start the timeout, if there are other slots.  The
@@ -33,8 +34,11 @@ bool quorum_is_complete(const struct quorum *quorum);
  * only to send the other slots their exit status. */
 void quorum_shorten(struct quorum *quorum);
 
-/* Stop waiting, and remove the record.  This may be called more than once. */
-void quorum_close(struct quorum *quorum);
+/* Stop waiting, and remove the record.  FAILURE, unless it is NULL, is left
+ * for any slots that are still to come.  Only the first call has an effect. The
+ * work is done in the background, and quorum_destroy() waits a few seconds at
+ * most for it. */
+void quorum_close(struct quorum *quorum, const struct error *failure);
 
 /* Return the inventories, indexed by slot and borrowed.  The host is NULL for a
  * slot that has not joined. */
@@ -45,9 +49,8 @@ const struct inventory *quorum_inventories(const struct quorum *quorum);
 double quorum_timeout(const struct slot *slot, const struct config *config,
                       bool has_config_error);
 
-/* Post TEXT at the rendezvous, so that slot 0 can report why this slot cannot
- * connect to it.  TAG identifies the rendezvous record that this slot tried. */
-void quorum_post_connect_error(const struct slot *slot, const char *tag,
-                               const char *text);
+/* Return the digest of CONFIG's programs and their arguments, by which the
+ * slots tell launches apart, or DIGEST_UNKNOWN if CONFIG has an error. */
+int quorum_command(const struct config *config);
 
 #endif

@@ -1,0 +1,365 @@
+#include "batch/rendezvous_client.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/exit_status.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "base/worker.h"
+#include "batch/failure_notes.h"
+#include "batch/launch_order.h"
+
+/* This line of the record holds the digest of slot 0's command. */
+#define COMMAND_LINE "\ncommand "
+#define RECORD_END "\nend\n"
+
+enum { EXIT_WAIT_SECONDS = 5 };
+
+/* Listing is dearer than reading the record, so it is done less often. */
+static const double list_interval_seconds = 0.5;
+
+struct rendezvous_client {
+    struct worker *worker;
+    struct rendezvous *rendezvous; /* NULL in a job of one slot */
+    struct transfer *transfer;
+    int slot;
+    int slot_count;
+    int command;
+    rendezvous_reply_f replied;
+    void *arg;
+    bool is_closed;
+
+    /* The rest belong to the worker's thread. */
+    struct launch_order *order;
+    bool is_published;
+    /* This launcher must post no failure, because it has read one or could not
+     * write the record. */
+    bool is_refused;
+    bool is_queued; /* slot 0 has put its RENDEZVOUS_QUEUED note */
+    double next_list_time;
+    double next_queued_time;
+};
+
+struct request {
+    struct rendezvous_client *client;
+    struct buf text;
+    struct failure failure;
+    struct rendezvous_reply reply;
+};
+
+static void text_wipe(struct buf *text)
+{
+    if (text->data)
+        explicit_bzero(text->data, text->length);
+    buf_release(text);
+}
+
+/* IS_MISSING may be NULL, for all slots but slot 0. */
+static struct request *request_create(struct rendezvous_client *client,
+                                      const bool *is_missing)
+{
+    struct request *request = xcalloc(1, sizeof(*request));
+
+    request->client = client;
+    request->failure.command = client->command;
+    request->failure.slot_count = client->slot_count;
+    for (int i = 1; i < client->slot_count; i++)
+        request->failure.is_missing[i] = !is_missing || is_missing[i];
+    return request;
+}
+
+static void request_destroy_cb(void *arg)
+{
+    struct request *request = arg;
+
+    text_wipe(&request->text);
+    text_wipe(&request->reply.note);
+    free(request);
+}
+
+static void request_reply_cb(void *arg)
+{
+    struct request *request = arg;
+    const struct rendezvous_client *client = request->client;
+
+    if (!client->is_closed)
+        client->replied(&request->reply, client->arg);
+    request_destroy_cb(request);
+}
+
+static int record_command(const struct buf *record)
+{
+    const char *line = strstr(buf_text(record), COMMAND_LINE);
+
+    return line ? (int)(strtoul(line + strlen(COMMAND_LINE), NULL, 16) &
+                        DIGEST_MAX)
+                : DIGEST_UNKNOWN;
+}
+
+/* Return whether this slot's launch has failed, and if so set FAILURE. */
+static bool client_find_failure(struct rendezvous_client *client,
+                                const struct buf *record,
+                                struct failure *failure)
+{
+    struct strv names = {0};
+    bool is_found = false;
+
+    if (record->length == 0 && timer_now() < client->next_list_time)
+        return false;
+    failure_notes_list(client->rendezvous, &names);
+    client->next_list_time = timer_now() + list_interval_seconds;
+    for (size_t i = 0; i < names.count && !is_found; i++)
+        is_found = failure_notes_read(client->rendezvous, &names, i,
+                                      client->slot, failure) &&
+                   failure->slot_count == client->slot_count;
+    strv_release(&names);
+    return is_found;
+}
+
+/* The caller frees the result. */
+static char *client_name_queued(const struct rendezvous_client *client)
+{
+    return xasprintf(RENDEZVOUS_QUEUED "%x", (unsigned)client->command);
+}
+
+/* At slot 0: tell the other slots whether a launch of this command waits for
+ * its turn.  The note is renewed, because each launch clears the rendezvous. */
+static void client_set_queued(struct rendezvous_client *client, bool is_queued)
+{
+    char *name = client_name_queued(client);
+    struct buf text = {0};
+    struct error ignored;
+
+    if (is_queued && timer_now() >= client->next_queued_time) {
+        buf_printf(&text, "queued\n");
+        rendezvous_put(client->rendezvous, name, &text, &ignored);
+        client->next_queued_time = timer_now() + list_interval_seconds;
+    } else if (!is_queued && client->is_queued) {
+        rendezvous_withdraw(client->rendezvous, name);
+    }
+    client->is_queued = is_queued;
+    buf_release(&text);
+    free(name);
+}
+
+/* Return whether this launcher may join the launch whose slot 0 runs WANTED.
+ * The slots of one launch may have different arguments, but a launcher belongs
+ * to a later launch if slot 0 has queued one with exactly its command. */
+static bool client_take_turn(const struct rendezvous_client *client, int wanted)
+{
+    char *name = client_name_queued(client);
+    struct buf text = {0};
+    struct error ignored;
+
+    if (wanted != client->command && client->rendezvous->identity)
+        rendezvous_get(client->rendezvous, name, &text, &ignored);
+    bool is_later = text.length > 0;
+    buf_release(&text);
+    free(name);
+    if (is_later)
+        launch_order_give_way(client->order);
+    return !is_later && launch_order_take_turn(client->order, wanted);
+}
+
+/* The record is read before the failures, because slot 0 posts the failure of
+ * one launch before the record of the next. */
+static void fetch_cb(void *arg)
+{
+    struct request *request = arg;
+    struct rendezvous_client *client = request->client;
+    struct rendezvous_reply *reply = &request->reply;
+    const struct failure *failure = &request->failure;
+
+    if (rendezvous_get(client->rendezvous, RENDEZVOUS_RECORD, &reply->note,
+                       &reply->error) < 0)
+        return;
+    if (!strstr(buf_text(&reply->note), RECORD_END))
+        text_wipe(&reply->note);
+    if (!client_find_failure(client, &reply->note, &request->failure)) {
+        if (reply->note.length > 0 &&
+            !client_take_turn(client, record_command(&reply->note)))
+            text_wipe(&reply->note);
+        return;
+    }
+    text_wipe(&reply->note);
+    if (!client_take_turn(client, failure->command))
+        return;
+    failure_notes_acknowledge(client->rendezvous, failure, client->slot);
+    client->is_refused = true;
+    error_set_status(
+        &reply->error, failure->error.status,
+        "the job failed before slot %d had joined it: %.900s", client->slot,
+        failure->error.text[0] ? failure->error.text : "see slot 0's messages");
+}
+
+static void client_put_record(struct rendezvous_client *client,
+                              const struct buf *record, struct error *error)
+{
+    int title = (int)strcspn(buf_text(record), "\n");
+    struct buf text = {0};
+
+    buf_printf(&text, "%.*s" COMMAND_LINE "%x%s", title, buf_text(record),
+               (unsigned)client->command, buf_text(record) + title);
+    client->is_refused =
+        rendezvous_put(client->rendezvous, RENDEZVOUS_RECORD, &text, error) < 0;
+    client->is_published |= !client->is_refused;
+    text_wipe(&text);
+}
+
+static void publish_cb(void *arg)
+{
+    struct request *request = arg;
+    struct rendezvous_client *client = request->client;
+    struct rendezvous *rendezvous = client->rendezvous;
+    struct rendezvous_reply *reply = &request->reply;
+    struct strv names = {0};
+    struct error ignored;
+
+    client_set_queued(client,
+                      !launch_order_take_turn(client->order, DIGEST_UNKNOWN));
+    if (client->is_queued)
+        return;
+    if (client->is_published)
+        rendezvous_get(rendezvous, RENDEZVOUS_CONNECT_ERROR, &reply->note,
+                       &ignored);
+    failure_notes_list(rendezvous, &names);
+    /* A slot that removes an earlier launch's withdrawn record may remove this
+     * launch's instead, which is then put again. */
+    if (failure_notes_find_quit(rendezvous, &names, &request->failure))
+        reply->error = request->failure.error;
+    else if (!client->is_published ||
+             (rendezvous->is_input &&
+              !strv_contains(&names, RENDEZVOUS_RECORD)))
+        client_put_record(client, &request->text, &reply->error);
+    reply->is_published = client->is_published;
+    strv_release(&names);
+}
+
+static void post_connect_error_cb(void *arg)
+{
+    struct request *request = arg;
+
+    rendezvous_put(request->client->rendezvous, RENDEZVOUS_CONNECT_ERROR,
+                   &request->text, &request->reply.error);
+}
+
+static void client_post_failure(const struct rendezvous_client *client,
+                                struct failure *failure)
+{
+    struct rendezvous *rendezvous = client->rendezvous;
+
+    if (client->is_published) {
+        rendezvous_withdraw(rendezvous, RENDEZVOUS_RECORD);
+        rendezvous_withdraw(rendezvous, RENDEZVOUS_CONNECT_ERROR);
+    }
+    if (rendezvous->list && !client->is_refused)
+        failure_notes_post(rendezvous, failure, client->slot);
+}
+
+static void close_cb(void *arg)
+{
+    struct request *request = arg;
+    struct rendezvous_client *client = request->client;
+
+    client_set_queued(client, false);
+    if (request->failure.error.status)
+        client_post_failure(client, &request->failure);
+    else if (client->is_published)
+        rendezvous_clear(client->rendezvous);
+    if (client->rendezvous)
+        rendezvous_disconnect(client->rendezvous);
+    launch_order_leave(client->order);
+}
+
+static void open_cb(void *arg)
+{
+    struct rendezvous_client *client = arg;
+    int queue = DIGEST_UNKNOWN;
+
+    if (client->rendezvous && client->rendezvous->identity)
+        queue = digest_extend(client->slot << 8, client->rendezvous->identity);
+    client->order = launch_order_create(queue, client->command);
+    transfer_query_streams(client->transfer);
+}
+
+struct rendezvous_client *
+rendezvous_client_create(struct event_base *loop, const struct slot *slot,
+                         int command, rendezvous_reply_f replied, void *arg,
+                         struct error *error)
+{
+    struct worker *worker = worker_create(loop, error);
+
+    if (!worker)
+        return NULL;
+    struct rendezvous_client *client = xcalloc(1, sizeof(*client));
+    *client = (struct rendezvous_client){
+        .worker = worker,
+        .rendezvous = slot->count > 1 ? slot->rendezvous : NULL,
+        .transfer = slot->transfer,
+        .slot = slot->index,
+        .slot_count = slot->count,
+        .command = command,
+        .replied = replied,
+        .arg = arg,
+    };
+    worker_submit(worker, open_cb, NULL, client);
+    return client;
+}
+
+void rendezvous_client_destroy(struct rendezvous_client *client)
+{
+    if (!client)
+        return;
+    client->is_closed = true;
+    if (!worker_destroy(client->worker, EXIT_WAIT_SECONDS)) {
+        if (client->rendezvous)
+            client->rendezvous->is_stuck = true;
+        return;
+    }
+    launch_order_destroy(client->order);
+    free(client);
+}
+
+void rendezvous_client_fetch(struct rendezvous_client *client)
+{
+    if (!client->is_closed)
+        worker_submit(client->worker, fetch_cb, request_reply_cb,
+                      request_create(client, NULL));
+}
+
+void rendezvous_client_publish(struct rendezvous_client *client,
+                               const struct buf *record, const bool *is_missing)
+{
+    struct request *request = request_create(client, is_missing);
+
+    buf_append(&request->text, record->data, record->length);
+    worker_submit(client->worker, publish_cb, request_reply_cb, request);
+}
+
+void rendezvous_client_post_connect_error(struct rendezvous_client *client,
+                                          const char *text)
+{
+    if (client->is_closed)
+        return;
+    struct request *request = request_create(client, NULL);
+    buf_printf(&request->text, "%s", text);
+    worker_submit(client->worker, post_connect_error_cb, request_destroy_cb,
+                  request);
+}
+
+void rendezvous_client_close(struct rendezvous_client *client,
+                             const struct error *failure,
+                             const bool *is_missing)
+{
+    if (client->is_closed)
+        return;
+    client->is_closed = true;
+    struct request *request = request_create(client, is_missing);
+    if (failure && client->rendezvous) {
+        request->failure.error = *failure;
+        if (!failure->status)
+            request->failure.error.status = STATUS_SLOT_LOST;
+    }
+    worker_submit(client->worker, close_cb, request_destroy_cb, request);
+}

@@ -1,0 +1,62 @@
+/* One launcher's use of the rendezvous, on a thread of its own, so that a
+ * stalled submit host or file system delays nothing on the event loop.  The
+ * functions return at once, and their work is done in order. */
+#ifndef PCL_BATCH_RENDEZVOUS_CLIENT_H
+#define PCL_BATCH_RENDEZVOUS_CLIENT_H
+
+#include <stdbool.h>
+
+#include "batch/slot.h"
+
+struct event_base;
+struct rendezvous_client;
+
+struct rendezvous_reply {
+    /* Why this launcher must give up; the status is 0 if it need not. */
+    struct error error;
+    /* At slot 0, a slot's connect error; elsewhere, the record.  The note is
+     * empty if there is none for this launcher yet. */
+    struct buf note;
+    bool is_published; /* at slot 0: the other slots can read the record */
+};
+
+/* REPLY is borrowed. */
+typedef void (*rendezvous_reply_f)(const struct rendezvous_reply *reply,
+                                   void *arg);
+
+/* COMMAND is a digest of the slot's programs; see launch_order.h.  The result
+ * borrows SLOT's rendezvous, and its transfer, for transfer_query_streams().
+ * Return NULL with ERROR set on failure. */
+struct rendezvous_client *
+rendezvous_client_create(struct event_base *loop, const struct slot *slot,
+                         int command, rendezvous_reply_f replied, void *arg,
+                         struct error *error);
+
+/* Wait a few seconds at most for the outstanding work, and destroy CLIENT,
+ * which may be NULL.  This is for after the loop has ended. */
+void rendezvous_client_destroy(struct rendezvous_client *client);
+
+/* At a slot other than 0: look for the record, and reply.  Only one request may
+ * be outstanding, of this kind or the next. */
+void rendezvous_client_fetch(struct rendezvous_client *client);
+
+/* At slot 0: publish RECORD, if that is still to be done and no other launch is
+ * joining, or else look for notes from the slots for which IS_MISSING is true.
+ * Then reply.  The arguments are copied. */
+void rendezvous_client_publish(struct rendezvous_client *client,
+                               const struct buf *record,
+                               const bool *is_missing);
+
+/* Post TEXT as the connect error for slot 0. */
+void rendezvous_client_post_connect_error(struct rendezvous_client *client,
+                                          const char *text);
+
+/* End the use of the rendezvous, and send no more replies.  Slot 0 removes its
+ * record.  FAILURE, unless it is NULL, is left for the slots that are to come:
+ * by slot 0 for those for which IS_MISSING is true, or for all if that is NULL,
+ * and by any other slot for slot 0.  Only the first call has an effect. */
+void rendezvous_client_close(struct rendezvous_client *client,
+                             const struct error *failure,
+                             const bool *is_missing);
+
+#endif

@@ -1,0 +1,198 @@
+#!/bin/bash
+# Slots that come late, launches that overlap, and a rendezvous that stalls.
+# shellcheck source=test/lib/e2e.sh disable=SC2016
+. "$(dirname "$0")/../lib/e2e.sh"
+
+export PCL_RENDEZVOUS_ID=job
+RECORD=rendezvous/pmix_condor_launch.job.record
+
+expect_no_notes() {
+    expect_equal "$(ls -A rendezvous)" ''
+}
+
+# start_script I SCRIPT: run SCRIPT as slot I of 2, in a session of its own.  Its
+# word "run" stands for the launcher.
+start_script() {
+    PCL_TEST_MARK=$CASE setsid bash -c \
+        "${2//run/${LAUNCHER[*]} --slot $1/2 --rendezvous $PWD/rendezvous --per-slot 1}" \
+        >"out.$1" 2>"err.$1" &
+    PIDS[$1]=$!
+}
+
+# A world whose slots have different words prints a line with both.
+write_pair() {
+    cat >pair <<'END'
+#!/bin/bash
+echo "$PMIX_NAMESPACE ${1:-$WORD}"
+[[ -z ${PROGRAM:-} ]] || exec "$PROGRAM" >/dev/null
+END
+    chmod +x pair
+}
+
+# expect_worlds WORDS...: the words of each world's ranks, in sorted order
+expect_worlds() {
+    sort out.0 | awk '{ words[$1] = words[$1] $2 } END { for (w in words) print words[w] }' >worlds
+    expect_sorted worlds "$@"
+    expect_no_notes
+}
+
+test_late_slots_leave_with_the_status_of_the_failed_job() {
+    start_slot 0 4 touch started
+    start_slot 1 4 touch started
+    await has_links 1 0
+    kill -TERM "${PIDS[0]}"
+    finish 143
+    if grep -ra secret rendezvous; then fail "the secret is still there"; fi
+    start_slot 2 4 touch started
+    start_slot 3 4 touch started
+    finish 143
+    expect_message "the job failed before slot 2 had joined it: .*SIGTERM" err.2
+    expect_no_notes
+    [[ ! -e started ]]
+}
+
+test_a_late_slot_0_leaves_if_another_slot_has_given_up() {
+    launch 75 --slot 1/2 --rendezvous rendezvous --join-timeout 0.1 true
+    launch 75 --slot 0/2 --rendezvous rendezvous true
+    expect_message "slot 1 could not join the job within 0.1 s"
+    expect_no_notes
+}
+
+# Slot 1 of a new job has to outwait its own timeout, and is not told of a failure.
+expect_new_job_to_wait() {
+    launch 75 --slot 1/2 --rendezvous rendezvous --join-timeout 0.3 true
+    expect_message "slot 1 could not join the job within"
+}
+
+test_a_job_with_another_id_ignores_a_failure() {
+    launch 75 --slot 0/2 --rendezvous rendezvous --join-timeout 0.1 true
+    PCL_RENDEZVOUS_ID=next expect_new_job_to_wait
+    PCL_RENDEZVOUS_ID=a/b launch 125 --slot 0/2 --rendezvous rendezvous true
+    expect_message "PCL_RENDEZVOUS_ID cannot be part of a file name"
+}
+
+test_a_job_without_an_id_leaves_nothing_for_the_next() {
+    unset PCL_RENDEZVOUS_ID
+    launch 75 --slot 0/2 --rendezvous rendezvous --join-timeout 0.1 true
+    expect_no_notes
+    expect_new_job_to_wait
+    expect_no_notes
+}
+
+test_a_requeued_slurm_job_ignores_its_earlier_failure() {
+    export SLURM_JOB_ID=7 SLURM_JOB_NUM_NODES=2 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 \
+        SLURM_SUBMIT_DIR=$PWD/rendezvous
+    SLURM_PROCID=0 launch 75 --join-timeout 0.1 true
+    SLURM_PROCID=1 SLURM_RESTART_COUNT=1 launch 75 --join-timeout 0.3 true
+    expect_message "slot 1 could not join the job within"
+    SLURM_PROCID=1 launch 75 true
+    expect_message "the job failed before slot 1 had joined it: slot 1 of 2 did not join"
+}
+
+test_a_late_slot_fails_its_first_launch_and_joins_the_second() {
+    start_script 0 'run --join-timeout 0.1 echo first; run echo second'
+    await test -s err.0
+    await eval 'ls rendezvous | grep -q failed && test -s $RECORD'
+    start_script 1 'run echo first; echo $?; run echo second'
+    finish 0
+    expect_sorted out.0 second second
+    expect_sorted out.1 75
+    expect_no_notes
+}
+
+test_a_slot_that_has_given_up_is_not_expected_again() {
+    start_slot 0 2 true
+    await test -s $RECORD
+    kill -STOP "${PIDS[0]}"
+    start_slot 1 2 true
+    await has_links 1 1
+    kill -TERM "${PIDS[1]}"
+    finish 75 1
+    kill -TERM "${PIDS[0]}"
+    kill -CONT "${PIDS[0]}"
+    finish 143
+    expect_no_notes
+}
+
+# In slot 1 the launch that was started first is the slower to reach the launcher.
+check_launches_at_once() {
+    build_mpi "$1" mpi_check
+    write_pair
+    export PROGRAM=./mpi_check
+    start_script 0 'WORD=a run ./pair & WORD=b run ./pair & wait'
+    await test -s $RECORD
+    start_script 1 '(for ((i = 0; i < 30000; i++)); do :; done; WORD=a exec run ./pair) &
+        WORD=b run ./pair & wait'
+    finish 0
+    expect_worlds aa bb
+    expect_no_message err.0
+}
+
+test_open_mpi_launches_of_one_command_are_matched_in_the_scripts_order() {
+    check_launches_at_once openmpi
+}
+
+test_mpich_launches_of_one_command_are_matched_in_the_scripts_order() {
+    check_launches_at_once mpich
+}
+
+test_a_launcher_that_replaces_its_script_waits_for_the_earlier_launch() {
+    write_pair
+    start_script 0 'WORD=a run ./pair & WORD=b run ./pair & wait'
+    await test -s $RECORD
+    start_script 1 '(for ((i = 0; i < 30000; i++)); do :; done; WORD=a exec run ./pair) &
+        WORD=b exec run ./pair'
+    finish 0
+    expect_worlds aa bb
+}
+
+test_launches_in_opposite_orders_are_matched_by_their_commands() {
+    write_pair
+    start_script 1 'run ./pair b & run ./pair a & touch both; wait'
+    await test -e both
+    start_script 0 'run ./pair a & run ./pair b & wait'
+    finish 0
+    expect_worlds aa bb
+}
+
+# The pause only gives slot 1's first launcher the time to join the wrong launch.
+test_a_launcher_waits_for_the_queued_launch_that_has_its_command() {
+    write_pair
+    start_script 0 'run ./pair a & run ./pair b & wait'
+    await eval 'ls rendezvous | grep -q queued && test -s $RECORD'
+    start_script 1 'run ./pair b; exit'
+    local first=${PIDS[1]}
+    sleep 0.5
+    start_script 1 'run ./pair a; exit'
+    PIDS[2]=$first
+    finish 0
+    expect_worlds aa bb
+}
+
+test_launches_at_once_may_have_other_arguments_in_each_slot() {
+    write_pair
+    start_script 0 'run ./pair a & run ./pair b & wait'
+    start_script 1 'run ./pair A & run ./pair B & wait'
+    finish 0
+    expect_worlds Aa Bb
+}
+
+# A stopped launcher's port stands in for a chirp server that never answers.
+test_a_stalled_rendezvous_delays_no_deadline() {
+    start 2 --slot 0/2 --rendezvous rendezvous true
+    await grep -qsx end $RECORD
+    kill -STOP "${PIDS[2]}"
+    awk '$1 == "contact" { print "127.0.0.1", $3, "cookie" }' $RECORD >chirp.config
+    export _CONDOR_NPROCS=2 _CONDOR_REMOTE_SPOOL_DIR=/spool _CONDOR_BIN=$PWD \
+        _CONDOR_CHIRP_CONFIG=$PWD/chirp.config
+    _CONDOR_PROCNO=0 start 0 --join-timeout 0.1 true
+    _CONDOR_PROCNO=1 start 1 --join-timeout 0.1 true
+    # This is less than the time for which a chirp request blocks.
+    WAIT_LIMIT=15 await grep -qs "slot 0 has yet to publish its address" err.0
+    WAIT_LIMIT=15 await grep -qs "slot 1 could not join the job" err.1
+    kill -KILL "${PIDS[2]}"
+    finish 137 2
+    finish 75
+}
+
+tap_main "$@"
