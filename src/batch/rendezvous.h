@@ -97,8 +97,9 @@ struct rendezvous {
     /* Text that is the same for all launches that use these notes, or NULL if
      * only one launch can. */
     char *identity;
-    bool is_input; /* the notes are among a starting slot's input files */
-    bool is_stuck; /* a thread still uses the slot, so free nothing */
+    bool is_input;     /* the notes are among a starting slot's input files */
+    int failed_status; /* at slot 0: the job failed with slots still to come */
+    bool is_stuck;     /* a thread still uses the slot, so free nothing */
 };
 
 #endif

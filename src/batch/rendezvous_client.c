@@ -249,6 +249,8 @@ static void client_post_failure(const struct rendezvous_client *client,
 {
     struct rendezvous *rendezvous = client->rendezvous;
 
+    if (client->slot == 0)
+        rendezvous->failed_status = failure->error.status;
     if (client->is_published) {
         rendezvous_withdraw(rendezvous, RENDEZVOUS_RECORD);
         rendezvous_withdraw(rendezvous, RENDEZVOUS_CONNECT_ERROR);

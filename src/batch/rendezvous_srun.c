@@ -112,8 +112,13 @@ static int srun_rendezvous_get(struct rendezvous *rendezvous, const char *name,
     return 0;
 }
 
+/* The failure is sent last, when slot 0 and the slots that had joined are done
+ * and the front end's signal cannot disturb them. */
 static void srun_rendezvous_destroy(struct rendezvous *rendezvous)
 {
+    if (rendezvous->failed_status)
+        dprintf(STDOUT_FILENO, FRONTEND_FAILED "%d\n",
+                rendezvous->failed_status);
     text_wipe(&((struct srun_rendezvous *)rendezvous)->record);
     free(rendezvous);
 }

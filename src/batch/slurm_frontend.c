@@ -26,7 +26,8 @@ struct frontend {
     int signal_fd;
     char *step; /* the step id; NULL until slot 0 has sent it */
     bool awaits_record;
-    int end_signal; /* the terminating signal received, or 0 */
+    bool has_output; /* some has followed the handshake */
+    int end_signal;  /* the terminating signal received, or 0 */
 
     struct buf input;    /* bytes waiting to go to srun's stdin */
     struct buf preamble; /* srun's output, until the handshake is done */
@@ -111,6 +112,28 @@ static void frontend_print(struct frontend *frontend, const char *data,
     }
 }
 
+/* If TEXT is slot 0's FRONTEND_FAILED line, end the launchers that are still to
+ * join, and return true. */
+static bool frontend_take_failure(struct frontend *frontend, const char *text)
+{
+    if (!frontend->step || !text_starts_with(text, FRONTEND_FAILED))
+        return false;
+    if (!frontend->status)
+        frontend->status =
+            (int)strtol(text + strlen(FRONTEND_FAILED), NULL, 10);
+    srun_signal(frontend->step, SIGTERM);
+    return true;
+}
+
+/* Pass on output that follows the handshake.  TEXT ends with a NUL. */
+static void frontend_relay(struct frontend *frontend, const char *text,
+                           size_t length)
+{
+    if (frontend->has_output || !frontend_take_failure(frontend, text))
+        frontend_print(frontend, text, length);
+    frontend->has_output |= length > 0;
+}
+
 /* Extract the handshake lines, and pass on any others, such as the output of
  * the site's prolog. */
 static void frontend_parse_preamble(struct frontend *frontend)
@@ -129,13 +152,13 @@ static void frontend_parse_preamble(struct frontend *frontend)
             buf_append(&frontend->input, text->data + strlen(FRONTEND_RECORD),
                        length - strlen(FRONTEND_RECORD));
             frontend->awaits_record = false;
-        } else {
+        } else if (!frontend_take_failure(frontend, text->data)) {
             frontend_print(frontend, text->data, length);
         }
         buf_consume(text, length);
     }
     if (frontend_handshake_is_done(frontend) || frontend->srun.output < 0) {
-        frontend_print(frontend, text->data, text->length);
+        frontend_relay(frontend, buf_text(text), text->length);
         buf_release(text);
     }
 }
@@ -143,14 +166,16 @@ static void frontend_parse_preamble(struct frontend *frontend)
 static void frontend_read_output(struct frontend *frontend)
 {
     char chunk[CHUNK_SIZE];
-    ssize_t got = read(frontend->srun.output, chunk, sizeof(chunk));
+    ssize_t got = read(frontend->srun.output, chunk, sizeof(chunk) - 1);
+    size_t length = got > 0 ? (size_t)got : 0;
 
+    chunk[length] = '\0';
     if (got <= 0)
         file_close(&frontend->srun.output);
     if (frontend_handshake_is_done(frontend)) {
-        frontend_print(frontend, chunk, got > 0 ? (size_t)got : 0);
+        frontend_relay(frontend, chunk, length);
     } else {
-        buf_append(&frontend->preamble, chunk, got > 0 ? (size_t)got : 0);
+        buf_append(&frontend->preamble, chunk, length);
         frontend_parse_preamble(frontend);
     }
 }

@@ -10,6 +10,10 @@
 #define FRONTEND_STEP PACKAGE_NAME " step "
 #define FRONTEND_RECORD PACKAGE_NAME " record "
 
+/* The prefix of slot 0's only other line, with the exit status, if the job has
+ * failed before all slots had joined.  The front end then ends the rest. */
+#define FRONTEND_FAILED PACKAGE_NAME " failed "
+
 /* How long srun waits for the other launchers after one has exited, and how
  * long slot 0 waits to get its own record back. */
 enum { FRONTEND_TIMEOUT_SECONDS = 60 };

@@ -57,6 +57,17 @@ test_a_scripts_launches_stay_matched_under_srun() {
     wait $!
 }
 
+# Without the front end's signal, srun would wait a minute for the last node.
+test_the_front_end_does_not_wait_for_a_late_node_of_a_failed_job() {
+    local status=0
+    script prolog <<<'[[ $SLURM_PROCID != 2 ]] || exec sleep 1000'
+    user ap timeout 30 env SLURM_TASK_PROLOG="$HERE/prolog" salloc -Q -N3 \
+        /share/bin/pmix_condor_launch --join-timeout 1 true >out 2>err || status=$?
+    expect_equal $status 75
+    expect_message 'of 3 did not join within 1 s' err
+    expect_lines 0 . out
+}
+
 test_a_stopped_shadow_delays_no_signal() {
     script steps <<'END'
 touch $HERE/up.$_CONDOR_PROCNO
