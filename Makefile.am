@@ -108,6 +108,7 @@ liblaunch_a_SOURCES = \
 	src/exchange/names_server.c src/exchange/names_server.h \
 	src/exchange/rpc.c src/exchange/rpc.h \
 	src/world/collective.c src/world/collective.h \
+	src/world/nested_client.c src/world/nested_client.h \
 	src/world/proc_control.c src/world/proc_control.h \
 	src/world/world.c src/world/world.h \
 	src/world/world_table.c src/world/world_table.h \

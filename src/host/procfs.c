@@ -11,7 +11,9 @@
 
 enum {
     PROC_FILE_MAX = 8 << 20,
-    PF_EXITING = 4, /* the kernel's flag, which is in no installed header */
+    /* These flags of the kernel's are in no installed header. */
+    PF_EXITING = 4,
+    PF_FORKNOEXEC = 0x40,
 };
 
 void pids_release(struct pids *pids)
@@ -78,6 +80,8 @@ int process_describe(pid_t pid, struct process *process)
         text_to_int(fields.items[1], 0, INT_MAX, &process->parent) == 0) {
         process->state = fields.items[0][0];
         process->is_exiting = strtoul(fields.items[6], NULL, 10) & PF_EXITING;
+        process->is_only_forked =
+            strtoul(fields.items[6], NULL, 10) & PF_FORKNOEXEC;
         rc = text_to_int(fields.items[2], 0, INT_MAX, &process->group);
     }
     strv_release(&fields);

@@ -24,6 +24,7 @@ struct process {
     pid_t parent;
     pid_t group;
     bool is_exiting; /* it has begun to exit, and may have closed its files */
+    bool is_only_forked; /* it has not called exec */
 };
 
 /* Fill in PROCESS for PID.  Return 0, or -1 if there is no such process. */

@@ -54,7 +54,8 @@ static void on_init(struct pmi_conn *conn, const struct pmi_request *request)
                       "build its MPI for PMI-1 or PMIx");
         return;
     }
-    world_set_state(conn->pmi->world, conn->rank, CLIENT_ACTIVE);
+    if (!world_admit_client(conn->pmi->world, conn->rank))
+        return;
     text_to_int(pmi_request_get(request, "pmi_subversion"), 1, INT_MAX, &minor);
     pmi_conn_reply(
         conn, "cmd=response_to_init pmi_version=1 pmi_subversion=%d rc=0\n",

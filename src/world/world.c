@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/timer.h"
+#include "world/nested_client.h"
 
 /* Open MPI 5 reads the number after the '@' as the job's number within its job
  * family. */
@@ -43,6 +44,8 @@ struct world *world_create(const struct world_config *config,
 void world_destroy(struct world *world)
 {
     if (world) {
+        for (int i = 0; i < world->task_count; i++)
+            pids_release(&world->tasks[i].clients);
         free(world->tasks);
         free(world->clients);
         free(world);
@@ -65,11 +68,47 @@ bool world_serves(const struct world *world, int rank)
     return plan_server_of(world->plan, rank) == world->slot;
 }
 
-void world_set_state(struct world *world, int rank, enum client_state state)
+/* Only the rank's own slot can check, and it hears of both protocols' clients.
+ * In a world of one rank, a nested program waits for nobody, and works. */
+static bool world_refuses_client(const struct world *world, int rank,
+                                 bool is_waiting)
+{
+    if (world->plan->rank_count == 1 ||
+        world->plan->ranks[rank].slot != world->slot ||
+        !nested_client_check(world_task_of(world, rank),
+                             world->clients[rank].state == CLIENT_ACTIVE,
+                             is_waiting))
+        return false;
+    world->ops->protocol_error(
+        rank,
+        "started a second MPI program, which inherited the rank's identity "
+        "while the first was still connected",
+        "use MPI_Comm_spawn, or start that program without the PMI_, PMIX_ and "
+        "OMPI_ variables",
+        world->arg);
+    return true;
+}
+
+static void world_record_state(struct world *world, int rank,
+                               enum client_state state)
 {
     world->clients[rank].state = state;
     world->clients[rank].finalize_count += state == CLIENT_FINALIZED;
     world->ops->changed(rank, world->arg);
+}
+
+void world_set_state(struct world *world, int rank, enum client_state state)
+{
+    if (state != CLIENT_ACTIVE || !world_refuses_client(world, rank, false))
+        world_record_state(world, rank, state);
+}
+
+bool world_admit_client(struct world *world, int rank)
+{
+    if (world_refuses_client(world, rank, true))
+        return false;
+    world_record_state(world, rank, CLIENT_ACTIVE);
+    return true;
 }
 
 static bool wait_includes(const struct wait *wait, int rank)

@@ -11,6 +11,7 @@
 #include <sys/queue.h>
 #include <sys/types.h>
 
+#include "host/procfs.h"
 #include "plan/binding.h"
 #include "plan/plan.h"
 
@@ -48,6 +49,7 @@ struct task {
     /* The signal that was sent because a rank asked for this one to be killed
      * (PMIx_Job_control), or 0. */
     int requested_signal;
+    struct pids clients; /* the one that last connected is among these */
 };
 
 /* A record that ranks are waiting in a fence, as far as the PMIx or PMI server
@@ -122,8 +124,13 @@ bool world_serves(const struct world *world, int rank);
 /* Return the task of RANK, which must run in this slot. */
 struct task *world_task_of(const struct world *world, int rank);
 
-/* Record the STATE of RANK, and call the "changed" callback. */
+/* Record the STATE of RANK, and call the "changed" callback.  If a second MPI
+ * program has connected as RANK, call "protocol_error" instead. */
 void world_set_state(struct world *world, int rank, enum client_state state);
+
+/* Do the same with CLIENT_ACTIVE, for a client that waits for the caller's
+ * reply.  Return false after a protocol error. */
+bool world_admit_client(struct world *world, int rank);
 
 /* Record the start and the end of a wait.  The caller sets WAIT's members and
  * only_rank, and keeps WAIT valid until world_end_wait(). */

@@ -27,4 +27,33 @@ test_a_service_name_may_have_spaces() {
         'cmd=lookup_result rc=1 msg=service_not_found'
 }
 
+# build_both: compiles mpi_client as ./openmpi and ./mpich.
+build_both() {
+    local family
+    for family in openmpi mpich; do
+        build_mpi $family mpi_client
+        mv mpi_client $family
+    done
+}
+
+# Rank 1 runs in a slot other than that of its PMIx server.
+test_an_mpi_program_that_a_connected_rank_starts_ends_the_job() {
+    local outer inner
+    build_both
+    for outer in openmpi mpich; do
+        for inner in openmpi mpich; do
+            launch 125 --slots 2 -n 2 ./$outer ./$inner
+            expect_message 'rank 1 \(slot 1 on .*\) started a second MPI program.*MPI_Comm_spawn'
+        done
+    done
+}
+
+# MPICH 4.0 shuts PMI_FD down as it finalizes, so it can run only once.
+test_a_script_may_run_mpi_programs_in_turn_and_they_may_run_commands() {
+    build_both
+    launch 0 --slots 2 -n 2 bash -c './openmpi "sleep 0"; ./mpich "sleep 0"; ./openmpi; :'
+    expect_sorted out {0,1}' ok'{,,}
+    expect_no_message err
+}
+
 tap_main "$@"
