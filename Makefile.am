@@ -120,6 +120,7 @@ liblaunch_a_SOURCES = \
 	src/pmi/pmi_spawn.c src/pmi/pmi_spawn.h \
 	src/pmi/pmi_wire.c src/pmi/pmi_wire.h \
 	src/pmix/accept_filter.c src/pmix/accept_filter.h \
+	src/pmix/dead_clients.c src/pmix/dead_clients.h \
 	src/pmix/dmodex_server.c \
 	src/pmix/info.c src/pmix/info.h \
 	src/pmix/infolist.c src/pmix/infolist.h \

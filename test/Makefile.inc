@@ -19,7 +19,8 @@ end_to_end_tests = \
 	test/e2e/pmix_services.t test/e2e/dynamic.t test/e2e/compat_options.t \
 	test/e2e/interface.t test/e2e/inherited_signals.t test/e2e/life_cycle.t
 
-check_PROGRAMS = test/bin/pmix_client test/bin/machine_xml test/bin/where \
+check_PROGRAMS = test/bin/pmix_dead_rank \
+	test/bin/pmix_client test/bin/machine_xml test/bin/where \
 	test/bin/pmix_bench test/bin/pmix_services test/bin/delay_line
 TESTS = $(end_to_end_tests)
 if HAVE_CMOCKA
@@ -57,6 +58,7 @@ test_bin_pmix_services_SOURCES = test/programs/pmix_services.c $(pmix_helpers) \
 	test/programs/pmix_services_queries.c \
 	test/programs/pmix_services_spawn.c \
 	test/programs/pmix_services_unsupported.c
+test_bin_pmix_dead_rank_SOURCES = test/programs/pmix_dead_rank.c $(pmix_helpers)
 test_bin_pmix_bench_SOURCES = test/programs/pmix_bench.c $(pmix_helpers)
 test_bin_delay_line_SOURCES = test/programs/delay_line.c
 test_bin_machine_xml_SOURCES = test/programs/machine_xml.c \

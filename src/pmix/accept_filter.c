@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "pmix/server_private.h"
 
 enum {
     DEFER_ACCEPT_SECONDS = 120,
@@ -124,5 +125,7 @@ int accept(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len)
      * an ACK. */
     if (peer >= 0)
         setsockopt(peer, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (peer >= 0 && server_get())
+        dead_clients_note_accept(server_get()->dead_clients, peer);
     return peer;
 }

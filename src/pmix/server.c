@@ -176,6 +176,8 @@ struct server *server_create(const struct server_config *config,
     rpc_register(server->world_table->config.rpc, RPC_BINDING, binding_rpc_cb,
                  server);
     TAILQ_INIT(&server->dmodex_requests);
+    if (config->keep_going)
+        server->dead_clients = dead_clients_create();
     the_server = server;
 
     pmix_status_t status = openpmix_start(config);

@@ -25,6 +25,7 @@ struct server_config {
     /* The ranks cannot see DIRECTORY, so do not share the topology through
      * it. */
     bool is_directory_hidden;
+    bool keep_going; /* the job continues when a rank dies */
 };
 
 /* Start the server.  On failure, return NULL with ERROR set. */

@@ -9,6 +9,7 @@
 #define PCL_PMIX_SERVER_PRIVATE_H
 
 #include "base/mailbox.h"
+#include "pmix/dead_clients.h"
 #include "pmix/infolist.h"
 #include "pmix/server.h"
 #include "world/collective.h"
@@ -18,7 +19,8 @@ struct server {
     hwloc_topology_t topology; /* in use by OpenPMIx */
     enum key_scope key_scope;
     struct mailbox *mailbox;
-    int group_serial; /* for proposing group context ids */
+    struct dead_clients *dead_clients; /* NULL without --keep-going */
+    int group_serial;                  /* for proposing group context ids */
     bool is_closed;
     TAILQ_HEAD(, dmodex_request) dmodex_requests;
 };
@@ -26,7 +28,8 @@ struct server {
 /* server.c */
 
 /* Return the server.  Upcalls need this because OpenPMIx passes them no context
- * pointer.  On OpenPMIx's thread, only the mailbox may be used. */
+ * pointer.  On OpenPMIx's thread, only the mailbox and dead_clients may be
+ * used. */
 struct server *server_get(void);
 
 /* Run CALLBACK on the event loop.  Any thread may call this. */

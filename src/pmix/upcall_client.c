@@ -34,6 +34,8 @@ static pmix_status_t state_post(const pmix_proc_t *proc,
     struct state_call *call = xcalloc(1, sizeof(*call));
 
     *call = (struct state_call){*proc, state};
+    dead_clients_note_state(server_get()->dead_clients, proc,
+                            state == CLIENT_ACTIVE);
     server_post(state_cb, call);
     return PMIX_OPERATION_SUCCEEDED;
 }

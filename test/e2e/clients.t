@@ -56,4 +56,41 @@ test_a_script_may_run_mpi_programs_in_turn_and_they_may_run_commands() {
     expect_no_message err
 }
 
+test_a_program_that_did_not_finalize_is_not_taken_for_connected() {
+    launcher -n 2 --keep-going bash -c 'pmix_dead_rank fence during || pmix_dead_rank - nothing' >out 2>err || :
+    expect_sorted out {0,1}' ok'
+    expect_lines 0 'second MPI program' err
+}
+
+# outlive OPERATION WHEN [OPTION...]: ranks 0 and 1 must outlive rank 2.
+outlive() {
+    rm -f dead err.0
+    start 0 --keep-going -n 3 "${@:3}" pmix_dead_rank "$1" "$2"
+    await has_lines 1 'rank 2 .*the job continues' err.0
+    touch dead
+    finish 137
+    expect_sorted out.0 {0,1}' ok'
+}
+
+test_an_operation_that_names_a_dead_rank_returns() {
+    local operation
+    for operation in fence connect group get; do
+        outlive $operation before
+        outlive $operation before --slots 2 --rank-by host --separate-slots
+    done
+}
+
+test_an_operation_returns_when_a_rank_that_it_names_dies() {
+    local operation
+    for operation in fence connect; do
+        outlive $operation during
+        outlive $operation during --slots 2 --rank-by host --separate-slots
+    done
+}
+
+# OpenPMIx never completes this operation, nor tells the launcher of it.
+test_a_group_whose_member_dies_in_the_same_island_ends_the_job() {
+    launch 137 --keep-going -n 3 pmix_dead_rank group during
+}
+
 tap_main "$@"

@@ -245,6 +245,7 @@ void local_world_server_config(const struct local_world *local,
 
     config->node_name = local->plan->islands[local->slot->island].name;
     config->directory = local->island_dirs.directory;
+    config->keep_going = local->config.spec->options.keep_going;
     config->is_directory_hidden =
         exec && exec->container_isolation == CONTAINER_ISOLATES_MEMORY;
     if (!exec || (exec->linkage.mpi_library && !exec->linkage.is_open_mpi))

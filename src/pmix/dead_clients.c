@@ -1,0 +1,135 @@
+#include "pmix/dead_clients.h"
+
+#include <arpa/inet.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "pmix/server_private.h"
+
+enum { HANDSHAKE_PEEK_MAX = 512 };
+
+struct connection {
+    int fd;
+    bool is_active;   /* between connect and finalize, or dead */
+    pmix_proc_t proc; /* valid if IS_ACTIVE */
+    char handshake[HANDSHAKE_PEEK_MAX];
+    LIST_ENTRY(connection) entry;
+};
+
+struct dead_clients {
+    pthread_mutex_t lock;
+    LIST_HEAD(, connection) open;
+    LIST_HEAD(, connection) dead;
+};
+
+struct dead_clients *dead_clients_create(void)
+{
+    struct dead_clients *dead_clients = xcalloc(1, sizeof(*dead_clients));
+
+    pthread_mutex_init(&dead_clients->lock, NULL);
+    LIST_INIT(&dead_clients->open);
+    LIST_INIT(&dead_clients->dead);
+    return dead_clients;
+}
+
+/* A handshake has the client's namespace, a NUL, and its rank. */
+static bool connection_is_from(const struct connection *connection,
+                               const pmix_proc_t *proc)
+{
+    char name[sizeof(pmix_proc_t)];
+    size_t length = strlen(proc->nspace) + 1;
+    uint32_t rank = htonl(proc->rank);
+
+    memcpy(name, proc->nspace, length);
+    memcpy(name + length, &rank, sizeof(rank));
+    return memmem(connection->handshake, sizeof(connection->handshake), name,
+                  length + sizeof(rank)) != NULL;
+}
+
+/* Passing a callback makes OpenPMIx queue a call, rather than wait for it. */
+static void upcall_ignore(pmix_status_t status, void *arg)
+{
+}
+
+void dead_clients_note_accept(struct dead_clients *dead_clients, int fd)
+{
+    if (!dead_clients)
+        return;
+    struct connection *connection = xcalloc(1, sizeof(*connection));
+    struct connection *dead = NULL;
+
+    connection->fd = fd;
+    recv(fd, connection->handshake, sizeof(connection->handshake),
+         MSG_PEEK | MSG_DONTWAIT);
+    pthread_mutex_lock(&dead_clients->lock);
+    LIST_INSERT_HEAD(&dead_clients->open, connection, entry);
+    dead = LIST_FIRST(&dead_clients->dead);
+    while (dead && !connection_is_from(connection, &dead->proc))
+        dead = LIST_NEXT(dead, entry);
+    if (dead) {
+        PMIx_server_register_client(&dead->proc, geteuid(), getegid(), NULL,
+                                    upcall_ignore, NULL);
+        LIST_REMOVE(dead, entry);
+        free(dead);
+    }
+    pthread_mutex_unlock(&dead_clients->lock);
+}
+
+void dead_clients_note_state(struct dead_clients *dead_clients,
+                             const pmix_proc_t *proc, bool is_active)
+{
+    struct connection *connection = NULL;
+
+    if (!dead_clients)
+        return;
+    pthread_mutex_lock(&dead_clients->lock);
+    LIST_FOREACH (connection, &dead_clients->open, entry) {
+        if (connection_is_from(connection, proc)) {
+            connection->proc = *proc;
+            connection->is_active = is_active;
+        }
+    }
+    pthread_mutex_unlock(&dead_clients->lock);
+}
+
+static bool dead_clients_has_open(const struct dead_clients *dead_clients,
+                                  const pmix_proc_t *proc)
+{
+    const struct connection *connection = LIST_FIRST(&dead_clients->open);
+
+    while (connection && !connection_is_from(connection, proc))
+        connection = LIST_NEXT(connection, entry);
+    return connection != NULL;
+}
+
+static void dead_clients_note_close(struct dead_clients *dead_clients, int fd)
+{
+    pthread_mutex_lock(&dead_clients->lock);
+    struct connection *connection = LIST_FIRST(&dead_clients->open);
+
+    while (connection && connection->fd != fd)
+        connection = LIST_NEXT(connection, entry);
+    if (connection)
+        LIST_REMOVE(connection, entry);
+    if (connection && connection->is_active &&
+        !dead_clients_has_open(dead_clients, &connection->proc)) {
+        LIST_INSERT_HEAD(&dead_clients->dead, connection, entry);
+        PMIx_server_deregister_client(&connection->proc, upcall_ignore, NULL);
+    } else {
+        free(connection);
+    }
+    pthread_mutex_unlock(&dead_clients->lock);
+}
+
+/* Replaces the C library's shutdown(), for every socket of the launcher. */
+int shutdown(int fd, int how)
+{
+    const struct server *server = server_get();
+
+    if (server && server->dead_clients)
+        dead_clients_note_close(server->dead_clients, fd);
+    return (int)syscall(SYS_shutdown, fd, how);
+}

@@ -1,0 +1,37 @@
+/* Keeps OpenPMIx from waiting for a client that has died, in a job that
+ * continues without it.
+ *
+ * When OpenPMIx loses a client, it stops waiting for it in the collectives that
+ * have begun, and in later ones over a whole namespace.  A later one that lists
+ * the client still waits, until the client is deregistered.  Survivors may
+ * begin one at once, and OpenPMIx reports the loss only after a delay.  So
+ * dead_clients.c defines shutdown(), which OpenPMIx calls as it notices the
+ * loss, and deregisters the client from there.  The collective then completes
+ * among the survivors, as it does if the dead client is in another island.
+ *
+ * OpenPMIx still waits in a group construct that began before the loss, and in
+ * a collective that begins at the same instant.  The leader ends such a job
+ * when it finds the survivors stalled; see task/stall_probe.h.
+ *
+ * Any thread may call these functions.  They accept a NULL DEAD_CLIENTS, and
+ * then do nothing. */
+#ifndef PCL_PMIX_DEAD_CLIENTS_H
+#define PCL_PMIX_DEAD_CLIENTS_H
+
+#include <pmix_server.h>
+#include <stdbool.h>
+
+struct dead_clients;
+
+/* The result is never freed, because OpenPMIx's thread outlives the server. */
+struct dead_clients *dead_clients_create(void);
+
+/* Record the connection FD, whose handshake OpenPMIx has yet to read.  If it is
+ * from a dead client's successor in the same rank, register that rank again. */
+void dead_clients_note_accept(struct dead_clients *dead_clients, int fd);
+
+/* Record that PROC has connected or, if not IS_ACTIVE, finalized. */
+void dead_clients_note_state(struct dead_clients *dead_clients,
+                             const pmix_proc_t *proc, bool is_active);
+
+#endif
