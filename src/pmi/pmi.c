@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "base/file.h"
+#include "base/job_limits.h"
 #include "base/text.h"
 #include "pmi/pmi_private.h"
 
@@ -97,7 +98,7 @@ static void on_put(struct pmi_conn *conn, const struct pmi_request *request)
     const char *value = pmi_request_get(request, "value");
 
     if (!key || !value || strlen(key) > PMI_KEY_MAX ||
-        strlen(value) > PMI_VALUE_MAX) {
+        strlen(value) >= PMI_VALUE_MAX) {
         pmi_conn_reply(
             conn,
             "cmd=put_result rc=-1 msg=key_or_value_missing_or_too_long\n");
@@ -171,6 +172,15 @@ static void pmi_conn_reply_unsupported(struct pmi_conn *conn,
     free(what);
 }
 
+/* Return the most bytes that the line which starts with TEXT may have.  MPICH
+ * limits neither a spawn's arguments nor the ranks that a barrier lists. */
+static size_t pmi_conn_line_max(const struct pmi_conn *conn, const char *text)
+{
+    return conn->spawn || text_starts_with(text, "cmd=barrier_in ")
+               ? MESSAGE_TEXT_MAX
+               : PMI_LINE_MAX;
+}
+
 static void pmi_conn_handle_line(struct pmi_conn *conn, char *line)
 {
     struct pmi_request request;
@@ -183,7 +193,8 @@ static void pmi_conn_handle_line(struct pmi_conn *conn, char *line)
         pmi_conn_handle_spawn_line(conn, line);
         return;
     }
-    if (pmi_request_parse(&request, line) < 0) {
+    if (strlen(line) > pmi_conn_line_max(conn, line) ||
+        pmi_request_parse(&request, line) < 0) {
         pmi_conn_fail(
             conn, "wrote something to PMI_FD that is not a PMI-1 request", "");
         return;
@@ -208,7 +219,8 @@ static void pmi_conn_handle_input(struct pmi_conn *conn)
         pmi_conn_handle_line(conn, input->data);
         buf_consume(input, (size_t)(newline - input->data) + 1);
     }
-    if (conn->fd < 0 || conn->has_aborted || input->length <= PMI_LINE_MAX)
+    if (conn->fd < 0 || conn->has_aborted ||
+        input->length <= pmi_conn_line_max(conn, buf_text(input)))
         return;
     input->data[PMI_LINE_MAX] = '\0';
     if (pmi_line_is_abort(input->data, input->length))

@@ -52,7 +52,8 @@ static void pmi_conn_send_name_request(struct pmi_conn *conn,
         kind == NAME_PUBLISH ? pmi_request_get(request, "port") : "";
     struct name_request name_request = {.kind = kind};
 
-    if (!service || !port) {
+    /* A client would read only the first word of a port that it looks up. */
+    if (!service || !port || strchr(port, ' ')) {
         callback(RPC_UNSERVED, NULL, conn);
         return;
     }

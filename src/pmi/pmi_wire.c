@@ -17,7 +17,7 @@ static size_t field_value_length(const char *name, const char *text)
         return port ? (size_t)(port - text) : strlen(text);
     }
     if (strcmp(name, "value") == 0 || strcmp(name, "message") == 0 ||
-        strcmp(name, "error_msg") == 0)
+        strcmp(name, "error_msg") == 0 || strcmp(name, "port") == 0)
         return strlen(text);
     return strcspn(text, " ");
 }
@@ -50,8 +50,6 @@ const char *pmi_abort_parse(char *line, int *code)
 int pmi_request_parse(struct pmi_request *request, char *line)
 {
     request->count = 0;
-    if (strnlen(line, PMI_LINE_MAX + 1) > PMI_LINE_MAX)
-        return -1;
     while (*(line += strspn(line, " "))) {
         char *name = line;
 

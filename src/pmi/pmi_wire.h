@@ -9,7 +9,7 @@
 #include "plan/plan.h"
 
 enum {
-    PMI_LINE_MAX = 4096,
+    PMI_LINE_MAX = 4096, /* except for barriers and spawns */
     PMI_ABORT_MAX = 560, /* the bytes of an abort request that are kept */
     PMI_FIELDS_MAX = 16,
     PMI_NO_TAG = -1,

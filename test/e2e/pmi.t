@@ -85,6 +85,35 @@ test_a_request_that_cannot_be_served_gets_an_error_reply() {
         'cmd=get_result rc=-1 cmd=put_result rc=-1 cmd=lookup_result rc=1 cmd=spawn_result rc=-1 cmd=novel_result rc=-1'
 }
 
+test_the_longest_value_leaves_room_for_a_nul() {
+    run_pmi_script 0 1 'for size in 1023 1024; do
+            request "cmd=put kvsname=k key=k value=$(printf %0${size}d 0)"
+        done'
+    expect_sorted out 'cmd=put_result rc='{'0 msg=success','-1 msg=key_or_value_missing_or_too_long'}
+}
+
+test_a_barrier_and_a_spawn_may_have_long_lines() {
+    run_pmi_script 0 1 'request "cmd=barrier_in group=$(printf "0,%.0s" {1..5000})0:7"
+        request mcmd=spawn nprocs=1 execname=sh totspawns=1 spawnssofar=1 arg1=-c \
+            "arg2=echo \${#0}" "arg3=$(printf %09000d 0)" argcnt=3 endcmd'
+    expect_sorted out 'cmd=barrier_out tag=7 rc=0' 'cmd=spawn_result rc=0' 9000
+}
+
+test_a_port_with_spaces_gets_an_error_reply() {
+    run_pmi_script 0 1 'request "cmd=publish_name service=s port=a b"'
+    expect_sorted out 'cmd=publish_result rc=1 msg=failed'
+}
+
+# Rank 1 shares a slot with rank 0, and rank 4 is alone in its slot.
+test_a_barrier_does_not_wait_for_dead_ranks_under_keep_going() {
+    LAUNCHER+=(--keep-going)
+    run_pmi_script 137 5 'request cmd=barrier_in >/dev/null
+        [[ $PMI_RANK != [14] ]] || kill -KILL $$
+        request cmd=barrier_in
+        request "cmd=barrier_in group=0,1,2,3,4:7"'
+    expect_sorted out 'cmd=barrier_out '{,'tag=7 '}rc=0{,,}
+}
+
 test_a_malformed_request_ends_the_job() {
     run_pmi_script 125 1 'request "hello there"'
     expect_message "rank 0 .* not a PMI-1 request"
