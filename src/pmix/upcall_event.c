@@ -129,9 +129,14 @@ static pmix_status_t upcall_notify(pmix_status_t code,
     struct buf *event = xcalloc(1, sizeof(*event));
     buf_pack_int(event, code);
     buf_pack_int(event, range);
-    item_pack(source, PMIX_PROC, event);
-    for (size_t i = 0; i < count; i++)
-        item_pack(&info[i], PMIX_INFO, event);
+    pmix_status_t status = item_pack(source, PMIX_PROC, event);
+    for (size_t i = 0; i < count && status == PMIX_SUCCESS; i++)
+        status = item_pack(&info[i], PMIX_INFO, event);
+    if (status != PMIX_SUCCESS) {
+        buf_release(event);
+        free(event);
+        return unsupported_call("an event whose data cannot be sent");
+    }
     server_post(raised_cb, event);
     return PMIX_OPERATION_SUCCEEDED;
 }

@@ -76,6 +76,15 @@ static void text_replace(char **text, const char *other)
     *text = xstrdup(other);
 }
 
+/* Clients also pass a rank as a plain integer of the same size. */
+static bool info_has_rank(const pmix_info_t *info)
+{
+    pmix_data_type_t type = info->value.type;
+
+    return type == PMIX_PROC_RANK || type == PMIX_UINT32 || type == PMIX_UINT ||
+           type == PMIX_INT32 || type == PMIX_INT;
+}
+
 /* Return -1 if INFO is required but not supported. */
 static int query_item_apply_qualifier(struct query_item *item,
                                       const pmix_info_t *info)
@@ -86,7 +95,7 @@ static int query_item_apply_qualifier(struct query_item *item,
         item->proc = *info->value.data.proc;
     else if (info_is(info, PMIX_NSPACE) && text)
         snprintf(item->proc.nspace, sizeof(item->proc.nspace), "%s", text);
-    else if (info_is(info, PMIX_RANK))
+    else if (info_is(info, PMIX_RANK) && info_has_rank(info))
         item->proc.rank = info->value.data.rank;
     else if (info_is(info, PMIX_PSET_NAME) && text)
         text_replace(&item->pset, text);
