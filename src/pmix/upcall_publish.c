@@ -97,22 +97,26 @@ static void name_request_cb(void *arg)
 }
 
 /* No process outside the job can look names up, so the job is the widest range.
- * A lookup also uses that for an unknown range that is not required, because
- * Open MPI 5.0 passes an uninitialized one. */
+ *
+ * Open MPI 5.0's MPI_Lookup_name passes an uninitialized range unless the user
+ * asks for the session or the namespace.  A lookup therefore ignores any other
+ * range that is not required. */
 static void call_apply_range(struct name_call *call, const pmix_info_t *info)
 {
     int range = info_to_int(info);
     bool is_wide = range == PMIX_RANGE_UNDEF || range == PMIX_RANGE_SESSION ||
                    range == PMIX_RANGE_GLOBAL;
 
+    if (call->name_request.kind == NAME_LOOKUP && !info_is_required(info) &&
+        range != PMIX_RANGE_NAMESPACE)
+        return;
     if (range == PMIX_RANGE_NAMESPACE)
         call->name_request.range = RANGE_WORLD;
     else if (range == PMIX_RANGE_LOCAL)
         call->name_request.range = RANGE_NODE;
     else if (range == PMIX_RANGE_PROC_LOCAL)
         call->name_request.range = RANGE_RANK;
-    else if (!is_wide &&
-             (call->name_request.kind != NAME_LOOKUP || info_is_required(info)))
+    else if (!is_wide)
         call->status = unsupported_call("a published name with a custom range");
 }
 

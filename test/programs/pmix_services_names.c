@@ -32,6 +32,23 @@ static int look_up(const char *key, int timeout)
     return (int)data.proc.rank;
 }
 
+/* Open MPI 5.0 may pass any byte as the range of a lookup. */
+static void look_up_with_each_range(void)
+{
+    for (int byte = 0; byte <= UINT8_MAX; byte++) {
+        pmix_info_t range =
+            info_of(PMIX_RANGE, &(uint8_t){(uint8_t)byte}, PMIX_DATA_RANGE);
+
+        CHECK_PMIX(PMIx_Lookup(&(pmix_pdata_t){.key = "ours"}, 1, &range, 1));
+    }
+    pmix_info_t own =
+        info_of(PMIX_RANGE, &(pmix_data_range_t){PMIX_RANGE_PROC_LOCAL},
+                PMIX_DATA_RANGE);
+    own.flags |= PMIX_INFO_REQD;
+    CHECK(PMIx_Lookup(&(pmix_pdata_t){.key = "ours"}, 1, &own, 1) ==
+          PMIX_ERR_NOT_FOUND);
+}
+
 void scenario_names(void)
 {
     if (self.rank == 1) {
@@ -66,6 +83,8 @@ void scenario_ranges(void)
     CHECK(look_up("near", -1) ==
           (node->data.uint32 == 0 ? 0 : PMIX_ERR_NOT_FOUND));
     CHECK(look_up("ours", -1) == 0);
+    if (self.rank == last_rank)
+        look_up_with_each_range();
     CHECK(publish("ours", PMIX_RANGE_NAMESPACE, PMIX_PERSIST_SESSION) ==
           PMIX_ERR_DUPLICATE_KEY);
     if (self.rank == last_rank)
