@@ -6,16 +6,17 @@
 
 #include "base/log.h"
 
-static void leader_post_kind(struct leader *leader, enum leader_event_kind kind)
+/* Post EVENT, whose actions are left for leader_act(). */
+static void leader_note(struct leader *leader, struct leader_event event)
 {
-    leader_post(leader, (struct leader_event){.kind = kind});
+    leader_logic_post(leader->logic, &event);
 }
 
 void leader_refuse_world(struct leader *leader, int world,
                          const struct error *error)
 {
     leader->refusal = *error;
-    leader_post(leader, (struct leader_event){
+    leader_note(leader, (struct leader_event){
                             .kind = LEADER_ON_WORLD_FAILED,
                             .world = world,
                             .fault = &(struct fault){.kind = FAULT_LAUNCHER,
@@ -43,7 +44,8 @@ static void leader_plan_main_world(struct leader *leader)
     job_attrs_set_number(
         leader->job_attrs, JOB_ATTR_RANKS,
         planner_find(leader->planner, MAIN_WORLD)->plan->rank_count);
-    world_planned_cb(MAIN_WORLD, false, leader);
+    leader_note(leader, (struct leader_event){.kind = LEADER_ON_WORLD_PLANNED,
+                                              .world = MAIN_WORLD});
 }
 
 static void leader_report_plan(const struct leader *leader)
@@ -67,7 +69,7 @@ static void leader_check_world(struct leader *leader, int world)
                         leader->config, &error) < 0)
         leader_refuse_world(leader, world, &error);
     else
-        leader_post(leader,
+        leader_note(leader,
                     (struct leader_event){.kind = LEADER_ON_WORLD_CHECKED,
                                           .world = world});
 }
@@ -215,7 +217,8 @@ static void leader_perform(struct leader *leader,
         break;
     case LEADER_DO_TEST_NETWORK:
         if (!allocation_test_network(leader->allocation))
-            leader_post_kind(leader, LEADER_ON_NET_UNTESTED);
+            leader_note(leader,
+                        (struct leader_event){.kind = LEADER_ON_NET_UNTESTED});
         break;
     case LEADER_DO_SYNC_SLOTS:
         leader_sync_slots(leader);
@@ -249,7 +252,7 @@ void leader_act(struct leader *leader)
 
 void leader_post(struct leader *leader, struct leader_event event)
 {
-    leader_logic_post(leader->logic, &event);
+    leader_note(leader, event);
     leader_act(leader);
 }
 
@@ -259,7 +262,8 @@ static void output_poll_cb(void *arg)
     struct leader *leader = arg;
 
     if (leader->output.is_written(leader->output.arg))
-        leader_post_kind(leader, LEADER_ON_OUTPUT_WRITTEN);
+        leader_post(leader,
+                    (struct leader_event){.kind = LEADER_ON_OUTPUT_WRITTEN});
 }
 
 void leader_note_progress(struct leader *leader)

@@ -165,6 +165,7 @@ static int leader_on_ready(struct leader *leader, const struct message *message)
 
     if (rc == 0 && ready.fault.kind != FAULT_NONE) {
         leader_refuse_world(leader, ready.fault.world, &ready.fault.error);
+        leader_act(leader);
     } else if (rc == 0) {
         planner_add_ready(leader->planner, &ready);
         leader_post(leader, (struct leader_event){.kind = LEADER_ON_READY,

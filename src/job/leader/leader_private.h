@@ -51,7 +51,7 @@ struct leader {
 void leader_post(struct leader *leader, struct leader_event event);
 void leader_act(struct leader *leader);
 
-/* Post that WORLD cannot start, because of ERROR. */
+/* Post that WORLD cannot start, because of ERROR.  leader_act() must follow. */
 void leader_refuse_world(struct leader *leader, int world,
                          const struct error *error);
 
