@@ -343,3 +343,12 @@ void name_server_destroy(struct name_server *server)
     name_server_sweep(server);
     free(server);
 }
+
+bool name_server_has_timed_wait(const struct name_server *server)
+{
+    const struct lookup *lookup = TAILQ_FIRST(&server->lookups);
+
+    while (lookup && lookup->request.timeout <= 0)
+        lookup = TAILQ_NEXT(lookup, entry);
+    return lookup != NULL;
+}

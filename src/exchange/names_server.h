@@ -20,6 +20,9 @@ struct name_server *name_server_create(struct event_base *loop,
                                        struct rpc *rpc);
 void name_server_destroy(struct name_server *server);
 
+/* Return whether a lookup is waiting that will time out. */
+bool name_server_has_timed_wait(const struct name_server *server);
+
 /* Remove the LIFETIME_APP names of program APP in WORLD, whose ranks have all
  * exited. */
 void name_server_end_app(struct name_server *server, int world, int app);

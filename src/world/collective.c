@@ -7,6 +7,7 @@ struct collective {
     struct world_table *world_table;
     const struct proc_set *proc_set;
     bool is_by_slot;
+    bool has_timeout;
     struct buf name;
     bool *slots;   /* by slot: it represents a member */
     bool *awaited; /* SLOTS, without those that have been skipped */
@@ -132,6 +133,7 @@ void collective_enter(struct world_table *world_table,
     *collective = (struct collective){.world_table = world_table,
                                       .proc_set = entry->proc_set,
                                       .is_by_slot = entry->is_by_slot,
+                                      .has_timeout = entry->timeout > 0,
                                       .callback = callback,
                                       .arg = arg};
     for (int i = 0; i < entry->proc_set->count; i++) {
@@ -162,6 +164,16 @@ void collectives_skip_failed_slots(const struct world_table *world_table)
 
     TAILQ_FOREACH (collective, &world_table->collectives, entry)
         collective_skip_failed_slots(collective);
+}
+
+bool collectives_have_timeout(const struct world_table *world_table)
+{
+    const struct collective *collective =
+        TAILQ_FIRST(&world_table->collectives);
+
+    while (collective && !collective->has_timeout)
+        collective = TAILQ_NEXT(collective, entry);
+    return collective != NULL;
 }
 
 static bool proc_set_has_world(const struct proc_set *proc_set,

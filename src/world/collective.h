@@ -50,6 +50,9 @@ void collective_enter(struct world_table *world_table,
  * this when a rank fails. */
 void collectives_skip_failed_slots(const struct world_table *world_table);
 
+/* Return whether this slot waits in a collective that has a timeout. */
+bool collectives_have_timeout(const struct world_table *world_table);
+
 /* Cancel the collectives that include ranks of WORLD.  The world table calls
  * this when it removes WORLD. */
 void collectives_cancel(const struct world_table *world_table,

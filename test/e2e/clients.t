@@ -88,6 +88,16 @@ test_an_operation_returns_when_a_rank_that_it_names_dies() {
     done
 }
 
+# The waits last for longer than a stall probe.
+test_a_survivor_whose_wait_has_a_timeout_is_not_stuck() {
+    touch dead
+    start 0 --keep-going -n 3 pmix_dead_rank lookup=5 before
+    start 1 --keep-going --slots 3 -n 3 --separate-slots pmix_dead_rank fence=5 before
+    finish 137
+    expect_sorted out.0 {0,1}' ok'
+    expect_sorted out.1 {0,1}' ok'
+}
+
 # OpenPMIx never completes this operation, nor tells the launcher of it.
 test_a_group_whose_member_dies_in_the_same_island_ends_the_job() {
     launch 137 --keep-going -n 3 pmix_dead_rank group during

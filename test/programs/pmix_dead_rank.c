@@ -2,7 +2,10 @@
  *
  * The last rank dies before or during an OPERATION of the other ranks that
  * names it: fence, connect, group or get.  The operation must return.  With
- * the scenario "nothing", a rank only connects and finalizes. */
+ * the scenario "nothing", a rank only connects and finalizes.
+ *
+ * The OPERATIONs lookup=SECONDS and fence=SECONDS end by timing out.  The
+ * latter is for two survivors, and only one of them enters it. */
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -15,12 +18,26 @@ enum { RANKS_MAX = 16 };
 
 static const char *operation;
 
+static pmix_status_t time_out(int seconds)
+{
+    const pmix_info_t info[] = {info_of(PMIX_TIMEOUT, &seconds, PMIX_INT),
+                                info_of(PMIX_WAIT, &(int){0}, PMIX_INT)};
+    const pmix_proc_t pair[] = {proc_of(0), proc_of(1)};
+
+    if (strstr(operation, "lookup"))
+        return PMIx_Lookup(&(pmix_pdata_t){.key = "never"}, 1, info, 2);
+    return self.rank == 0 ? PMIx_Fence(pair, 2, info, 1) : PMIX_SUCCESS;
+}
+
 static pmix_status_t operate(void)
 {
+    const char *seconds = strchr(operation, '=');
     pmix_proc_t procs[RANKS_MAX];
     pmix_info_t *results = NULL;
     pmix_value_t *value = NULL;
 
+    if (seconds)
+        return time_out((int)strtol(seconds + 1, NULL, 10));
     CHECK(job_size <= RANKS_MAX);
     for (pmix_rank_t rank = 0; rank < job_size; rank++)
         procs[rank] = proc_of(rank);

@@ -4,6 +4,7 @@
 
 #include "job/proto/rank_status.h"
 #include "task/stall_probe.h"
+#include "world/collective.h"
 
 struct slot_queries {
     struct world_table *world_table;
@@ -38,16 +39,15 @@ static void probe_cb(void *arg)
 {
     struct probe_request *probe = arg;
 
-    probe->is_stalled = probe->ranks.count == 0 ||
-                        ranks_are_stalled(&probe->ranks, STALL_PROBE_SECONDS);
+    probe->is_stalled = ranks_are_stalled(&probe->ranks, STALL_PROBE_SECONDS);
 }
 
 static void probed_cb(void *arg)
 {
     struct probe_request *probe = arg;
+    int status = probe->ranks.count > 0 ? SLOT_IS_STALLED : SLOT_IS_EMPTY;
 
-    rpc_reply(probe->rpc, probe->id, probe->is_stalled ? SLOT_IS_STALLED : 0,
-              NULL);
+    rpc_reply(probe->rpc, probe->id, probe->is_stalled ? status : 0, NULL);
     pids_release(&probe->ranks);
     free(probe);
 }
@@ -55,11 +55,15 @@ static void probed_cb(void *arg)
 static int stall_probe_cb(struct rpc_id id, struct reader *request, void *arg)
 {
     const struct slot_queries *queries = arg;
-    struct probe_request *probe = xcalloc(1, sizeof(*probe));
+    struct rpc *rpc = queries->world_table->config.rpc;
     const struct world *world = NULL;
 
-    *probe = (struct probe_request){.rpc = queries->world_table->config.rpc,
-                                    .id = id};
+    if (collectives_have_timeout(queries->world_table)) {
+        rpc_reply(rpc, id, 0, NULL);
+        return 0;
+    }
+    struct probe_request *probe = xcalloc(1, sizeof(*probe));
+    *probe = (struct probe_request){.rpc = rpc, .id = id};
     TAILQ_FOREACH (world, &queries->world_table->worlds, entry) {
         for (int i = 0; i < world->plan->slots[world->slot].rank_count; i++) {
             if (world->tasks[i].pid && !world->tasks[i].is_reaped)

@@ -285,23 +285,34 @@ void leader_sync_slots(struct leader *leader)
 
 static int slot_probed_cb(int slot, int status, struct reader *reply, void *arg)
 {
-    ((struct leader *)arg)->stalled_slot_count += status == SLOT_IS_STALLED;
+    struct leader *leader = arg;
+
+    leader->stalled_slot_count += status == SLOT_IS_STALLED;
+    leader->empty_slot_count += status == SLOT_IS_EMPTY;
     return 0;
 }
 
+/* If every slot is empty, the job is about to end by itself. */
 static void probed_cb(int status, struct reader *reply, void *arg)
 {
     struct leader *leader = arg;
+    bool is_stalled = leader->stalled_slot_count > 0 &&
+                      leader->stalled_slot_count + leader->empty_slot_count ==
+                          leader->slot->count;
 
     leader_post(leader, (struct leader_event){.kind = LEADER_ON_PROBED,
-                                              .is_stalled =
-                                                  leader->stalled_slot_count ==
-                                                  leader->slot->count});
+                                              .is_stalled = is_stalled});
 }
 
+/* A rank whose lookup will time out is not stuck. */
 void leader_probe_slots(struct leader *leader)
 {
+    if (name_server_has_timed_wait(leader->name_server)) {
+        leader_post(leader, (struct leader_event){.kind = LEADER_ON_PROBED});
+        return;
+    }
     leader->stalled_slot_count = 0;
+    leader->empty_slot_count = 0;
     rpc_gather(leader->rpc,
                &(struct rpc_gather_config){.slot = MESSAGE_TO_ALL,
                                            .topic = RPC_STALL_PROBE,

@@ -278,13 +278,24 @@ int on_probe_timer(void *owner, const void *data)
     return LEADER_ON_NOTHING;
 }
 
+/* Return whether a rank waits for a spawn that the slots are preparing. */
+static bool logic_is_spawning(const struct leader_logic *logic)
+{
+    const struct world_status *world = TAILQ_FIRST(&logic->worlds);
+
+    while (world && world->is_running)
+        world = TAILQ_NEXT(world, entry);
+    return world != NULL;
+}
+
 /* MPICH cannot be told of a failed rank, and waits for it for ever. */
 int on_probed(void *owner, const void *data)
 {
     struct leader_logic *logic = owner;
     const struct world_status *world = NULL;
 
-    if (!((const struct leader_event *)data)->is_stalled) {
+    if (!((const struct leader_event *)data)->is_stalled ||
+        logic_is_spawning(logic)) {
         logic->probe_seconds *=
             logic->probe_seconds < PROBE_SECONDS_MAX ? 2 : 1;
         leader_logic_start_timer(logic, LEADER_TIMER_PROBE,

@@ -38,6 +38,7 @@ struct leader {
     struct hang_query *stall_query;
     struct hang_query *timeout_query;
     int stalled_slot_count; /* in the current stall probe */
+    int empty_slot_count;
 
     struct report *report;
     struct timing *timing;

@@ -8,9 +8,10 @@
 
 enum { STALL_SECONDS = 60 };
 
-/* A slot replies to RPC_STALL_PROBE with this status if each of its ranks, of
- * which it may have none, stays inside one MPI call for so many seconds. */
-enum { SLOT_IS_STALLED = 1, STALL_PROBE_SECONDS = 3 };
+/* A slot replies to RPC_STALL_PROBE that it is stalled if each of its ranks
+ * stays inside one MPI call for so many seconds, or that it has no rank left.
+ */
+enum { SLOT_IS_STALLED = 1, SLOT_IS_EMPTY = 2, STALL_PROBE_SECONDS = 3 };
 
 enum rank_status {
     RANK_STATUS_UNKNOWN,
