@@ -169,6 +169,29 @@ static void process_claim_mapped(pid_t pid,
     free(path);
 }
 
+/* UCX fills a new file before it maps it.  The mode of a descriptor's link
+ * shows how the file was opened. */
+static void process_claim_open(pid_t pid, const struct session_dir *session_dir)
+{
+    char *directory = xasprintf("/proc/%d/fd", pid);
+    struct strv fds = {0};
+
+    file_list(directory, &fds);
+    for (size_t i = 0; i < fds.count; i++) {
+        char *path = xasprintf("%s/%s", directory, fds.items[i]);
+        char target[sizeof(SHM) + NAME_MAX] = "";
+        struct stat status;
+
+        if (readlink(path, target, sizeof(target) - 1) > 0 &&
+            text_starts_with(target, SHM) && lstat(path, &status) == 0 &&
+            (status.st_mode & S_IWUSR))
+            file_claim(session_dir, target + strlen(SHM));
+        free(path);
+    }
+    strv_release(&fds);
+    free(directory);
+}
+
 /* Return whether it is worth reading the ranks' maps, which is costly.  MPICH
  * 5's files, this job's or another's, are claimed by name instead. */
 static bool files_are_unclaimed(const struct session_dir *session_dir)
@@ -185,8 +208,8 @@ static bool files_are_unclaimed(const struct session_dir *session_dir)
     return found;
 }
 
-void shm_files_claim_mapped(const struct session_dir *session_dir,
-                            const struct pids *ranks)
+void shm_files_claim_used(const struct session_dir *session_dir,
+                          const struct pids *ranks)
 {
     struct pids tree = {0};
 
@@ -195,8 +218,11 @@ void shm_files_claim_mapped(const struct session_dir *session_dir,
     for (size_t i = 0; i < ranks->count; i++)
         pids_add(&tree, ranks->items[i]);
     process_add_descendants(&tree);
-    for (size_t i = 0; i < tree.count; i++)
+    /* A file is mapped before it is closed, so this order misses none. */
+    for (size_t i = 0; i < tree.count; i++) {
+        process_claim_open(tree.items[i], session_dir);
         process_claim_mapped(tree.items[i], session_dir);
+    }
     pids_release(&tree);
 }
 
@@ -209,7 +235,7 @@ void shm_files_claim_tasks(const struct session_dir *session_dir,
         if (world->tasks[i].pid && !world->tasks[i].is_reaped)
             pids_add(&ranks, world->tasks[i].pid);
     }
-    shm_files_claim_mapped(session_dir, &ranks);
+    shm_files_claim_used(session_dir, &ranks);
     pids_release(&ranks);
 }
 

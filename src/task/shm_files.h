@@ -24,9 +24,10 @@ void shm_files_claim_put_cb(const char *value, const void *session_dir);
 /* Append to NAMES the files of this user, of any job, that could be claimed. */
 void shm_files_list(struct strv *names);
 
-/* Claim the files that one of RANKS, or a descendant, has mapped. */
-void shm_files_claim_mapped(const struct session_dir *session_dir,
-                            const struct pids *ranks);
+/* Claim the files that one of RANKS, or a descendant, has mapped or has open
+ * for writing. */
+void shm_files_claim_used(const struct session_dir *session_dir,
+                          const struct pids *ranks);
 
 /* Do the same for this slot's ranks of WORLD. */
 void shm_files_claim_tasks(const struct session_dir *session_dir,

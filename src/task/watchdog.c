@@ -104,7 +104,7 @@ static void shm_scan_run(struct shm_scan *scan,
     for (size_t i = 0; i < names.count && !has_new; i++)
         has_new = !strv_contains(&scan->old, names.items[i]);
     if (has_new)
-        shm_files_claim_mapped(session_dir, groups);
+        shm_files_claim_used(session_dir, groups);
     if (timer_now() - scan->recent_time >= SHM_SCAN_MAX_MS / 1000.0) {
         strv_release(&scan->old);
         scan->old = scan->recent;
@@ -175,7 +175,7 @@ static _Noreturn void watchdog_main(pid_t launcher, const int ends[2],
     close(STDOUT_FILENO); /* frees a descriptor for the listing below */
     file_each_descriptor(close_cb);
     watchdog_read_requests(launcher, &groups, session_dir);
-    shm_files_claim_mapped(session_dir, &groups);
+    shm_files_claim_used(session_dir, &groups);
     for (int i = 0; i < SWEEPS_MAX && watchdog_sweep(&groups, marker) > 0; i++)
         poll(NULL, 0, SWEEP_PAUSE_MS);
     session_dir_remove(session_dir);

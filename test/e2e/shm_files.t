@@ -43,6 +43,17 @@ test_the_files_of_another_job_and_of_the_user_survive() {
     finish 0
 }
 
+# UCX fills a new file before it maps it, and does so for several files in turn.
+test_a_rank_that_is_killed_while_creating_files_leaves_nothing() {
+    prepare
+    touch /dev/shm/ucx_shm_posix_only_read
+    launch 3 -n 1 bash -c 'exec </dev/shm/ucx_shm_posix_only_read
+        for i in {1..500}; do exec {fd}>/dev/shm/ucx_shm_posix_$i; sleep 0.001; done; sleep 1000' \
+        : -n 1 bash -c 'until [ -e /dev/shm/ucx_shm_posix_100 ]; do sleep 0.01; done; exit 3'
+    rm /dev/shm/ucx_shm_posix_only_read
+    expect_equal "$(mpi_files)" "$BEFORE"
+}
+
 are_all_claimed() {
     local file
     for file in $(comm -13 <(echo "$BEFORE") <(mpi_files)); do

@@ -396,9 +396,22 @@ void local_world_notify(const struct local_world *local,
                                   msg->is_killed_on_request);
 }
 
+/* The ranks are stopped, so that they create no file in /dev/shm between the
+ * claim and their death. */
+static void local_world_prepare_kill(const struct local_world *local)
+{
+    for (int i = 0; i < local->world->task_count; i++) {
+        const struct task *task = &local->world->tasks[i];
+
+        if (task->pid > 0 && !task->is_reaped)
+            kill(-task->pid, SIGSTOP);
+    }
+    shm_files_claim_tasks(local->config.context->session_dir, local->world);
+}
+
 void local_world_kill(const struct local_world *local)
 {
-    shm_files_claim_tasks(local->config.context->session_dir, local->world);
+    local_world_prepare_kill(local);
     for (int i = 0; i < local->slot->rank_count; i++) {
         struct task *task = &local->world->tasks[i];
 
@@ -456,7 +469,7 @@ void local_world_cancel_syncs(struct local_world *local)
 
 void local_world_expect_kill(struct local_world *local)
 {
-    shm_files_claim_tasks(local->config.context->session_dir, local->world);
+    local_world_prepare_kill(local);
     if (local->exit_monitor)
         exit_monitor_expect_kill(local->exit_monitor);
 }

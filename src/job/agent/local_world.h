@@ -85,8 +85,8 @@ bool local_world_is_idle(const struct local_world *local, bool is_terminating);
 /* Stop waiting for another slot's server, because the job is ending. */
 void local_world_cancel_syncs(struct local_world *local);
 
-/* Stop treating SIGKILL as a fault, because the launcher is about to send
- * it. */
+/* Suspend the ranks, and stop treating SIGKILL as a fault.  The caller must
+ * send it next. */
 void local_world_expect_kill(struct local_world *local);
 
 #endif
