@@ -53,7 +53,9 @@ liblaunch_a_SOURCES = \
 	src/batch/condor_chirp.c src/batch/condor_chirp.h \
 	src/batch/condor_classad.c src/batch/condor_classad.h \
 	src/batch/condor_job_attrs.c src/batch/condor_job_attrs.h \
+	src/batch/condor_sandbox.c \
 	src/batch/condor_transfer.c src/batch/condor_transfer.h \
+	src/batch/condor_transfer_private.h \
 	src/batch/failure_notes.c src/batch/failure_notes.h \
 	src/batch/launch_order.c src/batch/launch_order.h \
 	src/batch/local_slots.c src/batch/local_slots.h \
@@ -107,6 +109,23 @@ liblaunch_a_SOURCES = \
 	src/exchange/names_client.c src/exchange/names_client.h \
 	src/exchange/names_server.c src/exchange/names_server.h \
 	src/exchange/rpc.c src/exchange/rpc.h \
+	src/sync/archive.h \
+	src/sync/archiver.c src/sync/archiver.h \
+	src/sync/checksum.c src/sync/checksum.h \
+	src/sync/extractor.c src/sync/extractor.h \
+	src/sync/file_source.h \
+	src/sync/file_source_chirp.c \
+	src/sync/file_source_local.c \
+	src/sync/file_sync.c src/sync/file_sync.h \
+	src/sync/gather.c \
+	src/sync/manifest.c src/sync/manifest.h \
+	src/sync/merge.c src/sync/merge.h \
+	src/sync/scatter.c \
+	src/sync/stage.c \
+	src/sync/stream.c src/sync/stream.h \
+	src/sync/sync_notices.c src/sync/sync_notices.h \
+	src/sync/sync_options.c src/sync/sync_options.h \
+	src/sync/sync_private.h \
 	src/world/collective.c src/world/collective.h \
 	src/world/nested_client.c src/world/nested_client.h \
 	src/world/proc_control.c src/world/proc_control.h \
@@ -191,11 +210,13 @@ liblaunch_a_SOURCES = \
 	src/job/agent/slot_intro.c src/job/agent/slot_intro.h \
 	src/job/agent/slot_queries.c src/job/agent/slot_queries.h \
 	src/job/agent/supervisor.c src/job/agent/supervisor.h \
+	src/job/agent/transfer_check.c src/job/agent/transfer_check.h \
 	src/job/leader/allocation.c src/job/leader/allocation.h \
 	src/job/leader/hang_report.c src/job/leader/hang_report.h \
 	src/job/leader/job_result.c src/job/leader/job_result.h \
 	src/job/leader/leader.c src/job/leader/leader.h \
 	src/job/leader/leader_events.c \
+	src/job/leader/leader_files.c \
 	src/job/leader/leader_logic.c src/job/leader/leader_logic.h \
 	src/job/leader/leader_logic_faults.c \
 	src/job/leader/leader_logic_private.h \
@@ -211,6 +232,7 @@ liblaunch_a_SOURCES = \
 	src/job/leader/spawn_queue.c src/job/leader/spawn_queue.h \
 	src/job/leader/timing.c src/job/leader/timing.h \
 	src/job/job.c src/job/job.h \
+	src/job/rejoin.c src/job/rejoin.h \
 	launcher/option_compat.c launcher/option_compat.h \
 	launcher/option_table.c launcher/option_table.h \
 	launcher/option_value.c launcher/option_value.h \

@@ -1,8 +1,10 @@
 #include "option_table.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/job_limits.h"
 #include "base/text.h"
 #include "batch/local_slots.h"
@@ -257,6 +259,49 @@ static const char *set_keep_going(struct options *options, const char *value)
     return NULL;
 }
 
+static const char *set_strict(struct options *options, const char *value)
+{
+    options->config.job.strict = true;
+    return NULL;
+}
+
+static const char *set_sync(struct options *options, const char *value)
+{
+    int choice = option_parse_choice(value, "auto on off");
+
+    if (choice < 0)
+        return "'auto', 'on' or 'off'";
+    options->config.job.sync.mode = (enum sync_mode)choice;
+    return NULL;
+}
+
+/* Append PATH to PATHS, unless it is there.  Return false if it names no file.
+ */
+static bool paths_add(struct strv *paths, const char *path)
+{
+    char *normal = path_normalize(path);
+    bool is_valid = strlen(normal) < PATH_MAX && path_is_name(basename(normal));
+
+    if (is_valid && !strv_contains(paths, normal))
+        strv_append(paths, normal);
+    free(normal);
+    return is_valid;
+}
+
+static const char *set_sync_exclude(struct options *options, const char *value)
+{
+    return paths_add(&options->config.job.sync.excludes, value)
+               ? NULL
+               : "a pattern such as '*.tmp' or 'cache/*'";
+}
+
+static const char *set_broadcast(struct options *options, const char *value)
+{
+    return paths_add(&options->config.job.sync.broadcasts, value)
+               ? NULL
+               : "a path that ends in the name of a file or directory";
+}
+
 static const char *set_torch(struct options *options, const char *value)
 {
     options->config.world.torch = true;
@@ -507,6 +552,32 @@ const struct option_entry option_table[] = {
      .set = set_keep_going,
      .group = OPTION_GROUP_FAILURES,
      .help = "let the other ranks continue when a rank fails"},
+    {.name = "strict",
+     .set = set_strict,
+     .group = OPTION_GROUP_FAILURES,
+     .help = "exit with 125 after a notice of singletons, or of files that "
+             "conflict or will not return"},
+    {.name = "sync",
+     .value_name = "auto|on|off",
+     .set = set_sync,
+     .group = OPTION_GROUP_FILES,
+     .help = "when the ranks end, bring every slot's new and changed files to "
+             "slot 0",
+     .default_text = "auto (on if the launcher is an HTCondor job's executable "
+                     "and HTCondor transfers the files)"},
+    {.name = "sync-exclude",
+     .value_name = "GLOB",
+     .set = set_sync_exclude,
+     .group = OPTION_GROUP_FILES,
+     .help = "leave the files that match GLOB where they are; may be repeated",
+     .default_text = "none"},
+    {.name = "broadcast",
+     .value_name = "PATH",
+     .set = set_broadcast,
+     .group = OPTION_GROUP_FILES,
+     .help = "read this file or directory once from the submit directory, and "
+             "give every slot a copy; may be repeated",
+     .default_text = "none"},
     {.name = "torch",
      .set = set_torch,
      .group = OPTION_GROUP_ENVIRONMENT,

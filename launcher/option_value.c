@@ -76,7 +76,7 @@ int option_parse_choice(const char *text, const char *choices)
 
     strv_split(&words, choices, " ");
     for (size_t i = 0; i < words.count; i++)
-        choice = strcmp(text, words.items[i]) == 0 ? (int)i : choice;
+        choice = strcasecmp(text, words.items[i]) == 0 ? (int)i : choice;
     strv_release(&words);
     return choice;
 }

@@ -421,6 +421,7 @@ static const char *const help_headings[OPTION_GROUP_COUNT] = {
     [OPTION_GROUP_COMMON] = "Common options",
     [OPTION_GROUP_PLACEMENT] = "Placement and binding",
     [OPTION_GROUP_ENVIRONMENT] = "Environment and output",
+    [OPTION_GROUP_FILES] = "Files",
     [OPTION_GROUP_NETWORK] = "Network",
     [OPTION_GROUP_FAILURES] = "Timeouts and failures",
     [OPTION_GROUP_DIAGNOSTICS] = "Diagnostics",
@@ -447,9 +448,8 @@ static const char help_examples[] =
     "  should_transfer_files = yes\n"
     "  machine_count = 4\n"
     "  request_cpus = 8\n"
-    "  output = out.$(Node)\n"
-    "  error = err.$(Node)\n"
-    "  +ParallelShutdownPolicy = \"WAIT_FOR_ALL\"\n"
+    "  output = out\n"
+    "  error = err\n"
     "  queue\n";
 
 void options_print_help(FILE *stream)

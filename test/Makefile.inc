@@ -8,7 +8,7 @@ unit_tests = \
 	test/bin/unit_line_merge test/bin/unit_mesh test/bin/unit_network \
 	test/bin/unit_parsers \
 	test/bin/unit_placement test/bin/unit_plan test/bin/unit_option_value \
-	test/bin/unit_protocol test/bin/unit_simulation
+	test/bin/unit_protocol test/bin/unit_simulation test/bin/unit_sync
 
 end_to_end_tests = \
 	test/e2e/options.t test/e2e/ranks.t test/e2e/rendezvous.t \
@@ -17,7 +17,8 @@ end_to_end_tests = \
 	test/e2e/islands.t test/e2e/placement.t test/e2e/fabrics.t \
 	test/e2e/clients.t test/e2e/joining.t test/e2e/shm_files.t test/e2e/statuses.t \
 	test/e2e/pmix_services.t test/e2e/dynamic.t test/e2e/compat_options.t \
-	test/e2e/interface.t test/e2e/inherited_signals.t test/e2e/life_cycle.t
+	test/e2e/interface.t test/e2e/inherited_signals.t test/e2e/life_cycle.t \
+	test/e2e/sync.t
 
 check_PROGRAMS = test/bin/pmix_dead_rank \
 	test/bin/pmix_client test/bin/machine_xml test/bin/where \
@@ -35,8 +36,9 @@ test_bin_unit_job_SOURCES = test/unit/job.c
 test_bin_unit_line_merge_SOURCES = test/unit/line_merge.c
 test_bin_unit_mesh_SOURCES = test/unit/mesh.c
 test_bin_unit_network_SOURCES = test/unit/network.c
-test_bin_unit_parsers_SOURCES = test/unit/parsers.c \
-	test/fuzz/targets.c test/fuzz/targets.h $(sample_messages)
+test_bin_unit_parsers_SOURCES = test/unit/parsers.c $(fuzz_targets)
+fuzz_targets = test/fuzz/targets.c test/fuzz/targets.h \
+	test/fuzz/archive_target.c test/fuzz/archive_target.h $(sample_messages)
 sample_messages = test/fuzz/sample_messages.c test/fuzz/sample_messages.h
 test_bin_unit_protocol_SOURCES = test/unit/protocol.c $(sample_messages)
 test_bin_unit_simulation_SOURCES = test/unit/simulation.c \
@@ -45,6 +47,7 @@ test_bin_unit_simulation_SOURCES = test/unit/simulation.c \
 	test/simulation/sim_slot.c
 test_bin_unit_placement_SOURCES = test/unit/placement.c \
 	test/programs/machine.c test/programs/machine.h
+test_bin_unit_sync_SOURCES = test/unit/sync.c
 test_bin_unit_plan_SOURCES = test/unit/plan.c
 test_bin_unit_option_value_SOURCES = test/unit/option_value.c
 pmix_helpers = test/programs/pmix_helpers.c test/programs/pmix_helpers.h
@@ -66,8 +69,7 @@ test_bin_machine_xml_SOURCES = test/programs/machine_xml.c \
 test_bin_where_SOURCES = examples/where.c
 
 EXTRA_PROGRAMS = test/bin/fuzzer
-test_bin_fuzzer_SOURCES = test/fuzz/fuzzer.c test/fuzz/targets.c \
-	$(sample_messages)
+test_bin_fuzzer_SOURCES = test/fuzz/fuzzer.c $(fuzz_targets)
 test_bin_fuzzer_LDFLAGS = -fsanitize=fuzzer
 
 TEST_EXTENSIONS = .t

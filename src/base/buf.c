@@ -1,6 +1,7 @@
 #include "base/buf.h"
 
 #include <arpa/inet.h>
+#include <endian.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -87,6 +88,13 @@ void buf_pack_int(struct buf *buf, int value)
     buf_append(buf, &packed, sizeof(packed));
 }
 
+void buf_pack_int64(struct buf *buf, int64_t value)
+{
+    uint64_t packed = htobe64((uint64_t)value);
+
+    buf_append(buf, &packed, sizeof(packed));
+}
+
 void buf_pack_bytes(struct buf *buf, const void *data, size_t length)
 {
     buf_pack_int(buf, (int)length);
@@ -130,6 +138,16 @@ int reader_int(struct reader *reader, int min, int max)
         return min;
     }
     return value;
+}
+
+int64_t reader_int64(struct reader *reader)
+{
+    uint64_t packed = 0;
+    const char *field = reader_advance(reader, sizeof(packed));
+
+    if (field)
+        memcpy(&packed, field, sizeof(packed));
+    return (int64_t)be64toh(packed);
 }
 
 bool reader_bool(struct reader *reader)

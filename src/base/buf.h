@@ -41,6 +41,7 @@ void buf_consume(struct buf *buf, size_t length);
 void buf_move(struct buf *buf, size_t length, struct buf *out);
 
 void buf_pack_int(struct buf *buf, int value);
+void buf_pack_int64(struct buf *buf, int64_t value);
 void buf_pack_bytes(struct buf *buf, const void *data, size_t length);
 void buf_pack_string(struct buf *buf, const char *text);
 
@@ -56,6 +57,7 @@ struct reader {
 
 struct reader reader_of(const void *data, size_t length);
 int reader_int(struct reader *reader, int min, int max);
+int64_t reader_int64(struct reader *reader);
 bool reader_bool(struct reader *reader);
 const char *reader_bytes(struct reader *reader, size_t *length);
 const char *reader_string(struct reader *reader, size_t max_length);

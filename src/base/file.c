@@ -101,12 +101,24 @@ static int remove_cb(const char *path, const struct stat *info, int type,
     return 0;
 }
 
+static int unlock_cb(const char *path, const struct stat *info, int type,
+                     struct FTW *walk)
+{
+    if (type == FTW_D || type == FTW_DNR)
+        chmod(path, S_IRWXU);
+    return 0;
+}
+
 void file_remove_tree(const char *path)
 {
     /* Try remove() first, because it works even if we have run out of
      * descriptors.  FTW_MOUNT is not used, because overlayfs reports different
      * devices for files and directories. */
-    if (remove(path) < 0)
+    if (remove(path) == 0)
+        return;
+    nftw(path, remove_cb, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
+    /* What remains is in directories that forbid writing. */
+    if (nftw(path, unlock_cb, WALK_DESCRIPTORS, FTW_PHYS) == 0)
         nftw(path, remove_cb, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
 }
 
@@ -143,4 +155,39 @@ char *path_resolve(const char *base, const char *path)
         return base ? xstrdup(base) : NULL;
     return base && path[0] != '/' ? xasprintf("%s/%s", base, path)
                                   : xstrdup(path);
+}
+
+char *path_normalize(const char *path)
+{
+    struct strv names = {0};
+    struct buf text = {0};
+
+    strv_split(&names, path, "/");
+    for (size_t i = 0; i < names.count; i++) {
+        if (strcmp(names.items[i], ".") != 0)
+            buf_printf(&text, "%s%s", text.length || path[0] == '/' ? "/" : "",
+                       names.items[i]);
+    }
+    strv_release(&names);
+    return buf_take(&text);
+}
+
+int path_depth(const char *path)
+{
+    int depth = 0;
+
+    for (; *path; path++)
+        depth += *path == '/';
+    return depth;
+}
+
+bool path_is_name(const char *path)
+{
+    return path[0] && !strchr(path, '/') && strcmp(path, ".") != 0 &&
+           strcmp(path, "..") != 0;
+}
+
+bool path_is_inside(const char *path, const char *directory)
+{
+    return text_starts_with(path, directory) && path[strlen(directory)] == '/';
 }

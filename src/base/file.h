@@ -21,6 +21,14 @@ bool file_is_regular(const char *path);
  * NULL.  The caller frees the result. */
 char *path_resolve(const char *base, const char *path);
 
+/* These work on the text of a path alone.  path_normalize() drops empty and "."
+ * components, and the caller frees its result.  path_depth() counts the
+ * slashes. path_is_name() accepts one component other than "." and "..". */
+char *path_normalize(const char *path);
+int path_depth(const char *path);
+bool path_is_name(const char *path);
+bool path_is_inside(const char *path, const char *directory);
+
 /* Write all LENGTH bytes.  This blocks even if FD is non-blocking. */
 int file_write_all(int fd, const void *data, size_t length);
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/capture.h"
+#include "base/exit_status.h"
 #include "base/file.h"
 #include "base/job_limits.h"
 #include "base/text.h"
@@ -75,7 +76,8 @@ static int condor_read_machine_ad(struct slot *slot, struct error *error)
     return rc;
 }
 
-static int condor_read_job_ad(struct slot *slot, struct error *error)
+static int condor_read_job_ad(struct slot *slot, bool whole_job,
+                              struct error *error)
 {
     const char *path = getenv("_CONDOR_JOB_AD");
 
@@ -86,8 +88,12 @@ static int condor_read_job_ad(struct slot *slot, struct error *error)
         return -1;
     classad_int(ad, "ProcId", 0, INT32_MAX, &slot->application);
     classad_environment_names(ad, &slot->user_variables);
-    if (slot->index > 0)
-        slot->transfer = transfer_create(ad, slot->scratch);
+    if (whole_job) {
+        classad_int(ad, "SuccessCheckpointExitCode", 1, STATUS_MAX,
+                    &slot->checkpoint_status);
+        slot->transfer =
+            transfer_create(ad, slot->scratch, slot->index, slot->count);
+    }
     classad_destroy(ad);
     return 0;
 }
@@ -272,5 +278,5 @@ int condor_describe_slot(struct slot *slot, bool whole_job, struct error *error)
     condor_remove_rendezvous_copies(slot->scratch);
     if (condor_read_machine_ad(slot, error) < 0)
         return -1;
-    return condor_read_job_ad(slot, error);
+    return condor_read_job_ad(slot, whole_job, error);
 }

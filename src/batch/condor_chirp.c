@@ -195,6 +195,72 @@ int chirp_list(struct chirp *chirp, const char *directory, struct buf *out)
     return chirp_request_data(chirp, "getdir", directory, out);
 }
 
+/* A stat line has 13 numbers, in the order of struct stat. */
+static int chirp_read_stat(struct chirp *chirp, struct stat *info)
+{
+    enum { MODE = 2, SIZE = 7, MTIME = 11, COUNT = 13 };
+    long long numbers[COUNT] = {0};
+    char line[COUNT * 21] = "";
+    ssize_t length = 0;
+    char *next = line;
+
+    for (size_t got = 0; got == 0 || line[got - 1] != '\n';
+         got += (size_t)length) {
+        length = recv(chirp->fd, line + got, sizeof(line) - 1 - got, 0);
+        if (length <= 0)
+            return chirp_abort(chirp);
+    }
+    for (int i = 0; i < COUNT; i++)
+        numbers[i] = strtoll(next, &next, 10);
+    *info = (struct stat){.st_mode = (mode_t)numbers[MODE],
+                          .st_size = numbers[SIZE],
+                          .st_mtim.tv_sec = numbers[MTIME]};
+    return 0;
+}
+
+int chirp_stat(struct chirp *chirp, const char *path, struct stat *info)
+{
+    int rc = chirp_request(chirp, "stat", path, "");
+
+    return rc < 0 ? rc : chirp_read_stat(chirp, info);
+}
+
+int chirp_open(struct chirp *chirp, const char *path)
+{
+    int fd = chirp_request(chirp, "open", path, " r 0");
+    struct stat info;
+
+    return fd < 0 || chirp_read_stat(chirp, &info) == 0 ? fd : CHIRP_BROKEN;
+}
+
+static int chirp_request_on(struct chirp *chirp, const char *verb, int fd,
+                            const char *tail)
+{
+    char *word = xasprintf("%d", fd);
+    int rc = chirp_request(chirp, verb, word, tail);
+
+    free(word);
+    return rc;
+}
+
+int chirp_read(struct chirp *chirp, int fd, void *bytes, size_t size)
+{
+    char *tail = xasprintf(" %zu", size);
+    int length = chirp_request_on(chirp, "read", fd, tail);
+
+    free(tail);
+    if (length > 0 &&
+        ((size_t)length > size ||
+         recv(chirp->fd, bytes, (size_t)length, MSG_WAITALL) != length))
+        return chirp_abort(chirp);
+    return length;
+}
+
+int chirp_close(struct chirp *chirp, int fd)
+{
+    return chirp_request_on(chirp, "close", fd, "");
+}
+
 int chirp_put_file(struct chirp *chirp, const char *path,
                    const struct buf *contents)
 {

@@ -6,6 +6,8 @@
 #ifndef PCL_BATCH_CONDOR_CHIRP_H
 #define PCL_BATCH_CONDOR_CHIRP_H
 
+#include <sys/stat.h>
+
 #include "base/buf.h"
 
 enum {
@@ -46,6 +48,15 @@ void chirp_destroy(struct chirp *chirp);
 int chirp_get_attribute(struct chirp *chirp, const char *name, struct buf *out);
 int chirp_get_file(struct chirp *chirp, const char *path, struct buf *out);
 int chirp_list(struct chirp *chirp, const char *directory, struct buf *out);
+
+/* Set the mode, size and mtime in INFO, following a symbolic link. */
+int chirp_stat(struct chirp *chirp, const char *path, struct stat *info);
+
+/* Read a file of any size.  On success, chirp_open() returns a descriptor, and
+ * chirp_read() the number of bytes, which is 0 at the file's end. */
+int chirp_open(struct chirp *chirp, const char *path);
+int chirp_read(struct chirp *chirp, int fd, void *bytes, size_t size);
+int chirp_close(struct chirp *chirp, int fd);
 
 /* Write CONTENTS to PATH on the access point, with mode 0600.  Readers may see
  * the file half written. */

@@ -1,12 +1,9 @@
-#include "batch/condor_transfer.h"
+#include "batch/condor_transfer_private.h"
 
 #include <errno.h>
-#include <stdatomic.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -15,188 +12,314 @@
 static const struct {
     const char *attribute; /* in the shadow's job ad, which is node 0's */
     const char *original;  /* in this slot's ad, as the starter renames it */
-    const char *file;
-} streams[] = {
-    {"Out", "OriginalOut", "_condor_stdout"},
-    {"Err", "OriginalErr", "_condor_stderr"},
-};
+} streams[TRANSFER_STREAM_COUNT] = {{"Out", "OriginalOut"},
+                                    {"Err", "OriginalErr"}};
 
-struct transfer {
-    char *scratch;
-    char *chirp_config;
-    struct timespec start;
-    bool waits_for_all;
-    char *listed;      /* transfer_output_files; NULL means all new files */
-    bool is_whole_job; /* no wrapper script writes after the launcher */
-    char *stream_names[COUNT_OF(streams)];
-    atomic_bool is_shared[COUNT_OF(streams)]; /* node 0 uses the same name */
-};
+static bool strings_are_equal(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
 
 static bool ad_has_string(const struct classad *ad, const char *name,
                           const char *expected)
 {
     char *value = classad_string(ad, name);
-    bool equal = value && strcmp(value, expected) == 0;
+    bool equal = strings_are_equal(value, expected);
 
     free(value);
     return equal;
 }
 
-/* Return whether node 0's file name for STREAM is NAME. */
-static bool stream_is_shared(size_t stream, const char *name,
-                             struct chirp *chirp)
+static char *text_trim(char *text)
 {
-    struct buf line = {0};
-    struct error ignored;
+    size_t length = strlen(text);
 
-    buf_printf(&line, "Name = ");
-    chirp_get_attribute(chirp, streams[stream].attribute, &line);
-    struct classad *node0_ad = classad_parse(line.data, line.length, &ignored);
-    bool is_shared = node0_ad && ad_has_string(node0_ad, "Name", name);
-    classad_destroy(node0_ad);
-    buf_release(&line);
-    return is_shared;
+    while (length > 0 && strchr(" \t", text[length - 1]))
+        text[--length] = '\0';
+    return text + strspn(text, " \t");
 }
 
-struct transfer *transfer_create(const struct classad *ad, const char *scratch)
+/* Append the files in the attribute NAME to LIST.  Return whether AD has it. */
+static bool ad_read_list(const struct classad *ad, const char *name,
+                         struct strv *list)
+{
+    char *text = classad_string(ad, name);
+    bool has_list = text != NULL;
+    struct strv fields = {0};
+
+    strv_split(&fields, text ? text : "", ",");
+    for (size_t i = 0; i < fields.count; i++) {
+        const char *field = text_trim(fields.items[i]);
+
+        if (field[0])
+            strv_append(list, field);
+    }
+    strv_release(&fields);
+    free(text);
+    return has_list;
+}
+
+static void ad_read_remaps(const struct classad *ad, struct strv *remaps)
+{
+    char *text = classad_string(ad, "TransferOutputRemaps");
+    struct strv fields = {0};
+
+    strv_split(&fields, text ? text : "", ";");
+    for (size_t i = 0; i < fields.count; i++) {
+        char *equals = strchr(fields.items[i], '=');
+
+        if (equals) {
+            *equals = '\0';
+            strv_setenv(remaps, text_trim(fields.items[i]),
+                        text_trim(equals + 1));
+        }
+    }
+    strv_release(&fields);
+    free(text);
+}
+
+/* The starter's copy of an ad has the original directory and streams under
+ * other names. */
+static void settings_read(struct output_settings *settings,
+                          const struct classad *ad, bool is_starters)
+{
+    settings->has_list = ad_read_list(ad, "TransferOutput", &settings->list);
+    ad_read_remaps(ad, &settings->remaps);
+    settings->destination = classad_string(ad, "OutputDestination");
+    if (!settings->destination)
+        settings->destination =
+            classad_string(ad, is_starters ? "OrigIwd" : "Iwd");
+    for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++)
+        settings->streams[i] = classad_string(
+            ad, is_starters ? streams[i].original : streams[i].attribute);
+}
+
+static void settings_release(struct output_settings *settings)
+{
+    strv_release(&settings->list);
+    strv_release(&settings->remaps);
+    free(settings->destination);
+    for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++)
+        free(settings->streams[i]);
+}
+
+static bool ad_runs_in(const struct classad *ad, const char *scratch)
 {
     char *iwd = classad_string(ad, "Iwd");
     char *real_iwd = iwd ? realpath(iwd, NULL) : NULL;
-    bool is_in_scratch = real_iwd && strcmp(real_iwd, scratch) == 0;
+    bool runs_in = strings_are_equal(real_iwd, scratch);
 
     free(real_iwd);
     free(iwd);
-    if (!is_in_scratch)
+    return runs_in;
+}
+
+struct transfer *transfer_create(const struct classad *ad, const char *scratch,
+                                 int index, int count)
+{
+    if (!ad_runs_in(ad, scratch))
         return NULL;
 
     struct transfer *transfer = xcalloc(1, sizeof(*transfer));
+    const char *config = getenv("_CONDOR_CHIRP_CONFIG");
     char *executable = classad_string(ad, "Cmd");
+    char *proxy = classad_string(ad, "X509UserProxy");
+    int proc = 0;
+
     transfer->scratch = xstrdup(scratch);
-    /* File timestamps come from the coarse clock. */
-    clock_gettime(CLOCK_REALTIME_COARSE, &transfer->start);
+    transfer->chirp_config = config ? xstrdup(config) : NULL;
+    transfer->index = index;
+    transfer->count = count;
     transfer->waits_for_all =
         ad_has_string(ad, "ParallelShutdownPolicy", "WAIT_FOR_ALL");
-    transfer->listed = classad_string(ad, "TransferOutput");
     transfer->is_whole_job =
         executable &&
         strcmp(basename(executable), program_invocation_short_name) == 0;
+    transfer->is_first_proc = classad_int(ad, "ProcId", 0, 0, &proc) == 0;
+    settings_read(&transfer->own, ad, true);
+    transfer->has_checkpoint_list =
+        ad_read_list(ad, "TransferCheckpoint", &transfer->checkpoint_list);
+    if (proxy)
+        strv_append(&transfer->starter_names, basename(proxy));
+    if (transfer->is_whole_job)
+        strv_append(&transfer->starter_names, basename(executable));
+    sandbox_open(transfer);
+    free(proxy);
     free(executable);
-    for (size_t i = 0; i < COUNT_OF(streams); i++)
-        transfer->stream_names[i] = classad_string(ad, streams[i].original);
-    const char *config = getenv("_CONDOR_CHIRP_CONFIG");
-    transfer->chirp_config = config ? xstrdup(config) : NULL;
     return transfer;
-}
-
-void transfer_query_streams(struct transfer *transfer)
-{
-    struct chirp *chirp = NULL;
-
-    if (transfer)
-        chirp_connect(transfer->chirp_config, &chirp);
-    for (size_t i = 0; chirp && i < COUNT_OF(streams); i++)
-        transfer->is_shared[i] =
-            transfer->stream_names[i] &&
-            stream_is_shared(i, transfer->stream_names[i], chirp);
-    chirp_destroy(chirp);
 }
 
 void transfer_destroy(struct transfer *transfer)
 {
     if (!transfer)
         return;
-    for (size_t i = 0; i < COUNT_OF(streams); i++)
-        free(transfer->stream_names[i]);
+    settings_release(&transfer->own);
+    strv_release(&transfer->checkpoint_list);
+    strv_release(&transfer->starter_names);
+    strv_release(&transfer->own_outputs);
     free(transfer->scratch);
     free(transfer->chirp_config);
-    free(transfer->listed);
     free(transfer);
 }
 
-static int transfer_stat(const struct transfer *transfer, const char *name,
-                         struct stat *info)
+static void ad_text_fetch(struct buf *text, struct chirp *chirp,
+                          const char *name)
 {
-    char *path = xasprintf("%s/%s", transfer->scratch, name);
-    int rc = stat(path, info);
+    struct buf value = {0};
 
+    if (chirp_get_attribute(chirp, name, &value) == 0)
+        buf_printf(text, "%s = %s\n", name, buf_text(&value));
+    buf_release(&value);
+}
+
+/* Within one queue statement, only $(Node) can make a setting differ, so a slot
+ * asks the shadow only for those that it has itself. */
+static struct classad *transfer_fetch_slot_0(const struct transfer *transfer,
+                                             struct chirp *chirp)
+{
+    const struct output_settings *own = &transfer->own;
+    bool needs_all = !transfer->is_first_proc;
+    struct buf text = {0};
+    struct error ignored;
+
+    for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++) {
+        if (own->streams[i])
+            ad_text_fetch(&text, chirp, streams[i].attribute);
+    }
+    if (needs_all || own->has_list)
+        ad_text_fetch(&text, chirp, "TransferOutput");
+    if (needs_all || own->remaps.count > 0)
+        ad_text_fetch(&text, chirp, "TransferOutputRemaps");
+    if (needs_all || (own->destination && own->destination[0] != '/'))
+        ad_text_fetch(&text, chirp, "OutputDestination");
+    if (needs_all)
+        ad_text_fetch(&text, chirp, "Iwd");
+    struct classad *ad = classad_parse(buf_text(&text), text.length, &ignored);
+    buf_release(&text);
+    return ad;
+}
+
+static bool remaps_differ(const struct output_settings *a,
+                          const struct output_settings *b, const char *name)
+{
+    return !strings_are_equal(strv_getenv(&a->remaps, name),
+                              strv_getenv(&b->remaps, name));
+}
+
+static void transfer_add_own_output(struct transfer *transfer,
+                                    const char *entry)
+{
+    char *path = path_normalize(entry);
+
+    strv_append(&transfer->own_outputs, path);
     free(path);
-    return rc;
 }
 
-static bool transfer_has_bytes(const struct transfer *transfer,
-                               const char *name)
+static void transfer_compare(struct transfer *transfer,
+                             const struct output_settings *slot_0)
 {
-    struct stat info;
+    const struct output_settings *own = &transfer->own;
 
-    return transfer_stat(transfer, name, &info) == 0 && info.st_size > 0;
+    for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++)
+        transfer->shares_stream[i] =
+            own->streams[i] &&
+            strings_are_equal(own->streams[i], slot_0->streams[i]);
+    transfer->is_separate =
+        (slot_0->has_list && !own->has_list) ||
+        (slot_0->destination && own->destination &&
+         strcmp(slot_0->destination, own->destination) != 0);
+    for (size_t i = 0; i < own->list.count; i++) {
+        const char *entry = own->list.items[i];
+
+        if (!strv_contains(&slot_0->list, entry) ||
+            remaps_differ(own, slot_0, entry) ||
+            remaps_differ(own, slot_0, basename(entry)))
+            transfer_add_own_output(transfer, entry);
+    }
+    for (size_t i = 0; !own->has_list && i < own->remaps.count; i++) {
+        char *name =
+            xstrndup(own->remaps.items[i], strcspn(own->remaps.items[i], "="));
+
+        if (remaps_differ(own, slot_0, name))
+            transfer_add_own_output(transfer, name);
+        free(name);
+    }
 }
 
-static bool transfer_is_output(const struct transfer *transfer,
-                               const char *name)
+void transfer_query_slot_0(struct transfer *transfer)
 {
-    struct stat info;
+    struct output_settings slot_0 = {0};
+    struct chirp *chirp = NULL;
 
-    if (transfer_stat(transfer, name, &info) < 0)
+    if (!transfer || transfer->index == 0 ||
+        chirp_connect(transfer->chirp_config, &chirp) < 0)
+        return;
+    struct classad *ad = transfer_fetch_slot_0(transfer, chirp);
+    if (ad) {
+        settings_read(&slot_0, ad, false);
+        transfer_compare(transfer, &slot_0);
+        transfer->knows_slot_0 = true;
+    }
+    settings_release(&slot_0);
+    classad_destroy(ad);
+    chirp_destroy(chirp);
+}
+
+bool transfer_is_whole_job(const struct transfer *transfer)
+{
+    return transfer && transfer->is_whole_job;
+}
+
+bool transfer_waits_for_all(const struct transfer *transfer)
+{
+    return transfer && transfer->waits_for_all;
+}
+
+bool transfer_is_separate(const struct transfer *transfer)
+{
+    return transfer && transfer->knows_slot_0 && transfer->is_separate;
+}
+
+bool transfer_contains(const struct transfer *transfer, const char *path)
+{
+    return transfer && (strcmp(path, transfer->scratch) == 0 ||
+                        path_is_inside(path, transfer->scratch));
+}
+
+bool transfer_owns(const struct transfer *transfer, const char *path)
+{
+    static const char starter_pattern[] =
+        "@(_condor_*|.condor_*|.docker_*|.@(job|machine|update|execution_"
+        "overlay)"
+        ".ad?(.tmp)|.chirp.config|.starter.log*|." PACKAGE_NAME "*)";
+
+    if (!transfer)
         return false;
-    if (transfer->listed)
+    if (transfer->knows_slot_0 && strv_contains(&transfer->own_outputs, path))
         return true;
-    /* The starter's own files have these prefixes. */
-    if (name[0] == '.' || text_starts_with(name, "_condor_") ||
-        !S_ISREG(info.st_mode))
-        return false;
-    if (info.st_mtim.tv_sec != transfer->start.tv_sec)
-        return info.st_mtim.tv_sec > transfer->start.tv_sec;
-    return info.st_mtim.tv_nsec > transfer->start.tv_nsec;
+    return strv_contains(&transfer->starter_names, path) ||
+           (strchr("._", path[0]) &&
+            fnmatch(starter_pattern, path, FNM_EXTMATCH | FNM_PATHNAME) == 0);
 }
 
-char *transfer_file_at_risk(const struct transfer *transfer)
+const struct strv *transfer_list(const struct transfer *transfer,
+                                 bool is_checkpoint)
 {
-    struct strv names = {0};
-    char *found = NULL;
-
-    if (!transfer || transfer->waits_for_all)
-        return NULL;
-    if (transfer->listed)
-        strv_split(&names, transfer->listed, ", ");
-    else
-        file_list(transfer->scratch, &names);
-    for (size_t i = 0; i < names.count && !found; i++) {
-        if (transfer_is_output(transfer, names.items[i]))
-            found = xstrdup(names.items[i]);
-    }
-    for (size_t i = 0; i < COUNT_OF(streams) && !found; i++) {
-        if (transfer_has_bytes(transfer, streams[i].file))
-            found = xstrdup(streams[i].file);
-    }
-    strv_release(&names);
-    return found;
+    if (is_checkpoint && transfer->has_checkpoint_list)
+        return &transfer->checkpoint_list;
+    return transfer->own.has_list ? &transfer->own.list : NULL;
 }
 
-/* Removing a stream's file is safe only if it will stay empty.  With
- * transfer_output_files, HTCondor also treats a missing stream as an error. */
-static bool transfer_can_remove_stream(const struct transfer *transfer,
-                                       size_t stream)
+bool transfer_list_mentions(const struct strv *list, const char *path)
 {
-    return transfer->is_whole_job && !transfer->listed &&
-           !transfer_has_bytes(transfer, streams[stream].file);
-}
+    bool is_found = false;
 
-char *transfer_clashing_stream(const struct transfer *transfer)
-{
-    for (size_t i = 0; transfer && i < COUNT_OF(streams); i++) {
-        if (transfer->is_shared[i] && !transfer_can_remove_stream(transfer, i))
-            return xstrdup(transfer->stream_names[i]);
-    }
-    return NULL;
-}
+    for (size_t i = 0; i < list->count && !is_found; i++) {
+        char *entry = path_normalize(list->items[i]);
 
-void transfer_remove_empty_streams(const struct transfer *transfer)
-{
-    for (size_t i = 0; transfer && i < COUNT_OF(streams); i++) {
-        if (!transfer->is_shared[i] || !transfer_can_remove_stream(transfer, i))
-            continue;
-        char *path = xasprintf("%s/%s", transfer->scratch, streams[i].file);
-        unlink(path);
-        free(path);
+        is_found = !entry[0] || strcmp(entry, path) == 0 ||
+                   path_is_inside(entry, path) || path_is_inside(path, entry);
+        free(entry);
     }
+    return is_found;
 }

@@ -1,12 +1,15 @@
-/* Detects output that HTCondor's file transfer may lose in a parallel job.  Two
- * things can go wrong, in any slot but slot 0.
+/* What HTCondor's file transfer will do with this slot's scratch directory once
+ * the launcher has exited, and how to keep it from doing harm in a parallel
+ * job.
  *
- * Unless the job waits for all nodes, HTCondor aborts the other slots'
- * transfers when slot 0's is done, and a job cannot see how far they have got.
+ * Each slot has a transfer of its own into one submit directory, where the last
+ * file of a name wins.  Unless the job waits for all nodes, HTCondor cuts the
+ * other slots' transfers short when slot 0's is done.  If a slot other than 0
+ * lacks a listed output, HTCondor runs the job again without end.
  *
- * If all slots use the same name for stdout or stderr, the last file to arrive
- * overwrites the others, and this slot's is normally empty.  Removing the empty
- * file often prevents that. */
+ * HTCondor skips sockets, so a socket can stand in for a file that is listed
+ * but must not be sent.  TRANSFER may be NULL wherever a function returns bool.
+ */
 #ifndef PCL_BATCH_CONDOR_TRANSFER_H
 #define PCL_BATCH_CONDOR_TRANSFER_H
 
@@ -14,26 +17,65 @@
 
 struct transfer;
 
-/* Record the transfer settings of JOB_AD.  Return NULL if the job transfers no
- * files.  The arguments are not kept, and the caller destroys the result. */
+/* Record the transfer settings of JOB_AD, for slot INDEX of COUNT.  Return NULL
+ * if the job transfers no files.  The arguments are not kept. */
 struct transfer *transfer_create(const struct classad *job_ad,
-                                 const char *scratch);
+                                 const char *scratch, int index, int count);
 void transfer_destroy(struct transfer *transfer);
 
-/* Ask the shadow which file names this slot shares with slot 0.  This blocks,
+/* Ask the shadow how slot 0's settings differ from this slot's.  This blocks,
  * and may be called on any thread.  TRANSFER may be NULL. */
-void transfer_query_streams(struct transfer *transfer);
+void transfer_query_slot_0(struct transfer *transfer);
 
-/* Return the name of an output file whose transfer may be aborted, or NULL.
- * TRANSFER may be NULL.  The caller frees the result. */
-char *transfer_file_at_risk(const struct transfer *transfer);
+/* Return whether the launcher is the job's executable, so that no script runs
+ * after it. */
+bool transfer_is_whole_job(const struct transfer *transfer);
 
-/* Return the name of a stdout or stderr file of slot 0 that this slot will
- * overwrite, or NULL.  TRANSFER may be NULL.  The caller frees the result. */
+bool transfer_waits_for_all(const struct transfer *transfer);
+
+/* Return whether slot 0's transfer cannot stand in for this slot's, because
+ * that has another destination or no list. */
+bool transfer_is_separate(const struct transfer *transfer);
+
+/* Return whether the absolute PATH is the scratch directory, or is inside it.
+ */
+bool transfer_contains(const struct transfer *transfer, const char *path);
+
+/* Return whether PATH, within the scratch directory, is one of HTCondor's own
+ * files, or an output that only this slot can return, as with $(Node). */
+bool transfer_owns(const struct transfer *transfer, const char *path);
+
+/* Return what HTCondor sends at the job's end or at a checkpoint, or NULL if
+ * that is every new or changed top-level file.  The result is borrowed. */
+const struct strv *transfer_list(const struct transfer *transfer,
+                                 bool is_checkpoint);
+
+/* Return whether LIST has PATH, something in it, or a directory above it. */
+bool transfer_list_mentions(const struct strv *list, const char *path);
+
+/* Append the listed outputs that this slot is to return and does not have. */
+void transfer_list_missing(const struct transfer *transfer,
+                           struct strv *missing);
+
+/* Move everything that is not owned, in the above sense, into a directory that
+ * HTCondor does not return, and fill in the missing outputs.  Return its path,
+ * which the caller frees, or NULL if it cannot be made.  With MAY_REMOVE the
+ * files are no longer needed. */
+char *transfer_withdraw(const struct transfer *transfer, bool may_remove);
+
+/* Make a stand-in for each listed file that is missing, in a job of several
+ * slots. */
+void transfer_fill_missing(const struct transfer *transfer);
+
+/* Keep this slot's stdout and stderr files from overwriting slot 0's, if it has
+ * written nothing to them.  TRANSFER may be NULL. */
+void transfer_settle_streams(const struct transfer *transfer);
+
+/* These return a file's name, which the caller frees, or NULL.  TRANSFER may be
+ * NULL.  The first finds an output whose transfer may be cut short, where
+ * IS_GATHERED says that the files which are not owned go to slot 0.  The second
+ * finds a stdout or stderr file of slot 0 that this slot will overwrite. */
+char *transfer_file_at_risk(const struct transfer *transfer, bool is_gathered);
 char *transfer_clashing_stream(const struct transfer *transfer);
-
-/* Remove the empty stdout and stderr files that would overwrite slot 0's, where
- * that is safe.  Call this just before exiting.  TRANSFER may be NULL. */
-void transfer_remove_empty_streams(const struct transfer *transfer);
 
 #endif

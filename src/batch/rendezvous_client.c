@@ -282,7 +282,7 @@ static void open_cb(void *arg)
     if (client->rendezvous && client->rendezvous->identity)
         queue = digest_extend(client->slot << 8, client->rendezvous->identity);
     client->order = launch_order_create(queue, client->command);
-    transfer_query_streams(client->transfer);
+    transfer_query_slot_0(client->transfer);
 }
 
 struct rendezvous_client *

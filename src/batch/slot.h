@@ -64,7 +64,8 @@ struct slot {
     int high_port;
     /* The names of the environment variables that the job ad sets. */
     struct strv user_variables;
-    struct transfer *transfer; /* in a parallel job, but not at slot 0 */
+    struct transfer *transfer; /* NULL unless HTCondor transfers files */
+    int checkpoint_status;     /* checkpoint_exit_code, or 0 */
 };
 
 /* Return whether this process is in a Slurm allocation whose launchers have yet

@@ -42,7 +42,7 @@ struct fence {
     struct source {
         int slot;
         bool has_arrived;
-    } sources[TREE_FANOUT + 1];
+    } sources[TREE_CHILDREN_MAX + 1];
     int source_count;
     int arrived_count;
     bool has_members_above;

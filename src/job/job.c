@@ -24,6 +24,7 @@
 #include "job/leader/leader.h"
 #include "job/leader/quorum.h"
 #include "job/proto/protocol.h"
+#include "job/rejoin.h"
 
 enum job_state {
     JOB_STATE_CONNECTING,
@@ -37,6 +38,7 @@ struct job {
     const struct slot *slot;
     enum job_state state;
     int status;
+    bool rejoins; /* this launcher is to start again instead of exiting */
     struct session_dir *session_dir;
     struct watchdog *watchdog;
     struct event_base *loop;
@@ -44,6 +46,7 @@ struct job {
     struct event *signal_event;
     struct mesh *mesh;
     struct rpc *rpc;
+    struct file_sync *file_sync;
     struct agent *agent;
     struct leader *leader;                /* NULL except in slot 0 */
     struct rendezvous_client *rendezvous; /* NULL in slot 0 */
@@ -231,6 +234,8 @@ static int receive_cb(struct message *message, void *arg)
         return agent_receive(job->agent, message);
     if (protocol_unpack(message, &msg) < 0)
         return -1;
+    job->rejoins = msg.rejoins && file_sync_is_gathered(job->file_sync) &&
+                   transfer_is_whole_job(job->slot->transfer);
     job_leave(job, msg.status);
     return 0;
 }
@@ -306,6 +311,9 @@ static int job_open_mesh(struct job *job, struct error *error)
         .slot = job->slot->index,
         .slot_count = job->slot->count,
         .peer_timeout = options->peer_timeout_ms / 1000.0,
+        .follows_hosts =
+            options->sync.broadcasts.count > 0 ||
+            (job->slot->checkpoint_status && options->sync.mode == SYNC_ON),
         .listener =
             {
                 .loopback_only = job->slot->is_simulated,
@@ -363,20 +371,33 @@ static void job_post_failure(struct job *job, const struct error *error)
         rendezvous_client_close(job->rendezvous, error, NULL);
 }
 
+static void died_cb(void *arg)
+{
+    const struct job *job = arg;
+
+    file_sync_finish(NULL, job->slot, &job->config->job.sync);
+}
+
 static int job_open(struct job *job, struct error *error)
 {
     const struct config *config = job->config;
 
     job->session_dir = session_dir_create();
-    job->watchdog = watchdog_create(job->session_dir, error);
+    job->watchdog = watchdog_create(job->session_dir, died_cb, job, error);
     if (!job->watchdog || job_open_loop(job, error) < 0 ||
         job_open_mesh(job, error) < 0)
         return -1;
+    if (job->slot->is_simulated && job->slot->index != 0 &&
+        config->job.sync.mode == SYNC_ON && !job->config_error.status)
+        session_dir_enter(job->session_dir, &job->config_error);
     job->rpc = rpc_create(job->loop, job->mesh);
-    job->agent = agent_create(
-        &(struct agent_config){job->loop, job->mesh, job->rpc, config,
-                               job->slot, job->session_dir, job->watchdog},
-        agent_progressed_cb, job, error);
+    job->file_sync =
+        file_sync_create(job->loop, job->mesh, job->rpc, job->slot);
+    job->agent =
+        agent_create(&(struct agent_config){job->loop, job->mesh, job->rpc,
+                                            job->file_sync, config, job->slot,
+                                            job->session_dir, job->watchdog},
+                     agent_progressed_cb, job, error);
     if (!job->agent)
         return -1;
     if (job->slot->index != 0) {
@@ -389,6 +410,7 @@ static int job_open(struct job *job, struct error *error)
         leader_create(&(struct leader_config){job->loop,
                                               job->mesh,
                                               job->rpc,
+                                              job->file_sync,
                                               job->slot,
                                               config,
                                               {log_msg_cb, print_cb, flush_cb,
@@ -405,7 +427,6 @@ static _Noreturn void job_exit_at_once(const struct job *job)
 {
     session_dir_remove(job->session_dir);
     watchdog_destroy(job->watchdog);
-    transfer_remove_empty_streams(job->slot->transfer);
     _exit(job->status);
 }
 
@@ -413,8 +434,13 @@ static void job_close(struct job *job)
 {
     rendezvous_client_destroy(job->rendezvous);
     leader_destroy(job->leader);
-    if (!agent_destroy(job->agent))
+    bool is_stuck = !agent_destroy(job->agent);
+    is_stuck |= !file_sync_close(job->file_sync);
+    if (!job->rejoins || is_stuck)
+        file_sync_finish(job->file_sync, job->slot, &job->config->job.sync);
+    if (is_stuck)
         job_exit_at_once(job);
+    file_sync_destroy(job->file_sync);
     rpc_destroy(job->rpc);
     mesh_destroy(job->mesh);
     timer_destroy(job->join_deadline);
@@ -444,7 +470,8 @@ static int job_run_slot(const struct slot *slot, const struct config *given)
         event_base_dispatch(job.loop);
     }
     job_close(&job);
-    transfer_remove_empty_streams(slot->transfer);
+    if (job.rejoins)
+        return rejoin_exec(given->arguments);
     return job.status;
 }
 

@@ -6,7 +6,8 @@
 
 #include "base/job_limits.h"
 
-enum { FLAG_BULK = 1, FLAG_MORE = 2 };
+/* The frames of LANE_FILES have FLAG_BULK too. */
+enum { FLAG_BULK = 1, FLAG_MORE = 2, FLAG_FILES = 4 };
 
 struct header {
     uint8_t version;
@@ -27,7 +28,8 @@ size_t frame_encode(const struct message *message, int to, size_t offset,
     size_t length = left < FRAME_BODY_MAX ? left : FRAME_BODY_MAX;
     const struct header header = {
         .version = MESH_VERSION,
-        .flags = (uint8_t)((message->lane == LANE_BULK ? FLAG_BULK : 0) |
+        .flags = (uint8_t)((message->lane != LANE_URGENT ? FLAG_BULK : 0) |
+                           (message->lane == LANE_FILES ? FLAG_FILES : 0) |
                            (length < left ? FLAG_MORE : 0)),
         .channel = (uint8_t)message->channel,
         .kind = (uint8_t)message->kind,
@@ -36,7 +38,7 @@ size_t frame_encode(const struct message *message, int to, size_t offset,
         .length = htonl((uint32_t)length),
     };
 
-    assert(message->lane == LANE_BULK || length == left);
+    assert(message->lane != LANE_URGENT || length == left);
     if (evbuffer_expand(out, sizeof(header) + length) < 0)
         xcheck(NULL);
     evbuffer_add(out, &header, sizeof(header));
@@ -48,10 +50,11 @@ static bool header_is_valid(const struct header *header)
 {
     int to = (int)ntohl(header->to);
 
-    return header->flags <= (FLAG_BULK | FLAG_MORE) &&
-           header->flags != FLAG_MORE && header->channel < CHANNEL_COUNT &&
-           ntohl(header->from) < SLOTS_MAX && to >= MESSAGE_TO_ALL &&
-           to < SLOTS_MAX && ntohl(header->length) <= FRAME_BODY_MAX;
+    return header->flags <= (FLAG_BULK | FLAG_MORE | FLAG_FILES) &&
+           (header->flags == 0 || header->flags & FLAG_BULK) &&
+           header->channel < CHANNEL_COUNT && ntohl(header->from) < SLOTS_MAX &&
+           to >= MESSAGE_TO_ALL && to < SLOTS_MAX &&
+           ntohl(header->length) <= FRAME_BODY_MAX;
 }
 
 static bool header_continues(const struct header *header,
@@ -66,9 +69,11 @@ static bool header_continues(const struct header *header,
 
 static struct message *header_to_message(const struct header *header)
 {
+    enum lane lane = header->flags & FLAG_FILES  ? LANE_FILES
+                     : header->flags & FLAG_BULK ? LANE_BULK
+                                                 : LANE_URGENT;
     struct message *message =
-        message_create(header->channel, header->kind,
-                       header->flags & FLAG_BULK ? LANE_BULK : LANE_URGENT);
+        message_create(header->channel, header->kind, lane);
 
     message->from = (int)ntohl(header->from);
     message->to = (int)ntohl(header->to);

@@ -30,6 +30,8 @@ struct queued_message {
     STAILQ_ENTRY(queued_message) entry;
 };
 
+STAILQ_HEAD(message_queue, queued_message);
+
 struct link {
     struct tls_stream *stream;
     struct evbuffer *in;
@@ -37,7 +39,8 @@ struct link {
     const struct link_ops *ops;
     void *arg;
     int server_slot; /* the slot that we connected to; -1 if we accepted */
-    STAILQ_HEAD(, queued_message) bulk;
+    struct message_queue bulk;
+    struct message_queue files;
     struct message *partial;
     struct traffic *traffic; /* or NULL */
     struct timer *tick;
@@ -55,27 +58,39 @@ static void link_end(struct link *link, enum link_end end, const char *reason)
     link->ops->ended(link, end, reason, link->arg);
 }
 
-static void link_dequeue(struct link *link)
+static void queue_pop(struct message_queue *queue)
 {
-    struct queued_message *queued = STAILQ_FIRST(&link->bulk);
+    struct queued_message *queued = STAILQ_FIRST(queue);
 
-    STAILQ_REMOVE_HEAD(&link->bulk, entry);
+    STAILQ_REMOVE_HEAD(queue, entry);
     message_unref(queued->message);
     free(queued);
 }
 
+/* Return the queue whose message is to be sent next, or NULL.  A message that
+ * has been begun is finished first. */
+static struct message_queue *link_next_queue(struct link *link)
+{
+    const struct queued_message *chunk = STAILQ_FIRST(&link->files);
+
+    if (!STAILQ_EMPTY(&link->bulk) && !(chunk && chunk->offset > 0))
+        return &link->bulk;
+    return chunk ? &link->files : NULL;
+}
+
 static void link_flush_bulk(struct link *link)
 {
-    while (!STAILQ_EMPTY(&link->bulk) &&
-           tls_stream_backlog(link->stream) == 0) {
-        while (!STAILQ_EMPTY(&link->bulk) &&
+    struct message_queue *queue = NULL;
+
+    while (link_next_queue(link) && tls_stream_backlog(link->stream) == 0) {
+        while ((queue = link_next_queue(link)) &&
                evbuffer_get_length(link->out) < BULK_AHEAD_MAX) {
-            struct queued_message *queued = STAILQ_FIRST(&link->bulk);
+            struct queued_message *queued = STAILQ_FIRST(queue);
 
             queued->offset = frame_encode(queued->message, queued->to,
                                           queued->offset, link->out);
             if (queued->offset == queued->message->body.length)
-                link_dequeue(link);
+                queue_pop(queue);
         }
         tls_stream_write(link->stream, link->out);
     }
@@ -110,7 +125,9 @@ void link_send(struct link *link, struct message *message, int to)
     struct queued_message *queued = xcalloc(1, sizeof(*queued));
     queued->message = message_ref(message);
     queued->to = to;
-    STAILQ_INSERT_TAIL(&link->bulk, queued, entry);
+    struct message_queue *queue =
+        message->lane == LANE_FILES ? &link->files : &link->bulk;
+    STAILQ_INSERT_TAIL(queue, queued, entry);
     link_flush_bulk(link);
 }
 
@@ -234,6 +251,7 @@ static struct link *link_create(struct event_base *loop, struct tls *tls,
 
     link->server_slot = server_slot;
     STAILQ_INIT(&link->bulk);
+    STAILQ_INIT(&link->files);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){BULK_AHEAD_MAX},
                sizeof(int));
@@ -289,8 +307,8 @@ void link_destroy(struct link *link)
         link->destroy_pending = true;
         return;
     }
-    while (!STAILQ_EMPTY(&link->bulk))
-        link_dequeue(link);
+    while (link_next_queue(link))
+        queue_pop(link_next_queue(link));
     message_unref(link->partial);
     timer_destroy(link->tick);
     tls_stream_destroy(link->stream);

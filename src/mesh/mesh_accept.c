@@ -56,13 +56,30 @@ static void child_link_identify(struct child_link *child, int slot)
     link_set_timeout(child->link, child->mesh->peer_timeout);
 }
 
+/* Return the first slot to have joined from the host of SLOT.  A CONTACT begins
+ * with the name of its network namespace, which stands for the host. */
+static int mesh_first_on_host(struct mesh *mesh, int slot, const char *contact)
+{
+    char *network = xstrndup(contact, strcspn(contact, " "));
+    int first = slot;
+
+    if (text_to_int(strv_getenv(&mesh->first_slots, network), 0, SLOTS_MAX,
+                    &first) < 0)
+        strv_setenv_int(&mesh->first_slots, network, slot);
+    free(network);
+    return first;
+}
+
 static void child_link_welcome(struct child_link *child, int slot,
                                const char *contact)
 {
     struct mesh *mesh = child->mesh;
     struct message *message =
         message_create(CHANNEL_MESH, MESH_WELCOME, LANE_URGENT);
-    int parent = tree_add(mesh->tree, slot);
+    int parent = tree_add(mesh->tree, slot,
+                          mesh->follows_hosts && contact[0]
+                              ? mesh_first_on_host(mesh, slot, contact)
+                              : 0);
 
     /* A parent that cannot listen is about to fail the job, so bypass it. */
     if (parent != 0 && !mesh->contacts[parent][0])
@@ -171,11 +188,13 @@ int mesh_accept_open(struct mesh *mesh, const struct listener_config *config,
         text_randomize(mesh->secret, sizeof(mesh->secret));
         tls_set_secret(mesh->tls, mesh->secret);
         mesh->contacts = xcalloc((size_t)mesh->slot_count, sizeof(char *));
-    } else if (mesh->slot_count <= TREE_FANOUT + 1) {
+    } else if (mesh->slot_count <= TREE_FANOUT + 1 && !mesh->follows_hosts) {
         return 0; /* all slots are children of slot 0 */
     }
     mesh->listener =
         listener_create(mesh->loop, mesh->tls, config, &ops, mesh, error);
+    if (mesh->listener && mesh->slot == 0)
+        mesh_first_on_host(mesh, 0, listener_contact(mesh->listener));
     return mesh->listener || mesh->slot != 0 ? 0 : -1;
 }
 
@@ -198,6 +217,7 @@ void mesh_accept_stop(struct mesh *mesh)
         free(mesh->contacts[i]);
     free(mesh->contacts);
     mesh->contacts = NULL;
+    strv_release(&mesh->first_slots);
     explicit_bzero(mesh->secret, sizeof(mesh->secret));
 }
 

@@ -8,7 +8,7 @@
  * A new slot connects to slot 0 and sends HELLO.  Slot 0 replies with a WELCOME
  * that names the slot's parent.  If that is another slot, the new slot connects
  * to it, sends it ATTACH, and sends slot 0 GOODBYE.  Slot 0 thus keeps only
- * TREE_FANOUT links. */
+ * the links to its children. */
 #ifndef PCL_MESH_MESH_PRIVATE_H
 #define PCL_MESH_MESH_PRIVATE_H
 
@@ -49,6 +49,7 @@ struct mesh {
     int slot;
     int slot_count;
     double peer_timeout;
+    bool follows_hosts;
     const struct mesh_ops *ops;
     void *arg;
     struct {
@@ -73,6 +74,7 @@ struct mesh {
 
     /* Used only at slot 0, while the other slots join. */
     char secret[CONTACT_RECORD_SECRET_DIGITS + 1];
+    struct strv first_slots; /* NETWORK=SLOT, for each host */
     char tag[MESH_TAG_SIZE];
     char **contacts; /* by slot */
     int temporary_link_count;

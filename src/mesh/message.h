@@ -7,7 +7,7 @@
 #include "base/buf.h"
 
 /* Increase this whenever the format of any message on any channel changes. */
-enum { MESH_VERSION = 7 };
+enum { MESH_VERSION = 8 };
 
 enum { MESSAGE_SIZE_MAX = 1 << 30, MESSAGE_TO_ALL = -1 };
 
@@ -23,12 +23,13 @@ enum channel {
     CHANNEL_ISLAND,
     CHANNEL_CHECK,
     CHANNEL_EVENT,
+    CHANNEL_FILES,
     CHANNEL_COUNT,
 };
 
 /* Messages keep their order within a lane.  Urgent messages overtake bulk
- * messages, and must fit in one frame. */
-enum lane { LANE_URGENT, LANE_BULK, LANE_COUNT };
+ * messages, and must fit in one frame.  Both overtake the chunks of files. */
+enum lane { LANE_URGENT, LANE_BULK, LANE_FILES, LANE_COUNT };
 
 struct message {
     int references;

@@ -1,6 +1,10 @@
 /* The shape of the tree that links a job's launchers, without any I/O.  Slots
- * fill the positions of a complete tree in the order in which they join, so a
- * slot never waits for its parent.  Slot 0 is the root, at position 0. */
+ * fill a complete tree in the order in which they join, so a slot never waits
+ * for its parent.  Slot 0 is the root.
+ *
+ * If slots are added with their hosts, the first slot of each host joins a
+ * complete tree of the hosts, and is the root of a complete tree of its host's
+ * slots.  A broadcast then enters each host once. */
 #ifndef PCL_MESH_TREE_H
 #define PCL_MESH_TREE_H
 
@@ -8,7 +12,7 @@
 
 #include "base/buf.h"
 
-enum { TREE_FANOUT = 8 };
+enum { TREE_FANOUT = 8, TREE_CHILDREN_MAX = 2 * TREE_FANOUT };
 
 struct tree;
 
@@ -16,9 +20,10 @@ struct tree;
 struct tree *tree_create(int count);
 void tree_destroy(struct tree *tree);
 
-/* Put SLOT at the next position.  Return its parent, or -1 if SLOT is already
- * in the tree. */
-int tree_add(struct tree *tree, int slot);
+/* Add SLOT, which is on the same host as the earlier slot FIRST, or else is
+ * FIRST. FIRST is always 0 if hosts do not matter.  Return SLOT's parent, or -1
+ * if SLOT is already in the tree. */
+int tree_add(struct tree *tree, int slot, int first);
 
 bool tree_contains(const struct tree *tree, int slot);
 

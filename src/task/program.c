@@ -16,11 +16,10 @@
 /* The kernel reads this much of a script's "#!" line. */
 enum { FIRST_LINE_MAX = 256 };
 
-static bool path_is_inside(const char *path, const char *directory)
+static bool file_is_inside(const char *path, const char *directory)
 {
     char *real = realpath(path, NULL);
-    bool inside = real && text_starts_with(real, directory) &&
-                  real[strlen(directory)] == '/';
+    bool inside = real && path_is_inside(real, directory);
 
     free(real);
     return inside;
@@ -38,7 +37,7 @@ static int candidate_check(const char *path, const char *scratch)
         return EISDIR;
     if (!S_ISREG(info.st_mode))
         return EACCES;
-    if (!(info.st_mode & S_IXUSR) && scratch && path_is_inside(path, scratch))
+    if (!(info.st_mode & S_IXUSR) && scratch && file_is_inside(path, scratch))
         chmod(path, (info.st_mode & ALLPERMS) | S_IXUSR);
     return access(path, X_OK) == 0 ? 0 : EACCES;
 }

@@ -56,6 +56,21 @@ int session_dir_make(struct session_dir *session_dir, struct error *error)
     return 0;
 }
 
+int session_dir_enter(struct session_dir *session_dir, struct error *error)
+{
+    char *path = xasprintf("%s/work", session_dir->directory);
+    int rc = session_dir_make(session_dir, error);
+
+    if (rc == 0 && (mkdir(path, 0700) < 0 || chdir(path) < 0))
+        rc = error_set_errno(error, "cannot create %s (location set by TMPDIR)",
+                             path);
+    if (rc == 0)
+        setenv("PWD", path, 1);
+    session_dir->has_work_directory = rc == 0;
+    free(path);
+    return rc;
+}
+
 char *session_dir_write_hosts(const struct session_dir *session_dir, int world,
                               const struct buf *hosts, struct error *error)
 {

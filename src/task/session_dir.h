@@ -18,6 +18,7 @@ struct session_dir {
     /* The first MPI_COMM_WORLD's host file.  Later worlds add a suffix. */
     char *hostfile;
     bool is_made;
+    bool has_work_directory;
 };
 
 /* Choose the names, but do not create the directories. */
@@ -29,6 +30,10 @@ void session_dir_destroy(struct session_dir *session_dir);
 /* Create the directories, unless that has been done.  Return 0, or -1 with
  * ERROR set. */
 int session_dir_make(struct session_dir *session_dir, struct error *error);
+
+/* Make a working directory in the session directory, and change to it.  Return
+ * 0, or -1 with ERROR set. */
+int session_dir_enter(struct session_dir *session_dir, struct error *error);
 
 /* Write HOSTS to the host file of world number WORLD.  Return the file's path,
  * which the caller frees, or NULL with ERROR set. */

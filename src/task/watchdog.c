@@ -162,7 +162,8 @@ static void close_cb(int fd)
 }
 
 static _Noreturn void watchdog_main(pid_t launcher, const int ends[2],
-                                    const struct session_dir *session_dir)
+                                    const struct session_dir *session_dir,
+                                    void (*died)(void *arg), void *arg)
 {
     char *marker = xasprintf("PCL_HOSTFILE=%s", session_dir->hostfile);
     struct pids groups = {0};
@@ -175,6 +176,7 @@ static _Noreturn void watchdog_main(pid_t launcher, const int ends[2],
     close(STDOUT_FILENO); /* frees a descriptor for the listing below */
     file_each_descriptor(close_cb);
     watchdog_read_requests(launcher, &groups, session_dir);
+    died(arg);
     shm_files_claim_used(session_dir, &groups);
     for (int i = 0; i < SWEEPS_MAX && watchdog_sweep(&groups, marker) > 0; i++)
         poll(NULL, 0, SWEEP_PAUSE_MS);
@@ -183,6 +185,7 @@ static _Noreturn void watchdog_main(pid_t launcher, const int ends[2],
 }
 
 struct watchdog *watchdog_create(const struct session_dir *session_dir,
+                                 void (*died)(void *arg), void *arg,
                                  struct error *error)
 {
     pid_t launcher = getpid();
@@ -190,7 +193,7 @@ struct watchdog *watchdog_create(const struct session_dir *session_dir,
     pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
 
     if (pid == 0)
-        watchdog_main(launcher, ends, session_dir);
+        watchdog_main(launcher, ends, session_dir, died, arg);
     file_close(&ends[0]);
     if (pid < 0) {
         file_close(&ends[1]);

@@ -13,8 +13,9 @@ struct watchdog;
 
 /* Fork the watchdog.  Call this before the launcher has threads, connections or
  * secrets, because the child is a copy of it.  On failure, return NULL with
- * ERROR set. */
+ * ERROR set.  If the launcher dies, the watchdog first calls DIED(ARG). */
 struct watchdog *watchdog_create(const struct session_dir *session_dir,
+                                 void (*died)(void *arg), void *arg,
                                  struct error *error);
 
 /* Kill and reap the watchdog, so that it does no cleanup. */

@@ -36,6 +36,10 @@ SPELLINGS='
 --grace          | PCL_OPT_GRACE          | -grace
 --timeout        | PCL_OPT_TIMEOUT        | -timeout
 --keep-going     | PCL_OPT_KEEP_GOING     | -keep-going
+--strict         | PCL_OPT_STRICT         | -strict
+--sync           | PCL_OPT_SYNC           | -sync
+--sync-exclude   | PCL_OPT_SYNC_EXCLUDE   | -sync-exclude
+--broadcast      | PCL_OPT_BROADCAST      | -broadcast
 --torch          | PCL_OPT_TORCH          | -torch
 --dry-run        | PCL_OPT_DRY_RUN        | -dry-run
 --report         | PCL_OPT_REPORT         | -report --report-bindings
@@ -125,6 +129,15 @@ EFFECTS='
 --timeout        | 0           | lines         | text text
 --keep-going     | (on)        | killed_rank   | status 137: 0 ok 1 ok 2 ok
 --keep-going     | (absent)    | killed_rank   | status 137:
+--strict         | (on)        | conflict      | status 125: file file.slot1
+--strict         | (absent)    | conflict      | status 0: file file.slot1
+--sync           | on          | slot_files    | status 0: file file.slot1
+--sync           | off         | slot_files    | status 0: file
+--sync           | auto        | slot_files    | status 0: file
+--sync           | (absent)    | slot_files    | status 0: file
+--sync-exclude   | fil?        | conflict      | status 0: file
+--broadcast      | ../input    | input         | status 0: text
+--broadcast      | (absent)    | input         | status 1:
 --torch          | (on)        | torch         | 0/2 1/2
 --torch          | (on)        | visible_gpus  | 0,1 0,1, per GPU: 0,1 0,1
 --torch          | (absent)    | torch         | / /
@@ -408,6 +421,19 @@ probe_exported() { printed -n 1 "$@" sh -c 'env | grep -E "^(OMPI_MCA_|PMIX_MCA_
 probe_missing_slot() { outcome --slot 0/2 --rendezvous rendezvous "$@" true; }
 probe_endless_rank() { outcome -n 1 "$@" sleep 1000; }
 probe_killed_rank() { outcome -n 4 "$@" pmix_services survive; }
+
+probe_slot_files() {
+    echo "$(outcome --slots 2 -n 2 "$@" sh -c 'echo $PCL_SLOT >file')$(echo file*)"
+    rm file*
+}
+
+probe_conflict() { probe_slot_files --sync on "$@"; }
+
+probe_input() {
+    echo text >../input
+    outcome -n 1 "$@" cat input
+    rm -f input
+}
 
 probe_machine() {
     launch 0 --dry-run --json "$@"

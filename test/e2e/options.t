@@ -129,7 +129,7 @@ test_help_is_grouped_by_task_with_the_common_options_first() {
     launch 0 --help
     help_outline >outline
     expect_equal "$(grep -v '^--' outline)" "$(printf '%s\n' 'Common options' \
-        'Placement and binding' 'Environment and output' Network \
+        'Placement and binding' 'Environment and output' Files Network \
         'Timeouts and failures' Diagnostics 'Selecting slots manually')"
     expect_equal "$(head -n 3 outline | paste -sd ' ')" 'Common options --np --per-slot'
 }

@@ -19,15 +19,18 @@ static const struct fault fault = {
     .is_exit = true,
     .state = CLIENT_FINALIZED,
     .finalize_count = 5};
-static const struct job_options options = {.rank_keys = KEYS_ISLAND,
-                                           .check = true,
-                                           .fabric = FABRIC_TCP,
-                                           .network = TEXT("eth0"),
-                                           .low_port = 9000,
-                                           .high_port = 9100,
-                                           .label = true,
-                                           .verbose = true,
-                                           .peer_timeout_ms = 60000};
+static char *sync_paths[] = {TEXT("*.o"), TEXT("in"), NULL};
+static const struct job_options options = {
+    .rank_keys = KEYS_ISLAND,
+    .check = true,
+    .fabric = FABRIC_TCP,
+    .network = TEXT("eth0"),
+    .low_port = 9000,
+    .high_port = 9100,
+    .label = true,
+    .verbose = true,
+    .peer_timeout_ms = 60000,
+    .sync = {SYNC_ON, {sync_paths, 1}, {sync_paths + 1, 1}}};
 static const struct inventory inventory = {.host = TEXT("n1"),
                                            .host_cpus = 4,
                                            .cpus = 2,

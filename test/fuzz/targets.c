@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "archive_target.h"
 #include "base/job_limits.h"
 #include "batch/condor_chirp.h"
 #include "batch/condor_classad.h"
@@ -428,5 +429,6 @@ const struct target targets[] = {
     {"pmi", run_pmi, sample_pmi},
     {"options", run_options, sample_options},
     {"discovery", run_discovery, sample_discovery},
+    {"archive", run_archive, sample_archive},
     {NULL, NULL, NULL},
 };

@@ -60,7 +60,7 @@ case_end() {
 # to its cluster id.  ARGUMENTS use HTCondor's quoting.  Each LINE is added to
 # the submit file, where it may override a default or queue more slots.
 submit() {
-    rm -f log out.* err.*
+    rm -f log out err out.* err.*
     # shellcheck disable=SC2016
     printf '%s\n' 'universe = parallel' 'executable = /share/bin/pmix_condor_launch' \
         "arguments = \"$2\"" 'should_transfer_files = yes' "machine_count = $1" \

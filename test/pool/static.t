@@ -1,6 +1,6 @@
 #!/bin/bash
-# Tests of slots with several CPUs or of unequal size, of the ranks' environment and
-# of output transfer, on a pool with static slots of 1 to 4 CPUs.
+# Tests of slots with several CPUs or of unequal size, and of the ranks' environment,
+# on a pool with static slots of 1 to 4 CPUs.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
@@ -10,7 +10,7 @@ test_the_example_submit_file_runs_a_program_without_execute_permission() {
     chmod 644 hello
     submit_file /share/src/examples/hello.sub
     expect_exit 0
-    expect_lines 14 '^rank [0-9]+ of 14, in slot [0-6] on n[123]; the ranks sum to 91$' out.0
+    expect_lines 14 '^rank [0-9]+ of 14, in slot [0-6] on n[123]; the ranks sum to 91$' out
 }
 
 # HTCondor does not guarantee which node number gets which slot size.
@@ -64,28 +64,6 @@ test_the_pools_open_mpi_is_used_only_if_no_other_is_found() {
     expect_exit 0
     expect_lines 2 'of 2 .* ok$' out.0
     expect_lines 1 "sets LD_LIBRARY_PATH=$site: " err.0
-}
-
-test_output_files_get_a_warning_unless_the_job_waits_for_all() {
-    local write="sh -c 'echo x >result.\$PCL_SLOT'"
-    submit 3 "$write"
-    expect_exit 0
-    expect_message 'such as result.[12] in slot [12]; .*ParallelShutdownPolicy = "WAIT_FOR_ALL"' err.0
-    rm result.*
-    submit 3 "$write" "$WAIT_FOR_ALL"
-    expect_exit 0
-    expect_no_message err.0
-    expect_equal "$(echo result.*)" "$(echo result.{0,1,2})"
-}
-
-test_a_shared_output_name_keeps_the_output_or_gives_a_warning() {
-    submit 7 'echo x' 'output = out' 'error = err' "$WAIT_FOR_ALL"
-    expect_exit 0
-    expect_lines 7 x out
-    expect_no_message err
-    submit 2 'touch made' 'output = out' 'transfer_output_files = made' "$WAIT_FOR_ALL"
-    expect_exit 0
-    expect_message "slots 0 and 1 both write to 'out'.*\\\$\\(Node\\)" err.0
 }
 
 tap_main "$@"

@@ -71,6 +71,7 @@ void scenario_choose(struct sim *sim)
     scenario->keep_going = sim_random(sim, 2);
     scenario->world_count = sim_random(sim, 3) ? 1 : 2;
     scenario->refuses_spawn = sim_random(sim, 4) == 0;
+    scenario->loses_files = sim_random(sim, 8) == 0;
     scenario->signals_all_slots = sim_random(sim, 2);
     for (int world = 0; world < scenario->world_count; world++)
         sim_place_ranks(sim, world);
@@ -159,10 +160,12 @@ static char *scenario_check_end(struct sim *sim)
 
 char *scenario_check(struct sim *sim)
 {
-    const struct outcome expected = scenario_expect(sim);
+    struct outcome expected = scenario_expect(sim);
     const char *log = buf_text(&sim->log);
     char *wrong = scenario_check_end(sim);
 
+    if (sim->has_lost_files && expected.status == 0)
+        expected = outcome_of(STATUS_LAUNCH_FAILED, "files are missing", -1);
     for (int i = 0; i < sim->scenario.slot_count && !wrong; i++) {
         const struct sim_slot *slot = &sim->slots[i];
 

@@ -71,6 +71,7 @@ struct scenario {
     bool keep_going;
     bool skips_finalize; /* every rank exits 0 without MPI_Finalize */
     bool refuses_spawn;
+    bool loses_files; /* in the stage-out, after whatever else goes wrong */
     bool is_tolerant; /* ranks do without a dead peer after MPI_Init */
     bool ranks_hang;  /* before MPI_Finalize */
     enum trouble trouble;
@@ -144,6 +145,7 @@ struct sim {
     /* What the run has shown. */
     bool has_started;
     bool has_stopped;
+    bool has_lost_files;
     bool has_struck;      /* the trouble came before the job was over */
     bool is_struck_early; /* and even before the ranks started */
     bool is_signal_late;  /* slot 0 reported its own after the result was out */

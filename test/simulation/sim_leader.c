@@ -20,7 +20,21 @@ static void post_cb(struct sim *sim, const struct step *step)
 {
     leader_post(
         sim, (struct leader_event){.kind = (enum leader_event_kind)step->number,
+                                   .fault = &(struct fault){.kind = FAULT_NONE},
                                    .is_stalled = sim_ranks_are_stalled(sim)});
+}
+
+static void staged_out_cb(struct sim *sim, const struct step *step)
+{
+    struct fault fault = {.kind = FAULT_NONE};
+
+    sim->has_lost_files = sim->scenario.loses_files;
+    if (sim->has_lost_files) {
+        fault.kind = FAULT_INCOMPLETE;
+        error_set(&fault.error, "files are missing");
+    }
+    leader_post(
+        sim, (struct leader_event){.kind = LEADER_ON_STAGED, .fault = &fault});
 }
 
 static void leader_post_after(struct sim *sim, double seconds,
@@ -164,8 +178,14 @@ static void leader_perform(struct sim *sim, const struct leader_action *action)
             leader_logic_post(sim->leader, &(struct leader_event){
                                                .kind = LEADER_ON_NET_UNTESTED});
         break;
-    case LEADER_DO_PLAN_MAIN_WORLD:
+    case LEADER_DO_STAGE_IN:
         leader_broadcast(sim, (struct job_msg){.kind = JOB_ALLOCATION});
+        leader_post_after(sim, sim_delay(sim), LEADER_ON_STAGED);
+        break;
+    case LEADER_DO_STAGE_OUT:
+        sim_after(sim, sim_delay(sim), (struct step){.run = staged_out_cb});
+        break;
+    case LEADER_DO_PLAN_MAIN_WORLD:
         leader_plan(sim, MAIN_WORLD);
         break;
     case LEADER_DO_CHECK_WORLD:

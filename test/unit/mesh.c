@@ -21,8 +21,9 @@ static void the_tree_routes_all_pairs_within_its_fanout(void **state)
     int children[COUNT] = {0};
 
     for (int i = 1; i < COUNT; i++)
-        assert_true(++children[tree_add(tree, i * 37 % COUNT)] <= TREE_FANOUT);
-    assert_int_equal(tree_add(tree, 5), -1);
+        assert_true(++children[tree_add(tree, i * 37 % COUNT, 0)] <=
+                    TREE_FANOUT);
+    assert_int_equal(tree_add(tree, 5, 0), -1);
     for (int from = 0; from < COUNT; from++) {
         for (int to = 0; to < COUNT; to++) {
             bool passed_root = from == 0;
@@ -36,6 +37,33 @@ static void the_tree_routes_all_pairs_within_its_fanout(void **state)
                 assert_false(passed_root);
         }
     }
+    tree_destroy(tree);
+}
+
+static void a_tree_of_hosts_enters_each_host_once(void **state)
+{
+    enum { HOSTS = 23, COUNT = 20 * HOSTS };
+    struct tree *tree = tree_create(COUNT);
+    struct tree *copy = tree_create(COUNT);
+    struct buf packed = {0};
+    int children[COUNT] = {0};
+    int crossings = 0;
+
+    for (int slot = 1; slot < COUNT; slot++) {
+        int parent = tree_add(tree, slot, slot % HOSTS);
+
+        assert_true(++children[parent] <= TREE_CHILDREN_MAX);
+        crossings += parent % HOSTS != slot % HOSTS;
+    }
+    assert_int_equal(crossings, HOSTS - 1);
+    tree_pack(tree, &packed);
+    struct reader reader = message_reader(&(struct message){.body = packed});
+    assert_int_equal(tree_unpack(copy, &reader), 0);
+    for (int slot = 1; slot < COUNT; slot++)
+        assert_int_equal(tree_next_hop(copy, slot, 0),
+                         tree_next_hop(tree, slot, 0));
+    buf_release(&packed);
+    tree_destroy(copy);
     tree_destroy(tree);
 }
 
@@ -91,22 +119,29 @@ static struct message *make_message(int kind, enum lane lane, size_t size)
 }
 
 /* The two ends of one connection, and a log of their events. */
+enum { CHUNK_COUNT = 16 };
+
 struct link_pair {
     struct event_base *loop;
     struct link *links[2];
     struct message *bulk;
     struct buf events;
+    int chunk_count; /* received */
 };
 
 static void established_cb(struct link *link, void *arg)
 {
     struct link_pair *pair = arg;
     struct message *urgent = make_message(2, LANE_URGENT, 4);
+    struct message *chunk = make_message(3, LANE_FILES, 256 << 10);
 
     if (link == pair->links[0]) {
+        for (int i = 0; i < CHUNK_COUNT; i++)
+            link_send(link, chunk, 0);
         link_send(link, pair->bulk, 0);
         link_send(link, urgent, 0);
     }
+    message_unref(chunk);
     message_unref(urgent);
 }
 
@@ -114,11 +149,15 @@ static void received_cb(struct link *link, struct message *message, void *arg)
 {
     struct link_pair *pair = arg;
 
-    buf_printf(&pair->events, message->lane == LANE_BULK ? "bulk" : "urgent ");
-    if (message->lane == LANE_BULK) {
+    if (message->lane == LANE_URGENT) {
+        buf_printf(&pair->events, "urgent ");
+    } else if (message->lane == LANE_BULK) {
+        buf_printf(&pair->events, "bulk ");
         assert_int_equal(message->body.length, pair->bulk->body.length);
         assert_memory_equal(message->body.data, pair->bulk->body.data,
                             message->body.length);
+    } else if (++pair->chunk_count == CHUNK_COUNT) {
+        buf_printf(&pair->events, "files");
         event_base_loopbreak(pair->loop);
     }
 }
@@ -169,9 +208,9 @@ static char *connect_and_send(const char *secret, int target_slot)
     return buf_take(&pair.events);
 }
 
-static void an_urgent_message_overtakes_a_large_one(void **state)
+static void each_lane_overtakes_the_slower_ones(void **state)
 {
-    assert_string_and_free(connect_and_send(SECRET, 3), "urgent bulk");
+    assert_string_and_free(connect_and_send(SECRET, 3), "urgent bulk files");
 }
 
 static void a_wrong_key_or_slot_is_refused(void **state)
@@ -184,7 +223,8 @@ static void a_wrong_key_or_slot_is_refused(void **state)
 }
 
 UNIT_MAIN(TEST(the_tree_routes_all_pairs_within_its_fanout),
+          TEST(a_tree_of_hosts_enters_each_host_once),
           TEST(a_truncated_contact_record_is_rejected),
           TEST(a_frame_with_a_bad_size_or_version_is_rejected),
-          TEST(an_urgent_message_overtakes_a_large_one),
+          TEST(each_lane_overtakes_the_slower_ones),
           TEST(a_wrong_key_or_slot_is_refused))

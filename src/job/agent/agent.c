@@ -6,6 +6,7 @@
 #include "base/timer.h"
 #include "job/agent/slot_intro.h"
 #include "job/agent/supervisor.h"
+#include "job/agent/transfer_check.h"
 
 enum { WORKER_EXIT_SECONDS = 1 };
 
@@ -26,42 +27,14 @@ struct agent {
     void *arg;
 };
 
-static void agent_check_transfer(const struct agent *agent)
-{
-    const struct slot *slot = agent->context.slot;
-    char *file = transfer_file_at_risk(slot->transfer);
-    char *stream = transfer_clashing_stream(slot->transfer);
-
-    if (file)
-        mesh_send(
-            agent->context.mesh, 0,
-            protocol_pack_notice(NOTICE_FILES_AT_RISK,
-                                 "HTCondor may drop or truncate the files that "
-                                 "slots other than 0 "
-                                 "wrote, such as %s in slot %d; add this line "
-                                 "to the submit file: "
-                                 "+ParallelShutdownPolicy = \"WAIT_FOR_ALL\"",
-                                 file, slot->index));
-    if (stream)
-        mesh_send(agent->context.mesh, 0,
-                  protocol_pack_notice(NOTICE_STREAMS_CLASH,
-                                       "slots 0 and %d both write to '%s', so "
-                                       "HTCondor may overwrite this "
-                                       "output; put $(Node) in the submit "
-                                       "file's output and error names",
-                                       slot->index, stream));
-    free(file);
-    free(stream);
-}
-
 static void agent_clean_up(struct agent *agent)
 {
     bool is_shared = agent->supervisor && supervisor_close(agent->supervisor);
 
     discovery_close(agent->context.discovery);
-    /* Other slots' ranks may still use our session directory; remove it at
-     * exit. */
-    if (!is_shared)
+    /* Other slots' ranks may still use our session directory, and with --slots
+     * the files in it have yet to be gathered.  It is then removed at exit. */
+    if (!is_shared && !agent->context.session_dir->has_work_directory)
         session_dir_remove(agent->context.session_dir);
     if (agent->context.output)
         output_finish(agent->context.output);
@@ -98,7 +71,7 @@ static void agent_perform(struct agent *agent,
         agent_clean_up(agent);
         break;
     case AGENT_DO_CHECK_TRANSFER:
-        agent_check_transfer(agent);
+        transfer_check(context);
         break;
     case AGENT_DO_START_DEADLINE:
         timer_start(agent->deadline, action->seconds);
@@ -206,13 +179,25 @@ static int fault_sync_cb(struct rpc_id id, struct reader *request, void *arg)
     return 0;
 }
 
+static void agent_fail(const struct agent *agent, const struct error *error)
+{
+    const struct fault fault = fault_of_slot(agent->context.slot, error);
+
+    mesh_send(agent->context.mesh, 0, protocol_pack_fault(&fault));
+}
+
 static int agent_on_allocation(struct agent *agent,
                                const struct message *message)
 {
     const struct slot *slot = agent->context.slot;
+    const struct job_options *options = &agent->job.options;
+    struct error error;
 
     if (protocol_unpack_allocation(message, &agent->job) < 0)
         return -1;
+    if (file_sync_configure(agent->context.file_sync, &options->sync,
+                            options->peer_timeout_ms / 1000.0, &error) < 0)
+        agent_fail(agent, &error);
     job_spec_set_own(&agent->job, slot->index, &agent->inventory);
     discovery_close(agent->context.discovery);
     if (slot->count > 1)
@@ -257,11 +242,8 @@ static bool agent_open_output(struct agent *agent, int rank_count)
                                     context->job, rank_count, progressed_cb,
                                     agent},
             &error);
-    if (!context->output) {
-        const struct fault fault = fault_of_slot(context->slot, &error);
-
-        mesh_send(context->mesh, 0, protocol_pack_fault(&fault));
-    }
+    if (!context->output)
+        agent_fail(agent, &error);
     return context->output != NULL;
 }
 
@@ -328,6 +310,7 @@ struct agent *agent_create(const struct agent_config *config,
         .loop = config->loop,
         .mesh = config->mesh,
         .rpc = config->rpc,
+        .file_sync = config->file_sync,
         .slot = config->slot,
         .job = &agent->job,
         .worker = worker,

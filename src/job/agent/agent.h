@@ -16,6 +16,7 @@ struct agent_config {
     struct event_base *loop;
     struct mesh *mesh;
     struct rpc *rpc;
+    struct file_sync *file_sync;
     const struct config *config;
     const struct slot *slot;
     struct session_dir *session_dir;

@@ -8,6 +8,7 @@
 #include "job/agent/agent_logic.h"
 #include "job/agent/discovery.h"
 #include "job/agent/output.h"
+#include "sync/file_sync.h"
 #include "task/session_dir.h"
 #include "task/watchdog.h"
 
@@ -16,6 +17,7 @@ struct agent_context {
     struct event_base *loop;
     struct mesh *mesh;
     struct rpc *rpc;
+    struct file_sync *file_sync;
     const struct slot *slot;
     const struct job_spec *job;
     struct worker *worker;

@@ -110,7 +110,12 @@ static void load_cb(void *arg)
     struct world_entry *entry = arg;
     struct error error = {0};
 
+    /* The snapshot comes second, since finding a program may make it
+     * executable. */
     if (local_world_find_programs(entry->local, &error) < 0 ||
+        (entry->spec->number == MAIN_WORLD &&
+         file_sync_snapshot(entry->supervisor->context->file_sync, &error) <
+             0) ||
         (entry->needs_server &&
          !(entry->topology = discovery_take_topology(
                entry->supervisor->context->discovery, &error))))

@@ -188,7 +188,7 @@ static const struct fault *view_failure_at(struct view view, size_t index)
     const struct fault *fault = view_fault_at(view, index);
 
     if (!fault || fault->kind == FAULT_UNFINALIZED ||
-        fault->kind == FAULT_ABSENT ||
+        fault->kind == FAULT_ABSENT || fault->kind == FAULT_CHECKPOINT ||
         (fault->kind == FAULT_EVICTION && view_has_signal_to_slot_0(view)))
         return NULL;
     return fault;
@@ -258,17 +258,49 @@ static const struct fault *view_find_cause(struct view view, size_t first)
                : cause;
 }
 
-struct fault job_result_decide(const struct job_history *history, int world)
+static const struct fault *view_decide(struct view view)
 {
-    const struct view view = {history->events, history->count, world};
-
     for (size_t i = 0; i < view.end; i++) {
         const struct fault *blamed = events_blame_at(view.events, i);
 
-        if (blamed && (world == ALL_WORLDS || blamed->world == world))
-            return *blamed;
+        if (blamed && (view.world == ALL_WORLDS || blamed->world == view.world))
+            return blamed;
         if (view_failure_at(view, i))
-            return *view_find_cause(view, i);
+            return view_find_cause(view, i);
     }
-    return (struct fault){.kind = FAULT_NONE};
+    return NULL;
+}
+
+static const struct fault *view_find_kind(struct view view,
+                                          enum fault_kind kind)
+{
+    for (size_t i = 0; i < view.end; i++) {
+        const struct fault *fault = view_fault_at(view, i);
+
+        if (fault && fault->kind == kind)
+            return fault;
+    }
+    return NULL;
+}
+
+/* An abort can give status 0, or that of a checkpoint.  Neither may stand if
+ * files are missing. */
+struct fault job_result_decide(const struct job_history *history, int world)
+{
+    const struct view view = {history->events, history->count, world};
+    const struct fault *incomplete = view_find_kind(view, FAULT_INCOMPLETE);
+    const struct fault *cause = view_decide(view);
+
+    if (!cause)
+        cause = view_find_kind(view, FAULT_CHECKPOINT);
+    if (cause && incomplete && !job_history_is_failure(history, cause))
+        cause = incomplete;
+    return cause ? *cause : (struct fault){.kind = FAULT_NONE};
+}
+
+bool job_history_is_failure(const struct job_history *history,
+                            const struct fault *result)
+{
+    return result->error.status != 0 &&
+           result->error.status != history->checkpoint_status;
 }

@@ -34,6 +34,7 @@ struct job_event {
 struct job_history {
     struct job_event *events;
     size_t count;
+    int checkpoint_status; /* with which the job asks for a checkpoint, or 0 */
 };
 
 enum { ALL_WORLDS = -1 };
@@ -55,5 +56,9 @@ const struct fault *job_history_blames(const struct job_history *history);
 /* Return the fault that decides the result of WORLD, or with ALL_WORLDS that of
  * the job.  Its kind is FAULT_NONE, and its status 0, for success. */
 struct fault job_result_decide(const struct job_history *history, int world);
+
+/* Return whether RESULT is neither success nor a checkpoint. */
+bool job_history_is_failure(const struct job_history *history,
+                            const struct fault *result);
 
 #endif

@@ -6,8 +6,7 @@
 
 #include "base/log.h"
 
-/* Post EVENT, whose actions are left for leader_act(). */
-static void leader_note(struct leader *leader, struct leader_event event)
+void leader_note(struct leader *leader, struct leader_event event)
 {
     leader_logic_post(leader->logic, &event);
 }
@@ -34,7 +33,6 @@ static void leader_plan_main_world(struct leader *leader)
 {
     struct error error;
 
-    allocation_complete(leader->allocation);
     if (planner_plan(leader->planner,
                      &(struct world_request){.options = &leader->config->world},
                      &error) < 0) {
@@ -100,6 +98,8 @@ static void leader_note_end(struct leader *leader, int world, int status)
 
 static void leader_publish_result(const struct leader *leader)
 {
+    if (leader_logic_is_checkpoint(leader->logic))
+        return;
     const struct fault result = leader_logic_result(leader->logic);
     char *text = error_describe(&result.error);
 
@@ -117,19 +117,24 @@ static void leader_mark_phase(const struct leader *leader,
         [LEADER_JOIN] = "join",
         [LEADER_DISCOVER] = "discovery",
         [LEADER_NET_TEST] = "network test",
+        [LEADER_STAGE_IN] = "stage-in",
         [LEADER_PREPARE] = "preparation",
         [LEADER_RUN] = "run",
         [LEADER_DIAGNOSE] = "run",
         [LEADER_TERMINATE] = "run",
         [LEADER_STOP] = "cleanup",
+        [LEADER_STAGE_OUT] = "stage-out",
     };
     static const char *const attributes[LEADER_STATE_COUNT] = {
         [LEADER_DISCOVER] = "preparing",
         [LEADER_RUN] = "running",
         [LEADER_STOP] = "stopping",
     };
-    bool is_skipped = from == LEADER_NET_TEST &&
-                      !net_select_has_tested(leader->allocation->net_select);
+    bool is_skipped =
+        from == LEADER_NET_TEST
+            ? !net_select_has_tested(leader->allocation->net_select)
+            : (from == LEADER_STAGE_IN || from == LEADER_STAGE_OUT) &&
+                  !leader->is_staging;
 
     if (attributes[to])
         job_attrs_set_text(leader->job_attrs, JOB_ATTR_PHASE, attributes[to]);
@@ -144,6 +149,9 @@ static void leader_change_state(struct leader *leader,
     if (leader->config->job.trace)
         log_msg("leader: %s", action->text);
     leader_mark_phase(leader, action->from, action->to);
+    if (leader->is_staging)
+        file_sync_cancel(leader->file_sync);
+    leader->is_staging = false;
     if (action->from == LEADER_JOIN) {
         const struct fault result = leader_logic_result(leader->logic);
 
@@ -165,6 +173,12 @@ static void leader_perform_for_world(struct leader *leader,
                                      const struct leader_action *action)
 {
     switch (action->kind) {
+    case LEADER_DO_STAGE_IN:
+        leader_stage_in(leader);
+        break;
+    case LEADER_DO_STAGE_OUT:
+        leader_stage_out(leader, action->is_checkpoint);
+        break;
     case LEADER_DO_PLAN_MAIN_WORLD:
         leader_plan_main_world(leader);
         break;
@@ -287,13 +301,14 @@ struct leader *leader_create(const struct leader_config *config,
         .loop = config->loop,
         .mesh = config->mesh,
         .rpc = config->rpc,
+        .file_sync = config->file_sync,
         .slot = slot,
         .config = options,
         .output = config->output,
         .logic = leader_logic_create(&(struct leader_logic_config){
             slot->count, options->world.keep_going,
             !options->job.dry_run && !options->job.check, options->grace,
-            options->timeout}),
+            options->timeout, slot->checkpoint_status}),
         .output_poll =
             timer_create_oneshot(config->loop, output_poll_cb, leader),
         .allocation = allocation_create(config->mesh, &options->job),

@@ -9,6 +9,7 @@
 #include "job/leader/leader_output.h"
 #include "job/proto/config.h"
 #include "mesh/mesh.h"
+#include "sync/file_sync.h"
 
 struct leader;
 
@@ -17,6 +18,7 @@ struct leader_config {
     struct event_base *loop;
     struct mesh *mesh;
     struct rpc *rpc;
+    struct file_sync *file_sync;
     const struct slot *slot;
     const struct config *config;
     struct leader_output output;

@@ -54,6 +54,7 @@ void leader_note_loss(struct leader *leader, int slot, const char *reason)
     leader_post(leader, (struct leader_event){.kind = LEADER_ON_SLOT_LOST,
                                               .fault = &fault,
                                               .is_lost = is_lost});
+    file_sync_note_loss(leader->file_sync, is_lost);
     free(name);
     free(is_lost);
 }

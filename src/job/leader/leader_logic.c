@@ -71,6 +71,19 @@ static int enter_net_test(void *owner, const void *data)
     return logic_request(owner, LEADER_DO_TEST_NETWORK);
 }
 
+static int enter_stage_in(void *owner, const void *data)
+{
+    return logic_request(owner, LEADER_DO_STAGE_IN);
+}
+
+static int on_staged_in(void *owner, const void *data)
+{
+    const struct fault *fault = ((const struct leader_event *)data)->fault;
+
+    return fault->kind == FAULT_NONE ? LEADER_ON_TRANSFERRED
+                                     : leader_logic_fail(owner, fault);
+}
+
 static int enter_prepare(void *owner, const void *data)
 {
     return logic_request(owner, LEADER_DO_PLAN_MAIN_WORLD);
@@ -144,6 +157,8 @@ static int on_late_termination(void *owner, const void *data)
     if (event->slot == 0 && logic->is_terminated && !logic->has_started)
         leader_logic_record(logic, event->fault);
     logic_note_termination(logic, event->slot);
+    logic->is_stage_out_limited |=
+        event->slot == 0 && logic->fsm.state == LEADER_STAGE_OUT;
     return LEADER_ON_NOTHING;
 }
 
@@ -213,10 +228,52 @@ static int enter_stop(void *owner, const void *data)
     return LEADER_ON_NOTHING;
 }
 
+/* Any other result may yet give way to files that are missing. */
 static int on_announce_timer(void *owner, const void *data)
 {
-    leader_logic_announce(owner);
+    struct leader_logic *logic = owner;
+    const struct fault result = leader_logic_result(logic);
+
+    if (job_history_is_failure(&logic->history, &result))
+        leader_logic_announce(logic);
     return LEADER_ON_NOTHING;
+}
+
+bool leader_logic_is_checkpoint(const struct leader_logic *logic)
+{
+    return logic->config.checkpoint_status && !logic->is_terminated &&
+           leader_logic_result(logic).error.status ==
+               logic->config.checkpoint_status;
+}
+
+static int enter_stage_out(void *owner, const void *data)
+{
+    struct leader_logic *logic = owner;
+
+    if (!logic->has_started)
+        return LEADER_ON_TRANSFERRED;
+    leader_logic_do(logic,
+                    (struct leader_action){
+                        .kind = LEADER_DO_STAGE_OUT,
+                        .is_checkpoint = leader_logic_is_checkpoint(logic)});
+    return LEADER_ON_NOTHING;
+}
+
+/* The files are what the job was run for, so neither --timeout nor the signal
+ * that ended the ranks cuts their transfer short.  Only a new signal does. */
+static int on_deadline_in_stage_out(void *owner, const void *data)
+{
+    const struct leader_logic *logic = owner;
+    struct fault fault = {
+        .kind = FAULT_INCOMPLETE,
+        .error = ((const struct leader_event *)data)->fault->error};
+
+    on_late_deadline(owner, data);
+    if (!logic->is_stage_out_limited || fault.error.status == STATUS_TIMEOUT)
+        return LEADER_ON_NOTHING;
+    error_reword(&fault.error, "the job was terminated before all of the "
+                               "slots' files had reached slot 0");
+    return on_staged_out(owner, &(struct leader_event){.fault = &fault});
 }
 
 static int enter_flush(void *owner, const void *data)
@@ -227,6 +284,7 @@ static int enter_flush(void *owner, const void *data)
 static int enter_report(void *owner, const void *data)
 {
     leader_logic_announce(owner);
+    leader_logic_log_incomplete(owner);
     return logic_request(owner, LEADER_DO_AWAIT_OUTPUT);
 }
 
@@ -243,7 +301,8 @@ static int enter_exit(void *owner, const void *data)
     leader_logic_broadcast(
         owner,
         (struct job_msg){.kind = JOB_EXIT,
-                         .status = leader_logic_result(owner).error.status});
+                         .status = leader_logic_result(owner).error.status,
+                         .rejoins = leader_logic_is_checkpoint(owner)});
     return LEADER_ON_NOTHING;
 }
 
@@ -251,11 +310,13 @@ static const struct fsm_state states[LEADER_STATE_COUNT] = {
     [LEADER_JOIN] = {"JOIN", NULL},
     [LEADER_DISCOVER] = {"DISCOVER", enter_discover},
     [LEADER_NET_TEST] = {"NET_TEST", enter_net_test},
+    [LEADER_STAGE_IN] = {"STAGE_IN", enter_stage_in},
     [LEADER_PREPARE] = {"PREPARE", enter_prepare},
     [LEADER_RUN] = {"RUN", enter_run},
     [LEADER_DIAGNOSE] = {"DIAGNOSE", enter_diagnose},
     [LEADER_TERMINATE] = {"TERMINATE", enter_run},
     [LEADER_STOP] = {"STOP", enter_stop},
+    [LEADER_STAGE_OUT] = {"STAGE_OUT", enter_stage_out},
     [LEADER_FLUSH] = {"FLUSH", enter_flush},
     [LEADER_REPORT] = {"REPORT", enter_report},
     [LEADER_EXIT] = {"EXIT", enter_exit},
@@ -263,19 +324,21 @@ static const struct fsm_state states[LEADER_STATE_COUNT] = {
 
 /* clang-format off */
 #define IN(state) FSM_IN(LEADER_##state)
-#define STARTING (IN(JOIN) | IN(DISCOVER) | IN(NET_TEST) | IN(PREPARE))
+#define STARTING \
+    (IN(JOIN) | IN(DISCOVER) | IN(NET_TEST) | IN(STAGE_IN) | IN(PREPARE))
 #define SPAWNING (IN(RUN) | IN(DIAGNOSE))
 #define PLANNING (IN(PREPARE) | SPAWNING)
 #define RUNNING (SPAWNING | IN(TERMINATE))
-#define ENDING (IN(STOP) | IN(FLUSH) | IN(REPORT))
+#define ENDING (IN(STOP) | IN(STAGE_OUT) | IN(FLUSH) | IN(REPORT))
 #define CALL(states, event, handler) {(states), LEADER_ON_##event, 0, (handler)}
 #define MOVE(states, event, to) {(states), LEADER_ON_##event, LEADER_##to, NULL}
 
 static const struct fsm_rule rules[] = {
     MOVE(IN(JOIN),      ALL_REPLIED,    DISCOVER),
     MOVE(IN(DISCOVER),  ALL_REPLIED,    NET_TEST),
-    MOVE(IN(NET_TEST),  ALL_REPLIED,    PREPARE),
-    MOVE(IN(NET_TEST),  NET_UNTESTED,   PREPARE),
+    MOVE(IN(NET_TEST),  ALL_REPLIED,    STAGE_IN),
+    MOVE(IN(NET_TEST),  NET_UNTESTED,   STAGE_IN),
+    MOVE(IN(STAGE_IN),  TRANSFERRED,    PREPARE),
     MOVE(IN(PREPARE),   STARTED,        RUN),
     MOVE(IN(RUN),       RANK_FAILED,    DIAGNOSE),
     MOVE(IN(DIAGNOSE),  RESUMED,        RUN),
@@ -284,7 +347,8 @@ static const struct fsm_rule rules[] = {
     MOVE(IN(JOIN),      FAILED,         FLUSH),
     MOVE(STARTING | RUNNING, FAILED,    STOP),
     MOVE(IN(PREPARE) | IN(RUN) | IN(TERMINATE), FINISHED, STOP),
-    MOVE(IN(STOP),      ALL_REPLIED,    FLUSH),
+    MOVE(IN(STOP),      ALL_REPLIED,    STAGE_OUT),
+    MOVE(IN(STAGE_OUT), TRANSFERRED,    FLUSH),
     MOVE(IN(FLUSH),     OUTPUT_WRITTEN, REPORT),
     MOVE(IN(REPORT),    REPORTED,       EXIT),
 
@@ -292,6 +356,8 @@ static const struct fsm_rule rules[] = {
     CALL(IN(DISCOVER),  RESOURCES,      on_reply),
     CALL(IN(NET_TEST),  NET_RESULT,     on_reply),
     CALL(IN(STOP),      CLEANED_UP,     on_reply),
+    CALL(IN(STAGE_IN),  STAGED,         on_staged_in),
+    CALL(IN(STAGE_OUT), STAGED,         on_staged_out),
 
     CALL(PLANNING,      WORLD_PLANNED,  on_world_planned),
     CALL(PLANNING,      READY,          on_world_ready),
@@ -317,6 +383,7 @@ static const struct fsm_rule rules[] = {
     CALL(STARTING | RUNNING, SLOT_LOST, on_slot_lost),
     CALL(IN(STOP),      SLOT_LOST,      on_slot_lost_in_stop),
     CALL(RUNNING,       DEADLINE,       on_deadline),
+    CALL(IN(STAGE_OUT), DEADLINE,       on_deadline_in_stage_out),
     CALL(ENDING,        DEADLINE,       on_late_deadline),
 
     CALL(ENDING,        ANNOUNCE_TIMER, on_announce_timer),
@@ -328,6 +395,7 @@ static const struct fsm_rule rules[] = {
 static const char *const event_names[LEADER_EVENT_COUNT] = {
     [LEADER_ON_ALL_REPLIED] = "ALL_REPLIED",
     [LEADER_ON_NET_UNTESTED] = "NET_UNTESTED",
+    [LEADER_ON_TRANSFERRED] = "TRANSFERRED",
     [LEADER_ON_STARTED] = "STARTED",
     [LEADER_ON_RANK_FAILED] = "RANK_FAILED",
     [LEADER_ON_RESUMED] = "RESUMED",
@@ -360,6 +428,7 @@ leader_logic_create(const struct leader_logic_config *config)
     struct leader_logic *logic = xcalloc(1, sizeof(*logic));
 
     logic->config = *config;
+    logic->history.checkpoint_status = config->checkpoint_status;
     logic->fsm = (struct fsm){&table, LEADER_JOIN, logic};
     logic->pending = pending_create(config->slot_count);
     logic->is_lost = xcalloc((size_t)config->slot_count, sizeof(bool));

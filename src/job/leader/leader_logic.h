@@ -11,11 +11,13 @@ enum leader_state {
     LEADER_JOIN,      /* waiting for every slot's JOIN */
     LEADER_DISCOVER,  /* for every slot's RESOURCES */
     LEADER_NET_TEST,  /* for every slot's NET_RESULT */
+    LEADER_STAGE_IN,  /* for the slots to have their inputs */
     LEADER_PREPARE,   /* for the main world to start */
     LEADER_RUN,       /* for every world to end */
     LEADER_DIAGNOSE,  /* a rank has failed: for every slot's other failures */
     LEADER_TERMINATE, /* after a terminating signal: for the ranks to exit */
     LEADER_STOP,      /* for every slot's CLEANED_UP */
+    LEADER_STAGE_OUT, /* for the slots' files to reach slot 0 */
     LEADER_FLUSH,     /* for the ranks' output to be written */
     LEADER_REPORT,    /* for the leader's last message to be written */
     LEADER_EXIT,
@@ -42,6 +44,7 @@ enum leader_event_kind {
 
     /* The outcomes of actions. */
     LEADER_ON_NET_UNTESTED,  /* no NET_TEST was needed */
+    LEADER_ON_STAGED,        /* fault: why files are missing, or none */
     LEADER_ON_WORLD_PLANNED, /* world, is_awaited: its WORLD has been sent */
     LEADER_ON_WORLD_CHECKED, /* world */
     LEADER_ON_WORLD_FAILED,  /* world, fault: it cannot be started */
@@ -57,6 +60,7 @@ enum leader_event_kind {
 
     /* Posted by the machine itself. */
     LEADER_ON_ALL_REPLIED,
+    LEADER_ON_TRANSFERRED,
     LEADER_ON_STARTED,
     LEADER_ON_RANK_FAILED,
     LEADER_ON_RESUMED,
@@ -99,6 +103,9 @@ enum leader_action_kind {
     LEADER_DO_SHORTEN_JOIN, /* the job has failed, so wait less for the slots */
     LEADER_DO_DISCOVER,     /* send DISCOVER */
     LEADER_DO_TEST_NETWORK, /* send NET_TEST; or ON_NET_UNTESTED */
+    LEADER_DO_STAGE_IN,     /* send ALLOCATION; ON_STAGED */
+    LEADER_DO_STAGE_OUT, /* is_checkpoint; ON_STAGED, unless the state changes
+                          */
     LEADER_DO_PLAN_MAIN_WORLD, /* ON_WORLD_PLANNED or ON_WORLD_FAILED */
     LEADER_DO_CHECK_WORLD,     /* world; ON_WORLD_CHECKED or ON_WORLD_FAILED */
     LEADER_DO_WORLD_STARTED,   /* world */
@@ -120,6 +127,7 @@ struct leader_action {
     double seconds;
     int world;
     int status;
+    bool is_checkpoint;
     char *text; /* NULL, or for the caller to free */
 };
 
@@ -128,7 +136,8 @@ struct leader_logic_config {
     bool keep_going;
     bool starts_ranks; /* false for --dry-run and --check */
     double grace;
-    double timeout; /* 0 for none */
+    double timeout;        /* 0 for none */
+    int checkpoint_status; /* 0 for none */
 };
 
 struct leader_logic;
@@ -153,6 +162,9 @@ enum leader_state leader_logic_state(const struct leader_logic *logic);
 
 /* Return the job's result so far.  It is final once it has been announced. */
 struct fault leader_logic_result(const struct leader_logic *logic);
+
+/* Return whether the job is ending only in order to be started again. */
+bool leader_logic_is_checkpoint(const struct leader_logic *logic);
 
 /* Return, by slot, whether ranks of WORLD are still running there, or NULL if
  * WORLD is not running.  The result is valid until the next event. */

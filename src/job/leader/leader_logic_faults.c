@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#include "base/exit_status.h"
+
 enum { NAMED_RANKS_MAX = 10, PROBE_SECONDS_MAX = 30 };
 
 /* How long to wait for another cause, if the only failures so far are of the
@@ -21,11 +23,26 @@ static bool faults_are_of_one_rank(const struct fault *a, const struct fault *b)
            a->rank == b->rank;
 }
 
+/* The other ranks may still be writing their part of the checkpoint.  A rank
+ * that exits while it is connected ends the job, as with any status. */
+static bool fault_is_checkpoint(const struct leader_logic *logic,
+                                const struct fault *fault)
+{
+    return logic->config.checkpoint_status &&
+           fault->error.status == logic->config.checkpoint_status &&
+           (fault->kind == FAULT_AFTER_FINALIZE ||
+            (fault->kind == FAULT_EXIT && fault->state == CLIENT_ABSENT));
+}
+
 void leader_logic_record(struct leader_logic *logic, const struct fault *fault)
 {
-    job_history_add(
-        &logic->history,
-        &(struct job_event){.kind = JOB_EVENT_FAULT, .fault = *fault});
+    struct job_event event = {.kind = JOB_EVENT_FAULT, .fault = *fault};
+
+    if (fault_is_checkpoint(logic, fault)) {
+        event.fault.kind = FAULT_CHECKPOINT;
+        event.fault.error = (struct error){.status = fault->error.status};
+    }
+    job_history_add(&logic->history, &event);
 }
 
 int leader_logic_fail(struct leader_logic *logic, const struct fault *fault)
@@ -98,6 +115,7 @@ bool leader_logic_announce(struct leader_logic *logic)
     if (faults_are_of_one_rank(&result, &logic->named))
         text = logic_describe_survived(logic, &result);
     else if (result.error.hint[0] || result.kind == FAULT_AFTER_FINALIZE ||
+             result.kind == FAULT_INCOMPLETE ||
              leader_logic_state(logic) == LEADER_JOIN)
         text = error_describe(&result.error);
     else if (result.error.text[0])
@@ -105,6 +123,28 @@ bool leader_logic_announce(struct leader_logic *logic)
     if (text)
         logic_log(logic, text);
     return true;
+}
+
+int on_staged_out(void *owner, const void *data)
+{
+    struct leader_logic *logic = owner;
+    const struct fault *fault = ((const struct leader_event *)data)->fault;
+
+    logic->incomplete = fault->error;
+    if (fault->kind != FAULT_NONE)
+        leader_logic_record(logic, fault);
+    return LEADER_ON_TRANSFERRED;
+}
+
+/* The loss of a slot implies that of its files. */
+void leader_logic_log_incomplete(struct leader_logic *logic)
+{
+    enum fault_kind kind = logic->announced.kind;
+    int status = logic->incomplete.status;
+
+    if (status != 0 && kind != FAULT_INCOMPLETE &&
+        (kind != FAULT_SLOT_LOST || status != STATUS_SLOT_LOST))
+        logic_log(logic, error_describe(&logic->incomplete));
 }
 
 /* Have the slots report if their ranks wait for one that has exited after so
@@ -190,6 +230,8 @@ int on_fault(void *owner, const void *data)
     bool can_survive = logic_can_survive(logic, fault);
     if (fault->is_killed_on_request) {
         leader_logic_broadcast(logic, fault_to_notification(fault));
+        logic_note_absence(logic, fault);
+    } else if (fault_is_checkpoint(logic, fault)) {
         logic_note_absence(logic, fault);
     } else if (fault->kind == FAULT_AFTER_FINALIZE) {
         if (can_survive && leader_logic_state(logic) == LEADER_RUN)

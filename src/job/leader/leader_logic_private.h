@@ -41,6 +41,8 @@ struct leader_logic {
     enum stop_mode stop_mode;
     bool has_started;
     bool is_terminated;
+    struct error incomplete;   /* why files are missing; status 0 if none are */
+    bool is_stage_out_limited; /* a signal has come during STAGE_OUT */
 
     TAILQ_HEAD(, world_status) worlds;
     int running_count;
@@ -88,6 +90,10 @@ void leader_logic_name(struct leader_logic *logic, const struct fault *fault);
  * whether it became final in this call. */
 bool leader_logic_announce(struct leader_logic *logic);
 
+/* Log why files are missing, unless that was announced as the job's result. */
+void leader_logic_log_incomplete(struct leader_logic *logic);
+
+int on_staged_out(void *owner, const void *data);
 int on_fault(void *owner, const void *data);
 int on_fault_after_signal(void *owner, const void *data);
 int enter_diagnose(void *owner, const void *data);

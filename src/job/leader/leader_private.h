@@ -1,5 +1,6 @@
-/* What the two files around the leader's state machine share.  leader_events.c
- * turns messages and timers into its events, and leader.c performs its actions.
+/* What the files around the leader's state machine share.  leader_events.c
+ * turns messages and timers into its events, and leader.c and leader_files.c
+ * perform its actions.
  */
 #ifndef PCL_JOB_LEADER_LEADER_PRIVATE_H
 #define PCL_JOB_LEADER_LEADER_PRIVATE_H
@@ -17,6 +18,7 @@ struct leader {
     struct event_base *loop;
     struct mesh *mesh;
     struct rpc *rpc;
+    struct file_sync *file_sync;
     const struct slot *slot;
     const struct config *config;
     struct leader_output output;
@@ -35,6 +37,7 @@ struct leader {
     struct signal_filter *signal_filter;
     int terminated_by; /* the first terminating signal, or 0 */
     bool has_timed_out;
+    bool is_staging; /* files are really moving in the current state */
     struct hang_query *stall_query;
     struct hang_query *timeout_query;
     int stalled_slot_count; /* in the current stall probe */
@@ -52,9 +55,16 @@ struct leader {
 void leader_post(struct leader *leader, struct leader_event event);
 void leader_act(struct leader *leader);
 
+/* Post EVENT, whose actions are left for leader_act(). */
+void leader_note(struct leader *leader, struct leader_event event);
+
 /* Post that WORLD cannot start, because of ERROR.  leader_act() must follow. */
 void leader_refuse_world(struct leader *leader, int world,
                          const struct error *error);
+
+/* leader_files.c */
+void leader_stage_in(struct leader *leader);
+void leader_stage_out(struct leader *leader, bool is_checkpoint);
 
 /* leader_events.c */
 void leader_create_timers(struct leader *leader);

@@ -142,6 +142,11 @@ void report_notice(struct report *report, enum notice_topic topic,
     report->has_noticed[topic] = true;
 }
 
+bool report_has_notices(const struct report *report)
+{
+    return memchr(report->has_noticed, true, sizeof(report->has_noticed));
+}
+
 void report_stall(struct report *report, int seconds, const char *awaited)
 {
     report_log_msg(

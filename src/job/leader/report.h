@@ -28,6 +28,8 @@ int report_findings(struct report *report, const struct findings *findings,
 void report_notice(struct report *report, enum notice_topic topic,
                    const char *text);
 
+bool report_has_notices(const struct report *report);
+
 /* Print that a fence has waited SECONDS for the ranks described by AWAITED. */
 void report_stall(struct report *report, int seconds, const char *awaited);
 

@@ -24,12 +24,18 @@ struct config config_complete(const struct config *config,
         completed.world.placement.gpus = GPU_BIND_OWN;
     if (!config->has_join_timeout)
         completed.join_timeout = slot->batch->join_seconds;
+    if (completed.job.dry_run || completed.job.check)
+        completed.job.sync = (struct sync_options){.mode = SYNC_OFF};
+    if (completed.job.sync.mode == SYNC_AUTO)
+        completed.job.sync.mode =
+            transfer_is_whole_job(slot->transfer) ? SYNC_ON : SYNC_OFF;
     return completed;
 }
 
 void job_options_release(struct job_options *options)
 {
     free(options->network);
+    sync_options_release(&options->sync);
     options->network = NULL;
 }
 

@@ -11,6 +11,7 @@
 #include "batch/slot.h"
 #include "plan/net_config.h"
 #include "plan/placement.h"
+#include "sync/sync_options.h"
 #include "world/world.h"
 
 enum { SETTING_TEXT_MAX = 128 * 1024 }; /* Linux's limit for one variable */
@@ -32,6 +33,8 @@ struct job_options {
     bool verbose;
     bool trace; /* -v -v: log the state machines' transitions */
     int peer_timeout_ms;
+    struct sync_options sync;
+    bool strict;
 };
 
 /* The options of one world (one MPI_COMM_WORLD).  The struct owns its members.

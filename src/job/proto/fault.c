@@ -23,7 +23,8 @@ enum {
 bool fault_is_of_rank(const struct fault *fault)
 {
     return fault->kind != FAULT_NONE && fault->kind != FAULT_LAUNCHER &&
-           fault->kind != FAULT_SLOT_LOST && fault->kind != FAULT_EVICTION;
+           fault->kind != FAULT_SLOT_LOST && fault->kind != FAULT_EVICTION &&
+           fault->kind != FAULT_INCOMPLETE;
 }
 
 static enum fault_kind signal_to_kind(int signo)

@@ -16,6 +16,8 @@ enum fault_kind {
     FAULT_LAUNCHER,  /* a launcher cannot go on, or a time limit ran out */
     FAULT_SLOT_LOST, /* a launcher has died or cannot be reached */
     FAULT_EVICTION, /* a launcher other than slot 0's got SIGTERM or the like */
+    FAULT_INCOMPLETE, /* files have not arrived, or --strict doubts the result
+                       */
 
     FAULT_CRASH, /* a signal, other than the next and SIGPIPE, killed a rank */
     FAULT_SIGABRT, /* abort(): in a rank's own code, or in UCX or libfabric */
@@ -24,6 +26,9 @@ enum fault_kind {
     FAULT_ABORT,   /* MPI_Abort, or a fatal error in an MPI call's arguments */
     FAULT_PEER_ERROR, /* a rank failed in a way that MPI has for a dead peer */
     FAULT_AFTER_FINALIZE, /* any of these once the rank had finalized */
+    /* A rank that was not connected exited with checkpoint_exit_code.  That is
+     * the job's result only if nothing else fails. */
+    FAULT_CHECKPOINT,
 
     /* A rank exited 0, which is a failure only if other ranks need it. */
     FAULT_UNFINALIZED, /* between connecting and finalizing */

@@ -62,7 +62,7 @@ static const struct {
                           {WORLD, FIELD(rank, RANKS_MAX), STATUS,
                            FIELD(is_killed_on_request, 1)}},
     [JOB_STOP]         = {false, LANE_URGENT, {FIELD(mode, STOP_KILL_NO_WAIT)}},
-    [JOB_EXIT]         = {false, LANE_URGENT, {STATUS}},
+    [JOB_EXIT]         = {false, LANE_URGENT, {STATUS, FIELD(rejoins, 1)}},
 };
 /* clang-format on */
 
@@ -162,6 +162,7 @@ static void job_options_pack(const struct job_options *options, struct buf *out)
     buf_pack_int(out, options->verbose);
     buf_pack_int(out, options->trace);
     buf_pack_int(out, options->peer_timeout_ms);
+    sync_options_pack(&options->sync, out);
 }
 
 static void job_options_unpack(struct job_options *options,
@@ -180,6 +181,7 @@ static void job_options_unpack(struct job_options *options,
     options->verbose = reader_bool(reader);
     options->trace = reader_bool(reader);
     options->peer_timeout_ms = reader_int(reader, 1, INT_MAX);
+    sync_options_unpack(&options->sync, reader);
 }
 
 struct message *protocol_pack_join(const struct join_msg *join)

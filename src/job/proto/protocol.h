@@ -9,7 +9,7 @@
  *     RESOURCES    ------------>
  *                  <------------ NET_TEST, in a job of several hosts
  *     NET_RESULT   ------------>
- *                  <------------ ALLOCATION
+ *                  <------------ ALLOCATION, and then the inputs (src/sync)
  *
  * Then, for the job's program and for each world that a rank spawns:
  *
@@ -22,7 +22,8 @@
  * When no world is left, or a FAULT ends the job:
  *
  *                  <------------ STOP
- *     CLEANED_UP   ------------> all output is written
+ *     CLEANED_UP   ------------> the slots' files come in; all output is
+ * written
  *                  <------------ EXIT
  *
  * Each pack function returns a message for mesh_send().  Each unpack function
@@ -71,7 +72,7 @@ enum job_kind {
     JOB_EARLY_EXIT, /* world, finalize_count: a rank has exited after so many */
     JOB_RANK_FAILED, /* world, rank, status, is_killed_on_request */
     JOB_STOP,        /* mode */
-    JOB_EXIT,        /* status */
+    JOB_EXIT,        /* status, rejoins */
     JOB_KIND_COUNT,
 };
 
@@ -87,6 +88,7 @@ enum notice_topic {
     NOTICE_FILES_AT_RISK,
     NOTICE_STREAMS_CLASH,
     NOTICE_OUTPUT_DROPPED,
+    NOTICE_OUTPUT_MISSING,
     NOTICE_TOPIC_COUNT,
 };
 
@@ -101,6 +103,7 @@ struct job_msg {
     int is_delivered; /* the batch system has signalled the ranks itself */
     int is_killed_on_request;
     int finalize_count;
+    int rejoins; /* slot 0 will start again, after its checkpoint is saved */
     int mode;    /* an enum stop_mode */
     int reached; /* a bit for each address of the NET_TEST */
 };

@@ -1,0 +1,269 @@
+/* Inspects and arranges the files in a slot's scratch directory, HTCondor's
+ * sandbox, for the transfer that condor_transfer.h describes. */
+#include "batch/condor_transfer_private.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define WITHDRAWN_NAME ".pcl.withdrawn"
+
+static const char *const stream_files[TRANSFER_STREAM_COUNT] = {
+    "_condor_stdout", "_condor_stderr"};
+
+/* INFO is zeroed if there is no such file. */
+static struct stat sandbox_stat(const struct transfer *transfer,
+                                const char *name)
+{
+    char *path = path_resolve(transfer->scratch, name);
+    struct stat info;
+
+    if (stat(path, &info) < 0)
+        info = (struct stat){0};
+    free(path);
+    return info;
+}
+
+static void sandbox_unlink(const struct transfer *transfer, const char *name)
+{
+    char *path = path_resolve(transfer->scratch, name);
+
+    unlink(path);
+    free(path);
+}
+
+/* Make the directories above NAME, and return its absolute path, which the
+ * caller frees. */
+static char *sandbox_make_parents(const struct transfer *transfer,
+                                  const char *name)
+{
+    char *path = path_resolve(transfer->scratch, name);
+
+    for (char *slash = path + strlen(transfer->scratch);
+         (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, ACCESSPERMS);
+        *slash = '/';
+    }
+    return path;
+}
+
+/* A NAME that ends in a slash stands for a directory's contents, and so gets an
+ * empty directory. */
+static void sandbox_make_stand_in(const struct transfer *transfer,
+                                  const char *name)
+{
+    if (name[0] == '/' || strstr(name, "../"))
+        return;
+    char *path = sandbox_make_parents(transfer, name);
+    mknod(path, S_IFSOCK | S_IRUSR | S_IWUSR, 0);
+    free(path);
+}
+
+/* With MOUNT_UNDER_SCRATCH, the slot's /tmp and /var/tmp are in the sandbox. */
+static void sandbox_note_mount(struct transfer *transfer, const char *top,
+                               const char *mount)
+{
+    const struct stat inside = sandbox_stat(transfer, mount + 1);
+    const struct stat outside = sandbox_stat(transfer, mount);
+
+    if (inside.st_mode && inside.st_dev == outside.st_dev &&
+        inside.st_ino == outside.st_ino &&
+        !transfer_list_mentions(&transfer->own.list, top))
+        strv_append(&transfer->starter_names, top);
+}
+
+static void sandbox_remove_stand_ins(const struct transfer *transfer,
+                                     const struct strv *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (S_ISSOCK(sandbox_stat(transfer, list->items[i]).st_mode))
+            sandbox_unlink(transfer, list->items[i]);
+    }
+}
+
+void sandbox_open(struct transfer *transfer)
+{
+    /* File timestamps come from the coarse clock. */
+    clock_gettime(CLOCK_REALTIME_COARSE, &transfer->start);
+    for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++)
+        transfer->stream_sizes[i] =
+            sandbox_stat(transfer, stream_files[i]).st_size;
+    sandbox_note_mount(transfer, "tmp", "/tmp");
+    sandbox_note_mount(transfer, "var", "/var/tmp");
+    if (!transfer->is_whole_job)
+        return;
+    sandbox_remove_stand_ins(transfer, &transfer->own.list);
+    sandbox_remove_stand_ins(transfer, &transfer->checkpoint_list);
+}
+
+void transfer_list_missing(const struct transfer *transfer,
+                           struct strv *missing)
+{
+    static const struct strv none = {0};
+    const struct strv *list = transfer->index == 0 ? &transfer->own.list
+                              : transfer->own.has_list && transfer->knows_slot_0
+                                  ? &transfer->own_outputs
+                                  : &none;
+
+    for (size_t i = 0; i < list->count; i++) {
+        if (!sandbox_stat(transfer, list->items[i]).st_mode)
+            strv_append(missing, list->items[i]);
+    }
+}
+
+void transfer_fill_missing(const struct transfer *transfer)
+{
+    const struct strv *lists[] = {&transfer->own.list,
+                                  &transfer->checkpoint_list};
+
+    for (size_t i = 0; i < COUNT_OF(lists) && transfer->count > 1; i++) {
+        for (size_t j = 0; j < lists[i]->count; j++) {
+            if (!sandbox_stat(transfer, lists[i]->items[j]).st_mode)
+                sandbox_make_stand_in(transfer, lists[i]->items[j]);
+        }
+    }
+}
+
+/* A directory can change its parent only if it is writable. */
+static void sandbox_withdraw_one(const struct transfer *transfer,
+                                 const char *name, const char *directory,
+                                 bool may_remove)
+{
+    char *from = path_resolve(transfer->scratch, name);
+    char *to = path_resolve(directory, name);
+    struct stat info;
+
+    if (lstat(from, &info) == 0 && S_ISDIR(info.st_mode))
+        chmod(from, info.st_mode | S_IWUSR);
+    if (rename(from, to) < 0 && may_remove)
+        file_remove_tree(from);
+    free(to);
+    free(from);
+}
+
+static void sandbox_restore_own(const struct transfer *transfer,
+                                const char *directory)
+{
+    for (size_t i = 0;
+         transfer->knows_slot_0 && i < transfer->own_outputs.count; i++) {
+        const char *name = transfer->own_outputs.items[i];
+        char *from = path_resolve(directory, name);
+
+        if (name[0] != '/' && access(from, F_OK) == 0) {
+            char *to = sandbox_make_parents(transfer, name);
+
+            rename(from, to);
+            free(to);
+        }
+        free(from);
+    }
+}
+
+/* A second call uses a second directory, so that no name in it is taken. */
+char *transfer_withdraw(const struct transfer *transfer, bool may_remove)
+{
+    char *directory = xasprintf("%s/" WITHDRAWN_NAME "%s", transfer->scratch,
+                                may_remove ? ".last" : "");
+    struct strv names = {0};
+
+    if (mkdir(directory, S_IRWXU) < 0 && !may_remove) {
+        free(directory);
+        return NULL;
+    }
+    file_list(transfer->scratch, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        if (!transfer_owns(transfer, names.items[i]))
+            sandbox_withdraw_one(transfer, names.items[i], directory,
+                                 may_remove);
+    }
+    sandbox_restore_own(transfer, directory);
+    if (may_remove &&
+        transfer_list_mentions(&transfer->own.list, WITHDRAWN_NAME))
+        file_remove_tree(directory);
+    transfer_fill_missing(transfer);
+    strv_release(&names);
+    return directory;
+}
+
+/* After an eviction, a slot starts with the streams of slot 0's checkpoint. */
+static bool stream_has_new_bytes(const struct transfer *transfer, size_t stream)
+{
+    return sandbox_stat(transfer, stream_files[stream]).st_size >
+           (transfer->is_whole_job ? transfer->stream_sizes[stream] : 0);
+}
+
+static bool stream_is_shared(const struct transfer *transfer, size_t stream)
+{
+    return transfer->knows_slot_0 && transfer->shares_stream[stream];
+}
+
+void transfer_settle_streams(const struct transfer *transfer)
+{
+    if (!transfer_is_whole_job(transfer) || transfer->index == 0)
+        return;
+    for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++) {
+        if (stream_has_new_bytes(transfer, i) ||
+            !sandbox_stat(transfer, stream_files[i]).st_mode ||
+            (!stream_is_shared(transfer, i) && transfer->stream_sizes[i] == 0))
+            continue;
+        sandbox_unlink(transfer, stream_files[i]);
+        sandbox_make_stand_in(transfer, stream_files[i]);
+    }
+}
+
+char *transfer_clashing_stream(const struct transfer *transfer)
+{
+    for (size_t i = 0; transfer && i < TRANSFER_STREAM_COUNT; i++) {
+        if (stream_is_shared(transfer, i) &&
+            (!transfer->is_whole_job || stream_has_new_bytes(transfer, i)))
+            return xstrdup(transfer->own.streams[i]);
+    }
+    return NULL;
+}
+
+static bool sandbox_has_output(const struct transfer *transfer,
+                               const char *name)
+{
+    const struct stat info = sandbox_stat(transfer, name);
+
+    if (transfer->own.has_list)
+        return info.st_mode != 0;
+    if (name[0] == '.' || text_starts_with(name, "_condor_") ||
+        !S_ISREG(info.st_mode))
+        return false;
+    if (info.st_mtim.tv_sec != transfer->start.tv_sec)
+        return info.st_mtim.tv_sec > transfer->start.tv_sec;
+    return info.st_mtim.tv_nsec > transfer->start.tv_nsec;
+}
+
+char *transfer_file_at_risk(const struct transfer *transfer, bool is_gathered)
+{
+    struct strv names = {0};
+    char *found = NULL;
+
+    if (!transfer || transfer->index == 0 || transfer->waits_for_all)
+        return NULL;
+    if (is_gathered && transfer->is_whole_job)
+        strv_extend(&names, transfer->knows_slot_0 ? transfer->own_outputs.items
+                                                   : NULL);
+    else if (transfer->own.has_list)
+        strv_extend(&names, transfer->own.list.items);
+    else
+        file_list(transfer->scratch, &names);
+    for (size_t i = 0; i < names.count && !found; i++) {
+        if (sandbox_has_output(transfer, names.items[i]))
+            found = xstrdup(names.items[i]);
+    }
+    for (size_t i = 0; i < TRANSFER_STREAM_COUNT && !found; i++) {
+        if (stream_has_new_bytes(transfer, i))
+            found = xstrdup(stream_files[i]);
+    }
+    strv_release(&names);
+    return found;
+}

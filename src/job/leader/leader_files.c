@@ -1,0 +1,67 @@
+/* Performs the leader's actions that move files between the slots. */
+#include "job/leader/leader_private.h"
+
+static void leader_note_staged(struct leader *leader, enum fault_kind kind,
+                               const struct error *error)
+{
+    const struct fault fault = {.kind = error->status ? kind : FAULT_NONE,
+                                .error = *error};
+
+    leader_note(leader, (struct leader_event){.kind = LEADER_ON_STAGED,
+                                              .fault = &fault});
+}
+
+static void staged_in_cb(const struct stage_result *result, void *leader)
+{
+    leader_note_staged(leader, FAULT_LAUNCHER, &result->error);
+    leader_act(leader);
+}
+
+void leader_stage_in(struct leader *leader)
+{
+    const struct job_options *options = &leader->config->job;
+    struct error error = {0};
+
+    allocation_complete(leader->allocation);
+    leader->is_staging =
+        file_sync_configure(leader->file_sync, &options->sync,
+                            options->peer_timeout_ms / 1000.0, &error) == 0 &&
+        file_sync_stage_in(leader->file_sync,
+                           quorum_inventories(leader->quorum), staged_in_cb,
+                           leader);
+    if (!leader->is_staging)
+        leader_note_staged(leader, FAULT_LAUNCHER, &error);
+}
+
+/* Every slot's notices have come before its CLEANED_UP, so --strict can judge.
+ */
+static void leader_note_staged_out(struct leader *leader,
+                                   const struct stage_result *result)
+{
+    struct error error = result->error;
+    const struct fault so_far = leader_logic_result(leader->logic);
+
+    for (size_t i = 0; i < result->notices.count; i++)
+        leader->output.log_msg(result->notices.items[i], leader->output.arg);
+    if (!error.status && leader->config->job.strict &&
+        (so_far.error.status == 0 ||
+         leader_logic_is_checkpoint(leader->logic)) &&
+        (result->notices.count > 0 || report_has_notices(leader->report)))
+        error_set(&error, "--strict fails the job, because a notice above "
+                          "shows that its result may be wrong");
+    leader_note_staged(leader, FAULT_INCOMPLETE, &error);
+}
+
+static void staged_out_cb(const struct stage_result *result, void *leader)
+{
+    leader_note_staged_out(leader, result);
+    leader_act(leader);
+}
+
+void leader_stage_out(struct leader *leader, bool is_checkpoint)
+{
+    leader->is_staging = file_sync_stage_out(leader->file_sync, is_checkpoint,
+                                             staged_out_cb, leader);
+    if (!leader->is_staging)
+        leader_note_staged_out(leader, &(struct stage_result){0});
+}

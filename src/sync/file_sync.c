@@ -1,0 +1,263 @@
+#include "sync/sync_private.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+enum { STALL_PEER_TIMEOUTS = 5, WORKER_EXIT_SECONDS = 5 };
+
+/* The launchers' own session directories, if TMPDIR is among the job's files.
+ */
+#define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+#define SESSION_DIR_PATTERN "pcl." HEX4 HEX4 HEX4 "?(.shm)"
+
+/* A request to find out whether this slot shares slot 0's directory. */
+struct probe {
+    struct file_sync *sync;
+    struct rpc_id id;
+    char *marker;
+    bool is_found;
+};
+
+struct message *files_message_create(enum files_kind kind, enum lane lane,
+                                     int number)
+{
+    struct message *message = message_create(CHANNEL_FILES, (int)kind, lane);
+
+    buf_pack_int(&message->body, number);
+    return message;
+}
+
+bool file_sync_excludes_cb(const char *path, const void *arg)
+{
+    const struct file_sync *sync = arg;
+    const char *name = basename(path);
+
+    return text_starts_with(name, SYNC_TEMPORARY_PREFIX) ||
+           (name[0] == 'p' &&
+            fnmatch(SESSION_DIR_PATTERN, name, FNM_EXTMATCH) == 0) ||
+           (sync->is_in_scratch && transfer_owns(sync->slot->transfer, path)) ||
+           sync_options_exclude(&sync->options, path);
+}
+
+static bool file_sync_scan(const struct file_sync *sync,
+                           struct manifest *manifest,
+                           struct file_errors *errors)
+{
+    struct file_source *source =
+        file_source_create_local(sync->home, sync->home, LINKS_KEEP);
+    bool is_whole = manifest_scan(
+        manifest,
+        &(struct manifest_query){source, NULL, file_sync_excludes_cb, sync,
+                                 MANIFEST_ENTRIES_MAX},
+        errors);
+
+    file_source_destroy(source);
+    return is_whole;
+}
+
+/* A file that could not be listed must not be taken for a removed one. */
+void file_sync_scan_changes(const struct file_sync *sync,
+                            struct manifest *changes,
+                            struct file_errors *errors)
+{
+    file_sync_scan(sync, changes, errors);
+    manifest_subtract(changes, &sync->snapshot, errors->count == 0);
+}
+
+int file_sync_snapshot(struct file_sync *sync, struct error *error)
+{
+    struct file_errors errors = {0};
+
+    if (!sync->reader || !(sync->is_in_scratch ||
+                           (sync->is_private && sync->options.mode == SYNC_ON)))
+        return 0;
+    if (!file_sync_scan(sync, &sync->snapshot, &errors)) {
+        *error = errors.first;
+        return error_reword(error, "cannot sync %s: %s", sync->home,
+                            error->text);
+    }
+    manifest_await_clock(&sync->snapshot);
+    sync->has_snapshot = true;
+    return 0;
+}
+
+bool file_sync_is_gathered(const struct file_sync *sync)
+{
+    return sync->options.mode == SYNC_ON && sync->is_private &&
+           sync->slot->index != 0 &&
+           !transfer_is_separate(sync->slot->transfer);
+}
+
+static void probe_cb(void *arg)
+{
+    struct probe *probe = arg;
+
+    probe->is_found = access(probe->marker, F_OK) == 0;
+}
+
+static void probed_cb(void *arg)
+{
+    struct probe *probe = arg;
+
+    probe->sync->is_private = !probe->is_found;
+    rpc_reply(probe->sync->rpc, probe->id, probe->sync->is_private, NULL);
+    free(probe->marker);
+    free(probe);
+}
+
+/* The request holds slot 0's directory and the name of a new file in it.  If
+ * slot 0 could not make one, only the paths can be compared. */
+static int probe_request_cb(struct rpc_id id, struct reader *request, void *arg)
+{
+    struct file_sync *sync = arg;
+    const char *home = reader_string(request, PATH_MAX);
+    const char *name = reader_string(request, NAME_MAX);
+
+    if (!reader_finished(request))
+        return -1;
+    struct probe *probe = xcalloc(1, sizeof(*probe));
+    *probe = (struct probe){sync, id, path_resolve(sync->home, name),
+                            strcmp(home, sync->home) == 0};
+    if (name[0])
+        worker_submit(sync->reader, probe_cb, probed_cb, probe);
+    else
+        probed_cb(probe);
+    return 0;
+}
+
+static int receive_cb(struct message *message, void *arg)
+{
+    const struct file_sync *sync = arg;
+
+    return message->kind == FILES_SCATTER ||
+                   message->kind == FILES_SCATTER_CHUNK ||
+                   message->kind == FILES_WRITTEN
+               ? scatter_receive(sync->scatter, message)
+               : gather_receive(sync->gather, message);
+}
+
+struct file_sync *file_sync_create(struct event_base *loop, struct mesh *mesh,
+                                   struct rpc *rpc, const struct slot *slot)
+{
+    struct file_sync *sync = xcalloc(1, sizeof(*sync));
+
+    *sync = (struct file_sync){
+        .loop = loop, .mesh = mesh, .rpc = rpc, .slot = slot};
+    sync->gather = gather_create(sync);
+    sync->scatter = scatter_create(sync);
+    if (slot->index == 0) {
+        sync->is_lost = xcalloc((size_t)slot->count, sizeof(bool));
+        sync->stage = stage_create(sync);
+    }
+    return sync;
+}
+
+int file_sync_configure(struct file_sync *sync,
+                        const struct sync_options *options, double peer_timeout,
+                        struct error *error)
+{
+    const struct slot *slot = sync->slot;
+
+    if (sync->is_configured)
+        return 0;
+    sync->is_configured = true;
+    sync->options.mode = options->mode;
+    strv_extend(&sync->options.excludes, options->excludes.items);
+    strv_extend(&sync->options.broadcasts, options->broadcasts.items);
+    sync->stall_seconds = STALL_PEER_TIMEOUTS * peer_timeout;
+    if (options->mode != SYNC_ON && options->broadcasts.count == 0)
+        return 0;
+    sync->home = getcwd(NULL, 0);
+    if (!sync->home)
+        return error_set_errno(error, "cannot find the working directory");
+    sync->is_in_scratch = transfer_contains(slot->transfer, sync->home);
+    sync->is_private =
+        slot->count > 1 && (sync->is_in_scratch ||
+                            (slot->is_simulated && options->mode == SYNC_ON));
+    sync->writer = worker_create(sync->loop, error);
+    sync->reader = sync->writer ? worker_create(sync->loop, error) : NULL;
+    if (!sync->reader)
+        return -1;
+    mesh_subscribe(sync->mesh, CHANNEL_FILES, receive_cb, sync);
+    rpc_register(sync->rpc, RPC_DIRECTORY_PROBE, probe_request_cb, sync);
+    return 0;
+}
+
+void file_sync_note_loss(struct file_sync *sync, const bool *is_lost)
+{
+    for (int slot = 0; slot < sync->slot->count; slot++)
+        sync->is_lost[slot] |= is_lost[slot];
+    gather_note_loss(sync->gather);
+    scatter_note_loss(sync->scatter);
+}
+
+bool file_sync_close(struct file_sync *sync)
+{
+    if (!sync)
+        return true;
+    mesh_subscribe(sync->mesh, CHANNEL_FILES, NULL, NULL);
+    rpc_register(sync->rpc, RPC_DIRECTORY_PROBE, NULL, NULL);
+    if (sync->stage)
+        file_sync_cancel(sync);
+    gather_cancel(sync->gather);
+    scatter_cancel(sync->scatter);
+    return worker_destroy(sync->writer, WORKER_EXIT_SECONDS) &&
+           worker_destroy(sync->reader, WORKER_EXIT_SECONDS);
+}
+
+/* HTCondor would take these for new files, and write them over the originals.
+ */
+static void broadcasts_remove(const struct sync_options *options,
+                              const struct manifest *snapshot)
+{
+    for (size_t i = 0; i < options->broadcasts.count; i++) {
+        const char *path = broadcast_destination(options->broadcasts.items[i]);
+        struct stat info;
+
+        if (!strchr(path, '/') && lstat(path, &info) == 0 &&
+            (!snapshot || manifest_find_unchanged(snapshot, path, &info) ||
+             sync_options_exclude(options, path)))
+            unlink(path);
+    }
+}
+
+/* If HTCondor waits for every slot, it can still return the files that have not
+ * reached slot 0.  Otherwise it might cut them short. */
+void file_sync_finish(const struct file_sync *sync, const struct slot *slot,
+                      const struct sync_options *options)
+{
+    const struct transfer *transfer = slot->transfer;
+    bool has_snapshot = sync && sync->has_snapshot && sync->is_in_scratch;
+
+    if (sync && sync->is_configured)
+        options = &sync->options;
+    if (has_snapshot || transfer_is_whole_job(transfer))
+        broadcasts_remove(options, has_snapshot ? &sync->snapshot : NULL);
+    transfer_settle_streams(transfer);
+    if (options->mode != SYNC_ON || !transfer_is_whole_job(transfer))
+        return;
+    if (slot->index != 0 && !transfer_is_separate(transfer) &&
+        ((sync && sync->is_delivered) || !transfer_waits_for_all(transfer)))
+        free(transfer_withdraw(transfer, true));
+    transfer_fill_missing(transfer);
+}
+
+void file_sync_destroy(struct file_sync *sync)
+{
+    if (!sync)
+        return;
+    stage_destroy(sync->stage);
+    gather_destroy(sync->gather);
+    scatter_destroy(sync->scatter);
+    manifest_release(&sync->snapshot);
+    sync_options_release(&sync->options);
+    free(sync->is_lost);
+    free(sync->home);
+    free(sync);
+}

@@ -1,0 +1,102 @@
+/* What the files behind file_sync.h share:
+ *
+ *     file_sync.c  one slot's directory and its snapshot
+ *     gather.c     moves the other slots' changes to slot 0
+ *     scatter.c    moves files from slot 0 to the other slots
+ *     stage.c      slot 0's series of those, and its notices */
+#ifndef PCL_SYNC_SYNC_PRIVATE_H
+#define PCL_SYNC_SYNC_PRIVATE_H
+
+#include "base/timer.h"
+#include "sync/file_sync.h"
+#include "sync/stream.h"
+
+/* The messages on CHANNEL_FILES. */
+enum files_kind {
+    FILES_GATHER,        /* to all: whether it is for a checkpoint */
+    FILES_OFFER,         /* to slot 0: whether the slot has changes */
+    FILES_CREDIT,        /* to a slot: a number of chunks */
+    FILES_GATHER_CHUNK,  /* to slot 0 */
+    FILES_DELIVERED,     /* to a slot: slot 0 has all of its changes */
+    FILES_SCATTER,       /* to all: an enum scatter_kind */
+    FILES_SCATTER_CHUNK, /* to all */
+    FILES_WRITTEN, /* to slot 0, for each chunk: an error's text and hint */
+};
+
+enum scatter_kind {
+    SCATTER_OWN_FILES, /* of slot 0's directory */
+    SCATTER_INPUTS,    /* from elsewhere, and so for slot 0 as well */
+    SCATTER_CHANGES,   /* they do not replace a slot's own changes */
+};
+
+struct file_sync {
+    struct event_base *loop;
+    struct mesh *mesh;
+    struct rpc *rpc;
+    const struct slot *slot;
+
+    bool is_configured;
+    struct sync_options options;
+    double
+        stall_seconds;  /* a stage fails if it makes no progress for so long */
+    char *home;         /* the working directory */
+    bool is_in_scratch; /* HTCondor has given the slot that directory */
+    bool is_private;    /* it is not slot 0's; in slot 0, some slot's is not */
+    struct worker *reader; /* NULL if no file is to move */
+    struct worker *writer;
+
+    bool has_snapshot;
+    struct manifest snapshot;
+    bool is_checkpoint; /* the last gather was for one */
+    bool is_delivered;  /* slot 0 has all of this slot's changes */
+    struct gather *gather;
+    struct scatter *scatter;
+
+    /* Only in slot 0. */
+    struct stage *stage;
+    const struct inventory *inventories;
+    bool *is_lost;
+};
+
+/* file_sync.c */
+
+struct message *files_message_create(enum files_kind kind, enum lane lane,
+                                     int number);
+
+/* Return whether PATH stays in its slot.  SYNC is a struct file_sync. */
+bool file_sync_excludes_cb(const char *path, const void *sync);
+
+/* Fill in CHANGES with what has changed since the snapshot.  This blocks. */
+void file_sync_scan_changes(const struct file_sync *sync,
+                            struct manifest *changes,
+                            struct file_errors *errors);
+
+/* stage.c.  gather.c and scatter.c report to the current stage with these. */
+struct stage *stage_create(struct file_sync *sync);
+void stage_destroy(struct stage *stage);
+void stage_note_progress(struct stage *stage);
+void stage_note_done(struct stage *stage);
+
+/* Record that SLOT's files have not all arrived, because of ERROR. */
+void stage_note_error(struct stage *stage, int slot, const struct error *error);
+void stage_note_loss(struct stage *stage, int slot);
+
+/* gather.c and scatter.c.  The destroy functions are for after the workers have
+ * ended, and the receive functions return -1 for a malformed message. */
+struct gather *gather_create(struct file_sync *sync);
+void gather_destroy(struct gather *gather);
+int gather_receive(struct gather *gather, struct message *message);
+void gather_start(struct gather *gather, struct merge *merge);
+void gather_note_loss(struct gather *gather);
+void gather_cancel(struct gather *gather);
+
+struct scatter *scatter_create(struct file_sync *sync);
+void scatter_destroy(struct scatter *scatter);
+int scatter_receive(struct scatter *scatter, struct message *message);
+/* This takes over ARCHIVER. */
+void scatter_start(struct scatter *scatter, enum scatter_kind kind,
+                   struct archiver *archiver);
+void scatter_note_loss(struct scatter *scatter);
+void scatter_cancel(struct scatter *scatter);
+
+#endif
