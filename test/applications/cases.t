@@ -1,8 +1,7 @@
 #!/bin/bash
 # Tests with real applications.  Each case runs on four ranks twice: under mpirun on
 # one host, and as a job of four slots on several hosts.  The results must agree with
-# each other and with theory.  Both programs need shared storage, since every rank
-# writes files.  test/applications/run runs this script.
+# each other and with theory.  test/applications/run runs this script.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
@@ -20,7 +19,7 @@ reference() {
 
 # job ARGUMENTS [LINE...]: run the case as an HTCondor job
 job() {
-    submit 4 "--report -x $YIELD $1" "$WAIT_FOR_ALL" "${@:2}"
+    submit 4 "--report -x $YIELD $1" "${@:2}"
     expect_exit 0
     expect_no_message err.0
     expect_lines 1 '^4 ranks in 4 slots on [23] hosts' out.0
@@ -37,13 +36,15 @@ test_openfoam_matches_mpirun() {
     user ap env $foam sh -ec 'blockMesh -case theirs; decomposePar -case theirs
         cp -r theirs ours' >out.mesh
     reference mpirun.openmpi -x $foam icoFoam -case theirs -parallel
-    job "-x $foam icoFoam -case $HERE/ours -parallel"
+    job "--strict -x $foam icoFoam -case ours -parallel" 'transfer_input_files = ours' \
+        'transfer_output_files = ours'
     expect_lines 1 '^nProcs +: 4$' out.0
     for run in ours theirs; do user ap env $foam reconstructPar -case $run >out.mesh; done
     compare_results channel ours/4 theirs/4
 }
 
-# conda-forge's SU2 includes its own Open MPI and PMIx.
+# conda-forge's SU2 includes its own Open MPI and PMIx.  It needs shared storage,
+# since its ranks write parts of one file.
 test_su2_matches_mpirun() {
     cp "$CASES/ramp/ramp.cfg" .
     python3 "$CASES/ramp/mesh.py" >ramp.su2

@@ -18,23 +18,23 @@ run_example() {
     prepare "$@"
     submit_file "$1.sub"
     expect_exit 0
-    expect_equal "$(cat err.*)" ''
+    expect_equal "$(cat err*)" ''
 }
 
 test_the_openmp_example_gives_each_rank_two_threads() {
     run_example openmp openmp.c
-    expect_sorted out.0 'rank '{0..5}' of 6 has 2 threads' 'pi is 3.141592654'
+    expect_sorted out 'rank '{0..5}' of 6 has 2 threads' 'pi is 3.141592654'
 }
 
 test_the_gpu_example_gives_each_rank_its_own_gpu() {
     run_example gpu gpu.c
-    expect_lines 6 '^rank [0-5] of 6 on n[12] has GPU-[0-9a-f-]{36}$' out.0
-    expect_equal "$(cut -d ' ' -f 6,8 out.0 | sort -u | wc -l)" 6
+    expect_lines 6 '^rank [0-5] of 6 on n[12] has GPU-[0-9a-f-]{36}$' out
+    expect_equal "$(cut -d ' ' -f 6,8 out | sort -u | wc -l)" 6
 }
 
 test_the_programs_example_runs_a_manager_and_workers() {
     run_example programs manager.c worker.c
-    expect_sorted out.0 '5 workers squared 100 numbers; the sum is 338350'
+    expect_sorted out '5 workers squared 100 numbers; the sum is 338350'
 }
 
 test_the_gang_example_connects_each_rank_to_the_next_slot() {
@@ -46,28 +46,24 @@ test_the_gang_example_connects_each_rank_to_the_next_slot() {
     done
 }
 
-# The first run has too many steps to finish.  The second run is given 20 steps
-# more than the checkpoint holds, and a separate output file.
+# The first run has too many steps to finish, and is evicted after a checkpoint.
+# The second has none left, if it resumes.  condor_vacate evicts a
+# whole host, and each host has one slot of 3 CPUs.
 test_an_evicted_job_resumes_from_its_checkpoint() {
-    local host saved stopped finished
+    local host steps
     prepare checkpoint checkpoint.c
-    # condor_vacate evicts a whole host.  Each host has one slot of 3 CPUs, so
-    # requesting that size puts the three slots on different hosts.
-    sed -i '/^arguments/s/= \(.*\) [0-9]*$/= --per-slot 1 \1 1000000/
+    sed -i '/^arguments/s/= .*/= --per-slot 1 --strict checkpoint 1000000/
         /^request_cpus/s/1/3/' checkpoint.sub
     submit_file checkpoint.sub
-    await test -e "state.$JOB"
-    await eval 'host=$(user ap condor_q "$JOB" -af RemoteHosts | grep -o "n.$")'
-    read -r saved _ < <(od -An -td8 "state.$JOB")
-    user ap condor_qedit "$JOB" Args "\"--per-slot 1 checkpoint $HERE/state.$JOB $((saved + 20))\"" \
-        Out '"out.again"'
+    await eval '[[ $(pool sh ap find /var/spool/condor -name "restart.?" | wc -l) == 3 ]]'
+    host=$(user ap condor_q "$JOB" -af RemoteHosts | grep -o "n.$")
+    user ap condor_qedit "$JOB" Args '"--per-slot 1 --strict checkpoint 1"'
     pool sh "$host" condor_vacate
     expect_exit 0
     expect_lines 1 "^008 .* slot 2 on $host was evicted" log
-    stopped=$(sed -n 's/^stopped after step \([0-9]*\),.*/\1/p' out.0)
-    finished=$((stopped > saved + 20 ? stopped : saved + 20))
-    expect_sorted out.again "resumed after step $stopped" \
-        "finished after step $finished, with the sum $((3 * finished * (3 * finished + 1) / 2))"
+    read -r steps _ < <(od -An -td8 restart.2)
+    ((steps >= 20)) || fail "the job started afresh"
+    expect_equal "$(tail -n 1 out)" "after step $steps, the sum is $((3 * steps * (3 * steps + 1) / 2))"
 }
 
 tap_main "$@"

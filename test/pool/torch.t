@@ -15,7 +15,7 @@ test_the_example_submit_file_runs() {
     cp "$TEST_DIR/../examples/allreduce.py" .
     user ap env PATH=/share/pytorch/bin:/usr/bin condor_submit /share/src/examples/torch.sub
     expect_exit 0
-    expect_sums out.0
+    expect_sums out
 }
 
 test_torchrun_starts_the_workers_in_each_slot() {
