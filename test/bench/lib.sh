@@ -56,7 +56,7 @@ elapsed() {
 measure() {
     local figure
     figure=$("${@:2}")
-    [[ $figure =~ ^[0-9.e+]+$ ]] || { echo "$1 gave '$figure'" >&2 && false; }
+    [[ $figure =~ ^[0-9.e+-]+$ ]] || { echo "$1 gave '$figure'" >&2 && false; }
     ((ROUND == 0)) || echo "$1 $figure" >>figures
 }
 
