@@ -118,6 +118,7 @@ liblaunch_a_SOURCES = \
 	src/sync/file_source_local.c \
 	src/sync/file_sync.c src/sync/file_sync.h \
 	src/sync/gather.c \
+	src/sync/host_copy.c \
 	src/sync/manifest.c src/sync/manifest.h \
 	src/sync/merge.c src/sync/merge.h \
 	src/sync/scatter.c \

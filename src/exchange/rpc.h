@@ -11,18 +11,20 @@ struct rpc;
 
 /* Each topic has one handler in a slot, which defines the request's format. */
 enum rpc_topic {
-    RPC_DMODEX,          /* the PMIx data that a rank has put */
-    RPC_BINDING,         /* a rank's binding */
-    RPC_PROCESSES,       /* list a world's ranks in the slot */
-    RPC_SIGNAL,          /* signal some of a world's ranks in the slot */
-    RPC_LOG,             /* lines for the job's output */
-    RPC_NAMES,           /* publish, look up or unpublish names; to slot 0 */
-    RPC_SPAWN,           /* spawn a new world; to slot 0 */
-    RPC_RANK_STATUS,     /* which of a world's ranks wait in a fence */
-    RPC_ISLAND_SYNC,     /* reply once the PMIx server's updates are sent */
-    RPC_FAULT_SYNC,      /* reply once every failure so far is reported */
-    RPC_STALL_PROBE,     /* whether the slot's ranks are all stuck in MPI */
-    RPC_DIRECTORY_PROBE, /* whether the slot's directory is not slot 0's */
+    RPC_DMODEX,             /* the PMIx data that a rank has put */
+    RPC_BINDING,            /* a rank's binding */
+    RPC_PROCESSES,          /* list a world's ranks in the slot */
+    RPC_SIGNAL,             /* signal some of a world's ranks in the slot */
+    RPC_LOG,                /* lines for the job's output */
+    RPC_NAMES,              /* publish, look up or unpublish names; to slot 0 */
+    RPC_SPAWN,              /* spawn a new world; to slot 0 */
+    RPC_RANK_STATUS,        /* which of a world's ranks wait in a fence */
+    RPC_ISLAND_SYNC,        /* reply once the PMIx server's updates are sent */
+    RPC_FAULT_SYNC,         /* reply once every failure so far is reported */
+    RPC_STALL_PROBE,        /* whether the slot's ranks are all stuck in MPI */
+    RPC_DIRECTORY_PROBE,    /* whether the slot's directory is not slot 0's */
+    RPC_DIRECTORY_IDENTITY, /* where the slot's directory is on its host */
+    RPC_HOST_COPY_PROBE, /* whether the slot can copy from its host's first */
     RPC_TOPIC_COUNT,
 };
 

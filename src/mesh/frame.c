@@ -53,7 +53,7 @@ static bool header_is_valid(const struct header *header)
     return header->flags <= (FLAG_BULK | FLAG_MORE | FLAG_FILES) &&
            (header->flags == 0 || header->flags & FLAG_BULK) &&
            header->channel < CHANNEL_COUNT && ntohl(header->from) < SLOTS_MAX &&
-           to >= MESSAGE_TO_ALL && to < SLOTS_MAX &&
+           to >= MESSAGE_TO_HOSTS && to < SLOTS_MAX &&
            ntohl(header->length) <= FRAME_BODY_MAX;
 }
 

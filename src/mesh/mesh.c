@@ -11,13 +11,16 @@ void mesh_send_on_link(const struct mesh *mesh, struct link *link,
     message_unref(message);
 }
 
-static void mesh_send_down(const struct mesh *mesh, struct message *message)
+static void mesh_send_down(const struct mesh *mesh, struct message *message,
+                           int to)
 {
     const struct child_link *child = NULL;
 
     LIST_FOREACH (child, &mesh->child_links, entry) {
-        if (child->slot >= 0)
-            link_send(child->link, message, MESSAGE_TO_ALL);
+        if (child->slot >= 0 &&
+            (to == MESSAGE_TO_ALL ||
+             mesh_first_on_host(mesh, child->slot) == child->slot))
+            link_send(child->link, message, to);
     }
 }
 
@@ -47,9 +50,9 @@ static void mesh_forward(const struct mesh *mesh, struct message *message,
 void mesh_send(struct mesh *mesh, int to, struct message *message)
 {
     message->from = mesh->slot;
-    if (to == MESSAGE_TO_ALL)
-        mesh_send_down(mesh, message);
-    if (to == MESSAGE_TO_ALL || to == mesh->slot) {
+    if (to < 0)
+        mesh_send_down(mesh, message, to);
+    if (to < 0 || to == mesh->slot) {
         struct local_message *local = xcalloc(1, sizeof(*local));
 
         local->message = message;
@@ -132,10 +135,10 @@ int mesh_dispatch(struct mesh *mesh, struct message *message, bool from_parent)
 {
     if (message->from >= mesh->slot_count || message->to >= mesh->slot_count)
         return -1;
-    if (message->to == MESSAGE_TO_ALL) {
+    if (message->to < 0) {
         if (!from_parent)
             return -1;
-        mesh_send_down(mesh, message);
+        mesh_send_down(mesh, message, message->to);
     } else if (message->to != mesh->slot) {
         mesh_forward(mesh, message, message->to);
         return 0;
@@ -206,7 +209,7 @@ void mesh_seal(struct mesh *mesh)
      * would receive each broadcast twice. */
     mesh_drop_child_links(mesh, true);
     tree_pack(mesh->tree, &message->body);
-    mesh_send_down(mesh, message);
+    mesh_send_down(mesh, message, MESSAGE_TO_ALL);
     message_unref(message);
 }
 
@@ -310,6 +313,11 @@ void mesh_subscribe(struct mesh *mesh, enum channel channel,
 {
     mesh->subscribers[channel].callback = callback;
     mesh->subscribers[channel].arg = arg;
+}
+
+int mesh_first_on_host(const struct mesh *mesh, int slot)
+{
+    return tree_first_on_host(mesh->tree, slot);
 }
 
 int mesh_slot(const struct mesh *mesh)

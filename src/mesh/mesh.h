@@ -97,9 +97,13 @@ void mesh_subscribe(struct mesh *mesh, enum channel channel,
                     mesh_receive_f callback, void *arg);
 
 /* Send MESSAGE to slot TO, which may be our own; slot 0 may also send to
- * MESSAGE_TO_ALL.  This consumes the caller's reference.  A message that cannot
- * be delivered is dropped. */
+ * MESSAGE_TO_ALL or MESSAGE_TO_HOSTS.  This consumes the caller's reference.  A
+ * message that cannot be delivered is dropped. */
 void mesh_send(struct mesh *mesh, int to, struct message *message);
+
+/* Return the first slot to have joined from SLOT's host, or 0 if the tree does
+ * not follow the hosts.  The mesh must be sealed. */
+int mesh_first_on_host(const struct mesh *mesh, int slot);
 
 int mesh_slot(const struct mesh *mesh);
 int mesh_slot_count(const struct mesh *mesh);

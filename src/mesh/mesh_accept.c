@@ -58,7 +58,7 @@ static void child_link_identify(struct child_link *child, int slot)
 
 /* Return the first slot to have joined from the host of SLOT.  A CONTACT begins
  * with the name of its network namespace, which stands for the host. */
-static int mesh_first_on_host(struct mesh *mesh, int slot, const char *contact)
+static int mesh_note_host(struct mesh *mesh, int slot, const char *contact)
 {
     char *network = xstrndup(contact, strcspn(contact, " "));
     int first = slot;
@@ -78,7 +78,7 @@ static void child_link_welcome(struct child_link *child, int slot,
         message_create(CHANNEL_MESH, MESH_WELCOME, LANE_URGENT);
     int parent = tree_add(mesh->tree, slot,
                           mesh->follows_hosts && contact[0]
-                              ? mesh_first_on_host(mesh, slot, contact)
+                              ? mesh_note_host(mesh, slot, contact)
                               : 0);
 
     /* A parent that cannot listen is about to fail the job, so bypass it. */
@@ -194,7 +194,7 @@ int mesh_accept_open(struct mesh *mesh, const struct listener_config *config,
     mesh->listener =
         listener_create(mesh->loop, mesh->tls, config, &ops, mesh, error);
     if (mesh->listener && mesh->slot == 0)
-        mesh_first_on_host(mesh, 0, listener_contact(mesh->listener));
+        mesh_note_host(mesh, 0, listener_contact(mesh->listener));
     return mesh->listener || mesh->slot != 0 ? 0 : -1;
 }
 

@@ -9,7 +9,10 @@
 /* Increase this whenever the format of any message on any channel changes. */
 enum { MESH_VERSION = 8 };
 
-enum { MESSAGE_SIZE_MAX = 1 << 30, MESSAGE_TO_ALL = -1 };
+enum { MESSAGE_SIZE_MAX = 1 << 30 };
+
+/* A broadcast goes to every slot, or to the first slot of each host. */
+enum { MESSAGE_TO_ALL = -1, MESSAGE_TO_HOSTS = -2 };
 
 /* Each channel has one subscriber in a slot, which defines its message
  * kinds. */
@@ -37,7 +40,7 @@ struct message {
     int kind; /* 0 to 255 */
     enum lane lane;
     int from; /* a slot */
-    int to;   /* a slot or MESSAGE_TO_ALL; set on receipt */
+    int to;   /* a slot, or negative for a broadcast; set on receipt */
     struct buf body;
 };
 

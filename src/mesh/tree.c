@@ -54,6 +54,11 @@ bool tree_contains(const struct tree *tree, int slot)
     return slot == 0 || tree->nodes[slot].parent != NO_SLOT;
 }
 
+int tree_first_on_host(const struct tree *tree, int slot)
+{
+    return tree->nodes[slot].first;
+}
+
 static int *tree_next_in_queue(const struct tree *tree, int slot, bool is_first)
 {
     return is_first ? &tree->nodes[slot].next_host

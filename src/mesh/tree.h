@@ -26,6 +26,7 @@ void tree_destroy(struct tree *tree);
 int tree_add(struct tree *tree, int slot, int first);
 
 bool tree_contains(const struct tree *tree, int slot);
+int tree_first_on_host(const struct tree *tree, int slot);
 
 /* Return whether SLOT is TOP or a descendant of TOP. */
 bool tree_is_under(const struct tree *tree, int slot, int top);

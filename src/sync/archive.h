@@ -17,7 +17,7 @@ enum archive_record {
     ARCHIVE_REMOVED_DIRECTORY, /* an entry, which its removed contents follow */
 
     ARCHIVE_DATA,       /* bytes */
-    ARCHIVE_FILE_END,   /* the SHA-256 of the file's bytes */
+    ARCHIVE_FILE_END,   /* the checksum of the file's bytes */
     ARCHIVE_FILE_ABORT, /* the file could not be read to its end */
     ARCHIVE_END,        /* the text and hint of the sender's error, or "" */
 };

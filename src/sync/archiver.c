@@ -13,7 +13,7 @@ struct archiver {
     struct file_errors errors;
     size_t next;                       /* entry */
     const struct manifest_entry *file; /* the one that is open, or NULL */
-    EVP_MD_CTX *digest;
+    struct digest *digest;
     char *bytes;
     bool has_ended;
 };
@@ -39,7 +39,7 @@ void archiver_destroy(struct archiver *archiver)
         return;
     file_source_destroy(archiver->source);
     manifest_release(&archiver->manifest);
-    EVP_MD_CTX_free(archiver->digest);
+    digest_destroy(archiver->digest);
     free(archiver->bytes);
     free(archiver);
 }
@@ -89,7 +89,7 @@ static void archiver_write_data(struct archiver *archiver, size_t size,
     ssize_t length = source->read(source, archiver->bytes, size);
 
     if (length > 0) {
-        EVP_DigestUpdate(archiver->digest, archiver->bytes, (size_t)length);
+        digest_add(archiver->digest, archiver->bytes, (size_t)length);
         buf_pack_int(out, ARCHIVE_DATA);
         buf_pack_bytes(out, archiver->bytes, (size_t)length);
         return;

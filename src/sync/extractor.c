@@ -33,7 +33,7 @@ struct extractor {
     struct merge_file file;
     bool is_in_file;
     int fd; /* of the temporary file; -1 if the file is left out */
-    EVP_MD_CTX *digest;
+    struct digest *digest;
 
     char temporary[sizeof(SYNC_TEMPORARY_PREFIX) + 12];
     struct file_errors errors;
@@ -139,7 +139,7 @@ static void extractor_commit(struct extractor *extractor)
 
 static void extractor_add_link(struct extractor *extractor, const char *target)
 {
-    EVP_DigestUpdate(extractor->digest, target, strlen(target));
+    digest_add(extractor->digest, target, strlen(target));
     extractor->file.checksum = digest_take(extractor->digest);
     extractor->file.mode |= S_IFLNK;
     if (symlinkat(target, extractor->levels[extractor->depth].fd,
@@ -222,7 +222,7 @@ static void extractor_read_data(struct extractor *extractor,
 
     if (extractor->fd < 0)
         return;
-    EVP_DigestUpdate(extractor->digest, bytes, length);
+    digest_add(extractor->digest, bytes, length);
     extractor->file.size += (off_t)length;
     if (file_append(extractor->fd, bytes, length, extractor->file.size) < 0)
         extractor_fail_file(extractor);
@@ -343,7 +343,7 @@ void extractor_destroy(struct extractor *extractor)
     extractor_drop_file(extractor);
     extractor_leave(extractor, 0);
     file_close(&extractor->levels[0].fd);
-    EVP_MD_CTX_free(extractor->digest);
+    digest_destroy(extractor->digest);
     free(extractor->path);
     free(extractor);
 }

@@ -33,6 +33,32 @@ struct message *files_message_create(enum files_kind kind, enum lane lane,
     return message;
 }
 
+struct message *files_report_create(enum files_kind kind, bool flag,
+                                    const struct error *error)
+{
+    struct message *message = files_message_create(kind, LANE_URGENT, flag);
+
+    buf_pack_string(&message->body, error->text);
+    buf_pack_string(&message->body, error->hint);
+    return message;
+}
+
+int files_report_unpack(const struct message *message, bool *flag,
+                        struct error *error)
+{
+    struct reader reader = message_reader(message);
+
+    *flag = reader_bool(&reader);
+    const char *text = reader_string(&reader, ERROR_TEXT_MAX);
+    const char *hint = reader_string(&reader, ERROR_HINT_MAX);
+    *error = (struct error){0};
+    if (text[0]) {
+        error_set(error, "%s", text);
+        error_set_hint(error, "%s", hint);
+    }
+    return reader_finished(&reader) ? 0 : -1;
+}
+
 bool file_sync_excludes_cb(const char *path, const void *arg)
 {
     const struct file_sync *sync = arg;
@@ -135,11 +161,17 @@ static int receive_cb(struct message *message, void *arg)
 {
     const struct file_sync *sync = arg;
 
-    return message->kind == FILES_SCATTER ||
-                   message->kind == FILES_SCATTER_CHUNK ||
-                   message->kind == FILES_WRITTEN
-               ? scatter_receive(sync->scatter, message)
-               : gather_receive(sync->gather, message);
+    switch (message->kind) {
+    case FILES_SCATTER:
+    case FILES_SCATTER_CHUNK:
+    case FILES_WRITTEN:
+        return scatter_receive(sync->scatter, message);
+    case FILES_COPY:
+    case FILES_COPIED:
+        return host_copy_receive(sync->host_copy, message);
+    default:
+        return gather_receive(sync->gather, message);
+    }
 }
 
 struct file_sync *file_sync_create(struct event_base *loop, struct mesh *mesh,
@@ -184,6 +216,7 @@ int file_sync_configure(struct file_sync *sync,
     sync->reader = sync->writer ? worker_create(sync->loop, error) : NULL;
     if (!sync->reader)
         return -1;
+    sync->host_copy = host_copy_create(sync);
     mesh_subscribe(sync->mesh, CHANNEL_FILES, receive_cb, sync);
     rpc_register(sync->rpc, RPC_DIRECTORY_PROBE, probe_request_cb, sync);
     return 0;
@@ -207,6 +240,7 @@ bool file_sync_close(struct file_sync *sync)
         file_sync_cancel(sync);
     gather_cancel(sync->gather);
     scatter_cancel(sync->scatter);
+    host_copy_cancel(sync->host_copy);
     return worker_destroy(sync->writer, WORKER_EXIT_SECONDS) &&
            worker_destroy(sync->reader, WORKER_EXIT_SECONDS);
 }
@@ -255,6 +289,7 @@ void file_sync_destroy(struct file_sync *sync)
     stage_destroy(sync->stage);
     gather_destroy(sync->gather);
     scatter_destroy(sync->scatter);
+    host_copy_destroy(sync->host_copy);
     manifest_release(&sync->snapshot);
     sync_options_release(&sync->options);
     free(sync->is_lost);

@@ -86,7 +86,8 @@ static bool merge_add_version(struct merge *merge, const char *path,
     return false;
 }
 
-static int digest_add_file(EVP_MD_CTX *digest, const struct merge_place *place)
+static int digest_add_file(struct digest *digest,
+                           const struct merge_place *place)
 {
     char *bytes = xrealloc(NULL, READ_SIZE, 1);
     int fd = openat(place->parent, basename(place->path),
@@ -94,14 +95,14 @@ static int digest_add_file(EVP_MD_CTX *digest, const struct merge_place *place)
     ssize_t length = -1;
 
     while (fd >= 0 && (length = read(fd, bytes, READ_SIZE)) > 0)
-        EVP_DigestUpdate(digest, bytes, (size_t)length);
+        digest_add(digest, bytes, (size_t)length);
     file_close(&fd);
     free(bytes);
     return (int)length;
 }
 
-static int digest_add_link(EVP_MD_CTX *digest, const struct merge_place *place,
-                           const char *home)
+static int digest_add_link(struct digest *digest,
+                           const struct merge_place *place, const char *home)
 {
     char target[PATH_MAX] = "";
 
@@ -109,7 +110,7 @@ static int digest_add_link(EVP_MD_CTX *digest, const struct merge_place *place,
                    sizeof(target) - 1) < 0)
         return -1;
     char *translated = link_translate(home, place->path, target, LINKS_KEEP);
-    EVP_DigestUpdate(digest, translated, strlen(translated));
+    digest_add(digest, translated, strlen(translated));
     free(translated);
     return 0;
 }
@@ -123,13 +124,13 @@ static void merge_read_old(struct merge *merge, const struct merge_place *place,
         (S_ISREG(old->st_mode) && old->st_size != file->size) ||
         !merge_add_version(merge, place->path, 0, (struct checksum){{0}}))
         return;
-    EVP_MD_CTX *digest = digest_create();
+    struct digest *digest = digest_create();
     if ((S_ISREG(old->st_mode)
              ? digest_add_file(digest, place)
              : digest_add_link(digest, place, merge->home)) == 0)
         merge_add_version(merge, place->path, old->st_mode,
                           digest_take(digest));
-    EVP_MD_CTX_free(digest);
+    digest_destroy(digest);
 }
 
 static struct manifest_entry *merge_find_unchanged(const struct merge *merge,

@@ -12,6 +12,8 @@ struct scatter {
 
     /* The sending end, in slot 0. */
     struct sender *sender; /* NULL unless a scatter is under way */
+    int to;
+    int slot_count; /* that the chunks go to */
     long sent_count;
     long finished_count;        /* chunks that every slot has written */
     long *written_counts;       /* by slot */
@@ -63,12 +65,8 @@ void scatter_cancel(struct scatter *scatter)
 static void scatter_reply(const struct scatter *scatter, bool is_senders,
                           const struct error *error)
 {
-    struct message *message =
-        files_message_create(FILES_WRITTEN, LANE_URGENT, is_senders);
-
-    buf_pack_string(&message->body, error->text);
-    buf_pack_string(&message->body, error->hint);
-    mesh_send(scatter->sync->mesh, 0, message);
+    mesh_send(scatter->sync->mesh, 0,
+              files_report_create(FILES_WRITTEN, is_senders, error));
 }
 
 /* An input does not replace one of the user's files in slot 0.  After a
@@ -102,20 +100,26 @@ static void chunk_written_cb(const struct receipt *receipt, void *arg)
         scatter_stop_receiving(scatter);
 }
 
-static void scatter_on_begin(struct scatter *scatter, enum scatter_kind kind)
+struct merge *scatter_create_merge(struct file_sync *sync,
+                                   enum scatter_kind kind)
 {
-    struct file_sync *sync = scatter->sync;
     const struct slot *slot = sync->slot;
     bool keeps_old =
         kind == SCATTER_CHANGES || slot->index == 0 || slot->checkpoint_status;
 
+    return merge_create(keeps_old ? MERGE_KEEP_OLD : MERGE_REPLACE, sync->home,
+                        kind == SCATTER_CHANGES ? &sync->snapshot : NULL);
+}
+
+static void scatter_on_begin(struct scatter *scatter, enum scatter_kind kind)
+{
+    struct file_sync *sync = scatter->sync;
+
     scatter_stop_receiving(scatter);
-    if (slot->index == 0 ? kind != SCATTER_INPUTS : !sync->is_private)
+    if (sync->slot->index == 0 ? kind != SCATTER_INPUTS : !sync->is_private)
         return;
     scatter->kind = kind;
-    scatter->merge =
-        merge_create(keeps_old ? MERGE_KEEP_OLD : MERGE_REPLACE, sync->home,
-                     kind == SCATTER_CHANGES ? &sync->snapshot : NULL);
+    scatter->merge = scatter_create_merge(sync, kind);
     scatter->receiver = receiver_create(
         sync->writer, sync->home, scatter->merge, 0, chunk_written_cb, scatter);
 }
@@ -126,7 +130,7 @@ static void chunk_read_cb(struct message *chunk, bool is_last, void *arg)
 
     scatter->replies[scatter->sent_count++ % STREAM_WINDOW] = 0;
     scatter->has_sent_last = is_last;
-    mesh_send(scatter->sync->mesh, MESSAGE_TO_ALL, chunk);
+    mesh_send(scatter->sync->mesh, scatter->to, chunk);
 }
 
 static void scatter_finish(struct scatter *scatter)
@@ -136,27 +140,23 @@ static void scatter_finish(struct scatter *scatter)
     stage_note_done(scatter->sync->stage);
 }
 
-static int scatter_on_written(struct scatter *scatter, int slot,
-                              struct reader *reader)
+static int scatter_on_written(struct scatter *scatter,
+                              const struct message *message)
 {
     struct stage *stage = scatter->sync->stage;
-    bool is_senders = reader_bool(reader);
-    const char *text = reader_string(reader, ERROR_TEXT_MAX);
-    const char *hint = reader_string(reader, ERROR_HINT_MAX);
+    int slot = message->from;
+    bool is_senders = false;
     struct error error;
 
     if (!scatter->sender)
         return 0;
-    if (!reader_finished(reader) ||
+    if (files_report_unpack(message, &is_senders, &error) < 0 ||
         scatter->written_counts[slot] == scatter->sent_count)
         return -1;
-    if (text[0]) {
-        error_set(&error, "%s", text);
-        error_set_hint(&error, "%s", hint);
+    if (error.status)
         stage_note_error(stage, is_senders ? 0 : slot, &error);
-    }
     if (++scatter->replies[scatter->written_counts[slot]++ % STREAM_WINDOW] <
-        scatter->sync->slot->count)
+        scatter->slot_count)
         return 0;
     stage_note_progress(stage);
     if (++scatter->finished_count == scatter->sent_count &&
@@ -167,11 +167,16 @@ static int scatter_on_written(struct scatter *scatter, int slot,
     return 0;
 }
 
-void scatter_start(struct scatter *scatter, enum scatter_kind kind,
+void scatter_start(struct scatter *scatter, enum scatter_kind kind, int to,
                    struct archiver *archiver)
 {
     const struct file_sync *sync = scatter->sync;
 
+    scatter->to = to;
+    scatter->slot_count = 0;
+    for (int slot = 0; slot < sync->slot->count; slot++)
+        scatter->slot_count += to == MESSAGE_TO_ALL ||
+                               mesh_first_on_host(sync->mesh, slot) == slot;
     free(scatter->written_counts);
     scatter->written_counts = xcalloc((size_t)sync->slot->count, sizeof(long));
     scatter->sent_count = 0;
@@ -179,7 +184,7 @@ void scatter_start(struct scatter *scatter, enum scatter_kind kind,
     scatter->has_sent_last = false;
     scatter->sender = sender_create(sync->reader, archiver, FILES_SCATTER_CHUNK,
                                     chunk_read_cb, scatter);
-    mesh_send(sync->mesh, MESSAGE_TO_ALL,
+    mesh_send(sync->mesh, to,
               files_message_create(FILES_SCATTER, LANE_FILES, (int)kind));
     sender_add_credit(scatter->sender, STREAM_WINDOW);
     scatter_note_loss(scatter);
@@ -202,7 +207,7 @@ int scatter_receive(struct scatter *scatter, struct message *message)
     struct reader reader = message_reader(message);
 
     if (message->kind == FILES_WRITTEN)
-        return scatter_on_written(scatter, message->from, &reader);
+        return scatter_on_written(scatter, message);
     if (message->kind == FILES_SCATTER_CHUNK && scatter->receiver)
         return receiver_put(scatter->receiver, message);
     if (message->kind == FILES_SCATTER_CHUNK) {

@@ -34,6 +34,7 @@ struct stage {
     struct strv notices;
 
     bool has_private_slot;
+    int to; /* of the next scatter: MESSAGE_TO_ALL or MESSAGE_TO_HOSTS */
 };
 
 void stage_note_progress(struct stage *stage)
@@ -162,7 +163,7 @@ static void scanned_cb(void *arg)
         stage->result.error = file_errors_summarize(&stage->errors);
     if (stage->errors.count == 0 &&
         (sync->is_private || stage->kind == SCATTER_INPUTS)) {
-        scatter_start(sync->scatter, stage->kind, stage->archiver);
+        scatter_start(sync->scatter, stage->kind, stage->to, stage->archiver);
     } else {
         archiver_destroy(stage->archiver);
         stage_note_done(stage);
@@ -203,6 +204,33 @@ static bool step_copy_directory(struct stage *stage)
         return false;
     stage->kind = SCATTER_OWN_FILES;
     worker_submit(stage->sync->reader, scan_directory_cb, scanned_cb, stage);
+    return true;
+}
+
+static int host_probed_cb(int slot, int status, struct reader *reply, void *arg)
+{
+    if (status != 0)
+        ((struct stage *)arg)->to = MESSAGE_TO_ALL;
+    return 0;
+}
+
+static void hosts_probed_cb(int status, struct reader *reply, void *stage)
+{
+    if (status == 0)
+        stage_note_done(stage);
+}
+
+static bool step_probe_hosts(struct stage *stage)
+{
+    const struct file_sync *sync = stage->sync;
+
+    if (!sync->is_private || sync->options.broadcasts.count == 0)
+        return false;
+    stage->to = MESSAGE_TO_HOSTS;
+    rpc_gather(sync->rpc, &(struct rpc_gather_config){
+                              MESSAGE_TO_ALL, RPC_HOST_COPY_PROBE, NULL,
+                              2 * sync->stall_seconds, host_probed_cb,
+                              hosts_probed_cb, stage});
     return true;
 }
 
@@ -248,6 +276,13 @@ static bool step_broadcast(struct stage *stage)
     stage->next--;
     worker_submit(stage->sync->reader, scan_broadcast_cb, scanned_cb, stage);
     return true;
+}
+
+static bool step_copy_on_hosts(struct stage *stage)
+{
+    if (stage->to == MESSAGE_TO_HOSTS)
+        host_copy_start(stage->sync->host_copy);
+    return stage->to == MESSAGE_TO_HOSTS;
 }
 
 static bool step_gather(struct stage *stage)
@@ -358,6 +393,7 @@ static bool stage_start(struct stage *stage, const step_f *steps, stage_f done,
                         void *arg)
 {
     stage->next = steps;
+    stage->to = MESSAGE_TO_ALL;
     stage->done = done;
     stage->arg = arg;
     stage_note_done(stage);
@@ -368,8 +404,13 @@ bool file_sync_stage_in(struct file_sync *sync,
                         const struct inventory *inventories, stage_f done,
                         void *arg)
 {
-    static const step_f steps[] = {step_make_marker, step_probe,
-                                   step_copy_directory, step_broadcast, NULL};
+    static const step_f steps[] = {step_make_marker,
+                                   step_probe,
+                                   step_copy_directory,
+                                   step_probe_hosts,
+                                   step_broadcast,
+                                   step_copy_on_hosts,
+                                   NULL};
 
     sync->inventories = inventories;
     if (!sync->reader ||

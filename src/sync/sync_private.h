@@ -3,6 +3,7 @@
  *     file_sync.c  one slot's directory and its snapshot
  *     gather.c     moves the other slots' changes to slot 0
  *     scatter.c    moves files from slot 0 to the other slots
+ *     host_copy.c  copies a broadcast between the slots of a host
  *     stage.c      slot 0's series of those, and its notices */
 #ifndef PCL_SYNC_SYNC_PRIVATE_H
 #define PCL_SYNC_SYNC_PRIVATE_H
@@ -18,9 +19,11 @@ enum files_kind {
     FILES_CREDIT,        /* to a slot: a number of chunks */
     FILES_GATHER_CHUNK,  /* to slot 0 */
     FILES_DELIVERED,     /* to a slot: slot 0 has all of its changes */
-    FILES_SCATTER,       /* to all: an enum scatter_kind */
-    FILES_SCATTER_CHUNK, /* to all */
-    FILES_WRITTEN, /* to slot 0, for each chunk: an error's text and hint */
+    FILES_SCATTER,       /* a broadcast: an enum scatter_kind */
+    FILES_SCATTER_CHUNK, /* a broadcast */
+    FILES_WRITTEN, /* a report on each chunk: is the error the sender's? */
+    FILES_COPY,    /* to all */
+    FILES_COPIED,  /* a report of progress: is it the last? */
 };
 
 enum scatter_kind {
@@ -51,6 +54,7 @@ struct file_sync {
     bool is_delivered;  /* slot 0 has all of this slot's changes */
     struct gather *gather;
     struct scatter *scatter;
+    struct host_copy *host_copy; /* NULL if no file is to move */
 
     /* Only in slot 0. */
     struct stage *stage;
@@ -63,6 +67,13 @@ struct file_sync {
 struct message *files_message_create(enum files_kind kind, enum lane lane,
                                      int number);
 
+/* A report to slot 0 has a flag and an error, whose status may be 0.  The
+ * second function returns -1 if MESSAGE is malformed. */
+struct message *files_report_create(enum files_kind kind, bool flag,
+                                    const struct error *error);
+int files_report_unpack(const struct message *message, bool *flag,
+                        struct error *error);
+
 /* Return whether PATH stays in its slot.  SYNC is a struct file_sync. */
 bool file_sync_excludes_cb(const char *path, const void *sync);
 
@@ -71,7 +82,7 @@ void file_sync_scan_changes(const struct file_sync *sync,
                             struct manifest *changes,
                             struct file_errors *errors);
 
-/* stage.c.  gather.c and scatter.c report to the current stage with these. */
+/* stage.c.  The other files report to the current stage with these. */
 struct stage *stage_create(struct file_sync *sync);
 void stage_destroy(struct stage *stage);
 void stage_note_progress(struct stage *stage);
@@ -81,7 +92,7 @@ void stage_note_done(struct stage *stage);
 void stage_note_error(struct stage *stage, int slot, const struct error *error);
 void stage_note_loss(struct stage *stage, int slot);
 
-/* gather.c and scatter.c.  The destroy functions are for after the workers have
+/* The other three files.  The destroy functions are for after the workers have
  * ended, and the receive functions return -1 for a malformed message. */
 struct gather *gather_create(struct file_sync *sync);
 void gather_destroy(struct gather *gather);
@@ -93,10 +104,18 @@ void gather_cancel(struct gather *gather);
 struct scatter *scatter_create(struct file_sync *sync);
 void scatter_destroy(struct scatter *scatter);
 int scatter_receive(struct scatter *scatter, struct message *message);
-/* This takes over ARCHIVER. */
-void scatter_start(struct scatter *scatter, enum scatter_kind kind,
+/* TO is MESSAGE_TO_ALL or MESSAGE_TO_HOSTS.  This takes over ARCHIVER. */
+void scatter_start(struct scatter *scatter, enum scatter_kind kind, int to,
                    struct archiver *archiver);
 void scatter_note_loss(struct scatter *scatter);
 void scatter_cancel(struct scatter *scatter);
+struct merge *scatter_create_merge(struct file_sync *sync,
+                                   enum scatter_kind kind);
+
+struct host_copy *host_copy_create(struct file_sync *sync);
+void host_copy_destroy(struct host_copy *copy);
+int host_copy_receive(struct host_copy *copy, struct message *message);
+void host_copy_start(struct host_copy *copy);
+void host_copy_cancel(struct host_copy *copy);
 
 #endif

@@ -296,6 +296,29 @@ test_broadcast_gives_each_slot_its_own_copy() {
     chmod -R u+w .
 }
 
+bytes_sent() {
+    sed -n 's/.*slot 0 sent [0-9]* messages (\([0-9]*\) bytes.*/\1/p' "$1"
+}
+
+# In the second job, slot 0's directory exists only in its own mount namespace.
+test_the_slots_of_a_host_copy_a_broadcast_from_the_first_if_they_can() {
+    local i job=(--timing --broadcast ../input cksum input)
+    head -c 1000000 /dev/urandom >input
+    for i in 0 1 2; do start_apart $i 3 "${job[@]}"; done
+    finish 0
+    expect_lines 3 "^$(cksum input)$" out.0
+    (($(bytes_sent err.0) < 100000))
+
+    unshare -Urm true || skip "no user namespaces"
+    rm slot.?/input
+    for i in 1 2; do start_apart $i 3 "${job[@]}"; done
+    LAUNCHER=(unshare -Ucm --keep-caps sh -ec 'mount -t tmpfs tmpfs "$PWD"; cd "$PWD"; exec "$@"' - "${LAUNCHER[@]}")
+    start_apart 0 3 "${job[@]}"
+    finish 0
+    expect_lines 3 "^$(cksum input)$" out.0
+    (($(bytes_sent err.0) > 2000000))
+}
+
 test_a_broadcast_input_comes_back_only_if_it_was_changed() {
     mkdir ../inputs
     echo old | tee ../inputs/{changed,same} >/dev/null

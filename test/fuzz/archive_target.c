@@ -25,16 +25,16 @@ static void sample_add_entry(struct buf *input, enum archive_record kind,
 
 static void sample_add_file(struct buf *input, int depth, const char *name)
 {
-    EVP_MD_CTX *digest = digest_create();
+    struct digest *digest = digest_create();
 
-    EVP_DigestUpdate(digest, name, strlen(name));
+    digest_add(digest, name, strlen(name));
     const struct checksum checksum = digest_take(digest);
     sample_add_entry(input, ARCHIVE_FILE, depth, name);
     buf_pack_int(input, ARCHIVE_DATA);
     buf_pack_bytes(input, name, strlen(name));
     buf_pack_int(input, ARCHIVE_FILE_END);
     buf_pack_bytes(input, &checksum, sizeof(checksum));
-    EVP_MD_CTX_free(digest);
+    digest_destroy(digest);
 }
 
 /* The sample tries to write through a link of its own, and through "out". */
