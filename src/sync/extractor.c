@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,13 +14,15 @@
 
 enum { NANOSECONDS_MAX = 999999999, HOLE_SIZE_MIN = 4096 };
 
-/* A directory that is being written. */
+/* A directory that is being written.  A new one is filled under the temporary
+ * name, which spares each of its files a temporary name and a rename. */
 struct level {
     int fd;     /* -1 if its contents are left out */
     char *path; /* NULL for the top */
     mode_t mode;
     struct timespec mtime;
     bool is_removed;
+    bool is_hidden; /* it has the temporary name, or is inside one that has */
 };
 
 struct extractor {
@@ -51,8 +54,8 @@ static struct merge_place extractor_place(const struct extractor *extractor,
 static void extractor_drop_file(struct extractor *extractor)
 {
     if (extractor->fd >= 0)
-        unlinkat(extractor->levels[extractor->depth].fd, extractor->temporary,
-                 0);
+        unlinkat(extractor->levels[extractor->depth].fd,
+                 extractor->file.temporary, 0);
     file_close(&extractor->fd);
 }
 
@@ -60,7 +63,8 @@ static void extractor_fail_file(struct extractor *extractor)
 {
     file_errors_add(&extractor->errors, "write", extractor->path);
     file_close(&extractor->fd);
-    unlinkat(extractor->levels[extractor->depth].fd, extractor->temporary, 0);
+    unlinkat(extractor->levels[extractor->depth].fd, extractor->file.temporary,
+             0);
 }
 
 /* Finish the directories below DEPTH.  They get their modes only now, as those
@@ -72,6 +76,11 @@ static void extractor_leave(struct extractor *extractor, int depth)
         const struct merge_place place =
             extractor_place(extractor, level->path);
 
+        if (level->is_hidden &&
+            !extractor->levels[extractor->depth].is_hidden &&
+            renameat(place.parent, extractor->temporary, place.parent,
+                     basename(level->path)) < 0)
+            file_errors_add(&extractor->errors, "write", level->path);
         if (level->fd >= 0) {
             fchmod(level->fd, level->mode);
             futimens(level->fd,
@@ -107,21 +116,32 @@ static void extractor_enter(struct extractor *extractor, bool is_removed)
 {
     const struct merge_place place =
         extractor_place(extractor, extractor->path);
-    const char *parent = extractor->levels[extractor->depth].path;
+    const struct level *parent = &extractor->levels[extractor->depth];
     struct level *level = &extractor->levels[++extractor->depth];
     bool is_new = false;
 
-    *level = (struct level){-1, NULL, extractor->file.mode,
-                            extractor->file.mtime, is_removed};
     errno = 0;
     char *name = place.parent < 0 ? NULL
                  : is_removed
                      ? xstrdup(basename(place.path))
                      : merge_add_directory(extractor->merge, &place, &is_new);
-    if ((!name || level_open(level, place.parent, name, is_new) < 0) && errno &&
-        !is_removed)
+    bool hides =
+        name && is_new && !parent->is_hidden &&
+        renameat(place.parent, name, place.parent, extractor->temporary) == 0;
+
+    *level = (struct level){-1,
+                            NULL,
+                            extractor->file.mode,
+                            extractor->file.mtime,
+                            is_removed,
+                            hides || parent->is_hidden};
+    if ((!name ||
+         level_open(level, place.parent, hides ? extractor->temporary : name,
+                    is_new) < 0) &&
+        errno && !is_removed)
         file_errors_add(&extractor->errors, "write", place.path);
-    level->path = path_resolve(parent, name ? name : basename(place.path));
+    level->path =
+        path_resolve(parent->path, name ? name : basename(place.path));
     free(name);
 }
 
@@ -129,34 +149,40 @@ static void extractor_commit(struct extractor *extractor)
 {
     const struct merge_place place =
         extractor_place(extractor, extractor->path);
-    const struct timespec times[] = {extractor->file.mtime,
-                                     extractor->file.mtime};
 
-    utimensat(place.parent, extractor->temporary, times, AT_SYMLINK_NOFOLLOW);
     if (merge_add_file(extractor->merge, &place, &extractor->file) < 0)
         extractor_fail_file(extractor);
 }
 
 static void extractor_add_link(struct extractor *extractor, const char *target)
 {
+    int parent = extractor->levels[extractor->depth].fd;
+    const struct timespec times[] = {extractor->file.mtime,
+                                     extractor->file.mtime};
+
     digest_add(extractor->digest, target, strlen(target));
     extractor->file.checksum = digest_take(extractor->digest);
     extractor->file.mode |= S_IFLNK;
-    if (symlinkat(target, extractor->levels[extractor->depth].fd,
-                  extractor->temporary) < 0)
+    if (symlinkat(target, parent, extractor->temporary) < 0) {
         extractor_fail_file(extractor);
-    else
-        extractor_commit(extractor);
+        return;
+    }
+    utimensat(parent, extractor->temporary, times, AT_SYMLINK_NOFOLLOW);
+    extractor_commit(extractor);
 }
 
 static void extractor_open_file(struct extractor *extractor)
 {
+    const struct level *level = &extractor->levels[extractor->depth];
+
     extractor->file.mode |= S_IFREG;
+    if (level->is_hidden)
+        extractor->file.temporary = basename(extractor->path);
     extractor->fd =
-        openat(extractor->levels[extractor->depth].fd, extractor->temporary,
+        openat(level->fd, extractor->file.temporary,
                O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (extractor->fd < 0)
-        extractor_fail_file(extractor);
+        file_errors_add(&extractor->errors, "write", extractor->path);
 }
 
 /* Make the entry in CHUNK the current one.  Return false if it is malformed. */
@@ -252,10 +278,11 @@ static void extractor_end_file(struct extractor *extractor,
         return;
     }
     fchmod(fd, file->mode & ALLPERMS);
+    futimens(fd, (struct timespec[]){file->mtime, file->mtime});
     extractor->fd = -1;
     if (close(fd) < 0)
         extractor_fail_file(extractor);
-    else
+    else if (!extractor->levels[extractor->depth].is_hidden)
         extractor_commit(extractor);
 }
 

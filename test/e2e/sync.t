@@ -52,14 +52,15 @@ expect_no_temporary_file() {
 }
 
 is_receiving() {
-    [[ -n $(find slot.0 -name '.pcl.*' -size +1M) ]]
+    [[ -n $(find slot.0 -path '*/.pcl.*' -size +1M) ]]
 }
 
-# Slot 1 offers a file that would take minutes to send.
+# Slot 1 offers the file $HUGE, which would take minutes to send.
 start_endless_transfer() {
     local i
     for i in 0 1 2; do
-        start_apart $i 3 "$@" sh -c 'echo $PCL_SLOT >a.$PCL_SLOT; [ $PCL_SLOT != 1 ] || truncate -s 1T huge'
+        start_apart $i 3 "$@" sh -c 'echo $PCL_SLOT >a.$PCL_SLOT
+            [ $PCL_SLOT != 1 ] || { mkdir d; touch d/a; truncate -s 1T $0; }' "${HUGE:-huge}"
     done
     await is_receiving
 }
@@ -221,12 +222,12 @@ test_a_limit_on_file_sizes_fails_the_job_and_leaves_no_short_file() {
 }
 
 test_a_slot_lost_during_the_transfer_fails_the_job_and_leaves_no_short_file() {
-    start_endless_transfer
+    HUGE=d/huge start_endless_transfer
     kill -KILL "${PIDS[1]}"
     finish 137 1
     finish 75
     expect_message "slot 1 on $HOST was lost before its files had been transferred" err.0
-    expect_equal "$(ls -A slot.0 | xargs)" 'a.0 a.1 a.2'
+    expect_equal "$(find slot.0 -mindepth 1 -printf '%P\n' | sort | xargs)" 'a.0 a.1 a.2 d d/a'
 }
 
 test_a_signal_ends_a_transfer_and_leaves_no_short_file() {
@@ -234,7 +235,7 @@ test_a_signal_ends_a_transfer_and_leaves_no_short_file() {
     kill "${PIDS[0]}"
     finish 137
     expect_message "terminated before all of the slots' files had reached slot 0" err.0
-    expect_equal "$(ls -A slot.0 | xargs)" 'a.0 a.1'
+    expect_equal "$(ls -A slot.0 | xargs)" 'a.0 a.1 d'
 }
 
 # Heartbeats that waited behind the chunks would get a slot declared lost.
