@@ -29,12 +29,13 @@ static struct stat sandbox_stat(const struct transfer *transfer,
     return info;
 }
 
-static void sandbox_unlink(const struct transfer *transfer, const char *name)
+static int sandbox_unlink(const struct transfer *transfer, const char *name)
 {
     char *path = path_resolve(transfer->scratch, name);
+    int rc = unlink(path);
 
-    unlink(path);
     free(path);
+    return rc;
 }
 
 /* Make the directories above NAME, and return its absolute path, which the
@@ -122,12 +123,36 @@ void transfer_fill_missing(const struct transfer *transfer)
     const struct strv *lists[] = {&transfer->own.list,
                                   &transfer->checkpoint_list};
 
-    for (size_t i = 0; i < COUNT_OF(lists) && transfer->count > 1; i++) {
+    for (size_t i = 0; i < COUNT_OF(lists) && transfer->is_parallel; i++) {
         for (size_t j = 0; j < lists[i]->count; j++) {
             if (!sandbox_stat(transfer, lists[i]->items[j]).st_mode)
                 sandbox_make_stand_in(transfer, lists[i]->items[j]);
         }
     }
+}
+
+/* An entry such as "link/" or "link/file" leads through the link, and works. */
+static bool list_sends(const struct strv *list, const char *path)
+{
+    bool is_sent = false;
+
+    for (size_t i = 0; i < list->count && !is_sent; i++) {
+        const char *given = list->items[i];
+        char *entry = path_normalize(given);
+
+        is_sent = !entry[0] || path_is_inside(path, entry) ||
+                  (strcmp(path, entry) == 0 && given[strlen(given) - 1] != '/');
+        free(entry);
+    }
+    return is_sent;
+}
+
+bool transfer_drop_link(const struct transfer *transfer, const char *path)
+{
+    mode_t mode = sandbox_stat(transfer, path).st_mode;
+
+    return (!mode || S_ISDIR(mode)) && list_sends(&transfer->own.list, path) &&
+           sandbox_unlink(transfer, path) == 0;
 }
 
 /* A directory can change its parent only if it is writable. */

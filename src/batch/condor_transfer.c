@@ -9,6 +9,8 @@
 #include "base/text.h"
 #include "batch/condor_chirp.h"
 
+enum { UNIVERSE_PARALLEL = 11 };
+
 static const struct {
     const char *attribute; /* in the shadow's job ad, which is node 0's */
     const char *original;  /* in this slot's ad, as the starter renames it */
@@ -124,12 +126,15 @@ struct transfer *transfer_create(const struct classad *ad, const char *scratch,
     const char *config = getenv("_CONDOR_CHIRP_CONFIG");
     char *executable = classad_string(ad, "Cmd");
     char *proxy = classad_string(ad, "X509UserProxy");
+    int universe = 0;
     int proc = 0;
 
     transfer->scratch = xstrdup(scratch);
     transfer->chirp_config = config ? xstrdup(config) : NULL;
     transfer->index = index;
-    transfer->count = count;
+    transfer->is_parallel =
+        count > 1 || classad_int(ad, "JobUniverse", UNIVERSE_PARALLEL,
+                                 UNIVERSE_PARALLEL, &universe) == 0;
     transfer->waits_for_all =
         ad_has_string(ad, "ParallelShutdownPolicy", "WAIT_FOR_ALL");
     transfer->is_whole_job =

@@ -63,9 +63,13 @@ void transfer_list_missing(const struct transfer *transfer,
  * files are no longer needed. */
 char *transfer_withdraw(const struct transfer *transfer, bool may_remove);
 
-/* Make a stand-in for each listed file that is missing, in a job of several
- * slots. */
+/* Make a stand-in for each listed file that is missing, in a parallel job.  For
+ * any other job HTCondor reports the file itself. */
 void transfer_fill_missing(const struct transfer *transfer);
+
+/* Remove the link at PATH if HTCondor would try to send it and fail, as it does
+ * for a link to a directory or to nothing.  Return whether it was removed. */
+bool transfer_drop_link(const struct transfer *transfer, const char *path);
 
 /* Keep this slot's stdout and stderr files from overwriting slot 0's, if it has
  * written nothing to them.  TRANSFER may be NULL. */

@@ -24,8 +24,8 @@ struct transfer {
     char *scratch;
     char *chirp_config;
     int index;
-    int count;
     struct timespec start;
+    bool is_parallel;
     bool waits_for_all;
     bool is_whole_job;
     bool is_first_proc; /* the slot is of the same queue statement as slot 0 */

@@ -96,6 +96,24 @@ void file_sync_scan_changes(const struct file_sync *sync,
     manifest_subtract(changes, &sync->snapshot, errors->count == 0);
 }
 
+/* The removal of one link can leave another without its target. */
+void file_sync_drop_links(const struct file_sync *sync,
+                          const struct manifest *changes, struct strv *dropped)
+{
+    size_t count = 0;
+
+    do {
+        count = dropped->count;
+        for (size_t i = 0; i < changes->count; i++) {
+            const struct manifest_entry *entry = &changes->entries[i];
+
+            if (S_ISLNK(entry->mode) && !entry->is_removed &&
+                transfer_drop_link(sync->slot->transfer, entry->path))
+                strv_append(dropped, entry->path);
+        }
+    } while (dropped->count > count);
+}
+
 int file_sync_snapshot(struct file_sync *sync, struct error *error)
 {
     struct file_errors errors = {0};

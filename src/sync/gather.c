@@ -145,7 +145,9 @@ static void chunk_written_cb(const struct receipt *receipt, void *arg)
         stage_note_error(stage, gather->slot, &receipt->sender_error);
     if (receipt->error.status)
         stage_note_error(stage, 0, &receipt->error);
-    if (!receipt->sender_error.status && !receipt->error.status)
+    /* HTCondor would fail on a file that the slot could not read, and run the
+     * job again without end. */
+    if (!receipt->error.status)
         gather_send(gather, FILES_DELIVERED, 0);
     gather_next_slot(gather);
     gather_advance(gather);

@@ -298,6 +298,7 @@ static void review_cb(void *arg)
     const struct file_sync *sync = stage->sync;
     struct manifest changes = {0};
     struct file_errors ignored = {0};
+    struct strv links = {0};
 
     sync_notices_add_conflicts(stage->merge, &stage->notices);
     if (!transfer_is_whole_job(sync->slot->transfer))
@@ -305,6 +306,10 @@ static void review_cb(void *arg)
     file_sync_scan_changes(sync, &changes, &ignored);
     sync_notices_add_transfer(sync->slot->transfer, &changes, stage->merge,
                               sync->is_checkpoint, &stage->notices);
+    if (!sync->is_checkpoint)
+        file_sync_drop_links(sync, &changes, &links);
+    sync_notices_add_links(&links, &stage->notices);
+    strv_release(&links);
     manifest_release(&changes);
 }
 

@@ -137,3 +137,15 @@ void sync_notices_add_transfer(const struct transfer *transfer,
     }
     strv_release(&missing);
 }
+
+void sync_notices_add_links(const struct strv *links, struct strv *notices)
+{
+    struct buf text = {0};
+
+    if (links->count == 0)
+        return;
+    buf_printf(&text, "HTCondor cannot return a link to a directory or to "
+                      "nothing, so these are left out: ");
+    names_print(links, NAMES_MAX, &text);
+    notices_take(notices, &text);
+}

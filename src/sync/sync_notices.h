@@ -17,4 +17,7 @@ void sync_notices_add_transfer(const struct transfer *transfer,
                                const struct merge *merge, bool is_checkpoint,
                                struct strv *notices);
 
+/* Name the LINKS, if there are any, that were removed for HTCondor's sake. */
+void sync_notices_add_links(const struct strv *links, struct strv *notices);
+
 #endif

@@ -18,7 +18,7 @@ enum files_kind {
     FILES_OFFER,         /* to slot 0: whether the slot has changes */
     FILES_CREDIT,        /* to a slot: a number of chunks */
     FILES_GATHER_CHUNK,  /* to slot 0 */
-    FILES_DELIVERED,     /* to a slot: slot 0 has all of its changes */
+    FILES_DELIVERED,     /* to a slot: slot 0 has all that it sent */
     FILES_SCATTER,       /* a broadcast: an enum scatter_kind */
     FILES_SCATTER_CHUNK, /* a broadcast */
     FILES_WRITTEN, /* a report on each chunk: is the error the sender's? */
@@ -51,7 +51,7 @@ struct file_sync {
     bool has_snapshot;
     struct manifest snapshot;
     bool is_checkpoint; /* the last gather was for one */
-    bool is_delivered;  /* slot 0 has all of this slot's changes */
+    bool is_delivered;  /* slot 0 has all that this slot could read */
     struct gather *gather;
     struct scatter *scatter;
     struct host_copy *host_copy; /* NULL if no file is to move */
@@ -81,6 +81,11 @@ bool file_sync_excludes_cb(const char *path, const void *sync);
 void file_sync_scan_changes(const struct file_sync *sync,
                             struct manifest *changes,
                             struct file_errors *errors);
+
+/* Remove the links among CHANGES on which HTCondor's output transfer would
+ * fail, and append their paths to DROPPED.  This blocks. */
+void file_sync_drop_links(const struct file_sync *sync,
+                          const struct manifest *changes, struct strv *dropped);
 
 /* stage.c.  The other files report to the current stage with these. */
 struct stage *stage_create(struct file_sync *sync);

@@ -88,9 +88,28 @@ test_files_return_after_a_failure_or_timeout_if_the_job_waits_for_all() {
 }
 
 test_a_listed_output_that_no_rank_made_is_named() {
+    run 125 1 '--strict touch made' 'transfer_output_files = made, forgotten'
+    rm made
     run 125 3 '--strict touch made' 'transfer_output_files = made, forgotten, d/nested'
     expect_lines 1 'no rank made forgotten, d/nested, which transfer_output_files lists' err
     [[ -f made && ! -e forgotten && ! -e nested ]]
+}
+
+test_files_that_htcondor_cannot_send_do_not_make_the_job_run_again() {
+    script make <<'END'
+[[ $PCL_SLOT == 1 ]] || exit 0
+mkdir -p res/d
+echo text | tee res/d/file >res/closed
+chmod 0 res/closed
+ln -s d res/latest
+ln -s latest/file res/indirect
+ln -s d/file res/direct
+ln -s nowhere dangling
+END
+    run 125 2 ./make "$WAIT_FOR_ALL" 'transfer_input_files = make' 'transfer_output_files = res, dangling'
+    expect_lines 1 "slot 1 on .*: cannot read 'res/closed'" err
+    expect_lines 1 'left out: dangling, res/latest, res/indirect$' err
+    expect_equal "$(cat res/d/file res/direct | xargs)" 'text text'
 }
 
 test_a_changed_input_is_not_overwritten_by_a_stale_copy() {
