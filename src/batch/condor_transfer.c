@@ -197,6 +197,8 @@ static struct classad *transfer_fetch_slot_0(const struct transfer *transfer,
         ad_text_fetch(&text, chirp, "TransferOutputRemaps");
     if (needs_all || (own->destination && own->destination[0] != '/'))
         ad_text_fetch(&text, chirp, "OutputDestination");
+    if (transfer->has_checkpoint_list)
+        ad_text_fetch(&text, chirp, "TransferCheckpoint");
     if (needs_all)
         ad_text_fetch(&text, chirp, "Iwd");
     struct classad *ad = classad_parse(buf_text(&text), text.length, &ignored);
@@ -251,6 +253,23 @@ static void transfer_compare(struct transfer *transfer,
     }
 }
 
+static void transfer_compare_checkpoints(struct transfer *transfer,
+                                         const struct classad *slot_0)
+{
+    const struct strv *saved = transfer_list(transfer, true);
+    struct strv list = {0};
+
+    ad_read_list(slot_0, "TransferCheckpoint", &list);
+    for (size_t i = 0; i < transfer->checkpoint_list.count; i++)
+        transfer->has_own_checkpoint |=
+            !strv_contains(&list, transfer->checkpoint_list.items[i]);
+    for (size_t i = 0; i < transfer->own_outputs.count; i++)
+        transfer->has_own_checkpoint |=
+            !saved ||
+            transfer_list_mentions(saved, transfer->own_outputs.items[i]);
+    strv_release(&list);
+}
+
 void transfer_query_slot_0(struct transfer *transfer)
 {
     struct output_settings slot_0 = {0};
@@ -263,6 +282,7 @@ void transfer_query_slot_0(struct transfer *transfer)
     if (ad) {
         settings_read(&slot_0, ad, false);
         transfer_compare(transfer, &slot_0);
+        transfer_compare_checkpoints(transfer, ad);
         transfer->knows_slot_0 = true;
     }
     settings_release(&slot_0);
@@ -283,6 +303,11 @@ bool transfer_waits_for_all(const struct transfer *transfer)
 bool transfer_is_separate(const struct transfer *transfer)
 {
     return transfer && transfer->knows_slot_0 && transfer->is_separate;
+}
+
+bool transfer_has_own_checkpoint(const struct transfer *transfer)
+{
+    return transfer && transfer->knows_slot_0 && transfer->has_own_checkpoint;
 }
 
 bool transfer_contains(const struct transfer *transfer, const char *path)

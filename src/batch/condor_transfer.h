@@ -37,6 +37,10 @@ bool transfer_waits_for_all(const struct transfer *transfer);
  * that has another destination or no list. */
 bool transfer_is_separate(const struct transfer *transfer);
 
+/* Return whether a checkpoint has files that only this slot can save, as with
+ * $(Node). */
+bool transfer_has_own_checkpoint(const struct transfer *transfer);
+
 /* Return whether the absolute PATH is the scratch directory, or is inside it.
  */
 bool transfer_contains(const struct transfer *transfer, const char *path);

@@ -31,13 +31,14 @@ struct transfer {
     bool is_first_proc; /* the slot is of the same queue statement as slot 0 */
     struct output_settings own;
     bool has_checkpoint_list;
-    struct strv checkpoint_list;
-    struct strv starter_names; /* those that transfer_owns() cannot guess */
+    struct strv checkpoint_list; /* transfer_checkpoint_files */
+    struct strv starter_names;   /* those that transfer_owns() cannot guess */
     off_t stream_sizes[TRANSFER_STREAM_COUNT]; /* at the start */
 
     /* The rest may be read once KNOWS_SLOT_0 is set. */
     atomic_bool knows_slot_0;
     bool is_separate;
+    bool has_own_checkpoint;
     struct strv own_outputs;
     bool shares_stream[TRANSFER_STREAM_COUNT];
 };

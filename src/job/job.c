@@ -38,7 +38,7 @@ struct job {
     const struct slot *slot;
     enum job_state state;
     int status;
-    bool rejoins; /* this launcher is to start again instead of exiting */
+    bool is_checkpoint; /* the job is to start again in the same slots */
     struct session_dir *session_dir;
     struct watchdog *watchdog;
     struct event_base *loop;
@@ -234,8 +234,7 @@ static int receive_cb(struct message *message, void *arg)
         return agent_receive(job->agent, message);
     if (protocol_unpack(message, &msg) < 0)
         return -1;
-    job->rejoins = msg.rejoins && file_sync_is_gathered(job->file_sync) &&
-                   transfer_is_whole_job(job->slot->transfer);
+    job->is_checkpoint = msg.rejoins;
     job_leave(job, msg.status);
     return 0;
 }
@@ -375,7 +374,7 @@ static void died_cb(void *arg)
 {
     const struct job *job = arg;
 
-    file_sync_finish(NULL, job->slot, &job->config->job.sync);
+    file_sync_finish(NULL, job->slot, &job->config->job.sync, false);
 }
 
 static int job_open(struct job *job, struct error *error)
@@ -430,14 +429,15 @@ static _Noreturn void job_exit_at_once(const struct job *job)
     _exit(job->status);
 }
 
-static void job_close(struct job *job)
+static void job_close(struct job *job, bool rejoins)
 {
     rendezvous_client_destroy(job->rendezvous);
     leader_destroy(job->leader);
     bool is_stuck = !agent_destroy(job->agent);
     is_stuck |= !file_sync_close(job->file_sync);
-    if (!job->rejoins || is_stuck)
-        file_sync_finish(job->file_sync, job->slot, &job->config->job.sync);
+    if (!rejoins || is_stuck)
+        file_sync_finish(job->file_sync, job->slot, &job->config->job.sync,
+                         job->is_checkpoint);
     if (is_stuck)
         job_exit_at_once(job);
     file_sync_destroy(job->file_sync);
@@ -469,10 +469,9 @@ static int job_run_slot(const struct slot *slot, const struct config *given)
     } else {
         event_base_dispatch(job.loop);
     }
-    job_close(&job);
-    if (job.rejoins)
-        return rejoin_exec(given->arguments);
-    return job.status;
+    bool rejoins = job.is_checkpoint && file_sync_rejoins(job.file_sync);
+    job_close(&job, rejoins);
+    return rejoins ? rejoin_exec(given->arguments) : job.status;
 }
 
 int job_run(const struct config *config)

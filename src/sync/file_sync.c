@@ -138,6 +138,14 @@ bool file_sync_is_gathered(const struct file_sync *sync)
            !transfer_is_separate(sync->slot->transfer);
 }
 
+bool file_sync_rejoins(const struct file_sync *sync)
+{
+    const struct transfer *transfer = sync->slot->transfer;
+
+    return file_sync_is_gathered(sync) && transfer_is_whole_job(transfer) &&
+           !transfer_has_own_checkpoint(transfer);
+}
+
 static void probe_cb(void *arg)
 {
     struct probe *probe = arg;
@@ -263,38 +271,49 @@ bool file_sync_close(struct file_sync *sync)
            worker_destroy(sync->reader, WORKER_EXIT_SECONDS);
 }
 
-/* HTCondor would take these for new files, and write them over the originals.
- */
+/* SYNC is NULL if nothing is known of what the ranks have done. */
+static bool broadcast_is_output(const struct file_sync *sync, const char *path,
+                                const struct stat *info)
+{
+    return sync && !sync_options_exclude(&sync->options, path) &&
+           (strv_contains(&sync->changed_inputs, path) ||
+            !manifest_find_unchanged(&sync->snapshot, path, info));
+}
+
+/* Without a list of outputs, HTCondor would take these for new files, and write
+ * them over the originals. */
 static void broadcasts_remove(const struct sync_options *options,
-                              const struct manifest *snapshot)
+                              const struct file_sync *sync)
 {
     for (size_t i = 0; i < options->broadcasts.count; i++) {
         const char *path = broadcast_destination(options->broadcasts.items[i]);
         struct stat info;
 
         if (!strchr(path, '/') && lstat(path, &info) == 0 &&
-            (!snapshot || manifest_find_unchanged(snapshot, path, &info) ||
-             sync_options_exclude(options, path)))
+            !broadcast_is_output(sync, path, &info))
             unlink(path);
     }
 }
 
 /* If HTCondor waits for every slot, it can still return the files that have not
- * reached slot 0.  Otherwise it might cut them short. */
+ * reached slot 0.  Otherwise it might cut them short.  After a checkpoint it
+ * opens the same stdout and stderr files again, so those get no stand-ins. */
 void file_sync_finish(const struct file_sync *sync, const struct slot *slot,
-                      const struct sync_options *options)
+                      const struct sync_options *options, bool is_checkpoint)
 {
     const struct transfer *transfer = slot->transfer;
     bool has_snapshot = sync && sync->has_snapshot && sync->is_in_scratch;
 
     if (sync && sync->is_configured)
         options = &sync->options;
-    if (has_snapshot || transfer_is_whole_job(transfer))
-        broadcasts_remove(options, has_snapshot ? &sync->snapshot : NULL);
-    transfer_settle_streams(transfer);
+    if ((has_snapshot || transfer_is_whole_job(transfer)) &&
+        !transfer_list(transfer, is_checkpoint))
+        broadcasts_remove(options, has_snapshot ? sync : NULL);
+    if (!is_checkpoint)
+        transfer_settle_streams(transfer);
     if (options->mode != SYNC_ON || !transfer_is_whole_job(transfer))
         return;
-    if (slot->index != 0 && !transfer_is_separate(transfer) &&
+    if (slot->index != 0 && !is_checkpoint && !transfer_is_separate(transfer) &&
         ((sync && sync->is_delivered) || !transfer_waits_for_all(transfer)))
         free(transfer_withdraw(transfer, true));
     transfer_fill_missing(transfer);
@@ -309,6 +328,7 @@ void file_sync_destroy(struct file_sync *sync)
     scatter_destroy(sync->scatter);
     host_copy_destroy(sync->host_copy);
     manifest_release(&sync->snapshot);
+    strv_release(&sync->changed_inputs);
     sync_options_release(&sync->options);
     free(sync->is_lost);
     free(sync->home);

@@ -31,6 +31,10 @@ int file_sync_snapshot(struct file_sync *sync, struct error *error);
 /* Return whether this slot's new files are to go to slot 0. */
 bool file_sync_is_gathered(const struct file_sync *sync);
 
+/* Return whether slot 0's checkpoint holds all that this slot needs, so that
+ * this launcher is to start again instead of exiting. */
+bool file_sync_rejoins(const struct file_sync *sync);
+
 /* Stop all transfers, once the loop has ended.  Return false if a worker is
  * stuck in a blocking call; the process must then exit without destroying SYNC.
  */
@@ -38,9 +42,10 @@ bool file_sync_close(struct file_sync *sync);
 
 /* Arrange the directory for HTCondor's output transfer, which follows the
  * launcher's exit.  SYNC is NULL if the launcher has died, or could not start.
- * OPTIONS, this slot's own, apply if slot 0's have not arrived. */
+ * OPTIONS, this slot's own, apply if slot 0's have not arrived.  With
+ * IS_CHECKPOINT, the launcher will start again in this directory. */
 void file_sync_finish(const struct file_sync *sync, const struct slot *slot,
-                      const struct sync_options *options);
+                      const struct sync_options *options, bool is_checkpoint);
 
 void file_sync_destroy(struct file_sync *sync);
 

@@ -161,7 +161,7 @@ static void host_copy_begin_path(struct host_copy *copy)
 static void host_copy_release_path(struct host_copy *copy)
 {
     extractor_destroy(copy->extractor);
-    merge_destroy(copy->merge);
+    scatter_close_merge(copy->sync, copy->merge);
     archiver_destroy(copy->archiver);
     copy->extractor = NULL;
     copy->merge = NULL;

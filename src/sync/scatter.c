@@ -26,6 +26,12 @@ struct scatter {
     struct receiver *receiver;
 };
 
+/* A merge on its way to the writer, which may still be using it. */
+struct closing {
+    struct file_sync *sync;
+    struct merge *merge;
+};
+
 struct scatter *scatter_create(struct file_sync *sync)
 {
     struct scatter *scatter = xcalloc(1, sizeof(*scatter));
@@ -40,17 +46,29 @@ void scatter_destroy(struct scatter *scatter)
     free(scatter);
 }
 
-static void destroy_merge_cb(void *merge)
+void scatter_close_merge(struct file_sync *sync, struct merge *merge)
 {
+    if (merge)
+        strv_extend(&sync->changed_inputs, merge_conflicts(merge)->items);
     merge_destroy(merge);
+}
+
+static void close_merge_cb(void *arg)
+{
+    const struct closing *closing = arg;
+
+    scatter_close_merge(closing->sync, closing->merge);
 }
 
 static void scatter_stop_receiving(struct scatter *scatter)
 {
     receiver_destroy(scatter->receiver);
-    if (scatter->merge)
-        worker_submit(scatter->sync->writer, destroy_merge_cb, NULL,
-                      scatter->merge);
+    if (scatter->merge) {
+        struct closing *closing = xcalloc(1, sizeof(*closing));
+
+        *closing = (struct closing){scatter->sync, scatter->merge};
+        worker_submit(scatter->sync->writer, close_merge_cb, free, closing);
+    }
     scatter->receiver = NULL;
     scatter->merge = NULL;
 }

@@ -48,6 +48,10 @@ struct file_sync {
     struct worker *reader; /* NULL if no file is to move */
     struct worker *writer;
 
+    /* The broadcast files of which the ranks had made another version before a
+     * checkpoint.  This belongs to the writer. */
+    struct strv changed_inputs;
+
     bool has_snapshot;
     struct manifest snapshot;
     bool is_checkpoint; /* the last gather was for one */
@@ -116,6 +120,9 @@ void scatter_note_loss(struct scatter *scatter);
 void scatter_cancel(struct scatter *scatter);
 struct merge *scatter_create_merge(struct file_sync *sync,
                                    enum scatter_kind kind);
+/* Record MERGE's conflicts as changed inputs, and destroy it.  This is for the
+ * writer. */
+void scatter_close_merge(struct file_sync *sync, struct merge *merge);
 
 struct host_copy *host_copy_create(struct file_sync *sync);
 void host_copy_destroy(struct host_copy *copy);

@@ -218,4 +218,34 @@ test_a_checkpoint_survives_an_eviction_if_the_job_waits_for_all() {
     check_checkpoints "$WAIT_FOR_ALL" 1
 }
 
+test_a_broadcast_file_stays_if_it_is_listed_or_was_changed_before_a_checkpoint() {
+    user ap sh -c 'echo old >mesh'
+    run 0 1 '--strict --broadcast mesh true' 'transfer_output_files = mesh'
+    script step <<'END'
+step=$(cat count 2>/dev/null || echo 0)
+echo $((step + 1)) >count
+if ((step > 0)); then cat mesh; elif ((PCL_SLOT == 1)); then echo new >mesh; fi
+exit $((step < 2 ? 85 : 0))
+END
+    submit 2 '--strict --broadcast mesh --broadcast step ./step' 'checkpoint_exit_code = 85'
+    expect_exit 0
+    expect_equal "$(cat out.0 mesh | xargs)" 'new new new new new'
+}
+
+test_a_checkpoint_whose_files_are_named_by_node_survives_an_eviction() {
+    script step <<'END'
+[[ -e state.$PCL_SLOT ]] || { echo "$PCL_SLOT" >"state.$PCL_SLOT"; touch "$HERE/fresh.$PCL_SLOT"; exit 85; }
+[[ -e $HERE/evicted ]] || { uname -n >"$HERE/host.$PCL_SLOT"; sleep 1000; }
+END
+    submit 2 ./step 'transfer_input_files = step' 'checkpoint_exit_code = 85' "$WAIT_FOR_ALL" \
+        'transfer_output_files = state.$(Node)' 'on_exit_remove = ExitCode =!= 75' 'output = out' 'error = err'
+    await test -s host.0 -a -s host.1
+    rm fresh.*
+    touch evicted
+    pool sh "$(<host.0)" condor_vacate
+    expect_exit 0
+    expect_equal "$(cat state.{0,1} | xargs)" '0 1'
+    [[ ! -e fresh.0 && ! -e fresh.1 ]]
+}
+
 tap_main "$@"
