@@ -67,16 +67,15 @@ static void sandbox_make_stand_in(const struct transfer *transfer,
 }
 
 /* With MOUNT_UNDER_SCRATCH, the slot's /tmp and /var/tmp are in the sandbox. */
-static void sandbox_note_mount(struct transfer *transfer, const char *top,
-                               const char *mount)
+static void sandbox_note_mount(struct transfer *transfer, const char *mount)
 {
     const struct stat inside = sandbox_stat(transfer, mount + 1);
     const struct stat outside = sandbox_stat(transfer, mount);
 
     if (inside.st_mode && inside.st_dev == outside.st_dev &&
         inside.st_ino == outside.st_ino &&
-        !transfer_list_mentions(&transfer->own.list, top))
-        strv_append(&transfer->starter_names, top);
+        !transfer_list_mentions(&transfer->own.list, mount + 1))
+        strv_append(&transfer->starter_names, mount + 1);
 }
 
 static void sandbox_remove_stand_ins(const struct transfer *transfer,
@@ -95,8 +94,8 @@ void sandbox_open(struct transfer *transfer)
     for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++)
         transfer->stream_sizes[i] =
             sandbox_stat(transfer, stream_files[i]).st_size;
-    sandbox_note_mount(transfer, "tmp", "/tmp");
-    sandbox_note_mount(transfer, "var", "/var/tmp");
+    sandbox_note_mount(transfer, "/tmp");
+    sandbox_note_mount(transfer, "/var/tmp");
     if (!transfer->is_whole_job)
         return;
     sandbox_remove_stand_ins(transfer, &transfer->own.list);

@@ -74,6 +74,44 @@ static void names_add_unlisted(struct strv *out, const struct strv *names,
     }
 }
 
+/* HTCondor splits a list at commas, trims each name, and expands macros. */
+static bool name_can_be_listed(const char *name)
+{
+    char *printable = text_printable(name);
+    bool can = strcmp(printable, name) == 0 && !strchr(name, ',') &&
+               !strstr(name, "$(") && name[0] != ' ' &&
+               name[strlen(name) - 1] != ' ';
+
+    free(printable);
+    return can;
+}
+
+/* Append the advice to set ATTRIBUTE to the names in LINE. */
+static void advice_print(const char *attribute, const struct strv *line,
+                         struct buf *out)
+{
+    if (line->count > LINE_NAMES_MAX) {
+        buf_printf(out,
+                   "; put all %zu outputs in %s, or have the ranks write into "
+                   "one directory and list that",
+                   line->count, attribute);
+        return;
+    }
+    for (size_t i = 0; i < line->count; i++) {
+        if (name_can_be_listed(line->items[i]))
+            continue;
+        char *name = text_printable(line->items[i]);
+        buf_printf(out,
+                   "; no list can name '%s', so have the ranks write into one "
+                   "directory, and put that in %s",
+                   name, attribute);
+        free(name);
+        return;
+    }
+    buf_printf(out, "; put this line in the submit file: %s = ", attribute);
+    names_print(line, LINE_NAMES_MAX, out);
+}
+
 /* A list of outputs is the user's choice among the top-level files, but not
  * among the copies of a listed file, and it was not written for a checkpoint.
  */
@@ -105,12 +143,10 @@ static void notices_add_left(const struct transfer *transfer,
         buf_printf(&text, "HTCondor will not %s ",
                    is_checkpoint ? "save in the checkpoint" : "return");
         names_print(&left, NAMES_MAX, &text);
-        buf_printf(&text, "; put this line in the submit file: %s = ",
-                   is_checkpoint ? "transfer_checkpoint_files"
-                                 : "transfer_output_files");
-        names_print(&left, LINE_NAMES_MAX, &text);
-        buf_printf(&text, "%s", kept->count ? ", " : "");
-        names_print(kept, LINE_NAMES_MAX, &text);
+        strv_extend(&left, kept->items);
+        advice_print(is_checkpoint ? "transfer_checkpoint_files"
+                                   : "transfer_output_files",
+                     &left, &text);
         notices_take(notices, &text);
     }
     strv_release(&left);

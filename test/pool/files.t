@@ -88,7 +88,8 @@ test_files_return_after_a_failure_or_timeout_if_the_job_waits_for_all() {
 }
 
 test_a_listed_output_that_no_rank_made_is_named() {
-    run 125 1 '--strict touch made' 'transfer_output_files = made, forgotten'
+    run 125 1 "--strict sh -c 'mkdir -p var a,b; touch made var/result a,b/result'" 'transfer_output_files = made, forgotten'
+    expect_lines 1 "will not return a,b, var; no list can name 'a,b', " err
     rm made
     run 125 3 '--strict touch made' 'transfer_output_files = made, forgotten, d/nested'
     expect_lines 1 'no rank made forgotten, d/nested, which transfer_output_files lists' err
