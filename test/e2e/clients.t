@@ -56,6 +56,13 @@ test_a_script_may_run_mpi_programs_in_turn_and_they_may_run_commands() {
     expect_no_message err
 }
 
+# Open MPI 4 has the server empty PMIX_NSDIR as a rank finalizes.
+test_an_mpi_program_leaves_the_launchers_files_for_the_next() {
+    build_mpi openmpi mpi_client
+    launch 0 --slots 2 -n 2 bash -c './mpi_client; ./mpi_client; test -s "$PCL_HOSTFILE"'
+    expect_lines 0 ERROR err
+}
+
 test_a_program_that_did_not_finalize_is_not_taken_for_connected() {
     launcher -n 2 --keep-going bash -c 'pmix_dead_rank fence during || pmix_dead_rank - nothing' >out 2>err || :
     expect_sorted out {0,1}' ok'

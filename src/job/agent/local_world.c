@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/exit_status.h"
 #include "base/file.h"
@@ -27,7 +28,7 @@ struct local_world {
     struct world *world;
     struct island_dirs island_dirs; /* the island's directories */
     char *topology_file;            /* in island_dirs, for the MPICH family */
-    char *directory;       /* in island_dirs, for a spawned world's files */
+    char *directory;       /* in island_dirs, for the ranks' own files */
     char *hostfile;        /* in this slot's session directory */
     struct server *server; /* this slot's, if it has one */
     /* These two are NULL in a slot that has no rank. */
@@ -154,6 +155,22 @@ static int local_world_link(struct local_world *local, struct server *server,
     return local->island_link ? 0 : -1;
 }
 
+/* Open MPI 4 has the server empty this directory whenever a rank finalizes, so
+ * it must hold no file of ours.  OpenPMIx leaves a dangling link, and so cannot
+ * remove the directory while another rank's next program is starting. */
+static int local_world_make_directory(struct local_world *local,
+                                      struct error *error)
+{
+    local->directory = xasprintf("%s/world.%d", local->island_dirs.directory,
+                                 local->plan->world);
+    if (mkdir(local->directory, 0700) < 0)
+        return error_set_errno(error, "cannot create %s", local->directory);
+    char *link = xasprintf("%s/keep", local->directory);
+    (void)!symlink("nothing", link);
+    free(link);
+    return 0;
+}
+
 static int local_world_prepare(struct local_world *local, struct error *error)
 {
     const struct agent_context *context = local->config.context;
@@ -170,12 +187,8 @@ static int local_world_prepare(struct local_world *local, struct error *error)
                                       error) < 0 ||
         session_dir_make(context->session_dir, error) < 0)
         return -1;
-    if (serves && local->plan->world > 0) {
-        local->directory = xasprintf(
-            "%s/world.%d", local->island_dirs.directory, local->plan->world);
-        if (mkdir(local->directory, 0700) < 0)
-            return error_set_errno(error, "cannot create %s", local->directory);
-    }
+    if (serves && local_world_make_directory(local, error) < 0)
+        return -1;
     if (local->slot->rank_count > 0 &&
         local_world_write_hosts(local, error) < 0)
         return -1;
@@ -255,14 +268,12 @@ void local_world_server_config(const struct local_world *local,
 int local_world_register(struct local_world *local, struct server *server,
                          struct error *error)
 {
-    const char *directory =
-        local->directory ? local->directory : local->island_dirs.directory;
-
     local->server = server;
-    return server_add_world(
-        server, local->world,
-        directory ? directory : local->config.context->session_dir->directory,
-        error);
+    return server_add_world(server, local->world,
+                            local->directory
+                                ? local->directory
+                                : local->config.context->session_dir->directory,
+                            error);
 }
 
 int local_world_open(struct local_world *local, struct error *error)
