@@ -1,6 +1,7 @@
 #include "task/wrapper_monitor.h"
 
 #include <event2/event.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -78,6 +79,13 @@ void wrapper_monitor_destroy(struct wrapper_monitor *monitor)
         close(fd);
         free(monitor);
     }
+}
+
+bool wrapper_monitor_has_ended(const struct wrapper_monitor *monitor)
+{
+    return monitor &&
+           poll(&(struct pollfd){event_get_fd(monitor->event), POLLIN, 0}, 1,
+                0) > 0;
 }
 
 bool wrapper_monitor_is_ending(const struct wrapper_monitor *monitor)

@@ -21,6 +21,9 @@ struct wrapper_monitor *wrapper_monitor_create(struct event_base *loop,
                                                void *arg);
 void wrapper_monitor_destroy(struct wrapper_monitor *monitor);
 
+/* Return whether the program has exited.  MONITOR may be NULL. */
+bool wrapper_monitor_has_ended(const struct wrapper_monitor *monitor);
+
 /* Return whether the program is exiting or gone, and the callback has yet to
  * run. MONITOR may be NULL. */
 bool wrapper_monitor_is_ending(const struct wrapper_monitor *monitor);

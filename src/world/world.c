@@ -99,14 +99,17 @@ static void world_record_state(struct world *world, int rank,
 
 void world_set_state(struct world *world, int rank, enum client_state state)
 {
-    if (state != CLIENT_ACTIVE || !world_refuses_client(world, rank, false))
-        world_record_state(world, rank, state);
+    if (state == CLIENT_ACTIVE && world_refuses_client(world, rank, false))
+        return;
+    world->clients[rank].uses_pmix |= state == CLIENT_ACTIVE;
+    world_record_state(world, rank, state);
 }
 
 bool world_admit_client(struct world *world, int rank)
 {
     if (world_refuses_client(world, rank, true))
         return false;
+    world->clients[rank].uses_pmix = false;
     world_record_state(world, rank, CLIENT_ACTIVE);
     return true;
 }

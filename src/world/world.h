@@ -34,6 +34,7 @@ struct client {
     /* How often the rank has finalized.  A rank that is a script may run
      * several MPI programs in turn. */
     int finalize_count;
+    bool uses_pmix; /* its latest program connected with PMIx, and not PMI-1 */
     bool has_fenced;
     bool has_exited;
     bool has_used_names; /* it has sent a request to the name server */
@@ -125,11 +126,12 @@ bool world_serves(const struct world *world, int rank);
 struct task *world_task_of(const struct world *world, int rank);
 
 /* Record the STATE of RANK, and call the "changed" callback.  If a second MPI
- * program has connected as RANK, call "protocol_error" instead. */
+ * program has connected as RANK, call "protocol_error" instead.  CLIENT_ACTIVE
+ * is only for a PMIx client. */
 void world_set_state(struct world *world, int rank, enum client_state state);
 
-/* Do the same with CLIENT_ACTIVE, for a client that waits for the caller's
- * reply.  Return false after a protocol error. */
+/* Do the same with CLIENT_ACTIVE, for a PMI-1 client that waits for the
+ * caller's reply.  Return false after a protocol error. */
 bool world_admit_client(struct world *world, int rank);
 
 /* Record the start and the end of a wait.  The caller sets WAIT's members and

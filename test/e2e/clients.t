@@ -63,6 +63,15 @@ test_an_mpi_program_leaves_the_launchers_files_for_the_next() {
     expect_lines 0 ERROR err
 }
 
+test_a_pmix_program_after_one_that_did_not_finalize_ends_the_job() {
+    local count
+    build_mpi openmpi mpi_client
+    for count in 1 2; do
+        launch 1 --slots $count -n $count bash -c './mpi_client leave; ./mpi_client'
+        expect_message 'the MPI program in the script of rank [01] .* without calling MPI_Finalize'
+    done
+}
+
 test_a_program_that_did_not_finalize_is_not_taken_for_connected() {
     launcher -n 2 --keep-going bash -c 'pmix_dead_rank fence during || pmix_dead_rank - nothing' >out 2>err || :
     expect_sorted out {0,1}' ok'

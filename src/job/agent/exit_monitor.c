@@ -18,6 +18,7 @@ struct wrapped_program {
     struct exit_monitor *monitor;
     int rank;
     struct wrapper_monitor *wrapper; /* while the program is connected */
+    bool uses_pmix;                  /* that program does */
     struct timer *script_exit;       /* NULL until a program ends unfinalized */
     struct client client;            /* as it was then */
 };
@@ -117,14 +118,40 @@ static void wrapped_program_ended_cb(int rank, void *arg)
                      finalize_count, monitor);
 }
 
+/* OpenPMIx stops counting a client that it has lost, so the fences of the
+ * rank's next program never complete.  With --keep-going, the stall probe ends
+ * such a job. */
+static void exit_monitor_check_next_program(struct exit_monitor *monitor,
+                                            int rank)
+{
+    const struct client *client = &monitor->config.world->clients[rank];
+    const struct wrapped_program *program =
+        exit_monitor_program_of(monitor, rank);
+
+    if (client->state != CLIENT_ACTIVE || !client->uses_pmix ||
+        !program->uses_pmix || monitor->config.keep_going ||
+        monitor->is_killed || !wrapper_monitor_has_ended(program->wrapper))
+        return;
+    char *who = plan_name_rank(monitor->plan, rank);
+    struct fault fault = fault_of_wrapped_program(who, client);
+
+    fault.kind = FAULT_EXIT_1;
+    error_reword(&fault.error, "%s, so the script's next one cannot run",
+                 fault.error.text);
+    exit_monitor_report(monitor, rank, fault);
+    free(who);
+}
+
 static void exit_monitor_watch_wrapper(struct exit_monitor *monitor, int rank)
 {
     const struct world *world = monitor->config.world;
     const struct task *task = world_task_of(world, rank);
     struct wrapped_program *program = exit_monitor_program_of(monitor, rank);
 
+    exit_monitor_check_next_program(monitor, rank);
     wrapper_monitor_destroy(program->wrapper);
     program->wrapper = NULL;
+    program->uses_pmix = world->clients[rank].uses_pmix;
     if (world->clients[rank].state == CLIENT_ACTIVE)
         program->wrapper = wrapper_monitor_create(
             monitor->config.context->loop, rank,
