@@ -59,10 +59,15 @@ static bool name_identify(const char *name, char inode[INODE_TEXT_SIZE])
     return is_valid;
 }
 
+static char *claim_path(const struct session_dir *session_dir, const char *name)
+{
+    return xasprintf("%s/shm.%s", session_dir->directory, name);
+}
+
 static void claim_write(const struct session_dir *session_dir, const char *name,
                         const char *inode)
 {
-    char *path = xasprintf("%s/shm.%s", session_dir->directory, name);
+    char *path = claim_path(session_dir, name);
 
     /* If this fails, the claim exists already or the file is left behind. */
     (void)!symlink(inode, path);
@@ -72,7 +77,7 @@ static void claim_write(const struct session_dir *session_dir, const char *name,
 static bool claim_exists(const struct session_dir *session_dir,
                          const char *name, const char *inode)
 {
-    char *path = xasprintf("%s/shm.%s", session_dir->directory, name);
+    char *path = claim_path(session_dir, name);
     char target[INODE_TEXT_SIZE] = "";
     bool exists = readlink(path, target, sizeof(target) - 1) > 0 &&
                   strcmp(target, inode) == 0;
@@ -92,11 +97,17 @@ static void file_claim(const struct session_dir *session_dir, const char *name)
 /* A claim with this target covers every name that adds "_NODE" to its own. */
 static const char any_node[] = "any-node";
 
+static char *name_to_stem(const char *name)
+{
+    const char *node = strrchr(name, '_');
+
+    return xstrndup(name, node ? (size_t)(node - name) : 0);
+}
+
 static bool file_is_claimed(const struct session_dir *session_dir,
                             const char *name)
 {
-    const char *node = strrchr(name, '_');
-    char *stem = xstrndup(name, node ? (size_t)(node - name) : 0);
+    char *stem = name_to_stem(name);
     char inode[INODE_TEXT_SIZE];
     bool is_claimed = name_identify(name, inode) &&
                       (claim_exists(session_dir, name, inode) ||
@@ -106,20 +117,57 @@ static bool file_is_claimed(const struct session_dir *session_dir,
     return is_claimed;
 }
 
-void shm_files_claim_world(const struct session_dir *session_dir,
-                           const char *kvs_name)
+static struct strv world_list_stems(const char *kvs_name)
 {
     static const char *const kinds[] = {"shm", "vci"};
     uint32_t hash = 2166136261U; /* FNV-1a */
+    struct strv stems = {0};
 
     for (const char *each = kvs_name; *each; each++)
         hash = (hash ^ (unsigned char)*each) * 16777619U;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         char *stem = xasprintf("mpich_%s_%x", kinds[i], (unsigned)hash);
 
-        claim_write(session_dir, stem, any_node);
+        strv_append(&stems, stem);
         free(stem);
     }
+    return stems;
+}
+
+void shm_files_claim_world(const struct session_dir *session_dir,
+                           const char *kvs_name)
+{
+    struct strv stems = world_list_stems(kvs_name);
+
+    for (size_t i = 0; i < stems.count; i++)
+        claim_write(session_dir, stems.items[i], any_node);
+    strv_release(&stems);
+}
+
+void shm_files_remove_world(const struct session_dir *session_dir,
+                            const char *kvs_name)
+{
+    struct strv stems = world_list_stems(kvs_name);
+    struct strv names = {0};
+
+    shm_files_list(&names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *path = xasprintf(SHM "%s", names.items[i]);
+        char *stem = name_to_stem(names.items[i]);
+
+        if (strv_contains(&stems, stem))
+            unlink(path);
+        free(stem);
+        free(path);
+    }
+    for (size_t i = 0; i < stems.count; i++) {
+        char *path = claim_path(session_dir, stems.items[i]);
+
+        unlink(path);
+        free(path);
+    }
+    strv_release(&names);
+    strv_release(&stems);
 }
 
 /* MPICH puts the path in hexadecimal. */

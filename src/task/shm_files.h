@@ -17,6 +17,11 @@
 void shm_files_claim_world(const struct session_dir *session_dir,
                            const char *kvs_name);
 
+/* Remove those files and their claims, when the world's ranks have ended in
+ * every slot. */
+void shm_files_remove_world(const struct session_dir *session_dir,
+                            const char *kvs_name);
+
 /* If VALUE, which a rank has put through PMI, is the name of a file, claim it.
  * SESSION_DIR is a struct session_dir. */
 void shm_files_claim_put_cb(const char *value, const void *session_dir);

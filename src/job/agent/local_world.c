@@ -236,6 +236,9 @@ void local_world_destroy(struct local_world *local)
     world_table_remove_world(local->config.world_table, local->world);
     if (local->server)
         server_remove_world(local->server, local->world);
+    if (local->pmi)
+        shm_files_remove_world(local->config.context->session_dir,
+                               local->world->tag);
     pmi_destroy(local->pmi);
     app_execs_destroy(local->app_execs);
     world_destroy(local->world);
