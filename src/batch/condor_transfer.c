@@ -146,7 +146,7 @@ struct transfer *transfer_create(const struct classad *ad, const char *scratch,
         ad_read_list(ad, "TransferCheckpoint", &transfer->checkpoint_list);
     if (proxy)
         strv_append(&transfer->starter_names, basename(proxy));
-    if (transfer->is_whole_job)
+    if (executable && transfer->is_whole_job)
         strv_append(&transfer->starter_names, basename(executable));
     sandbox_open(transfer);
     free(proxy);

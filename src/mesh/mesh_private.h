@@ -49,7 +49,6 @@ struct mesh {
     int slot;
     int slot_count;
     double peer_timeout;
-    bool follows_hosts;
     const struct mesh_ops *ops;
     void *arg;
     struct {
@@ -61,6 +60,7 @@ struct mesh {
     struct listener *listener;
     struct join *join;
     struct tree *tree;
+    bool follows_hosts;
     bool is_sealed;
     bool is_closing;
 

@@ -48,6 +48,6 @@ struct receiver *receiver_create(struct worker *worker, const char *directory,
 void receiver_destroy(struct receiver *receiver);
 
 /* Return 0, or -1 if the sender has exceeded its credit. */
-int receiver_put(struct receiver *receiver, struct message *chunk);
+int receiver_put(struct receiver *receiver, struct message *message);
 
 #endif

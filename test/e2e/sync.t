@@ -146,7 +146,7 @@ test_files_arrive_when_the_job_is_terminated() {
     await has_lines 2 ready out.0
     kill "${PIDS[0]}"
     finish 143
-    expect_equal "$(ls slot.0 | xargs)" 'made.0 made.1'
+    expect_equal "$(cd slot.0 && echo *)" 'made.0 made.1'
 }
 
 test_mpi_programs_of_both_families_return_their_files() {
@@ -235,7 +235,7 @@ test_a_signal_ends_a_transfer_and_leaves_no_short_file() {
     kill "${PIDS[0]}"
     finish 137
     expect_message "terminated before all of the slots' files had reached slot 0" err.0
-    expect_equal "$(ls -A slot.0 | xargs)" 'a.0 a.1 d'
+    expect_equal "$(cd slot.0 && shopt -s dotglob && echo *)" 'a.0 a.1 d'
 }
 
 # Heartbeats that waited behind the chunks would get a slot declared lost.

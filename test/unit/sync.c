@@ -88,15 +88,15 @@ static void a_file_with_a_wrong_checksum_is_not_kept(void **state)
 static void a_name_that_leads_elsewhere_is_malformed(void **state)
 {
     static const struct {
-        int depth;
         const char *name;
+        int depth;
         enum extract_result result;
     } cases[] = {
-        {0, "..", EXTRACT_MALFORMED}, {0, "../x", EXTRACT_MALFORMED},
-        {0, "/x", EXTRACT_MALFORMED}, {0, "", EXTRACT_MALFORMED},
-        {0, ".", EXTRACT_MALFORMED},  {1, "x", EXTRACT_MALFORMED},
-        {-1, "x", EXTRACT_MALFORMED}, {0, ".pcl.x", EXTRACT_MALFORMED},
-        {0, "..x", EXTRACT_MORE},
+        {"..", 0, EXTRACT_MALFORMED}, {"../x", 0, EXTRACT_MALFORMED},
+        {"/x", 0, EXTRACT_MALFORMED}, {"", 0, EXTRACT_MALFORMED},
+        {".", 0, EXTRACT_MALFORMED},  {"x", 1, EXTRACT_MALFORMED},
+        {"x", -1, EXTRACT_MALFORMED}, {".pcl.x", 0, EXTRACT_MALFORMED},
+        {"..x", 0, EXTRACT_MORE},
     };
     struct error error;
 
