@@ -96,7 +96,13 @@ struct file_source *file_source_create_chirp(const char *directory,
 {
     struct chirp *chirp = NULL;
     int code = chirp_connect(getenv("_CONDOR_CHIRP_CONFIG"), &chirp);
+    struct stat info;
 
+    /* A starter may accept the connection, and refuse all access to files. */
+    if (code >= 0 && chirp_stat(chirp, directory, &info) == CHIRP_DISABLED) {
+        code = CHIRP_DISABLED;
+        chirp_destroy(chirp);
+    }
     if (code < 0) {
         error_set(error, "cannot read the submit directory: %s",
                   chirp_strerror(code));

@@ -178,6 +178,8 @@ test_a_broadcast_enters_each_host_once_and_does_not_come_back() {
     expect_equal "$(date -r mesh +%F)" 2001-02-03
     run 125 2 '--broadcast absent true'
     expect_message "--broadcast absent: cannot read 'absent': No such file"
+    run 125 1 '--broadcast mesh true' '+WantIOProxy = false'
+    expect_message 'cannot read the submit directory: .*WantIOProxy = true'
 }
 
 # The ranks change their slots at each start, and check every rank's file.  The
