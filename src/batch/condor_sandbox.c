@@ -16,6 +16,10 @@
 static const char *const stream_files[TRANSFER_STREAM_COUNT] = {
     "_condor_stdout", "_condor_stderr"};
 
+/* Each is a socket, so no checkpoint takes it to another slot. */
+static const char *const stream_marks[TRANSFER_STREAM_COUNT] = {
+    "." PACKAGE_NAME "-stdout", "." PACKAGE_NAME "-stderr"};
+
 /* INFO is zeroed if there is no such file. */
 static struct stat sandbox_stat(const struct transfer *transfer,
                                 const char *name)
@@ -93,7 +97,9 @@ void sandbox_open(struct transfer *transfer)
     clock_gettime(CLOCK_REALTIME_COARSE, &transfer->start);
     for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++)
         transfer->stream_sizes[i] =
-            sandbox_stat(transfer, stream_files[i]).st_size;
+            sandbox_stat(transfer, stream_marks[i]).st_mode
+                ? 0
+                : sandbox_stat(transfer, stream_files[i]).st_size;
     sandbox_note_mount(transfer, "/tmp");
     sandbox_note_mount(transfer, "/var/tmp");
     if (!transfer->is_whole_job)
@@ -238,6 +244,16 @@ void transfer_settle_streams(const struct transfer *transfer)
             continue;
         sandbox_unlink(transfer, stream_files[i]);
         sandbox_make_stand_in(transfer, stream_files[i]);
+    }
+}
+
+void transfer_mark_streams(const struct transfer *transfer)
+{
+    if (!transfer_is_whole_job(transfer) || transfer->index == 0)
+        return;
+    for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++) {
+        if (stream_has_new_bytes(transfer, i))
+            sandbox_make_stand_in(transfer, stream_marks[i]);
     }
 }
 

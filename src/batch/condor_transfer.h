@@ -79,6 +79,10 @@ bool transfer_drop_link(const struct transfer *transfer, const char *path);
  * written nothing to them.  TRANSFER may be NULL. */
 void transfer_settle_streams(const struct transfer *transfer);
 
+/* Record, for the launcher that starts here after a checkpoint, which of those
+ * files this slot has written to.  TRANSFER may be NULL. */
+void transfer_mark_streams(const struct transfer *transfer);
+
 /* These return a file's name, which the caller frees, or NULL.  TRANSFER may be
  * NULL.  The first finds an output whose transfer may be cut short, where
  * IS_GATHERED says that the files which are not owned go to slot 0.  The second

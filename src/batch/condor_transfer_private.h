@@ -33,7 +33,7 @@ struct transfer {
     bool has_checkpoint_list;
     struct strv checkpoint_list; /* transfer_checkpoint_files */
     struct strv starter_names;   /* those that transfer_owns() cannot guess */
-    off_t stream_sizes[TRANSFER_STREAM_COUNT]; /* at the start */
+    off_t stream_sizes[TRANSFER_STREAM_COUNT]; /* not of this slot's writing */
 
     /* The rest may be read once KNOWS_SLOT_0 is set. */
     atomic_bool knows_slot_0;

@@ -429,15 +429,14 @@ static _Noreturn void job_exit_at_once(const struct job *job)
     _exit(job->status);
 }
 
-static void job_close(struct job *job, bool rejoins)
+static void job_close(struct job *job)
 {
     rendezvous_client_destroy(job->rendezvous);
     leader_destroy(job->leader);
     bool is_stuck = !agent_destroy(job->agent);
     is_stuck |= !file_sync_close(job->file_sync);
-    if (!rejoins || is_stuck)
-        file_sync_finish(job->file_sync, job->slot, &job->config->job.sync,
-                         job->is_checkpoint);
+    file_sync_finish(job->file_sync, job->slot, &job->config->job.sync,
+                     job->is_checkpoint);
     if (is_stuck)
         job_exit_at_once(job);
     file_sync_destroy(job->file_sync);
@@ -470,7 +469,7 @@ static int job_run_slot(const struct slot *slot, const struct config *given)
         event_base_dispatch(job.loop);
     }
     bool rejoins = job.is_checkpoint && file_sync_rejoins(job.file_sync);
-    job_close(&job, rejoins);
+    job_close(&job);
     return rejoins ? rejoin_exec(given->arguments) : job.status;
 }
 

@@ -309,7 +309,9 @@ void file_sync_finish(const struct file_sync *sync, const struct slot *slot,
     if ((has_snapshot || transfer_is_whole_job(transfer)) &&
         !transfer_list(transfer, is_checkpoint))
         broadcasts_remove(options, has_snapshot ? sync : NULL);
-    if (!is_checkpoint)
+    if (is_checkpoint)
+        transfer_mark_streams(transfer);
+    else
         transfer_settle_streams(transfer);
     if (options->mode != SYNC_ON || !transfer_is_whole_job(transfer))
         return;

@@ -221,18 +221,19 @@ test_a_checkpoint_survives_an_eviction_if_the_job_waits_for_all() {
     check_checkpoints "$WAIT_FOR_ALL" 1
 }
 
-test_a_broadcast_file_stays_if_it_is_listed_or_was_changed_before_a_checkpoint() {
+test_a_listed_broadcast_and_what_preceded_a_checkpoint_return() {
     user ap sh -c 'echo old >mesh'
     run 0 1 '--strict --broadcast mesh true' 'transfer_output_files = mesh'
     script step <<'END'
 step=$(cat count 2>/dev/null || echo 0)
 echo $((step + 1)) >count
-if ((step > 0)); then cat mesh; elif ((PCL_SLOT == 1)); then echo new >mesh; fi
+((step != 0 || PCL_SLOT != 1)) || echo new | tee mesh
+((step == 0 || PCL_SLOT != 0)) || cat mesh
 exit $((step < 2 ? 85 : 0))
 END
-    submit 2 '--strict --broadcast mesh --broadcast step ./step' 'checkpoint_exit_code = 85'
+    submit 2 '--strict --output local --broadcast mesh --broadcast step ./step' 'checkpoint_exit_code = 85' "$WAIT_FOR_ALL"
     expect_exit 0
-    expect_equal "$(cat out.0 mesh | xargs)" 'new new new new new'
+    expect_equal "$(cat out.0 out.1 mesh | xargs)" 'new new new new'
 }
 
 test_a_checkpoint_whose_files_are_named_by_node_survives_an_eviction() {
