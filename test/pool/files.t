@@ -239,14 +239,14 @@ END
 test_a_checkpoint_whose_files_are_named_by_node_survives_an_eviction() {
     script step <<'END'
 [[ -e state.$PCL_SLOT ]] || { echo "$PCL_SLOT" >"state.$PCL_SLOT"; touch "$HERE/fresh.$PCL_SLOT"; exit 85; }
-[[ -e $HERE/evicted ]] || { uname -n >"$HERE/host.$PCL_SLOT"; sleep 1000; }
+[[ -e $HERE/evicted ]] || { touch "$HERE/saved.$PCL_SLOT"; sleep 1000; }
 END
     submit 2 ./step 'transfer_input_files = step' 'checkpoint_exit_code = 85' "$WAIT_FOR_ALL" \
-        'transfer_output_files = state.$(Node)' 'on_exit_remove = ExitCode =!= 75' 'output = out' 'error = err'
-    await test -s host.0 -a -s host.1
+        'transfer_output_files = state.$(Node)' 'output = out' 'error = err'
+    await test -e saved.0 -a -e saved.1
     rm fresh.*
     touch evicted
-    pool sh "$(<host.0)" condor_vacate
+    user ap condor_vacate_job "$JOB"
     expect_exit 0
     expect_equal "$(cat state.{0,1} | xargs)" '0 1'
     [[ ! -e fresh.0 && ! -e fresh.1 ]]
