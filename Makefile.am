@@ -90,6 +90,12 @@ liblaunch_a_SOURCES = \
 	src/plan/rank_counts.c src/plan/rank_counts.h \
 	src/plan/rank_map.c src/plan/rank_map.h \
 	src/plan/resources.c src/plan/resources.h \
+	src/plan/step_cost.c src/plan/step_cost.h \
+	src/plan/step_deal.c src/plan/step_deal.h \
+	src/plan/step_hosts.c src/plan/step_hosts.h \
+	src/plan/step_layout.h \
+	src/plan/step_map.c src/plan/step_map.h \
+	src/plan/step_share.c src/plan/step_share.h \
 	src/plan/ucx_shm.c src/plan/ucx_shm.h \
 	src/mesh/contact.c src/mesh/contact.h \
 	src/mesh/dial.c src/mesh/dial.h \
@@ -123,6 +129,7 @@ liblaunch_a_SOURCES = \
 	src/sync/merge.c src/sync/merge.h \
 	src/sync/scatter.c \
 	src/sync/stage.c \
+	src/sync/step_sync.c \
 	src/sync/stream.c src/sync/stream.h \
 	src/sync/sync_notices.c src/sync/sync_notices.h \
 	src/sync/sync_options.c src/sync/sync_options.h \
@@ -166,6 +173,7 @@ liblaunch_a_SOURCES = \
 	src/task/container.c src/task/container.h \
 	src/task/island_dirs.c src/task/island_dirs.h \
 	src/task/ldd.c src/task/ldd.h \
+	src/task/process_limits.c src/task/process_limits.h \
 	src/task/program.c src/task/program.h \
 	src/task/script.c src/task/script.h \
 	src/task/session_dir.c src/task/session_dir.h \
@@ -180,8 +188,10 @@ liblaunch_a_SOURCES = \
 	src/env/mpi_env_tcp.c src/env/mpi_env_tcp.h \
 	src/env/ompi_conf.c src/env/ompi_conf.h \
 	src/env/params.c src/env/params.h \
+	src/env/script_env.c src/env/script_env.h \
 	src/env/torch.c src/env/torch.h \
 	src/env/ucx_conf.c src/env/ucx_conf.h \
+	src/io/input_pipe.c src/io/input_pipe.h \
 	src/io/line_merge.c src/io/line_merge.h \
 	src/io/rank_pipe.c src/io/rank_pipe.h \
 	src/io/sink.c src/io/sink.h \
@@ -191,7 +201,11 @@ liblaunch_a_SOURCES = \
 	src/job/proto/fault.c src/job/proto/fault.h \
 	src/job/proto/job_spec.c src/job/proto/job_spec.h \
 	src/job/proto/protocol.c src/job/proto/protocol.h \
+	src/job/proto/protocol_private.h \
+	src/job/proto/protocol_world.c \
 	src/job/proto/rank_status.c src/job/proto/rank_status.h \
+	src/job/proto/step_request.c src/job/proto/step_request.h \
+	src/job/proto/step_socket.c src/job/proto/step_socket.h \
 	src/job/proto/world_spec.c src/job/proto/world_spec.h \
 	src/job/agent/agent.c src/job/agent/agent.h \
 	src/job/agent/agent_logic.c src/job/agent/agent_logic.h \
@@ -201,6 +215,7 @@ liblaunch_a_SOURCES = \
 	src/job/agent/check.c src/job/agent/check.h \
 	src/job/agent/check_host.c src/job/agent/check_host.h \
 	src/job/agent/context.h \
+	src/job/agent/descriptors.c src/job/agent/descriptors.h \
 	src/job/agent/discovery.c src/job/agent/discovery.h \
 	src/job/agent/discovery_gpus.c src/job/agent/discovery_gpus.h \
 	src/job/agent/exit_monitor.c src/job/agent/exit_monitor.h \
@@ -208,8 +223,10 @@ liblaunch_a_SOURCES = \
 	src/job/agent/island_link.c src/job/agent/island_link.h \
 	src/job/agent/local_world.c src/job/agent/local_world.h \
 	src/job/agent/output.c src/job/agent/output.h \
+	src/job/agent/script_runner.c src/job/agent/script_runner.h \
 	src/job/agent/slot_intro.c src/job/agent/slot_intro.h \
 	src/job/agent/slot_queries.c src/job/agent/slot_queries.h \
+	src/job/agent/slot_step.c src/job/agent/slot_step.h \
 	src/job/agent/supervisor.c src/job/agent/supervisor.h \
 	src/job/agent/transfer_check.c src/job/agent/transfer_check.h \
 	src/job/leader/allocation.c src/job/leader/allocation.h \
@@ -229,15 +246,22 @@ liblaunch_a_SOURCES = \
 	src/job/leader/planner.c src/job/leader/planner.h \
 	src/job/leader/quorum.c src/job/leader/quorum.h \
 	src/job/leader/report.c src/job/leader/report.h \
+	src/job/leader/script_step.c src/job/leader/script_step.h \
 	src/job/leader/signal_filter.c src/job/leader/signal_filter.h \
 	src/job/leader/spawn_queue.c src/job/leader/spawn_queue.h \
+	src/job/leader/step.c src/job/leader/step.h \
+	src/job/leader/step_connection.c src/job/leader/step_connection.h \
+	src/job/leader/step_events.c \
+	src/job/leader/step_server.c src/job/leader/step_server.h \
 	src/job/leader/timing.c src/job/leader/timing.h \
 	src/job/job.c src/job/job.h \
 	src/job/rejoin.c src/job/rejoin.h \
+	src/job/step_client.c src/job/step_client.h \
 	launcher/option_compat.c launcher/option_compat.h \
 	launcher/option_table.c launcher/option_table.h \
 	launcher/option_value.c launcher/option_value.h \
-	launcher/options.c launcher/options.h
+	launcher/options.c launcher/options.h \
+	launcher/step_options.c launcher/step_options.h
 
 exampledir = $(docdir)/examples
 dist_example_DATA = examples/memlock.conf

@@ -1,16 +1,21 @@
 /* The launcher's entry point: parses the options and runs this slot's part of
- * the job.  The launcher also executes itself under the name UCX_PROBE_NAME, to
- * query UCX in a separate process. */
+ * the job.  Within a job script it asks for a step instead, under its own name
+ * or another launcher's.  It also executes itself under the name
+ * UCX_PROBE_NAME, to query UCX in a separate process. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/exit_status.h"
+#include "base/log.h"
 #include "base/signals.h"
 #include "batch/slurm.h"
 #include "host/ucx_probe_main.h"
 #include "job/job.h"
+#include "job/step_client.h"
 #include "options.h"
+#include "step_options.h"
 
 /* Open /dev/null on stdin, stdout or stderr if it is closed.  Otherwise the
  * next socket would get that number, and be used as the standard stream. */
@@ -22,23 +27,75 @@ static void open_standard_descriptors(void)
     }
 }
 
-int main(int argc, char **argv)
+/* A job that a rank submits may inherit these variables, but not that file. */
+static bool process_is_in_rank(void)
+{
+    const char *hostfile = getenv("PCL_HOSTFILE");
+
+    return getenv("PCL_RANK") && hostfile && access(hostfile, F_OK) == 0;
+}
+
+/* FD is the socket to the script's launcher, or -1. */
+static int step_main(const char *name, char *const *argv, int fd)
+{
+    struct step_request request = {0};
+    int status = EXIT_SUCCESS;
+    bool has_step = step_options_parse(name, argv, &request, &status);
+
+    if (has_step && fd < 0)
+        log_msg("%s cannot start a step %s; call " PACKAGE_NAME
+                " by that name to run a world here",
+                name,
+                process_is_in_rank() ? "from within a rank"
+                                     : "outside a job script");
+    if (has_step)
+        status = fd < 0 ? STATUS_LAUNCH_FAILED : step_client_run(fd, &request);
+    step_request_release(&request);
+    return status;
+}
+
+/* The other slots will not join a launcher that a rank starts, so it runs a
+ * world in its own slot.  A step might wait for ever for the rank's own CPUs.
+ */
+static int launcher_main(char *const *argv)
 {
     struct options options;
     int status = EXIT_SUCCESS;
 
-    if (argc > 0 && strcmp(argv[0], UCX_PROBE_NAME) == 0)
-        return ucx_probe_main(argv + 1);
-    signals_block();
-    open_standard_descriptors();
-    slurm_restore_arguments(argv);
-    options_parse(&options, argv + (argc > 0));
+    options_parse(&options, argv);
+    struct slot_request *slot = &options.config.slot;
+    bool names_slots =
+        slot->local || slot->local_slot_count || slot->count || slot->topology;
+    bool is_in_rank = process_is_in_rank();
+    int fd = getenv("PCL_MPIRUN") && !names_slots && !is_in_rank &&
+                     !options.wants_help && !options.wants_version
+                 ? step_client_connect()
+                 : -1;
+
+    slot->local |= is_in_rank && !names_slots;
     if (options.wants_help)
         options_print_help(stdout);
     else if (options.wants_version)
         puts(PACKAGE_STRING);
+    else if (fd >= 0)
+        status = step_main(PACKAGE_NAME, argv, fd);
     else
         status = job_run(&options.config);
     options_release(&options);
     return status;
+}
+
+int main(int argc, char **argv)
+{
+    const char *name = argc > 0 ? basename(argv[0]) : PACKAGE_NAME;
+
+    if (strcmp(name, UCX_PROBE_NAME) == 0)
+        return ucx_probe_main(argv + 1);
+    signals_block();
+    open_standard_descriptors();
+    if (step_options_know_tool(name))
+        return step_main(name, argv + 1,
+                         process_is_in_rank() ? -1 : step_client_connect());
+    slurm_restore_arguments(argv);
+    return launcher_main(argv + (argc > 0));
 }

@@ -259,6 +259,12 @@ static const char *set_keep_going(struct options *options, const char *value)
     return NULL;
 }
 
+static const char *set_script(struct options *options, const char *value)
+{
+    options->config.job.has_script = true;
+    return NULL;
+}
+
 static const char *set_strict(struct options *options, const char *value)
 {
     options->config.job.strict = true;
@@ -479,6 +485,11 @@ const struct option_entry option_table[] = {
      .set = set_local,
      .group = OPTION_GROUP_SLOTS,
      .help = "use only this slot, even in a parallel job"},
+    {.name = "script",
+     .set = set_script,
+     .group = OPTION_GROUP_COMMON,
+     .help = "run the program once, as a job script whose mpirun, mpiexec and "
+             "srun commands start ranks in the job's slots"},
     {.name = "slots",
      .value_name = "N",
      .set = set_slots,

@@ -260,6 +260,10 @@ static void options_check_combinations(struct options *options)
     if (config->job.check && (config->job.dry_run || config->report))
         options_error(options, "leave out --dry-run and --report",
                       "--check prints its own table");
+    if (config->job.has_script && config->job.local_output)
+        options_error(options,
+                      "redirect the steps' output in the script instead",
+                      "--output local does not apply to --script");
     if (config->json && !json_is_built_in())
         options_error(options, "install Jansson and rebuild the launcher",
                       "--json needs a launcher that was built with Jansson");
@@ -328,6 +332,10 @@ static void options_parse_apps(struct options *options, char *const *argv)
 
     if (!argv[0] && !config->job.dry_run && !config->job.check)
         options_error(options, SEE_HELP, "no program to run");
+    if (config->job.has_script) {
+        strv_extend(&apps_append(&config->apps)->argv, argv);
+        return;
+    }
     argv = app_parse_argv(apps_append(&config->apps), argv);
     while (*argv && config->apps.count < APPS_MAX)
         argv = options_parse_app(options, argv + 1);
@@ -411,6 +419,7 @@ static const char help_introduction[] =
     "Usage: " PACKAGE_NAME " [options] program [arguments...]\n"
     "         [: [-n N] [-x NAME=VALUE] [--wdir DIR] program "
     "[arguments...]]...\n"
+    "       " PACKAGE_NAME " [options] --script script [arguments...]\n"
     "\n"
     "Run an MPI program across the slots of an HTCondor or Slurm job.  A slot "
     "is the\n"

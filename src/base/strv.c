@@ -135,3 +135,17 @@ bool strv_has_variable(const struct strv *strv, const char *assignment)
 {
     return strv_find(strv, assignment, strcspn(assignment, "=")) != NULL;
 }
+
+void strv_unsetenv(struct strv *strv, const char *name)
+{
+    size_t length = strlen(name);
+
+    for (size_t i = strv->count; i-- > 0;) {
+        if (strncmp(strv->items[i], name, length) != 0 ||
+            strv->items[i][length] != '=')
+            continue;
+        free(strv->items[i]);
+        memmove(strv->items + i, strv->items + i + 1,
+                (strv->count-- - i) * sizeof(char *));
+    }
+}

@@ -46,6 +46,7 @@ const char *strv_getenv(const struct strv *strv, const char *name);
 void strv_setenv(struct strv *strv, const char *name, const char *value);
 void strv_setenv_int(struct strv *strv, const char *name, int value);
 void strv_putenv(struct strv *strv, const char *assignment);
+void strv_unsetenv(struct strv *strv, const char *name);
 
 /* Return true if the variable named in ASSIGNMENT ("NAME=VALUE") is set. */
 bool strv_has_variable(const struct strv *strv, const char *assignment);

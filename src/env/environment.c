@@ -1,5 +1,6 @@
 #include "env/environment.h"
 
+#include <limits.h>
 #include <paths.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -63,7 +64,9 @@ static const char *const inherited_identity[] = {
     "OMPI_MCA_orte_top_session_dir=",
     "PRTE_LAUNCHED=",
     "PCL_HOSTFILE=",
+    "PCL_MPIRUN=",
     "PCL_OPT_RENDEZVOUS=",
+    "PCL_OPT_SCRIPT=",
     "PCL_OPT_SLOT=",
     "PCL_OPT_SLOTS=",
 };
@@ -162,19 +165,30 @@ static void environment_default(struct environment *environment,
         environment_set(environment, name, value, why);
 }
 
-static void environment_add_home(struct environment *environment)
+char *environment_default_home(const struct slot *slot)
 {
-    const char *home = environment->config.slot->scratch;
+    char text[PATH_MAX];
+    struct passwd entry;
+    struct passwd *account = NULL;
     struct stat info;
 
-    if (!home || strv_getenv(&environment->variables, "HOME"))
-        return;
-    const struct passwd *account = getpwuid(geteuid());
-    if (account && stat(account->pw_dir, &info) == 0 &&
-        info.st_uid == geteuid())
-        home = account->pw_dir;
-    environment_set(environment, "HOME", home,
-                    "Open MPI 5 needs a home directory");
+    if (!slot->scratch || getenv("HOME"))
+        return NULL;
+    getpwuid_r(geteuid(), &entry, text, sizeof(text), &account);
+    return xstrdup(account && stat(account->pw_dir, &info) == 0 &&
+                           info.st_uid == geteuid()
+                       ? account->pw_dir
+                       : slot->scratch);
+}
+
+static void environment_add_home(struct environment *environment)
+{
+    char *home = environment_default_home(environment->config.slot);
+
+    if (home)
+        environment_default(environment, "HOME", home,
+                            "Open MPI 5 needs a home directory");
+    free(home);
 }
 
 static bool thread_count_is_user_set(const struct environment *environment,
@@ -184,6 +198,7 @@ static bool thread_count_is_user_set(const struct environment *environment,
 
     return value &&
            (!slot_is_thread_default(environment->config.slot, name, value) ||
+            strv_getenv(environment->config.changes, name) ||
             strv_getenv(environment->config.exports, name) ||
             strv_getenv(environment->config.app_exports, name));
 }
@@ -270,10 +285,18 @@ static void environment_add_exports(struct environment *environment)
 {
     const struct environment_config *config = &environment->config;
 
+    for (size_t i = 0; i < config->changes->count; i++) {
+        const char *change = config->changes->items[i];
+
+        if (!strchr(change, '='))
+            strv_unsetenv(&environment->variables, change);
+        else if (!assignment_is_inherited(change))
+            strv_putenv(&environment->variables, change);
+    }
     for (size_t i = 0; i < config->exports->count; i++)
         strv_putenv(&environment->variables, config->exports->items[i]);
     for (size_t i = 0; i < config->app_exports->count; i++) {
-        if (config->plan->world == 0 ||
+        if (!config->plan->is_spawned ||
             !assignment_is_parent_only(config->app_exports->items[i]))
             strv_putenv(&environment->variables, config->app_exports->items[i]);
     }
@@ -308,7 +331,7 @@ struct environment *environment_create(const struct environment_config *config)
     strv_setenv_int(variables, "OMPI_COMM_WORLD_LOCAL_SIZE",
                     environment->slot->rank_count);
     strv_setenv_int(variables, "OMPI_UNIVERSE_SIZE", config->plan->capacity);
-    if (config->plan->world > 0)
+    if (config->plan->is_spawned)
         strv_setenv(variables, "PMI_SPAWNED", "1");
     return environment;
 }

@@ -21,6 +21,7 @@ struct environment_config {
     /* The directory for shared memory files.  The slots of a host that can
      * share memory (an island) all use the same one. */
     const char *shared_memory;
+    const struct strv *changes; /* by a job script; see script_env.h */
     const struct strv *exports; /* NAME=VALUE, from -x */
     /* NAME=VALUE for this program alone, or from the rank that spawned it. */
     const struct strv *app_exports;
@@ -40,6 +41,10 @@ void environment_prepare_own(void);
 /* Return whether one of VARIABLES, which may be NULL, sets a directory for Open
  * MPI's shared memory files. */
 bool environment_sets_shm_dir(char *const *variables);
+
+/* Return the HOME for processes in SLOT, which the caller frees, or NULL unless
+ * HTCondor has left it unset.  This may block. */
+char *environment_default_home(const struct slot *slot);
 
 struct environment *environment_create(const struct environment_config *config);
 void environment_destroy(struct environment *environment);

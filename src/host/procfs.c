@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -153,6 +154,16 @@ bool process_has_mapped(pid_t pid, const char *text)
     bool found = strstr(buf_text(&maps), text) != NULL;
     buf_release(&maps);
     return found;
+}
+
+char *process_executable(pid_t pid)
+{
+    char *link = xasprintf("/proc/%d/exe", pid);
+    char target[PATH_MAX] = "";
+    ssize_t length = readlink(link, target, sizeof(target) - 1);
+
+    free(link);
+    return length > 0 ? xstrdup(target) : NULL;
 }
 
 int process_open(pid_t pid, const char *name)

@@ -46,6 +46,9 @@ bool process_has_variable(pid_t pid, const char *prefix);
 /* Return whether PID has mapped a file whose path contains TEXT. */
 bool process_has_mapped(pid_t pid, const char *text);
 
+/* Return the path of PID's executable, which the caller frees, or NULL. */
+char *process_executable(pid_t pid);
+
 /* Open /proc/PID/NAME for reading.  Return the descriptor, or -1. */
 int process_open(pid_t pid, const char *name);
 

@@ -106,24 +106,32 @@ void sink_set_deadline(struct sink *sink)
     sink->has_deadline = true;
 }
 
+void sink_give_up(struct sink *sink)
+{
+    for (int i = 0; i < sink->outlet_count; i++)
+        writer_give_up(sink->outlets[i].writer);
+}
+
 /* Two writer threads on one pipe or file would split each other's lines. */
-static bool descriptors_are_one_file(void)
+static bool descriptors_are_one_file(const int fds[2])
 {
     struct stat out;
     struct stat err;
 
-    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
+    return fstat(fds[0], &out) == 0 && fstat(fds[1], &err) == 0 &&
            out.st_dev == err.st_dev && out.st_ino == err.st_ino;
 }
 
-struct sink *sink_create(struct event_base *loop, int rank_count, bool label,
+struct sink *sink_create(struct event_base *loop,
+                         const struct sink_config *config,
                          const struct sink_ops *ops, void *arg,
                          struct error *error)
 {
-    const struct line_merge_config config = {sink_window(rank_count), label};
+    const struct line_merge_config merge_config = {
+        sink_window(config->rank_count), config->label};
     struct sink *sink = xcalloc(1, sizeof(*sink));
 
-    sink->outlet_count = descriptors_are_one_file() ? 1 : 2;
+    sink->outlet_count = descriptors_are_one_file(config->fds) ? 1 : 2;
     sink->stall_timer = timer_create_oneshot(loop, stall_cb, sink);
     sink->ops = ops;
     sink->arg = arg;
@@ -132,9 +140,9 @@ struct sink *sink_create(struct event_base *loop, int rank_count, bool label,
 
         outlet->sink = sink;
         outlet->name = i == 0 ? "stdout" : "stderr";
-        outlet->merge = line_merge_create(loop, &config, emit_cb, outlet);
+        outlet->merge = line_merge_create(loop, &merge_config, emit_cb, outlet);
         outlet->writer =
-            writer_create(loop, STDOUT_FILENO + i, written_cb, outlet, error);
+            writer_create(loop, config->fds[i], written_cb, outlet, error);
         if (!outlet->writer) {
             sink_destroy(sink);
             return NULL;

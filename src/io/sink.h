@@ -1,4 +1,5 @@
-/* Writes the ranks' merged output to this launcher's stdout and stderr.
+/* Writes the ranks' merged output to the stdout and stderr of this launcher or
+ * of a step.
  *
  * The source of each stream starts with a window of credit, counted in bytes,
  * and regains credit as its bytes are written.  So memory use is bounded, a
@@ -29,9 +30,15 @@ struct sink_ops {
 /* Return each stream's window, in bytes, for a job of RANK_COUNT ranks. */
 size_t sink_window(int rank_count);
 
-/* Return a new sink, or NULL with ERROR set.  If LABEL is set, each line is
- * prefixed with its rank. */
-struct sink *sink_create(struct event_base *loop, int rank_count, bool label,
+struct sink_config {
+    int rank_count;
+    bool label; /* prefix each line with its rank */
+    int fds[2]; /* stdout and stderr; see writer_create() */
+};
+
+/* Return a new sink, or NULL with ERROR set. */
+struct sink *sink_create(struct event_base *loop,
+                         const struct sink_config *config,
                          const struct sink_ops *ops, void *arg,
                          struct error *error);
 void sink_destroy(struct sink *sink);
@@ -55,6 +62,9 @@ int sink_write_rank_log(struct sink *sink, bool to_stderr, const char *text);
 
 /* Start giving up on any reader that accepts no output for a few seconds. */
 void sink_set_deadline(struct sink *sink);
+
+/* Give up on the readers now. */
+void sink_give_up(struct sink *sink);
 
 /* Return true if no write is queued or in progress. */
 bool sink_is_idle(const struct sink *sink);

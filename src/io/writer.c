@@ -1,10 +1,12 @@
 #include "io/writer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/queue.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/mailbox.h"
@@ -46,6 +48,7 @@ struct writer {
     STAILQ_HEAD(, chunk) queue;
     bool is_writing; /* the thread holds the first chunk's bytes */
     bool is_stopped;
+    bool is_detached; /* the thread is to free the writer */
 };
 
 static void written_cb(void *arg)
@@ -115,6 +118,13 @@ static int writer_write(struct writer *writer, const struct buf *bytes)
     return 0;
 }
 
+static void writer_free(struct writer *writer)
+{
+    if (writer->fd > STDERR_FILENO)
+        close(writer->fd);
+    free(writer);
+}
+
 static void *writer_main(void *arg)
 {
     struct writer *writer = arg;
@@ -125,19 +135,26 @@ static void *writer_main(void *arg)
         errnum = errnum ? errnum : writer_write(writer, &bytes);
         buf_release(&bytes);
     }
+    /* The flag is final, since it is set only while this thread is writing. */
+    if (writer->is_detached)
+        writer_free(writer);
     return NULL;
 }
 
 struct writer *writer_create(struct event_base *loop, int fd, writer_f written,
                              void *arg, struct error *error)
 {
+    int own_fd = fd > STDERR_FILENO ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : fd;
     struct mailbox *mailbox = mailbox_create(loop, error);
 
-    if (!mailbox)
+    if (!mailbox) {
+        if (own_fd > STDERR_FILENO)
+            close(own_fd);
         return NULL;
+    }
     struct writer *writer = xcalloc(1, sizeof(*writer));
     *writer = (struct writer){
-        .fd = fd,
+        .fd = own_fd,
         .mailbox = mailbox,
         .written = written,
         .arg = arg,
@@ -149,7 +166,7 @@ struct writer *writer_create(struct event_base *loop, int fd, writer_f written,
     if (errno) {
         error_set_errno(error, "cannot start a thread");
         mailbox_destroy(mailbox);
-        free(writer);
+        writer_free(writer);
         return NULL;
     }
     return writer;
@@ -169,20 +186,23 @@ void writer_destroy(struct writer *writer)
 {
     if (!writer)
         return;
+    pthread_t thread = writer->thread;
+
     writer_give_up(writer);
-    pthread_mutex_lock(&writer->lock);
-    bool is_blocked = writer->is_writing;
-    pthread_mutex_unlock(&writer->lock);
     writer->written = NULL;
     mailbox_drain(writer->mailbox);
     mailbox_destroy(writer->mailbox);
+    pthread_mutex_lock(&writer->lock);
+    bool is_blocked = writer->is_writing;
+    if (is_blocked)
+        writer->is_detached = true;
+    pthread_mutex_unlock(&writer->lock);
     if (is_blocked) {
-        /* The blocked thread still uses WRITER, so leak it. */
-        pthread_detach(writer->thread);
+        pthread_detach(thread);
         return;
     }
-    pthread_join(writer->thread, NULL);
-    free(writer);
+    pthread_join(thread, NULL);
+    writer_free(writer);
 }
 
 void writer_put(struct writer *writer, struct buf *bytes, int64_t tag,

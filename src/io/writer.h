@@ -1,4 +1,5 @@
-/* Writes to the launcher's stdout or stderr from a dedicated thread.
+/* Writes to the stdout or stderr of the launcher, or of a step, from a
+ * dedicated thread.
  *
  * Those descriptors are shared with other processes, so we must not make them
  * non-blocking, and writes to a regular file would block anyway.  A stalled
@@ -17,7 +18,8 @@ struct writer;
  * with the same errno. */
 typedef void (*writer_f)(int64_t tag, size_t credit, int errnum, void *arg);
 
-/* Start a thread that writes to FD.  On failure, return NULL with ERROR set. */
+/* Start a thread that writes to FD, or to a copy of it unless it is one of the
+ * launcher's standard streams.  On failure, return NULL with ERROR set. */
 struct writer *writer_create(struct event_base *loop, int fd, writer_f written,
                              void *arg, struct error *error);
 

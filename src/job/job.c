@@ -413,7 +413,8 @@ static int job_open(struct job *job, struct error *error)
                                               job->slot,
                                               config,
                                               {log_msg_cb, print_cb, flush_cb,
-                                               is_written_cb, job->agent}},
+                                               is_written_cb, job->agent},
+                                              job->session_dir->bin},
                       error);
     if (!job->leader)
         return -1;

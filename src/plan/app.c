@@ -75,13 +75,24 @@ static void app_unpack(struct app *app, struct reader *reader)
     reader->failed |= app->argv.count == 0;
 }
 
+void apps_pack(const struct apps *apps, struct buf *out)
+{
+    buf_pack_int(out, apps->count);
+    for (int i = 0; i < apps->count; i++)
+        app_pack(&apps->items[i], out);
+}
+
+void apps_unpack(struct apps *apps, struct reader *reader)
+{
+    for (int count = reader_int(reader, 1, APPS_MAX); count > 0; count--)
+        app_unpack(apps_append(apps), reader);
+}
+
 void spawn_request_pack(const struct spawn_request *spawn, struct buf *out)
 {
     buf_pack_int(out, spawn->parent_world);
     buf_pack_int(out, spawn->parent_rank);
-    buf_pack_int(out, spawn->apps.count);
-    for (int i = 0; i < spawn->apps.count; i++)
-        app_pack(&spawn->apps.items[i], out);
+    apps_pack(&spawn->apps, out);
     strv_pack(&spawn->kvs_entries, out);
 }
 
@@ -89,21 +100,36 @@ void spawn_request_unpack(struct spawn_request *spawn, struct reader *reader)
 {
     spawn->parent_world = reader_int(reader, 0, INT32_MAX);
     spawn->parent_rank = reader_int(reader, 0, RANKS_MAX - 1);
-    for (int count = reader_int(reader, 1, APPS_MAX); count > 0; count--)
-        app_unpack(apps_append(&spawn->apps), reader);
+    apps_unpack(&spawn->apps, reader);
     strv_unpack(&spawn->kvs_entries, reader, INT32_MAX);
 }
 
-static void path_translate(char **path, const char *from, const char *to)
+void text_translate_paths(char **text, const char *from, const char *to)
 {
+    static const char separators[] = ":;=, '\"";
     size_t length = strlen(from);
+    struct buf moved = {0};
+    const char *rest = *text;
 
-    if (!*path || length < 2 || !to[0] || !text_starts_with(*path, from) ||
-        ((*path)[length] != '/' && (*path)[length] != '\0'))
+    if (!rest || length < 2 || !to[0] || strcmp(from, to) == 0)
         return;
-    char *moved = xasprintf("%s%s", to, *path + length);
-    free(*path);
-    *path = moved;
+    for (const char *at = rest; (at = strstr(at, from)); at += length) {
+        if ((at == *text || strchr(separators, at[-1])) &&
+            (at[length] == '/' || strchr(separators, at[length]))) {
+            buf_printf(&moved, "%.*s%s", (int)(at - rest), rest, to);
+            rest = at + length;
+        }
+    }
+    buf_printf(&moved, "%s", rest);
+    free(*text);
+    *text = buf_take(&moved);
+}
+
+void strv_translate_paths(const struct strv *texts, const char *from,
+                          const char *to)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        text_translate_paths(&texts->items[i], from, to);
 }
 
 void spawn_request_translate(struct spawn_request *spawn, const char *from,
@@ -112,9 +138,9 @@ void spawn_request_translate(struct spawn_request *spawn, const char *from,
     for (int i = 0; i < spawn->apps.count; i++) {
         struct app *app = &spawn->apps.items[i];
 
-        path_translate(&app->directory, from, to);
-        for (size_t j = 0; j < app->argv.count; j++)
-            path_translate(&app->argv.items[j], from, to);
+        text_translate_paths(&app->directory, from, to);
+        strv_translate_paths(&app->argv, from, to);
+        strv_translate_paths(&app->exports, from, to);
     }
 }
 

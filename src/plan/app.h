@@ -30,6 +30,11 @@ void apps_release(struct apps *apps);
  * append. */
 struct app *apps_append(struct apps *apps);
 
+void apps_pack(const struct apps *apps, struct buf *out);
+
+/* Unpack into empty APPS, which the caller releases even if READER fails. */
+void apps_unpack(struct apps *apps, struct reader *reader);
+
 /* Replace APP's hosts or working directory.  HOSTS is a comma-separated list.
  * An empty DIRECTORY unsets the directory. */
 void app_set_hosts(struct app *app, const char *hosts);
@@ -54,9 +59,13 @@ void spawn_request_pack(const struct spawn_request *spawn, struct buf *out);
  * fails. */
 void spawn_request_unpack(struct spawn_request *spawn, struct reader *reader);
 
-/* Rewrite the paths in SPAWN's directories and arguments that lie under FROM,
- * the parent slot's directory, to lie under TO, this slot's.  Do nothing if
- * either is empty, or if FROM is "/". */
+/* Rewrite the paths in *TEXT, which may be NULL, that lie under FROM, another
+ * slot's directory, to lie under TO, this slot's.  Do nothing if either is
+ * empty, or if FROM is "/".  The other two functions do the same for a list,
+ * and for SPAWN's directories, arguments and variables. */
+void text_translate_paths(char **text, const char *from, const char *to);
+void strv_translate_paths(const struct strv *texts, const char *from,
+                          const char *to);
 void spawn_request_translate(struct spawn_request *spawn, const char *from,
                              const char *to);
 

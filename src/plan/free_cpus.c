@@ -6,6 +6,7 @@
 #include "base/bitset.h"
 #include "base/job_limits.h"
 #include "base/text.h"
+#include "plan/step_share.h"
 
 /* The number of ranks in each slot while a spawned world is being mapped.  The
  * arrays are indexed by slot. */
@@ -13,6 +14,7 @@ struct cpu_usage {
     const struct inventory *inventories;
     int slot_count;
     const struct rank_request *counts;
+    int *held;     /* the CPUs of the running worlds */
     int *load;     /* running ranks, plus the new ranks mapped so far */
     int *new_load; /* the new ranks alone */
 };
@@ -21,7 +23,8 @@ struct cpu_usage {
 static int slot_free_ranks(const struct cpu_usage *usage, int slot)
 {
     int cost = usage->counts->cpus_per_rank ? usage->counts->cpus_per_rank : 1;
-    int left = usage->inventories[slot].cpus / cost - usage->load[slot];
+    int left = (usage->inventories[slot].cpus - usage->held[slot]) / cost -
+               usage->new_load[slot];
 
     return left > 0 && usage->new_load[slot] < SLOT_RANKS_MAX ? left : 0;
 }
@@ -170,9 +173,7 @@ static int apps_map_ranks(const struct cpu_usage *usage,
     return 0;
 }
 
-/* Return the number of running ranks in each slot.  The caller frees the
- * result. */
-static int *worlds_count_ranks(struct running_worlds worlds)
+int *running_worlds_count_ranks(struct running_worlds worlds)
 {
     int slot_count = worlds.slot_count;
     int *load = xcalloc((size_t)slot_count, sizeof(int));
@@ -187,13 +188,35 @@ static int *worlds_count_ranks(struct running_worlds worlds)
     return load;
 }
 
+int *running_worlds_count_cpus(struct running_worlds worlds)
+{
+    int *cpus = xcalloc((size_t)worlds.slot_count, sizeof(int));
+
+    for (int i = 0; i < worlds.count; i++) {
+        const struct running_world *world = &worlds.items[i];
+        int cost = world->placement->counts.cpus_per_rank;
+
+        if (world->share)
+            step_share_count_cpus(world->share, world->is_running, cpus);
+        for (int slot = 0; !world->share && slot < worlds.slot_count; slot++) {
+            if (world->is_running[slot] && cpus[slot] < SLOT_CPUS_MAX)
+                cpus[slot] += world->placement->plan->slots[slot].rank_count *
+                              (cost ? cost : 1);
+        }
+    }
+    return cpus;
+}
+
 int free_cpus_map(struct running_worlds worlds,
                   const struct rank_request *counts, const struct apps *apps,
                   struct rank_map *rank_map, struct error *error)
 {
     const struct cpu_usage usage = {
-        worlds.inventories, worlds.slot_count, counts,
-        worlds_count_ranks(worlds),
+        worlds.inventories,
+        worlds.slot_count,
+        counts,
+        running_worlds_count_cpus(worlds),
+        running_worlds_count_ranks(worlds),
         xcalloc((size_t)worlds.slot_count, sizeof(int))};
     int *app_counts = xcalloc((size_t)apps->count, sizeof(int));
     int64_t total = apps_count_ranks(&usage, apps, app_counts);
@@ -201,7 +224,7 @@ int free_cpus_map(struct running_worlds worlds,
 
     *rank_map = (struct rank_map){
         .cpus_per_rank = counts->cpus_per_rank ? counts->cpus_per_rank : 1,
-        .others = worlds_count_ranks(worlds)};
+        .others = running_worlds_count_ranks(worlds)};
     if (total > SPAWN_RANKS_MAX) {
         error_set(
             error,
@@ -216,30 +239,39 @@ int free_cpus_map(struct running_worlds worlds,
     free(app_counts);
     free(usage.new_load);
     free(usage.load);
+    free(usage.held);
     return rc;
 }
 
-/* Return SLOT's affinity mask without the CPUs to which running ranks on its
- * host are bound.  The caller frees the result. */
-static hwloc_bitmap_t slot_free_mask(struct running_worlds worlds, int slot)
+/* Return, for each host on which PLAN has ranks, the CPUs to which running
+ * ranks are bound, and NULL for the other hosts.  The caller frees the sets and
+ * the array. */
+static hwloc_bitmap_t *worlds_list_bound_cpus(struct running_worlds worlds,
+                                              const struct plan *plan)
 {
-    const struct placement_slot *slots = worlds.slots;
-    hwloc_bitmap_t left = bitset_copy(slots[slot].resources->mask);
+    hwloc_bitmap_t *bound =
+        xcalloc((size_t)worlds.slot_count, sizeof(hwloc_bitmap_t));
 
+    for (int i = 0; i < plan->slot_count; i++) {
+        if (plan->slots[i].rank_count > 0 && !bound[worlds.slots[i].host])
+            bound[worlds.slots[i].host] = bitset_create();
+    }
     for (int i = 0; i < worlds.count; i++) {
-        const struct placement *placement = worlds.items[i].placement;
+        const struct running_world *world = &worlds.items[i];
+        const struct placement *placement = world->placement;
 
+        if (world->share && step_share_overlaps(world->share))
+            continue;
         for (int rank = 0; rank < placement->plan->rank_count; rank++) {
-            int other = placement->plan->ranks[rank].slot;
+            int slot = placement->plan->ranks[rank].slot;
+            hwloc_bitmap_t cpus = bound[worlds.slots[slot].host];
 
-            if (placement->bindings[rank]->is_bound &&
-                worlds.items[i].is_running[other] &&
-                slots[other].host == slots[slot].host)
-                hwloc_bitmap_andnot(left, left,
-                                    placement->bindings[rank]->cpus);
+            if (cpus && placement->bindings[rank]->is_bound &&
+                world->is_running[slot])
+                hwloc_bitmap_or(cpus, cpus, placement->bindings[rank]->cpus);
         }
     }
-    return left;
+    return bound;
 }
 
 struct placement *free_cpus_place(struct running_worlds worlds,
@@ -254,15 +286,19 @@ struct placement *free_cpus_place(struct running_worlds worlds,
         xcalloc((size_t)plan->slot_count, sizeof(*slots));
     struct resources *narrowed =
         xcalloc((size_t)plan->slot_count, sizeof(*narrowed));
-
+    hwloc_bitmap_t *bound = worlds_list_bound_cpus(worlds, plan);
     bool fits = true;
 
+    /* A host's slots without ranks are narrowed too, since their grants count
+     * towards owning the CPUs only while their masks are equal. */
     for (int i = 0; i < plan->slot_count; i++) {
         slots[i] = worlds.slots[i];
-        if (plan->slots[i].rank_count == 0)
+        if (!bound[slots[i].host])
             continue;
         narrowed[i] = *slots[i].resources;
-        narrowed[i].mask = slot_free_mask(worlds, i);
+        narrowed[i].mask = bitset_copy(narrowed[i].mask);
+        hwloc_bitmap_andnot(narrowed[i].mask, narrowed[i].mask,
+                            bound[slots[i].host]);
         slots[i].resources = &narrowed[i];
         fits &=
             hwloc_bitmap_weight(narrowed[i].mask) >= plan->slots[i].rank_count;
@@ -272,8 +308,11 @@ struct placement *free_cpus_place(struct running_worlds worlds,
         placement_create(&request, counts, plan, fits ? slots : worlds.slots);
 
     placement->placement_slots = worlds.slots;
-    for (int i = 0; i < plan->slot_count; i++)
+    for (int i = 0; i < plan->slot_count; i++) {
         hwloc_bitmap_free(narrowed[i].mask);
+        hwloc_bitmap_free(bound[i]);
+    }
+    free(bound);
     free(narrowed);
     free(slots);
     return placement;

@@ -9,7 +9,8 @@
 /* A world whose ranks occupy CPUs.  The pointers are borrowed. */
 struct running_world {
     const struct placement *placement;
-    const bool *is_running; /* by slot */
+    const bool *is_running;         /* by slot */
+    const struct step_share *share; /* NULL unless it is a step's first world */
 };
 
 /* The job's slots, and the worlds that run in them.  The pointers are borrowed.
@@ -21,6 +22,11 @@ struct running_worlds {
     const struct running_world *items;
     int count;
 };
+
+/* Return how many ranks run in each slot, or how many CPUs the worlds hold
+ * there.  The caller frees the result. */
+int *running_worlds_count_ranks(struct running_worlds worlds);
+int *running_worlds_count_cpus(struct running_worlds worlds);
 
 /* Choose a slot for each rank of APPS: the first with free CPUs or, if there is
  * none and COUNTS allows oversubscription, the least loaded.  Return 0, or -1

@@ -384,6 +384,7 @@ struct plan *plan_create_from_map(const struct inventory *inventories,
                                       rank_map->cpus_per_rank);
     free(rank_counts);
     plan->world = world;
+    plan->is_spawned = rank_map->is_spawned;
     plan->capacity = rank_map->capacity;
     for (int rank = 0; rank < plan->rank_count; rank++)
         plan->ranks[rank] = (struct plan_rank){.slot = rank_map->slots[rank],
@@ -443,7 +444,7 @@ char *plan_name_rank(const struct plan *plan, int rank)
     struct buf name = {0};
 
     buf_printf(&name, "rank %d", rank);
-    if (plan->world > 0)
+    if (plan->is_spawned)
         buf_printf(&name, " of spawned world %d", plan->world);
     buf_printf(&name, " (slot %d on %s)", plan->ranks[rank].slot,
                plan_slot_of(plan, rank)->inventory->host);

@@ -70,7 +70,8 @@ struct plan_app {
 
 /* A plan is read-only outside plan.c. */
 struct plan {
-    int world; /* 0 for the job's first world; spawned worlds count up */
+    int world; /* 0 for the job's first world; the others count up */
+    bool is_spawned;
     const struct inventory *inventories;
     int *ranks_by_slot; /* the storage of each plan_slot's ranks */
     struct plan_rank *ranks;

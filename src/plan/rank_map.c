@@ -19,6 +19,7 @@ void rank_map_pack(const struct rank_map *rank_map, int slot_count,
     buf_pack_int(out, rank_map->rank_count);
     buf_pack_int(out, rank_map->cpus_per_rank);
     buf_pack_int(out, rank_map->capacity);
+    buf_pack_int(out, rank_map->is_spawned);
     for (int first = 0, end = 0; first < rank_map->rank_count; first = end) {
         while (end < rank_map->rank_count &&
                rank_map->slots[end] == rank_map->slots[first] &&
@@ -56,6 +57,7 @@ void rank_map_unpack(struct rank_map *rank_map, int slot_count,
     };
     rank_map->cpus_per_rank = reader_int(reader, 0, SLOT_CPUS_MAX);
     rank_map->capacity = reader_int(reader, 1, RANKS_MAX);
+    rank_map->is_spawned = reader_bool(reader);
     for (int rank = 0; rank < count && !reader->failed;) {
         int slot = reader_int(reader, 0, slot_count - 1);
         int app = reader_int(reader, 0, count - 1);

@@ -13,6 +13,7 @@ struct rank_map {
     int *slots;        /* by rank */
     int *apps;         /* by rank; no number up to the highest is left out */
     int *others;       /* by slot: the number of other worlds' ranks */
+    bool is_spawned;
 };
 
 void rank_map_release(struct rank_map *rank_map);

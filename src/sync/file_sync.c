@@ -226,6 +226,7 @@ int file_sync_configure(struct file_sync *sync,
         return 0;
     sync->is_configured = true;
     sync->options.mode = options->mode;
+    sync->options.has_steps = options->has_steps;
     strv_extend(&sync->options.excludes, options->excludes.items);
     strv_extend(&sync->options.broadcasts, options->broadcasts.items);
     sync->stall_seconds = STALL_PEER_TIMEOUTS * peer_timeout;

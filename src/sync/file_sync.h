@@ -72,6 +72,17 @@ bool file_sync_stage_in(struct file_sync *sync,
 bool file_sync_stage_out(struct file_sync *sync, bool is_checkpoint,
                          stage_f done, void *arg);
 
+/* Before a step of a job script, give the SLOTS that are marked what has
+ * changed in slot 0's directory.  After it, gather their changes.  SLOTS is
+ * copied. Return false, and do not call DONE, if there is nothing to do. */
+bool file_sync_before_step(struct file_sync *sync, const bool *slots,
+                           stage_f done, void *arg);
+bool file_sync_after_step(struct file_sync *sync, const bool *slots,
+                          stage_f done, void *arg);
+
+/* Do not call the DONE of those two calls that were made with ARG. */
+void file_sync_forget(struct file_sync *sync, const void *arg);
+
 /* Record that the slots for which IS_LOST is true cannot be reached. */
 void file_sync_note_loss(struct file_sync *sync, const bool *is_lost);
 

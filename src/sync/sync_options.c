@@ -17,6 +17,7 @@ void sync_options_pack(const struct sync_options *options, struct buf *out)
     buf_pack_int(out, (int)options->mode);
     strv_pack(&options->excludes, out);
     strv_pack(&options->broadcasts, out);
+    buf_pack_int(out, options->has_steps);
 }
 
 void sync_options_unpack(struct sync_options *options, struct reader *reader)
@@ -24,6 +25,7 @@ void sync_options_unpack(struct sync_options *options, struct reader *reader)
     options->mode = (enum sync_mode)reader_int(reader, SYNC_AUTO, SYNC_OFF);
     strv_unpack(&options->excludes, reader, PATH_MAX);
     strv_unpack(&options->broadcasts, reader, PATH_MAX);
+    options->has_steps = reader_bool(reader);
 }
 
 bool sync_options_exclude(const struct sync_options *options, const char *path)

@@ -13,6 +13,7 @@ struct sync_options {
     enum sync_mode mode;
     struct strv excludes;   /* --sync-exclude */
     struct strv broadcasts; /* --broadcast */
+    bool has_steps;         /* the job has a script */
 };
 
 void sync_options_release(struct sync_options *options);

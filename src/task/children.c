@@ -18,6 +18,7 @@
 /* A rank.  Its entry is kept until its process group is empty. */
 struct child {
     pid_t group;
+    int step;
     int rank;
     children_exit_f exited; /* NULL once the rank has exited */
     void *arg;
@@ -52,15 +53,17 @@ void children_destroy(struct children *children)
 
 static int child_redirect(const struct child_spec *spec)
 {
-    if (!spec->reads_stdin) {
+    if (spec->stdin_fd < 0) {
         close(STDIN_FILENO);
         if (open("/dev/null", O_RDONLY) != STDIN_FILENO)
             return -1;
+    } else if (dup2(spec->stdin_fd, STDIN_FILENO) < 0) {
+        return -1;
     }
     if (dup2(spec->stdout_fd, STDOUT_FILENO) < 0 ||
         dup2(spec->stderr_fd, STDERR_FILENO) < 0)
         return -1;
-    return fcntl(spec->pmi_fd, F_SETFD, 0);
+    return spec->pmi_fd < 0 ? 0 : fcntl(spec->pmi_fd, F_SETFD, 0);
 }
 
 static int child_bind(hwloc_const_bitmap_t cpus)
@@ -83,13 +86,14 @@ static _Noreturn void child_exec(const struct children *children,
     /* A background process group cannot read its controlling terminal, but a
      * process in another session can.  The other ranks stay in our session,
      * which the kernel's scheduler treats as one group. */
-    if (spec->reads_stdin && isatty(STDIN_FILENO))
+    if (spec->stdin_fd == STDIN_FILENO && isatty(STDIN_FILENO))
         setsid();
     else
         setpgid(0, 0);
     watchdog_add_group(children->watchdog, getpid());
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signals_restore();
+    process_limits_apply(&spec->limits);
     if (getppid() == launcher && child_redirect(spec) == 0 &&
         child_bind(spec->cpus) == 0 &&
         (!spec->directory || chdir(spec->directory) == 0))
@@ -156,7 +160,7 @@ pid_t children_start(struct children *children, const struct child_spec *spec,
     children->items =
         xrealloc(children->items, children->count + 1, sizeof(struct child));
     children->items[children->count++] =
-        (struct child){pid, spec->rank, spec->exited, spec->arg};
+        (struct child){pid, spec->step, spec->rank, spec->exited, spec->arg};
     return pid;
 }
 
@@ -195,21 +199,33 @@ void children_reap(struct children *children)
     children->count = kept;
 }
 
-/* List the ranks and the orphans that the launcher has adopted from them. */
-static struct pids children_list_direct(const struct children *children)
+static bool child_is_in(const struct child *child, int step)
+{
+    return step == 0 || child->step == step;
+}
+
+/* List the ranks, and for the whole job the orphans that the launcher has
+ * adopted from them. */
+static struct pids children_list_direct(const struct children *children,
+                                        int step)
 {
     struct pids pids = {0};
 
-    process_list_children(getpid(), &pids);
+    if (step == 0)
+        process_list_children(getpid(), &pids);
     for (size_t i = 0; i < children->preexisting.count; i++)
         pids_remove(&pids, children->preexisting.items[i]);
+    for (size_t i = 0; step != 0 && i < children->count; i++) {
+        if (children->items[i].step == step && children->items[i].exited)
+            pids_add(&pids, children->items[i].group);
+    }
     return pids;
 }
 
-static void children_add_other_groups(const struct children *children,
+static void children_add_other_groups(const struct children *children, int step,
                                       struct pids *groups)
 {
-    struct pids tree = children_list_direct(children);
+    struct pids tree = children_list_direct(children, step);
     struct process process;
 
     process_add_descendants(&tree);
@@ -224,37 +240,41 @@ static void children_add_other_groups(const struct children *children,
     pids_release(&tree);
 }
 
-void children_signal(const struct children *children, int signo)
+void children_signal(const struct children *children, int step, int signo)
 {
     struct pids groups = {0};
 
-    for (size_t i = 0; i < children->count; i++)
-        pids_add(&groups, children->items[i].group);
-    if (signals_is_terminating(signo))
-        children_add_other_groups(children, &groups);
+    for (size_t i = 0; i < children->count; i++) {
+        if (child_is_in(&children->items[i], step))
+            pids_add(&groups, children->items[i].group);
+    }
+    if (signals_is_terminating(signo) || (signo == SIGKILL && step != 0))
+        children_add_other_groups(children, step, &groups);
     for (size_t i = 0; i < groups.count; i++)
         kill(-groups.items[i], signo);
     pids_release(&groups);
 }
 
-bool children_have_processes(const struct children *children)
+bool children_have_processes(const struct children *children, int step)
 {
-    struct pids pids = children_list_direct(children);
+    struct pids pids = children_list_direct(children, step);
     bool any = pids.count > 0;
 
+    for (size_t i = 0; step != 0 && i < children->count; i++)
+        any |= children->items[i].step == step;
     pids_release(&pids);
     return any;
 }
 
-bool children_kill(const struct children *children)
+bool children_kill(const struct children *children, int step)
 {
-    struct pids pids = children_list_direct(children);
+    struct pids pids = children_list_direct(children, step);
     bool any = false;
 
     for (size_t i = 0; i < children->count; i++)
-        any |= children->items[i].exited != NULL;
-
-    children_signal(children, SIGKILL);
+        any |= child_is_in(&children->items[i], step) &&
+               (step != 0 || children->items[i].exited);
+    children_signal(children, step, SIGKILL);
     for (size_t i = 0; i < pids.count; i++)
         any |= kill(pids.items[i], SIGKILL) == 0;
     pids_release(&pids);

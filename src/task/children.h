@@ -11,6 +11,7 @@
 
 #include "base/bitset.h"
 #include "base/error.h"
+#include "task/process_limits.h"
 #include "task/watchdog.h"
 
 struct children;
@@ -22,16 +23,18 @@ typedef void (*children_exit_f)(int rank, int wait_status, void *arg);
  * children_start(), except for arg, which must stay valid until the rank
  * exits. */
 struct child_spec {
+    int step; /* 0 outside the steps of a job script */
     int rank;
     const char *path;
     char *const *argv;
     char *const *env;
     const char *directory;     /* working directory, or NULL */
     hwloc_const_bitmap_t cpus; /* CPUs to bind the rank to, or NULL */
-    bool reads_stdin;
+    struct process_limits limits;
+    int stdin_fd; /* -1 for /dev/null */
     int stdout_fd;
     int stderr_fd;
-    int pmi_fd; /* keeps its descriptor number in the rank */
+    int pmi_fd; /* keeps its descriptor number in the rank; may be -1 */
     children_exit_f exited;
     void *arg;
 };
@@ -49,16 +52,19 @@ pid_t children_start(struct children *children, const struct child_spec *spec,
  * Call this on SIGCHLD. */
 void children_reap(struct children *children);
 
+/* The remaining functions concern the ranks of STEP, or all if that is 0.  A
+ * process that has left both its rank's group and its parent is in no step. */
+
 /* Signal each rank's process group.  A terminating signal also goes to the
  * groups that the ranks' descendants have created, as timeout(1) does. */
-void children_signal(const struct children *children, int signo);
+void children_signal(const struct children *children, int step, int signo);
 
 /* Return true if any rank, or any process that a rank started, remains. */
-bool children_have_processes(const struct children *children);
+bool children_have_processes(const struct children *children, int step);
 
 /* Send SIGKILL to the ranks and to the processes that they left behind.  Return
  * true if there were any.  In that case, call this again after the next reap,
  * because their children are reparented to the launcher in turn. */
-bool children_kill(const struct children *children);
+bool children_kill(const struct children *children, int step);
 
 #endif

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/capture.h"
@@ -13,6 +14,7 @@
 #include "base/text.h"
 
 enum {
+    CACHE_ITEMS_MAX = 64,
     PROGRAMS_EXAMINED_MAX = 16,
     NAMES_LENGTH_MAX = 1 << 20, /* library names are near a file's start */
 };
@@ -151,6 +153,46 @@ static struct buf loader_trace(const char *loader, const char *program,
     return listing;
 }
 
+/* Return all that a complete listing of PROGRAM depends on, short of changes to
+ * the libraries.  The caller frees the result. */
+static char *listing_key(const char *program, const struct strv *env)
+{
+    const char *path = strv_getenv(env, "LD_LIBRARY_PATH");
+    const char *preload = strv_getenv(env, "LD_PRELOAD");
+    struct stat info = {0};
+
+    stat(program, &info);
+    return xasprintf("%s\n%jd.%ld\n%s\n%s\n\n", program,
+                     (intmax_t)info.st_ctim.tv_sec, info.st_ctim.tv_nsec,
+                     path ? path : "", preload ? preload : "");
+}
+
+/* Each item of CACHE is a key followed by its listing. */
+static struct buf loader_trace_cached(const char *loader, const char *program,
+                                      const struct strv *env,
+                                      struct strv *cache)
+{
+    char *key = listing_key(program, env);
+    struct buf listing = {0};
+
+    for (size_t i = 0; i < cache->count && !listing.data; i++) {
+        if (text_starts_with(cache->items[i], key))
+            buf_printf(&listing, "\n%s", cache->items[i] + strlen(key));
+    }
+    if (!listing.data) {
+        listing = loader_trace(loader, program, env);
+        char *item = xasprintf("%s%s", key, buf_text(&listing));
+
+        if (cache->count == CACHE_ITEMS_MAX)
+            strv_release(cache);
+        if (!strstr(buf_text(&listing), "not found"))
+            strv_append(cache, item);
+        free(item);
+    }
+    free(key);
+    return listing;
+}
+
 struct linkage ldd_run(const struct ldd_query *query, const char *scratch,
                        const struct strv *env)
 {
@@ -167,7 +209,10 @@ struct linkage ldd_run(const struct ldd_query *query, const char *scratch,
     for (size_t i = 0; i < names.count; i++)
         programs_add(&programs, scratch, names.items[i]);
     for (size_t i = 0; loader && i < programs.count && !has_mpi; i++) {
-        struct buf listing = loader_trace(loader, programs.items[i], env);
+        struct buf listing =
+            query->cache ? loader_trace_cached(loader, programs.items[i], env,
+                                               query->cache)
+                         : loader_trace(loader, programs.items[i], env);
 
         has_mpi = strstr(buf_text(&listing), "\t" MPI_LIBRARY_PREFIX) != NULL;
         bool is_program = strcmp(programs.items[i], query->path) == 0;

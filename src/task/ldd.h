@@ -18,6 +18,9 @@ struct ldd_query {
     const char *path; /* the program's path */
     char *const *argv;
     const char *directory; /* the command's working directory */
+    /* The loader's earlier listings, for a job that starts many worlds.  It is
+     * updated, and may be NULL. */
+    struct strv *cache;
 };
 
 /* What the dynamic loader reports for the program and, if the program does not

@@ -161,3 +161,49 @@ char *program_find(const struct program_search *search, struct error *error)
     }
     return path;
 }
+
+/* Append the interpreter in the "#!" line of PATH, and its argument, to WORDS.
+ */
+static void script_read_interpreter(const char *path, struct strv *words)
+{
+    char line[FIRST_LINE_MAX + 1] = "";
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (read(fd, line, FIRST_LINE_MAX) > 0 && text_starts_with(line, "#!")) {
+        char *interpreter = line + strspn(line, "#! \t");
+        char *argument = interpreter + strcspn(interpreter, " \t\n");
+        size_t blanks = strspn(argument, " \t");
+
+        *strchrnul(argument, '\n') = '\0';
+        *argument = '\0';
+        strv_append(words, interpreter);
+        if (blanks > 0 && argument[blanks])
+            strv_append(words, argument + blanks);
+    }
+    file_close(&fd);
+}
+
+char *program_find_script(const struct program_search *search,
+                          struct strv *argv, struct error *error)
+{
+    char *path = path_resolve(search->directory, search->name);
+    struct program_search local = *search;
+    struct strv words = {0};
+    char *found = NULL;
+
+    local.name = file_is_regular(path) ? path : search->name;
+    if (local.name == path && candidate_check(path, search->scratch) != 0)
+        script_read_interpreter(path, &words);
+    if (words.count == 0) {
+        found = program_find(&local, error);
+    } else if (format_check(search->name, path, error) == 0) {
+        found = xstrdup(words.items[0]);
+        strv_append(&words, path);
+        strv_extend(&words, argv->items + 1);
+        strv_release(argv);
+        strv_extend(argv, words.items);
+    }
+    strv_release(&words);
+    free(path);
+    return found;
+}

@@ -4,6 +4,7 @@
 #define PCL_TASK_PROGRAM_H
 
 #include "base/error.h"
+#include "base/strv.h"
 
 struct program_search {
     const char *name;      /* as the user gave it */
@@ -19,5 +20,12 @@ struct program_search {
  * A program in the scratch directory is made executable, because file transfer
  * may drop the permission. */
 char *program_find(const struct program_search *search, struct error *error);
+
+/* Do the same for a job script, whose command line is ARGV.  A file in the
+ * working directory comes first, and as with sbatch it need not be executable.
+ * The result is then its interpreter, which is also put at the start of ARGV.
+ */
+char *program_find_script(const struct program_search *search,
+                          struct strv *argv, struct error *error);
 
 #endif

@@ -24,6 +24,7 @@ struct session_dir *session_dir_create(void)
         xasprintf("%s/" SESSION_DIR_PREFIX "%s.shm",
                   access("/dev/shm", W_OK) == 0 ? "/dev/shm" : parent, name);
     session_dir->hostfile = xasprintf("%s/hosts", session_dir->directory);
+    session_dir->bin = xasprintf("%s/bin", session_dir->directory);
     free(resolved);
     return session_dir;
 }
@@ -36,6 +37,7 @@ void session_dir_destroy(struct session_dir *session_dir)
     free(session_dir->directory);
     free(session_dir->shared_memory);
     free(session_dir->hostfile);
+    free(session_dir->bin);
     free(session_dir);
 }
 

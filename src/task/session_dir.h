@@ -17,6 +17,7 @@ struct session_dir {
     char *shared_memory; /* under /dev/shm if writable, else TMPDIR */
     /* The first MPI_COMM_WORLD's host file.  Later worlds add a suffix. */
     char *hostfile;
+    char *bin; /* for the launcher's other names, in a job with a script */
     bool is_made;
     bool has_work_directory;
 };

@@ -301,3 +301,23 @@ void shm_files_remove(const struct session_dir *session_dir)
     }
     strv_release(&names);
 }
+
+void shm_files_prune_claims(const struct session_dir *session_dir)
+{
+    struct strv names = {0};
+    char inode[INODE_TEXT_SIZE];
+
+    file_list(session_dir->directory, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        if (!text_starts_with(names.items[i], "shm."))
+            continue;
+        const char *name = names.items[i] + strlen("shm.");
+        char *path = claim_path(session_dir, name);
+
+        if (!claim_exists(session_dir, name, any_node) &&
+            !name_identify(name, inode))
+            unlink(path);
+        free(path);
+    }
+    strv_release(&names);
+}

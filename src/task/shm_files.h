@@ -41,4 +41,8 @@ void shm_files_claim_tasks(const struct session_dir *session_dir,
 /* Remove the claimed files.  Call this when the ranks have ended. */
 void shm_files_remove(const struct session_dir *session_dir);
 
+/* Drop the claims on files that have gone, which would pile up in a job of many
+ * steps. */
+void shm_files_prune_claims(const struct session_dir *session_dir);
+
 #endif

@@ -88,6 +88,7 @@ struct world_config {
     const struct apps *apps;
     const struct spawn_request *spawn;
     int slot;
+    int step;
 };
 
 /* Outside src/world, src/pmi and src/pmix, only TASKS may be modified. */
@@ -100,6 +101,7 @@ struct world {
     const struct apps *apps; /* NULL if each slot has its own program */
     const struct spawn_request *spawn; /* NULL for the first world */
     int slot;                          /* this launcher's slot */
+    int step;                          /* of a job script, or 0 */
     bool has_pmix_client;
     struct client *clients; /* by rank */
     struct task *tasks;     /* by rank within the slot */

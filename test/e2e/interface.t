@@ -36,6 +36,7 @@ SPELLINGS='
 --grace          | PCL_OPT_GRACE          | -grace
 --timeout        | PCL_OPT_TIMEOUT        | -timeout
 --keep-going     | PCL_OPT_KEEP_GOING     | -keep-going
+--script         | PCL_OPT_SCRIPT         | -script
 --strict         | PCL_OPT_STRICT         | -strict
 --sync           | PCL_OPT_SYNC           | -sync
 --sync-exclude   | PCL_OPT_SYNC_EXCLUDE   | -sync-exclude
@@ -129,6 +130,8 @@ EFFECTS='
 --timeout        | 0           | lines         | text text
 --keep-going     | (on)        | killed_rank   | status 137: 0 ok 1 ok 2 ok
 --keep-going     | (absent)    | killed_rank   | status 137:
+--script         | (on)        | script        | 2 slots, 2 lines
+--script         | (absent)    | script        | slots, 2 lines slots, 2 lines
 --strict         | (on)        | conflict      | status 125: file file.slot1
 --strict         | (absent)    | conflict      | status 0: file file.slot1
 --sync           | on          | slot_files    | status 0: file file.slot1
@@ -425,6 +428,10 @@ probe_killed_rank() { outcome -n 4 "$@" pmix_services survive; }
 probe_slot_files() {
     echo "$(outcome --slots 2 -n 2 "$@" sh -c 'echo $PCL_SLOT >file')$(echo file*)"
     rm file*
+}
+
+probe_script() {
+    printed --slots 2 -n 2 "$@" sh -c 'echo $PCL_SLOTS slots, $(wc -l <$PCL_HOSTFILE | sed s/^${PCL_CPUS-2}$/2/) lines'
 }
 
 probe_conflict() { probe_slot_files --sync on "$@"; }

@@ -105,12 +105,17 @@ static struct message *sample_world(void)
             .options = {.plan = {.app_count = 1, .counts.cpus_per_rank = 2},
                         .exports = STRV("A=b"),
                         .directory = TEXT("w"),
-                        .keep_going = true},
+                        .keep_going = true,
+                        .changes = STRV("B"),
+                        .limits = {true, 022, {8, -1}}},
             .reads_stdin = true,
             .is_spawned = true,
             .spawn = {3, 5, {&app, 1}, STRV("k=v")},
             .parent_sandbox = TEXT("/p"),
-            .rank_map = {2, 1, 6, (int[2]){0}, (int[2]){0}, (int[]){3}}},
+            .rank_map = {2, 1, 6, (int[2]){0}, (int[2]){0}, (int[]){3}, true},
+            .step = 2,
+            .stdin_rank = 1,
+            .step_rank_count = 7},
         1);
 }
 
@@ -159,6 +164,35 @@ static struct message *sample_fault(void)
 static struct message *sample_notice(void)
 {
     return protocol_pack_notice(NOTICE_FILES_AT_RISK, "text");
+}
+
+static struct message *sample_stream(enum job_kind kind)
+{
+    return protocol_pack_stream(kind, &(struct stream_msg){2, 3, "text", 4});
+}
+
+static struct message *sample_output(void)
+{
+    return sample_stream(JOB_OUTPUT);
+}
+
+static struct message *sample_credit(void)
+{
+    return sample_stream(JOB_CREDIT);
+}
+
+static struct message *sample_input(void)
+{
+    return sample_stream(JOB_INPUT);
+}
+
+static struct message *repack_stream(const struct message *message)
+{
+    struct stream_msg msg;
+
+    return protocol_unpack_stream(message, 1, &msg) == 0
+               ? protocol_pack_stream((enum job_kind)message->kind, &msg)
+               : NULL;
 }
 
 static struct message *repack_join(const struct message *message)
@@ -297,6 +331,9 @@ static const struct {
     [JOB_ALLOCATION] = {sample_allocation, repack_allocation},
     [JOB_BINDINGS] = {sample_bindings, repack_bindings},
     [JOB_WORLD] = {sample_world, repack_world},
+    [JOB_OUTPUT] = {sample_output, repack_stream},
+    [JOB_CREDIT] = {sample_credit, repack_stream},
+    [JOB_INPUT] = {sample_input, repack_stream},
 };
 
 struct message *sample_message_create(enum job_kind kind)
@@ -304,6 +341,7 @@ struct message *sample_message_create(enum job_kind kind)
     if (kinds[kind].create)
         return kinds[kind].create();
     return protocol_pack(&(struct job_msg){.kind = kind,
+                                           .step = 2,
                                            .world = 4,
                                            .rank = 5,
                                            .app = 6,

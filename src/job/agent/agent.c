@@ -2,155 +2,91 @@
 
 #include <stdlib.h>
 
-#include "base/log.h"
+#include "base/job_limits.h"
 #include "base/timer.h"
 #include "job/agent/slot_intro.h"
+#include "job/agent/slot_step.h"
 #include "job/agent/supervisor.h"
-#include "job/agent/transfer_check.h"
 
 enum { WORKER_EXIT_SECONDS = 1 };
 
 struct agent {
-    const struct config *config;
     struct agent_context context;
-    struct agent_logic *logic;
-    bool is_acting; /* agent_act() is on the stack */
     struct inventory inventory;
     struct job_spec job;
-    struct supervisor *supervisor; /* from the ALLOCATION on */
-    struct message *bindings;      /* kept until its WORLD arrives */
-    struct rpc_id sync_id;         /* of the last RPC_FAULT_SYNC */
+    struct slot_step *job_step;
+    struct slot_step **steps; /* the script's */
+    size_t step_count;
+    struct message *bindings; /* kept until its WORLD arrives */
     struct timer *poll;
-    struct timer *deadline;
-    struct timer *sync_timer;
     agent_f progressed;
     void *arg;
 };
 
-static void agent_clean_up(struct agent *agent)
+static bool agent_is_running(const struct agent *agent)
 {
-    bool is_shared = agent->supervisor && supervisor_close(agent->supervisor);
-
-    discovery_close(agent->context.discovery);
-    /* Other slots' ranks may still use our session directory, and with --slots
-     * the files in it have yet to be gathered.  It is then removed at exit. */
-    if (!is_shared && !agent->context.session_dir->has_work_directory)
-        session_dir_remove(agent->context.session_dir);
-    if (agent->context.output)
-        output_finish(agent->context.output);
+    return slot_step_state(agent->job_step) == AGENT_RUN;
 }
 
-static void agent_perform(struct agent *agent,
-                          const struct agent_action *action)
+/* Once the job stops, it stops the script's steps with it. */
+static struct slot_step *agent_find_step(const struct agent *agent, int number)
 {
-    const struct agent_context *context = &agent->context;
-
-    switch (action->kind) {
-    case AGENT_DO_TRACE:
-        if (agent->job.options.trace || agent->config->job.trace)
-            log_msg("slot %d: agent: %s", context->slot->index, action->text);
-        timer_ensure(agent->poll, 0);
-        break;
-    case AGENT_DO_SEND:
-        mesh_send(context->mesh, 0, protocol_pack(&action->msg));
-        break;
-    case AGENT_DO_SEND_FAULT:
-        mesh_send(context->mesh, 0, protocol_pack_fault(action->fault));
-        break;
-    case AGENT_DO_REPLY_TO_SYNC:
-        rpc_reply(context->rpc, agent->sync_id, 0, NULL);
-        break;
-    case AGENT_DO_SIGNAL_RANKS:
-        supervisor_signal(agent->supervisor, &action->msg);
-        break;
-    case AGENT_DO_LIMIT_OUTPUT:
-        if (context->output)
-            output_set_deadline(context->output);
-        break;
-    case AGENT_DO_CLEAN_UP:
-        agent_clean_up(agent);
-        break;
-    case AGENT_DO_CHECK_TRANSFER:
-        transfer_check(context);
-        break;
-    case AGENT_DO_START_DEADLINE:
-        timer_start(agent->deadline, action->seconds);
-        break;
-    case AGENT_DO_START_SYNC_TIMER:
-        timer_start(agent->sync_timer, action->seconds);
-        break;
-    default:
-        supervisor_act_on_world(agent->supervisor, action);
-        break;
+    for (size_t i = 0; i < agent->step_count && agent_is_running(agent); i++) {
+        if (slot_step_number(agent->steps[i]) == number)
+            return agent->steps[i];
     }
+    return number == 0 ? agent->job_step : NULL;
 }
 
-/* An action may post an event, whose actions then join the end of the queue. */
-static void agent_act(struct agent *agent)
+static struct slot_step *agent_step_of(const struct agent *agent, int world)
 {
-    struct agent_action action;
+    const struct supervisor *supervisor = agent->context.supervisor;
 
-    if (agent->is_acting)
-        return;
-    agent->is_acting = true;
-    while (agent_logic_next_action(agent->logic, &action)) {
-        agent_perform(agent, &action);
-        free(action.text);
-        free(action.fault);
-    }
-    agent->is_acting = false;
+    return agent_find_step(
+        agent, supervisor ? supervisor_step_of(supervisor, world) : 0);
 }
 
-static void post_cb(const struct agent_event *event, void *arg)
+static void agent_add_step(struct agent *agent, int number)
 {
-    struct agent *agent = arg;
+    struct slot_step *step = slot_step_create(&agent->context, number);
 
-    agent_logic_post(agent->logic, event);
-    agent_act(agent);
+    agent->steps = xrealloc(agent->steps, agent->step_count + 1,
+                            sizeof(struct slot_step *));
+    agent->steps[agent->step_count++] = step;
+    slot_step_post(step, &(struct agent_event){.kind = AGENT_ON_ALLOCATION});
 }
 
-static void agent_post(struct agent *agent, enum agent_event_kind kind)
+static void agent_remove_step(struct agent *agent, struct slot_step *step)
 {
-    post_cb(&(struct agent_event){.kind = kind}, agent);
+    size_t index = 0;
+
+    while (agent->steps[index] != step)
+        index++;
+    agent->steps[index] = agent->steps[--agent->step_count];
+    supervisor_remove_step(agent->context.supervisor, slot_step_number(step));
+    slot_step_destroy(step);
 }
 
-/* Slot 0 writes the other slots' output too, so the leader waits for that. */
-static bool agent_has_sent_output(const struct agent *agent)
+static void post_cb(const struct agent_event *event, void *agent)
 {
-    const struct output *output = agent->context.output;
+    struct slot_step *step = agent_step_of(agent, event->world);
 
-    return !output ||
-           (output_is_drained(output) &&
-            (agent->context.slot->index == 0 || output_is_written(output)));
+    if (step)
+        slot_step_post(step, event);
 }
 
-/* Post the event that the current state waits for, if it has happened. */
 static void poll_cb(void *arg)
 {
     struct agent *agent = arg;
 
-    switch (agent_logic_state(agent->logic)) {
-    case AGENT_RUN:
-        supervisor_poll(agent->supervisor);
-        break;
-    case AGENT_WAIT_EOF:
-        if (!agent->context.output || output_is_drained(agent->context.output))
-            agent_post(agent, AGENT_ON_PIPES_CLOSED);
-        break;
-    case AGENT_KILL:
-        if (!agent->supervisor || !supervisor_kill(agent->supervisor))
-            agent_post(agent, AGENT_ON_PROCESSES_GONE);
-        break;
-    case AGENT_DRAIN:
-        if (agent_has_sent_output(agent))
-            agent_post(agent, AGENT_ON_OUTPUT_SENT);
-        break;
-    case AGENT_DONE:
+    if (agent_is_running(agent))
+        supervisor_poll(agent->context.supervisor);
+    for (size_t i = 0; i < agent->step_count && agent_is_running(agent); i++)
+        slot_step_poll(agent->steps[i]);
+    if (slot_step_state(agent->job_step) == AGENT_DONE)
         agent->progressed(agent->arg);
-        break;
-    default:
-        break;
-    }
+    else
+        slot_step_poll(agent->job_step);
 }
 
 static void progressed_cb(void *agent)
@@ -158,24 +94,18 @@ static void progressed_cb(void *agent)
     timer_ensure(((struct agent *)agent)->poll, 0);
 }
 
-static void deadline_cb(void *agent)
-{
-    agent_post(agent, AGENT_ON_DEADLINE);
-}
-
-static void sync_timer_cb(void *agent)
-{
-    agent_post(agent, AGENT_ON_SYNC_TIMER);
-}
-
 static int fault_sync_cb(struct rpc_id id, struct reader *request, void *arg)
 {
-    struct agent *agent = arg;
+    const struct agent *agent = arg;
+    struct slot_step *step =
+        agent_find_step(agent, reader_int(request, 0, WORLDS_MAX - 1));
 
-    agent->sync_id = id;
-    if (agent->supervisor)
-        supervisor_find_faults(agent->supervisor);
-    agent_post(agent, AGENT_ON_SYNC);
+    if (!reader_finished(request))
+        return -1;
+    if (step)
+        slot_step_sync(step, id);
+    else
+        rpc_reply(agent->context.rpc, id, 0, NULL);
     return 0;
 }
 
@@ -203,8 +133,9 @@ static int agent_on_allocation(struct agent *agent,
     if (slot->count > 1)
         watchdog_set_stop_timeout(agent->context.watchdog,
                                   agent->job.options.peer_timeout_ms / 1000.0);
-    agent->supervisor = supervisor_create(&agent->context);
-    agent_post(agent, AGENT_ON_ALLOCATION);
+    agent->context.supervisor = supervisor_create(&agent->context);
+    slot_step_post(agent->job_step,
+                   &(struct agent_event){.kind = AGENT_ON_ALLOCATION});
     return 0;
 }
 
@@ -218,7 +149,8 @@ static struct world_spec *agent_unpack_world(struct agent *agent,
     int rc = protocol_unpack_world(message, agent->job.slot_count, spec);
 
     if (rc == 0)
-        world_spec_complete(spec, &agent->job, &agent->config->apps, index);
+        world_spec_complete(spec, &agent->job, &agent->context.config->apps,
+                            index);
     if (rc == 0 && spec->plan->slots[index].island >= 0)
         rc = agent->bindings
                  ? protocol_unpack_bindings(agent->bindings, index, spec)
@@ -253,7 +185,9 @@ static int agent_on_world(struct agent *agent, const struct message *message)
 
     if (!spec)
         return -1;
-    supervisor_add_world(agent->supervisor, spec);
+    supervisor_add_world(agent->context.supervisor, spec);
+    if (!agent_find_step(agent, spec->step))
+        agent_add_step(agent, spec->step);
     if (agent_open_output(agent, spec->plan->rank_count))
         post_cb(
             &(struct agent_event){
@@ -266,12 +200,29 @@ static int agent_on_world(struct agent *agent, const struct message *message)
     return 0;
 }
 
+/* A step may be stopped before any of its worlds has been sent. */
+static void agent_on_numbers(struct agent *agent, const struct job_msg *msg)
+{
+    bool is_for_step = msg->kind == JOB_SIGNAL || msg->kind == JOB_STOP ||
+                       msg->kind == JOB_STOP_STEP || msg->kind == JOB_STEP_END;
+    struct slot_step *step = is_for_step ? agent_find_step(agent, msg->step)
+                                         : agent_step_of(agent, msg->world);
+
+    if (step && step != agent->job_step && msg->kind == JOB_STEP_END)
+        agent_remove_step(agent, step);
+    else if (step)
+        slot_step_receive(step, msg);
+    else if (msg->kind == JOB_STOP_STEP)
+        mesh_send(agent->context.mesh, 0,
+                  protocol_pack(&(struct job_msg){.kind = JOB_CLEANED_UP,
+                                                  .step = msg->step}));
+}
+
 /* A STOP is urgent, and so may have overtaken a bulk message, which is then
  * ignored. */
 int agent_receive(struct agent *agent, struct message *message)
 {
-    bool is_discovering = agent_logic_state(agent->logic) == AGENT_DISCOVER;
-    bool is_running = agent_logic_state(agent->logic) == AGENT_RUN;
+    bool is_discovering = slot_step_state(agent->job_step) == AGENT_DISCOVER;
     struct discovery *discovery = agent->context.discovery;
     struct job_msg msg;
 
@@ -287,12 +238,16 @@ int agent_receive(struct agent *agent, struct message *message)
         agent->bindings = message_ref(message);
         return 0;
     case JOB_WORLD:
-        return is_running ? agent_on_world(agent, message) : 0;
+        return agent_is_running(agent) ? agent_on_world(agent, message) : 0;
+    case JOB_CREDIT:
+    case JOB_INPUT:
+        return agent->context.output
+                   ? output_receive(agent->context.output, message)
+                   : -1;
     default:
         if (protocol_unpack(message, &msg) < 0)
             return -1;
-        agent_logic_receive(agent->logic, &msg);
-        agent_act(agent);
+        agent_on_numbers(agent, &msg);
         return 0;
     }
 }
@@ -305,12 +260,12 @@ struct agent *agent_create(const struct agent_config *config,
     if (!worker)
         return NULL;
     struct agent *agent = xcalloc(1, sizeof(*agent));
-    agent->config = config->config;
     agent->context = (struct agent_context){
         .loop = config->loop,
         .mesh = config->mesh,
         .rpc = config->rpc,
         .file_sync = config->file_sync,
+        .config = config->config,
         .slot = config->slot,
         .job = &agent->job,
         .worker = worker,
@@ -322,13 +277,10 @@ struct agent *agent_create(const struct agent_config *config,
         .post = post_cb,
         .arg = agent,
     };
-    agent->logic = agent_logic_create();
+    agent->job_step = slot_step_create(&agent->context, 0);
     agent->inventory = slot_intro_inventory(config->slot, config->config);
     agent->job.slot_count = config->slot->count;
     agent->poll = timer_create_oneshot(config->loop, poll_cb, agent);
-    agent->deadline = timer_create_oneshot(config->loop, deadline_cb, agent);
-    agent->sync_timer =
-        timer_create_oneshot(config->loop, sync_timer_cb, agent);
     agent->progressed = progressed;
     agent->arg = arg;
     rpc_register(config->rpc, RPC_FAULT_SYNC, fault_sync_cb, agent);
@@ -341,20 +293,21 @@ bool agent_destroy(struct agent *agent)
         return true;
     rpc_register(agent->context.rpc, RPC_FAULT_SYNC, NULL, NULL);
     discovery_close(agent->context.discovery);
-    if (agent->supervisor)
-        supervisor_close(agent->supervisor);
+    if (agent->context.supervisor)
+        supervisor_close(agent->context.supervisor);
     if (!worker_destroy(agent->context.worker, WORKER_EXIT_SECONDS))
         return false;
-    supervisor_destroy(agent->supervisor);
+    supervisor_destroy(agent->context.supervisor);
     output_destroy(agent->context.output);
     discovery_destroy(agent->context.discovery);
-    agent_logic_destroy(agent->logic);
+    for (size_t i = 0; i < agent->step_count; i++)
+        slot_step_destroy(agent->steps[i]);
+    free(agent->steps);
+    slot_step_destroy(agent->job_step);
     message_unref(agent->bindings);
     job_spec_release(&agent->job);
     inventory_release(&agent->inventory);
     timer_destroy(agent->poll);
-    timer_destroy(agent->deadline);
-    timer_destroy(agent->sync_timer);
     free(agent);
     return true;
 }
@@ -369,7 +322,7 @@ void agent_join(struct agent *agent, const struct error *config_error,
         .inventory = agent->inventory,
     };
 
-    slot_intro_locality(agent->context.slot, agent->config,
+    slot_intro_locality(agent->context.slot, agent->context.config,
                         agent->context.session_dir, &join);
     mesh_send(agent->context.mesh, 0, protocol_pack_join(&join));
     island_dirs_release(&join.island_dirs);
@@ -377,8 +330,8 @@ void agent_join(struct agent *agent, const struct error *config_error,
 
 void agent_reap(struct agent *agent)
 {
-    if (agent->supervisor)
-        supervisor_reap(agent->supervisor);
+    if (agent->context.supervisor)
+        supervisor_reap(agent->context.supervisor);
     progressed_cb(agent);
 }
 
@@ -386,7 +339,8 @@ void agent_note_disconnect(struct agent *agent)
 {
     if (agent->context.output)
         output_cut_off(agent->context.output);
-    agent_post(agent, AGENT_ON_CUT_OFF);
+    slot_step_post(agent->job_step,
+                   &(struct agent_event){.kind = AGENT_ON_CUT_OFF});
     progressed_cb(agent);
 }
 

@@ -204,6 +204,7 @@ void agent_logic_receive(struct agent_logic *logic, const struct job_msg *msg)
         [JOB_RANK_FAILED] = AGENT_ON_RANK_FAILED,
         [JOB_SIGNAL] = AGENT_ON_SIGNAL,
         [JOB_STOP] = AGENT_ON_STOP,
+        [JOB_STOP_STEP] = AGENT_ON_STOP,
     };
 
     agent_logic_post(logic, &(struct agent_event){.kind = events[msg->kind],

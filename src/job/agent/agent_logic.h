@@ -1,7 +1,8 @@
 /* The agent's state machine: it decides what one slot does in response to the
  * leader's messages and to its own ranks, from joining until it has cleaned up.
- * It does no I/O.  Its owner, agent.c or a simulation, posts events to it and
- * performs the actions that it returns. */
+ * Each step of a job script has another such machine.  It does no I/O.  Its
+ * owner, slot_step.c or a simulation, posts events to it and performs the
+ * actions that it returns. */
 #ifndef PCL_JOB_AGENT_AGENT_LOGIC_H
 #define PCL_JOB_AGENT_AGENT_LOGIC_H
 

@@ -10,15 +10,15 @@
 #include "task/program.h"
 
 static int app_exec_resolve_directory(struct app_exec *exec, const char *wanted,
-                                      struct error *error)
+                                      const char *option, struct error *error)
 {
     char *inside = xasprintf("%s/.", wanted ? wanted : ".");
 
     if (access(inside, X_OK) == 0)
         exec->directory = realpath(inside, NULL);
     if (!exec->directory && wanted)
-        error_set_errno(
-            error, "--wdir needs a directory that every slot has: %s", wanted);
+        error_set_errno(error, "%s needs a directory that every slot has: %s",
+                        option, wanted);
     else if (!exec->directory)
         error_set_errno(error,
                         "cannot use the current directory, so give --wdir");
@@ -39,27 +39,34 @@ static void app_exec_search(struct app_exec *exec, const struct slot *slot,
     exec->path = program_find(&search, error);
 }
 
+/* A step does not search the scratch directory for the program behind a
+ * wrapper, since that would take longer than a short step does. */
 static void app_exec_read_linkage(struct app_exec *exec,
-                                  const struct slot *slot)
+                                  const struct app_exec_config *config)
 {
-    const struct ldd_query query = {exec->path, exec->argv, exec->directory};
+    bool is_step = config->spec->step != 0;
+    const struct ldd_query query = {exec->path, exec->argv, exec->directory,
+                                    is_step ? config->loader_cache : NULL};
 
     linkage_release(&exec->linkage);
     if (exec->path)
-        exec->linkage = ldd_run(&query, slot->scratch,
+        exec->linkage = ldd_run(&query, is_step ? NULL : config->slot->scratch,
                                 environment_common(exec->environment));
 }
 
 /* Use the pool's MPI only as a last resort.  Its configuration knob always has
  * a value, and adding it to LD_LIBRARY_PATH would displace the MPI that the
  * program was built with. */
-static int app_exec_find_program(struct app_exec *exec, const struct slot *slot,
+static int app_exec_find_program(struct app_exec *exec,
+                                 const struct app_exec_config *config,
                                  struct error *error)
 {
+    const struct slot *slot = config->slot;
+
     app_exec_search(exec, slot, error);
     if (!slot->batch->find_site_mpi)
         return exec->path ? 0 : -1;
-    app_exec_read_linkage(exec, slot);
+    app_exec_read_linkage(exec, config);
     bool needs_site_mpi = exec->path ? exec->linkage.lacks_mpi
                                      : error->status == STATUS_NOT_FOUND;
     char *prefix = needs_site_mpi ? slot->batch->find_site_mpi() : NULL;
@@ -67,7 +74,7 @@ static int app_exec_find_program(struct app_exec *exec, const struct slot *slot,
         environment_add_mpi(exec->environment, prefix);
         if (!exec->path)
             app_exec_search(exec, slot, error);
-        app_exec_read_linkage(exec, slot);
+        app_exec_read_linkage(exec, config);
     }
     free(prefix);
     return exec->path ? 0 : -1;
@@ -134,7 +141,7 @@ static void app_exec_set_mpi_env(struct app_exec *exec,
         !exec->linkage.mpi_library && !exec->mentions_mpi)
         return;
     if (!config->slot->batch->find_site_mpi)
-        app_exec_read_linkage(exec, config->slot);
+        app_exec_read_linkage(exec, config);
     struct mpi_env_result result =
         mpi_env_apply(exec->environment, &mpi_config);
     exec->rdma_use = result.rdma_use;
@@ -159,13 +166,15 @@ struct app_exec *app_exec_create(const struct app_exec_config *config,
         error_set_hint(error, "leave out --net and similar options");
         goto done;
     }
-    if (app_exec_resolve_directory(exec, wanted, error) < 0)
+    if (app_exec_resolve_directory(
+            exec, wanted, config->spec->step ? "a step" : "--wdir", error) < 0)
         goto done;
     exec->environment = environment_create(&(struct environment_config){
         .slot = config->slot,
         .plan = config->spec->plan,
         .hostfile = config->hostfile,
         .shared_memory = config->shared_memory,
+        .changes = &options->changes,
         .exports = &options->exports,
         .app_exports = &config->app->exports,
         .directory = wanted ? exec->directory : NULL,
@@ -174,11 +183,11 @@ struct app_exec *app_exec_create(const struct app_exec_config *config,
         .keep_going = options->keep_going,
         .verbose = config->spec->job->options.verbose,
     });
-    if (exec->argv[0] && app_exec_find_program(exec, config->slot, error) < 0)
+    if (exec->argv[0] && app_exec_find_program(exec, config, error) < 0)
         goto done;
     exec->mentions_mpi =
         exec->path && ldd_mentions_mpi(&(struct ldd_query){
-                          exec->path, exec->argv, exec->directory});
+                          exec->path, exec->argv, exec->directory, NULL});
     app_exec_set_mpi_env(exec, config);
     /* With no program given, --check tests whether an MPI program could run. */
     if (!exec->path && exec->rdma_use == RDMA_USE_UNKNOWN)
@@ -207,8 +216,8 @@ char *app_exec_list_missing(const struct app_exec *exec)
 {
     char *const argv[] = {exec->path, NULL};
     struct linkage linkage =
-        ldd_run(&(struct ldd_query){exec->path, argv, exec->directory}, NULL,
-                environment_common(exec->environment));
+        ldd_run(&(struct ldd_query){exec->path, argv, exec->directory, NULL},
+                NULL, environment_common(exec->environment));
     char *list = linkage.cannot_load ? strv_join(&linkage.missing) : NULL;
 
     linkage_release(&linkage);

@@ -30,6 +30,7 @@ struct app_exec_config {
     const char *hostfile;
     const char *shared_memory; /* the directory for shared memory files */
     const struct rdma *rdma;
+    struct strv *loader_cache; /* see struct ldd_query; may be NULL */
 };
 
 /* Return NULL with ERROR set if the program cannot be started. */

@@ -1,6 +1,6 @@
 #include "job/agent/check_host.h"
 
-#include "job/agent/local_world.h"
+#include "job/agent/descriptors.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -35,8 +35,7 @@ static void check_files(const struct host_check *host)
     struct finding_key key = check_key(host, CHECK_FILES, NULL);
     struct error error;
 
-    if (local_world_check_descriptors(host->plan, host->context->slot->index,
-                                      &error) < 0 ||
+    if (descriptors_check(host->plan, host->context->slot->index, &error) < 0 ||
         session_dir_make(host->context->session_dir, &error) < 0) {
         key.severity = SEVERITY_FAILURE;
         findings_add_error(host->findings, key, &error);

@@ -1,5 +1,5 @@
 /* The objects of one launcher that all of its worlds share.  A world is one
- * MPI_COMM_WORLD: the job's program, or one that it spawns. */
+ * MPI_COMM_WORLD: the job's program, a step, or one that those spawn. */
 #ifndef PCL_JOB_AGENT_CONTEXT_H
 #define PCL_JOB_AGENT_CONTEXT_H
 
@@ -18,16 +18,18 @@ struct agent_context {
     struct mesh *mesh;
     struct rpc *rpc;
     struct file_sync *file_sync;
+    const struct config *config;
     const struct slot *slot;
     const struct job_spec *job;
     struct worker *worker;
     struct session_dir *session_dir;
     struct discovery *discovery;
     const struct watchdog *watchdog;
-    struct output *output;
+    struct output *output;         /* from the first WORLD on */
+    struct supervisor *supervisor; /* from the ALLOCATION on */
     /* Called when a condition that the agent waits for may have become true. */
     void (*progressed)(void *arg);
-    /* Post an event to the agent's state machine. */
+    /* Post an event to the state machine of its world's step. */
     void (*post)(const struct agent_event *event, void *arg);
     void *arg;
 };

@@ -10,16 +10,11 @@
 #include "base/job_limits.h"
 #include "base/text.h"
 #include "env/torch.h"
-#include "host/host.h"
 #include "host/topology.h"
 #include "job/agent/app_exec.h"
+#include "job/agent/descriptors.h"
 #include "job/agent/exit_monitor.h"
 #include "task/shm_files.h"
-
-enum {
-    SERVER_DESCRIPTORS = 24,
-    RANK_DESCRIPTORS = 4, /* stdout, stderr, PMI, a wrapped program */
-};
 
 struct local_world {
     struct local_world_config config;
@@ -98,33 +93,6 @@ static int local_world_write_hosts(struct local_world *local,
     return local->hostfile ? 0 : -1;
 }
 
-/* OpenPMIx hangs or crashes when it runs out of descriptors, so count first. */
-int local_world_check_descriptors(const struct plan *plan, int slot,
-                                  struct error *error)
-{
-    const struct plan_island *served = plan_served_by(plan, slot);
-    int clients = served ? served->rank_count : 0;
-    int count = plan->slots[slot].rank_count;
-    int short_by = SERVER_DESCRIPTORS + clients + RANK_DESCRIPTORS * count -
-                   host_spare_descriptors();
-
-    if (short_by <= 0)
-        return 0;
-    if (clients > count) {
-        error_set(error,
-                  "too few file descriptors to serve the %d ranks of this host",
-                  clients);
-        return error_set_hint(
-            error, "raise 'ulimit -n' by %d, or add --separate-slots",
-            short_by);
-    }
-    error_set(error, "too few file descriptors for %d rank%s", count,
-              text_plural(count));
-    return error_set_hint(
-        error, "raise 'ulimit -n' by %d, or run fewer ranks in a slot",
-        short_by);
-}
-
 int local_world_find_programs(struct local_world *local, struct error *error)
 {
     const struct local_world_config *config = &local->config;
@@ -137,7 +105,8 @@ int local_world_find_programs(struct local_world *local, struct error *error)
             .spec = config->spec,
             .hostfile = local->hostfile,
             .shared_memory = local->island_dirs.shared_memory,
-            .rdma = discovery_rdma(config->context->discovery)},
+            .rdma = discovery_rdma(config->context->discovery),
+            .loader_cache = config->loader_cache},
         error);
     return local->app_execs ? 0 : -1;
 }
@@ -183,8 +152,7 @@ static int local_world_prepare(struct local_world *local, struct error *error)
     island_dirs_release(&own);
     local->topology_file =
         xasprintf("%s/topology.xml", local->island_dirs.directory);
-    if (local_world_check_descriptors(local->plan, context->slot->index,
-                                      error) < 0 ||
+    if (descriptors_check(local->plan, context->slot->index, error) < 0 ||
         session_dir_make(context->session_dir, error) < 0)
         return -1;
     if (serves && local_world_make_directory(local, error) < 0)
@@ -216,6 +184,7 @@ struct local_world *local_world_create(const struct local_world_config *config,
             .apps = world_spec_has_common_apps(spec) ? spec->apps : NULL,
             .spawn = spec->is_spawned ? &spec->spawn : NULL,
             .slot = index,
+            .step = spec->step,
         },
         &ops, local);
     world_table_add_world(config->world_table, local->world);
@@ -261,7 +230,8 @@ void local_world_server_config(const struct local_world *local,
 
     config->node_name = local->plan->islands[local->slot->island].name;
     config->directory = local->island_dirs.directory;
-    config->keep_going = local->config.spec->options.keep_going;
+    config->keep_going =
+        local->config.spec->options.keep_going || local->config.spec->step != 0;
     config->is_directory_hidden =
         exec && exec->container_isolation == CONTAINER_ISOLATES_MEMORY;
     if (!exec || (exec->linkage.mpi_library && !exec->linkage.is_open_mpi))
@@ -348,35 +318,37 @@ static int local_world_start_rank(const struct local_world *local, int rank,
     const struct rank_binding *binding = local->world->bindings[rank];
     struct task *task = world_task_of(local->world, rank);
     struct strv env = {0};
-    int pipes[2] = {-1, -1};
+    int fds[3] = {-1, -1, -1};
     int pmi_fd = pmi_connect(local->pmi, rank, error);
 
     if (pmi_fd < 0 ||
-        output_open_rank(local->config.context->output, local->plan->world,
-                         rank, pipes, error) < 0)
+        output_open_rank(local->config.context->output, local->config.spec,
+                         rank, fds, error) < 0)
         goto done;
     local_world_make_environment(local, rank, pmi_fd, &env);
     task->program = exec->path;
-    task->pid = children_start(
-        local->config.children,
-        &(struct child_spec){
-            .rank = rank,
-            .path = exec->path,
-            .argv = exec->argv,
-            .env = env.items,
-            .directory = exec->directory,
-            .cpus = binding->is_bound ? binding->cpus : NULL,
-            .reads_stdin = rank == 0 && local->config.spec->reads_stdin,
-            .stdout_fd = pipes[0],
-            .stderr_fd = pipes[1],
-            .pmi_fd = pmi_fd,
-            .exited = exit_monitor_exited_cb,
-            .arg = local->exit_monitor,
-        },
-        error);
+    task->pid =
+        children_start(local->config.children,
+                       &(struct child_spec){
+                           .step = local->config.spec->step,
+                           .rank = rank,
+                           .path = exec->path,
+                           .argv = exec->argv,
+                           .env = env.items,
+                           .directory = exec->directory,
+                           .cpus = binding->is_bound ? binding->cpus : NULL,
+                           .limits = local->config.spec->options.limits,
+                           .stdin_fd = fds[0],
+                           .stdout_fd = fds[1],
+                           .stderr_fd = fds[2],
+                           .pmi_fd = pmi_fd,
+                           .exited = exit_monitor_exited_cb,
+                           .arg = local->exit_monitor,
+                       },
+                       error);
 done:
-    file_close(&pipes[0]);
-    file_close(&pipes[1]);
+    for (size_t i = fds[0] == STDIN_FILENO; i < COUNT_OF(fds); i++)
+        file_close(&fds[i]);
     file_close(&pmi_fd);
     strv_release(&env);
     return task->pid ? 0 : -1;
@@ -472,7 +444,17 @@ bool local_world_is_idle(const struct local_world *local, bool is_terminating)
     return (!local->exit_monitor ||
             exit_monitor_is_idle(local->exit_monitor)) &&
            !(is_terminating && local_world_was_cut_short(local) &&
-             children_have_processes(local->config.children));
+             children_have_processes(local->config.children,
+                                     local->config.spec->step));
+}
+
+bool local_world_has_had_clients(const struct local_world *local)
+{
+    for (int i = 0; i < local->slot->rank_count; i++) {
+        if (local->world->clients[local->slot->ranks[i]].state != CLIENT_ABSENT)
+            return true;
+    }
+    return false;
 }
 
 void local_world_cancel_syncs(struct local_world *local)

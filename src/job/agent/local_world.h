@@ -17,6 +17,7 @@ struct local_world_config {
     const struct world_spec *spec;
     struct world_table *world_table;
     struct children *children;
+    struct strv *loader_cache; /* see struct ldd_query */
 };
 
 /* Add the world to the world table, and make its directories.  Return NULL with
@@ -54,11 +55,6 @@ bool local_world_is_ready(const struct local_world *local);
 void local_world_describe(const struct local_world *local,
                           struct ready_msg *ready);
 
-/* Check that there are enough file descriptors for SLOT's part of PLAN.  Return
- * 0, or -1 with ERROR set. */
-int local_world_check_descriptors(const struct plan *plan, int slot,
-                                  struct error *error);
-
 /* Start the ranks.  Return 0, or -1 with ERROR set, in which case some may be
  * running. */
 int local_world_start(struct local_world *local, struct error *error);
@@ -81,6 +77,9 @@ int local_world_receive(const struct local_world *local,
 /* Return whether all of the slot's ranks have exited and been classified.  If
  * IS_TERMINATING, also wait for programs that outlive their wrapper scripts. */
 bool local_world_is_idle(const struct local_world *local, bool is_terminating);
+
+/* Return whether any of the slot's ranks has used PMIx or PMI. */
+bool local_world_has_had_clients(const struct local_world *local);
 
 /* Stop waiting for another slot's server, because the job is ending. */
 void local_world_cancel_syncs(struct local_world *local);

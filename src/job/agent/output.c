@@ -4,9 +4,11 @@
 #include <limits.h>
 #include <signal.h>
 #include <sys/queue.h>
+#include <unistd.h>
 
 #include "base/exit_status.h"
 #include "base/log.h"
+#include "io/input_pipe.h"
 #include "io/rank_pipe.h"
 #include "io/sink.h"
 #include "job/proto/protocol.h"
@@ -19,16 +21,26 @@ enum output_kind {
 /* An open pipe from a rank's stdout or stderr. */
 struct source {
     struct output *output;
+    int step;
     int64_t stream;
     struct rank_pipe *rank_pipe;
     bool must_send_end; /* the sink must be sent the end of the stream */
     LIST_ENTRY(source) entry;
 };
 
+/* The pipe to the rank that reads a step's standard input. */
+struct input {
+    struct mesh *mesh;
+    int step;
+    struct input_pipe *pipe;
+    LIST_ENTRY(input) entry;
+};
+
 struct output {
     struct output_config config;
     struct sink *sink; /* NULL if the output is written in another slot */
     LIST_HEAD(, source) sources;
+    LIST_HEAD(, input) inputs;
 };
 
 static void source_destroy(struct source *source)
@@ -38,25 +50,32 @@ static void source_destroy(struct source *source)
     free(source);
 }
 
-static void output_each_source(const struct output *output,
+static void output_each_source(const struct output *output, int step,
                                void (*visit)(struct source *source))
 {
     for (struct source *next = LIST_FIRST(&output->sources); next;) {
         struct source *source = next;
 
         next = LIST_NEXT(source, entry);
-        visit(source);
+        if (step == 0 || source->step == step)
+            visit(source);
     }
 }
 
 static void source_send(const struct source *source, const char *data,
                         size_t length)
 {
-    struct message *message =
-        message_create(CHANNEL_OUTPUT, OUTPUT_DATA, LANE_BULK);
+    struct message *message = NULL;
 
-    stream_id_pack(source->stream, &message->body);
-    buf_append(&message->body, data, length);
+    if (source->step != 0) {
+        message = protocol_pack_stream(
+            JOB_OUTPUT,
+            &(struct stream_msg){source->step, source->stream, data, length});
+    } else {
+        message = message_create(CHANNEL_OUTPUT, OUTPUT_DATA, LANE_BULK);
+        stream_id_pack(source->stream, &message->body);
+        buf_append(&message->body, data, length);
+    }
     mesh_send(source->output->config.mesh, 0, message);
 }
 
@@ -64,8 +83,9 @@ static void rank_pipe_cb(const char *data, size_t length, void *arg)
 {
     struct source *source = arg;
     const struct output *output = source->output;
+    int step = source->step;
 
-    if (output->sink)
+    if (output->sink && step == 0)
         sink_put(output->sink, source->stream, data, length);
     else if (length > 0 || source->must_send_end)
         source_send(source, data, length);
@@ -77,17 +97,17 @@ static void rank_pipe_cb(const char *data, size_t length, void *arg)
         return;
     }
     source_destroy(source);
-    if (output_is_drained(output))
+    if (output_is_drained(output, step))
         output->config.progressed(output->config.arg);
 }
 
 /* Credit for a stream that has ended is ignored. */
-static void output_add_credit(const struct output *output, int64_t stream,
-                              size_t bytes)
+static void output_add_credit(const struct output *output, int step,
+                              int64_t stream, size_t bytes)
 {
     const struct source *source = LIST_FIRST(&output->sources);
 
-    while (source && source->stream != stream)
+    while (source && (source->step != step || source->stream != stream))
         source = LIST_NEXT(source, entry);
     if (source)
         rank_pipe_add_credit(source->rank_pipe, bytes);
@@ -98,7 +118,7 @@ static void credit_cb(int64_t stream, size_t bytes, void *arg)
     const struct output *output = arg;
 
     if (stream_id_from_number(stream).slot == mesh_slot(output->config.mesh)) {
-        output_add_credit(output, stream, bytes);
+        output_add_credit(output, 0, stream, bytes);
         return;
     }
     struct message *message =
@@ -159,7 +179,7 @@ static int receive_cb(struct message *message, void *arg)
     length = (size_t)reader_int(&reader, 1, INT_MAX);
     if (message->kind != OUTPUT_CREDIT || !reader_finished(&reader))
         return -1;
-    output_add_credit(output, stream, length);
+    output_add_credit(output, 0, stream, length);
     return 0;
 }
 
@@ -185,9 +205,14 @@ struct output *output_create(const struct output_config *config,
 
     output->config = *config;
     LIST_INIT(&output->sources);
+    LIST_INIT(&output->inputs);
     if (mesh_slot(config->mesh) == 0 || options->local_output) {
-        output->sink = sink_create(config->loop, config->rank_count,
-                                   options->label, &ops, output, error);
+        output->sink =
+            sink_create(config->loop,
+                        &(struct sink_config){config->rank_count,
+                                              options->label,
+                                              {STDOUT_FILENO, STDERR_FILENO}},
+                        &ops, output, error);
         if (!output->sink) {
             output_destroy(output);
             return NULL;
@@ -198,6 +223,20 @@ struct output *output_create(const struct output_config *config,
     return output;
 }
 
+static void output_close_inputs(const struct output *output, int step)
+{
+    for (struct input *next = LIST_FIRST(&output->inputs); next;) {
+        struct input *input = next;
+
+        next = LIST_NEXT(input, entry);
+        if (step == 0 || input->step == step) {
+            LIST_REMOVE(input, entry);
+            input_pipe_destroy(input->pipe);
+            free(input);
+        }
+    }
+}
+
 void output_destroy(struct output *output)
 {
     if (!output)
@@ -205,29 +244,77 @@ void output_destroy(struct output *output)
     mesh_subscribe(output->config.mesh, CHANNEL_OUTPUT, NULL, NULL);
     rpc_register(output->config.rpc, RPC_LOG, NULL, NULL);
     sink_destroy(output->sink);
-    output_each_source(output, source_destroy);
+    output_each_source(output, 0, source_destroy);
+    output_close_inputs(output, 0);
     free(output);
 }
 
-int output_open_rank(struct output *output, int world, int rank, int fds[2],
-                     struct error *error)
+static void input_wanted_cb(void *arg)
+{
+    const struct input *input = arg;
+
+    mesh_send(input->mesh, 0,
+              protocol_pack(&(struct job_msg){.kind = JOB_INPUT_WANTED,
+                                              .step = input->step}));
+}
+
+static int output_open_input(struct output *output, int step, int *fd,
+                             struct error *error)
+{
+    struct input *input = xcalloc(1, sizeof(*input));
+
+    *input = (struct input){.mesh = output->config.mesh,
+                            .step = step,
+                            .pipe = input_pipe_create(output->config.loop,
+                                                      input_wanted_cb, input,
+                                                      fd, error)};
+    LIST_INSERT_HEAD(&output->inputs, input, entry);
+    return input->pipe ? 0 : -1;
+}
+
+int output_open_rank(struct output *output, const struct world_spec *spec,
+                     int rank, int fds[3], struct error *error)
 {
     const struct output_config *config = &output->config;
+    size_t window = sink_window(spec->step_rank_count);
 
     for (int i = 0; i < STREAMS_PER_RANK; i++) {
         struct source *source = xcalloc(1, sizeof(*source));
 
         source->output = output;
-        source->stream = stream_id_to_number(
-            (struct stream_id){world, mesh_slot(config->mesh), rank, i});
-        source->rank_pipe =
-            rank_pipe_create(config->loop, sink_window(config->rank_count),
-                             rank_pipe_cb, source, &fds[i], error);
+        source->step = spec->step;
+        source->stream = stream_id_to_number((struct stream_id){
+            spec->number - spec->step, mesh_slot(config->mesh), rank, i});
+        source->rank_pipe = rank_pipe_create(config->loop, window, rank_pipe_cb,
+                                             source, &fds[i + 1], error);
         if (!source->rank_pipe) {
             free(source);
             return -1;
         }
         LIST_INSERT_HEAD(&output->sources, source, entry);
+    }
+    if (!spec->reads_stdin || rank != spec->stdin_rank)
+        return 0;
+    if (spec->step != 0)
+        return output_open_input(output, spec->step, &fds[0], error);
+    fds[0] = STDIN_FILENO;
+    return 0;
+}
+
+int output_receive(const struct output *output, const struct message *message)
+{
+    const struct input *input = NULL;
+    struct stream_msg msg;
+
+    if (protocol_unpack_stream(message, mesh_slot_count(output->config.mesh),
+                               &msg) < 0)
+        return -1;
+    if (message->kind == JOB_CREDIT)
+        output_add_credit(output, msg.step, msg.stream, msg.length);
+    LIST_FOREACH (input, &output->inputs, entry) {
+        if (message->kind == JOB_INPUT && input->step == msg.step &&
+            input->pipe)
+            input_pipe_put(input->pipe, msg.data, msg.length);
     }
     return 0;
 }
@@ -237,9 +324,10 @@ static void source_finish(struct source *source)
     rank_pipe_finish(source->rank_pipe);
 }
 
-void output_finish(struct output *output)
+void output_finish(struct output *output, int step)
 {
-    output_each_source(output, source_finish);
+    output_close_inputs(output, step);
+    output_each_source(output, step, source_finish);
 }
 
 static void source_cut_off(struct source *source)
@@ -250,7 +338,7 @@ static void source_cut_off(struct source *source)
 void output_cut_off(struct output *output)
 {
     if (!output->sink)
-        output_each_source(output, source_cut_off);
+        output_each_source(output, 0, source_cut_off);
 }
 
 void output_flush(struct output *output)
@@ -278,9 +366,13 @@ void output_print(struct output *output, const char *text)
     sink_print(output->sink, text);
 }
 
-bool output_is_drained(const struct output *output)
+bool output_is_drained(const struct output *output, int step)
 {
-    return LIST_EMPTY(&output->sources);
+    const struct source *source = LIST_FIRST(&output->sources);
+
+    while (source && step != 0 && source->step != step)
+        source = LIST_NEXT(source, entry);
+    return !source;
 }
 
 bool output_is_written(const struct output *output)

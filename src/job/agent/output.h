@@ -1,7 +1,10 @@
 /* Forwards the ranks' stdout and stderr from this slot's pipes to the sink that
  * writes them, which is in slot 0 or, with --output local, in each slot.  The
  * sink returns credit for what it has written, so a slow reader blocks the
- * ranks instead of filling memory. */
+ * ranks instead of filling memory.
+ *
+ * A step of a job script has a sink of its own in the leader, which also sends
+ * its standard input.  Where a function takes a STEP, 0 means the whole job. */
 #ifndef PCL_JOB_AGENT_OUTPUT_H
 #define PCL_JOB_AGENT_OUTPUT_H
 
@@ -32,15 +35,19 @@ struct output *output_create(const struct output_config *config,
                              struct error *error);
 void output_destroy(struct output *output);
 
-/* Create the pipes of WORLD's RANK.  FDS receives the write ends for stdout and
- * stderr, which the caller closes, also on failure.  Return 0, or -1 with ERROR
- * set. */
-int output_open_rank(struct output *output, int world, int rank, int fds[2],
-                     struct error *error);
+/* Create the pipes of RANK in the world SPEC.  FDS receives the rank's stdin,
+ * which stays -1 if it has none, its stdout and its stderr.  The caller closes
+ * them, also on failure, except for the launcher's own stdin.  Return 0, or -1
+ * with ERROR set. */
+int output_open_rank(struct output *output, const struct world_spec *spec,
+                     int rank, int fds[3], struct error *error);
+
+/* Handle a CREDIT or an INPUT.  Return 0, or -1 if it is malformed. */
+int output_receive(const struct output *output, const struct message *message);
 
 /* Read what the pipes hold now, and then close them.  Call this when the ranks
  * are dead. */
-void output_finish(struct output *output);
+void output_finish(struct output *output, int step);
 
 /* Stop waiting for credit from a sink in another slot, which is unreachable. */
 void output_cut_off(struct output *output);
@@ -59,7 +66,7 @@ void output_log_msg(struct output *output, const char *text);
 void output_print(struct output *output, const char *text);
 
 /* Return whether all of this slot's pipes have been read to their end. */
-bool output_is_drained(const struct output *output);
+bool output_is_drained(const struct output *output, int step);
 
 /* Return whether all output that has reached this slot has been written. */
 bool output_is_written(const struct output *output);

@@ -56,8 +56,11 @@ static int stall_probe_cb(struct rpc_id id, struct reader *request, void *arg)
 {
     const struct slot_queries *queries = arg;
     struct rpc *rpc = queries->world_table->config.rpc;
+    int step = reader_int(request, 0, INT32_MAX);
     const struct world *world = NULL;
 
+    if (!reader_finished(request))
+        return -1;
     if (collectives_have_timeout(queries->world_table)) {
         rpc_reply(rpc, id, 0, NULL);
         return 0;
@@ -66,7 +69,8 @@ static int stall_probe_cb(struct rpc_id id, struct reader *request, void *arg)
     *probe = (struct probe_request){.rpc = rpc, .id = id};
     TAILQ_FOREACH (world, &queries->world_table->worlds, entry) {
         for (int i = 0; i < world->plan->slots[world->slot].rank_count; i++) {
-            if (world->tasks[i].pid && !world->tasks[i].is_reaped)
+            if (world->step == step && world->tasks[i].pid &&
+                !world->tasks[i].is_reaped)
                 pids_add(&probe->ranks, world->tasks[i].pid);
         }
     }

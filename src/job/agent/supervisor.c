@@ -6,20 +6,25 @@
 #include "base/timer.h"
 #include "job/agent/check.h"
 #include "job/agent/local_world.h"
+#include "job/agent/script_runner.h"
 #include "job/agent/slot_queries.h"
+#include "task/shm_files.h"
 
-/* One world.  With --dry-run it has neither LOCAL nor CHECKER. */
+/* One world.  It has at most one of LOCAL, CHECKER and SCRIPT. */
 struct world_entry {
     struct supervisor *supervisor;
     struct world_spec *spec;
     struct local_world *local;
-    struct checker *checker; /* in place of LOCAL, for --check */
+    struct checker *checker;      /* for --check */
+    struct script_runner *script; /* for --script, in slot 0 */
     struct timer *blocked;
-    bool is_loading;    /* the worker owns the next two, and LOCAL's programs */
+    bool is_loading;    /* the worker owns the next two, and the programs */
     struct error error; /* its status is 0 unless preparation failed */
     hwloc_topology_t topology; /* for the PMIx server, if one must start */
     bool needs_server;
-    bool is_removed; /* to be destroyed once it has loaded */
+    bool is_terminating;
+    bool is_killed;
+    bool is_removed; /* to be destroyed once nothing refers to it */
     TAILQ_ENTRY(world_entry) link;
 };
 
@@ -31,8 +36,7 @@ struct supervisor {
     struct server *server; /* NULL until a world has an island here */
     TAILQ_HEAD(, world_entry) worlds; /* oldest first */
     bool has_served_other_slots;
-    bool is_terminating;
-    bool is_killed;
+    struct strv loader_cache; /* only the worker uses it */
 };
 
 static struct world_entry *supervisor_find(const struct supervisor *supervisor,
@@ -62,16 +66,18 @@ static void entry_destroy(struct world_entry *entry)
         hwloc_topology_destroy(entry->topology);
     timer_destroy(entry->blocked);
     checker_destroy(entry->checker);
+    script_runner_destroy(entry->script);
     local_world_destroy(entry->local);
     world_spec_destroy(entry->spec);
     free(entry);
 }
 
-/* The new server is told of the older worlds too, so that any rank can reach
+/* The new server is told of the other worlds too, so that any rank can reach
  * any other. */
 static int entry_start_server(struct world_entry *entry)
 {
     struct supervisor *supervisor = entry->supervisor;
+    const struct world_entry *other = NULL;
     struct server_config config = {
         .world_table = supervisor->world_table,
         .topology = entry->topology,
@@ -82,10 +88,9 @@ static int entry_start_server(struct world_entry *entry)
     supervisor->server = server_create(&config, &entry->error);
     if (!supervisor->server)
         return -1;
-    for (const struct world_entry *older = TAILQ_FIRST(&supervisor->worlds);
-         older != entry; older = TAILQ_NEXT(older, link)) {
-        if (older->local &&
-            local_world_register(older->local, supervisor->server,
+    TAILQ_FOREACH (other, &supervisor->worlds, link) {
+        if (other != entry && other->local && !other->is_loading &&
+            local_world_register(other->local, supervisor->server,
                                  &entry->error) < 0)
             return -1;
     }
@@ -96,7 +101,8 @@ static void entry_open(struct world_entry *entry)
 {
     const struct supervisor *supervisor = entry->supervisor;
 
-    if (entry->needs_server && entry_start_server(entry) < 0)
+    if (entry->needs_server && !supervisor->server &&
+        entry_start_server(entry) < 0)
         return;
     if (!supervisor->server ||
         local_world_register(entry->local, supervisor->server, &entry->error) ==
@@ -112,7 +118,8 @@ static void load_cb(void *arg)
 
     /* The snapshot comes second, since finding a program may make it
      * executable. */
-    if (local_world_find_programs(entry->local, &error) < 0 ||
+    if ((entry->script && script_runner_prepare(entry->script, &error) < 0) ||
+        (entry->local && local_world_find_programs(entry->local, &error) < 0) ||
         (entry->spec->number == MAIN_WORLD &&
          file_sync_snapshot(entry->supervisor->context->file_sync, &error) <
              0) ||
@@ -128,11 +135,18 @@ static void loaded_cb(void *arg)
     struct supervisor *supervisor = entry->supervisor;
 
     entry->is_loading = false;
-    if (entry->is_removed)
-        entry_destroy(entry);
-    else if (!entry->error.status && !supervisor->is_killed)
+    if (entry->local && !entry->error.status && !entry->is_killed &&
+        !entry->is_removed)
         entry_open(entry);
     supervisor_poll(supervisor);
+    supervisor->context->progressed(supervisor->context->arg);
+}
+
+static void entry_submit(struct world_entry *entry)
+{
+    entry->is_loading = true;
+    worker_submit(entry->supervisor->context->worker, load_cb, loaded_cb,
+                  entry);
 }
 
 static void entry_load(struct world_entry *entry)
@@ -145,15 +159,28 @@ static void entry_load(struct world_entry *entry)
     supervisor->has_served_other_slots |=
         served && served->rank_count > plan->slots[index].rank_count;
     entry->local = local_world_create(
-        &(struct local_world_config){supervisor->context, entry->spec,
-                                     supervisor->world_table,
-                                     supervisor->children},
+        &(struct local_world_config){
+            supervisor->context, entry->spec, supervisor->world_table,
+            supervisor->children, &supervisor->loader_cache},
         &entry->error);
     if (!entry->local)
         return;
     entry->needs_server = served && !supervisor->server;
-    entry->is_loading = true;
-    worker_submit(supervisor->context->worker, load_cb, loaded_cb, entry);
+    if (plan->slots[index].island >= 0 || plan->world == MAIN_WORLD)
+        entry_submit(entry);
+    else
+        entry_open(entry);
+}
+
+/* The other slots have only their snapshots to take. */
+static void entry_load_script(struct world_entry *entry)
+{
+    const struct supervisor *supervisor = entry->supervisor;
+
+    if (supervisor->context->slot->index == 0)
+        entry->script = script_runner_create(supervisor->context, entry->spec,
+                                             supervisor->children);
+    entry_submit(entry);
 }
 
 static void entry_prepare(struct world_entry *entry)
@@ -162,6 +189,9 @@ static void entry_prepare(struct world_entry *entry)
 
     if (context->job->options.check)
         entry->checker = checker_create(context, entry->spec);
+    else if (context->job->options.has_script &&
+             entry->spec->number == MAIN_WORLD)
+        entry_load_script(entry);
     else if (!context->job->options.dry_run)
         entry_load(entry);
     context->progressed(context->arg);
@@ -187,12 +217,68 @@ static void entry_start(const struct world_entry *entry)
     const struct agent_context *context = entry->supervisor->context;
     struct error error;
 
-    if (local_world_start(entry->local, &error) < 0) {
-        const struct fault fault = fault_of_slot(context->slot, &error);
+    if ((entry->script && script_runner_start(entry->script, &error) < 0) ||
+        (entry->local && local_world_start(entry->local, &error) < 0)) {
+        struct fault fault = fault_of_slot(context->slot, &error);
 
+        fault.world = entry->spec->number;
         mesh_send(context->mesh, 0, protocol_pack_fault(&fault));
     }
     context->progressed(context->arg);
+}
+
+/* Return whether the worker or a process still refers to ENTRY. */
+static bool entry_is_busy(const struct world_entry *entry)
+{
+    return entry->is_loading ||
+           (entry->local && !local_world_is_idle(entry->local, false));
+}
+
+/* Destroy the worlds that have been removed. */
+static void supervisor_sweep(struct supervisor *supervisor)
+{
+    for (struct world_entry *next = TAILQ_FIRST(&supervisor->worlds); next;) {
+        struct world_entry *entry = next;
+
+        next = TAILQ_NEXT(entry, link);
+        if (entry->is_removed && !entry_is_busy(entry))
+            entry_destroy(entry);
+    }
+}
+
+int supervisor_step_of(const struct supervisor *supervisor, int world)
+{
+    const struct world_entry *entry = supervisor_find(supervisor, world);
+
+    return entry ? entry->spec->step : -1;
+}
+
+static bool entry_is_in(const struct world_entry *entry, int step)
+{
+    return step == 0 || entry->spec->step == step;
+}
+
+/* A claim on a file in /dev/shm does not say which step it is from. */
+void supervisor_remove_step(struct supervisor *supervisor, int step)
+{
+    bool has_had_clients = false;
+    bool has_other_steps = false;
+    struct world_entry *entry = NULL;
+
+    TAILQ_FOREACH (entry, &supervisor->worlds, link) {
+        bool is_in_step = entry_is_in(entry, step);
+
+        entry->is_removed |= is_in_step;
+        has_had_clients |= is_in_step && entry->local &&
+                           local_world_has_had_clients(entry->local);
+        has_other_steps |= !is_in_step && entry->local;
+    }
+    supervisor_sweep(supervisor);
+    if (!has_had_clients)
+        return;
+    if (!has_other_steps)
+        shm_files_remove(supervisor->context->session_dir);
+    shm_files_prune_claims(supervisor->context->session_dir);
 }
 
 void supervisor_act_on_world(struct supervisor *supervisor,
@@ -221,8 +307,7 @@ void supervisor_act_on_world(struct supervisor *supervisor,
         break;
     case AGENT_DO_REMOVE_WORLD:
         entry->is_removed = true;
-        if (!entry->is_loading)
-            entry_destroy(entry);
+        supervisor_sweep(supervisor);
         break;
     default:
         break;
@@ -256,8 +341,10 @@ static void entry_poll(const struct world_entry *entry)
     if ((!entry->local || local_world_is_ready(entry->local)) &&
         (!entry->checker || checker_is_done(entry->checker)))
         entry_post(entry, AGENT_ON_PREPARED);
-    if (entry->local &&
-        local_world_is_idle(entry->local, entry->supervisor->is_terminating))
+    if (entry->local
+            ? local_world_is_idle(entry->local, entry->is_terminating)
+            : !entry->script ||
+                  script_runner_is_idle(entry->script, entry->is_terminating))
         entry_post(entry, AGENT_ON_RANKS_EXITED);
 }
 
@@ -265,6 +352,7 @@ void supervisor_poll(struct supervisor *supervisor)
 {
     const struct world_entry *entry = NULL;
 
+    supervisor_sweep(supervisor);
     TAILQ_FOREACH (entry, &supervisor->worlds, link) {
         if (!entry->is_loading)
             entry_poll(entry);
@@ -273,9 +361,13 @@ void supervisor_poll(struct supervisor *supervisor)
 
 void supervisor_signal(struct supervisor *supervisor, const struct job_msg *msg)
 {
-    supervisor->is_terminating |= signals_is_terminating(msg->signo);
+    struct world_entry *entry = NULL;
+
+    TAILQ_FOREACH (entry, &supervisor->worlds, link)
+        entry->is_terminating |=
+            entry_is_in(entry, msg->step) && signals_is_terminating(msg->signo);
     if (!msg->is_delivered)
-        children_signal(supervisor->children, msg->signo);
+        children_signal(supervisor->children, msg->step, msg->signo);
 }
 
 void supervisor_reap(struct supervisor *supervisor)
@@ -283,35 +375,38 @@ void supervisor_reap(struct supervisor *supervisor)
     children_reap(supervisor->children);
 }
 
-static void supervisor_each_world(const struct supervisor *supervisor,
+/* Visit STEP's worlds that have not been killed. */
+static void supervisor_each_world(const struct supervisor *supervisor, int step,
                                   void (*visit)(struct local_world *local))
 {
     const struct world_entry *entry = NULL;
 
     TAILQ_FOREACH (entry, &supervisor->worlds, link) {
-        if (entry->local)
+        if (entry->local && !entry->is_killed && entry_is_in(entry, step))
             visit(entry->local);
     }
 }
 
-void supervisor_find_faults(struct supervisor *supervisor)
+void supervisor_find_faults(struct supervisor *supervisor, int step)
 {
-    if (supervisor->is_killed)
-        return;
     if (supervisor->server)
         server_sync(supervisor->server);
-    supervisor_each_world(supervisor, local_world_find_ending);
+    supervisor_each_world(supervisor, step, local_world_find_ending);
 }
 
-bool supervisor_kill(struct supervisor *supervisor)
+bool supervisor_kill(struct supervisor *supervisor, int step)
 {
-    if (!supervisor->is_killed) {
-        supervisor->is_killed = true;
-        supervisor_each_world(supervisor, local_world_cancel_syncs);
-        children_reap(supervisor->children);
-        supervisor_each_world(supervisor, local_world_expect_kill);
+    struct world_entry *entry = NULL;
+
+    supervisor_each_world(supervisor, step, local_world_cancel_syncs);
+    children_reap(supervisor->children);
+    supervisor_each_world(supervisor, step, local_world_expect_kill);
+    TAILQ_FOREACH (entry, &supervisor->worlds, link) {
+        entry->is_killed |= entry_is_in(entry, step);
+        if (entry->script && entry->is_killed)
+            script_runner_expect_kill(entry->script);
     }
-    return children_kill(supervisor->children);
+    return children_kill(supervisor->children, step);
 }
 
 static int island_message_cb(struct message *message, void *arg)
@@ -368,15 +463,15 @@ struct supervisor *supervisor_create(const struct agent_context *context)
 /* The worlds stay until the launcher exits, as the worker may be using them. */
 bool supervisor_close(struct supervisor *supervisor)
 {
-    const struct world_entry *entry = NULL;
+    struct world_entry *entry = NULL;
 
-    supervisor->is_killed = true;
     mesh_subscribe(supervisor->context->mesh, CHANNEL_ISLAND, NULL, NULL);
     mesh_subscribe(supervisor->context->mesh, CHANNEL_EVENT, NULL, NULL);
     rpc_register(supervisor->context->rpc, RPC_ISLAND_SYNC, NULL, NULL);
     server_close(supervisor->server);
     supervisor->server = NULL;
     TAILQ_FOREACH (entry, &supervisor->worlds, link) {
+        entry->is_killed = true;
         if (entry->checker)
             checker_close(entry->checker);
     }
@@ -393,6 +488,7 @@ void supervisor_destroy(struct supervisor *supervisor)
         next = TAILQ_NEXT(entry, link);
         entry_destroy(entry);
     }
+    strv_release(&supervisor->loader_cache);
     children_destroy(supervisor->children);
     slot_queries_destroy(supervisor->queries);
     world_table_destroy(supervisor->world_table);

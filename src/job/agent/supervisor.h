@@ -18,6 +18,12 @@ void supervisor_destroy(struct supervisor *supervisor);
 void supervisor_add_world(struct supervisor *supervisor,
                           struct world_spec *spec);
 
+/* Return the step of WORLD, or -1 if this slot does not have that world. */
+int supervisor_step_of(const struct supervisor *supervisor, int world);
+
+/* Forget the worlds of STEP, which has cleaned up. */
+void supervisor_remove_step(struct supervisor *supervisor, int step);
+
 /* Perform ACTION, one whose comment in agent_logic.h names a world. */
 void supervisor_act_on_world(struct supervisor *supervisor,
                              const struct agent_action *action);
@@ -32,13 +38,14 @@ void supervisor_signal(struct supervisor *supervisor,
 /* Reap the ranks that have exited.  Call this on SIGCHLD. */
 void supervisor_reap(struct supervisor *supervisor);
 
-/* Post the faults that have happened so far, and AGENT_ON_RANK_ENDING for each
- * rank whose fault has happened but is not yet known. */
-void supervisor_find_faults(struct supervisor *supervisor);
+/* For STEP, or the whole job if that is 0, post the faults that have happened
+ * so far, and AGENT_ON_RANK_ENDING for each rank whose fault has happened but
+ * is not yet known. */
+void supervisor_find_faults(struct supervisor *supervisor, int step);
 
-/* Kill every process that remains.  Return whether there was any; if so, call
- * this again after the next reap. */
-bool supervisor_kill(struct supervisor *supervisor);
+/* Likewise kill every process that remains.  Return whether there was any; if
+ * so, call this again after the next reap. */
+bool supervisor_kill(struct supervisor *supervisor, int step);
 
 /* Stop serving, once the processes are gone.  Return whether ranks of other
  * slots have been served here, and so may still use this slot's directories. */

@@ -22,6 +22,7 @@ struct leader_config {
     const struct slot *slot;
     const struct config *config;
     struct leader_output output;
+    const char *bin; /* the directory of the launcher's other names */
 };
 
 /* Publish slot 0's address, and begin waiting for the slots to join.  Return

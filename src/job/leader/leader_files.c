@@ -1,20 +1,12 @@
 /* Performs the leader's actions that move files between the slots. */
 #include "job/leader/leader_private.h"
 
-static void leader_note_staged(struct leader *leader, enum fault_kind kind,
-                               const struct error *error)
+static void staged_in_cb(const struct stage_result *result, void *arg)
 {
-    const struct fault fault = {.kind = error->status ? kind : FAULT_NONE,
-                                .error = *error};
+    const struct leader *leader = arg;
 
-    leader_note(leader, (struct leader_event){.kind = LEADER_ON_STAGED,
-                                              .fault = &fault});
-}
-
-static void staged_in_cb(const struct stage_result *result, void *leader)
-{
-    leader_note_staged(leader, FAULT_LAUNCHER, &result->error);
-    leader_act(leader);
+    step_note_staged(leader->job, FAULT_LAUNCHER, &result->error);
+    step_act(leader->job);
 }
 
 void leader_stage_in(struct leader *leader)
@@ -30,7 +22,7 @@ void leader_stage_in(struct leader *leader)
                            quorum_inventories(leader->quorum), staged_in_cb,
                            leader);
     if (!leader->is_staging)
-        leader_note_staged(leader, FAULT_LAUNCHER, &error);
+        step_note_staged(leader->job, FAULT_LAUNCHER, &error);
 }
 
 /* Every slot's notices have come before its CLEANED_UP, so --strict can judge.
@@ -39,23 +31,25 @@ static void leader_note_staged_out(struct leader *leader,
                                    const struct stage_result *result)
 {
     struct error error = result->error;
-    const struct fault so_far = leader_logic_result(leader->logic);
+    const struct fault so_far = leader_logic_result(leader->job->logic);
 
     for (size_t i = 0; i < result->notices.count; i++)
-        leader->output.log_msg(result->notices.items[i], leader->output.arg);
+        leader->job->config.output.log_msg(result->notices.items[i],
+                                           leader->job->config.output.arg);
     if (!error.status && leader->config->job.strict &&
         (so_far.error.status == 0 ||
-         leader_logic_is_checkpoint(leader->logic)) &&
-        (result->notices.count > 0 || report_has_notices(leader->report)))
+         leader_logic_is_checkpoint(leader->job->logic)) &&
+        (result->notices.count > 0 || leader->has_step_notices ||
+         report_has_notices(leader->job->report)))
         error_set(&error, "--strict fails the job, because a notice above "
                           "shows that its result may be wrong");
-    leader_note_staged(leader, FAULT_INCOMPLETE, &error);
+    step_note_staged(leader->job, FAULT_INCOMPLETE, &error);
 }
 
 static void staged_out_cb(const struct stage_result *result, void *leader)
 {
     leader_note_staged_out(leader, result);
-    leader_act(leader);
+    step_act(((struct leader *)leader)->job);
 }
 
 void leader_stage_out(struct leader *leader, bool is_checkpoint)

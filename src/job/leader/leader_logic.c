@@ -271,8 +271,10 @@ static int on_deadline_in_stage_out(void *owner, const void *data)
     on_late_deadline(owner, data);
     if (!logic->is_stage_out_limited || fault.error.status == STATUS_TIMEOUT)
         return LEADER_ON_NOTHING;
-    error_reword(&fault.error, "the job was terminated before all of the "
-                               "slots' files had reached slot 0");
+    error_reword(&fault.error,
+                 "the %s was terminated before all of the "
+                 "slots' files had reached slot 0",
+                 leader_logic_noun(logic));
     return on_staged_out(owner, &(struct leader_event){.fault = &fault});
 }
 
@@ -335,6 +337,7 @@ static const struct fsm_state states[LEADER_STATE_COUNT] = {
 
 static const struct fsm_rule rules[] = {
     MOVE(IN(JOIN),      ALL_REPLIED,    DISCOVER),
+    MOVE(IN(JOIN),      ADMITTED,       STAGE_IN),
     MOVE(IN(DISCOVER),  ALL_REPLIED,    NET_TEST),
     MOVE(IN(NET_TEST),  ALL_REPLIED,    STAGE_IN),
     MOVE(IN(NET_TEST),  NET_UNTESTED,   STAGE_IN),
@@ -393,6 +396,7 @@ static const struct fsm_rule rules[] = {
 
 /* These are the events that change the state. */
 static const char *const event_names[LEADER_EVENT_COUNT] = {
+    [LEADER_ON_ADMITTED] = "ADMITTED",
     [LEADER_ON_ALL_REPLIED] = "ALL_REPLIED",
     [LEADER_ON_NET_UNTESTED] = "NET_UNTESTED",
     [LEADER_ON_TRANSFERRED] = "TRANSFERRED",

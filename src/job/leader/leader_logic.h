@@ -1,7 +1,8 @@
 /* The leader's state machine: it decides when the job's worlds start, when the
- * job stops, and with what status and message.  It does no I/O.  Its owner,
- * leader.c or a simulation, posts events to it and performs the actions that it
- * returns. */
+ * job stops, and with what status and message.  Each step of a job script has
+ * another such machine, which begins at STAGE_IN and treats the step as its
+ * job.  It does no I/O.  Its owner, step.c or a simulation, posts events to it
+ * and performs the actions that it returns. */
 #ifndef PCL_JOB_LEADER_LEADER_LOGIC_H
 #define PCL_JOB_LEADER_LEADER_LOGIC_H
 
@@ -27,6 +28,8 @@ enum leader_state {
 /* A comment names the fields of struct leader_event that an event uses. */
 enum leader_event_kind {
     LEADER_ON_NOTHING,
+
+    LEADER_ON_ADMITTED, /* a step has been given its slots */
 
     /* From the slots. */
     LEADER_ON_JOIN, /* fault: why the slot cannot take part, or none */
@@ -111,7 +114,6 @@ enum leader_action_kind {
     LEADER_DO_WORLD_STARTED,   /* world */
     LEADER_DO_WORLD_REFUSED,   /* world: a spawned one, which will not start */
     LEADER_DO_WORLD_ENDED,     /* world, status */
-    LEADER_DO_CPUS_FREED,      /* a slot's ranks of some world have exited */
     LEADER_DO_SYNC_SLOTS,      /* call RPC_FAULT_SYNC; ON_SYNCED */
     LEADER_DO_PROBE_SLOTS,     /* call RPC_STALL_PROBE; ON_PROBED */
     LEADER_DO_AWAIT_OUTPUT,    /* ON_OUTPUT_WRITTEN */
@@ -138,6 +140,7 @@ struct leader_logic_config {
     double grace;
     double timeout;        /* 0 for none */
     int checkpoint_status; /* 0 for none */
+    int main_world; /* the number of the step, or MAIN_WORLD for the job */
 };
 
 struct leader_logic;
@@ -165,11 +168,6 @@ struct fault leader_logic_result(const struct leader_logic *logic);
 
 /* Return whether the job is ending only in order to be started again. */
 bool leader_logic_is_checkpoint(const struct leader_logic *logic);
-
-/* Return, by slot, whether ranks of WORLD are still running there, or NULL if
- * WORLD is not running.  The result is valid until the next event. */
-const bool *leader_logic_running_slots(const struct leader_logic *logic,
-                                       int world);
 
 /* Return the lowest slot that has a running rank, or 0. */
 int leader_logic_busy_slot(const struct leader_logic *logic);

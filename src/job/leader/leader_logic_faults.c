@@ -17,6 +17,11 @@ static const double settle_seconds = 0.25;
 /* From a survived failure to the first test of whether the others are stuck. */
 static const double first_probe_seconds = 0.5;
 
+const char *leader_logic_noun(const struct leader_logic *logic)
+{
+    return logic->config.main_world == MAIN_WORLD ? "job" : "step";
+}
+
 static bool faults_are_of_one_rank(const struct fault *a, const struct fault *b)
 {
     return fault_is_of_rank(a) && fault_is_of_rank(b) && a->world == b->world &&
@@ -65,7 +70,7 @@ static void logic_log_survived(struct leader_logic *logic, const char *text)
     if (++logic->named_count <= NAMED_RANKS_MAX)
         logic_log(
             logic,
-            xasprintf("%s; the job continues%s", text,
+            xasprintf("%s; the %s continues%s", text, leader_logic_noun(logic),
                       logic->named_count == NAMED_RANKS_MAX
                           ? ", and further failed ranks will not be listed"
                           : ""));
@@ -99,9 +104,10 @@ static char *logic_describe_survived(const struct leader_logic *logic,
     if (!trigger->text[0])
         return NULL;
     if (faults_are_of_one_rank(result, &logic->trigger))
-        return xasprintf("%s; ending the job", trigger->text);
-    return xasprintf("%s, and then %s; ending the job", result->error.text,
-                     trigger->text);
+        return xasprintf("%s; ending the %s", trigger->text,
+                         leader_logic_noun(logic));
+    return xasprintf("%s, and then %s; ending the %s", result->error.text,
+                     trigger->text, leader_logic_noun(logic));
 }
 
 bool leader_logic_announce(struct leader_logic *logic)
@@ -119,7 +125,8 @@ bool leader_logic_announce(struct leader_logic *logic)
              leader_logic_state(logic) == LEADER_JOIN)
         text = error_describe(&result.error);
     else if (result.error.text[0])
-        text = xasprintf("%s; ending the job", result.error.text);
+        text = xasprintf("%s; ending the %s", result.error.text,
+                         leader_logic_noun(logic));
     if (text)
         logic_log(logic, text);
     return true;

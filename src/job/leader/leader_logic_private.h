@@ -78,6 +78,9 @@ int on_ranks_exited(void *owner, const void *data);
 
 /* leader_logic_faults.c */
 
+/* Return "job" or "step", for messages. */
+const char *leader_logic_noun(const struct leader_logic *logic);
+
 void leader_logic_record(struct leader_logic *logic, const struct fault *fault);
 
 /* Record FAULT as a reason to end the job.  Return LEADER_ON_FAILED. */

@@ -88,7 +88,7 @@ int on_world_failed(void *owner, const void *data)
     const struct leader_event *event = data;
     struct world_status *world = world_status_find(logic, event->world);
 
-    if (event->world == MAIN_WORLD)
+    if (event->world == logic->config.main_world)
         return leader_logic_fail(logic, event->fault);
     if (!world)
         return LEADER_ON_NOTHING;
@@ -137,8 +137,8 @@ int on_world_blocked(void *owner, const void *data)
                                                 .fault.world = world->number},
                             &fault))
         return LEADER_ON_NOTHING;
-    if (!logic->config.keep_going || world->number == MAIN_WORLD ||
-        world->is_awaited)
+    if (!logic->config.keep_going ||
+        world->number == logic->config.main_world || world->is_awaited)
         return leader_logic_fail(logic, &fault);
     world->is_killed = true;
     leader_logic_name(logic, &fault);
@@ -162,7 +162,7 @@ static void logic_end_world(struct leader_logic *logic,
                                                   .world = number,
                                                   .status = own.error.status});
     world_status_destroy(logic, world);
-    if (number == MAIN_WORLD)
+    if (number == logic->config.main_world)
         return;
     leader_logic_broadcast(
         logic, (struct job_msg){.kind = JOB_WORLD_END, .world = number});
@@ -179,7 +179,6 @@ int on_ranks_exited(void *owner, const void *data)
 
     if (!world || !world->is_running)
         return LEADER_ON_NOTHING;
-    logic_do_for_world(logic, LEADER_DO_CPUS_FREED, world->number);
     if (!pending_remove(world->pending, event->slot))
         return LEADER_ON_NOTHING;
 
@@ -194,14 +193,6 @@ int on_ranks_exited(void *owner, const void *data)
     if (has_failed)
         leader_logic_name(logic, &fault);
     return logic->running_count == 0 ? LEADER_ON_FINISHED : LEADER_ON_NOTHING;
-}
-
-const bool *leader_logic_running_slots(const struct leader_logic *logic,
-                                       int world)
-{
-    const struct world_status *status = world_status_find(logic, world);
-
-    return status && status->is_running ? status->pending->is_awaited : NULL;
 }
 
 int leader_logic_busy_slot(const struct leader_logic *logic)

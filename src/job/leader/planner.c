@@ -11,12 +11,10 @@
 
 struct planner {
     struct allocation *allocation;
-    const struct leader_logic *logic;
     const struct slot *slot;
     TAILQ_HEAD(, planned_world) worlds; /* oldest first */
     int world_count;
     int next_number;
-    int capacity; /* MPI_UNIVERSE_SIZE, which is the same in every world */
 };
 
 static struct planned_world *planner_get(const struct planner *planner,
@@ -43,7 +41,10 @@ static void planner_destroy_world(struct planner *planner,
     file_close(&world->master_fd);
     findings_release(&world->findings);
     placement_destroy(world->placement);
+    step_share_destroy(world->share);
     plan_destroy(world->plan);
+    message_unref(world->message);
+    free(world->holds_cpus);
     free(world->unfinished);
     free(world);
 }
@@ -53,9 +54,28 @@ void planner_remove(struct planner *planner, int world)
     planner_destroy_world(planner, planner_get(planner, world));
 }
 
-/* List the running worlds with numbers up to LAST.  The caller frees *ITEMS. */
+int planner_last_of_step(const struct planner *planner, int step)
+{
+    const struct planned_world *world = NULL;
+    int last = -1;
+
+    TAILQ_FOREACH (world, &planner->worlds, entry)
+        last = world->step == step ? world->plan->world : last;
+    return last;
+}
+
+bool planner_note_exit(struct planner *planner, int slot, int world)
+{
+    const struct planned_world *planned = planner_get(planner, world);
+
+    if (planned)
+        planned->holds_cpus[slot] = false;
+    return planned && planned->plan->slots[slot].rank_count > 0;
+}
+
+/* List the worlds that hold CPUs.  The caller frees *ITEMS. */
 static struct running_worlds planner_list_running(const struct planner *planner,
-                                                  int last,
+                                                  bool with_spawned,
                                                   struct running_world **items)
 {
     const struct allocation *allocation = planner->allocation;
@@ -64,79 +84,143 @@ static struct running_worlds planner_list_running(const struct planner *planner,
 
     *items = xcalloc((size_t)planner->world_count, sizeof(**items));
     TAILQ_FOREACH (world, &planner->worlds, entry) {
-        const bool *is_running =
-            leader_logic_running_slots(planner->logic, world->plan->world);
-
-        if (is_running && world->plan->world <= last)
-            (*items)[count++] =
-                (struct running_world){world->placement, is_running};
+        if ((with_spawned || !world->plan->is_spawned) &&
+            memchr(world->holds_cpus, true, (size_t)world->plan->slot_count))
+            (*items)[count++] = (struct running_world){
+                world->placement, world->holds_cpus, world->share};
     }
     return (struct running_worlds){allocation->spec.inventories,
                                    allocation->slots,
                                    allocation->spec.slot_count, *items, count};
 }
 
+static struct step_share *step_find_share(const struct step_request *step,
+                                          struct running_worlds running,
+                                          struct rank_map *rank_map,
+                                          struct error *error)
+{
+    return step_share_create(running,
+                             (struct step_demand){&step->options.plan,
+                                                  &step->layout, &step->apps,
+                                                  step->options.placement.gpus},
+                             rank_map, error);
+}
+
+/* Fill in RANK_MAP, and for a step *SHARE. */
 static int planner_map_ranks(const struct planner *planner,
                              const struct world_request *request,
                              struct running_worlds running,
-                             struct rank_map *rank_map, struct error *error)
+                             struct rank_map *rank_map,
+                             struct step_share **share, struct error *error)
 {
     const struct plan_request *plan = &request->options->plan;
 
+    if (request->step) {
+        *share = step_find_share(request->step, running, rank_map, error);
+        return *share ? 0 : -1;
+    }
     if (!request->spawn)
         return plan_map_ranks(plan, running.inventories, running.slot_count,
                               rank_map, error);
+    const struct planned_world *parent =
+        planner_get(planner, request->spawn->parent_world);
+    if (!parent)
+        return error_set(error, "its world has ended");
     int rc = free_cpus_map(running, &plan->counts, &request->spawn->apps,
                            rank_map, error);
-    rank_map->capacity = planner->capacity;
+    rank_map->capacity = parent->plan->capacity;
+    rank_map->is_spawned = true;
+    return rc;
+}
+
+/* Map REQUEST as if no spawned world were running, and discard the result. */
+static int planner_try(const struct planner *planner,
+                       const struct world_request *request, struct error *error)
+{
+    struct running_world *items = NULL;
+    struct rank_map rank_map = {0};
+    struct step_share *share = NULL;
+    int rc = planner_map_ranks(planner, request,
+                               planner_list_running(planner, false, &items),
+                               &rank_map, &share, error);
+
+    step_share_destroy(share);
+    rank_map_release(&rank_map);
+    free(items);
     return rc;
 }
 
 bool planner_would_fit(const struct planner *planner,
                        const struct world_request *request)
 {
-    struct running_world *items = NULL;
-    struct rank_map rank_map;
-    struct error error;
-    int rc = planner_map_ranks(
-        planner, request, planner_list_running(planner, MAIN_WORLD, &items),
-        &rank_map, &error);
-
-    rank_map_release(&rank_map);
-    free(items);
-    return rc == 0;
+    return planner_try(planner, request, &(struct error){0}) == 0;
 }
 
+int planner_check_step(const struct planner *planner,
+                       const struct step_request *step, struct error *error)
+{
+    const struct world_request request = {.options = &step->options,
+                                          .step = step};
+
+    return planner_try(planner, &request, error) < 0 && error->status ? -1 : 0;
+}
+
+/* A script's steps may use any of the hosts. */
+static void planner_choose_fabric(const struct planner *planner,
+                                  const struct world_request *request,
+                                  const struct plan *plan)
+{
+    struct plan *whole =
+        request->is_script
+            ? plan_create(&(struct plan_request){.counts.ranks_per_slot = 1},
+                          plan->inventories, plan->slot_count,
+                          &(struct error){0})
+            : NULL;
+
+    allocation_choose_fabric(planner->allocation, whole ? whole : plan);
+    plan_destroy(whole);
+}
+
+/* This takes over SHARE. */
 static struct planned_world *
-planner_add_world(struct planner *planner, const struct world_options *options,
+planner_add_world(struct planner *planner, const struct world_request *request,
                   struct running_worlds running,
-                  const struct rank_map *rank_map)
+                  const struct rank_map *rank_map, struct step_share *share)
 {
     struct planned_world *world = xcalloc(1, sizeof(*world));
-    struct placement_request request = options->placement;
+    struct placement_request placement = request->options->placement;
+    int number = planner->next_number++;
 
     world->master_fd = -1;
+    world->share = share;
+    world->step = request->spawn
+                      ? planner_get(planner, request->spawn->parent_world)->step
+                      : number;
     world->plan = plan_create_from_map(running.inventories, running.slot_count,
-                                       planner->next_number++, rank_map);
-    allocation_choose_fabric(planner->allocation, world->plan);
-    request.skip_nic_binding |= planner->allocation->net_config.disable_rdma;
+                                       number, rank_map);
+    planner_choose_fabric(planner, request, world->plan);
+    placement.skip_nic_binding |= planner->allocation->net_config.disable_rdma;
     world->placement =
-        free_cpus_place(running, request, &options->plan.counts, world->plan);
+        share ? step_share_place(share, running, placement, world->plan)
+              : free_cpus_place(running, placement,
+                                &request->options->plan.counts, world->plan);
+    world->holds_cpus = xcalloc((size_t)running.slot_count, sizeof(bool));
+    memset(world->holds_cpus, !request->is_script, (size_t)running.slot_count);
     world->unfinished = xcalloc((size_t)world->plan->app_count, sizeof(int));
     for (int app = 0; app < world->plan->app_count; app++)
         world->unfinished[app] = world->plan->apps[app].rank_count;
     TAILQ_INSERT_TAIL(&planner->worlds, world, entry);
     planner->world_count++;
-    planner->capacity = rank_map->capacity;
     return world;
 }
 
-/* Fill in MASTER's address and port for --torch.  Return 0, or -1 with ERROR
- * set. */
+/* Fill in WORLD's master address and port for --torch.  Return 0, or -1 with
+ * ERROR set. */
 static int planner_choose_master(const struct planner *planner,
                                  struct planned_world *world,
-                                 struct net_config *master, struct error *error)
+                                 struct error *error)
 {
+    struct net_config *master = &world->master;
     const struct job_options *options = &planner->allocation->spec.options;
 
     *master = allocation_net_config(planner->allocation, 0);
@@ -159,9 +243,9 @@ static int planner_choose_master(const struct planner *planner,
 
 /* A slot gets only the bindings of the ranks that it starts or serves. */
 static void planner_send_bindings(const struct planner *planner,
-                                  const struct planned_world *world,
-                                  const struct net_config *master)
+                                  const struct planned_world *world)
 {
+    const struct net_config *master = &world->master;
     const struct plan *plan = world->plan;
     struct message **messages =
         xcalloc((size_t)plan->slot_count, sizeof(struct message *));
@@ -191,34 +275,42 @@ static void planner_send_bindings(const struct planner *planner,
     free(messages);
 }
 
-static int planner_send_world(struct planner *planner,
-                              struct planned_world *world,
-                              const struct world_request *request,
-                              const struct rank_map *rank_map,
-                              struct error *error)
+void planner_send(struct planner *planner, int world)
 {
-    struct net_config master = {0};
+    struct planned_world *planned = planner_get(planner, world);
+
+    planner_send_bindings(planner, planned);
+    mesh_send(planner->allocation->mesh, MESSAGE_TO_ALL, planned->message);
+    planned->message = NULL;
+}
+
+static struct message *planner_pack_world(const struct planner *planner,
+                                          const struct planned_world *world,
+                                          const struct world_request *request,
+                                          const struct rank_map *rank_map)
+{
+    const struct step_request *step = request->step;
     struct world_spec spec = {
         .number = world->plan->world,
         .options = *request->options,
-        .reads_stdin = !request->spawn,
-        .is_spawned = request->spawn != NULL,
+        .reads_stdin = step ? step->stdin_rank != NO_STDIN : !request->spawn,
         .spawn = request->spawn ? *request->spawn : (struct spawn_request){0},
+        .parent_sandbox =
+            xstrdup(request->spawn ? request->parent_sandbox
+                                   : world->plan->inventories[0].sandbox),
         .rank_map = *rank_map,
+        .step = world->step,
+        .stdin_rank =
+            step && step->stdin_rank != NO_STDIN ? step->stdin_rank : 0,
+        .step_rank_count = planner_get(planner, world->step)->plan->rank_count,
     };
 
-    if (request->options->torch &&
-        planner_choose_master(planner, world, &master, error) < 0) {
-        planner_destroy_world(planner, world);
-        return -1;
-    }
-    spec.parent_sandbox =
-        xstrdup(request->spawn ? request->parent_sandbox : "");
-    planner_send_bindings(planner, world, &master);
-    mesh_send(planner->allocation->mesh, MESSAGE_TO_ALL,
-              protocol_pack_world(&spec, world->plan->slot_count));
+    if (step)
+        spec.spawn.apps = step->apps;
+    struct message *message =
+        protocol_pack_world(&spec, world->plan->slot_count);
     free(spec.parent_sandbox);
-    return spec.number;
+    return message;
 }
 
 int planner_plan(struct planner *planner, const struct world_request *request,
@@ -226,21 +318,26 @@ int planner_plan(struct planner *planner, const struct world_request *request,
 {
     struct running_world *items = NULL;
     const struct running_worlds running =
-        planner_list_running(planner, WORLDS_MAX, &items);
+        planner_list_running(planner, true, &items);
     struct rank_map rank_map = {0};
-    int number = -1;
+    struct step_share *share = NULL;
+    struct planned_world *world = NULL;
 
     if (planner->next_number == WORLDS_MAX)
         error_set(error, "a job may start no more than %d worlds", WORLDS_MAX);
-    else if (planner_map_ranks(planner, request, running, &rank_map, error) ==
-             0)
-        number = planner_send_world(
-            planner,
-            planner_add_world(planner, request->options, running, &rank_map),
-            request, &rank_map, error);
+    else if (planner_map_ranks(planner, request, running, &rank_map, &share,
+                               error) == 0)
+        world = planner_add_world(planner, request, running, &rank_map, share);
+    if (world && request->options->torch &&
+        planner_choose_master(planner, world, error) < 0) {
+        planner_destroy_world(planner, world);
+        world = NULL;
+    }
+    if (world)
+        world->message = planner_pack_world(planner, world, request, &rank_map);
     rank_map_release(&rank_map);
     free(items);
-    return number;
+    return world ? world->plan->world : -1;
 }
 
 void planner_add_ready(struct planner *planner, const struct ready_msg *ready)
@@ -278,13 +375,11 @@ bool planner_note_app_exit(struct planner *planner, int slot,
 }
 
 struct planner *planner_create(struct allocation *allocation,
-                               const struct leader_logic *logic,
                                const struct slot *slot)
 {
     struct planner *planner = xcalloc(1, sizeof(*planner));
 
-    *planner = (struct planner){
-        .allocation = allocation, .logic = logic, .slot = slot};
+    *planner = (struct planner){.allocation = allocation, .slot = slot};
     TAILQ_INIT(&planner->worlds);
     return planner;
 }

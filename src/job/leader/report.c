@@ -83,7 +83,8 @@ void report_plan(struct report *report, const struct placement *placement,
                        text_plural(inventory->cpus));
         free(name);
     }
-    report_differing_commands(report, plan);
+    if (plan->world == MAIN_WORLD)
+        report_differing_commands(report, plan);
     for (size_t i = 0; i < warnings->count; i++)
         report_log_msg(report, "%s", warnings->items[i]);
     if (config->job.dry_run || config->report) {

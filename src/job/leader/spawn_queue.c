@@ -25,7 +25,7 @@ struct spawn_queue {
     struct world_options options;         /* of every spawned world; borrowed */
     STAILQ_HEAD(, queued_spawn) requests; /* the first is being served */
     int world;                            /* once that one has been planned */
-    struct timer *step;
+    struct timer *next;
     struct timer *wait;
     bool has_waited;
 };
@@ -43,7 +43,7 @@ static void spawn_queue_finish(struct spawn_queue *queue, int status,
     queue->world = NO_WORLD;
     queue->has_waited = false;
     timer_stop(queue->wait);
-    timer_ensure(queue->step, 0);
+    timer_ensure(queue->next, 0);
 }
 
 void spawn_queue_refuse(struct spawn_queue *queue, const struct error *error)
@@ -73,7 +73,7 @@ static bool spawn_is_awaited(const struct spawn_request *spawn)
            strv_getenv(&spawn->kvs_entries, "PARENT_ROOT_PORT_NAME");
 }
 
-static void step_cb(void *arg)
+static void next_cb(void *arg)
 {
     struct spawn_queue *queue = arg;
     const struct queued_spawn *queued = STAILQ_FIRST(&queue->requests);
@@ -81,8 +81,9 @@ static void step_cb(void *arg)
 
     if (!queued || queue->world != NO_WORLD)
         return;
-    const struct world_request request = {&queue->options, &queued->spawn,
-                                          queued->sandbox};
+    const struct world_request request = {.options = &queue->options,
+                                          .spawn = &queued->spawn,
+                                          .parent_sandbox = queued->sandbox};
     queue->world = planner_plan(queue->config.planner, &request, &error);
     if (queue->world != NO_WORLD)
         queue->config.planned(queue->world, spawn_is_awaited(&queued->spawn),
@@ -99,32 +100,20 @@ static void wait_cb(void *arg)
     struct spawn_queue *queue = arg;
 
     queue->has_waited = true;
-    step_cb(queue);
+    next_cb(queue);
 }
 
 void spawn_queue_note_free_cpus(struct spawn_queue *queue)
 {
     if (!STAILQ_EMPTY(&queue->requests))
-        timer_ensure(queue->step, 0);
+        timer_ensure(queue->next, 0);
 }
 
-static int request_cb(struct rpc_id id, struct reader *request, void *arg)
+void spawn_queue_put(struct spawn_queue *queue, struct rpc_id id,
+                     struct spawn_request spawn)
 {
-    struct spawn_queue *queue = arg;
-    struct spawn_request spawn = {0};
-
-    spawn_request_unpack(&spawn, request);
     const struct planned_world *parent =
         planner_find(queue->config.planner, spawn.parent_world);
-    if (!reader_finished(request) || !parent ||
-        spawn.parent_rank >= parent->plan->rank_count) {
-        spawn_request_release(&spawn);
-        if (!reader_finished(request))
-            return -1;
-        rpc_reply(queue->config.rpc, id, STATUS_LAUNCH_FAILED, NULL);
-        return 0;
-    }
-
     const struct inventory *inventory =
         plan_slot_of(parent->plan, spawn.parent_rank)->inventory;
     struct queued_spawn *queued = xcalloc(1, sizeof(*queued));
@@ -135,8 +124,7 @@ static int request_cb(struct rpc_id id, struct reader *request, void *arg)
         .parent = plan_name_rank(parent->plan, spawn.parent_rank),
         .sandbox = inventory->sandbox};
     STAILQ_INSERT_TAIL(&queue->requests, queued, entry);
-    timer_ensure(queue->step, 0);
-    return 0;
+    timer_ensure(queue->next, 0);
 }
 
 /* A spawn says how many ranks it wants, and inherits the other options. */
@@ -150,11 +138,13 @@ options_for_spawns(const struct spawn_queue_config *config)
         .plan.counts = {.cpus_per_rank = counts->cpus_per_rank,
                         .oversubscribe = counts->oversubscribe,
                         .batch = counts->batch},
-        .placement =
-            planner_find(config->planner, MAIN_WORLD)->placement->request,
+        .placement = planner_find(config->planner, config->main_world)
+                         ->placement->request,
         .exports = inherited->exports,
         .directory = inherited->directory,
         .keep_going = inherited->keep_going,
+        .changes = inherited->changes,
+        .limits = inherited->limits,
     };
 }
 
@@ -165,10 +155,9 @@ struct spawn_queue *spawn_queue_create(const struct spawn_queue_config *config)
     queue->config = *config;
     queue->options = options_for_spawns(config);
     queue->world = NO_WORLD;
-    queue->step = timer_create_oneshot(config->loop, step_cb, queue);
+    queue->next = timer_create_oneshot(config->loop, next_cb, queue);
     queue->wait = timer_create_oneshot(config->loop, wait_cb, queue);
     STAILQ_INIT(&queue->requests);
-    rpc_register(config->rpc, RPC_SPAWN, request_cb, queue);
     return queue;
 }
 
@@ -176,10 +165,9 @@ void spawn_queue_destroy(struct spawn_queue *queue)
 {
     if (!queue)
         return;
-    rpc_register(queue->config.rpc, RPC_SPAWN, NULL, NULL);
     while (!STAILQ_EMPTY(&queue->requests))
         spawn_queue_finish(queue, STATUS_LAUNCH_FAILED, NULL);
-    timer_destroy(queue->step);
+    timer_destroy(queue->next);
     timer_destroy(queue->wait);
     free(queue);
 }

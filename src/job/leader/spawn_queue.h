@@ -1,6 +1,7 @@
-/* Serves the ranks' spawn requests at slot 0, one at a time: has the planner
- * plan each new world, and replies once it has started or been refused.  A
- * spawn that fails is explained to the user, and is no failure of the job. */
+/* Serves the spawn requests of a job's or a step's ranks at slot 0, one at a
+ * time: has the planner plan each new world, and replies once it has started or
+ * been refused.  A spawn that fails is explained to the user, and is no failure
+ * of the job. */
 #ifndef PCL_JOB_LEADER_SPAWN_QUEUE_H
 #define PCL_JOB_LEADER_SPAWN_QUEUE_H
 
@@ -16,17 +17,22 @@ struct spawn_queue_config {
     struct rpc *rpc;
     struct planner *planner;
     struct report *report;
-    const struct world_options *options; /* of the main world */
-    /* WORLD has been sent to the slots.  IS_AWAITED is true if its parent waits
-     * for it to call MPI_Init. */
+    int main_world;
+    const struct world_options *options; /* of that world */
+    /* WORLD has been planned, and is to be sent to the slots.  IS_AWAITED is
+     * true if its parent waits for it to call MPI_Init. */
     void (*planned)(int world, bool is_awaited, void *arg);
     void *arg;
 };
 
-/* Serve RPC_SPAWN until the queue is destroyed.  The main world must have been
- * planned. */
+/* The main world must have been planned. */
 struct spawn_queue *spawn_queue_create(const struct spawn_queue_config *config);
 void spawn_queue_destroy(struct spawn_queue *queue);
+
+/* Serve the RPC_SPAWN with ID.  This takes over the members of SPAWN, whose
+ * parent must be a rank that the planner knows. */
+void spawn_queue_put(struct spawn_queue *queue, struct rpc_id id,
+                     struct spawn_request spawn);
 
 /* The world that was planned last has started, or is refused for ERROR. */
 void spawn_queue_note_started(struct spawn_queue *queue);

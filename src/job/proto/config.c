@@ -24,8 +24,11 @@ struct config config_complete(const struct config *config,
         completed.world.placement.gpus = GPU_BIND_OWN;
     if (!config->has_join_timeout)
         completed.join_timeout = slot->batch->join_seconds;
-    if (completed.job.dry_run || completed.job.check)
+    if (completed.job.dry_run || completed.job.check) {
         completed.job.sync = (struct sync_options){.mode = SYNC_OFF};
+        completed.job.has_script = false;
+    }
+    completed.job.sync.has_steps = completed.job.has_script;
     if (completed.job.sync.mode == SYNC_AUTO)
         completed.job.sync.mode =
             transfer_is_whole_job(slot->transfer) ? SYNC_ON : SYNC_OFF;
@@ -42,6 +45,7 @@ void job_options_release(struct job_options *options)
 void world_options_release(struct world_options *options)
 {
     strv_release(&options->exports);
+    strv_release(&options->changes);
     free(options->directory);
     options->directory = NULL;
 }

@@ -12,6 +12,7 @@
 #include "plan/net_config.h"
 #include "plan/placement.h"
 #include "sync/sync_options.h"
+#include "task/process_limits.h"
 #include "world/world.h"
 
 enum { SETTING_TEXT_MAX = 128 * 1024 }; /* Linux's limit for one variable */
@@ -35,6 +36,7 @@ struct job_options {
     int peer_timeout_ms;
     struct sync_options sync;
     bool strict;
+    bool has_script; /* the program is a job script, which runs once */
 };
 
 /* The options of one world (one MPI_COMM_WORLD).  The struct owns its members.
@@ -46,6 +48,9 @@ struct world_options {
     char *directory;     /* or NULL */
     bool keep_going;
     bool torch;
+    /* In a step, these come from the process that asked for it. */
+    struct strv changes; /* of the environment; see script_env.h */
+    struct process_limits limits;
 };
 
 /* All of one launcher's options. */

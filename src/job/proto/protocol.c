@@ -1,4 +1,4 @@
-#include "job/proto/protocol.h"
+#include "job/proto/protocol_private.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -22,12 +22,14 @@ struct field {
 /* clang-format off */
 #define FIELD(name, max) {offsetof(struct job_msg, name), (max)}
 #define WORLD FIELD(world, WORLDS_MAX - 1)
+#define STEP FIELD(step, WORLDS_MAX - 1)
+#define MODE FIELD(mode, STOP_KILL_NO_WAIT)
 #define STATUS FIELD(status, STATUS_MAX)
 #define SIGNAL FIELD(signo, NSIG - 1), FIELD(is_delivered, 1)
 
 /* Urgent messages overtake bulk ones.  A small message is bulk where it must
- * follow something: CLEANED_UP the slot's output, and WORLD_END the world's
- * WORLD and the end of its last fence. */
+ * follow something: CLEANED_UP the slot's output, WORLD_END the world's
+ * WORLD and the end of its last fence, and STOP_STEP the step's WORLDs. */
 static const struct {
     bool is_for_leader;
     enum lane lane;
@@ -41,12 +43,14 @@ static const struct {
     [JOB_CONNECTED]    = {true,  LANE_URGENT, {WORLD}},
     [JOB_APP_EXITED]   = {true,  LANE_URGENT, {WORLD, FIELD(app, RANKS_MAX)}},
     [JOB_RANKS_EXITED] = {true,  LANE_URGENT, {WORLD}},
-    [JOB_CLEANED_UP]   = {true,  LANE_BULK,   {{0}}},
+    [JOB_CLEANED_UP]   = {true,  LANE_BULK,   {STEP}},
     [JOB_FAULT]        = {true,  LANE_URGENT, {{0}}},
     [JOB_BLOCKED]      = {true,  LANE_URGENT, {WORLD}},
     [JOB_GOT_SIGNAL]   = {true,  LANE_URGENT, {SIGNAL}},
     [JOB_NOTICE]       = {true,  LANE_URGENT, {{0}}},
     [JOB_STALLED]      = {true,  LANE_URGENT, {WORLD}},
+    [JOB_OUTPUT]       = {true,  LANE_BULK,   {{0}}},
+    [JOB_INPUT_WANTED] = {true,  LANE_URGENT, {STEP}},
     [JOB_DISCOVER]     = {false, LANE_BULK,   {{0}}},
     [JOB_NET_TEST]     = {false, LANE_BULK,   {{0}}},
     [JOB_ALLOCATION]   = {false, LANE_BULK,   {{0}}},
@@ -55,14 +59,18 @@ static const struct {
     [JOB_START]        = {false, LANE_URGENT, {WORLD}},
     [JOB_KILL]         = {false, LANE_URGENT, {WORLD}},
     [JOB_WORLD_END]    = {false, LANE_BULK,   {WORLD}},
-    [JOB_SIGNAL]       = {false, LANE_URGENT, {SIGNAL}},
+    [JOB_SIGNAL]       = {false, LANE_URGENT, {STEP, SIGNAL}},
     [JOB_EARLY_EXIT]   = {false, LANE_URGENT,
                           {WORLD, FIELD(finalize_count, INT_MAX)}},
     [JOB_RANK_FAILED]  = {false, LANE_URGENT,
                           {WORLD, FIELD(rank, RANKS_MAX), STATUS,
                            FIELD(is_killed_on_request, 1)}},
-    [JOB_STOP]         = {false, LANE_URGENT, {FIELD(mode, STOP_KILL_NO_WAIT)}},
+    [JOB_STOP]         = {false, LANE_URGENT, {MODE}},
     [JOB_EXIT]         = {false, LANE_URGENT, {STATUS, FIELD(rejoins, 1)}},
+    [JOB_CREDIT]       = {false, LANE_URGENT, {{0}}},
+    [JOB_INPUT]        = {false, LANE_BULK,   {{0}}},
+    [JOB_STOP_STEP]    = {false, LANE_BULK,   {STEP, MODE}},
+    [JOB_STEP_END]     = {false, LANE_BULK,   {STEP}},
 };
 /* clang-format on */
 
@@ -71,19 +79,19 @@ bool protocol_is_for_leader(int kind)
     return kind < JOB_KIND_COUNT && kinds[kind].is_for_leader;
 }
 
-static struct message *message_of(enum job_kind kind)
+struct message *protocol_message_create(enum job_kind kind)
 {
     return message_create(CHANNEL_JOB, (int)kind, kinds[kind].lane);
 }
 
-static int reader_result(const struct reader *reader)
+int reader_result(const struct reader *reader)
 {
     return reader_finished(reader) ? 0 : -1;
 }
 
 struct message *protocol_pack(const struct job_msg *msg)
 {
-    struct message *message = message_of(msg->kind);
+    struct message *message = protocol_message_create(msg->kind);
 
     for (const struct field *field = kinds[msg->kind].fields; field->offset;
          field++)
@@ -106,12 +114,12 @@ int protocol_unpack(const struct message *message, struct job_msg *msg)
     return reader_result(&reader);
 }
 
-static void optional_pack(const char *text, struct buf *out)
+void optional_pack(const char *text, struct buf *out)
 {
     buf_pack_string(out, text ? text : "");
 }
 
-static char *optional_unpack(struct reader *reader)
+char *optional_unpack(struct reader *reader)
 {
     const char *text = reader_string(reader, SETTING_TEXT_MAX);
 
@@ -163,6 +171,7 @@ static void job_options_pack(const struct job_options *options, struct buf *out)
     buf_pack_int(out, options->trace);
     buf_pack_int(out, options->peer_timeout_ms);
     sync_options_pack(&options->sync, out);
+    buf_pack_int(out, options->has_script);
 }
 
 static void job_options_unpack(struct job_options *options,
@@ -182,11 +191,12 @@ static void job_options_unpack(struct job_options *options,
     options->trace = reader_bool(reader);
     options->peer_timeout_ms = reader_int(reader, 1, INT_MAX);
     sync_options_unpack(&options->sync, reader);
+    options->has_script = reader_bool(reader);
 }
 
 struct message *protocol_pack_join(const struct join_msg *join)
 {
-    struct message *message = message_of(JOB_JOIN);
+    struct message *message = protocol_message_create(JOB_JOIN);
 
     fault_pack(&join->fault, &message->body);
     buf_pack_int(&message->body, join->record_reads);
@@ -216,7 +226,7 @@ void join_msg_release(struct join_msg *join)
 
 struct message *protocol_pack_discover(const struct discovery_request *request)
 {
-    struct message *message = message_of(JOB_DISCOVER);
+    struct message *message = protocol_message_create(JOB_DISCOVER);
     struct buf *out = &message->body;
 
     buf_pack_int(out, request->island_dirs.pid != 0);
@@ -259,7 +269,7 @@ void discovery_request_release(struct discovery_request *request)
 
 struct message *protocol_pack_resources(const struct discovery_reply *reply)
 {
-    struct message *message = message_of(JOB_RESOURCES);
+    struct message *message = protocol_message_create(JOB_RESOURCES);
     struct buf *out = &message->body;
 
     buf_pack_int(out, (int)reply->shm_access);
@@ -300,7 +310,7 @@ void discovery_reply_release(struct discovery_reply *reply)
 
 struct message *protocol_pack_net_test(const struct net_test_msg *test)
 {
-    struct message *message = message_of(JOB_NET_TEST);
+    struct message *message = protocol_message_create(JOB_NET_TEST);
 
     net_probe_target_pack(&test->target, &message->body);
     strv_pack(&test->addresses, &message->body);
@@ -319,7 +329,7 @@ int protocol_unpack_net_test(const struct message *message,
 
 struct message *protocol_pack_allocation(const struct job_spec *spec)
 {
-    struct message *message = message_of(JOB_ALLOCATION);
+    struct message *message = protocol_message_create(JOB_ALLOCATION);
     hwloc_bitmap_t seen = bitset_create();
 
     job_options_pack(&spec->options, &message->body);
@@ -352,88 +362,9 @@ int protocol_unpack_allocation(const struct message *message,
     return reader_result(&reader);
 }
 
-struct message *protocol_pack_world(const struct world_spec *spec,
-                                    int slot_count)
-{
-    struct message *message = message_of(JOB_WORLD);
-    struct buf *out = &message->body;
-
-    buf_pack_int(out, spec->number);
-    buf_pack_int(out, spec->options.plan.app_count);
-    buf_pack_int(out, spec->options.plan.counts.cpus_per_rank);
-    strv_pack(&spec->options.exports, out);
-    optional_pack(spec->options.directory, out);
-    buf_pack_int(out, spec->options.keep_going);
-    buf_pack_int(out, spec->options.torch);
-    buf_pack_int(out, spec->reads_stdin);
-    rank_map_pack(&spec->rank_map, slot_count, out);
-    buf_pack_int(out, spec->is_spawned);
-    if (spec->is_spawned) {
-        spawn_request_pack(&spec->spawn, out);
-        buf_pack_string(out, spec->parent_sandbox);
-    }
-    return message;
-}
-
-int protocol_unpack_world(const struct message *message, int slot_count,
-                          struct world_spec *spec)
-{
-    struct reader reader = message_reader(message);
-    struct plan_request *plan = &spec->options.plan;
-
-    spec->number = reader_int(&reader, 0, WORLDS_MAX - 1);
-    plan->app_count = reader_int(&reader, 0, APPS_MAX);
-    plan->counts.cpus_per_rank = reader_int(&reader, 0, SLOT_CPUS_MAX);
-    strv_unpack(&spec->options.exports, &reader, MESSAGE_TEXT_MAX);
-    spec->options.directory = optional_unpack(&reader);
-    spec->options.keep_going = reader_bool(&reader);
-    spec->options.torch = reader_bool(&reader);
-    spec->reads_stdin = reader_bool(&reader);
-    rank_map_unpack(&spec->rank_map, slot_count, &reader);
-    spec->is_spawned = reader_bool(&reader);
-    if (spec->is_spawned) {
-        spawn_request_unpack(&spec->spawn, &reader);
-        spec->parent_sandbox =
-            xstrdup(reader_string(&reader, INVENTORY_TEXT_MAX));
-        for (int rank = 0; rank < spec->rank_map.rank_count; rank++)
-            reader.failed |=
-                spec->rank_map.apps[rank] >= spec->spawn.apps.count;
-    }
-    return reader_result(&reader);
-}
-
-struct message *protocol_pack_bindings(const struct net_config *net_config)
-{
-    struct message *message = message_of(JOB_BINDINGS);
-
-    net_config_pack(net_config, &message->body);
-    return message;
-}
-
-void protocol_add_binding(struct message *message,
-                          const struct rank_binding *binding)
-{
-    rank_binding_pack(binding, &message->body);
-}
-
-int protocol_unpack_bindings(const struct message *message, int slot,
-                             struct world_spec *spec)
-{
-    const struct plan *plan = spec->plan;
-    struct reader reader = message_reader(message);
-
-    net_config_unpack(&spec->net_config, &reader);
-    for (int rank = 0; rank < plan->rank_count && !reader.failed; rank++) {
-        if (plan->ranks[rank].slot == slot ||
-            plan_server_of(plan, rank) == slot)
-            spec->bindings[rank] = rank_binding_unpack(&reader);
-    }
-    return reader_result(&reader);
-}
-
 struct message *protocol_pack_ready(const struct ready_msg *ready)
 {
-    struct message *message = message_of(JOB_READY);
+    struct message *message = protocol_message_create(JOB_READY);
 
     fault_pack(&ready->fault, &message->body);
     buf_pack_int(&message->body, (int)ready->rdma_use);
@@ -455,7 +386,7 @@ int protocol_unpack_ready(const struct message *message, const char *host,
 
 struct message *protocol_pack_fault(const struct fault *fault)
 {
-    struct message *message = message_of(JOB_FAULT);
+    struct message *message = protocol_message_create(JOB_FAULT);
 
     fault_pack(fault, &message->body);
     return message;
@@ -472,7 +403,7 @@ int protocol_unpack_fault(const struct message *message, struct fault *fault)
 struct message *protocol_pack_notice(enum notice_topic topic,
                                      const char *format, ...)
 {
-    struct message *message = message_of(JOB_NOTICE);
+    struct message *message = protocol_message_create(JOB_NOTICE);
     va_list args;
 
     va_start(args, format);

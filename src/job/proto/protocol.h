@@ -1,5 +1,5 @@
 /* The messages between the leader, which is the part of slot 0 that decides for
- * the job, and the agents, of which every slot has one.  protocol.c alone knows
+ * the job, and the agents, of which every slot has one.  This unit alone knows
  * each kind's lane and wire format.  The leader sends to its own slot as to any
  * other, so a job of one slot takes the same path.
  *
@@ -22,9 +22,11 @@
  * When no world is left, or a FAULT ends the job:
  *
  *                  <------------ STOP
- *     CLEANED_UP   ------------> the slots' files come in; all output is
- * written
+ *     CLEANED_UP   ------------> the files come in, and all output is written
  *                  <------------ EXIT
+ *
+ * A step of a job script runs in the same way from BINDINGS on, and ends with
+ * STOP_STEP, CLEANED_UP and STEP_END.
  *
  * Each pack function returns a message for mesh_send().  Each unpack function
  * returns 0, or -1 if the message is malformed; it fills in a zeroed struct,
@@ -53,12 +55,14 @@ enum job_kind {
     JOB_CONNECTED,    /* world: it has connected to its parent */
     JOB_APP_EXITED,   /* world, app: its ranks in this slot have exited */
     JOB_RANKS_EXITED, /* world */
-    JOB_CLEANED_UP,   /* it follows all of the slot's output */
+    JOB_CLEANED_UP,   /* step: it follows all of the slot's output */
     JOB_FAULT,        /* struct fault */
     JOB_BLOCKED,      /* world: ranks here wait for one that exited early */
     JOB_GOT_SIGNAL,   /* signo, is_delivered */
     JOB_NOTICE,       /* a topic and a text */
     JOB_STALLED,      /* world: ranks here have waited long in a fence */
+    JOB_OUTPUT,       /* struct stream_msg; no bytes at the end of the stream */
+    JOB_INPUT_WANTED, /* step */
     /* To the agents. */
     JOB_DISCOVER,   /* struct discovery_request */
     JOB_NET_TEST,   /* struct net_test_msg */
@@ -68,11 +72,15 @@ enum job_kind {
     JOB_START,      /* world */
     JOB_KILL,       /* world: kill its ranks, and no others */
     JOB_WORLD_END,  /* world: forget it */
-    JOB_SIGNAL,     /* signo, is_delivered */
+    JOB_SIGNAL,     /* step, signo, is_delivered */
     JOB_EARLY_EXIT, /* world, finalize_count: a rank has exited after so many */
     JOB_RANK_FAILED, /* world, rank, status, is_killed_on_request */
     JOB_STOP,        /* mode */
     JOB_EXIT,        /* status, rejoins */
+    JOB_CREDIT,      /* struct stream_msg: so many more bytes may be sent */
+    JOB_INPUT,       /* struct stream_msg; no bytes at the end of the input */
+    JOB_STOP_STEP,   /* step, mode */
+    JOB_STEP_END,    /* step: forget it and its worlds */
     JOB_KIND_COUNT,
 };
 
@@ -89,12 +97,14 @@ enum notice_topic {
     NOTICE_STREAMS_CLASH,
     NOTICE_OUTPUT_DROPPED,
     NOTICE_OUTPUT_MISSING,
+    NOTICE_OTHER_LAUNCHER,
     NOTICE_TOPIC_COUNT,
 };
 
 /* A message that holds only numbers. */
 struct job_msg {
     enum job_kind kind;
+    int step;
     int world;
     int rank;
     int app;
@@ -106,6 +116,15 @@ struct job_msg {
     int rejoins; /* slot 0 will start again, after its checkpoint is saved */
     int mode;    /* an enum stop_mode */
     int reached; /* a bit for each address of the NET_TEST */
+};
+
+/* A part of a step's output or input.  The stream's world is counted from the
+ * step's first.  When it is unpacked, DATA points into the message. */
+struct stream_msg {
+    int step;
+    int64_t stream;
+    const char *data;
+    size_t length;
 };
 
 struct join_msg {
@@ -193,6 +212,11 @@ void protocol_add_binding(struct message *message,
                           const struct rank_binding *binding);
 int protocol_unpack_bindings(const struct message *message, int slot,
                              struct world_spec *spec);
+
+struct message *protocol_pack_stream(enum job_kind kind,
+                                     const struct stream_msg *msg);
+int protocol_unpack_stream(const struct message *message, int slot_count,
+                           struct stream_msg *msg);
 
 /* The unpacked findings are those of HOST. */
 struct message *protocol_pack_ready(const struct ready_msg *ready);

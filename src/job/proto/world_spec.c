@@ -7,16 +7,23 @@
 void world_spec_complete(struct world_spec *spec, const struct job_spec *job,
                          const struct apps *apps, int slot)
 {
+    const char *first_sandbox = job->inventories[0].sandbox;
+    const char *sandbox = job->inventories[slot].sandbox;
+
     spec->job = job;
-    spec->apps = spec->is_spawned ? &spec->spawn.apps : apps;
+    spec->apps = spec->number != MAIN_WORLD ? &spec->spawn.apps : apps;
     spec->plan = plan_create_from_map(job->inventories, job->slot_count,
                                       spec->number, &spec->rank_map);
     spec->bindings =
         xcalloc((size_t)spec->plan->rank_count, sizeof(struct rank_binding *));
     rank_map_release(&spec->rank_map);
-    if (spec->is_spawned)
-        spawn_request_translate(&spec->spawn, spec->parent_sandbox,
-                                job->inventories[slot].sandbox);
+    if (spec->number != MAIN_WORLD)
+        spawn_request_translate(&spec->spawn, spec->parent_sandbox, sandbox);
+    if (spec->step == 0)
+        return;
+    text_translate_paths(&spec->options.directory, first_sandbox, sandbox);
+    strv_translate_paths(&spec->options.exports, first_sandbox, sandbox);
+    strv_translate_paths(&spec->options.changes, first_sandbox, sandbox);
 }
 
 void world_spec_destroy(struct world_spec *spec)
@@ -36,7 +43,7 @@ void world_spec_destroy(struct world_spec *spec)
 
 bool world_spec_has_common_apps(const struct world_spec *spec)
 {
-    return spec->is_spawned || spec->options.plan.app_count > 0;
+    return spec->number != MAIN_WORLD || spec->options.plan.app_count > 0;
 }
 
 int world_spec_check_apps(const struct world_spec *spec, struct error *error)
@@ -44,7 +51,7 @@ int world_spec_check_apps(const struct world_spec *spec, struct error *error)
     int wanted =
         spec->options.plan.app_count ? spec->options.plan.app_count : 1;
 
-    if (spec->is_spawned || spec->apps->count == wanted)
+    if (spec->number != MAIN_WORLD || spec->apps->count == wanted)
         return 0;
     error_set(error,
               "this slot was given %d program%s, but slot 0 was given %d",

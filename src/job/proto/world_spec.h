@@ -1,13 +1,15 @@
 /* All that a slot needs in order to start its part of one world (one
- * MPI_COMM_WORLD), be it the job's program or one that a rank spawns.  It
- * arrives in the BINDINGS and WORLD messages. */
+ * MPI_COMM_WORLD), be it the job's program, a step or one that a rank spawns.
+ * It arrives in the BINDINGS and WORLD messages. */
 #ifndef PCL_JOB_PROTO_WORLD_SPEC_H
 #define PCL_JOB_PROTO_WORLD_SPEC_H
 
 #include "job/proto/job_spec.h"
 #include "plan/net_config.h"
 
-/* The world of the programs on the command line.  Spawned ones count up. */
+/* The world of the programs on the command line.  The others count up.  A step
+ * has the number of its first world, and the worlds that it spawns belong to
+ * it.  The job's own worlds, including that of a job script, are step 0. */
 enum { MAIN_WORLD = 0 };
 
 /* An agent's struct owns its members, except JOB and APPS. */
@@ -16,11 +18,14 @@ struct world_spec {
      * number of programs and the CPUs per rank are sent. */
     int number;
     struct world_options options;
-    bool reads_stdin; /* rank 0 gets the launcher's standard input */
+    bool reads_stdin; /* STDIN_RANK gets the job's or the step's input */
     bool is_spawned;
-    struct spawn_request spawn;
+    struct spawn_request spawn; /* in a step's first world, only its programs */
     char *parent_sandbox;
     struct rank_map rank_map;
+    int step;
+    int stdin_rank;
+    int step_rank_count; /* of the step's first world */
 
     /* From world_spec_complete(). */
     const struct job_spec *job;

@@ -1,0 +1,213 @@
+#include "job/agent/script_runner.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/timer.h"
+#include "env/script_env.h"
+#include "task/program.h"
+
+static const double scan_seconds = 0.25;
+
+static const char *const step_names[] = {PACKAGE_NAME, "mpirun", "mpiexec",
+                                         "mpiexec.hydra", "srun"};
+
+/* The executables behind other launchers' commands. */
+static const char *const other_launchers[] = {
+    "orterun", "prterun", "prte", "mpiexec.hydra", "mpirun_rsh", "srun"};
+
+struct script_runner {
+    const struct agent_context *context;
+    const struct world_spec *spec;
+    struct children *children;
+    struct timer *scan;
+    char *directory;
+    char *path;
+    struct strv argv;
+    struct strv env;
+    pid_t pid; /* 0 unless the script is running */
+    int wait_status;
+    bool is_killed;
+};
+
+static int names_make(const char *bin, struct error *error)
+{
+    char *own_path = realpath("/proc/self/exe", NULL);
+    int rc = own_path ? mkdir(bin, S_IRWXU) : -1;
+
+    for (size_t i = 0; i < COUNT_OF(step_names) && rc == 0; i++) {
+        char *link = path_resolve(bin, step_names[i]);
+
+        rc = symlink(own_path, link);
+        free(link);
+    }
+    if (rc < 0)
+        error_set_errno(error, "cannot link the launcher into %s", bin);
+    free(own_path);
+    return rc;
+}
+
+static int runner_make_environment(struct script_runner *runner,
+                                   struct error *error)
+{
+    const struct agent_context *context = runner->context;
+    struct script_env_config config = {.slot = context->slot,
+                                       .bin = context->session_dir->bin,
+                                       .exports =
+                                           &runner->spec->options.exports};
+    struct buf hosts = {0};
+
+    for (int slot = 0; slot < context->job->slot_count; slot++) {
+        const struct inventory *inventory = &context->job->inventories[slot];
+
+        for (int cpu = 0; cpu < inventory->cpus; cpu++)
+            buf_printf(&hosts, "%s\n", inventory->host);
+        config.cpu_count += inventory->cpus;
+    }
+    char *hostfile = session_dir_write_hosts(context->session_dir, MAIN_WORLD,
+                                             &hosts, error);
+    config.hostfile = hostfile;
+    int rc = hostfile ? script_env_create(&config, &runner->env, error) : -1;
+    strv_setenv(&runner->env, "PWD", runner->directory);
+    free(hostfile);
+    buf_release(&hosts);
+    return rc;
+}
+
+int script_runner_prepare(struct script_runner *runner, struct error *error)
+{
+    const char *wanted = runner->spec->options.directory;
+
+    runner->directory = realpath(wanted ? wanted : ".", NULL);
+    if (!runner->directory)
+        return error_set_errno(error, "cannot run the script in %s",
+                               wanted ? wanted : "the current directory");
+    strv_extend(&runner->argv, runner->spec->apps->items[0].argv.items);
+    runner->path = program_find_script(
+        &(struct program_search){runner->argv.items[0], getenv("PATH"),
+                                 runner->directory,
+                                 runner->context->slot->scratch},
+        &runner->argv, error);
+    return runner->path &&
+                   session_dir_make(runner->context->session_dir, error) == 0 &&
+                   names_make(runner->context->session_dir->bin, error) == 0
+               ? runner_make_environment(runner, error)
+               : -1;
+}
+
+/* Return the executable of PID if that is another launcher's, or else NULL.
+ * The caller frees the result. */
+static char *process_find_other_launcher(pid_t pid)
+{
+    char *path = process_executable(pid);
+
+    for (size_t i = 0; path && i < COUNT_OF(other_launchers); i++) {
+        if (strcmp(basename(path), other_launchers[i]) == 0)
+            return path;
+    }
+    free(path);
+    return NULL;
+}
+
+static void scan_cb(void *arg)
+{
+    const struct script_runner *runner = arg;
+    struct pids tree = {0};
+    char *path = NULL;
+
+    pids_add(&tree, runner->pid);
+    process_add_descendants(&tree);
+    for (size_t i = 0; i < tree.count && !path; i++)
+        path = process_find_other_launcher(tree.items[i]);
+    if (path)
+        mesh_send(runner->context->mesh, 0,
+                  protocol_pack_notice(
+                      NOTICE_OTHER_LAUNCHER,
+                      "the script is running another launcher, %.300s, which "
+                      "does not know this job's slots; call $PCL_MPIRUN "
+                      "instead, or keep its directory first on PATH",
+                      path));
+    else
+        timer_start(runner->scan, scan_seconds);
+    pids_release(&tree);
+    free(path);
+}
+
+static void exited_cb(int rank, int wait_status, void *arg)
+{
+    struct script_runner *runner = arg;
+    const struct agent_context *context = runner->context;
+    const struct fault fault =
+        fault_of_exit("the script", wait_status, &(struct client){0});
+
+    runner->pid = 0;
+    runner->wait_status = wait_status;
+    timer_stop(runner->scan);
+    if (wait_status != 0 && !runner->is_killed)
+        context->post(
+            &(struct agent_event){.kind = AGENT_ON_RANK_FAULT, .fault = &fault},
+            context->arg);
+}
+
+int script_runner_start(struct script_runner *runner, struct error *error)
+{
+    runner->pid =
+        children_start(runner->children,
+                       &(struct child_spec){.path = runner->path,
+                                            .argv = runner->argv.items,
+                                            .env = runner->env.items,
+                                            .directory = runner->directory,
+                                            .stdin_fd = STDIN_FILENO,
+                                            .stdout_fd = STDOUT_FILENO,
+                                            .stderr_fd = STDERR_FILENO,
+                                            .pmi_fd = -1,
+                                            .exited = exited_cb,
+                                            .arg = runner},
+                       error);
+    if (runner->pid && runner->context->slot->count > 1)
+        timer_start(runner->scan, scan_seconds);
+    return runner->pid ? 0 : -1;
+}
+
+void script_runner_expect_kill(struct script_runner *runner)
+{
+    runner->is_killed = true;
+}
+
+bool script_runner_is_idle(const struct script_runner *runner,
+                           bool is_terminating)
+{
+    return !runner->pid &&
+           !(is_terminating && WIFSIGNALED(runner->wait_status) &&
+             children_have_processes(runner->children, 0));
+}
+
+struct script_runner *script_runner_create(const struct agent_context *context,
+                                           const struct world_spec *spec,
+                                           struct children *children)
+{
+    struct script_runner *runner = xcalloc(1, sizeof(*runner));
+
+    *runner = (struct script_runner){
+        .context = context,
+        .spec = spec,
+        .children = children,
+        .scan = timer_create_oneshot(context->loop, scan_cb, runner)};
+    return runner;
+}
+
+void script_runner_destroy(struct script_runner *runner)
+{
+    if (!runner)
+        return;
+    timer_destroy(runner->scan);
+    strv_release(&runner->env);
+    strv_release(&runner->argv);
+    free(runner->path);
+    free(runner->directory);
+    free(runner);
+}
