@@ -274,7 +274,9 @@ EXTRA_DIST = CONTRIBUTING.md LICENSE README.md \
 	examples/allreduce.py examples/torch.sub examples/checkpoint.c \
 	examples/checkpoint.sub examples/gang.sh examples/gang.sub examples/gpu.c \
 	examples/gpu.sub examples/manager.c examples/worker.c examples/openmp.c \
-	examples/openmp.sub examples/programs.sub
+	examples/openmp.sub examples/programs.sub examples/channel \
+	examples/openfoam.sh examples/openfoam.sub examples/sweep.c examples/sweep.sh \
+	examples/sweep.sub examples/workflow.py examples/workflow.sub
 
 include test/Makefile.inc
 include packaging/Makefile.inc

@@ -6,6 +6,7 @@
 . "$(dirname "$0")/../lib/pool.sh"
 
 CASES=$TEST_DIR/applications
+EXAMPLES=$TEST_DIR/../examples
 WAIT_LIMIT=${PCL_TEST_WAIT_LIMIT:-300}
 # The pool offers more CPUs than the machine has, so idle ranks must yield.
 YIELD=OMPI_MCA_mpi_yield_when_idle=1
@@ -32,7 +33,7 @@ compare_results() {
 
 test_openfoam_matches_mpirun() {
     local foam=WM_PROJECT_DIR=/usr/share/openfoam run
-    cp -r --no-preserve=mode "$CASES/channel" theirs
+    cp -r --no-preserve=mode "$EXAMPLES/channel" theirs
     user ap env $foam sh -ec 'blockMesh -case theirs; decomposePar -case theirs
         cp -r theirs ours' >out.mesh
     reference mpirun.openmpi -x $foam icoFoam -case theirs -parallel
@@ -41,6 +42,32 @@ test_openfoam_matches_mpirun() {
     expect_lines 1 '^nProcs +: 4$' out.0
     for run in ours theirs; do user ap env $foam reconstructPar -case $run >out.mesh; done
     compare_results channel ours/4 theirs/4
+}
+
+# run_example NAME FILE...: submit the example, which must succeed without a message
+run_example() {
+    pool sh ap install /share/bin/pmix_condor_launch /usr/local/bin
+    user ap env -C /share/src/examples cp -r --no-preserve=mode "$1.sub" "${@:2}" "$HERE"
+    [[ ! -e sweep.c ]] || user ap mpicc.openmpi -o sweep sweep.c
+    submit_file "$1.sub"
+    expect_exit 0
+    expect_no_message err
+}
+
+# Outside a job, the same script runs all ranks on one host with MPICH's mpirun.
+test_the_allrun_example_matches_mpirun() {
+    run_example openfoam openfoam.sh channel
+    (($(grep -Eo '\(n[123] [0-9]+\)' channel/log.icoFoam | sort -u | wc -l) > 1)) || fail "one host ran all ranks"
+    mv channel ours
+    user ap cp -r --no-preserve=mode /share/src/examples/channel .
+    user n1 timeout "$WAIT_LIMIT" bash openfoam.sh /opt/openfoam >out-mpirun
+    compare_results channel ours/4 channel/4
+}
+
+test_the_parsl_example_runs_its_tasks_as_steps() {
+    run_example workflow workflow.py sweep.c
+    expect_sorted out '10 8.33e-04' '20 2.08e-04' '40 5.21e-05' '80 1.30e-05'
+    expect_equal "$(cat error.{10,20,40,80})" "$(<out)"
 }
 
 # conda-forge's SU2 includes its own Open MPI and PMIx.  It needs shared storage,

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Tests that run the submit files of examples/ on a pool with static slots.
-# hello.sub is tested in static.t.
+# hello.sub is tested in static.t, and two others in test/applications.
 # shellcheck source=test/lib/pool.sh disable=SC2016
 . "$(dirname "$0")/../lib/pool.sh"
 
@@ -44,6 +44,13 @@ test_the_gang_example_connects_each_rank_to_the_next_slot() {
     for rank in 0 1 2 3; do
         expect_lines 1 "^rank $rank on n. reached slot $(((rank + 1) % 4)) on ${hosts[(rank + 1) % 4]}$" out.0
     done
+}
+
+test_the_sweep_example_collects_the_result_of_each_step() {
+    run_example sweep sweep.c sweep.sh
+    expect_equal "$(sed -n '1p; $p' errors | xargs)" '10 8.33e-04 120 5.79e-06'
+    expect_equal "$(sort -n results/*)" "$(<out)"
+    expect_lines 12 . out
 }
 
 # The first run has too many steps to finish, and is evicted after a checkpoint.
