@@ -261,7 +261,14 @@ liblaunch_a_SOURCES = \
 	launcher/option_table.c launcher/option_table.h \
 	launcher/option_value.c launcher/option_value.h \
 	launcher/options.c launcher/options.h \
-	launcher/step_options.c launcher/step_options.h
+	launcher/step_host_list.c launcher/step_host_list.h \
+	launcher/step_hydra.c \
+	launcher/step_line.c launcher/step_line.h \
+	launcher/step_mpirun.c \
+	launcher/step_native.c \
+	launcher/step_options.c launcher/step_options.h \
+	launcher/step_srun.c \
+	launcher/step_syntax.c
 
 exampledir = $(docdir)/examples
 dist_example_DATA = examples/memlock.conf

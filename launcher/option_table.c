@@ -112,7 +112,7 @@ static const char *set_export(struct options *options, const char *value)
         return NULL;
     }
     const char *inherited = getenv(value);
-    if (inherited)
+    if (inherited && !options->is_step)
         strv_setenv(exports, value, inherited);
     return NULL;
 }
@@ -646,3 +646,13 @@ const struct option_entry option_table[] = {
      .help = "print the version and exit"},
     {.name = NULL},
 };
+
+bool option_is_per_step(const struct option_entry *entry)
+{
+    return option_parse_choice(
+               entry->name,
+               "np per-slot per-gpu cpus-per-rank oversubscribe rank-by local "
+               "bind-to gpu-bind nic-bind export wdir label grace timeout "
+               "keep-going torch dry-run report json verbose help version") >=
+           0;
+}

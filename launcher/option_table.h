@@ -46,4 +46,7 @@ struct option_entry {
 /* The table ends with an entry whose name is NULL. */
 extern const struct option_entry option_table[];
 
+/* Return whether the option may be given to one step of a job script. */
+bool option_is_per_step(const struct option_entry *entry);
+
 #endif

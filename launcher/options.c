@@ -138,6 +138,10 @@ static int options_parse_native(struct options *options,
 
     if (!entry)
         options_error_unknown(options, spelling);
+    else if (options->is_step && !option_is_per_step(entry))
+        options_error(options, "put it before --script in the job's arguments",
+                      "%s is for the whole job, and not for one step",
+                      spelling);
     else if (arg->follows_colon && !option_is_per_app(entry))
         options_error(
             options, "only -n, -x and --wdir may follow ':'",
@@ -298,7 +302,7 @@ static char *const *app_parse_argv(struct app *app, char *const *argv)
 static char *const *options_parse_app(struct options *options,
                                       char *const *argv)
 {
-    struct options local = {0};
+    struct options local = {.is_step = options->is_step};
     const struct error *error = &local.config.config_error;
     struct app *app = apps_append(&options->config.apps);
 
@@ -348,13 +352,15 @@ static void options_parse_apps(struct options *options, char *const *argv)
         options_count_apps(options);
 }
 
-void options_parse(struct options *options, char *const *argv)
+static void options_parse_as(struct options *options, char *const *argv,
+                             bool is_step)
 {
     *options = (struct options){
         .config = {.job.peer_timeout_ms = 60 * 1000,
                    .arguments = argv,
                    .join_timeout = BATCH_JOIN_SECONDS,
-                   .grace = 25},
+                   .grace = is_step ? -1 : 25},
+        .is_step = is_step,
     };
     options_read_variables(options);
     options->verbose_count = 0;
@@ -362,6 +368,16 @@ void options_parse(struct options *options, char *const *argv)
     options_check_slot(options);
     options_check_combinations(options);
     options_parse_apps(options, argv);
+}
+
+void options_parse(struct options *options, char *const *argv)
+{
+    options_parse_as(options, argv, false);
+}
+
+void options_parse_step(struct options *options, char *const *argv)
+{
+    options_parse_as(options, argv, true);
 }
 
 void options_release(struct options *options)

@@ -11,6 +11,7 @@
 struct options {
     struct config config;
     int verbose_count; /* on the command line */
+    bool is_step;
     bool wants_help;
     bool wants_version;
 };
@@ -22,6 +23,11 @@ struct options {
  * options_release() even after an error. */
 void options_parse(struct options *options, char *const *argv);
 void options_release(struct options *options);
+
+/* Parse as options_parse() does, but for a step of a job script.  An option of
+ * the whole job is an error on the command line, "-x NAME" adds nothing, and
+ * the grace is negative unless it is given. */
+void options_parse_step(struct options *options, char *const *argv);
 
 void options_print_help(FILE *stream);
 

@@ -3,7 +3,7 @@
 #ifndef PCL_LAUNCHER_STEP_OPTIONS_H
 #define PCL_LAUNCHER_STEP_OPTIONS_H
 
-#include "job/proto/step_request.h"
+#include "step_line.h"
 
 /* Return whether NAME, which has no directory, is that of another launcher that
  * this executable stands in for. */
@@ -17,5 +17,10 @@ bool step_options_know_tool(const char *name);
  * exit status. */
 bool step_options_parse(const char *name, char *const *argv,
                         struct step_request *request, int *status);
+
+/* Do the part of that which prints nothing and opens no file but through LINE's
+ * read_file.  The caller sets LINE's first three members, and releases LINE and
+ * its request.  The request's directory stays NULL. */
+void step_options_read(struct step_line *line, char *const *argv);
 
 #endif

@@ -197,6 +197,53 @@ void step_share_destroy(struct step_share *share)
     free(share);
 }
 
+/* Return, by host, how many of the hardware threads in its slots' masks there
+ * are for each CPU that was granted.  The caller frees the result. */
+static int *worlds_count_threads_per_cpu(struct running_worlds worlds)
+{
+    size_t count = (size_t)worlds.slot_count;
+    hwloc_bitmap_t *masks = xcalloc(count, sizeof(hwloc_bitmap_t));
+    int *cpus = xcalloc(count, sizeof(int));
+
+    for (int i = 0; i < worlds.slot_count; i++) {
+        int host = worlds.slots[i].host;
+
+        if (!masks[host])
+            masks[host] = bitset_create();
+        hwloc_bitmap_or(masks[host], masks[host],
+                        worlds.slots[i].resources->mask);
+        cpus[host] += worlds.inventories[i].cpus;
+    }
+    for (size_t host = 0; host < count; host++) {
+        int threads = masks[host] ? hwloc_bitmap_weight(masks[host]) : 0;
+
+        cpus[host] =
+            cpus[host] && threads > cpus[host] ? threads / cpus[host] : 1;
+        hwloc_bitmap_free(masks[host]);
+    }
+    free(masks);
+    return cpus;
+}
+
+/* A placement gives whole cores to a few ranks.  Where each hardware thread
+ * counts as a CPU, that would leave too few for the steps that start later. */
+static void placement_trim_cpus(const struct placement *placement,
+                                struct running_worlds worlds)
+{
+    const struct plan *plan = placement->plan;
+    int *threads = worlds_count_threads_per_cpu(worlds);
+
+    for (int rank = 0; rank < plan->rank_count; rank++) {
+        const struct rank_binding *binding = placement->bindings[rank];
+        int host = worlds.slots[plan->ranks[rank].slot].host;
+        int most = plan_slot_of(plan, rank)->cpus_per_rank * threads[host];
+
+        while (binding->is_bound && hwloc_bitmap_weight(binding->cpus) > most)
+            bitset_remove(binding->cpus, hwloc_bitmap_last(binding->cpus));
+    }
+    free(threads);
+}
+
 struct placement *step_share_place(struct step_share *share,
                                    struct running_worlds worlds,
                                    struct placement_request request,
@@ -217,5 +264,9 @@ struct placement *step_share_place(struct step_share *share,
     /* Later steps do not avoid the CPUs of one that overlaps them. */
     if (share->overlaps && request.cpus == BIND_AUTO)
         request.cpus = BIND_NONE;
-    return free_cpus_place(worlds, request, &share->counts, plan);
+    struct placement *placement =
+        free_cpus_place(worlds, request, &share->counts, plan);
+    if (request.cpus != BIND_NUMA && request.cpus != BIND_NONE)
+        placement_trim_cpus(placement, worlds);
+    return placement;
 }
