@@ -93,7 +93,7 @@ const struct step_option hydra_options[] = {
     {"hosts hostlist", ONE_VALUE, set_hosts, NULL},
     {"f hostfile machinefile machine", ONE_VALUE, set_host_file, NULL},
     {"nolocal skip-launch-node", NO_VALUE, step_set_no_local, NULL},
-    {"bind-to binding", ONE_VALUE, step_set_binding, NULL},
+    {"bind-to", ONE_VALUE, step_set_binding, NULL},
     {"gpus-per-proc g", ONE_VALUE, set_gpus_per_rank, NULL},
     {"genv", TWO_VALUES, set_global_variable, NULL},
     {"env", TWO_VALUES, set_variable, NULL},
@@ -121,10 +121,10 @@ const struct step_option hydra_options[] = {
      NO_VALUE, step_ignore, NULL},
     {"map-by membind topolib launcher launcher-exec bootstrap bootstrap-exec "
      "bootstrap-exec-args r rsh rmk demux iface localhost usize order-nodes "
-     "branch-count",
+     "branch-count binding",
      ONE_VALUE, step_ignore, NULL},
     {"nameserver", ONE_VALUE, NULL,
-     "the job's steps share published names already, so leave it out"},
+     "the launcher serves published names itself, so leave it out"},
     {"path gpath", ONE_VALUE, NULL, "name the program by its path"},
     {"genvexcl envexcl", ONE_VALUE, NULL, "use env -u before the command"},
     {"gdb gdba gtool gtoolfile trace t check_mpi aps mps tune", OPTIONAL_VALUE,

@@ -8,7 +8,9 @@ unit_tests = \
 	test/bin/unit_line_merge test/bin/unit_mesh test/bin/unit_network \
 	test/bin/unit_parsers \
 	test/bin/unit_placement test/bin/unit_plan test/bin/unit_option_value \
-	test/bin/unit_protocol test/bin/unit_simulation test/bin/unit_sync
+	test/bin/unit_protocol test/bin/unit_simulation test/bin/unit_sync \
+	test/bin/unit_step_lines test/bin/unit_step_options \
+	test/bin/unit_step_share
 
 end_to_end_tests = \
 	test/e2e/options.t test/e2e/ranks.t test/e2e/rendezvous.t \
@@ -38,6 +40,7 @@ test_bin_unit_mesh_SOURCES = test/unit/mesh.c
 test_bin_unit_network_SOURCES = test/unit/network.c
 test_bin_unit_parsers_SOURCES = test/unit/parsers.c $(fuzz_targets)
 fuzz_targets = test/fuzz/targets.c test/fuzz/targets.h \
+	test/fuzz/step_target.c test/fuzz/step_target.h \
 	test/fuzz/archive_target.c test/fuzz/archive_target.h $(sample_messages)
 sample_messages = test/fuzz/sample_messages.c test/fuzz/sample_messages.h
 test_bin_unit_protocol_SOURCES = test/unit/protocol.c $(sample_messages)
@@ -47,6 +50,10 @@ test_bin_unit_simulation_SOURCES = test/unit/simulation.c \
 	test/simulation/sim_slot.c
 test_bin_unit_placement_SOURCES = test/unit/placement.c \
 	test/programs/machine.c test/programs/machine.h
+step_site = test/unit/step_site.c test/unit/step_site.h test/programs/machine.c
+test_bin_unit_step_lines_SOURCES = test/unit/step_lines.c $(step_site)
+test_bin_unit_step_options_SOURCES = test/unit/step_options.c $(step_site)
+test_bin_unit_step_share_SOURCES = test/unit/step_share.c $(step_site)
 test_bin_unit_sync_SOURCES = test/unit/sync.c
 test_bin_unit_plan_SOURCES = test/unit/plan.c
 test_bin_unit_option_value_SOURCES = test/unit/option_value.c

@@ -34,8 +34,10 @@ static int64_t step_cost_named_gpus(const struct step_cost *cost, int64_t ranks)
         return layout->gpus_per_slot;
     if (cost->counts->ranks_per_gpu)
         return divide_up(ranks, cost->counts->ranks_per_gpu);
-    return divide_up(ranks * layout->gpu_count,
-                     cost->rank_count ? cost->rank_count : layout->gpu_count);
+    /* A total is divided as the ranks are, to the nearest GPU. */
+    int64_t all = cost->rank_count ? cost->rank_count : layout->gpu_count;
+    int64_t gpus = (ranks * layout->gpu_count + all / 2) / all;
+    return gpus ? gpus : 1;
 }
 
 struct slot_amount step_cost_of_ranks(const struct step_cost *cost,

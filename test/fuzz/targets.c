@@ -26,6 +26,7 @@
 #include "pmi/pmi.h"
 #include "pmi/pmi_kvs.h"
 #include "sample_messages.h"
+#include "step_target.h"
 
 /* A socket pair buffers this many bytes without a reader. */
 enum { SOCKET_INPUT_MAX = 65536 };
@@ -430,5 +431,8 @@ const struct target targets[] = {
     {"options", run_options, sample_options},
     {"discovery", run_discovery, sample_discovery},
     {"archive", run_archive, sample_archive},
+    {"mpirun", run_mpirun, sample_mpirun},
+    {"srun", run_srun, sample_srun},
+    {"step", run_step, sample_step},
     {NULL, NULL, NULL},
 };
