@@ -64,7 +64,8 @@ static bool pattern_expand(const char *pattern, struct strv *names)
     bool is_valid = pattern[0] && strlen(pattern) < INVENTORY_TEXT_MAX;
 
     strv_append(names, pattern);
-    for (int i = 0; is_valid && strchr(names->items[0], '['); i++) {
+    for (int i = 0; is_valid && names->items && strchr(names->items[0], '[');
+         i++) {
         struct strv expanded = {0};
 
         is_valid = i < BRACKETS_MAX;

@@ -301,7 +301,8 @@ static double time_to_seconds(const char *text)
                     first + fields.count <= COUNT_OF(units) &&
                     (!dash || (dash == text + strlen(fields.items[0]) &&
                                dash == strrchr(text, '-')));
-    for (size_t i = 0; is_valid && i < fields.count; i++) {
+    for (size_t i = 0;
+         is_valid && i < fields.count && first + i < COUNT_OF(units); i++) {
         int number = 0;
 
         is_valid = text_to_int(fields.items[i], 0, INT32_MAX, &number) == 0;

@@ -158,6 +158,9 @@ static void mapper_size_apps(const struct mapper *mapper,
     if (unsized == 0)
         return;
     int64_t left = mapper_default_ranks(mapper, group);
+    /* Only a count that the user gave may leave some of -N's slots unused. */
+    if (left < mapper->cost.layout->slot_count)
+        left = mapper->cost.layout->slot_count;
     for (int i = 0; i < mapper->apps->count; i++) {
         if (!group->names_hosts ||
             (i >= group->first_app && i < group->end_app))

@@ -20,74 +20,75 @@ static void rows_check(struct site *site, const struct row *rows, size_t count)
     site_destroy(site);
 }
 
+/* These have the shapes of the lines in public job scripts. */
+static const struct row common_rows[] = {
+    {"mpirun -np 4 ./app", "0000"},
+    {"srun ./app", "000011112222"},
+    {"mpirun --use-hwthread-cpus ./app", "000011112222"},
+    {"mpirun -machinefile hosts -np 4 ./app", "0000"},
+    {"mpirun -np 2 ./app mdrun -ntomp 2 -v -s -deffnm md", "00"},
+    {"mpirun -c 2 ./app mdrun", "00"},
+    {"mpirun -x OMP_NUM_THREADS -np 3 --map-by node:PE=4 ./app", "012"},
+    {"mpirun -n 3 ./app -npool 1 -input scf.in", "000"},
+    {"srun -n 2 ./app -npool 2 -pd .true.", "01"},
+    {"mpirun -n 2 --mca btl vader,self,tcp ./app", "00"},
+    {"srun -n 3 -c 4 --cpu_bind=cores ./app", "012"},
+    {"srun --cpu-bind=cores ./app", "000011112222"},
+    {"mpirun --mca pml ob1 --mca btl vader,self,tcp --mca mtl ^ofi,psm2 "
+     "--bind-to none -np 3 ./app",
+     "000"},
+    {"mpirun -n 2 ./app -k on g 4 -sf kk -pk kokkos newton on -in in.x", "00"},
+    {"srun -n 2 --mpi=pmi2 ./app.mpich", "01"},
+    {"srun -n 2 --mpi=pmix ./app", "01"},
+    {"mpirun --oversubscribe -np 4 -bind-to none -map-by slot -x "
+     "LD_LIBRARY_PATH -x PATH -mca pml ob1 -mca btl ^openib ./app",
+     "0000"},
+    {"mpirun -np 2 -bind-to none -map-by slot -x NCCL_DEBUG=INFO -x "
+     "LD_LIBRARY_PATH -x PATH -mca pml ob1 -mca btl ^openib --mca "
+     "btl_tcp_if_include eth0 ./app",
+     "00"},
+    {"mpirun -np 4 -H localhost:4 -bind-to none -map-by slot -x "
+     "NCCL_DEBUG=INFO -mca pml ob1 -mca btl ^openib ./app",
+     "0000"},
+    {"mpirun -np 4 -H n1:2,n2:2 ./app -b 8 -e 128M -f 2 -g 1", "0011"},
+    {"srun -N 3 --mpi=pmix ./app -b 8", "000011112222"},
+    {"mpirun -np 2 --bind-to numa -env NCCL_DEBUG=VERSION ./app.mpich -b 8",
+     "00"},
+    {"mpirun --mca pml ob1 --mca btl self,vader,tcp --mca "
+     "btl_tcp_if_exclude lo,docker0,virbr0 -np 3 ./app",
+     "000"},
+    {"mpirun -np 2 -genv I_MPI_PIN_DOMAIN=auto -genv I_MPI_PIN_ORDER=bunch "
+     "-genv OMP_NUM_THREADS=2 ./app.mpich",
+     "00"},
+    {"mpirun -n 4 -ppn 2 -genv OMP_NUM_THREADS=2 -genv "
+     "I_MPI_PIN_DOMAIN=omp ./app.mpich",
+     "0011"},
+    {"mpiexec.hydra -l -np 2 -ppn 1 -genv I_MPI_PIN_DOMAIN=[0x1,0x2] -genv "
+     "OMP_NUM_THREADS=1 ./app.mpich",
+     "01"},
+    {"mpirun -r rsh -machinefile hosts -n 2 ./app.mpich", "00"},
+    {"mpiexec -n 1 -usize 4 ./app.mpich", "0"},
+    {"mpirun -np 2 --map-by ppr:1:socket:PE=2 --bind-to core -x "
+     "OMP_NUM_THREADS=2 ./app",
+     "01"},
+    {"mpiexec --report-bindings -np 4 --map-by node:pe=2 ./app", "0120"},
+    {"mpirun -n 2 --bind-to core:overload-allowed --rank-by slot --map-by "
+     "slot:pe=2 ./app",
+     "00"},
+    {"mpirun -np 2 --map-by CORE --bind-to CORE --display-map ./app", "00"},
+    {"mpirun --mca btl vader,self -n 4 ./app", "0000"},
+    {"mpirun -npernode 1 ./app test.ini", "012"},
+    {"mpirun -n 1 ./app cpu.py : -n 1 ./app gpu.py", "00"},
+    {"srun --hint=nomultithread --distribution=block:block ./app",
+     "000011112222"},
+    {"srun --exclusive -N1 -n1 ./app 1", "0"},
+    {"mpirun -n 2 --stdin 1 ./app", "00"},
+};
+
 static void common_lines_start_the_ranks_meant(void **state)
 {
-    static const struct row rows[] = {
-        {"mpirun -np 4 ./app", "0000"},
-        {"srun ./app", "000011112222"},
-        {"mpirun --use-hwthread-cpus ./app", "000011112222"},
-        {"mpirun -machinefile hosts -np 4 ./app", "0000"},
-        {"mpirun -np 2 ./app mdrun -ntomp 2 -v -s -deffnm md", "00"},
-        {"mpirun -c 2 ./app mdrun", "00"},
-        {"mpirun -x OMP_NUM_THREADS -np 3 --map-by node:PE=4 ./app", "012"},
-        {"mpirun -n 3 ./app -npool 1 -input scf.in", "000"},
-        {"srun -n 2 ./app -npool 2 -pd .true.", "01"},
-        {"mpirun -n 2 --mca btl vader,self,tcp ./app", "00"},
-        {"srun -n 3 -c 4 --cpu_bind=cores ./app", "012"},
-        {"srun --cpu-bind=cores ./app", "000011112222"},
-        {"mpirun --mca pml ob1 --mca btl vader,self,tcp --mca mtl ^ofi,psm2 "
-         "--bind-to none -np 3 ./app",
-         "000"},
-        {"mpirun -n 2 ./app -k on g 4 -sf kk -pk kokkos newton on -in in.x",
-         "00"},
-        {"srun -n 2 --mpi=pmi2 ./app.mpich", "01"},
-        {"srun -n 2 --mpi=pmix ./app", "01"},
-        {"mpirun --oversubscribe -np 4 -bind-to none -map-by slot -x "
-         "LD_LIBRARY_PATH -x PATH -mca pml ob1 -mca btl ^openib ./app",
-         "0000"},
-        {"mpirun -np 2 -bind-to none -map-by slot -x NCCL_DEBUG=INFO -x "
-         "LD_LIBRARY_PATH -x PATH -mca pml ob1 -mca btl ^openib --mca "
-         "btl_tcp_if_include eth0 ./app",
-         "00"},
-        {"mpirun -np 4 -H localhost:4 -bind-to none -map-by slot -x "
-         "NCCL_DEBUG=INFO -mca pml ob1 -mca btl ^openib ./app",
-         "0000"},
-        {"mpirun -np 4 -H n1:2,n2:2 ./app -b 8 -e 128M -f 2 -g 1", "0011"},
-        {"srun -N 3 --mpi=pmix ./app -b 8", "000011112222"},
-        {"mpirun -np 2 --bind-to numa -env NCCL_DEBUG=VERSION ./app.mpich -b 8",
-         "00"},
-        {"mpirun --mca pml ob1 --mca btl self,vader,tcp --mca "
-         "btl_tcp_if_exclude lo,docker0,virbr0 -np 3 ./app",
-         "000"},
-        {"mpirun -np 2 -genv I_MPI_PIN_DOMAIN=auto -genv I_MPI_PIN_ORDER=bunch "
-         "-genv OMP_NUM_THREADS=2 ./app.mpich",
-         "00"},
-        {"mpirun -n 4 -ppn 2 -genv OMP_NUM_THREADS=2 -genv "
-         "I_MPI_PIN_DOMAIN=omp ./app.mpich",
-         "0011"},
-        {"mpiexec.hydra -l -np 2 -ppn 1 -genv I_MPI_PIN_DOMAIN=[0x1,0x2] -genv "
-         "OMP_NUM_THREADS=1 ./app.mpich",
-         "01"},
-        {"mpirun -r rsh -machinefile hosts -n 2 ./app.mpich", "00"},
-        {"mpiexec -n 1 -usize 4 ./app.mpich", "0"},
-        {"mpirun -np 2 --map-by ppr:1:socket:PE=2 --bind-to core -x "
-         "OMP_NUM_THREADS=2 ./app",
-         "01"},
-        {"mpiexec --report-bindings -np 4 --map-by node:pe=2 ./app", "0120"},
-        {"mpirun -n 2 --bind-to core:overload-allowed --rank-by slot --map-by "
-         "slot:pe=2 ./app",
-         "00"},
-        {"mpirun -np 2 --map-by CORE --bind-to CORE --display-map ./app", "00"},
-        {"mpirun --mca btl vader,self -n 4 ./app", "0000"},
-        {"mpirun -npernode 1 ./app test.ini", "012"},
-        {"mpirun -n 1 ./app cpu.py : -n 1 ./app gpu.py", "00"},
-        {"srun --hint=nomultithread --distribution=block:block ./app",
-         "000011112222"},
-        {"srun --exclusive -N1 -n1 ./app 1", "0"},
-        {"mpirun -n 2 --stdin 1 ./app", "00"},
-    };
-
-    rows_check(site_create("1x1x4x1", "n1 n2 n3"), rows, COUNT_OF(rows));
+    rows_check(site_create("1x1x4x1", "n1 n2 n3"), common_rows,
+               COUNT_OF(common_rows));
 }
 
 static void mpirun_chooses_slots(void **state)
@@ -187,6 +188,7 @@ static void impossible_steps_are_refused(void **state)
         {"mpirun -H n4 a", "no slot on the host 'n4'"},
         {"srun -c 5 a", "1 rank of 5 CPUs"},
         {"srun -N 4 a", "needs 4 nodes"},
+        {"srun -N 4 -c 4 a", "needs 4 nodes"},
         {"srun -N 1 -n 5 a", "room for 4 in 1 slot"},
         {"srun -x n[1-3] a", "excludes every slot"},
         {"srun --gpus-per-task=1 a", "has 0 GPUs"},

@@ -191,9 +191,11 @@ struct site_step *site_check(struct site *site, const char *command,
         buf_printf(&actual, "%d", step->plan->ranks[rank].slot);
     if (!step)
         buf_printf(&actual, "%s", is_refused ? site->error.text : "waits");
-    if (is_refused ? !strchr(expected, ' ') || !strstr(actual.data, expected)
-                   : strcmp(actual.data, expected) != 0)
-        fail_msg("%s: expected '%s', got '%s'", command, expected, actual.data);
+    if (is_refused
+            ? !strchr(expected, ' ') || !strstr(buf_text(&actual), expected)
+            : strcmp(buf_text(&actual), expected) != 0)
+        fail_msg("%s: expected '%s', got '%s'", command, expected,
+                 buf_text(&actual));
     buf_release(&actual);
     return step;
 }
