@@ -44,6 +44,20 @@ static void script_env_inherit(const struct slot *slot, struct strv *env)
         strv_setenv(env, "PATH", "/usr/local/bin:" _PATH_DEFPATH);
 }
 
+/* A script reads the job's number of tasks from Slurm's variables, which would
+ * otherwise count the launchers. */
+static void script_env_describe_tasks(const struct script_env_config *config,
+                                      struct strv *env)
+{
+    const struct slot *slot = config->slot;
+    int each = slot->cpus_per_task > 1 ? slot->cpus_per_task : 1;
+
+    if (slot->batch->set_rank_variables)
+        slot->batch->set_rank_variables(
+            env, &(struct batch_rank){0, config->cpu_count / each, 0,
+                                      slot->cpus / each});
+}
+
 int script_env_create(const struct script_env_config *config, struct strv *env,
                       struct error *error)
 {
@@ -53,6 +67,7 @@ int script_env_create(const struct script_env_config *config, struct strv *env,
     struct buf text = {0};
 
     script_env_inherit(config->slot, env);
+    script_env_describe_tasks(config, env);
     if (home) {
         strv_setenv(env, "HOME", home);
         strv_setenv(env, "PCL_DEFAULT_HOME", home);

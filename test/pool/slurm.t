@@ -52,6 +52,18 @@ test_open_mpi_and_mpich_need_no_plugin_or_shared_directory() {
     done
 }
 
+test_a_job_scripts_srun_and_mpirun_start_steps() {
+    script job <<'END'
+echo "script $SLURM_NTASKS $PCL_SLOTS $PCL_CPUS"
+srun sh -c 'echo $SLURM_PROCID $SLURM_NTASKS $SLURMD_NODENAME $(uname -n) $OMP_NUM_THREADS'
+mpirun -np "$SLURM_NTASKS" mpi_check.openmpi | grep -c 'of 5 .* ok$'
+srun -n 2 false
+END
+    run 1 salloc -Q -N3 -n5 -c2 pmix_condor_launch --script job
+    expect_sorted out 'script 5 3 10' {0,1}' 5 n1 n1 2' {2,3}' 5 n2 n2 2' '4 5 n3 n3 2' 5
+    expect_lines 1 'exited with status 1; ending the step' err
+}
+
 test_the_example_batch_script_runs() {
     user ap mpicc.openmpi -o hello /share/src/examples/hello.c
     slurm sbatch -Q /share/src/examples/slurm.sh

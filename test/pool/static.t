@@ -45,6 +45,25 @@ test_the_vanilla_universe_is_one_slot() {
     expect_sorted out.0 'rank '{0,1,2}' of 3 app 0 slot 0 node-size 3 ok'
 }
 
+# The four one-GPU slots are on two hosts.  A rank also calls each kind of launcher.
+test_a_scripts_steps_get_their_own_slots_gpus_and_directories() {
+    script job <<'END'
+set -e
+hold='echo $(uname -n) $CUDA_VISIBLE_DEVICES >$0/gpu.$$; until [ $(ls $0/gpu.* | wc -l) = 4 ]; do sleep 0.05; done'
+for i in 1 2 3 4; do mpirun -n 1 sh -c "$hold" "$HERE" & done
+wait
+OWN=$PWD/sub srun sh -c 'test "$OWN $1" = "$_CONDOR_SCRATCH_DIR/sub $PWD" && echo own' - "$PWD"
+srun -n 2 ./pmix_condor_launch -n 1 echo nested
+srun -n 2 mpiexec.mpich -n 1 echo nested
+srun -n 2 sh -c 'mpirun.openmpi -n 1 true 2>/dev/null; echo returned'
+END
+    submit 4 '--strict --script job' 'transfer_input_files = job' 'request_gpus = 1'
+    expect_exit 0
+    expect_equal "$(grep -h ' GPU-' gpu.* | sort -u | wc -l)" 4
+    expect_sorted out.0 own{,,,} nested{,,,} returned{,}
+    expect_no_message err.0
+}
+
 on_nodes() {
     local node
     for node in "${NODES[@]}"; do pool sh "$node" sh -ec "$1"; done
