@@ -155,6 +155,7 @@ liblaunch_a_SOURCES = \
 	src/pmix/nspace_binding.c \
 	src/pmix/psets.c src/pmix/psets.h \
 	src/pmix/query_keys.c src/pmix/query_keys.h \
+	src/pmix/registration.c \
 	src/pmix/reply.c \
 	src/pmix/server.c src/pmix/server.h \
 	src/pmix/server_private.h \

@@ -8,6 +8,7 @@
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -114,6 +115,13 @@ static bool peer_lacks_handshake(int listener, int fd)
  * names of the C library's declaration. */
 int accept(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len)
 {
+    /* The connection waits in the backlog until its world is registered.  This
+     * thread cannot block meanwhile, because OpenPMIx 5 registers on it. */
+    if (server_get() && !registration_request(server_get()->registration)) {
+        sched_yield();
+        errno = EAGAIN;
+        return -1;
+    }
     int peer = accept4(fd, addr, addr_len, SOCK_CLOEXEC);
 
     if (peer >= 0 &&

@@ -5,7 +5,9 @@
  * reads each peer's handshake with a blocking call on its only thread.  Any
  * local user could therefore stall a job just by connecting.  OpenPMIx has no
  * hook for this (it never makes the "listener" upcall), so accept_filter.c
- * defines accept(), which OpenPMIx then calls in place of the C library's. */
+ * defines accept(), which OpenPMIx then calls in place of the C library's.
+ * It also holds connections back until the deferred worlds are registered; see
+ * registration.c. */
 #ifndef PCL_PMIX_ACCEPT_FILTER_H
 #define PCL_PMIX_ACCEPT_FILTER_H
 

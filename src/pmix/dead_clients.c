@@ -49,11 +49,6 @@ static bool connection_is_from(const struct connection *connection,
                   length + sizeof(rank)) != NULL;
 }
 
-/* Passing a callback makes OpenPMIx queue a call, rather than wait for it. */
-static void upcall_ignore(pmix_status_t status, void *arg)
-{
-}
-
 void dead_clients_note_accept(struct dead_clients *dead_clients, int fd)
 {
     if (!dead_clients)
@@ -71,7 +66,7 @@ void dead_clients_note_accept(struct dead_clients *dead_clients, int fd)
         dead = LIST_NEXT(dead, entry);
     if (dead) {
         PMIx_server_register_client(&dead->proc, geteuid(), getegid(), NULL,
-                                    upcall_ignore, NULL);
+                                    ignore_completion_cb, NULL);
         LIST_REMOVE(dead, entry);
         free(dead);
     }
@@ -90,6 +85,23 @@ void dead_clients_note_state(struct dead_clients *dead_clients,
         if (connection_is_from(connection, proc)) {
             connection->proc = *proc;
             connection->is_active = is_active;
+        }
+    }
+    pthread_mutex_unlock(&dead_clients->lock);
+}
+
+void dead_clients_forget(struct dead_clients *dead_clients, const char *nspace)
+{
+    if (!dead_clients)
+        return;
+    pthread_mutex_lock(&dead_clients->lock);
+    for (struct connection *next = LIST_FIRST(&dead_clients->dead); next;) {
+        struct connection *dead = next;
+
+        next = LIST_NEXT(dead, entry);
+        if (strcmp(dead->proc.nspace, nspace) == 0) {
+            LIST_REMOVE(dead, entry);
+            free(dead);
         }
     }
     pthread_mutex_unlock(&dead_clients->lock);
@@ -117,7 +129,8 @@ static void dead_clients_note_close(struct dead_clients *dead_clients, int fd)
     if (connection && connection->is_active &&
         !dead_clients_has_open(dead_clients, &connection->proc)) {
         LIST_INSERT_HEAD(&dead_clients->dead, connection, entry);
-        PMIx_server_deregister_client(&connection->proc, upcall_ignore, NULL);
+        PMIx_server_deregister_client(&connection->proc, ignore_completion_cb,
+                                      NULL);
     } else {
         free(connection);
     }

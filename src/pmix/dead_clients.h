@@ -34,4 +34,7 @@ void dead_clients_note_accept(struct dead_clients *dead_clients, int fd);
 void dead_clients_note_state(struct dead_clients *dead_clients,
                              const pmix_proc_t *proc, bool is_active);
 
+/* Forget the dead clients of NSPACE, which has been deregistered. */
+void dead_clients_forget(struct dead_clients *dead_clients, const char *nspace);
+
 #endif

@@ -1,6 +1,5 @@
 #include <pmix.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "pmix/accept_filter.h"
 #include "pmix/server_private.h"
@@ -85,6 +84,7 @@ static int server_handle_rpc(struct server *server, enum rpc_topic topic,
     if (!reader_finished(request) || (world && !world_serves(world, rank)))
         return -1;
     if (world && topic == RPC_DMODEX) {
+        registration_complete(server->registration);
         dmodex_serve(server, id, world, rank, timeout);
         return 0;
     }
@@ -175,7 +175,10 @@ struct server *server_create(const struct server_config *config,
                  server);
     rpc_register(server->world_table->config.rpc, RPC_BINDING, binding_rpc_cb,
                  server);
+    server->registration = xcalloc(1, sizeof(*server->registration));
+    TAILQ_INIT(&server->registration->deferred);
     TAILQ_INIT(&server->dmodex_requests);
+    TAILQ_INIT(&server->aborts);
     if (config->keep_going)
         server->dead_clients = dead_clients_create();
     the_server = server;
@@ -203,51 +206,45 @@ void server_close(struct server *server)
     rpc_register(server->world_table->config.rpc, RPC_BINDING, NULL, NULL);
     rpc_cancel(server->world_table->config.rpc, NULL);
     dmodex_requests_destroy(server);
-}
-
-static pmix_status_t clients_register(const struct world *world)
-{
-    pmix_status_t status = PMIX_OPERATION_SUCCEEDED;
-    pmix_proc_t proc;
-
-    for (int rank = 0;
-         rank < world->plan->rank_count && status == PMIX_OPERATION_SUCCEEDED;
-         rank++) {
-        if (!world_serves(world, rank))
-            continue;
-        proc_load(&proc, world, rank);
-        status = PMIx_server_register_client(&proc, geteuid(), getegid(), NULL,
-                                             NULL, NULL);
-    }
-    return status;
+    aborts_end(server, NULL);
+    registration_release(server->registration);
 }
 
 int server_add_world(const struct server *server, const struct world *world,
                      const char *directory, struct error *error)
 {
-    pmix_status_t status = nspace_register(server, world, directory);
+    pmix_status_t status =
+        registration_add(server->registration, world, directory);
 
-    if (status == PMIX_OPERATION_SUCCEEDED)
-        status = clients_register(world);
     if (status != PMIX_OPERATION_SUCCEEDED)
         return error_set(error, "cannot register the ranks with PMIx: %s",
                          PMIx_Error_string(status));
     return 0;
 }
 
-static void upcall_removed(pmix_status_t status, void *arg)
+void ignore_completion_cb(pmix_status_t status, void *arg)
 {
+}
+
+/* Deregistering a world closes its last connections, so its dead clients are
+ * known only afterwards. */
+static void upcall_removed(pmix_status_t status, void *nspace)
+{
+    dead_clients_forget(the_server->dead_clients, nspace);
+    free(nspace);
 }
 
 void server_remove_world(struct server *server, const struct world *world)
 {
     pmix_proc_t proc;
 
-    if (server->is_closed)
+    if (server->is_closed || registration_cancel(server->registration, world))
         return;
     dmodex_requests_end(server, world);
+    aborts_end(server, world);
     proc_load(&proc, world, 0);
-    PMIx_server_deregister_nspace(proc.nspace, upcall_removed, NULL);
+    PMIx_server_deregister_nspace(proc.nspace, upcall_removed,
+                                  xstrdup(world->name));
 }
 
 pmix_proc_t *procs_copy(const pmix_proc_t *procs, size_t count)

@@ -8,11 +8,22 @@
 #ifndef PCL_PMIX_SERVER_PRIVATE_H
 #define PCL_PMIX_SERVER_PRIVATE_H
 
+#include <stdatomic.h>
+
 #include "base/mailbox.h"
 #include "pmix/dead_clients.h"
 #include "pmix/infolist.h"
 #include "pmix/server.h"
 #include "world/collective.h"
+
+/* The worlds that have been added to the server, but that OpenPMIx does not
+ * know yet. */
+struct registration {
+    TAILQ_HEAD(, deferred_world) deferred;
+    bool has_first_world;
+    atomic_bool has_deferred;
+    atomic_bool is_requested; /* registration_complete() has been posted */
+};
 
 struct server {
     struct world_table *world_table;
@@ -22,14 +33,16 @@ struct server {
     struct dead_clients *dead_clients; /* NULL without --keep-going */
     int group_serial;                  /* for proposing group context ids */
     bool is_closed;
+    struct registration *registration;
     TAILQ_HEAD(, dmodex_request) dmodex_requests;
+    TAILQ_HEAD(, abort_call) aborts; /* those that have had no reply */
 };
 
 /* server.c */
 
 /* Return the server.  Upcalls need this because OpenPMIx passes them no context
- * pointer.  On OpenPMIx's thread, only the mailbox and dead_clients may be
- * used. */
+ * pointer.  On OpenPMIx's thread, only the mailbox, dead_clients and
+ * registration_request() may be used. */
 struct server *server_get(void);
 
 /* Run CALLBACK on the event loop.  Any thread may call this. */
@@ -54,6 +67,32 @@ void proc_load(pmix_proc_t *proc, const struct world *world, int rank);
 
 /* Return a copy of PROCS, which the caller frees.  Any thread may call this. */
 pmix_proc_t *procs_copy(const pmix_proc_t *procs, size_t count);
+
+/* Passing this callback makes OpenPMIx queue a call, rather than wait for it.
+ */
+void ignore_completion_cb(pmix_status_t status, void *arg);
+
+/* registration.c */
+
+/* Register WORLD and its clients, now or when they are needed.  Return as
+ * nspace_register() does. */
+pmix_status_t registration_add(struct registration *registration,
+                               const struct world *world,
+                               const char *directory);
+
+/* If WORLD is still deferred, forget it and return true. */
+bool registration_cancel(struct registration *registration,
+                         const struct world *world);
+
+/* Register every deferred world. */
+void registration_complete(struct registration *registration);
+
+/* Return true if no world is deferred.  Otherwise, have the event loop register
+ * them soon.  Any thread may call this. */
+bool registration_request(struct registration *registration);
+
+/* Forget every deferred world. */
+void registration_release(struct registration *registration);
 
 /* reply.c: complete upcalls.  Call these from the event loop. */
 
@@ -115,6 +154,12 @@ pmix_status_t unsupported_call(const char *what);
  * attribute INFO.  Return -1 if INFO is required, and otherwise 0.  Attributes
  * that OpenPMIx itself adds are ignored. */
 int unsupported_info(const char *call, const pmix_info_t *info);
+
+/* upcall_client.c */
+
+/* Complete the aborts of WORLD, whose ranks have ended, so that OpenPMIx can
+ * free those clients.  If WORLD is NULL, drop all aborts without a reply. */
+void aborts_end(struct server *server, const struct world *world);
 
 /* upcall_fence.c */
 

@@ -1,4 +1,6 @@
 /* The OpenPMIx upcalls for a rank that connects, finalizes or aborts. */
+#include <string.h>
+
 #include "pmix/server_private.h"
 
 enum { ABORT_TEXT_MAX = 512 };
@@ -12,6 +14,9 @@ struct abort_call {
     pmix_proc_t proc;
     int code;
     char *text;
+    pmix_op_cbfunc_t callback;
+    void *arg;
+    TAILQ_ENTRY(abort_call) entry;
 };
 
 static void state_cb(void *arg)
@@ -19,6 +24,9 @@ static void state_cb(void *arg)
     struct state_call *call = arg;
     struct world *world = server_world_of(&call->proc);
 
+    /* A world may have been deferred since this client was accepted. */
+    if (call->state == CLIENT_ACTIVE)
+        registration_complete(server_get()->registration);
     if (world) {
         world->has_pmix_client = true;
         world_set_state(world, (int)call->proc.rank, call->state);
@@ -52,21 +60,44 @@ static pmix_status_t upcall_finalized(const pmix_proc_t *proc, void *unused,
     return state_post(proc, CLIENT_FINALIZED);
 }
 
+static void abort_call_destroy(struct abort_call *call)
+{
+    free(call->text);
+    free(call);
+}
+
 static void abort_cb(void *arg)
 {
     struct abort_call *call = arg;
     const struct world *world = server_world_of(&call->proc);
 
-    if (world)
-        world->ops->aborted((int)call->proc.rank, call->code, call->text,
-                            world->arg);
-    free(call->text);
-    free(call);
+    if (!world) {
+        abort_call_destroy(call);
+        return;
+    }
+    TAILQ_INSERT_TAIL(&server_get()->aborts, call, entry);
+    world->ops->aborted((int)call->proc.rank, call->code, call->text,
+                        world->arg);
+}
+
+void aborts_end(struct server *server, const struct world *world)
+{
+    for (struct abort_call *next = TAILQ_FIRST(&server->aborts); next;) {
+        struct abort_call *call = next;
+
+        next = TAILQ_NEXT(call, entry);
+        if (world && strcmp(call->proc.nspace, world->name) != 0)
+            continue;
+        if (world)
+            reply_status(call->callback, call->arg, PMIX_SUCCESS);
+        TAILQ_REMOVE(&server->aborts, call, entry);
+        abort_call_destroy(call);
+    }
 }
 
 /* An abort ends the whole job, whichever TARGETS it names; the standard allows
- * that.  The rank gets no reply and is killed with the others, so they do not
- * see it exit first and print errors of their own. */
+ * that.  The rank is killed with the others before it gets a reply, so they do
+ * not see it exit first and print errors of their own. */
 static pmix_status_t upcall_abort(const pmix_proc_t *proc, void *unused,
                                   int code, const char text[],
                                   pmix_proc_t targets[], size_t target_count,
@@ -74,8 +105,14 @@ static pmix_status_t upcall_abort(const pmix_proc_t *proc, void *unused,
 {
     struct abort_call *call = xcalloc(1, sizeof(*call));
 
-    *call = (struct abort_call){*proc, code,
-                                xstrndup(text ? text : "", ABORT_TEXT_MAX)};
+    *call =
+        (struct abort_call){.proc = *proc,
+                            .code = code,
+                            .text = xstrndup(text ? text : "", ABORT_TEXT_MAX),
+                            .callback = callback,
+                            .arg = arg};
+    /* OpenPMIx would print an error at the reply to a deregistered client. */
+    dead_clients_note_state(server_get()->dead_clients, proc, false);
     server_post(abort_cb, call);
     return PMIX_SUCCESS;
 }

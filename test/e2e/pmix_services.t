@@ -107,6 +107,40 @@ test_200_spawns_leave_no_descriptor_file_or_namespace() {
     expect_lines 401 ok out
 }
 
+# run_pmi_parent SCRIPT [OPTION...]: one rank runs the bash script, in which
+# 'spawn RANKS PROGRAM ARGUMENT' starts a world without connecting to PMIx.
+run_pmi_parent() {
+    launch 0 -n 1 "${@:2}" bash -c '
+        request() { printf "%s\n" "$@" >&"$PMI_FD"; read -r <&"$PMI_FD"; }
+        spawn() {
+            request mcmd=spawn "nprocs=$1" "execname=$2" totspawns=1 spawnssofar=1 "arg1=$3" argcnt=1 endcmd
+        }
+        request "cmd=init pmi_version=1 pmi_subversion=1"
+        '"$1"
+}
+
+test_later_worlds_are_not_registered_while_no_rank_uses_pmix() {
+    PMIX_MCA_pmix_server_base_verbose=2 run_pmi_parent 'for i in 1 2 3; do spawn 2 echo ran; done
+        request cmd=finalize'
+    expect_lines 6 '^ran$' out
+    expect_lines 1 'server _register_nspace' err
+}
+
+test_a_later_world_is_registered_when_its_ranks_connect() {
+    local layout
+    for layout in --separate-slots --rank-by=host; do
+        run_pmi_parent 'spawn 5 pmix_services names; request cmd=finalize' --slots 3 $layout
+        expect_lines 5 '^[0-4] ok$' out
+    done
+}
+
+test_a_client_can_read_the_keys_of_a_world_that_never_uses_pmix() {
+    echo 'until [ -e finished ]; do sleep 0.01; done' >idle
+    run_pmi_parent 'spawn 3 sh idle; request cmd=finalize
+        pmix_services second-world; touch finished'
+    expect_lines 1 '^0 ok$' out
+}
+
 test_unsupported_requests_are_refused_and_logged() {
     run_scenario unsupported
     launch 0 --slots 2 -n 4 -v pmix_services unsupported

@@ -23,6 +23,7 @@ int main(int argc, char **argv)
         {"child", scenario_child},
         {"unsupported", scenario_unsupported},
         {"many-spawns", scenario_many_spawns},
+        {"second-world", scenario_second_world},
         {"timeouts", scenario_timeouts},
         {"other-signal", scenario_other_signal},
         {NULL, NULL},

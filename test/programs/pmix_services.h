@@ -51,6 +51,7 @@ const pmix_value_t *query(const char *key, const char *qualifier,
 /* pmix_services_spawn.c */
 void scenario_spawn(void);
 void scenario_many_spawns(void);
+void scenario_second_world(void);
 void scenario_child(void);
 
 /* pmix_services_unsupported.c */

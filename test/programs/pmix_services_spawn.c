@@ -86,6 +86,18 @@ void scenario_many_spawns(void)
         usleep(1000);
 }
 
+/* Reads the size of the job's second world, which must have three ranks. */
+void scenario_second_world(void)
+{
+    pmix_proc_t second = proc_of(ALL);
+
+    strrchr(second.nspace, '@')[1] = '2';
+
+    pmix_value_t *size = get_value(second, PMIX_JOB_SIZE);
+    CHECK(size->data.uint32 == 3);
+    PMIX_VALUE_RELEASE(size);
+}
+
 void scenario_child(void)
 {
     pmix_value_t *parent = get_value(self, PMIX_PARENT_ID);
