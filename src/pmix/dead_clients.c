@@ -13,22 +13,25 @@ enum { HANDSHAKE_PEEK_MAX = 512 };
 
 struct connection {
     int fd;
-    bool is_active;   /* between connect and finalize, or dead */
-    pmix_proc_t proc; /* valid if IS_ACTIVE */
+    bool is_active;     /* between connect and finalize, or dead */
+    pmix_proc_t proc;   /* valid if IS_ACTIVE */
+    char *ended_nspace; /* set once its world has been removed */
     char handshake[HANDSHAKE_PEEK_MAX];
     LIST_ENTRY(connection) entry;
 };
 
 struct dead_clients {
+    bool keep_going;
     pthread_mutex_t lock;
     LIST_HEAD(, connection) open;
     LIST_HEAD(, connection) dead;
 };
 
-struct dead_clients *dead_clients_create(void)
+struct dead_clients *dead_clients_create(bool keep_going)
 {
     struct dead_clients *dead_clients = xcalloc(1, sizeof(*dead_clients));
 
+    dead_clients->keep_going = keep_going;
     pthread_mutex_init(&dead_clients->lock, NULL);
     LIST_INIT(&dead_clients->open);
     LIST_INIT(&dead_clients->dead);
@@ -51,8 +54,6 @@ static bool connection_is_from(const struct connection *connection,
 
 void dead_clients_note_accept(struct dead_clients *dead_clients, int fd)
 {
-    if (!dead_clients)
-        return;
     struct connection *connection = xcalloc(1, sizeof(*connection));
     struct connection *dead = NULL;
 
@@ -78,7 +79,7 @@ void dead_clients_note_state(struct dead_clients *dead_clients,
 {
     struct connection *connection = NULL;
 
-    if (!dead_clients)
+    if (!dead_clients->keep_going)
         return;
     pthread_mutex_lock(&dead_clients->lock);
     LIST_FOREACH (connection, &dead_clients->open, entry) {
@@ -92,8 +93,6 @@ void dead_clients_note_state(struct dead_clients *dead_clients,
 
 void dead_clients_forget(struct dead_clients *dead_clients, const char *nspace)
 {
-    if (!dead_clients)
-        return;
     pthread_mutex_lock(&dead_clients->lock);
     for (struct connection *next = LIST_FIRST(&dead_clients->dead); next;) {
         struct connection *dead = next;
@@ -105,6 +104,43 @@ void dead_clients_forget(struct dead_clients *dead_clients, const char *nspace)
         }
     }
     pthread_mutex_unlock(&dead_clients->lock);
+}
+
+bool dead_clients_disconnect(struct dead_clients *dead_clients,
+                             const char *nspace)
+{
+    struct connection *connection = NULL;
+    bool has_connection = false;
+
+    pthread_mutex_lock(&dead_clients->lock);
+    LIST_FOREACH (connection, &dead_clients->open, entry) {
+        if (!memmem(connection->handshake, sizeof(connection->handshake),
+                    nspace, strlen(nspace) + 1))
+            continue;
+        free(connection->ended_nspace);
+        connection->ended_nspace = xstrdup(nspace);
+        syscall(SYS_shutdown, connection->fd, SHUT_RD);
+        has_connection = true;
+    }
+    pthread_mutex_unlock(&dead_clients->lock);
+    return has_connection;
+}
+
+/* CLOSED belongs to a removed world, and is no longer in the list. */
+static void
+dead_clients_note_disconnected(const struct dead_clients *dead_clients,
+                               struct connection *closed)
+{
+    const struct connection *other = LIST_FIRST(&dead_clients->open);
+
+    while (other && !(other->ended_nspace &&
+                      strcmp(other->ended_nspace, closed->ended_nspace) == 0))
+        other = LIST_NEXT(other, entry);
+    if (other)
+        free(closed->ended_nspace);
+    else
+        server_post(server_deregister_cb, closed->ended_nspace);
+    closed->ended_nspace = NULL;
 }
 
 static bool dead_clients_has_open(const struct dead_clients *dead_clients,
@@ -126,6 +162,8 @@ static void dead_clients_note_close(struct dead_clients *dead_clients, int fd)
         connection = LIST_NEXT(connection, entry);
     if (connection)
         LIST_REMOVE(connection, entry);
+    if (connection && connection->ended_nspace)
+        dead_clients_note_disconnected(dead_clients, connection);
     if (connection && connection->is_active &&
         !dead_clients_has_open(dead_clients, &connection->proc)) {
         LIST_INSERT_HEAD(&dead_clients->dead, connection, entry);
@@ -142,7 +180,7 @@ int shutdown(int fd, int how)
 {
     const struct server *server = server_get();
 
-    if (server && server->dead_clients)
+    if (server)
         dead_clients_note_close(server->dead_clients, fd);
     return (int)syscall(SYS_shutdown, fd, how);
 }

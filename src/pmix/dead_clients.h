@@ -13,8 +13,10 @@
  * a collective that begins at the same instant.  The leader ends such a job
  * when it finds the survivors stalled; see task/stall_probe.h.
  *
- * Any thread may call these functions.  They accept a NULL DEAD_CLIENTS, and
- * then do nothing. */
+ * In any job, the same record of connections delays a world's deregistration
+ * until OpenPMIx has noticed the loss of all of its clients.
+ *
+ * Any thread may call these functions. */
 #ifndef PCL_PMIX_DEAD_CLIENTS_H
 #define PCL_PMIX_DEAD_CLIENTS_H
 
@@ -23,8 +25,9 @@
 
 struct dead_clients;
 
-/* The result is never freed, because OpenPMIx's thread outlives the server. */
-struct dead_clients *dead_clients_create(void);
+/* The result is never freed, because OpenPMIx's thread outlives the server.
+ * Dead clients are deregistered only if KEEP_GOING is set. */
+struct dead_clients *dead_clients_create(bool keep_going);
 
 /* Record the connection FD, whose handshake OpenPMIx has yet to read.  If it is
  * from a dead client's successor in the same rank, register that rank again. */
@@ -33,6 +36,11 @@ void dead_clients_note_accept(struct dead_clients *dead_clients, int fd);
 /* Record that PROC has connected or, if not IS_ACTIVE, finalized. */
 void dead_clients_note_state(struct dead_clients *dead_clients,
                              const pmix_proc_t *proc, bool is_active);
+
+/* End the connections of NSPACE, or return false if it has none.  Once OpenPMIx
+ * has closed them all, server_deregister_cb() is posted. */
+bool dead_clients_disconnect(struct dead_clients *dead_clients,
+                             const char *nspace);
 
 /* Forget the dead clients of NSPACE, which has been deregistered. */
 void dead_clients_forget(struct dead_clients *dead_clients, const char *nspace);

@@ -179,8 +179,7 @@ struct server *server_create(const struct server_config *config,
     TAILQ_INIT(&server->registration->deferred);
     TAILQ_INIT(&server->dmodex_requests);
     TAILQ_INIT(&server->aborts);
-    if (config->keep_going)
-        server->dead_clients = dead_clients_create();
+    server->dead_clients = dead_clients_create(config->keep_going);
     the_server = server;
 
     pmix_status_t status = openpmix_start(config);
@@ -226,25 +225,30 @@ void ignore_completion_cb(pmix_status_t status, void *arg)
 {
 }
 
-/* Deregistering a world closes its last connections, so its dead clients are
- * known only afterwards. */
 static void upcall_removed(pmix_status_t status, void *nspace)
 {
     dead_clients_forget(the_server->dead_clients, nspace);
     free(nspace);
 }
 
+void server_deregister_cb(void *nspace)
+{
+    pmix_nspace_t name = {0};
+
+    memcpy(name, nspace, strlen(nspace) + 1);
+    aborts_end(the_server, name);
+    PMIx_server_deregister_nspace(name, upcall_removed, nspace);
+}
+
 void server_remove_world(struct server *server, const struct world *world)
 {
-    pmix_proc_t proc;
-
     if (server->is_closed || registration_cancel(server->registration, world))
         return;
     dmodex_requests_end(server, world);
-    aborts_end(server, world);
-    proc_load(&proc, world, 0);
-    PMIx_server_deregister_nspace(proc.nspace, upcall_removed,
-                                  xstrdup(world->name));
+    /* OpenPMIx 5 closes a deregistered client's socket, but may keep its event.
+     * It then never reads the next client that gets the same descriptor. */
+    if (!dead_clients_disconnect(server->dead_clients, world->name))
+        server_deregister_cb(xstrdup(world->name));
 }
 
 pmix_proc_t *procs_copy(const pmix_proc_t *procs, size_t count)

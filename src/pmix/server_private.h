@@ -30,8 +30,8 @@ struct server {
     hwloc_topology_t topology; /* in use by OpenPMIx */
     enum key_scope key_scope;
     struct mailbox *mailbox;
-    struct dead_clients *dead_clients; /* NULL without --keep-going */
-    int group_serial;                  /* for proposing group context ids */
+    struct dead_clients *dead_clients;
+    int group_serial; /* for proposing group context ids */
     bool is_closed;
     struct registration *registration;
     TAILQ_HEAD(, dmodex_request) dmodex_requests;
@@ -47,6 +47,10 @@ struct server *server_get(void);
 
 /* Run CALLBACK on the event loop.  Any thread may call this. */
 void server_post(mailbox_f callback, void *arg);
+
+/* Deregister and free NSPACE, the name of a removed world that has no
+ * connection. */
+void server_deregister_cb(void *nspace);
 
 /* Return the world of PROC, or NULL unless PROC names a single existing
  * rank. */
@@ -157,9 +161,9 @@ int unsupported_info(const char *call, const pmix_info_t *info);
 
 /* upcall_client.c */
 
-/* Complete the aborts of WORLD, whose ranks have ended, so that OpenPMIx can
- * free those clients.  If WORLD is NULL, drop all aborts without a reply. */
-void aborts_end(struct server *server, const struct world *world);
+/* Complete the aborts of NSPACE, whose ranks have ended, so that OpenPMIx can
+ * free those clients.  If NSPACE is NULL, drop all aborts without a reply. */
+void aborts_end(struct server *server, const char *nspace);
 
 /* upcall_fence.c */
 

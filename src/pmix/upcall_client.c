@@ -71,24 +71,21 @@ static void abort_cb(void *arg)
     struct abort_call *call = arg;
     const struct world *world = server_world_of(&call->proc);
 
-    if (!world) {
-        abort_call_destroy(call);
-        return;
-    }
     TAILQ_INSERT_TAIL(&server_get()->aborts, call, entry);
-    world->ops->aborted((int)call->proc.rank, call->code, call->text,
-                        world->arg);
+    if (world)
+        world->ops->aborted((int)call->proc.rank, call->code, call->text,
+                            world->arg);
 }
 
-void aborts_end(struct server *server, const struct world *world)
+void aborts_end(struct server *server, const char *nspace)
 {
     for (struct abort_call *next = TAILQ_FIRST(&server->aborts); next;) {
         struct abort_call *call = next;
 
         next = TAILQ_NEXT(call, entry);
-        if (world && strcmp(call->proc.nspace, world->name) != 0)
+        if (nspace && strcmp(call->proc.nspace, nspace) != 0)
             continue;
-        if (world)
+        if (nspace)
             reply_status(call->callback, call->arg, PMIX_SUCCESS);
         TAILQ_REMOVE(&server->aborts, call, entry);
         abort_call_destroy(call);
