@@ -129,11 +129,19 @@ liblaunch_a_SOURCES = \
 	src/sync/merge.c src/sync/merge.h \
 	src/sync/scatter.c \
 	src/sync/stage.c \
+	src/sync/stage_in.c \
+	src/sync/stage_out.c \
+	src/sync/stage_private.h \
 	src/sync/step_sync.c \
 	src/sync/stream.c src/sync/stream.h \
 	src/sync/sync_notices.c src/sync/sync_notices.h \
 	src/sync/sync_options.c src/sync/sync_options.h \
 	src/sync/sync_private.h \
+	src/sync/tracker.c src/sync/tracker.h \
+	src/sync/tracker_peers.c \
+	src/sync/tracker_private.h \
+	src/sync/tracker_watch.c \
+	src/sync/update.c \
 	src/world/collective.c src/world/collective.h \
 	src/world/nested_client.c src/world/nested_client.h \
 	src/world/proc_control.c src/world/proc_control.h \

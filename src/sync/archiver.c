@@ -1,5 +1,6 @@
 #include "sync/archiver.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +16,8 @@ struct archiver {
     const struct manifest_entry *file; /* the one that is open, or NULL */
     struct digest *digest;
     char *bytes;
+    bool allows_changes;
+    bool is_stopped;
     bool has_ended;
 };
 
@@ -42,6 +45,24 @@ void archiver_destroy(struct archiver *archiver)
     digest_destroy(archiver->digest);
     free(archiver->bytes);
     free(archiver);
+}
+
+void archiver_allow_changes(struct archiver *archiver)
+{
+    archiver->allows_changes = true;
+}
+
+void archiver_stop(struct archiver *archiver)
+{
+    archiver->is_stopped = true;
+    archiver->next = archiver->manifest.count;
+}
+
+static void archiver_fail(struct archiver *archiver, const char *path)
+{
+    if (!archiver->allows_changes || (errno != ENOENT && errno != ENOTDIR &&
+                                      errno != EISDIR && errno != EINVAL))
+        file_errors_add(&archiver->errors, "read", path);
 }
 
 static void entry_pack(const struct manifest_entry *entry,
@@ -77,7 +98,7 @@ static void archiver_write_entry(struct archiver *archiver, struct buf *out)
         entry_pack(entry, ARCHIVE_LINK, out);
         buf_pack_string(out, target);
     } else {
-        file_errors_add(&archiver->errors, "read", entry->path);
+        archiver_fail(archiver, entry->path);
     }
     free(target);
 }
@@ -86,7 +107,8 @@ static void archiver_write_data(struct archiver *archiver, size_t size,
                                 struct buf *out)
 {
     struct file_source *source = archiver->source;
-    ssize_t length = source->read(source, archiver->bytes, size);
+    ssize_t length =
+        archiver->is_stopped ? -1 : source->read(source, archiver->bytes, size);
 
     if (length > 0) {
         digest_add(archiver->digest, archiver->bytes, (size_t)length);
@@ -94,8 +116,8 @@ static void archiver_write_data(struct archiver *archiver, size_t size,
         buf_pack_bytes(out, archiver->bytes, (size_t)length);
         return;
     }
-    if (length < 0)
-        file_errors_add(&archiver->errors, "read", archiver->file->path);
+    if (length < 0 && !archiver->is_stopped)
+        archiver_fail(archiver, archiver->file->path);
     const struct checksum checksum = digest_take(archiver->digest);
     buf_pack_int(out, length < 0 ? ARCHIVE_FILE_ABORT : ARCHIVE_FILE_END);
     if (length == 0)

@@ -15,6 +15,13 @@ struct archiver *archiver_create(struct file_source *source,
                                  const struct file_errors *errors);
 void archiver_destroy(struct archiver *archiver);
 
+/* Leave out without an error the files that are removed, or change their type,
+ * before they are read. */
+void archiver_allow_changes(struct archiver *archiver);
+
+/* End the archive with the next chunk, and leave out what remains. */
+void archiver_stop(struct archiver *archiver);
+
 /* Append the next chunk to OUT.  Return whether it is the last, after which
  * nothing more is appended. */
 bool archiver_write(struct archiver *archiver, struct buf *out);

@@ -15,7 +15,8 @@
 enum { NANOSECONDS_MAX = 999999999, HOLE_SIZE_MIN = 4096 };
 
 /* A directory that is being written.  A new one is filled under the temporary
- * name, which spares each of its files a temporary name and a rename. */
+ * name, which spares each of its files a temporary name and a rename.  A
+ * tracked merge must learn of each file, so it does without that. */
 struct level {
     int fd;     /* -1 if its contents are left out */
     char *path; /* NULL for the top */
@@ -23,6 +24,8 @@ struct level {
     struct timespec mtime;
     bool is_removed;
     bool is_hidden; /* it has the temporary name, or is inside one that has */
+    bool keeps_mode;
+    bool keeps_time;
 };
 
 struct extractor {
@@ -81,11 +84,13 @@ static void extractor_leave(struct extractor *extractor, int depth)
             renameat(place.parent, extractor->temporary, place.parent,
                      basename(level->path)) < 0)
             file_errors_add(&extractor->errors, "write", level->path);
-        if (level->fd >= 0) {
+        if (level->fd >= 0 && !level->keeps_mode) {
             fchmod(level->fd, level->mode);
+            merge_note_mode(extractor->merge, &place);
+        }
+        if (level->fd >= 0 && !level->keeps_time)
             futimens(level->fd,
                      (struct timespec[]){level->mtime, level->mtime});
-        }
         if (level->fd >= 0 && level->is_removed)
             merge_remove(extractor->merge, &place);
         file_close(&level->fd);
@@ -102,7 +107,8 @@ static int level_open(struct level *level, int parent, const char *name,
 
     level->fd =
         openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (level->fd < 0 || is_new || fstat(level->fd, &old) < 0)
+    if (level->fd < 0 || is_new || level->keeps_time ||
+        fstat(level->fd, &old) < 0)
         return level->fd;
     if (level->is_removed)
         level->mode = old.st_mode & ALLPERMS;
@@ -118,23 +124,27 @@ static void extractor_enter(struct extractor *extractor, bool is_removed)
         extractor_place(extractor, extractor->path);
     const struct level *parent = &extractor->levels[extractor->depth];
     struct level *level = &extractor->levels[++extractor->depth];
+    bool is_tracked = merge_is_tracked(extractor->merge);
     bool is_new = false;
 
     errno = 0;
-    char *name = place.parent < 0 ? NULL
-                 : is_removed
-                     ? xstrdup(basename(place.path))
+    char *name =
+        place.parent < 0 || merge_skips(extractor->merge, place.path) ? NULL
+        : is_removed ? xstrdup(basename(place.path))
                      : merge_add_directory(extractor->merge, &place, &is_new);
     bool hides =
-        name && is_new && !parent->is_hidden &&
+        name && is_new && !is_tracked && !parent->is_hidden &&
         renameat(place.parent, name, place.parent, extractor->temporary) == 0;
 
-    *level = (struct level){-1,
-                            NULL,
-                            extractor->file.mode,
-                            extractor->file.mtime,
-                            is_removed,
-                            hides || parent->is_hidden};
+    *level = (struct level){.fd = -1,
+                            .mode = extractor->file.mode,
+                            .mtime = extractor->file.mtime,
+                            .is_removed = is_removed,
+                            .is_hidden = hides || parent->is_hidden,
+                            .keeps_time = is_tracked && !is_new};
+    if (name && level->keeps_time)
+        level->keeps_mode =
+            !merge_unlock_directory(extractor->merge, &place, &level->mode);
     if ((!name ||
          level_open(level, place.parent, hides ? extractor->temporary : name,
                     is_new) < 0) &&
@@ -220,7 +230,8 @@ static bool extractor_read_entry(struct extractor *extractor,
     extractor->is_in_file = kind == ARCHIVE_FILE;
     if (kind == ARCHIVE_DIRECTORY || kind == ARCHIVE_REMOVED_DIRECTORY)
         extractor_enter(extractor, kind == ARCHIVE_REMOVED_DIRECTORY);
-    else if (place.parent < 0 || chunk->failed)
+    else if (place.parent < 0 || chunk->failed ||
+             merge_skips(extractor->merge, place.path))
         return !chunk->failed;
     else if (kind == ARCHIVE_REMOVED_FILE)
         merge_remove(extractor->merge, &place);
@@ -297,6 +308,7 @@ static void extractor_read_end(struct extractor *extractor,
         error_set_hint(&extractor->sender_error, "%s", hint);
     }
     extractor_leave(extractor, 0);
+    merge_await_clock(extractor->merge);
     extractor->has_ended = true;
 }
 

@@ -33,14 +33,35 @@ struct message *files_message_create(enum files_kind kind, enum lane lane,
     return message;
 }
 
+void files_report_pack(bool flag, const struct error *error, struct buf *out)
+{
+    buf_pack_int(out, flag);
+    buf_pack_string(out, error->text);
+    buf_pack_string(out, error->hint);
+}
+
 struct message *files_report_create(enum files_kind kind, bool flag,
                                     const struct error *error)
 {
-    struct message *message = files_message_create(kind, LANE_URGENT, flag);
+    struct message *message =
+        message_create(CHANNEL_FILES, (int)kind, LANE_URGENT);
 
-    buf_pack_string(&message->body, error->text);
-    buf_pack_string(&message->body, error->hint);
+    files_report_pack(flag, error, &message->body);
     return message;
+}
+
+bool files_report_read(struct reader *reader, struct error *error)
+{
+    bool flag = reader_bool(reader);
+    const char *text = reader_string(reader, ERROR_TEXT_MAX);
+    const char *hint = reader_string(reader, ERROR_HINT_MAX);
+
+    *error = (struct error){0};
+    if (text[0]) {
+        error_set(error, "%s", text);
+        error_set_hint(error, "%s", hint);
+    }
+    return flag;
 }
 
 int files_report_unpack(const struct message *message, bool *flag,
@@ -48,14 +69,7 @@ int files_report_unpack(const struct message *message, bool *flag,
 {
     struct reader reader = message_reader(message);
 
-    *flag = reader_bool(&reader);
-    const char *text = reader_string(&reader, ERROR_TEXT_MAX);
-    const char *hint = reader_string(&reader, ERROR_HINT_MAX);
-    *error = (struct error){0};
-    if (text[0]) {
-        error_set(error, "%s", text);
-        error_set_hint(error, "%s", hint);
-    }
+    *flag = files_report_read(&reader, error);
     return reader_finished(&reader) ? 0 : -1;
 }
 
@@ -114,6 +128,21 @@ void file_sync_drop_links(const struct file_sync *sync,
     } while (dropped->count > count);
 }
 
+/* A slot that shares slot 0's directory may be on another host, whose writes
+ * inotify would miss. */
+static int file_sync_track(struct file_sync *sync, struct error *error)
+{
+    struct tracker_config config = {sync->home,    file_sync_excludes_cb,
+                                    sync,          sync->slot->count,
+                                    sync->is_peer, true};
+
+    for (int slot = 1; sync->slot->index == 0 && slot < config.slot_count;
+         slot++)
+        config.uses_inotify &= sync->is_peer[slot];
+    sync->tracker = tracker_create(&config, error);
+    return sync->tracker ? 0 : -1;
+}
+
 int file_sync_snapshot(struct file_sync *sync, struct error *error)
 {
     struct file_errors errors = {0};
@@ -127,6 +156,8 @@ int file_sync_snapshot(struct file_sync *sync, struct error *error)
                             error->text);
     }
     manifest_await_clock(&sync->snapshot);
+    if (sync->update && sync->is_private && file_sync_track(sync, error) < 0)
+        return -1;
     sync->has_snapshot = true;
     return 0;
 }
@@ -135,7 +166,8 @@ bool file_sync_is_gathered(const struct file_sync *sync)
 {
     return sync->options.mode == SYNC_ON && sync->is_private &&
            sync->slot->index != 0 &&
-           !transfer_is_separate(sync->slot->transfer);
+           (sync->options.has_steps ||
+            !transfer_is_separate(sync->slot->transfer));
 }
 
 bool file_sync_rejoins(const struct file_sync *sync)
@@ -195,6 +227,10 @@ static int receive_cb(struct message *message, void *arg)
     case FILES_COPY:
     case FILES_COPIED:
         return host_copy_receive(sync->host_copy, message);
+    case FILES_UPDATE:
+    case FILES_UPDATE_CHUNK:
+    case FILES_UPDATED:
+        return update_receive(sync->update, message);
     default:
         return gather_receive(sync->gather, message);
     }
@@ -214,6 +250,19 @@ struct file_sync *file_sync_create(struct event_base *loop, struct mesh *mesh,
         sync->stage = stage_create(sync);
     }
     return sync;
+}
+
+/* A probe may yet find that a slot shares slot 0's directory. */
+static void file_sync_prepare_steps(struct file_sync *sync)
+{
+    const struct slot *slot = sync->slot;
+
+    sync->update = update_create(sync);
+    sync->is_peer = xcalloc((size_t)slot->count, sizeof(bool));
+    for (int other = 0; other < slot->count; other++)
+        sync->is_peer[other] = (other == 0) != (slot->index == 0);
+    if (slot->index == 0)
+        sync->steps = step_sync_create(sync);
 }
 
 int file_sync_configure(struct file_sync *sync,
@@ -244,6 +293,8 @@ int file_sync_configure(struct file_sync *sync,
     if (!sync->reader)
         return -1;
     sync->host_copy = host_copy_create(sync);
+    if (options->has_steps && options->mode == SYNC_ON)
+        file_sync_prepare_steps(sync);
     mesh_subscribe(sync->mesh, CHANNEL_FILES, receive_cb, sync);
     rpc_register(sync->rpc, RPC_DIRECTORY_PROBE, probe_request_cb, sync);
     return 0;
@@ -255,6 +306,7 @@ void file_sync_note_loss(struct file_sync *sync, const bool *is_lost)
         sync->is_lost[slot] |= is_lost[slot];
     gather_note_loss(sync->gather);
     scatter_note_loss(sync->scatter);
+    update_note_loss(sync->update);
 }
 
 bool file_sync_close(struct file_sync *sync)
@@ -268,6 +320,7 @@ bool file_sync_close(struct file_sync *sync)
     gather_cancel(sync->gather);
     scatter_cancel(sync->scatter);
     host_copy_cancel(sync->host_copy);
+    update_cancel(sync->update);
     return worker_destroy(sync->writer, WORKER_EXIT_SECONDS) &&
            worker_destroy(sync->reader, WORKER_EXIT_SECONDS);
 }
@@ -297,7 +350,8 @@ static void broadcasts_remove(const struct sync_options *options,
 }
 
 /* If HTCondor waits for every slot, it can still return the files that have not
- * reached slot 0.  Otherwise it might cut them short.  After a checkpoint it
+ * reached slot 0.  Otherwise it might cut them short.  With a script, it never
+ * may, as they include old copies of slot 0's.  After a checkpoint it
  * opens the same stdout and stderr files again, so those get no stand-ins. */
 void file_sync_finish(const struct file_sync *sync, const struct slot *slot,
                       const struct sync_options *options, bool is_checkpoint)
@@ -316,8 +370,10 @@ void file_sync_finish(const struct file_sync *sync, const struct slot *slot,
         transfer_settle_streams(transfer);
     if (options->mode != SYNC_ON || !transfer_is_whole_job(transfer))
         return;
-    if (slot->index != 0 && !is_checkpoint && !transfer_is_separate(transfer) &&
-        ((sync && sync->is_delivered) || !transfer_waits_for_all(transfer)))
+    if (slot->index != 0 && !is_checkpoint &&
+        (options->has_steps ||
+         (!transfer_is_separate(transfer) &&
+          ((sync && sync->is_delivered) || !transfer_waits_for_all(transfer)))))
         free(transfer_withdraw(transfer, true));
     transfer_fill_missing(transfer);
 }
@@ -330,6 +386,10 @@ void file_sync_destroy(struct file_sync *sync)
     gather_destroy(sync->gather);
     scatter_destroy(sync->scatter);
     host_copy_destroy(sync->host_copy);
+    update_destroy(sync->update);
+    step_sync_destroy(sync->steps);
+    tracker_destroy(sync->tracker);
+    free(sync->is_peer);
     manifest_release(&sync->snapshot);
     strv_release(&sync->changed_inputs);
     sync_options_release(&sync->options);

@@ -2,7 +2,7 @@
  * separate.  Before the ranks start, slot 0 stages the inputs in to the other
  * slots.  After the ranks have ended, it stages their files out to its own
  * directory.  Every slot has this object, and serves slot 0's requests with it.
- */
+ * In a job with a script, files also move before and after each step. */
 #ifndef PCL_SYNC_FILE_SYNC_H
 #define PCL_SYNC_FILE_SYNC_H
 
@@ -80,7 +80,9 @@ bool file_sync_before_step(struct file_sync *sync, const bool *slots,
 bool file_sync_after_step(struct file_sync *sync, const bool *slots,
                           stage_f done, void *arg);
 
-/* Do not call the DONE of those two calls that were made with ARG. */
+/* Do not call the DONE of those two calls that were made with ARG.  The files
+ * of a step that has run are still gathered, and the notices on them come with
+ * the result of file_sync_stage_out(). */
 void file_sync_forget(struct file_sync *sync, const void *arg);
 
 /* Record that the slots for which IS_LOST is true cannot be reached. */

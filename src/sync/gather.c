@@ -12,15 +12,18 @@ struct gather {
     struct file_sync *sync;
 
     /* The sending end. */
-    bool is_requested;
+    enum gather_kind kind;
+    bool is_scanning;
+    bool has_ended; /* the last gather has been requested */
     bool is_cancelled;
     struct archiver *archiver; /* from the worker, if there are changes */
     struct sender *sender;
 
     /* The receiving end, in slot 0. */
     struct merge *merge; /* NULL unless a gather is under way */
-    enum offer *offers;  /* by slot */
-    int slot;            /* whose turn it is */
+    bool is_for_step;
+    enum offer *offers; /* by slot */
+    int slot;           /* whose turn it is */
     struct receiver *receiver;
 };
 
@@ -49,6 +52,25 @@ void gather_cancel(struct gather *gather)
     gather->receiver = NULL;
 }
 
+/* A file that another step is still writing waits for that step's end.  A file
+ * that fails to arrive fails the step, and is not sent again until it changes.
+ */
+static void gather_list_tracked(const struct gather *gather,
+                                struct manifest *changes,
+                                struct file_errors *errors)
+{
+    struct tracker *tracker = gather->sync->tracker;
+    bool is_last = gather->kind != GATHER_AFTER_STEP;
+    struct strv open_files = {0};
+
+    tracker_refresh(tracker, is_last, errors);
+    tracker_list_changes(tracker, (int[]){0}, 1, changes);
+    if (!is_last)
+        tracker_take_open_files(tracker, changes, &open_files);
+    tracker_note_sent(tracker, 0, &open_files);
+    strv_release(&open_files);
+}
+
 /* If this launcher were killed while it sends, HTCondor would start to return
  * its files, and might cut them short.  They are therefore first put out of its
  * sight. */
@@ -60,9 +82,13 @@ static void scan_cb(void *arg)
     struct file_errors errors = {0};
     struct manifest changes = {0};
 
-    file_sync_scan_changes(sync, &changes, &errors);
+    if (sync->tracker)
+        gather_list_tracked(gather, &changes, &errors);
+    else
+        file_sync_scan_changes(sync, &changes, &errors);
     if (changes.count > 0 || errors.count > 0) {
-        char *moved = transfer_is_whole_job(transfer) && !sync->is_checkpoint &&
+        char *moved = transfer_is_whole_job(transfer) &&
+                              gather->kind == GATHER_AT_END &&
                               !transfer_waits_for_all(transfer)
                           ? transfer_withdraw(transfer, false)
                           : NULL;
@@ -71,6 +97,8 @@ static void scan_cb(void *arg)
             archiver_create(file_source_create_local(moved ? moved : sync->home,
                                                      sync->home, LINKS_KEEP),
                             &changes, &errors);
+        if (gather->kind == GATHER_AFTER_STEP)
+            archiver_allow_changes(gather->archiver);
         free(moved);
     }
     manifest_release(&changes);
@@ -78,7 +106,13 @@ static void scan_cb(void *arg)
 
 static void chunk_read_cb(struct message *chunk, bool is_last, void *arg)
 {
-    mesh_send(((struct gather *)arg)->sync->mesh, 0, chunk);
+    struct gather *gather = arg;
+
+    mesh_send(gather->sync->mesh, 0, chunk);
+    if (is_last) {
+        sender_destroy(gather->sender);
+        gather->sender = NULL;
+    }
 }
 
 static void scanned_cb(void *arg)
@@ -86,6 +120,7 @@ static void scanned_cb(void *arg)
     struct gather *gather = arg;
     struct file_sync *sync = gather->sync;
 
+    gather->is_scanning = false;
     if (gather->is_cancelled)
         return;
     if (gather->archiver)
@@ -93,23 +128,28 @@ static void scanned_cb(void *arg)
             sender_create(sync->reader, gather->archiver, FILES_GATHER_CHUNK,
                           chunk_read_cb, gather);
     gather->archiver = NULL;
-    sync->is_delivered = !gather->sender;
+    sync->is_delivered = gather->has_ended && !gather->sender;
     mesh_send(
         sync->mesh, 0,
-        files_message_create(FILES_OFFER, LANE_URGENT, !sync->is_delivered));
+        files_message_create(FILES_OFFER, LANE_URGENT, gather->sender != NULL));
 }
 
 /* A slot that has stopped before its snapshot has started no rank. */
-static int gather_on_request(struct gather *gather, bool is_checkpoint)
+static int gather_on_request(struct gather *gather, enum gather_kind kind)
 {
     struct file_sync *sync = gather->sync;
 
-    if (gather->is_requested)
+    if (gather->has_ended || gather->is_scanning || gather->sender)
         return -1;
-    gather->is_requested = true;
-    sync->is_checkpoint = is_checkpoint;
+    gather->kind = kind;
+    gather->is_scanning = true;
+    gather->has_ended = kind != GATHER_AFTER_STEP;
+    sync->is_checkpoint = kind == GATHER_AT_CHECKPOINT;
+    if (sync->update)
+        update_stop_receiving(sync->update);
     if (file_sync_is_gathered(sync) && sync->has_snapshot)
-        worker_submit(sync->reader, scan_cb, scanned_cb, gather);
+        worker_submit(sync->tracker ? sync->writer : sync->reader, scan_cb,
+                      scanned_cb, gather);
     else
         scanned_cb(gather);
     return 0;
@@ -147,7 +187,7 @@ static void chunk_written_cb(const struct receipt *receipt, void *arg)
         stage_note_error(stage, 0, &receipt->error);
     /* HTCondor would fail on a file that the slot could not read, and run the
      * job again without end. */
-    if (!receipt->error.status)
+    if (!receipt->error.status && !gather->is_for_step)
         gather_send(gather, FILES_DELIVERED, 0);
     gather_next_slot(gather);
     gather_advance(gather);
@@ -179,15 +219,35 @@ static void gather_advance(struct gather *gather)
     stage_note_done(sync->stage);
 }
 
-void gather_start(struct gather *gather, struct merge *merge)
+static void gather_request(const struct gather *gather, int to,
+                           enum gather_kind kind)
+{
+    mesh_send(gather->sync->mesh, to,
+              files_message_create(FILES_GATHER, LANE_BULK, (int)kind));
+}
+
+void gather_start(struct gather *gather, struct merge *merge, const bool *slots)
 {
     const struct file_sync *sync = gather->sync;
 
     gather->merge = merge;
+    gather->is_for_step = slots != NULL;
+    gather->slot = 0;
+    free(gather->offers);
     gather->offers = xcalloc((size_t)sync->slot->count, sizeof(enum offer));
-    mesh_send(
-        sync->mesh, MESSAGE_TO_ALL,
-        files_message_create(FILES_GATHER, LANE_BULK, sync->is_checkpoint));
+    if (!slots) {
+        gather_request(gather, MESSAGE_TO_ALL,
+                       sync->is_checkpoint ? GATHER_AT_CHECKPOINT
+                                           : GATHER_AT_END);
+        return;
+    }
+    for (int slot = 0; slot < sync->slot->count; slot++) {
+        if (slots[slot] && sync->is_peer[slot])
+            gather_request(gather, slot, GATHER_AFTER_STEP);
+        else
+            gather->offers[slot] = OFFER_NOTHING;
+    }
+    gather_advance(gather);
 }
 
 void gather_note_loss(struct gather *gather)
@@ -210,7 +270,9 @@ int gather_receive(struct gather *gather, struct message *message)
         return -1;
     switch (message->kind) {
     case FILES_GATHER:
-        return gather_on_request(gather, number);
+        return number > GATHER_AFTER_STEP
+                   ? -1
+                   : gather_on_request(gather, (enum gather_kind)number);
     case FILES_CREDIT:
         if (gather->sender)
             sender_add_credit(gather->sender, number);

@@ -36,6 +36,27 @@ void file_errors_add(struct file_errors *errors, const char *verb,
     free(name);
 }
 
+void file_errors_add_depth(struct file_errors *errors, const char *path)
+{
+    struct error *error = file_errors_next(errors);
+
+    if (!error)
+        return;
+    char *name = text_printable(path);
+    error_set(error, "'%.60s...' is more than %d directories deep", name,
+              MANIFEST_DEPTH_MAX);
+    error_set_hint(error, LIMIT_HINT);
+    free(name);
+}
+
+void file_errors_set_count_limit(struct file_errors *errors, size_t limit)
+{
+    errors->count = 1;
+    error_set(&errors->first,
+              "there are more than %zu files, which is the limit", limit);
+    error_set_hint(&errors->first, LIMIT_HINT);
+}
+
 struct error file_errors_summarize(const struct file_errors *errors)
 {
     struct error error = errors->first;
@@ -78,16 +99,14 @@ static struct manifest_entry *manifest_find(const struct manifest *manifest,
                            : NULL;
 }
 
-static void manifest_sort(const struct manifest *manifest)
+void manifest_sort(const struct manifest *manifest)
 {
     if (manifest->count)
         qsort(manifest->entries, manifest->count, sizeof(struct manifest_entry),
               entries_compare_cb);
 }
 
-/* This takes ownership of ENTRY's path. */
-static void manifest_append(struct manifest *manifest,
-                            struct manifest_entry entry)
+void manifest_append(struct manifest *manifest, struct manifest_entry entry)
 {
     if (manifest->count == manifest->capacity) {
         manifest->capacity = 2 * manifest->capacity + 16;
@@ -145,21 +164,12 @@ static void manifest_add_contents(struct manifest *manifest,
 {
     const char *path = directory ? directory : ".";
     struct strv names = {0};
-    struct error *error = NULL;
 
     if (query->source->list(query->source, path, &names) < 0)
         file_errors_add(errors, "list", path);
     if (names.count > 0 && path_depth(path) + 1 >= MANIFEST_DEPTH_MAX) {
         strv_release(&names);
-        error = file_errors_next(errors);
-    }
-    if (error) {
-        char *name = text_printable(path);
-
-        error_set(error, "'%.60s...' is more than %d directories deep", name,
-                  MANIFEST_DEPTH_MAX);
-        error_set_hint(error, LIMIT_HINT);
-        free(name);
+        file_errors_add_depth(errors, path);
     }
     for (size_t i = 0; i < names.count && manifest->count <= query->entries_max;
          i++)
@@ -193,11 +203,7 @@ bool manifest_scan(struct manifest *manifest,
     manifest_sort(manifest);
     if (manifest->count <= query->entries_max)
         return true;
-    errors->count = 1;
-    error_set(&errors->first,
-              "there are more than %zu files, which is the limit",
-              query->entries_max);
-    error_set_hint(&errors->first, LIMIT_HINT);
+    file_errors_set_count_limit(errors, query->entries_max);
     return false;
 }
 
@@ -217,15 +223,22 @@ static bool entries_are_equal(const struct manifest_entry *a,
                                  times_are_equal(a->ctime, b->ctime)));
 }
 
+bool manifest_entry_matches(const struct manifest_entry *entry,
+                            const struct stat *info)
+{
+    struct manifest_entry now = {0};
+
+    manifest_entry_update(&now, info);
+    return entries_are_equal(entry, &now);
+}
+
 struct manifest_entry *manifest_find_unchanged(const struct manifest *manifest,
                                                const char *path,
                                                const struct stat *info)
 {
     struct manifest_entry *entry = manifest_find(manifest, path);
-    struct manifest_entry now = {0};
 
-    manifest_entry_update(&now, info);
-    return entry && entries_are_equal(entry, &now) ? entry : NULL;
+    return entry && manifest_entry_matches(entry, info) ? entry : NULL;
 }
 
 /* What was in a directory that has become a file goes without saying. */
@@ -278,13 +291,13 @@ void manifest_subtract(struct manifest *manifest, const struct manifest *base,
 
 /* Files take their times from the coarse clock.  A time far ahead of it comes
  * from a file server's clock, and is not worth waiting for. */
-static bool entry_is_racy(const struct manifest_entry *entry)
+bool manifest_time_is_racy(struct timespec time)
 {
     struct timespec now;
 
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return !S_ISDIR(entry->mode) && entry->ctime.tv_sec == now.tv_sec &&
-           (entry->ctime.tv_nsec == 0 || entry->ctime.tv_nsec >= now.tv_nsec);
+    return time.tv_sec == now.tv_sec &&
+           (time.tv_nsec == 0 || time.tv_nsec >= now.tv_nsec);
 }
 
 void manifest_await_clock(const struct manifest *manifest)
@@ -292,7 +305,8 @@ void manifest_await_clock(const struct manifest *manifest)
     int waited_ms = 0;
 
     for (size_t i = 0; i < manifest->count; i++) {
-        while (entry_is_racy(&manifest->entries[i]) &&
+        while (!S_ISDIR(manifest->entries[i].mode) &&
+               manifest_time_is_racy(manifest->entries[i].ctime) &&
                waited_ms++ < CLOCK_WAIT_MS_MAX)
             nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
     }

@@ -4,9 +4,15 @@
 #ifndef PCL_SYNC_MANIFEST_H
 #define PCL_SYNC_MANIFEST_H
 
+#include <limits.h>
+
 #include "sync/file_source.h"
 
-enum { MANIFEST_ENTRIES_MAX = 2000000, MANIFEST_DEPTH_MAX = 100 };
+enum {
+    MANIFEST_ENTRIES_MAX = 2000000,
+    MANIFEST_DEPTH_MAX = 100,
+    MANIFEST_PATH_MAX = MANIFEST_DEPTH_MAX * (NAME_MAX + 1),
+};
 
 struct manifest_entry {
     char *path;
@@ -35,6 +41,12 @@ struct file_errors {
 void file_errors_add(struct file_errors *errors, const char *verb,
                      const char *path);
 
+/* Count the directory PATH, whose contents are too deep. */
+void file_errors_add_depth(struct file_errors *errors, const char *path);
+
+/* Replace the failures with that of having more files than LIMIT. */
+void file_errors_set_count_limit(struct file_errors *errors, size_t limit);
+
 /* Return the first failure, with the number of the others. */
 struct error file_errors_summarize(const struct file_errors *errors);
 
@@ -55,6 +67,10 @@ bool manifest_scan(struct manifest *manifest,
 
 void manifest_release(struct manifest *manifest);
 
+/* This takes ownership of ENTRY's path.  Sort MANIFEST after the last one. */
+void manifest_append(struct manifest *manifest, struct manifest_entry entry);
+void manifest_sort(const struct manifest *manifest);
+
 /* Reduce MANIFEST to what has changed since BASE, and the directories above
  * that.  With LISTS_REMOVED, add the entries that only BASE has. */
 void manifest_subtract(struct manifest *manifest, const struct manifest *base,
@@ -62,6 +78,13 @@ void manifest_subtract(struct manifest *manifest, const struct manifest *base,
 
 /* Return once any further change to a listed file will show in its times. */
 void manifest_await_clock(const struct manifest *manifest);
+
+/* Return whether a file that was changed now could get the same TIME. */
+bool manifest_time_is_racy(struct timespec time);
+
+/* Return whether INFO shows ENTRY's file unchanged. */
+bool manifest_entry_matches(const struct manifest_entry *entry,
+                            const struct stat *info);
 
 /* Return the entry for PATH if INFO shows that file unchanged, or else NULL. */
 struct manifest_entry *manifest_find_unchanged(const struct manifest *manifest,

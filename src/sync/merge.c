@@ -25,7 +25,10 @@ struct merge {
     enum merge_policy policy;
     const char *home;
     struct manifest *base;
-    void *versions; /* a tsearch() tree */
+    struct tracker *tracker;
+    struct strv skipped;    /* sorted */
+    char *copied_directory; /* the last one that got another name */
+    void *versions;         /* a tsearch() tree */
     struct strv conflicts;
     struct strv copies;
 };
@@ -39,6 +42,15 @@ struct merge *merge_create(enum merge_policy policy, const char *home,
     return merge;
 }
 
+struct merge *merge_create_tracked(enum merge_policy policy, const char *home,
+                                   struct tracker *tracker)
+{
+    struct merge *merge = merge_create(policy, home, NULL);
+
+    merge->tracker = tracker;
+    return merge;
+}
+
 void merge_destroy(struct merge *merge)
 {
     if (!merge)
@@ -46,7 +58,46 @@ void merge_destroy(struct merge *merge)
     tdestroy(merge->versions, free);
     strv_release(&merge->conflicts);
     strv_release(&merge->copies);
+    strv_release(&merge->skipped);
+    free(merge->copied_directory);
     free(merge);
+}
+
+bool merge_is_tracked(const struct merge *merge)
+{
+    return merge->tracker != NULL;
+}
+
+static int strings_compare_cb(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void merge_skip(struct merge *merge, struct strv *paths)
+{
+    merge->skipped = *paths;
+    *paths = (struct strv){0};
+    if (merge->skipped.count > 0)
+        qsort(merge->skipped.items, merge->skipped.count, sizeof(char *),
+              strings_compare_cb);
+}
+
+bool merge_skips(const struct merge *merge, const char *path)
+{
+    return merge->skipped.count > 0 &&
+           bsearch(&path, merge->skipped.items, merge->skipped.count,
+                   sizeof(char *), strings_compare_cb);
+}
+
+static void merge_note(const struct merge *merge, int slot, const char *path,
+                       enum arrival arrival)
+{
+    const char *copy = merge->copied_directory;
+
+    if (copy && (strcmp(path, copy) == 0 || path_is_inside(path, copy)))
+        arrival = ARRIVAL_COPIED;
+    if (merge->tracker)
+        tracker_note_arrival(merge->tracker, slot, path, arrival);
 }
 
 const struct strv *merge_conflicts(const struct merge *merge)
@@ -115,22 +166,26 @@ static int digest_add_link(struct digest *digest,
     return 0;
 }
 
-/* Record the version that has PLACE's name, if FILE could be equal to it. */
-static void merge_read_old(struct merge *merge, const struct merge_place *place,
-                           const struct stat *old,
+static bool file_may_equal(const struct merge_file *file,
+                           const struct stat *old)
+{
+    return (old->st_mode & S_IFMT) == (file->mode & S_IFMT) &&
+           (!S_ISREG(old->st_mode) || old->st_size == file->size);
+}
+
+/* Record the version that has PLACE's name.  Return whether FILE equals it. */
+static bool merge_read_old(struct merge *merge, const struct merge_place *place,
                            const struct merge_file *file)
 {
-    if ((old->st_mode & S_IFMT) != (file->mode & S_IFMT) ||
-        (S_ISREG(old->st_mode) && old->st_size != file->size) ||
-        !merge_add_version(merge, place->path, 0, (struct checksum){{0}}))
-        return;
     struct digest *digest = digest_create();
-    if ((S_ISREG(old->st_mode)
-             ? digest_add_file(digest, place)
-             : digest_add_link(digest, place, merge->home)) == 0)
-        merge_add_version(merge, place->path, old->st_mode,
-                          digest_take(digest));
+    int rc = S_ISREG(file->mode) ? digest_add_file(digest, place)
+                                 : digest_add_link(digest, place, merge->home);
+    const struct checksum checksum = digest_take(digest);
+
+    if (rc == 0)
+        merge_add_version(merge, place->path, file->mode, checksum);
     digest_destroy(digest);
+    return rc == 0 && memcmp(&checksum, &file->checksum, sizeof(checksum)) == 0;
 }
 
 static struct manifest_entry *merge_find_unchanged(const struct merge *merge,
@@ -155,15 +210,30 @@ static bool merge_may_replace(const struct merge *merge, const char *path,
                                        merge_find_unchanged(merge, path, info));
 }
 
+/* Return whether PATH is free for the copy of a conflicting file.  A later step
+ * replaces the copies of an earlier one, as it does that step's other files. */
+static bool merge_may_copy(const struct merge *merge,
+                           const struct merge_place *place, const char *path)
+{
+    struct stat info;
+
+    if (place_stat(place, path, &info) < 0)
+        return true;
+    return merge->tracker
+               ? !S_ISDIR(info.st_mode) &&
+                     tracker_is_copy(merge->tracker, place->slot, path)
+               : merge_may_replace(merge, path, &info);
+}
+
 /* Record a conflict at PLACE.  Return the path for the new file or directory,
  * which the caller frees, or NULL if it is not kept. */
 static char *merge_add_conflict(struct merge *merge,
                                 const struct merge_place *place)
 {
     const char *name = basename(place->path);
-    struct stat info;
 
     strv_append(&merge->conflicts, place->path);
+    merge_note(merge, place->slot, place->path, ARRIVAL_REFUSED);
     for (int attempt = 1; merge->policy == MERGE_KEEP_BOTH; attempt++) {
         char suffix[32];
         int length = snprintf(suffix, sizeof(suffix),
@@ -172,14 +242,25 @@ static char *merge_add_conflict(struct merge *merge,
         char *path = xasprintf("%.*s%.*s%s", (int)(name - place->path),
                                place->path, NAME_MAX - length, name, suffix);
 
-        if (place_stat(place, path, &info) < 0 ||
-            merge_may_replace(merge, path, &info)) {
+        if (merge_may_copy(merge, place, path)) {
             strv_append(&merge->copies, path);
             return path;
         }
         free(path);
     }
     return NULL;
+}
+
+static void place_touch(const struct merge_place *place,
+                        const struct merge_file *file)
+{
+    const char *name = basename(place->path);
+
+    if (S_ISREG(file->mode))
+        fchmodat(place->parent, name, file->mode & ALLPERMS, 0);
+    utimensat(place->parent, name,
+              (struct timespec[]){file->mtime, file->mtime},
+              AT_SYMLINK_NOFOLLOW);
 }
 
 /* An input that another slot has only touched takes that slot's mode and time,
@@ -190,14 +271,10 @@ static void merge_update_input(const struct merge *merge,
 {
     struct manifest_entry *entry =
         merge_find_unchanged(merge, place->path, old);
-    const char *name = basename(place->path);
 
     if (!entry || !S_ISREG(old->st_mode))
         return;
-    fchmodat(place->parent, name, file->mode & ALLPERMS, 0);
-    utimensat(place->parent, name,
-              (struct timespec[]){file->mtime, file->mtime},
-              AT_SYMLINK_NOFOLLOW);
+    place_touch(place, file);
     if (place_stat(place, place->path, old) == 0)
         manifest_entry_update(entry, old);
 }
@@ -212,7 +289,9 @@ static char *merge_choose_path(struct merge *merge,
     if (place_stat(place, place->path, &old) < 0 ||
         merge->policy == MERGE_REPLACE)
         return xstrdup(place->path);
-    merge_read_old(merge, place, &old, file);
+    if (file_may_equal(file, &old) &&
+        merge_add_version(merge, place->path, 0, (struct checksum){{0}}))
+        merge_read_old(merge, place, file);
     if (!merge_add_version(merge, place->path, file->mode, file->checksum)) {
         merge_update_input(merge, place, file, &old);
         return NULL;
@@ -222,46 +301,134 @@ static char *merge_choose_path(struct merge *merge,
                : merge_add_conflict(merge, place);
 }
 
+/* The same for a tracked merge.  An equal file stays, since it may be open. */
+static char *merge_choose_tracked_path(struct merge *merge,
+                                       const struct merge_place *place,
+                                       const struct merge_file *file)
+{
+    bool is_seen = tracker_is_seen(merge->tracker, place->slot, place->path);
+    struct stat old;
+
+    if (place_stat(place, place->path, &old) < 0)
+        return xstrdup(place->path);
+    if (file_may_equal(file, &old) && merge_read_old(merge, place, file)) {
+        if (is_seen)
+            place_touch(place, file);
+        merge_note(merge, place->slot, place->path,
+                   is_seen ? ARRIVAL_TOUCHED : ARRIVAL_EQUAL);
+        return NULL;
+    }
+    if (!merge_add_version(merge, place->path, file->mode, file->checksum)) {
+        merge_note(merge, place->slot, place->path, ARRIVAL_REFUSED);
+        return NULL;
+    }
+    if (S_ISDIR(old.st_mode)
+            ? tracker_remove_seen(merge->tracker, place->slot, place->path)
+            : tracker_is_seen(merge->tracker, place->slot, place->path))
+        return xstrdup(place->path);
+    return merge_add_conflict(merge, place);
+}
+
 int merge_add_file(struct merge *merge, const struct merge_place *place,
                    const struct merge_file *file)
 {
-    char *path = merge_choose_path(merge, place, file);
+    char *path = merge->tracker ? merge_choose_tracked_path(merge, place, file)
+                                : merge_choose_path(merge, place, file);
     int rc = path ? renameat(place->parent, file->temporary, place->parent,
                              basename(path))
                   : unlinkat(place->parent, file->temporary, 0);
 
+    if (path && rc == 0)
+        merge_note(merge, place->slot, path,
+                   strcmp(path, place->path) == 0 ? ARRIVAL_WRITTEN
+                                                  : ARRIVAL_COPIED);
     free(path);
     return rc;
+}
+
+/* Make the directory for PLACE at PATH.  Return its name, or NULL. */
+static char *merge_make_directory(struct merge *merge,
+                                  const struct merge_place *place,
+                                  const char *path)
+{
+    if (mkdirat(place->parent, basename(path), S_IRWXU) < 0)
+        return NULL;
+    if (strcmp(path, place->path) != 0) {
+        free(merge->copied_directory);
+        merge->copied_directory = xstrdup(path);
+    }
+    merge_note(merge, place->slot, path, ARRIVAL_WRITTEN);
+    errno = 0;
+    return xstrdup(basename(path));
 }
 
 char *merge_add_directory(struct merge *merge, const struct merge_place *place,
                           bool *is_new)
 {
+    bool is_seen = merge->tracker &&
+                   tracker_is_seen(merge->tracker, place->slot, place->path);
     struct stat old;
     bool exists = place_stat(place, place->path, &old) == 0;
 
     *is_new = !exists || !S_ISDIR(old.st_mode);
     if (!*is_new)
         return xstrdup(basename(place->path));
-    char *path = exists && !merge_may_replace(merge, place->path, &old)
-                     ? merge_add_conflict(merge, place)
-                     : xstrdup(place->path);
+    char *path =
+        exists && !is_seen && !merge_may_replace(merge, place->path, &old)
+            ? merge_add_conflict(merge, place)
+            : xstrdup(place->path);
     if (path && exists)
         unlinkat(place->parent, basename(path), 0);
     errno = 0;
-    char *name = path && mkdirat(place->parent, basename(path), S_IRWXU) == 0
-                     ? xstrdup(basename(path))
-                     : NULL;
+    char *name = path ? merge_make_directory(merge, place, path) : NULL;
+    /* A running step may have made the directory at the same time. */
+    if (path && !name && errno == EEXIST && merge->tracker) {
+        tracker_is_seen(merge->tracker, place->slot, path);
+        name = xstrdup(basename(path));
+        *is_new = false;
+    }
     free(path);
     return name;
+}
+
+bool merge_unlock_directory(const struct merge *merge,
+                            const struct merge_place *place, mode_t *mode)
+{
+    bool is_seen = tracker_is_seen(merge->tracker, place->slot, place->path);
+    struct stat old;
+
+    if (place_stat(place, place->path, &old) < 0 || !S_ISDIR(old.st_mode))
+        return false;
+    mode_t old_mode = old.st_mode & ALLPERMS;
+    if (!is_seen && *mode == old_mode)
+        merge_note(merge, place->slot, place->path, ARRIVAL_EQUAL);
+    if (!is_seen)
+        *mode = old_mode;
+    if ((old_mode & S_IRWXU) == S_IRWXU)
+        return *mode != old_mode;
+    fchmodat(place->parent, basename(place->path), old_mode | S_IRWXU, 0);
+    return true;
+}
+
+void merge_note_mode(const struct merge *merge, const struct merge_place *place)
+{
+    merge_note(merge, place->slot, place->path, ARRIVAL_MODE);
+}
+
+void merge_await_clock(const struct merge *merge)
+{
+    if (merge->tracker)
+        tracker_await_clock(merge->tracker);
 }
 
 void merge_remove(const struct merge *merge, const struct merge_place *place)
 {
     struct stat old;
 
-    if (place_stat(place, place->path, &old) == 0 &&
-        merge_find_unchanged(merge, place->path, &old))
+    if (merge->tracker)
+        tracker_remove_seen(merge->tracker, place->slot, place->path);
+    else if (place_stat(place, place->path, &old) == 0 &&
+             merge_find_unchanged(merge, place->path, &old))
         unlinkat(place->parent, basename(place->path),
                  S_ISDIR(old.st_mode) ? AT_REMOVEDIR : 0);
 }

@@ -6,7 +6,7 @@
 #define PCL_SYNC_MERGE_H
 
 #include "sync/checksum.h"
-#include "sync/manifest.h"
+#include "sync/tracker.h"
 
 /* What to do if the file that has the name is different, and has changed since
  * the merge's base.  A file that has not changed is always replaced. */
@@ -37,7 +37,17 @@ struct merge;
  * earlier state of the directory, which may be NULL. */
 struct merge *merge_create(enum merge_policy policy, const char *home,
                            struct manifest *base);
+
+/* With a TRACKER, which is borrowed, a file counts as unchanged if its sender
+ * has seen it.  The tracker is told of all that arrives. */
+struct merge *merge_create_tracked(enum merge_policy policy, const char *home,
+                                   struct tracker *tracker);
 void merge_destroy(struct merge *merge);
+bool merge_is_tracked(const struct merge *merge);
+
+/* Leave out PATHS, whose contents are taken over, and all below them. */
+void merge_skip(struct merge *merge, struct strv *paths);
+bool merge_skips(const struct merge *merge, const char *path);
 
 /* Give FILE its final name, or remove it.  Return 0, or -1 with errno set. */
 int merge_add_file(struct merge *merge, const struct merge_place *place,
@@ -49,7 +59,21 @@ int merge_add_file(struct merge *merge, const struct merge_place *place,
 char *merge_add_directory(struct merge *merge, const struct merge_place *place,
                           bool *is_new);
 
-/* Remove the file or the empty directory at PLACE, unless it has changed. */
+/* In a tracked merge, make the directory that was already at PLACE writable.
+ * *MODE is the sender's.  Return whether the directory is to get *MODE, which
+ * may have been replaced, once it has been written. */
+bool merge_unlock_directory(const struct merge *merge,
+                            const struct merge_place *place, mode_t *mode);
+
+/* Record that the directory at PLACE has got its mode. */
+void merge_note_mode(const struct merge *merge,
+                     const struct merge_place *place);
+
+/* Return once a change to a file that has arrived would be noticed. */
+void merge_await_clock(const struct merge *merge);
+
+/* Remove the file or the empty directory at PLACE, unless it has changed.  A
+ * tracked merge also removes a directory's unchanged contents. */
 void merge_remove(const struct merge *merge, const struct merge_place *place);
 
 /* The paths that were in conflict, and for MERGE_KEEP_BOTH the path that each

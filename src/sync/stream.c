@@ -59,6 +59,17 @@ void sender_destroy(struct sender *sender)
     worker_submit(sender->worker, close_sender_cb, free, sender);
 }
 
+static void stop_cb(void *sender)
+{
+    archiver_stop(((struct sender *)sender)->archiver);
+}
+
+void sender_stop(struct sender *sender)
+{
+    if (sender)
+        worker_submit(sender->worker, stop_cb, NULL, sender);
+}
+
 static void read_cb(void *arg)
 {
     struct outgoing *chunk = arg;

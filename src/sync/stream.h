@@ -28,6 +28,9 @@ struct sender *sender_create(struct worker *worker, struct archiver *archiver,
 void sender_destroy(struct sender *sender);
 void sender_add_credit(struct sender *sender, int chunks);
 
+/* Make the archive end early; see archiver_stop().  SENDER may be NULL. */
+void sender_stop(struct sender *sender);
+
 struct receiver;
 
 /* The outcome of one chunk.  The errors are set only for the last, and have

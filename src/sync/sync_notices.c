@@ -47,6 +47,21 @@ void sync_notices_add_conflicts(const struct merge *merge, struct strv *notices)
     strv_release(&names);
 }
 
+void sync_notices_list_copies(const struct transfer *transfer,
+                              const struct merge *merge, struct strv *copies)
+{
+    const struct strv *list = transfer_list(transfer, false);
+    const struct strv *conflicts = merge_conflicts(merge);
+
+    for (size_t i = 0; list && i < conflicts->count; i++) {
+        const char *copy = merge_copies(merge)->items[i];
+
+        if (strv_contains(list, conflicts->items[i]) &&
+            !strv_contains(copies, copy))
+            strv_append(copies, copy);
+    }
+}
+
 /* Sort the top-level names under which CHANGES has files. */
 static void changes_split(const struct manifest *changes, struct strv *files,
                           struct strv *directories)
@@ -117,11 +132,10 @@ static void advice_print(const char *attribute, const struct strv *line,
  */
 static void notices_add_left(const struct transfer *transfer,
                              const struct manifest *changes,
-                             const struct merge *merge, bool is_checkpoint,
+                             const struct strv *copies, bool is_checkpoint,
                              struct strv *notices)
 {
     const struct strv *list = transfer_list(transfer, is_checkpoint);
-    const struct strv *conflicts = merge_conflicts(merge);
     struct strv files = {0};
     struct strv directories = {0};
     struct strv left = {0};
@@ -131,11 +145,12 @@ static void notices_add_left(const struct transfer *transfer,
     names_add_unlisted(&left, &directories, list);
     if (is_checkpoint && list && list == transfer_list(transfer, false))
         names_add_unlisted(&left, &files, list);
-    for (size_t i = 0; list && !is_checkpoint && i < conflicts->count; i++) {
-        char *copy = merge_copies(merge)->items[i];
+    for (size_t i = 0; !is_checkpoint && i < copies->count; i++) {
+        struct stat info;
 
-        if (strv_contains(list, conflicts->items[i]))
-            names_add_unlisted(&left, &(struct strv){&copy, 1}, list);
+        if (lstat(copies->items[i], &info) == 0)
+            names_add_unlisted(&left, &(struct strv){&copies->items[i], 1},
+                               list);
     }
     if (left.count > 0) {
         const struct strv *kept = list ? list : &files;
@@ -156,13 +171,13 @@ static void notices_add_left(const struct transfer *transfer,
 
 void sync_notices_add_transfer(const struct transfer *transfer,
                                const struct manifest *changes,
-                               const struct merge *merge, bool is_checkpoint,
+                               const struct strv *copies, bool is_checkpoint,
                                struct strv *notices)
 {
     struct strv missing = {0};
     struct buf text = {0};
 
-    notices_add_left(transfer, changes, merge, is_checkpoint, notices);
+    notices_add_left(transfer, changes, copies, is_checkpoint, notices);
     if (!is_checkpoint)
         transfer_list_missing(transfer, &missing);
     if (missing.count > 0) {

@@ -9,12 +9,16 @@
 void sync_notices_add_conflicts(const struct merge *merge,
                                 struct strv *notices);
 
+/* Add to COPIES the names that MERGE has given to copies of listed outputs. */
+void sync_notices_list_copies(const struct transfer *transfer,
+                              const struct merge *merge, struct strv *copies);
+
 /* Append a notice on those of slot 0's CHANGES that HTCondor will leave behind,
  * at the job's end or at a checkpoint, and one on the listed outputs that are
- * missing.  This blocks. */
+ * missing.  COPIES are those of listed outputs.  This blocks. */
 void sync_notices_add_transfer(const struct transfer *transfer,
                                const struct manifest *changes,
-                               const struct merge *merge, bool is_checkpoint,
+                               const struct strv *copies, bool is_checkpoint,
                                struct strv *notices);
 
 /* Name the LINKS, if there are any, that were removed for HTCondor's sake. */

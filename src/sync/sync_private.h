@@ -4,7 +4,9 @@
  *     gather.c     moves the other slots' changes to slot 0
  *     scatter.c    moves files from slot 0 to the other slots
  *     host_copy.c  copies a broadcast between the slots of a host
- *     stage.c      slot 0's series of those, and its notices */
+ *     update.c     gives the slots of a script's step what they lack
+ *     stage*.c     slot 0's series of those, and its notices
+ *     step_sync.c  the queue of a script's stages */
 #ifndef PCL_SYNC_SYNC_PRIVATE_H
 #define PCL_SYNC_SYNC_PRIVATE_H
 
@@ -14,17 +16,22 @@
 
 /* The messages on CHANNEL_FILES. */
 enum files_kind {
-    FILES_GATHER,        /* to all: whether it is for a checkpoint */
+    FILES_GATHER,        /* to all, or to a step's: an enum gather_kind */
     FILES_OFFER,         /* to slot 0: whether the slot has changes */
     FILES_CREDIT,        /* to a slot: a number of chunks */
     FILES_GATHER_CHUNK,  /* to slot 0 */
     FILES_DELIVERED,     /* to a slot: slot 0 has all that it sent */
     FILES_SCATTER,       /* a broadcast: an enum scatter_kind */
     FILES_SCATTER_CHUNK, /* a broadcast */
-    FILES_WRITTEN, /* a report on each chunk: is the error the sender's? */
-    FILES_COPY,    /* to all */
-    FILES_COPIED,  /* a report of progress: is it the last? */
+    FILES_WRITTEN,      /* a report on each chunk: is the error the sender's? */
+    FILES_COPY,         /* to all */
+    FILES_COPIED,       /* a report of progress: is it the last? */
+    FILES_UPDATE,       /* to a slot: the paths to skip */
+    FILES_UPDATE_CHUNK, /* to a slot, or a broadcast */
+    FILES_UPDATED, /* a report on each chunk, and the paths that were kept */
 };
+
+enum gather_kind { GATHER_AT_END, GATHER_AT_CHECKPOINT, GATHER_AFTER_STEP };
 
 enum scatter_kind {
     SCATTER_OWN_FILES, /* of slot 0's directory */
@@ -60,7 +67,15 @@ struct file_sync {
     struct scatter *scatter;
     struct host_copy *host_copy; /* NULL if no file is to move */
 
+    /* Only in a job with a script.  The tracker belongs to the writer, and is
+     * NULL unless this slot has a peer: a slot with which it exchanges files.
+     */
+    struct tracker *tracker;
+    struct update *update;
+    bool *is_peer; /* by slot */
+
     /* Only in slot 0. */
+    struct step_sync *steps; /* NULL without a script */
     struct stage *stage;
     const struct inventory *inventories;
     bool *is_lost;
@@ -77,6 +92,10 @@ struct message *files_report_create(enum files_kind kind, bool flag,
                                     const struct error *error);
 int files_report_unpack(const struct message *message, bool *flag,
                         struct error *error);
+
+/* These are for a report that is part of a message.  The result is the flag. */
+void files_report_pack(bool flag, const struct error *error, struct buf *out);
+bool files_report_read(struct reader *reader, struct error *error);
 
 /* Return whether PATH stays in its slot.  SYNC is a struct file_sync. */
 bool file_sync_excludes_cb(const char *path, const void *sync);
@@ -101,12 +120,32 @@ void stage_note_done(struct stage *stage);
 void stage_note_error(struct stage *stage, int slot, const struct error *error);
 void stage_note_loss(struct stage *stage, int slot);
 
-/* The other three files.  The destroy functions are for after the workers have
+/* stage_out.c.  SLOTS, by slot, must last until DONE is called. */
+void stage_start_update(struct stage *stage, const bool *slots, stage_f done,
+                        void *arg);
+void stage_start_gather(struct stage *stage, const bool *slots, stage_f done,
+                        void *arg);
+void stage_start_out(struct stage *stage, bool is_checkpoint, stage_f done,
+                     void *arg);
+
+/* step_sync.c */
+struct step_sync *step_sync_create(struct file_sync *sync);
+void step_sync_destroy(struct step_sync *steps);
+void step_sync_stage_out(struct step_sync *steps, bool is_checkpoint,
+                         stage_f done, void *arg);
+void step_sync_cancel(struct step_sync *steps);
+
+/* Give ERROR to all who wait, and let the current stage go on without them. */
+void step_sync_fail_waiting(struct step_sync *steps, const struct error *error);
+
+/* The other files.  The destroy functions are for after the workers have
  * ended, and the receive functions return -1 for a malformed message. */
 struct gather *gather_create(struct file_sync *sync);
 void gather_destroy(struct gather *gather);
 int gather_receive(struct gather *gather, struct message *message);
-void gather_start(struct gather *gather, struct merge *merge);
+/* SLOTS marks those of a step, and is NULL for the job's last gather. */
+void gather_start(struct gather *gather, struct merge *merge,
+                  const bool *slots);
 void gather_note_loss(struct gather *gather);
 void gather_cancel(struct gather *gather);
 
@@ -129,5 +168,16 @@ void host_copy_destroy(struct host_copy *copy);
 int host_copy_receive(struct host_copy *copy, struct message *message);
 void host_copy_start(struct host_copy *copy);
 void host_copy_cancel(struct host_copy *copy);
+
+struct update *update_create(struct file_sync *sync);
+void update_destroy(struct update *update);
+int update_receive(struct update *update, struct message *message);
+/* SLOTS marks those of a step, and is NULL for all. */
+void update_start(struct update *update, const bool *slots);
+/* End the current update soon, with the slots still lacking its files. */
+void update_stop(struct update *update);
+void update_stop_receiving(struct update *update);
+void update_note_loss(struct update *update);
+void update_cancel(struct update *update);
 
 #endif
