@@ -56,11 +56,11 @@ test_a_job_scripts_srun_and_mpirun_start_steps() {
     script job <<'END'
 echo "script $SLURM_NTASKS $PCL_SLOTS $PCL_CPUS"
 srun sh -c 'echo $SLURM_PROCID $SLURM_NTASKS $SLURMD_NODENAME $(uname -n) $OMP_NUM_THREADS'
-mpirun -np "$SLURM_NTASKS" mpi_check.openmpi | grep -c 'of 5 .* ok$'
+mpirun -np "$SLURM_NTASKS" mpi_check.openmpi | grep -c 'of 6 .* ok$'
 srun -n 2 false
 END
-    run 1 salloc -Q -N3 -n5 -c2 pmix_condor_launch --script job
-    expect_sorted out 'script 5 3 10' {0,1}' 5 n1 n1 2' {2,3}' 5 n2 n2 2' '4 5 n3 n3 2' 5
+    run 1 salloc -Q -N3 --ntasks-per-node 2 -c2 pmix_condor_launch --script job
+    expect_sorted out 'script 6 3 12' {0,1}' 6 n1 n1 2' {2,3}' 6 n2 n2 2' {4,5}' 6 n3 n3 2' 6
     expect_lines 1 'exited with status 1; ending the step' err
 }
 
