@@ -50,7 +50,8 @@ test_bin_unit_simulation_SOURCES = test/unit/simulation.c \
 	test/simulation/sim_slot.c
 test_bin_unit_placement_SOURCES = test/unit/placement.c \
 	test/programs/machine.c test/programs/machine.h
-step_site = test/unit/step_site.c test/unit/step_site.h test/programs/machine.c
+step_site = test/programs/step_site.c test/programs/step_site.h \
+	test/programs/machine.c
 test_bin_unit_step_lines_SOURCES = test/unit/step_lines.c $(step_site)
 test_bin_unit_step_options_SOURCES = test/unit/step_options.c $(step_site)
 test_bin_unit_step_share_SOURCES = test/unit/step_share.c $(step_site)

@@ -1,5 +1,5 @@
 /* Tests of the slots that a command line's ranks get in an empty allocation. */
-#include "step_site.h"
+#include "../programs/step_site.h"
 #include "unit.h"
 
 struct row {

@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../programs/step_site.h"
 #include "base/file.h"
-#include "step_site.h"
 #include "unit.h"
 
 /* Replace *REQUEST with that of COMMAND, which must be valid. */

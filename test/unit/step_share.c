@@ -1,5 +1,5 @@
 /* Tests of steps that run side by side. */
-#include "step_site.h"
+#include "../programs/step_site.h"
 #include "unit.h"
 
 #define FOUR_GPUS " cuda@0.0 cuda@0.0 cuda@0.1 cuda@0.1"

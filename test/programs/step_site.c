@@ -2,11 +2,11 @@
 
 #include <errno.h>
 
-#include "../programs/machine.h"
+#include "../unit/unit.h"
 #include "base/exit_status.h"
 #include "host/hardware_scan.h"
 #include "host/topology.h"
-#include "unit.h"
+#include "machine.h"
 
 static int site_read_file(const char *path, size_t limit, struct buf *out)
 {
