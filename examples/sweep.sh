@@ -4,4 +4,4 @@
 set -e
 mkdir results
 seq 10 10 120 | xargs -P 0 -I {} mpirun -n 2 ./sweep {} results/{}
-sort -n results/* | tee errors
+sort -n results/* | tee summary

@@ -41,7 +41,7 @@ start_apart() {
     echo 'Cpus = 2' >machine.ad
     for i in 0 1 2; do
         mkdir -p slot.$i
-        LAUNCHER=(env -C slot.$i "${LAUNCHER[@]}")
+        LAUNCHER=(env -C "slot.$i" "${LAUNCHER[@]}")
         _CONDOR_MACHINE_AD=$PWD/machine.ad _CONDOR_SCRATCH_DIR=$PWD/slot.$i \
             start $i --slot $i/3 --rendezvous "$PWD/rendezvous" --sync on "$@" --script "$CASE/job"
         LAUNCHER=("${LAUNCHER[@]:3}")
@@ -123,7 +123,7 @@ operations_print() {
 # shared directory.
 check_random() {
     {
-        echo 'describe() { find . -mindepth 1 -printf "%p %y %m %l\n" -type f -exec grep -H "" {} + | sort; echo; }'
+        printf '%s\n' 'describe() { find . -mindepth 1 -printf "%p %y %m %l\n" -type f -exec grep -H "" {} + | sort; echo; }'
         echo 'export -f describe'
         operations_print "${PCL_TEST_SEED:-$1}" "$2"
     } >operations

@@ -283,6 +283,7 @@ END
 }
 
 test_a_rank_that_calls_a_launcher_gets_its_own_world_or_a_refusal() {
+    local status=0
     run_job 0 <<'END'
 srun -n 2 env _CONDOR_NPROCS=3 _CONDOR_PROCNO=1 pmix_condor_launch -n 2 printenv PCL_SIZE
 srun -n 1 "$PCL_MPIRUN" -n 1 true; echo "refused $?"
@@ -290,7 +291,8 @@ END
     expect_sorted out 2 2 2 2 'refused 125'
     expect_lines 1 'mpirun cannot start a step from within a rank' err
     ln -s "$(command -v pmix_condor_launch)" mpirun
-    ! ./mpirun -n 1 true 2>err
+    ./mpirun -n 1 true 2>err || status=$?
+    expect_equal "$status" 125
     expect_message 'mpirun cannot start a step outside a job script'
 }
 

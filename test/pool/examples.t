@@ -48,7 +48,7 @@ test_the_gang_example_connects_each_rank_to_the_next_slot() {
 
 test_the_sweep_example_collects_the_result_of_each_step() {
     run_example sweep sweep.c sweep.sh
-    expect_equal "$(sed -n '1p; $p' errors | xargs)" '10 8.33e-04 120 5.79e-06'
+    expect_equal "$(sed -n '1p; $p' summary | xargs)" '10 8.33e-04 120 5.79e-06'
     expect_equal "$(sort -n results/*)" "$(<out)"
     expect_lines 12 . out
 }
