@@ -191,6 +191,7 @@ liblaunch_a_SOURCES = \
 	src/task/watchdog.c src/task/watchdog.h \
 	src/task/wrapper_monitor.c src/task/wrapper_monitor.h \
 	src/env/environment.c src/env/environment.h \
+	src/env/inherited.c src/env/inherited.h \
 	src/env/mpi_env.c src/env/mpi_env.h \
 	src/env/mpi_env_prune.c src/env/mpi_env_prune.h \
 	src/env/mpi_env_rdma.c src/env/mpi_env_rdma.h \

@@ -10,7 +10,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "host/topology.h"
+#include "env/inherited.h"
 
 struct environment {
     struct environment_config config;
@@ -18,57 +18,6 @@ struct environment {
     struct strv variables;
     struct strv *rank_variables; /* by rank within the slot */
     struct strv thread_names;    /* the thread-count variables that we set */
-};
-
-/* Variables with which another launcher identifies its processes.  They are
- * inherited through 'getenv = true' or a nested launch, and must be removed.
- * The entries are prefixes of NAME=VALUE. */
-static const char *const inherited_identity[] = {
-    "PMIX_BFROP_BUFFER_TYPE=",
-    "PMIX_DSTORE_",
-    "PMIX_GDS_MODULE=",
-    "PMIX_HOSTNAME=",
-    "PMIX_ID=",
-    "PMIX_NAMESPACE=",
-    "PMIX_PTL_MODULE=",
-    "PMIX_RANK=",
-    "PMIX_SECURITY_MODE=",
-    "PMIX_SERVER_",
-    "PMIX_SYSTEM_TMPDIR=",
-    "PMIX_VERSION=",
-    "PMI_FD=",
-    "PMI_ID=",
-    "PMI_JOBID=",
-    "PMI_PORT=",
-    "PMI_RANK=",
-    "PMI_SIZE=",
-    "PMI_SPAWNED=",
-    "MPI_LOCALNRANKS=",
-    "MPI_LOCALRANKID=",
-    "OMPI_APP_CTX_NUM_PROCS=",
-    "OMPI_COMM_WORLD_",
-    "OMPI_FILE_LOCATION=",
-    "OMPI_FIRST_RANKS=",
-    "OMPI_NUM_APP_CTX=",
-    "OMPI_PARENT_PORT=",
-    "OMPI_UNIVERSE_SIZE=",
-    "OMPI_MCA_ess=",
-    "OMPI_MCA_ess_base_",
-    "OMPI_MCA_orte_app_num=",
-    "OMPI_MCA_orte_ess_",
-    "OMPI_MCA_orte_hnp_uri=",
-    "OMPI_MCA_orte_jobfam_session_dir=",
-    "OMPI_MCA_orte_launch=",
-    "OMPI_MCA_orte_local_daemon_uri=",
-    "OMPI_MCA_orte_num_nodes=",
-    "OMPI_MCA_orte_top_session_dir=",
-    "PRTE_LAUNCHED=",
-    "PCL_HOSTFILE=",
-    "PCL_MPIRUN=",
-    "PCL_OPT_RENDEZVOUS=",
-    "PCL_OPT_SCRIPT=",
-    "PCL_OPT_SLOT=",
-    "PCL_OPT_SLOTS=",
 };
 
 /* HTCondor's default STARTER_NUM_THREADS_ENV_VARS. */
@@ -95,31 +44,9 @@ static const char *const backing_directory_variables[] = {
     "OMPI_MCA_osc_ucx_backing_directory",
 };
 
-static bool assignment_is_inherited(const char *assignment)
-{
-    for (size_t i = 0; i < COUNT_OF(inherited_identity); i++) {
-        if (text_starts_with(assignment, inherited_identity[i]))
-            return true;
-    }
-    /* If we kept an outer launcher's directory, slots that MPI sees as separate
-     * nodes would collide in it. */
-    return text_starts_with(assignment, "OMPI_MCA_") &&
-           strstr(assignment, "_backing_directory=") &&
-           strstr(assignment, "/" SESSION_DIR_PREFIX);
-}
-
 void environment_prepare_own(void)
 {
-    struct strv all = {0};
-
-    strv_extend(&all, environ);
-    for (size_t i = 0; i < all.count; i++) {
-        if (assignment_is_inherited(all.items[i])) {
-            all.items[i][strcspn(all.items[i], "=")] = '\0';
-            unsetenv(all.items[i]);
-        }
-    }
-    strv_release(&all);
+    inherited_clean_own();
     /* PMIx's other data stores are in the server's files, which a rank in a
      * container or with another PMIx release cannot use. */
     setenv("PMIX_MCA_gds", "hash", 0);
@@ -276,7 +203,7 @@ static bool assignment_is_parent_only(const char *assignment)
 {
     if (text_starts_with(assignment, "OMPI_PARENT_PORT="))
         return false;
-    return assignment_is_inherited(assignment) ||
+    return inherited_is_identity(assignment) ||
            text_starts_with(assignment, "OMPI_MCA_btl_tcp_if_") ||
            text_starts_with(assignment, "OMPI_MCA_mpi_oversubscribe=");
 }
@@ -285,14 +212,6 @@ static void environment_add_exports(struct environment *environment)
 {
     const struct environment_config *config = &environment->config;
 
-    for (size_t i = 0; i < config->changes->count; i++) {
-        const char *change = config->changes->items[i];
-
-        if (!strchr(change, '='))
-            strv_unsetenv(&environment->variables, change);
-        else if (!assignment_is_inherited(change))
-            strv_putenv(&environment->variables, change);
-    }
     for (size_t i = 0; i < config->exports->count; i++)
         strv_putenv(&environment->variables, config->exports->items[i]);
     for (size_t i = 0; i < config->app_exports->count; i++) {
@@ -311,10 +230,7 @@ struct environment *environment_create(const struct environment_config *config)
     environment->slot = &config->plan->slots[config->slot->index];
     environment->rank_variables =
         xcalloc((size_t)environment->slot->rank_count, sizeof(struct strv));
-    for (char **each = environ; *each; each++) {
-        if (!topology_is_own_variable(*each))
-            strv_append(variables, *each);
-    }
+    inherited_for_world(config->slot, config->plan, config->changes, variables);
     environment_add_exports(environment);
     if (config->directory)
         strv_setenv(variables, "PWD", config->directory);
@@ -415,7 +331,6 @@ void environment_for_rank(const struct environment *environment, int rank,
                           const struct rank_binding *binding, int pmi_fd,
                           struct strv *env)
 {
-    const struct batch_ops *batch = environment->config.slot->batch;
     const struct plan *plan = environment->config.plan;
     int local_rank = plan->ranks[rank].local_rank;
     const struct strv *own = &environment->rank_variables[local_rank];
@@ -430,10 +345,7 @@ void environment_for_rank(const struct environment *environment, int rank,
     strv_setenv_int(env, "OMPI_COMM_WORLD_LOCAL_RANK", local_rank);
     strv_setenv_int(env, "PMI_RANK", rank);
     strv_setenv_int(env, "PMI_FD", pmi_fd);
-    if (batch->set_rank_variables)
-        batch->set_rank_variables(
-            env, &(struct batch_rank){rank, plan->rank_count, local_rank,
-                                      plan_slot_of(plan, rank)->rank_count});
+    inherited_for_rank(environment->config.slot, plan, rank, env);
 }
 
 static bool assignment_is_for_mpi(const char *assignment)
