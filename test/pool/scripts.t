@@ -6,6 +6,8 @@
 test_a_script_of_several_stages_sees_one_directory() {
     mkdir case
     echo input | tee case/{input,stale} >/dev/null
+    # HTCondor must be able to change the mode of each file that it returns.
+    chown -R 4000 case
     script job <<'END'
 set -e
 cd case
