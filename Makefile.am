@@ -32,12 +32,16 @@ liblaunch_a_SOURCES = \
 	src/base/worker.c src/base/worker.h \
 	src/host/address.c src/host/address.h \
 	src/host/devices.c src/host/devices.h \
+	src/host/gpu_devices.c src/host/gpu_devices.h \
 	src/host/gpus.c src/host/gpus.h \
+	src/host/gpus_private.h \
+	src/host/gpus_resolve.c \
 	src/host/hardware.c src/host/hardware.h \
 	src/host/hardware_scan.c src/host/hardware_scan.h \
 	src/host/hardware_scan_gpu.c \
 	src/host/hardware_scan_nic.c \
 	src/host/host.c src/host/host.h \
+	src/host/kfd.c src/host/kfd.h \
 	src/host/namespaces.c src/host/namespaces.h \
 	src/host/network.c src/host/network.h \
 	src/host/nvml.c src/host/nvml.h \

@@ -1,5 +1,6 @@
 #include "host/gpus.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +8,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "host/gpus_private.h"
 
 #define SEPARATORS ", \t"
 
@@ -41,22 +43,39 @@ static int id_number(const char *id, const char *prefix)
 {
     int number = -1;
 
-    if (text_starts_with(id, prefix))
+    if (text_starts_with(id, prefix) &&
+        isdigit((unsigned char)id[strlen(prefix)]))
         text_to_int(id + strlen(prefix), 0, INT_MAX, &number);
     return number;
 }
 
-static struct gpu gpu_of_id(const char *id, enum vendor vendor)
+/* Return T if ID is "D.T", Level Zero's name for tile T of device D, or else
+ * -1. */
+static int id_tile(const char *id)
 {
-    struct gpu gpu = {.vendor = vendor};
+    size_t digits = strspn(id, "0123456789");
+    int tile = -1;
+
+    if (digits > 0 && id[digits] == '.')
+        text_to_int(id + digits + 1, 0, HARDWARE_DEVICES_MAX, &tile);
+    return tile;
+}
+
+struct gpu gpu_of_id(const char *id, enum vendor vendor)
+{
+    /* HTCondor puts one of these before a number.  "GPU" is for HIP's GPUs. */
+    static const char *const prefixes[] = {"CUDA", "OCL", "GPU"};
+    struct gpu gpu = {.vendor = vendor, .part = id_tile(id) + 1};
     const char *handle = id;
 
-    if (id_number(id, "CUDA") >= 0)
-        handle += strlen("CUDA");
-    if (id_number(id, "OCL") >= 0)
-        handle += strlen("OCL");
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (id_number(id, prefixes[i]) >= 0)
+            handle += strlen(prefixes[i]);
+    }
     if (text_starts_with(id, "CUDA") || text_starts_with(id, "MIG-"))
         gpu.vendor = VENDOR_NVIDIA;
+    if (gpu.part > 0)
+        gpu.vendor = VENDOR_INTEL;
     snprintf(gpu.id, sizeof(gpu.id), "%s", id);
     snprintf(gpu.handle, sizeof(gpu.handle), "%s", handle);
     return gpu;
@@ -89,6 +108,16 @@ bool gpu_is_opencl(const struct gpu *gpu)
     return text_starts_with(gpu->id, "OCL");
 }
 
+bool gpu_is_mig(const struct gpu *gpu)
+{
+    return text_starts_with(gpu->handle, "MIG-");
+}
+
+bool gpu_names_tile(const struct gpu *gpu)
+{
+    return id_tile(gpu->handle) >= 0;
+}
+
 /* Convert TEXT, such as "0000:3B:00.0" or NVML's "00000000:3B:00.0", to hwloc's
  * spelling in ADDRESS.  Return false if TEXT is malformed. */
 static bool pci_normalize(const char *text, char *address)
@@ -112,8 +141,7 @@ void gpu_set_from_ad(struct gpu *gpu, const char *pci, const char *uuid)
 {
     if (pci && pci_normalize(pci, gpu->pci))
         gpu->source = GPU_BY_AD;
-    if (!uuid || !uuid[0] || text_starts_with(gpu->id, "MIG-") ||
-        gpu_is_opencl(gpu))
+    if (!uuid || !uuid[0] || gpu_is_mig(gpu) || gpu_is_opencl(gpu))
         return;
     /* HTCondor omits the "GPU-" prefix. */
     bool has_prefix =
@@ -122,9 +150,7 @@ void gpu_set_from_ad(struct gpu *gpu, const char *pci, const char *uuid)
              uuid);
 }
 
-/* Return whether ID is a prefix of UUID.  A MIG id in the old form,
- * "MIG-GPU-<uuid>/1/0", matches its parent GPU. */
-static bool id_matches_uuid(const char *id, const char *uuid)
+bool gpu_id_matches_uuid(const char *id, const char *uuid)
 {
     if (text_starts_with(id, "MIG-GPU-"))
         id += UUID_PREFIX_LENGTH;
@@ -132,94 +158,16 @@ static bool id_matches_uuid(const char *id, const char *uuid)
     return length > UUID_PREFIX_LENGTH && strncasecmp(id, uuid, length) == 0;
 }
 
-/* Return the index of DEVICES[INDEX] among the devices of the same vendor. */
-static int device_vendor_index(const struct gpu_device *devices, int index)
+bool gpu_is_listed(const struct gpu *gpu, const struct gpu_device *devices,
+                   int count)
 {
-    int position = 0;
-
-    for (int i = 0; i < index; i++)
-        position += devices[i].vendor == devices[index].vendor;
-    return position;
-}
-
-/* Return the device number in GPU's handle, or -1 if the handle is not a
- * number.  Intel's "1.0" means a tile of device 1. */
-static int gpu_number(const struct gpu *gpu)
-{
-    char *before_dot = xstrndup(gpu->handle, strcspn(gpu->handle, "."));
-    int number =
-        id_number(gpu->vendor == VENDOR_INTEL ? before_dot : gpu->handle, "");
-
-    free(before_dot);
-    return number;
-}
-
-static bool gpu_matches_device(const struct gpu *gpu,
-                               const struct gpu_device *devices, int index,
-                               enum gpu_source source)
-{
-    const struct gpu_device *device = &devices[index];
-    int number = gpu_number(gpu);
-
-    if (gpu->pci[0])
-        return strcmp(gpu->pci, device->pci) == 0;
-    if (number < 0)
-        return id_matches_uuid(gpu->handle, device->uuid);
-    if ((gpu->vendor != VENDOR_UNKNOWN && gpu->vendor != device->vendor) ||
-        text_starts_with(device->uuid, "MIG-"))
-        return false;
-    if (source == GPU_BY_PCI_ORDER)
-        return number == device_vendor_index(devices, index);
-    return number ==
-           (gpu_is_opencl(gpu) ? device->opencl_ordinal : device->ordinal);
-}
-
-/* Replace a UUID handle with a form that the vendor's runtime accepts.  A
- * numeric handle is kept, because only the runtime knows for sure which device
- * it means. */
-static void gpu_normalize_handle(struct gpu *gpu,
-                                 const struct gpu_device *devices, int index)
-{
-    if (!text_starts_with(gpu->handle, "GPU-"))
-        return;
-    if (id_matches_uuid(gpu->handle, devices[index].uuid)) {
-        /* CUDA misreads lists of abbreviated UUIDs. */
-        memcpy(gpu->handle, devices[index].uuid, sizeof(gpu->handle));
-    } else if (gpu->vendor != VENDOR_NVIDIA) {
-        /* HTCondor and the other vendors' runtimes spell UUIDs differently. */
-        snprintf(gpu->handle, sizeof(gpu->handle), "%d",
-                 device_vendor_index(devices, index));
-        gpu->is_pci_ordinal = true;
-    }
-}
-
-static void gpu_resolve(struct gpu *gpu, const struct gpu_device *devices,
-                        int count, enum gpu_source source)
-{
-    const struct gpu_device *found = NULL;
-
     for (int i = 0; i < count; i++) {
-        if (!gpu_matches_device(gpu, devices, i, source))
-            continue;
-        if (found)
-            return;
-        found = &devices[i];
+        if (gpu_is_mig(gpu)
+                ? gpu_id_matches_uuid(gpu->handle, devices[i].uuid)
+                : gpu->pci[0] && strcmp(gpu->pci, devices[i].pci) == 0)
+            return true;
     }
-    if (!found)
-        return;
-    gpu->vendor = found->vendor;
-    if (gpu->source == GPU_UNRESOLVED && found->pci[0]) {
-        gpu->source = source;
-        memcpy(gpu->pci, found->pci, sizeof(gpu->pci));
-    }
-    gpu_normalize_handle(gpu, devices, (int)(found - devices));
-}
-
-void gpus_resolve(struct gpus *gpus, const struct gpu_device *devices,
-                  int count, enum gpu_source source)
-{
-    for (int i = 0; i < gpus->count; i++)
-        gpu_resolve(&gpus->items[i], devices, count, source);
+    return false;
 }
 
 bool gpus_are_resolved(const struct gpus *gpus)
@@ -232,79 +180,17 @@ bool gpus_are_resolved(const struct gpus *gpus)
     return true;
 }
 
-static enum vendor devices_main_vendor(const struct gpu_device *devices,
-                                       int count)
-{
-    int counts[VENDOR_INTEL + 1] = {0};
-    enum vendor best = VENDOR_UNKNOWN;
-
-    for (int i = 0; i < count; i++)
-        counts[devices[i].vendor] += devices[i].is_accessible;
-    for (enum vendor vendor = VENDOR_NVIDIA; vendor <= VENDOR_INTEL; vendor++)
-        best = counts[vendor] > counts[best] ? vendor : best;
-    return best;
-}
-
-/* Return whether DEVICES[INDEX] is an NVIDIA GPU with a unique UUID.  The UUIDs
- * in a topology file may have been removed or duplicated. */
-static bool device_has_unique_uuid(const struct gpu_device *devices, int count,
-                                   int index)
-{
-    for (int i = 0; i < count; i++) {
-        if (i != index && strcmp(devices[i].uuid, devices[index].uuid) == 0)
-            return false;
-    }
-    return devices[index].vendor == VENDOR_NVIDIA && devices[index].uuid[0];
-}
-
-static void gpus_add_device(struct gpus *gpus, const struct gpu_device *device,
-                            bool by_uuid, enum gpu_source source)
-{
-    char *id =
-        by_uuid
-            ? xstrdup(device->uuid)
-            : xasprintf("%s%d", device->vendor == VENDOR_NVIDIA ? "CUDA" : "",
-                        device->ordinal >= 0 ? device->ordinal : gpus->count);
-    struct gpu gpu = gpu_of_id(id, device->vendor);
-
-    memcpy(gpu.pci, device->pci, sizeof(gpu.pci));
-    gpu.source = source;
-    gpu.is_pci_ordinal = !by_uuid && device->ordinal < 0;
-    gpus_append(gpus, &gpu);
-    free(id);
-}
-
-void gpus_add_all(struct gpus *gpus, const struct gpu_device *devices,
-                  int count, enum gpu_source source)
-{
-    enum vendor vendor = devices_main_vendor(devices, count);
-    bool has_ordinals = false;
-
-    for (int i = 0; i < count; i++)
-        has_ordinals |= devices[i].vendor == vendor && devices[i].ordinal >= 0;
-    /* If the runtime's ordinals are known, add only the devices that have one,
-     * in that order. */
-    for (int ordinal = has_ordinals ? 0 : -1;
-         ordinal < (has_ordinals ? HARDWARE_DEVICES_MAX : 0); ordinal++) {
-        for (int i = 0; i < count; i++) {
-            if (devices[i].is_accessible && devices[i].vendor == vendor &&
-                devices[i].ordinal == ordinal)
-                gpus_add_device(gpus, &devices[i],
-                                device_has_unique_uuid(devices, count, i),
-                                source);
-        }
-    }
-}
-
+/* A name for a whole device also matches any of its parts. */
 static bool gpu_matches_name(const struct gpu *gpu, const struct gpu *name)
 {
-    if (name->pci[0] && !text_starts_with(name->id, "MIG-"))
-        return strcmp(name->pci, gpu->pci) == 0;
+    if (name->pci[0] && !gpu_is_mig(name))
+        return strcmp(name->pci, gpu->pci) == 0 &&
+               (name->part == 0 || name->part == gpu->part);
     return strcmp(name->id, gpu->id) == 0 ||
            strcmp(name->id, gpu_of_id(gpu->id, gpu->vendor).handle) == 0 ||
            strcmp(name->id, gpu->handle) == 0 ||
            (text_starts_with(gpu->id, "GPU-") &&
-            id_matches_uuid(gpu->id, name->id));
+            gpu_id_matches_uuid(gpu->id, name->id));
 }
 
 static const struct gpu *gpus_find(const struct gpus *gpus,
@@ -381,7 +267,7 @@ void gpus_pack(const struct gpus *gpus, struct buf *out)
         buf_pack_string(out, gpu->pci);
         buf_pack_int(out, (int)gpu->vendor);
         buf_pack_int(out, (int)gpu->source);
-        buf_pack_int(out, gpu->is_pci_ordinal);
+        buf_pack_int(out, (int)gpu->order);
     }
 }
 
@@ -389,7 +275,7 @@ void gpus_unpack(struct gpus *gpus, struct reader *reader)
 {
     for (int left = reader_int(reader, 0, HARDWARE_DEVICES_MAX);
          left > 0 && !reader->failed; left--) {
-        struct gpu gpu;
+        struct gpu gpu = {0};
 
         reader_copy_string(reader, gpu.id, sizeof(gpu.id));
         reader_copy_string(reader, gpu.handle, sizeof(gpu.handle));
@@ -398,7 +284,8 @@ void gpus_unpack(struct gpus *gpus, struct reader *reader)
             (enum vendor)reader_int(reader, VENDOR_UNKNOWN, VENDOR_INTEL);
         gpu.source = (enum gpu_source)reader_int(reader, GPU_UNRESOLVED,
                                                  GPU_BY_PCI_ORDER);
-        gpu.is_pci_ordinal = reader_bool(reader);
+        gpu.order = (enum gpu_order)reader_int(reader, GPU_ORDER_RUNTIME,
+                                               GPU_ORDER_TILES);
         gpus_append(gpus, &gpu);
     }
 }

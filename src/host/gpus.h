@@ -1,6 +1,7 @@
 /* Parses the ids by which a batch system or a user names the GPUs of a slot
- * (one launcher's share of a host), and resolves them to PCI devices.  This
- * unit does no I/O. */
+ * (one launcher's share of a host), and resolves them to devices.  A GPU is
+ * whatever a program sees as one, so several may share a PCI address: AMD
+ * partitions, MIG instances and Intel tiles.  This unit does no I/O. */
 #ifndef PCL_HOST_GPUS_H
 #define PCL_HOST_GPUS_H
 
@@ -16,7 +17,15 @@ enum gpu_source {
     GPU_BY_AD,
     GPU_BY_HWLOC,
     GPU_BY_NVML,
+    GPU_BY_KFD,
     GPU_BY_PCI_ORDER,
+};
+
+/* What a numeric handle counts. */
+enum gpu_order {
+    GPU_ORDER_RUNTIME, /* devices, in the runtime's default order */
+    GPU_ORDER_PCI,     /* devices, in PCI order */
+    GPU_ORDER_TILES,   /* the tiles of Intel GPUs */
 };
 
 struct gpu {
@@ -27,7 +36,8 @@ struct gpu {
     char pci[PCI_ADDRESS_SIZE]; /* empty while unresolved */
     enum vendor vendor;
     enum gpu_source source;
-    bool is_pci_ordinal; /* HANDLE is an index in PCI order */
+    enum gpu_order order;
+    int part; /* as in struct gpu_device; it is not packed */
 };
 
 /* A zeroed list is empty. */
@@ -47,6 +57,10 @@ int gpus_parse(struct gpus *gpus, const char *list, enum vendor vendor,
                const char *origin, struct error *error);
 
 bool gpu_is_opencl(const struct gpu *gpu);
+bool gpu_is_mig(const struct gpu *gpu);
+
+/* Return whether GPU's handle is like "1.0", a tile of an Intel GPU. */
+bool gpu_names_tile(const struct gpu *gpu);
 
 /* Record the PCI address and the UUID that HTCondor's machine ad gives for GPU.
  * Either may be NULL. */
@@ -57,14 +71,23 @@ void gpu_set_from_ad(struct gpu *gpu, const char *pci, const char *uuid);
 void gpus_resolve(struct gpus *gpus, const struct gpu_device *devices,
                   int count, enum gpu_source source);
 
+/* If GPU's handle counts Intel tiles, change it to count the COUNT devices in
+ * WHOLE, which come from gpu_devices_join_tiles(): "3" may become "1.1". */
+void gpu_count_whole_devices(struct gpu *gpu, const struct gpu_device *whole,
+                             int count);
+
+/* Return whether the resolved NVIDIA GPU is one of the COUNT DEVICES. */
+bool gpu_is_listed(const struct gpu *gpu, const struct gpu_device *devices,
+                   int count);
+
 bool gpus_are_resolved(const struct gpus *gpus);
 
 /* Append the accessible DEVICES of the vendor that has the most of them. */
 void gpus_add_all(struct gpus *gpus, const struct gpu_device *devices,
                   int count, enum gpu_source source);
 
-/* Return whether every GPU in NAMED matches one in GPUS, by id or PCI
- * address. */
+/* Return whether every GPU in NAMED matches one in GPUS, by id or as the same
+ * device. */
 bool gpus_include(const struct gpus *gpus, const struct gpus *named);
 
 /* Keep only the GPUs that match an entry of NAMED, in the order of NAMED. */

@@ -39,7 +39,8 @@ struct cpu {
     int package;
 };
 
-/* One GPU.  An unknown string is empty, and an unknown ordinal is -1. */
+/* One GPU, as a program sees it.  An unknown string is empty, and an unknown
+ * ordinal is -1. */
 struct gpu_device {
     char pci[PCI_ADDRESS_SIZE]; /* "0000:3b:00.0" */
     char uuid[GPU_ID_SIZE];     /* includes the "GPU-" or "MIG-" prefix */
@@ -47,7 +48,11 @@ struct gpu_device {
     int node;
     int ordinal; /* the device's number in the vendor's runtime */
     int opencl_ordinal;
+    /* Which AMD partition or Intel tile of the PCI device this is, counting
+     * from 1, or 0 for the whole device. */
+    int part;
     bool is_accessible;
+    bool is_from_kfd; /* this host's AMD driver gave the ordinal */
 };
 
 /* One HCA port or Slingshot NIC. */
@@ -86,7 +91,8 @@ struct hardware *hardware_unpack(struct reader *reader);
  * equally near. */
 int hardware_common_ancestor(const struct hardware *hardware, int from, int to);
 
-/* Return the GPU at the address PCI, or NULL.  HARDWARE owns the result. */
+/* Return the first GPU at the address PCI, or NULL.  HARDWARE owns the
+ * result. */
 const struct gpu_device *
 hardware_find_gpu_device(const struct hardware *hardware, const char *pci);
 

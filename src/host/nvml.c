@@ -23,7 +23,8 @@ struct nvml {
     int (*device)(unsigned index, void **device);
     int (*uuid)(void *device, char *uuid, unsigned size);
     int (*pci)(void *device, struct nvml_pci *pci);
-    /* Older drivers lack the two MIG functions. */
+    /* Older drivers lack the three MIG functions. */
+    int (*mig_mode)(void *device, unsigned *current, unsigned *pending);
     int (*instance_count)(void *device, unsigned *count);
     int (*instance)(void *device, unsigned index, void **instance);
 
@@ -41,6 +42,7 @@ static bool symbol_bind(void *library, const char *name, void *function)
 
 static bool nvml_bind(struct nvml *nvml, void *library)
 {
+    symbol_bind(library, "nvmlDeviceGetMigMode", &nvml->mig_mode);
     symbol_bind(library, "nvmlDeviceGetMaxMigDeviceCount",
                 &nvml->instance_count);
     symbol_bind(library, "nvmlDeviceGetMigDeviceHandleByIndex",
@@ -64,6 +66,15 @@ static void nvml_append_entry(struct nvml *nvml, void *device,
     nvml->devices[nvml->device_count++] = gpu;
 }
 
+static bool nvml_is_in_mig_mode(const struct nvml *nvml, void *device)
+{
+    unsigned current = 0;
+    unsigned pending = 0;
+
+    return nvml->mig_mode && nvml->mig_mode(device, &current, &pending) == 0 &&
+           current != 0;
+}
+
 static void nvml_add_device(struct nvml *nvml, void *device, int index)
 {
     struct gpu_device gpu = {.vendor = VENDOR_NVIDIA,
@@ -73,7 +84,6 @@ static void nvml_add_device(struct nvml *nvml, void *device, int index)
     struct nvml_pci pci;
     unsigned instances = 0;
     void *instance = NULL;
-    int count_before = nvml->device_count;
 
     if (nvml->pci(device, &pci) == 0)
         snprintf(gpu.pci, sizeof(gpu.pci), "%04x:%02x:%02x.0", pci.domain,
@@ -84,7 +94,7 @@ static void nvml_add_device(struct nvml *nvml, void *device, int index)
         if (nvml->instance(device, i, &instance) == 0)
             nvml_append_entry(nvml, instance, gpu);
     }
-    gpu.is_accessible = nvml->device_count == count_before;
+    gpu.is_accessible = !nvml_is_in_mig_mode(nvml, device);
     nvml_append_entry(nvml, device, gpu);
 }
 

@@ -8,9 +8,9 @@
 /* Set *DEVICES to the GPUs that this process may open, and return their number,
  * which is 0 without the library or its driver.  The caller frees *DEVICES.
  *
- * A GPU that is partitioned with MIG is marked as not accessible.  Each of its
- * instances gets an entry of its own, with the GPU's PCI address and
- * ordinal. */
+ * A GPU in MIG mode is marked as not accessible, because CUDA can use only its
+ * instances.  Each instance gets an entry of its own, with the GPU's PCI
+ * address and ordinal. */
 int nvml_list_gpu_devices(struct gpu_device **devices);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/text_table.h"
+#include "host/gpu_devices.h"
 #include "plan/display.h"
 
 /* The length of a UUID's prefix and first eight digits, which is the short form
@@ -75,10 +76,16 @@ static char *numa_format_devices(const struct hardware *hardware, int numa)
 {
     struct buf text = {0};
 
-    for (int i = 0; i < hardware->gpu_device_count; i++) {
-        if (device_numa(hardware, hardware->gpu_devices[i].node) == numa)
-            buf_printf(&text, "%sGPU %s", text.length ? ", " : "",
-                       hardware->gpu_devices[i].pci);
+    for (int i = 0, parts; i < hardware->gpu_device_count; i += parts) {
+        const struct gpu_device *gpu = &hardware->gpu_devices[i];
+
+        parts =
+            gpu_devices_count_at(gpu, hardware->gpu_device_count - i, gpu->pci);
+        if (device_numa(hardware, gpu->node) != numa)
+            continue;
+        buf_printf(&text, "%sGPU %s", text.length ? ", " : "", gpu->pci);
+        if (parts > 1)
+            buf_printf(&text, " (%d parts)", parts);
     }
     for (int i = 0; i < hardware->nic_count; i++) {
         const struct nic *nic = &hardware->nics[i];
@@ -233,6 +240,7 @@ static const char *rank_reason(const struct placement *placement, int rank,
         [GPU_BY_AD] = "found through the machine ad",
         [GPU_BY_HWLOC] = "found by hwloc",
         [GPU_BY_NVML] = "found by NVML",
+        [GPU_BY_KFD] = "found through the amdgpu driver",
         [GPU_BY_PCI_ORDER] = "assumed to be numbered in PCI order",
     };
     const struct rank_binding *binding = placement->bindings[rank];

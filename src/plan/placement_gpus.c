@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "plan/placement.h"
 
 /* The GPUs that are visible to one rank. */
@@ -37,12 +36,16 @@ static void view_export_amd(const struct view *view, const char *list)
 
 static void view_export_intel(const struct view *view, const char *list)
 {
+    bool counts_tiles = view->first->order == GPU_ORDER_TILES;
+
     rank_binding_set(view->binding, "ZE_AFFINITY_MASK", list, view->reason);
     if (!strv_getenv(view->user_env, "ZE_AFFINITY_MASK"))
-        rank_binding_default(view->binding, view->user_env,
-                             "ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE",
-                             "ZE_AFFINITY_MASK counts whole GPUs, not tiles");
-    if (view->first->is_pci_ordinal)
+        rank_binding_default(
+            view->binding, view->user_env, "ZE_FLAT_DEVICE_HIERARCHY",
+            counts_tiles ? "FLAT" : "COMPOSITE",
+            counts_tiles ? "ZE_AFFINITY_MASK counts tiles"
+                         : "ZE_AFFINITY_MASK counts whole GPUs, not tiles");
+    if (view->first->order == GPU_ORDER_PCI)
         rank_binding_default(view->binding, view->user_env,
                              "ZE_ENABLE_PCI_ID_DEVICE_ORDER", "1",
                              "the GPUs are numbered in PCI order");
@@ -51,7 +54,7 @@ static void view_export_intel(const struct view *view, const char *list)
 static void view_export_nvidia(const struct view *view, const char *list)
 {
     rank_binding_set(view->binding, "CUDA_VISIBLE_DEVICES", list, view->reason);
-    if (view->first->is_pci_ordinal)
+    if (view->first->order == GPU_ORDER_PCI)
         rank_binding_default(view->binding, view->user_env, "CUDA_DEVICE_ORDER",
                              "PCI_BUS_ID",
                              "the GPUs are numbered in PCI order");
@@ -104,6 +107,17 @@ static void view_rotate(struct view *view, int local_rank)
     }
 }
 
+/* CUDA shows a process only the first MIG instance in its list, and hides every
+ * other GPU from it. */
+static bool gpus_have_mig(const struct gpus *gpus)
+{
+    for (int i = 0; i < gpus->count; i++) {
+        if (gpu_is_mig(&gpus->items[i]))
+            return true;
+    }
+    return false;
+}
+
 static void binding_set_visible_gpus(struct rank_binding *binding,
                                      int local_rank,
                                      const struct resources *resources,
@@ -114,10 +128,13 @@ static void binding_set_visible_gpus(struct rank_binding *binding,
                         .user_env = &resources->user_env,
                         .first = &gpus->items[binding->first_gpu]};
 
-    /* A process can use only the first MIG instance that it sees. */
-    if (mode == GPU_BIND_OWN || text_starts_with(view.first->handle, "MIG-")) {
+    if (mode == GPU_BIND_OWN || gpus_have_mig(gpus)) {
         view.reason = "each rank sees only its own GPUs";
         view_fill(&view, gpus, binding->first_gpu, (int)binding->gpus.count);
+    } else if (view.first->vendor == VENDOR_INTEL) {
+        /* The order of ZE_AFFINITY_MASK has no effect. */
+        view.reason = "each rank sees all of its slot's GPUs, in PCI order";
+        view_fill(&view, gpus, 0, gpus->count);
     } else {
         view.reason = "each rank sees all of its slot's GPUs, with its own at "
                       "the index of its local rank";

@@ -1,25 +1,11 @@
 #!/bin/bash
 # The assignment of CPUs, GPUs and NICs to ranks, on generated hwloc topologies.
 # test/programs/machine.h describes the SPEC strings that define them.
-# shellcheck source=test/lib/e2e.sh disable=SC2016
-. "$(dirname "$0")/../lib/e2e.sh"
+# shellcheck source=test/lib/placement.sh disable=SC2016
+. "$(dirname "$0")/../lib/placement.sh"
 
 # This machine's GPUs are not numbered in the order of their NUMA nodes.
 FOUR_GPUS='2x2x2x2 vga@0.3 eth@0.3 cuda@1.0 cuda@0.0 cuda@3.0 cuda@2.0 ib@0.0 down@1.0 ib@2.1 ib@2.1'
-
-# dry_run SPEC [OPTION...]: writes the JSON plan for that machine to "out".
-dry_run() {
-    machine_xml "$1" >machine.xml
-    launch 0 --dry-run --json --topology machine.xml "${@:2}"
-}
-
-# expect_each FILTER VALUE...: the jq filter must give these values, one for
-# each rank.  Several results for one rank are joined by commas, and "-" means
-# none.
-expect_each() {
-    expect_equal "$(jq -r ".ranks[] | [$1] | map(values | tostring) | join(\",\") |
-        if . == \"\" then \"-\" else . end" out | paste -sd ' ')" "${*:2}"
-}
 
 # uuids N...: prints the UUIDs of those generated GPUs, joined by commas.
 uuids() {
@@ -159,12 +145,6 @@ use_machine() {
     machine_xml "$1" >machine.xml
     export HWLOC_XMLFILE=$PWD/machine.xml
     LAUNCHER=(taskset -c '0,1' "${LAUNCHER[@]}")
-}
-
-# use_condor_slot ATTRIBUTE...: imitates an HTCondor slot with that machine ad.
-use_condor_slot() {
-    printf '%s\n' "$@" >machine.ad
-    export _CONDOR_MACHINE_AD=$PWD/machine.ad _CONDOR_SCRATCH_DIR=$PWD
 }
 
 # print_bindings VARIABLES OPTION...: runs a job in which each rank prints its

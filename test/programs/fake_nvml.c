@@ -1,6 +1,8 @@
 /* A fake libnvidia-ml.so.1 with two GPUs, the first of which has two MIG
- * instances.  Their PCI addresses match "bare@0.0 bare@1.0" in machine.h. */
+ * instances, or none if FAKE_NVML_NO_INSTANCES is set.  Their PCI addresses
+ * match "bare@0.0 bare@1.0" in machine.h. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct device {
@@ -50,6 +52,13 @@ int nvmlDeviceGetPciInfo_v3(const struct device *device, char *info)
     return 0;
 }
 
+int nvmlDeviceGetMigMode(const struct device *device, unsigned *current,
+                         unsigned *pending)
+{
+    *current = *pending = device->number == 0;
+    return 0;
+}
+
 int nvmlDeviceGetMaxMigDeviceCount(const struct device *device, unsigned *count)
 {
     *count = 7;
@@ -61,5 +70,7 @@ int nvmlDeviceGetMigDeviceHandleByIndex(const struct device *device,
                                         struct device **instance)
 {
     *instance = &devices[2 + index % 2];
+    if (getenv("FAKE_NVML_NO_INSTANCES"))
+        return 1;
     return device->number == 0 && index < 2 ? 0 : 1;
 }

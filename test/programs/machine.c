@@ -8,6 +8,8 @@
 #include "base/strv.h"
 #include "base/text.h"
 
+#define GPU_KINDS "cuda bare amd amd3 intel intel2"
+
 enum { DEVICES_MAX = 32, SWITCHES_MAX = 8 };
 
 struct device {
@@ -79,8 +81,8 @@ static const char *device_pci_type(const struct device *device)
 {
     static const char *const types[][2] = {
         {"cuda bare", "0302 [10de:2330]"},
-        {"amd", "0380 [1002:7408]"},
-        {"intel", "0380 [8086:0bd5]"},
+        {"amd amd3", "0380 [1002:7408]"},
+        {"intel intel2", "0380 [8086:0bd5]"},
         {"vga", "0300 [1a03:2000]"},
         {"eth roce roce2 roce0", "0200 [15b3:1017]"},
         {"cxi", "0200 [17db:0501]"},
@@ -116,10 +118,29 @@ static void device_write_port(const struct device *device, struct buf *xml)
     buf_printf(xml, "</object>\n");
 }
 
+static void device_write_gpu_parts(const struct device *device, struct buf *xml)
+{
+    int number = device->number;
+
+    for (int i = 0; i < 3 && device_is(device, "amd3"); i++)
+        buf_printf(xml,
+                   "<object type=\"OSDev\" name=\"rsmi%d\" osdev_type=\"1\">"
+                   "<info name=\"AMDUUID\" value=\"%016d\"/></object>\n",
+                   3 * number + i, 0);
+    if (device_is(device, "intel2"))
+        buf_printf(xml,
+                   "<object type=\"OSDev\" name=\"ze%d\" osdev_type=\"5\">"
+                   "<object type=\"OSDev\" name=\"ze%d.0\" osdev_type=\"5\"/>"
+                   "<object type=\"OSDev\" name=\"ze%d.1\" osdev_type=\"5\"/>"
+                   "</object>\n",
+                   number, number, number);
+}
+
 static void device_write_entries(const struct device *device, struct buf *xml)
 {
     int number = device->number;
 
+    device_write_gpu_parts(device, xml);
     if (device_is(device, "cuda"))
         buf_printf(
             xml,
@@ -207,8 +228,8 @@ static void machine_add_device(struct machine *machine, const char *word)
         (struct device){xstrdup(parts.items[0]), number_of(parts.items[1]),
                         number_of(parts.items[2]), 0};
     const char *peers = device_is(device, "eth vga") ? device->kind
-                        : device_is(device, "cuda bare amd intel")
-                            ? "cuda bare amd intel"
+                        : device_is(device, GPU_KINDS)
+                            ? GPU_KINDS
                             : "ib ib2 down roce roce2 roce0 opa cxi";
     for (const struct device *each = machine->devices; each < device; each++)
         device->number += device_is(each, peers);

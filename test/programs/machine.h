@@ -11,6 +11,8 @@
  *     cuda        an NVIDIA GPU with CUDA, OpenCL and NVML entries
  *     bare        an NVIDIA GPU without those entries
  *     amd, intel  a GPU of that vendor
+ *     amd3        an AMD GPU with three partitions, "rsmi3N" to "rsmi3N+2"
+ *     intel2      an Intel GPU with two tiles, "zeN.0" and "zeN.1"
  *     vga         a console display adapter
  *     eth         an Ethernet NIC
  *     ib, down    an InfiniBand HCA whose port is active, or down

@@ -101,11 +101,7 @@ static bool gpu_is_visible(const struct gpu *gpu,
         return access("/dev/kfd", R_OK | W_OK) == 0;
     if (gpu->vendor == VENDOR_INTEL)
         return access("/dev/dri", X_OK) == 0;
-    for (int i = 0; i < count; i++) {
-        if (gpu->pci[0] && strcmp(devices[i].pci, gpu->pci) == 0)
-            return true;
-    }
-    return false;
+    return gpu_is_listed(gpu, devices, count);
 }
 
 static void check_gpus(const struct host_check *host)

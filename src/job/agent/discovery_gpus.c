@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "host/gpu_devices.h"
 #include "host/nvml.h"
 
 /* The variables that select GPUs, lowest layer first: HIP's indices count
@@ -147,54 +148,88 @@ bool discovery_needs_hardware(const struct slot *slot,
                : !gpus_are_resolved(&resources->gpus);
 }
 
+/* The devices among which a slot's GPUs are found. */
+struct search {
+    const struct hardware *hardware;
+    bool is_this_host;
+    /* The hardware's GPUs, with one entry for each Intel GPU and not for each
+     * tile, and whether the job asks Level Zero to count that way. */
+    struct gpu_device *whole;
+    int whole_count;
+    bool counts_whole;
+};
+
+/* The caller frees the result's WHOLE. */
+static struct search search_of(const struct slot *slot,
+                               const struct resources *resources,
+                               const struct hardware *hardware)
+{
+    /* Level Zero ignores any other spelling. */
+    const char *hierarchy =
+        strv_getenv(&resources->user_env, "ZE_FLAT_DEVICE_HIERARCHY");
+    struct search search = {
+        .hardware = hardware,
+        .is_this_host = slot->topology.length == 0,
+        .counts_whole = hierarchy && strcmp(hierarchy, "COMPOSITE") == 0};
+
+    if (hardware)
+        search.whole_count = gpu_devices_join_tiles(
+            hardware->gpu_devices, hardware->gpu_device_count, &search.whole);
+    return search;
+}
+
 /* Prefer NVML's list: only NVML knows which NVIDIA GPUs we may open, and those
  * take precedence over another vendor's graphics devices. */
-static void gpus_find_all(struct gpus *gpus, const struct hardware *hardware,
-                          bool is_this_host)
+static void gpus_find_all(struct gpus *gpus, const struct search *search)
 {
     struct gpu_device *gpu_devices = NULL;
-    int count = is_this_host && host_may_have_gpus()
+    int count = search->is_this_host && host_may_have_gpus()
                     ? nvml_list_gpu_devices(&gpu_devices)
                     : 0;
 
     if (count > 0)
         gpus_add_all(gpus, gpu_devices, count, GPU_BY_NVML);
+    else if (search->counts_whole)
+        gpus_add_all(gpus, search->whole, search->whole_count, GPU_BY_HWLOC);
     else
-        gpus_add_all(gpus, hardware->gpu_devices, hardware->gpu_device_count,
-                     GPU_BY_HWLOC);
+        gpus_add_all(gpus, search->hardware->gpu_devices,
+                     search->hardware->gpu_device_count, GPU_BY_HWLOC);
     free(gpu_devices);
 }
 
-static bool hardware_has_ordinals(const struct hardware *hardware)
+/* An OpenCL id counts tiles whatever the job asks for, because HTCondor gave it
+ * outside the job's environment. */
+static void gpu_find_in_hardware(struct gpu *gpu, const struct search *search,
+                                 enum gpu_source source)
 {
-    for (int i = 0; i < hardware->gpu_device_count; i++) {
-        if (hardware->gpu_devices[i].ordinal >= 0)
-            return true;
-    }
-    return false;
+    struct gpus one = {gpu, 1};
+
+    if (gpu_names_tile(gpu) || (search->counts_whole && !gpu_is_opencl(gpu)))
+        gpus_resolve(&one, search->whole, search->whole_count, source);
+    else
+        gpus_resolve(&one, search->hardware->gpu_devices,
+                     search->hardware->gpu_device_count, source);
+    if (search->counts_whole)
+        gpu_count_whole_devices(gpu, search->whole, search->whole_count);
 }
 
-static void gpus_find_each(struct gpus *gpus, const struct hardware *hardware,
-                           bool is_this_host)
+static void gpus_find_each(struct gpus *gpus, const struct search *search)
 {
     struct gpu_device *gpu_devices = NULL;
 
-    gpus_resolve(gpus, hardware->gpu_devices, hardware->gpu_device_count,
-                 GPU_BY_HWLOC);
-    int count = is_this_host && !gpus_are_resolved(gpus)
+    for (int i = 0; i < gpus->count; i++)
+        gpu_find_in_hardware(&gpus->items[i], search, GPU_BY_HWLOC);
+    int count = search->is_this_host && !gpus_are_resolved(gpus)
                     ? nvml_list_gpu_devices(&gpu_devices)
                     : 0;
     gpus_resolve(gpus, gpu_devices, count, GPU_BY_NVML);
     free(gpu_devices);
-    /* Fall back on PCI order only if no runtime has numbered the GPUs, or for
-     * an OpenCL id.  An index that a runtime lacks names no GPU. */
+    /* If NVML has numbered the GPUs, a CUDA index that it lacks names none. */
     for (int i = 0; i < gpus->count; i++) {
-        struct gpus one = {&gpus->items[i], 1};
+        struct gpu *gpu = &gpus->items[i];
 
-        if ((count == 0 && !hardware_has_ordinals(hardware)) ||
-            gpu_is_opencl(one.items))
-            gpus_resolve(&one, hardware->gpu_devices,
-                         hardware->gpu_device_count, GPU_BY_PCI_ORDER);
+        if (count == 0 || gpu_is_opencl(gpu) || gpu->vendor > VENDOR_NVIDIA)
+            gpu_find_in_hardware(gpu, search, GPU_BY_PCI_ORDER);
     }
 }
 
@@ -202,13 +237,16 @@ static void gpus_find_each(struct gpus *gpus, const struct hardware *hardware,
  * from the machine ad, so resolve its ids if they do not match. */
 static void resources_narrow(struct resources *resources,
                              const struct variable *variable,
-                             const struct hardware *hardware)
+                             const struct search *search)
 {
     struct gpus named = {0};
 
     gpus_add_named(&named, variable, resources);
-    if (hardware && !gpus_include(&resources->gpus, &named))
-        gpus_find_each(&named, hardware, true);
+    bool counts_otherwise =
+        variable->vendor == VENDOR_INTEL && search->counts_whole;
+    if (search->hardware &&
+        (counts_otherwise || !gpus_include(&resources->gpus, &named)))
+        gpus_find_each(&named, search);
     resources->has_foreign_gpu_list = !gpus_include(&resources->gpus, &named);
     if (!resources->has_foreign_gpu_list) {
         gpus_keep_named(&resources->gpus, &named);
@@ -221,15 +259,16 @@ void discovery_resolve_gpus(const struct slot *slot,
                             struct resources *resources,
                             const struct hardware *hardware)
 {
-    bool is_this_host = slot->topology.length == 0;
+    struct search search = search_of(slot, resources, hardware);
 
     if (hardware && slot_takes_all_gpus(slot, resources))
-        gpus_find_all(&resources->gpus, hardware, is_this_host);
+        gpus_find_all(&resources->gpus, &search);
     else if (hardware)
-        gpus_find_each(&resources->gpus, hardware, is_this_host);
+        gpus_find_each(&resources->gpus, &search);
     const struct variable *variable = variable_of_assigned(slot, resources);
     if (variable)
-        resources_narrow(resources, variable, hardware);
+        resources_narrow(resources, variable, &search);
     if (slot->is_simulated)
         gpus_keep_share(&resources->gpus, slot->index, slot->count);
+    free(search.whole);
 }
