@@ -47,6 +47,8 @@ liblaunch_a_SOURCES = \
 	src/host/nvml.c src/host/nvml.h \
 	src/host/procfs.c src/host/procfs.h \
 	src/host/rdma.c src/host/rdma.h \
+	src/host/rdma_port.c src/host/rdma_port.h \
+	src/host/rdma_sysfs.c src/host/rdma_sysfs.h \
 	src/host/tcp_port.c src/host/tcp_port.h \
 	src/host/topology.c src/host/topology.h \
 	src/host/traffic.c src/host/traffic.h \
@@ -85,6 +87,7 @@ liblaunch_a_SOURCES = \
 	src/plan/locality.c src/plan/locality.h \
 	src/plan/net_candidates.c src/plan/net_candidates.h \
 	src/plan/net_config.c src/plan/net_config.h \
+	src/plan/nic_filter.c src/plan/nic_filter.h \
 	src/plan/placement.c src/plan/placement.h \
 	src/plan/placement_cores.c src/plan/placement_cores.h \
 	src/plan/placement_cpus.c \

@@ -123,15 +123,6 @@ static void mpi_env_for_containers(const struct params *params,
     params_default(params, "MPIR_CVAR_NOLOCAL", "1", why);
 }
 
-static bool rdma_has_mellanox(const struct rdma *rdma)
-{
-    for (size_t i = 0; i < rdma->ports.count; i++) {
-        if (strncmp(rdma->ports.items[i], "mlx", 3) == 0)
-            return true;
-    }
-    return false;
-}
-
 static void result_check_auto_fabric(struct mpi_env_result *result,
                                      const struct params *params,
                                      const struct mpi_env_config *config)
@@ -149,7 +140,8 @@ static void result_check_auto_fabric(struct mpi_env_result *result,
                           "may fall back to TCP";
         result->hint =
             "use an Open MPI that was built with UCX, or --fabric ofi";
-    } else if (!rdma_has_mellanox(config->rdma) &&
+    } else if (!rdma_has_open_mpi_ucx(config->rdma,
+                                      config->net_config->transport) &&
                !params_get(params, "OMPI_MCA_pml_ucx_devices")[0]) {
         result->warning = "Open MPI selects UCX by default only on Mellanox "
                           "HCAs, so it may fall back to TCP";
@@ -192,7 +184,8 @@ static void mpi_env_select_fabric(const struct params *params,
         mpi_env_select_ucx(params, config);
     else if (fabric == FABRIC_OFI)
         mpi_env_select_ofi(params, config);
-    else if (config->net_config->has_rdma && rdma_is_for_ucx(config->rdma) &&
+    else if (config->net_config->has_rdma &&
+             rdma_transport_is_for_ucx(config->net_config->transport) &&
              open_mpi_can_use_ucx(params, config->linkage))
         mpi_env_exclude_rdma_btls(params);
 }
@@ -234,7 +227,8 @@ struct mpi_env_result mpi_env_apply(struct environment *environment,
         result_check_requested_fabric(&result, &params, config);
     else if (config->net_config->has_rdma &&
              config->net_config->fabric == FABRIC_AUTO &&
-             config->linkage->is_open_mpi && rdma_is_for_ucx(config->rdma))
+             config->linkage->is_open_mpi &&
+             rdma_transport_is_for_ucx(config->net_config->transport))
         result_check_auto_fabric(&result, &params, config);
     mpi_env_tcp_apply(&params, config);
     if (config->container_isolation != CONTAINER_NONE)

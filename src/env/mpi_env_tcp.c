@@ -86,19 +86,19 @@ static void mpi_env_open_mpi(const struct params *params,
         mpi_env_exclude_netlink(params);
 }
 
-/* UCX_NET_DEVICES also filters HCA ports, so all of them are listed.  A rank's
- * binding may override it with a shorter list. */
+/* UCX_NET_DEVICES also filters HCA ports, so those of the job's fabric are
+ * listed.  A rank's binding may override it with a shorter list. */
 static void mpi_env_ucx(const struct params *params,
-                        const struct address *address, const struct rdma *rdma)
+                        const struct address *address,
+                        const struct mpi_env_config *config)
 {
     struct strv devices = {0};
+    bool is_known = rdma_list_ucx_ports(
+        config->rdma, config->net_config->transport, &devices);
 
-    if (rdma->state == RDMA_USABLE)
-        strv_extend(&devices, rdma->ports.items);
     strv_append(&devices, address->interface);
     char *list = strv_join(&devices);
-    /* The ranks' UCX may support HCA ports that the launcher's does not. */
-    if (rdma->state != RDMA_NO_UCX_TRANSPORT)
+    if (is_known)
         params_default(params, "UCX_NET_DEVICES", list, why);
     if (address_is_v6(address) && params_allows(params, "UCX_TLS", "tcp"))
         params_default(params, "UCX_TCP_AF_PRIO", "inet6", why);
@@ -121,7 +121,7 @@ static void mpi_env_interface(const struct params *params,
     char *exact_name = xasprintf("=%s", address->interface);
 
     mpi_env_open_mpi(params, config);
-    mpi_env_ucx(params, address, config->rdma);
+    mpi_env_ucx(params, address, config);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         params_default(params, names[i], address->interface, why);
     params_default(params, "NCCL_SOCKET_IFNAME", exact_name, why);

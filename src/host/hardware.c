@@ -16,6 +16,18 @@ void hardware_destroy(struct hardware *hardware)
     }
 }
 
+void hardware_update_nics(struct hardware *hardware, const struct rdma *rdma)
+{
+    for (int i = 0; i < hardware->nic_count; i++) {
+        struct rdma_port *port = &hardware->nics[i].port;
+
+        for (int j = 0; j < rdma->port_count; j++) {
+            if (strcmp(port->name, rdma->ports[j].name) == 0)
+                *port = rdma->ports[j];
+        }
+    }
+}
+
 static void cpu_pack(const struct cpu *cpu, struct buf *out)
 {
     buf_pack_int(out, cpu->number);
@@ -53,22 +65,16 @@ static void gpu_device_unpack(struct gpu_device *gpu_device, int last_node,
 
 static void nic_pack(const struct nic *nic, struct buf *out)
 {
-    buf_pack_string(out, nic->name);
-    buf_pack_string(out, nic->device);
+    rdma_port_pack(&nic->port, out);
     buf_pack_string(out, nic->fabric);
-    buf_pack_int(out, (int)nic->kind);
     buf_pack_int(out, nic->node);
-    buf_pack_int(out, nic->is_active);
 }
 
 static void nic_unpack(struct nic *nic, int last_node, struct reader *reader)
 {
-    reader_copy_string(reader, nic->name, sizeof(nic->name));
-    reader_copy_string(reader, nic->device, sizeof(nic->device));
+    rdma_port_unpack(&nic->port, reader);
     reader_copy_string(reader, nic->fabric, sizeof(nic->fabric));
-    nic->kind = (enum nic_kind)reader_int(reader, NIC_ETHERNET, NIC_INFINIBAND);
     nic->node = reader_int(reader, 0, last_node);
-    nic->is_active = reader_bool(reader);
 }
 
 void hardware_pack(const struct hardware *hardware, struct buf *out)

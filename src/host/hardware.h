@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #include "base/buf.h"
+#include "host/rdma.h"
 
 enum {
     DEVICE_NAME_SIZE = 72,
@@ -17,14 +18,6 @@ enum {
 };
 
 enum vendor { VENDOR_UNKNOWN, VENDOR_NVIDIA, VENDOR_AMD, VENDOR_INTEL };
-
-/* In order of increasing preference. */
-enum nic_kind {
-    NIC_ETHERNET, /* RoCE, iWARP, EFA */
-    NIC_OMNI_PATH,
-    NIC_SLINGSHOT,
-    NIC_INFINIBAND,
-};
 
 /* In this file a "node" is the index of a vertex in the host's tree of
  * packages, caches, cores and PCI bridges.  It is neither a host nor a NUMA
@@ -57,12 +50,9 @@ struct gpu_device {
 
 /* One HCA port or Slingshot NIC. */
 struct nic {
-    char name[DEVICE_NAME_SIZE];   /* "mlx5_0:1" */
-    char device[DEVICE_NAME_SIZE]; /* libfabric's name: "mlx5_0" */
+    struct rdma_port port;
     char fabric[DEVICE_NAME_SIZE]; /* equal for NICs that reach each other */
-    enum nic_kind kind;
     int node;
-    bool is_active;
 };
 
 /* The structure owns its arrays. */
@@ -79,6 +69,10 @@ struct hardware {
 };
 
 void hardware_destroy(struct hardware *hardware);
+
+/* Replace what hwloc suggests about each NIC with what RDMA, from the same
+ * host, knows about it. */
+void hardware_update_nics(struct hardware *hardware, const struct rdma *rdma);
 
 void hardware_pack(const struct hardware *hardware, struct buf *out);
 

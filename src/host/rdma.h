@@ -1,28 +1,19 @@
-/* Finds, from sysfs and /dev, the state of this host's RDMA (verbs) devices and
- * whether this process may use them, including its locked-memory limit. */
+/* Lists this host's RDMA (verbs) ports, and finds whether this process may use
+ * them, including its locked-memory limit.  rdma_port.h describes a port. */
 #ifndef PCL_HOST_RDMA_H
 #define PCL_HOST_RDMA_H
 
 #include "base/strv.h"
+#include "host/rdma_port.h"
 
-enum { MEMLOCK_UNLIMITED = INT32_MAX };
+enum { MEMLOCK_UNLIMITED = INT32_MAX, RDMA_PORTS_MAX = 1024 };
 
-/* Ordered from least to most usable.  A host has the state of its best port. */
-enum rdma_state {
-    RDMA_ABSENT,
-    RDMA_DOWN,             /* no HCA port is active */
-    RDMA_FORBIDDEN,        /* a port is active, but cannot be opened */
-    RDMA_NO_UCX_TRANSPORT, /* a port opens, but UCX has no transport for it */
-    RDMA_USABLE,
-};
-
-/* The structure owns its lists. */
+/* The structure owns its array. */
 struct rdma {
     enum rdma_state state;
-    int memlock_kib;            /* limit on registered memory */
-    bool has_forbidden_port;    /* an active port's device cannot be opened */
-    struct strv ports;          /* usable HCA ports: "mlx5_0:1" */
-    struct strv unusable_ports; /* "mlx5_1:1 is down" */
+    int memlock_kib;         /* limit on registered memory */
+    struct rdma_port *ports; /* usable or not, in the order of their names */
+    int port_count;
 };
 
 /* Return this host's RDMA state, which the caller releases.  The state is never
@@ -30,16 +21,35 @@ struct rdma {
 struct rdma rdma_inspect(void);
 void rdma_release(struct rdma *rdma);
 
+/* Add a copy of PORT, unless RDMA has RDMA_PORTS_MAX ports already. */
+void rdma_add_port(struct rdma *rdma, const struct rdma_port *port);
+
 /* Return whether this host has a Slingshot NIC.  rdma_inspect() ignores the
  * verbs devices of such a host, because MPI has a fabric without them. */
 bool rdma_host_has_slingshot(void);
 
-/* Return whether MPI would drive any usable HCA port through UCX.  Omni-Path,
- * EFA and usNIC are driven through libfabric instead. */
+/* Return whether any usable port has TRANSPORT. */
+bool rdma_has_transport(const struct rdma *rdma, enum rdma_transport transport);
+
+/* Return whether MPI would drive any usable port through UCX. */
 bool rdma_is_for_ucx(const struct rdma *rdma);
 
-/* Return whether the locked-memory limit is too low for MPI to use RDMA. */
+/* Return whether Open MPI by default prefers its UCX PML because of a usable
+ * port of TRANSPORT. */
+bool rdma_has_open_mpi_ucx(const struct rdma *rdma,
+                           enum rdma_transport transport);
+
+/* Append to NAMES the ports that UCX_NET_DEVICES should list in a job whose
+ * fabric is TRANSPORT, which may be none.  Return false if the variable must
+ * stay unset, because it depends on the ranks' UCX which ports it has. */
+bool rdma_list_ucx_ports(const struct rdma *rdma, enum rdma_transport transport,
+                         struct strv *names);
+
+/* Return whether the locked-memory limit may be too low for RDMA. */
 bool rdma_lacks_memlock(const struct rdma *rdma);
+
+/* Return whether the limit is certainly too low for MPI over verbs. */
+bool rdma_memlock_prevents_verbs(const struct rdma *rdma);
 
 /* Return the locked-memory limit as text, such as "64 KiB" or "unlimited".  The
  * caller frees the result. */

@@ -136,11 +136,27 @@ void ucx_probe_connect(const struct ucx_probe *probe, const char *address)
     coprocess_write_line(probe->coprocess, address);
 }
 
-bool ucx_result_has_rdma(const struct ucx_result *result)
+static bool result_has_port(const struct ucx_result *result,
+                            const struct rdma_port *port)
 {
     for (size_t i = 0; i < result->transports.count; i++) {
-        if (!text_starts_with(result->transports.items[i], "tcp/"))
+        const char *slash = strchr(result->transports.items[i], '/');
+
+        if (slash && strcmp(slash + 1, port->name) == 0)
             return true;
     }
     return false;
+}
+
+void ucx_result_apply(const struct ucx_result *result, struct rdma *rdma)
+{
+    bool has_any = false;
+
+    for (int i = 0; i < rdma->port_count; i++)
+        has_any |= result_has_port(result, &rdma->ports[i]);
+    if (!has_any && !result->is_absent)
+        rdma->state = RDMA_NO_UCX_TRANSPORT;
+    for (int i = 0; i < rdma->port_count && has_any && result->is_listed; i++)
+        rdma->ports[i].is_refused_by_ucx =
+            !result_has_port(result, &rdma->ports[i]);
 }

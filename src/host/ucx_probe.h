@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "base/strv.h"
+#include "host/rdma.h"
 
 struct event_base;
 struct ucx_probe;
@@ -41,7 +42,9 @@ void ucx_probe_destroy(struct ucx_probe *probe);
 /* Send a test message to another probe's worker, at ADDRESS. */
 void ucx_probe_connect(const struct ucx_probe *probe, const char *address);
 
-/* Return whether RESULT lists a transport other than TCP. */
-bool ucx_result_has_rdma(const struct ucx_result *result);
+/* Record in RDMA which of its ports the finished RESULT lacks.  If it lacks all
+ * of them, that says more about this UCX than about the ports, so only the
+ * host's state changes. */
+void ucx_result_apply(const struct ucx_result *result, struct rdma *rdma);
 
 #endif

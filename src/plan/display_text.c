@@ -91,8 +91,8 @@ static char *numa_format_devices(const struct hardware *hardware, int numa)
         const struct nic *nic = &hardware->nics[i];
 
         if (device_numa(hardware, nic->node) == numa)
-            buf_printf(&text, "%s%s%s", text.length ? ", " : "", nic->name,
-                       nic->is_active ? "" : " (down)");
+            buf_printf(&text, "%s%s%s", text.length ? ", " : "", nic->port.name,
+                       nic->port.state == RDMA_DOWN ? " (down)" : "");
     }
     return buf_take(&text);
 }

@@ -1,6 +1,6 @@
-/* Decides whether the job uses RDMA or TCP, and reports what prevents RDMA:
- * missing or inactive HCAs, device permissions, or a low memlock limit.  These
- * functions do no I/O. */
+/* Chooses the job's fabric, which is the fastest that all its hosts have, or
+ * else TCP.  It also reports what prevents RDMA: missing or inactive HCAs,
+ * device permissions, or a low memlock limit.  These functions do no I/O. */
 #ifndef PCL_PLAN_FABRIC_H
 #define PCL_PLAN_FABRIC_H
 
@@ -17,8 +17,8 @@ struct fabric_input {
     bool ignore_memlock;
 };
 
-/* Return a net_config with only the fields fabric, disable_rdma and has_rdma
- * set.  They are the same for every slot. */
+/* Return a net_config with only the fields fabric, disable_rdma, has_rdma and
+ * transport set.  They are the same for every slot. */
 struct net_config fabric_choose(const struct fabric_input *input);
 
 /* Add the memlock and fabric findings of every slot that has ranks.  RDMA_USE

@@ -4,6 +4,7 @@
 #define PCL_PLAN_NET_CONFIG_H
 
 #include "host/address.h"
+#include "host/rdma_port.h"
 #include "plan/ucx_shm.h"
 
 enum fabric { FABRIC_AUTO, FABRIC_UCX, FABRIC_OFI, FABRIC_TCP };
@@ -23,7 +24,9 @@ struct net_config {
     bool disable_rdma;  /* some ranks have RDMA, but must not use it */
     enum ucx_shm_limit ucx_shm_limit;
     int device_classes; /* of all hosts together; see host/devices.h */
-    bool has_rdma;      /* every host with ranks has a usable HCA port */
+    bool has_rdma;      /* the hosts with ranks have a fabric in common */
+    /* The fastest such fabric, or none if the job does not use RDMA. */
+    enum rdma_transport transport;
     char master_address[INET6_ADDRSTRLEN]; /* for --torch: slot 0's */
     int master_port;
 };

@@ -17,6 +17,8 @@ struct placement_request {
     enum cpu_binding cpus;
     enum gpu_binding gpus;
     bool skip_nic_binding; /* leave the choice of NICs to MPI */
+    /* The job's fabric, or none to choose one from the hosts' hardware. */
+    enum rdma_transport transport;
 };
 
 /* The input for one slot.  The pointers are borrowed. */

@@ -5,9 +5,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "plan/nic_filter.h"
 #include "plan/placement.h"
-
-enum { KIND_NONE = -1 };
 
 /* One rank's nearest NICs. */
 struct nearest {
@@ -19,106 +18,33 @@ struct nearest {
 
 struct nic_choice {
     struct placement *placement;
-    /* The kind of NIC that every host with an active NIC has, or KIND_NONE. */
-    int kind;
+    /* The transport is none if the hosts have no transport in common. */
+    struct nic_filter filter;
     struct nearest *nearest; /* by rank */
     /* A fabric that is among every rank's nearest NICs, or NULL. */
     const char *fabric;
+    /* Every host has a NIC on that fabric that the verbs provider can use. */
+    bool has_verbs;
 };
 
-/* Return a bit for each kind of NIC of which HARDWARE has an active one. */
-static unsigned host_nic_kinds(const struct hardware *hardware)
+/* Add the NICs that are nearest NODE, of those that FILTER admits. */
+static void nearest_add(struct nearest *nearest,
+                        const struct hardware *hardware,
+                        const struct nic_filter *filter, int node)
 {
-    unsigned kinds = 0;
-
-    for (int i = 0; i < hardware->nic_count; i++)
-        kinds |= (unsigned)hardware->nics[i].is_active
-                 << hardware->nics[i].kind;
-    return kinds;
-}
-
-static int kinds_best(unsigned kinds)
-{
-    int kind = NIC_INFINIBAND;
-
-    while (kind > KIND_NONE && !(kinds & 1U << kind))
-        kind--;
-    return kind;
-}
-
-/* Return how near NODE the nearest active NIC of KIND is.  Higher is nearer;
- * see hardware_common_ancestor(). */
-static int kind_ancestor_depth(const struct hardware *hardware, int kind,
-                               int node)
-{
+    hwloc_bitmap_t nics = bitset_create();
     int best = 0;
 
     for (int i = 0; i < hardware->nic_count; i++) {
-        const struct nic *nic = &hardware->nics[i];
-        int ancestor = hardware_common_ancestor(hardware, node, nic->node);
+        int ancestor =
+            hardware_common_ancestor(hardware, node, hardware->nics[i].node);
 
-        if (nic->is_active && (int)nic->kind == kind && ancestor > best)
-            best = ancestor;
-    }
-    return best;
-}
-
-/* Return whether NICs of KIND are nearer than those of OTHER to some GPU, and
- * further from none.  If so, the hosts were built to use KIND for
- * computation. */
-static bool kind_is_nearer_gpus(const struct placement *placement, int kind,
-                                int other)
-{
-    bool is_nearer = false;
-
-    for (int i = 0; i < placement->host_count; i++) {
-        const struct hardware *hardware = placement->hosts[i].hardware;
-
-        for (int j = 0; j < hardware->gpu_device_count; j++) {
-            int node = hardware->gpu_devices[j].node;
-            int advantage = kind_ancestor_depth(hardware, kind, node) -
-                            kind_ancestor_depth(hardware, other, node);
-
-            if (advantage < 0)
-                return false;
-            is_nearer |= advantage > 0;
-        }
-    }
-    return is_nearer;
-}
-
-/* Return the best kind of NIC that the hosts have in common.  Hosts without an
- * active NIC are ignored: they use TCP, which the variables never exclude. */
-static int placement_common_kind(const struct placement *placement)
-{
-    unsigned common = ~0U;
-
-    for (int i = 0; i < placement->host_count; i++) {
-        unsigned kinds = host_nic_kinds(placement->hosts[i].hardware);
-
-        common &= kinds ? kinds : common;
-    }
-    int best = kinds_best(common);
-    for (int kind = best - 1; kind > KIND_NONE; kind--) {
-        if (common & 1U << kind && kind_is_nearer_gpus(placement, kind, best))
-            best = kind;
-    }
-    return best;
-}
-
-/* Add the active NICs of KIND that are nearest NODE. */
-static void nearest_add(struct nearest *nearest,
-                        const struct hardware *hardware, int kind, int node)
-{
-    hwloc_bitmap_t nics = bitset_create();
-    int best = kind_ancestor_depth(hardware, kind, node);
-
-    for (int i = 0; i < hardware->nic_count; i++) {
-        const struct nic *nic = &hardware->nics[i];
-
-        if (nic->is_active && (int)nic->kind == kind &&
-            hardware_common_ancestor(hardware, node, nic->node) == best)
-            bitset_add(nics, i);
+        if (ancestor < best || !nic_filter_admits(filter, hardware, i))
+            continue;
+        if (ancestor > best)
+            hwloc_bitmap_zero(nics);
+        best = ancestor;
+        bitset_add(nics, i);
     }
     if (!hwloc_bitmap_iszero(nearest->nics) &&
         !hwloc_bitmap_isequal(nearest->nics, nics))
@@ -128,7 +54,8 @@ static void nearest_add(struct nearest *nearest,
 }
 
 static void nearest_add_cpus(struct nearest *nearest,
-                             const struct hardware *hardware, int kind,
+                             const struct hardware *hardware,
+                             const struct nic_filter *filter,
                              const struct rank_binding *binding)
 {
     const struct cpu *last = NULL;
@@ -144,41 +71,47 @@ static void nearest_add_cpus(struct nearest *nearest,
         if (last && last->package != cpu->package)
             nearest->has_one_locality = false;
         if (!last || last->core != cpu->core)
-            nearest_add(nearest, hardware, kind, cpu->node);
+            nearest_add(nearest, hardware, filter, cpu->node);
         last = cpu;
     }
     if (may_run_anywhere && !binding->is_bound)
         nearest->has_one_locality = false;
 }
 
-static struct nearest nic_choice_find(const struct nic_choice *choice,
-                                      const struct hardware *hardware, int rank)
+static const struct hardware *
+placement_hardware_of(const struct placement *placement, int rank)
 {
-    const struct rank_binding *binding = choice->placement->bindings[rank];
-    struct nearest nearest = {bitset_create(), true};
-    int kind = choice->kind != KIND_NONE ? choice->kind
-                                         : kinds_best(host_nic_kinds(hardware));
+    return placement->placement_slots[placement->plan->ranks[rank].slot]
+        .hardware;
+}
 
-    if (!host_nic_kinds(hardware))
+/* The caller frees the result's set. */
+static struct nearest nearest_find(const struct placement *placement, int rank,
+                                   struct nic_filter filter)
+{
+    const struct hardware *hardware = placement_hardware_of(placement, rank);
+    const struct rank_binding *binding = placement->bindings[rank];
+    struct nearest nearest = {bitset_create(), true};
+
+    if (!host_has_usable_nic(hardware))
         return nearest;
+    if (filter.transport == RDMA_TRANSPORT_NONE)
+        filter.transport = host_preferred_transport(hardware);
     for (size_t i = 0; i < binding->gpus.count; i++) {
-        int node = placement_gpu_node(choice->placement, rank, i);
+        int node = placement_gpu_node(placement, rank, i);
 
         if (node >= 0)
-            nearest_add(&nearest, hardware, kind, node);
+            nearest_add(&nearest, hardware, &filter, node);
     }
     if (hwloc_bitmap_iszero(nearest.nics))
-        nearest_add_cpus(&nearest, hardware, kind, binding);
+        nearest_add_cpus(&nearest, hardware, &filter, binding);
     return nearest;
 }
 
 static const struct nic *nic_choice_nics_of(const struct nic_choice *choice,
                                             int rank)
 {
-    const struct placement *placement = choice->placement;
-
-    return placement->placement_slots[placement->plan->ranks[rank].slot]
-        .hardware->nics;
+    return placement_hardware_of(choice->placement, rank)->nics;
 }
 
 static bool nic_choice_all_have(const struct nic_choice *choice,
@@ -206,24 +139,61 @@ static const char *nic_choice_common_fabric(const struct nic_choice *choice)
     BITSET_EACH (nic, choice->nearest[rank].nics) {
         const char *fabric = nic_choice_nics_of(choice, rank)[nic].fabric;
 
-        if (choice->kind != KIND_NONE && nic_choice_all_have(choice, fabric))
+        if (choice->filter.transport != RDMA_TRANSPORT_NONE &&
+            nic_choice_all_have(choice, fabric))
             return fabric;
     }
     return NULL;
 }
 
-/* UCX_NET_DEVICES excludes every device that it does not list.  So list all the
- * nearest NICs, for multi-rail, and the TCP interfaces that wire-up may
- * need. */
-static void binding_export_ucx(struct rank_binding *binding,
-                               const struct resources *resources)
+static struct nic_filter
+nic_choice_verbs_filter(const struct nic_choice *choice)
 {
+    struct nic_filter filter = choice->filter;
+
+    filter.fabric = choice->fabric;
+    return filter;
+}
+
+/* The verbs provider uses one device, so selecting one on only some hosts could
+ * put the ranks on different fabrics. */
+static bool nic_choice_has_verbs(const struct nic_choice *choice)
+{
+    const struct nic_filter filter = nic_choice_verbs_filter(choice);
+
+    for (int i = 0; i < choice->placement->host_count; i++) {
+        const struct hardware *hardware = choice->placement->hosts[i].hardware;
+
+        if (host_has_usable_nic(hardware) &&
+            nic_filter_best_rate(&filter, hardware) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* UCX_NET_DEVICES excludes every device that it does not list.  So list all the
+ * nearest NICs that UCX can drive, for multi-rail, and the TCP interfaces that
+ * wire-up may need. */
+static void nic_choice_export_ucx(const struct nic_choice *choice, int rank,
+                                  int first)
+{
+    const struct resources *resources =
+        placement_resources_of(choice->placement, rank);
+    const struct nic *nics = nic_choice_nics_of(choice, rank);
     struct strv devices = {0};
 
-    strv_extend(&devices, binding->nics.items);
+    if (rdma_port_has_ucx(&nics[first].port))
+        strv_append(&devices, nics[first].port.name);
+    BITSET_EACH (nic, choice->nearest[rank].nics) {
+        if (nic != first && rdma_port_has_ucx(&nics[nic].port))
+            strv_append(&devices, nics[nic].port.name);
+    }
+    if (devices.count == 0)
+        return;
     strv_extend(&devices, resources->interfaces.items);
     char *list = strv_join(&devices);
-    rank_binding_default(binding, &resources->user_env, "UCX_NET_DEVICES", list,
+    rank_binding_default(choice->placement->bindings[rank],
+                         &resources->user_env, "UCX_NET_DEVICES", list,
                          "the nearest NICs, and the TCP interfaces");
     free(list);
     strv_release(&devices);
@@ -238,31 +208,78 @@ static bool user_selects_libfabric_nic(const struct strv *user_env)
            strv_getenv(user_env, "HFI_UNIT");
 }
 
-static void binding_export_libfabric(struct rank_binding *binding,
-                                     const struct nic *nic)
+/* Select the NIC FIRST, or else the nearest one that the provider can use. */
+static void nic_choice_export_verbs(const struct nic_choice *choice, int rank,
+                                    int first)
+{
+    static const char reason[] = "the nearest NIC with an IP address";
+    const struct hardware *hardware =
+        placement_hardware_of(choice->placement, rank);
+    struct rank_binding *binding = choice->placement->bindings[rank];
+    struct nearest nearest =
+        nearest_find(choice->placement, rank, nic_choice_verbs_filter(choice));
+    const struct nic *nic =
+        &hardware->nics[bitset_has(nearest.nics, first)
+                            ? first
+                            : hwloc_bitmap_first(nearest.nics)];
+
+    rank_binding_set(binding, "FI_VERBS_DEVICE_NAME", nic->port.device, reason);
+    if (nic_name_is_ambiguous(nic, hardware))
+        rank_binding_set(binding, "FI_VERBS_IFACE", nic->port.interface,
+                         "the NIC's name is a prefix of another's");
+    hwloc_bitmap_free(nearest.nics);
+}
+
+/* PSM2 and OPX themselves find unit N as the device hfi1_N, so a renamed device
+ * has no unit number. */
+static void nic_choice_export_libfabric(const struct nic_choice *choice,
+                                        int rank, int first)
 {
     static const char reason[] = "the nearest NIC";
-    const char *unit = strrchr(nic->device, '_');
+    static const char unit_prefix[] = "hfi1_";
+    const struct rdma_port *port =
+        &nic_choice_nics_of(choice, rank)[first].port;
+    struct rank_binding *binding = choice->placement->bindings[rank];
 
-    rank_binding_set(binding,
-                     nic->kind == NIC_SLINGSHOT ? "FI_CXI_DEVICE_NAME"
-                                                : "FI_VERBS_DEVICE_NAME",
-                     nic->device, reason);
-    if (nic->kind == NIC_OMNI_PATH && unit) {
-        rank_binding_set(binding, "FI_OPX_HFI_SELECT", unit + 1, reason);
-        rank_binding_set(binding, "HFI_UNIT", unit + 1, reason);
+    if (choice->has_verbs)
+        nic_choice_export_verbs(choice, rank, first);
+    if (port->transport == RDMA_SLINGSHOT)
+        rank_binding_set(binding, "FI_CXI_DEVICE_NAME", port->device, reason);
+    if (port->transport == RDMA_OMNI_PATH &&
+        text_starts_with(port->device, unit_prefix)) {
+        const char *unit = port->device + strlen(unit_prefix);
+
+        rank_binding_set(binding, "FI_OPX_HFI_SELECT", unit, reason);
+        rank_binding_set(binding, "HFI_UNIT", unit, reason);
     }
+}
+
+/* Return whether the verbs provider, left to itself, could take a NIC for RANK
+ * that is not on the job's fabric.  Unlike UCX, it does not compare rates. */
+static bool nic_choice_needs_verbs(const struct nic_choice *choice, int rank)
+{
+    const struct hardware *hardware =
+        placement_hardware_of(choice->placement, rank);
+    const struct nic_filter filter = nic_choice_verbs_filter(choice);
+
+    for (int i = 0; i < hardware->nic_count && choice->has_verbs; i++) {
+        if (hardware->nics[i].port.state == RDMA_USABLE &&
+            !nic_filter_admits(&filter, hardware, i))
+            return true;
+    }
+    return false;
 }
 
 /* Set the variables that select RANK's NICs, if that is wanted and safe.
  * Return the reason to show in the report. */
 static const char *nic_choice_export(const struct nic_choice *choice, int rank,
-                                     const struct nic *first)
+                                     int first)
 {
     const struct placement *placement = choice->placement;
     const struct resources *resources = placement_resources_of(placement, rank);
     struct rank_binding *binding = placement->bindings[rank];
     size_t before = binding->variables.count;
+    bool has_own_libfabric = user_selects_libfabric_nic(&resources->user_env);
 
     if (placement->request.skip_nic_binding)
         return "left to MPI, because of --nic-bind none or because the job "
@@ -270,15 +287,23 @@ static const char *nic_choice_export(const struct nic_choice *choice, int rank,
     if (!choice->fabric)
         return "left to MPI, since the ranks' nearest NICs are on different "
                "fabrics";
+    if (!choice->nearest[rank].has_one_locality && !has_own_libfabric &&
+        nic_choice_needs_verbs(choice, rank)) {
+        nic_choice_export_verbs(choice, rank, first);
+        return "any on the job's fabric, since the rank is not confined to one "
+               "part of the host";
+    }
     if (!choice->nearest[rank].has_one_locality)
         return "left to MPI, since the rank is not confined to one part of the "
                "host";
-    if (first->kind != NIC_SLINGSHOT)
-        binding_export_ucx(binding, resources);
-    if (!user_selects_libfabric_nic(&resources->user_env))
-        binding_export_libfabric(binding, first);
+    nic_choice_export_ucx(choice, rank, first);
+    if (!has_own_libfabric)
+        nic_choice_export_libfabric(choice, rank, first);
     if (binding->variables.count == before)
-        return "left to your own variables";
+        return has_own_libfabric ||
+                       strv_getenv(&resources->user_env, "UCX_NET_DEVICES")
+                   ? "left to your own variables"
+                   : "left to MPI, since no variable can select these NICs";
     return binding->gpus.count && placement_gpu_node(placement, rank, 0) >= 0
                ? "the active NICs nearest the rank's GPUs"
                : "the active NICs nearest the rank's CPUs";
@@ -303,12 +328,12 @@ static void nic_choice_assign(const struct nic_choice *choice, int rank,
     if (first < 0)
         return;
     loads[first]++;
-    strv_append(&binding->nics, nics[first].name);
+    strv_append(&binding->nics, nics[first].port.name);
     BITSET_EACH (nic, nearest) {
         if (nic != first)
-            strv_append(&binding->nics, nics[nic].name);
+            strv_append(&binding->nics, nics[nic].port.name);
     }
-    binding->nics_reason = nic_choice_export(choice, rank, &nics[first]);
+    binding->nics_reason = nic_choice_export(choice, rank, first);
 }
 
 /* Assign the ranks with the fewest nearest NICs first, because they have the
@@ -333,15 +358,14 @@ void placement_assign_nics(struct placement *placement)
     const struct plan *plan = placement->plan;
     struct nic_choice choice = {
         .placement = placement,
-        .kind = placement_common_kind(placement),
+        .filter = nic_filter_choose(placement),
         .nearest = xcalloc((size_t)plan->rank_count, sizeof(struct nearest)),
     };
 
     for (int rank = 0; rank < plan->rank_count; rank++)
-        choice.nearest[rank] = nic_choice_find(
-            &choice,
-            placement->placement_slots[plan->ranks[rank].slot].hardware, rank);
+        choice.nearest[rank] = nearest_find(placement, rank, choice.filter);
     choice.fabric = nic_choice_common_fabric(&choice);
+    choice.has_verbs = choice.fabric && nic_choice_has_verbs(&choice);
     for (int i = 0; i < placement->host_count; i++)
         nic_choice_assign_host(&choice, &placement->hosts[i]);
     for (int rank = 0; rank < plan->rank_count; rank++)

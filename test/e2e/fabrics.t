@@ -2,56 +2,11 @@
 # The choice of fabric and network (--fabric, --network, --ports), the memlock
 # limit, --check, and ranks in containers.  The HCAs here are only entries in a
 # fake /sys; test/pool/verbs.t uses a real device.
-# shellcheck source=test/lib/e2e.sh disable=SC2016
-if [[ -z ${PCL_TEST_UNSHARED:-} ]] && unshare -rm true 2>/dev/null; then
-    PCL_TEST_UNSHARED=1 exec unshare -r "$0" "$@"
-fi
-. "$(dirname "$0")/../lib/e2e.sh"
+# shellcheck source=test/lib/hcas.sh disable=SC2016
+. "$(dirname "$0")/../lib/hcas.sh"
 
 shopt -s extglob
 TWO_NODES=(--slots 2 -n 2 --separate-slots)
-
-need_namespaces() {
-    [[ -n ${PCL_TEST_UNSHARED:-} ]] || skip "no user namespaces"
-}
-
-# start_hosts 'HCA...' ARGUMENT...: starts one slot for each word, on hosts
-# named h0, h1 and so on.  The word is the state of the host's HCA: none, down,
-# up, or denied (active, but without a device file).  The hard memlock limit is
-# 64 KiB.
-start_hosts() {
-    local hcas i real=("${LAUNCHER[@]}")
-    need_namespaces
-    read -ra hcas <<<"$1"
-    cat >host <<'END'
-hostname "$1"
-mount -t tmpfs tmpfs /sys/class
-mkdir -p dev.$1
-mount --rbind /dev dev.$1
-mount -t tmpfs tmpfs /dev
-ln -s "$PWD/dev.$1"/* /dev
-if [ "$2" != none ]; then
-    mkdir -p /sys/class/infiniband/mlx5_0/ports/1 /sys/class/infiniband_verbs/uverbs0 /dev/infiniband
-    [ "$2" = down ] && state='1: DOWN' || state='4: ACTIVE'
-    echo "$state" >/sys/class/infiniband/mlx5_0/ports/1/state
-    echo mlx5_0 >/sys/class/infiniband_verbs/uverbs0/ibdev
-    [ "$2" = denied ] || touch /dev/infiniband/uverbs0
-fi
-shift 2
-exec prlimit --memlock=65536 "$@"
-END
-    for i in "${!hcas[@]}"; do
-        local LAUNCHER=(unshare -mu sh -e host "h$i" "${hcas[i]}" "${real[@]}")
-        start_slot "$i" ${#hcas[@]} --per-slot 1 "${@:2}"
-    done
-}
-
-# finding CHECK [FILE]: prints "RESULT HOSTS FINDING; FIX" for that check, from
-# the output of --check --json.
-finding() {
-    jq -r --arg check "$1" '.findings[] | select(.check == $check) |
-        "\(.result) \(.hosts | sort | join(",")) \(.finding); \(.cure)"' "${2:-out}"
-}
 
 # pruning_variables 'HCA...' [OPTION...]: prints the variables that disable Open
 # MPI and UCX components in slot 0.

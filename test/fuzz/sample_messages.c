@@ -59,7 +59,10 @@ static struct message *sample_resources(void)
 {
     struct cpu cpus[] = {{0, 1, 0, 0, 0}, {1, 2, 1, 1, 1}};
     struct gpu_device gpu_device = {.pci = "p", .node = 2};
-    struct nic nic = {"a:1", "a", "f", NIC_INFINIBAND, 1, true};
+    struct nic nic = {
+        {"a:1", "a", "d", "i", RDMA_INFINIBAND, RDMA_USABLE, 2500, true, false},
+        "f",
+        1};
     struct resources resources = {.mask = bitset_create(),
                                   .cpu_ownership = CPU_OWNERSHIP_GRANTED};
 
@@ -68,7 +71,7 @@ static struct message *sample_resources(void)
     struct message *message = protocol_pack_resources(&(struct discovery_reply){
         .shm_access = SHM_ACCESS_DIRECT,
         .resources = resources,
-        .rdma = {.memlock_kib = 64, .ports = STRV("a:1")},
+        .rdma = {.memlock_kib = 64, .ports = &nic.port, .port_count = 1},
         .addresses = addresses,
         .hardware = &(struct hardware){(int[3]){0}, cpus, &gpu_device, &nic, 3,
                                        2, 1, 1}});
@@ -133,6 +136,7 @@ static struct message *sample_bindings(void)
         &(struct net_config){.network = addresses,
                              .fabric = FABRIC_TCP,
                              .has_rdma = true,
+                             .transport = RDMA_ROCE,
                              .master_address = "10.0.0.2",
                              .master_port = 9001});
 

@@ -266,7 +266,7 @@ static void ranks_never_get_nics_on_different_fabrics(void **state)
     check_fabrics("ib@0.0 ib2@0.0", "ib2@0.0", "mlx5_1 mlx5_1 mlx5_0 mlx5_0");
     check_fabrics("ib@0.0 ib2@1.0", "ib@0.0 ib2@1.0", "- - - -");
     check_fabrics("roce@0.0 roce@1.0 ib@1.1", "roce@0.0 roce@1.0 ib@1.1",
-                  "mlx5_0 mlx5_1 mlx5_0 mlx5_1");
+                  "mlx5_2 mlx5_2 mlx5_2 mlx5_2");
     check_fabrics("roce@0.0 roce2@1.0", "roce@0.0 roce2@1.0", "- - - -");
     check_fabrics("roce0@0.0 roce0@1.0", "roce0@0.0 roce0@1.0", "- - - -");
     check_fabrics("ib@0.0", "ib2@0.0", "- - - -");

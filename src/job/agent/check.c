@@ -46,7 +46,7 @@ static bool checker_needs_ucx(const struct checker *checker)
 
     return net_config->fabric == FABRIC_UCX ||
            (exec && exec->linkage.ucx_library && !exec->linkage.is_open_mpi) ||
-           (exec && net_config->has_rdma &&
+           (exec && rdma_transport_is_for_ucx(net_config->transport) &&
             exec->rdma_use >= RDMA_USE_BETWEEN_NODES);
 }
 

@@ -70,27 +70,79 @@ static void check_shared_memory(const struct host_check *host)
                  is_small ? ", with less than 16 MiB free for each rank" : "");
 }
 
+/* Return how to repair PORT, or NULL if jobs have no need of it. */
+static const char *port_hint(const struct rdma_port *port,
+                             const struct rdma *rdma)
+{
+    if (port->state == RDMA_USABLE || rdma_port_is_incidental(port))
+        return NULL;
+    if (port->state == RDMA_FORBIDDEN)
+        return "load ib_uverbs, and give /dev/infiniband/uverbs* mode 0666";
+    for (int i = 0; i < rdma->port_count; i++) {
+        if (rdma->ports[i].state > RDMA_DOWN &&
+            !rdma_port_is_incidental(&rdma->ports[i]))
+            return NULL;
+    }
+    return "check the cables and the subnet manager with 'ibstat'";
+}
+
+static void check_hca_states(const struct host_check *host)
+{
+    const struct rdma *rdma = host->rdma;
+    struct buf usable = {0};
+    struct buf others = {0};
+    const char *hint = NULL;
+
+    for (int i = 0; i < rdma->port_count; i++) {
+        const struct rdma_port *port = &rdma->ports[i];
+
+        if (port->state == RDMA_USABLE)
+            buf_printf(&usable, "%s%s", usable.length ? "," : "", port->name);
+        else
+            buf_printf(&others, "%s%s %s", others.length ? "," : "", port->name,
+                       port->state == RDMA_DOWN ? "is down"
+                                                : "cannot be opened");
+        hint = hint ? hint : port_hint(port, rdma);
+    }
+    findings_add(host->findings, check_key(host, CHECK_HCAS, hint), "%s%s%s%s",
+                 buf_text(&usable),
+                 usable.length ? " active and accessible" : "",
+                 usable.length && others.length ? "; " : "", buf_text(&others));
+    buf_release(&others);
+    buf_release(&usable);
+}
+
+/* Say what a usable PORT is, since its name does not. */
+static void check_port(const struct host_check *host,
+                       const struct rdma_port *port)
+{
+    struct buf text = {0};
+
+    buf_printf(&text, "%s is %s", port->name,
+               rdma_transport_name(port->transport));
+    if (port->rate > 0)
+        buf_printf(&text, " at %g Gb/s", port->rate / 1000.0);
+    if (port->driver[0])
+        buf_printf(&text, ", driver %s", port->driver);
+    findings_add(host->findings, check_key(host, CHECK_FABRIC, NULL),
+                 "%s, with %s IP address", buf_text(&text),
+                 port->has_ip_address ? "an" : "no");
+    buf_release(&text);
+}
+
 static void check_hcas(const struct host_check *host)
 {
     const struct rdma *rdma = host->rdma;
-    char *usable = strv_join(&rdma->ports);
-    char *others = strv_join(&rdma->unusable_ports);
-    const char *hint = NULL;
 
-    if (rdma->state == RDMA_DOWN)
-        hint = "check the cables and the subnet manager with 'ibstat'";
-    else if (rdma->has_forbidden_port)
-        hint = "load ib_uverbs, and give /dev/infiniband/uverbs* mode 0666";
-    if (rdma->state == RDMA_ABSENT)
+    if (rdma->port_count == 0)
         findings_add(host->findings, check_key(host, CHECK_HCAS, NULL),
                      rdma_host_has_slingshot() ? "Slingshot" : "no HCA");
     else
-        findings_add(host->findings, check_key(host, CHECK_HCAS, hint),
-                     "%s%s%s%s", usable,
-                     usable[0] ? " active and accessible" : "",
-                     usable[0] && others[0] ? "; " : "", others);
-    free(others);
-    free(usable);
+        check_hca_states(host);
+    for (int i = 0; i < rdma->port_count; i++) {
+        if (rdma->ports[i].state == RDMA_USABLE)
+            check_port(host, &rdma->ports[i]);
+    }
 }
 
 /* NVML lists only the GPUs that this slot may open. */

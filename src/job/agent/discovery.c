@@ -203,6 +203,8 @@ static int discovery_find_gpus(struct discovery *discovery, struct error *error)
 
 static void discovery_send(struct discovery *discovery)
 {
+    if (discovery->reply.hardware)
+        hardware_update_nics(discovery->reply.hardware, &discovery->reply.rdma);
     mesh_send(discovery->mesh, 0, protocol_pack_resources(&discovery->reply));
 }
 
@@ -212,8 +214,7 @@ static void ucx_probed_cb(const struct ucx_result *result, void *arg)
 
     if (!result->is_finished)
         return;
-    if (!result->is_absent && !ucx_result_has_rdma(result))
-        discovery->reply.rdma.state = RDMA_NO_UCX_TRANSPORT;
+    ucx_result_apply(result, &discovery->reply.rdma);
     discovery_send(discovery);
 }
 

@@ -200,6 +200,7 @@ planner_add_world(struct planner *planner, const struct world_request *request,
                                        number, rank_map);
     planner_choose_fabric(planner, request, world->plan);
     placement.skip_nic_binding |= planner->allocation->net_config.disable_rdma;
+    placement.transport = planner->allocation->net_config.transport;
     world->placement =
         share ? step_share_place(share, running, placement, world->plan)
               : free_cpus_place(running, placement,
