@@ -87,7 +87,13 @@ static int digest_add_mappings(uint64_t *digest, pid_t pid)
                           !text_starts_with(path, "/dev/shm/") &&
                           !text_starts_with(path, "/dev/zero"));
 
-        if (text_starts_with(path, "/dev/infiniband/"))
+        /* PSM and OPX bypass verbs, but the port still counts their packets.
+         * A Slingshot NIC has no such port. */
+        if (text_starts_with(path, "/dev/cxi"))
+            rc = -1;
+        else if (text_starts_with(path, "/dev/infiniband/") ||
+                 text_starts_with(path, "/dev/hfi1") ||
+                 text_starts_with(path, "/dev/ipath"))
             rc = digest_add_files(digest, "/sys/class/infiniband/*/ports/*/"
                                           "counters/port_rcv_packets");
         else if (maps.items[i].is_shared_writable && !is_device)
