@@ -6,7 +6,7 @@ AM_CPPFLAGS += -iquote $(srcdir)/launcher $(CMOCKA_CFLAGS)
 unit_tests = \
 	test/bin/unit_base test/bin/unit_batch test/bin/unit_job \
 	test/bin/unit_line_merge test/bin/unit_mesh test/bin/unit_network \
-	test/bin/unit_parsers \
+	test/bin/unit_fabric test/bin/unit_traffic test/bin/unit_parsers \
 	test/bin/unit_placement test/bin/unit_plan test/bin/unit_option_value \
 	test/bin/unit_protocol test/bin/unit_simulation test/bin/unit_sync \
 	test/bin/unit_step_lines test/bin/unit_step_options \
@@ -16,7 +16,7 @@ end_to_end_tests = \
 	test/e2e/options.t test/e2e/ranks.t test/e2e/rendezvous.t \
 	test/e2e/output.t test/e2e/pmix.t test/e2e/pmi.t test/e2e/mpi.t \
 	test/e2e/faults.t test/e2e/signals.t test/e2e/security.t \
-	test/e2e/islands.t test/e2e/placement.t test/e2e/fabrics.t \
+	test/e2e/islands.t test/e2e/placement.t test/e2e/fabrics.t test/e2e/hcas.t \
 	test/e2e/clients.t test/e2e/joining.t test/e2e/shm_files.t test/e2e/statuses.t \
 	test/e2e/pmix_services.t test/e2e/dynamic.t test/e2e/compat_options.t \
 	test/e2e/interface.t test/e2e/inherited_signals.t test/e2e/life_cycle.t \
@@ -34,6 +34,8 @@ endif
 
 test_bin_unit_base_SOURCES = test/unit/base.c test/unit/unit.h
 test_bin_unit_batch_SOURCES = test/unit/batch.c
+test_bin_unit_fabric_SOURCES = test/unit/fabric.c
+test_bin_unit_traffic_SOURCES = test/unit/traffic.c
 test_bin_unit_job_SOURCES = test/unit/job.c
 test_bin_unit_line_merge_SOURCES = test/unit/line_merge.c
 test_bin_unit_mesh_SOURCES = test/unit/mesh.c

@@ -62,12 +62,50 @@ test_a_low_hard_limit_does_not_stop_a_job_on_one_node_or_over_tcp() {
     expect_equal "$(packets_sent)" "$before"
 }
 
+test_a_low_hard_limit_moves_a_job_from_roce_to_tcp() {
+    local before
+    unset UCX_TLS
+    as_user $((8 << 20))
+    before=$(packets_sent)
+    launch 0 "${SEPARATE[@]}" /share/bin/mpi_check.mpich
+    expect_equal "$(cat out err | grep -c .) $(grep -c 'ok$' out)" '3 2'
+    expect_message 'limit is 8 MiB, so the job uses TCP instead of RoCE'
+    expect_equal "$(packets_sent)" "$before"
+}
+
+# The launcher refuses a job below this limit because UCX cannot run.
+test_ucx_fails_just_below_the_limit_at_which_jobs_are_refused() {
+    local status=0
+    as_user $(((32 << 20) - 4096))
+    launcher "${SEPARATE[@]}" --ignore-memlock /share/bin/mpi_check.mpich >out 2>err || status=$?
+    ((status != 0)) || fail "the job ran"
+    grep -q 'Cannot allocate memory' out err
+}
+
+test_a_renamed_iwarp_device_is_known_and_is_not_named_to_ucx() {
+    unset UCX_TLS
+    as_user unlimited
+    modprobe siw
+    ip link add eth1 up type veth peer eth2
+    ip link set eth2 up
+    ip address add 10.213.10.1/24 dev eth1
+    rdma link add mlx5_7 type siw netdev eth1
+    chmod 666 /dev/infiniband/uverbs*
+    launcher --check "${SEPARATE[@]}" --network eth0 >out.check 2>err || :
+    launcher "${SEPARATE[@]}" --network eth0 sh -c 'echo $UCX_NET_DEVICES' >out 2>err || :
+    rdma link delete mlx5_7
+    ip link delete eth1
+    expect_lines 1 '^  fabric +ok +guest +mlx5_7:1 is iWARP' out.check
+    expect_sorted out rxe0:1,eth0 rxe0:1,eth0
+}
+
 test_check_sends_over_the_device() {
     local before
     as_user unlimited
     before=$(packets_sent)
     launch 0 --check "${SEPARATE[@]}" --fabric ucx
     expect_lines 1 '^  hcas +ok +guest +rxe0:1 active and accessible$' out
+    expect_lines 1 '^  fabric +ok +guest +rxe0:1 is RoCE at [0-9.]+ Gb/s, with an IP address$' out
     expect_lines 1 '^  ucx +ok +guest .*rc_verbs/rxe0:1.*connects to a peer worker$' out
     (($(packets_sent) > before)) || fail "rxe0 sent nothing"
 }

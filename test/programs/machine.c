@@ -10,6 +10,8 @@
 
 #define GPU_KINDS "cuda bare amd amd3 intel intel2"
 
+#define HCAS "ib ib2 ipoib planes down roce roce2 roce0 iwarp efa opa"
+
 enum { DEVICES_MAX = 32, SWITCHES_MAX = 8 };
 
 struct device {
@@ -85,6 +87,8 @@ static const char *device_pci_type(const struct device *device)
         {"intel intel2", "0380 [8086:0bd5]"},
         {"vga", "0300 [1a03:2000]"},
         {"eth roce roce2 roce0", "0200 [15b3:1017]"},
+        {"iwarp", "0200 [8086:159b]"},
+        {"efa", "0200 [1d0f:efa1]"},
         {"cxi", "0200 [17db:0501]"},
         {"opa", "0208 [8086:24f0]"},
     };
@@ -96,20 +100,44 @@ static const char *device_pci_type(const struct device *device)
     return "0207 [15b3:1021]";
 }
 
+static const char *device_hca_prefix(const struct device *device)
+{
+    if (device_is(device, "iwarp"))
+        return "irdma";
+    if (device_is(device, "efa"))
+        return "efa_";
+    return device_is(device, "opa") ? "hfi1_" : "mlx5_";
+}
+
+static void device_write_planes(const struct device *device, struct buf *xml)
+{
+    buf_printf(xml, "<object type=\"OSDev\" name=\"smi%d\" osdev_type=\"3\">\n",
+               device->number);
+    for (int port = 1; port <= 4; port++)
+        buf_printf(xml,
+                   "<info name=\"Port%dState\" value=\"4\"/>\n"
+                   "<info name=\"Port%dLID\" value=\"0x1\"/>\n",
+                   port, port);
+    buf_printf(xml, "</object>\n");
+}
+
 static void device_write_port(const struct device *device, struct buf *xml)
 {
     buf_printf(xml,
-               "<object type=\"OSDev\" name=\"%s_%d\" osdev_type=\"3\">\n"
+               "<object type=\"OSDev\" name=\"%s%d\" osdev_type=\"3\">\n"
                "<info name=\"NodeGUID\" value=\"0:%d\"/>\n"
                "<info name=\"SysImageGUID\" value=\"0:0\"/>\n"
                "<info name=\"Port1State\" value=\"%d\"/>\n"
-               "<info name=\"Port1LID\" value=\"0x%d\"/>\n"
-               "<info name=\"Port1GID0\" value=\"fe80:0000:0000:000%d:0:0:0:%d"
-               "\"/>\n",
-               device_is(device, "opa") ? "hfi1" : "mlx5", device->number,
-               device->number, device_is(device, "down") ? 1 : 4,
-               !device_is(device, "roce roce2 roce0"), device_is(device, "ib2"),
-               device->number);
+               "<info name=\"Port1LID\" value=\"0x%d\"/>\n",
+               device_hca_prefix(device), device->number, device->number,
+               device_is(device, "down") ? 1 : 4,
+               !device_is(device, "roce roce2 roce0 iwarp efa"));
+    if (!device_is(device, "iwarp"))
+        buf_printf(
+            xml,
+            "<info name=\"Port1GID0\" value=\"fe80:0000:0000:000%d:0:0:0:%d"
+            "\"/>\n",
+            device_is(device, "ib2"), device->number);
     if (device_is(device, "roce roce2"))
         buf_printf(xml,
                    "<info name=\"Port1GID1\" "
@@ -156,8 +184,15 @@ static void device_write_entries(const struct device *device, struct buf *xml)
                    "<info name=\"Address\" value=\"2:0:0:0:0:%d\"/>\n"
                    "</object>\n",
                    device_is(device, "eth") ? "eth" : "hsn", number, number);
-    if (device_is(device, "ib ib2 down roce roce2 roce0 opa"))
+    if (device_is(device, HCAS))
         device_write_port(device, xml);
+    if (device_is(device, "ipoib"))
+        buf_printf(xml,
+                   "<object type=\"OSDev\" name=\"ib%d\" osdev_type=\"2\">\n"
+                   "<info name=\"Port\" value=\"1\"/>\n</object>\n",
+                   number);
+    if (device_is(device, "planes"))
+        device_write_planes(device, xml);
 }
 
 static void machine_write_switch(const struct machine *machine, int numa,
@@ -227,10 +262,9 @@ static void machine_add_device(struct machine *machine, const char *word)
     *device =
         (struct device){xstrdup(parts.items[0]), number_of(parts.items[1]),
                         number_of(parts.items[2]), 0};
-    const char *peers = device_is(device, "eth vga") ? device->kind
-                        : device_is(device, GPU_KINDS)
-                            ? GPU_KINDS
-                            : "ib ib2 down roce roce2 roce0 opa cxi";
+    const char *peers = device_is(device, "eth vga")   ? device->kind
+                        : device_is(device, GPU_KINDS) ? GPU_KINDS
+                                                       : HCAS " cxi";
     for (const struct device *each = machine->devices; each < device; each++)
         device->number += device_is(each, peers);
     strv_release(&parts);

@@ -17,6 +17,9 @@
  *     eth         an Ethernet NIC
  *     ib, down    an InfiniBand HCA whose port is active, or down
  *     ib2         an active InfiniBand HCA on another subnet
+ *     ipoib       an active InfiniBand HCA with the interface ibN
+ *     planes      an active InfiniBand HCA with the management device smiN
+ *     iwarp, efa  an iWARP or EFA device
  *     opa, cxi    an Omni-Path or Slingshot NIC
  *     roce        a RoCE HCA; roce2 is on another subnet; roce0 has no address
  *
