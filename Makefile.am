@@ -197,17 +197,20 @@ liblaunch_a_SOURCES = \
 	src/task/stall_probe.c src/task/stall_probe.h \
 	src/task/watchdog.c src/task/watchdog.h \
 	src/task/wrapper_monitor.c src/task/wrapper_monitor.h \
+	src/env/conf_files.c src/env/conf_files.h \
 	src/env/environment.c src/env/environment.h \
 	src/env/inherited.c src/env/inherited.h \
+	src/env/library_path.c src/env/library_path.h \
 	src/env/mpi_env.c src/env/mpi_env.h \
-	src/env/mpi_env_prune.c src/env/mpi_env_prune.h \
 	src/env/mpi_env_rdma.c src/env/mpi_env_rdma.h \
-	src/env/mpi_env_tcp.c src/env/mpi_env_tcp.h \
-	src/env/ompi_conf.c src/env/ompi_conf.h \
 	src/env/params.c src/env/params.h \
+	src/env/rules.c src/env/rules.h \
+	src/env/rules_apply.c src/env/rules_apply.h \
 	src/env/script_env.c src/env/script_env.h \
+	src/env/situation.c src/env/situation.h \
+	src/env/situation_fabric.c src/env/situation_neighbors.c \
+	src/env/situation_network.c \
 	src/env/torch.c src/env/torch.h \
-	src/env/ucx_conf.c src/env/ucx_conf.h \
 	src/io/input_pipe.c src/io/input_pipe.h \
 	src/io/line_merge.c src/io/line_merge.h \
 	src/io/rank_pipe.c src/io/rank_pipe.h \

@@ -20,11 +20,13 @@ end_to_end_tests = \
 	test/e2e/clients.t test/e2e/joining.t test/e2e/shm_files.t test/e2e/statuses.t \
 	test/e2e/pmix_services.t test/e2e/dynamic.t test/e2e/compat_options.t \
 	test/e2e/interface.t test/e2e/inherited_signals.t test/e2e/life_cycle.t \
-	test/e2e/sync.t test/e2e/steps.t test/e2e/step_files.t test/e2e/gpus.t
+	test/e2e/sync.t test/e2e/steps.t test/e2e/step_files.t test/e2e/gpus.t \
+	test/e2e/rules.t
 
 check_PROGRAMS = test/bin/pmix_dead_rank \
 	test/bin/pmix_client test/bin/machine_xml test/bin/where \
-	test/bin/pmix_bench test/bin/pmix_services test/bin/delay_line
+	test/bin/pmix_bench test/bin/pmix_services test/bin/delay_line \
+	test/bin/rules_table
 TESTS = $(end_to_end_tests)
 if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)
@@ -76,6 +78,7 @@ test_bin_pmix_bench_SOURCES = test/programs/pmix_bench.c $(pmix_helpers)
 test_bin_delay_line_SOURCES = test/programs/delay_line.c
 test_bin_machine_xml_SOURCES = test/programs/machine_xml.c \
 	test/programs/machine.c
+test_bin_rules_table_SOURCES = test/programs/rules_table.c
 test_bin_where_SOURCES = examples/where.c
 
 EXTRA_PROGRAMS = test/bin/fuzzer
@@ -95,7 +98,7 @@ EXTRA_DIST += $(end_to_end_tests) test/e2e/slow_notices.t test/e2e/conda.t \
 	test/applications test/bench test/compat test/lib test/pool test/fuzz/run test/run test/soak \
 	test/programs/mpi_check.c test/programs/mpi_fault.c \
 	test/programs/mpi_faults.c \
-	test/programs/mpi_latency.c test/programs/mpi_start.c \
+	test/programs/mpi_latency.c test/programs/mpi_start.c test/programs/mpi_window.c \
 	test/programs/mpi_dynamic.c test/programs/shmem_ring.c \
 	test/programs/futures.py test/programs/fake_nvml.c \
 	test/programs/die_at_unlink.c test/programs/mpi_client.c \

@@ -18,6 +18,7 @@ struct environment {
     struct strv variables;
     struct strv *rank_variables; /* by rank within the slot */
     struct strv thread_names;    /* the thread-count variables that we set */
+    struct strv withheld;        /* NAME=, for those that no binding may set */
 };
 
 /* HTCondor's default STARTER_NUM_THREADS_ENV_VARS. */
@@ -36,14 +37,6 @@ static const char *const thread_variables[] = {
     "TF_NUM_THREADS",
 };
 
-static const char *const backing_directory_variables[] = {
-    "OMPI_MCA_btl_vader_backing_directory",
-    "OMPI_MCA_btl_sm_backing_directory",
-    "OMPI_MCA_osc_sm_backing_directory",
-    "OMPI_MCA_osc_rdma_backing_directory",
-    "OMPI_MCA_osc_ucx_backing_directory",
-};
-
 void environment_prepare_own(void)
 {
     inherited_clean_own();
@@ -57,10 +50,9 @@ void environment_prepare_own(void)
 bool environment_sets_shm_dir(char *const *variables)
 {
     for (; variables && *variables; variables++) {
-        for (size_t i = 0; i < COUNT_OF(backing_directory_variables); i++) {
-            if (text_starts_with(*variables, backing_directory_variables[i]))
-                return true;
-        }
+        if (text_starts_with(*variables, "OMPI_MCA_") &&
+            strstr(*variables, "_backing_directory="))
+            return true;
     }
     return false;
 }
@@ -75,21 +67,27 @@ void environment_set(struct environment *environment, const char *name,
 }
 
 void environment_set_for_rank(struct environment *environment, int local_rank,
-                              const char *name, int value, const char *why)
+                              const char *name, const char *value,
+                              const char *why)
 {
     if (environment->config.verbose)
-        log_msg("slot %d sets %s=%d for rank %d: %s",
+        log_msg("slot %d sets %s=%s for rank %d: %s",
                 environment->config.slot->index, name, value,
                 environment->slot->ranks[local_rank], why);
-    strv_setenv_int(&environment->rank_variables[local_rank], name, value);
+    strv_setenv(&environment->rank_variables[local_rank], name, value);
 }
 
-static void environment_default(struct environment *environment,
-                                const char *name, const char *value,
-                                const char *why)
+void environment_withhold(struct environment *environment, const char *name)
 {
-    if (!strv_getenv(&environment->variables, name))
-        environment_set(environment, name, value, why);
+    strv_setenv(&environment->withheld, name, "");
+}
+
+void environment_log_kept(const struct environment *environment,
+                          const char *name, const char *file)
+{
+    if (environment->config.verbose)
+        log_msg("slot %d leaves %s to %s", environment->config.slot->index,
+                name, file);
 }
 
 char *environment_default_home(const struct slot *slot)
@@ -112,9 +110,9 @@ static void environment_add_home(struct environment *environment)
 {
     char *home = environment_default_home(environment->config.slot);
 
-    if (home)
-        environment_default(environment, "HOME", home,
-                            "Open MPI 5 needs a home directory");
+    if (home && !strv_getenv(&environment->variables, "HOME"))
+        environment_set(environment, "HOME", home,
+                        "Open MPI 5 needs a home directory");
     free(home);
 }
 
@@ -153,48 +151,6 @@ static void environment_divide_threads(struct environment *environment)
         strv_append(&environment->thread_names, name);
     }
     free(share);
-}
-
-static void environment_add_job_key(struct environment *environment)
-{
-    static const char *const names[] = {"FI_OPX_UUID", "FI_PSM2_UUID",
-                                        "FI_PSM3_UUID"};
-    static const char why[] = "Omni-Path needs a key for the job";
-    const char *digits = environment->config.job_key;
-    char *key = xasprintf("%.16s-%.16s", digits, digits + 16);
-    char *uuid = xasprintf("%.8s-%.4s-%.4s-%.4s-%.12s", digits, digits + 8,
-                           digits + 12, digits + 16, digits + 20);
-
-    environment_default(environment, "OMPI_MCA_orte_precondition_transports",
-                        key, why);
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        environment_default(environment, names[i], uuid, why);
-    free(uuid);
-    free(key);
-}
-
-static void environment_add_mpi_defaults(struct environment *environment)
-{
-    const struct environment_config *config = &environment->config;
-
-    environment_default(environment, "OMPI_MCA_schizo", "ompi",
-                        "otherwise Open MPI 4 runs each rank as a singleton");
-    environment_default(
-        environment, "MPIR_CVAR_PMI_VERSION", "1",
-        "otherwise MPICH 5 mistakes the PMIx server for its own");
-    for (size_t i = 0; i < COUNT_OF(backing_directory_variables); i++)
-        environment_default(environment, backing_directory_variables[i],
-                            config->shared_memory,
-                            "only slots that share memory use this directory");
-    if (environment->slot->is_oversubscribed)
-        environment_default(environment, "OMPI_MCA_mpi_oversubscribe", "1",
-                            "the host has more ranks than CPUs");
-    if (!config->keep_going)
-        return;
-    environment_default(environment, "OMPI_MCA_mpi_ft_enable", "1",
-                        "so that Open MPI 5 survives a failed rank");
-    environment_default(environment, "OMPI_MCA_coll_han_priority", "0",
-                        "Open MPI's han collectives crash after a rank fails");
 }
 
 /* Open MPI passes all of its settings to the ranks that it spawns, including
@@ -236,8 +192,6 @@ struct environment *environment_create(const struct environment_config *config)
         strv_setenv(variables, "PWD", config->directory);
     environment_add_home(environment);
     environment_divide_threads(environment);
-    environment_add_job_key(environment);
-    environment_add_mpi_defaults(environment);
     strv_setenv(variables, "PCL_HOSTFILE", config->hostfile);
     strv_setenv_int(variables, "PCL_SLOT", config->slot->index);
     strv_setenv_int(variables, "PCL_SIZE", config->plan->rank_count);
@@ -261,6 +215,7 @@ void environment_destroy(struct environment *environment)
     free(environment->rank_variables);
     strv_release(&environment->variables);
     strv_release(&environment->thread_names);
+    strv_release(&environment->withheld);
     free(environment);
 }
 
@@ -312,9 +267,12 @@ static void environment_add_binding(const struct environment *environment,
 {
     const struct strv *names = &environment->thread_names;
 
-    for (size_t i = 0; i < binding->variables.count; i++)
-        environment_put(environment, rank, binding->variables.items[i],
-                        binding->reasons.items[i], env);
+    for (size_t i = 0; i < binding->variables.count; i++) {
+        if (!strv_has_variable(&environment->withheld,
+                               binding->variables.items[i]))
+            environment_put(environment, rank, binding->variables.items[i],
+                            binding->reasons.items[i], env);
+    }
     if (binding->threads == environment->slot->cpus_per_rank)
         return;
     for (size_t i = 0; i < names->count; i++) {
@@ -356,7 +314,9 @@ static bool assignment_is_for_mpi(const char *assignment)
         "PCL_",          "PMIX_",       "PMI_",        "ROCR_VISIBLE_",
         "UCX_",          "ZE_",         "MASTER_",     "PET_",
         "RANK=",         "WORLD_SIZE=", "LOCAL_RANK=", "LOCAL_WORLD_SIZE=",
-        "GROUP_RANK=",   "NODE_RANK="};
+        "GROUP_RANK=",   "NODE_RANK=",  "MPI_LOCAL",   "MPI_UCX_",
+        "MV2_",          "MVP_",        "PSM2_",       "PSM3_",
+        "HFI_"};
 
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         if (text_starts_with(assignment, prefixes[i]))

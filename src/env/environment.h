@@ -18,18 +18,13 @@ struct environment_config {
     const struct slot *slot;
     const struct plan *plan;
     const char *hostfile;
-    /* The directory for shared memory files.  The slots of a host that can
-     * share memory (an island) all use the same one. */
-    const char *shared_memory;
     const struct strv *changes; /* by a job script; see script_env.h */
     const struct strv *exports; /* NAME=VALUE, from -x */
     /* NAME=VALUE for this program alone, or from the rank that spawned it. */
     const struct strv *app_exports;
     const char *directory;  /* from --wdir, or NULL */
-    const char *job_key;    /* 32 hex digits, the same in every slot */
     bool has_cpus_per_rank; /* -c was given */
-    bool keep_going;
-    bool verbose; /* log each variable that is set, and why */
+    bool verbose;           /* log each variable that is set, and why */
 };
 
 struct environment;
@@ -60,7 +55,15 @@ void environment_set(struct environment *environment, const char *name,
 /* Set a variable for the rank with index LOCAL_RANK within the slot.  With -v,
  * log it and WHY. */
 void environment_set_for_rank(struct environment *environment, int local_rank,
-                              const char *name, int value, const char *why);
+                              const char *name, const char *value,
+                              const char *why);
+
+/* Keep the ranks' bindings from setting the variable NAME. */
+void environment_withhold(struct environment *environment, const char *name);
+
+/* With -v, log that NAME is not set, because FILE has a setting for it. */
+void environment_log_kept(const struct environment *environment,
+                          const char *name, const char *file);
 
 /* Append the directories of the MPI installed under PREFIX to PATH and
  * LD_LIBRARY_PATH. */

@@ -10,13 +10,13 @@
 /* The communication library that MPI will use.  STACK_EITHER is UCX or OFI. */
 enum stack { STACK_EITHER, STACK_UCX, STACK_OFI, STACK_VERBS, STACK_SOCKETS };
 
-static bool params_equals(const struct params *params, const char *name,
+static bool params_equals(struct params *params, const char *name,
                           const char *value)
 {
     return strcmp(params_get(params, name), value) == 0;
 }
 
-static enum stack stack_of_open_mpi(const struct params *params)
+static enum stack stack_of_open_mpi(struct params *params)
 {
     bool has_ucx = params_allows(params, PML, "ucx");
     bool has_ofi = params_allows(params, PML, "cm") &&
@@ -30,7 +30,7 @@ static enum stack stack_of_open_mpi(const struct params *params)
                                                        : STACK_SOCKETS;
 }
 
-static enum stack stack_of_mpich(const struct params *params,
+static enum stack stack_of_mpich(struct params *params,
                                  const struct linkage *linkage)
 {
     if (params_equals(params, "MPIR_CVAR_CH4_NETMOD", "ofi"))
@@ -44,8 +44,7 @@ static enum stack stack_of_mpich(const struct params *params,
     return linkage->has_verbs ? STACK_VERBS : STACK_SOCKETS;
 }
 
-static enum stack stack_of(const struct params *params,
-                           const struct linkage *linkage)
+static enum stack stack_of(struct params *params, const struct linkage *linkage)
 {
     if (linkage->mpi_library && !linkage->is_open_mpi)
         return stack_of_mpich(params, linkage);
@@ -54,7 +53,7 @@ static enum stack stack_of(const struct params *params,
                : STACK_EITHER;
 }
 
-static bool ucx_has_rdma(const struct params *params)
+static bool ucx_has_rdma(struct params *params)
 {
     const char *devices = params_get(params, "UCX_NET_DEVICES");
 
@@ -64,7 +63,7 @@ static bool ucx_has_rdma(const struct params *params)
            (!devices[0] || strchr(devices, ':') || strcmp(devices, "all") == 0);
 }
 
-static bool ofi_has_rdma(const struct params *params)
+static bool ofi_has_rdma(struct params *params)
 {
     return !params_lists(params, "FI_PROVIDER", OFI_SOCKETS) &&
            !params_lists(params, "I_MPI_OFI_PROVIDER", OFI_SOCKETS) &&
@@ -72,7 +71,7 @@ static bool ofi_has_rdma(const struct params *params)
                          OFI_SOCKETS);
 }
 
-bool mpi_env_rdma_is_only_transport(const struct params *params)
+bool mpi_env_rdma_is_only_transport(struct params *params)
 {
     return params_lists(params, "UCX_TLS", UCX_RDMA) &&
            !params_lists(params, "UCX_TLS", "sm,shm,mm,posix,sysv") &&
@@ -81,7 +80,7 @@ bool mpi_env_rdma_is_only_transport(const struct params *params)
             params_allows(params, PML, "ucx"));
 }
 
-enum rdma_use mpi_env_rdma_use(const struct params *params,
+enum rdma_use mpi_env_rdma_use(struct params *params,
                                const struct linkage *linkage, bool is_requested)
 {
     enum stack stack = stack_of(params, linkage);

@@ -1,55 +1,56 @@
-/* Reads and sets the parameters of MPI libraries (MCA, UCX and others) in the
- * ranks' environment, without overriding the user's variables or any
- * configuration file.  Private to src/env.
+/* Looks up what the user and the site have told the communication libraries: in
+ * variables, under every spelling that a library accepts, and in the libraries'
+ * configuration files.  A file is read when it is first needed, so a look-up
+ * may block.  Private to src/env.
  *
  * An include list, such as "a,b", names the components to use; an exclude list,
- * such as "^a,b", names those not to use.  WHY is the reason that -v prints. */
+ * such as "^a,b", names those not to use. */
 #ifndef PCL_ENV_PARAMS_H
 #define PCL_ENV_PARAMS_H
 
-#include "env/environment.h"
+#include "env/conf_files.h"
 
-/* The structure borrows the environment, and owns the rest. */
-struct params {
-    struct environment *environment;
-    struct strv mca_files; /* NAME=VALUE, from the configuration files */
-    struct strv ucx_files;
+/* The strings are borrowed from the params. */
+struct param {
+    const char *value; /* NULL if the parameter is not set */
+    const char *name;  /* as the setting spells it, with a variable's prefix */
+    const char *file;  /* NULL for a variable */
+    bool is_locked;    /* the library would ignore a variable, and warn of it */
 };
 
-/* Read the configuration files.  LIBRARY is as for ompi_conf_read(), and
- * DIRECTORY is the ranks' working directory. */
-struct params params_open(struct environment *environment, const char *library,
-                          const char *directory);
-void params_close(struct params *params);
+struct params;
 
-/* Return the value that NAME has for the ranks: from their environment or else,
- * for Open MPI and UCX, from a configuration file.  The result is borrowed, and
- * is "" if NAME is not set. */
-const char *params_get(const struct params *params, const char *name);
+/* The result has a copy of SEARCH's environment, and borrows the rest. */
+struct params *params_create(const struct conf_search *search);
+void params_destroy(struct params *params);
 
-bool params_is_from_file(const struct params *params, const char *name);
+/* Return the setting that a library would use for the variable NAME. */
+struct param params_find(struct params *params, const char *name);
 
-/* Set NAME, unless a variable or a file already sets it. */
-void params_default(const struct params *params, const char *name,
-                    const char *value, const char *why);
+/* Make later look-ups see the launcher's own ASSIGNMENT ("NAME=VALUE"). */
+void params_update(struct params *params, const char *assignment);
 
-/* Set NAME as params_default() does, but also override an exclude list in a
- * file, such as distributions ship.  Use this when an option requests VALUE. */
-void params_override_file(const struct params *params, const char *name,
-                          const char *value, const char *why);
+/* Return NAME's value, or "" if it is not set.  The result is valid until the
+ * next update. */
+const char *params_get(struct params *params, const char *name);
 
-/* Add ITEMS to NAME's exclude list, unless NAME has an include list. */
-void params_exclude(const struct params *params, const char *name,
-                    const char *items, const char *why);
+bool params_is_from_file(struct params *params, const char *name);
+
+/* Return whether any of the space-separated NAMES is set. */
+bool params_has_any(struct params *params, const char *names);
 
 /* Return whether NAME permits an item that begins with one of the
  * comma-separated PREFIXES.  An exclude list is checked only for the first. */
-bool params_allows(const struct params *params, const char *name,
+bool params_allows(struct params *params, const char *name,
                    const char *prefixes);
 
 /* Return whether NAME has an include list with an item that begins with one of
  * the comma-separated PREFIXES. */
-bool params_lists(const struct params *params, const char *name,
+bool params_lists(struct params *params, const char *name,
                   const char *prefixes);
+
+/* Append to TEXT, as " NAME=VALUE", the variables and the settings in files
+ * with which the user or the site may have asked Open MPI for a component. */
+void params_list_requests(struct params *params, struct buf *text);
 
 #endif

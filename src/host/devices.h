@@ -1,8 +1,9 @@
 /* Detects which classes of device that MPI might use exist on this host.  It
- * only looks for files in /dev and /sys, and does not check that the devices
- * work or that this job may use them. */
+ * only looks at files, and does not check that the devices work. */
 #ifndef PCL_HOST_DEVICES_H
 #define PCL_HOST_DEVICES_H
+
+#include <stdbool.h>
 
 enum device_class {
     HAS_FABRIC = 1, /* verbs, Omni-Path or Slingshot */
@@ -13,5 +14,9 @@ enum device_class {
 
 /* Return the device_class bits of the classes that are present. */
 int device_classes_detect(void);
+
+/* Return whether this process is denied so many of the host's NVIDIA GPUs that
+ * fewer than COUNT are left. */
+bool devices_hide_gpus(int count);
 
 #endif

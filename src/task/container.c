@@ -43,28 +43,34 @@ static bool list_has(const char *list, const char *word)
     return has;
 }
 
-static enum container_isolation option_isolation(const struct runtime *runtime,
-                                                 const char *word)
+static void container_merge(struct container *container, struct container other)
+{
+    if (other.isolation > container->isolation)
+        container->isolation = other.isolation;
+    container->has_own_network |= other.has_own_network;
+}
+
+static struct container option_guess(const struct runtime *runtime,
+                                     const char *word)
 {
     /* In a cluster of short options such as "-eCB/data", everything after a
      * letter that takes a value is that value. */
     size_t letters = word[1] == '-' ? 0 : strcspn(word, "BHWoS=");
+    bool isolates_memory = list_has(runtime->isolating_options, word) ||
+                           strcspn(word, runtime->isolating_letters) < letters;
 
-    if (list_has(runtime->network_options, word) ||
-        (runtime->isolating_letters[0] && strcspn(word, "n") < letters))
-        return CONTAINER_ISOLATES_NETWORK;
-    if (list_has(runtime->isolating_options, word) ||
-        strcspn(word, runtime->isolating_letters) < letters)
-        return CONTAINER_ISOLATES_MEMORY;
-    return CONTAINER_NONE;
+    return (struct container){
+        isolates_memory ? CONTAINER_ISOLATES_MEMORY : CONTAINER_NONE,
+        list_has(runtime->network_options, word) ||
+            (runtime->isolating_letters[0] && strcspn(word, "n") < letters)};
 }
 
 /* WORDS are the arguments after the runtime's name.  The runtime's options end
  * at the first operand. */
-static enum container_isolation runtime_isolation(const struct runtime *runtime,
-                                                  char *const *words)
+static struct container runtime_guess(const struct runtime *runtime,
+                                      char *const *words)
 {
-    enum container_isolation found = runtime->base_isolation;
+    struct container found = {.isolation = runtime->base_isolation};
     bool has_subcommand = !runtime->subcommands;
 
     for (; *words; words++) {
@@ -74,17 +80,16 @@ static enum container_isolation runtime_isolation(const struct runtime *runtime,
         }
         if (**words != '-')
             break;
-        enum container_isolation option = option_isolation(runtime, *words);
-        found = option > found ? option : found;
+        container_merge(&found, option_guess(runtime, *words));
         words += words[1] && !strchr(*words, '=') &&
                  list_has(runtime->options_with_value, *words);
     }
-    return has_subcommand ? found : CONTAINER_NONE;
+    return has_subcommand ? found : (struct container){0};
 }
 
-static enum container_isolation command_isolation(const char *command)
+static struct container command_guess(const char *command)
 {
-    enum container_isolation found = CONTAINER_NONE;
+    struct container found = {0};
     struct strv words = {0};
     size_t at = 0;
 
@@ -95,7 +100,7 @@ static enum container_isolation command_isolation(const char *command)
         at++;
     for (size_t i = 0; at < words.count && i < COUNT_OF(runtimes); i++) {
         if (list_has(runtimes[i].names, basename(words.items[at])))
-            found = runtime_isolation(&runtimes[i], &words.items[at + 1]);
+            found = runtime_guess(&runtimes[i], &words.items[at + 1]);
     }
     strv_release(&words);
     return found;
@@ -114,21 +119,17 @@ static void text_flatten(struct buf *text)
     }
 }
 
-enum container_isolation container_guess(char *const *argv)
+struct container container_guess(char *const *argv)
 {
-    enum container_isolation found = CONTAINER_NONE;
+    struct container found = {0};
     struct strv commands = {0};
     struct buf text = {0};
 
     script_read(argv, &text);
     text_flatten(&text);
     strv_split(&commands, buf_text(&text), "\n;&|");
-    for (size_t i = 0; i < commands.count; i++) {
-        enum container_isolation isolation =
-            command_isolation(commands.items[i]);
-
-        found = isolation > found ? isolation : found;
-    }
+    for (size_t i = 0; i < commands.count; i++)
+        container_merge(&found, command_guess(commands.items[i]));
     strv_release(&commands);
     buf_release(&text);
     return found;

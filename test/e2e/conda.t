@@ -45,4 +45,29 @@ test_intel_mpi_runs_with_no_settings() {
     check_island ./mpi_check
 }
 
+# PSM3 runs over sockets on any Ethernet interface but loopback.
+test_psm3_runs_between_slots_with_their_own_dev_shm() {
+    unshare -rnm ip link add v0 type veth peer name v1 || skip "no network namespaces"
+    build_against impi_rt mpich
+    export I_MPI_ROOT=$PCL_CONDA/impi_rt LD_LIBRARY_PATH=$PCL_CONDA/impi_rt/lib \
+        FI_PROVIDER_PATH=$PCL_CONDA/impi_rt/lib FI_PROVIDER=psm3 PSM3_HAL=sockets PSM3_NIC=v0 I_MPI_DEBUG=1
+    cat >two_slots <<'END'
+ip link add v0 type veth peer name v1
+ip address add 10.9.0.1/24 dev v0
+for name in lo v0 v1; do ip link set $name up; done
+mount -t sysfs sysfs /sys
+slot() {
+    unshare -m sh -ec 'mount -t tmpfs tmpfs /dev/shm; exec "$@"' - pmix_condor_launch \
+        --rendezvous rendezvous --per-slot 2 --oversubscribe "$@"
+}
+slot --slot 1/2 "$@" &
+slot --slot 0/2 "$@"
+wait
+END
+    LAUNCHER=(unshare -rnm sh -e two_slots)
+    launch 0 ./mpi_check
+    expect_lines 1 'libfabric provider: psm3' out
+    expect_lines 4 'node-size 2 ok$' out
+}
+
 tap_main "$@"

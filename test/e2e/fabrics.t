@@ -262,8 +262,8 @@ END
         expect_lines 3 'of 3 .* ok$' out
         expect_message "containers share no memory.*leave out -C"
     done
-    launch 125 -n 1 unshare -r --net true
-    expect_message "must keep the host's network"
+    launch 0 -n 1 unshare -r --net true
+    expect_message "container with its own network"
 }
 
 tap_main "$@"

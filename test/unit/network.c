@@ -110,35 +110,38 @@ static void shm_limits_are_merged_into_the_users_ucx_tls(void **state)
 
 /* The arguments in COMMAND are separated by "|". */
 static void check_isolation(const char *command,
-                            enum container_isolation expected)
+                            enum container_isolation expected,
+                            bool has_own_network)
 {
     struct strv argv = {0};
 
     strv_split(&argv, command, "|");
-    assert_int_equal(container_guess(argv.items), expected);
+    struct container container = container_guess(argv.items);
+    assert_int_equal(container.isolation, expected);
+    assert_int_equal(container.has_own_network, has_own_network);
     strv_release(&argv);
 }
 
 static void container_isolation_is_detected_from_the_command(void **state)
 {
-    check_isolation("./app|--pid|docker", CONTAINER_NONE);
+    check_isolation("./app|--pid|docker", CONTAINER_NONE, false);
     check_isolation("/bin/apptainer|exec|-B|/data|a.sif|app|-C",
-                    CONTAINER_SHARES_MEMORY);
+                    CONTAINER_SHARES_MEMORY, false);
     check_isolation("singularity|-s|exec|-B|/x|-eC|a.sif|app",
-                    CONTAINER_ISOLATES_MEMORY);
+                    CONTAINER_ISOLATES_MEMORY, false);
     check_isolation("sh|-c|cd x; apptainer run --pid a.sif",
-                    CONTAINER_ISOLATES_MEMORY);
-    check_isolation("apptainer|exec|--net|a.sif|app",
-                    CONTAINER_ISOLATES_NETWORK);
-    check_isolation("echo|please|unshare|--net|later", CONTAINER_NONE);
-    check_isolation("sh|-c|echo hi # was: x; bwrap x", CONTAINER_NONE);
+                    CONTAINER_ISOLATES_MEMORY, false);
+    check_isolation("apptainer|exec|--net|a.sif|app", CONTAINER_SHARES_MEMORY,
+                    true);
+    check_isolation("echo|please|unshare|--net|later", CONTAINER_NONE, false);
+    check_isolation("sh|-c|echo hi # was: x; bwrap x", CONTAINER_NONE, false);
     check_isolation("env|A=1|timeout|5|unshare|-rn|app",
-                    CONTAINER_ISOLATES_NETWORK);
+                    CONTAINER_SHARES_MEMORY, true);
     check_isolation("apptainer|exec|-B/scratch/bin|a.sif",
-                    CONTAINER_SHARES_MEMORY);
-    check_isolation("unshare|-r|app|-i", CONTAINER_SHARES_MEMORY);
+                    CONTAINER_SHARES_MEMORY, false);
+    check_isolation("unshare|-r|app|-i", CONTAINER_SHARES_MEMORY, false);
     check_isolation("apptainer|exec|a.sif|app|-i|--net",
-                    CONTAINER_SHARES_MEMORY);
+                    CONTAINER_SHARES_MEMORY, false);
 }
 
 UNIT_MAIN(TEST(the_batch_systems_network_comes_first),

@@ -93,6 +93,12 @@ static void app_exec_check(struct app_exec *exec,
     if (result->warning &&
         (plan->island_count > 1 || mpi_config->requested_fabric != FABRIC_AUTO))
         findings_add(&exec->findings, key, "%s", result->warning);
+    key.hint = "select the other Omni-Path provider with -x FI_PROVIDER=psm2, "
+               "or request one slot for each host";
+    if (result->opx_may_fail)
+        findings_add(&exec->findings, key,
+                     "the host's ranks do not share /dev/shm, so MPI fails if "
+                     "it uses libfabric's opx provider");
     key.check = CHECK_ISLANDS;
     key.hint =
         "let the containers share the slot's /dev/shm and its PID and IPC "
@@ -122,12 +128,18 @@ static void app_exec_set_mpi_env(struct app_exec *exec,
     /* The pool's TCP port range is small, and is needed only between hosts. */
     bool has_pool_ports = !options->low_port && net_config->network.count > 0;
     const struct mpi_env_config mpi_config = {
+        .plan = config->spec->plan,
         .slot = &config->spec->plan->slots[config->slot->index],
+        .bindings = config->spec->bindings,
         .net_config = net_config,
         .rdma = config->rdma,
         .linkage = &exec->linkage,
+        .program = exec->path,
         .argv = exec->argv,
         .directory = exec->directory,
+        .shared_memory = config->shared_memory,
+        .job_key = job_spec_key(config->spec->job),
+        .keep_going = config->spec->options.keep_going,
         .requested_fabric = options->fabric,
         .has_network_option = options->network != NULL,
         .needs_loopback = network_is_isolated(),
@@ -137,15 +149,30 @@ static void app_exec_set_mpi_env(struct app_exec *exec,
         .container_isolation = exec->container_isolation,
     };
 
-    if (mpi_env_is_unneeded(&mpi_config) && !options->check &&
-        !exec->linkage.mpi_library && !exec->mentions_mpi)
-        return;
-    if (!config->slot->batch->find_site_mpi)
+    if (!config->slot->batch->find_site_mpi &&
+        (mpi_env_needs_linkage(&mpi_config) || options->check ||
+         exec->mentions_mpi))
         app_exec_read_linkage(exec, config);
     struct mpi_env_result result =
         mpi_env_apply(exec->environment, &mpi_config);
     exec->rdma_use = result.rdma_use;
     app_exec_check(exec, config, &mpi_config, &result);
+}
+
+static void app_exec_guess_container(struct app_exec *exec,
+                                     const struct slot *slot)
+{
+    const struct container container = container_guess(exec->argv);
+
+    exec->container_isolation = container.isolation;
+    if (container.has_own_network)
+        findings_add(
+            &exec->findings,
+            (struct finding_key){slot->host, CHECK_NETWORK, SEVERITY_WARNING,
+                                 "if that container runs the MPI program, "
+                                 "leave out --net and similar options"},
+            "the command seems to start a container with its own network, from "
+            "which a rank cannot reach the PMIx server or the other ranks");
 }
 
 struct app_exec *app_exec_create(const struct app_exec_config *config,
@@ -158,14 +185,7 @@ struct app_exec *app_exec_create(const struct app_exec_config *config,
     int rc = -1;
 
     exec->argv = config->app->argv.items ? config->app->argv.items : no_argv;
-    exec->container_isolation = container_guess(exec->argv);
-    if (exec->container_isolation == CONTAINER_ISOLATES_NETWORK) {
-        error_set(error,
-                  "a rank's container must keep the host's network, since the "
-                  "PMIx server listens on the host's loopback interface");
-        error_set_hint(error, "leave out --net and similar options");
-        goto done;
-    }
+    app_exec_guess_container(exec, config->slot);
     if (app_exec_resolve_directory(
             exec, wanted, config->spec->step ? "a step" : "--wdir", error) < 0)
         goto done;
@@ -173,14 +193,11 @@ struct app_exec *app_exec_create(const struct app_exec_config *config,
         .slot = config->slot,
         .plan = config->spec->plan,
         .hostfile = config->hostfile,
-        .shared_memory = config->shared_memory,
         .changes = &options->changes,
         .exports = &options->exports,
         .app_exports = &config->app->exports,
         .directory = wanted ? exec->directory : NULL,
-        .job_key = job_spec_key(config->spec->job),
         .has_cpus_per_rank = options->plan.counts.cpus_per_rank > 0,
-        .keep_going = options->keep_going,
         .verbose = config->spec->job->options.verbose,
     });
     if (exec->argv[0] && app_exec_find_program(exec, config, error) < 0)

@@ -5,7 +5,7 @@
 
 #include "base/job_limits.h"
 #include "base/text.h"
-#include "env/ucx_conf.h"
+#include "env/conf_files.h"
 #include "host/devices.h"
 #include "host/hardware_scan.h"
 #include "host/host.h"
@@ -127,16 +127,16 @@ discovery_island_dirs(const struct discovery *discovery)
 static void discovery_find_user_env(const struct discovery *discovery,
                                     struct strv *user_env)
 {
-    struct strv files = {0};
+    const char *directory = discovery->request.directory;
+    const struct conf_search search = {
+        .env = &discovery->env, .directory = directory ? directory : "."};
+    struct conf files = {0};
 
     if (discovery->slot->topology.length == 0)
-        ucx_conf_read(
-            &discovery->env,
-            discovery->request.directory ? discovery->request.directory : ".",
-            &files);
-    resources_select_user_env(user_env, &files);
+        files = conf_read(CONF_UCX, &search);
+    resources_select_user_env(user_env, &files.values);
     resources_select_user_env(user_env, &discovery->env);
-    strv_release(&files);
+    conf_release(&files);
 }
 
 /* With --topology the plan is for another machine, so assume that the slot has

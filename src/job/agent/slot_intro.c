@@ -47,7 +47,8 @@ void slot_intro_locality(const struct slot *slot, const struct config *config,
     for (int i = 0; i < apps->count; i++) {
         join->ids.has_contained_ranks |=
             apps->items[i].argv.count > 0 &&
-            container_guess(apps->items[i].argv.items) != CONTAINER_NONE;
+            container_guess(apps->items[i].argv.items).isolation !=
+                CONTAINER_NONE;
         join->ids.has_user_shm_dir |=
             environment_sets_shm_dir(apps->items[i].exports.items);
     }
