@@ -102,4 +102,4 @@ EXTRA_DIST += $(end_to_end_tests) test/e2e/slow_notices.t test/e2e/conda.t \
 	test/programs/mpi_dynamic.c test/programs/shmem_ring.c \
 	test/programs/futures.py test/programs/fake_nvml.c \
 	test/programs/die_at_unlink.c test/programs/mpi_client.c \
-	test/programs/header_keys.c
+	test/programs/header_keys.c test/programs/pmi_limits.c

@@ -11,6 +11,9 @@
 #include "base/text.h"
 #include "pmi/pmi_private.h"
 
+_Static_assert((int)WORLD_NAME_SIZE <= PMI_NAME_MAX,
+               "a world's tag is its KVS name");
+
 static void pmi_conn_close(struct pmi_conn *conn)
 {
     if (conn->readable)
@@ -98,7 +101,7 @@ static void on_put(struct pmi_conn *conn, const struct pmi_request *request)
     const char *value = pmi_request_get(request, "value");
 
     if (!key || !value || strlen(key) > PMI_KEY_MAX ||
-        strlen(value) >= PMI_VALUE_MAX) {
+        strlen(value) > PMI_STORED_MAX) {
         pmi_conn_reply(
             conn,
             "cmd=put_result rc=-1 msg=key_or_value_missing_or_too_long\n");
@@ -116,8 +119,7 @@ static void on_get(struct pmi_conn *conn, const struct pmi_request *request)
     const char *value = key ? kvs_get(conn->pmi->kvs, key) : NULL;
 
     if (value)
-        pmi_conn_reply(conn, "cmd=get_result rc=0 msg=success value=%s\n",
-                       value);
+        pmi_conn_reply(conn, PMI_GET_REPLY "%s\n", value);
     else
         pmi_conn_reply(
             conn, "cmd=get_result rc=-1 msg=key_not_found value=unknown\n");
@@ -168,7 +170,8 @@ static void pmi_conn_reply_unsupported(struct pmi_conn *conn,
     char *what = xasprintf("the PMI command '%s'", command);
 
     world_table_log_unsupported(conn->pmi->world_table, what);
-    pmi_conn_reply(conn, "cmd=%s_result rc=-1 msg=not_supported\n", command);
+    pmi_conn_reply(conn, "cmd=%.*s_result rc=-1 msg=not_supported\n",
+                   PMI_KEY_MAX, command);
     free(what);
 }
 

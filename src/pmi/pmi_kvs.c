@@ -71,7 +71,7 @@ int kvs_merge(struct kvs *kvs, const char *unshared, size_t length)
 
     while (reader.left > 0) {
         const char *key = reader_string(&reader, PMI_KEY_MAX);
-        const char *value = reader_string(&reader, PMI_VALUE_MAX);
+        const char *value = reader_string(&reader, PMI_STORED_MAX);
 
         if (reader.failed)
             return -1;

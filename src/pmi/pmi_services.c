@@ -52,8 +52,10 @@ static void pmi_conn_send_name_request(struct pmi_conn *conn,
         kind == NAME_PUBLISH ? pmi_request_get(request, "port") : "";
     struct name_request name_request = {.kind = kind};
 
-    /* A client would read only the first word of a port that it looks up. */
-    if (!service || !port || strchr(port, ' ')) {
+    /* A client would read only the first word of a port that it looks up, and
+     * only the start of a long one. */
+    if (!service || !port || strchr(port, ' ') ||
+        strlen(port) > PMI_STORED_MAX) {
         callback(RPC_UNSERVED, NULL, conn);
         return;
     }

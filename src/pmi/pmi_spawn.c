@@ -6,6 +6,7 @@
 
 #include "base/job_limits.h"
 #include "base/text.h"
+#include "pmi/pmi_wire.h"
 
 enum { BLOCK_LINES_MAX = 8192 };
 
@@ -67,8 +68,11 @@ static int request_parse_block(struct pmi_spawn *request)
         strv_append(&app->argv, value);
     for (int i = 0; (key = block_get(block, "preput_key_", i)) &&
                     (value = block_get(block, "preput_val_", i));
-         i++)
+         i++) {
+        if (strlen(value) > PMI_STORED_MAX)
+            return -1;
         strv_setenv(&request->spawn.kvs_entries, key, value);
+    }
     for (int i = 0; (key = block_get(block, "info_key_", i)) &&
                     (value = block_get(block, "info_val_", i));
          i++)

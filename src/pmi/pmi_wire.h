@@ -13,11 +13,22 @@ enum {
     PMI_ABORT_MAX = 560, /* the bytes of an abort request that are kept */
     PMI_FIELDS_MAX = 16,
     PMI_NO_TAG = -1,
-    /* The limits announced to clients.  Each includes the final NUL. */
-    PMI_NAME_MAX = 256,
+    /* MPICH up to 4.1 cuts a line that it writes or reads to fit this many
+     * bytes, which include the newline and a NUL. */
+    PMI_CLIENT_LINE_MAX = 1024,
+    /* The limits announced to clients.  Each includes the final NUL.  The
+     * longest put must fit the line, with 30 bytes for its field names.  A
+     * client cuts any longer value that the launcher itself sets. */
+    PMI_NAME_MAX = 64,
     PMI_KEY_MAX = 64,
-    PMI_VALUE_MAX = 1024,
+    PMI_VALUE_MAX = PMI_CLIENT_LINE_MAX - PMI_NAME_MAX - PMI_KEY_MAX - 30,
 };
+
+#define PMI_GET_REPLY "cmd=get_result rc=0 msg=success value="
+
+/* A client that ignores PMI_VALUE_MAX may store a value or port of up to this
+ * many bytes, without the NUL.  The reply for a longer one would not fit. */
+enum { PMI_STORED_MAX = PMI_CLIENT_LINE_MAX - sizeof(PMI_GET_REPLY "\n") };
 
 struct pmi_request {
     struct {

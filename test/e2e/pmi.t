@@ -29,7 +29,7 @@ test_ranks_get_the_process_mapping_appnum_limits_and_kvs_name() {
         request cmd=get_appnum; request cmd=get_my_kvsname; request cmd=get_maxes'
     expect_lines 5 'value=\(vector,\(0,1,5\)\)$' out
     expect_lines 5 'appnum=0$' out
-    expect_lines 5 'keylen_max=64 vallen_max=1024$' out
+    expect_lines 5 'kvsname_max=64 keylen_max=64 vallen_max=866$' out
     expect_equal "$(grep my_kvsname out | sort -u | wc -l)" 1
 }
 
@@ -85,11 +85,29 @@ test_a_request_that_cannot_be_served_gets_an_error_reply() {
         'cmd=get_result rc=-1 cmd=put_result rc=-1 cmd=lookup_result rc=1 cmd=spawn_result rc=-1 cmd=novel_result rc=-1'
 }
 
-test_the_longest_value_leaves_room_for_a_nul() {
-    run_pmi_script 0 1 'for size in 1023 1024; do
-            request "cmd=put kvsname=k key=k value=$(printf %0${size}d 0)"
-        done'
-    expect_sorted out 'cmd=put_result rc='{'0 msg=success','-1 msg=key_or_value_missing_or_too_long'}
+# MPICH up to 4.1 reads at most 1,023 bytes of a reply, the newline included.
+test_no_reply_is_longer_than_the_line_of_an_old_mpich() {
+    run_pmi_script 0 1 'for size in 984 985; do
+            value=$(printf %0${size}d 0)
+            request "cmd=put kvsname=k key=k$size value=$value"
+            request cmd=barrier_in >/dev/null
+            request "cmd=get kvsname=k key=k$size"
+            request "cmd=publish_name service=s$size port=$value"
+            request "cmd=lookup_name service=s$size"
+            request mcmd=spawn nprocs=1 execname=true totspawns=1 spawnssofar=1 \
+                preput_num=1 preput_key_0=k "preput_val_0=$value" endcmd
+        done
+        request "cmd=$value$value"'
+    expect_equal "$(grep -o 'rc=[-0-9]*' out | xargs)" \
+        'rc=0 rc=0 rc=0 rc=0 rc=0 rc=-1 rc=-1 rc=1 rc=1 rc=-1 rc=-1'
+    expect_lines 2 '=0{984}( |$)' out
+    expect_equal "$(wc -L <out)" 1022
+}
+
+test_mpichs_client_can_put_and_get_the_longest_announced_value() {
+    build_pmi_limits
+    launch 0 --slots 2 -n 2 ./pmi_limits
+    expect_sorted out '(vector,(0,1,2))'{,}
 }
 
 test_a_barrier_and_a_spawn_may_have_long_lines() {

@@ -114,6 +114,15 @@ build_mpi() {
     cp "$built" "$2"
 }
 
+# Links test/programs/pmi_limits.c with MPICH's own PMI client, which only the
+# static library of MPICH 4.0 exports.
+build_pmi_limits() {
+    local library
+    library=$(cc -print-file-name=libmpich.a)
+    pkg-config --max-version=4.0.99 mpich && [[ -e $library ]] || skip "no static MPICH 4.0"
+    cc -o pmi_limits "$TEST_DIR/programs/pmi_limits.c" "$library" -lpthread
+}
+
 # Writes ./sleeper, a rank for tests of faults and signals.  It saves its own
 # and its launcher's PIDs in files, starts two children (one in a new session),
 # prints "ready RANK", and waits for a file named "go".

@@ -166,6 +166,29 @@ static void a_long_pmi_mapping_falls_back_to_one_rank_per_node(void **state)
     buf_release(&irregular);
 }
 
+/* Each further slot adds a block to the mapping.  MPICH reads the mapping into
+ * a buffer of the announced size, from a line of at most 1,023 bytes. */
+static void every_pmi_mapping_fits_an_old_mpich(void **state)
+{
+    struct buf slots = {0};
+    size_t longest = 0;
+
+    for (int i = 0; i < 120; i++) {
+        struct pool pool;
+
+        buf_printf(&slots, "a:%d ", 1 + i % 2);
+        struct plan *plan = make_plan(&pool, slots.data, REQUEST(0));
+        char *mapping = pmi_process_mapping(plan);
+
+        if (strlen(mapping) > longest)
+            longest = strlen(mapping);
+        free(mapping);
+        pool_release(&pool, plan);
+    }
+    assert_in_range(longest, 856, 865);
+    buf_release(&slots);
+}
+
 /* The shared-memory probe of slot 0 succeeded from slots 2 and 3, and failed
  * from slot 4. */
 static struct plan *make_plan_with_client_slots(struct pool *pool,
@@ -261,4 +284,5 @@ UNIT_MAIN(TEST(a_semicolon_in_a_cause_does_not_start_the_hint),
           TEST(a_request_that_does_not_fit_is_refused_with_a_hint),
           TEST(random_allocations_get_ranks_in_proportion_to_cpus),
           TEST(island_names_are_unique_without_their_domain),
-          TEST(a_long_pmi_mapping_falls_back_to_one_rank_per_node))
+          TEST(a_long_pmi_mapping_falls_back_to_one_rank_per_node),
+          TEST(every_pmi_mapping_fits_an_old_mpich))
