@@ -60,7 +60,8 @@ test_a_script_may_run_mpi_programs_in_turn_and_they_may_run_commands() {
 test_an_mpi_program_leaves_the_launchers_files_for_the_next() {
     build_mpi openmpi mpi_client
     launch 0 --slots 2 -n 2 bash -c './mpi_client; ./mpi_client; test -s "$PCL_HOSTFILE"'
-    expect_lines 0 ERROR err
+    # OpenPMIx 6 logs this harmless error for the handshake of an older client.
+    expect_lines 0 ERROR <(grep -v UNPACK_READ_PAST_END_OF_BUFFER err)
 }
 
 test_a_pmix_program_after_one_that_did_not_finalize_ends_the_job() {
@@ -76,6 +77,28 @@ test_a_program_that_did_not_finalize_is_not_taken_for_connected() {
     launcher -n 2 --keep-going bash -c 'pmix_dead_rank fence during || pmix_dead_rank - nothing' >out 2>err || :
     expect_sorted out {0,1}' ok'
     expect_lines 0 'second MPI program' err
+}
+
+test_a_ranks_directory_outlasts_mpi_finalize() {
+    build_mpi openmpi mpi_client
+    launch 0 -n 1 bash -c './mpi_client; test -d "$PMIX_SERVER_TMPDIR/world.0"'
+}
+
+# The test itself runs the first step's client, which the launcher thus cannot
+# kill.  The second step's client would get the same descriptor.
+test_a_world_that_ends_with_a_connected_client_does_not_block_the_next() {
+    cat >job <<'END'
+#!/bin/sh
+mpirun -n 1 bash -c 'export -p | grep " PMIX_" >part; mv part variables; sleep 1000'
+until [ -e go ]; do sleep 0.01; done
+mpirun -n 1 pmix_client fence
+END
+    start 0 --script job
+    await test -e variables
+    PCL_TEST_MARK=$CASE timeout "$WAIT_LIMIT" bash -c '. ./variables; pmix_client abort 7' &>err.client || :
+    touch go
+    finish 0
+    expect_sorted out.0 '0 ok'
 }
 
 # outlive OPERATION WHEN [OPTION...]: ranks 0 and 1 must outlive rank 2.

@@ -125,8 +125,9 @@ static int local_world_link(struct local_world *local, struct server *server,
 }
 
 /* Open MPI 4 has the server empty this directory whenever a rank finalizes, so
- * it must hold no file of ours.  OpenPMIx leaves a dangling link, and so cannot
- * remove the directory while another rank's next program is starting. */
+ * it must hold no file of ours.  OpenPMIx takes a link to a directory for a
+ * directory, and so can remove neither the link nor this directory while
+ * another rank's next program is starting.  It does empty the link's target. */
 static int local_world_make_directory(struct local_world *local,
                                       struct error *error)
 {
@@ -134,9 +135,12 @@ static int local_world_make_directory(struct local_world *local,
                                  local->plan->world);
     if (mkdir(local->directory, 0700) < 0)
         return error_set_errno(error, "cannot create %s", local->directory);
+    char *target = xasprintf("%s/empty", local->island_dirs.directory);
     char *link = xasprintf("%s/keep", local->directory);
-    (void)!symlink("nothing", link);
+    mkdir(target, 0700);
+    (void)!symlink("../empty", link);
     free(link);
+    free(target);
     return 0;
 }
 
