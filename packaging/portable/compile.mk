@@ -26,10 +26,9 @@ parts.a: $(filter obj/src/%,$(objects))
 	rm -f $@
 	$(AR) rcs $@ $^
 
-stub: obj/$(portable)/stub.o obj/$(portable)/embedded.o \
-		 obj/src/pmix/accept_filter.o table.s parts.a
+stub: obj/$(portable)/stub.o obj/$(portable)/embedded.o table.s parts.a
 	$(CC) $(LDFLAGS) -o $@ $^ -ldl \
-		-Wl,--export-dynamic-symbol=accept,--export-dynamic-symbol=listen
+		-Wl,--export-dynamic-symbol=accept,--export-dynamic-symbol=shutdown
 
 obj/%.o: $(TOP)/%.c $(TOP)/configure.ac $(TOP)/$(portable)/compile.mk
 	mkdir -p $(@D)

@@ -2,17 +2,35 @@
  * into the current process, so the process name, /proc/self/exe and the
  * environment are the same as in the ordinary build.
  *
- * src/pmix/accept_filter.c, which overrides accept() and listen() for OpenPMIx,
- * is linked here as well as into the launcher.  OpenPMIx binds to the first
- * definition of a symbol, and only the executable is searched before libc. */
+ * The launcher replaces accept() and shutdown() for OpenPMIx; see
+ * src/pmix/accept_filter.h and dead_clients.h.  OpenPMIx binds to the first
+ * definition of a symbol, and only the executable is searched before libc, so
+ * the executable defines both and passes the calls on. */
 #include <dlfcn.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "base/log.h"
 #include "embedded.h"
 #include "host/ucx_probe_main.h"
 
 typedef int (*main_f)(int argc, char **argv);
+typedef int (*accept_f)(int fd, __SOCKADDR_ARG addr, socklen_t *addr_len);
+typedef int (*shutdown_f)(int fd, int how);
+
+/* The handle in which to look the functions up.  It is set before any thread
+ * starts.  The UCX probe loads no launcher, and gets libc's functions. */
+static void *launcher = RTLD_NEXT;
+
+int accept(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len)
+{
+    return ((accept_f)dlsym(launcher, "accept"))(fd, addr, addr_len);
+}
+
+int shutdown(int fd, int how)
+{
+    return ((shutdown_f)dlsym(launcher, "shutdown"))(fd, how);
+}
 
 int main(int argc, char **argv)
 {
@@ -22,7 +40,7 @@ int main(int argc, char **argv)
      * The probe needs none of the embedded ones. */
     if (argc > 0 && strcmp(argv[0], UCX_PROBE_NAME) == 0)
         return ucx_probe_main(argv + 1);
-    void *launcher = embedded_load_all(&error);
+    launcher = embedded_load_all(&error);
     if (!launcher) {
         log_error(&error);
         return error.status;
