@@ -164,6 +164,8 @@ liblaunch_a_SOURCES = \
 	src/pmix/accept_filter.c src/pmix/accept_filter.h \
 	src/pmix/dead_clients.c src/pmix/dead_clients.h \
 	src/pmix/dmodex_server.c \
+	src/pmix/group_info.c src/pmix/group_info.h \
+	src/pmix/handshake.c src/pmix/handshake.h \
 	src/pmix/info.c src/pmix/info.h \
 	src/pmix/infolist.c src/pmix/infolist.h \
 	src/pmix/nspace.c \
@@ -171,6 +173,7 @@ liblaunch_a_SOURCES = \
 	src/pmix/psets.c src/pmix/psets.h \
 	src/pmix/query_keys.c src/pmix/query_keys.h \
 	src/pmix/registration.c \
+	src/pmix/release.c src/pmix/release.h \
 	src/pmix/reply.c \
 	src/pmix/server.c src/pmix/server.h \
 	src/pmix/server_private.h \

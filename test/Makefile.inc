@@ -95,6 +95,7 @@ AM_TESTS_ENVIRONMENT = AM_TAP_AWK='$(AWK)' PCL_BUILD='$(abs_builddir)'; \
 	export AM_TAP_AWK PCL_BUILD;
 
 EXTRA_DIST += $(end_to_end_tests) test/e2e/slow_notices.t test/e2e/conda.t \
+	test/e2e/releases.t \
 	test/applications test/bench test/compat test/lib test/pool test/fuzz/run test/run test/soak \
 	test/programs/mpi_check.c test/programs/mpi_fault.c \
 	test/programs/mpi_faults.c \

@@ -1,22 +1,20 @@
 #include "pmix/dead_clients.h"
 
-#include <arpa/inet.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "pmix/handshake.h"
 #include "pmix/server_private.h"
-
-enum { HANDSHAKE_PEEK_MAX = 512 };
 
 struct connection {
     int fd;
     bool is_active;     /* between connect and finalize, or dead */
     pmix_proc_t proc;   /* valid if IS_ACTIVE */
     char *ended_nspace; /* set once its world has been removed */
-    char handshake[HANDSHAKE_PEEK_MAX];
+    struct handshake handshake;
     LIST_ENTRY(connection) entry;
 };
 
@@ -38,32 +36,17 @@ struct dead_clients *dead_clients_create(bool keep_going)
     return dead_clients;
 }
 
-/* A handshake has the client's namespace, a NUL, and its rank. */
-static bool connection_is_from(const struct connection *connection,
-                               const pmix_proc_t *proc)
-{
-    char name[sizeof(pmix_proc_t)];
-    size_t length = strlen(proc->nspace) + 1;
-    uint32_t rank = htonl(proc->rank);
-
-    memcpy(name, proc->nspace, length);
-    memcpy(name + length, &rank, sizeof(rank));
-    return memmem(connection->handshake, sizeof(connection->handshake), name,
-                  length + sizeof(rank)) != NULL;
-}
-
 void dead_clients_note_accept(struct dead_clients *dead_clients, int fd)
 {
     struct connection *connection = xcalloc(1, sizeof(*connection));
     struct connection *dead = NULL;
 
     connection->fd = fd;
-    recv(fd, connection->handshake, sizeof(connection->handshake),
-         MSG_PEEK | MSG_DONTWAIT);
+    handshake_peek(&connection->handshake, fd);
     pthread_mutex_lock(&dead_clients->lock);
     LIST_INSERT_HEAD(&dead_clients->open, connection, entry);
     dead = LIST_FIRST(&dead_clients->dead);
-    while (dead && !connection_is_from(connection, &dead->proc))
+    while (dead && !handshake_is_from(&connection->handshake, &dead->proc))
         dead = LIST_NEXT(dead, entry);
     if (dead) {
         PMIx_server_register_client(&dead->proc, geteuid(), getegid(), NULL,
@@ -83,12 +66,25 @@ void dead_clients_note_state(struct dead_clients *dead_clients,
         return;
     pthread_mutex_lock(&dead_clients->lock);
     LIST_FOREACH (connection, &dead_clients->open, entry) {
-        if (connection_is_from(connection, proc)) {
+        if (handshake_is_from(&connection->handshake, proc)) {
             connection->proc = *proc;
             connection->is_active = is_active;
         }
     }
     pthread_mutex_unlock(&dead_clients->lock);
+}
+
+int dead_clients_release_of(struct dead_clients *dead_clients,
+                            const pmix_proc_t *proc)
+{
+    int release = 0;
+
+    pthread_mutex_lock(&dead_clients->lock);
+    for (const struct connection *connection = LIST_FIRST(&dead_clients->open);
+         connection && !release; connection = LIST_NEXT(connection, entry))
+        release = handshake_release(&connection->handshake, proc);
+    pthread_mutex_unlock(&dead_clients->lock);
+    return release;
 }
 
 void dead_clients_forget(struct dead_clients *dead_clients, const char *nspace)
@@ -114,8 +110,7 @@ bool dead_clients_disconnect(struct dead_clients *dead_clients,
 
     pthread_mutex_lock(&dead_clients->lock);
     LIST_FOREACH (connection, &dead_clients->open, entry) {
-        if (!memmem(connection->handshake, sizeof(connection->handshake),
-                    nspace, strlen(nspace) + 1))
+        if (!handshake_is_from_nspace(&connection->handshake, nspace))
             continue;
         free(connection->ended_nspace);
         connection->ended_nspace = xstrdup(nspace);
@@ -148,7 +143,7 @@ static bool dead_clients_has_open(const struct dead_clients *dead_clients,
 {
     const struct connection *connection = LIST_FIRST(&dead_clients->open);
 
-    while (connection && !connection_is_from(connection, proc))
+    while (connection && !handshake_is_from(&connection->handshake, proc))
         connection = LIST_NEXT(connection, entry);
     return connection != NULL;
 }

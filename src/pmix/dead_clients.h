@@ -37,6 +37,10 @@ void dead_clients_note_accept(struct dead_clients *dead_clients, int fd);
 void dead_clients_note_state(struct dead_clients *dead_clients,
                              const pmix_proc_t *proc, bool is_active);
 
+/* Return the OpenPMIx release (see release.h) of PROC's newest connection. */
+int dead_clients_release_of(struct dead_clients *dead_clients,
+                            const pmix_proc_t *proc);
+
 /* End the connections of NSPACE, or return false if it has none.  Once OpenPMIx
  * has closed them all, server_deregister_cb() is posted. */
 bool dead_clients_disconnect(struct dead_clients *dead_clients,

@@ -1,6 +1,7 @@
 #include "pmix/infolist.h"
 
 #include "base/alloc.h"
+#include "pmix/info.h"
 
 struct infolist infolist_start(void)
 {
@@ -49,6 +50,18 @@ void infolist_add_rank(struct infolist *infolist, const char *key, int value)
 {
     infolist_add(infolist, key, &(pmix_rank_t){(pmix_rank_t)value},
                  PMIX_PROC_RANK);
+}
+
+void infolist_add_packed(struct infolist *infolist, struct reader *reader)
+{
+    while (reader->left > 0 && !reader->failed) {
+        pmix_info_t info = {0};
+
+        item_unpack(&info, PMIX_INFO, reader);
+        if (!reader->failed && infolist->status == PMIX_SUCCESS)
+            infolist->status = PMIx_Info_list_xfer(infolist->list, &info);
+        PMIx_Value_destruct(&info.value);
+    }
 }
 
 pmix_status_t infolist_finish(struct infolist *infolist,

@@ -25,6 +25,9 @@ void infolist_add_u16(struct infolist *infolist, const char *key, int value);
 void infolist_add_u32(struct infolist *infolist, const char *key, int value);
 void infolist_add_rank(struct infolist *infolist, const char *key, int value);
 
+/* Add the rest of READER, which has attributes from item_pack(). */
+void infolist_add_packed(struct infolist *infolist, struct reader *reader);
+
 /* Add LIST as one comma-separated string, and release LIST. */
 void infolist_add_joined(struct infolist *infolist, const char *key,
                          struct strv *list);

@@ -1,6 +1,7 @@
 #include <pmix.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "pmix/accept_filter.h"
 #include "pmix/server_private.h"
 
@@ -15,6 +16,23 @@ struct server *server_get(void)
 void server_post(mailbox_f callback, void *arg)
 {
     mailbox_post(the_server->mailbox, callback, arg);
+}
+
+void server_warn_once(enum warning warning, const char *format, ...)
+{
+    va_list args;
+
+    if (the_server->has_warned[warning])
+        return;
+    the_server->has_warned[warning] = true;
+    va_start(args, format);
+    char *text = xvasprintf(format, args);
+    va_end(args);
+
+    char *line = log_format(text);
+    world_table_log(the_server->world_table, true, line, NULL, NULL);
+    free(line);
+    free(text);
 }
 
 struct world *server_world_of(const pmix_proc_t *proc)

@@ -25,6 +25,9 @@ struct registration {
     atomic_bool is_requested; /* registration_complete() has been posted */
 };
 
+/* The faults of OpenPMIx that the user is told of. */
+enum warning { WARNING_GROUP_RELEASE, WARNING_FENCE_ERROR, WARNING_COUNT };
+
 struct server {
     struct world_table *world_table;
     hwloc_topology_t topology; /* in use by OpenPMIx */
@@ -33,6 +36,7 @@ struct server {
     struct dead_clients *dead_clients;
     int group_serial; /* for proposing group context ids */
     bool is_closed;
+    bool has_warned[WARNING_COUNT];
     struct registration *registration;
     TAILQ_HEAD(, dmodex_request) dmodex_requests;
     TAILQ_HEAD(, abort_call) aborts; /* those that have had no reply */
@@ -47,6 +51,11 @@ struct server *server_get(void);
 
 /* Run CALLBACK on the event loop.  Any thread may call this. */
 void server_post(mailbox_f callback, void *arg);
+
+/* Write a message to the job's stderr, unless this server has already given
+ * this WARNING. */
+void server_warn_once(enum warning warning, const char *format, ...)
+    PRINTF_LIKE(2, 3);
 
 /* Deregister and free NSPACE, the name of a removed world that has no
  * connection. */

@@ -8,6 +8,7 @@ enum { ABORT_TEXT_MAX = 512 };
 struct state_call {
     pmix_proc_t proc;
     enum client_state state;
+    int release;
 };
 
 struct abort_call {
@@ -29,6 +30,7 @@ static void state_cb(void *arg)
         registration_complete(server_get()->registration);
     if (world) {
         world->has_pmix_client = true;
+        world->clients[call->proc.rank].pmix_release = call->release;
         world_set_state(world, (int)call->proc.rank, call->state);
     }
     free(call);
@@ -41,7 +43,10 @@ static pmix_status_t state_post(const pmix_proc_t *proc,
 {
     struct state_call *call = xcalloc(1, sizeof(*call));
 
-    *call = (struct state_call){*proc, state};
+    *call = (struct state_call){*proc, state, 0};
+    if (state == CLIENT_ACTIVE)
+        call->release =
+            dead_clients_release_of(server_get()->dead_clients, proc);
     dead_clients_note_state(server_get()->dead_clients, proc,
                             state == CLIENT_ACTIVE);
     server_post(state_cb, call);

@@ -70,14 +70,7 @@ static void event_deliver(struct reader *reader)
 
     notification.range = (pmix_data_range_t)reader_int(reader, 0, UINT8_MAX);
     item_unpack(&notification.source, PMIX_PROC, reader);
-    while (reader->left > 0 && !reader->failed) {
-        pmix_info_t info = {0};
-
-        item_unpack(&info, PMIX_INFO, reader);
-        if (!reader->failed)
-            PMIx_Info_list_xfer(infolist.list, &info);
-        PMIx_Value_destruct(&info.value);
-    }
+    infolist_add_packed(&infolist, reader);
     island_notify(&notification, &infolist);
 }
 

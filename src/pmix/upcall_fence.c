@@ -4,6 +4,7 @@
  * OpenPMIx makes the upcall once all local members have entered, and passes
  * their packed data.  The result is the concatenation of all servers' data. */
 #include "pmix/info.h"
+#include "pmix/release.h"
 #include "pmix/server_private.h"
 
 enum { COPY_MAX = 65536 };
@@ -37,6 +38,36 @@ static void upcall_release(void *holder)
     server_post(holder_release_cb, holder);
 }
 
+static int call_count_local_members(const struct fence_call *call)
+{
+    int count = 0;
+
+    for (int i = 0; i < call->proc_set.count; i++) {
+        const struct proc_set_part *part = &call->proc_set.parts[i];
+
+        for (int rank = 0; rank < part->world->plan->rank_count; rank++)
+            count += part->ranks[rank] && world_serves(part->world, rank);
+    }
+    return count;
+}
+
+/* From release 4.2.3, OpenPMIx passes a fence's error to the first local member
+ * only, and success to the others.  They would not know that they have left the
+ * fence early. */
+static void call_report_hidden_error(const struct fence_call *call,
+                                     pmix_status_t status)
+{
+    if (!call->data_callback || release_of_server() < RELEASE(4, 2, 3) ||
+        (status != PMIX_ERR_TIMEOUT && status != PMIX_ERR_NOT_SUPPORTED) ||
+        call_count_local_members(call) < 2)
+        return;
+    server_warn_once(WARNING_FENCE_ERROR,
+                     "a fence failed with %s, but OpenPMIx tells only one rank "
+                     "of each node so; the others continue as if it had "
+                     "completed",
+                     PMIx_Error_string(status));
+}
+
 /* Complete the upcall and free CALL.  OUTCOME may be NULL if STATUS is an
  * error.  Data of up to COPY_MAX bytes is copied; OpenPMIx borrows larger
  * data. */
@@ -45,6 +76,7 @@ static void call_complete(struct fence_call *call, pmix_status_t status,
 {
     if (call->world)
         world_end_wait(call->world, &call->wait);
+    call_report_hidden_error(call, status);
     if (call->status_callback)
         reply_status(call->status_callback, call->arg, status);
     else if (status != PMIX_SUCCESS)
@@ -121,10 +153,10 @@ static void fence_cb(void *arg)
 {
     struct fence_call *call = arg;
 
-    if (call->is_unsupported)
-        call_complete(call, PMIX_ERR_NOT_SUPPORTED, NULL);
-    else if (procs_resolve(&call->proc_set, call->procs, call->proc_count) < 0)
+    if (procs_resolve(&call->proc_set, call->procs, call->proc_count) < 0)
         call_complete(call, PMIX_ERR_NOT_FOUND, NULL);
+    else if (call->is_unsupported)
+        call_complete(call, PMIX_ERR_NOT_SUPPORTED, NULL);
     else
         call_enter(call);
 }

@@ -4,8 +4,16 @@
  * Each server proposes a context id that no other server can propose, and the
  * lowest is used.  Groups may therefore overlap and form concurrently, with no
  * central allocator at slot 0. */
+#include "pmix/group_info.h"
 #include "pmix/info.h"
+#include "pmix/release.h"
 #include "pmix/server_private.h"
+
+/* These attributes change a group's members or their order, so they cannot be
+ * ignored even if they are optional.  Older headers lack some of the names. */
+#define KEY_BOOTSTRAP "pmix.grp.btstrp"
+static const char *const membership_keys[] = {KEY_BOOTSTRAP, "pmix.grp.add",
+                                              "pmix.grp.finord", NULL};
 
 struct group_call {
     bool is_construct;
@@ -16,7 +24,7 @@ struct group_call {
     bool has_failed;
     bool is_unsupported;
     int timeout;
-    struct buf member_info; /* as packed by OpenPMIx */
+    struct group_info member_info;
     pmix_info_cbfunc_t callback;
     void *arg;
     struct proc_set proc_set;
@@ -27,45 +35,75 @@ static void call_complete(struct group_call *call, pmix_status_t status,
 {
     reply_infolist(call->callback, call->arg, status, infolist);
     proc_set_release(&call->proc_set);
-    buf_release(&call->member_info);
+    group_info_release(&call->member_info);
     free(call->procs);
     free(call->name);
     free(call);
 }
 
-/* Complete a construct.  Each server has contributed its slot, its serial
- * number and its members' info. */
-static void call_complete_construct(struct group_call *call,
-                                    struct reader *contributions)
+/* What the servers' contributions to a construct add up to. */
+struct group {
+    size_t context;
+    bool is_unsupported;
+    struct group_info member_info;
+};
+
+static void call_pack(const struct group_call *call, struct server *server,
+                      struct buf *out)
+{
+    server->group_serial = server->group_serial % INT_MAX + 1;
+    buf_pack_int(out, mesh_slot(server->world_table->config.mesh));
+    buf_pack_int(out, server->group_serial);
+    buf_pack_int(out, call->is_unsupported);
+    group_info_pack(&call->member_info, out);
+}
+
+static struct group group_unpack(struct reader *contributions)
 {
     size_t slot_count =
         (size_t)mesh_slot_count(server_get()->world_table->config.mesh);
-    size_t context = SIZE_MAX;
-    struct buf joined = {0};
-    struct infolist infolist = infolist_start();
+    struct group group = {.context = SIZE_MAX};
 
     while (contributions->left > 0 && !contributions->failed) {
         size_t slot = (size_t)reader_int(contributions, 0, INT_MAX);
         size_t proposal =
             slot + slot_count * (size_t)reader_int(contributions, 1, INT_MAX);
-        size_t length = 0;
-        const char *bytes = reader_bytes(contributions, &length);
 
-        context = proposal < context ? proposal : context;
-        buf_append(&joined, bytes, length);
+        group.context = proposal < group.context ? proposal : group.context;
+        group.is_unsupported |= reader_bool(contributions);
+        group_info_merge(&group.member_info, contributions);
     }
-    infolist_add(&infolist, PMIX_GROUP_MEMBERSHIP,
+    return group;
+}
+
+static void call_complete_with_group(struct group_call *call,
+                                     const struct group *group)
+{
+    struct infolist results = infolist_start();
+
+    infolist_add(&results, PMIX_GROUP_MEMBERSHIP,
                  &(pmix_data_array_t){PMIX_PROC, call->proc_count, call->procs},
                  PMIX_DATA_ARRAY);
-    if (call->wants_context)
-        infolist_add(&infolist, PMIX_GROUP_CONTEXT_ID, &context, PMIX_SIZE);
-    if (joined.length > 0)
-        infolist_add(&infolist, PMIX_GROUP_ENDPT_DATA,
-                     &(pmix_byte_object_t){joined.data, joined.length},
-                     PMIX_BYTE_OBJECT);
-    buf_release(&joined);
-    call_complete(call, contributions->failed ? PMIX_ERROR : PMIX_SUCCESS,
-                  &infolist);
+    /* OpenPMIx 6 replies to no member if it gets info but no context. */
+    if (call->wants_context || group->member_info.attributes.length > 0)
+        infolist_add(&results, PMIX_GROUP_CONTEXT_ID, &group->context,
+                     PMIX_SIZE);
+    group_info_add_results(&group->member_info, &results);
+    call_complete(call, PMIX_SUCCESS, &results);
+}
+
+static void call_complete_construct(struct group_call *call,
+                                    struct reader *contributions)
+{
+    struct group group = group_unpack(contributions);
+
+    if (contributions->failed)
+        call_complete(call, PMIX_ERROR, NULL);
+    else if (group.is_unsupported)
+        call_complete(call, PMIX_ERR_NOT_SUPPORTED, NULL);
+    else
+        call_complete_with_group(call, &group);
+    group_info_release(&group.member_info);
 }
 
 static void group_done_cb(const struct fence_outcome *outcome, void *arg)
@@ -79,6 +117,43 @@ static void group_done_cb(const struct fence_outcome *outcome, void *arg)
         call_complete(call, fence_result_to_status(outcome->result), NULL);
 }
 
+static void warn_of_release(int rank, int release)
+{
+    char *theirs = release_format(release);
+    char *ours = release_format(release_of_server());
+
+    server_warn_once(WARNING_GROUP_RELEASE,
+                     "rank %d has OpenPMIx %s, which cannot construct a group "
+                     "with the launcher's OpenPMIx %s; build the launcher with "
+                     "the program's OpenPMIx",
+                     rank, theirs, ours);
+    free(ours);
+    free(theirs);
+}
+
+/* Refuse the construct if a member here would misread its result. */
+static void call_check_releases(struct group_call *call)
+{
+    int ours = release_of_server();
+
+    for (int i = 0; i < call->proc_set.count; i++) {
+        const struct proc_set_part *part = &call->proc_set.parts[i];
+
+        for (int rank = 0; rank < part->world->plan->rank_count; rank++) {
+            int theirs = part->world->clients[rank].pmix_release;
+
+            if (!part->ranks[rank] ||
+                release_reads_group_reply(theirs, ours, call->wants_context))
+                continue;
+            warn_of_release(rank, theirs);
+            call->is_unsupported = true;
+            return;
+        }
+    }
+}
+
+/* A server that refuses a construct still enters it, so that the members on
+ * other servers get the error too. */
 static void call_enter(struct group_call *call, struct server *server)
 {
     char *kind = xasprintf(
@@ -86,10 +161,8 @@ static void call_enter(struct group_call *call, struct server *server)
     struct buf data = {0};
 
     if (call->is_construct) {
-        server->group_serial = server->group_serial % INT_MAX + 1;
-        buf_pack_int(&data, mesh_slot(server->world_table->config.mesh));
-        buf_pack_int(&data, server->group_serial);
-        buf_pack_bytes(&data, call->member_info.data, call->member_info.length);
+        call_check_releases(call);
+        call_pack(call, server, &data);
     }
     collective_enter(server->world_table,
                      &(struct collective_entry){
@@ -107,7 +180,7 @@ static void group_cb(void *arg)
 {
     struct group_call *call = arg;
 
-    if (call->is_unsupported)
+    if (call->is_unsupported && !call->is_construct)
         call_complete(call, PMIX_ERR_NOT_SUPPORTED, NULL);
     else if (procs_resolve(&call->proc_set, call->procs, call->proc_count) < 0)
         call_complete(call, PMIX_ERR_NOT_FOUND, NULL);
@@ -115,26 +188,21 @@ static void group_cb(void *arg)
         call_enter(call, server_get());
 }
 
-/* DATA starts with all that the members have ever put, which PMIx_Get can
- * retrieve on demand.  Keep only the rest: the members' info for this group. */
-static void call_copy_member_info(struct group_call *call,
-                                  const pmix_byte_object_t *data)
+static void call_refuse_info(struct group_call *call, const pmix_info_t *info)
 {
-    struct reader reader = reader_of(data->bytes, data->size);
-    pmix_byte_object_t puts = {0};
+    char *what =
+        xasprintf("PMIx_Group_construct with the attribute '%s'", info->key);
 
-    item_unpack(&(uint32_t){0}, PMIX_UINT32, &reader);
-    item_unpack(&puts, PMIX_BYTE_OBJECT, &reader);
-    free(puts.bytes);
-    if (!reader.failed)
-        buf_append(&call->member_info, reader.next, reader.left);
+    unsupported_call(what);
+    call->is_unsupported = true;
+    free(what);
 }
 
 static void call_apply_info(struct group_call *call, const pmix_info_t *info)
 {
     /* OpenPMIx handles these attributes itself. */
-    static const char *const library_keys[] = {
-        PMIX_GROUP_INFO, PMIX_GROUP_LOCAL_ONLY, PMIX_EMBED_BARRIER, NULL};
+    static const char *const library_keys[] = {PMIX_GROUP_LOCAL_ONLY,
+                                               PMIX_EMBED_BARRIER, NULL};
 
     if (info_is(info, PMIX_TIMEOUT))
         call->timeout = info_to_int(info);
@@ -142,21 +210,22 @@ static void call_apply_info(struct group_call *call, const pmix_info_t *info)
         call->wants_context |= info_to_bool(info);
     else if (info_is(info, PMIX_LOCAL_COLLECTIVE_STATUS))
         call->has_failed |= info->value.data.status != PMIX_SUCCESS;
-    else if (info_is(info, PMIX_GROUP_ENDPT_DATA) &&
-             info->value.type == PMIX_BYTE_OBJECT)
-        call_copy_member_info(call, &info->value.data.bo);
-    else if (!info_is_among(info, library_keys))
+    else if (info_is_among(info, membership_keys))
+        call_refuse_info(call, info);
+    else if (!group_info_take(&call->member_info, info) &&
+             !info_is_among(info, library_keys))
         call->is_unsupported |=
             unsupported_info("PMIx_Group_construct", info) < 0;
 }
 
-static bool info_has_local_only(const pmix_info_t info[], size_t count)
+static const pmix_info_t *info_find(const pmix_info_t info[], size_t count,
+                                    const char *key)
 {
     for (size_t i = 0; i < count; i++) {
-        if (info_is(&info[i], PMIX_GROUP_LOCAL_ONLY))
-            return info_to_bool(&info[i]);
+        if (info_is(&info[i], key))
+            return &info[i];
     }
-    return false;
+    return NULL;
 }
 
 static pmix_status_t upcall_group(pmix_group_operation_t operation, char name[],
@@ -164,11 +233,19 @@ static pmix_status_t upcall_group(pmix_group_operation_t operation, char name[],
                                   const pmix_info_t info[], size_t info_count,
                                   pmix_info_cbfunc_t callback, void *arg)
 {
+    const pmix_info_t *local_only =
+        info_find(info, info_count, PMIX_GROUP_LOCAL_ONLY);
+
     /* All members are local and have entered.  Complete at once, because
      * OpenPMIx 5.0 would repeat the upcall if it were completed later. */
-    if (operation == PMIX_GROUP_DESTRUCT &&
-        info_has_local_only(info, info_count))
+    if (operation == PMIX_GROUP_DESTRUCT && local_only &&
+        info_to_bool(local_only))
         return PMIX_OPERATION_SUCCEEDED;
+    /* OpenPMIx 6 makes one upcall for each rank that does not know all of the
+     * members.  A later reply would reach the other ranks' calls too. */
+    if (release_of_server() >= RELEASE(6, 0, 0) &&
+        (proc_count == 0 || info_find(info, info_count, KEY_BOOTSTRAP)))
+        return unsupported_call("PMIx_Group_construct by bootstrap");
 
     struct group_call *call = xcalloc(1, sizeof(*call));
     *call = (struct group_call){

@@ -19,9 +19,13 @@ pmix_status_t unsupported_call(const char *what)
 int unsupported_info(const char *call, const pmix_info_t *info)
 {
     /* OpenPMIx adds these attributes itself. */
-    static const char *const library_keys[] = {
-        PMIX_USERID, PMIX_GRPID, "pmix.sorted.parr",
-        PMIX_LOCAL_COLLECTIVE_STATUS, NULL};
+    static const char *const library_keys[] = {PMIX_USERID,
+                                               PMIX_GRPID,
+                                               "pmix.sorted.parr",
+                                               PMIX_LOCAL_COLLECTIVE_STATUS,
+                                               PMIX_PROC_DATA,
+                                               PMIX_JOB_INFO_ARRAY,
+                                               NULL};
     bool is_required = info_is_required(info);
 
     if (info_is_among(info, library_keys))

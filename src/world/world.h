@@ -35,6 +35,7 @@ struct client {
      * several MPI programs in turn. */
     int finalize_count;
     bool uses_pmix; /* its latest program connected with PMIx, and not PMI-1 */
+    int pmix_release; /* of its connected program; see pmix/release.h */
     bool has_fenced;
     bool has_exited;
     bool has_used_names; /* it has sent a request to the name server */

@@ -1,7 +1,7 @@
 #!/bin/bash
 # The PMIx server's keys, fences, direct modex and abort, tested with a client
 # that uses no MPI: test/programs/pmix_client.c.
-# shellcheck source=test/lib/e2e.sh
+# shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
 # Give each slot its own server, so that data must cross the mesh.  islands.t
@@ -94,6 +94,20 @@ test_a_fence_times_out_and_can_be_retried() {
 
 test_an_unknown_required_attribute_is_refused() {
     run_scenario 2 2 required
+}
+
+test_a_rank_needs_neither_the_servers_files_nor_munge() {
+    launch 0 -n 1 sh -c 'echo "$PMIX_GDS_MODULE $PMIX_SECURITY_MODE"'
+    expect_sorted out 'hash native'
+}
+
+test_the_users_parameter_file_does_not_override_an_exported_variable() {
+    mkdir .openmpi .pmix
+    echo 'btl = tcp' >.openmpi/mca-params.conf
+    echo 'ptl_base_max_retries = 7' >.pmix/mca-params.conf
+    HOME=$PWD launch 0 -n 1 -x OMPI_MCA_btl=self -x PMIX_MCA_ptl_base_max_retries=9 \
+        sh -c 'echo "$OMPI_MCA_btl $PMIX_MCA_ptl_base_max_retries"'
+    expect_sorted out 'self 9'
 }
 
 test_abort_ends_the_job_with_its_code_and_text() {

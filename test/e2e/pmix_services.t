@@ -38,6 +38,18 @@ test_overlapping_groups_form_at_once_with_their_own_contexts() {
     run_scenario groups expect_five_contexts
 }
 
+test_a_groups_members_read_each_others_info() {
+    run_scenario group-info
+}
+
+test_a_group_with_info_and_no_context_is_constructed_and_destructed() {
+    run_scenario group-destruct
+}
+
+test_a_group_whose_members_are_not_all_listed_is_refused() {
+    run_scenario group-membership
+}
+
 test_events_are_delivered_only_within_their_range() {
     run_scenario events
 }
@@ -132,6 +144,11 @@ test_a_later_world_is_registered_when_its_ranks_connect() {
         run_pmi_parent 'spawn 5 pmix_services names; request cmd=finalize' --slots 3 $layout
         expect_lines 5 '^[0-4] ok$' out
     done
+}
+
+test_a_later_world_runs_with_openpmixs_default_data_store() {
+    PMIX_MCA_gds='' run_pmi_parent 'spawn 2 pmix_client barrier; request cmd=finalize'
+    expect_lines 2 '^[01] ok$' out
 }
 
 test_a_client_can_read_the_keys_of_a_world_that_never_uses_pmix() {

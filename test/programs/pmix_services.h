@@ -12,6 +12,11 @@ void scenario_persistence(void);
 
 /* pmix_services_groups.c */
 void scenario_groups(void);
+void scenario_group_info(void);
+void scenario_group_without_context(void);
+void scenario_group_destruct(void);
+void scenario_group_membership(void);
+void scenario_group_refused(void);
 void scenario_timeouts(void);
 
 /* pmix_services_events.c */

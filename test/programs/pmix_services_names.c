@@ -57,6 +57,11 @@ void scenario_names(void)
             publish("once", PMIX_RANGE_SESSION, PMIX_PERSIST_FIRST_READ));
     }
     CHECK(look_up("kept", 60) == 1);
+
+    pmix_pdata_t some[] = {{.key = "kept"}, {.key = "absent"}};
+    PMIx_Lookup(some, 2, NULL, 0);
+    CHECK(some[0].value.type == PMIX_UINT32 &&
+          some[1].value.type == PMIX_UNDEF);
     barrier();
     if (self.rank == last_rank) {
         CHECK(look_up("once", -1) == 1);

@@ -23,9 +23,11 @@ static void connect_and_exchange(pmix_proc_t parent, pmix_proc_t children,
                                  pmix_proc_t other)
 {
     const pmix_proc_t procs[] = {parent, children};
+    const pmix_info_t collect = flag_of(PMIX_COLLECT_DATA);
 
     put_own_rank();
     CHECK_PMIX(PMIx_Connect(procs, 2, NULL, 0));
+    CHECK_PMIX(PMIx_Fence(procs, 2, &collect, 1));
 
     pmix_value_t *who = get_value(other, "who");
     CHECK(who->data.uint32 == other.rank);
@@ -98,12 +100,26 @@ void scenario_second_world(void)
     PMIX_VALUE_RELEASE(size);
 }
 
+static bool has_own_key(const char *key)
+{
+    const pmix_info_t optional = flag_of(PMIX_OPTIONAL);
+    const pmix_proc_t world = proc_of(ALL);
+    pmix_value_t *value = NULL;
+
+    if (PMIx_Get(&world, key, &optional, 1, &value) != PMIX_SUCCESS)
+        return false;
+    PMIX_VALUE_RELEASE(value);
+    return true;
+}
+
 void scenario_child(void)
 {
     pmix_value_t *parent = get_value(self, PMIX_PARENT_ID);
     const char *gift = getenv("GIFT");
 
     CHECK(gift && strcmp(gift, "given") == 0 && last_rank == 1);
+    CHECK(has_own_key(PMIX_HWLOC_XML_V2) && !has_own_key(PMIX_LOCAL_TOPO) &&
+          !has_own_key(PMIX_HWLOC_XML_V1));
     connect_and_exchange(*parent->data.proc, proc_of(ALL), *parent->data.proc);
     PMIX_VALUE_RELEASE(parent);
 }
