@@ -1,4 +1,4 @@
-#!/usr/bin/python3
+#!/usr/bin/env python3
 """The job script of workflow.sub: a Parsl workflow of MPI tasks.
 
 Parsl's MPIExecutor chooses hosts for each task, and composes its mpiexec command.
