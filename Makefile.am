@@ -210,6 +210,7 @@ liblaunch_a_SOURCES = \
 	src/env/rules.c src/env/rules.h \
 	src/env/rules_apply.c src/env/rules_apply.h \
 	src/env/script_env.c src/env/script_env.h \
+	src/env/gpu_selection.c src/env/gpu_selection.h \
 	src/env/situation.c src/env/situation.h \
 	src/env/situation_fabric.c src/env/situation_neighbors.c \
 	src/env/situation_network.c \

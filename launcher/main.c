@@ -93,9 +93,13 @@ int main(int argc, char **argv)
         return ucx_probe_main(argv + 1);
     signals_block();
     open_standard_descriptors();
-    if (step_options_know_tool(name))
-        return step_main(name, argv + 1,
-                         process_is_in_rank() ? -1 : step_client_connect());
+    if (step_options_know_tool(name)) {
+        int fd = process_is_in_rank() ? -1 : step_client_connect();
+
+        /* Outside a script, a user's own link is the launcher by any name. */
+        if (fd >= 0 || step_client_is_script_command())
+            return step_main(name, argv + 1, fd);
+    }
     slurm_restore_arguments(argv);
     return launcher_main(argv + (argc > 0));
 }

@@ -120,7 +120,7 @@ void step_line_read_lines(struct step_line *line, const char *path,
         step_line_fail(line, NULL, "cannot read '%.200s' for %s: %s", path,
                        line->spelling, strerror(errno));
     else
-        strv_split(lines, buf_text(&text), "\r\n");
+        strv_split(lines, text_skip_bom(buf_text(&text)), "\r\n");
     for (size_t i = 0; i < lines->count; i++)
         lines->items[i][strcspn(lines->items[i], "#")] = '\0';
     buf_release(&text);

@@ -127,3 +127,10 @@ const char *text_plural(int count)
 {
     return count == 1 ? "" : "s";
 }
+
+const char *text_skip_bom(const char *text)
+{
+    static const char bom[] = "\xef\xbb\xbf";
+
+    return text_starts_with(text, bom) ? text + strlen(bom) : text;
+}

@@ -8,6 +8,9 @@
 
 bool text_starts_with(const char *text, const char *prefix);
 
+/* Return TEXT after its UTF-8 byte order mark, which Windows editors write. */
+const char *text_skip_bom(const char *text);
+
 /* Parse all of TEXT as a decimal number in [MIN, MAX].  Return 0, or -1 with
  * *VALUE unchanged if TEXT is invalid or NULL. */
 int text_to_int(const char *text, int min, int max, int *value);

@@ -12,13 +12,18 @@
 
 /* Bash reads this before a script.  The trap runs before each command, and so
  * puts the launcher first on PATH again after a module has been loaded.  Its
- * redirection keeps it out of the output of "set -x". */
+ * redirection keeps it out of the output of "set -x".  "set -T" extends it to
+ * functions and subshells, but would do the same to the script's own traps. */
 static const char bash_startup[] =
-    "trap '{ case $PATH in \"${PCL_MPIRUN%/*}\":*) ;; *)\n"
-    "    PATH=${PCL_MPIRUN:+${PCL_MPIRUN%/*}:}${PATH//\"${PCL_MPIRUN%/*}:\"/} "
-    ";;\n"
-    "esac; } 2>/dev/null' DEBUG\n"
-    "[ -z \"${PCL_BASH_ENV-}\" ] || . \"$PCL_BASH_ENV\"\n";
+    "set -T\n"
+    "trap '{\n"
+    "    case $BASH_COMMAND in trap*RETURN* | trap*DEBUG*) set +T ;; esac\n"
+    "    case ${PCL_MPIRUN:+${PATH-}} in \"\") ;; \"${PCL_MPIRUN%/*}\":*) ;; "
+    "*)\n"
+    "        PATH=${PCL_MPIRUN%/*}:${PATH//\"${PCL_MPIRUN%/*}:\"/} ;;\n"
+    "    esac\n"
+    "} 2>/dev/null' DEBUG\n"
+    "[ ! -e \"${PCL_BASH_ENV-}\" ] || . \"$PCL_BASH_ENV\"\n";
 
 /* These describe the script or its shell, and not the ranks. */
 static const char *const script_variables[] = {
@@ -61,7 +66,7 @@ static void script_env_describe_tasks(const struct script_env_config *config,
 int script_env_create(const struct script_env_config *config, struct strv *env,
                       struct error *error)
 {
-    char *startup = path_resolve(config->bin, ".bash_env");
+    char *startup = path_resolve(config->bin, SCRIPT_STARTUP_NAME);
     char *mpirun = path_resolve(config->bin, "mpirun");
     char *home = environment_default_home(config->slot);
     struct buf text = {0};
@@ -75,8 +80,10 @@ int script_env_create(const struct script_env_config *config, struct strv *env,
     for (size_t i = 0; i < config->exports->count; i++)
         strv_putenv(env, config->exports->items[i]);
     char *path = xasprintf("%s:%s", config->bin, strv_getenv(env, "PATH"));
-    if (strv_getenv(env, "BASH_ENV"))
-        strv_setenv(env, "PCL_BASH_ENV", strv_getenv(env, "BASH_ENV"));
+    const char *inherited = strv_getenv(env, "BASH_ENV");
+    /* Another script's file would read PCL_BASH_ENV again, without end. */
+    if (inherited && strcmp(basename(inherited), SCRIPT_STARTUP_NAME) != 0)
+        strv_setenv(env, "PCL_BASH_ENV", inherited);
     strv_setenv(env, "BASH_ENV", startup);
     strv_setenv(env, "PATH", path);
     strv_setenv(env, "PCL_MPIRUN", mpirun);
@@ -153,17 +160,4 @@ void script_env_list_changes(const struct slot *slot, const char *bin,
             strv_append(changes, base.items[i]);
     }
     strv_release(&base);
-}
-
-bool script_env_selects_gpus(const struct strv *changes)
-{
-    static const char *const names[] = {
-        "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
-        "ZE_AFFINITY_MASK", "GPU_DEVICE_ORDINAL"};
-
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strv_getenv(changes, names[i]))
-            return true;
-    }
-    return false;
 }

@@ -7,6 +7,10 @@
 
 #include "batch/slot.h"
 
+/* The file that bash reads before a script.  It is beside the steps' commands.
+ */
+#define SCRIPT_STARTUP_NAME ".pcl_bash_env"
+
 /* The pointers are borrowed for the call. */
 struct script_env_config {
     const struct slot *slot;
@@ -26,8 +30,5 @@ int script_env_create(const struct script_env_config *config, struct strv *env,
  * set, and NAME for one that is removed. */
 void script_env_list_changes(const struct slot *slot, const char *bin,
                              const struct strv *caller, struct strv *changes);
-
-/* Return whether CHANGES select the GPUs, so that the launcher should not. */
-bool script_env_selects_gpus(const struct strv *changes);
 
 #endif

@@ -15,6 +15,7 @@
 #include "base/job_limits.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "env/script_env.h"
 #include "host/procfs.h"
 #include "job/proto/step_socket.h"
 #include "mesh/message.h"
@@ -42,12 +43,28 @@ static bool launcher_is_own(pid_t launcher)
     return launcher >= 0;
 }
 
+static const char *process_started_path(void)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return (const char *)getauxval(AT_EXECFN);
+}
+
+bool step_client_is_script_command(void)
+{
+    char *path = xstrdup(process_started_path());
+    char *startup = path_resolve(dirname(path), SCRIPT_STARTUP_NAME);
+    bool exists = file_is_regular(startup);
+
+    free(startup);
+    free(path);
+    return exists;
+}
+
 /* A process that has lost PCL_MPIRUN may have been started by that path. */
 int step_client_connect(void)
 {
     const char *mpirun = getenv("PCL_MPIRUN");
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    char *path = xstrdup(mpirun ? mpirun : (char *)getauxval(AT_EXECFN));
+    char *path = xstrdup(mpirun ? mpirun : process_started_path());
     struct sockaddr_un address;
     socklen_t size = step_socket_address(dirname(path), &address);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);

@@ -10,6 +10,10 @@
  * Return the socket, or -1 if there is no such script. */
 int step_client_connect(void);
 
+/* Return whether this process was started by one of the links that a launcher
+ * has made for its script. */
+bool step_client_is_script_command(void);
+
 /* Run REQUEST through the socket FD, and return the exit status.  The handled
  * signals of base/signals.h must be blocked. */
 int step_client_run(int fd, const struct step_request *request);

@@ -104,9 +104,23 @@ void spawn_request_unpack(struct spawn_request *spawn, struct reader *reader)
     strv_unpack(&spawn->kvs_entries, reader, INT32_MAX);
 }
 
+static const char separators[] = ":;=, \t\n'\"<>()@";
+
+/* Return whether a path may begin at AT in TEXT: after a separator, a short
+ * option such as "-o", or "file://". */
+static bool text_may_begin_path(const char *text, const char *at)
+{
+    const char *word = at;
+
+    while (word > text && at - word <= 2 && !strchr(separators, word[-1]))
+        word--;
+    return word == at ||
+           (at - word == 2 &&
+            (word[0] == '-' || (word[0] == '/' && word[1] == '/')));
+}
+
 void text_translate_paths(char **text, const char *from, const char *to)
 {
-    static const char separators[] = ":;=, '\"";
     size_t length = strlen(from);
     struct buf moved = {0};
     const char *rest = *text;
@@ -114,7 +128,7 @@ void text_translate_paths(char **text, const char *from, const char *to)
     if (!rest || length < 2 || !to[0] || strcmp(from, to) == 0)
         return;
     for (const char *at = rest; (at = strstr(at, from)); at += length) {
-        if ((at == *text || strchr(separators, at[-1])) &&
+        if (text_may_begin_path(*text, at) &&
             (at[length] == '/' || strchr(separators, at[length]))) {
             buf_printf(&moved, "%.*s%s", (int)(at - rest), rest, to);
             rest = at + length;

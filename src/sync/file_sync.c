@@ -132,9 +132,13 @@ void file_sync_drop_links(const struct file_sync *sync,
  * inotify would miss. */
 static int file_sync_track(struct file_sync *sync, struct error *error)
 {
-    struct tracker_config config = {sync->home,    file_sync_excludes_cb,
-                                    sync,          sync->slot->count,
-                                    sync->is_peer, true};
+    struct tracker_config config = {.home = sync->home,
+                                    .excludes = file_sync_excludes_cb,
+                                    .arg = sync,
+                                    .own_slot = sync->slot->index,
+                                    .slot_count = sync->slot->count,
+                                    .is_peer = sync->is_peer,
+                                    .uses_inotify = true};
 
     for (int slot = 1; sync->slot->index == 0 && slot < config.slot_count;
          slot++)

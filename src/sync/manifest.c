@@ -1,6 +1,7 @@
 #include "sync/manifest.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -232,6 +233,16 @@ bool manifest_entry_matches(const struct manifest_entry *entry,
     return entries_are_equal(entry, &now);
 }
 
+bool manifest_entry_has_contents(const struct manifest_entry *entry,
+                                 const struct stat *info)
+{
+    struct stat now = *info;
+
+    now.st_mode = (info->st_mode & S_IFMT) | (entry->mode & ALLPERMS);
+    now.st_ctim = entry->ctime;
+    return manifest_entry_matches(entry, &now);
+}
+
 struct manifest_entry *manifest_find_unchanged(const struct manifest *manifest,
                                                const char *path,
                                                const struct stat *info)
@@ -241,7 +252,7 @@ struct manifest_entry *manifest_find_unchanged(const struct manifest *manifest,
     return entry && manifest_entry_matches(entry, info) ? entry : NULL;
 }
 
-/* What was in a directory that has become a file goes without saying. */
+/* The contents of a directory that has become a file are not listed. */
 static void manifest_add_removed(struct manifest *manifest,
                                  const struct manifest *base)
 {
@@ -310,4 +321,15 @@ void manifest_await_clock(const struct manifest *manifest)
                waited_ms++ < CLOCK_WAIT_MS_MAX)
             nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
     }
+}
+
+char *path_name_copy(const char *path, int slot, int number)
+{
+    const char *name = basename(path);
+    char suffix[32];
+    int length = snprintf(suffix, sizeof(suffix),
+                          number == 1 ? ".slot%d" : ".slot%d.%d", slot, number);
+
+    return xasprintf("%.*s%.*s%s", (int)(name - path), path, NAME_MAX - length,
+                     name, suffix);
 }

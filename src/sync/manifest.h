@@ -67,6 +67,10 @@ bool manifest_scan(struct manifest *manifest,
 
 void manifest_release(struct manifest *manifest);
 
+/* Return the path for a copy of SLOT's file at PATH: PATH.slotN if NUMBER is 1,
+ * and otherwise PATH.slotN.NUMBER.  The caller frees the result. */
+char *path_name_copy(const char *path, int slot, int number);
+
 /* This takes ownership of ENTRY's path.  Sort MANIFEST after the last one. */
 void manifest_append(struct manifest *manifest, struct manifest_entry entry);
 void manifest_sort(const struct manifest *manifest);
@@ -85,6 +89,10 @@ bool manifest_time_is_racy(struct timespec time);
 /* Return whether INFO shows ENTRY's file unchanged. */
 bool manifest_entry_matches(const struct manifest_entry *entry,
                             const struct stat *info);
+
+/* Return the same, but ignore the permissions and the ctime. */
+bool manifest_entry_has_contents(const struct manifest_entry *entry,
+                                 const struct stat *info);
 
 /* Return the entry for PATH if INFO shows that file unchanged, or else NULL. */
 struct manifest_entry *manifest_find_unchanged(const struct manifest *manifest,

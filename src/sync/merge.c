@@ -210,45 +210,60 @@ static bool merge_may_replace(const struct merge *merge, const char *path,
                                        merge_find_unchanged(merge, path, info));
 }
 
-/* Return whether PATH is free for the copy of a conflicting file.  A later step
- * replaces the copies of an earlier one, as it does that step's other files. */
+/* Return whether PATH is free for the copy of a conflicting file. */
 static bool merge_may_copy(const struct merge *merge,
                            const struct merge_place *place, const char *path)
 {
     struct stat info;
 
-    if (place_stat(place, path, &info) < 0)
-        return true;
-    return merge->tracker
-               ? !S_ISDIR(info.st_mode) &&
-                     tracker_is_copy(merge->tracker, place->slot, path)
-               : merge_may_replace(merge, path, &info);
+    return place_stat(place, path, &info) < 0 ||
+           merge_may_replace(merge, path, &info);
 }
 
-/* Record a conflict at PLACE.  Return the path for the new file or directory,
- * which the caller frees, or NULL if it is not kept. */
-static char *merge_add_conflict(struct merge *merge,
-                                const struct merge_place *place)
+/* Return whether FILE, which may be NULL, equals what is at PATH. */
+static bool merge_has_equal(struct merge *merge, struct merge_place place,
+                            const char *path, const struct merge_file *file)
 {
-    const char *name = basename(place->path);
+    struct stat info;
 
+    place.path = path;
+    return file && place_stat(&place, path, &info) == 0 &&
+           file_may_equal(file, &info) && merge_read_old(merge, &place, file);
+}
+
+/* Return the path for a copy of the new FILE, which the caller frees.  Steps
+ * that repeat a conflict with the same contents leave only one copy. */
+static char *merge_name_copy(struct merge *merge,
+                             const struct merge_place *place,
+                             const struct merge_file *file)
+{
+    char *last = NULL;
+    char *path = path_name_copy(place->path, place->slot, 1);
+
+    for (int number = 2; !merge_may_copy(merge, place, path); number++) {
+        free(last);
+        last = path;
+        path = path_name_copy(place->path, place->slot, number);
+    }
+    bool is_repeated = last && merge_has_equal(merge, *place, last, file);
+    free(is_repeated ? path : last);
+    return is_repeated ? last : path;
+}
+
+/* Record a conflict at PLACE.  Return the path for the new FILE, or for the new
+ * directory if FILE is NULL.  The caller frees the result, which is NULL if the
+ * new one is not kept. */
+static char *merge_add_conflict(struct merge *merge,
+                                const struct merge_place *place,
+                                const struct merge_file *file)
+{
     strv_append(&merge->conflicts, place->path);
     merge_note(merge, place->slot, place->path, ARRIVAL_REFUSED);
-    for (int attempt = 1; merge->policy == MERGE_KEEP_BOTH; attempt++) {
-        char suffix[32];
-        int length = snprintf(suffix, sizeof(suffix),
-                              attempt == 1 ? ".slot%d" : ".slot%d.%d",
-                              place->slot, attempt);
-        char *path = xasprintf("%.*s%.*s%s", (int)(name - place->path),
-                               place->path, NAME_MAX - length, name, suffix);
-
-        if (merge_may_copy(merge, place, path)) {
-            strv_append(&merge->copies, path);
-            return path;
-        }
-        free(path);
-    }
-    return NULL;
+    if (merge->policy != MERGE_KEEP_BOTH)
+        return NULL;
+    char *path = merge_name_copy(merge, place, file);
+    strv_append(&merge->copies, path);
+    return path;
 }
 
 static void place_touch(const struct merge_place *place,
@@ -298,7 +313,7 @@ static char *merge_choose_path(struct merge *merge,
     }
     return merge_may_replace(merge, place->path, &old)
                ? xstrdup(place->path)
-               : merge_add_conflict(merge, place);
+               : merge_add_conflict(merge, place, file);
 }
 
 /* The same for a tracked merge.  An equal file stays, since it may be open. */
@@ -324,9 +339,9 @@ static char *merge_choose_tracked_path(struct merge *merge,
     }
     if (S_ISDIR(old.st_mode)
             ? tracker_remove_seen(merge->tracker, place->slot, place->path)
-            : tracker_is_seen(merge->tracker, place->slot, place->path))
+            : tracker_prepare_replace(merge->tracker, place->slot, place->path))
         return xstrdup(place->path);
-    return merge_add_conflict(merge, place);
+    return merge_add_conflict(merge, place, file);
 }
 
 int merge_add_file(struct merge *merge, const struct merge_place *place,
@@ -365,8 +380,9 @@ static char *merge_make_directory(struct merge *merge,
 char *merge_add_directory(struct merge *merge, const struct merge_place *place,
                           bool *is_new)
 {
-    bool is_seen = merge->tracker &&
-                   tracker_is_seen(merge->tracker, place->slot, place->path);
+    bool is_seen =
+        merge->tracker &&
+        tracker_prepare_replace(merge->tracker, place->slot, place->path);
     struct stat old;
     bool exists = place_stat(place, place->path, &old) == 0;
 
@@ -375,7 +391,7 @@ char *merge_add_directory(struct merge *merge, const struct merge_place *place,
         return xstrdup(basename(place->path));
     char *path =
         exists && !is_seen && !merge_may_replace(merge, place->path, &old)
-            ? merge_add_conflict(merge, place)
+            ? merge_add_conflict(merge, place, NULL)
             : xstrdup(place->path);
     if (path && exists)
         unlinkat(place->parent, basename(path), 0);

@@ -106,7 +106,6 @@ static void tracker_stamp(struct tracker *tracker, struct node *node,
     node->entry.is_removed = is_removed;
     node->change = (struct stamp){++tracker->version, origin};
     node->contents = node->change;
-    node->is_copy = false;
     if (!node->first_version)
         node->first_version = tracker->version;
     TAILQ_REMOVE(&tracker->log, node, in_log);
@@ -146,16 +145,30 @@ void tracker_record(struct tracker *tracker, struct node *node,
         tracker->newest_ctime = info->st_ctim;
 }
 
+static bool node_is_written(const struct node *node)
+{
+    return (node->dirty & DIRTY_WRITTEN) ||
+           ((node->dirty & DIRTY_REPLACED) && node->is_racy);
+}
+
+/* Return whether NODE is a file of which only the mode or the links have
+ * changed.  Only events can show that. */
+static bool tracker_sees_same_contents(const struct tracker *tracker,
+                                       const struct node *node,
+                                       const struct stat *info)
+{
+    return !tracker->has_missed_events && !node->entry.is_removed &&
+           S_ISREG(info->st_mode) && !node_is_written(node) &&
+           manifest_entry_has_contents(&node->entry, info);
+}
+
 /* If events can be trusted, a new ctime without one only shows that a hard link
  * was made or removed. */
 static bool tracker_sees_change(const struct tracker *tracker,
                                 const struct node *node, struct stat info)
 {
-    if (node->entry.is_removed)
-        return true;
-    if (!S_ISDIR(info.st_mode) &&
-        ((node->dirty & DIRTY_WRITTEN) ||
-         ((node->dirty & DIRTY_REPLACED) && node->is_racy)))
+    if (node->entry.is_removed ||
+        (!S_ISDIR(info.st_mode) && node_is_written(node)))
         return true;
     if (!tracker->has_missed_events && !(node->dirty & DIRTY_NAMED))
         info.st_ctim = node->entry.ctime;
@@ -187,7 +200,13 @@ int tracker_compare(struct tracker *tracker, struct node *node)
     if (!info.st_mode) {
         tracker_record(tracker, node, NULL, ORIGIN_HERE);
     } else if (tracker_sees_change(tracker, node, info)) {
+        const struct stamp contents = node->contents;
+        bool has_same_contents =
+            tracker_sees_same_contents(tracker, node, &info);
+
         tracker_record(tracker, node, &info, ORIGIN_HERE);
+        if (has_same_contents)
+            node->contents = contents;
         tracker->has_changed_hard_link |=
             S_ISREG(info.st_mode) && info.st_nlink > 1;
     }

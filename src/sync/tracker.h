@@ -17,6 +17,7 @@ struct tracker_config {
     const char *home;
     bool (*excludes)(const char *path, const void *arg);
     const void *arg;
+    int own_slot;
     int slot_count;
     const bool *is_peer; /* by slot */
     bool uses_inotify;
@@ -63,8 +64,11 @@ void tracker_note_sent(struct tracker *tracker, int slot,
 /* Return whether SLOT has had the contents that are now at PATH. */
 bool tracker_is_seen(struct tracker *tracker, int slot, const char *path);
 
-/* Return whether PATH was made because of a conflict, and has not changed. */
-bool tracker_is_copy(struct tracker *tracker, int slot, const char *path);
+/* Return the same, if the caller may also replace what is at PATH.  Later
+ * writes to a file that is open would be lost, so slot 0 refuses to replace
+ * one, and another slot renames it first. */
+bool tracker_prepare_replace(struct tracker *tracker, int slot,
+                             const char *path);
 
 enum arrival {
     ARRIVAL_WRITTEN, /* the path now has the slot's file */
@@ -78,8 +82,8 @@ enum arrival {
 void tracker_note_arrival(struct tracker *tracker, int slot, const char *path,
                           enum arrival arrival);
 
-/* Remove all at and below PATH that SLOT has seen.  Return whether nothing is
- * left. */
+/* Remove all at and below PATH that may be replaced for SLOT.  Return whether
+ * nothing is left. */
 bool tracker_remove_seen(struct tracker *tracker, int slot, const char *path);
 
 #endif

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -84,7 +85,7 @@ static bool tracker_peer_needs(const struct tracker *tracker, int slot,
             node->first_version <= tracker->peers[slot].contact);
 }
 
-/* What was in a directory that is gone goes without saying. */
+/* The contents of a removed directory are not listed. */
 static void nodes_add_change(struct nodes *nodes, struct node *node)
 {
     if (!node_is_directory(node->parent))
@@ -267,13 +268,6 @@ bool tracker_is_seen(struct tracker *tracker, int slot, const char *path)
     return tracker_find_seen(tracker, slot, path) != NULL;
 }
 
-bool tracker_is_copy(struct tracker *tracker, int slot, const char *path)
-{
-    const struct node *node = tracker_find_seen(tracker, slot, path);
-
-    return node && node->is_copy;
-}
-
 /* Record what the launcher itself has just done to NODE, and discount the
  * events of that.  It writes only under temporary names, so an event for a
  * write to a file that it has made is another process's. */
@@ -318,13 +312,56 @@ void tracker_note_arrival(struct tracker *tracker, int slot, const char *path,
         tracker_adopt(tracker, node,
                       arrival == ARRIVAL_COPIED ? ORIGIN_HERE : slot);
         mark_destroy(node_find_mark(node, slot));
-        node->is_copy = arrival == ARRIVAL_COPIED;
     }
     if (arrival == ARRIVAL_TOUCHED) {
         node->contents = contents;
         tracker_mark(tracker, slot, node, node->change.version);
     }
     tracker->peers[slot].contact = tracker->version;
+}
+
+/* Give NODE's file the name of a copy.  The copy counts as SLOT's own, so it is
+ * sent only if its writer changes it. */
+static int tracker_rename_to_copy(struct tracker *tracker, int slot,
+                                  const struct node *node)
+{
+    const struct manifest_entry *old = &node->entry;
+    struct stat info;
+    char *copy = NULL;
+    int number = 0;
+
+    do {
+        free(copy);
+        copy = path_name_copy(old->path, tracker->config.own_slot, ++number);
+    } while (fstatat(tracker->home, copy, &info, AT_SYMLINK_NOFOLLOW) == 0);
+    int rc = renameat(tracker->home, old->path, tracker->home, copy);
+    if (rc == 0 && fstatat(tracker->home, copy, &info, 0) == 0 &&
+        manifest_entry_has_contents(old, &info))
+        tracker_note_arrival(tracker, slot, copy, ARRIVAL_WRITTEN);
+    free(copy);
+    return rc;
+}
+
+/* Return whether NODE, whose contents SLOT has had, may be replaced now. */
+static bool tracker_protect_writer(struct tracker *tracker, int slot,
+                                   struct node *node)
+{
+    if (!S_ISREG(node->entry.mode) ||
+        !tracker_has_writer(tracker, node->entry.path))
+        return true;
+    if (tracker->config.own_slot != 0 &&
+        tracker_rename_to_copy(tracker, slot, node) == 0)
+        return true;
+    tracker_mark_lacking(tracker, slot, node);
+    return false;
+}
+
+bool tracker_prepare_replace(struct tracker *tracker, int slot,
+                             const char *path)
+{
+    struct node *node = tracker_find_seen(tracker, slot, path);
+
+    return node && tracker_protect_writer(tracker, slot, node);
 }
 
 /* Set NODE's own mode, and with it EXTRA, if it forbids removing its files. */
@@ -353,8 +390,10 @@ bool tracker_remove_seen(struct tracker *tracker, int slot, const char *path)
 
         if (!node->entry.is_removed &&
             tracker_peer_has(tracker, slot, node, node->contents) &&
-            unlinkat(tracker->home, node->entry.path,
-                     node_is_directory(node) ? AT_REMOVEDIR : 0) == 0)
+            tracker_protect_writer(tracker, slot, node) &&
+            (unlinkat(tracker->home, node->entry.path,
+                      node_is_directory(node) ? AT_REMOVEDIR : 0) == 0 ||
+             errno == ENOENT))
             tracker_note_arrival(tracker, slot, node->entry.path,
                                  ARRIVAL_WRITTEN);
         else

@@ -53,7 +53,6 @@ struct node {
     bool is_queued;
     bool is_racy;    /* a further write might have left the same mtime */
     bool was_closed; /* by a writer, perhaps, since it was last sent */
-    bool is_copy;
     bool is_listed;
     bool has_failed;
     struct node *parent;

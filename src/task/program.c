@@ -108,6 +108,12 @@ static int script_check(const char *name, char *line, struct error *error)
         return error_set_hint(error, "convert it with dos2unix");
     }
     interpreter[strcspn(interpreter, " \t\n")] = '\0';
+    if (!interpreter[0]) {
+        error_set_status(error, STATUS_CANNOT_RUN,
+                         "cannot run %s: its first line names no interpreter",
+                         name);
+        return error_set_hint(error, "make that line #!/bin/sh, for example");
+    }
     if (interpreter[0] == '/' && access(interpreter, X_OK) < 0) {
         error_set_status(error, STATUS_CANNOT_RUN,
                          "cannot run %s: its interpreter %s is missing", name,
@@ -129,6 +135,12 @@ static int format_check(const char *name, const char *path, struct error *error)
         return 0;
     if (text_starts_with(start, "#!"))
         return script_check(name, start, error);
+    if (text_starts_with(text_skip_bom(start), "#!")) {
+        error_set_status(
+            error, STATUS_CANNOT_RUN,
+            "cannot run %s: the script starts with a byte order mark", name);
+        return error_set_hint(error, "convert it with dos2unix");
+    }
     error_set_status(error, STATUS_CANNOT_RUN,
                      "cannot run %s: it is not a Linux program", name);
     return error_set_hint(
@@ -170,11 +182,15 @@ static void script_read_interpreter(const char *path, struct strv *words)
     int fd = open(path, O_RDONLY | O_CLOEXEC);
 
     if (read(fd, line, FIRST_LINE_MAX) > 0 && text_starts_with(line, "#!")) {
+        char *end = strchrnul(line, '\n');
+
+        while (end[-1] == ' ' || end[-1] == '\t')
+            end--;
+        *end = '\0';
         char *interpreter = line + strspn(line, "#! \t");
-        char *argument = interpreter + strcspn(interpreter, " \t\n");
+        char *argument = interpreter + strcspn(interpreter, " \t");
         size_t blanks = strspn(argument, " \t");
 
-        *strchrnul(argument, '\n') = '\0';
         *argument = '\0';
         strv_append(words, interpreter);
         if (blanks > 0 && argument[blanks])
@@ -192,11 +208,15 @@ char *program_find_script(const struct program_search *search,
     char *found = NULL;
 
     local.name = file_is_regular(path) ? path : search->name;
+    if (local.name == path && format_check(search->name, path, error) < 0) {
+        free(path);
+        return NULL;
+    }
     if (local.name == path && candidate_check(path, search->scratch) != 0)
         script_read_interpreter(path, &words);
     if (words.count == 0) {
         found = program_find(&local, error);
-    } else if (format_check(search->name, path, error) == 0) {
+    } else {
         found = xstrdup(words.items[0]);
         strv_append(&words, path);
         strv_extend(&words, argv->items + 1);

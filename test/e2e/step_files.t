@@ -76,15 +76,12 @@ END
 test_a_conflict_is_kept_and_named_by_its_step() {
     run_job 125 --strict <<'END'
 echo mine >trace.slot2
-for round in a b; do
-    on '*' "echo $round\$s >trace" 2>"$SHARED/notice"
-    is "$(cat trace trace.slot{1,2.2,2} | xargs)" "${round}0 ${round}1 ${round}2 mine"
-    on '*' "is \"\$(cat trace trace.slot{1,2.2} | xargs)\" '${round}0 ${round}1 ${round}2'"
-done
+for round in a b b; do on '*' "echo $round\$s >trace" 2>"$SHARED/notice"; done
+on '*' 'is "$(cat trace trace.slot{1,1.2,2,2.2,2.3} | xargs) $(ls | wc -l)" "b0 a1 b1 mine a2 b2 6"'
 on '[12]' 'if ((s == 1)); then echo file >x; else mkdir x; echo inner >x/y; fi' 2>/dev/null
 on '*' 'is "$(cat x x.slot2/y | xargs)" "file inner"'
 END
-    expect_message 'different files named trace; .* trace.slot1, trace.slot2.2$' "$SHARED/notice"
+    expect_message 'different files named trace; .* trace.slot1.2, trace.slot2.3$' "$SHARED/notice"
     expect_message '--strict fails the job'
 }
 
@@ -167,6 +164,12 @@ on 2 'is "$(<second)" new'
 END
 }
 
+test_paths_in_arguments_are_the_slots_own() {
+    run_job 0 <<'END'
+srun -N 1 -r 1 -n 1 bash -c 'is "$*" "-o$PWD/f file://$PWD/f @$PWD/f"' - "-o$PWD/f" "file://$PWD/f" "@$PWD/f"
+END
+}
+
 test_only_changes_move() {
     run_job 0 --timing <<'END'
 head -c 1000000 /dev/urandom >input
@@ -230,6 +233,53 @@ on '*' 'is "$(cat file file.slot1 | xargs)" "script step"'
 END
     finish 0
     expect_message 'different files named file; ' err.0
+}
+
+test_no_line_is_lost_when_steps_append_to_one_file() {
+    start_apart <<'END'
+seq 24 | xargs -P 6 -I {} mpirun -n 1 sh -c 'echo {} >>results'
+is "$(sort -nu results*)" "$(seq 24)"
+END
+    finish 0
+}
+
+test_a_new_mode_is_no_conflict_with_new_contents() {
+    start_apart --strict <<'END'
+echo old >file
+touch -d yesterday file
+on 1 'echo new >file; touch $SHARED/began; await test -e $SHARED/go' &
+await test -e "$SHARED/began"
+chmod a+x file
+touch "$SHARED/go"
+wait $!
+on '*' 'is "$(cat file*)" new'
+END
+    finish 0
+}
+
+test_writes_to_an_open_file_survive_its_replacement_or_removal() {
+    start_apart <<'END'
+echo old | tee changed removed unwritten own >/dev/null
+on 1 'exec 3>>changed 4>>removed 5<>unwritten; touch $SHARED/began
+    await test -e $SHARED/go; echo late >&3; echo late >&4' &
+await test -e "$SHARED/began"
+echo script | tee changed unwritten >/dev/null
+rm removed
+exec 6>>own
+on 1 'is "$(cat changed unwritten | xargs)" "script script"; test ! -e removed; echo step >own' 6>&-
+echo late >&6
+touch "$SHARED/go"
+wait $!
+is "$(echo *)" 'changed changed.slot1 own own.slot1 removed.slot1 unwritten'
+is "$(cat ./* | xargs)" 'script old late old late step old late script'
+END
+    finish 0
+}
+
+test_strict_fails_a_job_whose_script_ignores_a_lost_file() {
+    ((EUID != 0)) || skip "root can read every file"
+    run_job 125 --strict <<<"on 1 'umask 777; touch m' || true"
+    expect_lines 1 '--strict fails the job' err
 }
 
 test_an_unreadable_file_fails_only_one_step() {

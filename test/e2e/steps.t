@@ -274,6 +274,68 @@ END
     expect_sorted err '+ : traced'
 }
 
+test_the_launcher_is_first_on_path_in_functions_and_subshells() {
+    mkdir module
+    printf '#!/bin/sh\necho other\n' >module/mpirun
+    chmod +x module/mpirun
+    BASH_ENV=$PWD/missing run_job 0 <<'END'
+set -u
+load() { PATH=$PWD/module:$PATH; }
+main() { load; mpirun -n 1 echo function; }
+main
+load; (cd . && mpirun -n 1 echo subshell)
+load; { mpirun -n 1 echo group; } | cat
+echo 'load; mpirun -n 1 echo sourced' >part; . ./part
+(unset PATH PCL_MPIRUN; echo unset)
+printf '#!/bin/bash\necho nested\n' >inner
+pmix_condor_launch --slots 1 --script inner
+cleans() { trap 'echo cleaned; trap - RETURN' RETURN; load; echo working; }
+cleans
+END
+    expect_equal "$(xargs <out)" 'function subshell group sourced unset nested working cleaned'
+    expect_equal "$(cat err)" ''
+}
+
+test_a_process_that_writes_the_scripts_output_may_finish() {
+    run_job 3 <<'END'
+exec > >(await test ! -e /proc/$$; tee copy)
+echo last
+exit 3
+END
+    expect_equal "$(cat out copy | xargs)" 'last last'
+}
+
+test_a_script_may_choose_gpus_but_slot_0s_stay_in_slot_0() {
+    local i
+    write_job <<'END'
+show='echo "$0 $PCL_SLOT $CUDA_VISIBLE_DEVICES"'
+mpirun -n 1 -x CUDA_VISIBLE_DEVICES=GPU-0000000b sh -c "$show" option
+CUDA_VISIBLE_DEVICES=GPU-0000000b srun -n 2 -N 2 sh -c "$show" variable
+END
+    for i in 0 1; do
+        printf 'Cpus = 2\nAssignedGPUs = "%s"\n' "GPU-${i}000000a,GPU-${i}000000b" >ad.$i
+        CUDA_VISIBLE_DEVICES=GPU-${i}000000a,GPU-${i}000000b _CONDOR_MACHINE_AD=$PWD/ad.$i \
+            _CONDOR_SCRATCH_DIR=$PWD start_slot $i 2 --script job
+    done
+    finish 0
+    expect_sorted out.0 'option 0 GPU-0000000b' 'variable 0 GPU-0000000b' 'variable 1 GPU-1000000a,GPU-1000000b'
+}
+
+test_a_script_with_an_odd_first_line_runs_or_gets_the_cause() {
+    printf '#!/bin/sh -e \t\necho ran\n' >job
+    launch 0 --script job
+    expect_sorted out ran
+    printf '\xef\xbb\xbf#!/bin/sh\n' >job
+    launch 126 --script job
+    expect_message 'byte order mark; convert it'
+    echo '#!' >job
+    launch 126 --script job
+    expect_message 'names no interpreter'
+    echo true >job
+    launch 126 --script job
+    expect_message 'begin it with a line such as'
+}
+
 test_another_launcher_in_the_script_gets_a_notice() {
     command -v mpirun.openmpi >/dev/null || skip "no mpirun.openmpi"
     run_job 125 --strict <<'END'
@@ -283,17 +345,17 @@ END
 }
 
 test_a_rank_that_calls_a_launcher_gets_its_own_world_or_a_refusal() {
-    local status=0
     run_job 0 <<'END'
 srun -n 2 env _CONDOR_NPROCS=3 _CONDOR_PROCNO=1 pmix_condor_launch -n 2 printenv PCL_SIZE
 srun -n 1 "$PCL_MPIRUN" -n 1 true; echo "refused $?"
 END
     expect_sorted out 2 2 2 2 'refused 125'
     expect_lines 1 'mpirun cannot start a step from within a rank' err
+}
+
+test_a_users_link_named_mpirun_is_the_launcher_outside_a_script() {
     ln -s "$(command -v pmix_condor_launch)" mpirun
-    ./mpirun -n 1 true 2>err || status=$?
-    expect_equal "$status" 125
-    expect_message 'mpirun cannot start a step outside a job script'
+    expect_equal "$(./mpirun --slots 2 --per-slot 1 printenv PCL_SIZE | xargs)" '2 2'
 }
 
 test_a_process_outside_the_script_cannot_start_a_step() {

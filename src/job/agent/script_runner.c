@@ -13,6 +13,11 @@
 
 static const double scan_seconds = 0.25;
 
+/* A process that the script leaves behind gets this long to exit.  After
+ * "exec > >(tee log)", one has yet to write the script's last lines. */
+static const double drain_seconds = 1;
+static const double drain_poll_seconds = 0.005;
+
 static const char *const step_names[] = {PACKAGE_NAME, "mpirun", "mpiexec",
                                          "mpiexec.hydra", "srun"};
 
@@ -25,6 +30,8 @@ struct script_runner {
     const struct world_spec *spec;
     struct children *children;
     struct timer *scan;
+    struct timer *drain;
+    double drain_end; /* 0 unless the script's processes are being awaited */
     char *directory;
     char *path;
     struct strv argv;
@@ -137,20 +144,45 @@ static void scan_cb(void *arg)
     free(path);
 }
 
+static void runner_report_exit(const struct script_runner *runner)
+{
+    const struct agent_context *context = runner->context;
+    const struct fault fault =
+        fault_of_exit("the script", runner->wait_status, &(struct client){0});
+
+    if (runner->wait_status != 0 && !runner->is_killed)
+        context->post(
+            &(struct agent_event){.kind = AGENT_ON_RANK_FAULT, .fault = &fault},
+            context->arg);
+}
+
+static void drain_cb(void *arg)
+{
+    struct script_runner *runner = arg;
+
+    if (timer_now() < runner->drain_end &&
+        children_have_processes(runner->children, 0)) {
+        timer_start(runner->drain, drain_poll_seconds);
+        return;
+    }
+    runner->drain_end = 0;
+    runner_report_exit(runner);
+    runner->context->progressed(runner->context->arg);
+}
+
 static void exited_cb(int rank, int wait_status, void *arg)
 {
     struct script_runner *runner = arg;
-    const struct agent_context *context = runner->context;
-    const struct fault fault =
-        fault_of_exit("the script", wait_status, &(struct client){0});
 
     runner->pid = 0;
     runner->wait_status = wait_status;
     timer_stop(runner->scan);
-    if (wait_status != 0 && !runner->is_killed)
-        context->post(
-            &(struct agent_event){.kind = AGENT_ON_RANK_FAULT, .fault = &fault},
-            context->arg);
+    if (WIFSIGNALED(wait_status)) {
+        runner_report_exit(runner);
+        return;
+    }
+    runner->drain_end = timer_now() + drain_seconds;
+    timer_start(runner->drain, 0);
 }
 
 int script_runner_start(struct script_runner *runner, struct error *error)
@@ -181,7 +213,7 @@ void script_runner_expect_kill(struct script_runner *runner)
 bool script_runner_is_idle(const struct script_runner *runner,
                            bool is_terminating)
 {
-    return !runner->pid &&
+    return !runner->pid && runner->drain_end == 0 &&
            !(is_terminating && WIFSIGNALED(runner->wait_status) &&
              children_have_processes(runner->children, 0));
 }
@@ -196,7 +228,8 @@ struct script_runner *script_runner_create(const struct agent_context *context,
         .context = context,
         .spec = spec,
         .children = children,
-        .scan = timer_create_oneshot(context->loop, scan_cb, runner)};
+        .scan = timer_create_oneshot(context->loop, scan_cb, runner),
+        .drain = timer_create_oneshot(context->loop, drain_cb, runner)};
     return runner;
 }
 
@@ -204,6 +237,7 @@ void script_runner_destroy(struct script_runner *runner)
 {
     if (!runner)
         return;
+    timer_destroy(runner->drain);
     timer_destroy(runner->scan);
     strv_release(&runner->env);
     strv_release(&runner->argv);

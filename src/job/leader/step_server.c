@@ -7,6 +7,7 @@
 #include "base/exit_status.h"
 #include "base/file.h"
 #include "base/signals.h"
+#include "env/gpu_selection.h"
 #include "env/script_env.h"
 #include "job/leader/leader_private.h"
 #include "job/leader/script_step.h"
@@ -124,6 +125,16 @@ static void admit_cb(void *arg)
         event_add(server->acceptable, NULL);
 }
 
+static bool request_selects_gpus(const struct step_request *request)
+{
+    bool selects = gpu_selection_is_in(&request->options.changes) ||
+                   gpu_selection_is_in(&request->options.exports);
+
+    for (int i = 0; i < request->apps.count; i++)
+        selects |= gpu_selection_is_in(&request->apps.items[i].exports);
+    return selects;
+}
+
 /* Fold what the caller's process adds to its options into the world's. */
 static void server_complete_request(const struct step_server *server,
                                     struct step_request *request)
@@ -139,8 +150,7 @@ static void server_complete_request(const struct step_server *server,
     options->directory = directory;
     script_env_list_changes(leader->slot, server->bin, &request->environment,
                             &options->changes);
-    if (script_env_selects_gpus(&options->changes) ||
-        script_env_selects_gpus(&options->exports))
+    if (request_selects_gpus(request))
         options->placement.gpus = GPU_BIND_NONE;
 }
 

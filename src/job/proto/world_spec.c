@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "env/gpu_selection.h"
 
 void world_spec_complete(struct world_spec *spec, const struct job_spec *job,
                          const struct apps *apps, int slot)
@@ -24,6 +25,8 @@ void world_spec_complete(struct world_spec *spec, const struct job_spec *job,
     text_translate_paths(&spec->options.directory, first_sandbox, sandbox);
     strv_translate_paths(&spec->options.exports, first_sandbox, sandbox);
     strv_translate_paths(&spec->options.changes, first_sandbox, sandbox);
+    if (slot != 0)
+        gpu_selection_remove_uuids(&spec->options.changes);
 }
 
 void world_spec_destroy(struct world_spec *spec)
