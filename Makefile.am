@@ -73,6 +73,7 @@ liblaunch_a_SOURCES = \
 	src/batch/rendezvous_srun.c \
 	src/batch/slot.c src/batch/slot.h \
 	src/batch/slurm.c src/batch/slurm.h \
+	src/batch/slurm_env.c src/batch/slurm_env.h \
 	src/batch/slurm_frontend.c src/batch/slurm_frontend.h \
 	src/batch/slurm_srun.c src/batch/slurm_srun.h \
 	src/plan/app.c src/plan/app.h \
@@ -202,6 +203,7 @@ liblaunch_a_SOURCES = \
 	src/task/wrapper_monitor.c src/task/wrapper_monitor.h \
 	src/env/conf_files.c src/env/conf_files.h \
 	src/env/environment.c src/env/environment.h \
+	src/env/foreign.c src/env/foreign.h \
 	src/env/inherited.c src/env/inherited.h \
 	src/env/library_path.c src/env/library_path.h \
 	src/env/mpi_env.c src/env/mpi_env.h \

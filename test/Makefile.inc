@@ -20,6 +20,7 @@ end_to_end_tests = \
 	test/e2e/clients.t test/e2e/joining.t test/e2e/shm_files.t test/e2e/statuses.t \
 	test/e2e/pmix_services.t test/e2e/dynamic.t test/e2e/compat_options.t \
 	test/e2e/interface.t test/e2e/inherited_signals.t test/e2e/life_cycle.t \
+	test/e2e/inherited_env.t \
 	test/e2e/sync.t test/e2e/steps.t test/e2e/step_files.t test/e2e/gpus.t \
 	test/e2e/rules.t
 

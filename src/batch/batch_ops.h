@@ -10,12 +10,23 @@
 
 #include "base/strv.h"
 
-/* A rank's position in its world and in its slot. */
+/* A rank's position in its world and on its node. */
 struct batch_rank {
     int rank;
     int size;
     int local_rank;
     int local_size;
+};
+
+/* Where the ranks of a world run, as one slot sees it.  The arrays are
+ * borrowed. */
+struct batch_world {
+    int size;
+    const int *slots; /* by rank */
+    int slot_count;
+    const char *const *hosts; /* by slot */
+    int own_slot;
+    int cpus_per_rank; /* in that slot */
 };
 
 /* An operation is NULL if the batch system has no such feature. */
@@ -47,8 +58,15 @@ struct batch_ops {
     /* Return whether a signal from SENDER has also been sent to the ranks. */
     bool (*signals_ranks)(pid_t sender);
 
-    /* Set the batch system's own variables that describe a rank. */
+    /* The batch system's variables describe the launchers that it has started.
+     * These operations make them describe a world, and then one of its ranks.
+     */
+    void (*set_world_variables)(struct strv *env,
+                                const struct batch_world *world);
     void (*set_rank_variables)(struct strv *env, const struct batch_rank *rank);
+
+    /* Remove the variables that the system's own job scripts do not have. */
+    void (*unset_step_variables)(struct strv *env);
 };
 
 /* The operations for a slot that no batch system has started. */

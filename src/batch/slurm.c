@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/job_limits.h"
 #include "base/text.h"
+#include "batch/slurm_env.h"
 #include "host/procfs.h"
 
 /* Return whether this process is a task of an srun that the user ran.  The
@@ -201,18 +202,6 @@ static int slurm_describe_task(struct slot *slot, const char *rendezvous_path,
     return slot->rendezvous ? 0 : -1;
 }
 
-/* The values that srun set describe the launcher, not the rank. */
-static void slurm_set_rank_variables(struct strv *env,
-                                     const struct batch_rank *rank)
-{
-    strv_setenv_int(env, "SLURM_PROCID", rank->rank);
-    strv_setenv_int(env, "SLURM_STEP_NUM_TASKS", rank->size);
-    strv_setenv_int(env, "SLURM_NTASKS_PER_NODE", rank->local_size);
-    strv_setenv_int(env, "SLURM_LOCALID", rank->local_rank);
-    strv_setenv_int(env, "SLURM_NTASKS", rank->size);
-    strv_setenv_int(env, "SLURM_NPROCS", rank->size);
-}
-
 #define CPUS_HINT "ask Slurm for more tasks or CPUs"
 #define GPUS_HINT "ask Slurm for GPUs, for example with --gpus-per-node"
 
@@ -224,7 +213,9 @@ static const struct batch_ops node_ops = {
     .join_seconds = BATCH_JOIN_SECONDS,
     .failed_join_seconds = 3,
     .signals_ranks = slurm_is_daemon,
-    .set_rank_variables = slurm_set_rank_variables,
+    .set_world_variables = slurm_env_set_node_world,
+    .set_rank_variables = slurm_env_set_rank,
+    .unset_step_variables = slurm_env_unset_step,
 };
 
 static const struct batch_ops task_ops = {
@@ -238,6 +229,9 @@ static const struct batch_ops task_ops = {
     .failed_join_seconds = 3,
     .slots_are_tasks = true,
     .signals_ranks = slurm_is_daemon,
+    .set_world_variables = slurm_env_set_task_world,
+    .set_rank_variables = slurm_env_set_rank,
+    .unset_step_variables = slurm_env_unset_step,
 };
 
 int slurm_describe_slot(struct slot *slot, enum slurm_role role,

@@ -5,96 +5,137 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "env/foreign.h"
 #include "host/topology.h"
-#include "task/session_dir.h"
 
-/* Variables with which another launcher identifies its processes.  They are
- * inherited through 'getenv = true' or a nested launch, and must be removed.
- * The entries are prefixes of NAME=VALUE. */
-static const char *const inherited_identity[] = {
-    "PMIX_BFROP_BUFFER_TYPE=",
-    "PMIX_DSTORE_",
-    "PMIX_GDS_MODULE=",
-    "PMIX_HOSTNAME=",
-    "PMIX_ID=",
-    "PMIX_NAMESPACE=",
-    "PMIX_PTL_MODULE=",
-    "PMIX_RANK=",
-    "PMIX_SECURITY_MODE=",
-    "PMIX_SERVER_",
-    "PMIX_SYSTEM_TMPDIR=",
-    "PMIX_VERSION=",
-    "PMI_FD=",
-    "PMI_ID=",
-    "PMI_JOBID=",
-    "PMI_PORT=",
-    "PMI_RANK=",
-    "PMI_SIZE=",
-    "PMI_SPAWNED=",
-    "MPI_LOCALNRANKS=",
-    "MPI_LOCALRANKID=",
-    "OMPI_APP_CTX_NUM_PROCS=",
-    "OMPI_COMM_WORLD_",
-    "OMPI_FILE_LOCATION=",
-    "OMPI_FIRST_RANKS=",
-    "OMPI_NUM_APP_CTX=",
-    "OMPI_PARENT_PORT=",
-    "OMPI_UNIVERSE_SIZE=",
-    "OMPI_MCA_ess=",
-    "OMPI_MCA_ess_base_",
-    "OMPI_MCA_orte_app_num=",
-    "OMPI_MCA_orte_ess_",
-    "OMPI_MCA_orte_hnp_uri=",
-    "OMPI_MCA_orte_jobfam_session_dir=",
-    "OMPI_MCA_orte_launch=",
-    "OMPI_MCA_orte_local_daemon_uri=",
-    "OMPI_MCA_orte_num_nodes=",
-    "OMPI_MCA_orte_top_session_dir=",
-    "PRTE_LAUNCHED=",
-    "PCL_HOSTFILE=",
-    "PCL_MPIRUN=",
-    "PCL_OPT_RENDEZVOUS=",
-    "PCL_OPT_SCRIPT=",
-    "PCL_OPT_SLOT=",
-    "PCL_OPT_SLOTS=",
-};
+/* An outer launcher of our own has set these.  Our own environment keeps them,
+ * since they show that this launcher is nested.  With PCL_RANK, a script's
+ * mpirun would take itself for a rank's. */
+static const char *const outer_variables[] = {"PCL_RANK",  "PCL_LOCAL_RANK",
+                                              "PCL_SIZE",  "PCL_SLOT",
+                                              "PCL_SLOTS", "PCL_CPUS"};
 
 bool inherited_is_identity(const char *assignment)
 {
-    for (size_t i = 0; i < COUNT_OF(inherited_identity); i++) {
-        if (text_starts_with(assignment, inherited_identity[i]))
-            return true;
-    }
-    /* If we kept an outer launcher's directory, slots that MPI sees as separate
-     * nodes would collide in it. */
-    return text_starts_with(assignment, "OMPI_MCA_") &&
-           strstr(assignment, "_backing_directory=") &&
-           strstr(assignment, "/" SESSION_DIR_PREFIX);
+    return foreign_is_certain(assignment, FOREIGN_PROCESS);
 }
 
 void inherited_clean_own(void)
 {
-    struct strv all = {0};
+    struct strv names = {0};
 
-    strv_extend(&all, environ);
-    for (size_t i = 0; i < all.count; i++) {
-        if (inherited_is_identity(all.items[i])) {
-            all.items[i][strcspn(all.items[i], "=")] = '\0';
-            unsetenv(all.items[i]);
-        }
+    foreign_list(environ, FOREIGN_PROCESS, &names);
+    for (size_t i = 0; i < names.count; i++)
+        unsetenv(names.items[i]);
+    strv_release(&names);
+}
+
+void inherited_copy(const struct slot *slot, struct strv *env)
+{
+    struct strv names = {0};
+
+    for (char **each = environ; *each; each++) {
+        if (!topology_is_own_variable(*each))
+            strv_append(env, *each);
     }
-    strv_release(&all);
+    /* With --local or --slot outside HTCondor, the launcher may really be a
+     * part of that job, and its ranks may choose their work by it. */
+    if (slot->scratch || slot->is_simulated)
+        foreign_list(environ, FOREIGN_JOB, &names);
+    for (size_t i = 0; i < names.count; i++)
+        strv_unsetenv(env, names.items[i]);
+    for (size_t i = 0; i < COUNT_OF(outer_variables); i++)
+        strv_unsetenv(env, outer_variables[i]);
+    strv_release(&names);
+}
+
+/* SLOTS has the slot of each of SIZE ranks. */
+static void env_describe_world(struct strv *env, const struct slot *slot,
+                               const struct inventory *inventories,
+                               const int *slots, int size, int cpus_per_rank)
+{
+    const char **hosts = xcalloc((size_t)slot->count, sizeof(*hosts));
+
+    for (int i = 0; i < slot->count; i++)
+        hosts[i] = inventories[i].host;
+    slot->batch->set_world_variables(
+        env, &(struct batch_world){.size = size,
+                                   .slots = slots,
+                                   .slot_count = slot->count,
+                                   .hosts = hosts,
+                                   .own_slot = slot->index,
+                                   .cpus_per_rank = cpus_per_rank});
+    free(hosts);
+}
+
+/* Return whether the batch system counts slot OTHER to SLOT's node. */
+static bool slot_shares_node(const struct slot *slot,
+                             const struct inventory *inventories, int other)
+{
+    return other == slot->index || (slot->batch->slots_are_tasks &&
+                                    strcmp(inventories[other].host,
+                                           inventories[slot->index].host) == 0);
+}
+
+static int slot_count_tasks(const struct slot *slot,
+                            const struct inventory *inventory)
+{
+    int tasks = inventory->cpus / slot->cpus_per_task;
+
+    return tasks > 1 ? tasks : 1;
+}
+
+void inherited_for_script(const struct slot *slot,
+                          const struct inventory *inventories, struct strv *env)
+{
+    struct batch_rank first = {0};
+
+    if (!slot->batch->set_world_variables)
+        return;
+    for (int i = 0; i < slot->count; i++)
+        first.size += slot_count_tasks(slot, &inventories[i]);
+    int *slots = xcalloc((size_t)first.size, sizeof(*slots));
+    for (int i = 0, rank = 0; i < slot->count; i++) {
+        int tasks = slot_count_tasks(slot, &inventories[i]);
+
+        first.local_size += slot_shares_node(slot, inventories, i) ? tasks : 0;
+        while (tasks-- > 0)
+            slots[rank++] = i;
+    }
+    env_describe_world(env, slot, inventories, slots, first.size,
+                       slot->cpus_per_task);
+    slot->batch->set_rank_variables(env, &first);
+    slot->batch->unset_step_variables(env);
+    free(slots);
+}
+
+static void env_describe_plan(struct strv *env, const struct slot *slot,
+                              const struct plan *plan)
+{
+    int *slots = xcalloc((size_t)plan->rank_count, sizeof(*slots));
+
+    for (int rank = 0; rank < plan->rank_count; rank++)
+        slots[rank] = plan->ranks[rank].slot;
+    env_describe_world(env, slot, plan->inventories, slots, plan->rank_count,
+                       plan->slots[slot->index].cpus_per_rank);
+    free(slots);
+}
+
+/* Intel MPI prefers Slurm's variables to our map of ranks to nodes.  Even from
+ * true values it derives a wrong map, unless the nodes have equal blocks of
+ * ranks, and MPI_Init then fails to allocate shared memory. */
+static void env_keep_intel_mpi_from_slurm(struct strv *env)
+{
+    static const char name[] = "I_MPI_NODEMAP_ALGORITHM";
+
+    if (strv_getenv(env, "SLURM_TASKS_PER_NODE") && !strv_getenv(env, name))
+        strv_setenv(env, name, "pmi_process_mapping");
 }
 
 void inherited_for_world(const struct slot *slot, const struct plan *plan,
                          const struct strv *changes, struct strv *env)
 {
-    (void)slot;
-    (void)plan;
-    for (char **each = environ; *each; each++) {
-        if (!topology_is_own_variable(*each))
-            strv_append(env, *each);
-    }
+    inherited_copy(slot, env);
     for (size_t i = 0; i < changes->count; i++) {
         const char *change = changes->items[i];
 
@@ -103,14 +144,26 @@ void inherited_for_world(const struct slot *slot, const struct plan *plan,
         else if (!inherited_is_identity(change))
             strv_putenv(env, change);
     }
+    if (slot->batch->set_world_variables)
+        env_describe_plan(env, slot, plan);
+    env_keep_intel_mpi_from_slurm(env);
 }
 
 void inherited_for_rank(const struct slot *slot, const struct plan *plan,
                         int rank, struct strv *env)
 {
-    if (slot->batch->set_rank_variables)
-        slot->batch->set_rank_variables(
-            env, &(struct batch_rank){rank, plan->rank_count,
-                                      plan->ranks[rank].local_rank,
-                                      plan_slot_of(plan, rank)->rank_count});
+    struct batch_rank position = {.rank = rank, .size = plan->rank_count};
+
+    if (!slot->batch->set_rank_variables)
+        return;
+    for (int i = 0; i < plan->slot_count; i++) {
+        const struct plan_slot *other = &plan->slots[i];
+
+        if (!slot_shares_node(slot, plan->inventories, i))
+            continue;
+        position.local_size += other->rank_count;
+        for (int j = 0; j < other->rank_count; j++)
+            position.local_rank += other->ranks[j] < rank;
+    }
+    slot->batch->set_rank_variables(env, &position);
 }

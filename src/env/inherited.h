@@ -13,9 +13,19 @@
  * identifies a process or its server. */
 bool inherited_is_identity(const char *assignment);
 
-/* Remove those variables from the launcher's own environment.  Call this before
- * starting any thread. */
+/* Remove other launchers' variables from the launcher's own environment.  Call
+ * this before starting any thread. */
 void inherited_clean_own(void);
+
+/* Append to ENV the launcher's variables, except those of a batch job that SLOT
+ * is not a part of. */
+void inherited_copy(const struct slot *slot, struct strv *env);
+
+/* Make the batch system's variables in ENV describe the job's tasks, as they
+ * would in a job script of its own.  INVENTORIES are those of all slots. */
+void inherited_for_script(const struct slot *slot,
+                          const struct inventory *inventories,
+                          struct strv *env);
 
 /* Append to ENV what the ranks of PLAN inherit in SLOT.  CHANGES are those of a
  * job script; see script_env.h. */

@@ -3,12 +3,11 @@
 #include <paths.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "env/environment.h"
-#include "host/topology.h"
+#include "env/inherited.h"
 
 /* Bash reads this before a script.  The trap runs before each command, and so
  * puts the launcher first on PATH again after a module has been loaded.  Its
@@ -36,31 +35,14 @@ static const char *const script_variables[] = {
  * OMP_THREAD_LIMIT still confines the script's own programs. */
 static void script_env_inherit(const struct slot *slot, struct strv *env)
 {
-    static const char threads[] = "OMP_NUM_THREADS=";
-
-    for (char **each = environ; *each; each++) {
-        if (!topology_is_own_variable(*each) &&
-            !(text_starts_with(*each, threads) &&
-              slot_is_thread_default(slot, "OMP_NUM_THREADS",
-                                     *each + strlen(threads))))
-            strv_append(env, *each);
-    }
+    inherited_copy(slot, env);
+    if (slot_is_thread_default(slot, "OMP_NUM_THREADS",
+                               strv_getenv(env, "OMP_NUM_THREADS")))
+        strv_unsetenv(env, "OMP_NUM_THREADS");
+    if (slot->batch->unset_step_variables)
+        slot->batch->unset_step_variables(env);
     if (!strv_getenv(env, "PATH"))
         strv_setenv(env, "PATH", "/usr/local/bin:" _PATH_DEFPATH);
-}
-
-/* A script reads the job's number of tasks from Slurm's variables, which would
- * otherwise count the launchers. */
-static void script_env_describe_tasks(const struct script_env_config *config,
-                                      struct strv *env)
-{
-    const struct slot *slot = config->slot;
-    int each = slot->cpus_per_task > 1 ? slot->cpus_per_task : 1;
-
-    if (slot->batch->set_rank_variables)
-        slot->batch->set_rank_variables(
-            env, &(struct batch_rank){0, config->cpu_count / each, 0,
-                                      slot->cpus / each});
 }
 
 int script_env_create(const struct script_env_config *config, struct strv *env,
@@ -72,7 +54,7 @@ int script_env_create(const struct script_env_config *config, struct strv *env,
     struct buf text = {0};
 
     script_env_inherit(config->slot, env);
-    script_env_describe_tasks(config, env);
+    inherited_for_script(config->slot, config->inventories, env);
     if (home) {
         strv_setenv(env, "HOME", home);
         strv_setenv(env, "PCL_DEFAULT_HOME", home);

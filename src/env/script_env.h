@@ -6,6 +6,7 @@
 #define PCL_ENV_SCRIPT_ENV_H
 
 #include "batch/slot.h"
+#include "plan/inventory.h"
 
 /* The file that bash reads before a script.  It is beside the steps' commands.
  */
@@ -14,6 +15,7 @@
 /* The pointers are borrowed for the call. */
 struct script_env_config {
     const struct slot *slot;
+    const struct inventory *inventories; /* of all slots */
     const char *bin; /* the directory of the launcher's other names */
     const char *hostfile;
     int cpu_count; /* of the whole job */

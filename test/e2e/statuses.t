@@ -3,8 +3,7 @@
 #
 # By default only the cases that are most likely to fail are run.  With
 # PCL_TEST_MATRIX=1, every fault is run in every setting: both MPI families, one
-# island and separate slots, with and without --keep-going.  If
-# PCL_TEST_MPIS is set, the MPIs are those in its directories openmpi and mpich.
+# island and separate slots, with and without --keep-going.
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 # shellcheck source=test/lib/culprit.sh
@@ -12,16 +11,9 @@
 
 # build_faults FAMILY: compiles mpi_faults as ./FAMILY.
 build_faults() {
-    local prefix=${PCL_TEST_MPIS:-}/$1
-    if [[ -e $1 ]]; then
-        return
-    elif [[ -n ${PCL_TEST_MPIS:-} ]]; then
-        cc -pthread -o "$1" "$TEST_DIR/programs/mpi_faults.c" -I"$prefix/include" \
-            -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi
-    else
-        build_mpi "$1" mpi_faults
-        mv mpi_faults "$1"
-    fi
+    [[ ! -e $1 ]] || return 0
+    build_mpi "$1" mpi_faults
+    mv mpi_faults "$1"
 }
 
 # check_case SETTING STATUS ARGUMENT...: runs three slots, whose last rank fails.

@@ -105,12 +105,17 @@ has_links() {
 }
 
 # build_mpi openmpi|mpich PROGRAM: compiles test/programs/PROGRAM.c into the
-# current directory.
+# current directory.  The MPI is the one in the directory of that name in
+# $PCL_TEST_MPIS, if there is one, and otherwise the system's.
 build_mpi() {
-    local compiler=mpicc.$1 built=$SUITE/$2.$1
-    [[ -x /usr/lib64/$1/bin/mpicc ]] && compiler=/usr/lib64/$1/bin/mpicc
-    command -v "$compiler" >/dev/null || skip "no $compiler"
-    [[ -e $built ]] || "$compiler" -o "$built" "$TEST_DIR/programs/$2.c"
+    local compiler=(mpicc."$1") libraries=() built=$SUITE/$2.$1 prefix=${PCL_TEST_MPIS:-}/$1
+    [[ -x /usr/lib64/$1/bin/mpicc ]] && compiler=("/usr/lib64/$1/bin/mpicc")
+    if [[ -n ${PCL_TEST_MPIS:-} && -d $prefix ]]; then
+        compiler=(cc -pthread -I"$prefix/include")
+        libraries=(-L"$prefix/lib" "-Wl,-rpath,$prefix/lib" -lmpi)
+    fi
+    command -v "${compiler[0]}" >/dev/null || skip "no ${compiler[0]}"
+    [[ -e $built ]] || "${compiler[@]}" -o "$built" "$TEST_DIR/programs/$2.c" "${libraries[@]}"
     cp "$built" "$2"
 }
 

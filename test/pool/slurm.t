@@ -64,6 +64,58 @@ END
     expect_lines 1 'exited with status 1; ending the step' err
 }
 
+# Writes ./describe, which prints Slurm's variables for a task on one line.
+write_describe() {
+    script describe <<'END'
+for name in PROCID LOCALID NODEID GTIDS NTASKS NPROCS NNODES TASKS_PER_NODE CPUS_PER_TASK \
+    STEP_{NUM_TASKS,NUM_NODES,TASKS_PER_NODE}; do
+    line+=" $name=$(printenv SLURM_$name)"
+done
+echo $SLURMD_NODENAME $line $(scontrol show hostnames "$SLURM_STEP_NODELIST")
+END
+}
+
+# expect_as_under_srun COUNT OPTION...: "out" must have the COUNT lines that
+# ./describe prints under Slurm's own srun with these options.
+expect_as_under_srun() {
+    expect_lines "$1" PROCID out
+    expect_equal "$(sort out)" "$(slurm srun "${@:2}" ./describe | sort)"
+}
+
+test_ranks_get_the_variables_that_srun_would_give_them() {
+    write_describe
+    run 0 salloc -Q -N3 -n11 -c2 pmix_condor_launch ./describe
+    expect_as_under_srun 11 -N3 -n11 -c2
+    run 0 salloc -Q -N3 --ntasks-per-node 2 pmix_condor_launch -n 2 ./describe
+    expect_as_under_srun 2 -N2 -n2 -c2
+    run 0 srun -N3 -n5 -m cyclic pmix_condor_launch ./describe
+    expect_as_under_srun 5 -N3 -n5 -m cyclic
+    run 0 srun -N2 --ntasks-per-node 2 -c2 pmix_condor_launch -c 1 ./describe
+    expect_as_under_srun 8 -N2 --ntasks-per-node 4 -c1
+    printf '%s\n' '#!/bin/sh' 'srun -N2 --ntasks-per-node 2 -c2 ./describe' >job
+    run 0 salloc -Q -N3 --ntasks-per-node 4 pmix_condor_launch --script job
+    expect_as_under_srun 4 -N2 --ntasks-per-node 2 -c2
+}
+
+test_a_spawned_world_is_described_as_a_step_of_its_own() {
+    write_describe
+    script child <<<'./describe; exec mpi_dynamic.openmpi "$@"'
+    run 0 salloc -Q -N2 --ntasks-per-node 2 pmix_condor_launch -n 3 mpi_dynamic.openmpi spawn-one child ./child
+    sed -i /PROCID/!d out
+    expect_as_under_srun 1 -w n2 -n1
+}
+
+test_a_job_script_gets_the_variables_that_sbatch_would_give_it() {
+    script job <<'END'
+env | grep -E '^SLURM_(STEP|NTASKS=|NNODES|TASKS_PER|PROCID|CPUS_PER_TASK)' | sort
+echo end
+END
+    run 0 salloc -Q -N3 -n11 -c2 pmix_condor_launch --script job
+    slurm sbatch -Q -N3 -n11 -c2 -o out.sbatch job
+    await grep -qs end out.sbatch
+    diff out out.sbatch
+}
+
 test_the_example_batch_script_runs() {
     user ap mpicc.openmpi -o hello /share/src/examples/hello.c
     slurm sbatch -Q /share/src/examples/slurm.sh
@@ -154,6 +206,9 @@ test_a_glidein_ignores_slurm() {
     echo 'Cpus = 3' >machine.ad
     run 0 salloc -Q -N2 -n2 env _CONDOR_MACHINE_AD=machine.ad pmix_condor_launch sh -c "$WHERE"
     expect_sorted out {0..2}' ap 1'
+    run 0 srun -n1 env _CONDOR_MACHINE_AD=machine.ad pmix_condor_launch -n 1 env
+    expect_lines 0 '^SLURM_(JOB|STEP|.*TASKS|PROCID|.*NODE)|HYDRA' out
+    expect_lines 1 ^SLURM_CONF= out
 }
 
 # Slurm needs only a device file for each GPU, so this test creates dummy ones.

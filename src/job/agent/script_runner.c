@@ -63,6 +63,7 @@ static int runner_make_environment(struct script_runner *runner,
 {
     const struct agent_context *context = runner->context;
     struct script_env_config config = {.slot = context->slot,
+                                       .inventories = context->job->inventories,
                                        .bin = context->session_dir->bin,
                                        .exports =
                                            &runner->spec->options.exports};
