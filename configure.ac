@@ -15,7 +15,9 @@ AC_PROG_RANLIB
 PKG_CHECK_MODULES([DEPS],
     [pmix >= 4.2 hwloc >= 2.1 libevent_core >= 2.1 openssl >= 1.1.1],
     [], [AC_MSG_ERROR([$DEPS_PKG_ERRORS
-Run 'build-aux/install-deps build' to install the libraries.])])
+Run 'build-aux/install-deps build' to install the libraries.
+If this system's OpenPMIx is older than 4.2, as on RHEL 8 and 9, run
+build-aux/portable or packaging/portable-rpm, which need no configure.])])
 AC_SEARCH_LIBS([dlopen], [dl])
 
 dnl Execute hosts need every library that is linked, so a site can do without.
