@@ -42,6 +42,16 @@ static void paths_add_list(struct strv *paths, const char *directory,
     strv_release(&names);
 }
 
+static const char *search_getenv(const struct conf_search *search,
+                                 const char *prefix, const char *suffix)
+{
+    char *name = xasprintf("%s%s", prefix, suffix);
+    const char *value = strv_getenv(search->env, name);
+
+    free(name);
+    return value;
+}
+
 /* Return the directory of the library NAME, which Open MPI's COMPONENT, the MPI
  * library or the program loads.  The caller frees the result. */
 static char *search_find_library(const struct conf_search *search,
@@ -90,12 +100,19 @@ static void open_mpi_add_site(const struct conf_search *search,
     free(directory);
 }
 
+static const char *open_mpi_getenv(const struct conf_search *search,
+                                   const char *name)
+{
+    const char *value = search_getenv(search, "OMPI_MCA_opal_", name);
+
+    return value ? value : search_getenv(search, "OMPI_MCA_", name);
+}
+
 static const char *open_mpi_named_files(const struct conf_search *search)
 {
-    const char *list =
-        strv_getenv(search->env, "OMPI_MCA_mca_base_param_files");
+    const char *list = open_mpi_getenv(search, "mca_base_param_files");
 
-    return list ? list : strv_getenv(search->env, "OMPI_MCA_mca_param_files");
+    return list ? list : open_mpi_getenv(search, "mca_param_files");
 }
 
 static bool open_mpi_reads_files(const struct conf_search *search)
@@ -105,13 +122,12 @@ static bool open_mpi_reads_files(const struct conf_search *search)
     return !named || strcmp(named, "none") != 0;
 }
 
-/* mpirun's --tune and --am name further files in these two variables. */
+/* Append the files that PARAMETER names, as for mpirun's --tune or --am. */
 static void open_mpi_add_sets(const struct conf_search *search,
-                              const char *variable, struct strv *paths)
+                              const char *parameter, struct strv *paths)
 {
-    const char *list = strv_getenv(search->env, variable);
-    const char *path =
-        strv_getenv(search->env, "OMPI_MCA_mca_base_param_file_path");
+    const char *list = open_mpi_getenv(search, parameter);
+    const char *path = open_mpi_getenv(search, "mca_base_param_file_path");
     struct strv directories = {0};
 
     if (!list)
@@ -136,8 +152,8 @@ static void open_mpi_list(const struct conf_search *search, struct strv *paths)
 
     if (!open_mpi_reads_files(search))
         return;
-    open_mpi_add_sets(search, "OMPI_MCA_mca_base_envar_file_prefix", paths);
-    open_mpi_add_sets(search, "OMPI_MCA_mca_base_param_file_prefix", paths);
+    open_mpi_add_sets(search, "mca_base_envar_file_prefix", paths);
+    open_mpi_add_sets(search, "mca_base_param_file_prefix", paths);
     paths_add_list(paths, search->directory, named);
     if (named)
         return;
@@ -204,16 +220,6 @@ static void nccl_list(const struct conf_search *search, struct strv *paths)
     strv_append(paths, "/etc/nccl.conf");
 }
 
-static const char *search_getenv(const struct conf_search *search,
-                                 const char *prefix, const char *suffix)
-{
-    char *name = xasprintf("%s%s", prefix, suffix);
-    const char *value = strv_getenv(search->env, name);
-
-    free(name);
-    return value;
-}
-
 static bool flag_is_on(const char *value)
 {
     return value && strtol(value, NULL, 10) != 0;
@@ -250,7 +256,7 @@ static const struct conf_format {
     conf_list_f list;
     const char *prefix;     /* makes a name in the file a variable's name */
     const char *separators; /* between a name and its value */
-    const char *value_ends; /* libfabric's values may contain a semicolon */
+    const char *comments;   /* the characters that start one */
     bool last_line_wins;
 } formats[CONF_KIND_COUNT] = {
     [CONF_OPEN_MPI] = {open_mpi_list, "OMPI_MCA_", "=", "#", true},
@@ -272,7 +278,7 @@ static void line_split(const struct conf_format *format, char *line,
     static const char blanks[] = " \t\r\"'";
 
     line += strspn(line, " \t");
-    line[strcspn(line, format->value_ends)] = '\0';
+    line[strcspn(line, format->comments)] = '\0';
     char *separator = strpbrk(line, format->separators);
     if (text_starts_with(line, "-mca") || text_starts_with(line, "--mca")) {
         strv_split(words, line + strcspn(line, blanks), blanks);

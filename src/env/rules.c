@@ -1,3 +1,6 @@
+/* Each group opens with its situation, that situation in words, and the reason
+ * that -v prints.  Each of its rules has an action, the settings of the user's
+ * that cancel it, and the library and function that read the variable. */
 #include "env/rules.h"
 
 #include "base/alloc.h"
@@ -22,7 +25,7 @@
     "OMPI_MCA_btl_vader_backing_directory OMPI_MCA_btl_sm_backing_directory "  \
     "OMPI_MCA_osc_sm_backing_directory OMPI_MCA_osc_rdma_backing_directory "   \
     "OMPI_MCA_osc_ucx_backing_directory"
-#define BACKING_READERS "mca_btl_sm_component_register component_register"
+#define BACKING_READERS "mca_btl_sm_component_register allocate_state_shared"
 #define LIBFABRIC_NIC                                                          \
     "FI_VERBS_DEVICE_NAME FI_VERBS_IFACE FI_CXI_DEVICE_NAME "                  \
     "FI_OPX_HFI_SELECT HFI_UNIT"
@@ -83,23 +86,23 @@ const struct rule_group rule_groups[] = {
     {SET("HWLOC_PLUGINS_BLACKLIST", "{unused plugins}"),
         FOR("hwloc", "hwloc_plugins_init")},
 }},
-{NO_OFI_WANTED, "No host has a fabric, and no setting mentions libfabric, PSM "
-                "or an MTL",
- "no host has a fabric, and looking for one is slow", {
+{NO_OFI_WANTED, "The program links Open MPI, no host has a fabric, and no "
+                "option or setting asks for libfabric, PSM or an MTL",
+ "the search for an absent fabric is slow", {
     {EXCLUDE("OMPI_MCA_pml", "cm"), FOR_COMPONENTS_OF("Open MPI")},
     {EXCLUDE("OMPI_MCA_btl", "ofi,usnic"), FOR_COMPONENTS_OF("Open MPI")},
 }},
-{NO_OPENIB_WANTED, "No host has a fabric, and no setting mentions `openib`",
- "no host has a fabric, and looking for one is slow", {
+{NO_OPENIB_WANTED, "The same, for `openib`",
+ "the search for an absent fabric is slow", {
     {EXCLUDE("OMPI_MCA_btl", "openib"), FOR_COMPONENTS_OF("Open MPI 4")},
 }},
-{NO_UCX_WANTED, "No host has a fabric or a GPU, and no setting mentions UCX",
- "no host has a fabric, and looking for one is slow", {
+{NO_UCX_WANTED, "The same, for UCX, if no host has a GPU either",
+ "the search for an absent fabric is slow", {
     {EXCLUDE("OMPI_MCA_pml", "ucx"), FOR_COMPONENTS_OF("Open MPI")},
     {EXCLUDE("OMPI_MCA_btl", "uct"), FOR_COMPONENTS_OF("Open MPI")},
 }},
 {UCX_WITHOUT_FABRIC, "The MPI may load UCX, and no host has a fabric",
- "no host has a fabric, and looking for one is slow", {
+ "the search for an absent fabric is slow", {
     {SET("UCX_MODULES", "^{modules without a device}"),
         FOR("UCX", "ucs_module_is_enabled")},
 }},

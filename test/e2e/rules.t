@@ -81,7 +81,7 @@ test_open_mpi_reads_the_same_files_as_the_launcher() {
     expect_lines 3 ':btl_tcp_(port_min_v4:value:5000|port_range_v4:value:10|if_include:value:eth7)$' out
     expect_equal "$(cat err)" ''
     rm openmpi-mca-params-override.conf
-    launch 0 -v "${NETWORK[@]}" -x OMPI_MCA_mca_base_envar_file_prefix=tuned "${show[@]}"
+    launch 0 -v "${NETWORK[@]}" -x OMPI_MCA_opal_mca_base_envar_file_prefix=tuned "${show[@]}"
     expect_lines 1 ':btl_tcp_disable_family:value:4$' out
     expect_lines 1 "slot 0 leaves OMPI_MCA_btl_tcp_disable_family to $PWD/tuned$" err
 }
@@ -118,7 +118,7 @@ test_the_files_in_a_librarys_prefix_are_read() {
     printf 'FI_TCP_IFACE=eth7\r\n' >site/etc/libfabric.conf
     echo 'btl_tcp_if_include = eth7' >mpi/etc/openmpi-mca-params.conf
     for file in site/etc/{,ucx/}ucx.conf; do
-        printf '%s\r\n' '; UCX_TCP_PORT_RANGE=1-2' '[site]' 'UCX_NET_DEVICES : eth7 ; fast' >$file
+        printf '%s\r\n' '; UCX_TCP_PORT_RANGE=1-2' '[site]' 'UCX_NET_DEVICES : eth7 ; fast' >"$file"
         launch 0 "${NETWORK[@]}" -x LD_LIBRARY_PATH="$PWD/site/lib" env
         expect_values UCX_NET_DEVICES
         expect_values FI_TCP_IFACE
@@ -130,7 +130,7 @@ test_the_files_in_a_librarys_prefix_are_read() {
         expect_values FI_TCP_IFACE lo
         launch 0 "${NETWORK[@]}" env
         expect_values UCX_NET_DEVICES lo
-        rm $file
+        rm "$file"
     done
 }
 
