@@ -10,7 +10,7 @@ unit_tests = \
 	test/bin/unit_placement test/bin/unit_plan test/bin/unit_option_value \
 	test/bin/unit_protocol test/bin/unit_simulation test/bin/unit_sync \
 	test/bin/unit_step_lines test/bin/unit_step_options \
-	test/bin/unit_step_share
+	test/bin/unit_step_share test/bin/unit_pmix
 
 end_to_end_tests = \
 	test/e2e/options.t test/e2e/ranks.t test/e2e/rendezvous.t \
@@ -61,6 +61,7 @@ test_bin_unit_step_lines_SOURCES = test/unit/step_lines.c $(step_site)
 test_bin_unit_step_options_SOURCES = test/unit/step_options.c $(step_site)
 test_bin_unit_step_share_SOURCES = test/unit/step_share.c $(step_site)
 test_bin_unit_sync_SOURCES = test/unit/sync.c
+test_bin_unit_pmix_SOURCES = test/unit/pmix.c
 test_bin_unit_plan_SOURCES = test/unit/plan.c
 test_bin_unit_option_value_SOURCES = test/unit/option_value.c
 pmix_helpers = test/programs/pmix_helpers.c test/programs/pmix_helpers.h

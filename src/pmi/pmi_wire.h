@@ -17,8 +17,9 @@ enum {
      * bytes, which include the newline and a NUL. */
     PMI_CLIENT_LINE_MAX = 1024,
     /* The limits announced to clients.  Each includes the final NUL.  The
-     * longest put must fit the line, with 30 bytes for its field names.  A
-     * client cuts any longer value that the launcher itself sets. */
+     * longest put must fit the line, with 30 bytes for its field names.
+     * Otherwise MPICH 4.0 and 4.1 take a smaller limit for values, and cut the
+     * process mapping to it. */
     PMI_NAME_MAX = 64,
     PMI_KEY_MAX = 64,
     PMI_VALUE_MAX = PMI_CLIENT_LINE_MAX - PMI_NAME_MAX - PMI_KEY_MAX - 30,

@@ -218,14 +218,14 @@ static void call_apply_info(struct group_call *call, const pmix_info_t *info)
             unsupported_info("PMIx_Group_construct", info) < 0;
 }
 
-static const pmix_info_t *info_find(const pmix_info_t info[], size_t count,
-                                    const char *key)
+/* Return the index of KEY in INFO, or COUNT if it is absent. */
+static size_t info_find(const pmix_info_t info[], size_t count, const char *key)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (info_is(&info[i], key))
-            return &info[i];
-    }
-    return NULL;
+    size_t at = 0;
+
+    while (at < count && !info_is(&info[at], key))
+        at++;
+    return at;
 }
 
 static pmix_status_t upcall_group(pmix_group_operation_t operation, char name[],
@@ -233,18 +233,18 @@ static pmix_status_t upcall_group(pmix_group_operation_t operation, char name[],
                                   const pmix_info_t info[], size_t info_count,
                                   pmix_info_cbfunc_t callback, void *arg)
 {
-    const pmix_info_t *local_only =
-        info_find(info, info_count, PMIX_GROUP_LOCAL_ONLY);
+    size_t local_only = info_find(info, info_count, PMIX_GROUP_LOCAL_ONLY);
 
     /* All members are local and have entered.  Complete at once, because
      * OpenPMIx 5.0 would repeat the upcall if it were completed later. */
-    if (operation == PMIX_GROUP_DESTRUCT && local_only &&
-        info_to_bool(local_only))
+    if (operation == PMIX_GROUP_DESTRUCT && local_only < info_count &&
+        info_to_bool(&info[local_only]))
         return PMIX_OPERATION_SUCCEEDED;
     /* OpenPMIx 6 makes one upcall for each rank that does not know all of the
      * members.  A later reply would reach the other ranks' calls too. */
     if (release_of_server() >= RELEASE(6, 0, 0) &&
-        (proc_count == 0 || info_find(info, info_count, KEY_BOOTSTRAP)))
+        (proc_count == 0 ||
+         info_find(info, info_count, KEY_BOOTSTRAP) < info_count))
         return unsupported_call("PMIx_Group_construct by bootstrap");
 
     struct group_call *call = xcalloc(1, sizeof(*call));

@@ -84,21 +84,20 @@ test_a_ranks_directory_outlasts_mpi_finalize() {
     launch 0 -n 1 bash -c './mpi_client; test -d "$PMIX_SERVER_TMPDIR/world.0"'
 }
 
-# The test itself runs the first step's client, which the launcher thus cannot
-# kill.  The second step's client would get the same descriptor.
+# The test itself runs a client of the first step, which the launcher thus cannot
+# kill.  A client of the second step would get the same descriptor.
 test_a_world_that_ends_with_a_connected_client_does_not_block_the_next() {
     cat >job <<'END'
 #!/bin/sh
-mpirun -n 1 bash -c 'export -p | grep " PMIX_" >part; mv part variables; sleep 1000'
-until [ -e go ]; do sleep 0.01; done
-mpirun -n 1 pmix_client fence
+mpirun -n 2 bash -c 'export -p | grep " PMIX_" >part.$PCL_RANK; mv part.$PCL_RANK variables.$PCL_RANK
+    until [ -e mark.0.0 ]; do sleep 0.01; done; exit 1'
+mpirun -n 2 pmix_client fence
 END
-    start 0 --script job
-    await test -e variables
-    PCL_TEST_MARK=$CASE timeout "$WAIT_LIMIT" bash -c '. ./variables; pmix_client abort 7' &>err.client || :
-    touch go
+    start 0 --oversubscribe --script job
+    await test -e variables.0
+    PCL_TEST_MARK=$CASE bash -c '. ./variables.0; exec pmix_client barrier' &>err.client &
     finish 0
-    expect_sorted out.0 '0 ok'
+    expect_sorted out.0 {0,1}' ok'
 }
 
 # outlive OPERATION WHEN [OPTION...]: ranks 0 and 1 must outlive rank 2.

@@ -233,7 +233,12 @@ test_running_out_of_processes_is_explained() {
 
 test_running_out_of_memory_is_explained() {
     [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "sanitizers and valgrind need address space"
-    expect_failure_under_limit --as=20000000 "ulimit -v" -n 2 true
+    # Leave room for the libraries, whose size depends on their source.
+    local limit=20000000
+    until prlimit --as=$limit pmix_condor_launch --version >out 2>err; do
+        ((limit += 2000000, limit < 500000000))
+    done
+    expect_failure_under_limit --as=$limit "ulimit -v" -n 2 true
 }
 
 test_an_unusable_tmpdir_is_explained() {

@@ -104,10 +104,11 @@ test_no_reply_is_longer_than_the_line_of_an_old_mpich() {
     expect_equal "$(wc -L <out)" 1022
 }
 
+# MPICH 4.0 takes a smaller size than the announced one if that does not fit.
 test_mpichs_client_can_put_and_get_the_longest_announced_value() {
     build_pmi_limits
     launch 0 --slots 2 -n 2 ./pmi_limits
-    expect_sorted out '(vector,(0,1,2))'{,}
+    expect_sorted out '866 (vector,(0,1,2))'{,}
 }
 
 test_a_barrier_and_a_spawn_may_have_long_lines() {

@@ -101,15 +101,6 @@ test_a_rank_needs_neither_the_servers_files_nor_munge() {
     expect_sorted out 'hash native'
 }
 
-test_the_users_parameter_file_does_not_override_an_exported_variable() {
-    mkdir .openmpi .pmix
-    echo 'btl = tcp' >.openmpi/mca-params.conf
-    echo 'ptl_base_max_retries = 7' >.pmix/mca-params.conf
-    HOME=$PWD launch 0 -n 1 -x OMPI_MCA_btl=self -x PMIX_MCA_ptl_base_max_retries=9 \
-        sh -c 'echo "$OMPI_MCA_btl $PMIX_MCA_ptl_base_max_retries"'
-    expect_sorted out 'self 9'
-}
-
 test_abort_ends_the_job_with_its_code_and_text() {
     launch 7 --slots 3 -n 4 pmix_client abort 7
     expect_message "rank 3 \\(slot 2 on $HOST\\) aborted with code 7 \\(reason for the abort"

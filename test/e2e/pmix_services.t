@@ -147,8 +147,9 @@ test_a_later_world_is_registered_when_its_ranks_connect() {
 }
 
 test_a_later_world_runs_with_openpmixs_default_data_store() {
-    PMIX_MCA_gds='' run_pmi_parent 'spawn 2 pmix_client barrier; request cmd=finalize'
+    PMIX_MCA_gds=^none run_pmi_parent 'spawn 2 pmix_client barrier; request cmd=finalize'
     expect_lines 2 '^[01] ok$' out
+    [[ ! -s err ]]
 }
 
 test_a_client_can_read_the_keys_of_a_world_that_never_uses_pmix() {

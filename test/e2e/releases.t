@@ -96,7 +96,7 @@ test_mpich_4_0_reads_the_mapping_of_many_unequal_slots() {
         _CONDOR_MACHINE_AD=$PWD/machine.$i start_slot "$i" 110 --separate-slots ./pmi_limits
     done
     finish 0
-    expect_lines 165 '^\(vector,\(0,165,1\)\)$' out.0
+    expect_lines 165 '^866 \(vector,\(0,165,1\)\)$' out.0
 }
 
 tap_main "$@"

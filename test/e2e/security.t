@@ -65,6 +65,18 @@ test_garbage_and_idle_connections_do_not_stall_the_pmix_server() {
     expect_lines 1 '^0 ok' out.0
 }
 
+# The header announces 1,000 bytes, so OpenPMIx's thread waits for the rest.
+test_a_job_ends_while_openpmix_waits_for_a_handshake() {
+    write_sleeper
+    start 0 -n 1 sh -c 'echo ${PMIX_SERVER_URI4##*:} >port; ./sleeper'
+    await has_lines 1 ready out.0
+    exec 7<>"/dev/tcp/127.0.0.1/$(<port)"
+    printf '\0\0\0\0\0\0\0\0\350\3\0\0%040d' 0 >&7
+    await has_links 1 0
+    touch go
+    finish 0
+}
+
 test_a_client_with_a_wrong_key_or_tls_1_2_receives_no_data() {
     start_slot_0 echo x
     expect_equal "$(printf '\1' | tls_client "${SECRET//?/0}" | wc -c)" 0

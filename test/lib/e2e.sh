@@ -124,7 +124,8 @@ build_mpi() {
 build_pmi_limits() {
     local library
     library=$(cc -print-file-name=libmpich.a)
-    pkg-config --max-version=4.0.99 mpich && [[ -e $library ]] || skip "no static MPICH 4.0"
+    pkg-config --max-version=4.0.99 mpich || skip "no MPICH 4.0"
+    [[ -e $library ]] || skip "no static MPICH"
     cc -o pmi_limits "$TEST_DIR/programs/pmi_limits.c" "$library" -lpthread
 }
 

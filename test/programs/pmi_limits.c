@@ -1,6 +1,6 @@
-/* A client of MPICH's own PMI-1 library.  It prints the process mapping, and
- * then puts and gets a key and a value of the longest announced sizes.  MPICH
- * installs no header for these functions. */
+/* A client of MPICH's own PMI-1 library.  It prints the size of its values and
+ * the process mapping, and then puts and gets a key and a value of the longest
+ * announced sizes.  MPICH installs no header for these functions. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +31,7 @@ int main(void)
         value_size > SIZE ||
         PMI_KVS_Get(name, "PMI_process_mapping", got, value_size))
         return EXIT_FAILURE;
-    puts(got);
+    printf("%d %s\n", value_size, got);
     memset(key, 'k', (size_t)key_size - 1);
     memset(value, 'v', (size_t)value_size - 1);
     return PMI_KVS_Put(name, key, value) || PMI_Barrier() ||

@@ -10,28 +10,35 @@
 #include <string.h>
 #include <unistd.h>
 
-static void put_own_rank(void)
+static void put_own_name(void)
 {
     CHECK_PMIX(PMIx_Put(PMIX_GLOBAL, "who",
-                        &(pmix_value_t){PMIX_UINT32, {.uint32 = self.rank}}));
+                        &(pmix_value_t){PMIX_PROC, {.proc = &self}}));
     CHECK_PMIX(PMIx_Commit());
 }
 
+static void expect_name_from(pmix_proc_t proc)
+{
+    pmix_value_t *who = get_value(proc, "who");
+
+    CHECK(who->data.proc->rank == proc.rank &&
+          strcmp(who->data.proc->nspace, proc.nspace) == 0);
+    PMIX_VALUE_RELEASE(who);
+}
+
 /* Connects rank 0 of the parent world with all of the children, and reads the
- * value that OTHER has put. */
+ * values that OTHER and this world's rank 0 have put. */
 static void connect_and_exchange(pmix_proc_t parent, pmix_proc_t children,
                                  pmix_proc_t other)
 {
     const pmix_proc_t procs[] = {parent, children};
     const pmix_info_t collect = flag_of(PMIX_COLLECT_DATA);
 
-    put_own_rank();
+    put_own_name();
     CHECK_PMIX(PMIx_Connect(procs, 2, NULL, 0));
     CHECK_PMIX(PMIx_Fence(procs, 2, &collect, 1));
-
-    pmix_value_t *who = get_value(other, "who");
-    CHECK(who->data.uint32 == other.rank);
-    PMIX_VALUE_RELEASE(who);
+    expect_name_from(other);
+    expect_name_from(proc_of(0));
     CHECK_PMIX(PMIx_Disconnect(procs, 2, NULL, 0));
 }
 
