@@ -135,8 +135,9 @@ static void call_enter(struct fence_call *call)
                                    .only_rank = -1};
         world_begin_wait(call->world, &call->wait);
     } else {
-        /* OpenPMIx cannot unpack data from several namespaces at once, so send
-         * none.  PMIx_Get retrieves it on demand by direct modex. */
+        /* OpenPMIx before 6 gives the data of several namespaces to the wrong
+         * ranks, so send none.  PMIx_Get retrieves it on demand by direct
+         * modex. */
         buf_release(&data);
     }
     collective_enter(server_get()->world_table,
@@ -161,9 +162,8 @@ static void fence_cb(void *arg)
         call_enter(call);
 }
 
-/* Even an unsupported request is accepted, and fails through the callback: an
- * error returned from the upcall would leave one of the ranks without a
- * reply. */
+/* Even an unsupported request is accepted, and fails through the callback.  The
+ * event loop can then tell whether OpenPMIx will hide the error from a rank. */
 static struct fence_call *
 call_create(const char *name, const pmix_proc_t procs[], size_t proc_count,
             const pmix_info_t info[], size_t info_count, void *arg)

@@ -2,7 +2,7 @@
 # Launchers and ranks with different releases of their libraries.  'test/run
 # pmix6' installs OpenPMIx 5 and 6 in $PCL_CONDA.  All releases have one ABI, so
 # the programs of an ordinary build can load either.
-# shellcheck source=test/lib/e2e.sh
+# shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
 RELEASES=(5 6)
@@ -84,6 +84,15 @@ check_failed_fence() {
 
 test_a_failed_fence_reaches_each_rank_of_an_island_or_is_reported() {
     each_pair check_failed_fence
+}
+
+test_each_listed_workaround_names_a_test_that_exists() {
+    local script name
+    sed -nE 's/.*\| `([^`]*)`: ([a-z0-9 ]*[a-z0-9])[^|]*\|$/\1 \2/p' "$TEST_DIR/../docs/openpmix.md" >tests
+    [[ -s tests ]]
+    while read -r script name; do
+        expect_lines 1 "^test_${name// /_}\(" "$TEST_DIR/e2e/$script"
+    done <tests
 }
 
 # These slots' mapping has 998 bytes, which fit a value of 1,024 bytes but not
