@@ -29,6 +29,8 @@ static const char *const prefix_spellings[][2] = {
 static const char *const synonyms[][2] = {
     {"OMPI_MCA_pml_ucx_tls",
      "OMPI_MCA_osc_ucx_tls OMPI_MCA_opal_common_ucx_tls"},
+    {"OMPI_MCA_osc_ucx_tls",
+     "OMPI_MCA_pml_ucx_tls OMPI_MCA_opal_common_ucx_tls"},
     {"OMPI_MCA_pml_ucx_devices",
      "OMPI_MCA_osc_ucx_devices OMPI_MCA_opal_common_ucx_devices"},
     {"OMPI_MCA_mtl_ofi_provider_include",

@@ -180,10 +180,17 @@ const struct rule_group rule_groups[] = {
 }},
 /* Without RDMA, Open MPI 4 has no other component for windows between nodes
  * under MPI_THREAD_MULTIPLE. */
-{OPEN_MPI_5_WITHOUT_UCX, "The program links Open MPI 5, and the rules above "
-                         "select another PML than UCX",
- "the job does not use UCX", {
-    {EXCLUDE("OMPI_MCA_osc", "ucx"), FOR_COMPONENTS_OF("Open MPI 5")},
+{OPEN_MPI_5_WITHOUT_UCX, "The program links Open MPI 5, and the job uses TCP, "
+                         "libfabric with RDMA, or no UCX",
+ "osc rdma serves the windows, and osc ucx would print an error", {
+    {EXCLUDE("OMPI_MCA_osc", "ucx"), UNLESS("OMPI_MCA_osc_ucx_tls"),
+        FOR_COMPONENTS_OF("Open MPI 5")},
+}},
+{OPEN_MPI_5_ON_OFI_SOCKETS, "The program links Open MPI 5, and the job uses "
+                            "libfabric without RDMA",
+ "osc ucx is the last resort for windows, since btl ofi may refuse TCP", {
+    {SET("OMPI_MCA_osc_ucx_tls", "any"),
+        FOR("Open MPI 5", "opal_common_ucx_support_level")},
 }},
 {NICS_ARE_PLACED, "[Placement](placement.md#nics) gives the rank its NICs",
  "the NICs nearest the rank", {

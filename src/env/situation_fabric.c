@@ -130,8 +130,10 @@ void situations_find_fabric(struct situations *situations,
         ucx || (net->fabric == FABRIC_AUTO && net->has_rdma &&
                 rdma_transport_is_for_ucx(net->transport) &&
                 open_mpi_can_use_ucx(params, linkage));
-    holds[OPEN_MPI_5_WITHOUT_UCX] =
-        (holds[USES_TCP] || ofi || holds[NO_UCX_WANTED]) &&
-        linkage_has_open_mpi_5(linkage);
+    if ((holds[USES_TCP] || ofi || holds[NO_UCX_WANTED]) &&
+        linkage_has_open_mpi_5(linkage)) {
+        holds[OPEN_MPI_5_ON_OFI_SOCKETS] = holds[ASKS_FOR_OFI_WITHOUT_RDMA];
+        holds[OPEN_MPI_5_WITHOUT_UCX] = !holds[ASKS_FOR_OFI_WITHOUT_RDMA];
+    }
     holds[NICS_ARE_PLACED] = slot_has_placed_nics(config);
 }
