@@ -82,21 +82,13 @@ test_ucx_fails_just_below_the_limit_at_which_jobs_are_refused() {
     grep -q 'Cannot allocate memory' out err
 }
 
-test_a_renamed_iwarp_device_is_known_and_is_not_named_to_ucx() {
-    unset UCX_TLS
+test_a_device_is_known_under_any_name() {
     as_user unlimited
-    modprobe siw
-    ip link add eth1 up type veth peer eth2
-    ip link set eth2 up
-    ip address add 10.213.10.1/24 dev eth1
-    rdma link add mlx5_7 type siw netdev eth1
-    chmod 666 /dev/infiniband/uverbs*
-    launcher --check "${SEPARATE[@]}" --network eth0 >out.check 2>err || :
+    rdma dev set rxe0 name efa_0
     launcher "${SEPARATE[@]}" --network eth0 sh -c 'echo $UCX_NET_DEVICES' >out 2>err || :
-    rdma link delete mlx5_7
-    ip link delete eth1
-    expect_lines 1 '^  fabric +ok +guest +mlx5_7:1 is iWARP' out.check
-    expect_sorted out rxe0:1,eth0 rxe0:1,eth0
+    rdma dev set efa_0 name rxe0
+    expect_sorted out efa_0:1,eth0 efa_0:1,eth0
+    expect_no_message err
 }
 
 test_check_sends_over_the_device() {
