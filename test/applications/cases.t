@@ -26,7 +26,7 @@ job() {
     expect_lines 1 '^4 ranks in 4 slots on [23] hosts' out.0
 }
 
-# compare_results CASE OURS THEIRS: check the two results, and print the figures
+# compare_results [--unsteady] CASE OURS THEIRS: check the two results, and print the figures
 compare_results() {
     python3 "$CASES/compare.py" "$@" | sed 's/^/# /' >&3
 }
@@ -44,28 +44,37 @@ test_openfoam_matches_mpirun() {
     compare_results channel ours/4 theirs/4
 }
 
-# run_example NAME FILE...: submit the example, which must succeed without a message
+# copy_example FILE...: copy these files of examples/ here
+copy_example() {
+    user ap env -C /share/src/examples cp -r --no-preserve=mode "$@" "$HERE"
+}
+
+# run_example NAME: submit the example, which must succeed without a message
 run_example() {
     pool sh ap install /share/bin/pmix_condor_launch /usr/local/bin
-    user ap env -C /share/src/examples cp -r --no-preserve=mode "$1.sub" "${@:2}" "$HERE"
-    [[ ! -e sweep.c ]] || user ap mpicc.openmpi -o sweep sweep.c
     submit_file "$1.sub"
     expect_exit 0
     expect_no_message err
 }
 
 # Outside a job, the same script runs all ranks on one host with MPICH's mpirun.
+# MPICH's idle ranks do not yield their CPU, so the case runs only five time steps.
 test_the_allrun_example_matches_mpirun() {
-    run_example openfoam openfoam.sh channel
+    copy_example openfoam.sub openfoam.sh channel
+    user ap sh -ec 'sed -i "s/^endTime .*/endTime 0.2;/; s/^writeInterval .*/writeInterval 5;/" \
+        channel/system/controlDict; cp -r channel input'
+    run_example openfoam
     (($(grep -Eo '\(n[123] [0-9]+\)' channel/log.icoFoam | sort -u | wc -l) > 1)) || fail "one host ran all ranks"
     mv channel ours
-    user ap cp -r --no-preserve=mode /share/src/examples/channel .
+    mv input channel
     user n1 timeout "$WAIT_LIMIT" bash openfoam.sh /opt/openfoam >out-mpirun
-    compare_results channel ours/4 channel/4
+    compare_results --unsteady channel ours/0.2 channel/0.2
 }
 
 test_the_parsl_example_runs_its_tasks_as_steps() {
-    run_example workflow workflow.py sweep.c
+    copy_example workflow.sub workflow.py sweep.c
+    user ap mpicc.openmpi -o sweep sweep.c
+    run_example workflow
     expect_sorted out '10 8.33e-04' '20 2.08e-04' '40 5.21e-05' '80 1.30e-05'
     expect_equal "$(cat error.{10,20,40,80})" "$(<out)"
 }

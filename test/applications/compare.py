@@ -1,4 +1,7 @@
-"""compare.py CASE OURS THEIRS: check that two results agree and match theory."""
+"""compare.py [--unsteady] CASE OURS THEIRS: check that two results agree.
+
+They must also match theory, unless --unsteady says that the run was cut short.
+"""
 
 import csv
 import math
@@ -58,16 +61,19 @@ CASES = {
 }
 
 
-def main(case: str, our_path: str, their_path: str) -> int:
+def main(arguments: list[str]) -> int:
+    *options, case, our_path, their_path = arguments
     read, measure, theory = CASES[case]
     ours, theirs = read(Path(our_path)), read(Path(their_path))
     worst = max(difference(ours[name], theirs[name]) for name in theirs)
     count = sum(map(len, theirs.values()))
     found = measure(ours)
     print(f"{case}: {count} values differ from mpirun's by at most {worst:.1e}")
+    if options == ["--unsteady"]:
+        return 0 if worst <= AGREEMENT else 1
     print(f"{case}: {measure.__name__} is {found:.4f}, and {theory} in theory")
     return 0 if worst <= AGREEMENT and abs(found / theory - 1) <= ACCURACY else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main(sys.argv[1:]))
