@@ -26,6 +26,15 @@ def list_hosts() -> int:
     return len(hosts)
 
 
+def run_stage(sizes: list[int], hosts: int) -> None:
+    """Run a task for each size, all at once, and print their results."""
+    resources = {"num_nodes": hosts, "ranks_per_node": 2}
+    tasks = [estimate(size, parsl_resource_specification=resources) for size in sizes]
+    for size, task in zip(sizes, tasks):
+        task.result()
+        print(Path(f"error.{size}").read_text(), end="")
+
+
 def main() -> None:
     host_count = list_hosts()
     executor = MPIExecutor(
@@ -34,16 +43,8 @@ def main() -> None:
         provider=LocalProvider(launcher=SimpleLauncher()),
     )
     with parsl.load(parsl.Config(executors=[executor])):
-        tasks = {
-            intervals: estimate(
-                intervals,
-                parsl_resource_specification={"num_nodes": nodes, "ranks_per_node": 2},
-            )
-            for intervals, nodes in [(10, 1), (20, 1), (40, 1), (80, host_count)]
-        }
-        for intervals, task in tasks.items():
-            task.result()
-            print(Path(f"error.{intervals}").read_text(), end="")
+        run_stage([10, 20, 40], hosts=1)
+        run_stage([80], hosts=host_count)
 
 
 if __name__ == "__main__":
