@@ -216,6 +216,7 @@ liblaunch_a_SOURCES = \
 	src/env/situation.c src/env/situation.h \
 	src/env/situation_fabric.c src/env/situation_neighbors.c \
 	src/env/situation_network.c \
+	src/env/srun_env.c src/env/srun_env.h \
 	src/env/torch.c src/env/torch.h \
 	src/io/input_pipe.c src/io/input_pipe.h \
 	src/io/line_merge.c src/io/line_merge.h \

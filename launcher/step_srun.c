@@ -483,6 +483,7 @@ static void srun_finish_streams(struct step_line *line)
 
 static void srun_finish(struct step_line *line)
 {
+    line->request->options.is_srun = true;
     srun_finish_hosts(line);
     srun_finish_cpus(line);
     srun_finish_gpus(line);

@@ -17,7 +17,7 @@ static const char *const launcher_variables[] = {
 static const char *const step_variables[] = {
     "SLURM_STEP_ID=",   "SLURM_STEPID=",         "SLURM_STEP_NODELIST=",
     "SLURM_STEP_NUM_",  "SLURM_STEP_TASKS_PER_", "SLURM_STEP_LAUNCHER_PORT=",
-    "SLURM_SRUN_COMM_",
+    "SLURM_SRUN_COMM_", "SLURM_OVERLAP=",
 };
 
 /* The nodes on which a world has ranks, in the order of their first ranks.  A
@@ -193,6 +193,9 @@ void slurm_env_set_rank(struct strv *env, const struct batch_rank *rank)
     strv_setenv_int(env, "SLURM_STEP_NUM_TASKS", rank->size);
     /* PyTorch Lightning refuses to start without this. */
     strv_setenv_int(env, "SLURM_NTASKS_PER_NODE", rank->local_size);
+    /* The launchers hold all CPUs, so a rank's srun or mpirun would otherwise
+     * wait for ever. */
+    strv_setenv(env, "SLURM_OVERLAP", "1");
 }
 
 void slurm_env_unset_step(struct strv *env)

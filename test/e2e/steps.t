@@ -84,6 +84,14 @@ END
     expect_sorted out own.{0,1,2}' option script command unset 2 sub 0027 4321 unset 3' empty
 }
 
+test_sruns_ranks_have_slurms_numbers_without_slurm() {
+    run_job 0 <<'END'
+srun -r 1 -N 2 -n 3 sh -c 'echo $SLURM_PROCID/$SLURM_NTASKS $SLURM_NODEID $SLURM_LOCALID'
+mpirun -n 1 sh -c 'echo "${SLURM_PROCID-unset}"'
+END
+    expect_sorted out '0/3 0 0' '1/3 0 1' '2/3 1 0' unset
+}
+
 test_pipes_and_redirections_reach_ranks_in_any_slot() {
     head -c 3000000 /dev/urandom >data
     run_job 0 <<'END'

@@ -64,6 +64,15 @@ END
     expect_lines 1 'exited with status 1; ending the step' err
 }
 
+test_a_rank_that_calls_srun_or_mpirun_gets_a_world_of_its_own() {
+    script rank <<'END'
+srun -N 2 -n 2 uname -n
+mpirun.openmpi -n 2 mpi_check.openmpi | grep -c 'of 2 .* ok$'
+END
+    run 0 salloc -Q -N3 --ntasks-per-node 2 pmix_condor_launch -n 1 ./rank
+    expect_sorted out n1 n2 2
+}
+
 # Writes ./describe, which prints Slurm's variables for a task on one line.
 write_describe() {
     script describe <<'END'

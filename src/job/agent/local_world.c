@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/job_limits.h"
 #include "base/text.h"
+#include "env/srun_env.h"
 #include "env/torch.h"
 #include "host/topology.h"
 #include "job/agent/app_exec.h"
@@ -307,6 +308,8 @@ static void local_world_make_environment(const struct local_world *local,
     environment_for_rank(exec->environment, rank, local->world->bindings[rank],
                          pmi_fd, env);
     island_link_set_environment(local->island_link, rank, env);
+    if (local->config.spec->options.is_srun)
+        srun_env_apply(local->config.context->slot, local->plan, rank, env);
     if (local->config.spec->options.torch)
         torch_set_variables(env, local->plan, rank,
                             &local->config.spec->net_config,

@@ -51,6 +51,7 @@ struct world_options {
     /* In a step, these come from the process that asked for it. */
     struct strv changes; /* of the environment; see script_env.h */
     struct process_limits limits;
+    bool is_srun; /* its ranks expect SLURM_PROCID under any batch system */
 };
 
 /* All of one launcher's options. */

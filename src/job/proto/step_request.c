@@ -33,6 +33,7 @@ static void options_pack(const struct world_options *options, struct buf *out)
     buf_pack_string(out, options->directory ? options->directory : "");
     buf_pack_int(out, options->keep_going);
     buf_pack_int(out, options->torch);
+    buf_pack_int(out, options->is_srun);
 }
 
 static void options_unpack(struct world_options *options, struct reader *reader)
@@ -55,6 +56,7 @@ static void options_unpack(struct world_options *options, struct reader *reader)
     options->directory = directory[0] ? xstrdup(directory) : NULL;
     options->keep_going = reader_bool(reader);
     options->torch = reader_bool(reader);
+    options->is_srun = reader_bool(reader);
 }
 
 static void layout_pack(const struct step_layout *layout, struct buf *out)
