@@ -70,6 +70,8 @@ test_names_can_be_published_and_the_universe_size_is_the_cpu_count() {
 
 test_open_mpi_sessions_create_communicators_from_groups() {
     build_mpi openmpi mpi_dynamic
+    ! open_mpi_has coll:ftagree || pkg-config --atleast-version=5 pmix ||
+        skip "Open MPI 5's groups need a launcher with OpenPMIx 5"
     run_scenario 0 5 sessions
 }
 
@@ -86,6 +88,7 @@ test_two_halves_of_a_world_connect_and_accept() {
 
 test_spawn_multiple_and_nested_spawns_work() {
     build_mpi openmpi mpi_dynamic
+    need_direct_modex
     run_scenario 0 2 multiple
     expect_lines 3 '^child [012] of 3 ' out
     launch 0 --slots 2 -n 1 --label ./mpi_dynamic spawn-one nested
@@ -189,8 +192,7 @@ test_keep_going_counts_a_failure_after_finalize() {
 
 test_surviving_ranks_can_shrink_their_communicator() {
     build_mpi openmpi mpi_dynamic
-    launch 0 -n 1 ./mpi_dynamic sessions
-    ! grep -q absent out || skip "Open MPI 4 has no ULFM"
+    open_mpi_has coll:ftagree || skip "this Open MPI has no ULFM"
     local OPTIONS=(--keep-going)
     run_scenario 137 4 shrink
 }

@@ -103,6 +103,7 @@ test_open_mpi_uses_the_requested_fabric() {
     local fabric
     build_mpi openmpi mpi_check
     for fabric in ucx:ucx ofi:cm tcp:ob1; do
+        [[ $fabric != ofi:* ]] || open_mpi_has mtl:ofi || continue
         check_mpi ./mpi_check --fabric ${fabric%:*} -x OMPI_MCA_pml_base_verbose=10
         expect_lines 5 "select: component ${fabric#*:} selected" err
     done

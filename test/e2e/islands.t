@@ -32,7 +32,8 @@ test_open_mpi_shares_memory_across_private_slots() {
     start_private 'a a a' -x OMPI_MCA_pml=ob1 -x OMPI_MCA_btl=^tcp,ofi,uct ./mpi_check
     finish 0
     expect_node_sizes 3 3 3
-    expect_equal "$(cat err.*)" ''
+    # Open MPI 5.0.11 prints this error under mpirun too.
+    expect_equal "$(sed '/OSC UCX component priority/,+1d' err.*)" ''
 }
 
 test_an_islands_ranks_need_not_be_consecutive() {
@@ -143,6 +144,8 @@ test_slots_stay_separate_when_the_probe_fails() {
     local family
     [[ -n ${PCL_TEST_UNSHARED:-} ]] || skip "no user namespaces"
     for family in openmpi mpich; do
+        # These ranks use TCP, over which MPICH before 4.2 can hang in MPI_Finalize.
+        [[ $family != mpich ]] || pkg-config --atleast-version=4.2 mpich || continue
         build_mpi $family mpi_check
         start_slot 0 2 --per-slot 1 ./mpi_check
         LAUNCHER=(setpriv --bounding-set -all pmix_condor_launch)

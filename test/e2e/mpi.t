@@ -24,18 +24,20 @@ test_open_mpi_runs_over_ucx() {
 
 test_open_mpi_runs_over_ofi() {
     build_mpi openmpi mpi_check
+    open_mpi_has mtl:ofi || skip "this Open MPI has no libfabric"
     check_open_mpi_ofi ./mpi_check
 }
 
 test_open_mpi_runs_with_direct_modex() {
     build_mpi openmpi mpi_check
+    need_direct_modex
     check_mpi ./mpi_check -x OMPI_MCA_pmix_base_async_modex=1 \
         -x OMPI_MCA_pmix_base_collect_data=0 -x OMPI_MCA_mpi_add_procs_cutoff=0
 }
 
 test_open_mpi_runs_with_slurm_variables_set() {
     build_mpi openmpi mpi_check
-    SLURM_JOBID=1 SLURM_JOB_ID=1 SLURM_STEP_ID=0 SLURM_NODELIST=x check_mpi ./mpi_check
+    check_mpi ./mpi_check -x=SLURM_{JOBID=1,JOB_ID=1,STEP_ID=0,NODELIST=x}
 }
 
 test_mpich_runs_with_no_settings() {

@@ -129,6 +129,21 @@ build_pmi_limits() {
     cc -o pmi_limits "$TEST_DIR/programs/pmi_limits.c" "$library" -lpthread
 }
 
+# open_mpi_has FRAMEWORK:COMPONENT: succeeds if the Open MPI that build_mpi uses
+# was built with that component.
+open_mpi_has() {
+    local PATH=${PCL_TEST_MPIS:+$PCL_TEST_MPIS/openmpi/bin:}/usr/lib64/openmpi/bin:$PATH
+    [[ -e $SUITE/components ]] || ompi_info --parsable >"$SUITE/components"
+    grep -q "^mca:$1:" "$SUITE/components"
+}
+
+# Skips a test in which Open MPI fetches a rank's data from another island on
+# demand, if it has its bundled PMIx 3; see the known limits in
+# docs/compatibility.md.
+need_direct_modex() {
+    ! open_mpi_has pmix:pmix3x || skip "PMIx 3 cannot read the reply to a direct modex"
+}
+
 # Writes ./sleeper, a rank for tests of faults and signals.  It saves its own
 # and its launcher's PIDs in files, starts two children (one in a new session),
 # prints "ready RANK", and waits for a file named "go".
