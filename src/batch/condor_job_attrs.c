@@ -101,8 +101,10 @@ struct job_attrs *job_attrs_create(const struct slot *slot)
 
     /* With --local, the launcher on every node is slot 0, so check the node
      * number.  A launcher that a rank has started does not represent the
-     * job. */
-    if (!slot->scratch || !config || getenv("PCL_RANK") ||
+     * job, but that of a job that a rank has submitted does. */
+    if (!slot->scratch || !config ||
+        (getenv("PCL_RANK") &&
+         !strv_contains(&slot->user_variables, "PCL_RANK")) ||
         (node && strcmp(node, "0") != 0))
         return NULL;
     struct job_attrs *attrs = xcalloc(1, sizeof(*attrs));

@@ -10,12 +10,13 @@ has_attributes() {
     [[ $(user ap "$1" "$JOB" -af PclPhase PclSlotsJoined PclRanks PclFailure) == "$2" ]]
 }
 
+# The job has a PCL_RANK, as it would if a rank submitted it with 'getenv = true'.
 test_the_phase_and_the_failure_are_in_the_job_ad() {
     script rank <<'END'
 until [[ -e $HERE/go && $PCL_RANK == 5 ]]; do sleep 0.05; done
 exit 3
 END
-    submit 3 "$HERE/rank" 'request_cpus = 2'
+    submit 3 "$HERE/rank" 'request_cpus = 2' 'environment = PCL_RANK=9'
     await has_attributes condor_q 'running 3 6 '
     touch go
     expect_exit 3
