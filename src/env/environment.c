@@ -188,6 +188,8 @@ struct environment *environment_create(const struct environment_config *config)
         xcalloc((size_t)environment->slot->rank_count, sizeof(struct strv));
     inherited_for_world(config->slot, config->plan, config->changes, variables);
     environment_add_exports(environment);
+    if (config->verbose)
+        inherited_log_omitted(config->slot, variables);
     if (config->directory)
         strv_setenv(variables, "PWD", config->directory);
     environment_add_home(environment);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "env/foreign.h"
 #include "host/topology.h"
@@ -30,6 +31,14 @@ void inherited_clean_own(void)
     strv_release(&names);
 }
 
+/* With --local or --slot outside HTCondor, the launcher may really be a part of
+ * the job that its variables describe, and its ranks may choose their work by
+ * them. */
+static bool slot_drops_other_jobs(const struct slot *slot)
+{
+    return slot->scratch || slot->is_simulated;
+}
+
 void inherited_copy(const struct slot *slot, struct strv *env)
 {
     struct strv names = {0};
@@ -38,9 +47,7 @@ void inherited_copy(const struct slot *slot, struct strv *env)
         if (!topology_is_own_variable(*each))
             strv_append(env, *each);
     }
-    /* With --local or --slot outside HTCondor, the launcher may really be a
-     * part of that job, and its ranks may choose their work by it. */
-    if (slot->scratch || slot->is_simulated)
+    if (slot_drops_other_jobs(slot))
         foreign_list(environ, FOREIGN_JOB, &names);
     for (size_t i = 0; i < names.count; i++)
         strv_unsetenv(env, names.items[i]);
@@ -121,15 +128,24 @@ static void env_describe_plan(struct strv *env, const struct slot *slot,
     free(slots);
 }
 
-/* Intel MPI prefers Slurm's variables to our map of ranks to nodes.  Even from
- * true values it derives a wrong map, unless the nodes have equal blocks of
- * ranks, and MPI_Init then fails to allocate shared memory. */
-static void env_keep_intel_mpi_from_slurm(struct strv *env)
+void inherited_log_omitted(const struct slot *slot, const struct strv *env)
 {
-    static const char name[] = "I_MPI_NODEMAP_ALGORITHM";
+    struct strv names = {0};
+    struct strv omitted = {0};
 
-    if (strv_getenv(env, "SLURM_TASKS_PER_NODE") && !strv_getenv(env, name))
-        strv_setenv(env, name, "pmi_process_mapping");
+    foreign_list(environ, FOREIGN_JOB, &names);
+    for (size_t i = 0; i < names.count && slot_drops_other_jobs(slot); i++) {
+        if (!strv_getenv(env, names.items[i]) &&
+            !strv_contains(&omitted, names.items[i]))
+            strv_append(&omitted, names.items[i]);
+    }
+    char *list = strv_join(&omitted);
+    if (omitted.count > 0)
+        log_msg("slot %d removes %s: they describe another batch system's job",
+                slot->index, list);
+    free(list);
+    strv_release(&omitted);
+    strv_release(&names);
 }
 
 void inherited_for_world(const struct slot *slot, const struct plan *plan,
@@ -146,7 +162,6 @@ void inherited_for_world(const struct slot *slot, const struct plan *plan,
     }
     if (slot->batch->set_world_variables)
         env_describe_plan(env, slot, plan);
-    env_keep_intel_mpi_from_slurm(env);
 }
 
 void inherited_for_rank(const struct slot *slot, const struct plan *plan,

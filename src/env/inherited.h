@@ -32,6 +32,9 @@ void inherited_for_script(const struct slot *slot,
 void inherited_for_world(const struct slot *slot, const struct plan *plan,
                          const struct strv *changes, struct strv *env);
 
+/* Log the variables of another batch job that ENV has not inherited. */
+void inherited_log_omitted(const struct slot *slot, const struct strv *env);
+
 /* Set in ENV the batch system's variables that identify RANK. */
 void inherited_for_rank(const struct slot *slot, const struct plan *plan,
                         int rank, struct strv *env);

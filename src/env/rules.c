@@ -63,6 +63,12 @@ const struct rule_group rule_groups[] = {
     {SET("FI_OPX_UUID FI_PSM2_UUID FI_PSM3_UUID", "{job UUID}"),
         FOR("libfabric", "fi_opx_domain psmx2_init_env psmx3_init_env")},
 }},
+/* Even from true values, it derives a wrong map of ranks to nodes unless the
+ * nodes have equal blocks of ranks.  MPI_Init then finds no shared memory. */
+{SEES_SLURM_TASKS, "The ranks see `SLURM_TASKS_PER_NODE`",
+ "otherwise Intel MPI guesses the ranks' nodes from Slurm's variables", {
+    {SET("I_MPI_NODEMAP_ALGORITHM", "pmi_process_mapping"), FOR_INTEL_MPI},
+}},
 {OVERSUBSCRIBED, "The host has more ranks than CPUs",
  "a waiting rank must yield its CPU", {
     {SET("OMPI_MCA_mpi_oversubscribe", "1"),

@@ -12,6 +12,7 @@ enum situation {
     ALWAYS,
     OVERSUBSCRIBED,
     KEEPS_GOING,
+    SEES_SLURM_TASKS,
     ONE_SLOT_ON_HOST,
     SLOTS_SHARE_HOST,
 

@@ -34,6 +34,8 @@ struct situations situations_find(const struct mpi_env_config *config,
     };
 
     situations_find_job(&situations, config);
+    situations.holds[SEES_SLURM_TASKS] =
+        params_get(params, "SLURM_TASKS_PER_NODE")[0];
     situations_find_fabric(&situations, config, params);
     situations_find_network(&situations, config, params);
     situations_find_neighbors(&situations, config, params);

@@ -72,6 +72,11 @@ test_x_and_a_script_can_set_what_is_not_inherited() {
     expect_values mine MASTER_ADDR=mine
 }
 
+test_v_names_the_batch_variables_that_are_removed() {
+    SLURM_JOB_ID=7 PBS_JOBID=8 launch 0 --slots 2 -n 1 -v -x PBS_JOBID true
+    expect_lines 1 'slot 0 removes SLURM_JOB_ID: ' err
+}
+
 test_torch_does_not_use_the_address_of_an_outer_torchrun() {
     inherit "${PROCESS[@]}"
     launch 0 --slots 2 -n 1 --torch printenv MASTER_ADDR
