@@ -195,9 +195,10 @@ struct net_config fabric_choose(const struct fabric_input *input)
 /* Return the severity of a limit that is too low for MPI over verbs.  The other
  * fabrics' libraries may need less. */
 static enum severity low_memlock_severity(const struct fabric_input *input,
-                                          enum rdma_transport transport,
+                                          const struct rdma_summary *summary,
                                           enum rdma_use rdma_use)
 {
+    enum rdma_transport transport = summary->transport;
     bool needs_rdma = rdma_use == RDMA_USE_ALWAYS
                           ? input->plan->rank_count > 1
                           : input->plan->island_count > 1;
@@ -206,6 +207,10 @@ static enum severity low_memlock_severity(const struct fabric_input *input,
 
     if (transport == RDMA_TRANSPORT_NONE || rdma_use == RDMA_USE_NONE ||
         !needs_rdma)
+        return SEVERITY_OK;
+    /* The ranks have been told to use TCP, and will unless they cannot. */
+    if (fabric_leaves_ethernet_rdma(input, summary) &&
+        rdma_use != RDMA_USE_ALWAYS)
         return SEVERITY_OK;
     return rdma_use == RDMA_USE_UNKNOWN || input->ignore_memlock || !uses_verbs
                ? SEVERITY_WARNING
@@ -324,8 +329,7 @@ void fabric_check(const struct fabric_input *input, enum rdma_use rdma_use,
 {
     const struct plan *plan = input->plan;
     struct rdma_summary summary = fabric_summarize(input);
-    enum severity if_low =
-        low_memlock_severity(input, summary.transport, rdma_use);
+    enum severity if_low = low_memlock_severity(input, &summary, rdma_use);
     bool wants_rdma = summary.best > RDMA_ABSENT && plan->island_count > 1 &&
                       input->asked != FABRIC_TCP;
 
