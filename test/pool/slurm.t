@@ -67,7 +67,7 @@ END
 test_a_rank_that_calls_srun_or_mpirun_gets_a_world_of_its_own() {
     script rank <<'END'
 srun -N 2 -n 2 uname -n
-mpirun.openmpi -n 2 mpi_check.openmpi | grep -c 'of 2 .* ok$'
+mpirun.openmpi --oversubscribe -n 2 mpi_check.openmpi | grep -c 'of 2 .* ok$'
 END
     run 0 salloc -Q -N3 --ntasks-per-node 2 pmix_condor_launch -n 1 ./rank
     expect_sorted out n1 n2 2
