@@ -62,7 +62,8 @@ static void result_check_fabric(struct mpi_env_result *result,
     else if (config->net_config->has_rdma &&
              config->net_config->fabric == FABRIC_AUTO &&
              config->linkage->is_open_mpi &&
-             rdma_transport_is_for_ucx(config->net_config->transport))
+             rdma_transport_is_for_ucx(config->net_config->transport) &&
+             !rdma_is_incidental(config->rdma, config->net_config->transport))
         result_check_auto_fabric(result, params, config);
 }
 
@@ -89,11 +90,14 @@ bool mpi_env_needs_linkage(const struct mpi_env_config *config)
            config->container_isolation != CONTAINER_NONE;
 }
 
-/* Make PARAMS include the launcher's OWN settings.  Its list of UCX's devices
- * only reflects the hardware, and so does not show that RDMA is unwanted. */
-static void params_add_own(struct params *params, struct strv *own)
+/* Make PARAMS include the launcher's OWN settings.  Unless it has disabled
+ * RDMA, its list of UCX's devices only reflects the hardware, and so does not
+ * show that RDMA is unwanted. */
+static void params_add_own(struct params *params, struct strv *own,
+                           const struct net_config *net_config)
 {
-    strv_unsetenv(own, "UCX_NET_DEVICES");
+    if (!net_config->disable_rdma)
+        strv_unsetenv(own, "UCX_NET_DEVICES");
     for (size_t i = 0; i < own->count; i++)
         params_update(params, own->items[i]);
 }
@@ -119,7 +123,7 @@ struct mpi_env_result mpi_env_apply(struct environment *environment,
     struct strv own = {0};
 
     rules_apply(environment, &situations, params, &own);
-    params_add_own(params, &own);
+    params_add_own(params, &own, config->net_config);
     if (is_rdma_only)
         result.rdma_use = RDMA_USE_ALWAYS;
     else if (may_use_rdma)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "env/situation.h"
+
 #define PML "OMPI_MCA_pml"
 #define BTL "OMPI_MCA_btl"
 #define UCX_RDMA "ib,rc,ud,dc"
@@ -90,8 +92,12 @@ enum rdma_use mpi_env_rdma_use(struct params *params,
     if (stack == STACK_SOCKETS || (by_ucx && !ucx_has_rdma(params)) ||
         (by_ofi && !ofi_has_rdma(params)))
         return RDMA_USE_NONE;
-    return linkage->mpi_library || is_requested ||
-                   params_lists(params, PML, "ucx,cm") ||
+    /* By default, Open MPI takes a verbs device only through UCX. */
+    bool is_default =
+        linkage->is_open_mpi
+            ? stack == STACK_VERBS || open_mpi_can_use_ucx(params, linkage)
+            : linkage->mpi_library != NULL;
+    return is_default || is_requested || params_lists(params, PML, "ucx,cm") ||
                    params_lists(params, "UCX_TLS", UCX_RDMA)
                ? RDMA_USE_BETWEEN_NODES
                : RDMA_USE_UNKNOWN;

@@ -112,6 +112,16 @@ bool rdma_has_open_mpi_ucx(const struct rdma *rdma,
     return false;
 }
 
+bool rdma_is_incidental(const struct rdma *rdma, enum rdma_transport transport)
+{
+    for (int i = 0; i < rdma->port_count; i++) {
+        if (port_serves(&rdma->ports[i], transport) &&
+            !rdma_port_is_incidental(&rdma->ports[i]))
+            return false;
+    }
+    return true;
+}
+
 bool rdma_list_ucx_ports(const struct rdma *rdma, enum rdma_transport transport,
                          struct strv *names)
 {

@@ -39,6 +39,10 @@ bool rdma_is_for_ucx(const struct rdma *rdma);
 bool rdma_has_open_mpi_ucx(const struct rdma *rdma,
                            enum rdma_transport transport);
 
+/* Return whether rdma_port_is_incidental() holds for all usable ports of
+ * TRANSPORT. */
+bool rdma_is_incidental(const struct rdma *rdma, enum rdma_transport transport);
+
 /* Append to NAMES the ports that UCX_NET_DEVICES should list in a job whose
  * fabric is TRANSPORT, which may be none.  Return false if the variable must
  * stay unset, because it depends on the ranks' UCX which ports it has. */

@@ -208,10 +208,6 @@ static enum severity low_memlock_severity(const struct fabric_input *input,
     if (transport == RDMA_TRANSPORT_NONE || rdma_use == RDMA_USE_NONE ||
         !needs_rdma)
         return SEVERITY_OK;
-    /* The ranks have been told to use TCP, and will unless they cannot. */
-    if (fabric_leaves_ethernet_rdma(input, summary) &&
-        rdma_use != RDMA_USE_ALWAYS)
-        return SEVERITY_OK;
     return rdma_use == RDMA_USE_UNKNOWN || input->ignore_memlock || !uses_verbs
                ? SEVERITY_WARNING
                : SEVERITY_FAILURE;

@@ -209,7 +209,7 @@ test_check_names_missing_libraries_and_programs() {
 test_check_groups_hosts_with_equal_findings() {
     start_hosts 'up down up denied' --check --json
     finish 0
-    finding hcas out.0 | cut -d ';' -f 1 >found
+    finding hcas out.0 | grep -v 'IP address' | cut -d ';' -f 1 >found
     expect_sorted found 'ok h0,h2 mlx5_0:1 active and accessible' 'warning h1 mlx5_0:1 is down' \
         'warning h3 mlx5_0:1 cannot be opened'
     start_hosts 'up up' --check --json --fabric ucx

@@ -45,7 +45,7 @@ test_check_says_what_each_port_is_whatever_its_name() {
         iwarp:name=mlx5_9 efa:name=rdmap0s6 usnic qib rxe)
     start_hosts "$(IFS=, && echo "${devices[*]}")" --check --json
     finish 0
-    finding fabric out.0 | sed 's/^ok h0 \(.*\);.*/\1/' >found
+    finding hcas out.0 | grep 'IP address' | sed 's/^ok h0 \(.*\);.*/\1/' >found
     expect_sorted found \
         'ibp59s0:1 is InfiniBand at 400 Gb/s, driver mlx5_core, with an IP address' \
         'opap1s0:1 is Omni-Path at 100 Gb/s, driver hfi1, with no IP address' \
@@ -61,7 +61,7 @@ test_check_says_what_each_port_is_whatever_its_name() {
 test_check_warns_only_of_ports_that_a_job_would_want() {
     start_hosts 'ib,smi:denied bnxt:denied,iwarp:down ib:down,bnxt' --check --json
     finish 0
-    finding hcas out.0 | sed 's/; [^;]*$//' >found
+    finding hcas out.0 | grep -v 'IP address' | sed 's/; [^;]*$//' >found
     expect_sorted found 'ok h0 mlx5_0:1 active and accessible' \
         'ok h1 bnxt_re0:1 cannot be opened,irdma1:1 is down' \
         'warning h2 bnxt_re1:1 active and accessible; mlx5_0:1 is down'
@@ -70,7 +70,7 @@ test_check_warns_only_of_ports_that_a_job_would_want() {
 test_open_mpi_is_expected_to_select_ucx_by_the_driver() {
     local devices
     build_mpi openmpi mpi_check
-    for devices in 0/ib:name=ibp59s0 0/opa:name=opap1s0,bnxt 1/bnxt:name=mlx5_0; do
+    for devices in 0/ib:name=ibp59s0 0/opa:name=opap1s0,bnxt 0/bnxt:name=mlx5_0 1/rxe:name=mlx5_0; do
         start_hosts "${devices#*/} ${devices#*/}" --ignore-memlock -x OMPI_MCA_pml=^cm true ./mpi_check
         finish 0
         expect_lines "${devices%/*}" 'only on Mellanox' err.0
@@ -107,6 +107,20 @@ test_mpich_runs_beside_an_idle_ethernet_card_under_a_low_memlock_limit() {
     finish 0
     expect_lines 2 'of 2 .* ok$' out.0
     expect_no_message err.0
+}
+
+test_a_users_own_list_of_ports_demands_rdma() {
+    build_mpi mpich mpi_check
+    start_hosts 'roce roce' --network lo -x UCX_NET_DEVICES=mlx5_0:1 ./mpi_check
+    finish 125
+    expect_message 'limit is 64 KiB, too little for RDMA' err.0
+}
+
+test_an_open_mpi_without_ucx_is_not_refused_for_memlock() {
+    build_mpi openmpi mpi_check
+    start_hosts 'ib ib' --network lo -x OMPI_MCA_pml=^ucx -x OMPI_MCA_mtl=^portals4 true ./mpi_check
+    finish 0
+    expect_lines 1 'limit is 64 KiB, which may be too little' err.0
 }
 
 test_a_memlock_limit_that_might_suffice_only_causes_a_warning() {

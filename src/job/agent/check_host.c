@@ -124,7 +124,7 @@ static void check_port(const struct host_check *host,
         buf_printf(&text, " at %g Gb/s", port->rate / 1000.0);
     if (port->driver[0])
         buf_printf(&text, ", driver %s", port->driver);
-    findings_add(host->findings, check_key(host, CHECK_FABRIC, NULL),
+    findings_add(host->findings, check_key(host, CHECK_HCAS, NULL),
                  "%s, with %s IP address", buf_text(&text),
                  port->has_ip_address ? "an" : "no");
     buf_release(&text);
