@@ -146,6 +146,7 @@ liblaunch_a_SOURCES = \
 	src/sync/sync_options.c src/sync/sync_options.h \
 	src/sync/sync_private.h \
 	src/sync/tracker.c src/sync/tracker.h \
+	src/sync/tracker_open.c \
 	src/sync/tracker_peers.c \
 	src/sync/tracker_private.h \
 	src/sync/tracker_watch.c \

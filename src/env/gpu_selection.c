@@ -1,5 +1,8 @@
 #include "env/gpu_selection.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "base/text.h"
 
 static const char *const names[] = {
@@ -15,13 +18,25 @@ bool gpu_selection_is_in(const struct strv *variables)
     return false;
 }
 
-void gpu_selection_remove_uuids(struct strv *variables)
+/* OWN is the slot's value of the same variable, or NULL.  Either value may
+ * shorten a UUID to its first eight digits, as HTCondor does. */
+static bool selection_is_foreign(const char *value, const char *own)
+{
+    char *first = xstrndup(value, strlen("GPU-01234567"));
+    bool is_foreign =
+        (text_starts_with(value, "GPU-") || text_starts_with(value, "MIG-")) &&
+        !(own && strstr(own, first));
+
+    free(first);
+    return is_foreign;
+}
+
+void gpu_selection_remove_foreign(struct strv *variables)
 {
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const char *value = strv_getenv(variables, names[i]);
 
-        if (value && (text_starts_with(value, "GPU-") ||
-                      text_starts_with(value, "MIG-")))
+        if (value && selection_is_foreign(value, getenv(names[i])))
             strv_unsetenv(variables, names[i]);
     }
 }

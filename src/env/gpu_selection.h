@@ -8,8 +8,7 @@
 /* Return whether the assignments in VARIABLES select GPUs. */
 bool gpu_selection_is_in(const struct strv *variables);
 
-/* Remove from VARIABLES each selection by UUID.  A script knows only the UUIDs
- * of slot 0's GPUs, which no other slot may use. */
-void gpu_selection_remove_uuids(struct strv *variables);
+/* Remove from VARIABLES each selection by the UUID of another slot's GPU. */
+void gpu_selection_remove_foreign(struct strv *variables);
 
 #endif

@@ -9,20 +9,27 @@
 #include "env/environment.h"
 #include "env/inherited.h"
 
-/* Bash reads this before a script.  The trap runs before each command, and so
- * puts the launcher first on PATH again after a module has been loaded.  Its
- * redirection keeps it out of the output of "set -x".  "set -T" extends it to
- * functions and subshells, but would do the same to the script's own traps. */
+/* Bash reads this before a script.  The trap runs before each top-level
+ * command, and so puts the launcher first on PATH again after a module has been
+ * loaded.  Its redirection keeps it out of the output of "set -x".
+ *
+ * If the trap ran twice within an EXIT trap, a plain "exit" there would lose
+ * the script's status.  It therefore removes itself on line 1, where the
+ * commands of an EXIT trap begin, and when the script sets a trap of several
+ * lines.
+ *
+ * Functions and subshells do not run the trap.  For them, EXECIGNORE hides the
+ * commands of any directory whose name does not end as ours, "steps", does. */
 static const char bash_startup[] =
-    "set -T\n"
-    "trap '{\n"
-    "    case $BASH_COMMAND in trap*RETURN* | trap*DEBUG*) set +T ;; esac\n"
-    "    case ${PCL_MPIRUN:+${PATH-}} in \"\") ;; \"${PCL_MPIRUN%/*}\":*) ;; "
-    "*)\n"
-    "        PATH=${PCL_MPIRUN%/*}:${PATH//\"${PCL_MPIRUN%/*}:\"/} ;;\n"
-    "    esac\n"
-    "} 2>/dev/null' DEBUG\n"
-    "[ ! -e \"${PCL_BASH_ENV-}\" ] || . \"$PCL_BASH_ENV\"\n";
+    "EXECIGNORE=${EXECIGNORE:+$EXECIGNORE:}'*[!s]/mpirun:*[!s]/mpiexec:"
+    "*[!s]/mpiexec.hydra:*[!s]/srun'\n"
+    "[ ! -e \"${PCL_BASH_ENV-}\" ] || . \"$PCL_BASH_ENV\"\n"
+    "trap '{ case ${PCL_MPIRUN:+${PATH-}} in \"\") ;; \"${PCL_MPIRUN%/*}\":*) "
+    ";; "
+    "*) PATH=${PCL_MPIRUN%/*}:${PATH//\"${PCL_MPIRUN%/*}:\"/} ;; esac; "
+    "case $LINENO:$BASH_COMMAND in [01]:* | *:trap*$'\\''\\n'\\''*) trap - "
+    "DEBUG ;; "
+    "esac; } 2>/dev/null' DEBUG\n";
 
 /* These describe the script or its shell, and not the ranks. */
 static const char *const script_variables[] = {

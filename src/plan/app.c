@@ -104,19 +104,18 @@ void spawn_request_unpack(struct spawn_request *spawn, struct reader *reader)
     strv_unpack(&spawn->kvs_entries, reader, INT32_MAX);
 }
 
-static const char separators[] = ":;=, \t\n'\"<>()@";
+#define SEPARATORS ":;=, \t\n'\"<>|&"
 
 /* Return whether a path may begin at AT in TEXT: after a separator, a short
- * option such as "-o", or "file://". */
+ * option such as "-o", or a URL's "//" or "///". */
 static bool text_may_begin_path(const char *text, const char *at)
 {
     const char *word = at;
 
-    while (word > text && at - word <= 2 && !strchr(separators, word[-1]))
+    while (word > text && at - word <= 3 && !strchr(SEPARATORS "([@", word[-1]))
         word--;
-    return word == at ||
-           (at - word == 2 &&
-            (word[0] == '-' || (word[0] == '/' && word[1] == '/')));
+    size_t length = (size_t)(at - word);
+    return strspn(word, "/") > length || (length == 2 && word[0] == '-');
 }
 
 void text_translate_paths(char **text, const char *from, const char *to)
@@ -129,7 +128,7 @@ void text_translate_paths(char **text, const char *from, const char *to)
         return;
     for (const char *at = rest; (at = strstr(at, from)); at += length) {
         if (text_may_begin_path(*text, at) &&
-            (at[length] == '/' || strchr(separators, at[length]))) {
+            (at[length] == '/' || strchr(SEPARATORS ")]", at[length]))) {
             buf_printf(&moved, "%.*s%s", (int)(at - rest), rest, to);
             rest = at + length;
         }

@@ -339,9 +339,19 @@ static char *merge_choose_tracked_path(struct merge *merge,
     }
     if (S_ISDIR(old.st_mode)
             ? tracker_remove_seen(merge->tracker, place->slot, place->path)
-            : tracker_prepare_replace(merge->tracker, place->slot, place->path))
+            : tracker_is_seen(merge->tracker, place->slot, place->path))
         return xstrdup(place->path);
     return merge_add_conflict(merge, place, file);
+}
+
+static int merge_rename(const struct merge *merge,
+                        const struct merge_place *place,
+                        const struct merge_file *file, const char *path)
+{
+    return merge->tracker ? tracker_rename(merge->tracker, place->parent,
+                                           file->temporary, path)
+                          : renameat(place->parent, file->temporary,
+                                     place->parent, basename(path));
 }
 
 int merge_add_file(struct merge *merge, const struct merge_place *place,
@@ -349,8 +359,7 @@ int merge_add_file(struct merge *merge, const struct merge_place *place,
 {
     char *path = merge->tracker ? merge_choose_tracked_path(merge, place, file)
                                 : merge_choose_path(merge, place, file);
-    int rc = path ? renameat(place->parent, file->temporary, place->parent,
-                             basename(path))
+    int rc = path ? merge_rename(merge, place, file, path)
                   : unlinkat(place->parent, file->temporary, 0);
 
     if (path && rc == 0)
@@ -380,9 +389,8 @@ static char *merge_make_directory(struct merge *merge,
 char *merge_add_directory(struct merge *merge, const struct merge_place *place,
                           bool *is_new)
 {
-    bool is_seen =
-        merge->tracker &&
-        tracker_prepare_replace(merge->tracker, place->slot, place->path);
+    bool is_seen = merge->tracker &&
+                   tracker_is_seen(merge->tracker, place->slot, place->path);
     struct stat old;
     bool exists = place_stat(place, place->path, &old) == 0;
 
@@ -393,7 +401,9 @@ char *merge_add_directory(struct merge *merge, const struct merge_place *place,
         exists && !is_seen && !merge_may_replace(merge, place->path, &old)
             ? merge_add_conflict(merge, place, NULL)
             : xstrdup(place->path);
-    if (path && exists)
+    if (path && exists && merge->tracker)
+        tracker_unlink(merge->tracker, path);
+    else if (path && exists)
         unlinkat(place->parent, basename(path), 0);
     errno = 0;
     char *name = path ? merge_make_directory(merge, place, path) : NULL;

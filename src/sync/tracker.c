@@ -316,6 +316,7 @@ void tracker_await_clock(const struct tracker *tracker)
 void tracker_refresh(struct tracker *tracker, bool is_thorough,
                      struct file_errors *errors)
 {
+    tracker_save_unlinked(tracker, is_thorough, errors);
     tracker_read_events(tracker);
     if (!is_thorough && !tracker->has_missed_events)
         tracker_visit_queue(tracker, errors);
@@ -364,6 +365,7 @@ void tracker_destroy(struct tracker *tracker)
 {
     if (!tracker)
         return;
+    tracker_save_unlinked(tracker, true, &(struct file_errors){0});
     for (int slot = 0; slot < tracker->config.slot_count; slot++)
         tracker_clear_marks(tracker, slot);
     tracker_stop_watching(tracker);

@@ -64,11 +64,14 @@ void tracker_note_sent(struct tracker *tracker, int slot,
 /* Return whether SLOT has had the contents that are now at PATH. */
 bool tracker_is_seen(struct tracker *tracker, int slot, const char *path);
 
-/* Return the same, if the caller may also replace what is at PATH.  Later
- * writes to a file that is open would be lost, so slot 0 refuses to replace
- * one, and another slot renames it first. */
-bool tracker_prepare_replace(struct tracker *tracker, int slot,
-                             const char *path);
+/* Rename TEMPORARY, in the directory PARENT, to PATH, which is in that
+ * directory too.  Unlike renameat(), this loses no later write of a process
+ * that has the old file open.  Return 0, or -1 with errno set. */
+int tracker_rename(struct tracker *tracker, int parent, const char *temporary,
+                   const char *path);
+
+/* Remove the file or empty directory at PATH, with the same care. */
+int tracker_unlink(struct tracker *tracker, const char *path);
 
 enum arrival {
     ARRIVAL_WRITTEN, /* the path now has the slot's file */
@@ -82,7 +85,7 @@ enum arrival {
 void tracker_note_arrival(struct tracker *tracker, int slot, const char *path,
                           enum arrival arrival);
 
-/* Remove all at and below PATH that may be replaced for SLOT.  Return whether
+/* Remove all at and below PATH that SLOT has seen.  Return whether
  * nothing is left. */
 bool tracker_remove_seen(struct tracker *tracker, int slot, const char *path);
 

@@ -2,10 +2,7 @@
  * those that came from it, unless a mark on the node says otherwise. */
 #include "sync/tracker_private.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -152,19 +149,6 @@ void tracker_list_unneeded(const struct tracker *tracker, int slot,
         else
             strv_append(paths, path);
     }
-}
-
-/* The kernel refuses a read lease on a file that is open for writing.  Should a
- * writer come while the lease is held, the signal is one that is ignored. */
-static bool tracker_has_writer(const struct tracker *tracker, const char *path)
-{
-    int fd = openat(tracker->home, path,
-                    O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    bool has_writer = fd >= 0 && fcntl(fd, F_SETSIG, SIGURG) == 0 &&
-                      fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN;
-
-    file_close(&fd);
-    return has_writer;
 }
 
 void tracker_take_open_files(const struct tracker *tracker,
@@ -320,50 +304,6 @@ void tracker_note_arrival(struct tracker *tracker, int slot, const char *path,
     tracker->peers[slot].contact = tracker->version;
 }
 
-/* Give NODE's file the name of a copy.  The copy counts as SLOT's own, so it is
- * sent only if its writer changes it. */
-static int tracker_rename_to_copy(struct tracker *tracker, int slot,
-                                  const struct node *node)
-{
-    const struct manifest_entry *old = &node->entry;
-    struct stat info;
-    char *copy = NULL;
-    int number = 0;
-
-    do {
-        free(copy);
-        copy = path_name_copy(old->path, tracker->config.own_slot, ++number);
-    } while (fstatat(tracker->home, copy, &info, AT_SYMLINK_NOFOLLOW) == 0);
-    int rc = renameat(tracker->home, old->path, tracker->home, copy);
-    if (rc == 0 && fstatat(tracker->home, copy, &info, 0) == 0 &&
-        manifest_entry_has_contents(old, &info))
-        tracker_note_arrival(tracker, slot, copy, ARRIVAL_WRITTEN);
-    free(copy);
-    return rc;
-}
-
-/* Return whether NODE, whose contents SLOT has had, may be replaced now. */
-static bool tracker_protect_writer(struct tracker *tracker, int slot,
-                                   struct node *node)
-{
-    if (!S_ISREG(node->entry.mode) ||
-        !tracker_has_writer(tracker, node->entry.path))
-        return true;
-    if (tracker->config.own_slot != 0 &&
-        tracker_rename_to_copy(tracker, slot, node) == 0)
-        return true;
-    tracker_mark_lacking(tracker, slot, node);
-    return false;
-}
-
-bool tracker_prepare_replace(struct tracker *tracker, int slot,
-                             const char *path)
-{
-    struct node *node = tracker_find_seen(tracker, slot, path);
-
-    return node && tracker_protect_writer(tracker, slot, node);
-}
-
 /* Set NODE's own mode, and with it EXTRA, if it forbids removing its files. */
 static void tracker_unlock(const struct tracker *tracker,
                            const struct node *node, mode_t extra)
@@ -390,10 +330,7 @@ bool tracker_remove_seen(struct tracker *tracker, int slot, const char *path)
 
         if (!node->entry.is_removed &&
             tracker_peer_has(tracker, slot, node, node->contents) &&
-            tracker_protect_writer(tracker, slot, node) &&
-            (unlinkat(tracker->home, node->entry.path,
-                      node_is_directory(node) ? AT_REMOVEDIR : 0) == 0 ||
-             errno == ENOENT))
+            tracker_unlink(tracker, node->entry.path) == 0)
             tracker_note_arrival(tracker, slot, node->entry.path,
                                  ARRIVAL_WRITTEN);
         else

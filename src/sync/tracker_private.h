@@ -2,7 +2,8 @@
  *
  *     tracker.c        the tree of nodes, and its comparison with the disk
  *     tracker_watch.c  inotify, which says which nodes to compare
- *     tracker_peers.c  which changes each peer has */
+ *     tracker_peers.c  which changes each peer has
+ *     tracker_open.c   the files that processes have open for writing */
 #ifndef PCL_SYNC_TRACKER_PRIVATE_H
 #define PCL_SYNC_TRACKER_PRIVATE_H
 
@@ -76,7 +77,8 @@ struct tracker {
     int64_t version;
     struct node_queue log;   /* in the order of their last changes */
     struct node_queue queue; /* the dirty nodes */
-    struct peer *peers;      /* by slot */
+    LIST_HEAD(, unlinked_file) unlinked_files;
+    struct peer *peers; /* by slot */
 
     int inotify;    /* or -1 */
     void *by_watch; /* a tsearch() tree */
@@ -126,6 +128,14 @@ void tracker_watch(struct tracker *tracker, struct node *node);
 void tracker_unwatch(struct tracker *tracker, struct node *node);
 void tracker_read_events(struct tracker *tracker);
 void tracker_stop_watching(struct tracker *tracker);
+
+/* tracker_open.c */
+bool tracker_has_writer(const struct tracker *tracker, const char *path);
+
+/* Save each unlinked file that has been written to as NAME.slotN, and forget
+ * it.  Unless IS_LAST, a file that is still open is left for a later call. */
+void tracker_save_unlinked(struct tracker *tracker, bool is_last,
+                           struct file_errors *errors);
 
 /* tracker_peers.c */
 void tracker_clear_marks(struct tracker *tracker, int slot);

@@ -24,7 +24,8 @@ struct session_dir *session_dir_create(void)
         xasprintf("%s/" SESSION_DIR_PREFIX "%s.shm",
                   access("/dev/shm", W_OK) == 0 ? "/dev/shm" : parent, name);
     session_dir->hostfile = xasprintf("%s/hosts", session_dir->directory);
-    session_dir->bin = xasprintf("%s/bin", session_dir->directory);
+    /* The start-up file in env/script_env.c relies on this name. */
+    session_dir->bin = xasprintf("%s/steps", session_dir->directory);
     free(resolved);
     return session_dir;
 }

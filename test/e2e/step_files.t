@@ -166,7 +166,7 @@ END
 
 test_paths_in_arguments_are_the_slots_own() {
     run_job 0 <<'END'
-srun -N 1 -r 1 -n 1 bash -c 'is "$*" "-o$PWD/f file://$PWD/f @$PWD/f"' - "-o$PWD/f" "file://$PWD/f" "@$PWD/f"
+srun -N 1 -r 1 -n 1 bash -c 'is "$*" "-o$PWD/f file://$PWD/f @$PWD/f [$PWD]"' - "-o$PWD/f" "file://$PWD/f" "@$PWD/f" "[$PWD]"
 END
 }
 
@@ -259,21 +259,25 @@ END
 
 test_writes_to_an_open_file_survive_its_replacement_or_removal() {
     start_apart <<'END'
-echo old | tee changed removed unwritten own >/dev/null
-on 1 'exec 3>>changed 4>>removed 5<>unwritten; touch $SHARED/began
+mkdir gone
+echo old | tee changed gone/removed gone/unwritten own taken >/dev/null
+on 1 'exec 3>>changed 4>>gone/removed 5<>gone/unwritten; touch $SHARED/began
     await test -e $SHARED/go; echo late >&3; echo late >&4' &
 await test -e "$SHARED/began"
-echo script | tee changed unwritten >/dev/null
-rm removed
-exec 6>>own
-on 1 'is "$(cat changed unwritten | xargs)" "script script"; test ! -e removed; echo step >own' 6>&-
+echo script >changed
+rm -r gone
+exec 6>>own 7>>taken
+on 1 'is "$(echo *) $(<changed)" "changed own taken script"; echo step >own; rm taken'
 echo late >&6
+echo late >&7
+exec 6>&- 7>&-
 touch "$SHARED/go"
 wait $!
-is "$(echo *)" 'changed changed.slot1 own own.slot1 removed.slot1 unwritten'
-is "$(cat ./* | xargs)" 'script old late old late step old late script'
+on '*' 'is "$(echo *)" "changed changed.slot1 own removed.slot1 taken.slot0"'
+is "$(cat ./* | xargs)" 'script old late step late old late old late'
 END
     finish 0
+    expect_no_message err.0
 }
 
 test_strict_fails_a_job_whose_script_ignores_a_lost_file() {

@@ -86,10 +86,10 @@ END
 
 test_sruns_ranks_have_slurms_numbers_without_slurm() {
     run_job 0 <<'END'
-srun -r 1 -N 2 -n 3 sh -c 'echo $SLURM_PROCID/$SLURM_NTASKS $SLURM_NODEID $SLURM_LOCALID'
+srun -r 1 -N 2 -n 3 sh -c 'echo $SLURM_PROCID/$SLURM_NTASKS $SLURM_NODEID/$SLURM_NNODES $SLURM_LOCALID'
 mpirun -n 1 sh -c 'echo "${SLURM_PROCID-unset}"'
 END
-    expect_sorted out '0/3 0 0' '1/3 0 1' '2/3 1 0' unset
+    expect_sorted out '0/3 0/2 0' '1/3 0/2 1' '2/3 1/2 0' unset
 }
 
 test_pipes_and_redirections_reach_ranks_in_any_slot() {
@@ -304,6 +304,15 @@ END
     expect_equal "$(cat err)" ''
 }
 
+test_an_exit_trap_keeps_the_scripts_status() {
+    local trap
+    for trap in "trap 'true; exit' EXIT" 'clean() { true; exit; }; trap clean EXIT' \
+        $'trap "\n\ntrue\nexit" EXIT' $'guard() { trap "true; exit" EXIT; }\nguard'; do
+        printf '#!/bin/bash\n%s\nexit 3\n' "$trap" >job
+        launch 3 --script job
+    done
+}
+
 test_a_process_that_writes_the_scripts_output_may_finish() {
     run_job 3 <<'END'
 exec > >(await test ! -e /proc/$$; tee copy)
@@ -317,7 +326,7 @@ test_a_script_may_choose_gpus_but_slot_0s_stay_in_slot_0() {
     local i
     write_job <<'END'
 show='echo "$0 $PCL_SLOT $CUDA_VISIBLE_DEVICES"'
-mpirun -n 1 -x CUDA_VISIBLE_DEVICES=GPU-0000000b sh -c "$show" option
+mpirun -N 1 -x CUDA_VISIBLE_DEVICES=GPU-0000000b sh -c "$show" option
 CUDA_VISIBLE_DEVICES=GPU-0000000b srun -n 2 -N 2 sh -c "$show" variable
 END
     for i in 0 1; do
@@ -326,7 +335,7 @@ END
             _CONDOR_SCRATCH_DIR=$PWD start_slot $i 2 --script job
     done
     finish 0
-    expect_sorted out.0 'option 0 GPU-0000000b' 'variable 0 GPU-0000000b' 'variable 1 GPU-1000000a,GPU-1000000b'
+    expect_sorted out.0 {option,variable}' '{'0 GPU-0000000b','1 GPU-1000000a,GPU-1000000b'}
 }
 
 test_a_script_with_an_odd_first_line_runs_or_gets_the_cause() {

@@ -13,8 +13,8 @@
 
 static const double scan_seconds = 0.25;
 
-/* A process that the script leaves behind gets this long to exit.  After
- * "exec > >(tee log)", one has yet to write the script's last lines. */
+/* After "exec > >(tee log)", a filter has yet to write the script's last lines
+ * when the script exits.  It gets this long to do so. */
 static const double drain_seconds = 1;
 static const double drain_poll_seconds = 0.005;
 
@@ -31,7 +31,8 @@ struct script_runner {
     struct children *children;
     struct timer *scan;
     struct timer *drain;
-    double drain_end; /* 0 unless the script's processes are being awaited */
+    double drain_end; /* 0 unless the script's filters are being awaited */
+    pid_t group;
     char *directory;
     char *path;
     struct strv argv;
@@ -157,12 +158,61 @@ static void runner_report_exit(const struct script_runner *runner)
             context->arg);
 }
 
+/* Return whether the descriptor at PATH, in /proc, reads a pipe other than the
+ * launcher's standard input.  The link's permissions show its access mode. */
+static bool descriptor_reads_pipe(const char *path)
+{
+    struct stat link;
+    struct stat file;
+    struct stat own = {0};
+
+    fstat(STDIN_FILENO, &own);
+    return lstat(path, &link) == 0 && (link.st_mode & S_IRUSR) &&
+           stat(path, &file) == 0 && S_ISFIFO(file.st_mode) &&
+           (file.st_ino != own.st_ino || file.st_dev != own.st_dev);
+}
+
+/* A filter that has only just been forked has yet to make the pipe its standard
+ * input, so any descriptor counts. */
+static bool process_is_filter(pid_t pid)
+{
+    char *directory = xasprintf("/proc/%d/fd", (int)pid);
+    struct strv names = {0};
+    bool is_filter = false;
+
+    file_list(directory, &names);
+    for (size_t i = 0; i < names.count && !is_filter; i++) {
+        char *path = path_resolve(directory, names.items[i]);
+
+        is_filter = descriptor_reads_pipe(path);
+        free(path);
+    }
+    strv_release(&names);
+    free(directory);
+    return is_filter;
+}
+
+/* The launcher adopts the processes that the script leaves behind. */
+static bool runner_has_filter(const struct script_runner *runner)
+{
+    struct pids children = {0};
+    struct process process;
+    bool has_filter = false;
+
+    process_list_children(getpid(), &children);
+    for (size_t i = 0; i < children.count && !has_filter; i++)
+        has_filter = process_describe(children.items[i], &process) == 0 &&
+                     process.group == runner->group &&
+                     process_is_filter(children.items[i]);
+    pids_release(&children);
+    return has_filter;
+}
+
 static void drain_cb(void *arg)
 {
     struct script_runner *runner = arg;
 
-    if (timer_now() < runner->drain_end &&
-        children_have_processes(runner->children, 0)) {
+    if (timer_now() < runner->drain_end && runner_has_filter(runner)) {
         timer_start(runner->drain, drain_poll_seconds);
         return;
     }
@@ -175,15 +225,16 @@ static void exited_cb(int rank, int wait_status, void *arg)
 {
     struct script_runner *runner = arg;
 
+    runner->group = runner->pid;
     runner->pid = 0;
     runner->wait_status = wait_status;
     timer_stop(runner->scan);
-    if (WIFSIGNALED(wait_status)) {
+    if (WIFSIGNALED(wait_status) || !runner_has_filter(runner)) {
         runner_report_exit(runner);
         return;
     }
     runner->drain_end = timer_now() + drain_seconds;
-    timer_start(runner->drain, 0);
+    timer_start(runner->drain, drain_poll_seconds);
 }
 
 int script_runner_start(struct script_runner *runner, struct error *error)

@@ -24,9 +24,9 @@ int script_runner_start(struct script_runner *runner, struct error *error);
 /* Stop treating the script's death as a fault, since the job is ending. */
 void script_runner_expect_kill(struct script_runner *runner);
 
-/* Return whether the script has exited, and the processes that it left have had
- * a moment to do so.  If IS_TERMINATING and the signal has killed it, also wait
- * for its processes, which may be steps' clients. */
+/* Return whether the script and the filters of its output have exited.  If
+ * IS_TERMINATING and the signal has killed it, also wait for its other
+ * processes, which may be steps' clients. */
 bool script_runner_is_idle(const struct script_runner *runner,
                            bool is_terminating);
 

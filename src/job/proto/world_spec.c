@@ -25,8 +25,12 @@ void world_spec_complete(struct world_spec *spec, const struct job_spec *job,
     text_translate_paths(&spec->options.directory, first_sandbox, sandbox);
     strv_translate_paths(&spec->options.exports, first_sandbox, sandbox);
     strv_translate_paths(&spec->options.changes, first_sandbox, sandbox);
-    if (slot != 0)
-        gpu_selection_remove_uuids(&spec->options.changes);
+    if (slot == 0)
+        return;
+    gpu_selection_remove_foreign(&spec->options.changes);
+    gpu_selection_remove_foreign(&spec->options.exports);
+    for (int i = 0; i < spec->spawn.apps.count; i++)
+        gpu_selection_remove_foreign(&spec->spawn.apps.items[i].exports);
 }
 
 void world_spec_destroy(struct world_spec *spec)
