@@ -26,7 +26,7 @@ struct batch_world {
     int slot_count;
     const char *const *hosts; /* by slot */
     int own_slot;
-    int cpus_per_rank; /* in that slot */
+    int cpus_per_rank; /* in that slot; 0 if nobody asked for a number */
 };
 
 /* An operation is NULL if the batch system has no such feature. */

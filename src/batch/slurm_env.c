@@ -147,6 +147,21 @@ static void nodes_set_own(const struct nodes *nodes,
     buf_release(&ranks);
 }
 
+/* srun reads this variable as an option, and refuses to run if
+ * SLURM_TRES_PER_TASK has another count. */
+static void env_set_cpus_per_task(struct strv *env, int cpus)
+{
+    const char *old = strv_getenv(env, "SLURM_CPUS_PER_TASK");
+    int old_cpus = 1;
+
+    if (old)
+        text_to_int(old, 1, INT32_MAX, &old_cpus);
+    if (cpus == 0 || cpus == old_cpus)
+        return;
+    strv_setenv_int(env, "SLURM_CPUS_PER_TASK", cpus);
+    strv_unsetenv(env, "SLURM_TRES_PER_TASK");
+}
+
 static void env_set_layout(struct strv *env, const struct batch_world *world,
                            bool slots_are_tasks)
 {
@@ -157,9 +172,7 @@ static void env_set_layout(struct strv *env, const struct batch_world *world,
     nodes_set_names(&nodes, world, env);
     nodes_set_own(&nodes, world, env);
     nodes_release(&nodes);
-    /* srun leaves this unset unless it was asked for a number. */
-    if (world->cpus_per_rank > 1 || strv_getenv(env, "SLURM_CPUS_PER_TASK"))
-        strv_setenv_int(env, "SLURM_CPUS_PER_TASK", world->cpus_per_rank);
+    env_set_cpus_per_task(env, world->cpus_per_rank);
 }
 
 void slurm_env_set_node_world(struct strv *env, const struct batch_world *world)

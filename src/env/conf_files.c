@@ -10,8 +10,6 @@
 #include "base/text.h"
 #include "env/library_path.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum { FILE_SIZE_MAX = 1 << 20 };
 
 /* Each function of this type appends the files of one kind to PATHS, starting
@@ -312,6 +310,46 @@ static void conf_add_line(struct conf *conf, const struct conf_format *format,
     strv_release(&words);
 }
 
+/* Return the blank before the second option in LINE, or NULL. */
+static char *line_find_next_option(char *line)
+{
+    for (char *at = line; line[0] == '-' && (at = strpbrk(at, " \t")); at++) {
+        if (text_starts_with(at + 1, "-mca") ||
+            text_starts_with(at + 1, "--mca") ||
+            text_starts_with(at + 1, "-x "))
+            return at;
+    }
+    return NULL;
+}
+
+/* Leave one setting in each of LINES.  Open MPI's files may have comments as in
+ * C, and several of mpirun's options on a line. */
+static void open_mpi_separate_settings(struct strv *lines)
+{
+    struct strv settings = {0};
+    bool is_in_comment = false;
+
+    for (size_t i = 0; i < lines->count; i++) {
+        char *line = lines->items[i] + strspn(lines->items[i], " \t");
+        char *end = strstr(line, "*/");
+
+        is_in_comment |= text_starts_with(line, "/*");
+        if (is_in_comment && !end)
+            continue;
+        line = is_in_comment ? end + strlen("*/") : line;
+        is_in_comment = false;
+        line[strcspn(line, "#")] = '\0';
+        for (char *next; (next = line_find_next_option(line));
+             line = next + 1) {
+            *next = '\0';
+            strv_append(&settings, line);
+        }
+        strv_append(&settings, line);
+    }
+    strv_release(lines);
+    *lines = settings;
+}
+
 static void conf_add_file(struct conf *conf, const struct conf_format *format,
                           const char *path)
 {
@@ -321,9 +359,9 @@ static void conf_add_file(struct conf *conf, const struct conf_format *format,
     if (!file_is_regular(path))
         return;
     file_read(path, FILE_SIZE_MAX, &text);
-    if (text_starts_with(buf_text(&text), BYTE_ORDER_MARK))
-        buf_consume(&text, strlen(BYTE_ORDER_MARK));
-    strv_split(&lines, buf_text(&text), "\n");
+    strv_split(&lines, text_skip_bom(buf_text(&text)), "\n");
+    if (strcmp(format->prefix, "OMPI_MCA_") == 0)
+        open_mpi_separate_settings(&lines);
     for (size_t i = 0; i < lines.count; i++)
         conf_add_line(
             conf, format, path,

@@ -186,7 +186,8 @@ struct environment *environment_create(const struct environment_config *config)
     environment->slot = &config->plan->slots[config->slot->index];
     environment->rank_variables =
         xcalloc((size_t)environment->slot->rank_count, sizeof(struct strv));
-    inherited_for_world(config->slot, config->plan, config->changes, variables);
+    inherited_for_world(config->slot, config->plan, config->has_cpus_per_rank,
+                        config->changes, variables);
     environment_add_exports(environment);
     if (config->verbose)
         inherited_log_omitted(config->slot, variables);

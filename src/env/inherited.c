@@ -117,14 +117,15 @@ void inherited_for_script(const struct slot *slot,
 }
 
 static void env_describe_plan(struct strv *env, const struct slot *slot,
-                              const struct plan *plan)
+                              const struct plan *plan, bool has_cpus_per_rank)
 {
     int *slots = xcalloc((size_t)plan->rank_count, sizeof(*slots));
 
     for (int rank = 0; rank < plan->rank_count; rank++)
         slots[rank] = plan->ranks[rank].slot;
-    env_describe_world(env, slot, plan->inventories, slots, plan->rank_count,
-                       plan->slots[slot->index].cpus_per_rank);
+    env_describe_world(
+        env, slot, plan->inventories, slots, plan->rank_count,
+        has_cpus_per_rank ? plan->slots[slot->index].cpus_per_rank : 0);
     free(slots);
 }
 
@@ -149,7 +150,8 @@ void inherited_log_omitted(const struct slot *slot, const struct strv *env)
 }
 
 void inherited_for_world(const struct slot *slot, const struct plan *plan,
-                         const struct strv *changes, struct strv *env)
+                         bool has_cpus_per_rank, const struct strv *changes,
+                         struct strv *env)
 {
     inherited_copy(slot, env);
     for (size_t i = 0; i < changes->count; i++) {
@@ -161,7 +163,7 @@ void inherited_for_world(const struct slot *slot, const struct plan *plan,
             strv_putenv(env, change);
     }
     if (slot->batch->set_world_variables)
-        env_describe_plan(env, slot, plan);
+        env_describe_plan(env, slot, plan, has_cpus_per_rank);
 }
 
 void inherited_for_rank(const struct slot *slot, const struct plan *plan,

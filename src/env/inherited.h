@@ -30,7 +30,8 @@ void inherited_for_script(const struct slot *slot,
 /* Append to ENV what the ranks of PLAN inherit in SLOT.  CHANGES are those of a
  * job script; see script_env.h. */
 void inherited_for_world(const struct slot *slot, const struct plan *plan,
-                         const struct strv *changes, struct strv *env);
+                         bool has_cpus_per_rank, const struct strv *changes,
+                         struct strv *env);
 
 /* Log the variables of another batch job that ENV has not inherited. */
 void inherited_log_omitted(const struct slot *slot, const struct strv *env);

@@ -11,8 +11,11 @@ static void result_check_auto_fabric(struct mpi_env_result *result,
 {
     result->hint =
         "use --fabric ucx to select UCX, or --fabric tcp to accept TCP";
-    if (params_is_from_file(params, PML) &&
-        !params_allows(params, PML, "ucx")) {
+    if (config->net_config->has_mixed_drivers) {
+        result->warning = "only some hosts have Mellanox HCAs, so Open MPI may "
+                          "fall back to TCP";
+    } else if (params_is_from_file(params, PML) &&
+               !params_allows(params, PML, "ucx")) {
         result->warning = "there are HCAs, but Open MPI's configuration file "
                           "disables UCX, so it may fall back to TCP";
     } else if (result->rdma_use == RDMA_USE_NONE) {
@@ -119,7 +122,8 @@ struct mpi_env_result mpi_env_apply(struct environment *environment,
     struct mpi_env_result result = {.rdma_use = RDMA_USE_NONE};
     bool may_use_rdma =
         config->net_config->has_rdma && config->requested_fabric != FABRIC_TCP;
-    bool is_rdma_only = may_use_rdma && mpi_env_rdma_is_only_transport(params);
+    bool is_rdma_only =
+        may_use_rdma && mpi_env_rdma_is_only_transport(params, linkage);
     struct strv own = {0};
 
     rules_apply(environment, &situations, params, &own);
@@ -128,7 +132,7 @@ struct mpi_env_result mpi_env_apply(struct environment *environment,
         result.rdma_use = RDMA_USE_ALWAYS;
     else if (may_use_rdma)
         result.rdma_use = mpi_env_rdma_use(
-            params, linkage, config->requested_fabric != FABRIC_AUTO);
+            params, linkage, config->requested_fabric == FABRIC_UCX);
     result_check_fabric(&result, params, config);
     result.opx_may_fail = opx_may_fail(&situations, params, result.rdma_use);
     strv_release(&own);

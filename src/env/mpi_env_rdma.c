@@ -73,8 +73,23 @@ static bool ofi_has_rdma(struct params *params)
                          OFI_SOCKETS);
 }
 
-bool mpi_env_rdma_is_only_transport(struct params *params)
+/* A site's file holds for every job, so it says nothing of this program. */
+static bool job_lists(struct params *params, const char *name,
+                      const char *words)
 {
+    return params_lists(params, name, words) &&
+           !params_is_from_file(params, name);
+}
+
+bool mpi_env_rdma_is_only_transport(struct params *params,
+                                    const struct linkage *linkage)
+{
+    bool loads_ucx = linkage->is_open_mpi
+                         ? open_mpi_can_use_ucx(params, linkage)
+                         : linkage->ucx_library != NULL;
+
+    if (!loads_ucx && !job_lists(params, "UCX_TLS", UCX_RDMA))
+        return false;
     return params_lists(params, "UCX_TLS", UCX_RDMA) &&
            !params_lists(params, "UCX_TLS", "sm,shm,mm,posix,sysv") &&
            ucx_has_rdma(params) &&
@@ -83,7 +98,7 @@ bool mpi_env_rdma_is_only_transport(struct params *params)
 }
 
 enum rdma_use mpi_env_rdma_use(struct params *params,
-                               const struct linkage *linkage, bool is_requested)
+                               const struct linkage *linkage, bool asks_for_ucx)
 {
     enum stack stack = stack_of(params, linkage);
     bool by_ucx = stack == STACK_UCX || stack == STACK_EITHER;
@@ -92,13 +107,12 @@ enum rdma_use mpi_env_rdma_use(struct params *params,
     if (stack == STACK_SOCKETS || (by_ucx && !ucx_has_rdma(params)) ||
         (by_ofi && !ofi_has_rdma(params)))
         return RDMA_USE_NONE;
-    /* By default, Open MPI takes a verbs device only through UCX. */
-    bool is_default =
-        linkage->is_open_mpi
-            ? stack == STACK_VERBS || open_mpi_can_use_ucx(params, linkage)
-            : linkage->mpi_library != NULL;
-    return is_default || is_requested || params_lists(params, PML, "ucx,cm") ||
-                   params_lists(params, "UCX_TLS", UCX_RDMA)
+    /* Only UCX is known to fail under a low memlock limit. */
+    bool is_sure = linkage->is_open_mpi
+                       ? open_mpi_can_use_ucx(params, linkage)
+                       : linkage->mpi_library && stack == STACK_UCX;
+    return is_sure || asks_for_ucx || job_lists(params, PML, "ucx") ||
+                   job_lists(params, "UCX_TLS", UCX_RDMA)
                ? RDMA_USE_BETWEEN_NODES
                : RDMA_USE_UNKNOWN;
 }

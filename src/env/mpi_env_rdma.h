@@ -10,12 +10,13 @@
 
 /* Return whether the user's settings allow UCX to use RDMA but not shared
  * memory.  Call this before the launcher adds its own settings. */
-bool mpi_env_rdma_is_only_transport(struct params *params);
+bool mpi_env_rdma_is_only_transport(struct params *params,
+                                    const struct linkage *linkage);
 
 /* Predict the use of RDMA.  Call this after the launcher has added its fabric
- * settings.  IS_REQUESTED is true if --fabric names UCX or OFI. */
+ * settings.  ASKS_FOR_UCX is true with --fabric ucx. */
 enum rdma_use mpi_env_rdma_use(struct params *params,
                                const struct linkage *linkage,
-                               bool is_requested);
+                               bool asks_for_ucx);
 
 #endif

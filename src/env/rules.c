@@ -125,10 +125,20 @@ const struct rule_group rule_groups[] = {
  "RDMA is disabled for this job", {
     {SET("UCX_NET_DEVICES", "{interface}"),
         FOR("UCX", "ucp_is_resource_enabled")},
-    {SET("NCCL_IB_DISABLE", "1"), UNLESS("NCCL_NET"),
+    {SET("NCCL_IB_DISABLE", "1"), UNLESS("NCCL_NET NCCL_IB_HCA"),
         FOR("NCCL", "ncclIbInit")},
     {SET("OMPI_MCA_coll_hcoll_enable", "0"),
         FOR("Open MPI 4 and 5 with HCOLL", "mca_coll_hcoll_comm_query")},
+}},
+{RDMA_RULED_OUT, "The same, for a reason other than the memlock limit",
+ "RDMA is disabled for this job", {
+    {SET("NCCL_IB_DISABLE", "1"), UNLESS("NCCL_NET"),
+        FOR("NCCL", "ncclIbInit")},
+}},
+{MIXED_DRIVERS, "Only some hosts have Mellanox cards on the job's fabric",
+ "Open MPI would choose UCX on only those hosts, and abort", {
+    {EXCLUDE("OMPI_MCA_pml", "ucx"), UNLESS("OMPI_MCA_pml_ucx_devices"),
+        FOR("Open MPI", "mca_pml_base_pml_check_selected")},
 }},
 {ASKS_FOR_TCP, "`--fabric tcp`",
  "the job uses TCP", {
@@ -184,16 +194,19 @@ const struct rule_group rule_groups[] = {
         UNLESS("FI_PROVIDER OMPI_MCA_mtl_ofi_provider_exclude"),
         FOR("Open MPI", "ompi_mtl_ofi_component_init")},
 }},
-/* Without RDMA, Open MPI 4 has no other component for windows between nodes
- * under MPI_THREAD_MULTIPLE. */
-{OPEN_MPI_5_WITHOUT_UCX, "The program links Open MPI 5, and the job uses TCP, "
-                         "libfabric with RDMA, or no UCX",
+{OPEN_MPI_4_ON_TCP, "The program links Open MPI 4, and the job uses TCP",
+ "osc ucx serves the windows, since osc pt2pt refuses threads", {
+    {SET("OMPI_MCA_osc_ucx_tls OMPI_MCA_osc_ucx_devices", "any"),
+        FOR("Open MPI 4.1.5 and later", "opal_common_ucx_support_level")},
+}},
+{OPEN_MPI_5_WITHOUT_UCX, "The program links Open MPI 5 or no MPI, and the job "
+                         "uses TCP, libfabric with RDMA, or no UCX",
  "osc rdma serves the windows, and osc ucx would print an error", {
     {EXCLUDE("OMPI_MCA_osc", "ucx"), UNLESS("OMPI_MCA_osc_ucx_tls"),
         FOR_COMPONENTS_OF("Open MPI 5")},
 }},
-{OPEN_MPI_5_ON_OFI_SOCKETS, "The program links Open MPI 5, and the job uses "
-                            "libfabric without RDMA",
+{OPEN_MPI_5_ON_OFI_SOCKETS, "The program links Open MPI 5 or no MPI, and the "
+                            "job uses libfabric without RDMA",
  "osc ucx is the last resort for windows, since btl ofi may refuse TCP", {
     {SET("OMPI_MCA_osc_ucx_tls", "any"),
         FOR("Open MPI 5", "opal_common_ucx_support_level")},

@@ -95,6 +95,17 @@ static bool linkage_has_open_mpi_5(const struct linkage *linkage)
     return has;
 }
 
+/* A wrapper hides its MPI, which is then taken to be Open MPI 5. */
+static void situations_find_windows(bool *holds, const struct linkage *linkage)
+{
+    if (linkage->mpi_library && !linkage_has_open_mpi_5(linkage)) {
+        holds[OPEN_MPI_4_ON_TCP] = linkage->is_open_mpi && holds[USES_TCP];
+        return;
+    }
+    holds[OPEN_MPI_5_ON_OFI_SOCKETS] = holds[ASKS_FOR_OFI_WITHOUT_RDMA];
+    holds[OPEN_MPI_5_WITHOUT_UCX] = !holds[ASKS_FOR_OFI_WITHOUT_RDMA];
+}
+
 static bool slot_has_placed_nics(const struct mpi_env_config *config)
 {
     for (int i = 0; i < config->slot->rank_count; i++) {
@@ -117,6 +128,10 @@ void situations_find_fabric(struct situations *situations,
 
     situations_find_absent(situations, config, params);
     holds[RDMA_DISABLED] = net->disable_rdma;
+    holds[RDMA_RULED_OUT] =
+        net->disable_rdma &&
+        (!net->has_rdma || config->requested_fabric == FABRIC_TCP);
+    holds[MIXED_DRIVERS] = net->has_mixed_drivers;
     holds[USES_TCP] = net->fabric == FABRIC_TCP;
     holds[ASKS_FOR_TCP] = config->requested_fabric == FABRIC_TCP;
     holds[ASKS_FOR_UCX] = ucx;
@@ -130,10 +145,7 @@ void situations_find_fabric(struct situations *situations,
         ucx || (net->fabric == FABRIC_AUTO && net->has_rdma &&
                 rdma_transport_is_for_ucx(net->transport) &&
                 open_mpi_can_use_ucx(params, linkage));
-    if ((holds[USES_TCP] || ofi || holds[NO_UCX_WANTED]) &&
-        linkage_has_open_mpi_5(linkage)) {
-        holds[OPEN_MPI_5_ON_OFI_SOCKETS] = holds[ASKS_FOR_OFI_WITHOUT_RDMA];
-        holds[OPEN_MPI_5_WITHOUT_UCX] = !holds[ASKS_FOR_OFI_WITHOUT_RDMA];
-    }
+    if (holds[USES_TCP] || ofi || holds[NO_UCX_WANTED])
+        situations_find_windows(holds, linkage);
     holds[NICS_ARE_PLACED] = slot_has_placed_nics(config);
 }

@@ -18,8 +18,6 @@ struct neighbors {
 static struct neighbors neighbors_count(const struct plan *plan,
                                         const struct plan_slot *own)
 {
-    bool island_has_one_dev_shm =
-        plan->islands[own->island].shm_access >= SHM_ACCESS_DEV_SHM;
     struct neighbors neighbors = {.share_dev_shm = true};
 
     for (int i = 0; i < plan->slot_count; i++) {
@@ -35,7 +33,7 @@ static struct neighbors neighbors_count(const struct plan *plan,
         neighbors.gpu_slots += gpus > 0;
         neighbors.island_gpu_slots += gpus > 0 && is_in_island;
         neighbors.share_dev_shm &=
-            slot == own || (is_in_island && island_has_one_dev_shm);
+            slot->inventory->shm_device == own->inventory->shm_device;
     }
     return neighbors;
 }

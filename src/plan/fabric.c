@@ -20,6 +20,7 @@ struct rdma_summary {
     enum rdma_state worst;
     enum rdma_state best;
     bool has_usable_port;          /* in at least one slot */
+    bool has_only_ethernet;        /* among the usable ports of all slots */
     bool lacks_memlock;            /* in at least one slot */
     enum rdma_transport transport; /* the fastest in common, or none */
 };
@@ -63,6 +64,16 @@ static bool slot_has_usable_port(const struct rdma *rdma)
             return true;
     }
     return false;
+}
+
+static bool slot_has_only_ethernet(const struct rdma *rdma)
+{
+    for (int i = 0; i < rdma->port_count; i++) {
+        if (rdma->ports[i].state == RDMA_USABLE &&
+            !rdma_transport_is_ethernet(rdma->ports[i].transport))
+            return false;
+    }
+    return true;
 }
 
 static struct rates slot_rates(const struct rdma *rdma, enum fabric asked,
@@ -119,10 +130,7 @@ static enum rdma_transport fabric_fastest(const struct fabric_input *input,
     struct rates common;
 
     for (enum rdma_transport each = 0; each < RDMA_TRANSPORT_COUNT; each++)
-        common.of[each] =
-            input->asked != FABRIC_AUTO || fabric_has_one_pml(input, each)
-                ? INT32_MAX
-                : RATE_ABSENT;
+        common.of[each] = INT32_MAX;
     for (int i = 0; i < input->plan->slot_count; i++) {
         struct rates rates =
             slot_rates(input->rdma[i], input->asked, only_wanted);
@@ -138,7 +146,8 @@ static enum rdma_transport fabric_fastest(const struct fabric_input *input,
 
 static struct rdma_summary fabric_summarize(const struct fabric_input *input)
 {
-    struct rdma_summary summary = {.worst = RDMA_USABLE, .best = RDMA_ABSENT};
+    struct rdma_summary summary = {
+        .worst = RDMA_USABLE, .best = RDMA_ABSENT, .has_only_ethernet = true};
 
     for (int i = 0; i < input->plan->slot_count; i++) {
         const struct rdma *rdma = input->rdma[i];
@@ -149,11 +158,14 @@ static struct rdma_summary fabric_summarize(const struct fabric_input *input)
         summary.worst = state < summary.worst ? state : summary.worst;
         summary.best = state > summary.best ? state : summary.best;
         summary.has_usable_port |= slot_has_usable_port(rdma);
+        summary.has_only_ethernet &= slot_has_only_ethernet(rdma);
         summary.lacks_memlock |= rdma_lacks_memlock(rdma);
     }
-    /* MPI may use incidental ports if there is nothing better. */
-    summary.transport = fabric_fastest(input, input->asked != FABRIC_AUTO ||
-                                                  summary.best == RDMA_USABLE);
+    summary.transport = fabric_fastest(input, true);
+    /* MPI may use incidental ports if no host has anything but Ethernet. */
+    if (summary.transport == RDMA_TRANSPORT_NONE &&
+        input->asked == FABRIC_AUTO && summary.has_only_ethernet)
+        summary.transport = fabric_fastest(input, false);
     return summary;
 }
 
@@ -187,13 +199,15 @@ struct net_config fabric_choose(const struct fabric_input *input)
         .fabric = disable_rdma && input->asked == FABRIC_AUTO ? FABRIC_TCP
                                                               : input->asked,
         .disable_rdma = disable_rdma,
+        .has_mixed_drivers = !disable_rdma && input->asked == FABRIC_AUTO &&
+                             !fabric_has_one_pml(input, summary.transport),
         .has_rdma = has_rdma,
         .transport = disable_rdma ? RDMA_TRANSPORT_NONE : summary.transport,
     };
 }
 
-/* Return the severity of a limit that is too low for MPI over verbs.  The other
- * fabrics' libraries may need less. */
+/* Return the severity of a limit that is too low for UCX.  Other libraries may
+ * need less. */
 static enum severity low_memlock_severity(const struct fabric_input *input,
                                           const struct rdma_summary *summary,
                                           enum rdma_use rdma_use)
@@ -202,13 +216,12 @@ static enum severity low_memlock_severity(const struct fabric_input *input,
     bool needs_rdma = rdma_use == RDMA_USE_ALWAYS
                           ? input->plan->rank_count > 1
                           : input->plan->island_count > 1;
-    bool uses_verbs = rdma_transport_is_for_ucx(transport) ||
-                      (transport == RDMA_IWARP && input->asked == FABRIC_OFI);
 
     if (transport == RDMA_TRANSPORT_NONE || rdma_use == RDMA_USE_NONE ||
         !needs_rdma)
         return SEVERITY_OK;
-    return rdma_use == RDMA_USE_UNKNOWN || input->ignore_memlock || !uses_verbs
+    return rdma_use == RDMA_USE_UNKNOWN || input->ignore_memlock ||
+                   !rdma_transport_is_for_ucx(transport)
                ? SEVERITY_WARNING
                : SEVERITY_FAILURE;
 }
@@ -280,6 +293,20 @@ static void slot_warn_of_tcp(const char *host, enum rdma_state state,
     free(hint);
 }
 
+/* Warn if the slot uses an incidental port because its HCA is in STATE. */
+static void slot_warn_of_ethernet(const char *host, enum rdma_state state,
+                                  enum rdma_transport transport,
+                                  struct findings *findings)
+{
+    if (state != RDMA_ABSENT)
+        findings_add(findings,
+                     (struct finding_key){host, CHECK_FABRIC, SEVERITY_WARNING,
+                                          "see --check"},
+                     "the HCA %s, so the job uses %s on an Ethernet card",
+                     state == RDMA_DOWN ? "is down" : "cannot be opened",
+                     rdma_transport_name(transport));
+}
+
 /* Warn if the job uses a slower fabric than the slot has. */
 static void slot_warn_of_mix(const struct fabric_input *input,
                              const struct rdma_summary *summary, int slot,
@@ -311,7 +338,9 @@ static void slot_check_fabric(const struct fabric_input *input,
 
     if (state == RDMA_ABSENT && rdma->state == RDMA_DOWN)
         state = RDMA_DOWN;
-    if (state < RDMA_USABLE)
+    if (state < RDMA_USABLE && summary->transport != RDMA_TRANSPORT_NONE)
+        slot_warn_of_ethernet(host, state, summary->transport, findings);
+    else if (state < RDMA_USABLE)
         slot_warn_of_tcp(host, state, findings);
     else if (rdma->state == RDMA_NO_UCX_TRANSPORT &&
              rdma_transport_is_for_ucx(summary->transport))

@@ -17,8 +17,9 @@ struct fabric_input {
     bool ignore_memlock;
 };
 
-/* Return a net_config with only the fields fabric, disable_rdma, has_rdma and
- * transport set.  They are the same for every slot. */
+/* Return a net_config with only the fields fabric, disable_rdma,
+ * has_mixed_drivers, has_rdma and transport set.  They are the same for every
+ * slot. */
 struct net_config fabric_choose(const struct fabric_input *input);
 
 /* Add the memlock and fabric findings of every slot that has ranks.  RDMA_USE

@@ -12,7 +12,7 @@ enum fabric { FABRIC_AUTO, FABRIC_UCX, FABRIC_OFI, FABRIC_TCP };
 /* Whether a slot's ranks would use RDMA if it were available. */
 enum rdma_use {
     RDMA_USE_NONE,    /* their settings rule it out */
-    RDMA_USE_UNKNOWN, /* they do not seem to use MPI */
+    RDMA_USE_UNKNOWN, /* they are not known to use UCX */
     RDMA_USE_BETWEEN_NODES,
     RDMA_USE_ALWAYS, /* their settings rule out shared memory */
 };
@@ -20,8 +20,9 @@ enum rdma_use {
 struct net_config {
     /* The address to use for TCP, or none to leave the choice to MPI. */
     struct addresses network;
-    enum fabric fabric; /* the user's choice, or TCP if RDMA is disabled */
-    bool disable_rdma;  /* some ranks have RDMA, but must not use it */
+    enum fabric fabric;     /* the user's choice, or TCP if RDMA is disabled */
+    bool disable_rdma;      /* some ranks have RDMA, but must not use it */
+    bool has_mixed_drivers; /* Open MPI would choose UCX on only some hosts */
     enum ucx_shm_limit ucx_shm_limit;
     int device_classes; /* of all hosts together; see host/devices.h */
     bool has_rdma;      /* the hosts with ranks have a fabric in common */

@@ -112,10 +112,24 @@ static int run_length(const int *nodes, int count, int rank, int node)
     return end - rank;
 }
 
+/* Return the length of the first round of NODES if the rest repeats it, as in a
+ * cyclic placement, or else COUNT. */
+static int nodes_period(const int *nodes, int count)
+{
+    int period = run_length(nodes, count, 0, nodes[0]);
+
+    while (period < count && nodes[period] != nodes[0])
+        period++;
+    for (int rank = period; rank < count; rank++) {
+        if (nodes[rank] != nodes[rank - period])
+            return count;
+    }
+    return period;
+}
+
 /* Format NODES as a vector of blocks (first node, node count, ranks per node).
- * If that is too long, give each rank its own node, and change NODES to
- * match. */
-static char *nodes_format(int *nodes, int count)
+ */
+static struct buf nodes_list_blocks(const int *nodes, int count)
 {
     struct buf text = {0};
 
@@ -131,6 +145,19 @@ static char *nodes_format(int *nodes, int count)
         buf_printf(&text, ",(%d,%d,%d)", first, length, size);
     }
     buf_printf(&text, ")");
+    return text;
+}
+
+/* MPICH repeats a vector until it has covered all ranks.  If even one round is
+ * too long, give each rank its own node, and change NODES to match. */
+static char *nodes_format(int *nodes, int count)
+{
+    struct buf text = nodes_list_blocks(nodes, count);
+
+    if (text.length >= PMI_VALUE_MAX) {
+        buf_release(&text);
+        text = nodes_list_blocks(nodes, nodes_period(nodes, count));
+    }
     if (text.length >= PMI_VALUE_MAX) {
         /* One node for each rank makes MPI slower, but is always correct. */
         buf_release(&text);

@@ -49,8 +49,10 @@ static enum group_reply release_group_reply(int release)
 
 bool release_reads_group_reply(int client, int server, bool wants_context)
 {
-    /* The oldest clients take any number that comes first for the context. */
-    return !client || !server ||
-           release_group_reply(client) == release_group_reply(server) ||
-           (release_group_reply(client) == CONTEXT && !wants_context);
+    enum group_reply reads = release_group_reply(client);
+    enum group_reply gets = release_group_reply(server);
+
+    /* An older client takes whichever number follows for the context. */
+    return !client || !server || reads == gets ||
+           (reads != MEMBERS_FLAG_CONTEXT && gets != CONTEXT && !wants_context);
 }

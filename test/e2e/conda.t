@@ -23,6 +23,29 @@ test_open_mpi_5_runs_over_each_transport() {
     check_open_mpi_ofi ./mpi_check
 }
 
+# The launcher loads that Open MPI's own OpenPMIx, as groups require.  If the second
+# launch ever succeeds, correct docs/compatibility.md.
+test_open_mpi_5_has_sessions_except_over_ucx() {
+    PCL_TEST_MPIS=$PCL_CONDA build_mpi openmpi mpi_dynamic
+    LAUNCHER=(env LD_LIBRARY_PATH="$PCL_CONDA/openmpi/lib" "${LAUNCHER[@]}" --slots 3 --separate-slots -n 5)
+    launch 0 ./mpi_dynamic sessions
+    expect_lines 1 '^sessions ok$' out
+    ! launcher --fabric ucx ./mpi_dynamic sessions >out 2>err || fail "sessions work over UCX"
+    grep -q MPI_Comm_create_from_group err
+}
+
+test_open_mpi_5_behind_a_wrapper_has_windows_in_silence() {
+    local fabric
+    PCL_TEST_MPIS=$PCL_CONDA build_mpi openmpi mpi_window
+    printf '#!/bin/sh\nexec ./mpi_window\n' >wrapper
+    chmod +x wrapper
+    for fabric in tcp ofi; do
+        launch 0 --slots 2 --separate-slots --fabric $fabric ./wrapper
+        expect_sorted out 'rank 0 received 1' 'rank 1 received 0'
+        expect_equal "$(<err)" ''
+    done
+}
+
 test_mpich_5_runs_with_no_settings() {
     build_against mpich
     check_mpi ./mpi_check

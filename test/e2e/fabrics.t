@@ -74,7 +74,7 @@ test_the_memlock_check_depends_on_the_transport_in_use() {
     local settings
     build_mpi openmpi mpi_check
     for settings in '0 -x OMPI_MCA_pml=^ucx,cm' '0 --fabric ofi -x FI_PROVIDER=tcp' \
-        '125 --fabric ofi -x FI_PROVIDER=verbs -x UCX_TLS=tcp' '125 --fabric ucx -x FI_PROVIDER=tcp'; do
+        '0 --fabric ofi -x FI_PROVIDER=verbs -x UCX_TLS=tcp' '125 --fabric ucx -x FI_PROVIDER=tcp'; do
         read -ra settings <<<"$settings"
         start_hosts 'up up' "${settings[@]:1}" true ./mpi_check
         finish "${settings[0]}"

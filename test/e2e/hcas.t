@@ -143,11 +143,29 @@ test_the_job_gets_the_fastest_fabric_that_all_hosts_have() {
 
 test_hosts_without_a_common_fabric_use_tcp() {
     local hosts
-    for hosts in 'ib opa' 'ib roce' 'roce rxe' 'roce bnxt' 'ib,iwarp ib:down,iwarp'; do
+    for hosts in 'ib opa' 'ib roce' 'ib,iwarp ib:down,iwarp'; do
         on_hosts 0 "$hosts" '$UCX_NET_DEVICES $FI_PROVIDER' --ignore-memlock
         expect_sorted out.0 {0,1}' lo tcp'
         expect_message 'TCP' err.0
     done
+}
+
+test_roce_cards_of_different_makers_are_one_fabric_except_for_open_mpis_ucx() {
+    local hosts
+    for hosts in 'roce bnxt' 'roce rxe'; do
+        on_hosts 0 "$hosts" '$OMPI_MCA_pml ${UCX_NET_DEVICES#*:}' --ignore-memlock
+        expect_sorted out.0 {0,1}' ^ucx 1,lo'
+        expect_lines 0 TCP err.0
+    done
+    expect_ports 'ib:down,bnxt ib:down,bnxt' bnxt_re1:1,lo bnxt_re1:1,lo
+    expect_lines 1 'the HCA is down, so the job uses RoCE' err.0
+}
+
+test_nccl_keeps_a_named_hca_unless_rdma_is_ruled_out() {
+    on_hosts 0 'roce roce' '${NCCL_IB_DISABLE-unset}' -x NCCL_IB_HCA=mlx5_0
+    expect_sorted out.0 {0,1}' unset'
+    on_hosts 0 'roce roce' '${NCCL_IB_DISABLE-unset}' -x NCCL_IB_HCA=mlx5_0 --fabric tcp
+    expect_sorted out.0 {0,1}' 1'
 }
 
 test_ucx_is_told_only_of_ports_that_it_has() {

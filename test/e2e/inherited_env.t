@@ -55,8 +55,8 @@ test_intel_mpi_loses_slurms_pmi_library_but_keeps_pmix() {
 }
 
 test_common_names_are_the_users_unless_their_launcher_has_left_its_own() {
-    local own=({RANK,MASTER_ADDR,JOB_ID,NSLOTS,NCPUS,SLURM_{NTASKS,CPUS_PER_TASK},OMPI_MCA_pmix}=mine)
-    inherit "${own[@]}"
+    local own=({{,GROUP_}RANK,MASTER_ADDR,JOB_ID,NSLOTS,NCPUS,SLURM_{PROCID,NTASKS,CPUS_PER_TASK},OMPI_MCA_pmix}=mine)
+    inherit "${own[@]}" OMPI_MCA_ess=pmi
     launch 0 --slots 2 -n 1 env
     expect_values mine "${own[@]}"
 }

@@ -41,7 +41,7 @@ test_ranks_of_any_release_can_use_all_but_groups() {
 }
 
 check_group_without_context() {
-    if [[ $1 == "$2" || $2 == 4 ]]; then
+    if (($2 <= $1)); then
         launch 0 -n 5 "${RANK[@]}" pmix_services group-without-context
         expect_lines 5 ' ok$' out
     else
@@ -106,6 +106,13 @@ test_mpich_4_0_reads_the_mapping_of_many_unequal_slots() {
     done
     finish 0
     expect_lines 165 '^866 \(vector,\(0,165,1\)\)$' out.0
+}
+
+test_mpich_shares_memory_under_a_long_cyclic_placement() {
+    build_pmi_limits
+    printf '%s\n' '#!/bin/sh' 'mpirun --oversubscribe --map-by node -n 216 ./pmi_limits' >job
+    launch 0 --slots 2 --separate-slots --script job
+    expect_lines 216 '^866 \(vector,\(0,2,1\)\)$' out
 }
 
 tap_main "$@"

@@ -76,13 +76,13 @@ test_open_mpi_reads_the_same_files_as_the_launcher() {
     export OPAL_SYSCONFDIR=$PWD
     printf '%s\n' '// btl_tcp_port_range_v4 = 1' 'opal_btl_tcp_port_min_v4 = 5000' >openmpi-mca-params.conf
     echo 'btl_tcp_if_include = eth7' >openmpi-mca-params-override.conf
-    echo '--mca btl_tcp_disable_family 4' >tuned
+    printf '%s\n' '--mca btl ^usnic --mca btl_tcp_disable_family 4 -x A=b' '/* Not now:' 'btl_tcp_port_range_v4 = 1 */' >tuned
     launch 0 "${NETWORK[@]}" "${show[@]}"
     expect_lines 3 ':btl_tcp_(port_min_v4:value:5000|port_range_v4:value:10|if_include:value:eth7)$' out
     expect_equal "$(cat err)" ''
     rm openmpi-mca-params-override.conf
     launch 0 -v "${NETWORK[@]}" -x OMPI_MCA_opal_mca_base_envar_file_prefix=tuned "${show[@]}"
-    expect_lines 1 ':btl_tcp_disable_family:value:4$' out
+    expect_lines 2 ':btl_tcp_(disable_family:value:4|port_range_v4:value:10)$' out
     expect_lines 1 "slot 0 leaves OMPI_MCA_btl_tcp_disable_family to $PWD/tuned$" err
 }
 
@@ -136,9 +136,9 @@ test_the_files_in_a_librarys_prefix_are_read() {
 
 test_the_files_in_etc_are_read() {
     local name names=(NCCL_SOCKET_IFNAME PSM3_DEVICES FI_PSM3_UUID FI_TCP_IFACE MV2_ENABLE_AFFINITY MVP_ENABLE_AFFINITY)
-    local options=(--slots 2 --separate-slots --network lo)
-    launch 0 "${options[@]}" env
-    for name in "${names[@]}"; do expect_lines 2 "^$name=" out; done
+    on_host 'mount -t tmpfs tmpfs /dev/shm'
+    run_two_slots --per-slot 1 --network lo
+    for name in "${names[@]}"; do expect_lines 2 "^$name=" out.0; done
     mkdir etc
     echo NCCL_SOCKET_IFNAME=eth7 >etc/nccl.conf
     printf '%s\n' PSM3_DEVICES=self,shm,nic FI_PSM3_UUID=1 >etc/psm3.conf
@@ -146,11 +146,11 @@ test_the_files_in_etc_are_read() {
     echo 'MV2_ENABLE_AFFINITY = 1' >etc/mvapich2.conf
     echo 'MVP_CPU_MAPPING = 0:1' >etc/mvapich.conf
     on_host "$(writable /etc); cp --remove-destination etc/* /etc"
-    launch 0 "${options[@]}" env
+    run_two_slots --per-slot 1 --network lo
     for name in "${names[@]}"; do expect_values "$name"; done
     echo NCCL_SOCKET_IFNAME=eth7 >mine
     rm etc/nccl.conf
-    launch 0 "${options[@]}" -x NCCL_CONF_FILE=mine -x MV2_IGNORE_SYSTEM_CONFIG=1 env
+    run_two_slots --per-slot 1 --network lo -x NCCL_CONF_FILE=mine -x MV2_IGNORE_SYSTEM_CONFIG=1
     expect_values NCCL_SOCKET_IFNAME
     expect_values MV2_ENABLE_AFFINITY 0 0
 }
@@ -187,12 +187,15 @@ test_cuda_ipc_is_off_if_an_islands_ranks_see_different_gpus() {
     expect_values $name
     launch 0 --slots 2 --per-gpu 1 --separate-slots env
     expect_values $name
+    CUDA_VISIBLE_DEVICES=0,1,2,3 launch 0 -n 2 --oversubscribe env
+    expect_equal "$(grep ^CUDA_VISIBLE out | sort -u | wc -l)" 2
+    expect_values $name 0 0
 }
 
 test_nccl_sees_a_host_for_each_slot_that_is_apart() {
+    export CUDA_VISIBLE_DEVICES=0,1
     launch 0 --slots 2 --separate-slots env
     expect_values NCCL_HOSTID
-    export CUDA_VISIBLE_DEVICES=0,1
     launch 0 --slots 2 env
     expect_values NCCL_HOSTID
     on_host 'mount -t tmpfs tmpfs /dev/shm'
@@ -278,13 +281,22 @@ test_ucx_keeps_cuda_before_the_device_files_exist() {
 
 # Debian's site file would turn osc ucx off.
 test_windows_work_with_threads_on_tcp_and_libfabric() {
-    local fabric
+    local fabric fabrics=(tcp ofi)
+    # conda-forge's Open MPI 4 has no libfabric.
+    [[ -z ${PCL_TEST_MPIS:-} ]] || fabrics=(tcp)
     build_mpi openmpi mpi_window
     [[ $(ompi_info) == *'osc: ucx'* ]] || skip "this Open MPI has no UCX"
-    for fabric in tcp ofi; do
-        launch 0 --slots 2 --separate-slots --fabric $fabric -x OMPI_MCA_mca_base_param_files=none ./mpi_window
+    for fabric in "${fabrics[@]}"; do
+        launch 0 --slots 2 --separate-slots --fabric "$fabric" -x OMPI_MCA_mca_base_param_files=none ./mpi_window
         expect_sorted out 'rank 0 received 1' 'rank 1 received 0'
     done
+}
+
+test_a_sites_ucx_file_refuses_no_program_without_ucx() {
+    echo 'UCX_TLS=rc,self' >ucx.conf
+    start_hosts 'ib ib' --network lo true
+    finish 0
+    expect_message 'limit is 64 KiB, which may be too little' err.0
 }
 
 test_a_word_in_a_script_refuses_no_job() {

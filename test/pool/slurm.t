@@ -71,6 +71,10 @@ mpirun.openmpi --oversubscribe -n 2 mpi_check.openmpi | grep -c 'of 2 .* ok$'
 END
     run 0 salloc -Q -N3 --ntasks-per-node 2 pmix_condor_launch -n 1 ./rank
     expect_sorted out n1 n2 2
+    run 0 salloc -Q -N1 -n4 pmix_condor_launch -n 1 srun -n 4 uname -n
+    expect_sorted out n1 n1 n1 n1
+    run 0 srun -N1 -n1 -c4 pmix_condor_launch -n 1 -c 2 srun -n 1 uname -n
+    expect_sorted out n1
 }
 
 # Writes ./describe, which prints Slurm's variables for a task on one line.
@@ -96,7 +100,7 @@ test_ranks_get_the_variables_that_srun_would_give_them() {
     run 0 salloc -Q -N3 -n11 -c2 pmix_condor_launch ./describe
     expect_as_under_srun 11 -N3 -n11 -c2
     run 0 salloc -Q -N3 --ntasks-per-node 2 pmix_condor_launch -n 2 ./describe
-    expect_as_under_srun 2 -N2 -n2 -c2
+    expect_as_under_srun 2 -N2 -n2
     run 0 srun -N3 -n5 -m cyclic pmix_condor_launch ./describe
     expect_as_under_srun 5 -N3 -n5 -m cyclic
     run 0 srun -N2 --ntasks-per-node 2 -c2 pmix_condor_launch -c 1 ./describe

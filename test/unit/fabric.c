@@ -44,7 +44,10 @@ static void check_job(enum rdma_transport transport, int memlock_kib,
     const struct fabric_input input = {
         .plan = plan, .rdma = (const struct rdma *[]){&rdma, &rdma}};
     struct net_config net_config = fabric_choose(&input);
-    fabric_check(&input, RDMA_USE_BETWEEN_NODES, &findings);
+    fabric_check(&input,
+                 net_config.disable_rdma ? RDMA_USE_NONE
+                                         : RDMA_USE_BETWEEN_NODES,
+                 &findings);
     assert_int_equal(net_config.transport, chosen);
     assert_int_equal(findings_worst(&findings, CHECK_COUNT), severity);
     findings_release(&findings);

@@ -34,7 +34,7 @@ static void a_group_reply_is_readable_within_each_of_three_formats(void **state)
             assert_int_equal(release_reads_group_reply(client, server, true),
                              i / 2 == j / 2);
             assert_int_equal(release_reads_group_reply(client, server, false),
-                             i / 2 == j / 2 || i / 2 == 0);
+                             i / 2 <= j / 2);
         }
     }
     assert_true(release_reads_group_reply(0, RELEASE(6, 1, 0), true));

@@ -1,6 +1,8 @@
 #include "job/agent/slot_intro.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "env/environment.h"
@@ -11,6 +13,15 @@ static char *path_describe(const char *path)
     char *resolved = realpath(path, NULL);
 
     return resolved ? resolved : xstrdup(".");
+}
+
+/* The device numbers of memory file systems have 20 bits, and fit. */
+static int dev_shm_device(void)
+{
+    struct stat info = {0};
+
+    stat("/dev/shm", &info);
+    return (int)(minor(info.st_dev) & INT32_MAX);
 }
 
 struct inventory slot_intro_inventory(const struct slot *slot,
@@ -28,6 +39,7 @@ struct inventory slot_intro_inventory(const struct slot *slot,
             argv_describe(config->apps.items[0].argv.items, INVENTORY_TEXT_MAX),
         .directory = path_describe(wanted ? wanted : "."),
         .sandbox = path_describe(slot->scratch ? slot->scratch : "."),
+        .shm_device = dev_shm_device(),
     };
 }
 
