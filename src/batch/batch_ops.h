@@ -26,7 +26,8 @@ struct batch_world {
     int slot_count;
     const char *const *hosts; /* by slot */
     int own_slot;
-    int cpus_per_rank; /* in that slot; 0 if nobody asked for a number */
+    int cpus_per_rank;      /* in that slot */
+    bool has_cpus_per_rank; /* the user asked for that number */
 };
 
 /* An operation is NULL if the batch system has no such feature. */

@@ -134,18 +134,19 @@ static int dir_put(struct rendezvous *rendezvous, const char *name,
         error_set(error, "another job's slot 0 is using %s", path);
         rc = error_set_hint(error,
                             "give each job its own --rendezvous directory");
-    } else if (ftruncate(fd, 0) < 0 ||
-               file_write_all(fd, text->data, text->length) < 0 ||
-               fdatasync(fd) < 0) {
+    } else if (is_record) {
+        dir_remove_all(rendezvous, note_is_queued);
+    }
+    if (rc == 0 && (ftruncate(fd, 0) < 0 ||
+                    file_write_all(fd, text->data, text->length) < 0 ||
+                    fdatasync(fd) < 0)) {
         rc = error_set_errno(error, "cannot write %s", path);
         unlink(path);
     }
-    if (rc == 0 && is_record) {
+    if (rc == 0 && is_record)
         dir->record_fd = fd;
-        dir_remove_all(rendezvous, note_is_queued);
-    } else {
+    else
         file_close(&fd);
-    }
     free(path);
     return rc;
 }

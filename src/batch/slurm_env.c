@@ -147,16 +147,18 @@ static void nodes_set_own(const struct nodes *nodes,
     buf_release(&ranks);
 }
 
-/* srun reads this variable as an option, and refuses to run if
- * SLURM_TRES_PER_TASK has another count. */
-static void env_set_cpus_per_task(struct strv *env, int cpus)
+/* srun reads this variable as an option, so it is raised only on request.  srun
+ * also refuses to run if SLURM_TRES_PER_TASK has another count. */
+static void env_set_cpus_per_task(struct strv *env,
+                                  const struct batch_world *world)
 {
     const char *old = strv_getenv(env, "SLURM_CPUS_PER_TASK");
-    int old_cpus = 1;
+    int cpus = world->cpus_per_rank;
+    int old_cpus = 0;
 
     if (old)
         text_to_int(old, 1, INT32_MAX, &old_cpus);
-    if (cpus == 0 || cpus == old_cpus)
+    if (cpus == old_cpus || (cpus > old_cpus && !world->has_cpus_per_rank))
         return;
     strv_setenv_int(env, "SLURM_CPUS_PER_TASK", cpus);
     strv_unsetenv(env, "SLURM_TRES_PER_TASK");
@@ -172,7 +174,7 @@ static void env_set_layout(struct strv *env, const struct batch_world *world,
     nodes_set_names(&nodes, world, env);
     nodes_set_own(&nodes, world, env);
     nodes_release(&nodes);
-    env_set_cpus_per_task(env, world->cpus_per_rank);
+    env_set_cpus_per_task(env, world);
 }
 
 void slurm_env_set_node_world(struct strv *env, const struct batch_world *world)

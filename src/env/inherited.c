@@ -56,22 +56,19 @@ void inherited_copy(const struct slot *slot, struct strv *env)
     strv_release(&names);
 }
 
-/* SLOTS has the slot of each of SIZE ranks. */
+/* WORLD lacks only what SLOT and INVENTORIES tell. */
 static void env_describe_world(struct strv *env, const struct slot *slot,
                                const struct inventory *inventories,
-                               const int *slots, int size, int cpus_per_rank)
+                               struct batch_world world)
 {
     const char **hosts = xcalloc((size_t)slot->count, sizeof(*hosts));
 
     for (int i = 0; i < slot->count; i++)
         hosts[i] = inventories[i].host;
-    slot->batch->set_world_variables(
-        env, &(struct batch_world){.size = size,
-                                   .slots = slots,
-                                   .slot_count = slot->count,
-                                   .hosts = hosts,
-                                   .own_slot = slot->index,
-                                   .cpus_per_rank = cpus_per_rank});
+    world.slot_count = slot->count;
+    world.hosts = hosts;
+    world.own_slot = slot->index;
+    slot->batch->set_world_variables(env, &world);
     free(hosts);
 }
 
@@ -109,8 +106,11 @@ void inherited_for_script(const struct slot *slot,
         while (tasks-- > 0)
             slots[rank++] = i;
     }
-    env_describe_world(env, slot, inventories, slots, first.size,
-                       slot->cpus_per_task);
+    env_describe_world(
+        env, slot, inventories,
+        (struct batch_world){.size = first.size,
+                             .slots = slots,
+                             .cpus_per_rank = slot->cpus_per_task});
     slot->batch->set_rank_variables(env, &first);
     slot->batch->unset_step_variables(env);
     free(slots);
@@ -124,8 +124,12 @@ static void env_describe_plan(struct strv *env, const struct slot *slot,
     for (int rank = 0; rank < plan->rank_count; rank++)
         slots[rank] = plan->ranks[rank].slot;
     env_describe_world(
-        env, slot, plan->inventories, slots, plan->rank_count,
-        has_cpus_per_rank ? plan->slots[slot->index].cpus_per_rank : 0);
+        env, slot, plan->inventories,
+        (struct batch_world){.size = plan->rank_count,
+                             .slots = slots,
+                             .cpus_per_rank =
+                                 plan->slots[slot->index].cpus_per_rank,
+                             .has_cpus_per_rank = has_cpus_per_rank});
     free(slots);
 }
 

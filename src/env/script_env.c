@@ -14,28 +14,36 @@
  * loaded.  Its redirection keeps it out of the output of "set -x".
  *
  * If the trap ran twice within an EXIT trap, a plain "exit" there would lose
- * the script's status.  It therefore removes itself on line 1, where the
- * commands of an EXIT trap begin, and when the script sets a trap of several
- * lines.
+ * the script's status.  Bash numbers a trap's lines from 1, so this one removes
+ * itself on line 1, and when the number falls to one of the first lines.
  *
  * Functions and subshells do not run the trap.  For them, EXECIGNORE hides the
- * commands of any directory whose name does not end as ours, "steps", does. */
+ * commands of any directory whose name does not end as ours, "steps", does, and
+ * the handler finds ours if PATH has lost it. */
 static const char bash_startup[] =
-    "EXECIGNORE=${EXECIGNORE:+$EXECIGNORE:}'*[!s]/mpirun:*[!s]/mpiexec:"
-    "*[!s]/mpiexec.hydra:*[!s]/srun'\n"
+    "printf -v EXECIGNORE %s: ${EXECIGNORE:+\"$EXECIGNORE\"} "
+    "'*[!'{'s]','p]s'}/{mpirun,mpiexec,mpiexec.hydra,srun}\n"
+    "command_not_found_handle() {\n"
+    "    [ ! -L \"${PCL_MPIRUN:+${PCL_MPIRUN%/*}/$1}\" ] ||\n"
+    "        exec \"${PCL_MPIRUN%/*}/$1\" \"${@:2}\"\n"
+    "    echo \"$0: line ${BASH_LINENO[0]}: $1: command not found\" >&2\n"
+    "    return 127\n"
+    "}\n"
     "[ ! -e \"${PCL_BASH_ENV-}\" ] || . \"$PCL_BASH_ENV\"\n"
     "trap '{ case ${PCL_MPIRUN:+${PATH-}} in \"\") ;; \"${PCL_MPIRUN%/*}\":*) "
     ";; "
     "*) PATH=${PCL_MPIRUN%/*}:${PATH//\"${PCL_MPIRUN%/*}:\"/} ;; esac; "
-    "case $LINENO:$BASH_COMMAND in [01]:* | *:trap*$'\\''\\n'\\''*) trap - "
-    "DEBUG ;; "
-    "esac; } 2>/dev/null' DEBUG\n";
+    "((LINENO > 5 || (LINENO > 1 && LINENO >= ${_pcl_line-0}))) || "
+    "trap - DEBUG; case $((_pcl_line = LINENO)) in esac; "
+    "} 2>/dev/null' DEBUG\n";
 
 /* These describe the script or its shell, and not the ranks. */
 static const char *const script_variables[] = {
-    "PCL_MPIRUN",       "PCL_HOSTFILE", "PCL_BASH_ENV",
-    "PCL_DEFAULT_HOME", "BASH_ENV",     "PWD",
-    "OLDPWD",           "SHLVL",        "_"};
+    "PCL_MPIRUN",   "PCL_HOSTFILE",
+    "PCL_BASH_ENV", "PCL_DEFAULT_HOME",
+    "_pcl_line",    "BASH_ENV",
+    "PWD",          "OLDPWD",
+    "SHLVL",        "_"};
 
 /* If the script started with the batch system's OMP_NUM_THREADS, a script that
  * sets the same value could not be told from one that sets none.  HTCondor's

@@ -33,7 +33,7 @@ static struct neighbors neighbors_count(const struct plan *plan,
         neighbors.gpu_slots += gpus > 0;
         neighbors.island_gpu_slots += gpus > 0 && is_in_island;
         neighbors.share_dev_shm &=
-            slot->inventory->shm_device == own->inventory->shm_device;
+            slot->inventory->dev_shm_id == own->inventory->dev_shm_id;
     }
     return neighbors;
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
+
 #define RAISE_MEMLOCK                                                          \
     "an administrator must put LimitMEMLOCK=infinity under [Service] in a "    \
     "systemd drop-in such as /etc/systemd/system/condor.service.d/"            \
@@ -328,6 +330,16 @@ static void slot_warn_of_mix(const struct fabric_input *input,
                          : rdma_transport_name(summary->transport));
 }
 
+static bool slot_has_mellanox_down(const struct rdma *rdma)
+{
+    for (int i = 0; i < rdma->port_count; i++) {
+        if (rdma->ports[i].state == RDMA_DOWN &&
+            text_starts_with(rdma->ports[i].driver, "mlx"))
+            return true;
+    }
+    return false;
+}
+
 static void slot_check_fabric(const struct fabric_input *input,
                               const struct rdma_summary *summary, int slot,
                               struct findings *findings)
@@ -336,9 +348,11 @@ static void slot_check_fabric(const struct fabric_input *input,
     const struct rdma *rdma = input->rdma[slot];
     enum rdma_state state = slot_wanted_state(rdma, input->asked);
 
-    if (state == RDMA_ABSENT && rdma->state == RDMA_DOWN)
+    if (state == RDMA_ABSENT &&
+        (rdma->state == RDMA_DOWN || slot_has_mellanox_down(rdma)))
         state = RDMA_DOWN;
-    if (state < RDMA_USABLE && summary->transport != RDMA_TRANSPORT_NONE)
+    if (state < RDMA_USABLE && summary->transport != RDMA_TRANSPORT_NONE &&
+        (state == RDMA_ABSENT || !fabric_leaves_ethernet_rdma(input, summary)))
         slot_warn_of_ethernet(host, state, summary->transport, findings);
     else if (state < RDMA_USABLE)
         slot_warn_of_tcp(host, state, findings);

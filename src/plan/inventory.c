@@ -25,7 +25,7 @@ void inventory_pack(const struct inventory *inventory, bool details,
     buf_pack_string(out, details ? inventory->command : "");
     buf_pack_string(out, details ? inventory->directory : "");
     buf_pack_string(out, details ? inventory->sandbox : "");
-    buf_pack_int(out, inventory->shm_device);
+    buf_pack_int(out, inventory->dev_shm_id);
     buf_pack_int(out, inventory->gpus);
     buf_pack_int(out, inventory->server);
     buf_pack_int(out, (int)inventory->shm_access);
@@ -41,7 +41,7 @@ void inventory_unpack(struct inventory *inventory, struct reader *reader)
     inventory->command = xstrdup(reader_string(reader, INVENTORY_TEXT_MAX));
     inventory->directory = xstrdup(reader_string(reader, INVENTORY_TEXT_MAX));
     inventory->sandbox = xstrdup(reader_string(reader, INVENTORY_TEXT_MAX));
-    inventory->shm_device = reader_int(reader, 0, INT32_MAX);
+    inventory->dev_shm_id = reader_int(reader, 0, INT32_MAX);
     inventory->gpus = reader_int(reader, 0, HARDWARE_DEVICES_MAX);
     inventory->server = reader_int(reader, 0, SLOTS_MAX - 1);
     inventory->shm_access =

@@ -92,9 +92,9 @@ static void staged_cb(const struct stage_result *result, void *arg)
     TAILQ_REMOVE(&steps->requests, request, entry);
     steps->state = QUEUE_REPORTING;
     step_sync_report(steps, *request, *result);
-    free(request);
     steps->state = QUEUE_IDLE;
     step_sync_advance(steps);
+    free(request);
 }
 
 /* The last gather makes the steps' own needless. */
@@ -105,18 +105,28 @@ static bool step_sync_may_drop(const struct step_sync *steps,
            (request->kind != REQUEST_GATHER || steps->is_ending);
 }
 
-static void step_sync_advance(struct step_sync *steps)
+/* Drop the needless requests at the head.  Return the first other, or NULL. */
+static struct request *step_sync_find_next(struct step_sync *steps)
 {
-    struct stage *stage = steps->sync->stage;
-    struct request *request = NULL;
+    struct request *next = TAILQ_FIRST(&steps->requests);
 
-    if (steps->state != QUEUE_IDLE)
-        return;
-    while ((request = TAILQ_FIRST(&steps->requests)) &&
-           step_sync_may_drop(steps, request)) {
+    while (next && step_sync_may_drop(steps, next)) {
+        struct request *request = next;
+
+        next = TAILQ_NEXT(request, entry);
         TAILQ_REMOVE(&steps->requests, request, entry);
         free(request);
     }
+    return next;
+}
+
+static void step_sync_advance(struct step_sync *steps)
+{
+    struct stage *stage = steps->sync->stage;
+
+    if (steps->state != QUEUE_IDLE)
+        return;
+    const struct request *request = step_sync_find_next(steps);
     if (!request)
         return;
     steps->state = QUEUE_RUNNING;

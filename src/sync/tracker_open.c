@@ -111,7 +111,10 @@ static int tracker_overwrite(struct tracker *tracker, int parent,
 int tracker_rename(struct tracker *tracker, int parent, const char *temporary,
                    const char *path)
 {
+    struct stat info;
+
     if (tracker->config.own_slot == 0 && tracker_has_writer(tracker, path) &&
+        fstatat(tracker->home, path, &info, 0) == 0 && info.st_nlink == 1 &&
         tracker_overwrite(tracker, parent, temporary, path) == 0)
         return unlinkat(parent, temporary, 0);
     tracker_hold_if_open(tracker, path);

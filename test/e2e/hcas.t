@@ -159,6 +159,10 @@ test_roce_cards_of_different_makers_are_one_fabric_except_for_open_mpis_ucx() {
     done
     expect_ports 'ib:down,bnxt ib:down,bnxt' bnxt_re1:1,lo bnxt_re1:1,lo
     expect_lines 1 'the HCA is down, so the job uses RoCE' err.0
+    expect_ports 'roce,bnxt roce:down,bnxt' bnxt_re1:1,mlx5_0:1,lo bnxt_re1:1,lo
+    expect_lines 1 'on h1: the HCA is down' err.0
+    on_hosts 0 'ib:down,bnxt ib:down,bnxt' ''
+    expect_message 'falls back to TCP' err.0
 }
 
 test_nccl_keeps_a_named_hca_unless_rdma_is_ruled_out() {

@@ -159,7 +159,7 @@ test_launches_in_opposite_orders_are_matched_by_their_commands() {
 test_a_launcher_waits_for_the_queued_launch_that_has_its_command() {
     write_pair
     start_script 0 'run ./pair a & run ./pair b & wait'
-    await eval 'ls rendezvous | grep -q queued && test -s $RECORD'
+    await eval 'test -s $RECORD && ls rendezvous | grep -q queued'
     start_script 1 'run ./pair b; exit'
     local first=${PIDS[1]}
     sleep 0.5

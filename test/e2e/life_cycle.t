@@ -53,7 +53,7 @@ test_a_spawned_world_gets_the_warnings_of_the_first() {
     printf '%s\n' '#!/bin/bash' 'true || unshare --ipc --pid true' >child
     chmod +x child
     launch 0 -n 1 -v -v ./parent ./child
-    expect_lines 1 "the ranks' containers share no memory" err
+    expect_lines 1 "the ranks' containers share no memory, so" err
 }
 
 # check_loop_runs FIFO ARGUMENT...: the launcher must act on SIGTERM while it is

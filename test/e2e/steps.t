@@ -297,17 +297,19 @@ echo 'load; mpirun -n 1 echo sourced' >part; . ./part
 (unset PATH PCL_MPIRUN; echo unset)
 printf '#!/bin/bash\necho nested\n' >inner
 pmix_condor_launch --slots 1 --script inner
+reset() { PATH=$PWD/module:/usr/bin:/bin; mpirun -n 1 echo reset; }
+reset
 cleans() { trap 'echo cleaned; trap - RETURN' RETURN; load; echo working; }
 cleans
 END
-    expect_equal "$(xargs <out)" 'function subshell group sourced unset nested working cleaned'
+    expect_equal "$(xargs <out)" 'function subshell group sourced unset nested reset working cleaned'
     expect_equal "$(cat err)" ''
 }
 
 test_an_exit_trap_keeps_the_scripts_status() {
     local trap
     for trap in "trap 'true; exit' EXIT" 'clean() { true; exit; }; trap clean EXIT' \
-        $'trap "\n\ntrue\nexit" EXIT' $'guard() { trap "true; exit" EXIT; }\nguard'; do
+        $'trap "\n\ntrue\nexit" EXIT' $'guard() { trap "\ntrue\nexit" EXIT; }\nguard'; do
         printf '#!/bin/bash\n%s\nexit 3\n' "$trap" >job
         launch 3 --script job
     done

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "env/environment.h"
@@ -15,13 +14,13 @@ static char *path_describe(const char *path)
     return resolved ? resolved : xstrdup(".");
 }
 
-/* The device numbers of memory file systems have 20 bits, and fit. */
-static int dev_shm_device(void)
+/* Return a hash of the identity of the directory /dev/shm. */
+static int dev_shm_identify(void)
 {
     struct stat info = {0};
 
     stat("/dev/shm", &info);
-    return (int)(minor(info.st_dev) & INT32_MAX);
+    return (int)((info.st_dev * 65537 + info.st_ino) % INT32_MAX);
 }
 
 struct inventory slot_intro_inventory(const struct slot *slot,
@@ -39,7 +38,7 @@ struct inventory slot_intro_inventory(const struct slot *slot,
             argv_describe(config->apps.items[0].argv.items, INVENTORY_TEXT_MAX),
         .directory = path_describe(wanted ? wanted : "."),
         .sandbox = path_describe(slot->scratch ? slot->scratch : "."),
-        .shm_device = dev_shm_device(),
+        .dev_shm_id = dev_shm_identify(),
     };
 }
 
