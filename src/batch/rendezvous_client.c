@@ -124,7 +124,8 @@ static char *client_name_queued(const struct rendezvous_client *client)
 }
 
 /* At slot 0: tell the other slots whether a launch of this command waits for
- * its turn.  The note is renewed, because each launch clears the rendezvous. */
+ * its turn.  The note is put again when a launch has cleared the rendezvous,
+ * but not otherwise, because it is empty while it is being written. */
 static void client_set_queued(struct rendezvous_client *client, bool is_queued)
 {
     char *name = client_name_queued(client);
@@ -132,8 +133,11 @@ static void client_set_queued(struct rendezvous_client *client, bool is_queued)
     struct error ignored;
 
     if (is_queued && timer_now() >= client->next_queued_time) {
-        buf_printf(&text, "queued\n");
-        rendezvous_put(client->rendezvous, name, &text, &ignored);
+        rendezvous_get(client->rendezvous, name, &text, &ignored);
+        if (text.length == 0) {
+            buf_printf(&text, "queued\n");
+            rendezvous_put(client->rendezvous, name, &text, &ignored);
+        }
         client->next_queued_time = timer_now() + list_interval_seconds;
     } else if (!is_queued && client->is_queued) {
         rendezvous_withdraw(client->rendezvous, name);
