@@ -2,7 +2,8 @@
  * the ranks, and not their launchers.  Intel MPI, JAX, PyTorch Lightning and
  * many programs read them.
  *
- * These are operations of struct batch_ops, and private to src/batch. */
+ * These are operations of struct batch_ops.  env/srun_env.c also uses
+ * slurm_env_set_rank(), for a script's srun outside Slurm. */
 #ifndef PCL_BATCH_SLURM_ENV_H
 #define PCL_BATCH_SLURM_ENV_H
 

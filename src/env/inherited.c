@@ -56,7 +56,7 @@ void inherited_copy(const struct slot *slot, struct strv *env)
     strv_release(&names);
 }
 
-/* WORLD lacks only what SLOT and INVENTORIES tell. */
+/* Describe WORLD in ENV, after filling in its slots and hosts. */
 static void env_describe_world(struct strv *env, const struct slot *slot,
                                const struct inventory *inventories,
                                struct batch_world world)

@@ -4,6 +4,7 @@
 #include "env/rules.h"
 
 #include "base/alloc.h"
+#include "plan/placement.h"
 
 #define RULE(kind, names, text)                                                \
     .action = (kind), .variables = (names), .value = (text)
@@ -26,9 +27,6 @@
     "OMPI_MCA_osc_sm_backing_directory OMPI_MCA_osc_rdma_backing_directory "   \
     "OMPI_MCA_osc_ucx_backing_directory"
 #define BACKING_READERS "mca_btl_sm_component_register allocate_state_shared"
-#define LIBFABRIC_NIC                                                          \
-    "FI_VERBS_DEVICE_NAME FI_VERBS_IFACE FI_CXI_DEVICE_NAME "                  \
-    "FI_OPX_HFI_SELECT HFI_UNIT"
 
 /* clang-format off */
 const struct rule_group rule_groups[] = {
@@ -215,14 +213,14 @@ const struct rule_group rule_groups[] = {
  "the NICs nearest the rank", {
     {PLACE("UCX_NET_DEVICES", "{nearest ports},{interfaces}"),
         FOR("UCX", "ucp_is_resource_enabled")},
-    {PLACE("FI_VERBS_DEVICE_NAME", "{nearest device}"), UNLESS(LIBFABRIC_NIC),
+    {PLACE("FI_VERBS_DEVICE_NAME", "{nearest device}"), UNLESS(LIBFABRIC_NICS),
         FOR("libfabric", "vrb_init_info")},
-    {PLACE("FI_VERBS_IFACE", "{its interface}"), UNLESS(LIBFABRIC_NIC),
+    {PLACE("FI_VERBS_IFACE", "{its interface}"), UNLESS(LIBFABRIC_NICS),
         FOR("libfabric", "vrb_read_params")},
-    {PLACE("FI_CXI_DEVICE_NAME", "{nearest device}"), UNLESS(LIBFABRIC_NIC),
+    {PLACE("FI_CXI_DEVICE_NAME", "{nearest device}"), UNLESS(LIBFABRIC_NICS),
         FOR("libfabric", "cxip_query_if_list")},
     {PLACE("FI_OPX_HFI_SELECT HFI_UNIT", "{nearest unit}"),
-        UNLESS(LIBFABRIC_NIC),
+        UNLESS(LIBFABRIC_NICS),
         FOR("libfabric, PSM2", "fi_opx_hfi1_context_open __psm2_ep_open")},
 }},
 

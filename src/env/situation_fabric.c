@@ -76,8 +76,10 @@ bool open_mpi_can_use_ucx(struct params *params, const struct linkage *linkage)
 {
     if (!params_allows(params, "OMPI_MCA_pml", "ucx"))
         return false;
+    if (linkage->ucx_library)
+        return true;
     char *component = library_find_component(linkage->mpi_library, "pml_ucx");
-    bool has_ucx = linkage->ucx_library || component;
+    bool has_ucx = component != NULL;
     free(component);
     return has_ucx;
 }

@@ -156,6 +156,22 @@ bool process_has_mapped(pid_t pid, const char *text)
     return found;
 }
 
+void process_list_descriptors(pid_t pid, struct strv *paths)
+{
+    char *directory = xasprintf("/proc/%d/fd", pid);
+    struct strv names = {0};
+
+    file_list(directory, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *path = path_resolve(directory, names.items[i]);
+
+        strv_append(paths, path);
+        free(path);
+    }
+    strv_release(&names);
+    free(directory);
+}
+
 char *process_executable(pid_t pid)
 {
     char *link = xasprintf("/proc/%d/exe", pid);

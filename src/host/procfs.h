@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/strv.h"
+
 /* A zeroed list is empty. */
 struct pids {
     pid_t *items;
@@ -45,6 +47,9 @@ bool process_has_variable(pid_t pid, const char *prefix);
 
 /* Return whether PID has mapped a file whose path contains TEXT. */
 bool process_has_mapped(pid_t pid, const char *text);
+
+/* Append to PATHS the link in /proc for each of PID's descriptors. */
+void process_list_descriptors(pid_t pid, struct strv *paths);
 
 /* Return the path of PID's executable, which the caller frees, or NULL. */
 char *process_executable(pid_t pid);

@@ -52,7 +52,7 @@ bool rdma_list_ucx_ports(const struct rdma *rdma, enum rdma_transport transport,
 /* Return whether the locked-memory limit may be too low for RDMA. */
 bool rdma_lacks_memlock(const struct rdma *rdma);
 
-/* Return whether the limit is certainly too low for MPI over verbs. */
+/* Return whether the limit is certainly too low for UCX over verbs. */
 bool rdma_memlock_prevents_verbs(const struct rdma *rdma);
 
 /* Return the locked-memory limit as text, such as "64 KiB" or "unlimited".  The

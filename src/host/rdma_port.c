@@ -41,10 +41,15 @@ bool rdma_port_has_ucx(const struct rdma_port *port)
             port->transport == RDMA_TRUE_SCALE);
 }
 
+bool rdma_port_is_mellanox(const struct rdma_port *port)
+{
+    return text_starts_with(port->driver, "mlx");
+}
+
 /* Open MPI's opal_common_ucx_check_device() matches the driver with "mlx*". */
 bool rdma_port_has_open_mpi_ucx(const struct rdma_port *port)
 {
-    return rdma_port_has_ucx(port) && text_starts_with(port->driver, "mlx");
+    return rdma_port_has_ucx(port) && rdma_port_is_mellanox(port);
 }
 
 /* A software device exists only if an administrator has created it. */

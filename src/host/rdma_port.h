@@ -65,6 +65,8 @@ bool rdma_transport_is_for_ucx(enum rdma_transport transport);
  * if UCX_NET_DEVICES names a port that it lacks. */
 bool rdma_port_has_ucx(const struct rdma_port *port);
 
+bool rdma_port_is_mellanox(const struct rdma_port *port);
+
 /* Return whether Open MPI by default prefers its UCX PML because of PORT. */
 bool rdma_port_has_open_mpi_ucx(const struct rdma_port *port);
 

@@ -106,20 +106,18 @@ static int digest_add_mappings(uint64_t *digest, pid_t pid)
 /* Append the inode numbers of PID's sockets to INODES, in decimal. */
 static void sockets_list(pid_t pid, struct strv *inodes)
 {
-    char *pattern = xasprintf("/proc/%d/fd/*", pid);
-    glob_t found = {0};
+    struct strv paths = {0};
     struct stat file;
     char inode[24];
 
-    glob(pattern, 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        if (stat(found.gl_pathv[i], &file) == 0 && S_ISSOCK(file.st_mode)) {
+    process_list_descriptors(pid, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        if (stat(paths.items[i], &file) == 0 && S_ISSOCK(file.st_mode)) {
             snprintf(inode, sizeof(inode), "%u", (unsigned)file.st_ino);
             strv_append(inodes, inode);
         }
     }
-    globfree(&found);
-    free(pattern);
+    strv_release(&paths);
 }
 
 static void digest_add_socket(uint64_t *digest, struct nlmsghdr *reply,

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/text.h"
-
 #define RAISE_MEMLOCK                                                          \
     "an administrator must put LimitMEMLOCK=infinity under [Service] in a "    \
     "systemd drop-in such as /etc/systemd/system/condor.service.d/"            \
@@ -334,7 +332,7 @@ static bool slot_has_mellanox_down(const struct rdma *rdma)
 {
     for (int i = 0; i < rdma->port_count; i++) {
         if (rdma->ports[i].state == RDMA_DOWN &&
-            text_starts_with(rdma->ports[i].driver, "mlx"))
+            rdma_port_is_mellanox(&rdma->ports[i]))
             return true;
     }
     return false;

@@ -36,7 +36,7 @@ struct inventory {
     /* The directory with the slot's copy of the job's files: the scratch
      * directory if there is one, or else the working directory. */
     char *sandbox;
-    int dev_shm_id; /* tells apart the /dev/shm of a host's slots */
+    int dev_shm_id; /* equal in the slots of a host that share /dev/shm */
 
     /* Resource discovery fills in the remaining fields, which are 0 until
      * then. */

@@ -67,6 +67,12 @@ const struct gpu *placement_gpu_of(const struct placement *placement, int rank,
 int placement_gpu_node(const struct placement *placement, int rank,
                        size_t index);
 
+/* The variables that select NICs for libfabric.  If the user has set any of
+ * them, the launcher sets none. */
+#define LIBFABRIC_NICS                                                         \
+    "FI_VERBS_DEVICE_NAME FI_VERBS_IFACE FI_CXI_DEVICE_NAME "                  \
+    "FI_OPX_HFI_SELECT HFI_UNIT"
+
 /* The steps of placement_create(), in order.  Each has its own source file. */
 void placement_assign_gpus(struct placement *placement);
 void placement_assign_cpus(struct placement *placement,

@@ -201,11 +201,14 @@ static void nic_choice_export_ucx(const struct nic_choice *choice, int rank,
 
 static bool user_selects_libfabric_nic(const struct strv *user_env)
 {
-    return strv_getenv(user_env, "FI_VERBS_DEVICE_NAME") ||
-           strv_getenv(user_env, "FI_VERBS_IFACE") ||
-           strv_getenv(user_env, "FI_CXI_DEVICE_NAME") ||
-           strv_getenv(user_env, "FI_OPX_HFI_SELECT") ||
-           strv_getenv(user_env, "HFI_UNIT");
+    struct strv names = {0};
+    bool selects = false;
+
+    strv_split(&names, LIBFABRIC_NICS, " ");
+    for (size_t i = 0; i < names.count; i++)
+        selects |= strv_getenv(user_env, names.items[i]) != NULL;
+    strv_release(&names);
+    return selects;
 }
 
 /* Select the NIC FIRST, or else the nearest one that the provider can use. */

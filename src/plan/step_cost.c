@@ -3,11 +3,6 @@
 #include "base/job_limits.h"
 #include "plan/placement_cores.h"
 
-static int least(int64_t a, int64_t b)
-{
-    return (int)(a < b ? a : b);
-}
-
 static int64_t divide_up(int64_t amount, int64_t parts)
 {
     return (amount + parts - 1) / parts;

@@ -19,6 +19,12 @@ struct slot_amount {
     int gpus;
 };
 
+/* Return the lesser of two counts, which must fit an int. */
+static inline int least(int64_t a, int64_t b)
+{
+    return (int)(a < b ? a : b);
+}
+
 int step_cost_cpus_per_rank(const struct step_cost *cost);
 
 /* Return whether the step says how many GPUs it needs. */

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "plan/step_cost.h"
+
 /* A slot that may get some of the ranks that are being spread. */
 struct candidate {
     int slot;
@@ -10,11 +12,6 @@ struct candidate {
     int room;
     int ranks;
 };
-
-static int least(int64_t a, int64_t b)
-{
-    return (int)(a < b ? a : b);
-}
 
 /* The counts of a host list yield to a number of ranks per slot. */
 static int deal_quota(const struct deal *deal, const struct host_slot *item)

@@ -221,12 +221,11 @@ static void process_claim_mapped(pid_t pid,
  * shows how the file was opened. */
 static void process_claim_open(pid_t pid, const struct session_dir *session_dir)
 {
-    char *directory = xasprintf("/proc/%d/fd", pid);
-    struct strv fds = {0};
+    struct strv paths = {0};
 
-    file_list(directory, &fds);
-    for (size_t i = 0; i < fds.count; i++) {
-        char *path = xasprintf("%s/%s", directory, fds.items[i]);
+    process_list_descriptors(pid, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *path = paths.items[i];
         char target[sizeof(SHM) + NAME_MAX] = "";
         struct stat status;
 
@@ -234,10 +233,8 @@ static void process_claim_open(pid_t pid, const struct session_dir *session_dir)
             text_starts_with(target, SHM) && lstat(path, &status) == 0 &&
             (status.st_mode & S_IWUSR))
             file_claim(session_dir, target + strlen(SHM));
-        free(path);
     }
-    strv_release(&fds);
-    free(directory);
+    strv_release(&paths);
 }
 
 /* Return whether it is worth reading the ranks' maps, which is costly.  MPICH

@@ -176,19 +176,13 @@ static bool descriptor_reads_pipe(const char *path)
  * input, so any descriptor counts. */
 static bool process_is_filter(pid_t pid)
 {
-    char *directory = xasprintf("/proc/%d/fd", (int)pid);
-    struct strv names = {0};
+    struct strv paths = {0};
     bool is_filter = false;
 
-    file_list(directory, &names);
-    for (size_t i = 0; i < names.count && !is_filter; i++) {
-        char *path = path_resolve(directory, names.items[i]);
-
-        is_filter = descriptor_reads_pipe(path);
-        free(path);
-    }
-    strv_release(&names);
-    free(directory);
+    process_list_descriptors(pid, &paths);
+    for (size_t i = 0; i < paths.count && !is_filter; i++)
+        is_filter = descriptor_reads_pipe(paths.items[i]);
+    strv_release(&paths);
     return is_filter;
 }
 
