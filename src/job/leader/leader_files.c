@@ -25,7 +25,7 @@ void leader_stage_in(struct leader *leader)
         step_note_staged(leader->job, FAULT_LAUNCHER, &error);
 }
 
-/* Every slot's notices have come before its CLEANED_UP, so --strict can judge.
+/* Every slot's notices have come before its CLEANED_UP, so --strict can check.
  */
 static void leader_note_staged_out(struct leader *leader,
                                    const struct stage_result *result)
