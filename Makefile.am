@@ -63,7 +63,9 @@ liblaunch_a_SOURCES = \
 	src/batch/condor_transfer.c src/batch/condor_transfer.h \
 	src/batch/condor_transfer_private.h \
 	src/batch/failure_notes.c src/batch/failure_notes.h \
+	src/batch/launch_key.c src/batch/launch_key.h \
 	src/batch/launch_order.c src/batch/launch_order.h \
+	src/batch/lineage.c src/batch/lineage.h \
 	src/batch/local_slots.c src/batch/local_slots.h \
 	src/batch/rendezvous.c src/batch/rendezvous.h \
 	src/batch/rendezvous_client.c src/batch/rendezvous_client.h \

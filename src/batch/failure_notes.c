@@ -7,7 +7,6 @@
 
 #include "base/exit_status.h"
 #include "base/text.h"
-#include "batch/launch_order.h"
 
 #define FAILED "failed."
 #define SEEN "seen."
@@ -29,7 +28,8 @@ static void failure_put(const struct failure *failure,
     struct buf note = {0};
     struct error ignored;
 
-    buf_pack_int(&note, failure->command);
+    buf_pack_int(&note, failure->key.command);
+    buf_pack_int(&note, failure->key.context);
     buf_pack_int(&note, failure->error.status);
     buf_pack_string(&note, failure->error.text);
     buf_pack_int(&note, failure->slot_count);
@@ -49,7 +49,9 @@ static bool failure_get(struct failure *failure, struct rendezvous *rendezvous,
 
     rendezvous_get(rendezvous, name, &note, &ignored);
     struct reader reader = reader_of(buf_text(&note), note.length);
-    *failure = (struct failure){.command = reader_int(&reader, 0, DIGEST_MAX)};
+    *failure =
+        (struct failure){.key.command = reader_int(&reader, 0, DIGEST_MAX)};
+    failure->key.context = reader_int(&reader, 0, DIGEST_MAX);
     failure->error.status = reader_int(&reader, 1, STATUS_MAX);
     reader_copy_string(&reader, failure->error.text, ERROR_TEXT_MAX);
     failure->slot_count = reader_int(&reader, 1, SLOTS_MAX);

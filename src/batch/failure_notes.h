@@ -13,11 +13,12 @@
 #include <stdbool.h>
 
 #include "base/job_limits.h"
+#include "batch/launch_key.h"
 #include "batch/rendezvous.h"
 
 struct failure {
-    char time[24]; /* set on reading; identifies the failure */
-    int command;   /* the writer's; see launch_order.h */
+    char time[24];         /* set on reading; identifies the failure */
+    struct launch_key key; /* the writer's */
     int slot_count;
     bool is_missing[SLOTS_MAX];
     struct error error;

@@ -1,84 +1,120 @@
 #include "batch/launch_order.h"
 
 #include <errno.h>
-#include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/text.h"
 #include "base/timer.h"
-#include "host/procfs.h"
+#include "batch/lineage.h"
 
-/* A thread's name is one of these characters, and then the queue and the
- * command in hexadecimal. */
-enum { MARK_NONE = 0, MARK_WAITING = '?', MARK_JOINING = '!', MARK_LEFT = '.' };
-
+/* A thread's name is one of these characters, and then three digests. */
 enum {
-    DIGEST_DIGITS = 7,
-    MARK_LENGTH = 1 + 2 * DIGEST_DIGITS,
-    LINEAGE_MAX = 64,
-    PROC_FILE_MAX = 1 << 16,
-    /* An older process is no longer expected to become a launcher. */
-    STARTING_SECONDS = 5,
-    /* How long a launcher whose command is not slot 0's waits for its script to
-     * start one whose command is. */
-    BETTER_MATCH_SECONDS = 2,
+    MARK_NONE = 0,
+    MARK_WAITING = '?',
+    MARK_JOINING = '!',
+    MARK_LEFT = '.',
+    /* The launcher has left, and has joined a launch that it did not match
+     * exactly.  The key in this mark is that launch's. */
+    MARK_MISMATCHED = '~',
 };
 
-/* Indexes of the fields that follow the name in /proc/PID/stat. */
-enum { STAT_STATE = 0, STAT_PARENT = 1, STAT_FLAGS = 6, STAT_START = 19 };
-enum { FLAG_FORKED_WITHOUT_EXEC = 0x40 };
+enum {
+    /* A digest is written in base 64, with the characters from '0' upward. */
+    DIGIT_BITS = 6,
+    DIGEST_DIGITS = 4,
+    MARK_DIGESTS = 3,
+    MARK_LENGTH = 1 + MARK_DIGESTS * DIGEST_DIGITS,
+};
+
+enum {
+    /* An older process is no longer expected to become a launcher. */
+    STARTING_SECONDS = 5,
+    /* How long a launcher that is no exact match waits for a better one.  If
+     * the launches are concurrent, it always gives slot 0 the time to post the
+     * queued ones, and waits much longer while its script runs anything else.
+     */
+    SEQUENTIAL_BUSY_SECONDS = 2,
+    CONCURRENT_IDLE_SECONDS = 1,
+    CONCURRENT_BUSY_SECONDS = 30,
+};
 
 struct mark {
     char state;
     int queue;
-    int command;
-};
-
-struct origin {
-    pid_t pid;
-    unsigned long long start_ticks;
-};
-
-/* A process, and its ancestors from the parent upward. */
-struct lineage {
-    struct origin items[LINEAGE_MAX];
-    int count;
-    char state;
-    bool has_executed;
+    struct launch_key key;
 };
 
 struct launch_order {
     struct mark mark;
-    struct stat executable;
+    pid_t script; /* or 0 */
     struct lineage lineage;
-    int wanted;
+    struct launch_key wanted;
     double wanted_since;
     bool has_waited;
 };
 
-/* This is FNV-1a.  It includes the NUL, so that word boundaries count. */
-int digest_extend(int previous, const char *text)
-{
-    uint32_t hash = 2166136261U ^ (uint32_t)previous;
+/* What the script's other processes mean for this launcher. */
+struct survey {
+    bool has_peer;     /* another launcher is in the queue */
+    bool must_yield;   /* one goes first, or is about to start and will */
+    bool is_displaced; /* one has joined this launcher's launch */
+    bool has_other_queue;
+    bool has_subshell; /* the script runs another part of itself */
+    bool is_busy;      /* some process may yet start a launcher */
+};
 
-    for (size_t i = 0, length = strlen(text); i <= length; i++)
-        hash = (hash ^ (unsigned char)text[i]) * 16777619U;
-    return (int)(hash % DIGEST_MAX) + 1;
+static struct mark mark_parse(const char *name)
+{
+    const char states[] = {MARK_WAITING, MARK_JOINING, MARK_LEFT,
+                           MARK_MISMATCHED, '\0'};
+    int digests[MARK_DIGESTS] = {0};
+
+    if (strcspn(name, "\n") != MARK_LENGTH || !strchr(states, name[0]))
+        return (struct mark){0};
+    for (int i = 0; i < MARK_LENGTH - 1; i++) {
+        int digit = name[1 + i] - '0';
+
+        if (digit < 0 || digit >> DIGIT_BITS)
+            return (struct mark){0};
+        digests[i / DIGEST_DIGITS] |= digit << i % DIGEST_DIGITS * DIGIT_BITS;
+    }
+    return (struct mark){name[0], digests[0], {digests[1], digests[2], false}};
 }
 
-static void process_read_file(pid_t pid, const char *name, struct buf *text)
+static void mark_publish(struct mark mark)
 {
-    char *path = xasprintf("/proc/%d/%s", pid, name);
+    const int digests[MARK_DIGESTS] = {mark.queue, mark.key.command,
+                                       mark.key.context};
+    char name[MARK_LENGTH + 1] = {mark.state};
 
-    file_read(path, PROC_FILE_MAX, text);
-    free(path);
+    for (int i = 0; i < MARK_LENGTH - 1; i++) {
+        int rest = digests[i / DIGEST_DIGITS] >> i % DIGEST_DIGITS * DIGIT_BITS;
+
+        name[1 + i] = (char)('0' + rest % (1 << DIGIT_BITS));
+    }
+    prctl(PR_SET_NAME, name);
+}
+
+static struct mark process_read_mark(pid_t pid)
+{
+    struct pids threads = {0};
+    struct mark mark = {0};
+
+    process_list_threads(pid, &threads);
+    for (size_t i = 1; i < threads.count && !mark.state; i++) {
+        char *file = xasprintf("task/%d/comm", threads.items[i]);
+        struct buf name = {0};
+
+        process_read(pid, file, &name);
+        mark = mark_parse(buf_text(&name));
+        buf_release(&name);
+        free(file);
+    }
+    pids_release(&threads);
+    return mark;
 }
 
 static int process_stat_file(pid_t pid, const char *name, struct stat *info)
@@ -90,110 +126,21 @@ static int process_stat_file(pid_t pid, const char *name, struct stat *info)
     return rc;
 }
 
-/* Append PID to LINEAGE.  Return its parent, or 0 if there is none. */
-static pid_t lineage_add(struct lineage *lineage, pid_t pid)
+/* Return whether /proc/PID/NAME is the same file for both processes. */
+static bool processes_share_file(pid_t first, pid_t second, const char *name)
 {
-    struct buf text = {0};
-    struct strv fields = {0};
-    int parent = 0;
+    struct stat one;
+    struct stat other;
 
-    process_read_file(pid, "stat", &text);
-    const char *name_end = strrchr(buf_text(&text), ')');
-    strv_split(&fields, name_end ? name_end + 1 : "", " ");
-    if (fields.count > STAT_START) {
-        if (lineage->count == 0) {
-            lineage->state = fields.items[STAT_STATE][0];
-            lineage->has_executed =
-                !(strtoul(fields.items[STAT_FLAGS], NULL, 10) &
-                  FLAG_FORKED_WITHOUT_EXEC);
-        }
-        lineage->items[lineage->count++] =
-            (struct origin){pid, strtoull(fields.items[STAT_START], NULL, 10)};
-        text_to_int(fields.items[STAT_PARENT], 0, INT32_MAX, &parent);
-    }
-    strv_release(&fields);
-    buf_release(&text);
-    return parent;
-}
-
-static int lineage_find(const struct lineage *lineage, pid_t pid)
-{
-    for (int i = 0; i < lineage->count; i++) {
-        if (lineage->items[i].pid == pid)
-            return i;
-    }
-    return -1;
-}
-
-/* Fill in LINEAGE, which must be zeroed, from PID up to but without the first
- * process of KNOWN.  Return that process's index in KNOWN, or -1. */
-static int lineage_read(struct lineage *lineage, pid_t pid,
-                        const struct lineage *known)
-{
-    while (pid > 0 && lineage->count < LINEAGE_MAX &&
-           lineage_find(known, pid) < 0)
-        pid = lineage_add(lineage, pid);
-    return lineage_find(known, pid);
-}
-
-static bool origin_is_before(struct origin first, struct origin second)
-{
-    return first.start_ticks != second.start_ticks
-               ? first.start_ticks < second.start_ticks
-               : first.pid < second.pid;
-}
-
-static double origin_age(struct origin origin)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return (double)now.tv_sec -
-           (double)origin.start_ticks / (double)sysconf(_SC_CLK_TCK);
-}
-
-static struct mark mark_parse(const char *name)
-{
-    const char states[] = {MARK_WAITING, MARK_JOINING, MARK_LEFT, '\0'};
-
-    if (strspn(name, states) != 1 ||
-        strspn(name + 1, "0123456789abcdef") != MARK_LENGTH - 1)
-        return (struct mark){0};
-    unsigned long long digits = strtoull(name + 1, NULL, 16);
-    return (struct mark){name[0], (int)(digits >> 4 * DIGEST_DIGITS),
-                         (int)(digits & DIGEST_MAX)};
-}
-
-static struct mark process_read_mark(pid_t pid)
-{
-    char *path = xasprintf("/proc/%d/task", pid);
-    struct strv threads = {0};
-    struct mark mark = {0};
-
-    file_list(path, &threads);
-    for (size_t i = 1; i < threads.count && !mark.state; i++) {
-        char *file = xasprintf("task/%s/comm", threads.items[i]);
-        struct buf name = {0};
-
-        process_read_file(pid, file, &name);
-        mark = mark_parse(buf_text(&name));
-        buf_release(&name);
-        free(file);
-    }
-    strv_release(&threads);
-    free(path);
-    return mark;
+    return process_stat_file(first, name, &one) == 0 &&
+           process_stat_file(second, name, &other) == 0 &&
+           one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
 static void launch_order_set_state(struct launch_order *order, char state)
 {
-    char *name = xasprintf("%c%0*x%0*x", state, DIGEST_DIGITS,
-                           (unsigned)order->mark.queue, DIGEST_DIGITS,
-                           (unsigned)order->mark.command);
-
     order->mark.state = state;
-    prctl(PR_SET_NAME, name);
-    free(name);
+    mark_publish(order->mark);
 }
 
 /* Return whether OTHER is, or may be about to become, a launcher that has yet
@@ -201,20 +148,18 @@ static void launch_order_set_state(struct launch_order *order, char state)
 static bool launch_order_expects(const struct launch_order *order,
                                  const struct lineage *other)
 {
+    const struct process *process = &other->processes[0];
     const char *name = program_invocation_short_name;
     struct buf words = {0};
-    struct stat info;
 
-    if (origin_age(other->items[0]) > STARTING_SECONDS)
+    if (lineage_age(other) > STARTING_SECONDS)
         return false;
-    if (process_stat_file(other->items[0].pid, "exe", &info) == 0 &&
-        info.st_dev == order->executable.st_dev &&
-        info.st_ino == order->executable.st_ino)
-        return other->has_executed; /* or else it is a launcher's helper */
-    if (other->state != 'R' && other->state != 'D')
+    if (processes_share_file(other->pids[0], getpid(), "exe"))
+        return !process->is_only_forked; /* or it is a launcher's helper */
+    if (process->state != 'R' && process->state != 'D')
         return false;
-    process_read_file(other->items[0].pid, "cmdline", &words);
-    bool is_expected = !other->has_executed || words.length == 0 ||
+    process_read(other->pids[0], "cmdline", &words);
+    bool is_expected = process->is_only_forked || words.length == 0 ||
                        memmem(words.data, words.length, name, strlen(name));
     buf_release(&words);
     return is_expected;
@@ -224,95 +169,154 @@ static bool launch_order_expects(const struct launch_order *order,
 static bool lineage_is_under_launcher(const struct lineage *other)
 {
     for (int i = 1; i < other->count; i++) {
-        if (process_read_mark(other->items[i].pid).state)
+        if (process_read_mark(other->pids[i]).state)
             return true;
     }
     return false;
 }
 
-/* Return whether the launcher with MARK goes before this one. */
-static bool launch_order_yields_to_mark(const struct launch_order *order,
-                                        struct mark mark, bool is_earlier)
+static void survey_add_launcher(struct survey *survey,
+                                const struct launch_order *order,
+                                struct mark mark, bool is_earlier)
 {
-    bool is_wanted = mark.command == order->wanted;
+    enum launch_match ours = launch_key_match(order->mark.key, order->wanted);
+    enum launch_match theirs = launch_key_match(mark.key, order->wanted);
 
-    if (mark.queue != order->mark.queue || mark.state == MARK_LEFT)
-        return false;
-    if (mark.state == MARK_JOINING)
-        return true;
-    if (order->wanted == DIGEST_UNKNOWN ||
-        is_wanted == (order->mark.command == order->wanted))
-        return is_earlier;
-    return is_wanted;
+    if (mark.queue != order->mark.queue) {
+        survey->has_other_queue |= mark.queue != DIGEST_UNKNOWN;
+    } else if (mark.state == MARK_MISMATCHED) {
+        survey->is_displaced |=
+            ours != MATCH_CONTEXT &&
+            launch_key_match(mark.key, order->mark.key) == MATCH_CONTEXT;
+    } else if (mark.state != MARK_LEFT) {
+        survey->has_peer = true;
+        survey->must_yield |= mark.state == MARK_JOINING ||
+                              (theirs == ours ? is_earlier : theirs > ours);
+    }
 }
 
-static bool launch_order_awaits_better_match(const struct launch_order *order)
+/* A launcher's own helper starts nothing, and nor does a command that reads
+ * from a pipeline, such as tee. */
+static void survey_add_command(struct survey *survey,
+                               const struct launch_order *order,
+                               const struct lineage *other)
 {
-    return order->wanted != DIGEST_UNKNOWN &&
-           order->mark.command != DIGEST_UNKNOWN &&
-           order->mark.command != order->wanted &&
-           timer_now() < order->wanted_since + BETTER_MATCH_SECONDS;
+    pid_t pid = other->pids[0];
+    bool is_only_forked = other->processes[0].is_only_forked;
+    struct stat input;
+
+    if ((is_only_forked && processes_share_file(pid, getpid(), "exe")) ||
+        (process_stat_file(pid, "fd/0", &input) == 0 &&
+         S_ISFIFO(input.st_mode) &&
+         !processes_share_file(pid, order->script, "fd/0")))
+        return;
+    survey->is_busy = true;
+    survey->has_subshell |=
+        is_only_forked || processes_share_file(pid, order->script, "exe");
 }
 
-/* Two processes are ordered as their lineages are where they part, because a
- * script forks in a fixed order, and the forks then run in any order.  A
- * descendant is the earlier, as in "launcher a & exec launcher b". */
-static bool launch_order_yields_to(const struct launch_order *order, pid_t pid)
+static void survey_add_process(struct survey *survey,
+                               const struct launch_order *order, pid_t pid)
 {
     struct lineage other = {0};
     struct stat info;
 
-    if (process_stat_file(pid, "", &info) < 0 || info.st_uid != geteuid())
-        return false;
+    if (pid == order->lineage.pids[0] ||
+        process_stat_file(pid, "", &info) < 0 || info.st_uid != geteuid())
+        return;
     int common = lineage_read(&other, pid, &order->lineage);
-    if (common == 0 && other.count == 0)
-        return false; /* it is this process */
     struct mark mark = process_read_mark(pid);
-    if (other.count == 0 || other.state == 'Z')
-        return mark.state && launch_order_yields_to_mark(order, mark, false);
-    int branch = (common > 0 ? common : order->lineage.count) - 1;
+    /* OTHER is empty if PID is an ancestor, or has gone. */
+    bool is_separate = other.count > 0 && other.processes[0].state != 'Z';
     bool is_earlier =
-        common == 0 || origin_is_before(other.items[other.count - 1],
-                                        order->lineage.items[branch]);
-    if (mark.state)
-        return launch_order_yields_to_mark(order, mark, is_earlier);
-    return ((common != 0 && launch_order_awaits_better_match(order)) ||
-            (is_earlier && launch_order_expects(order, &other))) &&
-           !lineage_is_under_launcher(&other);
+        is_separate && lineage_is_earlier(&other, &order->lineage, common);
+
+    if (mark.state) {
+        survey_add_launcher(survey, order, mark, is_earlier);
+    } else if (is_separate && !lineage_is_under_launcher(&other)) {
+        if (other.processes[0].session == getsid(0))
+            survey_add_command(survey, order, &other);
+        survey->must_yield |= is_earlier && launch_order_expects(order, &other);
+    }
 }
 
 /* The script's other processes are in our session, or are our siblings. */
-static bool launch_order_must_wait(const struct launch_order *order)
+static struct survey launch_order_survey(const struct launch_order *order)
 {
+    struct survey survey = {0};
     struct pids all = {0};
     struct pids siblings = {0};
     pid_t session = getsid(0);
-    bool must_wait = false;
 
     process_list_all(&all);
     if (session == getpid())
         process_list_children(getppid(), &siblings);
-    for (size_t i = 0; i < all.count && !must_wait; i++) {
+    for (size_t i = 0; i < all.count; i++) {
         pid_t pid = all.items[i];
 
-        must_wait = (getsid(pid) == session || pids_contains(&siblings, pid)) &&
-                    launch_order_yields_to(order, pid);
+        if (getsid(pid) == session || pids_contains(&siblings, pid))
+            survey_add_process(&survey, order, pid);
     }
     pids_release(&siblings);
     pids_release(&all);
-    return must_wait;
+    return survey;
 }
 
-struct launch_order *launch_order_create(int queue, int command)
+/* Return whether this launcher may belong to a launch other than the wanted
+ * one, which the script runs at the same time. */
+static bool launch_order_is_in_doubt(const struct launch_order *order)
+{
+    return order->wanted.command != DIGEST_UNKNOWN &&
+           order->mark.key.command != DIGEST_UNKNOWN &&
+           launch_key_match(order->mark.key, order->wanted) != MATCH_CONTEXT &&
+           (order->mark.key.is_concurrent || order->wanted.is_concurrent);
+}
+
+/* Return for how many seconds this launcher waits for a better match.  A script
+ * that has launchers in other queues starts several slots by itself, and so
+ * has another reason to start them in the background. */
+static double launch_order_wait_seconds(const struct launch_order *order,
+                                        const struct survey *survey)
+{
+    if (launch_order_is_in_doubt(order) && !survey->has_other_queue)
+        return survey->is_busy ? CONCURRENT_BUSY_SECONDS
+                               : CONCURRENT_IDLE_SECONDS;
+    return survey->is_busy && order->wanted.command != DIGEST_UNKNOWN &&
+                   order->mark.key.command != DIGEST_UNKNOWN &&
+                   order->mark.key.command != order->wanted.command
+               ? SEQUENTIAL_BUSY_SECONDS
+               : 0;
+}
+
+static enum launch_turn launch_order_decide(struct launch_order *order)
+{
+    struct survey survey = launch_order_survey(order);
+
+    order->mark.key.is_concurrent |= survey.has_peer || survey.has_subshell;
+    if (survey.is_displaced)
+        return TURN_LOST;
+    return survey.must_yield || timer_now() - order->wanted_since <
+                                    launch_order_wait_seconds(order, &survey)
+               ? TURN_WAIT
+               : TURN_TAKEN;
+}
+
+struct launch_order *launch_order_create(int queue, int command,
+                                         const char *scratch)
 {
     struct launch_order *order = xcalloc(1, sizeof(*order));
+    struct launch_key *key = &order->mark.key;
 
-    order->mark = (struct mark){.queue = queue, .command = command};
-    launch_order_set_state(order, queue ? MARK_WAITING : MARK_LEFT);
+    order->mark = (struct mark){.queue = queue, .key.command = command};
     if (queue) {
-        stat("/proc/self/exe", &order->executable);
-        lineage_read(&order->lineage, getpid(), &(struct lineage){0});
+        lineage_read(&order->lineage, getpid(), NULL);
+        order->script = lineage_find_script(&order->lineage);
+        if (order->script && command)
+            key->context =
+                launch_key_read_context(command, order->script, scratch);
+        key->is_concurrent = lineage_is_in_background(&order->lineage);
     }
+    launch_order_set_state(order, queue ? MARK_WAITING : MARK_LEFT);
     return order;
 }
 
@@ -321,23 +325,34 @@ void launch_order_destroy(struct launch_order *order)
     free(order);
 }
 
+struct launch_key launch_order_key(const struct launch_order *order)
+{
+    return order->mark.key;
+}
+
 /* The turn is claimed before the last look at the others, so that of two
  * launchers that claim it at once, at least one sees the other's claim. */
-bool launch_order_take_turn(struct launch_order *order, int wanted)
+enum launch_turn launch_order_take_turn(struct launch_order *order,
+                                        struct launch_key wanted)
 {
+    bool is_same = wanted.command == order->wanted.command &&
+                   wanted.context == order->wanted.context;
+
     if (order->lineage.count == 0 ||
-        (order->mark.state == MARK_JOINING && wanted == order->wanted))
-        return true;
-    if (wanted != order->wanted)
+        (order->mark.state == MARK_JOINING && is_same))
+        return TURN_TAKEN;
+    if (!is_same)
         order->wanted_since = timer_now();
     order->wanted = wanted;
-    if (!order->has_waited || !launch_order_must_wait(order)) {
+    enum launch_turn turn =
+        order->has_waited ? launch_order_decide(order) : TURN_TAKEN;
+    if (turn == TURN_TAKEN) {
         launch_order_set_state(order, MARK_JOINING);
-        if (!launch_order_must_wait(order))
-            return true;
+        turn = launch_order_decide(order);
     }
-    launch_order_give_way(order);
-    return false;
+    if (turn != TURN_TAKEN)
+        launch_order_give_way(order);
+    return turn;
 }
 
 void launch_order_give_way(struct launch_order *order)
@@ -348,5 +363,9 @@ void launch_order_give_way(struct launch_order *order)
 
 void launch_order_leave(struct launch_order *order)
 {
-    launch_order_set_state(order, MARK_LEFT);
+    if (order->mark.state == MARK_JOINING && launch_order_is_in_doubt(order))
+        mark_publish(
+            (struct mark){MARK_MISMATCHED, order->mark.queue, order->wanted});
+    else
+        launch_order_set_state(order, MARK_LEFT);
 }

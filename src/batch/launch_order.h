@@ -1,8 +1,9 @@
 /* Decides which launcher of a slot may use the rendezvous, when a script has
  * started several at once.  Every slot must choose the same launch, or ranks of
- * different launches would form one world.  A launcher whose command is the one
- * that slot 0 runs goes first, and otherwise the one that the script started
- * first.
+ * different launches would form one world.  The launcher whose key is the best
+ * match for slot 0's goes first, and otherwise the one that the script started
+ * first.  The slots of one launch may differ, so a launcher that is no exact
+ * match also gets its turn, but only after it has waited for a better one.
  *
  * Launchers find each other in /proc, and publish their state as the name of a
  * thread, so nothing is left behind however they end.  The functions block, and
@@ -10,26 +11,32 @@
 #ifndef PCL_BATCH_LAUNCH_ORDER_H
 #define PCL_BATCH_LAUNCH_ORDER_H
 
-#include <stdbool.h>
-
-/* A digest is a hash of some text, from 1 to DIGEST_MAX. */
-enum { DIGEST_UNKNOWN = 0, DIGEST_MAX = 0xfffffff };
-
-/* Return the digest of TEXT after the text whose digest is PREVIOUS. */
-int digest_extend(int previous, const char *text);
+#include "batch/launch_key.h"
 
 struct launch_order;
 
+enum launch_turn {
+    TURN_WAIT,
+    TURN_TAKEN,
+    /* Another launcher has joined the launch to which this one belongs. */
+    TURN_LOST,
+};
+
 /* QUEUE is a digest of the rendezvous and the slot's index, or DIGEST_UNKNOWN
- * if no other launcher can have the same.  COMMAND is a digest of this
- * launcher's programs and their arguments. */
-struct launch_order *launch_order_create(int queue, int command);
+ * if no other launcher can have the same.  COMMAND and SCRATCH are as for
+ * launch_key_read_context(). */
+struct launch_order *launch_order_create(int queue, int command,
+                                         const char *scratch);
 void launch_order_destroy(struct launch_order *order);
 
-/* Return whether it is this launcher's turn to join a launch whose slot 0 runs
- * WANTED, which may be DIGEST_UNKNOWN.  If so, the slot's other launchers wait
- * until this one leaves the queue. */
-bool launch_order_take_turn(struct launch_order *order, int wanted);
+/* Return this launcher's key. */
+struct launch_key launch_order_key(const struct launch_order *order);
+
+/* Ask for the turn to join a launch whose slot 0 has the key WANTED.  Slot 0
+ * itself passes a zeroed key.  Once the turn is taken, the slot's other
+ * launchers wait until this one leaves the queue. */
+enum launch_turn launch_order_take_turn(struct launch_order *order,
+                                        struct launch_key wanted);
 
 /* Give up the turn, if this launcher has it, but stay in the queue. */
 void launch_order_give_way(struct launch_order *order);

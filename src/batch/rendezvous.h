@@ -17,7 +17,7 @@ enum { RENDEZVOUS_NOTE_MAX = 4096 + SLOTS_MAX, RENDEZVOUS_ID_MAX = 100 };
 #define RENDEZVOUS_RECORD "record"
 /* To slot 0: why a slot could not connect. */
 #define RENDEZVOUS_CONNECT_ERROR "connect_error"
-/* From a launcher of slot 0 that waits for its turn; its command follows. */
+/* From a launcher of slot 0 that waits for its turn; a digest follows. */
 #define RENDEZVOUS_QUEUED "queued."
 
 struct rendezvous;

@@ -10,8 +10,8 @@
 #include "batch/failure_notes.h"
 #include "batch/launch_order.h"
 
-/* This line of the record holds the digest of slot 0's command. */
-#define COMMAND_LINE "\ncommand "
+/* This line of the record holds slot 0's key. */
+#define KEY_LINE "\nlaunch "
 #define RECORD_END "\nend\n"
 
 enum { EXIT_WAIT_SECONDS = 5 };
@@ -26,6 +26,7 @@ struct rendezvous_client {
     int slot;
     int slot_count;
     int command;
+    const char *scratch;
     rendezvous_reply_f replied;
     void *arg;
     bool is_closed;
@@ -62,7 +63,6 @@ static struct request *request_create(struct rendezvous_client *client,
     struct request *request = xcalloc(1, sizeof(*request));
 
     request->client = client;
-    request->failure.command = client->command;
     request->failure.slot_count = client->slot_count;
     for (int i = 1; i < client->slot_count; i++)
         request->failure.is_missing[i] = !is_missing || is_missing[i];
@@ -88,13 +88,18 @@ static void request_reply_cb(void *arg)
     request_destroy_cb(request);
 }
 
-static int record_command(const struct buf *record)
+static struct launch_key record_key(const struct buf *record)
 {
-    const char *line = strstr(buf_text(record), COMMAND_LINE);
+    char *next = strstr(buf_text(record), KEY_LINE);
+    struct launch_key key = {0};
 
-    return line ? (int)(strtoul(line + strlen(COMMAND_LINE), NULL, 16) &
-                        DIGEST_MAX)
-                : DIGEST_UNKNOWN;
+    if (!next)
+        return key;
+    key.command =
+        (int)(strtoul(next + strlen(KEY_LINE), &next, 16) & DIGEST_MAX);
+    key.context = (int)(strtoul(next, &next, 16) & DIGEST_MAX);
+    key.is_concurrent = strtoul(next, NULL, 16);
+    return key;
 }
 
 /* Return whether this slot's launch has failed, and if so set FAILURE. */
@@ -118,52 +123,94 @@ static bool client_find_failure(struct rendezvous_client *client,
 }
 
 /* The caller frees the result. */
-static char *client_name_queued(const struct rendezvous_client *client)
+static char *queued_note_name(int digest)
 {
-    return xasprintf(RENDEZVOUS_QUEUED "%x", (unsigned)client->command);
+    return xasprintf(RENDEZVOUS_QUEUED "%x", (unsigned)digest);
 }
 
-/* At slot 0: tell the other slots whether a launch of this command waits for
- * its turn.  The note is put again when a launch has cleared the rendezvous,
- * but not otherwise, because it is empty while it is being written. */
+static bool queued_note_exists(struct rendezvous *rendezvous, int digest)
+{
+    char *name = queued_note_name(digest);
+    struct buf text = {0};
+    struct error ignored;
+
+    if (digest != DIGEST_UNKNOWN && rendezvous->identity)
+        rendezvous_get(rendezvous, name, &text, &ignored);
+    bool exists = text.length > 0;
+    buf_release(&text);
+    free(name);
+    return exists;
+}
+
+/* A note that exists is not put again, because it is empty while it is being
+ * written. */
+static void queued_note_set(struct rendezvous *rendezvous, int digest,
+                            bool is_queued)
+{
+    char *name = queued_note_name(digest);
+    struct buf text = {0};
+    struct error ignored;
+
+    buf_printf(&text, "queued\n");
+    if (digest != DIGEST_UNKNOWN && !is_queued)
+        rendezvous_withdraw(rendezvous, name);
+    else if (digest != DIGEST_UNKNOWN &&
+             !queued_note_exists(rendezvous, digest))
+        rendezvous_put(rendezvous, name, &text, &ignored);
+    buf_release(&text);
+    free(name);
+}
+
+/* At slot 0: tell the other slots whether this launch waits for its turn.  The
+ * notes are renewed, since another launch may clear the rendezvous. */
 static void client_set_queued(struct rendezvous_client *client, bool is_queued)
 {
-    char *name = client_name_queued(client);
-    struct buf text = {0};
-    struct error ignored;
+    struct launch_key key = launch_order_key(client->order);
 
-    if (is_queued && timer_now() >= client->next_queued_time) {
-        rendezvous_get(client->rendezvous, name, &text, &ignored);
-        if (text.length == 0) {
-            buf_printf(&text, "queued\n");
-            rendezvous_put(client->rendezvous, name, &text, &ignored);
-        }
+    if (is_queued ? timer_now() >= client->next_queued_time
+                  : client->is_queued) {
+        queued_note_set(client->rendezvous, key.command, is_queued);
+        queued_note_set(client->rendezvous, key.context, is_queued);
         client->next_queued_time = timer_now() + list_interval_seconds;
-    } else if (!is_queued && client->is_queued) {
-        rendezvous_withdraw(client->rendezvous, name);
     }
     client->is_queued = is_queued;
-    buf_release(&text);
-    free(name);
 }
 
-/* Return whether this launcher may join the launch whose slot 0 runs WANTED.
- * The slots of one launch may have different arguments, but a launcher belongs
- * to a later launch if slot 0 has queued one with exactly its command. */
-static bool client_take_turn(const struct rendezvous_client *client, int wanted)
+/* Ask for the turn to join the launch whose slot 0 has the key WANTED.  The
+ * slots of one launch may have different keys, but a launcher belongs to a
+ * later launch if slot 0 has queued one that is a better match. */
+static enum launch_turn client_take_turn(const struct rendezvous_client *client,
+                                         struct launch_key wanted)
 {
-    char *name = client_name_queued(client);
-    struct buf text = {0};
-    struct error ignored;
+    struct launch_key key = launch_order_key(client->order);
+    enum launch_match match = launch_key_match(key, wanted);
 
-    if (wanted != client->command && client->rendezvous->identity)
-        rendezvous_get(client->rendezvous, name, &text, &ignored);
-    bool is_later = text.length > 0;
-    buf_release(&text);
-    free(name);
-    if (is_later)
+    if ((match != MATCH_CONTEXT &&
+         queued_note_exists(client->rendezvous, key.context)) ||
+        (match == MATCH_NONE &&
+         queued_note_exists(client->rendezvous, key.command))) {
         launch_order_give_way(client->order);
-    return !is_later && launch_order_take_turn(client->order, wanted);
+        return TURN_WAIT;
+    }
+    return launch_order_take_turn(client->order, wanted);
+}
+
+/* Fail a launcher whose place another has taken, and tell slot 0. */
+static void client_refuse_displaced(struct rendezvous_client *client,
+                                    struct request *request)
+{
+    struct error *error = &request->failure.error;
+
+    error_set(error,
+              "slot %d started two launches in another order than slot 0, and "
+              "the first has joined slot 0's world of the second; discard that "
+              "world's results, and start the launches in the same order in "
+              "every slot, or use --script",
+              client->slot);
+    request->reply.error = *error;
+    client->is_refused = true;
+    if (client->rendezvous->list)
+        failure_notes_post(client->rendezvous, &request->failure, client->slot);
 }
 
 /* The record is read before the failures, because slot 0 posts the failure of
@@ -173,38 +220,46 @@ static void fetch_cb(void *arg)
     struct request *request = arg;
     struct rendezvous_client *client = request->client;
     struct rendezvous_reply *reply = &request->reply;
-    const struct failure *failure = &request->failure;
+    struct failure failure;
 
     if (rendezvous_get(client->rendezvous, RENDEZVOUS_RECORD, &reply->note,
                        &reply->error) < 0)
         return;
     if (!strstr(buf_text(&reply->note), RECORD_END))
         text_wipe(&reply->note);
-    if (!client_find_failure(client, &reply->note, &request->failure)) {
-        if (reply->note.length > 0 &&
-            !client_take_turn(client, record_command(&reply->note)))
+    if (!client_find_failure(client, &reply->note, &failure)) {
+        enum launch_turn turn =
+            reply->note.length > 0
+                ? client_take_turn(client, record_key(&reply->note))
+                : TURN_WAIT;
+
+        if (turn != TURN_TAKEN)
             text_wipe(&reply->note);
+        if (turn == TURN_LOST)
+            client_refuse_displaced(client, request);
         return;
     }
     text_wipe(&reply->note);
-    if (!client_take_turn(client, failure->command))
+    if (client_take_turn(client, failure.key) == TURN_WAIT)
         return;
-    failure_notes_acknowledge(client->rendezvous, failure, client->slot);
+    failure_notes_acknowledge(client->rendezvous, &failure, client->slot);
     client->is_refused = true;
     error_set_status(
-        &reply->error, failure->error.status,
+        &reply->error, failure.error.status,
         "the job failed before slot %d had joined it: %.900s", client->slot,
-        failure->error.text[0] ? failure->error.text : "see slot 0's messages");
+        failure.error.text[0] ? failure.error.text : "see slot 0's messages");
 }
 
 static void client_put_record(struct rendezvous_client *client,
                               const struct buf *record, struct error *error)
 {
+    struct launch_key key = launch_order_key(client->order);
     int title = (int)strcspn(buf_text(record), "\n");
     struct buf text = {0};
 
-    buf_printf(&text, "%.*s" COMMAND_LINE "%x%s", title, buf_text(record),
-               (unsigned)client->command, buf_text(record) + title);
+    buf_printf(&text, "%.*s" KEY_LINE "%x %x %d%s", title, buf_text(record),
+               (unsigned)key.command, (unsigned)key.context, key.is_concurrent,
+               buf_text(record) + title);
     client->is_refused =
         rendezvous_put(client->rendezvous, RENDEZVOUS_RECORD, &text, error) < 0;
     client->is_published |= !client->is_refused;
@@ -220,8 +275,9 @@ static void publish_cb(void *arg)
     struct strv names = {0};
     struct error ignored;
 
-    client_set_queued(client,
-                      !launch_order_take_turn(client->order, DIGEST_UNKNOWN));
+    client_set_queued(
+        client, launch_order_take_turn(client->order, (struct launch_key){0}) !=
+                    TURN_TAKEN);
     if (client->is_queued)
         return;
     if (client->is_published)
@@ -253,6 +309,7 @@ static void client_post_failure(const struct rendezvous_client *client,
 {
     struct rendezvous *rendezvous = client->rendezvous;
 
+    failure->key = launch_order_key(client->order);
     if (client->slot == 0)
         rendezvous->failed_status = failure->error.status;
     if (client->is_published) {
@@ -285,7 +342,8 @@ static void open_cb(void *arg)
 
     if (client->rendezvous && client->rendezvous->identity)
         queue = digest_extend(client->slot << 8, client->rendezvous->identity);
-    client->order = launch_order_create(queue, client->command);
+    client->order =
+        launch_order_create(queue, client->command, client->scratch);
     transfer_query_slot_0(client->transfer);
 }
 
@@ -306,6 +364,7 @@ rendezvous_client_create(struct event_base *loop, const struct slot *slot,
         .slot = slot->index,
         .slot_count = slot->count,
         .command = command,
+        .scratch = slot->scratch,
         .replied = replied,
         .arg = arg,
     };

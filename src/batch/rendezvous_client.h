@@ -24,9 +24,9 @@ struct rendezvous_reply {
 typedef void (*rendezvous_reply_f)(const struct rendezvous_reply *reply,
                                    void *arg);
 
-/* COMMAND is a digest of the slot's programs; see launch_order.h.  The result
- * borrows SLOT's rendezvous, and its transfer, for transfer_query_slot_0().
- * Return NULL with ERROR set on failure. */
+/* COMMAND is a digest of the slot's programs; see launch_key.h.  The result
+ * borrows SLOT's rendezvous and scratch directory, and its transfer, for
+ * transfer_query_slot_0(). Return NULL with ERROR set on failure. */
 struct rendezvous_client *
 rendezvous_client_create(struct event_base *loop, const struct slot *slot,
                          int command, rendezvous_reply_f replied, void *arg,

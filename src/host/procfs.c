@@ -17,6 +17,18 @@ enum {
     PF_FORKNOEXEC = 0x40,
 };
 
+/* Indexes of the fields that follow the name in /proc/PID/stat. */
+enum {
+    STAT_STATE = 0,
+    STAT_PARENT = 1,
+    STAT_GROUP = 2,
+    STAT_SESSION = 3,
+    STAT_FLAGS = 6,
+    STAT_START = 19,
+    STAT_IGNORED_SIGNALS = 30,
+    STAT_COUNT,
+};
+
 void pids_release(struct pids *pids)
 {
     free(pids->items);
@@ -57,7 +69,7 @@ static void pids_add_words(struct pids *pids, struct strv *words)
     strv_release(words);
 }
 
-static int process_read(pid_t pid, const char *name, struct buf *out)
+int process_read(pid_t pid, const char *name, struct buf *out)
 {
     char *path = xasprintf("/proc/%d/%s", pid, name);
     int rc = file_read(path, PROC_FILE_MAX, out);
@@ -66,28 +78,41 @@ static int process_read(pid_t pid, const char *name, struct buf *out)
     return rc;
 }
 
+static struct process process_parse(char *const *fields)
+{
+    uint64_t numbers[STAT_COUNT];
+
+    for (int i = 0; i < STAT_COUNT; i++)
+        numbers[i] = strtoull(fields[i], NULL, 10);
+    return (struct process){
+        .state = fields[STAT_STATE][0],
+        .parent = (pid_t)numbers[STAT_PARENT],
+        .group = (pid_t)numbers[STAT_GROUP],
+        .session = (pid_t)numbers[STAT_SESSION],
+        .start_ticks = numbers[STAT_START],
+        .ignored_signals = numbers[STAT_IGNORED_SIGNALS],
+        .is_exiting = numbers[STAT_FLAGS] & PF_EXITING,
+        .is_only_forked = numbers[STAT_FLAGS] & PF_FORKNOEXEC,
+    };
+}
+
 int process_describe(pid_t pid, struct process *process)
 {
     struct buf stat = {0};
     struct strv fields = {0};
-    int rc = -1;
 
     process_read(pid, "stat", &stat);
     /* The fields follow the command name, which is in parentheses and may
      * contain any character. */
     const char *after_name = strrchr(buf_text(&stat), ')');
     strv_split(&fields, after_name ? after_name + 1 : "", " ");
-    if (fields.count > 6 &&
-        text_to_int(fields.items[1], 0, INT_MAX, &process->parent) == 0) {
-        process->state = fields.items[0][0];
-        process->is_exiting = strtoul(fields.items[6], NULL, 10) & PF_EXITING;
-        process->is_only_forked =
-            strtoul(fields.items[6], NULL, 10) & PF_FORKNOEXEC;
-        rc = text_to_int(fields.items[2], 0, INT_MAX, &process->group);
-    }
+    bool is_whole = fields.count >= STAT_COUNT;
+    if (is_whole)
+        *process = process_parse(fields.items);
     strv_release(&fields);
     buf_release(&stat);
-    return rc;
+    /* A process that is being reaped has the group -1. */
+    return is_whole && process->group >= 0 ? 0 : -1;
 }
 
 void process_list_all(struct pids *pids)
@@ -131,6 +156,16 @@ void process_add_descendants(struct pids *pids)
 {
     for (size_t i = 0; i < pids->count; i++)
         process_list_children(pids->items[i], pids);
+}
+
+void process_read_environment(pid_t pid, struct strv *env)
+{
+    struct buf text = {0};
+
+    process_read(pid, "environ", &text);
+    for (size_t i = 0; i < text.length; i += strlen(text.data + i) + 1)
+        strv_append(env, text.data + i);
+    buf_release(&text);
 }
 
 bool process_has_variable(pid_t pid, const char *prefix)

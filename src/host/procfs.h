@@ -25,9 +25,15 @@ struct process {
     char state; /* as ps shows it */
     pid_t parent;
     pid_t group;
+    pid_t session;
+    uint64_t start_ticks;     /* since the host booted */
+    uint64_t ignored_signals; /* bit 0 is for signal 1 */
     bool is_exiting; /* it has begun to exit, and may have closed its files */
     bool is_only_forked; /* it has not called exec */
 };
+
+/* Append the file /proc/PID/NAME to OUT.  Return 0, or -1. */
+int process_read(pid_t pid, const char *name, struct buf *out);
 
 /* Fill in PROCESS for PID.  Return 0, or -1 if there is no such process. */
 int process_describe(pid_t pid, struct process *process);
@@ -40,6 +46,9 @@ void process_list_children(pid_t parent, struct pids *pids);
 
 /* Append to PIDS the descendants of the processes that it already holds. */
 void process_add_descendants(struct pids *pids);
+
+/* Append each NAME=VALUE of PID's initial environment to ENV. */
+void process_read_environment(pid_t pid, struct strv *env);
 
 /* Return whether a NAME=VALUE in PID's initial environment starts with
  * PREFIX. */

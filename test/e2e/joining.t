@@ -13,7 +13,7 @@ expect_no_notes() {
 # start_script I SCRIPT: run SCRIPT as slot I of 2, in a session of its own.  Its
 # word "run" stands for the launcher.
 start_script() {
-    PCL_TEST_MARK=$CASE setsid bash -c \
+    PCL_TEST_MARK=$CASE setsid "$TEST_DIR/lib/default-signals" bash -c \
         "${2//run/${LAUNCHER[*]} --slot $1/2 --rendezvous $PWD/rendezvous --per-slot 1}" \
         >"out.$1" 2>"err.$1" &
     PIDS[$1]=$!
@@ -167,6 +167,48 @@ test_a_launcher_waits_for_the_queued_launch_that_has_its_command() {
     PIDS[2]=$first
     finish 0
     expect_worlds aa bb
+}
+
+# check_delayed_launches FIRST SECOND: each slot delays a different one of the two
+# commands, for longer than a launcher waits if its script is idle.
+check_delayed_launches() {
+    write_pair
+    mkdir a b
+    start_script 0 "($1) & (sleep 2.5; $2) & wait"
+    start_script 1 "(sleep 2.5; $1) & ($2) & wait"
+    finish 0
+    expect_worlds aa bb
+}
+
+test_delayed_launches_are_matched_by_their_arguments() {
+    check_delayed_launches 'run ./pair a' 'run ./pair b'
+}
+
+test_delayed_launches_are_matched_by_their_variables() {
+    check_delayed_launches 'WORD=a run ./pair' 'WORD=b run ./pair'
+}
+
+test_delayed_launches_are_matched_by_their_directories() {
+    local command='run sh -c "../pair \${PWD##*/}"'
+    check_delayed_launches "cd a; $command" "cd b; $command"
+}
+
+# Slot 1's shell gives no sign that it will start another launcher.
+test_a_launch_whose_place_was_taken_is_refused() {
+    write_sleeper
+    mkfifo gate
+    start_script 0 'WORD=a run ./sleeper & read -r <gate; WORD=b run ./sleeper
+        echo $? >status.0; wait'
+    start_script 1 'WORD=b run ./sleeper & read -r <gate; WORD=a run ./sleeper
+        echo $? >status.1; wait'
+    await grep -q 'ready 1' out.0
+    : >gate
+    await test -s status.0 -a -s status.1
+    touch go
+    finish 0
+    expect_equal "$(cat status.[01] | xargs)" '125 125'
+    expect_message "slot 1 started two launches in another order than slot 0" err.0
+    expect_no_notes
 }
 
 test_launches_at_once_may_have_other_arguments_in_each_slot() {

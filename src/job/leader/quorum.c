@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/timer.h"
-#include "batch/launch_order.h"
+#include "batch/launch_key.h"
 #include "batch/rendezvous_client.h"
 
 enum {
