@@ -12,6 +12,7 @@ void alloc_tune(void)
 {
     mallopt(M_MMAP_THRESHOLD, 2 << 20);
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
+    mallopt(M_ARENA_MAX, 1);
 }
 
 void *xcheck(void *allocated)

@@ -15,7 +15,9 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Make malloc() keep a few megabytes of freed memory, because fences and output
- * would soon fault those pages in again.  Call this at start-up. */
+ * would soon fault those pages in again, and make all threads share one heap,
+ * because setting up another costs more than the threads ever contend.  Call
+ * this at start-up. */
 void alloc_tune(void);
 
 /* Return ALLOCATED, the result of a library's allocator, or exit if it is

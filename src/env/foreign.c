@@ -117,19 +117,26 @@ static const struct family families[] = {
      ""},
 };
 
+/* Every launch tries each pattern on each variable, so most pairs are told
+ * apart by their first characters. */
+static bool pattern_matches(const char *pattern, const char *assignment)
+{
+    if (pattern[0] != '*' && pattern[0] != assignment[0])
+        return false;
+    char *text = xstrndup(assignment,
+                          strcspn(assignment, strchr(pattern, '=') ? "" : "="));
+    bool matches = fnmatch(pattern, text, 0) == 0;
+    free(text);
+    return matches;
+}
+
 static bool patterns_match(const struct strv *patterns, const char *assignment)
 {
-    char *name = xstrndup(assignment, strcspn(assignment, "="));
-    bool matches = false;
-
-    for (size_t i = 0; i < patterns->count && !matches; i++) {
-        const char *pattern = patterns->items[i];
-
-        matches =
-            fnmatch(pattern, strchr(pattern, '=') ? assignment : name, 0) == 0;
+    for (size_t i = 0; i < patterns->count; i++) {
+        if (pattern_matches(patterns->items[i], assignment))
+            return true;
     }
-    free(name);
-    return matches;
+    return false;
 }
 
 /* Append to NAMES the variables of ENV that match LIST, and return whether

@@ -25,6 +25,7 @@
 #include "job/leader/quorum.h"
 #include "job/proto/protocol.h"
 #include "job/rejoin.h"
+#include "mesh/tls.h"
 
 enum job_state {
     JOB_STATE_CONNECTING,
@@ -474,6 +475,16 @@ static int job_run_slot(const struct slot *slot, const struct config *given)
     return rejoins ? rejoin_exec(given->arguments) : job.status;
 }
 
+static int job_run_local_slots(struct slot *slot, const struct config *config)
+{
+    int status = 0;
+
+    if (slot->count > 1)
+        tls_prepare();
+    return local_slots_fork(slot, &status) ? job_run_slot(slot, config)
+                                           : status;
+}
+
 int job_run(const struct config *config)
 {
     bool is_frontend = slot_needs_frontend(&config->slot);
@@ -490,7 +501,9 @@ int job_run(const struct config *config)
         error = config->config_error.status ? config->config_error : error;
         log_error(&error);
         status = error.status;
-    } else if (!slot->is_simulated || local_slots_fork(slot, &status)) {
+    } else if (slot->is_simulated) {
+        status = job_run_local_slots(slot, config);
+    } else {
         status = job_run_slot(slot, config);
     }
     slot_destroy(slot);

@@ -46,19 +46,33 @@ static unsigned client_key_cb(SSL *session, const char *hint, char *identity,
     return key_copy(session, key, size);
 }
 
+static SSL_CTX *context_create(void)
+{
+    /* Loading the texts of OpenSSL's errors would slow down every launch. */
+    OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT | OPENSSL_INIT_NO_LOAD_SSL_STRINGS |
+                         OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS,
+                     NULL);
+    return SSL_CTX_new(TLS_method());
+}
+
+void tls_prepare(void)
+{
+    SSL_CTX_free(context_create());
+}
+
 struct tls *tls_create(int slot, struct error *error)
 {
     struct tls *tls = xcalloc(1, sizeof(*tls));
 
     snprintf(tls->identity, sizeof(tls->identity), IDENTITY_FORMAT, slot);
-    OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
-    tls->context = SSL_CTX_new(TLS_method());
+    tls->context = context_create();
     /* OpenSSL ties a key from the PSK callbacks to SHA-256. */
     if (!tls->context ||
         !SSL_CTX_set_min_proto_version(tls->context, TLS1_3_VERSION) ||
         !SSL_CTX_set_ciphersuites(tls->context, "TLS_AES_128_GCM_SHA256")) {
-        error_set(error, "OpenSSL cannot provide TLS 1.3: %s",
-                  ERR_error_string(ERR_get_error(), NULL));
+        error_set(error, "OpenSSL cannot provide TLS 1.3");
+        error_set_hint(error, "'openssl errstr %lX' gives the reason",
+                       ERR_get_error());
         tls_destroy(tls);
         return NULL;
     }

@@ -15,6 +15,10 @@
 
 struct tls;
 
+/* Load OpenSSL's algorithms, so that launchers which this process then forks
+ * need not each do so. */
+void tls_prepare(void);
+
 /* Create the TLS context of SLOT's launcher.  Return NULL with ERROR set on
  * failure. */
 struct tls *tls_create(int slot, struct error *error);

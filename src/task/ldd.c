@@ -128,28 +128,44 @@ void linkage_release(struct linkage *linkage)
     *linkage = (struct linkage){0};
 }
 
-/* Return the loader's list of PROGRAM's libraries.  Like ldd, use --verify
- * first, because tracing a statically linked program would run it. */
+/* Return whether PROGRAM names an interpreter, and is for this kind of machine.
+ * Tracing a statically linked program would run it. */
+static bool elf_is_dynamic(const char *program)
+{
+    /* The linker defines this symbol as the launcher's own header. */
+    extern const ElfW(Ehdr) own __asm__("__ehdr_start");
+    int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    ElfW(Ehdr) header;
+    ElfW(Phdr) segment = {0};
+    bool is_native = pread(fd, &header, sizeof(header), 0) == sizeof(header) &&
+                     memcmp(header.e_ident, own.e_ident, EI_VERSION) == 0 &&
+                     header.e_machine == own.e_machine;
+
+    for (size_t i = 0;
+         is_native && i < header.e_phnum && segment.p_type != PT_INTERP; i++)
+        is_native = pread(fd, &segment, sizeof(segment),
+                          (off_t)(header.e_phoff + i * sizeof(segment))) ==
+                    sizeof(segment);
+    file_close(&fd);
+    return is_native && segment.p_type == PT_INTERP;
+}
+
+/* Return the loader's list of PROGRAM's libraries. */
 static struct buf loader_trace(const char *loader, const char *program,
                                const struct strv *env)
 {
-    struct strv verify = {0};
-    struct strv trace = {0};
+    struct strv argv = {0};
     struct strv trace_env = {0};
     struct buf listing = {0};
 
-    strv_append(&verify, loader);
-    strv_append(&verify, "--verify");
-    strv_append(&verify, program);
-    strv_append(&trace, loader);
-    strv_append(&trace, program);
+    strv_append(&argv, loader);
+    strv_append(&argv, program);
     strv_extend(&trace_env, env->items);
     strv_setenv(&trace_env, "LD_TRACE_LOADED_OBJECTS", "1");
-    if (capture_output(verify.items, env->items, false, &listing) == 0)
-        capture_output(trace.items, trace_env.items, true, &listing);
+    if (elf_is_dynamic(program))
+        capture_output(argv.items, trace_env.items, true, &listing);
     strv_release(&trace_env);
-    strv_release(&trace);
-    strv_release(&verify);
+    strv_release(&argv);
     return listing;
 }
 

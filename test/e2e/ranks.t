@@ -24,6 +24,19 @@ test_arguments_arrive_byte_for_byte() {
     cmp expected got.1
 }
 
+# The launcher asks the dynamic loader for a program's libraries.
+test_a_static_program_runs_only_as_a_rank() {
+    local linking
+    printf '%s\n' '#include <fcntl.h>' '#include <unistd.h>' \
+        'int main(void) { return write(open("runs", O_WRONLY | O_APPEND), "x\n", 2) != 2; }' >count.c
+    for linking in -static -static-pie; do
+        cc "$linking" -fPIE -o count count.c || skip "no static C library"
+        : >runs
+        launch 0 -n 2 ./count
+        expect_lines 2 x runs
+    done
+}
+
 test_the_options_of_slot_0_apply_to_all_slots() {
     mkdir sub
     FROM=zero start_slot 0 2 -n 2 -x FROM -x 'SET=a b=c' --wdir sub \

@@ -47,19 +47,6 @@ static void discovery_predict_env(struct discovery *discovery)
         strv_putenv(&discovery->env, exports->items[i]);
 }
 
-struct discovery *discovery_create(struct event_base *loop, struct mesh *mesh,
-                                   struct worker *worker,
-                                   const struct slot *slot)
-{
-    struct discovery *discovery = xcalloc(1, sizeof(*discovery));
-
-    discovery->loop = loop;
-    discovery->mesh = mesh;
-    discovery->worker = worker;
-    discovery->slot = slot;
-    return discovery;
-}
-
 void discovery_close(struct discovery *discovery)
 {
     ucx_probe_destroy(discovery->probe);
@@ -105,6 +92,31 @@ static int discovery_load_topology(struct discovery *discovery,
                 ? topology_parse(&slot->topology, error)
                 : topology_load(slot_may_have_gpus(slot), error);
     return discovery->topology ? 0 : -1;
+}
+
+/* A failure is reported when the topology is needed. */
+static void preload_topology_cb(void *discovery)
+{
+    struct error ignored;
+
+    discovery_load_topology(discovery, &ignored);
+}
+
+struct discovery *discovery_create(struct event_base *loop, struct mesh *mesh,
+                                   struct worker *worker,
+                                   const struct slot *slot)
+{
+    struct discovery *discovery = xcalloc(1, sizeof(*discovery));
+
+    discovery->loop = loop;
+    discovery->mesh = mesh;
+    discovery->worker = worker;
+    discovery->slot = slot;
+    /* Slot 0 is sure to need the topology, and has time for it while the other
+     * slots join. */
+    if (slot->index == 0)
+        worker_submit(worker, preload_topology_cb, NULL, discovery);
+    return discovery;
 }
 
 hwloc_topology_t discovery_take_topology(struct discovery *discovery,
