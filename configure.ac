@@ -12,8 +12,10 @@ AC_PROG_AWK
 AM_PROG_AR
 AC_PROG_RANLIB
 
+dnl The dynamic loader searches the libraries in this order, and most of the
+dnl symbols that it looks up at start-up are OpenSSL's.
 PKG_CHECK_MODULES([DEPS],
-    [pmix >= 4.2 hwloc >= 2.1 libevent_core >= 2.1 openssl >= 1.1.1],
+    [openssl >= 1.1.1 pmix >= 4.2 hwloc >= 2.1 libevent_core >= 2.1],
     [], [AC_MSG_ERROR([$DEPS_PKG_ERRORS
 Run 'build-aux/install-deps build' to install the libraries.
 If this system's OpenPMIx is older than 4.2, as on RHEL 8 and 9, run

@@ -15,6 +15,15 @@ void alloc_tune(void)
     mallopt(M_ARENA_MAX, 1);
 }
 
+void alloc_prefault(void)
+{
+    enum { SIZE = 768 * 1024 };
+    void *bytes = xcheck(malloc(SIZE));
+
+    explicit_bzero(bytes, SIZE);
+    free(bytes);
+}
+
 void *xcheck(void *allocated)
 {
     if (!allocated) {

@@ -20,6 +20,10 @@
  * this at start-up. */
 void alloc_tune(void);
 
+/* Fault in about as much heap as a small job needs.  This shortens the start-up
+ * of a launcher that would otherwise be idle. */
+void alloc_prefault(void);
+
 /* Return ALLOCATED, the result of a library's allocator, or exit if it is
  * NULL. */
 NEVER_NULL void *xcheck(void *allocated);

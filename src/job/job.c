@@ -420,6 +420,8 @@ static int job_open(struct job *job, struct error *error)
     if (!job->leader)
         return -1;
     joined_cb(job);
+    /* Slot 0 now waits for the topology and the other slots. */
+    alloc_prefault();
     return 0;
 }
 

@@ -34,12 +34,18 @@ struct local_world {
     struct island_link *island_link;
     struct exit_monitor *exit_monitor;
     bool is_connected;
+    bool has_shm_claim; /* made when the first rank connects */
 };
 
 static void changed_cb(int rank, void *arg)
 {
-    const struct local_world *local = arg;
+    struct local_world *local = arg;
 
+    if (local->pmi && !local->has_shm_claim) {
+        shm_files_claim_world(local->config.context->session_dir,
+                              local->world->tag);
+        local->has_shm_claim = true;
+    }
     if (plan_slot_of(local->plan, rank) != local->slot)
         island_link_send_state(local->island_link, rank);
     exit_monitor_note_change(local->exit_monitor, rank);
@@ -210,7 +216,7 @@ void local_world_destroy(struct local_world *local)
     world_table_remove_world(local->config.world_table, local->world);
     if (local->server)
         server_remove_world(local->server, local->world);
-    if (local->pmi)
+    if (local->has_shm_claim)
         shm_files_remove_world(local->config.context->session_dir,
                                local->world->tag);
     pmi_destroy(local->pmi);
@@ -265,7 +271,6 @@ int local_world_open(struct local_world *local, struct error *error)
         return -1;
     if (local->app_execs) {
         local->pmi = pmi_create(config->world_table, local->world);
-        shm_files_claim_world(config->context->session_dir, local->world->tag);
         pmi_watch_puts(local->pmi, shm_files_claim_put_cb,
                        config->context->session_dir);
     }

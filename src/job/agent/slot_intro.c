@@ -50,8 +50,7 @@ void slot_intro_locality(const struct slot *slot, const struct config *config,
     const struct apps *apps = &config->apps;
     struct error ignored;
 
-    if (slot->count > 1)
-        session_dir_make(session_dir, &ignored);
+    session_dir_make(session_dir, &ignored);
     join->island_dirs = island_dirs_of(session_dir);
     join->ids = ns_ids_read_own();
     join->ids.has_user_shm_dir = environment_sets_shm_dir(environ);

@@ -23,7 +23,7 @@ struct quorum {
     const struct slot *slot;
     const struct config *config;
     struct mesh *mesh;
-    struct rendezvous_client *client;
+    struct rendezvous_client *client; /* NULL in a job of one slot */
     struct timer *poll;
     struct inventory *inventories;
     int missing;
@@ -185,14 +185,15 @@ struct quorum *quorum_create(struct event_base *loop, struct mesh *mesh,
         .failed = failed,
         .arg = arg,
     };
+    if (slot->count == 1)
+        return quorum;
     quorum->client = rendezvous_client_create(
         loop, slot, quorum_command(config), replied_cb, quorum, error);
     if (!quorum->client) {
         quorum_destroy(quorum);
         return NULL;
     }
-    if (slot->count > 1)
-        quorum_start(quorum);
+    quorum_start(quorum);
     return quorum;
 }
 
@@ -200,8 +201,7 @@ void quorum_destroy(struct quorum *quorum)
 {
     if (!quorum)
         return;
-    if (quorum->client)
-        quorum_close(quorum, NULL);
+    quorum_close(quorum, NULL);
     rendezvous_client_destroy(quorum->client);
     for (int i = 0; i < quorum->slot->count; i++)
         inventory_release(&quorum->inventories[i]);
@@ -256,6 +256,8 @@ void quorum_shorten(struct quorum *quorum)
 
 void quorum_close(struct quorum *quorum, const struct error *failure)
 {
+    if (!quorum->client)
+        return;
     bool *is_absent = quorum_list_absent(quorum);
     bool awaits_slots = memchr(is_absent, true, (size_t)quorum->slot->count);
 
