@@ -12,12 +12,22 @@ enum { DIGEST_UNKNOWN = 0, DIGEST_MAX = 0xffffff };
 /* Return the digest of TEXT after the text whose digest is PREVIOUS. */
 int digest_extend(int previous, const char *text);
 
+/* Whether a script may start other launches while a launcher runs. */
+enum launch_overlap {
+    OVERLAP_NONE,
+    /* The launcher is in the background, perhaps only so that the script can
+     * trap signals. */
+    OVERLAP_POSSIBLE,
+    /* The script has gone on to other commands, or uses threads. */
+    OVERLAP_LIKELY,
+};
+
 struct launch_key {
     int command; /* a digest of the programs and their arguments */
     /* A digest of the command, the working directory and the variables that the
      * script has set. */
     int context;
-    bool is_concurrent; /* the script may start other launches meanwhile */
+    enum launch_overlap overlap;
 };
 
 enum launch_match { MATCH_NONE, MATCH_COMMAND, MATCH_CONTEXT };

@@ -1,12 +1,15 @@
 #include "batch/launch_order.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/timer.h"
 #include "batch/lineage.h"
 
@@ -34,12 +37,16 @@ enum {
     STARTING_SECONDS = 5,
     /* How long a launcher that is no exact match waits for a better one.  If
      * the launches are concurrent, it always gives slot 0 the time to post the
-     * queued ones, and waits much longer while its script runs anything else.
+     * queued ones, and if an overlap is likely, it waits much longer while its
+     * script runs anything else.
      */
     SEQUENTIAL_BUSY_SECONDS = 2,
     CONCURRENT_IDLE_SECONDS = 1,
     CONCURRENT_BUSY_SECONDS = 30,
 };
+
+/* A script is not idle in the moment between two of its commands. */
+static const double command_gap_seconds = 0.25;
 
 struct mark {
     char state;
@@ -53,6 +60,8 @@ struct launch_order {
     struct lineage lineage;
     struct launch_key wanted;
     double wanted_since;
+    double wait_limit;
+    double busy_until;
     bool has_waited;
 };
 
@@ -62,8 +71,10 @@ struct survey {
     bool must_yield;   /* one goes first, or is about to start and will */
     bool is_displaced; /* one has joined this launcher's launch */
     bool has_other_queue;
-    bool has_subshell; /* the script runs another part of itself */
-    bool is_busy;      /* some process may yet start a launcher */
+    /* The script has gone on without waiting for this launcher.  An earlier
+     * command, such as a monitor, shows no such thing. */
+    bool has_later_command;
+    bool is_busy; /* some process may yet start a launcher */
 };
 
 static struct mark mark_parse(const char *name)
@@ -81,7 +92,8 @@ static struct mark mark_parse(const char *name)
             return (struct mark){0};
         digests[i / DIGEST_DIGITS] |= digit << i % DIGEST_DIGITS * DIGIT_BITS;
     }
-    return (struct mark){name[0], digests[0], {digests[1], digests[2], false}};
+    return (struct mark){
+        name[0], digests[0], {digests[1], digests[2], OVERLAP_NONE}};
 }
 
 static void mark_publish(struct mark mark)
@@ -195,24 +207,51 @@ static void survey_add_launcher(struct survey *survey,
     }
 }
 
+/* Return whether PID's input is a pipe, other than the script's, that has a
+ * writer.  The parallel commands of make get a pipe that has none. */
+static bool process_reads_pipeline(pid_t pid, pid_t script)
+{
+    struct stat info;
+
+    if (process_stat_file(pid, "fd/0", &info) < 0 || !S_ISFIFO(info.st_mode) ||
+        processes_share_file(pid, script, "fd/0"))
+        return false;
+    char *path = xasprintf("/proc/%d/fd/0", pid);
+    struct pollfd input = {.fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+
+    poll(&input, 1, 0);
+    file_close(&input.fd);
+    free(path);
+    return !(input.revents & POLLHUP);
+}
+
+static bool process_is_above_launcher(pid_t pid)
+{
+    struct pids family = {0};
+    bool is_above = false;
+
+    pids_add(&family, pid);
+    process_add_descendants(&family);
+    for (size_t i = 1; i < family.count && !is_above; i++)
+        is_above = process_read_mark(family.items[i]).state != MARK_NONE;
+    pids_release(&family);
+    return is_above;
+}
+
 /* A launcher's own helper starts nothing, and nor does a command that reads
- * from a pipeline, such as tee. */
+ * from a pipeline, such as tee, or one that waits for a launcher. */
 static void survey_add_command(struct survey *survey,
                                const struct launch_order *order,
-                               const struct lineage *other)
+                               const struct lineage *other, bool is_later)
 {
     pid_t pid = other->pids[0];
-    bool is_only_forked = other->processes[0].is_only_forked;
-    struct stat input;
 
-    if ((is_only_forked && processes_share_file(pid, getpid(), "exe")) ||
-        (process_stat_file(pid, "fd/0", &input) == 0 &&
-         S_ISFIFO(input.st_mode) &&
-         !processes_share_file(pid, order->script, "fd/0")))
+    if ((other->processes[0].is_only_forked &&
+         processes_share_file(pid, getpid(), "exe")) ||
+        process_reads_pipeline(pid, order->script))
         return;
-    survey->is_busy = true;
-    survey->has_subshell |=
-        is_only_forked || processes_share_file(pid, order->script, "exe");
+    survey->is_busy = survey->is_busy || !process_is_above_launcher(pid);
+    survey->has_later_command |= is_later;
 }
 
 static void survey_add_process(struct survey *survey,
@@ -234,8 +273,12 @@ static void survey_add_process(struct survey *survey,
     if (mark.state) {
         survey_add_launcher(survey, order, mark, is_earlier);
     } else if (is_separate && !lineage_is_under_launcher(&other)) {
+        bool is_orphan =
+            common < 0 || order->lineage.processes[common].session != getsid(0);
+
         if (other.processes[0].session == getsid(0))
-            survey_add_command(survey, order, &other);
+            survey_add_command(survey, order, &other,
+                               !is_earlier && !is_orphan);
         survey->must_yield |= is_earlier && launch_order_expects(order, &other);
     }
 }
@@ -269,7 +312,8 @@ static bool launch_order_is_in_doubt(const struct launch_order *order)
     return order->wanted.command != DIGEST_UNKNOWN &&
            order->mark.key.command != DIGEST_UNKNOWN &&
            launch_key_match(order->mark.key, order->wanted) != MATCH_CONTEXT &&
-           (order->mark.key.is_concurrent || order->wanted.is_concurrent);
+           (order->mark.key.overlap != OVERLAP_NONE ||
+            order->wanted.overlap != OVERLAP_NONE);
 }
 
 /* Return for how many seconds this launcher waits for a better match.  A script
@@ -278,9 +322,14 @@ static bool launch_order_is_in_doubt(const struct launch_order *order)
 static double launch_order_wait_seconds(const struct launch_order *order,
                                         const struct survey *survey)
 {
-    if (launch_order_is_in_doubt(order) && !survey->has_other_queue)
-        return survey->is_busy ? CONCURRENT_BUSY_SECONDS
-                               : CONCURRENT_IDLE_SECONDS;
+    if (launch_order_is_in_doubt(order) && !survey->has_other_queue) {
+        if (!survey->is_busy)
+            return CONCURRENT_IDLE_SECONDS;
+        return order->mark.key.overlap == OVERLAP_LIKELY ||
+                       order->wanted.overlap == OVERLAP_LIKELY
+                   ? CONCURRENT_BUSY_SECONDS
+                   : SEQUENTIAL_BUSY_SECONDS;
+    }
     return survey->is_busy && order->wanted.command != DIGEST_UNKNOWN &&
                    order->mark.key.command != DIGEST_UNKNOWN &&
                    order->mark.key.command != order->wanted.command
@@ -292,29 +341,41 @@ static enum launch_turn launch_order_decide(struct launch_order *order)
 {
     struct survey survey = launch_order_survey(order);
 
-    order->mark.key.is_concurrent |= survey.has_peer || survey.has_subshell;
+    if (survey.has_peer || survey.has_later_command)
+        order->mark.key.overlap = OVERLAP_LIKELY;
+    if (survey.is_busy)
+        order->busy_until = timer_now() + command_gap_seconds;
+    survey.is_busy = timer_now() < order->busy_until;
     if (survey.is_displaced)
         return TURN_LOST;
-    return survey.must_yield || timer_now() - order->wanted_since <
-                                    launch_order_wait_seconds(order, &survey)
+    double waited = timer_now() - order->wanted_since;
+    return survey.must_yield ||
+                   (waited < order->wait_limit &&
+                    waited < launch_order_wait_seconds(order, &survey))
                ? TURN_WAIT
                : TURN_TAKEN;
 }
 
 struct launch_order *launch_order_create(int queue, int command,
-                                         const char *scratch)
+                                         const char *scratch,
+                                         double join_timeout)
 {
     struct launch_order *order = xcalloc(1, sizeof(*order));
     struct launch_key *key = &order->mark.key;
 
     order->mark = (struct mark){.queue = queue, .key.command = command};
+    order->wait_limit = join_timeout / 2;
     if (queue) {
         lineage_read(&order->lineage, getpid(), NULL);
+        lineage_await_script(&order->lineage);
         order->script = lineage_find_script(&order->lineage);
         if (order->script && command)
             key->context =
                 launch_key_read_context(command, order->script, scratch);
-        key->is_concurrent = lineage_is_in_background(&order->lineage);
+        if (lineage_is_from_thread(&order->lineage))
+            key->overlap = OVERLAP_LIKELY;
+        else if (lineage_is_in_background(&order->lineage))
+            key->overlap = OVERLAP_POSSIBLE;
     }
     launch_order_set_state(order, queue ? MARK_WAITING : MARK_LEFT);
     return order;

@@ -24,9 +24,11 @@ enum launch_turn {
 
 /* QUEUE is a digest of the rendezvous and the slot's index, or DIGEST_UNKNOWN
  * if no other launcher can have the same.  COMMAND and SCRATCH are as for
- * launch_key_read_context(). */
+ * launch_key_read_context().  The wait for a better match takes at most half of
+ * JOIN_TIMEOUT. */
 struct launch_order *launch_order_create(int queue, int command,
-                                         const char *scratch);
+                                         const char *scratch,
+                                         double join_timeout);
 void launch_order_destroy(struct launch_order *order);
 
 /* Return this launcher's key. */

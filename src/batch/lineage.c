@@ -1,8 +1,11 @@
 #include "batch/lineage.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <time.h>
 #include <unistd.h>
+
+enum { SCRIPT_WAIT_MILLISECONDS = 100 };
 
 static int lineage_find(const struct lineage *lineage, pid_t pid)
 {
@@ -88,4 +91,38 @@ bool lineage_is_in_background(const struct lineage *lineage)
     for (int i = 1; i < top; i++)
         is_in_background |= lineage_ignores(lineage, i, SIGINT);
     return is_in_background && !lineage_ignores(lineage, top, SIGINT);
+}
+
+bool lineage_is_from_thread(const struct lineage *lineage)
+{
+    bool is_from_thread = false;
+
+    for (int i = lineage_find_top(lineage); i > 0 && !is_from_thread; i--) {
+        struct pids threads = {0};
+        struct pids children = {0};
+
+        process_list_threads(lineage->pids[i], &threads);
+        if (threads.count > 1) {
+            process_list_children(lineage->pids[i], &children);
+            is_from_thread = !pids_contains(&children, lineage->pids[i - 1]);
+        }
+        pids_release(&children);
+        pids_release(&threads);
+    }
+    return is_from_thread;
+}
+
+void lineage_await_script(const struct lineage *lineage)
+{
+    int waited = 0;
+
+    for (int i = lineage_find_top(lineage); i > 0; i--) {
+        struct process process = lineage->processes[i];
+
+        while (process.state == 'R' && waited++ < SCRIPT_WAIT_MILLISECONDS) {
+            poll(NULL, 0, 1);
+            if (process_describe(lineage->pids[i], &process) < 0)
+                break;
+        }
+    }
 }

@@ -38,4 +38,12 @@ pid_t lineage_find_script(const struct lineage *lineage);
  * command. */
 bool lineage_is_in_background(const struct lineage *lineage);
 
+/* Return whether a thread other than its parent's main one has started the
+ * process, or an ancestor below the script, as a thread pool does. */
+bool lineage_is_from_thread(const struct lineage *lineage);
+
+/* Wait briefly until the script and the ancestors below it have stopped
+ * running, by when they have forked whatever they start at once. */
+void lineage_await_script(const struct lineage *lineage);
+
 #endif

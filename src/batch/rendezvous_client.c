@@ -26,6 +26,7 @@ struct rendezvous_client {
     int slot;
     int slot_count;
     int command;
+    double join_timeout;
     const char *scratch;
     rendezvous_reply_f replied;
     void *arg;
@@ -98,7 +99,9 @@ static struct launch_key record_key(const struct buf *record)
     key.command =
         (int)(strtoul(next + strlen(KEY_LINE), &next, 16) & DIGEST_MAX);
     key.context = (int)(strtoul(next, &next, 16) & DIGEST_MAX);
-    key.is_concurrent = strtoul(next, NULL, 16);
+    unsigned long overlap = strtoul(next, NULL, 16);
+    key.overlap = overlap < OVERLAP_LIKELY ? (enum launch_overlap)overlap
+                                           : OVERLAP_LIKELY;
     return key;
 }
 
@@ -258,7 +261,7 @@ static void client_put_record(struct rendezvous_client *client,
     struct buf text = {0};
 
     buf_printf(&text, "%.*s" KEY_LINE "%x %x %d%s", title, buf_text(record),
-               (unsigned)key.command, (unsigned)key.context, key.is_concurrent,
+               (unsigned)key.command, (unsigned)key.context, (int)key.overlap,
                buf_text(record) + title);
     client->is_refused =
         rendezvous_put(client->rendezvous, RENDEZVOUS_RECORD, &text, error) < 0;
@@ -342,14 +345,15 @@ static void open_cb(void *arg)
 
     if (client->rendezvous && client->rendezvous->identity)
         queue = digest_extend(client->slot << 8, client->rendezvous->identity);
-    client->order =
-        launch_order_create(queue, client->command, client->scratch);
+    client->order = launch_order_create(queue, client->command, client->scratch,
+                                        client->join_timeout);
     transfer_query_slot_0(client->transfer);
 }
 
 struct rendezvous_client *
 rendezvous_client_create(struct event_base *loop, const struct slot *slot,
-                         int command, rendezvous_reply_f replied, void *arg,
+                         int command, double join_timeout,
+                         rendezvous_reply_f replied, void *arg,
                          struct error *error)
 {
     struct worker *worker = worker_create(loop, error);
@@ -364,6 +368,7 @@ rendezvous_client_create(struct event_base *loop, const struct slot *slot,
         .slot = slot->index,
         .slot_count = slot->count,
         .command = command,
+        .join_timeout = join_timeout,
         .scratch = slot->scratch,
         .replied = replied,
         .arg = arg,

@@ -29,7 +29,8 @@ typedef void (*rendezvous_reply_f)(const struct rendezvous_reply *reply,
  * transfer_query_slot_0(). Return NULL with ERROR set on failure. */
 struct rendezvous_client *
 rendezvous_client_create(struct event_base *loop, const struct slot *slot,
-                         int command, rendezvous_reply_f replied, void *arg,
+                         int command, double join_timeout,
+                         rendezvous_reply_f replied, void *arg,
                          struct error *error);
 
 /* Wait a few seconds at most for the outstanding work, and destroy CLIENT,

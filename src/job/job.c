@@ -356,9 +356,9 @@ static bool is_written_cb(void *agent)
 
 static int job_open_rendezvous(struct job *job, struct error *error)
 {
-    job->rendezvous = rendezvous_client_create(job->loop, job->slot,
-                                               quorum_command(job->config),
-                                               record_fetched_cb, job, error);
+    job->rendezvous = rendezvous_client_create(
+        job->loop, job->slot, quorum_command(job->config),
+        job->config->join_timeout, record_fetched_cb, job, error);
     return job->rendezvous ? 0 : -1;
 }
 

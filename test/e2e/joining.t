@@ -193,6 +193,62 @@ test_delayed_launches_are_matched_by_their_directories() {
     check_delayed_launches "cd a; $command" "cd b; $command"
 }
 
+# Make gives its second command a pipe as input, and runs another shell than bash.
+test_delayed_launches_of_make_are_matched() {
+    write_pair
+    local head=$'all: a b\na b:\n\t@test $@ = '
+    local tail=' || sleep 1.5; WORD=$@ run ./pair'
+    unset MAKEFLAGS
+    start_script 0 "echo '${head}a$tail' >0.mk; make -s -j2 -f 0.mk; exit"
+    start_script 1 "echo '${head}b$tail' >1.mk; make -s -j2 -f 1.mk; exit"
+    finish 0
+    expect_worlds aa bb
+}
+
+test_delayed_launches_of_a_thread_pool_are_matched() {
+    write_pair
+    cat >pool.py <<'END'
+import concurrent.futures, subprocess, sys, time
+
+def launch(word):
+    time.sleep(0.3 * (word == sys.argv[1]))
+    subprocess.check_call(sys.argv[2:] + ["./pair", word])
+
+list(concurrent.futures.ThreadPoolExecutor(2).map(launch, "ab"))
+END
+    start_script 0 'python3 pool.py a run'
+    start_script 1 'python3 pool.py b run'
+    finish 0
+    expect_worlds aa bb
+}
+
+# check_launches_start_soon SCRIPT WORDS...: the slots set different variables.  The
+# limit is less than the time for which a launcher waits for a better match.
+check_launches_start_soon() {
+    write_pair
+    start_script 0 "export NODE=0; $1"
+    start_script 1 "export NODE=1; $1"
+    WAIT_LIMIT=20 await has_lines $((2 * ($# - 1))) . out.0
+    finish 0
+    expect_worlds "${@:2}"
+}
+
+MONITOR='(until [[ -e ended.$NODE ]]; do sleep 0.1; done) &'
+
+test_a_monitor_does_not_delay_slots_that_differ() {
+    check_launches_start_soon \
+        "$MONITOR run ./pair a; run ./pair b & wait \$!; touch ended.\$NODE; wait" aa bb
+}
+
+test_a_subshell_that_waits_for_its_launcher_does_not_delay_another() {
+    check_launches_start_soon '(run ./pair a; :) & (run ./pair b; :) & wait' aa bb
+}
+
+test_the_wait_for_a_better_match_ends_before_the_join_timeout() {
+    check_launches_start_soon \
+        "run --join-timeout 4 ./pair a & job=\$!; $MONITOR wait \$job; touch ended.\$NODE; wait" aa
+}
+
 # Slot 1's shell gives no sign that it will start another launcher.
 test_a_launch_whose_place_was_taken_is_refused() {
     write_sleeper

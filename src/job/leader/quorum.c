@@ -188,7 +188,8 @@ struct quorum *quorum_create(struct event_base *loop, struct mesh *mesh,
     if (slot->count == 1)
         return quorum;
     quorum->client = rendezvous_client_create(
-        loop, slot, quorum_command(config), replied_cb, quorum, error);
+        loop, slot, quorum_command(config), config->join_timeout, replied_cb,
+        quorum, error);
     if (!quorum->client) {
         quorum_destroy(quorum);
         return NULL;
