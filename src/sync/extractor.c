@@ -12,7 +12,11 @@
 #include "base/text.h"
 #include "sync/archive.h"
 
-enum { NANOSECONDS_MAX = 999999999, HOLE_SIZE_MIN = 4096 };
+enum {
+    NANOSECONDS_MAX = 999999999,
+    HOLE_SIZE_MIN = 4096,
+    COPY_SIZE = 16 << 20
+};
 
 /* A directory that is being written.  A new one is filled under the temporary
  * name, which spares each of its files a temporary name and a rename.  A
@@ -344,6 +348,22 @@ enum extract_result extractor_read(struct extractor *extractor,
         }
     }
     return extractor->has_ended ? EXTRACT_END : EXTRACT_MORE;
+}
+
+/* Only aligned blocks can be shared, and a copy would fill any holes. */
+bool extractor_copy(struct extractor *extractor, int fd)
+{
+    struct stat info;
+
+    if (extractor->fd < 0 || fstat(fd, &info) < 0 ||
+        info.st_blocks * S_BLKSIZE < info.st_size)
+        return false;
+    ssize_t length = copy_file_range(
+        fd, NULL, extractor->fd, NULL,
+        (size_t)(COPY_SIZE - extractor->file.size % COPY_SIZE), 0);
+    if (length > 0)
+        extractor->file.size += length;
+    return length > 0;
 }
 
 struct error extractor_sender_error(const struct extractor *extractor)

@@ -29,6 +29,13 @@ void extractor_destroy(struct extractor *extractor);
 enum extract_result extractor_read(struct extractor *extractor,
                                    struct reader *chunk);
 
+/* Between two chunks, continue the unfinished file with the next few megabytes
+ * of FD, from which its archiver reads.  The kernel copies them, or shares
+ * their blocks if the file system can.  They are left out of both checksums, so
+ * the merge must have no need to compare files.  Return whether any were
+ * copied; if not, the archiver sends the rest. */
+bool extractor_copy(struct extractor *extractor, int fd);
+
 /* Return what the sender could not read, or what could not be written here. The
  * status is 0 if there is nothing. */
 struct error extractor_sender_error(const struct extractor *extractor);

@@ -38,6 +38,9 @@ struct file_source *file_source_create_local(const char *directory,
                                              const char *home,
                                              enum link_policy links);
 
+/* Return the descriptor of the file that a local SOURCE has open, or -1. */
+int file_source_local_fd(const struct file_source *source);
+
 /* Read through chirp from DIRECTORY, which may be relative to the job's submit
  * directory, and follow links.  Return NULL with ERROR set on failure. */
 struct file_source *file_source_create_chirp(const char *directory,

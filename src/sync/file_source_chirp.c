@@ -3,15 +3,22 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/file.h"
 #include "batch/condor_chirp.h"
+
+/* Each read takes a round trip to the access point, so it is a large one. */
+enum { READ_SIZE = 2 << 20 };
 
 struct chirp_source {
     struct file_source source;
     struct chirp *chirp;
     char *directory;
-    int fd; /* the shadow's */
+    int fd;      /* the shadow's */
+    char *bytes; /* of the last read */
+    size_t length;
+    size_t taken;
 };
 
 static int code_to_result(int code)
@@ -64,15 +71,28 @@ static int remote_open(struct file_source *source, const char *path)
     char *whole = path_resolve(remote->directory, path);
 
     remote->fd = chirp_open(remote->chirp, whole);
+    remote->taken = remote->length;
     free(whole);
     return code_to_result(remote->fd) < 0 ? -1 : 0;
 }
 
 static ssize_t remote_read(struct file_source *source, void *bytes, size_t size)
 {
-    const struct chirp_source *remote = (struct chirp_source *)source;
+    struct chirp_source *remote = (struct chirp_source *)source;
 
-    return code_to_result(chirp_read(remote->chirp, remote->fd, bytes, size));
+    if (remote->taken == remote->length) {
+        int length =
+            chirp_read(remote->chirp, remote->fd, remote->bytes, READ_SIZE);
+
+        if (length < 0)
+            return code_to_result(length);
+        remote->length = (size_t)length;
+        remote->taken = 0;
+    }
+    size = MIN(size, remote->length - remote->taken);
+    memcpy(bytes, remote->bytes + remote->taken, size);
+    remote->taken += size;
+    return (ssize_t)size;
 }
 
 static void remote_close(struct file_source *source)
@@ -87,6 +107,7 @@ static void remote_destroy(struct file_source *source)
     struct chirp_source *remote = (struct chirp_source *)source;
 
     chirp_destroy(remote->chirp);
+    free(remote->bytes);
     free(remote->directory);
     free(remote);
 }
@@ -115,6 +136,7 @@ struct file_source *file_source_create_chirp(const char *directory,
                                                remote_open, remote_read,
                                                remote_close, remote_destroy},
                                     .chirp = chirp,
-                                    .directory = xstrdup(directory)};
+                                    .directory = xstrdup(directory),
+                                    .bytes = xcalloc(READ_SIZE, 1)};
     return &remote->source;
 }

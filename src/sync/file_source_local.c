@@ -132,6 +132,11 @@ struct file_source *file_source_create_local(const char *directory,
     return &local->source;
 }
 
+int file_source_local_fd(const struct file_source *source)
+{
+    return ((const struct local_source *)source)->fd;
+}
+
 void file_source_destroy(struct file_source *source)
 {
     if (source)

@@ -13,7 +13,8 @@
 
 #include "base/text.h"
 
-/* A slot reports its progress after so many chunks. */
+/* A slot reports its progress after so many chunks, or one copy by the kernel.
+ */
 enum { CHUNKS_IN_A_TURN = 64 };
 
 struct host_copy {
@@ -28,6 +29,7 @@ struct host_copy {
     bool is_readable;
     size_t path_count; /* of the broadcast paths that have been begun */
     struct archiver *archiver;
+    const struct file_source *files; /* the archiver's */
     struct merge *merge;
     struct extractor *extractor;
     struct error error;
@@ -153,6 +155,7 @@ static void host_copy_begin_path(struct host_copy *copy)
     struct file_errors errors = {0};
 
     manifest_scan(&manifest, &query, &errors);
+    copy->files = query.source;
     copy->archiver = archiver_create(query.source, &manifest, &errors);
     copy->merge = scatter_create_merge(sync, SCATTER_INPUTS);
     copy->extractor = extractor_create(sync->home, copy->merge, 0);
@@ -183,12 +186,21 @@ static void host_copy_chunk(struct host_copy *copy, struct buf *chunk)
     host_copy_release_path(copy);
 }
 
+/* After a checkpoint, the merge compares files by their checksums. */
+static bool host_copy_in_kernel(const struct host_copy *copy)
+{
+    return copy->archiver && !copy->sync->slot->checkpoint_status &&
+           extractor_copy(copy->extractor, file_source_local_fd(copy->files));
+}
+
 static void turn_cb(void *arg)
 {
     struct host_copy *copy = arg;
     struct buf chunk = {0};
 
     for (int i = 0; i < CHUNKS_IN_A_TURN && !copy->is_done; i++) {
+        if (host_copy_in_kernel(copy))
+            break;
         if (copy->archiver)
             host_copy_chunk(copy, &chunk);
         else if (copy->source && !copy->error.status &&

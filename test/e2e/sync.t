@@ -304,14 +304,18 @@ bytes_sent() {
 # In the second job, slot 0's directory exists only in its own mount namespace.
 test_the_slots_of_a_host_copy_a_broadcast_from_the_first_if_they_can() {
     local i job=(--timing --broadcast ../input cksum input)
-    head -c 1000000 /dev/urandom >input
-    for i in 0 1 2; do start_apart $i 3 "${job[@]}"; done
+    head -c 35000000 /dev/urandom >input
+    truncate -s 20M sparse
+    for i in 0 1 2; do start_apart $i 3 --broadcast ../sparse "${job[@]}"; done
     finish 0
     expect_lines 3 "^$(cksum input)$" out.0
+    cmp sparse slot.2/sparse
+    (($(stat -c %b slot.2/sparse) < 1000))
     (($(bytes_sent err.0) < 100000))
 
     unshare -Urm true || skip "no user namespaces"
     rm slot.?/input
+    truncate -s 1000000 input
     for i in 1 2; do start_apart $i 3 "${job[@]}"; done
     LAUNCHER=(unshare -Ucm --keep-caps sh -ec 'mount -t tmpfs tmpfs "$PWD"; cd "$PWD"; exec "$@"' - "${LAUNCHER[@]}")
     start_apart 0 3 "${job[@]}"
