@@ -31,6 +31,7 @@ liblaunch_a_SOURCES = \
 	src/base/timer.c src/base/timer.h \
 	src/base/worker.c src/base/worker.h \
 	src/host/address.c src/host/address.h \
+	src/host/cgroup.c src/host/cgroup.h \
 	src/host/devices.c src/host/devices.h \
 	src/host/gpu_devices.c src/host/gpu_devices.h \
 	src/host/gpus.c src/host/gpus.h \
@@ -45,6 +46,7 @@ liblaunch_a_SOURCES = \
 	src/host/namespaces.c src/host/namespaces.h \
 	src/host/network.c src/host/network.h \
 	src/host/nvml.c src/host/nvml.h \
+	src/host/process_usage.c src/host/process_usage.h \
 	src/host/procfs.c src/host/procfs.h \
 	src/host/rdma.c src/host/rdma.h \
 	src/host/rdma_port.c src/host/rdma_port.h \

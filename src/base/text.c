@@ -134,3 +134,17 @@ const char *text_skip_bom(const char *text)
 
     return text_starts_with(text, bom) ? text + strlen(bom) : text;
 }
+
+uint64_t text_find_number(const char *text, const char *key, uint64_t fallback)
+{
+    for (const char *line = text; line; line = strchr(line, '\n')) {
+        line += *line == '\n';
+        if (!text_starts_with(line, key))
+            continue;
+        const char *value = line + strlen(key);
+        value += strspn(value, " \t");
+        if (*value >= '0' && *value <= '9')
+            return strtoull(value, NULL, 10);
+    }
+    return fallback;
+}

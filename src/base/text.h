@@ -38,4 +38,8 @@ char *text_extend_exclusion(const char *old, const char *more);
 /* Return the English plural suffix for COUNT: "" or "s". */
 const char *text_plural(int count);
 
+/* Return the number that follows KEY, and any blanks, at the start of a line of
+ * TEXT.  Return FALLBACK if there is none. */
+uint64_t text_find_number(const char *text, const char *key, uint64_t fallback);
+
 #endif

@@ -57,6 +57,7 @@ static int condor_read_machine_ad(struct slot *slot, struct error *error)
 {
     const char *path = getenv("_CONDOR_MACHINE_AD");
     struct classad *ad = classad_load(path, error);
+    int megabytes = 0;
 
     if (!ad)
         return -1;
@@ -69,6 +70,8 @@ static int condor_read_machine_ad(struct slot *slot, struct error *error)
     else
         rc = condor_read_gpus(slot, ad, error);
     classad_int(ad, "TotalCpus", 1, SLOT_CPUS_MAX, &slot->offered_cpus);
+    classad_int(ad, "Memory", 1, INT32_MAX, &megabytes);
+    slot->memory_limit = (uint64_t)megabytes << 20;
     slot->granted_cpus = slot->cpus;
     slot->cpus_are_granted = true;
     classad_addresses(ad, &slot->addresses);

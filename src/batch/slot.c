@@ -140,6 +140,10 @@ struct slot *slot_create(const struct slot_request *request,
         slot_destroy(slot);
         return NULL;
     }
+    slot->cgroup = cgroup_find_memory_limit();
+    slot->memory_is_granted = slot->memory_limit > 0;
+    if (!slot->memory_is_granted)
+        slot->memory_limit = slot->cgroup.limit;
     return slot;
 }
 
@@ -151,6 +155,7 @@ void slot_destroy(struct slot *slot)
     rendezvous_destroy(slot->rendezvous);
     strv_release(&slot->addresses);
     strv_release(&slot->user_variables);
+    cgroup_release(&slot->cgroup);
     gpus_release(&slot->gpus);
     buf_release(&slot->topology);
     free(slot->excluded_interfaces);

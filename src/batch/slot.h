@@ -14,6 +14,7 @@
 #include "batch/condor_transfer.h"
 #include "batch/rendezvous.h"
 #include "host/address.h"
+#include "host/cgroup.h"
 #include "host/gpus.h"
 
 /* The command-line options that affect the slot. */
@@ -50,6 +51,11 @@ struct slot {
     struct gpus gpus;
     enum gpus_origin gpus_origin;
     struct buf topology; /* --topology: XML of a host to plan for */
+    /* The bytes that the batch system granted, or else the limit of CGROUP, or
+     * else 0. */
+    uint64_t memory_limit;
+    bool memory_is_granted; /* by a batch system */
+    struct cgroup cgroup; /* the one that limits memory; others may share it */
 
     int cpus_per_task;   /* Slurm only */
     bool tasks_own_gpus; /* Slurm only: GPUs were requested per task */

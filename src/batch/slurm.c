@@ -112,6 +112,26 @@ static void slurm_describe_gpus(struct slot *slot)
         slot->gpus_origin = GPUS_ASSIGNED;
 }
 
+/* Return the value of the variable NAME, or 0 if it is not a count. */
+static uint64_t slurm_read_count(const char *name)
+{
+    int count = 0;
+
+    return text_to_int(getenv(name), 1, INT_MAX, &count) == 0 ? (uint64_t)count
+                                                              : 0;
+}
+
+/* Return the bytes of memory that the job has on this node, or 0. */
+static uint64_t slurm_node_memory(void)
+{
+    uint64_t megabytes = slurm_read_count("SLURM_MEM_PER_NODE");
+
+    if (megabytes == 0)
+        megabytes = slurm_read_count("SLURM_MEM_PER_CPU") *
+                    slurm_read_count("SLURM_CPUS_ON_NODE");
+    return megabytes << 20;
+}
+
 static int slurm_set_resources(struct slot *slot, int tasks,
                                const char *cpus_per_task, struct error *error)
 {
@@ -126,6 +146,7 @@ static int slurm_set_resources(struct slot *slot, int tasks,
     }
     slot->cpus = tasks * slot->cpus_per_task;
     slot->cpus_are_granted = true;
+    slot->memory_limit = slurm_node_memory();
     slot->offered_cpus = slot->host_cpus;
     slurm_describe_gpus(slot);
     return 0;
@@ -166,6 +187,16 @@ static bool process_is_whole_task(void)
     return is_alone && slurm_is_daemon(getppid());
 }
 
+/* Return the number of the step's tasks on this node. */
+static int slurm_node_task_count(void)
+{
+    const char *list = getenv("SLURM_STEP_TASKS_PER_NODE");
+    int count =
+        list ? slurm_count_at(list, (int)slurm_read_count("SLURM_NODEID")) : 1;
+
+    return count > 0 ? count : 1;
+}
+
 static int slurm_describe_task(struct slot *slot, const char *rendezvous_path,
                                struct error *error)
 {
@@ -177,6 +208,8 @@ static int slurm_describe_task(struct slot *slot, const char *rendezvous_path,
     if (slurm_set_resources(slot, 1, getenv("SLURM_CPUS_PER_TASK"), error) < 0)
         return -1;
     slot->tasks_own_gpus = slurm_tasks_own_gpus();
+    /* Slurm limits a node's tasks together, so this is an equal share. */
+    slot->memory_limit /= (uint64_t)slurm_node_task_count();
     if (slot->count == 1)
         return 0;
     /* Only slot 0 must write there, but every task checks, so that the others

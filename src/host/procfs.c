@@ -24,6 +24,10 @@ enum {
     STAT_GROUP = 2,
     STAT_SESSION = 3,
     STAT_FLAGS = 6,
+    STAT_USER_TIME = 11,
+    STAT_SYSTEM_TIME = 12,
+    STAT_CHILD_USER_TIME = 13,
+    STAT_CHILD_SYSTEM_TIME = 14,
     STAT_START = 19,
     STAT_IGNORED_SIGNALS = 30,
     STAT_COUNT,
@@ -90,6 +94,9 @@ static struct process process_parse(char *const *fields)
         .group = (pid_t)numbers[STAT_GROUP],
         .session = (pid_t)numbers[STAT_SESSION],
         .start_ticks = numbers[STAT_START],
+        .cpu_ticks = numbers[STAT_USER_TIME] + numbers[STAT_SYSTEM_TIME] +
+                     numbers[STAT_CHILD_USER_TIME] +
+                     numbers[STAT_CHILD_SYSTEM_TIME],
         .ignored_signals = numbers[STAT_IGNORED_SIGNALS],
         .is_exiting = numbers[STAT_FLAGS] & PF_EXITING,
         .is_only_forked = numbers[STAT_FLAGS] & PF_FORKNOEXEC,
@@ -150,6 +157,16 @@ void process_list_children(pid_t parent, struct pids *pids)
     pids_add_words(pids, &words);
     buf_release(&list);
     free(name);
+}
+
+void process_list_all_children(pid_t parent, struct pids *pids)
+{
+    struct pids threads = {0};
+
+    process_list_threads(parent, &threads);
+    for (size_t i = 0; i < threads.count; i++)
+        process_list_children(threads.items[i], pids);
+    pids_release(&threads);
 }
 
 void process_add_descendants(struct pids *pids)

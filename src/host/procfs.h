@@ -26,7 +26,8 @@ struct process {
     pid_t parent;
     pid_t group;
     pid_t session;
-    uint64_t start_ticks;     /* since the host booted */
+    uint64_t start_ticks; /* since the host booted */
+    uint64_t cpu_ticks;   /* with those of the children that it waited for */
     uint64_t ignored_signals; /* bit 0 is for signal 1 */
     bool is_exiting; /* it has begun to exit, and may have closed its files */
     bool is_only_forked; /* it has not called exec */
@@ -43,6 +44,9 @@ void process_list_all(struct pids *pids);
 
 /* Append the children of PARENT's main thread to PIDS. */
 void process_list_children(pid_t parent, struct pids *pids);
+
+/* Append the children of all of PARENT's threads to PIDS. */
+void process_list_all_children(pid_t parent, struct pids *pids);
 
 /* Append to PIDS the descendants of the processes that it already holds. */
 void process_add_descendants(struct pids *pids);
