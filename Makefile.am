@@ -69,6 +69,8 @@ liblaunch_a_SOURCES = \
 	src/batch/launch_order.c src/batch/launch_order.h \
 	src/batch/lineage.c src/batch/lineage.h \
 	src/batch/local_slots.c src/batch/local_slots.h \
+	src/batch/query.c src/batch/query.h \
+	src/batch/query_socket.c src/batch/query_socket.h \
 	src/batch/rendezvous.c src/batch/rendezvous.h \
 	src/batch/rendezvous_client.c src/batch/rendezvous_client.h \
 	src/batch/rendezvous_dir.c \
@@ -273,6 +275,7 @@ liblaunch_a_SOURCES = \
 	src/job/leader/leader_logic_worlds.c \
 	src/job/leader/leader_output.h \
 	src/job/leader/leader_private.h \
+	src/job/leader/leader_queries.c src/job/leader/leader_queries.h \
 	src/job/leader/net_select.c src/job/leader/net_select.h \
 	src/job/leader/pending.c src/job/leader/pending.h \
 	src/job/leader/planner.c src/job/leader/planner.h \
@@ -287,6 +290,7 @@ liblaunch_a_SOURCES = \
 	src/job/leader/step_server.c src/job/leader/step_server.h \
 	src/job/leader/timing.c src/job/leader/timing.h \
 	src/job/job.c src/job/job.h \
+	src/job/query_client.c src/job/query_client.h \
 	src/job/rejoin.c src/job/rejoin.h \
 	src/job/step_client.c src/job/step_client.h \
 	launcher/option_compat.c launcher/option_compat.h \

@@ -13,6 +13,7 @@
 #include "batch/slurm.h"
 #include "host/ucx_probe_main.h"
 #include "job/job.h"
+#include "job/query_client.h"
 #include "job/step_client.h"
 #include "options.h"
 #include "step_options.h"
@@ -54,6 +55,17 @@ static int step_main(const char *name, char *const *argv, int fd)
     return status;
 }
 
+static int query_main(const struct options *options)
+{
+    const struct error *error = &options->config.config_error;
+
+    if (!error->status)
+        return query_client_run(options->queried_job, options->query_kind,
+                                options->config.json);
+    log_error(error);
+    return error->status;
+}
+
 /* The other slots will not join a launcher that a rank starts, so it runs a
  * world in its own slot.  A step might wait for ever for the rank's own CPUs.
  */
@@ -68,7 +80,8 @@ static int launcher_main(char *const *argv)
         slot->local || slot->local_slot_count || slot->count || slot->topology;
     bool is_in_rank = process_is_in_rank();
     int fd = getenv("PCL_MPIRUN") && !names_slots && !is_in_rank &&
-                     !options.wants_help && !options.wants_version
+                     !options.wants_help && !options.wants_version &&
+                     !options.queried_job
                  ? step_client_connect()
                  : -1;
 
@@ -77,6 +90,8 @@ static int launcher_main(char *const *argv)
         options_print_help(stdout);
     else if (options.wants_version)
         puts(PACKAGE_STRING);
+    else if (options.queried_job)
+        status = query_main(&options);
     else if (fd >= 0)
         status = step_main(PACKAGE_NAME, argv, fd);
     else

@@ -326,6 +326,24 @@ static const char *set_report(struct options *options, const char *value)
     return NULL;
 }
 
+static const char *set_query(struct options *options, enum query_kind kind,
+                             const char *job)
+{
+    options->queried_job = job;
+    options->query_kind = kind;
+    return NULL;
+}
+
+static const char *set_status(struct options *options, const char *value)
+{
+    return set_query(options, QUERY_STATUS, value);
+}
+
+static const char *set_stacks(struct options *options, const char *value)
+{
+    return set_query(options, QUERY_STACKS, value);
+}
+
 static const char *set_json(struct options *options, const char *value)
 {
     options->config.json = true;
@@ -606,10 +624,23 @@ const struct option_entry option_table[] = {
      .set = set_check,
      .group = OPTION_GROUP_DIAGNOSTICS,
      .help = "test the hosts and the network, and start no ranks"},
+    {.name = "status",
+     .value_name = "JOB",
+     .set = set_status,
+     .group = OPTION_GROUP_DIAGNOSTICS,
+     .help = "show what a running job's ranks are doing; JOB is an HTCondor or "
+             "Slurm job id, or a local launcher's PID",
+     .default_text = "none"},
+    {.name = "stacks",
+     .value_name = "JOB",
+     .set = set_stacks,
+     .group = OPTION_GROUP_DIAGNOSTICS,
+     .help = "show the stacks of a running job's ranks",
+     .default_text = "none"},
     {.name = "json",
      .set = set_json,
      .group = OPTION_GROUP_DIAGNOSTICS,
-     .help = "make --dry-run, --report or --check print JSON"},
+     .help = "make --dry-run, --report, --check or --status print JSON"},
     {.name = "topology",
      .value_name = "FILE",
      .set = set_topology,

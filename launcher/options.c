@@ -258,9 +258,9 @@ static void options_check_combinations(struct options *options)
             options, "give only one",
             "--per-gpu and --per-slot each set the number of ranks in a slot");
     if (config->json && !config->job.dry_run && !config->report &&
-        !config->job.check)
+        !config->job.check && options->query_kind != QUERY_STATUS)
         options_error(options, NULL,
-                      "--json needs --dry-run, --report or --check");
+                      "--json needs --dry-run, --report, --check or --status");
     if (config->job.check && (config->job.dry_run || config->report))
         options_error(options, "leave out --dry-run and --report",
                       "--check prints its own table");
@@ -334,7 +334,11 @@ static void options_parse_apps(struct options *options, char *const *argv)
 {
     struct config *config = &options->config;
 
-    if (!argv[0] && !config->job.dry_run && !config->job.check)
+    if (argv[0] && options->queried_job)
+        options_error(options, NULL, "--%s takes one job and no program",
+                      query_kind_name(options->query_kind));
+    if (!argv[0] && !config->job.dry_run && !config->job.check &&
+        !options->queried_job)
         options_error(options, SEE_HELP, "no program to run");
     if (config->job.has_script) {
         strv_extend(&apps_append(&config->apps)->argv, argv);
@@ -436,6 +440,7 @@ static const char help_introduction[] =
     "         [: [-n N] [-x NAME=VALUE] [--wdir DIR] program "
     "[arguments...]]...\n"
     "       " PACKAGE_NAME " [options] --script script [arguments...]\n"
+    "       " PACKAGE_NAME " --status JOB [--json] | --stacks JOB\n"
     "\n"
     "Run an MPI program across the slots of an HTCondor or Slurm job.  A slot "
     "is the\n"

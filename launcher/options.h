@@ -6,11 +6,14 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "batch/query.h"
 #include "job/proto/config.h"
 
 struct options {
     struct config config;
-    int verbose_count; /* on the command line */
+    int verbose_count;       /* on the command line */
+    const char *queried_job; /* of --status or --stacks, or NULL; borrowed */
+    enum query_kind query_kind;
     bool is_step;
     bool wants_help;
     bool wants_version;

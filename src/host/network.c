@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/buf.h"
 #include "base/file.h"
@@ -43,4 +44,15 @@ socklen_t network_parse(const char *text, int port,
         return sizeof(v6);
     }
     return 0;
+}
+
+pid_t socket_own_peer(int fd)
+{
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+                   peer.uid == geteuid()
+               ? peer.pid
+               : -1;
 }

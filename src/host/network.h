@@ -18,4 +18,8 @@ char *network_namespace_id(void);
 socklen_t network_parse(const char *text, int port,
                         struct sockaddr_storage *address);
 
+/* Return the PID at the other end of the local socket FD, or -1 if that is
+ * another user's. */
+pid_t socket_own_peer(int fd);
+
 #endif

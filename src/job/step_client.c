@@ -16,6 +16,7 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "env/script_env.h"
+#include "host/network.h"
 #include "host/procfs.h"
 #include "job/proto/step_socket.h"
 #include "mesh/message.h"
@@ -70,7 +71,7 @@ int step_client_connect(void)
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     if (fd >= 0 && (connect(fd, (struct sockaddr *)&address, size) < 0 ||
-                    !launcher_is_own(step_socket_peer(fd))))
+                    !launcher_is_own(socket_own_peer(fd))))
         file_close(&fd);
     free(path);
     return fd;

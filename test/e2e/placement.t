@@ -129,7 +129,7 @@ test_bad_placement_options_are_refused() {
     launch 125 --dry-run --gpus "$(printf %0100d 1)"
     expect_message "--gpus must list at most"
     launch 125 --json true
-    expect_message "--json needs --dry-run, --report or --check"
+    expect_message "--json needs --dry-run, --report, --check or --status"
     launch 125 --per-gpu 1 --per-slot 1 true
     expect_message "give only one"
     launch 125 --bind-to socket true

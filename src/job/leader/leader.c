@@ -193,6 +193,7 @@ struct leader *leader_create(const struct leader_config *config,
         leader_destroy(leader);
         return NULL;
     }
+    leader->queries = leader_queries_create(leader);
     job_attrs_set_text(leader->job_attrs, JOB_ATTR_PHASE, "joining");
     timing_mark(leader->timing, "rendezvous");
     return leader;
@@ -207,6 +208,7 @@ void leader_destroy(struct leader *leader)
     const struct fault result = leader_logic_result(leader->job->logic);
     if (result.error.text[0])
         slot_log_error(leader->slot, &result.error);
+    leader_queries_destroy(leader->queries);
     rpc_register(leader->rpc, RPC_SPAWN, NULL, NULL);
     step_server_destroy(leader->step_server);
     step_destroy(leader->job);

@@ -7,6 +7,7 @@
 #include "batch/condor_job_attrs.h"
 #include "exchange/names_server.h"
 #include "job/leader/leader.h"
+#include "job/leader/leader_queries.h"
 #include "job/leader/quorum.h"
 #include "job/leader/signal_filter.h"
 #include "job/leader/step.h"
@@ -33,6 +34,7 @@ struct leader {
         is_staging; /* the job's files are really moving in its current state */
     bool has_step_notices; /* about a step's files, for --strict */
 
+    struct leader_queries *queries;
     struct timing *timing;
     struct job_attrs *job_attrs;
     int joined_count;

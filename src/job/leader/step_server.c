@@ -1,4 +1,5 @@
 #include "job/leader/step_server.h"
+#include "host/network.h"
 
 #include <event2/event.h>
 #include <signal.h>
@@ -233,7 +234,7 @@ static void acceptable_cb(evutil_socket_t listener, short what, void *arg)
         timer_ensure(server->admit, accept_retry_seconds);
         return;
     }
-    if (step_socket_peer(fd) < 0) {
+    if (socket_own_peer(fd) < 0) {
         file_close(&fd);
         return;
     }

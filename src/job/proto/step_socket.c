@@ -17,17 +17,6 @@ socklen_t step_socket_address(const char *bin, struct sockaddr_un *address)
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
 }
 
-pid_t step_socket_peer(int fd)
-{
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
-
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-                   peer.uid == geteuid()
-               ? peer.pid
-               : -1;
-}
-
 void step_frame_pack(enum step_frame kind, const struct buf *body,
                      struct buf *out)
 {

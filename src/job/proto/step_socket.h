@@ -37,9 +37,6 @@ union step_fds {
  * and return its size. */
 socklen_t step_socket_address(const char *bin, struct sockaddr_un *address);
 
-/* Return the PID at the other end of FD, or -1 if that is another user's. */
-pid_t step_socket_peer(int fd);
-
 /* Append a frame to OUT.  BODY may be NULL. */
 void step_frame_pack(enum step_frame kind, const struct buf *body,
                      struct buf *out);

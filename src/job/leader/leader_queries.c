@@ -1,0 +1,44 @@
+#include "job/leader/leader_queries.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/exit_status.h"
+#include "batch/query_socket.h"
+#include "job/leader/leader_private.h"
+
+struct leader_queries {
+    struct leader *leader;
+    struct query_socket *socket;
+};
+
+static void asked_cb(struct query *query, void *arg)
+{
+    switch (query->request.kind) {
+    case QUERY_STACKS:
+    case QUERY_STATUS:
+    default:
+        query_finish(query, STATUS_LAUNCH_FAILED,
+                     "the job's launcher, " PACKAGE_STRING
+                     ", does not know this request");
+    }
+}
+
+struct leader_queries *leader_queries_create(struct leader *leader)
+{
+    struct leader_queries *queries = xcalloc(1, sizeof(*queries));
+    /* With --slots, the process that the user started is slot 0's parent. */
+    pid_t pid = leader->slot->is_simulated ? getppid() : getpid();
+
+    queries->leader = leader;
+    queries->socket = query_socket_create(leader->loop, pid, asked_cb, queries);
+    return queries;
+}
+
+void leader_queries_destroy(struct leader_queries *queries)
+{
+    if (!queries)
+        return;
+    query_socket_destroy(queries->socket);
+    free(queries);
+}
