@@ -196,6 +196,7 @@ liblaunch_a_SOURCES = \
 	src/pmix/upcall_query.c \
 	src/pmix/upcall_spawn.c \
 	src/pmix/upcall_unsupported.c \
+	src/task/buffering.c src/task/buffering.h \
 	src/task/children.c src/task/children.h \
 	src/task/container.c src/task/container.h \
 	src/task/island_dirs.c src/task/island_dirs.h \

@@ -61,6 +61,13 @@ static bool translate_report(char *const *values, struct strv *native)
     return true;
 }
 
+static bool translate_unbuffered(char *const *values, struct strv *native)
+{
+    strv_append(native, "--buffering");
+    strv_append(native, "line");
+    return true;
+}
+
 static bool translate_modifier(const char *modifier, struct strv *native)
 {
     if (strncasecmp(modifier, "pe=", strlen("pe=")) == 0) {
@@ -98,8 +105,9 @@ static bool translate_mapping(char *const *values, struct strv *native)
 }
 
 static const struct compat_option compat_options[] = {
-    {"-allow-run-as-root -genvall -envall -K -kill-on-bad-exit -u -unbuffered",
-     0, translate_ignored, NULL},
+    {"-allow-run-as-root -genvall -envall -K -kill-on-bad-exit", 0,
+     translate_ignored, NULL},
+    {"-u -unbuffered", 0, translate_unbuffered, NULL},
     {"-mpi", 1, translate_ignored, NULL},
     {"-mca -gmca -omca", 2, translate_mca, NULL},
     {"-pmixmca", 2, translate_pmix_mca, NULL},

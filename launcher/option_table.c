@@ -134,6 +134,16 @@ static const char *set_output(struct options *options, const char *value)
     return local || strcmp(value, "merged") == 0 ? NULL : "'merged' or 'local'";
 }
 
+static const char *set_buffering(struct options *options, const char *value)
+{
+    int choice = option_parse_choice(value, "auto line full");
+
+    if (choice < 0)
+        return "'auto', 'line' or 'full'";
+    options->config.world.buffering = (enum buffering)(BUFFERING_AUTO + choice);
+    return NULL;
+}
+
 static const char *set_label(struct options *options, const char *value)
 {
     options->config.job.label = true;
@@ -494,6 +504,13 @@ const struct option_entry option_table[] = {
      .help = "send all ranks' output to slot 0, or leave it in each rank's own "
              "slot",
      .default_text = "merged"},
+    {.name = "buffering",
+     .value_name = "auto|line|full",
+     .set = set_buffering,
+     .group = OPTION_GROUP_ENVIRONMENT,
+     .help = "have the ranks write standard output by the line, as -u does, or "
+             "in blocks",
+     .default_text = "auto (by the line for MPI programs)"},
     {.name = "label",
      .aliases = {"-l", "--tag-output", "-prepend-rank"},
      .set = set_label,
@@ -684,6 +701,6 @@ bool option_is_per_step(const struct option_entry *entry)
                entry->name,
                "np per-slot per-gpu cpus-per-rank oversubscribe rank-by local "
                "bind-to gpu-bind nic-bind export wdir label grace timeout "
-               "keep-going torch dry-run report json verbose help version") >=
-           0;
+               "buffering keep-going torch dry-run report json verbose help "
+               "version") >= 0;
 }

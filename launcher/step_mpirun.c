@@ -200,6 +200,15 @@ static void set_merge(struct step_line *line, const char *value)
     line->streams.merges = true;
 }
 
+/* Open MPI's 0 asks for no buffering, 1 for lines and 2 for blocks. */
+static void set_buffering(struct step_line *line, const char *value)
+{
+    if (!step_word_is(value, "0 1 2"))
+        step_line_expect(line, "0, 1 or 2", value);
+    line->request->options.buffering =
+        step_word_is(value, "2") ? BUFFERING_FULL : BUFFERING_LINE;
+}
+
 static void set_output(struct step_line *line, const char *value)
 {
     struct strv words = {0};
@@ -266,6 +275,7 @@ static const struct step_option mpirun_options[] = {
     {"tag-output", NO_VALUE, step_set_label, NULL},
     {"merge-stderr-to-stdout", NO_VALUE, set_merge, NULL},
     {"output", ONE_VALUE, set_output, NULL},
+    {"stream-buffering", ONE_VALUE, set_buffering, NULL},
     {"timeout", ONE_VALUE, step_set_timeout, NULL},
     {"enable-recovery", NO_VALUE, step_set_keep_going, NULL},
     {"with-ft", ONE_VALUE, set_fault_tolerance, NULL},

@@ -330,6 +330,11 @@ static void set_kill_on_bad_exit(struct step_line *line, const char *value)
     line->request->options.keep_going = value && strcmp(value, "0") == 0;
 }
 
+static void set_unbuffered(struct step_line *line, const char *value)
+{
+    line->request->options.buffering = BUFFERING_LINE;
+}
+
 /* Every rank is offered both PMIx and PMI, whichever is named. */
 static void set_mpi(struct step_line *line, const char *value)
 {
@@ -375,7 +380,8 @@ static const struct step_option srun_options[] = {
     {"v verbose", NO_VALUE, step_set_verbose, NULL},
     {"h help usage", NO_VALUE, step_set_help, NULL},
     {"V version", NO_VALUE, step_set_version, NULL},
-    {"exact whole u unbuffered Q quiet E preserve-env X disable-status "
+    {"u unbuffered", NO_VALUE, set_unbuffered, NULL},
+    {"exact whole Q quiet E preserve-env X disable-status "
      "quit-on-interrupt contiguous spread-job use-min-nodes stepmgr",
      NO_VALUE, step_ignore, NULL},
     {"exclusive k no-kill bcast compress send-libs nice propagate resv-ports "

@@ -19,10 +19,15 @@ typedef void (*rank_pipe_f)(const char *data, size_t length, void *arg);
 
 /* Create a pipe with an initial CREDIT.  Set *RANK_FD to its write end, which
  * is close-on-exec and which the caller closes.  On failure, return NULL with
- * ERROR set. */
+ * ERROR set.
+ *
+ * With WANTS_TERMINAL, a pseudo-terminal takes the place of the pipe if the
+ * host has one to spare.  It changes no byte, and is nobody's controlling
+ * terminal. */
 struct rank_pipe *rank_pipe_create(struct event_base *loop, size_t credit,
-                                   rank_pipe_f callback, void *arg,
-                                   int *rank_fd, struct error *error);
+                                   bool wants_terminal, rank_pipe_f callback,
+                                   void *arg, int *rank_fd,
+                                   struct error *error);
 void rank_pipe_destroy(struct rank_pipe *rank_pipe);
 
 void rank_pipe_add_credit(struct rank_pipe *rank_pipe, size_t credit);

@@ -234,6 +234,7 @@ struct linkage ldd_run(const struct ldd_query *query, const char *scratch,
         bool is_program = strcmp(programs.items[i], query->path) == 0;
         if (has_mpi || is_program)
             linkage_add_listing(&linkage, buf_text(&listing));
+        linkage.program_has_mpi |= is_program && has_mpi;
         linkage.cannot_load |= is_program && linkage.missing.count > 0;
         buf_release(&listing);
     }

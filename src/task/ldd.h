@@ -31,8 +31,9 @@ struct linkage {
     struct strv missing;
     /* The program itself lacks a library, so no wrapper can supply the path. */
     bool cannot_load;
-    bool lacks_mpi;    /* an MPI library is among the missing */
-    char *mpi_library; /* the library's path, or NULL */
+    bool lacks_mpi;       /* an MPI library is among the missing */
+    char *mpi_library;    /* the library's path, or NULL */
+    bool program_has_mpi; /* the program itself links MPI, even indirectly */
     bool is_open_mpi;
     char *ucx_library; /* the library's path, or NULL */
     bool has_verbs;

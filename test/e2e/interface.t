@@ -184,8 +184,8 @@ map-by                           | :OVERSUBSCRIBE     | small_slot | status 0: 0
 
 # Options of other launchers that have no effect | their arguments
 IGNORED='
-allow-run-as-root genvall envall K kill-on-bad-exit u unbuffered |
-mpi                                                              | pmix
+allow-run-as-root genvall envall K kill-on-bad-exit |
+mpi                                                 | pmix
 '
 
 # Variable | its value in ranks 0, 1 and 2, of which the last is in slot 1

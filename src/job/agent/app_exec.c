@@ -175,6 +175,20 @@ static void app_exec_guess_container(struct app_exec *exec,
             "which a rank cannot reach the PMIx server or the other ranks");
 }
 
+static void app_exec_choose_buffering(struct app_exec *exec,
+                                      const struct app_exec_config *config)
+{
+    const struct ldd_query query = {exec->path, exec->argv, exec->directory,
+                                    config->spec->step ? config->loader_cache
+                                                       : NULL};
+
+    exec->wants_terminal =
+        exec->path &&
+        buffering_wants_terminal(config->spec->options.buffering,
+                                 exec->linkage.program_has_mpi, &query,
+                                 environment_common(exec->environment));
+}
+
 struct app_exec *app_exec_create(const struct app_exec_config *config,
                                  struct error *error)
 {
@@ -206,6 +220,7 @@ struct app_exec *app_exec_create(const struct app_exec_config *config,
         exec->path && ldd_mentions_mpi(&(struct ldd_query){
                           exec->path, exec->argv, exec->directory, NULL});
     app_exec_set_mpi_env(exec, config);
+    app_exec_choose_buffering(exec, config);
     /* With no program given, --check tests whether an MPI program could run. */
     if (!exec->path && exec->rdma_use == RDMA_USE_UNKNOWN)
         exec->rdma_use = RDMA_USE_BETWEEN_NODES;

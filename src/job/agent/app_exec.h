@@ -18,6 +18,7 @@ struct app_exec {
     enum container_isolation container_isolation;
     struct linkage linkage; /* zeroed unless the libraries were examined */
     bool mentions_mpi;      /* it seems to be an MPI program, or to run one */
+    bool wants_terminal;    /* for its standard output; see task/buffering.h */
     enum rdma_use rdma_use;
     struct findings findings; /* warnings about its MPI settings */
 };

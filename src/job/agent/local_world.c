@@ -319,6 +319,8 @@ static void local_world_make_environment(const struct local_world *local,
         torch_set_variables(env, local->plan, rank,
                             &local->config.spec->net_config,
                             slot_torch_node(local->config.context->slot));
+    if (exec->wants_terminal)
+        buffering_set_variables(env, &local->config.spec->options.exports);
     if (exec->container_isolation != CONTAINER_NONE)
         environment_pass_into_container(env);
 }
@@ -335,7 +337,7 @@ static int local_world_start_rank(const struct local_world *local, int rank,
 
     if (pmi_fd < 0 ||
         output_open_rank(local->config.context->output, local->config.spec,
-                         rank, fds, error) < 0)
+                         rank, exec->wants_terminal, fds, error) < 0)
         goto done;
     local_world_make_environment(local, rank, pmi_fd, &env);
     task->program = exec->path;

@@ -41,6 +41,7 @@ struct output {
     struct sink *sink; /* NULL if the output is written in another slot */
     LIST_HEAD(, source) sources;
     LIST_HEAD(, input) inputs;
+    bool lacks_terminals; /* the user has been told so */
 };
 
 static void source_destroy(struct source *source)
@@ -272,8 +273,25 @@ static int output_open_input(struct output *output, int step, int *fd,
     return input->pipe ? 0 : -1;
 }
 
+static void output_note_no_terminal(struct output *output,
+                                    const struct world_spec *spec)
+{
+    if (output->lacks_terminals || (spec->options.buffering != BUFFERING_LINE &&
+                                    !spec->job->options.verbose))
+        return;
+    int slot = mesh_slot(output->config.mesh);
+    char *text = xasprintf("slot %d on %s cannot open a pseudo-terminal, so "
+                           "some of its ranks buffer their output in blocks",
+                           slot, spec->job->inventories[slot].host);
+
+    output->lacks_terminals = true;
+    output_log_msg(output, text);
+    free(text);
+}
+
 int output_open_rank(struct output *output, const struct world_spec *spec,
-                     int rank, int fds[3], struct error *error)
+                     int rank, bool wants_terminal, int fds[3],
+                     struct error *error)
 {
     const struct output_config *config = &output->config;
     size_t window = sink_window(spec->step_rank_count);
@@ -285,14 +303,17 @@ int output_open_rank(struct output *output, const struct world_spec *spec,
         source->step = spec->step;
         source->stream = stream_id_to_number((struct stream_id){
             spec->number - spec->step, mesh_slot(config->mesh), rank, i});
-        source->rank_pipe = rank_pipe_create(config->loop, window, rank_pipe_cb,
-                                             source, &fds[i + 1], error);
+        source->rank_pipe =
+            rank_pipe_create(config->loop, window, wants_terminal && i == 0,
+                             rank_pipe_cb, source, &fds[i + 1], error);
         if (!source->rank_pipe) {
             free(source);
             return -1;
         }
         LIST_INSERT_HEAD(&output->sources, source, entry);
     }
+    if (wants_terminal && !isatty(fds[STDOUT_FILENO]))
+        output_note_no_terminal(output, spec);
     if (!spec->reads_stdin || rank != spec->stdin_rank)
         return 0;
     if (spec->step != 0)

@@ -38,9 +38,10 @@ void output_destroy(struct output *output);
 /* Create the pipes of RANK in the world SPEC.  FDS receives the rank's stdin,
  * which stays -1 if it has none, its stdout and its stderr.  The caller closes
  * them, also on failure, except for the launcher's own stdin.  Return 0, or -1
- * with ERROR set. */
+ * with ERROR set.  WANTS_TERMINAL asks for a pseudo-terminal as stdout. */
 int output_open_rank(struct output *output, const struct world_spec *spec,
-                     int rank, int fds[3], struct error *error);
+                     int rank, bool wants_terminal, int fds[3],
+                     struct error *error);
 
 /* Handle a CREDIT or an INPUT.  Return 0, or -1 if it is malformed. */
 int output_receive(const struct output *output, const struct message *message);

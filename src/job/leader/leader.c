@@ -10,6 +10,7 @@ static void leader_plan_main_world(struct leader *leader)
 {
     const struct config *config = leader->config;
     const struct world_options script = {.plan.counts.ranks = 1,
+                                         .buffering = BUFFERING_FULL,
                                          .exports = config->world.exports,
                                          .directory = config->world.directory};
     const struct world_request request = {

@@ -143,6 +143,7 @@ options_for_spawns(const struct spawn_queue_config *config)
         .exports = inherited->exports,
         .directory = inherited->directory,
         .keep_going = inherited->keep_going,
+        .buffering = inherited->buffering,
         .changes = inherited->changes,
         .limits = inherited->limits,
     };

@@ -12,6 +12,7 @@
 #include "plan/net_config.h"
 #include "plan/placement.h"
 #include "sync/sync_options.h"
+#include "task/buffering.h"
 #include "task/process_limits.h"
 #include "world/world.h"
 
@@ -48,6 +49,7 @@ struct world_options {
     char *directory;     /* or NULL */
     bool keep_going;
     bool torch;
+    enum buffering buffering;
     /* In a step, these come from the process that asked for it. */
     struct strv changes; /* of the environment; see script_env.h */
     struct process_limits limits;

@@ -18,6 +18,7 @@ struct message *protocol_pack_world(const struct world_spec *spec,
     optional_pack(spec->options.directory, out);
     buf_pack_int(out, spec->options.keep_going);
     buf_pack_int(out, spec->options.torch);
+    buf_pack_int(out, (int)spec->options.buffering);
     buf_pack_int(out, spec->options.is_srun);
     buf_pack_int(out, spec->reads_stdin);
     rank_map_pack(&spec->rank_map, slot_count, out);
@@ -46,6 +47,8 @@ int protocol_unpack_world(const struct message *message, int slot_count,
     spec->options.directory = optional_unpack(&reader);
     spec->options.keep_going = reader_bool(&reader);
     spec->options.torch = reader_bool(&reader);
+    spec->options.buffering =
+        (enum buffering)reader_int(&reader, 0, BUFFERING_FULL);
     spec->options.is_srun = reader_bool(&reader);
     spec->reads_stdin = reader_bool(&reader);
     rank_map_unpack(&spec->rank_map, slot_count, &reader);

@@ -33,6 +33,7 @@ static void options_pack(const struct world_options *options, struct buf *out)
     buf_pack_string(out, options->directory ? options->directory : "");
     buf_pack_int(out, options->keep_going);
     buf_pack_int(out, options->torch);
+    buf_pack_int(out, (int)options->buffering);
     buf_pack_int(out, options->is_srun);
 }
 
@@ -56,6 +57,7 @@ static void options_unpack(struct world_options *options, struct reader *reader)
     options->directory = directory[0] ? xstrdup(directory) : NULL;
     options->keep_going = reader_bool(reader);
     options->torch = reader_bool(reader);
+    options->buffering = (enum buffering)reader_int(reader, 0, BUFFERING_FULL);
     options->is_srun = reader_bool(reader);
 }
 
@@ -209,6 +211,8 @@ void step_request_inherit(struct step_request *request,
     if (options->placement.gpus == GPU_BIND_AUTO)
         options->placement.gpus = job->placement.gpus;
     options->placement.skip_nic_binding |= job->placement.skip_nic_binding;
+    if (options->buffering == BUFFERING_UNSET)
+        options->buffering = job->buffering;
     options->keep_going |= job->keep_going;
     options->torch |= job->torch;
     /* PyTorch programs pick their GPU by LOCAL_RANK, so each rank must see all
