@@ -43,6 +43,7 @@ liblaunch_a_SOURCES = \
 	src/host/hardware_scan_nic.c \
 	src/host/host.c src/host/host.h \
 	src/host/kfd.c src/host/kfd.h \
+	src/host/libraries.c src/host/libraries.h \
 	src/host/namespaces.c src/host/namespaces.h \
 	src/host/network.c src/host/network.h \
 	src/host/nvml.c src/host/nvml.h \
@@ -209,6 +210,15 @@ liblaunch_a_SOURCES = \
 	src/task/stall_probe.c src/task/stall_probe.h \
 	src/task/watchdog.c src/task/watchdog.h \
 	src/task/wrapper_monitor.c src/task/wrapper_monitor.h \
+	src/stack/collector.c src/stack/collector.h \
+	src/stack/frames.c src/stack/frames.h \
+	src/stack/libdw.h \
+	src/stack/rank_process.c src/stack/rank_process.h \
+	src/stack/sample.c src/stack/sample.h \
+	src/stack/stack_set.c src/stack/stack_set.h \
+	src/stack/symbols.c src/stack/symbols.h \
+	src/stack/unwind.c src/stack/unwind.h \
+	src/stack/unwinder.c src/stack/unwinder.h \
 	src/env/conf_files.c src/env/conf_files.h \
 	src/env/environment.c src/env/environment.h \
 	src/env/foreign.c src/env/foreign.h \
@@ -262,6 +272,7 @@ liblaunch_a_SOURCES = \
 	src/job/agent/slot_intro.c src/job/agent/slot_intro.h \
 	src/job/agent/slot_queries.c src/job/agent/slot_queries.h \
 	src/job/agent/slot_step.c src/job/agent/slot_step.h \
+	src/job/agent/stack_service.c src/job/agent/stack_service.h \
 	src/job/agent/supervisor.c src/job/agent/supervisor.h \
 	src/job/agent/transfer_check.c src/job/agent/transfer_check.h \
 	src/job/leader/allocation.c src/job/leader/allocation.h \
@@ -285,6 +296,8 @@ liblaunch_a_SOURCES = \
 	src/job/leader/script_step.c src/job/leader/script_step.h \
 	src/job/leader/signal_filter.c src/job/leader/signal_filter.h \
 	src/job/leader/spawn_queue.c src/job/leader/spawn_queue.h \
+	src/job/leader/stack_queries.c src/job/leader/stack_queries.h \
+	src/job/leader/stack_report.c src/job/leader/stack_report.h \
 	src/job/leader/step.c src/job/leader/step.h \
 	src/job/leader/step_connection.c src/job/leader/step_connection.h \
 	src/job/leader/step_events.c \

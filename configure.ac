@@ -35,6 +35,12 @@ PKG_CHECK_MODULES([UCX], [ucx >= 1.10],
      DEPS_CFLAGS="$DEPS_CFLAGS $UCX_CFLAGS"],
     [AC_MSG_WARN([UCX's headers are missing, so UCX will not be asked])])
 
+dnl Only the headers: libdw is loaded when stacks are wanted.
+PKG_CHECK_MODULES([LIBDW], [libdw >= 0.170],
+    [DEPS_CFLAGS="$DEPS_CFLAGS $LIBDW_CFLAGS"],
+    [AC_MSG_ERROR([$LIBDW_PKG_ERRORS
+Run 'build-aux/install-deps build' to install the headers of elfutils.])])
+
 dnl Their headers are not ours to be warned about.
 DEPS_CFLAGS=$(echo " $DEPS_CFLAGS" | sed 's/ -I/ -isystem /g')
 

@@ -1,7 +1,8 @@
 /* The launcher's entry point: parses the options and runs this slot's part of
  * the job.  Within a job script it asks for a step instead, under its own name
- * or another launcher's.  It also executes itself under the name
- * UCX_PROBE_NAME, to query UCX in a separate process. */
+ * or another launcher's.  It also executes itself under the names
+ * UCX_PROBE_NAME and UNWINDER_NAME, to query UCX and to unwind stacks in
+ * separate processes. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,7 @@
 #include "job/query_client.h"
 #include "job/step_client.h"
 #include "options.h"
+#include "stack/unwinder.h"
 #include "step_options.h"
 
 /* Open /dev/null on stdin, stdout or stderr if it is closed.  Otherwise the
@@ -106,6 +108,8 @@ int main(int argc, char **argv)
 
     if (strcmp(name, UCX_PROBE_NAME) == 0)
         return ucx_probe_main(argv + 1);
+    if (strcmp(name, UNWINDER_NAME) == 0)
+        return unwinder_main(argv + 1);
     signals_block();
     open_standard_descriptors();
     if (step_options_know_tool(name)) {

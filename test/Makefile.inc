@@ -22,7 +22,7 @@ end_to_end_tests = \
 	test/e2e/interface.t test/e2e/inherited_signals.t test/e2e/life_cycle.t \
 	test/e2e/inherited_env.t \
 	test/e2e/sync.t test/e2e/steps.t test/e2e/step_files.t test/e2e/gpus.t \
-	test/e2e/rules.t test/e2e/buffering.t
+	test/e2e/rules.t test/e2e/buffering.t test/e2e/stacks.t
 
 check_PROGRAMS = test/bin/pmix_dead_rank \
 	test/bin/pmix_client test/bin/machine_xml test/bin/where \
@@ -100,7 +100,8 @@ EXTRA_DIST += $(end_to_end_tests) test/e2e/slow_notices.t test/e2e/conda.t \
 	test/e2e/releases.t \
 	test/applications test/bench test/compat test/lib test/pool test/fuzz/run test/run test/soak \
 	test/programs/mpi_check.c test/programs/mpi_fault.c \
-	test/programs/mpi_faults.c \
+	test/programs/mpi_faults.c test/programs/mpi_deadlock.c \
+	test/programs/stack_cases.c \
 	test/programs/mpi_latency.c test/programs/mpi_start.c test/programs/mpi_window.c \
 	test/programs/mpi_dynamic.c test/programs/shmem_ring.c \
 	test/programs/mpi_print.c test/programs/mpi_print.f90 \

@@ -25,6 +25,7 @@ enum rpc_topic {
     RPC_DIRECTORY_PROBE,    /* whether the slot's directory is not slot 0's */
     RPC_DIRECTORY_IDENTITY, /* where the slot's directory is on its host */
     RPC_HOST_COPY_PROBE, /* whether the slot can copy from its host's first */
+    RPC_STACKS,          /* the stacks of the ranks in the slot's subtree */
     RPC_TOPIC_COUNT,
 };
 

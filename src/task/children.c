@@ -184,9 +184,12 @@ void children_reap(struct children *children)
     pid_t pid = 0;
     size_t kept = 0;
 
-    /* A worker thread waits for the programs that it has started itself. */
-    while ((pid = waitpid(-1, &wait_status, WNOHANG | __WNOTHREAD)) > 0)
-        children_handle_exit(children, pid, wait_status);
+    /* A worker thread waits for the programs that it has started itself.  A
+     * rank's stop is reported while another thread traces it for its stack. */
+    while ((pid = waitpid(-1, &wait_status, WNOHANG | __WNOTHREAD)) > 0) {
+        if (!WIFSTOPPED(wait_status))
+            children_handle_exit(children, pid, wait_status);
+    }
     /* Forget empty process groups, because their IDs can be reused. */
     for (size_t i = 0; i < children->count; i++) {
         const struct child *child = &children->items[i];

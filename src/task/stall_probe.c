@@ -12,7 +12,6 @@
  * only if a sample happens to fall between two of its calls. */
 #include "task/stall_probe.h"
 
-#include <fnmatch.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +22,7 @@
 
 #include "base/file.h"
 #include "base/timer.h"
+#include "host/libraries.h"
 #include "host/traffic.h"
 
 enum {
@@ -58,16 +58,9 @@ static enum code code_at(const struct target *target, uintptr_t address)
         return CODE_NONE;
     const char *slash = strrchr(mapping->path, '/');
     const char *name = slash ? slash + 1 : mapping->path;
-    if (fnmatch(
-            "@(lib@(mpi|mpich|mpi_mpifh|mpifort|mpichfort|open-pal|open-rte|"
-            "pmix|pmi|uc[cmpst]|uct_*|fabric|*-fi|ibverbs|mlx[45]|psm2)|"
-            "?(lib)mca_*).so*",
-            name, FNM_EXTMATCH) == 0)
+    if (library_is_mpi(name))
         return CODE_MPI;
-    if (fnmatch("@(@(lib@(c|pthread|rt|event*)|ld)[-.]*so*|?vdso?)", name,
-                FNM_EXTMATCH) == 0)
-        return CODE_SYSTEM;
-    return CODE_USER;
+    return library_is_system(name) ? CODE_SYSTEM : CODE_USER;
 }
 
 /* Return whether the innermost caller in WORDS, apart from system libraries, is

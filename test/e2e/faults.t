@@ -193,7 +193,7 @@ test_a_stop_shorter_than_the_peer_timeout_is_harmless() {
 # DETAIL in the message.
 expect_timeout() {
     launch 124 --timeout "${PCL_TEST_SETTLE:-3}" "${@:2}"
-    expect_message "--timeout of [0-9]+ s ran out$1; ending the job"
+    expect_timeout_message "--timeout of [0-9]+ s ran out$1; ending the job"
 }
 
 test_a_timeout_names_the_ranks_that_a_fence_waits_for() {

@@ -253,7 +253,7 @@ test_a_lost_slot_or_a_timeout_ends_the_script() {
     finish 75
     expect_message "slot 2 on $HOST was lost.*ending the job" err.0
     run_job 124 --timeout 1 <<<'sleep 1000'
-    expect_message 'the --timeout of 1 s ran out; ending the job'
+    expect_timeout_message 'the --timeout of 1 s ran out; ending the job'
 }
 
 test_the_jobs_options_are_its_steps_defaults() {

@@ -115,7 +115,7 @@ build_mpi() {
         libraries=(-L"$prefix/lib" "-Wl,-rpath,$prefix/lib" -lmpi)
     fi
     command -v "${compiler[0]}" >/dev/null || skip "no ${compiler[0]}"
-    [[ -e $built ]] || "${compiler[@]}" -o "$built" "$TEST_DIR/programs/$2.c" "${libraries[@]}"
+    [[ -e $built ]] || "${compiler[@]}" -g -o "$built" "$TEST_DIR/programs/$2.c" "${libraries[@]}"
     cp "$built" "$2"
 }
 

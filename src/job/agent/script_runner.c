@@ -251,6 +251,11 @@ int script_runner_start(struct script_runner *runner, struct error *error)
     return runner->pid ? 0 : -1;
 }
 
+pid_t script_runner_pid(const struct script_runner *runner)
+{
+    return runner->pid;
+}
+
 void script_runner_expect_kill(struct script_runner *runner)
 {
     runner->is_killed = true;

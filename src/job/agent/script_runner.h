@@ -21,6 +21,9 @@ void script_runner_destroy(struct script_runner *runner);
 int script_runner_prepare(struct script_runner *runner, struct error *error);
 int script_runner_start(struct script_runner *runner, struct error *error);
 
+/* Return the script's PID, or 0 unless it is running. */
+pid_t script_runner_pid(const struct script_runner *runner);
+
 /* Stop treating the script's death as a fault, since the job is ending. */
 void script_runner_expect_kill(struct script_runner *runner);
 

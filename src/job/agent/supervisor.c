@@ -8,6 +8,7 @@
 #include "job/agent/local_world.h"
 #include "job/agent/script_runner.h"
 #include "job/agent/slot_queries.h"
+#include "job/agent/stack_service.h"
 #include "task/shm_files.h"
 
 /* One world.  It has at most one of LOCAL, CHECKER and SCRIPT. */
@@ -32,6 +33,7 @@ struct supervisor {
     const struct agent_context *context;
     struct world_table *world_table;
     struct slot_queries *queries;
+    struct stack_service *stack_service;
     struct children *children;
     struct server *server; /* NULL until a world has an island here */
     TAILQ_HEAD(, world_entry) worlds; /* oldest first */
@@ -440,6 +442,14 @@ static int event_message_cb(struct message *message, void *arg)
                                 message);
 }
 
+static pid_t script_pid_cb(void *arg)
+{
+    const struct supervisor *supervisor = arg;
+    const struct world_entry *first = TAILQ_FIRST(&supervisor->worlds);
+
+    return first && first->script ? script_runner_pid(first->script) : 0;
+}
+
 struct supervisor *supervisor_create(const struct agent_context *context)
 {
     const struct job_options *options = &context->job->options;
@@ -451,6 +461,8 @@ struct supervisor *supervisor_create(const struct agent_context *context)
         options->local_output ? context->slot->index : 0, options->verbose});
     supervisor->queries =
         slot_queries_create(supervisor->world_table, context->worker);
+    supervisor->stack_service = stack_service_create(supervisor->world_table,
+                                                     script_pid_cb, supervisor);
     supervisor->children = children_create(context->watchdog);
     TAILQ_INIT(&supervisor->worlds);
     mesh_subscribe(context->mesh, CHANNEL_ISLAND, island_message_cb,
@@ -490,6 +502,7 @@ void supervisor_destroy(struct supervisor *supervisor)
     }
     strv_release(&supervisor->loader_cache);
     children_destroy(supervisor->children);
+    stack_service_destroy(supervisor->stack_service);
     slot_queries_destroy(supervisor->queries);
     world_table_destroy(supervisor->world_table);
     free(supervisor);

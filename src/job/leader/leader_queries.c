@@ -6,16 +6,22 @@
 #include "base/exit_status.h"
 #include "batch/query_socket.h"
 #include "job/leader/leader_private.h"
+#include "job/leader/stack_queries.h"
 
 struct leader_queries {
     struct leader *leader;
     struct query_socket *socket;
+    struct stack_queries *stacks;
 };
 
 static void asked_cb(struct query *query, void *arg)
 {
+    const struct leader_queries *queries = arg;
+
     switch (query->request.kind) {
     case QUERY_STACKS:
+        stack_queries_add(queries->stacks, query);
+        break;
     case QUERY_STATUS:
     default:
         query_finish(query, STATUS_LAUNCH_FAILED,
@@ -31,6 +37,7 @@ struct leader_queries *leader_queries_create(struct leader *leader)
     pid_t pid = leader->slot->is_simulated ? getppid() : getpid();
 
     queries->leader = leader;
+    queries->stacks = stack_queries_create(leader);
     queries->socket = query_socket_create(leader->loop, pid, asked_cb, queries);
     return queries;
 }
@@ -39,6 +46,7 @@ void leader_queries_destroy(struct leader_queries *queries)
 {
     if (!queries)
         return;
+    stack_queries_destroy(queries->stacks);
     query_socket_destroy(queries->socket);
     free(queries);
 }

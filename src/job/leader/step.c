@@ -147,8 +147,10 @@ static void step_stop_queries(struct step *step)
 {
     hang_query_destroy(step->stall_query);
     hang_query_destroy(step->timeout_query);
+    stack_report_destroy(step->timeout_stacks);
     step->stall_query = NULL;
     step->timeout_query = NULL;
+    step->timeout_stacks = NULL;
 }
 
 /* Every slot has cleaned up, so the ranks that were killed are gone too. */

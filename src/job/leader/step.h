@@ -9,6 +9,7 @@
 #include "job/leader/hang_report.h"
 #include "job/leader/leader_logic.h"
 #include "job/leader/spawn_queue.h"
+#include "job/leader/stack_report.h"
 
 struct leader;
 struct step;
@@ -46,6 +47,7 @@ struct step {
     bool has_timed_out;
     struct hang_query *stall_query;
     struct hang_query *timeout_query;
+    struct stack_report *timeout_stacks;
     int stalled_slot_count; /* in the current stall probe */
     int empty_slot_count;
     TAILQ_ENTRY(step) entry; /* in the leader's list */
@@ -87,6 +89,9 @@ void step_note_progress(struct step *step);
 void step_create_timers(struct step *step);
 void step_sync_slots(struct step *step);
 void step_probe_slots(struct step *step);
+
+/* Return whether STEP's ranks have started, and are not being cleaned up. */
+bool step_is_running(const struct step *step);
 
 /* Ranks of WORLD have waited long in a fence. */
 void step_on_stalled(struct step *step, int world);

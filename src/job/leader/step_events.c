@@ -14,6 +14,8 @@
  * as making progress.  The first allows for a slot's wait for a dying rank. */
 enum { SYNC_SECONDS = 3, PROBE_SECONDS = 5 * STALL_PROBE_SECONDS };
 
+enum { TIMEOUT_STACKS_MAX = 20 };
+
 char *step_name_slot(const struct step *step, int slot, bool with_ranks)
 {
     const struct planned_world *world =
@@ -88,7 +90,7 @@ void step_on_signal(struct step *step, int slot, const struct job_msg *msg,
         step_end_grace(step, "at the second Ctrl-C");
 }
 
-static bool step_is_running(const struct step *step)
+bool step_is_running(const struct step *step)
 {
     enum leader_state state = leader_logic_state(step->logic);
 
@@ -186,15 +188,46 @@ static void timeout_described_cb(const char *awaited, void *arg)
     step_post_fault(step, LEADER_ON_DEADLINE, &fault);
 }
 
+static void step_log_stacks(const struct step *step, const char *text)
+{
+    const struct leader_output *output = &step->config.output;
+    struct strv lines = {0};
+
+    output->log_msg("the stacks at the --timeout, innermost call first:",
+                    output->arg);
+    strv_split(&lines, text, "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        char *line = xasprintf("  %s", lines.items[i]);
+
+        output->log_msg(line, output->arg);
+        free(line);
+    }
+    strv_release(&lines);
+}
+
+static void timeout_stacks_cb(const char *text, void *arg)
+{
+    struct step *step = arg;
+
+    if (*text && step_is_running(step) && !step->is_frozen)
+        step_log_stacks(step, text);
+    if (step_is_running(step) && !step->config.options.job.has_script)
+        step->timeout_query =
+            hang_query_create(step->leader->rpc, step->leader->planner,
+                              step->number, timeout_described_cb, step);
+    else
+        timeout_described_cb(NULL, step);
+}
+
 static void timeout_cb(void *arg)
 {
     struct step *step = arg;
 
     step->has_timed_out = true;
-    if (step_is_running(step) && !step->config.options.job.has_script)
-        step->timeout_query =
-            hang_query_create(step->leader->rpc, step->leader->planner,
-                              step->number, timeout_described_cb, step);
+    if (step_is_running(step))
+        step->timeout_stacks =
+            stack_report_create(step->leader, step->number, TIMEOUT_STACKS_MAX,
+                                timeout_stacks_cb, step);
     else
         timeout_described_cb(NULL, step);
 }
