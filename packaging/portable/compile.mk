@@ -8,7 +8,7 @@ CPPFLAGS = -D_GNU_SOURCE -D_FORTIFY_SOURCE=2 -DHAVE_JANSSON -DHAVE_UCX \
 	-iquote $(TOP)/src -iquote $(TOP)/packaging/portable -I$(TOP)/include \
 	-isystem $(TOOLS)/include
 CFLAGS = -std=c11 -O2 -pthread -fPIC -fstack-protector-strong -Wall \
-	-ffile-prefix-map=$(TOP)/=
+	-ffunction-sections -ffile-prefix-map=$(TOP)/=
 LDFLAGS = -pthread -s -Wl,-z,relro,-z,now,-z,defs,-z,noexecstack
 
 sources = $(wildcard $(TOP)/src/*/*.c $(TOP)/src/job/*/*.c \
@@ -26,8 +26,9 @@ parts.a: $(filter obj/src/%,$(objects))
 	rm -f $@
 	$(AR) rcs $@ $^
 
+# Dropping unused functions spares the stub the libraries that they call.
 stub: obj/$(portable)/stub.o obj/$(portable)/embedded.o table.s parts.a
-	$(CC) $(LDFLAGS) -o $@ $^ -ldl \
+	$(CC) $(LDFLAGS) -o $@ $^ -ldl -Wl,--gc-sections \
 		-Wl,--export-dynamic-symbol=accept,--export-dynamic-symbol=shutdown
 
 obj/%.o: $(TOP)/%.c $(TOP)/configure.ac $(TOP)/$(portable)/compile.mk

@@ -66,7 +66,8 @@ static int embedded_unpack(const struct embedded_object *object,
         object->name);
 }
 
-static void *embedded_load(const struct embedded_object *object,
+static void *embedded_load(const struct embedded_object *table,
+                           const struct embedded_object *object,
                            struct error *error)
 {
     int fd = embedded_unpack(object, error);
@@ -77,8 +78,7 @@ static void *embedded_load(const struct embedded_object *object,
     /* The loader identifies an object by its path, and the descriptor number is
      * reused.  Make the path unique with one "/." for each earlier object. */
     char *path = xasprintf("/proc/self/fd/%d", fd);
-    for (const struct embedded_object *each = embedded_table; each < object;
-         each++) {
+    for (const struct embedded_object *each = table; each < object; each++) {
         char *longer = xasprintf("/.%s", path);
 
         free(path);
@@ -97,13 +97,13 @@ static void *embedded_load(const struct embedded_object *object,
     return handle;
 }
 
-void *embedded_load_all(struct error *error)
+void *embedded_load_all(const struct embedded_object *table,
+                        struct error *error)
 {
     void *handle = NULL;
 
-    for (const struct embedded_object *object = embedded_table; object->name;
-         object++) {
-        handle = embedded_load(object, error);
+    for (const struct embedded_object *object = table; object->name; object++) {
+        handle = embedded_load(table, object, error);
         if (!handle)
             break;
     }

@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "embedded.h"
 #include "host/ucx_probe_main.h"
+#include "stack/unwinder.h"
 
 typedef int (*main_f)(int argc, char **argv);
 typedef int (*accept_f)(int fd, __SOCKADDR_ARG addr, socklen_t *addr_len);
@@ -40,7 +41,14 @@ int main(int argc, char **argv)
      * The probe needs none of the embedded ones. */
     if (argc > 0 && strcmp(argv[0], UCX_PROBE_NAME) == 0)
         return ucx_probe_main(argv + 1);
-    launcher = embedded_load_all(&error);
+    /* The host's libdw comes first, so that a user can replace the embedded
+     * one, as the LGPL requires. */
+    if (argc > 0 && strcmp(argv[0], UNWINDER_NAME) == 0) {
+        if (!dlopen(UNWINDER_LIBRARY, RTLD_LAZY))
+            embedded_load_all(libdw_table, &error);
+        return unwinder_main(argv + 1);
+    }
+    launcher = embedded_load_all(launcher_table, &error);
     if (!launcher) {
         log_error(&error);
         return error.status;

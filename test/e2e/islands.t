@@ -115,7 +115,7 @@ test_a_crash_behind_a_script_in_a_client_slot_is_detected() {
 test_a_timeout_names_the_island_that_a_fence_waits_for() {
     start_private 'a a b b' --timeout "${PCL_TEST_SETTLE:-3}" pmix_client stall 3
     finish 124
-    expect_message 'waited for one or more of ranks 2-3 \(slot 2 on b and others\)' err.0
+    expect_timeout_message 'waited for one or more of ranks 2-3 \(slot 2 on b and others\)' err.0
 }
 
 test_separate_slots_forms_no_island_and_prints_no_warning() {

@@ -63,11 +63,11 @@ expect_message() {
     expect_lines 1 "^pmix_condor_launch: .*$1" "${2:-err}"
 }
 
-# expect_timeout_message PATTERN: "err" must have the stacks at a --timeout, and
-# one other message, which must match.
+# expect_timeout_message PATTERN [FILE]: like expect_message, but the stacks at a
+# --timeout must be there too.
 expect_timeout_message() {
-    expect_lines 1 '^pmix_condor_launch: the stacks at the --timeout' err
-    grep -vE '^pmix_condor_launch: (the stacks at|  )' err >err.rest
+    expect_lines 1 '^pmix_condor_launch: the stacks at the --timeout' "${2:-err}"
+    grep -vE '^pmix_condor_launch: (the stacks at|  )' "${2:-err}" >err.rest
     expect_message "$1" err.rest
 }
 

@@ -6,7 +6,7 @@
 . "$(dirname "$0")/../lib/pool.sh"
 
 PORTABLE='executable = /share/portable/pmix_condor_launch'
-HIDDEN='libpmix|libevent|libhwloc|libjansson|libmpi|libopen-pal|libucp'
+HIDDEN='libdw|libpmix|libevent|libhwloc|libjansson|libmpi|libopen-pal|libucp'
 
 on_nodes() {
     local node
@@ -50,6 +50,14 @@ test_a_job_runs_with_a_transferred_open_mpi() {
 
 test_a_job_runs_with_a_transferred_mpich() {
     run_hello mpich
+}
+
+test_a_timeout_shows_stacks_with_the_built_in_elfutils() {
+    hide_libraries
+    submit 2 '--timeout 1 sleep 1000' "$PORTABLE" "$WAIT_FOR_ALL"
+    expect_exit 124
+    expect_lines 1 '^pmix_condor_launch:   ranks 0-1: sleep$' err.0
+    expect_lines 1 ' clock_nanosleep in libc' err.0
 }
 
 test_a_killed_launcher_leaves_nothing_to_transfer() {
