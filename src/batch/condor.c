@@ -203,7 +203,6 @@ static void condor_read_network_policy(struct slot *slot)
 static int condor_locate_slot(struct slot *slot, struct error *error)
 {
     const char *count = getenv("_CONDOR_NPROCS");
-    const char *spool = getenv("_CONDOR_REMOTE_SPOOL_DIR");
 
     if (!count)
         return 0;
@@ -216,6 +215,13 @@ static int condor_locate_slot(struct slot *slot, struct error *error)
                   SLOTS_MAX);
         return error_set_hint(error, "use --local to run in this slot alone");
     }
+    return 0;
+}
+
+static int condor_open_rendezvous(struct slot *slot, struct error *error)
+{
+    const char *spool = getenv("_CONDOR_REMOTE_SPOOL_DIR");
+
     if (slot->count == 1)
         return 0;
     if (!spool) {
@@ -264,12 +270,11 @@ static const struct batch_ops condor_ops = {
     .find_site_mpi = condor_find_site_mpi,
 };
 
-int condor_describe_slot(struct slot *slot, bool whole_job, struct error *error)
+static int condor_read_ads(struct slot *slot, bool whole_job,
+                           struct error *error)
 {
     const char *scratch = getenv("_CONDOR_SCRATCH_DIR");
 
-    if (whole_job && condor_locate_slot(slot, error) < 0)
-        return -1;
     if (!getenv("_CONDOR_MACHINE_AD"))
         return 0;
     slot->batch = &condor_ops;
@@ -279,7 +284,20 @@ int condor_describe_slot(struct slot *slot, bool whole_job, struct error *error)
                                "cannot find HTCondor's scratch directory %s",
                                scratch ? scratch : ".");
     condor_remove_rendezvous_copies(slot->scratch);
-    if (condor_read_machine_ad(slot, error) < 0)
+    if (condor_read_job_ad(slot, whole_job, error) < 0)
         return -1;
-    return condor_read_job_ad(slot, whole_job, error);
+    return condor_read_machine_ad(slot, error);
+}
+
+/* The job ad comes early, since a failure must leave the sandbox in order. */
+int condor_describe_slot(struct slot *slot, bool whole_job, struct error *error)
+{
+    if (whole_job && condor_locate_slot(slot, error) < 0)
+        return -1;
+    if (condor_read_ads(slot, whole_job, error) < 0 ||
+        condor_open_rendezvous(slot, error) < 0) {
+        transfer_abandon(slot->transfer);
+        return -1;
+    }
+    return 0;
 }

@@ -221,6 +221,15 @@ char *transfer_withdraw(const struct transfer *transfer, bool may_remove)
     return directory;
 }
 
+void transfer_abandon(const struct transfer *transfer)
+{
+    if (!transfer_is_whole_job(transfer))
+        return;
+    if (transfer->index != 0 && !transfer->waits_for_all)
+        free(transfer_withdraw(transfer, true));
+    transfer_fill_missing(transfer);
+}
+
 /* After an eviction, a slot starts with the streams of slot 0's checkpoint. */
 static bool stream_has_new_bytes(const struct transfer *transfer, size_t stream)
 {

@@ -71,6 +71,11 @@ char *transfer_withdraw(const struct transfer *transfer, bool may_remove);
  * any other job HTCondor reports the file itself. */
 void transfer_fill_missing(const struct transfer *transfer);
 
+/* Arrange the directory of a job that starts no rank, as after an early error,
+ * so that HTCondor neither runs the job again nor cuts the copy of a listed
+ * input short.  TRANSFER may be NULL. */
+void transfer_abandon(const struct transfer *transfer);
+
 /* Remove the link at PATH if HTCondor would try to send it and fail, as it does
  * for a link to a directory or to nothing.  Return whether it was removed. */
 bool transfer_drop_link(const struct transfer *transfer, const char *path);

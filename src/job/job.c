@@ -474,6 +474,8 @@ static int job_run_slot(const struct slot *slot, const struct config *given)
     }
     bool rejoins = job.is_checkpoint && file_sync_rejoins(job.file_sync);
     job_close(&job);
+    if (config.job.dry_run || config.job.check)
+        transfer_abandon(slot->transfer);
     return rejoins ? rejoin_exec(given->arguments) : job.status;
 }
 

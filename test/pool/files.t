@@ -96,6 +96,25 @@ test_a_listed_output_that_no_rank_made_is_named() {
     [[ -f made && ! -e forgotten && ! -e nested ]]
 }
 
+# With all of chirp disabled, the launchers fail before they have a slot.
+test_an_early_error_does_not_make_a_job_with_listed_outputs_run_again() {
+    local policy
+    for policy in '' "$WAIT_FOR_ALL"; do
+        run 125 3 true '+Want'{IOProxy,RemoteUpdates,DelayedUpdates}' = false' \
+            'transfer_output_files = result' "$policy"
+        expect_message 'chirp is disabled'
+    done
+}
+
+test_a_check_or_dry_run_of_a_job_with_listed_outputs_runs_once() {
+    user ap sh -c 'echo old >input'
+    run 0 3 --check 'transfer_input_files = input' 'transfer_output_files = input, result'
+    expect_lines 1 'CHECK +RESULT' out
+    run 0 3 '--dry-run true' 'transfer_output_files = result' "$WAIT_FOR_ALL"
+    expect_lines 1 '^3 ranks in 3 slots' out
+    [[ $(<input) == old && ! -e result ]]
+}
+
 test_files_that_htcondor_cannot_send_do_not_make_the_job_run_again() {
     script make <<'END'
 [[ $PCL_SLOT == 1 ]] || exit 0
