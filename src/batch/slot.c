@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "base/timer.h"
@@ -189,6 +190,15 @@ bool slot_is_thread_default(const struct slot *slot, const char *name,
 bool slot_shares_signal(const struct slot *slot, pid_t sender)
 {
     return slot->batch->signals_ranks && slot->batch->signals_ranks(sender);
+}
+
+/* The starter is the launcher's parent, or is outside its PID namespace. */
+bool slot_risks_unnoticed_eviction(const struct slot *slot, pid_t sender)
+{
+    return slot->index == 0 && slot->count > 1 &&
+           transfer_is_whole_job(slot->transfer) &&
+           transfer_waits_for_all(slot->transfer) &&
+           (sender == 0 || sender == getppid());
 }
 
 void slot_log_error(const struct slot *slot, const struct error *error)

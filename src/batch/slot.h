@@ -103,6 +103,11 @@ bool slot_is_thread_default(const struct slot *slot, const char *name,
  * has sent it to this slot's ranks as well. */
 bool slot_shares_signal(const struct slot *slot, pid_t sender);
 
+/* Return whether a terminating signal from SENDER may be an eviction after
+ * which HTCondor drops slot 0's files, and yet takes the job for finished.  It
+ * does so if it waits for all slots, and the last to exit was not evicted. */
+bool slot_risks_unnoticed_eviction(const struct slot *slot, pid_t sender);
+
 /* Add ERROR to the job's log as one short line, if the batch system has a
  * log. */
 void slot_log_error(const struct slot *slot, const struct error *error);

@@ -245,6 +245,9 @@ static void job_on_signal(struct job *job, int signo, pid_t sender)
     if (signo == SIGCHLD) {
         agent_reap(job->agent);
     } else if (job->state == JOB_STATE_CONNECTED) {
+        if (signals_is_terminating(signo) &&
+            slot_risks_unnoticed_eviction(job->slot, sender))
+            leader_expect_eviction(job->leader);
         mesh_send(job->mesh, 0,
                   protocol_pack(&(struct job_msg){
                       .kind = JOB_GOT_SIGNAL,

@@ -86,6 +86,31 @@ test_the_eviction_of_one_slot_gives_status_75() {
     expect_message "slot 1 on $HOST was evicted" err.0
 }
 
+# HTCondor takes the job for finished if slot 0 is not the last to exit, so the
+# test holds slot 1's starter back.  The ranks exit 0.
+test_the_eviction_of_slot_0_gives_status_75_if_the_job_waits_for_all() {
+    local first starter
+    start_job '' "$WAIT_FOR_ALL"
+    read -r first _ <slot.0
+    starter=$(pool sh "$HOST" ps -o ppid= "$LAUNCHER" | xargs)
+    UNDO+=("pool sh $HOST kill -CONT $starter")
+    pool sh "$HOST" kill -STOP "$starter"
+    pool sh "$first" condor_vacate
+    await eval '! pool sh "$first" pgrep condor_starter'
+    pool sh "$HOST" kill -CONT "$starter"
+    expect_exit 75
+    expect_sorted terminated 0 1 2
+    expect_lines 1 "^008 .* slot 0 on $first was evicted" log
+}
+
+test_a_users_signal_to_slot_0_gives_the_ranks_status_if_the_job_waits_for_all() {
+    start_job '' "$WAIT_FOR_ALL"
+    read -r HOST LAUNCHER <slot.0
+    user "$HOST" kill "$LAUNCHER"
+    expect_exit 0
+    expect_sorted terminated 0 1 2
+}
+
 test_the_example_submit_lines_rerun_an_evicted_job() {
     start_job '' "$(grep -E '^(on_exit_remove|\+Parallel)' "$TEST_DIR/../examples/hello.sub")"
     touch again

@@ -38,6 +38,10 @@ int leader_receive(struct leader *leader, const struct message *message);
  * unreachable. */
 void leader_note_loss(struct leader *leader, int slot, const char *reason);
 
+/* Treat a terminating signal to slot 0 as an eviction, like one to any other
+ * slot. */
+void leader_expect_eviction(struct leader *leader);
+
 /* End the job because of ERROR, which occurred in slot 0. */
 void leader_fail(struct leader *leader, const struct error *error);
 

@@ -6,6 +6,11 @@
 
 #include "base/exit_status.h"
 
+void leader_expect_eviction(struct leader *leader)
+{
+    leader->expects_eviction = true;
+}
+
 void leader_fail(struct leader *leader, const struct error *error)
 {
     step_post_fault(leader->job, LEADER_ON_FAULT,

@@ -117,11 +117,18 @@ static int on_signal(void *owner, const void *data)
     return LEADER_ON_NOTHING;
 }
 
-static void logic_note_termination(struct leader_logic *logic, int slot)
+static bool event_is_eviction(const struct leader_event *event)
 {
-    job_history_add(&logic->history,
-                    &(struct job_event){.kind = JOB_EVENT_TERMINATED,
-                                        .is_slot_0 = slot == 0});
+    return event->fault->kind == FAULT_EVICTION;
+}
+
+static void logic_note_termination(struct leader_logic *logic,
+                                   const struct leader_event *event)
+{
+    job_history_add(
+        &logic->history,
+        &(struct job_event){.kind = JOB_EVENT_TERMINATED,
+                            .is_slot_0 = !event_is_eviction(event)});
     leader_logic_start_timer(logic, LEADER_TIMER_GRACE, logic->config.grace);
     logic->is_terminated = true;
 }
@@ -130,33 +137,35 @@ static int on_termination_before_start(void *owner, const void *data)
 {
     const struct leader_event *event = data;
 
-    logic_note_termination(owner, event->slot);
+    logic_note_termination(owner, event);
     return leader_logic_fail(owner, event->fault);
 }
 
-/* If the signal was for slot 0, the ranks' own status will be the job's. */
+/* Unless a slot was evicted, the ranks' own status will be the job's. */
 static int on_termination(void *owner, const void *data)
 {
     const struct leader_event *event = data;
 
-    if (event->slot != 0)
+    if (event_is_eviction(event))
         leader_logic_record(owner, event->fault);
-    logic_note_termination(owner, event->slot);
+    logic_note_termination(owner, event);
     if (event->is_new)
         on_signal(owner, data);
     return LEADER_ON_SIGNALLED;
 }
 
 /* Slot 0's copy of a signal shows that the other slots were not evicted, and so
- * it must explain a job that they have stopped before it started. */
+ * it must explain a job that they have stopped before it started.  Slot
+ * 0's own eviction loses the job's files even now. */
 static int on_late_termination(void *owner, const void *data)
 {
     struct leader_logic *logic = owner;
     const struct leader_event *event = data;
 
-    if (event->slot == 0 && logic->is_terminated && !logic->has_started)
+    if (event->slot == 0 && (event_is_eviction(event) ||
+                             (logic->is_terminated && !logic->has_started)))
         leader_logic_record(logic, event->fault);
-    logic_note_termination(logic, event->slot);
+    logic_note_termination(logic, event);
     logic->is_stage_out_limited |=
         event->slot == 0 && logic->fsm.state == LEADER_STAGE_OUT;
     return LEADER_ON_NOTHING;

@@ -33,6 +33,7 @@ struct leader {
     bool
         is_staging; /* the job's files are really moving in its current state */
     bool has_step_notices; /* about a step's files, for --strict */
+    bool expects_eviction; /* see leader_expect_eviction() */
 
     struct leader_queries *queries;
     struct timing *timing;

@@ -47,11 +47,14 @@ static void step_end_grace(struct step *step, const char *when)
 static struct fault step_fault_of_signal(const struct step *step, int slot,
                                          int signo)
 {
-    struct fault fault = {.kind = slot == 0 ? FAULT_LAUNCHER : FAULT_EVICTION};
+    bool is_eviction =
+        slot != 0 || (step->number == 0 && step->leader->expects_eviction);
+    struct fault fault = {.kind =
+                              is_eviction ? FAULT_EVICTION : FAULT_LAUNCHER};
     char *name = step_name_slot(step, slot, false);
     char *signal_name = text_signal_name(signo);
 
-    if (slot == 0)
+    if (!is_eviction)
         error_set_status(&fault.error, STATUS_SIGNALLED + signo,
                          "%s got %s before the ranks started",
                          step->number ? "the step" : name, signal_name);

@@ -15,7 +15,7 @@ enum fault_kind {
 
     FAULT_LAUNCHER,  /* a launcher cannot go on, or a time limit ran out */
     FAULT_SLOT_LOST, /* a launcher has died or cannot be reached */
-    FAULT_EVICTION, /* a launcher other than slot 0's got SIGTERM or the like */
+    FAULT_EVICTION,  /* a slot got SIGTERM or the like, and not the whole job */
     FAULT_INCOMPLETE, /* files have not arrived, or --strict doubts the result
                        */
 
