@@ -30,7 +30,9 @@ static const struct job_options options = {
     .label = true,
     .verbose = true,
     .peer_timeout_ms = 60000,
-    .sync = {SYNC_ON, {sync_paths, 1}, {sync_paths + 1, 1}}};
+    .sync = {.mode = SYNC_ON,
+             .excludes = {sync_paths, 1},
+             .broadcasts = {sync_paths + 1, 1}}};
 static const struct inventory inventory = {.host = TEXT("n1"),
                                            .host_cpus = 4,
                                            .cpus = 2,
