@@ -240,6 +240,12 @@ test_a_monitor_does_not_delay_slots_that_differ() {
         "$MONITOR run ./pair a; run ./pair b & wait \$!; touch ended.\$NODE; wait" aa bb
 }
 
+# A launcher that has not yet shown what it is gets more time than this timeout.
+test_a_launcher_of_one_slot_does_not_delay_another() {
+    check_launches_start_soon "${LAUNCHER[*]} --local -n 1 sleep 1000 &
+        run --join-timeout 4 ./pair a; status=\$?; kill \$!; wait; exit \$status" aa
+}
+
 test_a_subshell_that_waits_for_its_launcher_does_not_delay_another() {
     check_launches_start_soon '(run ./pair a; :) & (run ./pair b; :) & wait' aa bb
 }

@@ -19,11 +19,18 @@ enum {
 static const double publish_pause_seconds = 0.01;
 static const double poll_pause_seconds = 0.5;
 
+/* A job of one slot needs the client only for its thread, which tells a
+ * script's other launchers not to wait for this one.  That must not slow the
+ * start-up. */
+static const double lone_client_seconds = 0.1;
+
 struct quorum {
+    struct event_base *loop;
     const struct slot *slot;
     const struct config *config;
     struct mesh *mesh;
-    struct rendezvous_client *client; /* NULL in a job of one slot */
+    struct rendezvous_client *client; /* at first NULL in a job of one slot */
+    struct timer *lone_client;
     struct timer *poll;
     struct inventory *inventories;
     int missing;
@@ -165,6 +172,21 @@ int quorum_command(const struct config *config)
     return digest;
 }
 
+static int quorum_open_client(struct quorum *quorum, struct error *error)
+{
+    quorum->client = rendezvous_client_create(
+        quorum->loop, quorum->slot, quorum_command(quorum->config),
+        quorum->config->join_timeout, replied_cb, quorum, error);
+    return quorum->client ? 0 : -1;
+}
+
+static void lone_client_cb(void *quorum)
+{
+    struct error ignored;
+
+    quorum_open_client(quorum, &ignored);
+}
+
 struct quorum *quorum_create(struct event_base *loop, struct mesh *mesh,
                              const struct slot *slot,
                              const struct config *config, quorum_f failed,
@@ -173,9 +195,11 @@ struct quorum *quorum_create(struct event_base *loop, struct mesh *mesh,
     struct quorum *quorum = xcalloc(1, sizeof(*quorum));
 
     *quorum = (struct quorum){
+        .loop = loop,
         .slot = slot,
         .config = config,
         .mesh = mesh,
+        .lone_client = timer_create_oneshot(loop, lone_client_cb, quorum),
         .poll = timer_create_oneshot(loop, poll_cb, quorum),
         .inventories = xcalloc((size_t)slot->count, sizeof(struct inventory)),
         .missing = slot->count,
@@ -185,12 +209,11 @@ struct quorum *quorum_create(struct event_base *loop, struct mesh *mesh,
         .failed = failed,
         .arg = arg,
     };
-    if (slot->count == 1)
+    if (slot->count == 1) {
+        timer_start(quorum->lone_client, lone_client_seconds);
         return quorum;
-    quorum->client = rendezvous_client_create(
-        loop, slot, quorum_command(config), config->join_timeout, replied_cb,
-        quorum, error);
-    if (!quorum->client) {
+    }
+    if (quorum_open_client(quorum, error) < 0) {
         quorum_destroy(quorum);
         return NULL;
     }
@@ -211,6 +234,7 @@ void quorum_destroy(struct quorum *quorum)
     timer_destroy(quorum->timeout);
     timer_destroy(quorum->notice);
     timer_destroy(quorum->poll);
+    timer_destroy(quorum->lone_client);
     free(quorum);
 }
 
