@@ -249,6 +249,7 @@ liblaunch_a_SOURCES = \
 	src/job/proto/protocol_private.h \
 	src/job/proto/protocol_world.c \
 	src/job/proto/rank_status.c src/job/proto/rank_status.h \
+	src/job/proto/slot_usage.c src/job/proto/slot_usage.h \
 	src/job/proto/step_request.c src/job/proto/step_request.h \
 	src/job/proto/step_socket.c src/job/proto/step_socket.h \
 	src/job/proto/world_spec.c src/job/proto/world_spec.h \
@@ -275,6 +276,7 @@ liblaunch_a_SOURCES = \
 	src/job/agent/stack_service.c src/job/agent/stack_service.h \
 	src/job/agent/supervisor.c src/job/agent/supervisor.h \
 	src/job/agent/transfer_check.c src/job/agent/transfer_check.h \
+	src/job/agent/usage_monitor.c src/job/agent/usage_monitor.h \
 	src/job/leader/allocation.c src/job/leader/allocation.h \
 	src/job/leader/hang_report.c src/job/leader/hang_report.h \
 	src/job/leader/job_result.c src/job/leader/job_result.h \
@@ -303,6 +305,7 @@ liblaunch_a_SOURCES = \
 	src/job/leader/step_events.c \
 	src/job/leader/step_server.c src/job/leader/step_server.h \
 	src/job/leader/timing.c src/job/leader/timing.h \
+	src/job/leader/usage_table.c src/job/leader/usage_table.h \
 	src/job/job.c src/job/job.h \
 	src/job/query_client.c src/job/query_client.h \
 	src/job/rejoin.c src/job/rejoin.h \

@@ -366,6 +366,12 @@ static const char *set_timing(struct options *options, const char *value)
     return NULL;
 }
 
+static const char *set_usage(struct options *options, const char *value)
+{
+    options->config.job.usage = true;
+    return NULL;
+}
+
 static const char *set_rank_keys(struct options *options, const char *value)
 {
     int choice = option_parse_choice(value, "auto all island");
@@ -676,6 +682,11 @@ const struct option_entry option_table[] = {
      .set = set_timing,
      .group = OPTION_GROUP_DIAGNOSTICS,
      .help = "print how long each phase of the job took"},
+    {.name = "usage",
+     .set = set_usage,
+     .group = OPTION_GROUP_DIAGNOSTICS,
+     .help = "at the end, print each slot's CPU time and peak memory, and "
+             "suggest a memory request"},
     {.name = "verbose",
      .aliases = {"-v"},
      .set = set_verbose,

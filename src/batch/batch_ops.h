@@ -39,6 +39,11 @@ struct batch_ops {
     const char *gpus_hint;
     const char *join_hint;
 
+    /* The fix for too little memory, and the setting that asks for memory, up
+     * to its value.  That is for each CPU if the slots are tasks. */
+    const char *memory_hint;
+    const char *memory_setting;
+
     /* The default of --join-timeout, and how long a job that has failed waits
      * for the other slots, to give them its status. */
     double join_seconds;

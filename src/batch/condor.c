@@ -262,6 +262,8 @@ static const struct batch_ops condor_ops = {
     .job_cpus_hint = "raise machine_count or request_cpus",
     .slot_cpus_hint = "raise request_cpus",
     .gpus_hint = "under HTCondor, add request_gpus to the submit file",
+    .memory_hint = "raise request_memory",
+    .memory_setting = "request_memory = ",
     .join_hint = BATCH_JOIN_HINT,
     .join_seconds = BATCH_JOIN_SECONDS,
     /* The other slots are sure to start, after their input transfer. */

@@ -15,6 +15,7 @@ static const char *const names[JOB_ATTR_COUNT] = {
     [JOB_ATTR_SLOTS_JOINED] = "PclSlotsJoined",
     [JOB_ATTR_RANKS] = "PclRanks",
     [JOB_ATTR_FAILURE] = "PclFailure",
+    [JOB_ATTR_PEAK_MEMORY] = "PclPeakMemory",
 };
 
 struct job_attrs {

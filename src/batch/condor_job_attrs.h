@@ -15,6 +15,7 @@ enum job_attr {
     JOB_ATTR_SLOTS_JOINED,
     JOB_ATTR_RANKS,
     JOB_ATTR_FAILURE,
+    JOB_ATTR_PEAK_MEMORY,
     JOB_ATTR_COUNT
 };
 

@@ -18,6 +18,8 @@ const struct batch_ops no_batch_ops = {
     .job_cpus_hint = "raise machine_count or request_cpus",
     .slot_cpus_hint = "raise request_cpus",
     .gpus_hint = "under HTCondor, add request_gpus to the submit file",
+    .memory_hint = "raise request_memory",
+    .memory_setting = "request_memory = ",
     .join_hint = BATCH_JOIN_HINT,
     .join_seconds = BATCH_JOIN_SECONDS,
     .failed_join_seconds = 3,

@@ -236,12 +236,15 @@ static int slurm_describe_task(struct slot *slot, const char *rendezvous_path,
 }
 
 #define CPUS_HINT "ask Slurm for more tasks or CPUs"
+#define MEMORY_HINT "raise Slurm's --mem or --mem-per-cpu"
 #define GPUS_HINT "ask Slurm for GPUs, for example with --gpus-per-node"
 
 static const struct batch_ops node_ops = {
     .job_cpus_hint = CPUS_HINT,
     .slot_cpus_hint = CPUS_HINT,
     .gpus_hint = GPUS_HINT,
+    .memory_hint = MEMORY_HINT,
+    .memory_setting = "--mem=",
     .join_hint = BATCH_JOIN_HINT,
     .join_seconds = BATCH_JOIN_SECONDS,
     .failed_join_seconds = 3,
@@ -255,6 +258,8 @@ static const struct batch_ops task_ops = {
     .job_cpus_hint = CPUS_HINT,
     .slot_cpus_hint = CPUS_HINT,
     .gpus_hint = GPUS_HINT,
+    .memory_hint = MEMORY_HINT,
+    .memory_setting = "--mem-per-cpu=",
     .join_hint = "srun's tasks use the submit directory as their rendezvous; "
                  "give --rendezvous a directory that all nodes share",
     /* srun starts its tasks together, with no input to transfer. */

@@ -13,18 +13,21 @@
 
 enum { CGROUP_FILE_MAX = 64 << 10 };
 
-/* Return the number after KEY in the file NAME of DIRECTORY, or 0. */
-static uint64_t read_number(const char *directory, const char *name,
-                            const char *key)
+/* Return the sum of the numbers after KEYS, a NULL-terminated array, in the
+ * file NAME of DIRECTORY. */
+static uint64_t read_sum(const char *directory, const char *name,
+                         const char *const *keys)
 {
     char *path = path_resolve(directory, name);
     struct buf text = {0};
+    uint64_t sum = 0;
 
     file_read(path, CGROUP_FILE_MAX, &text);
-    uint64_t number = text_find_number(buf_text(&text), key, 0);
+    for (; *keys; keys++)
+        sum += text_find_number(buf_text(&text), *keys, 0);
     buf_release(&text);
     free(path);
-    return number;
+    return sum;
 }
 
 /* Return the directory of this process's own group, or NULL. */
@@ -58,7 +61,7 @@ struct cgroup cgroup_find_memory_limit(void)
     sysinfo(&host);
     uint64_t lowest = (uint64_t)host.totalram * host.mem_unit;
     while (path && strlen(path) >= strlen(CGROUP_ROOT)) {
-        uint64_t limit = read_number(path, name, "");
+        uint64_t limit = read_sum(path, name, (const char *[]){"", NULL});
 
         if (limit > 0 && limit < lowest) {
             cgroup_release(&found);
@@ -75,4 +78,22 @@ void cgroup_release(struct cgroup *group)
 {
     free(group->path);
     *group = (struct cgroup){0};
+}
+
+uint64_t cgroup_read_memory(const struct cgroup *group)
+{
+    return read_sum(group->path, "memory.stat",
+                    group->version == 1
+                        ? (const char *[]){"total_rss ", "total_shmem ", NULL}
+                        : (const char *[]){"anon ", "shmem ", NULL});
+}
+
+uint64_t cgroup_count_oom_kills(const struct cgroup *group)
+{
+    if (!group->path)
+        return 0;
+    return read_sum(group->path,
+                    group->version == 1 ? "memory.oom_control"
+                                        : "memory.events",
+                    (const char *[]){"oom_kill ", NULL});
 }

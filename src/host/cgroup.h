@@ -18,4 +18,12 @@ struct cgroup {
 struct cgroup cgroup_find_memory_limit(void);
 void cgroup_release(struct cgroup *group);
 
+/* Return the bytes of the group's anonymous and shared memory.  The pages of
+ * files are left out, since the kernel drops them to stay within the limit. */
+uint64_t cgroup_read_memory(const struct cgroup *group);
+
+/* Return how many processes the kernel has killed for lack of memory in GROUP,
+ * which may be zeroed. */
+uint64_t cgroup_count_oom_kills(const struct cgroup *group);
+
 #endif

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/job_limits.h"
+#include "base/text.h"
 
 char *host_name(void)
 {
@@ -74,4 +75,15 @@ void host_raise_limits(void)
             setrlimit(resources[i], &limit);
         }
     }
+}
+
+uint64_t host_used_memory(void)
+{
+    struct buf text = {0};
+
+    file_read("/proc/meminfo", SIZE_MAX, &text);
+    uint64_t kib = text_find_number(buf_text(&text), "AnonPages:", 0) +
+                   text_find_number(buf_text(&text), "Shmem:", 0);
+    buf_release(&text);
+    return kib << 10;
 }

@@ -3,6 +3,8 @@
 #ifndef PCL_HOST_HOST_H
 #define PCL_HOST_HOST_H
 
+#include <stdint.h>
+
 #include "base/bitset.h"
 
 /* Return the host's name.  The caller frees the result. */
@@ -24,5 +26,8 @@ int host_spare_descriptors(void);
 
 /* Raise the soft limits on open files and locked memory to the hard limits. */
 void host_raise_limits(void);
+
+/* Return the bytes of anonymous and shared memory that the host has in use. */
+uint64_t host_used_memory(void);
 
 #endif

@@ -39,9 +39,17 @@ test_mpich_lines_survive_a_kill_or_a_hang() {
     check_lines_survive mpich
 }
 
-test_fortran_lines_survive_a_hang() {
-    mpif90.mpich -o program "$TEST_DIR/programs/mpi_print.f90" || skip "no Fortran"
+check_fortran_lines_survive() {
+    "mpif90.$1" -o program "$TEST_DIR/programs/mpi_print.f90" || skip "no Fortran"
     expect_lines_during_hang -n 2 ./program
+}
+
+test_open_mpi_fortran_lines_survive_a_hang() {
+    check_fortran_lines_survive openmpi
+}
+
+test_mpich_fortran_lines_survive_a_hang() {
+    check_fortran_lines_survive mpich
 }
 
 test_python_lines_survive_a_hang() {

@@ -294,7 +294,7 @@ gpudirect | a   |
 
 # The job attributes.  Only HTCondor can show them, so their meanings and the
 # values of PclPhase are tested on the real pool, in test/pool/job_attrs.t.
-JOB_ATTRIBUTES=(PclPhase PclSlotsJoined PclRanks PclFailure)
+JOB_ATTRIBUTES=(PclPhase PclSlotsJoined PclRanks PclFailure PclPeakMemory)
 
 # Macro of pmix_condor_launch.h | its value | the PMIx calls that serve it |
 # the type and value that programs/header_keys.c gets

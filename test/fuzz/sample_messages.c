@@ -346,17 +346,19 @@ struct message *sample_message_create(enum job_kind kind)
 {
     if (kinds[kind].create)
         return kinds[kind].create();
-    return protocol_pack(&(struct job_msg){.kind = kind,
-                                           .step = 2,
-                                           .world = 4,
-                                           .rank = 5,
-                                           .app = 6,
-                                           .status = 7,
-                                           .signo = 8,
-                                           .is_delivered = 1,
-                                           .finalize_count = 9,
-                                           .mode = STOP_KILL_NO_WAIT,
-                                           .reached = 3});
+    return protocol_pack(
+        &(struct job_msg){.kind = kind,
+                          .step = 2,
+                          .world = 4,
+                          .rank = 5,
+                          .app = 6,
+                          .status = 7,
+                          .signo = 8,
+                          .is_delivered = 1,
+                          .finalize_count = 9,
+                          .mode = STOP_KILL_NO_WAIT,
+                          .reached = 3,
+                          .usage = {1, 10, 11, 12, 13, 14, 15}});
 }
 
 struct message *sample_message_repack(const struct message *message)

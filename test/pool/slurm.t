@@ -34,6 +34,16 @@ test_each_node_runs_the_tasks_that_it_was_granted() {
     expect_no_message err
 }
 
+test_usage_suggests_slurms_own_option() {
+    local use=(python3 /share/src/test/programs/use_memory.py private 150)
+    run 0 salloc -Q -N2 -n2 --mem=500 pmix_condor_launch --usage "${use[@]}"
+    expect_lines 2 'usage: [01] +n[12] +1 .* 500 MiB +1[5-9][0-9] MiB$' err
+    expect_lines 1 'suggests --mem=256M$' err
+    run 0 srun -Q -N1 -n2 -c2 --mem-per-cpu=300 pmix_condor_launch --usage "${use[@]}"
+    expect_lines 2 'usage: [01] +n1 +2 .* 600 MiB +1[5-9][0-9] MiB$' err
+    expect_lines 1 'suggests --mem-per-cpu=128M$' err
+}
+
 test_fewer_ranks_spread_and_more_are_refused() {
     run 0 salloc -Q -N3 --ntasks-per-node 4 pmix_condor_launch -n 3 sh -c "$WHERE"
     expect_sorted out '0 n1 4' '1 n2 4' '2 n3 4'

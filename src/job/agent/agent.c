@@ -7,6 +7,7 @@
 #include "job/agent/slot_intro.h"
 #include "job/agent/slot_step.h"
 #include "job/agent/supervisor.h"
+#include "job/agent/usage_monitor.h"
 
 enum { WORKER_EXIT_SECONDS = 1 };
 
@@ -134,6 +135,7 @@ static int agent_on_allocation(struct agent *agent,
         watchdog_set_stop_timeout(agent->context.watchdog,
                                   agent->job.options.peer_timeout_ms / 1000.0);
     agent->context.supervisor = supervisor_create(&agent->context);
+    agent->context.usage_monitor = usage_monitor_create(&agent->context);
     slot_step_post(agent->job_step,
                    &(struct agent_event){.kind = AGENT_ON_ALLOCATION});
     return 0;
@@ -297,6 +299,7 @@ bool agent_destroy(struct agent *agent)
         supervisor_close(agent->context.supervisor);
     if (!worker_destroy(agent->context.worker, WORKER_EXIT_SECONDS))
         return false;
+    usage_monitor_destroy(agent->context.usage_monitor);
     supervisor_destroy(agent->context.supervisor);
     output_destroy(agent->context.output);
     discovery_destroy(agent->context.discovery);

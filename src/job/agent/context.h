@@ -25,8 +25,9 @@ struct agent_context {
     struct session_dir *session_dir;
     struct discovery *discovery;
     const struct watchdog *watchdog;
-    struct output *output;         /* from the first WORLD on */
-    struct supervisor *supervisor; /* from the ALLOCATION on */
+    struct output *output;               /* from the first WORLD on */
+    struct supervisor *supervisor;       /* from the ALLOCATION on */
+    struct usage_monitor *usage_monitor; /* likewise */
     /* Called when a condition that the agent waits for may have become true. */
     void (*progressed)(void *arg);
     /* Post an event to the state machine of its world's step. */

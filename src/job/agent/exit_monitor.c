@@ -7,6 +7,7 @@
 #include "base/timer.h"
 #include "host/procfs.h"
 #include "job/agent/hang_monitor.h"
+#include "job/agent/usage_monitor.h"
 #include "task/wrapper_monitor.h"
 
 /* A wrapper script usually exits at once with its program's status, which says
@@ -270,6 +271,9 @@ static void classify_exit_cb(int rank, int wait_status, void *arg)
     fault.rank = rank;
     fault.is_killed_on_request =
         task_was_killed_on_request(world_task_of(monitor->config.world, rank));
+    if (!fault.is_killed_on_request)
+        usage_monitor_explain(monitor->config.context->usage_monitor,
+                              &fault.error);
     if (fault.kind == FAULT_ABSENT && fault.finalize_count == 0 &&
         monitor->hang_monitor)
         hang_monitor_note_absent(monitor->hang_monitor, rank, exec);

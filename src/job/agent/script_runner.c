@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/timer.h"
 #include "env/script_env.h"
+#include "job/agent/usage_monitor.h"
 #include "task/program.h"
 
 static const double scan_seconds = 0.25;
@@ -149,13 +150,18 @@ static void scan_cb(void *arg)
 static void runner_report_exit(const struct script_runner *runner)
 {
     const struct agent_context *context = runner->context;
-    const struct fault fault =
+    struct fault fault =
         fault_of_exit("the script", runner->wait_status, &(struct client){0});
 
-    if (runner->wait_status != 0 && !runner->is_killed)
-        context->post(
-            &(struct agent_event){.kind = AGENT_ON_RANK_FAULT, .fault = &fault},
-            context->arg);
+    if (runner->wait_status == 0 || runner->is_killed)
+        return;
+    /* A script that exits with 137 usually passes on the status of a step,
+     * whose own message has named the slot and the cause. */
+    if (WIFSIGNALED(runner->wait_status))
+        usage_monitor_explain(context->usage_monitor, &fault.error);
+    context->post(
+        &(struct agent_event){.kind = AGENT_ON_RANK_FAULT, .fault = &fault},
+        context->arg);
 }
 
 /* Return whether the descriptor at PATH, in /proc, reads a pipe other than the

@@ -6,6 +6,7 @@
 #include "base/timer.h"
 #include "job/agent/supervisor.h"
 #include "job/agent/transfer_check.h"
+#include "job/agent/usage_monitor.h"
 
 struct slot_step {
     const struct agent_context *context;
@@ -22,6 +23,7 @@ static void job_clean_up(const struct agent_context *context)
     bool is_shared =
         context->supervisor && supervisor_close(context->supervisor);
 
+    usage_monitor_finish(context->usage_monitor);
     discovery_close(context->discovery);
     /* Other slots' ranks may still use our session directory, and with --slots
      * the files in it have yet to be gathered.  It is then removed at exit. */

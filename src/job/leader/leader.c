@@ -102,6 +102,12 @@ static void leader_change_state(struct leader *leader,
 
         quorum_close(leader->quorum, &result.error);
     }
+    if (action->to == LEADER_RUN)
+        usage_table_start(leader->usage_table);
+    else if (action->to == LEADER_FLUSH && leader->config->job.usage)
+        report_usage(leader->job->report, leader->usage_table,
+                     quorum_inventories(leader->quorum),
+                     leader->config->job.verbose);
     if (action->to == LEADER_STOP)
         step_server_close(leader->step_server);
     else if (action->to == LEADER_FLUSH && leader->config->timing)
@@ -177,6 +183,7 @@ struct leader *leader_create(const struct leader_config *config,
         .name_server = name_server_create(config->loop, config->rpc),
         .signal_filter = signal_filter_create(slot->count),
         .timing = timing_create(slot->start_time),
+        .usage_table = usage_table_create(slot),
         .job_attrs = job_attrs_create(slot),
     };
     TAILQ_INIT(&leader->steps);
@@ -219,6 +226,7 @@ void leader_destroy(struct leader *leader)
     quorum_destroy(leader->quorum);
     job_attrs_destroy(leader->job_attrs);
     signal_filter_destroy(leader->signal_filter);
+    usage_table_destroy(leader->usage_table);
     timing_destroy(leader->timing);
     free(leader);
 }

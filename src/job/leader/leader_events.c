@@ -27,6 +27,7 @@ void leader_note_loss(struct leader *leader, int slot, const char *reason)
         is_lost[i] = mesh_is_under(leader->mesh, i, slot);
     error_set_status(&fault.error, STATUS_SLOT_LOST, "%s was lost: %s", name,
                      reason);
+    usage_table_explain(leader->usage_table, slot, &fault.error);
     step_post(leader->job, (struct leader_event){.kind = LEADER_ON_SLOT_LOST,
                                                  .fault = &fault,
                                                  .is_lost = is_lost});
@@ -152,6 +153,22 @@ static int leader_on_notice(struct leader *leader,
     return 0;
 }
 
+static int leader_on_usage(struct leader *leader, const struct message *message)
+{
+    struct job_msg msg;
+
+    if (protocol_unpack(message, &msg) < 0)
+        return -1;
+    if (msg.usage.peak > usage_table_peak(leader->usage_table))
+        job_attrs_set_number(leader->job_attrs, JOB_ATTR_PEAK_MEMORY,
+                             msg.usage.peak);
+    if (leader->config->job.usage && leader->config->job.verbose &&
+        !msg.usage.is_final)
+        report_memory(leader->job->report, message->from, msg.usage.peak);
+    usage_table_put(leader->usage_table, message->from, &msg.usage);
+    return 0;
+}
+
 static int leader_on_numbers(struct leader *leader,
                              const struct message *message)
 {
@@ -196,6 +213,8 @@ int leader_receive(struct leader *leader, const struct message *message)
         return leader_on_fault(leader, message);
     case JOB_NOTICE:
         return leader_on_notice(leader, message);
+    case JOB_USAGE:
+        return leader_on_usage(leader, message);
     case JOB_OUTPUT:
     case JOB_INPUT_WANTED:
         return step_server_receive(leader->step_server, message);

@@ -12,6 +12,7 @@
 #include "job/leader/signal_filter.h"
 #include "job/leader/step.h"
 #include "job/leader/step_server.h"
+#include "job/leader/usage_table.h"
 
 struct leader {
     struct event_base *loop;
@@ -37,6 +38,7 @@ struct leader {
 
     struct leader_queries *queries;
     struct timing *timing;
+    struct usage_table *usage_table;
     struct job_attrs *job_attrs;
     int joined_count;
 };

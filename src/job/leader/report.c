@@ -178,3 +178,21 @@ void report_timing(struct report *report, const struct timing *timing,
         report_log_msg(report, "%s", lines.items[i]);
     strv_release(&lines);
 }
+
+void report_memory(struct report *report, int slot, int peak_mib)
+{
+    report_log_msg(report, "usage: slot %d has used %d MiB so far", slot,
+                   peak_mib);
+}
+
+void report_usage(struct report *report, const struct usage_table *table,
+                  const struct inventory *inventories, bool shows_all)
+{
+    struct strv lines = {0};
+
+    usage_table_describe(table, inventories, shows_all, &lines);
+    for (size_t i = 0; i < lines.count; i++)
+        report_log_msg(report, "usage: %s",
+                       lines.items[i] + strspn(lines.items[i], " "));
+    strv_release(&lines);
+}

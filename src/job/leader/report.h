@@ -6,6 +6,7 @@
 
 #include "job/leader/leader_output.h"
 #include "job/leader/timing.h"
+#include "job/leader/usage_table.h"
 #include "job/proto/protocol.h"
 #include "plan/placement.h"
 
@@ -40,5 +41,9 @@ void report_failed_spawn(struct report *report, const char *parent,
 
 void report_timing(struct report *report, const struct timing *timing,
                    const struct mesh *mesh);
+
+void report_memory(struct report *report, int slot, int peak_mib);
+void report_usage(struct report *report, const struct usage_table *table,
+                  const struct inventory *inventories, bool shows_all);
 
 #endif

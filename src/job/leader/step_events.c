@@ -63,6 +63,10 @@ static struct fault step_fault_of_signal(const struct step *step, int slot,
                          "%s was evicted or terminated (%s), so the job is "
                          "worth running again",
                          name, signal_name);
+    if (slot != 0 &&
+        usage_table_explain(step->leader->usage_table, slot, &fault.error))
+        error_reword(&fault.error, "%s was evicted or terminated (%s)", name,
+                     signal_name);
     free(signal_name);
     free(name);
     return fault;

@@ -37,6 +37,7 @@ struct job_options {
     int peer_timeout_ms;
     struct sync_options sync;
     bool strict;
+    bool usage;
     bool has_script; /* the program is a job script, which runs once */
 };
 

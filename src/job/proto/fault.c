@@ -40,10 +40,7 @@ static struct fault fault_of_signal(const char *who, int signo)
     char *name = text_signal_name(signo);
 
     error_set_status(&fault.error, STATUS_SIGNALLED + signo,
-                     "%s was killed by %s%s", who, name,
-                     signo == SIGKILL
-                         ? " (if it ran out of memory, raise request_memory)"
-                         : "");
+                     "%s was killed by %s", who, name);
     free(name);
     return fault;
 }

@@ -11,7 +11,7 @@
 #include "host/devices.h"
 #include "plan/net_candidates.h"
 
-enum { FIELDS_MAX = 4 };
+enum { FIELDS_MAX = 7 };
 
 /* A field of struct job_msg.  The kind is at offset 0, so that ends a list. */
 struct field {
@@ -24,6 +24,7 @@ struct field {
 #define WORLD FIELD(world, WORLDS_MAX - 1)
 #define STEP FIELD(step, WORLDS_MAX - 1)
 #define MODE FIELD(mode, STOP_KILL_NO_WAIT)
+#define MIB(name) FIELD(usage.name, INT_MAX)
 #define STATUS FIELD(status, STATUS_MAX)
 #define SIGNAL FIELD(signo, NSIG - 1), FIELD(is_delivered, 1)
 
@@ -51,6 +52,11 @@ static const struct {
     [JOB_STALLED]      = {true,  LANE_URGENT, {WORLD}},
     [JOB_OUTPUT]       = {true,  LANE_BULK,   {{0}}},
     [JOB_INPUT_WANTED] = {true,  LANE_URGENT, {STEP}},
+    [JOB_USAGE]        = {true,  LANE_URGENT,
+                          {FIELD(usage.is_final, 1),
+                           FIELD(usage.cpu_seconds, INT_MAX),
+                           FIELD(usage.cpu_milliseconds, 999), MIB(peak),
+                           MIB(granted), MIB(near_limit), MIB(near_used)}},
     [JOB_DISCOVER]     = {false, LANE_BULK,   {{0}}},
     [JOB_NET_TEST]     = {false, LANE_BULK,   {{0}}},
     [JOB_ALLOCATION]   = {false, LANE_BULK,   {{0}}},
@@ -170,6 +176,7 @@ static void job_options_pack(const struct job_options *options, struct buf *out)
     buf_pack_int(out, options->verbose);
     buf_pack_int(out, options->trace);
     buf_pack_int(out, options->peer_timeout_ms);
+    buf_pack_int(out, options->usage);
     sync_options_pack(&options->sync, out);
     buf_pack_int(out, options->has_script);
 }
@@ -190,6 +197,7 @@ static void job_options_unpack(struct job_options *options,
     options->verbose = reader_bool(reader);
     options->trace = reader_bool(reader);
     options->peer_timeout_ms = reader_int(reader, 1, INT_MAX);
+    options->usage = reader_bool(reader);
     sync_options_unpack(&options->sync, reader);
     options->has_script = reader_bool(reader);
 }

@@ -37,6 +37,7 @@
 #include "host/namespaces.h"
 #include "host/rdma.h"
 #include "job/proto/fault.h"
+#include "job/proto/slot_usage.h"
 #include "job/proto/world_spec.h"
 #include "mesh/mesh.h"
 #include "mesh/net_probe.h"
@@ -63,6 +64,7 @@ enum job_kind {
     JOB_STALLED,      /* world: ranks here have waited long in a fence */
     JOB_OUTPUT,       /* struct stream_msg; no bytes at the end of the stream */
     JOB_INPUT_WANTED, /* step */
+    JOB_USAGE,        /* usage */
     /* To the agents. */
     JOB_DISCOVER,   /* struct discovery_request */
     JOB_NET_TEST,   /* struct net_test_msg */
@@ -116,6 +118,7 @@ struct job_msg {
     int rejoins; /* slot 0 will start again, after its checkpoint is saved */
     int mode;    /* an enum stop_mode */
     int reached; /* a bit for each address of the NET_TEST */
+    struct slot_usage usage;
 };
 
 /* A part of a step's output or input.  The stream's world is counted from the
