@@ -71,7 +71,11 @@ liblaunch_a_SOURCES = \
 	src/batch/lineage.c src/batch/lineage.h \
 	src/batch/local_slots.c src/batch/local_slots.h \
 	src/batch/query.c src/batch/query.h \
+	src/batch/query_files.c src/batch/query_files.h \
+	src/batch/query_files_client.c \
 	src/batch/query_socket.c src/batch/query_socket.h \
+	src/batch/job_finder.c src/batch/job_finder.h \
+	src/batch/condor_finder.c src/batch/slurm_finder.c \
 	src/batch/rendezvous.c src/batch/rendezvous.h \
 	src/batch/rendezvous_client.c src/batch/rendezvous_client.h \
 	src/batch/rendezvous_dir.c \
@@ -238,6 +242,7 @@ liblaunch_a_SOURCES = \
 	src/env/torch.c src/env/torch.h \
 	src/io/input_pipe.c src/io/input_pipe.h \
 	src/io/line_merge.c src/io/line_merge.h \
+	src/io/output_tail.c src/io/output_tail.h \
 	src/io/rank_pipe.c src/io/rank_pipe.h \
 	src/io/sink.c src/io/sink.h \
 	src/io/stream_id.c src/io/stream_id.h \
@@ -250,6 +255,7 @@ liblaunch_a_SOURCES = \
 	src/job/proto/protocol_world.c \
 	src/job/proto/rank_status.c src/job/proto/rank_status.h \
 	src/job/proto/slot_usage.c src/job/proto/slot_usage.h \
+	src/job/proto/slot_status.c src/job/proto/slot_status.h \
 	src/job/proto/step_request.c src/job/proto/step_request.h \
 	src/job/proto/step_socket.c src/job/proto/step_socket.h \
 	src/job/proto/world_spec.c src/job/proto/world_spec.h \
@@ -274,6 +280,7 @@ liblaunch_a_SOURCES = \
 	src/job/agent/slot_queries.c src/job/agent/slot_queries.h \
 	src/job/agent/slot_step.c src/job/agent/slot_step.h \
 	src/job/agent/stack_service.c src/job/agent/stack_service.h \
+	src/job/agent/status_service.c src/job/agent/status_service.h \
 	src/job/agent/supervisor.c src/job/agent/supervisor.h \
 	src/job/agent/transfer_check.c src/job/agent/transfer_check.h \
 	src/job/agent/usage_monitor.c src/job/agent/usage_monitor.h \
@@ -300,6 +307,10 @@ liblaunch_a_SOURCES = \
 	src/job/leader/spawn_queue.c src/job/leader/spawn_queue.h \
 	src/job/leader/stack_queries.c src/job/leader/stack_queries.h \
 	src/job/leader/stack_report.c src/job/leader/stack_report.h \
+	src/job/leader/status_queries.c src/job/leader/status_queries.h \
+	src/job/leader/status_table.c src/job/leader/status_table.h \
+	src/job/leader/job_status.c src/job/leader/job_status.h \
+	src/job/leader/job_status_json.c src/job/leader/job_status_text.c \
 	src/job/leader/step.c src/job/leader/step.h \
 	src/job/leader/step_connection.c src/job/leader/step_connection.h \
 	src/job/leader/step_events.c \

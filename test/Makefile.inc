@@ -10,7 +10,7 @@ unit_tests = \
 	test/bin/unit_placement test/bin/unit_plan test/bin/unit_option_value \
 	test/bin/unit_protocol test/bin/unit_simulation test/bin/unit_sync \
 	test/bin/unit_step_lines test/bin/unit_step_options \
-	test/bin/unit_step_share test/bin/unit_pmix
+	test/bin/unit_step_share test/bin/unit_pmix test/bin/unit_status
 
 end_to_end_tests = \
 	test/e2e/options.t test/e2e/ranks.t test/e2e/rendezvous.t \
@@ -20,7 +20,7 @@ end_to_end_tests = \
 	test/e2e/clients.t test/e2e/joining.t test/e2e/shm_files.t test/e2e/statuses.t \
 	test/e2e/pmix_services.t test/e2e/dynamic.t test/e2e/compat_options.t \
 	test/e2e/interface.t test/e2e/inherited_signals.t test/e2e/life_cycle.t \
-	test/e2e/inherited_env.t \
+	test/e2e/inherited_env.t test/e2e/status.t \
 	test/e2e/sync.t test/e2e/steps.t test/e2e/step_files.t test/e2e/gpus.t \
 	test/e2e/rules.t test/e2e/buffering.t test/e2e/stacks.t test/e2e/usage.t
 
@@ -45,6 +45,7 @@ test_bin_unit_mesh_SOURCES = test/unit/mesh.c
 test_bin_unit_network_SOURCES = test/unit/network.c
 test_bin_unit_parsers_SOURCES = test/unit/parsers.c $(fuzz_targets)
 fuzz_targets = test/fuzz/targets.c test/fuzz/targets.h \
+	test/fuzz/query_target.c test/fuzz/query_target.h \
 	test/fuzz/step_target.c test/fuzz/step_target.h \
 	test/fuzz/archive_target.c test/fuzz/archive_target.h $(sample_messages)
 sample_messages = test/fuzz/sample_messages.c test/fuzz/sample_messages.h
@@ -60,6 +61,7 @@ step_site = test/programs/step_site.c test/programs/step_site.h \
 test_bin_unit_step_lines_SOURCES = test/unit/step_lines.c $(step_site)
 test_bin_unit_step_options_SOURCES = test/unit/step_options.c $(step_site)
 test_bin_unit_step_share_SOURCES = test/unit/step_share.c $(step_site)
+test_bin_unit_status_SOURCES = test/unit/status.c
 test_bin_unit_sync_SOURCES = test/unit/sync.c
 test_bin_unit_pmix_SOURCES = test/unit/pmix.c
 test_bin_unit_plan_SOURCES = test/unit/plan.c

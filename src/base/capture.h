@@ -11,4 +11,17 @@
 int capture_output(char *const *argv, char *const *env, bool with_stderr,
                    struct buf *out);
 
+struct capture_request {
+    char *const *argv; /* a name without a slash is looked up in PATH */
+    char *const *env;
+    double seconds;
+    size_t output_max;
+};
+
+/* Do the same with other limits, and append stderr to ERRORS.  After a failure,
+ * errno is ENOENT if there is no such program, and ETIMEDOUT if it was killed
+ * for taking too long. */
+int capture_command(const struct capture_request *request, struct buf *out,
+                    struct buf *errors);
+
 #endif

@@ -148,3 +148,12 @@ uint64_t text_find_number(const char *text, const char *key, uint64_t fallback)
     }
     return fallback;
 }
+
+char *text_bytes(uint64_t bytes)
+{
+    double mebibytes = (double)bytes / (1 << 20);
+
+    if (mebibytes >= 1024)
+        return xasprintf("%.1f GiB", mebibytes / 1024);
+    return xasprintf("%.*f MiB", mebibytes < 10 ? 1 : 0, mebibytes);
+}

@@ -35,6 +35,9 @@ char *text_ranges(const bool *marked, int count);
  * MPI and UCX: "a,b" and "b,c" give "^a,b,c".  The caller frees the result. */
 char *text_extend_exclusion(const char *old, const char *more);
 
+/* Format an amount of memory, as in "1.5 GiB".  The caller frees the result. */
+char *text_bytes(uint64_t bytes);
+
 /* Return the English plural suffix for COUNT: "" or "s". */
 const char *text_plural(int count);
 

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "batch/condor_chirp.h"
 #include "batch/condor_classad.h"
+#include "batch/query_files.h"
 
 /* Newer pools have a nested ad for each GPU, "GPUs_GPU_c4a646d7".  Older ones
  * have attributes such as "CUDA0DevicePciBusId". */
@@ -237,6 +238,25 @@ static int condor_open_rendezvous(struct slot *slot, struct error *error)
     return slot->rendezvous ? 0 : -1;
 }
 
+/* With --local, the launcher on every node is slot 0, so check the node number.
+ * A launcher that a rank has started does not speak for the job, but that of a
+ * job that a rank has submitted does. */
+static void condor_describe_access_point(struct slot *slot, bool whole_job)
+{
+    const char *config = getenv("_CONDOR_CHIRP_CONFIG");
+    const char *node = getenv("_CONDOR_PROCNO");
+    const char *count = getenv("_CONDOR_NPROCS");
+    const char *spool = getenv("_CONDOR_REMOTE_SPOOL_DIR");
+
+    if (!config || (node && strcmp(node, "0") != 0) ||
+        (getenv("PCL_RANK") &&
+         !strv_contains(&slot->user_variables, "PCL_RANK")))
+        return;
+    slot->chirp_config = xstrdup(config);
+    slot->query_stem = spool ? xasprintf("%s/" QUERY_FILE_PREFIX, spool) : NULL;
+    slot->has_other_nodes = !whole_job && count && strcmp(count, "1") != 0;
+}
+
 static void condor_log(const char *text)
 {
     struct chirp *chirp = NULL;
@@ -288,6 +308,7 @@ static int condor_read_ads(struct slot *slot, bool whole_job,
     condor_remove_rendezvous_copies(slot->scratch);
     if (condor_read_job_ad(slot, whole_job, error) < 0)
         return -1;
+    condor_describe_access_point(slot, whole_job);
     return condor_read_machine_ad(slot, error);
 }
 

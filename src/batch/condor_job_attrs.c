@@ -97,19 +97,10 @@ static void job_attrs_free(struct job_attrs *attrs)
 
 struct job_attrs *job_attrs_create(const struct slot *slot)
 {
-    const char *config = getenv("_CONDOR_CHIRP_CONFIG");
-    const char *node = getenv("_CONDOR_PROCNO");
-
-    /* With --local, the launcher on every node is slot 0, so check the node
-     * number.  A launcher that a rank has started does not represent the
-     * job, but that of a job that a rank has submitted does. */
-    if (!slot->scratch || !config ||
-        (getenv("PCL_RANK") &&
-         !strv_contains(&slot->user_variables, "PCL_RANK")) ||
-        (node && strcmp(node, "0") != 0))
+    if (!slot->chirp_config)
         return NULL;
     struct job_attrs *attrs = xcalloc(1, sizeof(*attrs));
-    *attrs = (struct job_attrs){.chirp_config = xstrdup(config),
+    *attrs = (struct job_attrs){.chirp_config = xstrdup(slot->chirp_config),
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .changed = PTHREAD_COND_INITIALIZER};
     /* Overwrite any values left by an earlier run of this job. */

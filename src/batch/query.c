@@ -57,7 +57,8 @@ bool query_request_unpack(const char *text, struct query_request *request)
 
     header_split(text, &words);
     bool is_whole =
-        words.count >= 3 && strlen(words.items[0]) == QUERY_ID_SIZE - 1;
+        words.count >= 3 && strlen(words.items[0]) == QUERY_ID_SIZE - 1 &&
+        strspn(words.items[0], "0123456789abcdef") == QUERY_ID_SIZE - 1;
     if (is_whole) {
         *request =
             (struct query_request){.json = strcmp(words.items[2], "json") == 0};
@@ -74,8 +75,7 @@ bool query_request_unpack(const char *text, struct query_request *request)
 void query_answer_pack(const struct query_answer *answer, const char *id,
                        struct buf *out)
 {
-    buf_printf(out, "%s %d %d %zu\n", id, answer->status, answer->all_started,
-               answer->text.length);
+    buf_printf(out, "%s %d %zu\n", id, answer->status, answer->text.length);
     buf_append(out, buf_text(&answer->text), answer->text.length);
 }
 
@@ -87,14 +87,13 @@ bool query_answer_unpack(const struct buf *in, const char *id,
     int status = 0;
     int length = 0;
     bool is_whole =
-        words.count >= 4 && strcmp(words.items[0], id) == 0 &&
+        words.count >= 3 && strcmp(words.items[0], id) == 0 &&
         text_to_int(words.items[1], 0, STATUS_MAX, &status) == 0 &&
-        text_to_int(words.items[3], 0, QUERY_ANSWER_MAX, &length) == 0 &&
-        in->length == start + (size_t)length;
+        text_to_int(words.items[2], 0, QUERY_ANSWER_MAX, &length) == 0 &&
+        in->length >= start + (size_t)length;
 
     if (is_whole) {
-        *answer = (struct query_answer){
-            .status = status, .all_started = words.items[2][0] == '1'};
+        *answer = (struct query_answer){.status = status};
         buf_append(&answer->text, in->data + start, (size_t)length);
     }
     strv_release(&words);

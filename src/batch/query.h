@@ -4,7 +4,7 @@
  * (query_socket.h) or through files on the access point (query_files.h):
  *
  *     the request    ID KIND text|json NEWLINE
- *     the answer     ID STATUS ALL_STARTED LENGTH NEWLINE, and LENGTH bytes
+ *     the answer     ID STATUS LENGTH NEWLINE, and LENGTH bytes
  */
 #ifndef PCL_BATCH_QUERY_H
 #define PCL_BATCH_QUERY_H
@@ -26,14 +26,13 @@ enum {
 };
 
 struct query_request {
-    char id[QUERY_ID_SIZE]; /* random */
+    char id[QUERY_ID_SIZE]; /* random hex digits */
     enum query_kind kind;
     bool json;
 };
 
 struct query_answer {
     int status; /* the client's exit status; unless 0, TEXT is one message */
-    bool all_started; /* no slot's input is still being transferred */
     struct buf text;
 };
 
@@ -65,8 +64,8 @@ bool query_request_unpack(const char *text, struct query_request *request);
 void query_answer_pack(const struct query_answer *answer, const char *id,
                        struct buf *out);
 
-/* Return whether IN is the whole answer to the request ID.  If so, fill in
- * ANSWER, whose text the caller releases. */
+/* Return whether IN starts with the whole answer to the request ID.  If so,
+ * fill in ANSWER, whose text the caller releases. */
 bool query_answer_unpack(const struct buf *in, const char *id,
                          struct query_answer *answer);
 

@@ -11,6 +11,7 @@
 #include "base/strv.h"
 #include "base/text.h"
 #include "batch/condor_chirp.h"
+#include "batch/query_files.h"
 #include "batch/rendezvous.h"
 
 enum { ATTEMPT_DIGITS_MAX = 20, PUT_TRIES = 3 };
@@ -165,7 +166,8 @@ static void spool_clear(struct rendezvous *rendezvous)
 
     spool_list_files(spool, &names);
     for (size_t i = 0; i < names.count; i++) {
-        if (!text_starts_with(names.items[i], RENDEZVOUS_FILE_PREFIX))
+        if (!text_starts_with(names.items[i], RENDEZVOUS_FILE_PREFIX) ||
+            text_starts_with(names.items[i], QUERY_FILE_PREFIX))
             continue;
         char *path = xasprintf("%s/%s", spool->directory, names.items[i]);
         chirp_unlink(spool->chirp, path);

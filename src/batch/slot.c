@@ -164,6 +164,8 @@ void slot_destroy(struct slot *slot)
     free(slot->excluded_interfaces);
     free(slot->host);
     free(slot->scratch);
+    free(slot->chirp_config);
+    free(slot->query_stem);
     free(slot);
 }
 

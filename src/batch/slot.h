@@ -72,6 +72,11 @@ struct slot {
     struct strv user_variables;
     struct transfer *transfer; /* NULL unless HTCondor transfers files */
     int checkpoint_status;     /* checkpoint_exit_code, or 0 */
+    /* The path of chirp's configuration, if this launcher speaks for the job.
+     */
+    char *chirp_config;
+    char *query_stem; /* see query_files.h; NULL if the job has no such place */
+    bool has_other_nodes; /* the job has slots that this launch leaves out */
 };
 
 /* Return whether this process is in a Slurm allocation whose launchers have yet

@@ -26,6 +26,7 @@ enum rpc_topic {
     RPC_DIRECTORY_IDENTITY, /* where the slot's directory is on its host */
     RPC_HOST_COPY_PROBE, /* whether the slot can copy from its host's first */
     RPC_STACKS,          /* the stacks of the ranks in the slot's subtree */
+    RPC_SLOT_STATUS,     /* what the slot's ranks are doing */
     RPC_TOPIC_COUNT,
 };
 

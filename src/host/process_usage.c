@@ -81,6 +81,9 @@ static struct process_usage family_measure(const struct parent_table *table,
         usage.cpu_seconds +=
             (double)process.cpu_ticks / (double)sysconf(_SC_CLK_TCK);
         usage.memory_bytes += process_memory(pid, &process);
+        usage.is_runnable |= process.state == 'R';
+        usage.is_blocked |= process.state == 'D';
+        usage.is_stopped |= process.state == 'T' || process.state == 't';
         add_children(table, pid, &family);
     }
     pids_release(&family);

@@ -12,6 +12,10 @@ struct process_usage {
     /* Resident memory, without the pages of files, which the kernel can drop.
      * Shared memory is divided among its users, so the figures add up. */
     uint64_t memory_bytes;
+    /* Whether the main thread of any of the processes is in this state. */
+    bool is_runnable;
+    bool is_blocked; /* in uninterruptible sleep */
+    bool is_stopped; /* by a signal or a debugger */
 };
 
 /* Set USAGES[i] to the usage of ROOTS->items[i] and its descendants, or to zero

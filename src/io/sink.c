@@ -31,6 +31,7 @@ struct outlet {
 struct sink {
     struct outlet outlets[2];
     int outlet_count; /* 1 if stdout and stderr are the same file */
+    struct output_tail *tail;
     bool has_deadline;
     struct timer *stall_timer;
     const struct sink_ops *ops;
@@ -82,6 +83,7 @@ static void emit_cb(int64_t stream, struct buf *bytes, size_t credit, void *arg)
 {
     const struct outlet *outlet = arg;
 
+    output_tail_put(outlet->sink->tail, bytes->data, bytes->length);
     writer_put(outlet->writer, bytes, stream, credit);
 }
 
@@ -133,6 +135,7 @@ struct sink *sink_create(struct event_base *loop,
 
     sink->outlet_count = descriptors_are_one_file(config->fds) ? 1 : 2;
     sink->stall_timer = timer_create_oneshot(loop, stall_cb, sink);
+    sink->tail = config->tail;
     sink->ops = ops;
     sink->arg = arg;
     for (int i = 0; i < sink->outlet_count; i++) {

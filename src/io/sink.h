@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "io/line_merge.h"
+#include "io/output_tail.h"
 
 struct sink;
 
@@ -32,8 +33,9 @@ size_t sink_window(int rank_count);
 
 struct sink_config {
     int rank_count;
-    bool label; /* prefix each line with its rank */
-    int fds[2]; /* stdout and stderr; see writer_create() */
+    bool label;               /* prefix each line with its rank */
+    int fds[2];               /* stdout and stderr; see writer_create() */
+    struct output_tail *tail; /* gets a copy of the output; borrowed */
 };
 
 /* Return a new sink, or NULL with ERROR set. */

@@ -51,6 +51,7 @@ struct job {
     struct agent *agent;
     struct leader *leader;                /* NULL except in slot 0 */
     struct rendezvous_client *rendezvous; /* NULL in slot 0 */
+    struct output_tail output_tail;
     struct timer *join_deadline;
     int record_reads; /* polls of the rendezvous, for --timing */
     /* Why this slot cannot take part; the status is 0 if it can. */
@@ -396,11 +397,11 @@ static int job_open(struct job *job, struct error *error)
     job->rpc = rpc_create(job->loop, job->mesh);
     job->file_sync =
         file_sync_create(job->loop, job->mesh, job->rpc, job->slot);
-    job->agent =
-        agent_create(&(struct agent_config){job->loop, job->mesh, job->rpc,
-                                            job->file_sync, config, job->slot,
-                                            job->session_dir, job->watchdog},
-                     agent_progressed_cb, job, error);
+    job->agent = agent_create(
+        &(struct agent_config){job->loop, job->mesh, job->rpc, job->file_sync,
+                               config, job->slot, job->session_dir,
+                               job->watchdog, &job->output_tail},
+        agent_progressed_cb, job, error);
     if (!job->agent)
         return -1;
     if (job->slot->index != 0) {
@@ -418,7 +419,8 @@ static int job_open(struct job *job, struct error *error)
                                               config,
                                               {log_msg_cb, print_cb, flush_cb,
                                                is_written_cb, job->agent},
-                                              job->session_dir->bin},
+                                              job->session_dir->bin,
+                                              &job->output_tail},
                       error);
     if (!job->leader)
         return -1;

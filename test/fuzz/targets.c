@@ -25,6 +25,7 @@
 #include "plan/net_candidates.h"
 #include "pmi/pmi.h"
 #include "pmi/pmi_kvs.h"
+#include "query_target.h"
 #include "sample_messages.h"
 #include "step_target.h"
 
@@ -408,9 +409,10 @@ static bool run_options(const struct buf *input)
 
     const struct config *config = &options.config;
     bool accepted = config->config_error.status == 0;
-    assert(accepted ? config->apps.items[0].argv.count > 0 ||
-                          config->job.dry_run || config->job.check
-                    : config->config_error.text[0] != '\0');
+    assert(accepted
+               ? config->apps.items[0].argv.count > 0 || config->job.dry_run ||
+                     config->job.check || options.queried_job
+               : config->config_error.text[0] != '\0');
     assert(config->slot.index == 0 || config->slot.index < config->slot.count);
     assert(config->world.plan.counts.ranks <= RANKS_MAX);
     assert(config->join_timeout > 0 && config->join_timeout <= SECONDS_MAX);
@@ -434,5 +436,7 @@ const struct target targets[] = {
     {"mpirun", run_mpirun, sample_mpirun},
     {"srun", run_srun, sample_srun},
     {"step", run_step, sample_step},
+    {"query", run_query, sample_query},
+    {"status", run_status, sample_status},
     {NULL, NULL, NULL},
 };

@@ -37,7 +37,7 @@ check_steps() {
     expect_sorted statuses {0,1,2}' first 125' {0,1,2}' second 75'
     expect_message 'the job failed before slot 2 had joined it' err.first.2
     expect_message 'slot 1 could not join the job' err.second.0
-    expect_equal "$(pool sh "$1" find "$2" -name '*pmix_condor_launch.*')" ''
+    expect_equal "$(pool sh "$1" find "$2" -name '*pmix_condor_launch.*' ! -name '*.query.request')" ''
     touch go
     await has_lines 3 'of 3 .* ok$' out.openmpi.0
     await has_lines 3 'of 3 .* ok$' out.mpich.0

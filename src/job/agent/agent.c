@@ -19,6 +19,7 @@ struct agent {
     struct slot_step **steps; /* the script's */
     size_t step_count;
     struct message *bindings; /* kept until its WORLD arrives */
+    struct output_tail *output_tail;
     struct timer *poll;
     agent_f progressed;
     void *arg;
@@ -174,7 +175,7 @@ static bool agent_open_output(struct agent *agent, int rank_count)
         context->output = output_create(
             &(struct output_config){context->loop, context->mesh, context->rpc,
                                     context->job, rank_count, progressed_cb,
-                                    agent},
+                                    agent, agent->output_tail},
             &error);
     if (!context->output)
         agent_fail(agent, &error);
@@ -283,6 +284,7 @@ struct agent *agent_create(const struct agent_config *config,
     agent->inventory = slot_intro_inventory(config->slot, config->config);
     agent->job.slot_count = config->slot->count;
     agent->poll = timer_create_oneshot(config->loop, poll_cb, agent);
+    agent->output_tail = config->output_tail;
     agent->progressed = progressed;
     agent->arg = arg;
     rpc_register(config->rpc, RPC_FAULT_SYNC, fault_sync_cb, agent);

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 
+#include "io/output_tail.h"
 #include "job/agent/context.h"
 #include "job/proto/protocol.h"
 
@@ -21,6 +22,7 @@ struct agent_config {
     const struct slot *slot;
     struct session_dir *session_dir;
     const struct watchdog *watchdog;
+    struct output_tail *output_tail;
 };
 
 /* Called when the agent has cleaned up, and whenever it writes more output

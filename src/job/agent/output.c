@@ -212,7 +212,8 @@ struct output *output_create(const struct output_config *config,
             sink_create(config->loop,
                         &(struct sink_config){config->rank_count,
                                               options->label,
-                                              {STDOUT_FILENO, STDERR_FILENO}},
+                                              {STDOUT_FILENO, STDERR_FILENO},
+                                              config->tail},
                         &ops, output, error);
         if (!output->sink) {
             output_destroy(output);

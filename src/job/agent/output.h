@@ -11,6 +11,7 @@
 #include <stdbool.h>
 
 #include "exchange/rpc.h"
+#include "io/output_tail.h"
 #include "job/proto/world_spec.h"
 
 struct output;
@@ -27,6 +28,7 @@ struct output_config {
      * true. */
     void (*progressed)(void *arg);
     void *arg;
+    struct output_tail *tail;
 };
 
 /* Return NULL with ERROR set on failure.  A write that fails later is reported

@@ -9,6 +9,7 @@
 #include "job/agent/script_runner.h"
 #include "job/agent/slot_queries.h"
 #include "job/agent/stack_service.h"
+#include "job/agent/status_service.h"
 #include "task/shm_files.h"
 
 /* One world.  It has at most one of LOCAL, CHECKER and SCRIPT. */
@@ -34,6 +35,7 @@ struct supervisor {
     struct world_table *world_table;
     struct slot_queries *queries;
     struct stack_service *stack_service;
+    struct status_service *status_service;
     struct children *children;
     struct server *server; /* NULL until a world has an island here */
     TAILQ_HEAD(, world_entry) worlds; /* oldest first */
@@ -463,6 +465,8 @@ struct supervisor *supervisor_create(const struct agent_context *context)
         slot_queries_create(supervisor->world_table, context->worker);
     supervisor->stack_service = stack_service_create(supervisor->world_table,
                                                      script_pid_cb, supervisor);
+    supervisor->status_service = status_service_create(
+        context, supervisor->world_table, script_pid_cb, supervisor);
     supervisor->children = children_create(context->watchdog);
     TAILQ_INIT(&supervisor->worlds);
     mesh_subscribe(context->mesh, CHANNEL_ISLAND, island_message_cb,
@@ -502,6 +506,7 @@ void supervisor_destroy(struct supervisor *supervisor)
     }
     strv_release(&supervisor->loader_cache);
     children_destroy(supervisor->children);
+    status_service_destroy(supervisor->status_service);
     stack_service_destroy(supervisor->stack_service);
     slot_queries_destroy(supervisor->queries);
     world_table_destroy(supervisor->world_table);

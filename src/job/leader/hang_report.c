@@ -138,13 +138,14 @@ static void hang_report_describe_group(const struct hang_report *report,
     free(marked);
 }
 
-char *hang_report_describe(const struct hang_report *report)
+/* Return a tally for each island, or NULL if no rank seems to be waiting.  The
+ * caller frees the result. */
+static struct tally *hang_report_tally(const struct hang_report *report)
 {
     const struct plan *plan = report->plan;
     struct tally *islands =
         xcalloc((size_t)plan->island_count, sizeof(*islands));
     int all[RANK_STATUS_COUNT] = {0};
-    struct buf text = {0};
 
     for (int rank = 0; rank < plan->rank_count; rank++) {
         enum rank_status status = hang_report_status_of(report, rank);
@@ -153,15 +154,40 @@ char *hang_report_describe(const struct hang_report *report)
         all[status]++;
     }
     if (all[RANK_STATUS_WAITING] ||
-        (all[RANK_STATUS_ABSENT] && all[RANK_STATUS_BUSY])) {
-        for (enum group group = 0; group < GROUP_NONE; group++)
-            hang_report_describe_group(report, islands, group, &text);
-        if (text.length == 0)
-            buf_printf(&text, "ranks that wait in another fence (do all ranks "
-                              "use the same MPI?)");
-    }
+        (all[RANK_STATUS_ABSENT] && all[RANK_STATUS_BUSY]))
+        return islands;
+    free(islands);
+    return NULL;
+}
+
+char *hang_report_describe(const struct hang_report *report)
+{
+    struct tally *islands = hang_report_tally(report);
+    struct buf text = {0};
+
+    if (!islands)
+        return NULL;
+    for (enum group group = 0; group < GROUP_NONE; group++)
+        hang_report_describe_group(report, islands, group, &text);
+    if (text.length == 0)
+        buf_printf(&text, "ranks that wait in another fence (do all ranks "
+                          "use the same MPI?)");
     free(islands);
     return text.data;
+}
+
+void hang_report_mark(const struct hang_report *report, hwloc_bitmap_t certain,
+                      hwloc_bitmap_t possible)
+{
+    struct tally *islands = hang_report_tally(report);
+
+    for (int rank = 0; islands && rank < report->plan->rank_count; rank++) {
+        enum group group = hang_report_group_of(report, islands, rank);
+
+        if (group != GROUP_NONE)
+            bitset_add(group == GROUP_UNSURE ? possible : certain, rank);
+    }
+    free(islands);
 }
 
 static const double reply_seconds = 1;

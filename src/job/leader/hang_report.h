@@ -8,7 +8,7 @@
 #ifndef PCL_JOB_LEADER_HANG_REPORT_H
 #define PCL_JOB_LEADER_HANG_REPORT_H
 
-#include "base/buf.h"
+#include "base/bitset.h"
 #include "exchange/rpc.h"
 #include "job/leader/planner.h"
 #include "plan/plan.h"
@@ -27,6 +27,11 @@ int hang_report_add(struct hang_report *report, int index,
 /* Return a description of the awaited ranks, or NULL if no rank seems to be
  * waiting.  The caller frees the result. */
 char *hang_report_describe(const struct hang_report *report);
+
+/* Add the ranks of that description to CERTAIN or, if the fence waits for only
+ * some of them, to POSSIBLE. */
+void hang_report_mark(const struct hang_report *report, hwloc_bitmap_t certain,
+                      hwloc_bitmap_t possible);
 
 struct hang_query;
 

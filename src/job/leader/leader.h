@@ -6,6 +6,7 @@
 
 #include "batch/slot.h"
 #include "exchange/rpc.h"
+#include "io/output_tail.h"
 #include "job/leader/leader_output.h"
 #include "job/proto/config.h"
 #include "mesh/mesh.h"
@@ -23,6 +24,7 @@ struct leader_config {
     const struct config *config;
     struct leader_output output;
     const char *bin; /* the directory of the launcher's other names */
+    struct output_tail *output_tail; /* the job's, to which its steps add */
 };
 
 /* Publish slot 0's address, and begin waiting for the slots to join.  Return

@@ -169,6 +169,9 @@ struct fault leader_logic_result(const struct leader_logic *logic);
 /* Return whether the job is ending only in order to be started again. */
 bool leader_logic_is_checkpoint(const struct leader_logic *logic);
 
+/* Return whether the start or the cleanup of the job is waiting for SLOT. */
+bool leader_logic_awaits(const struct leader_logic *logic, int slot);
+
 /* Return the lowest slot that has a running rank, or 0. */
 int leader_logic_busy_slot(const struct leader_logic *logic);
 

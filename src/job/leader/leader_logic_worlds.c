@@ -207,3 +207,20 @@ int leader_logic_busy_slot(const struct leader_logic *logic)
     }
     return 0;
 }
+
+bool leader_logic_awaits(const struct leader_logic *logic, int slot)
+{
+    const struct world_status *first = TAILQ_FIRST(&logic->worlds);
+
+    switch (leader_logic_state(logic)) {
+    case LEADER_JOIN:
+    case LEADER_DISCOVER:
+    case LEADER_NET_TEST:
+    case LEADER_STOP:
+        return logic->pending->is_awaited[slot];
+    case LEADER_PREPARE:
+        return first && first->pending->is_awaited[slot];
+    default:
+        return false;
+    }
+}

@@ -21,6 +21,7 @@ struct leader {
     struct file_sync *file_sync;
     const struct slot *slot;
     const struct config *config;
+    struct output_tail *output_tail;
 
     struct step *job;
     TAILQ_HEAD(, step) steps;        /* the job's, and then the script's */

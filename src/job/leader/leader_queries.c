@@ -4,14 +4,18 @@
 #include <unistd.h>
 
 #include "base/exit_status.h"
+#include "batch/query_files.h"
 #include "batch/query_socket.h"
 #include "job/leader/leader_private.h"
 #include "job/leader/stack_queries.h"
+#include "job/leader/status_queries.h"
 
 struct leader_queries {
     struct leader *leader;
     struct query_socket *socket;
+    struct query_files *files;
     struct stack_queries *stacks;
+    struct status_queries *statuses;
 };
 
 static void asked_cb(struct query *query, void *arg)
@@ -23,11 +27,20 @@ static void asked_cb(struct query *query, void *arg)
         stack_queries_add(queries->stacks, query);
         break;
     case QUERY_STATUS:
+        status_queries_add(queries->statuses, query);
+        break;
     default:
         query_finish(query, STATUS_LAUNCH_FAILED,
                      "the job's launcher, " PACKAGE_STRING
                      ", does not know this request");
     }
+}
+
+static bool has_started_cb(void *arg)
+{
+    const struct leader *leader = ((const struct leader_queries *)arg)->leader;
+
+    return !leader->slot->has_other_nodes && quorum_is_complete(leader->quorum);
 }
 
 struct leader_queries *leader_queries_create(struct leader *leader)
@@ -38,7 +51,14 @@ struct leader_queries *leader_queries_create(struct leader *leader)
 
     queries->leader = leader;
     queries->stacks = stack_queries_create(leader);
+    queries->statuses = status_queries_create(leader);
     queries->socket = query_socket_create(leader->loop, pid, asked_cb, queries);
+    if (leader->slot->query_stem)
+        queries->files = query_files_create(
+            leader->loop,
+            &(struct query_files_config){leader->slot->query_stem,
+                                         leader->slot->chirp_config, asked_cb,
+                                         has_started_cb, queries});
     return queries;
 }
 
@@ -46,6 +66,8 @@ void leader_queries_destroy(struct leader_queries *queries)
 {
     if (!queries)
         return;
+    query_files_destroy(queries->files);
+    status_queries_destroy(queries->statuses);
     stack_queries_destroy(queries->stacks);
     query_socket_destroy(queries->socket);
     free(queries);

@@ -54,6 +54,11 @@ void planner_remove(struct planner *planner, int world)
     planner_destroy_world(planner, planner_get(planner, world));
 }
 
+const struct planned_world *planner_first(const struct planner *planner)
+{
+    return TAILQ_FIRST(&planner->worlds);
+}
+
 int planner_last_of_step(const struct planner *planner, int step)
 {
     const struct planned_world *world = NULL;

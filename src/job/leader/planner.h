@@ -69,6 +69,10 @@ const struct planned_world *planner_find(const struct planner *planner,
                                          int world);
 void planner_remove(struct planner *planner, int world);
 
+/* Return the oldest world, from which the entries lead to the others, or NULL.
+ */
+const struct planned_world *planner_first(const struct planner *planner);
+
 /* Return the newest world of STEP, or -1 if it has none. */
 int planner_last_of_step(const struct planner *planner, int step);
 

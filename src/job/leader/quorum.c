@@ -58,14 +58,20 @@ static char *quorum_name_missing(const struct quorum *quorum)
     return text;
 }
 
-static const char *quorum_hint(const struct quorum *quorum)
+const char *quorum_obstacle(const struct quorum *quorum)
 {
-    if (!quorum->is_published)
+    if (quorum->client && !quorum->is_published)
         return "slot 0 has yet to publish its address, because the submit host "
                "or the shared directory does not respond, or an earlier launch "
                "from the same script is still waiting for its slots";
-    return quorum->connect_error ? quorum->connect_error
-                                 : quorum->slot->batch->join_hint;
+    return quorum->connect_error;
+}
+
+static const char *quorum_hint(const struct quorum *quorum)
+{
+    const char *obstacle = quorum_obstacle(quorum);
+
+    return obstacle ? obstacle : quorum->slot->batch->join_hint;
 }
 
 /* A posted error is "TAG TEXT\n".  One with another tag is about a stale

@@ -30,6 +30,10 @@ int quorum_add(struct quorum *quorum, int slot, struct inventory *inventory);
 
 bool quorum_is_complete(const struct quorum *quorum);
 
+/* Return what keeps slots from joining, if more is known than that they are
+ * late, or NULL.  The result is borrowed. */
+const char *quorum_obstacle(const struct quorum *quorum);
+
 /* Shorten the timeout, because the job will not run.  The remaining wait serves
  * only to send the other slots their exit status. */
 void quorum_shorten(struct quorum *quorum);

@@ -81,7 +81,8 @@ static struct sink *script_step_sink(struct script_step *script_step)
         sink_create(script_step->leader->loop,
                     &(struct sink_config){script_step->rank_count,
                                           config->request->label,
-                                          {config->fds[0], config->fds[1]}},
+                                          {config->fds[0], config->fds[1]},
+                                          script_step->leader->output_tail},
                     &ops, script_step, &fault.error);
     script_step->drops_output = !script_step->sink;
     if (!script_step->sink) {

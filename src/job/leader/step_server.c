@@ -296,6 +296,19 @@ void step_server_note_signal(const struct step_server *server, int signo)
     }
 }
 
+void step_server_list(const struct step_server *server,
+                      void (*listed)(int number, const struct apps *apps,
+                                     void *arg),
+                      void *arg)
+{
+    for (const struct step_caller *caller =
+             server ? TAILQ_FIRST(&server->callers) : NULL;
+         caller; caller = TAILQ_NEXT(caller, entry)) {
+        if (caller->has_request)
+            listed(caller->number, &caller->request.apps, arg);
+    }
+}
+
 void step_server_close(struct step_server *server)
 {
     const struct step_caller *caller = NULL;

@@ -23,6 +23,12 @@ void step_server_note_free_cpus(struct step_server *server);
 /* Tell the running steps of a signal that all ranks are being sent. */
 void step_server_note_signal(const struct step_server *server, int signo);
 
+/* Call LISTED for each step, oldest first.  NUMBER is 0 for one that waits. */
+void step_server_list(const struct step_server *server,
+                      void (*listed)(int number, const struct apps *apps,
+                                     void *arg),
+                      void *arg);
+
 /* Start no more steps, and leave the others to be ended with the job. */
 void step_server_close(struct step_server *server);
 
