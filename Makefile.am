@@ -176,6 +176,7 @@ liblaunch_a_SOURCES = \
 	src/pmi/pmi_wire.c src/pmi/pmi_wire.h \
 	src/pmix/accept_filter.c src/pmix/accept_filter.h \
 	src/pmix/dead_clients.c src/pmix/dead_clients.h \
+	src/pmix/eof_filter.c src/pmix/eof_filter.h \
 	src/pmix/dmodex_server.c \
 	src/pmix/group_info.c src/pmix/group_info.h \
 	src/pmix/handshake.c src/pmix/handshake.h \

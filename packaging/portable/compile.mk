@@ -29,7 +29,8 @@ parts.a: $(filter obj/src/%,$(objects))
 # Dropping unused functions spares the stub the libraries that they call.
 stub: obj/$(portable)/stub.o obj/$(portable)/embedded.o table.s parts.a
 	$(CC) $(LDFLAGS) -o $@ $^ -ldl -Wl,--gc-sections \
-		-Wl,--export-dynamic-symbol=accept,--export-dynamic-symbol=shutdown
+		-Wl,--export-dynamic-symbol=accept,--export-dynamic-symbol=shutdown \
+		-Wl,--export-dynamic-symbol=read
 
 obj/%.o: $(TOP)/%.c $(TOP)/configure.ac $(TOP)/$(portable)/compile.mk
 	mkdir -p $(@D)

@@ -2,13 +2,16 @@
  * into the current process, so the process name, /proc/self/exe and the
  * environment are the same as in the ordinary build.
  *
- * The launcher replaces accept() and shutdown() for OpenPMIx; see
- * src/pmix/accept_filter.h and dead_clients.h.  OpenPMIx binds to the first
- * definition of a symbol, and only the executable is searched before libc, so
- * the executable defines both and passes the calls on. */
+ * The launcher replaces accept(), shutdown() and read() for OpenPMIx; see
+ * src/pmix/accept_filter.h, dead_clients.h and eof_filter.h.  OpenPMIx binds to
+ * the first definition of a symbol, and only the executable is searched before
+ * libc, so the executable defines all three and passes the calls on. */
+#undef _FORTIFY_SOURCE
+
 #include <dlfcn.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "embedded.h"
@@ -18,10 +21,14 @@
 typedef int (*main_f)(int argc, char **argv);
 typedef int (*accept_f)(int fd, __SOCKADDR_ARG addr, socklen_t *addr_len);
 typedef int (*shutdown_f)(int fd, int how);
+typedef ssize_t (*read_f)(int fd, void *buf, size_t nbytes);
 
 /* The handle in which to look the functions up.  It is set before any thread
  * starts.  The UCX probe loads no launcher, and gets libc's functions. */
 static void *launcher = RTLD_NEXT;
+
+/* Calls of read() are too frequent to look it up for each. */
+static read_f next_read;
 
 int accept(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len)
 {
@@ -31,6 +38,13 @@ int accept(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len)
 int shutdown(int fd, int how)
 {
     return ((shutdown_f)dlsym(launcher, "shutdown"))(fd, how);
+}
+
+ssize_t read(int fd, void *buf, size_t nbytes)
+{
+    if (!next_read)
+        next_read = (read_f)dlsym(launcher, "read");
+    return next_read(fd, buf, nbytes);
 }
 
 int main(int argc, char **argv)
@@ -53,5 +67,6 @@ int main(int argc, char **argv)
         log_error(&error);
         return error.status;
     }
+    next_read = (read_f)dlsym(launcher, "read");
     return ((main_f)dlsym(launcher, "main"))(argc, argv);
 }

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "pmix/eof_filter.h"
 #include "pmix/handshake.h"
 #include "pmix/server_private.h"
 
@@ -148,6 +149,11 @@ static bool dead_clients_has_open(const struct dead_clients *dead_clients,
     return connection != NULL;
 }
 
+static void upcall_loss_handled(pmix_status_t unused, void *arg)
+{
+    eof_filter_disable();
+}
+
 static void dead_clients_note_close(struct dead_clients *dead_clients, int fd)
 {
     pthread_mutex_lock(&dead_clients->lock);
@@ -155,8 +161,11 @@ static void dead_clients_note_close(struct dead_clients *dead_clients, int fd)
 
     while (connection && connection->fd != fd)
         connection = LIST_NEXT(connection, entry);
-    if (connection)
+    if (connection) {
         LIST_REMOVE(connection, entry);
+        eof_filter_enable();
+        openpmix_threadshift(upcall_loss_handled, NULL);
+    }
     if (connection && connection->ended_nspace)
         dead_clients_note_disconnected(dead_clients, connection);
     if (connection && connection->is_active &&

@@ -14,7 +14,8 @@
  * when it finds the survivors stalled; see task/stall_probe.h.
  *
  * In any job, the same record of connections delays a world's deregistration
- * until OpenPMIx has noticed the loss of all of its clients.
+ * until OpenPMIx has noticed the loss of all of its clients.  Each loss also
+ * hides the next for a moment; see eof_filter.h.
  *
  * Any thread may call these functions. */
 #ifndef PCL_PMIX_DEAD_CLIENTS_H

@@ -15,13 +15,18 @@ struct reply {
 
 /* OpenPMIx has no public way to run a callback on its thread.  Deregistering a
  * nonexistent client does only that. */
-bool reply_threadshift(pmix_op_cbfunc_t callback, void *arg)
+void openpmix_threadshift(pmix_op_cbfunc_t callback, void *arg)
 {
     static const pmix_proc_t nonexistent = {.nspace = PACKAGE_NAME ".nobody"};
 
+    PMIx_server_deregister_client(&nonexistent, callback, arg);
+}
+
+bool reply_threadshift(pmix_op_cbfunc_t callback, void *arg)
+{
     if (server_get()->is_closed)
         return false;
-    PMIx_server_deregister_client(&nonexistent, callback, arg);
+    openpmix_threadshift(callback, arg);
     return true;
 }
 

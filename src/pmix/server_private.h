@@ -109,8 +109,10 @@ void registration_release(struct registration *registration);
 
 /* reply.c: complete upcalls.  Call these from the event loop. */
 
-/* Run CALLBACK on OpenPMIx's thread.  If the server is closed, return false and
- * do not run it. */
+/* Run CALLBACK on OpenPMIx's thread, after the events that are now active. */
+void openpmix_threadshift(pmix_op_cbfunc_t callback, void *arg);
+
+/* Do the same, but if the server is closed, return false instead. */
 bool reply_threadshift(pmix_op_cbfunc_t callback, void *arg);
 
 void reply_status(pmix_op_cbfunc_t callback, void *arg, pmix_status_t status);

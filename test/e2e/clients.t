@@ -100,6 +100,34 @@ END
     expect_sorted out.0 {0,1}' ok'
 }
 
+is_zombie() {
+    grep -q '^State:.Z' "/proc/$1/status" && [[ $(ls "/proc/$1/task") == "$1" ]]
+}
+
+# The launcher is stopped, so OpenPMIx finds all of the connections ended at once.
+# The first is that of the rank for which the fence waits.  MALLOC_PERTURB_ makes
+# a use of freed memory crash.
+test_ranks_that_die_together_around_a_fence_leave_the_server_working() {
+    local pid
+    cat >job <<'END'
+#!/bin/sh
+echo $PPID >launcher
+mpirun -n 4 sh -c 'echo $$ >rank.$PCL_RANK; exec pmix_client wait 0'
+echo "status $?"
+mpirun -n 2 pmix_client fence
+END
+    MALLOC_PERTURB_=165 start 0 --oversubscribe --script job
+    await has_lines 4 '^[0-3] waits$' out.0
+    kill -STOP "$(<launcher)"
+    for pid in $(<rank.0) $(<rank.1) $(<rank.2) $(<rank.3); do
+        kill -KILL "$pid"
+        await is_zombie "$pid"
+    done
+    kill -CONT "$(<launcher)"
+    finish 0
+    expect_sorted out.0 {0..3}' waits' {0,1}' ok' 'status 137'
+}
+
 # outlive OPERATION WHEN [OPTION...]: ranks 0 and 1 must outlive rank 2.
 outlive() {
     rm -f dead err.0

@@ -343,6 +343,22 @@ static void scenario_stall(void)
     fence(NULL, 0, false);
 }
 
+static void ignore_cb(pmix_status_t status, void *arg)
+{
+}
+
+/* The same, but the ranks say when the server has their calls.  The commit
+ * waits for the server's reply. */
+static void scenario_wait(void)
+{
+    if (self.rank != number)
+        CHECK_PMIX(PMIx_Fence_nb(NULL, 0, NULL, 0, ignore_cb, NULL));
+    publish("a");
+    printf("%u waits\n", self.rank);
+    fflush(stdout);
+    pause();
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -356,6 +372,7 @@ int main(int argc, char **argv)
         {"required", scenario_required},
         {"abort", scenario_abort},
         {"stall", scenario_stall},
+        {"wait", scenario_wait},
         {"place", scenario_place},
         {"oversubscribed", scenario_oversubscribed},
         {"topology", scenario_topology},
