@@ -115,6 +115,7 @@ test_a_job_survives_queries_while_its_steps_come_and_go() {
     for i in "${askers[@]}"; do wait "$i"; done
     cat out.ask? >out
     expect_lines 12 '^(joining|preparing|running).*, started ' out
+    expect_lines 0 ' unknown ' out
     end_job
 }
 

@@ -129,4 +129,22 @@ END
     await is_refused finished "Slurm job $job has finished \(COMPLETED\)"
 }
 
+test_an_id_that_both_systems_have_must_be_qualified() {
+    local slurm=0
+    JOB=-1
+    UNDO+=('user ap scancel --me')
+    until ((JOB == slurm)); do
+        if ((JOB < slurm)); then
+            submit 1 true 'hold = true'
+        else
+            slurm=$(user ap sbatch --parsable --hold --wrap true)
+        fi
+    done
+    ID=$JOB
+    is_refused unknown "several of your jobs have the id $JOB; give condor:$JOB or slurm:$JOB$"
+    user ap scancel --me
+    await is_refused held "HTCondor job $JOB.0 is held"
+    user ap condor_rm -all
+}
+
 tap_main "$@"

@@ -76,7 +76,7 @@ static json_t *json_of_sample(const struct rank_sample *sample)
                   (double)sample->cpu_milliseconds / 1000, "rss_bytes",
                   (json_int_t)sample->memory_bytes);
 
-    if (sample->activity == ACTIVITY_EXITED)
+    if (sample->activity == ACTIVITY_EXITED && sample->pid)
         json_object_set_new(
             object, "exit_status",
             json_integer(WIFSIGNALED(status)

@@ -108,12 +108,22 @@ static void queries_take_snapshot(struct status_queries *queries)
             .is_awaited = leader_logic_awaits(leader->job->logic, i)};
     if (state == LEADER_JOIN && quorum_obstacle(leader->quorum))
         strv_append(&status->notes, quorum_obstacle(leader->quorum));
+    if (state == LEADER_EXIT)
+        return;
     step_server_list(leader->step_server, step_listed_cb, queries);
     for (const struct planned_world *world = planner_first(leader->planner);
          world; world = TAILQ_NEXT(world, entry)) {
         if (world->plan->world != MAIN_WORLD || !leader->config->job.has_script)
             queries_add_world(queries, world);
     }
+}
+
+static void queries_drop_snapshot(struct status_queries *queries)
+{
+    for (size_t i = 0; i < queries->world_count; i++)
+        hang_report_destroy(queries->fences[i].report);
+    queries->world_count = 0;
+    job_status_release(&queries->status);
 }
 
 /* Return the report on WORLD, or NULL if that is too new or has ended. */
@@ -152,6 +162,21 @@ static void status_note_fence(struct job_status *status, int world,
     free(awaited);
 }
 
+/* Return the state of RANK, whose slot has answered without knowing of it. */
+static enum rank_activity rank_infer_activity(const struct status_rank *rank,
+                                              const struct leader *leader)
+{
+    const struct planned_world *world =
+        planner_find(leader->planner, rank->sample.world);
+    const struct step *step = leader_find_step(leader, rank->step);
+
+    if (!world || !step)
+        return ACTIVITY_EXITED;
+    return world->message || leader_logic_state(step->logic) < LEADER_RUN
+               ? ACTIVITY_NOT_STARTED
+               : ACTIVITY_EXITED;
+}
+
 static void queries_complete_snapshot(struct status_queries *queries)
 {
     const struct leader *leader = queries->leader;
@@ -162,6 +187,13 @@ static void queries_complete_snapshot(struct status_queries *queries)
 
         if (planner_find(leader->planner, fences->world))
             status_note_fence(status, fences->world, fences->report);
+    }
+    for (size_t i = 0; i < status->rank_count; i++) {
+        struct status_rank *rank = &status->ranks[i];
+
+        if (rank->sample.activity == ACTIVITY_UNKNOWN &&
+            !status->slots[rank->slot].is_silent)
+            rank->sample.activity = rank_infer_activity(rank, leader);
     }
     for (int slot = 1; slot < status->slot_count; slot++) {
         int hop = status->slots[slot].is_silent
@@ -192,11 +224,8 @@ static void queries_finish(struct status_queries *queries)
                             "which --json needs");
         free(text);
     }
-    for (size_t i = 0; i < queries->world_count; i++)
-        hang_report_destroy(queries->fences[i].report);
-    queries->world_count = 0;
     queries->count = 0;
-    job_status_release(status);
+    queries_drop_snapshot(queries);
 }
 
 /* A slot that has yet to get the allocation has no handler, and no rank. */
@@ -221,8 +250,15 @@ static int replied_cb(int slot, int status, struct reader *reader, void *arg)
     return rc;
 }
 
-static void gathered_cb(int status, struct reader *reply, void *queries)
+/* If the job has ended meanwhile, a slot's silence means nothing. */
+static void gathered_cb(int status, struct reader *reply, void *arg)
 {
+    struct status_queries *queries = arg;
+
+    if (leader_logic_state(queries->leader->job->logic) == LEADER_EXIT) {
+        queries_drop_snapshot(queries);
+        queries_take_snapshot(queries);
+    }
     queries_finish(queries);
 }
 
