@@ -12,9 +12,9 @@
 #include "batch/condor_classad.h"
 #include "batch/query_files.h"
 
-#define ATTRIBUTES                                                             \
-    "ClusterId,ProcId,Owner,OsUser,JobStatus,JobUniverse,HoldReason,ExitCode," \
-    "ExitSignal,NumShadowStarts,GlobalJobId,PclPhase,PclFailure"
+static const char attributes[] =
+    "ClusterId,ProcId,Owner,OsUser,JobStatus,JobUniverse,HoldReason,ExitCode,"
+    "ExitSignal,NumShadowStarts,GlobalJobId,PclPhase,PclFailure";
 
 /* HTCondor's values of JobStatus and JobUniverse. */
 enum {
@@ -99,7 +99,7 @@ static bool job_ad_read_first(struct job_ad *ad, const char *command,
                               struct found_job *job)
 {
     const char *argv[] = {command,       "-limit",   "1", "-long",
-                          "-attributes", ATTRIBUTES, id,  NULL};
+                          "-attributes", attributes, id,  NULL};
     struct buf text = {0};
     int rc = found_job_run(job, argv, seconds, &text);
     bool is_found = rc == 0 && job_ad_parse(ad, &text);
