@@ -61,10 +61,12 @@ liblaunch_a_SOURCES = \
 	src/batch/condor.c src/batch/condor.h \
 	src/batch/condor_chirp.c src/batch/condor_chirp.h \
 	src/batch/condor_classad.c src/batch/condor_classad.h \
+	src/batch/condor_gang.c src/batch/condor_gang.h \
 	src/batch/condor_job_attrs.c src/batch/condor_job_attrs.h \
 	src/batch/condor_sandbox.c \
 	src/batch/condor_transfer.c src/batch/condor_transfer.h \
 	src/batch/condor_transfer_private.h \
+	src/batch/condor_user_log.c src/batch/condor_user_log.h \
 	src/batch/failure_notes.c src/batch/failure_notes.h \
 	src/batch/launch_key.c src/batch/launch_key.h \
 	src/batch/launch_order.c src/batch/launch_order.h \
@@ -79,6 +81,7 @@ liblaunch_a_SOURCES = \
 	src/batch/rendezvous.c src/batch/rendezvous.h \
 	src/batch/rendezvous_client.c src/batch/rendezvous_client.h \
 	src/batch/rendezvous_dir.c \
+	src/batch/rendezvous_gang.c \
 	src/batch/rendezvous_memfd.c \
 	src/batch/rendezvous_spool.c \
 	src/batch/rendezvous_srun.c \

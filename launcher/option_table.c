@@ -150,6 +150,12 @@ static const char *set_label(struct options *options, const char *value)
     return NULL;
 }
 
+static const char *set_gang(struct options *options, const char *value)
+{
+    options->config.slot.gang = true;
+    return NULL;
+}
+
 static const char *set_local(struct options *options, const char *value)
 {
     options->config.slot.local = true;
@@ -522,6 +528,12 @@ const struct option_entry option_table[] = {
      .set = set_label,
      .group = OPTION_GROUP_COMMON,
      .help = "prefix each line of output with [rank]"},
+    {.name = "gang",
+     .set = set_gang,
+     .group = OPTION_GROUP_SLOTS,
+     .help =
+         "use the vanilla jobs of this HTCondor cluster as the slots; needs "
+         "+WantIOProxy = true"},
     {.name = "local",
      .set = set_local,
      .group = OPTION_GROUP_SLOTS,
@@ -548,9 +560,9 @@ const struct option_entry option_table[] = {
      .value_name = "DIR",
      .set = set_rendezvous,
      .group = OPTION_GROUP_SLOTS,
-     .help = "shared directory through which launchers started with --slot or "
-             "by srun find each other",
-     .default_text = "none (under srun, the submit directory)"},
+     .help = "shared directory through which launchers started with --slot, "
+             "--gang or by srun find each other",
+     .default_text = "the submit directory (none for --slot)"},
     {.name = "fabric",
      .value_name = "auto|ucx|ofi|tcp",
      .set = set_fabric,

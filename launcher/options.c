@@ -238,9 +238,9 @@ static void options_check_slot(struct options *options)
         options_error(
             options, "give only one",
             "--local, --slots and --slot each select the slots to use");
-    else if (slot->count > 0
-                 ? !slot->rendezvous_path
-                 : slot->rendezvous_path && slurm_find_role() == SLURM_NONE)
+    else if (slot->count > 0 ? !slot->rendezvous_path
+                             : slot->rendezvous_path && !slot->gang &&
+                                   slurm_find_role() == SLURM_NONE)
         options_error(options, "give both",
                       "--slot I/N and --rendezvous DIR go together");
     else

@@ -39,6 +39,9 @@ struct batch_ops {
     const char *gpus_hint;
     const char *join_hint;
 
+    /* The macro that gives each slot its own file name in a submit file. */
+    const char *slot_macro;
+
     /* The fix for too little memory, and the setting that asks for memory, up
      * to its value.  That is for each CPU if the slots are tasks. */
     const char *memory_hint;
@@ -53,6 +56,10 @@ struct batch_ops {
      * numbered as those tasks are, and see all GPUs of their host, unless GPUs
      * were requested per task. */
     bool slots_are_tasks;
+
+    /* The batch system starts a slot again after it has evicted it, perhaps on
+     * another host, while the job's other slots go on running. */
+    bool slots_can_return;
 
     /* Add one short line to the job's log.  This blocks. */
     void (*log)(const char *text);

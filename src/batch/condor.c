@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "batch/condor_chirp.h"
 #include "batch/condor_classad.h"
+#include "batch/condor_gang.h"
 #include "batch/query_files.h"
 
 /* Newer pools have a nested ad for each GPU, "GPUs_GPU_c4a646d7".  Older ones
@@ -95,8 +96,8 @@ static int condor_read_job_ad(struct slot *slot, bool whole_job,
     if (whole_job) {
         classad_int(ad, "SuccessCheckpointExitCode", 1, STATUS_MAX,
                     &slot->checkpoint_status);
-        slot->transfer =
-            transfer_create(ad, slot->scratch, slot->index, slot->count);
+        slot->transfer = transfer_create(ad, slot->scratch, slot->index,
+                                         slot->count, slot->gang != NULL);
     }
     classad_destroy(ad);
     return 0;
@@ -285,6 +286,7 @@ static const struct batch_ops condor_ops = {
     .memory_hint = "raise request_memory",
     .memory_setting = "request_memory = ",
     .join_hint = BATCH_JOIN_HINT,
+    .slot_macro = "$(Node)",
     .join_seconds = BATCH_JOIN_SECONDS,
     /* The other slots are sure to start, after their input transfer. */
     .failed_join_seconds = 60,
@@ -322,5 +324,81 @@ int condor_describe_slot(struct slot *slot, bool whole_job, struct error *error)
         transfer_abandon(slot->transfer);
         return -1;
     }
+    return 0;
+}
+
+static const struct batch_ops gang_ops = {
+    .job_cpus_hint = "raise the count after 'queue', or request_cpus",
+    .slot_cpus_hint = "raise request_cpus",
+    .gpus_hint = "under HTCondor, add request_gpus to the submit file",
+    .memory_hint = "raise request_memory",
+    .memory_setting = "request_memory = ",
+    .join_hint = "if those procs have not run, the pool has too few free slots "
+                 "that match, so queue fewer or raise --join-timeout; if they "
+                 "have, give all procs the same initialdir or --rendezvous",
+    .slot_macro = "$(Process)",
+    .join_seconds = BATCH_JOIN_SECONDS,
+    /* The other slots may never start, and the schedd removes them. */
+    .failed_join_seconds = 5,
+    .slots_can_return = true,
+    .log = condor_log,
+    .find_site_mpi = condor_find_site_mpi,
+};
+
+/* Leave SLOT's gang NULL if the job has a parallel shadow. */
+static int condor_locate_gang(struct slot *slot, const char *directory,
+                              struct error *error)
+{
+    const char *path = getenv("_CONDOR_JOB_AD");
+
+    if (getenv("_CONDOR_NPROCS"))
+        return 0;
+    if (!path || !getenv("_CONDOR_MACHINE_AD")) {
+        error_set(error, "--gang needs an HTCondor job, and _CONDOR_JOB_AD or "
+                         "_CONDOR_MACHINE_AD is not set");
+        return error_set_hint(error,
+                              "to try the job on this machine, add --slots N; "
+                              "under Slurm, leave out --gang");
+    }
+    struct classad *ad = classad_load(path, error);
+    bool is_parallel = ad && classad_is_true(ad, "WantParallelScheduling");
+    slot->gang = ad && !is_parallel ? gang_create(ad, directory, error) : NULL;
+    classad_destroy(ad);
+    if (!slot->gang)
+        return is_parallel ? 0 : -1;
+    slot->index = slot->gang->proc;
+    slot->count = slot->gang->count;
+    return 0;
+}
+
+static void condor_open_gang(struct slot *slot)
+{
+    slot->batch = &gang_ops;
+    slot->application = 0;
+    if (slot->index != 0) {
+        free(slot->chirp_config);
+        slot->chirp_config = NULL;
+    }
+    free(slot->query_stem);
+    slot->query_stem = slot->chirp_config ? gang_query_stem(slot->gang) : NULL;
+    if (slot->count == 1)
+        return;
+    condor_read_network_policy(slot);
+    slot->rendezvous = rendezvous_gang_create(slot->gang, slot->transfer);
+}
+
+int condor_describe_gang(struct slot *slot, const char *directory,
+                         struct error *error)
+{
+    int rc = condor_locate_gang(slot, directory, error);
+    struct error later;
+
+    if (rc == 0 && !slot->gang)
+        return condor_describe_slot(slot, true, error);
+    if (condor_read_ads(slot, true, rc < 0 ? &later : error) < 0 || rc < 0) {
+        transfer_abandon(slot->transfer);
+        return -1;
+    }
+    condor_open_gang(slot);
     return 0;
 }

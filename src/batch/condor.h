@@ -14,4 +14,10 @@
 int condor_describe_slot(struct slot *slot, bool whole_job,
                          struct error *error);
 
+/* Do the same for --gang, where the slots are the jobs of this job's cluster.
+ * DIRECTORY is the value of --rendezvous, or NULL.  A job whose slots HTCondor
+ * schedules together is described as if it had no --gang. */
+int condor_describe_gang(struct slot *slot, const char *directory,
+                         struct error *error);
+
 #endif

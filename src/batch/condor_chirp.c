@@ -71,6 +71,15 @@ static int chirp_read_number(struct chirp *chirp)
     return chirp_abort(chirp);
 }
 
+static void line_add_word(struct buf *line, const char *word)
+{
+    for (; *word && line->length < CHIRP_REQUEST_MAX; word++) {
+        if (strchr(" \t\r\v\f\\", *word))
+            buf_append(line, "\\", 1);
+        buf_append(line, word, 1);
+    }
+}
+
 /* Send "VERB WORD[TAIL]" and return the reply's number.  WORD may be any text:
  * it is escaped, and a newline is refused, so it cannot inject a request. */
 static int chirp_request(struct chirp *chirp, const char *verb,
@@ -82,11 +91,7 @@ static int chirp_request(struct chirp *chirp, const char *verb,
     if (strchr(word, '\n'))
         return CHIRP_DENIED;
     buf_printf(&line, "%s ", verb);
-    for (; *word && line.length < CHIRP_REQUEST_MAX; word++) {
-        if (strchr(" \t\r\v\f\\", *word))
-            buf_append(&line, "\\", 1);
-        buf_append(&line, word, 1);
-    }
+    line_add_word(&line, word);
     buf_printf(&line, "%s\n", tail);
     if (line.length < CHIRP_REQUEST_MAX)
         rc = chirp_send(chirp, &line);
@@ -225,6 +230,13 @@ int chirp_stat(struct chirp *chirp, const char *path, struct stat *info)
     return rc < 0 ? rc : chirp_read_stat(chirp, info);
 }
 
+int chirp_lstat(struct chirp *chirp, const char *path, struct stat *info)
+{
+    int rc = chirp_request(chirp, "lstat", path, "");
+
+    return rc < 0 ? rc : chirp_read_stat(chirp, info);
+}
+
 int chirp_open(struct chirp *chirp, const char *path)
 {
     int fd = chirp_request(chirp, "open", path, " r 0");
@@ -243,17 +255,34 @@ static int chirp_request_on(struct chirp *chirp, const char *verb, int fd,
     return rc;
 }
 
+/* LENGTH is the reply to a request for SIZE bytes. */
+static int chirp_receive(struct chirp *chirp, int length, void *bytes,
+                         size_t size)
+{
+    if (length > 0 &&
+        ((size_t)length > size ||
+         recv(chirp->fd, bytes, (size_t)length, MSG_WAITALL) != length))
+        return chirp_abort(chirp);
+    return length;
+}
+
 int chirp_read(struct chirp *chirp, int fd, void *bytes, size_t size)
 {
     char *tail = xasprintf(" %zu", size);
     int length = chirp_request_on(chirp, "read", fd, tail);
 
     free(tail);
-    if (length > 0 &&
-        ((size_t)length > size ||
-         recv(chirp->fd, bytes, (size_t)length, MSG_WAITALL) != length))
-        return chirp_abort(chirp);
-    return length;
+    return chirp_receive(chirp, length, bytes, size);
+}
+
+int chirp_read_at(struct chirp *chirp, int fd, void *bytes, size_t size,
+                  int offset)
+{
+    char *tail = xasprintf(" %zu %d", size, offset);
+    int length = chirp_request_on(chirp, "pread", fd, tail);
+
+    free(tail);
+    return chirp_receive(chirp, length, bytes, size);
 }
 
 int chirp_close(struct chirp *chirp, int fd)
@@ -278,6 +307,19 @@ int chirp_put_file(struct chirp *chirp, const char *path,
     return (size_t)written == contents->length ? 0 : CHIRP_NO_SPACE;
 }
 
+int chirp_rename(struct chirp *chirp, const char *from, const char *to)
+{
+    struct buf verb = {0};
+
+    if (strchr(from, '\n'))
+        return CHIRP_DENIED;
+    buf_printf(&verb, "rename ");
+    line_add_word(&verb, from);
+    int rc = chirp_request_status(chirp, verb.data, to);
+    buf_release(&verb);
+    return rc;
+}
+
 int chirp_unlink(struct chirp *chirp, const char *path)
 {
     return chirp_request_status(chirp, "unlink", path);
@@ -291,6 +333,12 @@ int chirp_log(struct chirp *chirp, const char *text)
     int rc = chirp_request_status(chirp, "ulog", line);
     free(line);
     return rc;
+}
+
+bool chirp_is_transient(int code)
+{
+    return code == CHIRP_BROKEN || code == CHIRP_BUSY ||
+           code == CHIRP_TRY_AGAIN || code == CHIRP_OFFLINE;
 }
 
 const char *chirp_strerror(int code)

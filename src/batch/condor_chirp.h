@@ -49,19 +49,23 @@ int chirp_get_attribute(struct chirp *chirp, const char *name, struct buf *out);
 int chirp_get_file(struct chirp *chirp, const char *path, struct buf *out);
 int chirp_list(struct chirp *chirp, const char *directory, struct buf *out);
 
-/* Set the mode, size and mtime in INFO, following a symbolic link. */
+/* Set the mode, size and mtime in INFO.  The first follows a symbolic link. */
 int chirp_stat(struct chirp *chirp, const char *path, struct stat *info);
+int chirp_lstat(struct chirp *chirp, const char *path, struct stat *info);
 
 /* Read a file of any size.  On success, chirp_open() returns a descriptor, and
- * chirp_read() the number of bytes, which is 0 at the file's end. */
+ * the next two the number of bytes, which is 0 at the file's end. */
 int chirp_open(struct chirp *chirp, const char *path);
 int chirp_read(struct chirp *chirp, int fd, void *bytes, size_t size);
+int chirp_read_at(struct chirp *chirp, int fd, void *bytes, size_t size,
+                  int offset);
 int chirp_close(struct chirp *chirp, int fd);
 
 /* Write CONTENTS to PATH on the access point, with mode 0600.  Readers may see
  * the file half written. */
 int chirp_put_file(struct chirp *chirp, const char *path,
                    const struct buf *contents);
+int chirp_rename(struct chirp *chirp, const char *from, const char *to);
 int chirp_unlink(struct chirp *chirp, const char *path);
 
 /* Set a job attribute to EXPRESSION, which is in ClassAd syntax.  NAME is sent
@@ -71,6 +75,10 @@ int chirp_set_attribute(struct chirp *chirp, const char *name,
 
 /* Add TEXT to the job's user log.  HTCondor keeps only the first 127 bytes. */
 int chirp_log(struct chirp *chirp, const char *text);
+
+/* Return whether a request that failed with CODE may succeed later.  A shadow
+ * does not respond while it reconnects. */
+bool chirp_is_transient(int code);
 
 const char *chirp_strerror(int code);
 

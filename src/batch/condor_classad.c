@@ -103,6 +103,15 @@ int classad_int(const struct classad *ad, const char *name, int min, int max,
     return rc;
 }
 
+bool classad_is_true(const struct classad *ad, const char *name)
+{
+    char *expression = classad_expression(ad, name);
+    bool is_true = expression && strcasecmp(expression, "true") == 0;
+
+    free(expression);
+    return is_true;
+}
+
 /* In ad files a backslash escapes only a quote, and never the closing quote. */
 static char *string_unquote(const char *quoted)
 {

@@ -30,6 +30,9 @@ void classad_destroy(struct classad *ad);
 int classad_int(const struct classad *ad, const char *name, int min, int max,
                 int *value);
 
+/* Return whether attribute NAME is the literal "true". */
+bool classad_is_true(const struct classad *ad, const char *name);
+
 /* Return the value of attribute NAME, or NULL if it is not a string.  The
  * caller frees the result. */
 char *classad_string(const struct classad *ad, const char *name);

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "batch/condor_chirp.h"
+#include "batch/condor_gang.h"
 
 enum { PAUSE_SECONDS = 2, FLUSH_SECONDS = 3 };
 
@@ -16,10 +17,14 @@ static const char *const names[JOB_ATTR_COUNT] = {
     [JOB_ATTR_RANKS] = "PclRanks",
     [JOB_ATTR_FAILURE] = "PclFailure",
     [JOB_ATTR_PEAK_MEMORY] = "PclPeakMemory",
+    [JOB_ATTR_GANG_FILES] = "PclGangFiles",
 };
 
 struct job_attrs {
     char *chirp_config;
+    int gang_size; /* or 0 */
+    bool labels_batch_name;
+    bool labels_description;
     pthread_t thread;
     pthread_mutex_t lock; /* protects the fields below */
     pthread_cond_t changed;
@@ -58,6 +63,21 @@ static bool job_attrs_take(struct job_attrs *attrs, int pause,
     return is_open;
 }
 
+static int job_attrs_send_one(const struct job_attrs *attrs,
+                              struct chirp *chirp, enum job_attr attr,
+                              const char *expression)
+{
+    int rc = 0;
+
+    if (attr != JOB_ATTR_LABEL)
+        return chirp_set_attribute(chirp, names[attr], expression);
+    if (attrs->labels_batch_name)
+        rc = chirp_set_attribute(chirp, "JobBatchName", expression);
+    if (attrs->labels_description && rc == 0)
+        rc = chirp_set_attribute(chirp, "JobDescription", expression);
+    return rc;
+}
+
 /* Send and free EXPRESSIONS.  PclPhase goes last, so that anyone who sees a new
  * phase also finds the attributes that belong to it. */
 static void job_attrs_send(const struct job_attrs *attrs,
@@ -68,7 +88,8 @@ static void job_attrs_send(const struct job_attrs *attrs,
 
     for (int attr = JOB_ATTR_COUNT - 1; attr >= 0; attr--) {
         if (rc == 0 && expressions[attr])
-            rc = chirp_set_attribute(chirp, names[attr], expressions[attr]);
+            rc = job_attrs_send_one(attrs, chirp, (enum job_attr)attr,
+                                    expressions[attr]);
         free(expressions[attr]);
     }
     chirp_destroy(chirp);
@@ -106,6 +127,12 @@ struct job_attrs *job_attrs_create(const struct slot *slot)
     /* Overwrite any values left by an earlier run of this job. */
     job_attrs_set_number(attrs, JOB_ATTR_RANKS, 0);
     job_attrs_set_text(attrs, JOB_ATTR_FAILURE, "");
+    if (slot->gang) {
+        attrs->gang_size = slot->count;
+        attrs->labels_batch_name = !slot->gang->has_batch_name;
+        attrs->labels_description = !slot->gang->has_description;
+        job_attrs_set_text(attrs, JOB_ATTR_GANG_FILES, slot->query_stem);
+    }
     if (pthread_create(&attrs->thread, NULL, thread_main, attrs) == 0)
         return attrs;
     job_attrs_free(attrs);
@@ -160,4 +187,10 @@ void job_attrs_set_number(struct job_attrs *attrs, enum job_attr attr,
                           int number)
 {
     job_attrs_set(attrs, attr, xasprintf("%d", number));
+    if (attrs && attrs->gang_size && attr == JOB_ATTR_SLOTS_JOINED)
+        job_attrs_set(attrs, JOB_ATTR_LABEL,
+                      number < attrs->gang_size
+                          ? xasprintf("\"%d of %d" JOB_LABEL_END "\"", number,
+                                      attrs->gang_size)
+                          : xstrdup("undefined"));
 }

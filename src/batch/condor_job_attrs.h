@@ -10,12 +10,18 @@
 
 #include "batch/slot.h"
 
+/* While a gang gathers, condor_q shows "5 of 8 joined" as proc 0's batch name
+ * and description, unless the user has set those. */
+#define JOB_LABEL_END " joined"
+
 enum job_attr {
     JOB_ATTR_PHASE,
     JOB_ATTR_SLOTS_JOINED,
     JOB_ATTR_RANKS,
     JOB_ATTR_FAILURE,
     JOB_ATTR_PEAK_MEMORY,
+    JOB_ATTR_LABEL, /* follows from JOB_ATTR_SLOTS_JOINED */
+    JOB_ATTR_GANG_FILES,
     JOB_ATTR_COUNT
 };
 

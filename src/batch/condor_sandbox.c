@@ -13,6 +13,9 @@
 
 #define WITHDRAWN_NAME ".pcl.withdrawn"
 
+/* The shadow holds a diverted stream in memory. */
+enum { DIVERTED_SIZE_MAX = 16 << 20 };
+
 static const char *const stream_files[TRANSFER_STREAM_COUNT] = {
     "_condor_stdout", "_condor_stderr"};
 
@@ -97,12 +100,12 @@ void sandbox_open(struct transfer *transfer)
     clock_gettime(CLOCK_REALTIME_COARSE, &transfer->start);
     for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++)
         transfer->stream_sizes[i] =
-            sandbox_stat(transfer, stream_marks[i]).st_mode
+            transfer->is_gang || sandbox_stat(transfer, stream_marks[i]).st_mode
                 ? 0
                 : sandbox_stat(transfer, stream_files[i]).st_size;
     sandbox_note_mount(transfer, "/tmp");
     sandbox_note_mount(transfer, "/var/tmp");
-    if (!transfer->is_whole_job)
+    if (!transfer->is_whole_job && !transfer->is_gang)
         return;
     sandbox_remove_stand_ins(transfer, &transfer->own.list);
     sandbox_remove_stand_ins(transfer, &transfer->checkpoint_list);
@@ -225,8 +228,17 @@ void transfer_abandon(const struct transfer *transfer)
 {
     if (!transfer_is_whole_job(transfer))
         return;
-    if (transfer->index != 0 && !transfer->waits_for_all)
+    if (transfer->index != 0 && (transfer->is_gang || !transfer->waits_for_all))
         free(transfer_withdraw(transfer, true));
+    transfer_fill_missing(transfer);
+}
+
+void transfer_settle_gang(const struct transfer *transfer, bool has_joined)
+{
+    if (!transfer || !transfer->is_gang || transfer->index == 0)
+        return;
+    if (!has_joined)
+        transfer_abandon(transfer);
     transfer_fill_missing(transfer);
 }
 
@@ -237,22 +249,64 @@ static bool stream_has_new_bytes(const struct transfer *transfer, size_t stream)
            (transfer->is_whole_job ? transfer->stream_sizes[stream] : 0);
 }
 
+/* A job of a gang that has not met slot 0 may still end after it. */
 static bool stream_is_shared(const struct transfer *transfer, size_t stream)
 {
-    return transfer->knows_slot_0 && transfer->shares_stream[stream];
+    return transfer->knows_slot_0 ? transfer->shares_stream[stream]
+                                  : transfer->is_gang && transfer->index != 0 &&
+                                        transfer->own.streams[stream];
+}
+
+static bool stream_can_be_diverted(const struct transfer *transfer,
+                                   size_t stream)
+{
+    return transfer->is_gang &&
+           sandbox_stat(transfer, stream_files[stream]).st_size <=
+               DIVERTED_SIZE_MAX;
+}
+
+static void stream_withhold(const struct transfer *transfer, size_t stream)
+{
+    sandbox_unlink(transfer, stream_files[stream]);
+    sandbox_make_stand_in(transfer, stream_files[stream]);
 }
 
 void transfer_settle_streams(const struct transfer *transfer)
 {
-    if (!transfer_is_whole_job(transfer) || transfer->index == 0)
+    if (!transfer || transfer->index == 0 ||
+        (!transfer->is_whole_job && !transfer->is_gang))
         return;
     for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++) {
         if (stream_has_new_bytes(transfer, i) ||
             !sandbox_stat(transfer, stream_files[i]).st_mode ||
             (!stream_is_shared(transfer, i) && transfer->stream_sizes[i] == 0))
             continue;
-        sandbox_unlink(transfer, stream_files[i]);
-        sandbox_make_stand_in(transfer, stream_files[i]);
+        stream_withhold(transfer, i);
+    }
+}
+
+static void stream_divert(const struct transfer *transfer, size_t stream,
+                          struct chirp *chirp)
+{
+    char *from = path_resolve(transfer->scratch, stream_files[stream]);
+    char *to =
+        xasprintf("%s.slot%d", transfer->own.streams[stream], transfer->index);
+    struct buf text = {0};
+
+    if (file_read(from, DIVERTED_SIZE_MAX, &text) == 0 &&
+        chirp_put_file(chirp, to, &text) == 0)
+        stream_withhold(transfer, stream);
+    buf_release(&text);
+    free(to);
+    free(from);
+}
+
+void transfer_divert_streams(const struct transfer *transfer,
+                             struct chirp *chirp)
+{
+    for (size_t i = 0; transfer && i < TRANSFER_STREAM_COUNT; i++) {
+        if (stream_is_shared(transfer, i) && stream_has_new_bytes(transfer, i))
+            stream_divert(transfer, i, chirp);
     }
 }
 
@@ -270,6 +324,7 @@ char *transfer_clashing_stream(const struct transfer *transfer)
 {
     for (size_t i = 0; transfer && i < TRANSFER_STREAM_COUNT; i++) {
         if (stream_is_shared(transfer, i) &&
+            !stream_can_be_diverted(transfer, i) &&
             (!transfer->is_whole_job || stream_has_new_bytes(transfer, i)))
             return xstrdup(transfer->own.streams[i]);
     }

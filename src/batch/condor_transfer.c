@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -116,8 +118,36 @@ static bool ad_runs_in(const struct classad *ad, const char *scratch)
     return runs_in;
 }
 
+static bool parent_is_starter(void)
+{
+    char *path = xasprintf("/proc/%d/comm", (int)getppid());
+    struct buf name = {0};
+    bool is_starter = file_read(path, NAME_MAX, &name) == 0 &&
+                      strcmp(buf_text(&name), "condor_starter\n") == 0;
+
+    buf_release(&name);
+    free(path);
+    return is_starter;
+}
+
+/* With condor_submit -spool, the procs' files meet in the submit directory only
+ * when the user fetches them. */
+static void transfer_adapt_to_gang(struct transfer *transfer,
+                                   const struct classad *ad)
+{
+    char *submit_directory = classad_string(ad, "SUBMIT_Iwd");
+
+    transfer->is_gang = true;
+    transfer->waits_for_all = true;
+    transfer->is_whole_job |= parent_is_starter();
+    if (submit_directory) {
+        free(transfer->own.destination);
+        transfer->own.destination = submit_directory;
+    }
+}
+
 struct transfer *transfer_create(const struct classad *ad, const char *scratch,
-                                 int index, int count)
+                                 int index, int count, bool is_gang)
 {
     if (!ad_runs_in(ad, scratch))
         return NULL;
@@ -142,6 +172,8 @@ struct transfer *transfer_create(const struct classad *ad, const char *scratch,
         strcmp(basename(executable), program_invocation_short_name) == 0;
     transfer->is_first_proc = classad_int(ad, "ProcId", 0, 0, &proc) == 0;
     settings_read(&transfer->own, ad, true);
+    if (is_gang)
+        transfer_adapt_to_gang(transfer, ad);
     transfer->has_checkpoint_list =
         ad_read_list(ad, "TransferCheckpoint", &transfer->checkpoint_list);
     if (proxy)
@@ -226,15 +258,16 @@ static void transfer_compare(struct transfer *transfer,
                              const struct output_settings *slot_0)
 {
     const struct output_settings *own = &transfer->own;
+    bool goes_elsewhere = slot_0->destination && own->destination &&
+                          strcmp(slot_0->destination, own->destination) != 0;
 
     for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++)
         transfer->shares_stream[i] =
             own->streams[i] &&
-            strings_are_equal(own->streams[i], slot_0->streams[i]);
+            strings_are_equal(own->streams[i], slot_0->streams[i]) &&
+            !(transfer->is_gang && goes_elsewhere && own->streams[i][0] != '/');
     transfer->is_separate =
-        (slot_0->has_list && !own->has_list) ||
-        (slot_0->destination && own->destination &&
-         strcmp(slot_0->destination, own->destination) != 0);
+        (slot_0->has_list && !own->has_list) || goes_elsewhere;
     for (size_t i = 0; i < own->list.count; i++) {
         const char *entry = own->list.items[i];
 
@@ -254,40 +287,90 @@ static void transfer_compare(struct transfer *transfer,
 }
 
 static void transfer_compare_checkpoints(struct transfer *transfer,
-                                         const struct classad *slot_0)
+                                         const struct strv *list)
 {
     const struct strv *saved = transfer_list(transfer, true);
-    struct strv list = {0};
 
-    ad_read_list(slot_0, "TransferCheckpoint", &list);
     for (size_t i = 0; i < transfer->checkpoint_list.count; i++)
         transfer->has_own_checkpoint |=
-            !strv_contains(&list, transfer->checkpoint_list.items[i]);
+            !strv_contains(list, transfer->checkpoint_list.items[i]);
     for (size_t i = 0; i < transfer->own_outputs.count; i++)
         transfer->has_own_checkpoint |=
             !saved ||
             transfer_list_mentions(saved, transfer->own_outputs.items[i]);
-    strv_release(&list);
 }
 
 void transfer_query_slot_0(struct transfer *transfer)
 {
     struct output_settings slot_0 = {0};
+    struct strv checkpoint_list = {0};
     struct chirp *chirp = NULL;
 
-    if (!transfer || transfer->index == 0 ||
+    if (!transfer || transfer->index == 0 || transfer->is_gang ||
         chirp_connect(transfer->chirp_config, &chirp) < 0)
         return;
     struct classad *ad = transfer_fetch_slot_0(transfer, chirp);
     if (ad) {
         settings_read(&slot_0, ad, false);
         transfer_compare(transfer, &slot_0);
-        transfer_compare_checkpoints(transfer, ad);
+        ad_read_list(ad, "TransferCheckpoint", &checkpoint_list);
+        transfer_compare_checkpoints(transfer, &checkpoint_list);
         transfer->knows_slot_0 = true;
     }
+    strv_release(&checkpoint_list);
     settings_release(&slot_0);
     classad_destroy(ad);
     chirp_destroy(chirp);
+}
+
+void transfer_pack_settings(const struct transfer *transfer, struct buf *out)
+{
+    struct buf bytes = {0};
+
+    if (transfer && transfer->index == 0) {
+        const struct output_settings *own = &transfer->own;
+
+        buf_pack_int(&bytes, own->has_list);
+        strv_pack(&own->list, &bytes);
+        strv_pack(&own->remaps, &bytes);
+        strv_pack(&transfer->checkpoint_list, &bytes);
+        buf_pack_string(&bytes, own->destination ? own->destination : "");
+        for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++)
+            buf_pack_string(&bytes, own->streams[i] ? own->streams[i] : "");
+    }
+    buf_pack_bytes(out, buf_text(&bytes), bytes.length);
+    buf_release(&bytes);
+}
+
+/* Return a copy of the next string, or NULL if that is empty. */
+static char *reader_take_path(struct reader *reader)
+{
+    const char *path = reader_string(reader, CLASSAD_SIZE_MAX);
+
+    return path[0] ? xstrdup(path) : NULL;
+}
+
+void transfer_learn_slot_0(struct transfer *transfer, struct reader contents)
+{
+    struct output_settings slot_0 = {0};
+    struct strv checkpoint_list = {0};
+
+    if (!transfer || transfer->index == 0 || transfer->knows_slot_0)
+        return;
+    slot_0.has_list = reader_bool(&contents);
+    strv_unpack(&slot_0.list, &contents, CLASSAD_SIZE_MAX);
+    strv_unpack(&slot_0.remaps, &contents, CLASSAD_SIZE_MAX);
+    strv_unpack(&checkpoint_list, &contents, CLASSAD_SIZE_MAX);
+    slot_0.destination = reader_take_path(&contents);
+    for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++)
+        slot_0.streams[i] = reader_take_path(&contents);
+    if (reader_finished(&contents)) {
+        transfer_compare(transfer, &slot_0);
+        transfer_compare_checkpoints(transfer, &checkpoint_list);
+        transfer->knows_slot_0 = true;
+    }
+    strv_release(&checkpoint_list);
+    settings_release(&slot_0);
 }
 
 bool transfer_is_whole_job(const struct transfer *transfer)

@@ -7,12 +7,17 @@
  * other slots' transfers short when slot 0's is done.  If a slot other than 0
  * lacks a listed output, HTCondor runs the job again without end.
  *
+ * In a gang, every transfer is completed, in any order, and a job that lacks a
+ * listed output is held.
+ *
  * HTCondor skips sockets, so a socket can stand in for a file that is listed
  * but must not be sent.  TRANSFER may be NULL wherever a function returns bool.
  */
 #ifndef PCL_BATCH_CONDOR_TRANSFER_H
 #define PCL_BATCH_CONDOR_TRANSFER_H
 
+#include "base/buf.h"
+#include "batch/condor_chirp.h"
 #include "batch/condor_classad.h"
 
 struct transfer;
@@ -20,15 +25,22 @@ struct transfer;
 /* Record the transfer settings of JOB_AD, for slot INDEX of COUNT.  Return NULL
  * if the job transfers no files.  The arguments are not kept. */
 struct transfer *transfer_create(const struct classad *job_ad,
-                                 const char *scratch, int index, int count);
+                                 const char *scratch, int index, int count,
+                                 bool is_gang);
 void transfer_destroy(struct transfer *transfer);
 
 /* Ask the shadow how slot 0's settings differ from this slot's.  This blocks,
  * and may be called on any thread.  TRANSFER may be NULL. */
 void transfer_query_slot_0(struct transfer *transfer);
 
-/* Return whether the launcher is the job's executable, so that no script runs
- * after it. */
+/* In a gang, the shadow knows only its own job.  Slot 0 therefore appends its
+ * settings to OUT, as one array of bytes, and the other slots learn them from
+ * that array's CONTENTS.  TRANSFER may be NULL. */
+void transfer_pack_settings(const struct transfer *transfer, struct buf *out);
+void transfer_learn_slot_0(struct transfer *transfer, struct reader contents);
+
+/* Return whether the launcher is the job's executable or, in a gang, has
+ * replaced that script, so that no script runs after it. */
 bool transfer_is_whole_job(const struct transfer *transfer);
 
 bool transfer_waits_for_all(const struct transfer *transfer);
@@ -76,6 +88,11 @@ void transfer_fill_missing(const struct transfer *transfer);
  * input short.  TRANSFER may be NULL. */
 void transfer_abandon(const struct transfer *transfer);
 
+/* In a gang, keep HTCondor from holding a job other than slot 0 for a missing
+ * output.  Unless the job HAS_JOINED, also keep it from returning its copies of
+ * the inputs over slot 0's results.  TRANSFER may be NULL. */
+void transfer_settle_gang(const struct transfer *transfer, bool has_joined);
+
 /* Remove the link at PATH if HTCondor would try to send it and fail, as it does
  * for a link to a directory or to nothing.  Return whether it was removed. */
 bool transfer_drop_link(const struct transfer *transfer, const char *path);
@@ -83,6 +100,11 @@ bool transfer_drop_link(const struct transfer *transfer, const char *path);
 /* Keep this slot's stdout and stderr files from overwriting slot 0's, if it has
  * written nothing to them.  TRANSFER may be NULL. */
 void transfer_settle_streams(const struct transfer *transfer);
+
+/* In a gang, save what this slot has written to such a file as NAME.slotN on
+ * the access point.  This blocks.  TRANSFER may be NULL. */
+void transfer_divert_streams(const struct transfer *transfer,
+                             struct chirp *chirp);
 
 /* Record, for the launcher that starts here after a checkpoint, which of those
  * files this slot has written to.  TRANSFER may be NULL. */

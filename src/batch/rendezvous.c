@@ -62,6 +62,11 @@ void rendezvous_clear(struct rendezvous *rendezvous)
         rendezvous->clear(rendezvous);
 }
 
+int rendezvous_watch(struct rendezvous *rendezvous, struct error *error)
+{
+    return rendezvous->watch ? rendezvous->watch(rendezvous, error) : 0;
+}
+
 void rendezvous_disconnect(struct rendezvous *rendezvous)
 {
     if (rendezvous->disconnect)

@@ -68,6 +68,10 @@ void rendezvous_withdraw(struct rendezvous *rendezvous, const char *name);
 void rendezvous_remove_if_withdrawn(struct rendezvous *rendezvous,
                                     const char *name);
 
+/* Look for a sign, other than a note, that the job's slots can never all join.
+ * Return 0, or -1 with ERROR set if there is one. */
+int rendezvous_watch(struct rendezvous *rendezvous, struct error *error);
+
 /* Give up any connection or lock. */
 void rendezvous_disconnect(struct rendezvous *rendezvous);
 
@@ -87,17 +91,19 @@ struct rendezvous {
     int (*get)(struct rendezvous *rendezvous, const char *name,
                struct buf *text, struct error *error);
     void (*destroy)(struct rendezvous *rendezvous);
-    /* These four may be NULL.  There is no LIST, and so no failure note, if a
+    /* These five may be NULL.  There is no LIST, and so no failure note, if a
      * later job could take this job's notes for its own. */
     void (*list)(struct rendezvous *rendezvous, struct strv *names);
     void (*remove)(struct rendezvous *rendezvous, const char *name);
     void (*clear)(struct rendezvous *rendezvous);
     void (*disconnect)(struct rendezvous *rendezvous);
+    int (*watch)(struct rendezvous *rendezvous, struct error *error);
 
     /* Text that is the same for all launches that use these notes, or NULL if
      * only one launch can. */
     char *identity;
-    bool is_input;     /* the notes are among a starting slot's input files */
+    bool is_input; /* the notes are among a starting slot's input files */
+    bool may_lose_record; /* another slot may remove it, taking it for stale */
     int failed_status; /* at slot 0: the job failed with slots still to come */
     bool is_stuck;     /* a thread still uses the slot, so free nothing */
 };

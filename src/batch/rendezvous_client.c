@@ -226,7 +226,8 @@ static void fetch_cb(void *arg)
     struct failure failure;
 
     if (rendezvous_get(client->rendezvous, RENDEZVOUS_RECORD, &reply->note,
-                       &reply->error) < 0)
+                       &reply->error) < 0 ||
+        rendezvous_watch(client->rendezvous, &reply->error) < 0)
         return;
     if (!strstr(buf_text(&reply->note), RECORD_END))
         text_wipe(&reply->note);
@@ -269,6 +270,24 @@ static void client_put_record(struct rendezvous_client *client,
     text_wipe(&text);
 }
 
+/* A slot that removes an earlier launch's record may remove this launch's
+ * instead.  NAMES are the notes, if the rendezvous can list them. */
+static bool record_is_lost(struct rendezvous *rendezvous,
+                           const struct strv *names)
+{
+    struct buf record = {0};
+    struct error ignored;
+
+    if (!rendezvous->may_lose_record)
+        return false;
+    if (rendezvous->list)
+        return !strv_contains(names, RENDEZVOUS_RECORD);
+    rendezvous_get(rendezvous, RENDEZVOUS_RECORD, &record, &ignored);
+    bool is_lost = record.length == 0;
+    text_wipe(&record);
+    return is_lost;
+}
+
 static void publish_cb(void *arg)
 {
     struct request *request = arg;
@@ -287,13 +306,10 @@ static void publish_cb(void *arg)
         rendezvous_get(rendezvous, RENDEZVOUS_CONNECT_ERROR, &reply->note,
                        &ignored);
     failure_notes_list(rendezvous, &names);
-    /* A slot that removes an earlier launch's withdrawn record may remove this
-     * launch's instead, which is then put again. */
     if (failure_notes_find_quit(rendezvous, &names, &request->failure))
         reply->error = request->failure.error;
-    else if (!client->is_published ||
-             (rendezvous->is_input &&
-              !strv_contains(&names, RENDEZVOUS_RECORD)))
+    else if (rendezvous_watch(rendezvous, &reply->error) == 0 &&
+             (!client->is_published || record_is_lost(rendezvous, &names)))
         client_put_record(client, &request->text, &reply->error);
     reply->is_published = client->is_published;
     strv_release(&names);

@@ -39,13 +39,6 @@ static int spool_fail(int code, struct error *error)
         chirp_strerror(code));
 }
 
-/* One shadow serves all slots, and does not respond while it reconnects. */
-static bool code_is_transient(int code)
-{
-    return code == CHIRP_BROKEN || code == CHIRP_BUSY ||
-           code == CHIRP_TRY_AGAIN || code == CHIRP_OFFLINE;
-}
-
 static int spool_read_attempt(struct spool *spool)
 {
     struct buf date = {0};
@@ -104,7 +97,7 @@ static int spool_put(struct rendezvous *rendezvous, const char *name,
 {
     int rc = CHIRP_TRY_AGAIN;
 
-    for (int i = 0; i < PUT_TRIES && code_is_transient(rc); i++)
+    for (int i = 0; i < PUT_TRIES && chirp_is_transient(rc); i++)
         rc = spool_transfer((struct spool *)rendezvous, name, text, NULL);
     return rc < 0 ? spool_fail(rc, error) : 0;
 }
@@ -114,7 +107,7 @@ static int spool_get(struct rendezvous *rendezvous, const char *name,
 {
     int rc = spool_transfer((struct spool *)rendezvous, name, NULL, text);
 
-    if (rc == 0 || rc == CHIRP_MISSING || code_is_transient(rc))
+    if (rc == 0 || rc == CHIRP_MISSING || chirp_is_transient(rc))
         return 0;
     return spool_fail(rc, error);
 }
@@ -211,6 +204,7 @@ struct rendezvous *rendezvous_spool_create(const char *directory,
         .disconnect = spool_close,
         .identity = xstrdup(directory),
         .is_input = true,
+        .may_lose_record = true,
     };
     spool->directory = xstrdup(directory);
     spool->config = xstrdup(chirp_config);

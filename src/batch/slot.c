@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "batch/condor.h"
+#include "batch/condor_gang.h"
 #include "batch/slurm.h"
 #include "host/host.h"
 #include "host/topology.h"
@@ -21,6 +22,7 @@ const struct batch_ops no_batch_ops = {
     .memory_hint = "raise request_memory",
     .memory_setting = "request_memory = ",
     .join_hint = BATCH_JOIN_HINT,
+    .slot_macro = "$(Node)",
     .join_seconds = BATCH_JOIN_SECONDS,
     .failed_join_seconds = 3,
 };
@@ -72,7 +74,8 @@ static bool request_uses_batch_slots(const struct slot_request *request)
 
 static enum slurm_role request_slurm_role(const struct slot_request *request)
 {
-    return request_uses_batch_slots(request) && !request->topology
+    return request_uses_batch_slots(request) && !request->topology &&
+                   !request->gang
                ? slurm_find_role()
                : SLURM_NONE;
 }
@@ -89,6 +92,8 @@ static int slot_describe(struct slot *slot, const struct slot_request *request,
 
     if (request->topology)
         return slot_describe_from_topology(slot, request->topology, error);
+    if (request->gang && request_uses_batch_slots(request))
+        return condor_describe_gang(slot, request->rendezvous_path, error);
     if (role != SLURM_NONE)
         return slurm_describe_slot(slot, role, request->rendezvous_path, error);
     return condor_describe_slot(slot, request_uses_batch_slots(request), error);
@@ -140,6 +145,7 @@ struct slot *slot_create(const struct slot_request *request,
     slot->host_cpus = host_online_cpus();
     slot->cpus = host_usable_cpus();
     if (slot_locate(slot, request, error) < 0) {
+        slot_finish(slot, error->status);
         slot_destroy(slot);
         return NULL;
     }
@@ -156,6 +162,7 @@ void slot_destroy(struct slot *slot)
         return;
     transfer_destroy(slot->transfer);
     rendezvous_destroy(slot->rendezvous);
+    gang_destroy(slot->gang);
     strv_release(&slot->addresses);
     strv_release(&slot->user_variables);
     cgroup_release(&slot->cgroup);
@@ -167,6 +174,14 @@ void slot_destroy(struct slot *slot)
     free(slot->chirp_config);
     free(slot->query_stem);
     free(slot);
+}
+
+/* After a checkpoint, HTCondor starts the launcher again in the same slot. */
+void slot_finish(const struct slot *slot, int status)
+{
+    if (slot->gang && !(slot->rendezvous && slot->rendezvous->is_stuck) &&
+        !(slot->checkpoint_status && status == slot->checkpoint_status))
+        gang_finish(slot->gang, slot->transfer, status);
 }
 
 bool slot_may_have_gpus(const struct slot *slot)
@@ -199,7 +214,7 @@ bool slot_shares_signal(const struct slot *slot, pid_t sender)
 /* The starter is the launcher's parent, or is outside its PID namespace. */
 bool slot_risks_unnoticed_eviction(const struct slot *slot, pid_t sender)
 {
-    return slot->index == 0 && slot->count > 1 &&
+    return slot->index == 0 && slot->count > 1 && !slot->gang &&
            transfer_is_whole_job(slot->transfer) &&
            transfer_waits_for_all(slot->transfer) &&
            (sender == 0 || sender == getppid());

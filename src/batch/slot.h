@@ -20,6 +20,7 @@
 /* The command-line options that affect the slot. */
 struct slot_request {
     bool local;                  /* --local */
+    bool gang;                   /* --gang */
     int local_slot_count;        /* --slots, or 0 */
     int index;                   /* --slot I/N */
     int count;                   /* N, or 0 */
@@ -27,6 +28,8 @@ struct slot_request {
     const char *topology;        /* --topology, or NULL */
     const char *gpus;            /* --gpus, or NULL */
 };
+
+struct gang;
 
 enum gpus_origin {
     GPUS_UNSTATED,    /* the slot has every GPU that it can see */
@@ -70,6 +73,7 @@ struct slot {
     int high_port;
     /* The names of the environment variables that the job ad sets. */
     struct strv user_variables;
+    struct gang *gang;         /* NULL unless the slot is one job of a gang */
     struct transfer *transfer; /* NULL unless HTCondor transfers files */
     int checkpoint_status;     /* checkpoint_exit_code, or 0 */
     /* The path of chirp's configuration, if this launcher speaks for the job.
@@ -89,6 +93,10 @@ bool slot_needs_frontend(const struct slot_request *request);
 struct slot *slot_create(const struct slot_request *request,
                          struct error *error);
 void slot_destroy(struct slot *slot);
+
+/* Tell the batch system that this launcher is about to exit with STATUS, and
+ * will not start again by itself.  This blocks. */
+void slot_finish(const struct slot *slot, int status);
 
 /* Return whether the slot has GPUs, or may turn out to have some. */
 bool slot_may_have_gpus(const struct slot *slot);

@@ -481,7 +481,10 @@ static int job_run_slot(const struct slot *slot, const struct config *given)
     job_close(&job);
     if (config.job.dry_run || config.job.check)
         transfer_abandon(slot->transfer);
-    return rejoins ? rejoin_exec(given->arguments) : job.status;
+    if (rejoins)
+        job.status = rejoin_exec(given->arguments);
+    slot_finish(slot, job.status);
+    return job.status;
 }
 
 static int job_run_local_slots(struct slot *slot, const struct config *config)

@@ -23,6 +23,7 @@ SPELLINGS='
 --wdir           | PCL_OPT_WDIR           | -wdir -wd --wd --chdir
 --output         | PCL_OPT_OUTPUT         | -output
 --label          | PCL_OPT_LABEL          | -label -l --tag-output -prepend-rank
+--gang           | PCL_OPT_GANG           | -gang
 --local          | PCL_OPT_LOCAL          | -local
 --slots          | PCL_OPT_SLOTS          | -slots
 --slot           | PCL_OPT_SLOT           | -slot
@@ -100,6 +101,8 @@ EFFECTS='
 --output         | (absent)    | output        | slot 0: 0 1, slot 1:
 --label          | (on)        | lines         | [0] text [1] text
 --label          | (absent)    | lines         | text text
+--gang           | (on)        | lone_slot     | status 125:
+--gang           | (absent)    | lone_slot     | status 0: 0
 --local          | (on)        | parallel_node | status 0: 0
 --local          | (absent)    | parallel_node | status 125:
 --slots          | 4           | one_per_slot  | 0 1 2 3
@@ -465,6 +468,8 @@ probe_small_slot() {
 }
 
 # The launcher is node 1 of a parallel job, and has no way to find node 0.
+probe_lone_slot() { outcome -n 1 "$@" printenv PCL_SLOT; }
+
 probe_parallel_node() {
     _CONDOR_NPROCS=2 _CONDOR_PROCNO=1 outcome -n 1 "$@" printenv PCL_SLOT
 }

@@ -68,6 +68,42 @@ submit() {
     submit_file job.sub
 }
 
+# submit_gang PROCS ARGUMENTS [LINE...]: like submit, for a gang of vanilla jobs.
+# All procs name the same files "out" and "err".  SPREAD is a LINE that puts
+# consecutive procs on different hosts.
+submit_gang() {
+    rm -f log out err out.* err.*
+    printf '%s\n' 'executable = /share/bin/pmix_condor_launch' "arguments = \"--gang $2\"" \
+        'should_transfer_files = yes' '+WantIOProxy = true' 'output = out' 'error = err' \
+        'log = log' "${@:3}" "queue $1" >job.sub
+    submit_file job.sub
+}
+
+# shellcheck disable=SC2034 # used by the test scripts
+SPREAD='requirements = Machine == strcat("n", ProcId % 3 + 1)'
+
+# gang_ends: prints how each proc of JOB has left the queue, one line for each in
+# the order of the procs: its exit status, "signal" or "removed".
+gang_ends() {
+    awk -F '[(.)]' -v job="$JOB" '$2 + 0 != job + 0 { next }
+        /^009 / { print $3 + 0, "removed" }
+        /^005 / { proc = $3 + 0; getline
+            print proc, match($0, /return value [0-9]+/) ? substr($0, RSTART + 13, RLENGTH - 13) : "signal" }' log |
+        sort -n | cut -d ' ' -f 2
+}
+
+# expect_gang_ends END...: waits until the queue is empty.  Each proc of JOB must
+# have ended as gang_ends prints it.
+expect_gang_ends() {
+    await queue_is_empty
+    expect_equal "$(gang_ends | xargs)" "$*"
+}
+
+# has_joined COUNT: succeeds if that many procs of JOB have joined its gang.
+has_joined() {
+    [[ $(user ap condor_q "$JOB.0" -af PclSlotsJoined) == "$1" ]]
+}
+
 submit_file() {
     # shellcheck disable=SC2034 # used by the test scripts
     JOB=$(user ap condor_submit -terse "$1" | cut -d . -f 1)

@@ -27,9 +27,9 @@ void transfer_check(const struct agent_context *context)
                   protocol_pack_notice(
                       NOTICE_STREAMS_CLASH,
                       "slots 0 and %d both write to '%s', so HTCondor may "
-                      "overwrite this output; put $(Node) in the submit file's "
+                      "overwrite this output; put %s in the submit file's "
                       "output and error names",
-                      slot->index, stream));
+                      slot->index, stream, slot->batch->slot_macro));
     if (missing.count > 0)
         mesh_send(
             context->mesh, 0,
