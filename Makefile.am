@@ -130,6 +130,7 @@ liblaunch_a_SOURCES = \
 	src/mesh/mesh_private.h \
 	src/mesh/message.c src/mesh/message.h \
 	src/mesh/net_probe.c src/mesh/net_probe.h \
+	src/mesh/successor.c src/mesh/successor.h \
 	src/mesh/tls.c src/mesh/tls.h \
 	src/mesh/tls_stream.c src/mesh/tls_stream.h \
 	src/mesh/tree.c src/mesh/tree.h \
@@ -149,6 +150,7 @@ liblaunch_a_SOURCES = \
 	src/sync/host_copy.c \
 	src/sync/manifest.c src/sync/manifest.h \
 	src/sync/merge.c src/sync/merge.h \
+	src/sync/restart.c \
 	src/sync/scatter.c \
 	src/sync/stage.c \
 	src/sync/stage_in.c \
@@ -296,6 +298,7 @@ liblaunch_a_SOURCES = \
 	src/job/leader/leader_files.c \
 	src/job/leader/leader_logic.c src/job/leader/leader_logic.h \
 	src/job/leader/leader_logic_faults.c \
+	src/job/leader/leader_logic_restart.c \
 	src/job/leader/leader_logic_private.h \
 	src/job/leader/leader_logic_worlds.c \
 	src/job/leader/leader_output.h \

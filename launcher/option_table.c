@@ -269,6 +269,14 @@ static const char *set_timeout(struct options *options, const char *value)
                : NULL;
 }
 
+static const char *set_restarts(struct options *options, const char *value)
+{
+    return text_to_int(value, 0, 1000000, &options->config.job.restart_limit) <
+                   0
+               ? "a number of restarts from 0 to 1000000"
+               : NULL;
+}
+
 static const char *set_keep_going(struct options *options, const char *value)
 {
     options->config.world.keep_going = true;
@@ -612,6 +620,13 @@ const struct option_entry option_table[] = {
      .group = OPTION_GROUP_FAILURES,
      .help = "end the job if the ranks run for longer than TIME",
      .default_text = "0 (no limit)"},
+    {.name = "restarts",
+     .value_name = "N",
+     .set = set_restarts,
+     .group = OPTION_GROUP_FAILURES,
+     .help = "after a failed rank, or a lost slot of a gang, start the ranks "
+             "again, up to N times",
+     .default_text = "0"},
     {.name = "keep-going",
      .set = set_keep_going,
      .group = OPTION_GROUP_FAILURES,

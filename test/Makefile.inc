@@ -20,7 +20,7 @@ end_to_end_tests = \
 	test/e2e/clients.t test/e2e/joining.t test/e2e/shm_files.t test/e2e/statuses.t \
 	test/e2e/pmix_services.t test/e2e/dynamic.t test/e2e/compat_options.t \
 	test/e2e/interface.t test/e2e/inherited_signals.t test/e2e/life_cycle.t \
-	test/e2e/inherited_env.t test/e2e/status.t \
+	test/e2e/inherited_env.t test/e2e/status.t test/e2e/restarts.t \
 	test/e2e/sync.t test/e2e/steps.t test/e2e/step_files.t test/e2e/gpus.t \
 	test/e2e/rules.t test/e2e/buffering.t test/e2e/stacks.t test/e2e/usage.t
 
@@ -106,6 +106,7 @@ EXTRA_DIST += $(end_to_end_tests) test/e2e/slow_notices.t test/e2e/conda.t \
 	test/programs/stack_cases.c \
 	test/programs/mpi_latency.c test/programs/mpi_start.c test/programs/mpi_window.c \
 	test/programs/mpi_dynamic.c test/programs/shmem_ring.c \
+	test/programs/mpi_resume.c \
 	test/programs/mpi_print.c test/programs/mpi_print.f90 \
 	test/programs/use_memory.py \
 	test/programs/futures.py test/programs/fake_nvml.c \

@@ -18,6 +18,7 @@ static const char *const names[JOB_ATTR_COUNT] = {
     [JOB_ATTR_FAILURE] = "PclFailure",
     [JOB_ATTR_PEAK_MEMORY] = "PclPeakMemory",
     [JOB_ATTR_GANG_FILES] = "PclGangFiles",
+    [JOB_ATTR_RESTARTS] = "PclRestarts",
 };
 
 struct job_attrs {

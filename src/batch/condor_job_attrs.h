@@ -22,6 +22,7 @@ enum job_attr {
     JOB_ATTR_PEAK_MEMORY,
     JOB_ATTR_LABEL, /* follows from JOB_ATTR_SLOTS_JOINED */
     JOB_ATTR_GANG_FILES,
+    JOB_ATTR_RESTARTS,
     JOB_ATTR_COUNT
 };
 

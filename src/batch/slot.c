@@ -133,6 +133,24 @@ static int slot_locate(struct slot *slot, const struct slot_request *request,
     return slot_open_directory(slot, request->rendezvous_path, error);
 }
 
+/* Give a launcher that has executed itself a rendezvous of its own, which holds
+ * the record that it has brought. */
+static int slot_resume(struct slot *slot, const struct slot_request *request,
+                       struct error *error)
+{
+    if (slot->is_simulated)
+        slot->index = request->former_index;
+    slot->has_record = request->record->length > 0;
+    if (!slot->has_record)
+        return 0;
+    rendezvous_destroy(slot->rendezvous);
+    slot->rendezvous = rendezvous_memfd_create(error);
+    return slot->rendezvous
+               ? rendezvous_put(slot->rendezvous, RENDEZVOUS_RECORD,
+                                request->record, error)
+               : -1;
+}
+
 struct slot *slot_create(const struct slot_request *request,
                          struct error *error)
 {
@@ -144,7 +162,9 @@ struct slot *slot_create(const struct slot_request *request,
     slot->host = host_name();
     slot->host_cpus = host_online_cpus();
     slot->cpus = host_usable_cpus();
-    if (slot_locate(slot, request, error) < 0) {
+    slot->is_restarted = request->record != NULL;
+    if (slot_locate(slot, request, error) < 0 ||
+        (slot->is_restarted && slot_resume(slot, request, error) < 0)) {
         slot_finish(slot, error->status);
         slot_destroy(slot);
         return NULL;
@@ -182,6 +202,11 @@ void slot_finish(const struct slot *slot, int status)
     if (slot->gang && !(slot->rendezvous && slot->rendezvous->is_stuck) &&
         !(slot->checkpoint_status && status == slot->checkpoint_status))
         gang_finish(slot->gang, slot->transfer, status);
+}
+
+bool slot_can_return(const struct slot *slot)
+{
+    return slot->gang && slot->count > 1;
 }
 
 bool slot_may_have_gpus(const struct slot *slot)

@@ -27,6 +27,10 @@ struct slot_request {
     const char *rendezvous_path; /* --rendezvous, or NULL */
     const char *topology;        /* --topology, or NULL */
     const char *gpus;            /* --gpus, or NULL */
+    /* In a launcher that has executed itself for a restart: its slot, and slot
+     * 0's record, which is empty if the rendezvous is to be used. */
+    const struct buf *record; /* NULL in any other launcher */
+    int former_index;
 };
 
 struct gang;
@@ -49,6 +53,8 @@ struct slot {
     int application;       /* which queue statement this slot came from */
     bool cpus_are_granted; /* by a batch system, so CPUS is a limit */
     bool is_simulated;     /* --slots: all slots share this host and stderr */
+    bool is_restarted;     /* this launcher has executed itself for a restart */
+    bool has_record; /* and it has slot 0's record in place of a rendezvous */
     struct rendezvous *rendezvous; /* may be NULL in a job of one slot */
     struct strv addresses;         /* the batch system's own IP addresses */
     struct gpus gpus;
@@ -97,6 +103,10 @@ void slot_destroy(struct slot *slot);
 /* Tell the batch system that this launcher is about to exit with STATUS, and
  * will not start again by itself.  This blocks. */
 void slot_finish(const struct slot *slot, int status);
+
+/* Return whether the batch system runs an evicted slot of this job again, while
+ * the others keep running. */
+bool slot_can_return(const struct slot *slot);
 
 /* Return whether the slot has GPUs, or may turn out to have some. */
 bool slot_may_have_gpus(const struct slot *slot);

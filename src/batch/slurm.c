@@ -171,8 +171,9 @@ static int slurm_describe_node(struct slot *slot, struct error *error)
     unsetenv(SLURM_GRANT_GPUS);
     unsetenv(SLURM_GRANT_TASKS);
     unsetenv(SLURM_GRANT_CPUS);
-    slot->rendezvous = rendezvous_srun_create(slot->index, slot->count,
-                                              getenv("SLURM_STEP_ID"));
+    if (!slot->is_restarted)
+        slot->rendezvous = rendezvous_srun_create(slot->index, slot->count,
+                                                  getenv("SLURM_STEP_ID"));
     return 0;
 }
 

@@ -197,6 +197,7 @@ struct environment *environment_create(const struct environment_config *config)
     environment_divide_threads(environment);
     strv_setenv(variables, "PCL_HOSTFILE", config->hostfile);
     strv_setenv_int(variables, "PCL_SLOT", config->slot->index);
+    strv_setenv_int(variables, "PCL_RESTART", config->restart);
     strv_setenv_int(variables, "PCL_SIZE", config->plan->rank_count);
     strv_setenv_int(variables, "PMI_SIZE", config->plan->rank_count);
     strv_setenv_int(variables, "OMPI_COMM_WORLD_SIZE",

@@ -24,6 +24,7 @@ struct environment_config {
     const struct strv *app_exports;
     const char *directory;  /* from --wdir, or NULL */
     bool has_cpus_per_rank; /* -c was given */
+    int restart;            /* how often the job has been restarted */
     bool verbose;           /* log each variable that is set, and why */
 };
 

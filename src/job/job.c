@@ -39,7 +39,9 @@ struct job {
     const struct slot *slot;
     enum job_state state;
     int status;
-    bool is_checkpoint; /* the job is to start again in the same slots */
+    enum sequel sequel;
+    int end_signal;        /* the last terminating signal, or 0 */
+    struct rejoin *rejoin; /* from the last attempt, and then for the next */
     struct session_dir *session_dir;
     struct watchdog *watchdog;
     struct event_base *loop;
@@ -80,8 +82,10 @@ static void job_disconnect(struct job *job, const struct error *error)
 {
     if (job_is_ending(job))
         return;
-    /* With --slots, another launcher reports the loss on the same stderr. */
-    if (!job->slot->is_simulated || error->status != STATUS_SLOT_LOST) {
+    /* With --slots, another launcher reports the loss on the same stderr.
+     * Slot 0 reports one that leads to another attempt. */
+    if ((!job->slot->is_simulated || error->status != STATUS_SLOT_LOST) &&
+        job->sequel == SEQUEL_NONE) {
         char *text = error_describe(error);
 
         agent_log_msg(job->agent, text);
@@ -189,6 +193,14 @@ static void joined_cb(void *arg)
     agent_join(job->agent, &job->config_error, job->record_reads);
 }
 
+/* Slot 0 may wait for a slot of a gang that it has lost, and then says so at
+ * the rendezvous. */
+static bool job_may_be_awaited(const struct job *job)
+{
+    return slot_can_return(job->slot) && !job_is_ending(job) &&
+           !job->end_signal && agent_may_run_again(job->agent);
+}
+
 static void lost_cb(int slot, const char *reason, void *arg)
 {
     struct job *job = arg;
@@ -201,6 +213,8 @@ static void lost_cb(int slot, const char *reason, void *arg)
     error_set_status(&error, STATUS_SLOT_LOST,
                      "slot %d lost slot %d: %s; ending this slot's ranks",
                      job->slot->index, slot, reason);
+    if (job_may_be_awaited(job))
+        job->sequel = SEQUEL_REJOIN;
     job_disconnect(job, &error);
 }
 
@@ -232,17 +246,21 @@ static int receive_cb(struct message *message, void *arg)
         return job->leader ? leader_receive(job->leader, message) : -1;
     if (job_is_ending(job))
         return 0;
+    if (message->kind == JOB_DISCOVER)
+        event_add(job->signal_event, NULL);
     if (message->kind != JOB_EXIT)
         return agent_receive(job->agent, message);
     if (protocol_unpack(message, &msg) < 0)
         return -1;
-    job->is_checkpoint = msg.rejoins;
+    job->sequel = (enum sequel)msg.sequel;
     job_leave(job, msg.status);
     return 0;
 }
 
 static void job_on_signal(struct job *job, int signo, pid_t sender)
 {
+    if (signals_is_terminating(signo))
+        job->end_signal = signo;
     if (signo == SIGCHLD) {
         agent_reap(job->agent);
     } else if (job->state == JOB_STATE_CONNECTED) {
@@ -300,7 +318,10 @@ static int job_open_loop(struct job *job, struct error *error)
         return error_set_errno(error, "cannot create the event loop");
     job->signal_event = xcheck(event_new(job->loop, job->signal_fd,
                                          EV_READ | EV_PERSIST, signal_cb, job));
-    event_add(job->signal_event, NULL);
+    /* Without a rendezvous, slots that have yet to join could not learn that a
+     * signal has ended the job.  It therefore stays pending until DISCOVER. */
+    if (!job->slot->has_record)
+        event_add(job->signal_event, NULL);
     job->join_deadline = timer_create_oneshot(job->loop, join_deadline_cb, job);
     return 0;
 }
@@ -327,6 +348,7 @@ static int job_open_mesh(struct job *job, struct error *error)
                                                : job->slot->high_port,
                 .filter = slot_address_filter(job->slot, options->network),
             },
+        .entry = &job->rejoin->successor,
     };
 
     job->mesh = mesh_create(job->loop, &config, &ops, job, error);
@@ -397,6 +419,8 @@ static int job_open(struct job *job, struct error *error)
     job->rpc = rpc_create(job->loop, job->mesh);
     job->file_sync =
         file_sync_create(job->loop, job->mesh, job->rpc, job->slot);
+    file_sync_take_over(job->file_sync, &job->rejoin->files);
+    rejoin_release(job->rejoin);
     job->agent = agent_create(
         &(struct agent_config){job->loop, job->mesh, job->rpc, job->file_sync,
                                config, job->slot, job->session_dir,
@@ -438,14 +462,43 @@ static _Noreturn void job_exit_at_once(const struct job *job)
     _exit(job->status);
 }
 
-static void job_close(struct job *job)
+/* Return whether this launcher is to execute itself.  One that is being evicted
+ * must exit, for HTCondor to start it elsewhere. */
+static bool job_rejoins(const struct job *job)
 {
+    if (job->end_signal && slot_can_return(job->slot) && job->slot->index != 0)
+        return false;
+    return sequel_is_attempt(job->sequel) ||
+           (job->sequel == SEQUEL_CHECKPOINT &&
+            file_sync_rejoins(job->file_sync));
+}
+
+static void job_prepare_restart(const struct job *job)
+{
+    struct rejoin *rejoin = job->rejoin;
+
+    rejoin->slot = job->slot->index;
+    rejoin->successor = mesh_take_successor(job->mesh);
+    if (job->leader)
+        rejoin->attempt = leader_next_attempt(job->leader);
+    else
+        rejoin->attempt.restart += job->sequel == SEQUEL_RESTART;
+}
+
+static void job_close(struct job *job, bool rejoins)
+{
+    job->rejoin->is_restart = rejoins && sequel_is_attempt(job->sequel);
+    if (job->rejoin->is_restart)
+        job_prepare_restart(job);
     rendezvous_client_destroy(job->rendezvous);
     leader_destroy(job->leader);
     bool is_stuck = !agent_destroy(job->agent);
     is_stuck |= !file_sync_close(job->file_sync);
-    file_sync_finish(job->file_sync, job->slot, &job->config->job.sync,
-                     job->is_checkpoint);
+    if (job->rejoin->is_restart && !is_stuck)
+        file_sync_hand_over(job->file_sync, &job->rejoin->files);
+    else
+        file_sync_finish(job->file_sync, job->slot, &job->config->job.sync,
+                         job->sequel == SEQUEL_CHECKPOINT);
     if (is_stuck)
         job_exit_at_once(job);
     file_sync_destroy(job->file_sync);
@@ -462,10 +515,20 @@ static void job_close(struct job *job)
     free(job->last_error);
 }
 
-static int job_run_slot(const struct slot *slot, const struct config *given)
+/* A signal that came too late for this attempt stays pending for the next. */
+static int job_exec(const struct job *job)
+{
+    if (job->end_signal)
+        kill(getpid(), job->end_signal);
+    return rejoin_exec(job->rejoin);
+}
+
+static int job_run_slot(const struct slot *slot, const struct config *given,
+                        struct rejoin *rejoin)
 {
     const struct config config = config_complete(given, slot);
-    struct job job = {.config = &config, .slot = slot, .signal_fd = -1};
+    struct job job = {
+        .config = &config, .slot = slot, .rejoin = rejoin, .signal_fd = -1};
     struct error error = {0};
 
     topology_prepare(slot_may_have_gpus(slot));
@@ -477,27 +540,28 @@ static int job_run_slot(const struct slot *slot, const struct config *given)
     } else {
         event_base_dispatch(job.loop);
     }
-    bool rejoins = job.is_checkpoint && file_sync_rejoins(job.file_sync);
-    job_close(&job);
+    bool rejoins = job_rejoins(&job);
+    job_close(&job, rejoins);
+    if (rejoins)
+        job.status = job_exec(&job);
     if (config.job.dry_run || config.job.check)
         transfer_abandon(slot->transfer);
-    if (rejoins)
-        job.status = rejoin_exec(given->arguments);
     slot_finish(slot, job.status);
     return job.status;
 }
 
-static int job_run_local_slots(struct slot *slot, const struct config *config)
+static int job_run_local_slots(struct slot *slot, const struct config *config,
+                               struct rejoin *rejoin)
 {
     int status = 0;
 
     if (slot->count > 1)
         tls_prepare();
-    return local_slots_fork(slot, &status) ? job_run_slot(slot, config)
+    return local_slots_fork(slot, &status) ? job_run_slot(slot, config, rejoin)
                                            : status;
 }
 
-int job_run(const struct config *config)
+static int job_run_attempt(const struct config *config, struct rejoin *rejoin)
 {
     bool is_frontend = slot_needs_frontend(&config->slot);
     struct error error;
@@ -513,11 +577,28 @@ int job_run(const struct config *config)
         error = config->config_error.status ? config->config_error : error;
         log_error(&error);
         status = error.status;
-    } else if (slot->is_simulated) {
-        status = job_run_local_slots(slot, config);
+    } else if (slot->is_simulated && !slot->is_restarted) {
+        status = job_run_local_slots(slot, config, rejoin);
     } else {
-        status = job_run_slot(slot, config);
+        status = job_run_slot(slot, config, rejoin);
     }
     slot_destroy(slot);
+    return status;
+}
+
+int job_run(const struct config *given)
+{
+    struct config config = *given;
+    struct rejoin rejoin;
+    struct error error;
+    int rc = rejoin_load(&rejoin, &error);
+
+    config.attempt = rejoin.attempt;
+    config.slot.record = rejoin.is_restart ? &rejoin.successor.record : NULL;
+    config.slot.former_index = rejoin.slot;
+    if (rc < 0)
+        log_error(&error);
+    int status = rc < 0 ? error.status : job_run_attempt(&config, &rejoin);
+    rejoin_release(&rejoin);
     return status;
 }

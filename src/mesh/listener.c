@@ -141,7 +141,7 @@ int listener_port_of(int fd)
     return ntohs(address.sin6_port);
 }
 
-static char *socket_contact(int fd, const struct listener_config *config)
+char *listener_describe(int fd, const struct listener_config *config)
 {
     struct contact contact = {.network = network_namespace_id(),
                               .port = listener_port_of(fd)};
@@ -159,14 +159,9 @@ static char *socket_contact(int fd, const struct listener_config *config)
 }
 
 struct listener *listener_create(struct event_base *loop, struct tls *tls,
-                                 const struct listener_config *config,
-                                 const struct listener_ops *ops, void *arg,
-                                 struct error *error)
+                                 int fd, const struct listener_config *config,
+                                 const struct listener_ops *ops, void *arg)
 {
-    int fd = listener_open_socket(config, error);
-
-    if (fd < 0)
-        return NULL;
     struct listener *listener = xcalloc(1, sizeof(*listener));
     int room = host_spare_descriptors() / 2 + 1;
     listener->unauthenticated_limit =
@@ -175,7 +170,7 @@ struct listener *listener_create(struct event_base *loop, struct tls *tls,
     listener->tls = tls;
     listener->ops = ops;
     listener->arg = arg;
-    listener->contact = socket_contact(fd, config);
+    listener->contact = listener_describe(fd, config);
     listener->socket = xcheck(evconnlistener_new(
         loop, accept_cb, listener,
         LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd));

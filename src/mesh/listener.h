@@ -31,12 +31,15 @@ int listener_open_socket(const struct listener_config *config,
 /* Return the TCP port to which FD is bound. */
 int listener_port_of(int fd);
 
-/* Return NULL with ERROR set on failure.  The callbacks may destroy the
- * listener. */
+/* Return the addresses of the socket FD as contact_format() gives them.  The
+ * caller frees the result. */
+char *listener_describe(int fd, const struct listener_config *config);
+
+/* This takes over FD, a socket from listener_open_socket().  The callbacks may
+ * destroy the listener. */
 struct listener *listener_create(struct event_base *loop, struct tls *tls,
-                                 const struct listener_config *config,
-                                 const struct listener_ops *ops, void *arg,
-                                 struct error *error);
+                                 int fd, const struct listener_config *config,
+                                 const struct listener_ops *ops, void *arg);
 void listener_destroy(struct listener *listener);
 
 /* Return the listener's addresses as contact_format() gives them.  The result

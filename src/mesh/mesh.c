@@ -90,13 +90,15 @@ void mesh_cut_off(struct mesh *mesh, int slot, const char *reason)
         mesh_send(mesh, MESSAGE_TO_ALL, mesh_loss_message(slot, reason));
 }
 
-static int mesh_on_lost(struct mesh *mesh, struct reader *reader)
+/* A slot reports its own loss only if it cannot reach its parent. */
+static int mesh_on_lost(struct mesh *mesh, int from, struct reader *reader)
 {
     int slot = reader_int(reader, 0, mesh->slot_count - 1);
     const char *reason = reader_string(reader, ERROR_TEXT_MAX);
 
     if (!reader_finished(reader))
         return -1;
+    mesh->is_blocked |= from == slot;
     mesh->ops->lost(slot, reason, mesh->arg);
     return 0;
 }
@@ -116,7 +118,9 @@ static int mesh_channel_cb(struct message *message, void *arg)
     struct reader reader = message_reader(message);
 
     if (message->kind == MESH_LOST)
-        return mesh_on_lost(arg, &reader);
+        return mesh_on_lost(arg, message->from, &reader);
+    if (message->kind == MESH_SUCCESSOR && message->from == 0)
+        return mesh_on_successor(arg, &reader);
     if (message->kind == MESH_TOPOLOGY && message->from == 0)
         return mesh_on_topology(arg, &reader);
     return -1;
@@ -234,11 +238,11 @@ void mesh_close(struct mesh *mesh)
     mesh_check_closed(mesh);
 }
 
-static int mesh_open(struct mesh *mesh, const struct listener_config *config,
+static int mesh_open(struct mesh *mesh, struct successor *entry,
                      struct error *error)
 {
     mesh->tls = tls_create(mesh->slot, error);
-    if (!mesh->tls || mesh_accept_open(mesh, config, error) < 0)
+    if (!mesh->tls || mesh_accept_open(mesh, entry, error) < 0)
         return -1;
     /* Child slots must wait for mesh_admit() at slot 0, and elsewhere until we
      * have an uplink for their messages. */
@@ -266,13 +270,15 @@ struct mesh *mesh_create(struct event_base *loop,
     mesh->ops = ops;
     mesh->arg = arg;
     mesh->parent = -1;
+    mesh->listener_config = config->listener;
+    mesh->successor.socket = -1;
     mesh->tree = tree_create(config->slot_count);
     LIST_INIT(&mesh->child_links);
     STAILQ_INIT(&mesh->local_messages);
     mesh->local_delivery = timer_create_oneshot(loop, local_delivery_cb, mesh);
     mesh->close_deadline = timer_create_oneshot(loop, close_deadline_cb, mesh);
     mesh_subscribe(mesh, CHANNEL_MESH, mesh_channel_cb, mesh);
-    if (mesh->slot_count > 1 && mesh_open(mesh, &config->listener, error) < 0) {
+    if (mesh->slot_count > 1 && mesh_open(mesh, config->entry, error) < 0) {
         mesh_destroy(mesh);
         return NULL;
     }
@@ -295,6 +301,7 @@ void mesh_destroy(struct mesh *mesh)
     timer_destroy(mesh->close_deadline);
     tree_destroy(mesh->tree);
     tls_destroy(mesh->tls);
+    successor_release(&mesh->successor);
     free(mesh);
 }
 
@@ -318,6 +325,11 @@ void mesh_subscribe(struct mesh *mesh, enum channel channel,
 int mesh_first_on_host(const struct mesh *mesh, int slot)
 {
     return tree_first_on_host(mesh->tree, slot);
+}
+
+bool mesh_is_blocked(const struct mesh *mesh)
+{
+    return mesh->is_blocked;
 }
 
 int mesh_slot(const struct mesh *mesh)

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "mesh/listener.h"
 #include "mesh/message.h"
+#include "mesh/successor.h"
 
 enum { MESH_TAG_SIZE = 17 };
 
@@ -26,7 +27,10 @@ struct mesh_config {
     /* Shape the tree by hosts; see tree.h.  That costs a second connection for
      * most slots, and pays only if much data is broadcast. */
     bool follows_hosts;
-    struct listener_config listener;
+    struct listener_config listener; /* its filter must outlive the mesh */
+    /* The successor that the last mesh has opened, or NULL.  Slot 0 takes over
+     * its socket and its secret. */
+    struct successor *entry;
 };
 
 struct mesh_ops {
@@ -90,6 +94,17 @@ void mesh_seal(struct mesh *mesh);
 /* Stop joining and accepting, and wait a few seconds at most for the child
  * slots to exit.  No further message or loss is reported. */
 void mesh_close(struct mesh *mesh);
+
+/* Open the successor, and tell every slot.  Later urgent messages arrive after
+ * that.  Only for slot 0.  Return 0, or -1 with ERROR set. */
+int mesh_open_successor(struct mesh *mesh, struct error *error);
+
+/* Return the successor, which may be empty.  The caller releases it. */
+struct successor mesh_take_successor(struct mesh *mesh);
+
+/* Return whether a slot was lost because it could not connect to its parent,
+ * which another try would not change.  Only for slot 0. */
+bool mesh_is_blocked(const struct mesh *mesh);
 
 /* Set the handler of CHANNEL.  With a NULL CALLBACK, which is the initial
  * state, the channel's messages are dropped. */

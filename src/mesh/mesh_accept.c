@@ -179,20 +179,38 @@ static void failed_cb(const struct error *error, void *arg)
     mesh->ops->failed(error, mesh->arg);
 }
 
-int mesh_accept_open(struct mesh *mesh, const struct listener_config *config,
+static void mesh_choose_secret(struct mesh *mesh, const struct buf *record)
+{
+    struct contact_record given = {0};
+
+    if (record && contact_record_parse(&given, record) == 0)
+        memcpy(mesh->secret, given.secret, sizeof(mesh->secret));
+    else
+        text_randomize(mesh->secret, sizeof(mesh->secret));
+    contact_record_release(&given);
+    tls_set_secret(mesh->tls, mesh->secret);
+}
+
+int mesh_accept_open(struct mesh *mesh, struct successor *entry,
                      struct error *error)
 {
     static const struct listener_ops ops = {accepted_cb, failed_cb};
+    const struct listener_config *config = &mesh->listener_config;
+    int fd = entry ? entry->socket : -1;
 
     if (mesh->slot == 0) {
-        text_randomize(mesh->secret, sizeof(mesh->secret));
-        tls_set_secret(mesh->tls, mesh->secret);
+        mesh_choose_secret(mesh, fd >= 0 ? &entry->record : NULL);
         mesh->contacts = xcalloc((size_t)mesh->slot_count, sizeof(char *));
     } else if (mesh->slot_count <= TREE_FANOUT + 1 && !mesh->follows_hosts) {
         return 0; /* all slots are children of slot 0 */
     }
-    mesh->listener =
-        listener_create(mesh->loop, mesh->tls, config, &ops, mesh, error);
+    if (fd >= 0)
+        entry->socket = -1;
+    else
+        fd = listener_open_socket(config, error);
+    if (fd >= 0)
+        mesh->listener =
+            listener_create(mesh->loop, mesh->tls, fd, config, &ops, mesh);
     if (mesh->listener && mesh->slot == 0)
         mesh_note_host(mesh, 0, listener_contact(mesh->listener));
     return mesh->listener || mesh->slot != 0 ? 0 : -1;

@@ -24,8 +24,9 @@ enum mesh_kind {
     MESH_REFUSE,  /* reason */
     MESH_ATTACH,
     MESH_GOODBYE,
-    MESH_TOPOLOGY, /* the tree */
-    MESH_LOST,     /* slot, reason */
+    MESH_TOPOLOGY,  /* the tree */
+    MESH_LOST,      /* slot, reason */
+    MESH_SUCCESSOR, /* the next mesh's record */
 };
 
 /* A link to a child slot. */
@@ -58,11 +59,14 @@ struct mesh {
 
     struct tls *tls;
     struct listener *listener;
+    struct listener_config listener_config;
+    struct successor successor;
     struct join *join;
     struct tree *tree;
     bool follows_hosts;
     bool is_sealed;
     bool is_closing;
+    bool is_blocked;
 
     struct link *uplink;
     int parent;
@@ -106,6 +110,11 @@ void mesh_report_lost(struct mesh *mesh, int slot, const char *reason);
 /* Finish a pending mesh_close() if no child link remains. */
 void mesh_check_closed(struct mesh *mesh);
 
+/* successor.c */
+
+/* Keep the record of a MESH_SUCCESSOR.  Return -1 if it is malformed. */
+int mesh_on_successor(struct mesh *mesh, struct reader *reader);
+
 /* mesh_join.c */
 
 struct join *join_create(struct mesh *mesh);
@@ -114,8 +123,8 @@ void join_destroy(struct join *join);
 /* mesh_accept.c */
 
 /* Listen, if this slot can have children.  A failure sets ERROR, but returns -1
- * only at slot 0. */
-int mesh_accept_open(struct mesh *mesh, const struct listener_config *config,
+ * only at slot 0.  ENTRY is that of struct mesh_config. */
+int mesh_accept_open(struct mesh *mesh, struct successor *entry,
                      struct error *error);
 
 /* Close the listener, and wipe the record's copy of the secret. */

@@ -85,9 +85,8 @@ bool file_sync_excludes_cb(const char *path, const void *arg)
            sync_options_exclude(&sync->options, path);
 }
 
-static bool file_sync_scan(const struct file_sync *sync,
-                           struct manifest *manifest,
-                           struct file_errors *errors)
+bool file_sync_scan(const struct file_sync *sync, struct manifest *manifest,
+                    struct file_errors *errors)
 {
     struct file_source *source =
         file_source_create_local(sync->home, sync->home, LINKS_KEEP);
@@ -103,11 +102,12 @@ static bool file_sync_scan(const struct file_sync *sync,
 
 /* A file that could not be listed must not be taken for a removed one. */
 void file_sync_scan_changes(const struct file_sync *sync,
+                            const struct manifest *base,
                             struct manifest *changes,
                             struct file_errors *errors)
 {
     file_sync_scan(sync, changes, errors);
-    manifest_subtract(changes, &sync->snapshot, errors->count == 0);
+    manifest_subtract(changes, base, errors->count == 0);
 }
 
 /* The removal of one link can leave another without its target. */
@@ -280,6 +280,7 @@ int file_sync_configure(struct file_sync *sync,
     sync->is_configured = true;
     sync->options.mode = options->mode;
     sync->options.has_steps = options->has_steps;
+    sync->options.is_restart = options->is_restart;
     strv_extend(&sync->options.excludes, options->excludes.items);
     strv_extend(&sync->options.broadcasts, options->broadcasts.items);
     sync->stall_seconds = STALL_PEER_TIMEOUTS * peer_timeout;
@@ -335,7 +336,7 @@ static bool broadcast_is_output(const struct file_sync *sync, const char *path,
 {
     return sync && !sync_options_exclude(&sync->options, path) &&
            (strv_contains(&sync->changed_inputs, path) ||
-            !manifest_find_unchanged(&sync->snapshot, path, info));
+            !manifest_find_unchanged(file_sync_origin(sync), path, info));
 }
 
 /* Without a list of outputs, HTCondor would take these for new files, and write
@@ -354,14 +355,17 @@ static void broadcasts_remove(const struct sync_options *options,
 }
 
 /* If HTCondor waits for every slot, it can still return the files that have not
- * reached slot 0.  Otherwise it might cut them short.  With a script, it never
- * may, as they include old copies of slot 0's.  After a checkpoint it
- * opens the same stdout and stderr files again, so those get no stand-ins. */
+ * reached slot 0.  Otherwise it might cut them short.  With a script or after a
+ * restart, it never may, as they include old copies of slot 0's.  After a
+ * checkpoint it opens the same stdout and stderr files again, so those get no
+ * stand-ins. */
 void file_sync_finish(const struct file_sync *sync, const struct slot *slot,
                       const struct sync_options *options, bool is_checkpoint)
 {
     const struct transfer *transfer = slot->transfer;
-    bool has_snapshot = sync && sync->has_snapshot && sync->is_in_scratch;
+    bool has_snapshot =
+        sync && ((sync->has_snapshot && sync->is_in_scratch) ||
+                 (sync->has_origin && transfer_is_whole_job(transfer)));
 
     if (sync && sync->is_configured)
         options = &sync->options;
@@ -379,7 +383,8 @@ void file_sync_finish(const struct file_sync *sync, const struct slot *slot,
     if (slot->index != 0 && !is_checkpoint &&
         (options->has_steps ||
          (!transfer_is_separate(transfer) &&
-          ((sync && sync->is_delivered) || !transfer_waits_for_all(transfer)))))
+          ((sync && sync->is_delivered) || options->is_restart ||
+           !transfer_waits_for_all(transfer)))))
         free(transfer_withdraw(transfer, true));
     transfer_fill_missing(transfer);
 }
@@ -397,6 +402,9 @@ void file_sync_destroy(struct file_sync *sync)
     tracker_destroy(sync->tracker);
     free(sync->is_peer);
     manifest_release(&sync->snapshot);
+    manifest_release(&sync->origin);
+    manifest_release(&sync->base);
+    manifest_release(&sync->leftovers);
     strv_release(&sync->changed_inputs);
     sync_options_release(&sync->options);
     free(sync->is_lost);

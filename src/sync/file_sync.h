@@ -47,6 +47,12 @@ bool file_sync_close(struct file_sync *sync);
 void file_sync_finish(const struct file_sync *sync, const struct slot *slot,
                       const struct sync_options *options, bool is_checkpoint);
 
+/* Call this instead if the launcher is to start again for a restart.  It
+ * appends to OUT the STATE that the next launcher passes to the second
+ * function, before any other.  An empty STATE is that of a first attempt. */
+void file_sync_hand_over(const struct file_sync *sync, struct buf *out);
+void file_sync_take_over(struct file_sync *sync, const struct buf *state);
+
 void file_sync_destroy(struct file_sync *sync);
 
 /* The remaining functions are for slot 0, which runs one stage at a time. */
@@ -60,16 +66,19 @@ struct stage_result {
 /* This is called once, from the event loop. */
 typedef void (*stage_f)(const struct stage_result *result, void *arg);
 
-/* Send the slots their inputs.  INVENTORIES are borrowed, for the hosts' names.
- * Return false, and do not call DONE, if there is nothing to do. */
+/* Send the slots their inputs, and the files of any earlier attempts.
+ * INVENTORIES are borrowed, for the hosts' names.  Return false, and do not
+ * call DONE, if there is nothing to do. */
 bool file_sync_stage_in(struct file_sync *sync,
                         const struct inventory *inventories, stage_f done,
                         void *arg);
 
+enum stage_purpose { STAGE_FOR_END, STAGE_FOR_CHECKPOINT, STAGE_FOR_RESTART };
+
 /* Gather the slots' files, with the same result.  At a checkpoint, all slots
  * then get the merged files, since they will run again in the same directories.
  */
-bool file_sync_stage_out(struct file_sync *sync, bool is_checkpoint,
+bool file_sync_stage_out(struct file_sync *sync, enum stage_purpose purpose,
                          stage_f done, void *arg);
 
 /* Before a step of a job script, give the SLOTS that are marked what has

@@ -55,14 +55,16 @@ void gather_cancel(struct gather *gather)
 /* A file that another step is still writing waits for that step's end.  A file
  * that fails to arrive fails the step, and is not sent again until it changes.
  */
-static void gather_list_tracked(const struct gather *gather,
-                                struct manifest *changes,
-                                struct file_errors *errors)
+void gather_list_changes(const struct file_sync *sync, bool is_last,
+                         struct manifest *changes, struct file_errors *errors)
 {
-    struct tracker *tracker = gather->sync->tracker;
-    bool is_last = gather->kind != GATHER_AFTER_STEP;
+    struct tracker *tracker = sync->tracker;
     struct strv open_files = {0};
 
+    if (!tracker) {
+        file_sync_scan_changes(sync, &sync->snapshot, changes, errors);
+        return;
+    }
     tracker_refresh(tracker, is_last, errors);
     tracker_list_changes(tracker, (int[]){0}, 1, changes);
     if (!is_last)
@@ -73,7 +75,7 @@ static void gather_list_tracked(const struct gather *gather,
 
 /* If this launcher were killed while it sends, HTCondor would start to return
  * its files, and might cut them short.  They are therefore first put out of its
- * sight. */
+ * sight, unless the loss of a slot may yet lead to a restart. */
 static void scan_cb(void *arg)
 {
     struct gather *gather = arg;
@@ -82,13 +84,14 @@ static void scan_cb(void *arg)
     struct file_errors errors = {0};
     struct manifest changes = {0};
 
-    if (sync->tracker)
-        gather_list_tracked(gather, &changes, &errors);
+    if (gather->kind == GATHER_LEFTOVERS)
+        manifest_copy(&changes, &sync->leftovers);
     else
-        file_sync_scan_changes(sync, &changes, &errors);
+        gather_list_changes(sync, gather->has_ended, &changes, &errors);
     if (changes.count > 0 || errors.count > 0) {
         char *moved = transfer_is_whole_job(transfer) &&
                               gather->kind == GATHER_AT_END &&
+                              !slot_can_return(sync->slot) &&
                               !transfer_waits_for_all(transfer)
                           ? transfer_withdraw(transfer, false)
                           : NULL;
@@ -143,11 +146,12 @@ static int gather_on_request(struct gather *gather, enum gather_kind kind)
         return -1;
     gather->kind = kind;
     gather->is_scanning = true;
-    gather->has_ended = kind != GATHER_AFTER_STEP;
+    gather->has_ended = kind != GATHER_AFTER_STEP && kind != GATHER_LEFTOVERS;
     sync->is_checkpoint = kind == GATHER_AT_CHECKPOINT;
     if (sync->update)
         update_stop_receiving(sync->update);
-    if (file_sync_is_gathered(sync) && sync->has_snapshot)
+    if (file_sync_is_gathered(sync) &&
+        (sync->has_snapshot || kind == GATHER_LEFTOVERS))
         worker_submit(sync->tracker ? sync->writer : sync->reader, scan_cb,
                       scanned_cb, gather);
     else
@@ -226,7 +230,8 @@ static void gather_request(const struct gather *gather, int to,
               files_message_create(FILES_GATHER, LANE_BULK, (int)kind));
 }
 
-void gather_start(struct gather *gather, struct merge *merge, const bool *slots)
+void gather_start(struct gather *gather, enum gather_kind kind,
+                  struct merge *merge, const bool *slots)
 {
     const struct file_sync *sync = gather->sync;
 
@@ -236,14 +241,12 @@ void gather_start(struct gather *gather, struct merge *merge, const bool *slots)
     free(gather->offers);
     gather->offers = xcalloc((size_t)sync->slot->count, sizeof(enum offer));
     if (!slots) {
-        gather_request(gather, MESSAGE_TO_ALL,
-                       sync->is_checkpoint ? GATHER_AT_CHECKPOINT
-                                           : GATHER_AT_END);
+        gather_request(gather, MESSAGE_TO_ALL, kind);
         return;
     }
     for (int slot = 0; slot < sync->slot->count; slot++) {
         if (slots[slot] && sync->is_peer[slot])
-            gather_request(gather, slot, GATHER_AFTER_STEP);
+            gather_request(gather, slot, kind);
         else
             gather->offers[slot] = OFFER_NOTHING;
     }
@@ -278,7 +281,8 @@ int gather_receive(struct gather *gather, struct message *message)
             sender_add_credit(gather->sender, number);
         return 0;
     case FILES_DELIVERED:
-        gather->sync->is_delivered = true;
+        gather->sync->is_delivered = gather->has_ended;
+        manifest_release(&gather->sync->leftovers);
         return 0;
     case FILES_OFFER:
         if (gather->merge) {

@@ -92,8 +92,8 @@ static int find_cb(const void *path, const void *entry)
     return paths_compare(path, ((const struct manifest_entry *)entry)->path);
 }
 
-static struct manifest_entry *manifest_find(const struct manifest *manifest,
-                                            const char *path)
+struct manifest_entry *manifest_find(const struct manifest *manifest,
+                                     const char *path)
 {
     return manifest->count ? bsearch(path, manifest->entries, manifest->count,
                                      sizeof(struct manifest_entry), find_cb)
@@ -123,6 +123,40 @@ void manifest_release(struct manifest *manifest)
         free(manifest->entries[i].path);
     free(manifest->entries);
     *manifest = (struct manifest){0};
+}
+
+void manifest_copy(struct manifest *copy, const struct manifest *manifest)
+{
+    for (size_t i = 0; i < manifest->count; i++) {
+        struct manifest_entry entry = manifest->entries[i];
+
+        entry.path = xstrdup(entry.path);
+        manifest_append(copy, entry);
+    }
+}
+
+void manifest_pack(const struct manifest *manifest, struct buf *out)
+{
+    buf_pack_int(out, (int)manifest->count);
+    for (size_t i = 0; i < manifest->count; i++) {
+        buf_pack_bytes(out, &manifest->entries[i], sizeof(*manifest->entries));
+        buf_pack_string(out, manifest->entries[i].path);
+    }
+}
+
+void manifest_unpack(struct manifest *manifest, struct reader *reader)
+{
+    for (int count = reader_int(reader, 0, INT_MAX); count > 0; count--) {
+        struct manifest_entry entry;
+        size_t length = 0;
+        const char *bytes = reader_bytes(reader, &length);
+
+        if (length != sizeof(entry))
+            return;
+        memcpy(&entry, bytes, length);
+        entry.path = xstrdup(reader_string(reader, MANIFEST_PATH_MAX));
+        manifest_append(manifest, entry);
+    }
 }
 
 void manifest_entry_update(struct manifest_entry *entry,

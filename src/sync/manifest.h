@@ -67,6 +67,9 @@ bool manifest_scan(struct manifest *manifest,
 
 void manifest_release(struct manifest *manifest);
 
+/* Fill in COPY, which is empty. */
+void manifest_copy(struct manifest *copy, const struct manifest *manifest);
+
 /* Return the path for a copy of SLOT's file at PATH: PATH.slotN if NUMBER is 1,
  * and otherwise PATH.slotN.NUMBER.  The caller frees the result. */
 char *path_name_copy(const char *path, int slot, int number);
@@ -74,6 +77,14 @@ char *path_name_copy(const char *path, int slot, int number);
 /* This takes ownership of ENTRY's path.  Sort MANIFEST after the last one. */
 void manifest_append(struct manifest *manifest, struct manifest_entry entry);
 void manifest_sort(const struct manifest *manifest);
+
+/* Return the entry for PATH, or NULL. */
+struct manifest_entry *manifest_find(const struct manifest *manifest,
+                                     const char *path);
+
+/* The packed form is only for this executable on this host. */
+void manifest_pack(const struct manifest *manifest, struct buf *out);
+void manifest_unpack(struct manifest *manifest, struct reader *reader);
 
 /* Reduce MANIFEST to what has changed since BASE, and the directories above
  * that.  With LISTS_REMOVED, add the entries that only BASE has. */

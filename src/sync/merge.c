@@ -26,6 +26,7 @@ struct merge {
     const char *home;
     struct manifest *base;
     struct tracker *tracker;
+    bool keeps_copies;
     struct strv skipped;    /* sorted */
     char *copied_directory; /* the last one that got another name */
     void *versions;         /* a tsearch() tree */
@@ -66,6 +67,11 @@ void merge_destroy(struct merge *merge)
 bool merge_is_tracked(const struct merge *merge)
 {
     return merge->tracker != NULL;
+}
+
+void merge_keep_copies(struct merge *merge)
+{
+    merge->keeps_copies = true;
 }
 
 static int strings_compare_cb(const void *a, const void *b)
@@ -217,7 +223,7 @@ static bool merge_may_copy(const struct merge *merge,
     struct stat info;
 
     return place_stat(place, path, &info) < 0 ||
-           merge_may_replace(merge, path, &info);
+           (!merge->keeps_copies && merge_may_replace(merge, path, &info));
 }
 
 /* Return whether FILE, which may be NULL, equals what is at PATH. */
@@ -454,7 +460,8 @@ void merge_remove(const struct merge *merge, const struct merge_place *place)
     if (merge->tracker)
         tracker_remove_seen(merge->tracker, place->slot, place->path);
     else if (place_stat(place, place->path, &old) == 0 &&
-             merge_find_unchanged(merge, place->path, &old))
+             (merge->policy == MERGE_REPLACE ||
+              merge_find_unchanged(merge, place->path, &old)))
         unlinkat(place->parent, basename(place->path),
                  S_ISDIR(old.st_mode) ? AT_REMOVEDIR : 0);
 }

@@ -45,6 +45,9 @@ struct merge *merge_create_tracked(enum merge_policy policy, const char *home,
 void merge_destroy(struct merge *merge);
 bool merge_is_tracked(const struct merge *merge);
 
+/* Give a conflict's copy a new name, even if an old copy has not changed. */
+void merge_keep_copies(struct merge *merge);
+
 /* Leave out PATHS, whose contents are taken over, and all below them. */
 void merge_skip(struct merge *merge, struct strv *paths);
 bool merge_skips(const struct merge *merge, const char *path);
@@ -72,8 +75,9 @@ void merge_note_mode(const struct merge *merge,
 /* Return once a change to a file that has arrived would be noticed. */
 void merge_await_clock(const struct merge *merge);
 
-/* Remove the file or the empty directory at PLACE, unless it has changed.  A
- * tracked merge also removes a directory's unchanged contents. */
+/* Remove the file or the empty directory at PLACE, unless it has changed and
+ * the policy keeps it.  A tracked merge also removes a directory's unchanged
+ * contents. */
 void merge_remove(const struct merge *merge, const struct merge_place *place);
 
 /* The paths that were in conflict, and for MERGE_KEEP_BOTH the path that each

@@ -88,14 +88,16 @@ static void scatter_reply(const struct scatter *scatter, bool is_senders,
 }
 
 /* An input does not replace one of the user's files in slot 0.  After a
- * checkpoint, though, a different file is the ranks' newer version of it. */
+ * checkpoint or a restart, though, a different file is the ranks' newer version
+ * of it. */
 static struct error scatter_check_conflicts(const struct scatter *scatter)
 {
     const struct strv *conflicts = merge_conflicts(scatter->merge);
     struct error error = {0};
 
     if (conflicts->count == 0 || scatter->kind == SCATTER_CHANGES ||
-        scatter->sync->slot->checkpoint_status)
+        scatter->sync->slot->checkpoint_status ||
+        scatter->sync->options.is_restart)
         return error;
     char *name = text_printable(conflicts->items[0]);
     error_set(&error, "--broadcast would replace a different file '%.300s'",
@@ -118,13 +120,19 @@ static void chunk_written_cb(const struct receipt *receipt, void *arg)
         scatter_stop_receiving(scatter);
 }
 
+/* A slot whose files are not gathered has the only copy of them. */
 struct merge *scatter_create_merge(struct file_sync *sync,
                                    enum scatter_kind kind)
 {
     const struct slot *slot = sync->slot;
-    bool keeps_old =
-        kind == SCATTER_CHANGES || slot->index == 0 || slot->checkpoint_status;
+    bool keeps_old = kind == SCATTER_CHANGES || slot->index == 0 ||
+                     slot->checkpoint_status ||
+                     (kind == SCATTER_INPUTS && sync->options.is_restart);
 
+    if (kind == SCATTER_RESTORE)
+        return merge_create(file_sync_is_gathered(sync) ? MERGE_REPLACE
+                                                        : MERGE_KEEP_OLD,
+                            sync->home, &sync->origin);
     return merge_create(keeps_old ? MERGE_KEEP_OLD : MERGE_REPLACE, sync->home,
                         kind == SCATTER_CHANGES ? &sync->snapshot : NULL);
 }
@@ -137,6 +145,8 @@ static void scatter_on_begin(struct scatter *scatter, enum scatter_kind kind)
     if (sync->slot->index == 0 ? kind != SCATTER_INPUTS : !sync->is_private)
         return;
     scatter->kind = kind;
+    if (kind == SCATTER_RESTORE)
+        worker_submit(sync->writer, file_sync_reset_cb, NULL, sync);
     scatter->merge = scatter_create_merge(sync, kind);
     scatter->receiver = receiver_create(
         sync->writer, sync->home, scatter->merge, 0, chunk_written_cb, scatter);
@@ -232,7 +242,7 @@ int scatter_receive(struct scatter *scatter, struct message *message)
         scatter_reply(scatter, false, &(struct error){0});
         return 0;
     }
-    int kind = reader_int(&reader, SCATTER_OWN_FILES, SCATTER_CHANGES);
+    int kind = reader_int(&reader, SCATTER_OWN_FILES, SCATTER_RESTORE);
     if (!reader_finished(&reader))
         return -1;
     scatter_on_begin(scatter, (enum scatter_kind)kind);

@@ -1,4 +1,5 @@
-/* The stage that gives the slots their inputs. */
+/* The stage that gives the slots their inputs, and after a restart the files of
+ * the earlier attempts. */
 #include "sync/stage_private.h"
 
 #include <stdlib.h>
@@ -77,6 +78,35 @@ static bool step_probe(struct stage *stage)
                                      slot_probed_cb, probed_cb, stage});
     buf_release(&request);
     return true;
+}
+
+static bool file_sync_restores(const struct file_sync *sync)
+{
+    return sync->options.is_restart && sync->options.mode == SYNC_ON &&
+           sync->has_origin && sync->is_private;
+}
+
+static bool step_gather_leftovers(struct stage *stage)
+{
+    struct file_sync *sync = stage->sync;
+
+    if (!file_sync_restores(sync))
+        return false;
+    stage->gather_kind = GATHER_LEFTOVERS;
+    stage->merge = merge_create(MERGE_KEEP_BOTH, sync->home, &sync->base);
+    merge_keep_copies(stage->merge);
+    return stage_gather(stage);
+}
+
+static bool step_review_leftovers(struct stage *stage)
+{
+    return stage->merge && stage_review(stage);
+}
+
+static bool step_restore(struct stage *stage)
+{
+    return file_sync_restores(stage->sync) &&
+           stage_scatter_changes(stage, SCATTER_RESTORE);
 }
 
 /* List QUERY's files for a scatter.  This takes over its source. */
@@ -213,17 +243,16 @@ bool file_sync_stage_in(struct file_sync *sync,
                         const struct inventory *inventories, stage_f done,
                         void *arg)
 {
-    static const step_f steps[] = {step_make_marker,
-                                   step_probe,
-                                   step_copy_directory,
-                                   step_probe_hosts,
-                                   step_broadcast,
-                                   step_copy_on_hosts,
-                                   NULL};
+    static const step_f steps[] = {step_make_marker,      step_probe,
+                                   step_gather_leftovers, step_review_leftovers,
+                                   step_copy_directory,   step_probe_hosts,
+                                   step_broadcast,        step_copy_on_hosts,
+                                   step_restore,          NULL};
 
     sync->inventories = inventories;
     if (!sync->reader ||
-        (sync->is_in_scratch && sync->options.broadcasts.count == 0))
+        (sync->is_in_scratch && sync->options.broadcasts.count == 0 &&
+         !file_sync_restores(sync)))
         return false;
     stage_start(sync->stage, steps, done, arg);
     return true;

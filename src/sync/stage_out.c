@@ -3,11 +3,19 @@
 
 #include "sync/sync_notices.h"
 
-static bool step_gather(struct stage *stage)
+bool stage_gather(struct stage *stage)
 {
     if (stage->sync->is_private)
-        gather_start(stage->sync->gather, stage->merge, stage->slots);
+        gather_start(stage->sync->gather, stage->gather_kind, stage->merge,
+                     stage->slots);
     return stage->sync->is_private;
+}
+
+/* Return whether HTCondor's output transfer is to follow the current gather. */
+static bool stage_is_last(const struct stage *stage)
+{
+    return stage->gather_kind == GATHER_AT_END ||
+           stage->gather_kind == GATHER_AT_CHECKPOINT;
 }
 
 static void review_cb(void *arg)
@@ -23,9 +31,9 @@ static void review_cb(void *arg)
         return;
     sync_notices_list_copies(sync->slot->transfer, stage->merge,
                              &stage->listed_copies);
-    if (stage->slots)
+    if (!stage_is_last(stage))
         return;
-    file_sync_scan_changes(sync, &changes, &ignored);
+    file_sync_scan_changes(sync, file_sync_origin(sync), &changes, &ignored);
     sync_notices_add_transfer(sync->slot->transfer, &changes,
                               &stage->listed_copies, sync->is_checkpoint,
                               &stage->notices);
@@ -42,7 +50,7 @@ static void reviewed_cb(void *arg)
 
     strv_extend(&stage->result.notices, stage->notices.items);
     strv_release(&stage->notices);
-    if (stage->slots) {
+    if (stage->slots || stage->gather_kind == GATHER_LEFTOVERS) {
         merge_destroy(stage->merge);
         stage->merge = NULL;
     }
@@ -58,13 +66,25 @@ bool stage_review(struct stage *stage)
 static void scan_changes_cb(void *arg)
 {
     struct stage *stage = arg;
-    const char *home = stage->sync->home;
+    const struct file_sync *sync = stage->sync;
+    const char *home = sync->home;
     struct manifest changes = {0};
 
-    file_sync_scan_changes(stage->sync, &changes, &stage->errors);
+    file_sync_scan_changes(
+        sync, stage->kind == SCATTER_RESTORE ? &sync->origin : &sync->snapshot,
+        &changes, &stage->errors);
     stage->archiver =
         archiver_create(file_source_create_local(home, home, LINKS_KEEP),
                         &changes, &stage->errors);
+}
+
+bool stage_scatter_changes(struct stage *stage, enum scatter_kind kind)
+{
+    stage->kind = kind;
+    stage->to = MESSAGE_TO_ALL;
+    worker_submit(stage->sync->reader, scan_changes_cb, stage_scanned_cb,
+                  stage);
+    return true;
 }
 
 static bool step_update(struct stage *stage)
@@ -77,12 +97,8 @@ static bool step_share_checkpoint(struct stage *stage)
 {
     if (!stage->sync->is_checkpoint || !stage->sync->is_private)
         return false;
-    if (stage->sync->tracker)
-        return step_update(stage);
-    stage->kind = SCATTER_CHANGES;
-    worker_submit(stage->sync->reader, scan_changes_cb, stage_scanned_cb,
-                  stage);
-    return true;
+    return stage->sync->tracker ? step_update(stage)
+                                : stage_scatter_changes(stage, SCATTER_CHANGES);
 }
 
 void stage_start_update(struct stage *stage, const bool *slots, stage_f done,
@@ -97,39 +113,48 @@ void stage_start_update(struct stage *stage, const bool *slots, stage_f done,
 void stage_start_gather(struct stage *stage, const bool *slots, stage_f done,
                         void *arg)
 {
-    static const step_f steps[] = {step_gather, stage_review, NULL};
+    static const step_f steps[] = {stage_gather, stage_review, NULL};
     const struct file_sync *sync = stage->sync;
 
     stage->slots = slots;
+    stage->gather_kind = GATHER_AFTER_STEP;
     stage->merge =
         merge_create_tracked(MERGE_KEEP_BOTH, sync->home, sync->tracker);
     stage_start(stage, steps, done, arg);
 }
 
-void stage_start_out(struct stage *stage, bool is_checkpoint, stage_f done,
-                     void *arg)
+void stage_start_out(struct stage *stage, enum stage_purpose purpose,
+                     stage_f done, void *arg)
 {
-    static const step_f steps[] = {step_gather, stage_review,
+    static const step_f steps[] = {stage_gather, stage_review,
                                    step_share_checkpoint, NULL};
+    static const enum gather_kind kinds[] = {
+        [STAGE_FOR_END] = GATHER_AT_END,
+        [STAGE_FOR_CHECKPOINT] = GATHER_AT_CHECKPOINT,
+        [STAGE_FOR_RESTART] = GATHER_BEFORE_RESTART,
+    };
     struct file_sync *sync = stage->sync;
 
-    sync->is_checkpoint = is_checkpoint;
+    sync->is_checkpoint = purpose == STAGE_FOR_CHECKPOINT;
+    stage->gather_kind = kinds[purpose];
     stage->slots = NULL;
     stage->merge =
         sync->tracker
             ? merge_create_tracked(MERGE_KEEP_BOTH, sync->home, sync->tracker)
             : merge_create(MERGE_KEEP_BOTH, sync->home, &sync->snapshot);
+    if (sync->options.is_restart)
+        merge_keep_copies(stage->merge);
     stage_start(stage, steps, done, arg);
 }
 
-bool file_sync_stage_out(struct file_sync *sync, bool is_checkpoint,
+bool file_sync_stage_out(struct file_sync *sync, enum stage_purpose purpose,
                          stage_f done, void *arg)
 {
     if (sync->options.mode != SYNC_ON || !sync->has_snapshot)
         return false;
     if (sync->steps)
-        step_sync_stage_out(sync->steps, is_checkpoint, done, arg);
+        step_sync_stage_out(sync->steps, purpose, done, arg);
     else
-        stage_start_out(sync->stage, is_checkpoint, done, arg);
+        stage_start_out(sync->stage, purpose, done, arg);
     return true;
 }

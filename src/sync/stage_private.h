@@ -29,6 +29,7 @@ struct stage {
     struct strv listed_copies; /* of listed outputs, from all conflicts */
 
     bool has_private_slot;
+    enum gather_kind gather_kind; /* of the next gather */
     int to; /* of the next scatter: MESSAGE_TO_ALL or MESSAGE_TO_HOSTS */
 };
 
@@ -42,5 +43,10 @@ void stage_scanned_cb(void *arg);
 
 /* The step that words the notices, which runs even after an error. */
 bool stage_review(struct stage *stage);
+
+/* The steps that gather files into the stage's merge, and that send slot 0's
+ * changes as KIND. */
+bool stage_gather(struct stage *stage);
+bool stage_scatter_changes(struct stage *stage, enum scatter_kind kind);
 
 #endif

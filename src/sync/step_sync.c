@@ -13,7 +13,7 @@ enum queue_state { QUEUE_IDLE, QUEUE_RUNNING, QUEUE_REPORTING };
 
 struct request {
     enum request_kind kind;
-    bool is_checkpoint;
+    enum stage_purpose purpose;
     stage_f done; /* NULL if nobody waits for it */
     void *arg;
     TAILQ_ENTRY(request) entry;
@@ -135,7 +135,7 @@ static void step_sync_advance(struct step_sync *steps)
     else if (request->kind == REQUEST_GATHER)
         stage_start_gather(stage, request->slots, staged_cb, steps);
     else
-        stage_start_out(stage, request->is_checkpoint, staged_cb, steps);
+        stage_start_out(stage, request->purpose, staged_cb, steps);
 }
 
 /* SLOTS may be NULL. */
@@ -203,13 +203,13 @@ void file_sync_forget(struct file_sync *sync, const void *arg)
     }
 }
 
-void step_sync_stage_out(struct step_sync *steps, bool is_checkpoint,
+void step_sync_stage_out(struct step_sync *steps, enum stage_purpose purpose,
                          stage_f done, void *arg)
 {
     steps->is_ending = true;
     step_sync_add(steps,
                   (struct request){.kind = REQUEST_STAGE_OUT,
-                                   .is_checkpoint = is_checkpoint,
+                                   .purpose = purpose,
                                    .done = done,
                                    .arg = arg},
                   NULL);

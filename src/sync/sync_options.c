@@ -18,6 +18,7 @@ void sync_options_pack(const struct sync_options *options, struct buf *out)
     strv_pack(&options->excludes, out);
     strv_pack(&options->broadcasts, out);
     buf_pack_int(out, options->has_steps);
+    buf_pack_int(out, options->is_restart);
 }
 
 void sync_options_unpack(struct sync_options *options, struct reader *reader)
@@ -26,6 +27,7 @@ void sync_options_unpack(struct sync_options *options, struct reader *reader)
     strv_unpack(&options->excludes, reader, PATH_MAX);
     strv_unpack(&options->broadcasts, reader, PATH_MAX);
     options->has_steps = reader_bool(reader);
+    options->is_restart = reader_bool(reader);
 }
 
 bool sync_options_exclude(const struct sync_options *options, const char *path)

@@ -14,6 +14,7 @@ struct sync_options {
     struct strv excludes;   /* --sync-exclude */
     struct strv broadcasts; /* --broadcast */
     bool has_steps;         /* the job has a script */
+    bool is_restart;        /* the ranks have run before, with --restarts */
 };
 
 void sync_options_release(struct sync_options *options);

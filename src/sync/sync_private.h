@@ -5,6 +5,7 @@
  *     scatter.c    moves files from slot 0 to the other slots
  *     host_copy.c  copies a broadcast between the slots of a host
  *     update.c     gives the slots of a script's step what they lack
+ *     restart.c    takes the directory from one attempt to the next
  *     stage*.c     slot 0's series of those, and its notices
  *     step_sync.c  the queue of a script's stages */
 #ifndef PCL_SYNC_SYNC_PRIVATE_H
@@ -31,12 +32,19 @@ enum files_kind {
     FILES_UPDATED, /* a report on each chunk, and the paths that were kept */
 };
 
-enum gather_kind { GATHER_AT_END, GATHER_AT_CHECKPOINT, GATHER_AFTER_STEP };
+enum gather_kind {
+    GATHER_AT_END,
+    GATHER_AT_CHECKPOINT,
+    GATHER_BEFORE_RESTART,
+    GATHER_LEFTOVERS, /* what the last attempt did not deliver */
+    GATHER_AFTER_STEP,
+};
 
 enum scatter_kind {
     SCATTER_OWN_FILES, /* of slot 0's directory */
     SCATTER_INPUTS,    /* from elsewhere, and so for slot 0 as well */
     SCATTER_CHANGES,   /* they do not replace a slot's own changes */
+    SCATTER_RESTORE,   /* all that the earlier attempts have changed */
 };
 
 struct file_sync {
@@ -61,6 +69,13 @@ struct file_sync {
 
     bool has_snapshot;
     struct manifest snapshot;
+
+    /* These are from the earlier attempts, with --restarts. */
+    bool has_origin;
+    struct manifest origin;    /* the directory before any rank had run */
+    struct manifest base;      /* in slot 0: the last attempt's snapshot */
+    struct manifest leftovers; /* elsewhere: the changes that slot 0 lacks */
+
     bool is_checkpoint; /* the last gather was for one */
     bool is_delivered;  /* slot 0 has all that this slot could read */
     struct gather *gather;
@@ -100,8 +115,13 @@ bool files_report_read(struct reader *reader, struct error *error);
 /* Return whether PATH stays in its slot.  SYNC is a struct file_sync. */
 bool file_sync_excludes_cb(const char *path, const void *sync);
 
-/* Fill in CHANGES with what has changed since the snapshot.  This blocks. */
+/* List the directory.  Return false if it is too large.  This blocks. */
+bool file_sync_scan(const struct file_sync *sync, struct manifest *manifest,
+                    struct file_errors *errors);
+
+/* Fill in CHANGES with what has changed since BASE.  This blocks. */
 void file_sync_scan_changes(const struct file_sync *sync,
+                            const struct manifest *base,
                             struct manifest *changes,
                             struct file_errors *errors);
 
@@ -109,6 +129,15 @@ void file_sync_scan_changes(const struct file_sync *sync,
  * fail, and append their paths to DROPPED.  This blocks. */
 void file_sync_drop_links(const struct file_sync *sync,
                           const struct manifest *changes, struct strv *dropped);
+
+/* restart.c */
+
+/* Return the state of the directory before any attempt's ranks had run. */
+const struct manifest *file_sync_origin(const struct file_sync *sync);
+
+/* Prepare the directory for a SCATTER_RESTORE.  This is for the writer, and ARG
+ * is a struct file_sync. */
+void file_sync_reset_cb(void *arg);
 
 /* stage.c.  The other files report to the current stage with these. */
 struct stage *stage_create(struct file_sync *sync);
@@ -125,13 +154,13 @@ void stage_start_update(struct stage *stage, const bool *slots, stage_f done,
                         void *arg);
 void stage_start_gather(struct stage *stage, const bool *slots, stage_f done,
                         void *arg);
-void stage_start_out(struct stage *stage, bool is_checkpoint, stage_f done,
-                     void *arg);
+void stage_start_out(struct stage *stage, enum stage_purpose purpose,
+                     stage_f done, void *arg);
 
 /* step_sync.c */
 struct step_sync *step_sync_create(struct file_sync *sync);
 void step_sync_destroy(struct step_sync *steps);
-void step_sync_stage_out(struct step_sync *steps, bool is_checkpoint,
+void step_sync_stage_out(struct step_sync *steps, enum stage_purpose purpose,
                          stage_f done, void *arg);
 void step_sync_cancel(struct step_sync *steps);
 
@@ -143,9 +172,12 @@ void step_sync_fail_waiting(struct step_sync *steps, const struct error *error);
 struct gather *gather_create(struct file_sync *sync);
 void gather_destroy(struct gather *gather);
 int gather_receive(struct gather *gather, struct message *message);
-/* SLOTS marks those of a step, and is NULL for the job's last gather. */
-void gather_start(struct gather *gather, struct merge *merge,
-                  const bool *slots);
+/* SLOTS marks those of a step, and is NULL for any other KIND. */
+void gather_start(struct gather *gather, enum gather_kind kind,
+                  struct merge *merge, const bool *slots);
+/* Fill in CHANGES with what slot 0 lacks.  This blocks. */
+void gather_list_changes(const struct file_sync *sync, bool is_last,
+                         struct manifest *changes, struct file_errors *errors);
 void gather_note_loss(struct gather *gather);
 void gather_cancel(struct gather *gather);
 

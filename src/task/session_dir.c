@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "task/shm_files.h"
 
@@ -34,7 +35,11 @@ void session_dir_destroy(struct session_dir *session_dir)
 {
     if (!session_dir)
         return;
+    if (session_dir->former_directory &&
+        chdir(session_dir->former_directory) < 0)
+        log_msg("cannot return to %s", session_dir->former_directory);
     session_dir_remove(session_dir);
+    free(session_dir->former_directory);
     free(session_dir->directory);
     free(session_dir->shared_memory);
     free(session_dir->hostfile);
@@ -64,6 +69,7 @@ int session_dir_enter(struct session_dir *session_dir, struct error *error)
     char *path = xasprintf("%s/work", session_dir->directory);
     int rc = session_dir_make(session_dir, error);
 
+    session_dir->former_directory = getcwd(NULL, 0);
     if (rc == 0 && (mkdir(path, 0700) < 0 || chdir(path) < 0))
         rc = error_set_errno(error, "cannot create %s (location set by TMPDIR)",
                              path);

@@ -20,12 +20,14 @@ struct session_dir {
     char *bin; /* for the launcher's other names, in a job with a script */
     bool is_made;
     bool has_work_directory;
+    char *former_directory; /* that session_dir_enter() has left, or NULL */
 };
 
 /* Choose the names, but do not create the directories. */
 struct session_dir *session_dir_create(void);
 
-/* Remove the directories and free SESSION_DIR. */
+/* Return to the former working directory, remove the directories and free
+ * SESSION_DIR. */
 void session_dir_destroy(struct session_dir *session_dir);
 
 /* Create the directories, unless that has been done.  Return 0, or -1 with

@@ -36,6 +36,7 @@ SPELLINGS='
 --peer-timeout   | PCL_OPT_PEER_TIMEOUT   | -peer-timeout
 --grace          | PCL_OPT_GRACE          | -grace
 --timeout        | PCL_OPT_TIMEOUT        | -timeout
+--restarts       | PCL_OPT_RESTARTS       | -restarts
 --keep-going     | PCL_OPT_KEEP_GOING     | -keep-going
 --script         | PCL_OPT_SCRIPT         | -script
 --strict         | PCL_OPT_STRICT         | -strict
@@ -131,6 +132,8 @@ EFFECTS='
 --timeout        | 0.000001d   | endless_rank  | status 124:
 --timeout        | 1:30:00     | lines         | text text
 --timeout        | 0           | lines         | text text
+--restarts       | 2           | attempts      | status 3: 0 1 2
+--restarts       | (absent)    | attempts      | status 3: 0
 --keep-going     | (on)        | killed_rank   | status 137: 0 ok 1 ok 2 ok
 --keep-going     | (absent)    | killed_rank   | status 137:
 --script         | (on)        | script        | 2 slots, 2 lines
@@ -195,6 +198,7 @@ mpi                                                 | pmix
 RANK_VARIABLES='
 PCL_RANK                   | 0 1 2
 PCL_SIZE                   | 3 3 3
+PCL_RESTART                | 0 0 0
 PCL_SLOT                   | 0 0 1
 PCL_LOCAL_RANK             | 0 1 0
 OMPI_COMM_WORLD_RANK       | 0 1 2
@@ -426,6 +430,10 @@ probe_tcp() { printed -n 1 "$@" sh -c 'echo interface=$FI_TCP_IFACE ports=$UCX_T
 probe_exported() { printed -n 1 "$@" sh -c 'env | grep -E "^(OMPI_MCA_|PMIX_MCA_)?key="'; }
 probe_missing_slot() { outcome --slot 0/2 --rendezvous rendezvous "$@" true; }
 probe_endless_rank() { outcome -n 1 "$@" sleep 1000; }
+probe_attempts() {
+    outcome -n 1 "$@" sh -c 'echo $PCL_RESTART; exit 3'
+}
+
 probe_killed_rank() { outcome -n 4 "$@" pmix_services survive; }
 
 probe_slot_files() {

@@ -73,6 +73,8 @@ void scenario_choose(struct sim *sim)
     scenario->refuses_spawn = sim_random(sim, 4) == 0;
     scenario->loses_files = sim_random(sim, 8) == 0;
     scenario->signals_all_slots = sim_random(sim, 2);
+    scenario->has_restart = sim_random(sim, 2);
+    scenario->is_gang = sim_random(sim, 2);
     for (int world = 0; world < scenario->world_count; world++)
         sim_place_ranks(sim, world);
     if (scenario->trouble == TROUBLE_RANK) {
@@ -158,6 +160,43 @@ static char *scenario_check_end(struct sim *sim)
     return NULL;
 }
 
+/* STATUS is the one that the attempt must end with. */
+static enum sequel scenario_expect_sequel(const struct sim *sim, int status)
+{
+    const struct scenario *scenario = &sim->scenario;
+
+    if (status == 0 || status == STATUS_LAUNCH_FAILED || sim->has_lost_files ||
+        sim->has_ended_on_purpose ||
+        (sim->has_slot_trouble && !scenario->is_gang))
+        return SEQUEL_NONE;
+    if (!sim->has_started)
+        return SEQUEL_REJOIN;
+    return scenario->has_restart ? SEQUEL_RESTART : SEQUEL_NONE;
+}
+
+/* With --keep-going, the survivors of a rank may or may not run to their end.
+ */
+static char *scenario_check_sequel(const struct sim *sim, int status)
+{
+    enum sequel expected = scenario_expect_sequel(sim, status);
+    const char *log = buf_text(&sim->log);
+    const char *line = strstr(log, "; restart 2 of 2");
+
+    if (sim->scenario.keep_going && sim->scenario.trouble == TROUBLE_RANK &&
+        !line)
+        expected = SEQUEL_NONE;
+    for (int i = 0; i < sim->scenario.slot_count; i++) {
+        if (!sim->slots[i].is_lost && sim->slots[i].sequel != expected)
+            return xasprintf("slot %d has sequel %d, and not %d", i,
+                             sim->slots[i].sequel, expected);
+    }
+    if ((line != NULL) != (expected == SEQUEL_RESTART) ||
+        (line && (strstr(log, "ending the job") || strchr(line, '\n')[1])))
+        return xasprintf("sequel %d comes with the messages '%s'", expected,
+                         log);
+    return NULL;
+}
+
 char *scenario_check(struct sim *sim)
 {
     struct outcome expected = scenario_expect(sim);
@@ -177,5 +216,5 @@ char *scenario_check(struct sim *sim)
                                      : log[0] != '\0'))
         wrong = xasprintf("the cause is '%s', but the job says '%.*s'",
                           expected.cause, (int)strcspn(log, "\n"), log);
-    return wrong;
+    return wrong ? wrong : scenario_check_sequel(sim, expected.status);
 }

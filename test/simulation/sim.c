@@ -121,6 +121,9 @@ static void sim_open(struct sim *sim)
         .keep_going = scenario->keep_going,
         .starts_ranks = true,
         .grace = 25,
+        .restart = 1,
+        .restart_limit = 1 + scenario->has_restart,
+        .slots_return = scenario->is_gang,
         .timeout = scenario->trouble == TROUBLE_TIMEOUT ? scenario->time : 0});
     sim->signal_filter = signal_filter_create(scenario->slot_count);
     for (int slot = 0; slot < scenario->slot_count; slot++) {

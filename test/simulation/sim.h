@@ -82,6 +82,8 @@ struct scenario {
     enum stage stage;
     enum ending ending; /* for a signal, END_STUCK means that it is ignored */
     bool signals_all_slots;
+    bool has_restart; /* one of --restarts is left */
+    bool is_gang;
     enum trouble later_trouble; /* once a rank's failure has been diagnosed */
     bool is_sync_broken;        /* slots overlook the ranks that are dying */
 };
@@ -122,6 +124,7 @@ struct sim_slot {
     bool is_lost;
     bool is_cleaned_up; /* as far as the leader has heard */
     int exit_status;    /* -1 until EXIT arrives */
+    enum sequel sequel;
     int sync_serial;
     double last_arrival[2][LANE_COUNT]; /* by direction */
 };
@@ -150,7 +153,9 @@ struct sim {
     bool is_struck_early; /* and even before the ranks started */
     bool is_signal_late;  /* slot 0 reported its own after the result was out */
     bool has_exited;
-    struct buf log; /* the leader's messages */
+    bool has_slot_trouble;     /* the leader has heard of a loss or a signal */
+    bool has_ended_on_purpose; /* and of slot 0's signal, or of --timeout */
+    struct buf log;            /* the leader's messages */
 };
 
 /* sim.c */

@@ -53,6 +53,12 @@ static void leader_note_strike(struct sim *sim)
         !sim->has_started || sim->scenario.trouble != TROUBLE_SIGTERM;
 }
 
+/* Whatever comes after the job's last message is left to the next attempt. */
+static bool leader_is_undecided(const struct sim *sim)
+{
+    return leader_logic_state(sim->leader) < LEADER_REPORT;
+}
+
 static void timer_cb(struct sim *sim, const struct step *step)
 {
     static const enum leader_event_kind events[LEADER_TIMER_COUNT] = {
@@ -65,6 +71,7 @@ static void timer_cb(struct sim *sim, const struct step *step)
     struct fault fault = {.kind = FAULT_LAUNCHER};
 
     if (step->number == LEADER_TIMER_TIMEOUT) {
+        sim->has_ended_on_purpose |= leader_is_undecided(sim);
         leader_note_strike(sim);
         error_set_status(&fault.error, STATUS_TIMEOUT, "--timeout ran out");
     } else {
@@ -227,6 +234,8 @@ static void leader_on_signal(struct sim *sim, const struct step *step)
     error_set_status(&fault.error,
                      step->slot ? STATUS_SLOT_LOST : STATUS_SIGNALLED + SIGTERM,
                      "slot %d got SIGTERM", step->slot);
+    sim->has_slot_trouble |= leader_is_undecided(sim);
+    sim->has_ended_on_purpose |= step->slot == 0 && leader_is_undecided(sim);
     sim->is_signal_late |= step->slot == 0 && sim->log.length > 0;
     leader_note_strike(sim);
     leader_post(sim, (struct leader_event){.kind = LEADER_ON_TERMINATION,
@@ -280,6 +289,7 @@ void sim_leader_on_loss(struct sim *sim, const struct step *step)
     bool is_lost[SIM_SLOTS_MAX] = {false};
 
     is_lost[step->slot] = true;
+    sim->has_slot_trouble |= leader_is_undecided(sim);
     sim->has_struck |= !sim->slots[step->slot].is_cleaned_up;
     error_set_status(&fault.error, STATUS_SLOT_LOST, "slot %d was lost",
                      step->slot);

@@ -199,6 +199,7 @@ void sim_slot_on_msg(struct sim *sim, const struct step *step)
             event.rank_count += sim->ranks[msg->world][i].slot == step->slot;
     } else if (msg->kind == JOB_EXIT) {
         slot->exit_status = msg->status;
+        slot->sequel = (enum sequel)msg->sequel;
     } else {
         agent_logic_receive(slot->logic, msg);
     }

@@ -21,6 +21,7 @@ struct agent {
     struct message *bindings; /* kept until its WORLD arrives */
     struct output_tail *output_tail;
     struct timer *poll;
+    bool has_started; /* a world has */
     agent_f progressed;
     void *arg;
 };
@@ -211,6 +212,7 @@ static void agent_on_numbers(struct agent *agent, const struct job_msg *msg)
     struct slot_step *step = is_for_step ? agent_find_step(agent, msg->step)
                                          : agent_step_of(agent, msg->world);
 
+    agent->has_started |= msg->kind == JOB_START;
     if (step && step != agent->job_step && msg->kind == JOB_STEP_END)
         agent_remove_step(agent, step);
     else if (step)
@@ -347,6 +349,13 @@ void agent_note_disconnect(struct agent *agent)
     slot_step_post(agent->job_step,
                    &(struct agent_event){.kind = AGENT_ON_CUT_OFF});
     progressed_cb(agent);
+}
+
+bool agent_may_run_again(const struct agent *agent)
+{
+    const struct job_options *options = &agent->job.options;
+
+    return !agent->has_started || options->restart < options->restart_limit;
 }
 
 void agent_log_msg(struct agent *agent, const char *text)

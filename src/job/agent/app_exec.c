@@ -212,6 +212,7 @@ struct app_exec *app_exec_create(const struct app_exec_config *config,
         .app_exports = &config->app->exports,
         .directory = wanted ? exec->directory : NULL,
         .has_cpus_per_rank = options->plan.counts.cpus_per_rank > 0,
+        .restart = config->spec->job->options.restart,
         .verbose = config->spec->job->options.verbose,
     });
     if (exec->argv[0] && app_exec_find_program(exec, config, error) < 0)

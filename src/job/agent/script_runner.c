@@ -82,6 +82,7 @@ static int runner_make_environment(struct script_runner *runner,
                                              &hosts, error);
     config.hostfile = hostfile;
     int rc = hostfile ? script_env_create(&config, &runner->env, error) : -1;
+    strv_setenv_int(&runner->env, "PCL_RESTART", context->job->options.restart);
     strv_setenv(&runner->env, "PWD", runner->directory);
     free(hostfile);
     buf_release(&hosts);

@@ -46,7 +46,8 @@ struct status_step {
 struct job_status {
     const char *phase; /* as in the attribute PclPhase */
     const char *task;  /* what the phase is doing, or NULL */
-    double seconds;    /* since slot 0's launcher started */
+    double seconds;    /* since slot 0's launcher began this attempt */
+    int restart;       /* as in PCL_RESTART */
     struct status_slot *slots;
     int slot_count;
     struct status_step *steps;

@@ -148,6 +148,7 @@ char *job_status_as_json(const struct job_status *status)
 
     field_print("phase", json_string(status->phase), &out);
     field_print("seconds", json_integer((json_int_t)status->seconds), &out);
+    field_print("restart", json_integer(status->restart), &out);
     field_print("notes", json_of_lines(&status->notes), &out);
     if (status->script.pid)
         field_print("script", json_of_sample(&status->script), &out);

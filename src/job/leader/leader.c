@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
+
 /* A job script is planned as one rank in slot 0. */
 static void leader_plan_main_world(struct leader *leader)
 {
@@ -45,7 +47,7 @@ void leader_note_free_cpus(struct leader *leader)
 
 static void leader_publish_result(const struct leader *leader)
 {
-    if (leader_logic_is_checkpoint(leader->job->logic))
+    if (leader_logic_sequel(leader->job->logic) != SEQUEL_NONE)
         return;
     const struct fault result = leader_logic_result(leader->job->logic);
     char *text = error_describe(&result.error);
@@ -90,6 +92,46 @@ static void leader_mark_phase(const struct leader *leader,
         timing_mark(leader->timing, phases[from]);
 }
 
+/* --timeout covers all attempts, and the time between them. */
+static void leader_resume_timeout(const struct leader *leader)
+{
+    double left = leader->deadline - timer_now();
+
+    if (leader->deadline > 0)
+        timer_ensure(leader->job->timers[LEADER_TIMER_TIMEOUT],
+                     left > 0 ? left : 0);
+}
+
+/* A slot that is still to come can join the next attempt, if there is one. */
+static void leader_end_join(struct leader *leader)
+{
+    const struct fault result = leader_logic_result(leader->job->logic);
+    bool is_last = !sequel_is_attempt(leader_logic_sequel(leader->job->logic));
+
+    quorum_close(leader->quorum, is_last ? &result.error : NULL);
+    leader_resume_timeout(leader);
+}
+
+static void leader_note_run(struct leader *leader)
+{
+    usage_table_start(leader->usage_table);
+    if (leader->config->timeout > 0 && leader->deadline <= 0)
+        leader->deadline = timer_now() + leader->config->timeout;
+}
+
+static void leader_report_end(const struct leader *leader)
+{
+    const struct config *config = leader->config;
+
+    if (sequel_is_attempt(leader_logic_sequel(leader->job->logic)))
+        return;
+    if (config->job.usage)
+        report_usage(leader->job->report, leader->usage_table,
+                     quorum_inventories(leader->quorum), config->job.verbose);
+    if (config->timing)
+        report_timing(leader->job->report, leader->timing, leader->mesh);
+}
+
 static void leader_change_state(struct leader *leader,
                                 const struct leader_action *action)
 {
@@ -97,23 +139,31 @@ static void leader_change_state(struct leader *leader,
     if (leader->is_staging)
         file_sync_cancel(leader->file_sync);
     leader->is_staging = false;
-    if (action->from == LEADER_JOIN) {
-        const struct fault result = leader_logic_result(leader->job->logic);
-
-        quorum_close(leader->quorum, &result.error);
-    }
+    if (action->from == LEADER_JOIN)
+        leader_end_join(leader);
     if (action->to == LEADER_RUN)
-        usage_table_start(leader->usage_table);
-    else if (action->to == LEADER_FLUSH && leader->config->job.usage)
-        report_usage(leader->job->report, leader->usage_table,
-                     quorum_inventories(leader->quorum),
-                     leader->config->job.verbose);
-    if (action->to == LEADER_STOP)
+        leader_note_run(leader);
+    else if (action->to == LEADER_STOP)
         step_server_close(leader->step_server);
-    else if (action->to == LEADER_FLUSH && leader->config->timing)
-        report_timing(leader->job->report, leader->timing, leader->mesh);
+    else if (action->to == LEADER_FLUSH)
+        leader_report_end(leader);
     else if (action->to == LEADER_EXIT)
         leader_publish_result(leader);
+}
+
+/* A slot that returns has only the rendezvous, so a gang needs no successor. */
+static void leader_broadcast(const struct leader *leader, struct job_msg msg)
+{
+    struct error error;
+
+    if (msg.kind == JOB_EXIT && msg.sequel == SEQUEL_RESTART &&
+        leader->slot->count > 1 && !slot_can_return(leader->slot) &&
+        mesh_open_successor(leader->mesh, &error) < 0) {
+        error_reword(&error, "cannot restart: %s", error.text);
+        log_error(&error);
+        msg.sequel = SEQUEL_NONE;
+    }
+    mesh_send(leader->mesh, MESSAGE_TO_ALL, protocol_pack(&msg));
 }
 
 static void perform_cb(const struct leader_action *action, void *arg)
@@ -125,7 +175,7 @@ static void perform_cb(const struct leader_action *action, void *arg)
         leader_change_state(leader, action);
         break;
     case LEADER_DO_BROADCAST:
-        mesh_send(leader->mesh, MESSAGE_TO_ALL, protocol_pack(&action->msg));
+        leader_broadcast(leader, action->msg);
         break;
     case LEADER_DO_SHORTEN_JOIN:
         quorum_shorten(leader->quorum);
@@ -148,7 +198,7 @@ static void perform_cb(const struct leader_action *action, void *arg)
         leader_plan_main_world(leader);
         break;
     case LEADER_DO_STAGE_OUT:
-        leader_stage_out(leader, action->is_checkpoint);
+        leader_stage_out(leader, action->sequel);
         break;
     default:
         break;
@@ -158,6 +208,22 @@ static void perform_cb(const struct leader_action *action, void *arg)
 void leader_note_progress(struct leader *leader)
 {
     step_note_progress(leader->job);
+}
+
+struct attempt leader_next_attempt(const struct leader *leader)
+{
+    const struct attempt *last = &leader->config->attempt;
+    bool has_run = leader_logic_sequel(leader->job->logic) == SEQUEL_RESTART;
+    double seconds = timer_now() - leader->slot->start_time;
+
+    return (struct attempt){
+        .restart = last->restart + has_run,
+        .deadline = leader->deadline,
+        .join_seconds = has_run ? 0 : last->join_seconds + seconds,
+        .has_notices =
+            leader->has_file_notices || report_has_notices(leader->job->report),
+        .cause = leader_logic_result(leader->job->logic).error,
+    };
 }
 
 static void quorum_failed_cb(const struct error *error, void *leader)
@@ -186,6 +252,8 @@ struct leader *leader_create(const struct leader_config *config,
         .timing = timing_create(slot->start_time),
         .usage_table = usage_table_create(slot),
         .job_attrs = job_attrs_create(slot),
+        .has_file_notices = options->attempt.has_notices,
+        .deadline = options->attempt.deadline,
     };
     TAILQ_INIT(&leader->steps);
     leader->planner = planner_create(leader->allocation, slot);
@@ -204,6 +272,13 @@ struct leader *leader_create(const struct leader_config *config,
     }
     leader->queries = leader_queries_create(leader);
     job_attrs_set_text(leader->job_attrs, JOB_ATTR_PHASE, "joining");
+    if (options->job.restart_limit > 0)
+        job_attrs_set_number(leader->job_attrs, JOB_ATTR_RESTARTS,
+                             options->job.restart);
+    /* Only the rendezvous can tell slots that the job has ended without them.
+     */
+    if (!slot->has_record)
+        leader_resume_timeout(leader);
     timing_mark(leader->timing, "rendezvous");
     return leader;
 }

@@ -47,6 +47,9 @@ void leader_expect_eviction(struct leader *leader);
 /* End the job because of ERROR, which occurred in slot 0. */
 void leader_fail(struct leader *leader, const struct error *error);
 
+/* Return what the next attempt must know, after an EXIT that calls for one. */
+struct attempt leader_next_attempt(const struct leader *leader);
+
 /* Call this when slot 0 may have finished writing its output. */
 void leader_note_progress(struct leader *leader);
 

@@ -19,7 +19,9 @@ void leader_fail(struct leader *leader, const struct error *error)
 
 void leader_note_loss(struct leader *leader, int slot, const char *reason)
 {
-    struct fault fault = {.kind = FAULT_SLOT_LOST};
+    struct fault fault = {.kind = mesh_is_blocked(leader->mesh)
+                                      ? FAULT_LAUNCHER
+                                      : FAULT_SLOT_LOST};
     bool *is_lost = xcalloc((size_t)leader->slot->count, sizeof(bool));
     char *name = step_name_slot(leader->job, slot, true);
 

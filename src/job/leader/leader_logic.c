@@ -131,6 +131,7 @@ static void logic_note_termination(struct leader_logic *logic,
                             .is_slot_0 = !event_is_eviction(event)});
     leader_logic_start_timer(logic, LEADER_TIMER_GRACE, logic->config.grace);
     logic->is_terminated = true;
+    logic->is_ended_on_purpose |= event->slot == 0;
 }
 
 static int on_termination_before_start(void *owner, const void *data)
@@ -202,10 +203,24 @@ static int on_slot_lost_in_stop(void *owner, const void *data)
     return LEADER_ON_NOTHING;
 }
 
+/* The result stands, but a restart may need the slot. */
+static int on_late_slot_lost(void *owner, const void *data)
+{
+    logic_note_loss(owner, ((const struct leader_event *)data)->is_lost);
+    return LEADER_ON_NOTHING;
+}
+
+static void logic_note_deadline(struct leader_logic *logic,
+                                const struct leader_event *event)
+{
+    logic->is_ended_on_purpose |= event->fault->error.status == STATUS_TIMEOUT;
+}
+
 static int on_deadline(void *owner, const void *data)
 {
     struct leader_logic *logic = owner;
 
+    logic_note_deadline(logic, data);
     logic->stop_mode = STOP_KILL_NO_WAIT;
     return leader_logic_fail(logic, ((const struct leader_event *)data)->fault);
 }
@@ -213,6 +228,7 @@ static int on_deadline(void *owner, const void *data)
 /* The ranks have ended, but a reader of their output may have stalled. */
 static int on_late_deadline(void *owner, const void *data)
 {
+    logic_note_deadline(owner, data);
     leader_logic_broadcast(
         owner, (struct job_msg){.kind = JOB_STOP, .mode = STOP_KILL_NO_WAIT});
     return LEADER_ON_NOTHING;
@@ -237,22 +253,17 @@ static int enter_stop(void *owner, const void *data)
     return LEADER_ON_NOTHING;
 }
 
-/* Any other result may yet give way to files that are missing. */
+/* Any other result may yet give way to files that are missing, and so may a
+ * restart. */
 static int on_announce_timer(void *owner, const void *data)
 {
     struct leader_logic *logic = owner;
     const struct fault result = leader_logic_result(logic);
 
-    if (job_history_is_failure(&logic->history, &result))
+    if (job_history_is_failure(&logic->history, &result) &&
+        leader_logic_sequel(logic) == SEQUEL_NONE)
         leader_logic_announce(logic);
     return LEADER_ON_NOTHING;
-}
-
-bool leader_logic_is_checkpoint(const struct leader_logic *logic)
-{
-    return logic->config.checkpoint_status && !logic->is_terminated &&
-           leader_logic_result(logic).error.status ==
-               logic->config.checkpoint_status;
 }
 
 static int enter_stage_out(void *owner, const void *data)
@@ -261,10 +272,9 @@ static int enter_stage_out(void *owner, const void *data)
 
     if (!logic->has_started)
         return LEADER_ON_TRANSFERRED;
-    leader_logic_do(logic,
-                    (struct leader_action){
-                        .kind = LEADER_DO_STAGE_OUT,
-                        .is_checkpoint = leader_logic_is_checkpoint(logic)});
+    leader_logic_do(
+        logic, (struct leader_action){.kind = LEADER_DO_STAGE_OUT,
+                                      .sequel = leader_logic_sequel(logic)});
     return LEADER_ON_NOTHING;
 }
 
@@ -313,7 +323,7 @@ static int enter_exit(void *owner, const void *data)
         owner,
         (struct job_msg){.kind = JOB_EXIT,
                          .status = leader_logic_result(owner).error.status,
-                         .rejoins = leader_logic_is_checkpoint(owner)});
+                         .sequel = (int)leader_logic_sequel(owner)});
     return LEADER_ON_NOTHING;
 }
 
@@ -394,7 +404,8 @@ static const struct fsm_rule rules[] = {
     CALL(ENDING,        TERMINATION,    on_late_termination),
     CALL(STARTING | RUNNING, SLOT_LOST, on_slot_lost),
     CALL(IN(STOP),      SLOT_LOST,      on_slot_lost_in_stop),
-    CALL(RUNNING,       DEADLINE,       on_deadline),
+    CALL(ENDING,        SLOT_LOST,      on_late_slot_lost),
+    CALL(STARTING | RUNNING, DEADLINE,  on_deadline),
     CALL(IN(STAGE_OUT), DEADLINE,       on_deadline_in_stage_out),
     CALL(ENDING,        DEADLINE,       on_late_deadline),
 

@@ -107,8 +107,7 @@ enum leader_action_kind {
     LEADER_DO_DISCOVER,     /* send DISCOVER */
     LEADER_DO_TEST_NETWORK, /* send NET_TEST; or ON_NET_UNTESTED */
     LEADER_DO_STAGE_IN,     /* send ALLOCATION; ON_STAGED */
-    LEADER_DO_STAGE_OUT, /* is_checkpoint; ON_STAGED, unless the state changes
-                          */
+    LEADER_DO_STAGE_OUT,    /* sequel; ON_STAGED, unless the state changes */
     LEADER_DO_PLAN_MAIN_WORLD, /* ON_WORLD_PLANNED or ON_WORLD_FAILED */
     LEADER_DO_CHECK_WORLD,     /* world; ON_WORLD_CHECKED or ON_WORLD_FAILED */
     LEADER_DO_WORLD_STARTED,   /* world */
@@ -129,7 +128,7 @@ struct leader_action {
     double seconds;
     int world;
     int status;
-    bool is_checkpoint;
+    enum sequel sequel;
     char *text; /* NULL, or for the caller to free */
 };
 
@@ -141,6 +140,9 @@ struct leader_logic_config {
     double timeout;        /* 0 for none */
     int checkpoint_status; /* 0 for none */
     int main_world; /* the number of the step, or MAIN_WORLD for the job */
+    int restart;    /* how many restarts the job has had */
+    int restart_limit;
+    bool slots_return; /* a slot that is lost or evicted can join again */
 };
 
 struct leader_logic;
@@ -166,8 +168,9 @@ enum leader_state leader_logic_state(const struct leader_logic *logic);
 /* Return the job's result so far.  It is final once it has been announced. */
 struct fault leader_logic_result(const struct leader_logic *logic);
 
-/* Return whether the job is ending only in order to be started again. */
-bool leader_logic_is_checkpoint(const struct leader_logic *logic);
+/* Return what is to follow this attempt, if it were to end now.  A restart is
+ * certain once the result has been announced. */
+enum sequel leader_logic_sequel(const struct leader_logic *logic);
 
 /* Return whether the start or the cleanup of the job is waiting for SLOT. */
 bool leader_logic_awaits(const struct leader_logic *logic, int slot);

@@ -117,7 +117,12 @@ bool leader_logic_announce(struct leader_logic *logic)
 
     if (logic->announced.kind != FAULT_NONE || result.kind == FAULT_NONE)
         return false;
+    logic->announced_sequel = leader_logic_sequel(logic);
     logic->announced = result;
+    if (sequel_is_attempt(logic->announced_sequel)) {
+        logic_log(logic, leader_logic_describe_sequel(logic));
+        return true;
+    }
     if (faults_are_of_one_rank(&result, &logic->named))
         text = logic_describe_survived(logic, &result);
     else if (result.error.hint[0] || result.kind == FAULT_AFTER_FINALIZE ||
@@ -128,7 +133,9 @@ bool leader_logic_announce(struct leader_logic *logic)
         text = xasprintf("%s; ending the %s", result.error.text,
                          leader_logic_noun(logic));
     if (text)
-        logic_log(logic, text);
+        logic_log(logic,
+                  xasprintf("%s%s", text, leader_logic_explain_end(logic)));
+    free(text);
     return true;
 }
 
@@ -149,7 +156,8 @@ void leader_logic_log_incomplete(struct leader_logic *logic)
     enum fault_kind kind = logic->announced.kind;
     int status = logic->incomplete.status;
 
-    if (status != 0 && kind != FAULT_INCOMPLETE &&
+    if (status != 0 && !sequel_is_attempt(logic->announced_sequel) &&
+        kind != FAULT_INCOMPLETE &&
         (kind != FAULT_SLOT_LOST || status != STATUS_SLOT_LOST))
         logic_log(logic, error_describe(&logic->incomplete));
 }

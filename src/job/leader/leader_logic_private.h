@@ -1,8 +1,9 @@
-/* What the three files of the leader's state machine share:
+/* What the files of the leader's state machine share:
  *
  *     leader_logic.c         the tables, and the start and end of the job
  *     leader_logic_worlds.c  starts worlds and follows them to their ends
  *     leader_logic_faults.c  responds to faults, and announces the result
+ *     leader_logic_restart.c decides whether the ranks start again
  *
  * The functions named on_* and enter_* are the handlers of base/fsm.h. */
 #ifndef PCL_JOB_LEADER_LEADER_LOGIC_PRIVATE_H
@@ -41,6 +42,7 @@ struct leader_logic {
     enum stop_mode stop_mode;
     bool has_started;
     bool is_terminated;
+    bool is_ended_on_purpose;  /* by a signal to slot 0, or by --timeout */
     struct error incomplete;   /* why files are missing; status 0 if none are */
     bool is_stage_out_limited; /* a signal has come during STAGE_OUT */
 
@@ -55,6 +57,7 @@ struct leader_logic {
     double probe_seconds;          /* 0 until a failure has been survived */
     struct fault trigger;          /* the first fault that ends the job */
     struct fault announced;        /* the final result */
+    enum sequel announced_sequel;
 };
 
 /* leader_logic.c */
@@ -104,5 +107,13 @@ int on_settle_timer(void *owner, const void *data);
 int on_synced(void *owner, const void *data);
 int on_probe_timer(void *owner, const void *data);
 int on_probed(void *owner, const void *data);
+
+/* leader_logic_restart.c.  These are about the announced result. */
+
+/* Return the line for an attempt that another follows.  The caller frees it. */
+char *leader_logic_describe_sequel(const struct leader_logic *logic);
+
+/* Return a remark on why no attempt follows, or "". */
+const char *leader_logic_explain_end(const struct leader_logic *logic);
 
 #endif

@@ -34,7 +34,7 @@ struct leader {
     struct signal_filter *signal_filter;
     bool
         is_staging; /* the job's files are really moving in its current state */
-    bool has_step_notices; /* about a step's files, for --strict */
+    bool has_file_notices; /* of any step or attempt, for --strict */
     bool expects_eviction; /* see leader_expect_eviction() */
 
     struct leader_queries *queries;
@@ -42,6 +42,7 @@ struct leader {
     struct usage_table *usage_table;
     struct job_attrs *job_attrs;
     int joined_count;
+    double deadline; /* of --timeout, by timer_now(); 0 until ranks start */
 };
 
 /* leader.c */
@@ -51,7 +52,7 @@ void leader_note_free_cpus(struct leader *leader);
 
 /* leader_files.c */
 void leader_stage_in(struct leader *leader);
-void leader_stage_out(struct leader *leader, bool is_checkpoint);
+void leader_stage_out(struct leader *leader, enum sequel sequel);
 
 /* leader_events.c */
 

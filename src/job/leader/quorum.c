@@ -156,9 +156,12 @@ static void replied_cb(const struct rendezvous_reply *reply, void *arg)
 
 static void quorum_start(struct quorum *quorum)
 {
+    double left =
+        quorum->timeout_seconds - quorum->config->attempt.join_seconds;
+
     poll_cb(quorum);
-    quorum->deadline = timer_now() + quorum->timeout_seconds;
-    timer_start(quorum->timeout, quorum->timeout_seconds);
+    quorum->deadline = timer_now() + left;
+    timer_start(quorum->timeout, left > 0 ? left : 0);
     if (quorum->timeout_seconds > NOTICE_SECONDS)
         timer_start(quorum->notice, NOTICE_SECONDS);
 }

@@ -155,7 +155,7 @@ static void staged_cb(const struct stage_result *result, void *arg)
 
     for (size_t i = 0; i < result->notices.count; i++)
         log_msg_cb(result->notices.items[i], script_step);
-    script_step->leader->has_step_notices |=
+    script_step->leader->has_file_notices |=
         result->notices.count > 0 || result->error.status;
     step_note_staged(step,
                      leader_logic_state(step->logic) == LEADER_STAGE_IN

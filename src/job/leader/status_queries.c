@@ -88,6 +88,21 @@ static void queries_add_world(struct status_queries *queries,
         (struct world_fences){plan->world, hang_report_create(plan)};
 }
 
+static void status_add_attempt(struct job_status *status,
+                               const struct config *config)
+{
+    const struct attempt *attempt = &config->attempt;
+
+    status->restart = attempt->restart;
+    if (attempt->restart == 0)
+        return;
+    char *note =
+        xasprintf("this is restart %d of %d, after %s", attempt->restart,
+                  config->job.restart_limit, attempt->cause.text);
+    strv_append(&status->notes, note);
+    free(note);
+}
+
 static void queries_take_snapshot(struct status_queries *queries)
 {
     const struct leader *leader = queries->leader;
@@ -106,6 +121,7 @@ static void queries_take_snapshot(struct status_queries *queries)
         status->slots[i] = (struct status_slot){
             .host = inventories[i].host,
             .is_awaited = leader_logic_awaits(leader->job->logic, i)};
+    status_add_attempt(status, leader->config);
     if (state == LEADER_JOIN && quorum_obstacle(leader->quorum))
         strv_append(&status->notes, quorum_obstacle(leader->quorum));
     if (state == LEADER_EXIT)

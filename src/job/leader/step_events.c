@@ -64,7 +64,8 @@ static struct fault step_fault_of_signal(const struct step *step, int slot,
                          "worth running again",
                          name, signal_name);
     if (slot != 0 &&
-        usage_table_explain(step->leader->usage_table, slot, &fault.error))
+        (usage_table_explain(step->leader->usage_table, slot, &fault.error) ||
+         slot_can_return(step->leader->slot)))
         error_reword(&fault.error, "%s was evicted or terminated (%s)", name,
                      signal_name);
     free(signal_name);

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* Launchers that restart together only have to execute themselves. */
+enum { REJOIN_SECONDS = 60 };
+
 struct config config_complete(const struct config *config,
                               const struct slot *slot)
 {
@@ -24,11 +27,15 @@ struct config config_complete(const struct config *config,
         completed.world.placement.gpus = GPU_BIND_OWN;
     if (!config->has_join_timeout)
         completed.join_timeout = slot->batch->join_seconds;
+    if (slot->has_record && completed.join_timeout > REJOIN_SECONDS)
+        completed.join_timeout = REJOIN_SECONDS;
     if (completed.job.dry_run || completed.job.check) {
         completed.job.sync = (struct sync_options){.mode = SYNC_OFF};
         completed.job.has_script = false;
     }
     completed.job.sync.has_steps = completed.job.has_script;
+    completed.job.restart = config->attempt.restart;
+    completed.job.sync.is_restart = config->attempt.restart > 0;
     if (completed.job.sync.mode == SYNC_AUTO)
         completed.job.sync.mode =
             transfer_is_whole_job(slot->transfer) ? SYNC_ON : SYNC_OFF;

@@ -38,7 +38,9 @@ struct job_options {
     struct sync_options sync;
     bool strict;
     bool usage;
-    bool has_script; /* the program is a job script, which runs once */
+    bool has_script;   /* the program is a job script, which runs once */
+    int restart_limit; /* --restarts */
+    int restart;       /* how many of those have been used: PCL_RESTART */
 };
 
 /* The options of one world (one MPI_COMM_WORLD).  The struct owns its members.
@@ -57,6 +59,16 @@ struct world_options {
     bool is_srun; /* its ranks expect SLURM_PROCID under any batch system */
 };
 
+/* What slot 0 knows from the job's earlier attempts; it is zeroed in the first.
+ * The times are by timer_now(). */
+struct attempt {
+    int restart;
+    double deadline;     /* of --timeout, once ranks have started */
+    double join_seconds; /* of --join-timeout that have been used */
+    bool has_notices;    /* for --strict */
+    struct error cause;  /* that ended the last attempt */
+};
+
 /* All of one launcher's options. */
 struct config {
     struct job_options job;
@@ -73,6 +85,7 @@ struct config {
     double join_timeout;
     double grace;
     double timeout; /* 0 for none */
+    struct attempt attempt;
     /* The error in the command line; the status is 0 if there is none.  A slot
      * with an error still joins, so that the others do not wait for it. */
     struct error config_error;

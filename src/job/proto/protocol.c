@@ -72,7 +72,8 @@ static const struct {
                           {WORLD, FIELD(rank, RANKS_MAX), STATUS,
                            FIELD(is_killed_on_request, 1)}},
     [JOB_STOP]         = {false, LANE_URGENT, {MODE}},
-    [JOB_EXIT]         = {false, LANE_URGENT, {STATUS, FIELD(rejoins, 1)}},
+    [JOB_EXIT]         = {false, LANE_URGENT,
+                          {STATUS, FIELD(sequel, SEQUEL_RESTART)}},
     [JOB_CREDIT]       = {false, LANE_URGENT, {{0}}},
     [JOB_INPUT]        = {false, LANE_BULK,   {{0}}},
     [JOB_STOP_STEP]    = {false, LANE_BULK,   {STEP, MODE}},
@@ -179,6 +180,8 @@ static void job_options_pack(const struct job_options *options, struct buf *out)
     buf_pack_int(out, options->usage);
     sync_options_pack(&options->sync, out);
     buf_pack_int(out, options->has_script);
+    buf_pack_int(out, options->restart_limit);
+    buf_pack_int(out, options->restart);
 }
 
 static void job_options_unpack(struct job_options *options,
@@ -200,6 +203,8 @@ static void job_options_unpack(struct job_options *options,
     options->usage = reader_bool(reader);
     sync_options_unpack(&options->sync, reader);
     options->has_script = reader_bool(reader);
+    options->restart_limit = reader_int(reader, 0, INT_MAX);
+    options->restart = reader_int(reader, 0, options->restart_limit);
 }
 
 struct message *protocol_pack_join(const struct join_msg *join)

@@ -78,7 +78,7 @@ enum job_kind {
     JOB_EARLY_EXIT, /* world, finalize_count: a rank has exited after so many */
     JOB_RANK_FAILED, /* world, rank, status, is_killed_on_request */
     JOB_STOP,        /* mode */
-    JOB_EXIT,        /* status, rejoins */
+    JOB_EXIT,        /* status, sequel */
     JOB_CREDIT,      /* struct stream_msg: so many more bytes may be sent */
     JOB_INPUT,       /* struct stream_msg; no bytes at the end of the input */
     JOB_STOP_STEP,   /* step, mode */
@@ -91,6 +91,20 @@ enum stop_mode {
     STOP_KILL,   /* kill, and deliver all output however long it takes */
     STOP_KILL_NO_WAIT, /* kill, and do not wait for a reader that has stalled */
 };
+
+/* What follows an EXIT. */
+enum sequel {
+    SEQUEL_NONE,
+    SEQUEL_CHECKPOINT, /* slot 0 starts again, after its checkpoint is saved */
+    SEQUEL_REJOIN, /* all start again, since a slot was lost before any rank ran
+                    */
+    SEQUEL_RESTART, /* all start again, and that counts as one of --restarts */
+};
+
+static inline bool sequel_is_attempt(enum sequel sequel)
+{
+    return sequel == SEQUEL_REJOIN || sequel == SEQUEL_RESTART;
+}
 
 /* The leader prints one notice on each topic, however many slots send one. */
 enum notice_topic {
@@ -115,7 +129,7 @@ struct job_msg {
     int is_delivered; /* the batch system has signalled the ranks itself */
     int is_killed_on_request;
     int finalize_count;
-    int rejoins; /* slot 0 will start again, after its checkpoint is saved */
+    int sequel;  /* an enum sequel */
     int mode;    /* an enum stop_mode */
     int reached; /* a bit for each address of the NET_TEST */
     struct slot_usage usage;
