@@ -63,7 +63,8 @@ static void thread_copy_stack(struct thread_sample *thread)
     char bytes[STACK_COPY_SIZE];
     int fd = process_open(thread->id, "mem");
     ssize_t got =
-        pread(fd, bytes, sizeof(bytes), (off_t)thread->registers[REGISTER_SP]);
+        pread(fd, bytes, sizeof(bytes),
+              (off_t)(thread->registers[REGISTER_SP] - RED_ZONE_SIZE));
 
     if (got > 0)
         buf_append(&thread->stack, bytes, (size_t)got);

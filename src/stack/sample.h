@@ -20,6 +20,11 @@ enum { REGISTER_SP = 7, REGISTER_PC = 16 };
 enum { REGISTER_SP = 31, REGISTER_PC = 32 };
 #endif
 
+/* The copy of a stack starts this far below the stack pointer.  A leaf function
+ * may save registers there, and an epilogue's unwind rules still refer to those
+ * that it has popped. */
+enum { RED_ZONE_SIZE = 128 };
+
 enum sample_extent {
     SAMPLE_NOTHING,
     SAMPLE_SP_AND_PC, /* the thread was blocked, and has not been stopped */
@@ -31,7 +36,7 @@ struct thread_sample {
     enum sample_extent extent;
     int errnum; /* why the thread could not be traced, or 0 */
     uint64_t registers[REGISTER_PC + 1];
-    struct buf stack; /* the memory from the stack pointer upward */
+    struct buf stack; /* the memory from the red zone upward */
 };
 
 struct process_sample {

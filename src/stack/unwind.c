@@ -95,7 +95,8 @@ static bool read_word_cb(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word,
 {
     struct unwinding *unwinding = arg;
     const struct buf *stack = &unwinding->thread->stack;
-    Dwarf_Addr offset = address - unwinding->thread->registers[REGISTER_SP];
+    Dwarf_Addr offset =
+        address - (unwinding->thread->registers[REGISTER_SP] - RED_ZONE_SIZE);
     Dwarf_Addr block = address - address % BLOCK_SIZE;
 
     if (offset < stack->length && stack->length - offset >= sizeof(*word)) {
@@ -113,6 +114,8 @@ static bool read_word_cb(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word,
     return true;
 }
 
+/* The program counter is given as a register too, because the unwind rules of
+ * x86-64's procedure linkage table read it. */
 static bool set_registers_cb(Dwfl_Thread *thread, void *arg)
 {
     const struct thread_sample *sample = ((struct unwinding *)arg)->thread;
@@ -120,8 +123,9 @@ static bool set_registers_cb(Dwfl_Thread *thread, void *arg)
     int first = has_all ? 0 : REGISTER_SP;
 
     DW(dwfl_thread_state_register_pc)(thread, sample->registers[REGISTER_PC]);
-    return DW(dwfl_thread_state_registers)(
-        thread, first, has_all ? REGISTER_PC : 1, &sample->registers[first]);
+    return DW(dwfl_thread_state_registers)(thread, first,
+                                           has_all ? REGISTER_PC + 1 : 1,
+                                           &sample->registers[first]);
 }
 
 /* A return address may belong to the line after the call. */

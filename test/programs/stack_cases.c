@@ -6,6 +6,7 @@
  *     epoll        waits in epoll_wait() for the FIFO "fifo"
  *     vfork        sleeps uninterruptibly until the file "go" exists
  *     signals      counts the signals that a child queues until "go" exists
+ *     spin         calls short functions, one in libc, until "go" exists
  *     private      forbids tracing, and waits for "go"
  *     seccomp ...  runs a command that is killed if it calls ptrace()
  */
@@ -131,6 +132,44 @@ static int run_signals(void)
     return received != sent;
 }
 
+/* A leaf function may keep its caller's registers below the stack pointer.
+ * This needs the frame pointer of an unoptimized build. */
+static int use_red_zone(void)
+{
+#ifdef __x86_64__
+    __asm__ volatile(".cfi_remember_state\n"
+                     "mov (%%rbp), %%rax; mov %%rax, -16(%%rbp)\n"
+                     ".cfi_offset %%rbp, -32\n"
+                     "mov $3, %%ecx; 1: loop 1b\n"
+                     ".cfi_restore_state" ::
+                         : "rax", "rcx");
+#endif
+    return 0;
+}
+
+/* This overwrites the register that use_red_zone() has saved. */
+static int clear_stack(void)
+{
+    volatile long words[] = {0, 0, 0, 0, 0, 0};
+
+    return (int)words[0];
+}
+
+/* Some of the time goes to the procedure linkage table. */
+static int run_spin(void)
+{
+    const char *volatile empty = "";
+    size_t sum = 0;
+
+    announce();
+    while (access("go", F_OK) < 0) {
+        for (int i = 0; i < 100000; i++)
+            sum += strlen(empty) + strlen(empty) + (size_t)use_red_zone() +
+                   (size_t)clear_stack();
+    }
+    return sum != 0;
+}
+
 static int run_seccomp(char **command)
 {
     struct sock_filter rules[] = {
@@ -161,6 +200,8 @@ int main(int argc, char **argv)
         return run_vfork();
     if (strcmp(name, "signals") == 0)
         return run_signals();
+    if (strcmp(name, "spin") == 0)
+        return run_spin();
     if (strcmp(name, "seccomp") == 0)
         return run_seccomp(argv + 2);
     if (strcmp(name, "private") != 0)
