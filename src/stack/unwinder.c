@@ -10,6 +10,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -18,12 +19,13 @@
 
 #include "base/file.h"
 #include "base/timer.h"
+#include "host/cgroup.h"
 #include "host/procfs.h"
 #include "stack/unwind.h"
 
 enum {
     PACKET_SIZE_MAX = 16 << 20,
-    /* The unwinder's memory counts toward the slot's limit. */
+    HEAP_SIZE_MIN = 4 << 20,
     HEAP_SIZE_MAX = 256 << 20,
     STATUS_NO_LIBRARY = 3,
     LIFETIME_SECONDS = 60,
@@ -33,6 +35,7 @@ struct unwinder {
     pid_t pid; /* 0 if there is no process */
     int fd;
     double deadline;
+    bool is_short_of_memory;
 };
 
 union descriptor_control {
@@ -111,6 +114,22 @@ static bool packet_receive(const struct unwinder *end, struct buf *body,
     return true;
 }
 
+/* The unwinder's memory counts toward the slot's limit, and HTCondor has the
+ * kernel kill all of a slot's processes if they exceed that. */
+static uint64_t heap_size_allowed(void)
+{
+    struct cgroup group = cgroup_find_memory_limit();
+    uint64_t size = HEAP_SIZE_MAX;
+
+    if (group.path) {
+        uint64_t used = cgroup_read_memory(&group);
+
+        size = MIN(size, (group.limit - MIN(used, group.limit)) / 2);
+    }
+    cgroup_release(&group);
+    return MAX(size, HEAP_SIZE_MIN);
+}
+
 struct unwinder *unwinder_create(bool reads_dwarf, double deadline)
 {
     struct unwinder *unwinder = xcalloc(1, sizeof(*unwinder));
@@ -135,6 +154,7 @@ struct unwinder *unwinder_create(bool reads_dwarf, double deadline)
     file_close(&ends[1]);
     unwinder->fd = ends[0];
     unwinder->deadline = deadline;
+    unwinder->is_short_of_memory = heap_size_allowed() < HEAP_SIZE_MAX;
     return unwinder;
 }
 
@@ -159,8 +179,11 @@ static const char *unwinder_explain_failure(struct unwinder *unwinder)
     kill(unwinder->pid, SIGKILL);
     waitpid(unwinder->pid, &status, 0);
     unwinder->pid = 0;
-    return WIFEXITED(status) && WEXITSTATUS(status) == STATUS_NO_LIBRARY
-               ? "this host lacks " UNWINDER_LIBRARY "; install elfutils"
+    if (WIFEXITED(status) && WEXITSTATUS(status) == STATUS_NO_LIBRARY)
+        return "this host lacks " UNWINDER_LIBRARY "; install elfutils";
+    return unwinder->is_short_of_memory
+               ? "the unwinder crashed, probably since the slot has little "
+                 "free memory"
                : "the unwinder crashed";
 }
 
@@ -197,7 +220,7 @@ static void process_confine(void)
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     process_read(getpid(), "status", &status);
     const char *field = strstr(buf_text(&status), "VmData:");
-    rlim_t size = HEAP_SIZE_MAX;
+    rlim_t size = heap_size_allowed();
     if (field)
         size += strtoull(field + strlen("VmData:"), NULL, 10) << 10;
     setrlimit(RLIMIT_DATA, &(struct rlimit){size, size});

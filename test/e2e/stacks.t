@@ -38,6 +38,16 @@ test_recursion_folds_and_inlined_functions_show() {
     end_cases
 }
 
+test_a_busy_rank_has_its_callers_wherever_it_is_stopped() {
+    start_cases 8 -n 8 ./stack_cases spin
+    for _ in {1..8}; do
+        take_stacks
+        expect_lines "$(grep -c ^rank out)" '^    run_spin at ' out
+        expect_lines 0 'callers are unknown' out
+    done
+    end_cases
+}
+
 test_threads_follow_the_main_thread() {
     start_cases 1 -n 1 ./stack_cases threads
     await stacks_have 1 '^  3 other threads:$'
@@ -117,6 +127,24 @@ test_a_killed_unwinder_costs_only_the_source_lines() {
     finish 0 1
     expect_lines 1 '^    run_threads in stack_cases$' out.1
     expect_lines 1 'no source lines: the unwinder crashed' out.1
+    end_cases
+}
+
+# The group has 20 MiB left.  The limit also covers what the unwinder starts with.
+test_the_unwinder_leaves_the_slot_half_of_its_free_memory() {
+    local pid limit
+    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "a sanitizer's memory counts too"
+    use_memory_group 300
+    printf '%s\n' {anon,total_rss}\ $((280 << 20)) >group/memory.stat
+    build_cases_with_stuck_debug_file
+    start_cases 1 -n 1 ./stack_cases threads
+    start 1 --stacks "${PIDS[0]}"
+    pid=$(await pgrep -P "${PIDS[0]}" -x pcl-unwinder)
+    limit=$(await grep -oP '^Max data size +\K[0-9]+' "/proc/$pid/limits")
+    ((limit >= 10 << 20 && limit < 20 << 20)) || fail "the limit is $limit bytes"
+    kill -ABRT "$pid"
+    finish 0 1
+    expect_lines 1 'no source lines: .* the slot has little free memory' out.1
     end_cases
 }
 

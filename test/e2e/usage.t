@@ -108,16 +108,11 @@ test_a_slot_that_is_evicted_beyond_its_limit_is_put_down_to_memory() {
     expect_lines 1 "slot 1 .* was evicted or terminated .SIGTERM.; $BLAME" err.0
 }
 
-# An ordinary user cannot make a control group, so the launcher is shown the files of
-# one, and the rank counts a kill there as the kernel would.
+# The rank counts a kill in the group as the kernel would.
 test_a_kill_that_the_control_group_counted_is_put_down_to_memory() {
     local rank='echo "oom_kill $0" | tee group/memory.{oom_control,events} >/dev/null; kill -KILL $$'
-    unshare -rm mount --bind . /sys/fs/cgroup || skip "no mount namespaces"
-    mkdir group
-    ln -s . group/memory
-    echo $((300 << 20)) | tee group/memory.{limit_in_bytes,max}
+    use_memory_group 300
     echo 'oom_kill 1' | tee group/memory.{oom_control,events}
-    LAUNCHER=(unshare -rm sh -ec 'mount --bind group /sys/fs/cgroup; exec "$@"' - "${LAUNCHER[@]}")
     launch 137 -n 1 bash -c "$rank" 1
     expect_message 'if it ran out of memory'
     launch 137 -n 1 bash -c "$rank" 2

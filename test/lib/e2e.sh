@@ -200,3 +200,13 @@ check_open_mpi_ofi() {
         -x OMPI_MCA_mtl_base_verbose=10
     expect_lines 5 'select: component ofi selected' err
 }
+
+# use_memory_group MIB: an ordinary user cannot make a control group, so the launchers
+# are shown the files of one with that limit, which are in the directory "group".
+use_memory_group() {
+    unshare -rm mount --bind . /sys/fs/cgroup || skip "no mount namespaces"
+    mkdir group
+    ln -s . group/memory
+    echo $(($1 << 20)) | tee group/memory.{limit_in_bytes,max}
+    LAUNCHER=(unshare -rm sh -ec 'mount --bind group /sys/fs/cgroup; exec "$@"' - "${LAUNCHER[@]}")
+}
