@@ -22,7 +22,7 @@ struct search {
     struct strv files; /* those that the words name, to be examined in turn */
     int loader_runs;
     bool has_mpi;
-    bool needs_pipe; /* a command would refuse to write to a terminal */
+    bool needs_pipe; /* a command would not write to a terminal */
 };
 
 static bool search_add_file(struct search *search, const char *directory,
@@ -59,37 +59,72 @@ static void search_add_word(struct search *search, const char *directory,
         is_found = search_add_file(search, search->path.items[i], word);
 }
 
-/* Return whether the shell's PIPELINE writes an archive or compressed data to
- * its standard output.  The programs that do so refuse a terminal. */
-static bool pipeline_needs_pipe(const char *pipeline)
+/* The first of tar's ARGUMENTS may be flags without a dash. */
+static bool tar_writes_stdout(char *const *arguments)
+{
+    bool creates = false;
+    bool has_file = false;
+
+    for (char *const *each = arguments; *each; each++) {
+        const char *word = *each;
+        bool is_flags = word[0] == '-' ? word[1] != '-' : each == arguments;
+
+        if (strcmp(word, "-") == 0 || (is_flags && strstr(word, "f-")))
+            return true;
+        creates |=
+            is_flags ? !!strchr(word, 'c') : strcmp(word, "--create") == 0;
+        has_file |=
+            is_flags ? !!strchr(word, 'f') : text_starts_with(word, "--file");
+    }
+    return creates && !has_file;
+}
+
+static bool compressor_writes_stdout(char *const *arguments)
+{
+    for (char *const *each = arguments; *each; each++) {
+        const char *word = *each;
+
+        if (word[0] == '<' || strcmp(word, "--stdout") == 0 ||
+            (word[0] == '-' && word[1] != '-' && strchr(word, 'c')))
+            return true;
+    }
+    return false;
+}
+
+/* Return whether the command that starts at WORDS would not write to a
+ * terminal.  tar and the compressors refuse one, and nohup writes to a file
+ * instead. */
+static bool command_needs_pipe(char *const *words, bool reads_pipe)
 {
     static const char *const compressors[] = {"gzip", "pigz", "bzip2",
                                               "xz",   "zstd", "lz4"};
+    const char *name = basename(words[0]);
+
+    for (size_t i = 0; i < COUNT_OF(compressors); i++) {
+        if (strcmp(name, compressors[i]) == 0)
+            return reads_pipe || compressor_writes_stdout(words + 1);
+    }
+    if (strcmp(name, "tar") == 0)
+        return !reads_pipe && tar_writes_stdout(words + 1);
+    return strcmp(name, "nohup") == 0;
+}
+
+/* Only the last command of the shell's PIPELINE has the script's standard
+ * output, and only unless that is redirected. */
+static bool pipeline_needs_pipe(const char *pipeline)
+{
     const char *last = strrchr(pipeline, '|');
     struct strv words = {0};
-    bool has_tar = false;
-    bool has_compressor = false;
+    bool is_redirected = false;
     bool needs_pipe = false;
 
     strv_split(&words, last ? last + 1 : pipeline, " \t");
     for (size_t i = 0; i < words.count; i++) {
-        const char *word = words.items[i];
-
-        if (word[0] == '>') {
-            needs_pipe = false;
-            break;
-        }
-        has_tar |= strcmp(basename(word), "tar") == 0;
-        for (size_t j = 0; j < COUNT_OF(compressors); j++)
-            has_compressor |= strcmp(basename(word), compressors[j]) == 0;
-        needs_pipe |= has_tar && !last && strcmp(word, "-") == 0;
-        needs_pipe |=
-            has_compressor &&
-            (last || word[0] == '<' || strcmp(word, "--stdout") == 0 ||
-             (word[0] == '-' && word[1] != '-' && strchr(word, 'c')));
+        is_redirected |= words.items[i][0] == '>';
+        needs_pipe |= command_needs_pipe(&words.items[i], last != NULL);
     }
     strv_release(&words);
-    return needs_pipe;
+    return needs_pipe && !is_redirected;
 }
 
 static void search_read_shell_line(struct search *search, const char *directory,

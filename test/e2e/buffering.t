@@ -72,14 +72,21 @@ test_binary_output_is_unchanged_behind_a_slow_reader() {
     launcher --slots 2 -n 2 ./mpi_print copy data | dd bs=512 status=none | cmp data -
 }
 
-test_a_wrapper_that_compresses_its_output_keeps_a_pipe() {
+test_a_wrapper_that_would_not_write_to_a_terminal_keeps_a_pipe() {
     build_mpi mpich mpi_print
     launch 0 -n 1 sh -c './mpi_print lines 3 | gzip'
     expect_equal "$(zcat <out | wc -c)" 192
     write_script wrapper './mpi_print lines 3 >result' 'tar cf - result'
     launch 0 -n 1 ./wrapper
     expect_equal "$(tar tf out)" result
+    write_script wrapper './mpi_print lines 0' 'tar cz result'
+    launch 0 -n 1 ./wrapper
+    expect_equal "$(tar tf out)" result
+    write_script wrapper 'nohup ./mpi_print lines 3 &' wait
+    launch 0 -n 1 ./wrapper
+    cmp out result
     write_script wrapper 'tar cf input.tar wrapper' 'gzip -c wrapper >input.gz' \
+        'tar -c -f input.tar wrapper' 'tar t <input.tar >&2' 'nohup true >/dev/null' \
         './mpi_print lines 0' "$TELL"
     launch 0 -n 1 ./wrapper
     expect_sorted out terminal
