@@ -353,6 +353,9 @@ static const char *set_report(struct options *options, const char *value)
 static const char *set_query(struct options *options, enum query_kind kind,
                              const char *job)
 {
+    if (job[0] == '-')
+        return "a job's id as the next word";
+    options->query_count++;
     options->queried_job = job;
     options->query_kind = kind;
     return NULL;

@@ -257,6 +257,9 @@ static void options_check_combinations(struct options *options)
         options_error(
             options, "give only one",
             "--per-gpu and --per-slot each set the number of ranks in a slot");
+    if (options->query_count > 1)
+        options_error(options, "run a command for each",
+                      "only one --status or --stacks can be given");
     if (config->json && !config->job.dry_run && !config->report &&
         !config->job.check && options->query_kind != QUERY_STATUS)
         options_error(options, NULL,

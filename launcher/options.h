@@ -14,6 +14,7 @@ struct options {
     int verbose_count;       /* on the command line */
     const char *queried_job; /* of --status or --stacks, or NULL; borrowed */
     enum query_kind query_kind;
+    int query_count;
     bool is_step;
     bool wants_help;
     bool wants_version;

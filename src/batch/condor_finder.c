@@ -343,8 +343,9 @@ static void job_explain_silence(struct found_job *job,
                      " listens in its slot 0",
                      watched->id);
     error_set_hint(&job->error,
-                   "that slot is still transferring its input, or the job does "
-                   "not run this release of the launcher, or chirp is disabled "
+                   "that slot is transferring its input, output or checkpoint, "
+                   "or the job does not run this release of the launcher, or "
+                   "chirp is disabled "
                    "by '+WantIOProxy = false' or the pool's ENABLE_CHIRP_IO");
 }
 

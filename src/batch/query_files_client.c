@@ -113,8 +113,10 @@ static bool client_await_answer(struct client *client, const char *id,
     if (!is_whole) {
         error_set(error, "slot 0's launcher did not answer within %d s",
                   QUERY_SECONDS);
-        error_set_hint(error, "it may be stopped or cut off from this machine, "
-                              "or the disk of the spool directory may be full");
+        error_set_hint(
+            error, "it may be stopped or cut off from this machine, or a job "
+                   "that runs again may still be transferring its input, "
+                   "or the disk of the spool directory may be full");
     }
     return is_whole;
 }

@@ -21,8 +21,19 @@
 enum { COMMAND_SECONDS = 5, SRUN_SECONDS = QUERY_SECONDS + 10 };
 
 /* The words of squeue's line.  The job's id differs from an array task's. */
-enum { WORD_JOB, WORD_UID, WORD_USER, WORD_STATE, WORD_NODES, WORD_REASON };
-#define SQUEUE_FORMAT "--format=%A|%U|%u|%T|%D|%r"
+enum {
+    WORD_JOB,
+    WORD_UID,
+    WORD_USER,
+    WORD_STATE,
+    WORD_NODES,
+    WORD_REASON,
+    WORD_TASK
+};
+#define SQUEUE_FORMAT "--format=%A|%U|%u|%T|%D|%r|%K"
+
+/* The job's script is a step whose processes have no SLURM_STEP_ID. */
+#define BATCH_STEP "batch"
 
 /* Return the step in ID, which is JOB[.STEP], or "". */
 static const char *id_step(const char *id)
@@ -39,11 +50,14 @@ static bool id_is_valid(const char *id)
     int step = 0;
 
     return id[0] >= '1' && id[0] <= '9' &&
-           (!id[length] || (id[length] == '.' &&
-                            text_to_int(id_step(id), 0, INT_MAX, &step) == 0));
+           (!id[length] ||
+            (id[length] == '.' &&
+             (strcmp(id_step(id), BATCH_STEP) == 0 ||
+              text_to_int(id_step(id), 0, INT_MAX, &step) == 0)));
 }
 
-/* Run COMMAND about the job in ID, and append the fields of its first line. */
+/* Run COMMAND about the job in ID, and append the fields of its first line.
+ * Return the number of lines, or -1. */
 static int job_read_words(struct found_job *job, const char *const command[3],
                           const char *id, double seconds, struct strv *words)
 {
@@ -51,12 +65,16 @@ static int job_read_words(struct found_job *job, const char *const command[3],
     const char *argv[] = {command[0],   command[1], command[2],
                           "--noheader", jobs,       NULL};
     struct buf text = {0};
+    struct strv lines = {0};
     int rc = found_job_run(job, argv, seconds, &text);
 
-    if (rc == 0 && text.length > 0) {
-        text.data[strcspn(text.data, "\n")] = '\0';
-        strv_split(words, text.data, "|");
+    if (rc == 0) {
+        strv_split(&lines, buf_text(&text), "\n");
+        rc = (int)lines.count;
     }
+    if (lines.count > 0)
+        strv_split(words, lines.items[0], "|");
+    strv_release(&lines);
     buf_release(&text);
     free(jobs);
     return rc;
@@ -115,13 +133,19 @@ static void slurm_find(const char *id, double seconds, struct found_job *job)
                          "'%.80s' is not a Slurm job id", id);
         return;
     }
-    int rc = job_read_words(
+    int line_count = job_read_words(
         job, (const char *[]){"squeue", "--states=all", SQUEUE_FORMAT}, id,
         seconds, &words);
     if (words.count > WORD_NODES)
         job_judge(job, id, &words);
-    else if (rc == 0 || strstr(job->error.text, "Invalid job id"))
+    else if (line_count >= 0 || strstr(job->error.text, "Invalid job id"))
         found_job_refuse(job, MATCH_UNKNOWN, "unknown", "Slurm has no job %s",
+                         id);
+    if (job->match == MATCH_LIVE && line_count > 1 && words.count > WORD_TASK &&
+        strcmp(words.items[WORD_TASK], "N/A") != 0)
+        found_job_refuse(job, MATCH_LIVE, "unknown",
+                         "Slurm job %s is an array; give one of the tasks that "
+                         "squeue lists, as JOB_TASK",
                          id);
     strv_release(&words);
 }
@@ -267,7 +291,7 @@ static bool launcher_is_wanted(pid_t pid)
     bool is_wanted = job && own_job && strcmp(job, own_job) == 0 &&
                      !strv_getenv(&env, "PCL_RANK") &&
                      (!wanted_step || !*wanted_step ||
-                      (step && strcmp(step, wanted_step) == 0));
+                      strcmp(step ? step : BATCH_STEP, wanted_step) == 0);
     strv_release(&env);
     return is_wanted;
 }

@@ -100,6 +100,12 @@ static void search_resolve(struct search *search)
         error_set(&best->error, "several of your jobs have the id %s",
                   search->id);
         error_set_hint(&best->error, "give %s", text.data);
+    } else if (count > 1 && best->match == MATCH_NONE) {
+        error_set(&best->error, "'%.80s' does not name a job", search->id);
+        error_set_hint(
+            &best->error,
+            "give the id that condor_q or squeue shows, "
+            "such as 1234.0, or the PID of a launcher on this machine");
     } else if (count > 1) {
         error_set(&best->error, "%s", text.data);
     }

@@ -126,8 +126,12 @@ test_a_job_is_found_as_users_type_it_or_is_said_to_be_unknown() {
     launch 0 --status " PID:${PIDS[0]}"$'\r'
     launch 125 --status pid:$$
     expect_message "no launcher of slot 0 on this machine has the PID $$"
-    launch 125 --status -all
-    expect_message "'-all' is not a PID; .* not an HTCondor job id; .* not a Slurm job id"
+    launch 125 --status alice
+    expect_message "'alice' does not name a job; give the id that condor_q or squeue shows"
+    launch 125 --status --json "${PIDS[0]}"
+    expect_message "--status needs a job's id as the next word, not '--json'"
+    launch 125 --status "${PIDS[0]}" --stacks "${PIDS[0]}"
+    expect_message 'only one --status or --stacks'
     launch 125 --status pid:$$ --json
     expect_equal "$(jq -c '[.phase, .ranks]' out)" '["unknown",[]]'
     end_job

@@ -129,6 +129,22 @@ END
     await is_refused finished "Slurm job $job has finished \(COMPLETED\)"
 }
 
+test_a_slurm_array_needs_a_task_and_a_launcher_in_the_script_is_the_batch_step() {
+    local job
+    script job <<END
+$LAUNCHER --local -n 1 sh -c 'echo task \$SLURM_ARRAY_TASK_ID; exec sleep 1000'
+END
+    job=$(user ap sbatch --parsable --array 0-1 -o /dev/null job)
+    UNDO+=("user ap scancel $job")
+    ID=slurm:${job}_0
+    await status_has '^  task 0$'
+    ID=slurm:${job}_1.batch
+    await status_has '^  task 1$'
+    ID=slurm:$job
+    is_refused unknown "Slurm job $job is an array; give one of the tasks"
+    user ap scancel "$job"
+}
+
 test_an_id_that_both_systems_have_must_be_qualified() {
     local slurm=0
     JOB=-1
