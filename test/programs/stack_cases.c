@@ -10,7 +10,9 @@
  *     private      forbids tracing, and waits for "go"
  *     seccomp ...  runs a command that is killed if it calls ptrace()
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
