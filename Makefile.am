@@ -354,7 +354,8 @@ EXTRA_DIST = CONTRIBUTING.md LICENSE README.md \
 	examples/gpu.sub examples/manager.c examples/worker.c examples/openmp.c \
 	examples/openmp.sub examples/programs.sub examples/channel \
 	examples/openfoam.sh examples/openfoam.sub examples/sweep.c examples/sweep.sh \
-	examples/sweep.sub examples/workflow.py examples/workflow.sub
+	examples/sweep.sub examples/vanilla.sub examples/workflow.py \
+	examples/workflow.sub
 
 include test/Makefile.inc
 include packaging/Makefile.inc

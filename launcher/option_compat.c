@@ -120,11 +120,13 @@ static const struct compat_option compat_options[] = {
      "--per-gpu N, -c N and --bind-to"},
     {"-H -host -hosts -hostfile -machinefile -f -w -nodelist -rankfile", 1,
      NULL,
-     "the batch system chooses the hosts; use machine_count and requirements "
+     "the batch system chooses the hosts; use machine_count or queue, and "
+     "requirements, "
      "in the submit file, -n or --per-slot for the ranks, and --slots N to "
      "test locally"},
     {"-N -nodes", 1, NULL,
-     "use --per-slot N for the ranks on each node, and machine_count in the "
+     "use --per-slot N for the ranks on each node, and machine_count or queue "
+     "in the "
      "submit file, or sbatch's -N, for the nodes"},
     {"-cpus-per-proc", 1, NULL, "use -c N"},
     {"-genvlist -envlist", 1, NULL, "use -x NAME for each variable"},
@@ -143,7 +145,8 @@ static const struct compat_option compat_options[] = {
      NULL,
      "use --per-gpu N and --gpu-bind, and request_gpus in the submit file"},
     {"-output-filename -outfile-pattern -o", 1, NULL,
-     "use --output local, and output = out.$(Node) in the submit file"},
+     "use --output local, and output = out.$(Node) in the submit file, or "
+     "$(Process) for a gang"},
     {"-t -time", 1, NULL, "use --timeout, as in 90s, 5m or 1:30:00"},
     {"-iface", 1, NULL, "use --network"},
     {"-prefix", 1, NULL,

@@ -1,5 +1,5 @@
 /* Finds an HTCondor job with condor_q and condor_history, and asks it through
- * its spool directory (query_files.h). */
+ * its spool directory, or a gang's submit directory (query_files.h). */
 #include "batch/job_finder.h"
 
 #include <limits.h>
@@ -10,11 +10,13 @@
 
 #include "base/text.h"
 #include "batch/condor_classad.h"
+#include "batch/condor_gang.h"
 #include "batch/query_files.h"
 
 static const char attributes[] =
     "ClusterId,ProcId,Owner,OsUser,JobStatus,JobUniverse,HoldReason,ExitCode,"
-    "ExitSignal,NumShadowStarts,GlobalJobId,PclPhase,PclFailure";
+    "ExitSignal,NumShadowStarts,GlobalJobId,PclPhase,PclFailure,"
+    "TotalSubmitProcs,Iwd,Args,Arguments,PclGangFiles";
 
 /* HTCondor's values of JobStatus and JobUniverse. */
 enum {
@@ -44,6 +46,7 @@ struct job_ad {
     char *global_id;
     char *phase;
     char *failure;
+    char *gang_stem; /* see query_files.h; NULL unless the job is of a gang */
 };
 
 static void job_ad_release(struct job_ad *ad)
@@ -53,6 +56,7 @@ static void job_ad_release(struct job_ad *ad)
     free(ad->global_id);
     free(ad->phase);
     free(ad->failure);
+    free(ad->gang_stem);
     *ad = (struct job_ad){0};
 }
 
@@ -87,6 +91,9 @@ static bool job_ad_parse(struct job_ad *ad, const struct buf *text)
         ad->global_id = classad_text(classad, "GlobalJobId");
         ad->phase = classad_text(classad, "PclPhase");
         ad->failure = classad_text(classad, "PclFailure");
+        ad->gang_stem = ad->universe == UNIVERSE_PARALLEL
+                            ? NULL
+                            : gang_find_query_stem(classad);
     }
     classad_destroy(classad);
     return is_job;
@@ -111,19 +118,30 @@ static bool job_ad_read_first(struct job_ad *ad, const char *command,
     return is_found;
 }
 
-/* Proc 0 stands for all procs of a parallel job. */
+/* Proc 0 stands for all procs of a parallel job or a gang.  If a script starts
+ * the launcher, only proc 0's ad may show that there is a gang. */
 static bool job_ad_read(struct job_ad *ad, const char *command, const char *id,
                         double seconds, struct found_job *job)
 {
     if (!job_ad_read_first(ad, command, id, seconds, job))
         return false;
-    if (ad->universe != UNIVERSE_PARALLEL || ad->proc == 0)
+    if (ad->proc == 0)
         return true;
-    char *first = xasprintf("%d.0", ad->cluster);
-    job_ad_release(ad);
-    bool is_found = job_ad_read_first(ad, command, first, seconds, job);
-    free(first);
-    return is_found;
+    bool is_part = ad->universe == UNIVERSE_PARALLEL || ad->gang_stem;
+    char *first_id = xasprintf("%d.0", ad->cluster);
+    struct job_ad first = {0};
+    struct found_job ignored;
+    bool is_found = job_ad_read_first(&first, command, first_id, seconds,
+                                      is_part ? job : &ignored);
+
+    if (is_part || first.gang_stem) {
+        job_ad_release(ad);
+        *ad = first;
+    } else {
+        job_ad_release(&first);
+    }
+    free(first_id);
+    return is_found || !is_part;
 }
 
 /* Without an account's name, the files' permissions still decide. */
@@ -178,9 +196,10 @@ static const char *job_ad_describe(const struct job_ad *ad, struct buf *out)
         job_ad_describe_end(ad, out);
         return "finished";
     default:
-        if (ad->universe == UNIVERSE_PARALLEL)
+        if (ad->universe == UNIVERSE_PARALLEL || ad->gang_stem)
             return NULL;
-        buf_printf(out, "is not in the parallel universe; if it runs this "
+        buf_printf(out, "is not in the parallel universe, nor a gang that has "
+                        "started; if it runs this "
                         "launcher, use condor_ssh_to_job, and give the "
                         "launcher's PID there");
         return "unknown";
@@ -247,18 +266,22 @@ static char *cluster_find_spool(int cluster)
 
 static void job_locate(struct found_job *job, const struct job_ad *ad)
 {
-    char *spool = cluster_find_spool(ad->cluster);
+    const char *stem = ad->gang_stem;
+    char *directory =
+        stem ? xstrndup(stem, strlen(stem) - strlen(basename(stem)))
+             : cluster_find_spool(ad->cluster);
 
-    job->address = xasprintf("%s/" QUERY_FILE_PREFIX, spool);
-    if (access(spool, X_OK) < 0) {
+    job->address =
+        stem ? xstrdup(stem) : xasprintf("%s/" QUERY_FILE_PREFIX, directory);
+    if (access(directory, X_OK) < 0) {
         error_set_errno(&job->error,
-                        "cannot enter %s, the spool directory of HTCondor job "
+                        "cannot enter %s, the %s directory of HTCondor job "
                         "%d.0",
-                        spool, ad->cluster);
+                        directory, stem ? "submit" : "spool", ad->cluster);
         error_set_hint(&job->error, "run this on the job's access point, %.*s",
                        (int)strcspn(ad->global_id, "#"), ad->global_id);
     }
-    free(spool);
+    free(directory);
 }
 
 /* An id is CLUSTER or CLUSTER.PROC.  condor_q would take other text for an

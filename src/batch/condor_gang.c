@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/exit_status.h"
 #include "base/file.h"
@@ -148,6 +149,42 @@ char *gang_query_stem(const struct gang *gang)
 {
     return xasprintf("%s/" QUERY_FILE_PREFIX ".%s", gang->directory,
                      gang->name);
+}
+
+static bool ad_has_gang_option(const struct classad *ad)
+{
+    char *arguments = classad_string(ad, "Arguments");
+    struct strv words = {0};
+
+    if (!arguments)
+        arguments = classad_string(ad, "Args");
+    strv_split(&words, arguments ? arguments : "", " \t'");
+    bool has_option = strv_contains(&words, "--gang");
+    strv_release(&words);
+    free(arguments);
+    return has_option;
+}
+
+/* PclGangFiles is needed for --rendezvous.  It comes second, because it takes a
+ * moment to appear, and does not keep every character of a path. */
+char *gang_find_query_stem(const struct classad *ad)
+{
+    struct error ignored;
+    struct gang *gang = gang_create(ad, NULL, &ignored);
+
+    if (!gang)
+        return NULL;
+    char *usual = gang_query_stem(gang);
+    char *request = xasprintf("%s" QUERY_REQUEST_SUFFIX, usual);
+    bool is_usual = access(request, F_OK) == 0;
+    char *stem = is_usual ? NULL : classad_string(ad, "PclGangFiles");
+
+    if (!stem && (is_usual || ad_has_gang_option(ad)))
+        stem = xstrdup(usual);
+    free(request);
+    free(usual);
+    gang_destroy(gang);
+    return stem;
 }
 
 /* CONDITION selects among the other procs of the cluster. */

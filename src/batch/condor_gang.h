@@ -49,6 +49,10 @@ void gang_destroy(struct gang *gang);
 char *gang_stem(const struct gang *gang);
 char *gang_query_stem(const struct gang *gang);
 
+/* On the access point, return the query stem of the job whose ad is AD, or NULL
+ * if nothing shows that it is of a gang.  The caller frees the result. */
+char *gang_find_query_stem(const struct classad *ad);
+
 /* Set this proc's attributes for the time that its launcher runs.  Only the
  * first call has an effect.  This blocks. */
 void gang_begin(struct gang *gang, struct chirp *chirp);

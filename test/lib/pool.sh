@@ -104,6 +104,20 @@ has_joined() {
     [[ $(user ap condor_q "$JOB.0" -af PclSlotsJoined) == "$1" ]]
 }
 
+# A LINE that keeps the procs with a number of at least MayRun idle.
+# shellcheck disable=SC2034 # used by the test scripts
+GATED='requirements = ProcId < MY.MayRun && Machine == strcat("n", ProcId % 3 + 1)'
+
+# let_run COUNT: lets the first COUNT procs of a GATED gang run.
+let_run() {
+    user ap sh -c "condor_qedit $JOB MayRun $1 && condor_reschedule" >/dev/null
+}
+
+# has_started COUNT: succeeds if the log has that many starts of procs.
+has_started() {
+    has_lines "$1" '^001 ' log
+}
+
 submit_file() {
     # shellcheck disable=SC2034 # used by the test scripts
     JOB=$(user ap condor_submit -terse "$1" | cut -d . -f 1)

@@ -1,10 +1,11 @@
-/* Tests of src/batch: the ClassAd reader, the chirp client and Slurm's task
- * counts. */
+/* Tests of src/batch: the ClassAd reader, the chirp client, the reader of user
+ * logs and Slurm's task counts. */
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "batch/condor_chirp.h"
 #include "batch/condor_classad.h"
+#include "batch/condor_user_log.h"
 #include "batch/slurm.h"
 #include "unit.h"
 
@@ -116,9 +117,45 @@ static void slurm_repeat_counts_are_expanded(void **state)
         assert_int_equal(slurm_count_at(malformed[i], 0), -1);
 }
 
+static void log_add_in_pieces(struct user_log *log, const char *text,
+                              size_t size)
+{
+    for (; *text; text += strnlen(text, size))
+        user_log_add(log, text, strnlen(text, size));
+}
+
+static void a_departure_is_read_from_a_log_in_pieces_of_any_size(void **state)
+{
+    for (size_t size = 1; size < 300; size++) {
+        struct user_log *log = user_log_create("log", 12);
+
+        log_add_in_pieces(log,
+                          "009 (012.000.000) Job was aborted.\n...\n"
+                          "000 (012.000.000) Job submitted\n...\n"
+                          "009 (112.000.000) Job was aborted.\n...\n"
+                          "004 (012.001.000) Job was evicted.\n...\n"
+                          "008 (012.000.000) 009 (012.000.000) x\n...\n"
+                          "009 (012.003.000) Job was aborted.\n..",
+                          size);
+        assert_null(user_log_departure(log));
+        log_add_in_pieces(log, ".\n009 (012.002.000) Job was aborted.\n...\n",
+                          size);
+        assert_int_equal(user_log_departure(log)->proc, 3);
+        assert_true(user_log_departure(log)->is_removed);
+        log_add_in_pieces(log,
+                          "005 (012.000.000) Job terminated.\n\t(1) Normal "
+                          "termination (return value 7)\n...\n",
+                          size);
+        assert_int_equal(user_log_departure(log)->proc, 0);
+        assert_int_equal(user_log_departure(log)->status, 7);
+        user_log_destroy(log);
+    }
+}
+
 UNIT_MAIN(TEST(slurm_repeat_counts_are_expanded),
           TEST(only_literal_attributes_are_read_from_an_ad),
           TEST(variable_names_and_addresses_are_read_from_an_ad),
           TEST(an_oversized_ad_is_refused),
+          TEST(a_departure_is_read_from_a_log_in_pieces_of_any_size),
           TEST(chirp_arguments_cannot_inject_a_request),
           TEST(a_malformed_chirp_reply_breaks_the_connection))

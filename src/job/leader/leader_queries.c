@@ -36,11 +36,13 @@ static void asked_cb(struct query *query, void *arg)
     }
 }
 
+/* A gang's files are not among the slots' inputs. */
 static bool has_started_cb(void *arg)
 {
     const struct leader *leader = ((const struct leader_queries *)arg)->leader;
 
-    return !leader->slot->has_other_nodes && quorum_is_complete(leader->quorum);
+    return leader->slot->gang || (!leader->slot->has_other_nodes &&
+                                  quorum_is_complete(leader->quorum));
 }
 
 struct leader_queries *leader_queries_create(struct leader *leader)
