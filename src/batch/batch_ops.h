@@ -33,11 +33,13 @@ struct batch_world {
 /* An operation is NULL if the batch system has no such feature. */
 struct batch_ops {
     /* The fixes that error messages suggest for too few CPUs in the job, too
-     * few in one slot, no GPU, and slots that have not joined. */
+     * few in one slot, no GPU, and slots that have not joined.  The last, for a
+     * slot that has not found slot 0, may be NULL for the usual fix. */
     const char *job_cpus_hint;
     const char *slot_cpus_hint;
     const char *gpus_hint;
     const char *join_hint;
+    const char *slot_0_hint;
 
     /* The macro that gives each slot its own file name in a submit file. */
     const char *slot_macro;

@@ -336,6 +336,10 @@ static const struct batch_ops gang_ops = {
     .join_hint = "if those procs have not run, the pool has too few free slots "
                  "that match, so queue fewer or raise --join-timeout; if they "
                  "have, give all procs the same initialdir or --rendezvous",
+    .slot_0_hint =
+        "if proc 0 has not run, the pool has too few free slots that "
+        "match, so queue fewer or raise --join-timeout; if it has, "
+        "give all procs the same initialdir or --rendezvous",
     .slot_macro = "$(Process)",
     .join_seconds = BATCH_JOIN_SECONDS,
     /* The other slots may never start, and the schedd removes them. */

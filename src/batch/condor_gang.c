@@ -244,8 +244,7 @@ static void gang_finish_other(const struct gang *gang, struct chirp *chirp,
         gang_remove_files(gang, chirp);
     if (status != 0 && !(gang->has_found_proc_0 && gang->log))
         gang_set_removal_rule(gang, chirp, "JobStatus == 1");
-    if (gang->has_found_proc_0)
-        transfer_divert_streams(transfer, chirp);
+    transfer_divert_streams(transfer, chirp, gang->has_found_proc_0);
     chirp_set_attribute(chirp, ENDED, "true");
 }
 

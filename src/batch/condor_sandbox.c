@@ -285,28 +285,48 @@ void transfer_settle_streams(const struct transfer *transfer)
     }
 }
 
-static void stream_divert(const struct transfer *transfer, size_t stream,
-                          struct chirp *chirp)
+static bool stream_divert(const struct transfer *transfer, size_t stream,
+                          struct chirp *chirp, const char *name)
 {
-    char *from = path_resolve(transfer->scratch, stream_files[stream]);
-    char *to =
-        xasprintf("%s.slot%d", transfer->own.streams[stream], transfer->index);
+    char *path = path_resolve(transfer->scratch, stream_files[stream]);
     struct buf text = {0};
+    bool is_saved = file_read(path, DIVERTED_SIZE_MAX, &text) == 0 &&
+                    chirp_put_file(chirp, name, &text) == 0;
 
-    if (file_read(from, DIVERTED_SIZE_MAX, &text) == 0 &&
-        chirp_put_file(chirp, to, &text) == 0)
+    if (is_saved)
         stream_withhold(transfer, stream);
     buf_release(&text);
-    free(to);
-    free(from);
+    free(path);
+    return is_saved;
+}
+
+/* condor_transfer_data fails unless the spool has the file that the ad names.
+ * NAME is NULL if there is none. */
+static void stream_rename_in_ad(size_t stream, struct chirp *chirp,
+                                const char *name)
+{
+    char *value = xasprintf(
+        "\"%s\"", name && !strpbrk(name, "\"\\") ? name : "/dev/null");
+
+    chirp_set_attribute(chirp, stream == 0 ? "Out" : "Err", value);
+    free(value);
 }
 
 void transfer_divert_streams(const struct transfer *transfer,
-                             struct chirp *chirp)
+                             struct chirp *chirp, bool has_slot_0_run)
 {
     for (size_t i = 0; transfer && i < TRANSFER_STREAM_COUNT; i++) {
-        if (stream_is_shared(transfer, i) && stream_has_new_bytes(transfer, i))
-            stream_divert(transfer, i, chirp);
+        if (!stream_is_shared(transfer, i))
+            continue;
+        char *name =
+            xasprintf("%s.slot%d", transfer->own.streams[i], transfer->index);
+        bool is_saved = has_slot_0_run && stream_has_new_bytes(transfer, i) &&
+                        stream_divert(transfer, i, chirp, name);
+
+        if (transfer->is_spooled &&
+            S_ISSOCK(sandbox_stat(transfer, stream_files[i]).st_mode))
+            stream_rename_in_ad(i, chirp, is_saved ? name : NULL);
+        free(name);
     }
 }
 

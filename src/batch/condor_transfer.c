@@ -141,6 +141,7 @@ static void transfer_adapt_to_gang(struct transfer *transfer,
     transfer->waits_for_all = true;
     transfer->is_whole_job |= parent_is_starter();
     if (submit_directory) {
+        transfer->is_spooled = true;
         free(transfer->own.destination);
         transfer->own.destination = submit_directory;
     }

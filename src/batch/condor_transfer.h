@@ -102,9 +102,10 @@ bool transfer_drop_link(const struct transfer *transfer, const char *path);
 void transfer_settle_streams(const struct transfer *transfer);
 
 /* In a gang, save what this slot has written to such a file as NAME.slotN on
- * the access point.  This blocks.  TRANSFER may be NULL. */
+ * the access point.  Unless HAS_SLOT_0_RUN, the text may be the job's only
+ * message, and keeps its name.  This blocks.  TRANSFER may be NULL. */
 void transfer_divert_streams(const struct transfer *transfer,
-                             struct chirp *chirp);
+                             struct chirp *chirp, bool has_slot_0_run);
 
 /* Record, for the launcher that starts here after a checkpoint, which of those
  * files this slot has written to.  TRANSFER may be NULL. */

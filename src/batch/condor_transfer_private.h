@@ -27,6 +27,7 @@ struct transfer {
     struct timespec start;
     bool is_parallel;
     bool is_gang;
+    bool is_spooled; /* known only in a gang */
     bool waits_for_all;
     bool is_whole_job;
     bool is_first_proc; /* the slot is of the same queue statement as slot 0 */

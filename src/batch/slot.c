@@ -206,7 +206,7 @@ void slot_finish(const struct slot *slot, int status)
 
 bool slot_can_return(const struct slot *slot)
 {
-    return slot->gang && slot->count > 1;
+    return slot->batch->slots_can_return && slot->count > 1;
 }
 
 bool slot_may_have_gpus(const struct slot *slot)

@@ -127,8 +127,9 @@ static void join_deadline_cb(void *arg)
                          "slot %d could not join the job within %g s",
                          job->slot->index, job->config->join_timeout);
         error_set_hint(&error, "%s",
-                       job->last_error
-                           ? job->last_error
+                       job->last_error ? job->last_error
+                       : job->slot->batch->slot_0_hint
+                           ? job->slot->batch->slot_0_hint
                            : "slot 0 has not started or has ended; if a script "
                              "runs the launcher in only one slot, add --local");
     }

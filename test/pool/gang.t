@@ -29,7 +29,7 @@ test_the_example_runs() {
 
 # Proc 2 is kept idle at first.  Proc 1 waits for proc 0, and is evicted meanwhile.
 test_a_gang_gathers_is_inspected_and_returns_everything_through_proc_0() {
-    echo old >state
+    user ap sh -c 'echo old >state'
     echo input >shared
     script job <<'END'
 mpirun -npernode 1 sh -c 'echo "$(cat shared) $PCL_RANK" >rank.$PCL_RANK; echo "rank $PCL_RANK"
@@ -57,7 +57,8 @@ END
     touch go
     expect_gang_ends 3 3 3
     expect_sorted out 'rank '{0..2}
-    expect_equal "$(<err)" failing
+    expect_lines 1 '^failing$' err
+    expect_message 'the script exited with status 3'
     expect_sorted state 'input '{0..2}
     expect_equal "$(echo out* err* rank*)" 'out err rank.2'
 }

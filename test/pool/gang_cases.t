@@ -41,19 +41,29 @@ test_removing_the_cluster_leaves_no_file() {
 test_procs_give_up_on_a_proc_0_that_never_starts() {
     submit_gang 3 '--join-timeout 1 true' 'requirements = ProcId == 1'
     expect_gang_ends removed 75 removed
-    expect_message 'slot 1 could not join the job within 1 s'
+    expect_message 'slot 1 could not join the job within 1 s; if proc 0 has not run'
+}
+
+test_proc_0_may_be_evicted_while_the_gang_gathers() {
+    submit_gang 3 '--per-slot 1 printenv PCL_RANK' '+MayRun = 2' "$GATED"
+    await has_joined 2
+    user ap condor_vacate_job "$JOB.0"
+    await has_started 3
+    let_run 3
+    expect_gang_ends 0 0 0
+    expect_sorted out 0 1 2
 }
 
 test_a_killed_proc_0_leaves_no_file() {
     submit_gang 3 true '+MayRun = 2' "$GATED"
     await has_joined 2
-    pool sh n1 sh -c 'kill -KILL $(pgrep -u user -P $(pgrep -x condor_starter))'
+    pool sh n1 sh -c 'kill -KILL $(pgrep -u user -P $(pgrep -d , -x condor_starter))'
     await queue_is_empty
     expect_equal "$(gang_ends | sed -n '1p; 3p' | xargs)" 'signal removed'
 }
 
 test_a_proc_that_starts_after_proc_0_has_ended_changes_nothing() {
-    echo old >state
+    user ap sh -c 'echo old >state'
     configure n1 'ENABLE_CHIRP_UPDATES = false'
     submit_gang 2 '--join-timeout 1 true' '+MayRun = 1' "$GATED" \
         'transfer_input_files = state' 'transfer_output_files = state'
