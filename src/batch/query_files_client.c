@@ -116,7 +116,7 @@ static bool client_await_answer(struct client *client, const char *id,
         error_set_hint(
             error, "it may be stopped or cut off from this machine, or a job "
                    "that runs again may still be transferring its input, "
-                   "or the disk of the spool directory may be full");
+                   "or the disk of the spool or submit directory may be full");
     }
     return is_whole;
 }

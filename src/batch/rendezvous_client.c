@@ -264,14 +264,17 @@ static void client_put_record(struct rendezvous_client *client,
     buf_printf(&text, "%.*s" KEY_LINE "%x %x %d%s", title, buf_text(record),
                (unsigned)key.command, (unsigned)key.context, (int)key.overlap,
                buf_text(record) + title);
-    client->is_refused =
-        rendezvous_put(client->rendezvous, RENDEZVOUS_RECORD, &text, error) < 0;
-    client->is_published |= !client->is_refused;
+    client->is_published |=
+        rendezvous_put(client->rendezvous, RENDEZVOUS_RECORD, &text, error) ==
+        0;
+    client->is_refused = !client->is_published;
     text_wipe(&text);
 }
 
 /* A slot that removes an earlier launch's record may remove this launch's
- * instead.  NAMES are the notes, if the rendezvous can list them. */
+ * instead.  The record also seems lost while the access point is away, so a
+ * failure to put it again is no error.  NAMES are the notes, if the rendezvous
+ * can list them. */
 static bool record_is_lost(struct rendezvous *rendezvous,
                            const struct strv *names)
 {
@@ -310,7 +313,8 @@ static void publish_cb(void *arg)
         reply->error = request->failure.error;
     else if (rendezvous_watch(rendezvous, &reply->error) == 0 &&
              (!client->is_published || record_is_lost(rendezvous, &names)))
-        client_put_record(client, &request->text, &reply->error);
+        client_put_record(client, &request->text,
+                          client->is_published ? &ignored : &reply->error);
     reply->is_published = client->is_published;
     strv_release(&names);
 }

@@ -143,6 +143,14 @@ test_help_states_every_default() {
     expect_equal "$(grep -v '  default: [^ ]' with_value)" ''
 }
 
+test_gang_needs_htcondor_and_gives_way_to_other_slots() {
+    launch 125 --gang true
+    expect_message 'needs an HTCondor job.*add --slots N'
+    launch 0 --gang --slots 2 --per-slot 1 printenv PCL_SLOT
+    expect_sorted out 0 1
+    _CONDOR_NPROCS=1 _CONDOR_PROCNO=0 launch 0 --gang -n 1 true
+}
+
 test_help_fits_in_80_columns() {
     launch 0 --help
     expect_lines 0 '.{81}| $' out

@@ -15,6 +15,7 @@
 #include "base/job_limits.h"
 #include "batch/condor_chirp.h"
 #include "batch/condor_classad.h"
+#include "batch/condor_user_log.h"
 #include "exchange/names_server.h"
 #include "job/leader/hang_report.h"
 #include "job/proto/protocol.h"
@@ -127,6 +128,28 @@ static bool run_chirp(const struct buf *input)
     buf_release(&note);
     buf_release(&reply);
     return rc == 0;
+}
+
+static void sample_user_log(struct buf *input)
+{
+    buf_printf(input, "000 (012.000.000) Job submitted\n...\n"
+                      "005 (012.003.000) Job terminated.\n\t(1) Normal "
+                      "termination (return value 75)\n...\n");
+}
+
+static bool run_user_log(const struct buf *input)
+{
+    struct user_log *log = user_log_create("log", 12);
+    size_t half = input->length / 2;
+
+    user_log_add(log, buf_text(input), half);
+    user_log_add(log, buf_text(input) + half, input->length - half);
+    const struct departure *departure = user_log_departure(log);
+    bool has_departure = departure != NULL;
+    assert(!departure || (departure->proc >= 0 && departure->status >= -1 &&
+                          departure->status <= UINT8_MAX));
+    user_log_destroy(log);
+    return has_departure;
 }
 
 static void sample_record(struct buf *input)
@@ -427,6 +450,7 @@ static bool run_options(const struct buf *input)
 const struct target targets[] = {
     {"ad", run_ad, sample_ad},
     {"chirp", run_chirp, sample_chirp},
+    {"user_log", run_user_log, sample_user_log},
     {"record", run_record, sample_record},
     {"mesh", run_mesh, sample_mesh},
     {"pmi", run_pmi, sample_pmi},

@@ -54,6 +54,22 @@ test_proc_0_may_be_evicted_while_the_gang_gathers() {
     expect_sorted out 0 1 2
 }
 
+test_a_gang_goes_on_waiting_while_the_schedd_restarts() {
+    submit_gang 3 '--per-slot 1 printenv PCL_RANK' '+MayRun = 2' "$GATED"
+    await has_joined 2
+    pool sh ap condor_restart -fast -schedd
+    await has_lines 2 '^023 ' log
+    let_run 3
+    expect_gang_ends 0 0 0
+    expect_sorted out 0 1 2
+}
+
+test_a_gang_of_all_twelve_slots_has_a_deeper_tree() {
+    submit_gang 12 '--per-slot 1 /share/bin/mpi_check.mpich'
+    expect_gang_ends 0 0 0 0 0 0 0 0 0 0 0 0
+    expect_lines 12 'of 12 .* ok$' out
+}
+
 test_a_killed_proc_0_leaves_no_file() {
     submit_gang 3 true '+MayRun = 2' "$GATED"
     await has_joined 2
