@@ -70,4 +70,4 @@ static void parser_survives_mutations(void **state)
 
 UNIT_MAIN(TARGET(0), TARGET(1), TARGET(2), TARGET(3), TARGET(4), TARGET(5),
           TARGET(6), TARGET(7), TARGET(8), TARGET(9), TARGET(10), TARGET(11),
-          TARGET(12))
+          TARGET(12), TARGET(13))
