@@ -57,6 +57,7 @@ liblaunch_a_SOURCES = \
 	src/host/traffic.c src/host/traffic.h \
 	src/host/ucx_probe.c src/host/ucx_probe.h \
 	src/host/ucx_probe_main.c src/host/ucx_probe_main.h \
+	src/batch/batch_command.c src/batch/batch_command.h \
 	src/batch/batch_ops.h \
 	src/batch/condor.c src/batch/condor.h \
 	src/batch/condor_chirp.c src/batch/condor_chirp.h \
@@ -150,6 +151,7 @@ liblaunch_a_SOURCES = \
 	src/sync/host_copy.c \
 	src/sync/manifest.c src/sync/manifest.h \
 	src/sync/merge.c src/sync/merge.h \
+	src/sync/outbox.c src/sync/outbox.h \
 	src/sync/restart.c \
 	src/sync/scatter.c \
 	src/sync/stage.c \
@@ -328,6 +330,20 @@ liblaunch_a_SOURCES = \
 	src/job/query_client.c src/job/query_client.h \
 	src/job/rejoin.c src/job/rejoin.h \
 	src/job/step_client.c src/job/step_client.h \
+	src/submit/follower.c src/submit/follower.h \
+	src/submit/idle_reason.c src/submit/idle_reason.h \
+	src/submit/inputs.c src/submit/inputs.h \
+	src/submit/job_command.c src/submit/job_command.h \
+	src/submit/job_shape.c src/submit/job_shape.h \
+	src/submit/pool.c src/submit/pool.h \
+	src/submit/progress.c src/submit/progress.h \
+	src/submit/quoting.c src/submit/quoting.h \
+	src/submit/request.h \
+	src/submit/submit.c src/submit/submit.h \
+	src/submit/submit_file.c src/submit/submit_file.h \
+	src/submit/submit_lines.c src/submit/submit_lines.h \
+	src/submit/tree_survey.c src/submit/tree_survey.h \
+	src/submit/waiter.c src/submit/waiter.h \
 	launcher/option_compat.c launcher/option_compat.h \
 	launcher/option_table.c launcher/option_table.h \
 	launcher/option_value.c launcher/option_value.h \

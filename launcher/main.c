@@ -19,6 +19,7 @@
 #include "options.h"
 #include "stack/unwinder.h"
 #include "step_options.h"
+#include "submit/submit.h"
 
 /* Open /dev/null on stdin, stdout or stderr if it is closed.  Otherwise the
  * next socket would get that number, and be used as the standard stream. */
@@ -92,6 +93,8 @@ static int launcher_main(char *const *argv)
         options_print_help(stdout);
     else if (options.wants_version)
         puts(PACKAGE_STRING);
+    else if (options.submit.is_wanted)
+        status = submit_run(&options.submit, &options.config);
     else if (options.queried_job)
         status = query_main(&options);
     else if (fd >= 0)

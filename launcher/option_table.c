@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "batch/local_slots.h"
 #include "option_value.h"
+#include "submit/submit_lines.h"
 
 #define EXPECTED_TIME "a time such as 90, 5m or 1:30:00"
 
@@ -332,6 +333,32 @@ static const char *set_broadcast(struct options *options, const char *value)
                : "a path that ends in the name of a file or directory";
 }
 
+static const char *set_submit(struct options *options, const char *value)
+{
+    options->submit.is_wanted = true;
+    return NULL;
+}
+
+static const char *set_wait(struct options *options, const char *value)
+{
+    options->submit.waits = true;
+    return NULL;
+}
+
+static const char *set_transfer(struct options *options, const char *value)
+{
+    if (!value[0])
+        return "the path of a file or directory";
+    strv_append(&options->submit.transfers, value);
+    return NULL;
+}
+
+static const char *set_submit_line(struct options *options, const char *value)
+{
+    submit_lines_add(&options->submit.lines, value);
+    return NULL;
+}
+
 static const char *set_torch(struct options *options, const char *value)
 {
     options->config.world.torch = true;
@@ -560,6 +587,30 @@ const struct option_entry option_table[] = {
      .group = OPTION_GROUP_COMMON,
      .help = "do a local test run: simulate a job of N slots on this machine",
      .default_text = "the batch job's slots, or else one slot"},
+    {.name = "submit",
+     .set = set_submit,
+     .group = OPTION_GROUP_SUBMIT,
+     .help = "with --slots, run this command as an HTCondor job, and print the "
+             "job's id; with --dry-run, print the submit file instead"},
+    {.name = "wait",
+     .set = set_wait,
+     .group = OPTION_GROUP_SUBMIT,
+     .help = "show the submitted job's output as it comes, and exit with its "
+             "status"},
+    {.name = "transfer",
+     .value_name = "PATH",
+     .set = set_transfer,
+     .group = OPTION_GROUP_SUBMIT,
+     .help = "send this file or directory with the submitted job; may be "
+             "repeated",
+     .default_text = "the program, and the files that its arguments name"},
+    {.name = "submit-line",
+     .value_name = "TEXT",
+     .set = set_submit_line,
+     .group = OPTION_GROUP_SUBMIT,
+     .help = "add this line, such as 'request_memory = 4GB', to the submit "
+             "file; may be repeated",
+     .default_text = "none"},
     {.name = "slot",
      .value_name = "I/N",
      .set = set_slot,
@@ -744,4 +795,12 @@ bool option_is_per_step(const struct option_entry *entry)
                "bind-to gpu-bind nic-bind export wdir label grace timeout "
                "buffering keep-going torch dry-run report json verbose help "
                "version") >= 0;
+}
+
+/* The job's -x, --wdir and -v are written from their results. */
+bool option_is_passed_on(const struct option_entry *entry)
+{
+    return entry->group != OPTION_GROUP_SUBMIT &&
+           option_parse_choice(entry->name,
+                               "slots dry-run export wdir verbose") < 0;
 }

@@ -14,6 +14,7 @@ enum { OPTION_ALIASES_MAX = 3 };
  * uses the same groups. */
 enum option_group {
     OPTION_GROUP_COMMON,
+    OPTION_GROUP_SUBMIT,
     OPTION_GROUP_PLACEMENT,
     OPTION_GROUP_ENVIRONMENT,
     OPTION_GROUP_FILES,
@@ -28,7 +29,8 @@ struct option_entry {
     /* The long name, without its dashes. */
     const char *name;
     /* The value's placeholder in --help, such as "N"; NULL for a switch.  The
-     * bash completion recognizes "DIR", "FILE", "NAME[=VALUE]" and "a|b". */
+     * bash completion recognizes "DIR", "FILE", "PATH", "NAME[=VALUE]" and
+     * "a|b". */
     const char *value_name;
     /* Other spellings, with their dashes.  --help shows only the first, and
      * only if it is a single letter. */
@@ -48,5 +50,8 @@ extern const struct option_entry option_table[];
 
 /* Return whether the option may be given to one step of a job script. */
 bool option_is_per_step(const struct option_entry *entry);
+
+/* Return whether --submit passes the option to the job as it is. */
+bool option_is_passed_on(const struct option_entry *entry);
 
 #endif

@@ -12,6 +12,7 @@
 #include "batch/slurm.h"
 #include "option_compat.h"
 #include "option_table.h"
+#include "submit/submit.h"
 
 #define SEE_HELP "see '" PACKAGE_NAME " --help'"
 
@@ -41,6 +42,16 @@ static void options_set(struct options *options,
 {
     const char *expected = entry->set(options, value);
 
+    if (option_is_passed_on(entry)) {
+        char *name = xasprintf("--%s", entry->name);
+
+        strv_append(&options->submit.options, name);
+        if (value)
+            strv_append(&options->submit.options, value);
+        free(name);
+    }
+    if (entry->group == OPTION_GROUP_SUBMIT && spelling[0] == '-')
+        options->submit_option = entry->name;
     if (expected)
         options_error(options, NULL, "%s needs %s, not '%.80s'", spelling,
                       expected, value);
@@ -57,7 +68,7 @@ static void options_set_switch(struct options *options,
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         if (strcasecmp(value, words[i]) == 0) {
             if (i % 2 == 1)
-                entry->set(options, NULL);
+                options_set(options, entry, variable, NULL);
             return;
         }
     }
@@ -281,6 +292,37 @@ static void options_check_combinations(struct options *options)
     }
 }
 
+/* A variable such as PCL_OPT_WAIT is no error without --submit. */
+static void options_check_submit(struct options *options)
+{
+    const struct config *config = &options->config;
+    const struct slot_request *slot = &config->slot;
+    const char *unfit = options->queried_job ? "--status and --stacks do"
+                        : slot->local        ? "--local does"
+                        : slot->count        ? "--slot does"
+                        : slot->topology     ? "--topology does"
+                        : slot->gpus         ? "--gpus does"
+                                             : NULL;
+
+    if (!options->submit.is_wanted) {
+        if (options->submit_option)
+            options_error(options, "add --submit",
+                          "--%s applies only to a submitted job",
+                          options->submit_option);
+    } else if (unfit) {
+        options_error(options, NULL, "%s not go with --submit", unfit);
+    } else if (!slot->local_slot_count) {
+        options_error(options, "add --slots N",
+                      "--submit needs the number of slots");
+    } else if (config->json && !config->report && !config->job.check) {
+        options_error(options, NULL,
+                      "with --submit, --json needs --report or --check");
+    } else if (options->submit.waits && config->job.local_output) {
+        options_error(options, "give only one",
+                      "--wait cannot show the output of --output local");
+    }
+}
+
 /* Apply the options at the start of ARGV.  Return the position of the program's
  * name, which is after any "--". */
 static char *const *options_parse_list(struct options *options,
@@ -315,6 +357,7 @@ static char *const *options_parse_app(struct options *options,
     app->ranks = local.config.world.plan.counts.ranks;
     app->exports = local.config.world.exports;
     app->directory = local.config.world.directory;
+    submit_request_release(&local.submit);
     return app_parse_argv(app, argv);
 }
 
@@ -340,8 +383,8 @@ static void options_parse_apps(struct options *options, char *const *argv)
     if (argv[0] && options->queried_job)
         options_error(options, NULL, "--%s takes one job and no program",
                       query_kind_name(options->query_kind));
-    if (!argv[0] && !config->job.dry_run && !config->job.check &&
-        !options->queried_job)
+    if (!argv[0] && (!config->job.dry_run || options->submit.is_wanted) &&
+        !config->job.check && !options->queried_job)
         options_error(options, SEE_HELP, "no program to run");
     if (config->job.has_script) {
         strv_extend(&apps_append(&config->apps)->argv, argv);
@@ -372,6 +415,7 @@ static void options_parse_as(struct options *options, char *const *argv,
     options_read_variables(options);
     options->verbose_count = 0;
     argv = options_parse_list(options, argv, false);
+    options_check_submit(options);
     options_check_slot(options);
     options_check_combinations(options);
     options_parse_apps(options, argv);
@@ -392,6 +436,7 @@ void options_release(struct options *options)
     job_options_release(&options->config.job);
     world_options_release(&options->config.world);
     apps_release(&options->config.apps);
+    submit_request_release(&options->submit);
 }
 
 /* Print TEXT as lines of the description column, broken at spaces.  COLUMN is
@@ -452,6 +497,7 @@ static const char help_introduction[] =
 
 static const char *const help_headings[OPTION_GROUP_COUNT] = {
     [OPTION_GROUP_COMMON] = "Common options",
+    [OPTION_GROUP_SUBMIT] = "Submitting a job",
     [OPTION_GROUP_PLACEMENT] = "Placement and binding",
     [OPTION_GROUP_ENVIRONMENT] = "Environment and output",
     [OPTION_GROUP_FILES] = "Files",
@@ -472,6 +518,10 @@ static const char help_examples[] =
     "\n"
     "Example: a local test run of four ranks in two simulated slots\n"
     "  " PACKAGE_NAME " --slots 2 --per-slot 2 --label ./my_app\n"
+    "\n"
+    "Example: the same run on an HTCondor pool\n"
+    "  " PACKAGE_NAME " --submit --wait --slots 2 --per-slot 2 --label "
+    "./my_app\n"
     "\n"
     "Example: an HTCondor submit file for 32 ranks in four slots\n"
     "  universe = parallel\n"

@@ -8,6 +8,7 @@
 
 #include "batch/query.h"
 #include "job/proto/config.h"
+#include "submit/request.h"
 
 struct options {
     struct config config;
@@ -15,6 +16,9 @@ struct options {
     const char *queried_job; /* of --status or --stacks, or NULL; borrowed */
     enum query_kind query_kind;
     int query_count;
+    struct submit_request submit;
+    /* An option on the command line that needs --submit, or NULL. */
+    const char *submit_option;
     bool is_step;
     bool wants_help;
     bool wants_version;

@@ -22,7 +22,8 @@ end_to_end_tests = \
 	test/e2e/interface.t test/e2e/inherited_signals.t test/e2e/life_cycle.t \
 	test/e2e/inherited_env.t test/e2e/status.t test/e2e/restarts.t \
 	test/e2e/sync.t test/e2e/steps.t test/e2e/step_files.t test/e2e/gpus.t \
-	test/e2e/rules.t test/e2e/buffering.t test/e2e/stacks.t test/e2e/usage.t
+	test/e2e/rules.t test/e2e/buffering.t test/e2e/stacks.t test/e2e/usage.t \
+	test/e2e/submit.t
 
 check_PROGRAMS = test/bin/pmix_dead_rank \
 	test/bin/pmix_client test/bin/machine_xml test/bin/where \

@@ -109,6 +109,9 @@ void sandbox_open(struct transfer *transfer)
         return;
     sandbox_remove_stand_ins(transfer, &transfer->own.list);
     sandbox_remove_stand_ins(transfer, &transfer->checkpoint_list);
+    /* A job that ends early would be held for lack of this output. */
+    if (transfer_has_outbox(transfer))
+        free(sandbox_make_parents(transfer, TRANSFER_OUTBOX "/"));
 }
 
 void transfer_list_missing(const struct transfer *transfer,

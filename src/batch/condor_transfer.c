@@ -173,6 +173,12 @@ struct transfer *transfer_create(const struct classad *ad, const char *scratch,
         strcmp(basename(executable), program_invocation_short_name) == 0;
     transfer->is_first_proc = classad_int(ad, "ProcId", 0, 0, &proc) == 0;
     settings_read(&transfer->own, ad, true);
+    /* The starter does not rename a file that it streams, and the other procs
+     * of a gang must not overwrite that either. */
+    for (size_t i = 0; i < TRANSFER_STREAM_COUNT; i++) {
+        if (is_gang && index == 0 && !transfer->own.streams[i])
+            transfer->own.streams[i] = classad_string(ad, streams[i].attribute);
+    }
     if (is_gang)
         transfer_adapt_to_gang(transfer, ad);
     transfer->has_checkpoint_list =
@@ -422,6 +428,12 @@ const struct strv *transfer_list(const struct transfer *transfer,
     if (is_checkpoint && transfer->has_checkpoint_list)
         return &transfer->checkpoint_list;
     return transfer->own.has_list ? &transfer->own.list : NULL;
+}
+
+bool transfer_has_outbox(const struct transfer *transfer)
+{
+    return transfer && transfer->own.list.count == 1 &&
+           strcmp(transfer->own.list.items[0], TRANSFER_OUTBOX) == 0;
 }
 
 bool transfer_list_mentions(const struct strv *list, const char *path)

@@ -20,6 +20,11 @@
 #include "batch/condor_chirp.h"
 #include "batch/condor_classad.h"
 
+/* HTCondor by itself returns either only the top-level files, or a list that is
+ * fixed at submission.  A job that lists this directory alone, and remaps it to
+ * ".", gets whatever slot 0 puts there; see sync/outbox.h. */
+#define TRANSFER_OUTBOX "." PACKAGE_NAME "-outbox"
+
 struct transfer;
 
 /* Record the transfer settings of JOB_AD, for slot INDEX of COUNT.  Return NULL
@@ -65,6 +70,9 @@ bool transfer_owns(const struct transfer *transfer, const char *path);
  * that is every new or changed top-level file.  The result is borrowed. */
 const struct strv *transfer_list(const struct transfer *transfer,
                                  bool is_checkpoint);
+
+/* Return whether the job's only listed output is TRANSFER_OUTBOX. */
+bool transfer_has_outbox(const struct transfer *transfer);
 
 /* Return whether LIST has PATH, something in it, or a directory above it. */
 bool transfer_list_mentions(const struct strv *list, const char *path);

@@ -4,15 +4,11 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "base/capture.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "batch/batch_command.h"
 #include "batch/query_socket.h"
-
-enum { COMMAND_OUTPUT_MAX = 1 << 20 };
 
 void found_job_refuse(struct found_job *job, enum job_match match,
                       const char *phase, const char *format, ...)
@@ -31,25 +27,12 @@ void found_job_refuse(struct found_job *job, enum job_match match,
 int found_job_run(struct found_job *job, const char *const *argv,
                   double seconds, struct buf *out)
 {
-    struct buf errors = {0};
-    int rc =
-        capture_command(&(struct capture_request){(char *const *)argv, environ,
-                                                  seconds, COMMAND_OUTPUT_MAX},
-                        out, &errors);
-    int errnum = errno;
-    const char *reason = buf_text(&errors) + strspn(buf_text(&errors), "\n- ");
+    struct error error;
+    int rc = batch_command_run(argv, seconds, out, NULL, &error);
 
-    if (rc < 0 && errnum == ENOENT)
-        found_job_refuse(job, MATCH_NONE, "unknown", "%s is not on PATH",
-                         argv[0]);
-    else if (rc < 0 && errnum == ETIMEDOUT)
-        found_job_refuse(job, MATCH_UNKNOWN, "unknown",
-                         "%s did not answer within %g s", argv[0], seconds);
-    else if (rc < 0)
-        found_job_refuse(job, MATCH_UNKNOWN, "unknown", "%s failed (%.*s)",
-                         argv[0], (int)strcspn(reason, "\n"),
-                         *reason ? reason : "it gave no reason");
-    buf_release(&errors);
+    if (rc < 0)
+        found_job_refuse(job, errno == ENOENT ? MATCH_NONE : MATCH_UNKNOWN,
+                         "unknown", "%s", error.text);
     return rc;
 }
 

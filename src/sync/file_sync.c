@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "sync/outbox.h"
 
 enum { STALL_PEER_TIMEOUTS = 5, WORKER_EXIT_SECONDS = 5 };
 
@@ -372,6 +373,9 @@ void file_sync_finish(const struct file_sync *sync, const struct slot *slot,
     if ((has_snapshot || transfer_is_whole_job(transfer)) &&
         !transfer_list(transfer, is_checkpoint))
         broadcasts_remove(options, has_snapshot ? sync : NULL);
+    if (has_snapshot && slot->index == 0 && !is_checkpoint &&
+        transfer_has_outbox(transfer))
+        outbox_fill(sync);
     if (is_checkpoint)
         transfer_mark_streams(transfer);
     else

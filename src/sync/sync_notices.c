@@ -177,6 +177,8 @@ void sync_notices_add_transfer(const struct transfer *transfer,
     struct strv missing = {0};
     struct buf text = {0};
 
+    if (transfer_has_outbox(transfer) && !is_checkpoint)
+        return;
     notices_add_left(transfer, changes, copies, is_checkpoint, notices);
     if (!is_checkpoint)
         transfer_list_missing(transfer, &missing);

@@ -43,6 +43,10 @@ SPELLINGS='
 --sync           | PCL_OPT_SYNC           | -sync
 --sync-exclude   | PCL_OPT_SYNC_EXCLUDE   | -sync-exclude
 --broadcast      | PCL_OPT_BROADCAST      | -broadcast
+--submit         | PCL_OPT_SUBMIT         | -submit
+--wait           | PCL_OPT_WAIT           | -wait
+--transfer       | PCL_OPT_TRANSFER       | -transfer
+--submit-line    | PCL_OPT_SUBMIT_LINE    | -submit-line
 --torch          | PCL_OPT_TORCH          | -torch
 --dry-run        | PCL_OPT_DRY_RUN        | -dry-run
 --report         | PCL_OPT_REPORT         | -report --report-bindings
@@ -147,6 +151,12 @@ EFFECTS='
 --sync-exclude   | fil?        | conflict      | status 0: file
 --broadcast      | ../input    | input         | status 0: text
 --broadcast      | (absent)    | input         | status 1:
+--submit         | (on)        | queue         | queue 2
+--submit         | (absent)    | queue         | none
+--wait           | (on)        | submit_file   | +StreamOut
+--wait           | (absent)    | submit_file   | none
+--transfer       | rendezvous  | submit_file   | transfer_input_files
+--submit-line    | priority=1  | submit_file   | priority
 --torch          | (on)        | torch         | 0/2 1/2
 --torch          | (on)        | visible_gpus  | 0,1 0,1, per GPU: 0,1 0,1
 --torch          | (absent)    | torch         | / /
@@ -443,6 +453,15 @@ probe_slot_files() {
 
 probe_script() {
     printed --slots 2 -n 2 "$@" sh -c 'echo $PCL_SLOTS slots, $(wc -l <$PCL_HOSTFILE | sed s/^${PCL_CPUS-2}$/2/) lines'
+}
+
+probe_queue() {
+    launcher --dry-run --gang --slots 2 "$@" true 2>/dev/null | grep '^queue' || echo none
+}
+
+probe_submit_file() {
+    launcher --submit --dry-run --gang --slots 2 "$@" true |
+        grep -oE '^(\+StreamOut|transfer_input_files|priority)' || echo none
 }
 
 probe_conflict() { probe_slot_files --sync on "$@"; }

@@ -128,7 +128,7 @@ test_help_and_manual_list_the_same_options_in_the_same_groups() {
 test_help_is_grouped_by_task_with_the_common_options_first() {
     launch 0 --help
     help_outline >outline
-    expect_equal "$(grep -v '^--' outline)" "$(printf '%s\n' 'Common options' \
+    expect_equal "$(grep -v '^--' outline)" "$(printf '%s\n' 'Common options' 'Submitting a job' \
         'Placement and binding' 'Environment and output' Files Network \
         'Timeouts and failures' Diagnostics 'Selecting slots manually')"
     expect_equal "$(head -n 3 outline | paste -sd ' ')" 'Common options --np --per-slot'
@@ -158,7 +158,7 @@ test_help_fits_in_80_columns() {
 
 test_help_ends_with_a_local_example_and_a_submit_file() {
     launch 0 --help
-    expect_lines 2 '^Example: ' out
+    expect_lines 3 '^Example: ' out
     help_example 'a local test run' >local.sh
     expect_lines 1 '^pmix_condor_launch --slots ' local.sh
     help_example 'an HTCondor submit file' >job.sub
