@@ -64,6 +64,7 @@ liblaunch_a_SOURCES = \
 	src/batch/condor_classad.c src/batch/condor_classad.h \
 	src/batch/condor_gang.c src/batch/condor_gang.h \
 	src/batch/condor_job_attrs.c src/batch/condor_job_attrs.h \
+	src/batch/condor_parallel.c src/batch/condor_parallel.h \
 	src/batch/condor_sandbox.c \
 	src/batch/condor_transfer.c src/batch/condor_transfer.h \
 	src/batch/condor_transfer_private.h \

@@ -14,6 +14,7 @@
 #include "batch/condor_chirp.h"
 #include "batch/condor_classad.h"
 #include "batch/condor_gang.h"
+#include "batch/condor_parallel.h"
 #include "batch/query_files.h"
 
 /* Newer pools have a nested ad for each GPU, "GPUs_GPU_c4a646d7".  Older ones
@@ -317,9 +318,11 @@ static int condor_read_ads(struct slot *slot, bool whole_job,
 /* The job ad comes early, since a failure must leave the sandbox in order. */
 int condor_describe_slot(struct slot *slot, bool whole_job, struct error *error)
 {
+    bool lacks_lines = condor_parallel_export(error) < 0 && whole_job;
+
     if (whole_job && condor_locate_slot(slot, error) < 0)
         return -1;
-    if (condor_read_ads(slot, whole_job, error) < 0 ||
+    if (condor_read_ads(slot, whole_job, error) < 0 || lacks_lines ||
         condor_open_rendezvous(slot, error) < 0) {
         transfer_abandon(slot->transfer);
         return -1;

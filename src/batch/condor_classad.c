@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -106,7 +107,10 @@ int classad_int(const struct classad *ad, const char *name, int min, int max,
 bool classad_is_true(const struct classad *ad, const char *name)
 {
     char *expression = classad_expression(ad, name);
-    bool is_true = expression && strcasecmp(expression, "true") == 0;
+    int number = 0;
+    bool is_true =
+        (expression && strcasecmp(expression, "true") == 0) ||
+        (classad_int(ad, name, INT_MIN, INT_MAX, &number) == 0 && number != 0);
 
     free(expression);
     return is_true;

@@ -30,7 +30,7 @@ void classad_destroy(struct classad *ad);
 int classad_int(const struct classad *ad, const char *name, int min, int max,
                 int *value);
 
-/* Return whether attribute NAME is the literal "true". */
+/* Return whether attribute NAME is true, or a number other than 0. */
 bool classad_is_true(const struct classad *ad, const char *name);
 
 /* Return the value of attribute NAME, or NULL if it is not a string.  The

@@ -16,7 +16,7 @@
 static const char attributes[] =
     "ClusterId,ProcId,Owner,OsUser,JobStatus,JobUniverse,HoldReason,ExitCode,"
     "ExitSignal,NumShadowStarts,GlobalJobId,PclPhase,PclFailure,"
-    "TotalSubmitProcs,Iwd,Args,Arguments,PclGangFiles";
+    "TotalSubmitProcs,Iwd,Args,Arguments,PclGangFiles,WantParallelScheduling";
 
 /* HTCondor's values of JobStatus and JobUniverse. */
 enum {
@@ -80,6 +80,8 @@ static bool job_ad_parse(struct job_ad *ad, const struct buf *text)
         classad_int(classad, "ProcId", 0, INT_MAX, &ad->proc);
         classad_int(classad, "JobStatus", 0, INT_MAX, &ad->status);
         classad_int(classad, "JobUniverse", 0, INT_MAX, &ad->universe);
+        if (classad_is_true(classad, "WantParallelScheduling"))
+            ad->universe = UNIVERSE_PARALLEL;
         classad_int(classad, "NumShadowStarts", 0, INT_MAX, &ad->starts);
         classad_int(classad, "ExitCode", 0, INT_MAX, &ad->exit_code);
         classad_int(classad, "ExitSignal", 1, INT_MAX, &ad->exit_signal);

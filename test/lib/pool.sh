@@ -137,6 +137,17 @@ script() {
     chmod +x "$1"
 }
 
+slots_are_unclaimed() {
+    [[ -z $(user ap condor_status -claimed -af Name) ]]
+}
+
+# HTCondor keeps the slots of a job with WantParallelScheduling; see docs/pools.md.
+slots_release() {
+    local node
+    for node in "${NODES[@]}"; do pool sh "$node" condor_vacate; done
+    await slots_are_unclaimed
+}
+
 has_record() {
     [[ -n $(pool sh ap find /var/spool/condor -name '.pmix_condor_launch*record') ]]
 }

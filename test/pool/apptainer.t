@@ -1,0 +1,57 @@
+#!/bin/bash
+# Jobs with container_image, under the real Apptainer.  test/packages puts Apptainer, the
+# portable executable and an image in /share/portable.  The image has a shell and, in
+# /opt, a build of examples/hello.c with each MPI.  It is a directory, because Debian's
+# HTCondor lacks the file with which it tests for SIF images.
+# shellcheck source=test/lib/pool.sh disable=SC2016
+. "$(dirname "$0")/../lib/pool.sh"
+
+CONTAINER=('universe = container' 'container_image = /share/portable/image' 'transfer_container = false'
+    'executable = /share/portable/pmix_condor_launch' 'transfer_executable = true'
+    'WantParallelScheduling = true'
+    '+WantIOProxy = true' '+JobRequiresSandbox = true' 'output = out' 'error = err')
+
+nodes_have_apptainer() {
+    [[ $(user ap condor_status -const HasSandboxImage -af Machine | sort -u | wc -l) == 3 ]]
+}
+
+# enable_apptainer [SETTING]: each job's starter reads SETTING anew.  Apptainer stays
+# enabled, because the dedicated scheduler misses changes to the slots that it holds.
+enable_apptainer() {
+    local node
+    for node in "${NODES[@]}"; do
+        printf '%s\n' 'SINGULARITY = /share/portable/apptainer/bin/apptainer' "${1:-}" |
+            pool sh "$node" tee /etc/condor/config.d/60-apptainer
+        nodes_have_apptainer || pool sh "$node" condor_reconfig
+    done
+    await nodes_have_apptainer
+}
+
+# Both MPIs run across the hosts, and each rank's file comes home.
+check_job() {
+    cat >job <<'END'
+#!/bin/sh -e
+mpirun /opt/openmpi/hello
+mpirun /opt/mpich/hello
+srun sh -c 'echo "$APPTAINER_NAME" >file.$PCL_RANK'
+END
+    chmod +x job
+    UNDO+=(slots_release)
+    submit 7 '--script job' "${CONTAINER[@]}" 'transfer_input_files = job' 'request_cpus = 2'
+    expect_exit 0
+    expect_lines 28 '^rank [0-9]+ of 14, in slot [0-6] on n[123].*; the ranks sum to 91$' out
+    expect_equal "$(grep -o ' on n[123]' out | sort -u | wc -l)" 3
+    expect_equal "$(cat file.* | grep -cx image)" 14
+}
+
+test_a_container_job_is_one_world() {
+    enable_apptainer
+    check_job
+}
+
+test_the_scratch_directory_may_have_another_path_in_the_container() {
+    enable_apptainer 'SINGULARITY_TARGET_DIR = /srv'
+    check_job
+}
+
+tap_main "$@"
