@@ -372,7 +372,7 @@ EXTRA_DIST = CONTRIBUTING.md LICENSE README.md \
 	examples/openmp.sub examples/programs.sub examples/channel \
 	examples/openfoam.sh examples/openfoam.sub examples/sweep.c examples/sweep.sh \
 	examples/sweep.sub examples/vanilla.sub examples/workflow.py \
-	examples/workflow.sub
+	examples/workflow.sub examples/resume.py
 
 include test/Makefile.inc
 include packaging/Makefile.inc

@@ -120,6 +120,8 @@ struct gang *gang_create(const struct classad *ad, const char *directory,
     gang->log = log && log[0] ? path_resolve(iwd, log) : NULL;
     gang->chirp_config = config ? xstrdup(config) : NULL;
     gang->wants_chirp = classad_is_true(ad, "WantIOProxy");
+    gang->has_run_before =
+        classad_int(ad, "NumShadowStarts", 2, INT_MAX, &(int){0}) == 0;
     gang->has_removal_rule = ad_has_users(ad, REMOVAL_RULE, RULE_START);
     gang->has_batch_name = ad_has_users(ad, "JobBatchName", JOB_LABEL_END);
     gang->has_description = ad_has_users(ad, "JobDescription", JOB_LABEL_END);
@@ -245,10 +247,10 @@ static void gang_finish_other(const struct gang *gang, struct chirp *chirp,
     if (status != 0 && !(gang->has_found_proc_0 && gang->log))
         gang_set_removal_rule(gang, chirp, "JobStatus == 1");
     transfer_divert_streams(transfer, chirp, gang->has_found_proc_0);
-    chirp_set_attribute(chirp, ENDED, "true");
 }
 
-void gang_finish(struct gang *gang, const struct transfer *transfer, int status)
+void gang_finish(struct gang *gang, const struct transfer *transfer, int status,
+                 bool is_evicted)
 {
     struct chirp *chirp = NULL;
 
@@ -259,5 +261,7 @@ void gang_finish(struct gang *gang, const struct transfer *transfer, int status)
         gang_begin(gang, chirp);
     else
         gang_finish_other(gang, chirp, transfer, status);
+    if (gang->proc != 0 && !is_evicted)
+        chirp_set_attribute(chirp, ENDED, "true");
     chirp_destroy(chirp);
 }

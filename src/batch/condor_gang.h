@@ -30,7 +30,8 @@ struct gang {
     bool has_removal_rule; /* the user's, which is left alone */
     bool has_batch_name;   /* the user's, like the next */
     bool has_description;
-    bool wants_chirp; /* the ad has WantIOProxy = true */
+    bool wants_chirp;    /* the ad has WantIOProxy = true */
+    bool has_run_before; /* HTCondor has started this proc again */
 
     /* The rendezvous sets these, on its thread. */
     bool has_begun;
@@ -57,10 +58,11 @@ char *gang_find_query_stem(const struct classad *ad);
  * first call has an effect.  This blocks. */
 void gang_begin(struct gang *gang, struct chirp *chirp);
 
-/* Prepare this proc for leaving the queue with STATUS.  TRANSFER may be NULL.
- * This blocks. */
-void gang_finish(struct gang *gang, const struct transfer *transfer,
-                 int status);
+/* Prepare this proc for leaving the queue with STATUS.  If it IS_EVICTED, it
+ * may stay there, and proc 0 must still remove it.  TRANSFER may be NULL. This
+ * blocks. */
+void gang_finish(struct gang *gang, const struct transfer *transfer, int status,
+                 bool is_evicted);
 
 /* Create the rendezvous in GANG's directory.  The result borrows the arguments.
  * TRANSFER may be NULL. */

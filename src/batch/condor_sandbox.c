@@ -12,6 +12,7 @@
 #include "base/text.h"
 
 #define WITHDRAWN_NAME ".pcl.withdrawn"
+#define CHECKPOINT_MARK ".pcl.checkpoint"
 
 /* The shadow holds a diverted stream in memory. */
 enum { DIVERTED_SIZE_MAX = 16 << 20 };
@@ -341,6 +342,17 @@ void transfer_mark_streams(const struct transfer *transfer)
         if (stream_has_new_bytes(transfer, i))
             sandbox_make_stand_in(transfer, stream_marks[i]);
     }
+}
+
+void transfer_mark_checkpoint(const struct transfer *transfer)
+{
+    if (transfer_is_whole_job(transfer))
+        sandbox_make_stand_in(transfer, CHECKPOINT_MARK);
+}
+
+bool transfer_has_checkpoint(const struct transfer *transfer)
+{
+    return transfer && sandbox_stat(transfer, CHECKPOINT_MARK).st_mode;
 }
 
 char *transfer_clashing_stream(const struct transfer *transfer)

@@ -119,6 +119,11 @@ void transfer_divert_streams(const struct transfer *transfer,
  * files this slot has written to.  TRANSFER may be NULL. */
 void transfer_mark_streams(const struct transfer *transfer);
 
+/* Record, and return whether it has been recorded, that this directory has had
+ * the files of a checkpoint of its gang.  TRANSFER may be NULL. */
+void transfer_mark_checkpoint(const struct transfer *transfer);
+bool transfer_has_checkpoint(const struct transfer *transfer);
+
 /* These return a file's name, which the caller frees, or NULL.  TRANSFER may be
  * NULL.  The first finds an output whose transfer may be cut short, where
  * IS_GATHERED says that the files which are not owned go to slot 0.  The second

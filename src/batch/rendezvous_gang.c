@@ -255,7 +255,13 @@ static int files_watch(struct rendezvous *rendezvous, struct error *error)
         (gang->proc != 0 && departure->proc != 0 && files->has_record))
         return 0;
     gang->has_found_proc_0 |= departure->proc == 0 && !departure->is_removed;
-    return departure_explain(departure, gang->cluster, error);
+    departure_explain(departure, gang->cluster, error);
+    if (gang->proc == 0 && gang->has_run_before)
+        error_reword(error,
+                     "proc 0 was evicted or lost with the job's output and "
+                     "files, and %s",
+                     error->text);
+    return -1;
 }
 
 static void files_destroy(struct rendezvous *rendezvous)

@@ -165,7 +165,7 @@ struct slot *slot_create(const struct slot_request *request,
     slot->is_restarted = request->record != NULL;
     if (slot_locate(slot, request, error) < 0 ||
         (slot->is_restarted && slot_resume(slot, request, error) < 0)) {
-        slot_finish(slot, error->status);
+        slot_finish(slot, error->status, false);
         slot_destroy(slot);
         return NULL;
     }
@@ -197,11 +197,11 @@ void slot_destroy(struct slot *slot)
 }
 
 /* After a checkpoint, HTCondor starts the launcher again in the same slot. */
-void slot_finish(const struct slot *slot, int status)
+void slot_finish(const struct slot *slot, int status, bool is_evicted)
 {
     if (slot->gang && !(slot->rendezvous && slot->rendezvous->is_stuck) &&
         !(slot->checkpoint_status && status == slot->checkpoint_status))
-        gang_finish(slot->gang, slot->transfer, status);
+        gang_finish(slot->gang, slot->transfer, status, is_evicted);
 }
 
 bool slot_can_return(const struct slot *slot)
@@ -239,9 +239,9 @@ bool slot_shares_signal(const struct slot *slot, pid_t sender)
 /* The starter is the launcher's parent, or is outside its PID namespace. */
 bool slot_risks_unnoticed_eviction(const struct slot *slot, pid_t sender)
 {
-    return slot->index == 0 && slot->count > 1 && !slot->gang &&
-           transfer_is_whole_job(slot->transfer) &&
-           transfer_waits_for_all(slot->transfer) &&
+    return slot->index == 0 && slot->count > 1 &&
+           (slot->gang || (transfer_is_whole_job(slot->transfer) &&
+                           transfer_waits_for_all(slot->transfer))) &&
            (sender == 0 || sender == getppid());
 }
 

@@ -101,8 +101,9 @@ struct slot *slot_create(const struct slot_request *request,
 void slot_destroy(struct slot *slot);
 
 /* Tell the batch system that this launcher is about to exit with STATUS, and
- * will not start again by itself.  This blocks. */
-void slot_finish(const struct slot *slot, int status);
+ * will not start again by itself.  IS_EVICTED says that it has got a
+ * terminating signal, so that the slot may be queued again.  This blocks. */
+void slot_finish(const struct slot *slot, int status, bool is_evicted);
 
 /* Return whether the batch system runs an evicted slot of this job again, while
  * the others keep running. */
@@ -128,7 +129,8 @@ bool slot_shares_signal(const struct slot *slot, pid_t sender);
 
 /* Return whether a terminating signal from SENDER may be an eviction after
  * which HTCondor drops slot 0's files, and yet takes the job for finished.  It
- * does so if it waits for all slots, and the last to exit was not evicted. */
+ * does so if it waits for all slots, and the last to exit was not evicted.  In
+ * a gang, the other procs would leave the queue with the ranks' status. */
 bool slot_risks_unnoticed_eviction(const struct slot *slot, pid_t sender);
 
 /* Add ERROR to the job's log as one short line, if the batch system has a

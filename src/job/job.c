@@ -122,7 +122,12 @@ static void join_deadline_cb(void *arg)
     struct job *job = arg;
     struct error error = job->config_error;
 
-    if (!error.status) {
+    if (attempt_doubts_slot_0(&job->config->attempt)) {
+        error_set_status(&error, STATUS_SLOT_LOST,
+                         "slot %d lost slot 0, and has not found it again "
+                         "within %g s; " SLOT_0_IS_FINAL,
+                         job->slot->index, job->config->join_timeout);
+    } else if (!error.status) {
         error_set_status(&error, STATUS_SLOT_LOST,
                          "slot %d could not join the job within %g s",
                          job->slot->index, job->config->join_timeout);
@@ -194,12 +199,13 @@ static void joined_cb(void *arg)
     agent_join(job->agent, &job->config_error, job->record_reads);
 }
 
-/* Slot 0 may wait for a slot of a gang that it has lost, and then says so at
- * the rendezvous. */
-static bool job_may_be_awaited(const struct job *job)
+/* Return what follows for this slot, which has been cut off.  Even if the link
+ * to slot 0 itself has broken, slot 0 may be alive and waiting for it. */
+static enum sequel job_sequel_of_loss(const struct job *job)
 {
-    return slot_can_return(job->slot) && !job_is_ending(job) &&
-           !job->end_signal && agent_may_run_again(job->agent);
+    return slot_can_return(job->slot) && !job->end_signal
+               ? agent_sequel_of_loss(job->agent)
+               : SEQUEL_NONE;
 }
 
 static void lost_cb(int slot, const char *reason, void *arg)
@@ -214,8 +220,10 @@ static void lost_cb(int slot, const char *reason, void *arg)
     error_set_status(&error, STATUS_SLOT_LOST,
                      "slot %d lost slot %d: %s; ending this slot's ranks",
                      job->slot->index, slot, reason);
-    if (job_may_be_awaited(job))
-        job->sequel = SEQUEL_REJOIN;
+    if (!job_is_ending(job)) {
+        job->sequel = job_sequel_of_loss(job);
+        job->rejoin->attempt.has_lost_slot_0 = slot == 0;
+    }
     job_disconnect(job, &error);
 }
 
@@ -254,6 +262,7 @@ static int receive_cb(struct message *message, void *arg)
     if (protocol_unpack(message, &msg) < 0)
         return -1;
     job->sequel = (enum sequel)msg.sequel;
+    job->rejoin->attempt.has_lost_slot_0 = false;
     job_leave(job, msg.status);
     return 0;
 }
@@ -467,7 +476,7 @@ static _Noreturn void job_exit_at_once(const struct job *job)
  * must exit, for HTCondor to start it elsewhere. */
 static bool job_rejoins(const struct job *job)
 {
-    if (job->end_signal && slot_can_return(job->slot) && job->slot->index != 0)
+    if (job->end_signal && slot_can_return(job->slot))
         return false;
     return sequel_is_attempt(job->sequel) ||
            (job->sequel == SEQUEL_CHECKPOINT &&
@@ -547,7 +556,7 @@ static int job_run_slot(const struct slot *slot, const struct config *given,
         job.status = job_exec(&job);
     if (config.job.dry_run || config.job.check)
         transfer_abandon(slot->transfer);
-    slot_finish(slot, job.status);
+    slot_finish(slot, job.status, job.end_signal != 0);
     return job.status;
 }
 

@@ -380,6 +380,8 @@ void file_sync_finish(const struct file_sync *sync, const struct slot *slot,
         transfer_mark_streams(transfer);
     else
         transfer_settle_streams(transfer);
+    if (is_checkpoint && slot->gang)
+        transfer_mark_checkpoint(transfer);
     if (!is_checkpoint)
         transfer_settle_gang(transfer, sync && sync->is_configured);
     if (options->mode != SYNC_ON || !transfer_is_whole_job(transfer))

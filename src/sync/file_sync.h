@@ -66,6 +66,11 @@ struct stage_result {
 /* This is called once, from the event loop. */
 typedef void (*stage_f)(const struct stage_result *result, void *arg);
 
+/* Record whether a slot that has joined HAS_CHECKPOINT, the files of the last
+ * one. HTCondor gives those only to proc 0 of a gang, so if another proc is
+ * new, the stage-in sends all of slot 0's directory. */
+void file_sync_note_join(struct file_sync *sync, bool has_checkpoint);
+
 /* Send the slots their inputs, and the files of any earlier attempts.
  * INVENTORIES are borrowed, for the hosts' names.  Return false, and do not
  * call DONE, if there is nothing to do. */

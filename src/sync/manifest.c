@@ -287,8 +287,8 @@ struct manifest_entry *manifest_find_unchanged(const struct manifest *manifest,
 }
 
 /* The contents of a directory that has become a file are not listed. */
-static void manifest_add_removed(struct manifest *manifest,
-                                 const struct manifest *base)
+void manifest_add_removed(struct manifest *manifest,
+                          const struct manifest *base)
 {
     size_t count = manifest->count;
     const char *replaced = NULL;

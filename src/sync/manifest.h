@@ -86,6 +86,10 @@ struct manifest_entry *manifest_find(const struct manifest *manifest,
 void manifest_pack(const struct manifest *manifest, struct buf *out);
 void manifest_unpack(struct manifest *manifest, struct reader *reader);
 
+/* Add the entries that only BASE has, as removed ones. */
+void manifest_add_removed(struct manifest *manifest,
+                          const struct manifest *base);
+
 /* Reduce MANIFEST to what has changed since BASE, and the directories above
  * that.  With LISTS_REMOVED, add the entries that only BASE has. */
 void manifest_subtract(struct manifest *manifest, const struct manifest *base,

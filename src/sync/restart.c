@@ -55,6 +55,36 @@ void file_sync_take_over(struct file_sync *sync, const struct buf *state)
                     &reader);
 }
 
+void file_sync_note_join(struct file_sync *sync, bool has_checkpoint)
+{
+    sync->checkpoint_count += has_checkpoint;
+}
+
+static bool file_sync_lacks_checkpoint(const struct file_sync *sync)
+{
+    return sync->checkpoint_count > 0 &&
+           sync->checkpoint_count < sync->slot->count;
+}
+
+bool file_sync_restores(const struct file_sync *sync)
+{
+    return sync->options.mode == SYNC_ON && sync->is_private &&
+           ((sync->options.is_restart && sync->has_origin) ||
+            file_sync_lacks_checkpoint(sync));
+}
+
+void file_sync_list_restored(const struct file_sync *sync,
+                             struct manifest *changes,
+                             struct file_errors *errors)
+{
+    if (!file_sync_lacks_checkpoint(sync)) {
+        file_sync_scan_changes(sync, &sync->origin, changes, errors);
+        return;
+    }
+    file_sync_scan(sync, changes, errors);
+    manifest_add_removed(changes, &sync->origin);
+}
+
 /* Slot 0 has all of these files, and sends again those that still exist.  Going
  * backwards, a directory comes after its contents. */
 static void file_sync_remove_new(const struct file_sync *sync)

@@ -80,12 +80,6 @@ static bool step_probe(struct stage *stage)
     return true;
 }
 
-static bool file_sync_restores(const struct file_sync *sync)
-{
-    return sync->options.is_restart && sync->options.mode == SYNC_ON &&
-           sync->has_origin && sync->is_private;
-}
-
 static bool step_gather_leftovers(struct stage *stage)
 {
     struct file_sync *sync = stage->sync;

@@ -70,9 +70,10 @@ static void scan_changes_cb(void *arg)
     const char *home = sync->home;
     struct manifest changes = {0};
 
-    file_sync_scan_changes(
-        sync, stage->kind == SCATTER_RESTORE ? &sync->origin : &sync->snapshot,
-        &changes, &stage->errors);
+    if (stage->kind == SCATTER_RESTORE)
+        file_sync_list_restored(sync, &changes, &stage->errors);
+    else
+        file_sync_scan_changes(sync, &sync->snapshot, &changes, &stage->errors);
     stage->archiver =
         archiver_create(file_source_create_local(home, home, LINKS_KEEP),
                         &changes, &stage->errors);

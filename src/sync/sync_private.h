@@ -92,6 +92,7 @@ struct file_sync {
     /* Only in slot 0. */
     struct step_sync *steps; /* NULL without a script */
     struct stage *stage;
+    int checkpoint_count; /* of the slots that have the last checkpoint */
     const struct inventory *inventories;
     bool *is_lost;
 };
@@ -134,6 +135,13 @@ void file_sync_drop_links(const struct file_sync *sync,
 
 /* Return the state of the directory before any attempt's ranks had run. */
 const struct manifest *file_sync_origin(const struct file_sync *sync);
+
+/* In slot 0: return whether the stage-in must restore the slots' directories,
+ * and fill in CHANGES with what it sends for that.  The second blocks. */
+bool file_sync_restores(const struct file_sync *sync);
+void file_sync_list_restored(const struct file_sync *sync,
+                             struct manifest *changes,
+                             struct file_errors *errors);
 
 /* Prepare the directory for a SCATTER_RESTORE.  This is for the writer, and ARG
  * is a struct file_sync. */

@@ -47,8 +47,13 @@ static const struct addresses addresses = {
 
 static struct message *sample_join(void)
 {
-    return protocol_pack_join(&(struct join_msg){
-        fault, 6, {"b", "u", "p", "U", "n", true, false}, dirs, inventory});
+    return protocol_pack_join(
+        &(struct join_msg){fault,
+                           6,
+                           true,
+                           {"b", "u", "p", "U", "n", true, false},
+                           dirs,
+                           inventory});
 }
 
 static struct message *sample_discover(void)

@@ -43,4 +43,25 @@ END
     done
 }
 
+has_saved() {
+    user ap /share/bin/pmix_condor_launch --status "$JOB" 2>&1 | grep 'saved step' >/dev/null
+}
+
+# This test needs no dedicated scheduler, and 'test/run torch' gives it none.
+test_an_evicted_gang_trains_the_same_model() {
+    local lines=('transfer_input_files = /share/src/examples/resume.py' "$SEARCH_PATH" "$SPREAD") calm
+    submit_gang 3 '--torch --per-slot 1 python resume.py 100 0' "${lines[@]}"
+    expect_gang_ends 0 0 0
+    calm=$(grep "^the weights' norm is [0-9]" out)
+    rm checkpoint.pt
+    submit_gang 3 '--torch --per-slot 1 --restarts 1 python resume.py 100 0.15' "${lines[@]}"
+    await has_saved
+    user ap condor_vacate_job "$JOB.1"
+    expect_gang_ends 0 0 0
+    expect_lines 3 '^rank [0-2] starts attempt 1 at step [1-9]0$' out
+    expect_equal "$(grep "^the weights' norm" out)" "$calm"
+    expect_message 'slot 1 on n2 was evicted .*; restart 1 of 1'
+    test -s checkpoint.pt
+}
+
 tap_main "$@"

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/exit_status.h"
 #include "base/job_limits.h"
 #include "base/timer.h"
 #include "job/agent/slot_intro.h"
@@ -119,6 +120,16 @@ static void agent_fail(const struct agent *agent, const struct error *error)
     mesh_send(agent->context.mesh, 0, protocol_pack_fault(&fault));
 }
 
+/* A slot 0 that has counted fewer restarts than this slot is a new one. */
+static int agent_check_slot_0(const struct agent *agent, struct error *error)
+{
+    if (agent->job.options.restart >= agent->context.config->attempt.restart)
+        return 0;
+    return error_set_status(error, STATUS_SLOT_LOST,
+                            "the ranks have run under an earlier proc 0, which "
+                            "was lost; " SLOT_0_IS_FINAL);
+}
+
 static int agent_on_allocation(struct agent *agent,
                                const struct message *message)
 {
@@ -128,7 +139,8 @@ static int agent_on_allocation(struct agent *agent,
 
     if (protocol_unpack_allocation(message, &agent->job) < 0)
         return -1;
-    if (file_sync_configure(agent->context.file_sync, &options->sync,
+    if (agent_check_slot_0(agent, &error) < 0 ||
+        file_sync_configure(agent->context.file_sync, &options->sync,
                             options->peer_timeout_ms / 1000.0, &error) < 0)
         agent_fail(agent, &error);
     job_spec_set_own(&agent->job, slot->index, &agent->inventory);
@@ -326,6 +338,9 @@ void agent_join(struct agent *agent, const struct error *config_error,
         .fault = {.kind = config_error->status ? FAULT_LAUNCHER : FAULT_NONE,
                   .error = *config_error},
         .record_reads = reads,
+        .has_checkpoint =
+            agent->context.slot->gang &&
+            transfer_has_checkpoint(agent->context.slot->transfer),
         .inventory = agent->inventory,
     };
 
@@ -351,11 +366,14 @@ void agent_note_disconnect(struct agent *agent)
     progressed_cb(agent);
 }
 
-bool agent_may_run_again(const struct agent *agent)
+enum sequel agent_sequel_of_loss(const struct agent *agent)
 {
     const struct job_options *options = &agent->job.options;
 
-    return !agent->has_started || options->restart < options->restart_limit;
+    if (!agent->has_started)
+        return SEQUEL_REJOIN;
+    return options->restart < options->restart_limit ? SEQUEL_RESTART
+                                                     : SEQUEL_NONE;
 }
 
 void agent_log_msg(struct agent *agent, const char *text)

@@ -53,9 +53,8 @@ void agent_reap(struct agent *agent);
  * unreachable. */
 void agent_note_disconnect(struct agent *agent);
 
-/* Return whether the loss of this slot can lead to another attempt: no rank has
- * started here, or a restart is left. */
-bool agent_may_run_again(const struct agent *agent);
+/* Return what would follow if the leader of a gang lost this slot now. */
+enum sequel agent_sequel_of_loss(const struct agent *agent);
 
 /* Print one of the launcher's messages. */
 void agent_log_msg(struct agent *agent, const char *text);

@@ -83,6 +83,7 @@ static int leader_on_join(struct leader *leader, const struct message *message)
         rc = quorum_add(leader->quorum, slot, &join.inventory);
     if (rc == 0 && leader_logic_state(leader->job->logic) == LEADER_JOIN) {
         timing_count_reads(leader->timing, join.record_reads);
+        file_sync_note_join(leader->file_sync, join.has_checkpoint);
         allocation_add_slot(leader->allocation, slot, &join);
         job_attrs_set_number(leader->job_attrs, JOB_ATTR_SLOTS_JOINED,
                              ++leader->joined_count);

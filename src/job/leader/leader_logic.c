@@ -131,7 +131,10 @@ static void logic_note_termination(struct leader_logic *logic,
                             .is_slot_0 = !event_is_eviction(event)});
     leader_logic_start_timer(logic, LEADER_TIMER_GRACE, logic->config.grace);
     logic->is_terminated = true;
-    logic->is_ended_on_purpose |= event->slot == 0;
+    /* A gang can wait for slot 0 too, as long as no rank has ever run. */
+    logic->is_ended_on_purpose |=
+        event->slot == 0 && (!event_is_eviction(event) || logic->has_started ||
+                             logic->config.restart > 0);
 }
 
 static int on_termination_before_start(void *owner, const void *data)

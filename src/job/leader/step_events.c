@@ -43,6 +43,30 @@ static void step_end_grace(struct step *step, const char *when)
     free(name);
 }
 
+static bool step_has_run(const struct step *step)
+{
+    return step->config.options.job.restart > 0 ||
+           leader_logic_state(step->logic) >= LEADER_RUN;
+}
+
+static void step_describe_eviction(const struct step *step, int slot,
+                                   const char *signal_name, struct error *error)
+{
+    char *name = step_name_slot(step, slot, false);
+
+    error_set_status(error, STATUS_SLOT_LOST,
+                     "%s was evicted or terminated (%s)", name, signal_name);
+    free(name);
+    if (slot != 0 &&
+        usage_table_explain(step->leader->usage_table, slot, error))
+        return;
+    if (!slot_can_return(step->leader->slot))
+        error_reword(error, "%s, so the job is worth running again",
+                     error->text);
+    else if (slot == 0 && step_has_run(step))
+        error_reword(error, "%s; " SLOT_0_IS_FINAL, error->text);
+}
+
 /* Return what SIGNO, which SLOT has got, means if it ends the job by itself. */
 static struct fault step_fault_of_signal(const struct step *step, int slot,
                                          int signo)
@@ -59,15 +83,7 @@ static struct fault step_fault_of_signal(const struct step *step, int slot,
                          "%s got %s before the ranks started",
                          step->number ? "the step" : name, signal_name);
     else
-        error_set_status(&fault.error, STATUS_SLOT_LOST,
-                         "%s was evicted or terminated (%s), so the job is "
-                         "worth running again",
-                         name, signal_name);
-    if (slot != 0 &&
-        (usage_table_explain(step->leader->usage_table, slot, &fault.error) ||
-         slot_can_return(step->leader->slot)))
-        error_reword(&fault.error, "%s was evicted or terminated (%s)", name,
-                     signal_name);
+        step_describe_eviction(step, slot, signal_name, &fault.error);
     free(signal_name);
     free(name);
     return fault;

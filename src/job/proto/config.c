@@ -1,9 +1,27 @@
 #include "job/proto/config.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Launchers that restart together only have to execute themselves. */
 enum { REJOIN_SECONDS = 60 };
+
+bool attempt_doubts_slot_0(const struct attempt *attempt)
+{
+    return attempt->has_lost_slot_0 && attempt->restart > 0;
+}
+
+/* A slot 0 that is alive gives up on a link within --peer-timeout too. */
+static double config_join_timeout(const struct config *config,
+                                  const struct slot *slot)
+{
+    double seconds = config->has_join_timeout ? config->join_timeout
+                                              : slot->batch->join_seconds;
+
+    if (attempt_doubts_slot_0(&config->attempt))
+        return MIN(seconds, config->job.peer_timeout_ms / 1000.0);
+    return slot->has_record ? MIN(seconds, REJOIN_SECONDS) : seconds;
+}
 
 struct config config_complete(const struct config *config,
                               const struct slot *slot)
@@ -25,10 +43,7 @@ struct config config_complete(const struct config *config,
     if (slot->tasks_own_gpus && !slot->batch->slots_are_tasks &&
         completed.world.placement.gpus == GPU_BIND_AUTO)
         completed.world.placement.gpus = GPU_BIND_OWN;
-    if (!config->has_join_timeout)
-        completed.join_timeout = slot->batch->join_seconds;
-    if (slot->has_record && completed.join_timeout > REJOIN_SECONDS)
-        completed.join_timeout = REJOIN_SECONDS;
+    completed.join_timeout = config_join_timeout(config, slot);
     if (completed.job.dry_run || completed.job.check) {
         completed.job.sync = (struct sync_options){.mode = SYNC_OFF};
         completed.job.has_script = false;

@@ -59,15 +59,23 @@ struct world_options {
     bool is_srun; /* its ranks expect SLURM_PROCID under any batch system */
 };
 
-/* What slot 0 knows from the job's earlier attempts; it is zeroed in the first.
- * The times are by timer_now(). */
+/* What a launcher knows from the job's earlier attempts; it is zeroed in the
+ * first. The times are by timer_now(). */
 struct attempt {
-    int restart;
+    int restart; /* a slot other than 0 counts only those that it has seen */
+    bool has_lost_slot_0; /* the last attempt ended with that link's loss */
+
+    /* Only in slot 0. */
     double deadline;     /* of --timeout, once ranks have started */
     double join_seconds; /* of --join-timeout that have been used */
     bool has_notices;    /* for --strict */
     struct error cause;  /* that ended the last attempt */
 };
+
+/* The end of a message about the loss of a gang's slot 0. */
+#define SLOT_0_IS_FINAL                                                        \
+    "proc 0 holds the job's output and files, so the gang cannot restart "     \
+    "without it"
 
 /* All of one launcher's options. */
 struct config {
@@ -95,6 +103,9 @@ struct config {
  * copy borrows CONFIG's members. */
 struct config config_complete(const struct config *config,
                               const struct slot *slot);
+
+/* Return whether slot 0 may be gone, with files that a new one would lack. */
+bool attempt_doubts_slot_0(const struct attempt *attempt);
 
 void job_options_release(struct job_options *options);
 void world_options_release(struct world_options *options);
