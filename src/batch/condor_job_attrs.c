@@ -24,6 +24,7 @@ static const char *const names[JOB_ATTR_COUNT] = {
 struct job_attrs {
     char *chirp_config;
     int gang_size; /* or 0 */
+    int cluster;
     bool labels_batch_name;
     bool labels_description;
     pthread_t thread;
@@ -130,6 +131,7 @@ struct job_attrs *job_attrs_create(const struct slot *slot)
     job_attrs_set_text(attrs, JOB_ATTR_FAILURE, "");
     if (slot->gang) {
         attrs->gang_size = slot->count;
+        attrs->cluster = slot->gang->cluster;
         attrs->labels_batch_name = !slot->gang->has_batch_name;
         attrs->labels_description = !slot->gang->has_description;
         job_attrs_set_text(attrs, JOB_ATTR_GANG_FILES, slot->query_stem);
@@ -191,7 +193,7 @@ void job_attrs_set_number(struct job_attrs *attrs, enum job_attr attr,
     if (attrs && attrs->gang_size && attr == JOB_ATTR_SLOTS_JOINED)
         job_attrs_set(attrs, JOB_ATTR_LABEL,
                       number < attrs->gang_size
-                          ? xasprintf("\"%d of %d" JOB_LABEL_END "\"", number,
-                                      attrs->gang_size)
+                          ? xasprintf("\"%d: %d of %d" JOB_LABEL_END "\"",
+                                      attrs->cluster, number, attrs->gang_size)
                           : xstrdup("undefined"));
 }

@@ -10,8 +10,9 @@
 
 #include "batch/slot.h"
 
-/* While a gang gathers, condor_q shows "5 of 8 joined" as proc 0's batch name
- * and description, unless the user has set those. */
+/* While a gang gathers, condor_q shows "23: 5 of 8 joined" as proc 0's batch
+ * name and description, unless the user has set those.  Without its cluster,
+ * condor_q would merge the gang's row with that of another. */
 #define JOB_LABEL_END " joined"
 
 enum job_attr {

@@ -44,7 +44,7 @@ END
     user ap condor_vacate_job "$JOB.1"
     await has_started 2
     user ap condor_release "$JOB.0"
-    await eval 'user ap condor_q | grep -q "2 of 3 joined"'
+    await eval 'user ap condor_q | grep -q "$JOB: 2 of 3 joined"'
     user ap condor_q -nobatch | grep -q "$JOB.0 .*2 of 3 joined"
     expect_equal "$(stat -c %a ".pmix_condor_launch.$JOB@ap.record")" 600
     user ap $LAUNCHER --status "$JOB.2" | grep -q '^joining'

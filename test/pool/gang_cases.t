@@ -44,6 +44,16 @@ test_procs_give_up_on_a_proc_0_that_never_starts() {
     expect_message 'slot 1 could not join the job within 1 s; if proc 0 has not run'
 }
 
+test_proc_0_may_be_evicted_while_the_gang_gathers() {
+    submit_gang 3 '--per-slot 1 printenv PCL_RANK' '+MayRun = 2' "$GATED"
+    await has_joined 2
+    user ap condor_vacate_job "$JOB.0"
+    await has_started 3
+    let_run 3
+    expect_gang_ends 0 0 0
+    expect_sorted out 0 1 2
+}
+
 test_a_gang_goes_on_waiting_while_the_schedd_restarts() {
     submit_gang 3 '--per-slot 1 printenv PCL_RANK' '+MayRun = 2' "$GATED"
     await has_joined 2
