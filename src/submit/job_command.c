@@ -241,14 +241,26 @@ static void composer_add_option(struct composer *composer, const char *name,
     strv_append(&composer->words, value);
 }
 
-static int composer_add_app(struct composer *composer, int index,
+/* Send the directory TYPED, which may be NULL.  The caller frees its name. */
+static struct work_directory
+composer_send_directory(const struct composer *composer, const char *typed)
+{
+    return (struct work_directory){typed,
+                                   typed && composer->command->transfers_files
+                                       ? inputs_offer(composer->inputs, typed)
+                                       : NULL};
+}
+
+/* A program's own --wdir is relative to that of the whole job, COMMON. */
+static int composer_add_app(struct composer *composer,
+                            const struct work_directory *common, int index,
                             struct error *error)
 {
-    const struct world_options *world = &composer->config->world;
     const struct app *app = &composer->config->apps.items[index];
-    const struct strv *exports = index ? &app->exports : &world->exports;
-    struct work_directory directory = {
-        .typed = app->directory ? app->directory : world->directory};
+    const struct strv *exports =
+        index ? &app->exports : &composer->config->world.exports;
+    char *typed = path_resolve(common->typed, app->directory);
+    struct work_directory directory = composer_send_directory(composer, typed);
 
     if (index > 0)
         strv_append(&composer->words, ":");
@@ -258,15 +270,20 @@ static int composer_add_app(struct composer *composer, int index,
     }
     for (size_t i = 0; i < exports->count; i++)
         composer_add_option(composer, "-x", exports->items[i]);
-    if (directory.typed && composer->command->transfers_files)
-        directory.name = inputs_offer(composer->inputs, directory.typed);
-    if (directory.typed)
+    if (index == 0 && common->typed)
         composer_add_option(composer, "--wdir",
-                            directory.name ? directory.name : directory.typed);
+                            common->name ? common->name : common->typed);
+    if (app->directory) {
+        char *name = composer_translate(composer, common, app->directory);
+
+        composer_add_option(composer, "--wdir", name);
+        free(name);
+    }
     int rc = app->argv.count > 0
                  ? composer_add_program(composer, &directory, app, error)
                  : 0;
     free(directory.name);
+    free(typed);
     return rc;
 }
 
@@ -308,8 +325,11 @@ static int composer_run(struct composer *composer,
     for (size_t i = 0; rc == 0 && i < request->transfers.count; i++)
         rc = inputs_add_path(composer->inputs, request->transfers.items[i],
                              error);
+    struct work_directory common =
+        composer_send_directory(composer, config->world.directory);
     for (int i = 0; rc == 0 && i < config->apps.count; i++)
-        rc = composer_add_app(composer, i, error);
+        rc = composer_add_app(composer, &common, i, error);
+    free(common.name);
     if (rc == 0)
         rc =
             inputs_list(composer->inputs, &command->inputs, &broadcasts, error);

@@ -92,6 +92,9 @@ cat named'
     PATH=$top/bin:$PATH compose --wdir "$PWD/case" tool c ../named
     expect_line "transfer_input_files = $top/bin/tool, named, case"
     expect_line 'arguments = "--per-slot 1 --gang --wdir case .././tool c ../named"'
+    compose --wdir sub -n 1 cat in : -n 1 cat "$PWD/named" : -n 1 --wdir "$PWD/case" cat c
+    expect_line 'arguments = "--gang --np 1 --wdir sub cat in : -n 1 cat ../named : -n 1 --wdir ../case cat c"'
+    expect_line 'transfer_input_files = named, sub, case'
     PATH=$top/venv/bin:$PATH compose python
     expect_line "arguments = \"--per-slot 1 --gang $top/venv/bin/python\""
     expect_message 'part of a Python or conda environment'

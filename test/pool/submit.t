@@ -23,7 +23,7 @@ random_arguments() {
     local pieces=(' ' '  ' $'\t' "'" "''" '"' '""' "\\" "\\\\" '\"' '$' '$$' '(' ')' '[' ']' '$(Cluster)'
         '$(DOLLAR)' '$ENV(HOME)' '$RANDOM_CHOICE(a,b)' '$Fn(x)' '$(Node)' '#' ';' ',' '=' '@' '%' '`' '*'
         '-' '?' '{' '|' 'queue' 'n' '0' 'é' '日本' $'\xff' $'\xa0' $'\x01' $'\x1b' $'\x7f' $'\v' $'\f')
-    RANDOM=${PCL_TEST_SEED:-18}
+    RANDOM=${PCL_TEST_SEED:-1}
     for ((i = 0; i < $1; i++)); do
         word=
         for ((j = RANDOM % 6; j > 0; j--)); do word+=${pieces[RANDOM % ${#pieces[@]}]}; done

@@ -23,6 +23,21 @@ test_a_request_that_no_machine_can_meet_is_named() {
         --submit-line 'requirements = Machine == "n3" && MY.RequestCpus < 5'
 }
 
+n1_is_dedicated_to() {
+    [[ $(user ap condor_status -af DedicatedScheduler -constraint 'Machine == "n1"' | sort -u) == "$1" ]]
+}
+
+test_slots_that_are_dedicated_to_another_access_point_do_not_count() {
+    ! has_dedicated_scheduler || skip 'this pool has a dedicated scheduler'
+    UNDO+=('pool sh n1 sh -c "rm /etc/condor/config.d/60-test; condor_reconfig"' 'await n1_is_dedicated_to undefined')
+    printf '%s\n' 'DedicatedScheduler = "DedicatedScheduler@other"' 'STARTD_ATTRS = DedicatedScheduler' |
+        pool sh n1 sh -c 'umask 022; cat >/etc/condor/config.d/60-test; condor_reconfig'
+    await n1_is_dedicated_to DedicatedScheduler@other
+    user ap $LAUNCHER --submit --dry-run --slots 2 true >out 2>err
+    expect_lines 1 '^queue 2$' out
+    expect_no_message err
+}
+
 test_a_gang_shows_how_many_have_joined() {
     start --gang --slots 3 --submit-line 'requirements = ProcId < 2' true
     await_message "job $JOB: 2 of 3 joined"
@@ -65,6 +80,31 @@ test_much_binary_output_arrives_in_the_users_own_file_too() {
     finish 0
     cmp out data
     cmp mine data
+}
+
+test_several_programs_share_a_working_directory_and_links_return_as_copies() {
+    mkdir -p d/e
+    echo first >d/e/f && echo second >in && ln -s e d/l
+    chown -R 4000 .
+    start --slots 2 --wdir d -n 1 \
+        sh -c 'cat l/f; mkdir -p r/s; echo 1 >r/s/t; ln -s t r/s/u; ln -s s r/v; chmod 500 r/s' \
+        : -n 1 cat ../in
+    finish 0
+    expect_sorted out first second
+    expect_equal "$(cat d/r/s/{t,u} | xargs)" '1 1'
+    expect_lines 1 'left out: d/r/v$' err
+}
+
+test_a_vanilla_job_with_parallel_scheduling_is_one_world() {
+    has_dedicated_scheduler || skip 'this pool has no dedicated scheduler'
+    local lines=(--submit-line 'universe = vanilla' --submit-line 'WantParallelScheduling = true')
+    start --slots 3 "${lines[@]}" /share/bin/mpi_check.openmpi
+    finish 0
+    expect_lines 3 '^rank . of 3 .* ok$' out
+    await queue_is_empty
+    JOB=$(user ap $LAUNCHER --submit --slots 2 "${lines[@]}" --output local printenv PCL_RANK)
+    await queue_is_empty
+    expect_equal "$(cat "printenv.$JOB".{0,1}.out | xargs)" '0 1'
 }
 
 test_a_shared_directory_is_used_in_place() {
