@@ -329,6 +329,7 @@ liblaunch_a_SOURCES = \
 	src/job/leader/usage_table.c src/job/leader/usage_table.h \
 	src/job/job.c src/job/job.h \
 	src/job/query_client.c src/job/query_client.h \
+	src/job/job_start.c src/job/job_slot.h \
 	src/job/rejoin.c src/job/rejoin.h \
 	src/job/step_client.c src/job/step_client.h \
 	src/submit/follower.c src/submit/follower.h \

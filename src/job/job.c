@@ -1,7 +1,7 @@
 /* Creates the parts of one launcher, connects its slot to the mesh (the tree of
  * TLS links between the job's slots), and runs the event loop until the job
  * ends.  agent/ does the slot's work, and in slot 0 leader/ directs the job. */
-#include "job/job.h"
+#include "job/job_slot.h"
 
 #include <event2/event.h>
 #include <string.h>
@@ -14,18 +14,13 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "base/timer.h"
-#include "batch/local_slots.h"
 #include "batch/rendezvous_client.h"
-#include "batch/slurm_frontend.h"
-#include "env/environment.h"
 #include "host/host.h"
 #include "host/topology.h"
 #include "job/agent/agent.h"
 #include "job/leader/leader.h"
 #include "job/leader/quorum.h"
 #include "job/proto/protocol.h"
-#include "job/rejoin.h"
-#include "mesh/tls.h"
 
 enum job_state {
     JOB_STATE_CONNECTING,
@@ -533,8 +528,8 @@ static int job_exec(const struct job *job)
     return rejoin_exec(job->rejoin);
 }
 
-static int job_run_slot(const struct slot *slot, const struct config *given,
-                        struct rejoin *rejoin)
+int job_run_slot(const struct slot *slot, const struct config *given,
+                 struct rejoin *rejoin)
 {
     const struct config config = config_complete(given, slot);
     struct job job = {
@@ -558,57 +553,4 @@ static int job_run_slot(const struct slot *slot, const struct config *given,
         transfer_abandon(slot->transfer);
     slot_finish(slot, job.status, job.end_signal != 0);
     return job.status;
-}
-
-static int job_run_local_slots(struct slot *slot, const struct config *config,
-                               struct rejoin *rejoin)
-{
-    int status = 0;
-
-    if (slot->count > 1)
-        tls_prepare();
-    return local_slots_fork(slot, &status) ? job_run_slot(slot, config, rejoin)
-                                           : status;
-}
-
-static int job_run_attempt(const struct config *config, struct rejoin *rejoin)
-{
-    bool is_frontend = slot_needs_frontend(&config->slot);
-    struct error error;
-    int status = 0;
-
-    if (is_frontend && !config->config_error.status)
-        return frontend_run(config->arguments);
-    alloc_tune();
-    host_raise_limits();
-    environment_prepare_own();
-    struct slot *slot = is_frontend ? NULL : slot_create(&config->slot, &error);
-    if (!slot || (slot->is_simulated && config->config_error.status)) {
-        error = config->config_error.status ? config->config_error : error;
-        log_error(&error);
-        status = error.status;
-    } else if (slot->is_simulated && !slot->is_restarted) {
-        status = job_run_local_slots(slot, config, rejoin);
-    } else {
-        status = job_run_slot(slot, config, rejoin);
-    }
-    slot_destroy(slot);
-    return status;
-}
-
-int job_run(const struct config *given)
-{
-    struct config config = *given;
-    struct rejoin rejoin;
-    struct error error;
-    int rc = rejoin_load(&rejoin, &error);
-
-    config.attempt = rejoin.attempt;
-    config.slot.record = rejoin.is_restart ? &rejoin.successor.record : NULL;
-    config.slot.former_index = rejoin.slot;
-    if (rc < 0)
-        log_error(&error);
-    int status = rc < 0 ? error.status : job_run_attempt(&config, &rejoin);
-    rejoin_release(&rejoin);
-    return status;
 }
