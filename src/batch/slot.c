@@ -164,7 +164,7 @@ struct slot *slot_create(const struct slot_request *request,
     slot->cpus = host_usable_cpus();
     slot->is_restarted = request->record != NULL;
     if (slot_locate(slot, request, error) < 0 ||
-        (slot->is_restarted && slot_resume(slot, request, error) < 0)) {
+        (request->record && slot_resume(slot, request, error) < 0)) {
         slot_finish(slot, error->status, false);
         slot_destroy(slot);
         return NULL;

@@ -8,6 +8,6 @@
 /* Run this slot's part of the job, or with --slots every slot's.  Return the
  * status to exit with; any error has been printed.  The caller must have
  * blocked the signals that the launcher handles. */
-int job_run(const struct config *config);
+int job_run(const struct config *given);
 
 #endif

@@ -126,7 +126,7 @@ int rejoin_exec(const struct rejoin *rejoin)
     struct strv env = {0};
     struct error error;
     bool has_read = strings_read("/proc/self/cmdline", &argv) == 0 &&
-                    strings_read("/proc/self/environ", &env) == 0;
+                    strings_read("/proc/self/environ", &env) == 0 && argv.items;
 
     strv_unsetenv(&env, REJOIN_VARIABLE);
     if (has_read && (!rejoin->is_restart || rejoin_store(rejoin, &env) == 0))

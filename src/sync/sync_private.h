@@ -53,11 +53,11 @@ struct file_sync {
     struct rpc *rpc;
     const struct slot *slot;
 
-    bool is_configured;
     struct sync_options options;
     double
-        stall_seconds;  /* a stage fails if it makes no progress for so long */
-    char *home;         /* the working directory */
+        stall_seconds; /* a stage fails if it makes no progress for so long */
+    char *home;        /* the working directory */
+    bool is_configured;
     bool is_in_scratch; /* HTCondor has given the slot that directory */
     bool is_private;    /* it is not slot 0's; in slot 0, some slot's is not */
     struct worker *reader; /* NULL if no file is to move */
@@ -71,10 +71,10 @@ struct file_sync {
     struct manifest snapshot;
 
     /* These are from the earlier attempts, with --restarts. */
-    bool has_origin;
     struct manifest origin;    /* the directory before any rank had run */
     struct manifest base;      /* in slot 0: the last attempt's snapshot */
     struct manifest leftovers; /* elsewhere: the changes that slot 0 lacks */
+    bool has_origin;
 
     bool is_checkpoint; /* the last gather was for one */
     bool is_delivered;  /* slot 0 has all that this slot could read */

@@ -75,6 +75,7 @@ static int reduce(int value, MPI_Op operation)
                    &request);
     while (MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done)
         poll(NULL, 0, 1);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
     return result;
 }
 
