@@ -7,7 +7,7 @@
 #include "base/buf.h"
 
 /* Increase this whenever the format of any message on any channel changes. */
-enum { MESH_VERSION = 16 };
+enum { MESH_VERSION = 17 };
 
 enum { MESSAGE_SIZE_MAX = 1 << 30 };
 

@@ -50,6 +50,7 @@ static struct message *sample_join(void)
     return protocol_pack_join(
         &(struct join_msg){fault,
                            6,
+                           2,
                            true,
                            {"b", "u", "p", "U", "n", true, false},
                            dirs,

@@ -122,6 +122,15 @@ test_a_new_proc_0_is_refused_after_the_old_one_was_killed() {
     [[ ! -e ready.1.0 ]]
 }
 
+test_a_new_proc_0_is_refused_without_waiting_for_a_missing_proc() {
+    start_waiters 3 '--restarts 5' 'requirements = ProcId < 2 || NumJobStarts == 0'
+    vacate 2
+    await has_joined 2
+    vacate 0 -fast
+    expect_gang_ends 75 75 removed
+    expect_message 'the ranks have run under an earlier proc 0'
+}
+
 test_procs_do_not_wait_long_for_a_killed_proc_0() {
     start_waiters 2 '--restarts 5 --peer-timeout 2' 'requirements = ProcId > 0 || NumJobStarts == 0'
     vacate 0 -fast

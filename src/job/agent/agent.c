@@ -120,16 +120,6 @@ static void agent_fail(const struct agent *agent, const struct error *error)
     mesh_send(agent->context.mesh, 0, protocol_pack_fault(&fault));
 }
 
-/* A slot 0 that has counted fewer restarts than this slot is a new one. */
-static int agent_check_slot_0(const struct agent *agent, struct error *error)
-{
-    if (agent->job.options.restart >= agent->context.config->attempt.restart)
-        return 0;
-    return error_set_status(error, STATUS_SLOT_LOST,
-                            "the ranks have run under an earlier proc 0, which "
-                            "was lost; " SLOT_0_IS_FINAL);
-}
-
 static int agent_on_allocation(struct agent *agent,
                                const struct message *message)
 {
@@ -139,8 +129,7 @@ static int agent_on_allocation(struct agent *agent,
 
     if (protocol_unpack_allocation(message, &agent->job) < 0)
         return -1;
-    if (agent_check_slot_0(agent, &error) < 0 ||
-        file_sync_configure(agent->context.file_sync, &options->sync,
+    if (file_sync_configure(agent->context.file_sync, &options->sync,
                             options->peer_timeout_ms / 1000.0, &error) < 0)
         agent_fail(agent, &error);
     job_spec_set_own(&agent->job, slot->index, &agent->inventory);
@@ -338,6 +327,7 @@ void agent_join(struct agent *agent, const struct error *config_error,
         .fault = {.kind = config_error->status ? FAULT_LAUNCHER : FAULT_NONE,
                   .error = *config_error},
         .record_reads = reads,
+        .restart = agent->context.config->attempt.restart,
         .has_checkpoint =
             agent->context.slot->gang &&
             transfer_has_checkpoint(agent->context.slot->transfer),

@@ -70,17 +70,33 @@ static void leader_on_signal(struct leader *leader, int slot,
     step_on_signal(leader->job, slot, msg, is_new);
 }
 
+/* A slot that has counted more restarts shows that this slot 0 is a new one. */
+static void leader_check_join(const struct leader *leader, int slot,
+                              struct join_msg *join)
+{
+    struct error *error = &join->fault.error;
+
+    if (join->restart > leader->config->attempt.restart) {
+        join->fault.kind = FAULT_LAUNCHER;
+        error_set_status(error, STATUS_SLOT_LOST,
+                         "the ranks have run under an earlier proc 0, which "
+                         "was lost; " SLOT_0_IS_FINAL);
+    } else if (slot != 0) {
+        error_reword(error, "slot %d on %s: %s", slot, join->inventory.host,
+                     error->text);
+    }
+}
+
 static int leader_on_join(struct leader *leader, const struct message *message)
 {
     int slot = message->from;
     struct join_msg join = {0};
     int rc = protocol_unpack_join(message, &join);
 
-    if (rc == 0 && slot != 0)
-        error_reword(&join.fault.error, "slot %d on %s: %s", slot,
-                     join.inventory.host, join.fault.error.text);
-    if (rc == 0)
+    if (rc == 0) {
+        leader_check_join(leader, slot, &join);
         rc = quorum_add(leader->quorum, slot, &join.inventory);
+    }
     if (rc == 0 && leader_logic_state(leader->job->logic) == LEADER_JOIN) {
         timing_count_reads(leader->timing, join.record_reads);
         file_sync_note_join(leader->file_sync, join.has_checkpoint);

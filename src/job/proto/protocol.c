@@ -213,6 +213,7 @@ struct message *protocol_pack_join(const struct join_msg *join)
 
     fault_pack(&join->fault, &message->body);
     buf_pack_int(&message->body, join->record_reads);
+    buf_pack_int(&message->body, join->restart);
     buf_pack_int(&message->body, join->has_checkpoint);
     ns_ids_pack(&join->ids, &message->body);
     island_dirs_pack(&join->island_dirs, &message->body);
@@ -226,6 +227,7 @@ int protocol_unpack_join(const struct message *message, struct join_msg *join)
 
     fault_unpack(&join->fault, &reader);
     join->record_reads = reader_int(&reader, 0, INT_MAX);
+    join->restart = reader_int(&reader, 0, INT_MAX);
     join->has_checkpoint = reader_bool(&reader);
     join->ids = ns_ids_unpack(&reader);
     join->island_dirs = island_dirs_unpack(&reader);

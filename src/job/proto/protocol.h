@@ -147,6 +147,7 @@ struct stream_msg {
 struct join_msg {
     struct fault fault;  /* why the slot cannot take part, or FAULT_NONE */
     int record_reads;    /* how often it read the rendezvous record */
+    int restart;         /* the restarts that it has taken part in */
     bool has_checkpoint; /* see file_sync_note_join() */
     struct ns_ids ids;
     struct island_dirs island_dirs;
