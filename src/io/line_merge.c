@@ -133,7 +133,7 @@ static bool line_merge_must_break_line(const struct line_merge *merge,
     const struct merge_input *last = merge->partial;
 
     if (!last || last == stream)
-        return false;
+        return merge->config.is_line_open;
     return merge->config.label || input_rank(stream) < 0 ||
            (input_rank(last) != input_rank(stream) && !last->is_binary);
 }
@@ -174,6 +174,7 @@ static void line_merge_emit(struct line_merge *merge,
     } else {
         buf_move(&stream->pending, length, &bytes);
     }
+    merge->config.is_line_open = false;
     merge->partial = ends_line ? NULL : stream;
     merge->is_exclusive = !ends_line && !stream->has_ended;
     merge->recent_bytes += length;
@@ -303,6 +304,12 @@ void line_merge_end_all(struct line_merge *merge)
     while (count > 0)
         line_merge_end(merge, numbers[--count]);
     free(numbers);
+}
+
+bool line_merge_is_line_open(const struct line_merge *merge)
+{
+    return merge->partial ? merge->config.label || !merge->partial->is_binary
+                          : merge->config.is_line_open;
 }
 
 /* Less than half a window of bytes is held back, and less than half a window of

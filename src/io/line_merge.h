@@ -20,8 +20,9 @@ struct event_base;
 struct line_merge;
 
 struct line_merge_config {
-    size_t window; /* limit on each stream's unwritten bytes */
-    bool label;    /* prefix each line with its rank */
+    size_t window;     /* limit on each stream's unwritten bytes */
+    bool label;        /* prefix each line with its rank */
+    bool is_line_open; /* earlier output has ended with an incomplete line */
 };
 
 /* Called to write BYTES; the callback may take over their contents.  BYTES
@@ -42,6 +43,9 @@ void line_merge_put(struct line_merge *merge, int64_t number, const char *data,
 /* Mark the end of the stream NUMBER, or of all the ranks' streams. */
 void line_merge_end(struct line_merge *merge, int64_t number);
 void line_merge_end_all(struct line_merge *merge);
+
+/* Return whether the output so far ends with an incomplete line of text. */
+bool line_merge_is_line_open(const struct line_merge *merge);
 
 /* Record that an emitted chunk, worth CREDIT, has been written.  Return the
  * credit to send to the stream's source.  Credit is returned in large batches,

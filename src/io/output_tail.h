@@ -1,4 +1,4 @@
-/* Keeps the end of a job's output, for --status. */
+/* Keeps the end of a job's output, for --status and for the next attempt. */
 #ifndef PCL_IO_OUTPUT_TAIL_H
 #define PCL_IO_OUTPUT_TAIL_H
 
@@ -10,7 +10,8 @@ enum { OUTPUT_TAIL_SIZE = 2048, OUTPUT_TAIL_LINES = 10 };
 struct output_tail {
     char bytes[2 * OUTPUT_TAIL_SIZE];
     size_t length;
-    bool is_cut; /* earlier bytes have been dropped */
+    bool is_cut;          /* earlier bytes have been dropped */
+    bool is_line_open[2]; /* of stdout and stderr; see struct sink_config */
 };
 
 void output_tail_put(struct output_tail *tail, const char *data, size_t length);

@@ -32,6 +32,7 @@ struct sink {
     struct outlet outlets[2];
     int outlet_count; /* 1 if stdout and stderr are the same file */
     struct output_tail *tail;
+    bool *is_line_open;
     bool has_deadline;
     struct timer *stall_timer;
     const struct sink_ops *ops;
@@ -129,17 +130,19 @@ struct sink *sink_create(struct event_base *loop,
                          const struct sink_ops *ops, void *arg,
                          struct error *error)
 {
-    const struct line_merge_config merge_config = {
-        sink_window(config->rank_count), config->label};
     struct sink *sink = xcalloc(1, sizeof(*sink));
 
     sink->outlet_count = descriptors_are_one_file(config->fds) ? 1 : 2;
     sink->stall_timer = timer_create_oneshot(loop, stall_cb, sink);
     sink->tail = config->tail;
+    sink->is_line_open = config->is_line_open;
     sink->ops = ops;
     sink->arg = arg;
     for (int i = 0; i < sink->outlet_count; i++) {
         struct outlet *outlet = &sink->outlets[i];
+        const struct line_merge_config merge_config = {
+            sink_window(config->rank_count), config->label,
+            sink->is_line_open && sink->is_line_open[i]};
 
         outlet->sink = sink;
         outlet->name = i == 0 ? "stdout" : "stderr";
@@ -159,8 +162,12 @@ void sink_destroy(struct sink *sink)
     if (!sink)
         return;
     for (int i = 0; i < sink->outlet_count; i++) {
-        writer_destroy(sink->outlets[i].writer);
-        line_merge_destroy(sink->outlets[i].merge);
+        const struct outlet *outlet = &sink->outlets[i];
+
+        if (sink->is_line_open && outlet->merge)
+            sink->is_line_open[i] = line_merge_is_line_open(outlet->merge);
+        writer_destroy(outlet->writer);
+        line_merge_destroy(outlet->merge);
     }
     timer_destroy(sink->stall_timer);
     free(sink);

@@ -36,6 +36,10 @@ struct sink_config {
     bool label;               /* prefix each line with its rank */
     int fds[2];               /* stdout and stderr; see writer_create() */
     struct output_tail *tail; /* gets a copy of the output; borrowed */
+    /* For each of the FDS, whether it ends with an incomplete line.  The sink
+     * reads this when it is created, and writes it when it is destroyed.  It is
+     * borrowed, and may be NULL. */
+    bool *is_line_open;
 };
 
 /* Return a new sink, or NULL with ERROR set. */

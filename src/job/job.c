@@ -48,7 +48,6 @@ struct job {
     struct agent *agent;
     struct leader *leader;                /* NULL except in slot 0 */
     struct rendezvous_client *rendezvous; /* NULL in slot 0 */
-    struct output_tail output_tail;
     struct timer *join_deadline;
     int record_reads; /* polls of the rendezvous, for --timing */
     /* Why this slot cannot take part; the status is 0 if it can. */
@@ -429,7 +428,7 @@ static int job_open(struct job *job, struct error *error)
     job->agent = agent_create(
         &(struct agent_config){job->loop, job->mesh, job->rpc, job->file_sync,
                                config, job->slot, job->session_dir,
-                               job->watchdog, &job->output_tail},
+                               job->watchdog, &job->rejoin->output_tail},
         agent_progressed_cb, job, error);
     if (!job->agent)
         return -1;
@@ -449,7 +448,7 @@ static int job_open(struct job *job, struct error *error)
                                               {log_msg_cb, print_cb, flush_cb,
                                                is_written_cb, job->agent},
                                               job->session_dir->bin,
-                                              &job->output_tail},
+                                              &job->rejoin->output_tail},
                       error);
     if (!job->leader)
         return -1;

@@ -24,9 +24,20 @@ static void rejoin_pack(const struct rejoin *rejoin, struct buf *out)
     buf_pack_int(out, rejoin->slot);
     buf_pack_int64(out, rejoin->input_offset);
     buf_pack_bytes(out, &rejoin->attempt, sizeof(rejoin->attempt));
+    buf_pack_bytes(out, &rejoin->output_tail, sizeof(rejoin->output_tail));
     buf_pack_int64(out, rejoin->successor.socket);
     buf_pack_bytes(out, buf_text(record), record->length);
     buf_append(out, buf_text(&rejoin->files), rejoin->files.length);
+}
+
+static bool struct_unpack(void *target, size_t size, struct reader *reader)
+{
+    size_t length = 0;
+    const char *bytes = reader_bytes(reader, &length);
+
+    if (length == size)
+        memcpy(target, bytes, size);
+    return length == size;
 }
 
 static bool rejoin_unpack(struct rejoin *rejoin, const struct buf *packed)
@@ -36,12 +47,12 @@ static bool rejoin_unpack(struct rejoin *rejoin, const struct buf *packed)
 
     rejoin->slot = reader_int(&reader, 0, SLOTS_MAX - 1);
     rejoin->input_offset = reader_int64(&reader);
-    const char *bytes = reader_bytes(&reader, &length);
-    if (length != sizeof(rejoin->attempt))
+    if (!struct_unpack(&rejoin->attempt, sizeof(rejoin->attempt), &reader) ||
+        !struct_unpack(&rejoin->output_tail, sizeof(rejoin->output_tail),
+                       &reader))
         return false;
-    memcpy(&rejoin->attempt, bytes, length);
     rejoin->successor.socket = (int)reader_int64(&reader);
-    bytes = reader_bytes(&reader, &length);
+    const char *bytes = reader_bytes(&reader, &length);
     buf_append(&rejoin->successor.record, bytes, length);
     bytes = reader_rest(&reader, &length);
     buf_append(&rejoin->files, bytes, length);

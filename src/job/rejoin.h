@@ -10,6 +10,7 @@
 
 #include <sys/types.h>
 
+#include "io/output_tail.h"
 #include "job/proto/config.h"
 #include "mesh/successor.h"
 
@@ -19,6 +20,7 @@ struct rejoin {
     int slot;
     off_t input_offset; /* of the job's stdin at first, or -1 for a stream */
     struct attempt attempt;
+    struct output_tail output_tail;
     struct successor successor;
     struct buf files; /* from file_sync_hand_over() */
 };

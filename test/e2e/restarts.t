@@ -95,6 +95,18 @@ test_a_file_on_stdin_is_read_again_and_a_pipe_goes_on() {
     expect_equal "$(xargs <out)" 'a b'
 }
 
+test_an_attempt_does_not_continue_the_last_ones_line() {
+    local rank=(bash -c '((PCL_RESTART == 1)) || printf "$0" $PCL_RESTART; ((PCL_RESTART == 2))')
+    launch 0 --slots 2 -n 1 --restarts 2 "${rank[@]}" 'text %d'
+    printf 'text 0\ntext 2' | cmp - out
+    launch 0 --slots 2 -n 1 --restarts 2 "${rank[@]}" '%d\0'
+    printf '%d\0' 0 2 | cmp - out
+    start_slots 2 --restarts 1 --output local bash -c 'printf "text $PCL_RESTART" | tee /dev/stderr
+        touch wrote.$PCL_RANK; until [[ -e wrote.0 && -e wrote.1 ]]; do sleep 0.02; done; ((PCL_RESTART))'
+    finish 0
+    expect_equal "$(<out.1) $(<err.1)" $'text 0\ntext 1 text 0\ntext 1'
+}
+
 test_deliberate_ends_and_launcher_errors_are_not_restarted() {
     launch 125 --slots 2 --restarts 3 --sync on --broadcast absent true
     expect_message absent
@@ -149,14 +161,15 @@ test_a_signal_to_any_slot_ends_a_job_that_keeps_restarting() {
 test_attempts_leak_no_descriptor_or_variable_and_show_in_the_status() {
     start 0 --slots 2 -n 1 --restarts 4 bash -c 'ls /proc/$$/fd >"fds.$PCL_RESTART"; ! env | grep REJOIN
         ls -l /proc/$PPID/fd | grep -c -e socket: -e memfd: -e anon_inode: >"own.$PCL_RESTART"
-        ((PCL_RESTART == 4)) || exit 3
+        ((PCL_RESTART == 4)) || { echo "attempt $PCL_RESTART"; exit 3; }
         echo ready; until [[ -e go ]]; do sleep 0.02; done'
     await has_lines 1 ready out.0
     launch 0 --status "${PIDS[0]}"
     expect_lines 1 'this is restart 4 of 4, after rank 0 .* exited with status 3' out
+    expect_lines 4 'attempt [0-3]$' out
     touch go
     finish 0
-    expect_equal "$(<out.0)" ready
+    expect_equal "$(grep -v ^attempt out.0)" ready
     cmp fds.0 fds.4
     (($(<own.4) < $(<own.1) + 3))
 }

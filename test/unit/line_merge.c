@@ -27,8 +27,8 @@ static void fixture_open(struct fixture *fixture, bool label)
 {
     *fixture = (struct fixture){.loop = event_base_new()};
     fixture->merge = line_merge_create(
-        fixture->loop, &(struct line_merge_config){WINDOW, label}, emit_cb,
-        fixture);
+        fixture->loop, &(struct line_merge_config){WINDOW, label, false},
+        emit_cb, fixture);
 }
 
 static void fixture_put(const struct fixture *fixture, int stream,

@@ -213,7 +213,8 @@ struct output *output_create(const struct output_config *config,
                         &(struct sink_config){config->rank_count,
                                               options->label,
                                               {STDOUT_FILENO, STDERR_FILENO},
-                                              config->tail},
+                                              config->tail,
+                                              config->tail->is_line_open},
                         &ops, output, error);
         if (!output->sink) {
             output_destroy(output);

@@ -82,7 +82,8 @@ static struct sink *script_step_sink(struct script_step *script_step)
                     &(struct sink_config){script_step->rank_count,
                                           config->request->label,
                                           {config->fds[0], config->fds[1]},
-                                          script_step->leader->output_tail},
+                                          script_step->leader->output_tail,
+                                          NULL},
                     &ops, script_step, &fault.error);
     script_step->drops_output = !script_step->sink;
     if (!script_step->sink) {
