@@ -115,9 +115,12 @@ static int shape_choose_universe(struct job_shape *shape,
                          "contradict each other");
         return error_set_hint(error, "give only one");
     }
+    /* A container is a gang by default, because HTCondor does not give back the
+     * slots of a job with WantParallelScheduling. */
     if (wants_parallel)
         shape->scheduling = SCHEDULING_PARALLEL;
-    else if (wants_gang || submit_lines_have(lines, "universe", "vanilla") ||
+    else if (wants_gang || shape->container ||
+             submit_lines_have(lines, "universe", "vanilla") ||
              submit_lines_find(lines, "want_parallel_scheduling"))
         shape->scheduling = SCHEDULING_GANG;
     return 0;

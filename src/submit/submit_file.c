@@ -139,6 +139,9 @@ static void file_add_transfers(const struct file_text *file,
     file_default(file, "should_transfer_files", "yes");
     if (!command->transfers_files)
         return;
+    /* HTCondor would look for an absolute executable inside the image. */
+    if (file->shape->container)
+        file_default(file, "transfer_executable", "true");
     for (size_t i = 0; i < command->inputs.count; i++)
         buf_printf(file->out, "%s%s%s", i ? ", " : "transfer_input_files = ",
                    command->inputs.items[i],

@@ -64,6 +64,10 @@ test_the_lines_choose_the_universe() {
     expect_line '+WantIOProxy = true'
     expect_line '+JobRequiresSandbox = true'
     expect_line 'machine_count = 2'
+    launch 0 --submit --dry-run --slots 2 --submit-line 'container_image = a.sif' true
+    expect_line 'transfer_executable = true'
+    expect_line 'queue 2'
+    expect_no_message err
     expect_refusal 'ignores a container' "${PARALLEL[@]}" --submit-line 'container_image = a.sif' true
     expect_refusal contradict "${PARALLEL[@]}" --gang true
 }

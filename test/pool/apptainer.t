@@ -3,8 +3,8 @@
 # portable executable and an image in /share/portable.  The image has a shell and, in
 # /opt, a build of examples/hello.c with each MPI.  It is a directory, because Debian's
 # HTCondor lacks the file with which it tests for SIF images.
-# shellcheck source=test/lib/pool.sh disable=SC2016
-. "$(dirname "$0")/../lib/pool.sh"
+# shellcheck source=test/lib/submit.sh disable=SC2016
+. "$(dirname "$0")/../lib/submit.sh"
 
 CONTAINER=('universe = container' 'container_image = /share/portable/image' 'transfer_container = false'
     'executable = /share/portable/pmix_condor_launch' 'transfer_executable = true'
@@ -27,8 +27,7 @@ enable_apptainer() {
     await nodes_have_apptainer
 }
 
-# Both MPIs run across the hosts, and each rank's file comes home.
-check_job() {
+write_job() {
     cat >job <<'END'
 #!/bin/sh -e
 mpirun /opt/openmpi/hello
@@ -36,12 +35,45 @@ mpirun /opt/mpich/hello
 srun sh -c 'echo "$APPTAINER_NAME" >file.$PCL_RANK'
 END
     chmod +x job
-    UNDO+=(slots_release)
-    submit 7 '--script job' "${CONTAINER[@]}" 'transfer_input_files = job' 'request_cpus = 2'
-    expect_exit 0
+}
+
+# Both MPIs must have run across the hosts, and each rank's file must have returned.
+expect_results() {
     expect_lines 28 '^rank [0-9]+ of 14, in slot [0-6] on n[123].*; the ranks sum to 91$' out
     expect_equal "$(grep -o ' on n[123]' out | sort -u | wc -l)" 3
     expect_equal "$(cat file.* | grep -cx image)" 14
+}
+
+check_job() {
+    write_job
+    UNDO+=(slots_release)
+    submit 7 '--script job' "${CONTAINER[@]}" 'transfer_input_files = job' 'request_cpus = 2'
+    expect_exit 0
+    expect_results
+}
+
+# check_submit ARGUMENT...: --submit must choose a gang, though the pool has a dedicated
+# scheduler.
+check_submit() {
+    write_job
+    LAUNCHER=/share/portable/pmix_condor_launch start --slots 7 --per-slot 2 "$@" --script job
+    finish 0
+    expect_lines 1 "submitted job $JOB, a gang of 7 slots" err
+    expect_results
+}
+
+test_submit_runs_a_gang_in_an_image_that_the_hosts_share() {
+    enable_apptainer 'SINGULARITY_TARGET_DIR = /srv'
+    check_submit --submit-line 'container_image = /share/portable/image' \
+        --submit-line 'transfer_container = false'
+}
+
+test_submit_sends_the_image_and_does_not_return_it() {
+    enable_apptainer
+    cp -r "$SUITE_PARENT/portable/image" .
+    touch before
+    check_submit --submit-line 'container_image = image'
+    expect_equal "$(find image -cnewer before)" ''
 }
 
 test_a_container_job_is_one_world() {
