@@ -341,6 +341,7 @@ liblaunch_a_SOURCES = \
 	src/submit/progress.c src/submit/progress.h \
 	src/submit/quoting.c src/submit/quoting.h \
 	src/submit/request.h \
+	src/submit/script_inputs.c src/submit/script_inputs.h \
 	src/submit/submit.c src/submit/submit.h \
 	src/submit/submit_file.c src/submit/submit_file.h \
 	src/submit/submit_lines.c src/submit/submit_lines.h \

@@ -10,7 +10,8 @@
 #include "submit/quoting.h"
 #include "submit/tree_survey.h"
 
-/* A larger directory outside the current one is taken to be shared storage. */
+/* A larger directory is taken to be shared storage, if it is outside the current
+ * one, and to be unneeded, if only a script names it. */
 enum { DIRECTORY_BYTES_MAX = 1 << 30 };
 
 /* A source is a normalized path.  It is relative if it is in the current
@@ -171,13 +172,12 @@ void inputs_add_broadcast(struct inputs *inputs, const char *path)
     char *source = inputs_locate(inputs, path);
 
     /* An absolute path loses its directories, even within the current one. */
-    if (path_leads_down(path) || source[0] == '/' || path_is_name(source)) {
+    if (path_leads_down(path) || source[0] == '/' || path_is_name(source))
         strv_append(&inputs->broadcasts, source);
-    }
     free(source);
 }
 
-static bool path_is_sendable(const char *path)
+bool path_is_sendable(const char *path)
 {
     struct stat info;
 
@@ -277,6 +277,28 @@ char *inputs_offer(struct inputs *inputs, const char *path)
     }
     free(source);
     return name;
+}
+
+void inputs_guess(struct inputs *inputs, const char *path)
+{
+    char *source = inputs_locate(inputs, path);
+    char *name = inputs_find_name(inputs, source);
+    bool is_new = !name && source[0];
+    const struct tree_survey survey =
+        is_new ? tree_survey(source, DIRECTORY_BYTES_MAX)
+               : (struct tree_survey){0};
+
+    if (survey.error.status ||
+        (survey.bytes > DIRECTORY_BYTES_MAX && !file_is_regular(source)))
+        inputs_note(inputs,
+                    xasprintf("a script names %s, which is not sent because it "
+                              "is %s; if the job needs it, add --transfer",
+                              source,
+                              survey.error.status ? "not all readable" : "large"));
+    else if (is_new)
+        free(inputs_offer(inputs, path));
+    free(name);
+    free(source);
 }
 
 /* Return another source than the absolute SOURCE that has its name, or NULL. */

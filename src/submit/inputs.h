@@ -28,10 +28,16 @@ int inputs_add_path(struct inputs *inputs, const char *path,
  * NULL if PATH stays where it is.  The caller frees the result. */
 char *inputs_offer(struct inputs *inputs, const char *path);
 
+/* Send PATH, which the job may not need, unless that is costly or would fail. */
+void inputs_guess(struct inputs *inputs, const char *path);
+
 /* Append what HTCondor is to send to TRANSFERS, and what it cannot send to
  * BROADCASTS.  Return 0, or -1 with ERROR set if two inputs have one name. */
 int inputs_list(const struct inputs *inputs, struct strv *transfers,
                 struct strv *broadcasts, struct error *error);
+
+/* Return whether PATH is a regular file or a directory. */
+bool path_is_sendable(const char *path);
 
 /* Return whether PATH is relative, and has no "..". */
 bool path_leads_down(const char *path);

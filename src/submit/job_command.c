@@ -1,8 +1,10 @@
 #include "submit/job_command.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/exit_status.h"
@@ -10,9 +12,9 @@
 #include "base/text.h"
 #include "submit/inputs.h"
 #include "submit/quoting.h"
+#include "submit/script_inputs.h"
 #include "submit/submit_lines.h"
 #include "task/program.h"
-#include "task/script.h"
 
 struct composer {
     struct job_command *command;
@@ -41,14 +43,31 @@ static PRINTF_LIKE(2, 3) void strv_printf(struct strv *strv, const char *format,
     free(text);
 }
 
+/* Append the path that leads from DIRECTORY to the top of the job's slot. */
+static void directory_add_way_up(const struct work_directory *directory,
+                                 struct buf *out)
+{
+    bool is_below = directory->name && strcmp(directory->name, ".") != 0;
+
+    for (int i = 0; is_below && i <= path_depth(directory->name); i++)
+        buf_printf(out, "../");
+}
+
+/* Ranks whose directory is not sent use the hosts' own files. */
+static bool composer_sends_from(const struct composer *composer,
+                                const struct work_directory *directory)
+{
+    return composer->command->transfers_files &&
+           (!directory->typed || directory->name);
+}
+
 /* Offer what PATH names for ranks that run in DIRECTORY.  Return the path that
  * they must use in the job, which the caller frees. */
 static char *composer_translate(const struct composer *composer,
                                 const struct work_directory *directory,
                                 const char *path)
 {
-    if (!composer->command->transfers_files || !path[0] ||
-        (directory->typed && !directory->name))
+    if (!path[0] || !composer_sends_from(composer, directory))
         return xstrdup(path);
     char *full = path_resolve(directory->typed, path);
     char *name = inputs_offer(composer->inputs, full);
@@ -57,10 +76,7 @@ static char *composer_translate(const struct composer *composer,
     if (!name || path_leads_down(path)) {
         buf_printf(&text, "%s", path);
     } else {
-        bool is_below = directory->name && strcmp(directory->name, ".") != 0;
-
-        for (int i = 0; is_below && i <= path_depth(directory->name); i++)
-            buf_printf(&text, "../");
+        directory_add_way_up(directory, &text);
         buf_printf(&text, "%s%s%s", name[0] == '-' ? "./" : "", name,
                    path[strlen(path) - 1] == '/' ? "/" : "");
     }
@@ -115,7 +131,7 @@ static char *composer_name_program(const struct composer *composer,
                      ? inputs_offer(composer->inputs, path)
                      : NULL;
 
-    if (is_installed)
+    if (is_installed && !composer->has_image)
         strv_printf(&composer->command->notices,
                     "%s is part of a Python or conda environment and is not "
                     "sent, so the execute hosts must have it at that path",
@@ -169,36 +185,19 @@ static char *composer_find_program(const struct composer *composer,
     return path;
 }
 
-/* Send the files of the working directory that a script or a shell's -c names
- * outside its comments, as "mpirun ./app input.dat" does. */
-static void composer_scan_script(const struct composer *composer,
-                                 const struct work_directory *directory,
-                                 const struct app *app, const char *path)
+/* Send what APP's scripts name, as "mpirun ./app input.dat" does.  PROGRAM may
+ * be NULL. */
+static void composer_scan_scripts(const struct composer *composer,
+                                  const struct work_directory *directory,
+                                  const struct app *app, const char *program)
 {
-    struct strv argv = {0};
-    struct strv lines = {0};
-    struct strv words = {0};
-    struct buf text = {0};
+    struct strv paths = {0};
 
-    strv_append(&argv, path);
-    strv_extend(&argv, app->argv.items + 1);
-    script_read(argv.items, &text);
-    strv_split(&lines, strchrnul(buf_text(&text), '\n'), "\n");
-    for (size_t i = 0; i < lines.count; i++) {
-        if (lines.items[i][strspn(lines.items[i], " \t")] != '#')
-            strv_split(&words, lines.items[i], " \t\"'`;&|<>()=,");
-    }
-    for (size_t i = 0; i < words.count; i++) {
-        char *full = path_resolve(directory->typed, words.items[i]);
-
-        if (path_leads_down(words.items[i]) && file_is_regular(full))
-            free(composer_translate(composer, directory, words.items[i]));
-        free(full);
-    }
-    buf_release(&text);
-    strv_release(&words);
-    strv_release(&lines);
-    strv_release(&argv);
+    if (composer_sends_from(composer, directory))
+        script_inputs_find(program, &app->argv, directory->typed, &paths);
+    for (size_t i = 0; i < paths.count; i++)
+        inputs_guess(composer->inputs, paths.items[i]);
+    strv_release(&paths);
 }
 
 static int composer_add_program(struct composer *composer,
@@ -215,19 +214,14 @@ static int composer_add_program(struct composer *composer,
         return -1;
     char *name =
         path ? composer_name_program(composer, typed, path) : xstrdup(typed);
-    bool is_below = directory->name && strcmp(directory->name, ".") != 0;
     struct buf text = {0};
 
-    for (int i = 0;
-         is_below && name[0] == '.' && i <= path_depth(directory->name); i++)
-        buf_printf(&text, "../");
+    if (name[0] == '.')
+        directory_add_way_up(directory, &text);
     strv_printf(&composer->words, "%s%s", buf_text(&text), name);
     for (size_t i = 1; i < app->argv.count; i++)
         composer_add_argument(composer, directory, app->argv.items[i]);
-    if (path && !path_is_system(path))
-        composer_scan_script(composer, directory, app, path);
-    else
-        composer_scan_script(composer, directory, app, "");
+    composer_scan_scripts(composer, directory, app, path);
     buf_release(&text);
     free(name);
     free(path);
@@ -287,10 +281,13 @@ static int composer_add_app(struct composer *composer,
     return rc;
 }
 
-/* HTCondor can give the job a file as its standard input, but not a pipe. */
+/* HTCondor can give the job a file as its standard input, but not a pipe,
+ * whose writer may not have begun. */
 static void command_find_stdin(struct job_command *command)
 {
     char *path = realpath("/proc/self/fd/0", NULL);
+    struct stat info;
+    bool is_pipe = fstat(STDIN_FILENO, &info) == 0 && S_ISFIFO(info.st_mode);
     int waiting = 0;
 
     if (isatty(STDIN_FILENO) || ioctl(STDIN_FILENO, FIONREAD, &waiting) < 0)
@@ -298,11 +295,48 @@ static void command_find_stdin(struct job_command *command)
     if (waiting && path && file_is_regular(path) && path_is_plain(path) &&
         lseek(STDIN_FILENO, 0, SEEK_CUR) == 0)
         command->stdin_path = xstrdup(path);
-    else if (waiting)
+    else if (waiting || is_pipe)
         strv_append(&command->notices,
                     "the job does not get this standard input; redirect it "
                     "from a file with '<'");
     free(path);
+}
+
+static bool config_exports(const struct config *config, const char *assignment)
+{
+    bool is_found = strv_has_variable(&config->world.exports, assignment);
+
+    for (int i = 0; i < config->apps.count; i++)
+        is_found |= strv_has_variable(&config->apps.items[i].exports, assignment);
+    return is_found;
+}
+
+/* Name the variables that would change a local run, and that the job lacks. */
+static void command_note_variables(struct job_command *command,
+                                   const struct config *config)
+{
+    static const char pattern[] =
+        "@(@(OMP|OMPI_MCA|MPIR_CVAR|MPICH|MV2|I_MPI|UCX|FI|NCCL)_*|"
+        "LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH)";
+    struct strv names = {0};
+
+    for (char **variable = environ; *variable; variable++) {
+        char *name = xstrndup(*variable, strcspn(*variable, "="));
+
+        if (fnmatch(pattern, name, FNM_EXTMATCH) == 0 &&
+            !config_exports(config, *variable))
+            strv_append(&names, name);
+        free(name);
+    }
+    strv_sort(&names);
+    char *list = strv_join(&names);
+    if (names.count > 0)
+        strv_printf(&command->notices,
+                    "the job does not inherit %s; add '-x NAME' for each "
+                    "variable that it needs",
+                    list);
+    free(list);
+    strv_release(&names);
 }
 
 static int composer_run(struct composer *composer,
@@ -370,6 +404,9 @@ int job_command_compose(struct job_command *command,
                     composer.renamed - 1);
     if (!submit_lines_find(lines, "input"))
         command_find_stdin(command);
+    if (!submit_lines_find(lines, "getenv") &&
+        !submit_lines_find(lines, "environment"))
+        command_note_variables(command, config);
     strv_release(&composer.words);
     inputs_destroy(composer.inputs);
     return rc;

@@ -4,6 +4,10 @@
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
+# --submit has a notice for each of these.
+unset "${!OMP@}" "${!MPI@}" "${!MV2_@}" "${!I_MPI_@}" "${!UCX_@}" "${!FI_@}" "${!NCCL_@}" \
+    LD_LIBRARY_PATH LD_PRELOAD PYTHONPATH
+
 PARALLEL=(--submit-line 'universe = parallel')
 
 # compose ARGUMENT...: prints a gang's submit file for two slots into "out".
@@ -110,6 +114,44 @@ cat named'
     ln -s nothing dir/dangling
     expect_refusal 'cannot read the input dir/dangling' ./app dir
     launch 127 --submit --slots 2 ./missing
+}
+
+expect_inputs() {
+    expect_equal "$(sed -n 's/^transfer_input_files = //p' out | tr -d , | xargs -n 1 | sort | xargs)" "$*"
+}
+
+test_the_files_that_scripts_name_or_import_are_inputs() {
+    mkdir -p data logs unused large broken src/pkg/sub
+    touch data/1 a.dat b.dat c.txt mesh commented unused/f src/{other,third,unused}.py
+    truncate -s 2G large/f
+    ln -s nothing broken/link
+    printf '%s\r\n' 'cat data/$i *.dat >logs/new # commented' 'echo $((2 * 3)) unused ./new' '. ./inner.sh' >job.sh
+    echo 'cat mesh; . ./job.sh' >inner.sh
+    compose bash job.sh
+    expect_inputs a.dat b.dat data inner.sh job.sh logs mesh
+    expect_no_message err
+    printf '%s\n' 'import os, other as o' 'from pkg.sub import unused' 'open("c.txt")' >src/main.py
+    echo '    import third' >src/pkg/sub/deep.py
+    compose python3 -u src/main.py
+    expect_inputs c.txt src/main.py src/other.py src/pkg src/third.py
+    touch solver.py
+    compose python3 -m solver
+    expect_inputs solver.py
+    compose sh -c 'cat mesh large/$1'
+    expect_inputs mesh
+    expect_message 'a script names large, which is not sent because it is large'
+    compose sh -c 'cat mesh broken/$1'
+    expect_message 'a script names broken, which is not sent because it is not all readable'
+}
+
+test_a_pipe_and_variables_that_the_job_lacks_are_named() {
+    mkfifo pipe
+    compose true <>pipe
+    expect_message 'does not get this standard input'
+    OMP_NUM_THREADS=2 UCX_TLS=tcp NCCL_DEBUG=INFO compose -x UCX_TLS true
+    expect_message "does not inherit NCCL_DEBUG,OMP_NUM_THREADS; add '-x NAME'"
+    OMP_NUM_THREADS=2 compose --submit-line 'getenv = true' true
+    expect_no_message err
 }
 
 test_existing_files_keep_their_names() {
