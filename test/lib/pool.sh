@@ -141,7 +141,8 @@ slots_are_unclaimed() {
     [[ -z $(user ap condor_status -claimed -af Name) ]]
 }
 
-# HTCondor keeps the slots of a job with WantParallelScheduling; see docs/pools.md.
+# HTCondor keeps the slots of a job with WantParallelScheduling (see docs/pools.md), and
+# does not start such a job again if one of its claims has gone stale.
 slots_release() {
     local node
     for node in "${NODES[@]}"; do pool sh "$node" condor_vacate; done

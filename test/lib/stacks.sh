@@ -14,7 +14,8 @@ deadlock_line() {
 # shows_deadlock FILE RANK OTHERS: succeeds if FILE has exactly the two stacks of
 # mpi_deadlock, and the odd rank's first.
 shows_deadlock() {
-    local pattern="^rank $2 \(slot [0-9]+ on [^ ]+, process [0-9]+\): mpi_deadlock[.a-z]*
+    local pattern
+    pattern="^rank $2 \(slot [0-9]+ on [^ ]+, process [0-9]+\): mpi_deadlock[.a-z]*
     MPI_Recv in libmpi[^ ]+
     receive_halo at mpi_deadlock.c:$(deadlock_line odd)
     main at mpi_deadlock.c:[0-9]+

@@ -20,6 +20,7 @@ srun sh -c 'echo $_CONDOR_PROCNO/$_CONDOR_NPROCS >file.$PCL_RANK'
 until [[ -e $HERE/go ]]; do sleep 0.1; done
 exit 3
 END
+    slots_release
     UNDO+=(slots_release)
     submit 5 '--script job' "${PARALLEL[@]}" "$PROXY" "$SANDBOX" 'transfer_input_files = job'
     await is_running
