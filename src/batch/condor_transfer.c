@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -107,13 +108,19 @@ static void settings_release(struct output_settings *settings)
         free(settings->streams[i]);
 }
 
+/* A container may have the scratch directory at another path than the ad's, as
+ * with SINGULARITY_TARGET_DIR, and then perhaps only at that path. */
 static bool ad_runs_in(const struct classad *ad, const char *scratch)
 {
     char *iwd = classad_string(ad, "Iwd");
-    char *real_iwd = iwd ? realpath(iwd, NULL) : NULL;
-    bool runs_in = strings_are_equal(real_iwd, scratch);
+    struct stat named;
+    struct stat actual;
+    bool runs_in = iwd && scratch && stat(scratch, &actual) == 0;
 
-    free(real_iwd);
+    if (runs_in && stat(iwd, &named) == 0)
+        runs_in = named.st_dev == actual.st_dev && named.st_ino == actual.st_ino;
+    else if (runs_in)
+        runs_in = ad_has_string(ad, "ShouldTransferFiles", "YES");
     free(iwd);
     return runs_in;
 }

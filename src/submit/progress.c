@@ -92,18 +92,20 @@ static void proc_exit(struct proc *proc, int code, int signo)
                                : STATUS_LAUNCH_FAILED;
 }
 
-/* The parallel universe does not hold a job for an error in a slot, such as a
+/* An error's text is kept, to explain the eviction that may follow.
+ *
+ * The parallel universe does not hold a job for an error in a slot, such as a
  * missing input, but starts it again without end.  A second error therefore
  * counts as the hold that its code asks for. */
-static void proc_add_error(struct proc *proc, const char *event)
+static void proc_add_error(struct proc *proc, const char *event, bool is_gang)
 {
     int code = text_find_int(event, "\n\tCode ");
 
-    if (code <= 0 || proc->state == PROC_HELD)
+    if (proc->state == PROC_HELD || (code <= 0 && !strstr(event, " Error from ")))
         return;
-    proc->errors++;
-    if (proc->errors > 1) {
-        proc_change(proc, PROC_HELD, event);
+    proc_change(proc, proc->state, event);
+    if (code > 0 && !is_gang && ++proc->errors > 1) {
+        proc->state = PROC_HELD;
         proc->hold_code = code;
     }
 }
@@ -116,10 +118,13 @@ static void proc_add_event(struct proc *proc, int kind, const char *event)
         proc_change(proc, PROC_RUNNING, NULL);
         break;
     case EVENT_EVICTED:
+        if (proc->state != PROC_HELD)
+            proc->state = PROC_IDLE;
+        break;
     case EVENT_SHADOW_EXCEPTION:
     case EVENT_RECONNECT_FAILED:
         if (proc->state != PROC_HELD)
-            proc_change(proc, PROC_IDLE, kind == EVENT_EVICTED ? NULL : event);
+            proc_change(proc, PROC_IDLE, event);
         break;
     case EVENT_TERMINATED:
         proc_exit(proc, text_find_int(event, "(return value "),
@@ -131,9 +136,6 @@ static void proc_add_event(struct proc *proc, int kind, const char *event)
     case EVENT_HELD:
         proc_change(proc, PROC_HELD, event);
         proc->hold_code = text_find_int(event, "\n\tCode ");
-        break;
-    case EVENT_REMOTE_ERROR:
-        proc_add_error(proc, event);
         break;
     case EVENT_RELEASED:
         proc_change(proc, PROC_IDLE, NULL);
@@ -156,9 +158,11 @@ static void progress_add_event(struct progress *progress, const char *event)
         return;
     if (kind == EVENT_SUBMITTED && index == 0)
         progress_reset(progress);
-    if (progress->procs[index].state < PROC_EXITED &&
-        (kind != EVENT_REMOTE_ERROR || !progress->is_gang))
-        proc_add_event(&progress->procs[index], kind, event);
+    struct proc *proc = &progress->procs[index];
+    if (proc->state < PROC_EXITED && kind == EVENT_REMOTE_ERROR)
+        proc_add_error(proc, event, progress->is_gang);
+    else if (proc->state < PROC_EXITED)
+        proc_add_event(proc, kind, event);
     if (joined)
         progress->joined = text_find_int(joined, " to ");
     if (progress->procs[0].state != PROC_RUNNING)

@@ -24,7 +24,7 @@ struct proc {
     int status; /* of an exit, with 128 added to a signal's number */
     int signo;  /* that killed the launcher, or 0 */
     int hold_code;
-    char *reason; /* for the last hold, removal or return to idle; or NULL */
+    char *reason; /* for the last error, hold or removal; or NULL */
 };
 
 /* A parallel job has one proc, and a gang has one for each slot. */

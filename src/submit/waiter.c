@@ -213,7 +213,8 @@ static void waiter_report_run(struct waiter *waiter)
     int cluster = waiter->job->cluster;
 
     if (waiter->is_running && first->state == PROC_IDLE) {
-        log_msg("job %d was interrupted, and waits to run again", cluster);
+        log_msg("job %d was interrupted, and waits to run again%s%s", cluster,
+                first->reason ? ": " : "", first->reason ? first->reason : "");
         waiter_restart_reasons(waiter);
     }
     if (first->starts > waiter->starts && first->starts > 1)

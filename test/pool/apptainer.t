@@ -76,6 +76,16 @@ test_submit_sends_the_image_and_does_not_return_it() {
     expect_equal "$(find image -cnewer before)" ''
 }
 
+# The image "root" lacks the script with which HTCondor tests an image.
+test_submit_shows_why_an_image_does_not_start() {
+    enable_apptainer
+    start --slots 1 --submit-line 'container_image = /share/portable/root' \
+        --submit-line 'transfer_container = false' true
+    await_message 'waits to run again: Singularity test failed'
+    signal_waiter TERM
+    finish 143
+}
+
 test_a_container_job_is_one_world() {
     enable_apptainer
     check_job
