@@ -2,7 +2,7 @@
 # Jobs with container_image, under the real Apptainer.  test/packages puts Apptainer, the
 # portable executable and an image in /share/portable.  The image has a shell and, in
 # /opt, a build of examples/hello.c with each MPI.  It is a directory, because Debian's
-# HTCondor lacks the file with which it tests for SIF images.
+# HTCondor lacks the file with which it tests for SIF images.  It is built from "root".
 # shellcheck source=test/lib/submit.sh disable=SC2016
 . "$(dirname "$0")/../lib/submit.sh"
 

@@ -190,6 +190,31 @@ test_a_failed_rank_and_a_killed_launcher_are_reported() {
     expect_lines 1 'slot 0 was killed by SIGKILL' err
 }
 
+test_a_killed_launcher_of_a_gang_leaves_the_output_whole() {
+    script job <<'END'
+echo "rank $PCL_RANK is up"
+until [[ $PCL_RANK == 1 && -e $HERE/go ]]; do sleep 0.1; done
+kill -KILL $PPID
+END
+    start --gang --slots 2 ./job
+    await has_lines 2 'is up' out
+    touch go
+    finish 75
+    expect_sorted out 'rank 0 is up' 'rank 1 is up'
+    cmp out "job.$JOB.out"
+}
+
+test_a_python_program_gets_its_modules() {
+    mkdir src
+    echo 'FACTOR = int(open("factor").read())' >src/settings.py
+    echo 7 >factor
+    printf '%s\n' 'import os, settings' 'print(settings.FACTOR * int(os.environ["PCL_RANK"]))' >src/main.py
+    chown -R 4000 .
+    start --slots 2 python3 src/main.py
+    finish 0
+    expect_sorted out 0 7
+}
+
 test_a_closed_pipe_removes_the_job() {
     user ap bash -c "timeout $WAIT_LIMIT $LAUNCHER --submit --wait --slots 2 yes 2>err | head -n 1 >out
         echo \${PIPESTATUS[0]} >status"
