@@ -35,7 +35,7 @@ struct gang {
 
     /* The rendezvous sets these, on its thread. */
     bool has_begun;
-    bool has_found_proc_0; /* its record, or its end in the log */
+    bool has_found_proc_0; /* its record, or its start in the log */
 };
 
 /* Describe the gang of the job whose ad is AD.  DIRECTORY is the value of

@@ -12,7 +12,12 @@
 #define EVENT_END "\n...\n"
 #define RETURN_VALUE "Normal termination (return value "
 
-enum { EVENT_SUBMITTED = 0, EVENT_TERMINATED = 5, EVENT_ABORTED = 9 };
+enum {
+    EVENT_SUBMITTED = 0,
+    EVENT_EXECUTING = 1,
+    EVENT_TERMINATED = 5,
+    EVENT_ABORTED = 9
+};
 
 /* Many jobs may share a log, so an update reads at most its last TAIL_SIZE
  * bytes. */
@@ -23,6 +28,7 @@ struct user_log {
     int cluster;
     off_t offset;
     struct buf rest; /* the start of an event */
+    bool has_proc_0_run;
     bool has_departure;
     struct departure departure;
 };
@@ -81,7 +87,9 @@ static void log_add_event(struct user_log *log, const char *event)
     if (cluster != log->cluster || proc < 0)
         return;
     if (kind == EVENT_SUBMITTED && proc == 0)
-        log->has_departure = false;
+        log->has_departure = log->has_proc_0_run = false;
+    log->has_proc_0_run |=
+        proc == 0 && (kind == EVENT_EXECUTING || kind == EVENT_TERMINATED);
     if ((kind == EVENT_TERMINATED || kind == EVENT_ABORTED) &&
         (proc == 0 || !log->has_departure)) {
         log->has_departure = true;
@@ -140,6 +148,11 @@ int user_log_update(struct user_log *log, struct chirp *chirp)
         buf_release(&log->rest);
     }
     return log_read_to(log, chirp, info.st_size);
+}
+
+bool user_log_has_proc_0_run(const struct user_log *log)
+{
+    return log->has_proc_0_run;
 }
 
 const struct departure *user_log_departure(const struct user_log *log)

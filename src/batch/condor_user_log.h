@@ -29,6 +29,8 @@ int user_log_update(struct user_log *log, struct chirp *chirp);
 /* Take the next LENGTH bytes of the log. */
 void user_log_add(struct user_log *log, const char *bytes, size_t length);
 
+bool user_log_has_proc_0_run(const struct user_log *log);
+
 /* Return the departure of proc 0 or, failing that, the first of any other proc,
  * or NULL.  The result is borrowed. */
 const struct departure *user_log_departure(const struct user_log *log);

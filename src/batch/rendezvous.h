@@ -69,7 +69,9 @@ void rendezvous_remove_if_withdrawn(struct rendezvous *rendezvous,
                                     const char *name);
 
 /* Look for a sign, other than a note, that the job's slots can never all join.
- * Return 0, or -1 with ERROR set if there is one. */
+ * Return 0, or -1 with ERROR set if there is one.  In a slot other than 0, the
+ * result may also be that the job has already succeeded. */
+enum { RENDEZVOUS_JOB_SUCCEEDED = 1 };
 int rendezvous_watch(struct rendezvous *rendezvous, struct error *error);
 
 /* Give up any connection or lock. */

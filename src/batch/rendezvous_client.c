@@ -226,8 +226,11 @@ static void fetch_cb(void *arg)
     struct failure failure;
 
     if (rendezvous_get(client->rendezvous, RENDEZVOUS_RECORD, &reply->note,
-                       &reply->error) < 0 ||
-        rendezvous_watch(client->rendezvous, &reply->error) < 0)
+                       &reply->error) < 0)
+        return;
+    int sign = rendezvous_watch(client->rendezvous, &reply->error);
+    reply->has_job_succeeded = sign == RENDEZVOUS_JOB_SUCCEEDED;
+    if (sign != 0)
         return;
     if (!strstr(buf_text(&reply->note), RECORD_END))
         text_wipe(&reply->note);

@@ -17,7 +17,8 @@ struct rendezvous_reply {
     /* At slot 0, a slot's connect error; elsewhere, the record.  The note is
      * empty if there is none for this launcher yet. */
     struct buf note;
-    bool is_published; /* at slot 0: the other slots can read the record */
+    bool is_published;      /* at slot 0: the other slots can read the record */
+    bool has_job_succeeded; /* elsewhere: there is nothing left to join */
 };
 
 /* REPLY is borrowed. */

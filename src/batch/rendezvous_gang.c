@@ -239,6 +239,15 @@ static int departure_explain(const struct departure *departure, int cluster,
                               : "");
 }
 
+/* A proc that is evicted after it has delivered its files may run again while
+ * the others leave.  A wrapper script's status would say nothing of the job. */
+static bool files_show_success(const struct gang_files *files,
+                               const struct departure *departure)
+{
+    return files->gang->proc != 0 && files->gang->has_run_before &&
+           departure->status == 0 && transfer_is_whole_job(files->transfer);
+}
+
 /* While proc 0 is there, it decides for the others. */
 static int files_watch(struct rendezvous *rendezvous, struct error *error)
 {
@@ -254,7 +263,9 @@ static int files_watch(struct rendezvous *rendezvous, struct error *error)
     if (!departure ||
         (gang->proc != 0 && departure->proc != 0 && files->has_record))
         return 0;
-    gang->has_found_proc_0 |= departure->proc == 0 && !departure->is_removed;
+    gang->has_found_proc_0 |= user_log_has_proc_0_run(files->log);
+    if (files_show_success(files, departure))
+        return RENDEZVOUS_JOB_SUCCEEDED;
     departure_explain(departure, gang->cluster, error);
     if (gang->proc == 0 && gang->has_run_before)
         error_reword(error,

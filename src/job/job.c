@@ -71,7 +71,8 @@ static void job_leave(struct job *job, int status)
     mesh_close(job->mesh);
 }
 
-/* End this slot without the leader, which cannot be reached to report ERROR. */
+/* End this slot without the leader, which cannot be reached to report ERROR.
+ * Its status is 0 if the job has succeeded without this launcher. */
 static void job_disconnect(struct job *job, const struct error *error)
 {
     if (job_is_ending(job))
@@ -79,7 +80,7 @@ static void job_disconnect(struct job *job, const struct error *error)
     /* With --slots, another launcher reports the loss on the same stderr.
      * Slot 0 reports one that leads to another attempt. */
     if ((!job->slot->is_simulated || error->status != STATUS_SLOT_LOST) &&
-        job->sequel == SEQUEL_NONE) {
+        error->status != 0 && job->sequel == SEQUEL_NONE) {
         char *text = error_describe(error);
 
         agent_log_msg(job->agent, text);
@@ -147,7 +148,7 @@ static void record_fetched_cb(const struct rendezvous_reply *reply, void *arg)
 {
     struct job *job = arg;
 
-    if (!reply->error.status)
+    if (!reply->error.status && !reply->has_job_succeeded)
         mesh_offer_record(job->mesh, &reply->note);
     else
         job_disconnect(job, job->config_error.status ? &job->config_error

@@ -90,6 +90,28 @@ test_a_proc_that_starts_after_proc_0_has_ended_changes_nothing() {
     expect_message "job $JOB.0 has ended with status 75" err.slot1
 }
 
+# late_proc_run STATUS: proc 2 runs a second time, as after an eviction at the job's very end.
+# Proc 0 has returned its files by then, but is still in the queue.
+late_proc_run() {
+    script rank <<<'((PCL_RANK != 0)) || { echo text | tee /dev/stderr; exit $1; }'
+    submit_gang 3 "--per-slot 1 $HERE/rank $1" 'on_exit_hold = ProcId != 1 && NumJobStarts < 2'
+    await has_lines 2 '^012 ' log
+    await has_lines 1 '^005 ' log
+    user ap condor_release "$JOB.2"
+    await has_lines 2 '^005 ' log
+    user ap condor_rm "$JOB.0"
+}
+
+test_a_proc_that_runs_again_at_the_end_keeps_the_result() {
+    late_proc_run 0
+    expect_gang_ends removed 0 0
+    expect_equal "$(cat out* err* | xargs)" 'text text'
+    late_proc_run 3
+    expect_gang_ends removed 3 75
+    expect_message 'rank 0 .* exited with status 3'
+    expect_message "job $JOB.1 has ended with status 3" err.slot2
+}
+
 # The first gang stays incomplete, so a proc that believed its record would join it.
 test_the_record_of_another_gang_or_attempt_is_not_believed() {
     local first first_record

@@ -138,10 +138,13 @@ static void a_departure_is_read_from_a_log_in_pieces_of_any_size(void **state)
                           "009 (012.003.000) Job was aborted.\n..",
                           size);
         assert_null(user_log_departure(log));
+        assert_false(user_log_has_proc_0_run(log));
         log_add_in_pieces(log, ".\n009 (012.002.000) Job was aborted.\n...\n",
                           size);
         assert_int_equal(user_log_departure(log)->proc, 3);
         assert_true(user_log_departure(log)->is_removed);
+        log_add_in_pieces(log, "001 (012.000.000) Job executing\n...\n", size);
+        assert_true(user_log_has_proc_0_run(log));
         log_add_in_pieces(log,
                           "005 (012.000.000) Job terminated.\n\t(1) Normal "
                           "termination (return value 7)\n...\n",
