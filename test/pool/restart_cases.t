@@ -13,10 +13,6 @@ start_waiters() {
     await_attempt 0 "$1"
 }
 
-has_started() {
-    has_lines "$1" '^001 ' log
-}
-
 test_procs_that_are_evicted_before_the_ranks_start_are_waited_for() {
     submit_gang 3 '--per-slot 1 printenv PCL_RESTART' '+MayRun = 2' "$GATE"
     await has_joined 2
@@ -58,6 +54,19 @@ test_an_eviction_with_no_restart_left_leaves_nothing_waiting_even_without_a_log(
     expect_gang_ends 75 75 removed
     expect_lines 1 'slot 2 .* was evicted .*; ending the job \(no restart is left\)$' err
     expect_equal "$(echo made.*)" "$(echo made.{0,1}.{0,1,2})"
+}
+
+test_an_eviction_between_attempts_uses_no_restart() {
+    touch go.1
+    start_waiters 3 '--restarts 1'
+    user ap condor_hold "$JOB.2"
+    await has_joined 2
+    vacate 1
+    await has_started 4
+    user ap condor_release "$JOB.2"
+    expect_gang_ends 0 0 0
+    expect_lines 3 '^attempt 1 finds made.0.0 made.0.1 made.0.2$' out
+    expect_lines 1 'slot 1 .* was evicted .*; restart 1 also waits for this slot$' err
 }
 
 test_without_the_option_the_message_names_it() {

@@ -69,7 +69,10 @@ char *leader_logic_describe_sequel(const struct leader_logic *logic)
     if (logic->incomplete.status && result->kind != FAULT_SLOT_LOST &&
         result->kind != FAULT_INCOMPLETE)
         buf_printf(&line, "; %s", logic->incomplete.text);
-    if (logic->announced_sequel == SEQUEL_REJOIN)
+    if (logic->announced_sequel == SEQUEL_REJOIN && logic->config.restart > 0)
+        buf_printf(&line, "; restart %d also waits for this slot",
+                   logic->config.restart);
+    else if (logic->announced_sequel == SEQUEL_REJOIN)
         buf_printf(&line, "; no rank has started, so the job waits for the "
                           "slot to join again");
     else
