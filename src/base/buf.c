@@ -12,6 +12,13 @@ void buf_release(struct buf *buf)
     *buf = (struct buf){0};
 }
 
+void buf_wipe(struct buf *buf)
+{
+    if (buf->data)
+        explicit_bzero(buf->data, buf->length);
+    buf_release(buf);
+}
+
 char *buf_take(struct buf *buf)
 {
     char *data = buf->data ? buf->data : xstrdup("");

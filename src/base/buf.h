@@ -21,6 +21,9 @@ struct buf {
 /* Free the contents and leave BUF empty. */
 void buf_release(struct buf *buf);
 
+/* Do the same for contents that are secret, which are overwritten first. */
+void buf_wipe(struct buf *buf);
+
 /* Hand the contents to the caller, who frees them, and leave BUF empty. */
 NEVER_NULL char *buf_take(struct buf *buf);
 

@@ -50,13 +50,6 @@ struct request {
     struct rendezvous_reply reply;
 };
 
-static void text_wipe(struct buf *text)
-{
-    if (text->data)
-        explicit_bzero(text->data, text->length);
-    buf_release(text);
-}
-
 /* IS_MISSING may be NULL, for all slots but slot 0. */
 static struct request *request_create(struct rendezvous_client *client,
                                       const bool *is_missing)
@@ -74,8 +67,8 @@ static void request_destroy_cb(void *arg)
 {
     struct request *request = arg;
 
-    text_wipe(&request->text);
-    text_wipe(&request->reply.note);
+    buf_wipe(&request->text);
+    buf_wipe(&request->reply.note);
     free(request);
 }
 
@@ -233,7 +226,7 @@ static void fetch_cb(void *arg)
     if (sign != 0)
         return;
     if (!strstr(buf_text(&reply->note), RECORD_END))
-        text_wipe(&reply->note);
+        buf_wipe(&reply->note);
     if (!client_find_failure(client, &reply->note, &failure)) {
         enum launch_turn turn =
             reply->note.length > 0
@@ -241,12 +234,12 @@ static void fetch_cb(void *arg)
                 : TURN_WAIT;
 
         if (turn != TURN_TAKEN)
-            text_wipe(&reply->note);
+            buf_wipe(&reply->note);
         if (turn == TURN_LOST)
             client_refuse_displaced(client, request);
         return;
     }
-    text_wipe(&reply->note);
+    buf_wipe(&reply->note);
     if (client_take_turn(client, failure.key) == TURN_WAIT)
         return;
     failure_notes_acknowledge(client->rendezvous, &failure, client->slot);
@@ -271,7 +264,7 @@ static void client_put_record(struct rendezvous_client *client,
         rendezvous_put(client->rendezvous, RENDEZVOUS_RECORD, &text, error) ==
         0;
     client->is_refused = !client->is_published;
-    text_wipe(&text);
+    buf_wipe(&text);
 }
 
 /* A slot that removes an earlier launch's record may remove this launch's
@@ -290,7 +283,7 @@ static bool record_is_lost(struct rendezvous *rendezvous,
         return !strv_contains(names, RENDEZVOUS_RECORD);
     rendezvous_get(rendezvous, RENDEZVOUS_RECORD, &record, &ignored);
     bool is_lost = record.length == 0;
-    text_wipe(&record);
+    buf_wipe(&record);
     return is_lost;
 }
 

@@ -123,13 +123,6 @@ static int files_write(struct gang_files *files, const char *path,
     return files_check(files, rc);
 }
 
-static void contents_wipe(struct buf *contents)
-{
-    if (contents->data)
-        explicit_bzero(contents->data, contents->length);
-    buf_release(contents);
-}
-
 static int files_put(struct rendezvous *rendezvous, const char *name,
                      const struct buf *text, struct error *error)
 {
@@ -147,7 +140,7 @@ static int files_put(struct rendezvous *rendezvous, const char *name,
         if (rc == 0)
             rc = files_write(files, path, &contents, &is_private);
     }
-    contents_wipe(&contents);
+    buf_wipe(&contents);
     free(path);
     if (rc < 0 || is_private)
         return rc < 0 ? files_fail(files, rc, error) : 0;
@@ -194,7 +187,7 @@ static int files_get(struct rendezvous *rendezvous, const char *name,
     /* Another user's file is unreadable, and proc 0 will report it. */
     if (is_private && chirp_get_file(files->chirp, path, &contents) == 0)
         files_unpack(files, &contents, is_record, text);
-    contents_wipe(&contents);
+    buf_wipe(&contents);
     free(path);
     files_check(files, rc);
     if (rc == 0 || rc == CHIRP_MISSING || chirp_is_transient(rc))

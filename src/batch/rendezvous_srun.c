@@ -28,13 +28,6 @@ static void text_replace_char(struct buf *text, char from, char to)
     }
 }
 
-static void text_wipe(struct buf *text)
-{
-    if (text->data)
-        explicit_bzero(text->data, text->length);
-    buf_release(text);
-}
-
 /* Read the record one byte at a time, because the input after it belongs to
  * rank 0.  Return -1 at end of input or if the record is too long, else 0. */
 static int srun_rendezvous_read(struct srun_rendezvous *srun, int timeout_ms)
@@ -70,13 +63,13 @@ static int srun_rendezvous_put(struct rendezvous *rendezvous, const char *name,
     text_replace_char(&line, '\n', '\t');
     buf_append(&line, "\n", 1);
     int rc = file_write_all(STDOUT_FILENO, line.data, line.length);
-    text_wipe(&line);
+    buf_wipe(&line);
     if (rc < 0)
         return error_set_errno(error, "cannot write to srun");
     /* Slot 0 receives its own record too, and must consume it before rank 0
      * reads stdin.  It admits no slot until this function has returned. */
     srun_rendezvous_read(srun, FRONTEND_TIMEOUT_SECONDS * 1000);
-    text_wipe(&srun->record);
+    buf_wipe(&srun->record);
     return 0;
 }
 
@@ -119,7 +112,7 @@ static void srun_rendezvous_destroy(struct rendezvous *rendezvous)
     if (rendezvous->failed_status)
         dprintf(STDOUT_FILENO, FRONTEND_FAILED "%d\n",
                 rendezvous->failed_status);
-    text_wipe(&((struct srun_rendezvous *)rendezvous)->record);
+    buf_wipe(&((struct srun_rendezvous *)rendezvous)->record);
     free(rendezvous);
 }
 

@@ -59,13 +59,6 @@ static bool rejoin_unpack(struct rejoin *rejoin, const struct buf *packed)
     return reader_finished(&reader);
 }
 
-static void packed_release(struct buf *packed)
-{
-    if (packed->data)
-        explicit_bzero(packed->data, packed->length);
-    buf_release(packed);
-}
-
 int rejoin_load(struct rejoin *rejoin, struct error *error)
 {
     const char *number = getenv(REJOIN_VARIABLE);
@@ -81,7 +74,7 @@ int rejoin_load(struct rejoin *rejoin, struct error *error)
                          lseek(fd, 0, SEEK_SET) == 0 &&
                          file_read_fd(fd, SIZE_MAX, &packed) == 0 &&
                          rejoin_unpack(rejoin, &packed);
-    packed_release(&packed);
+    buf_wipe(&packed);
     if (!rejoin->is_restart) {
         error_set(error, "cannot read the state of the last attempt");
         return error_set_hint(error, "do not set " REJOIN_VARIABLE);
@@ -109,7 +102,7 @@ static int rejoin_store(const struct rejoin *rejoin, struct strv *env)
 
     rejoin_pack(rejoin, &packed);
     int rc = fd < 0 ? -1 : file_write_all(fd, packed.data, packed.length);
-    packed_release(&packed);
+    buf_wipe(&packed);
     strv_setenv_int(env, REJOIN_VARIABLE, fd);
     if (rc == 0 && rejoin->successor.socket >= 0)
         rc = fcntl(rejoin->successor.socket, F_SETFD, 0);

@@ -8,9 +8,7 @@
 
 void successor_release(struct successor *successor)
 {
-    if (successor->record.data)
-        explicit_bzero(successor->record.data, successor->record.length);
-    buf_release(&successor->record);
+    buf_wipe(&successor->record);
     file_close(&successor->socket);
 }
 
@@ -32,8 +30,7 @@ int mesh_open_successor(struct mesh *mesh, struct error *error)
     buf_pack_string(&message->body, record.data);
     mesh_send(mesh, MESSAGE_TO_ALL, message);
     explicit_bzero(secret, sizeof(secret));
-    explicit_bzero(record.data, record.length);
-    buf_release(&record);
+    buf_wipe(&record);
     free(contact);
     return 0;
 }

@@ -133,8 +133,7 @@ static void poll_cb(void *arg)
 
     mesh_write_record(quorum->mesh, &record);
     rendezvous_client_publish(quorum->client, &record, is_absent);
-    explicit_bzero(record.data, record.length);
-    buf_release(&record);
+    buf_wipe(&record);
     free(is_absent);
 }
 
