@@ -352,7 +352,8 @@ void transfer_mark_checkpoint(const struct transfer *transfer)
 
 bool transfer_has_checkpoint(const struct transfer *transfer)
 {
-    return transfer && sandbox_stat(transfer, CHECKPOINT_MARK).st_mode;
+    return transfer && (transfer->is_restored ||
+                        sandbox_stat(transfer, CHECKPOINT_MARK).st_mode);
 }
 
 char *transfer_clashing_stream(const struct transfer *transfer)

@@ -147,6 +147,8 @@ static void transfer_adapt_to_gang(struct transfer *transfer,
     transfer->is_gang = true;
     transfer->waits_for_all = true;
     transfer->is_whole_job |= parent_is_starter();
+    transfer->is_restored =
+        classad_int(ad, "CheckpointNumber", 0, INT_MAX, &(int){0}) == 0;
     if (submit_directory) {
         transfer->is_spooled = true;
         free(transfer->own.destination);

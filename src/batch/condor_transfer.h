@@ -120,7 +120,8 @@ void transfer_divert_streams(const struct transfer *transfer,
 void transfer_mark_streams(const struct transfer *transfer);
 
 /* Record, and return whether it has been recorded, that this directory has had
- * the files of a checkpoint of its gang.  TRANSFER may be NULL. */
+ * the files of a checkpoint of its gang.  So has one that HTCondor has restored
+ * after an eviction.  TRANSFER may be NULL. */
 void transfer_mark_checkpoint(const struct transfer *transfer);
 bool transfer_has_checkpoint(const struct transfer *transfer);
 

@@ -27,7 +27,8 @@ struct transfer {
     struct timespec start;
     bool is_parallel;
     bool is_gang;
-    bool is_spooled; /* known only in a gang */
+    bool is_spooled;  /* known only in a gang */
+    bool is_restored; /* from a checkpoint; known only in a gang */
     bool waits_for_all;
     bool is_whole_job;
     bool is_first_proc; /* the slot is of the same queue statement as slot 0 */

@@ -211,6 +211,29 @@ END
     expect_equal "$(cat count.* | wc -l)" 9
 }
 
+# check_restored SUFFIX [LINE...]: evicts JOB's procs with that suffix after a checkpoint.
+# HTCondor restores only proc 0's directory.
+check_restored() {
+    rm -f evicted ready.* saved.*
+    script rank <<'END'
+[[ -e $HERE/evicted ]] && exec echo saved.*
+[[ -e saved.0 ]] && touch $HERE/ready.$PCL_RANK && exec sleep 1000
+touch saved.$PCL_RANK
+exit 85
+END
+    submit_gang 3 "--per-slot 1 --keep-going $HERE/rank" 'checkpoint_exit_code = 85' "${@:2}"
+    await test -e ready.0 -a -e ready.1 -a -e ready.2
+    touch evicted
+    user ap condor_vacate_job "$JOB$1"
+    expect_gang_ends 0 0 0
+    expect_lines 3 '^saved.0 saved.1 saved.2$' out
+}
+
+test_every_proc_gets_the_checkpoint_after_proc_0_was_evicted() {
+    check_restored ''
+    check_restored .0 'on_exit_remove = ExitCode =!= 75 || NumJobStarts > 3'
+}
+
 test_a_failed_gang_is_run_again_with_max_retries() {
     script rank <<<'[[ -e $HERE/ran.$PCL_RANK ]] && exec echo again; touch $HERE/ran.$PCL_RANK; exit 3'
     submit_gang 3 "--per-slot 1 --keep-going $HERE/rank" 'max_retries = 1'
