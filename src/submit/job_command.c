@@ -22,6 +22,7 @@ struct composer {
     struct inputs *inputs;
     struct strv words; /* the arguments from -x on */
     bool has_image;    /* the programs may exist only in a container */
+    bool has_modules; /* Python modules are sent */
     size_t renamed;    /* the number of arguments that were changed */
 };
 
@@ -187,14 +188,14 @@ static char *composer_find_program(const struct composer *composer,
 
 /* Send what APP's scripts name, as "mpirun ./app input.dat" does.  PROGRAM may
  * be NULL. */
-static void composer_scan_scripts(const struct composer *composer,
+static void composer_scan_scripts(struct composer *composer,
                                   const struct work_directory *directory,
                                   const struct app *app, const char *program)
 {
     struct strv paths = {0};
 
     if (composer_sends_from(composer, directory))
-        script_inputs_find(program, &app->argv, directory->typed, &paths);
+        composer->has_modules |= script_inputs_find(program, &app->argv, directory->typed, &paths);
     for (size_t i = 0; i < paths.count; i++)
         inputs_guess(composer->inputs, paths.items[i]);
     strv_release(&paths);
@@ -370,6 +371,9 @@ static int composer_run(struct composer *composer,
     strv_extend(&command->arguments, request->options.items);
     for (int i = 0; i < config->job.verbose + config->job.trace; i++)
         strv_append(&command->arguments, "-v");
+    /* Each slot compiles its copies of the modules to different bytes. */
+    if (composer->has_modules)
+        strv_split(&command->arguments, "--sync-exclude __pycache__", " ");
     for (size_t i = 0; i < broadcasts.count; i++) {
         strv_append(&command->arguments, "--broadcast");
         strv_append(&command->arguments, broadcasts.items[i]);

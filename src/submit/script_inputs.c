@@ -21,6 +21,7 @@ struct search {
     struct strv *paths;
     struct strv scripts; /* the files to read */
     struct strv roots;   /* the directories in which Python finds modules */
+    bool has_modules;
 };
 
 static void strv_add_once(struct strv *strv, const char *text)
@@ -89,6 +90,7 @@ static void search_add_module_at(struct search *search, const char *stem)
     }
     for (size_t i = 0; i < files.count; i++)
         strv_add_once(&search->scripts, files.items[i]);
+    search->has_modules |= files.count > 0;
     strv_release(&files);
     free(nested);
     free(members);
@@ -186,7 +188,7 @@ static void search_read_script(struct search *search, const char *path)
     buf_release(&text);
 }
 
-void script_inputs_find(const char *program, const struct strv *argv,
+bool script_inputs_find(const char *program, const struct strv *argv,
                         const char *directory, struct strv *paths)
 {
     struct search search = {.directory = directory, .paths = paths};
@@ -210,4 +212,5 @@ void script_inputs_find(const char *program, const struct strv *argv,
     strv_release(&search.scripts);
     strv_release(&search.roots);
     free(root);
+    return search.has_modules;
 }

@@ -8,8 +8,8 @@
 /* Append to PATHS the existing files and directories that the scripts name or
  * import.  The command ARGV runs in DIRECTORY, or here if that is NULL.  Its
  * program is the file PROGRAM, or NULL if that is unknown.  The paths are valid
- * in the current directory. */
-void script_inputs_find(const char *program, const struct strv *argv,
+ * in the current directory.  Return whether any is a Python module. */
+bool script_inputs_find(const char *program, const struct strv *argv,
                         const char *directory, struct strv *paths);
 
 #endif

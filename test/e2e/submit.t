@@ -137,6 +137,7 @@ test_the_files_that_scripts_name_or_import_are_inputs() {
     touch solver.py
     compose python3 -m solver
     expect_inputs solver.py
+    expect_lines 1 ' --sync-exclude __pycache__ python3 ' out
     compose sh -c 'cat mesh large/$1'
     expect_inputs mesh
     expect_message 'a script names large, which is not sent because it is large'

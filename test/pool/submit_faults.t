@@ -213,6 +213,8 @@ test_a_python_program_gets_its_modules() {
     start --slots 2 python3 src/main.py
     finish 0
     expect_sorted out 0 7
+    expect_lines 0 pycache err
+    [[ ! -e src/__pycache__ ]]
 }
 
 test_a_closed_pipe_removes_the_job() {
