@@ -6,6 +6,9 @@
 # shellcheck source=test/lib/stacks.sh
 . "$TEST_DIR/lib/stacks.sh"
 
+# The freed memory that ASan keeps counts toward the unwinder's limit.
+ASAN_OPTIONS+=:quarantine_size_mb=32
+
 stacks_show_deadlock() {
     take_stacks
     shows_deadlock out "$@"
