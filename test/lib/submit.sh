@@ -44,9 +44,10 @@ signal_waiter() {
 }
 
 # Writes the script "job", whose ranks print a line and then wait for the file "go".
+# The line differs between runs, since --wait may not repeat output that is the same.
 script_waits_for_go() {
     script job <<'END'
-echo "rank $PCL_RANK is up"
+echo "rank $PCL_RANK is up as process $$"
 until [[ -e $HERE/go ]]; do sleep 0.1; done
 echo "rank $PCL_RANK is done"
 END
