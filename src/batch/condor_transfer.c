@@ -118,7 +118,8 @@ static bool ad_runs_in(const struct classad *ad, const char *scratch)
     bool runs_in = iwd && scratch && stat(scratch, &actual) == 0;
 
     if (runs_in && stat(iwd, &named) == 0)
-        runs_in = named.st_dev == actual.st_dev && named.st_ino == actual.st_ino;
+        runs_in =
+            named.st_dev == actual.st_dev && named.st_ino == actual.st_ino;
     else if (runs_in)
         runs_in = ad_has_string(ad, "ShouldTransferFiles", "YES");
     free(iwd);

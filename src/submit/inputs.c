@@ -10,8 +10,8 @@
 #include "submit/quoting.h"
 #include "submit/tree_survey.h"
 
-/* A larger directory is taken to be shared storage, if it is outside the current
- * one, and to be unneeded, if only a script names it. */
+/* A larger directory is taken to be shared storage, if it is outside the
+ * current one, and to be unneeded, if only a script names it. */
 enum { DIRECTORY_BYTES_MAX = 1 << 30 };
 
 /* A source is a normalized path.  It is relative if it is in the current
@@ -290,11 +290,12 @@ void inputs_guess(struct inputs *inputs, const char *path)
 
     if (survey.error.status ||
         (survey.bytes > DIRECTORY_BYTES_MAX && !file_is_regular(source)))
-        inputs_note(inputs,
-                    xasprintf("a script names %s, which is not sent because it "
-                              "is %s; if the job needs it, add --transfer",
-                              source,
-                              survey.error.status ? "not all readable" : "large"));
+        inputs_note(
+            inputs,
+            xasprintf("a script names %s, which is not sent because it "
+                      "is %s; if the job needs it, add --transfer",
+                      source,
+                      survey.error.status ? "not all readable" : "large"));
     else if (is_new)
         free(inputs_offer(inputs, path));
     free(name);

@@ -22,7 +22,7 @@ struct composer {
     struct inputs *inputs;
     struct strv words; /* the arguments from -x on */
     bool has_image;    /* the programs may exist only in a container */
-    bool has_modules; /* Python modules are sent */
+    bool has_modules;  /* Python modules are sent */
     size_t renamed;    /* the number of arguments that were changed */
 };
 
@@ -195,7 +195,8 @@ static void composer_scan_scripts(struct composer *composer,
     struct strv paths = {0};
 
     if (composer_sends_from(composer, directory))
-        composer->has_modules |= script_inputs_find(program, &app->argv, directory->typed, &paths);
+        composer->has_modules |=
+            script_inputs_find(program, &app->argv, directory->typed, &paths);
     for (size_t i = 0; i < paths.count; i++)
         inputs_guess(composer->inputs, paths.items[i]);
     strv_release(&paths);
@@ -308,7 +309,8 @@ static bool config_exports(const struct config *config, const char *assignment)
     bool is_found = strv_has_variable(&config->world.exports, assignment);
 
     for (int i = 0; i < config->apps.count; i++)
-        is_found |= strv_has_variable(&config->apps.items[i].exports, assignment);
+        is_found |=
+            strv_has_variable(&config->apps.items[i].exports, assignment);
     return is_found;
 }
 

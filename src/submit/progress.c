@@ -101,7 +101,8 @@ static void proc_add_error(struct proc *proc, const char *event, bool is_gang)
 {
     int code = text_find_int(event, "\n\tCode ");
 
-    if (proc->state == PROC_HELD || (code <= 0 && !strstr(event, " Error from ")))
+    if (proc->state == PROC_HELD ||
+        (code <= 0 && !strstr(event, " Error from ")))
         return;
     proc_change(proc, proc->state, event);
     if (code > 0 && !is_gang && ++proc->errors > 1) {

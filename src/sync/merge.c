@@ -278,7 +278,7 @@ static void place_touch(const struct merge_place *place,
     const char *name = basename(place->path);
 
     if (S_ISREG(file->mode))
-        fchmodat(place->parent, name, file->mode & ALLPERMS, 0);
+        (void)!fchmodat(place->parent, name, file->mode & ALLPERMS, 0);
     utimensat(place->parent, name,
               (struct timespec[]){file->mtime, file->mtime},
               AT_SYMLINK_NOFOLLOW);
@@ -438,7 +438,8 @@ bool merge_unlock_directory(const struct merge *merge,
         *mode = old_mode;
     if ((old_mode & S_IRWXU) == S_IRWXU)
         return *mode != old_mode;
-    fchmodat(place->parent, basename(place->path), old_mode | S_IRWXU, 0);
+    (void)!fchmodat(place->parent, basename(place->path), old_mode | S_IRWXU,
+                    0);
     return true;
 }
 

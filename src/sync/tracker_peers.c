@@ -309,8 +309,8 @@ static void tracker_unlock(const struct tracker *tracker,
                            const struct node *node, mode_t extra)
 {
     if (node_is_directory(node) && (node->entry.mode & S_IRWXU) != S_IRWXU)
-        fchmodat(tracker->home, node->entry.path,
-                 (node->entry.mode & ALLPERMS) | extra, 0);
+        (void)!fchmodat(tracker->home, node->entry.path,
+                        (node->entry.mode & ALLPERMS) | extra, 0);
 }
 
 bool tracker_remove_seen(struct tracker *tracker, int slot, const char *path)
