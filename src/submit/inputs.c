@@ -279,23 +279,34 @@ char *inputs_offer(struct inputs *inputs, const char *path)
     return name;
 }
 
+/* Return why SOURCE is not sent if only a script names it, or NULL.  Hidden
+ * names, such as .ssh and .netrc, are where credentials are kept. */
+static const char *source_find_objection(const char *source)
+{
+    const char *name = source_name(source);
+
+    if (name[0] == '.' || strstr(name, "/."))
+        return "hidden";
+    const struct tree_survey survey = tree_survey(source, DIRECTORY_BYTES_MAX);
+    if (survey.error.status)
+        return "not all readable";
+    if (survey.bytes > DIRECTORY_BYTES_MAX && !file_is_regular(source))
+        return "large";
+    return NULL;
+}
+
 void inputs_guess(struct inputs *inputs, const char *path)
 {
     char *source = inputs_locate(inputs, path);
     char *name = inputs_find_name(inputs, source);
     bool is_new = !name && source[0];
-    const struct tree_survey survey =
-        is_new ? tree_survey(source, DIRECTORY_BYTES_MAX)
-               : (struct tree_survey){0};
+    const char *objection = is_new ? source_find_objection(source) : NULL;
 
-    if (survey.error.status ||
-        (survey.bytes > DIRECTORY_BYTES_MAX && !file_is_regular(source)))
-        inputs_note(
-            inputs,
-            xasprintf("a script names %s, which is not sent because it "
-                      "is %s; if the job needs it, add --transfer",
-                      source,
-                      survey.error.status ? "not all readable" : "large"));
+    if (objection)
+        inputs_note(inputs,
+                    xasprintf("a script names %s, which is not sent because it "
+                              "is %s; if the job needs it, add --transfer",
+                              source, objection));
     else if (is_new)
         free(inputs_offer(inputs, path));
     free(name);

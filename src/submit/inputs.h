@@ -28,8 +28,8 @@ int inputs_add_path(struct inputs *inputs, const char *path,
  * NULL if PATH stays where it is.  The caller frees the result. */
 char *inputs_offer(struct inputs *inputs, const char *path);
 
-/* Send PATH, which the job may not need, unless that is costly or would fail.
- */
+/* Send PATH, which the job may not need, unless it is hidden, or sending it is
+ * costly or would fail. */
 void inputs_guess(struct inputs *inputs, const char *path);
 
 /* Append what HTCondor is to send to TRANSFERS, and what it cannot send to

@@ -21,6 +21,7 @@ struct search {
     struct strv *paths;
     struct strv scripts; /* the files to read */
     struct strv roots;   /* the directories in which Python finds modules */
+    struct strv stems;   /* the modules that have been looked for */
     bool has_modules;
 };
 
@@ -107,7 +108,10 @@ static void search_add_module(struct search *search, const char *name)
     for (size_t i = 0; length > 0 && i < search->roots.count; i++) {
         char *stem = xasprintf("%s%.*s", search->roots.items[i], length, name);
 
-        search_add_module_at(search, stem);
+        if (!strv_contains(&search->stems, stem)) {
+            strv_append(&search->stems, stem);
+            search_add_module_at(search, stem);
+        }
         free(stem);
     }
 }
@@ -134,6 +138,14 @@ static void search_add_directory(struct search *search, const char *word)
 }
 
 /* A pattern needs an extension, since a lone "*" may be a multiplication. */
+static bool word_is_pattern(const char *word)
+{
+    const char *name = strncmp(word, "./", 2) == 0 ? word + 2 : word;
+
+    return !strchr(name, '/') && strpbrk(name, "*?") &&
+           name_matches(name, "?*.+([[:alnum:]])");
+}
+
 static void search_add_word(struct search *search, const char *word)
 {
     char *path = path_resolve(search->directory, word);
@@ -141,10 +153,10 @@ static void search_add_word(struct search *search, const char *word)
     if (file_is_regular(path)) {
         strv_add_once(search->paths, path);
         search_add_script(search, path);
+    } else if (word_is_pattern(word)) {
+        files_match(path, search->paths);
     } else if (strchr(word, '/')) {
         search_add_directory(search, word);
-    } else if (strpbrk(word, "*?") && name_matches(word, "?*.+([[:alnum:]])")) {
-        files_match(path, search->paths);
     }
     free(path);
 }
@@ -211,6 +223,7 @@ bool script_inputs_find(const char *program, const struct strv *argv,
         search_read_script(&search, search.scripts.items[i]);
     strv_release(&search.scripts);
     strv_release(&search.roots);
+    strv_release(&search.stems);
     free(root);
     return search.has_modules;
 }

@@ -143,6 +143,18 @@ test_the_files_that_scripts_name_or_import_are_inputs() {
     expect_message 'a script names large, which is not sent because it is large'
     compose sh -c 'cat mesh broken/$1'
     expect_message 'a script names broken, which is not sent because it is not all readable'
+    compose sh -c 'cat ./*.dat'
+    expect_inputs a.dat b.dat
+    mkdir .keys
+    touch .keys/1 data/.token
+    compose sh -c 'cat mesh data/.token'
+    expect_inputs mesh
+    compose sh -c 'cat mesh .keys/$1'
+    expect_inputs mesh
+    expect_message 'a script names .keys, which is not sent because it is hidden'
+    compose --transfer .keys sh -c 'cat .keys/$1'
+    expect_inputs .keys
+    expect_no_message err
 }
 
 test_a_pipe_and_variables_that_the_job_lacks_are_named() {
