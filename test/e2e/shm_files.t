@@ -54,6 +54,12 @@ test_a_rank_that_is_killed_while_creating_files_leaves_nothing() {
     expect_equal "$(mpi_files)" "$BEFORE"
 }
 
+test_a_rank_that_a_forwarded_signal_ends_leaves_nothing() {
+    prepare
+    launch 143 -n 1 bash -c 'exec 3>/dev/shm/ucx_shm_posix_1; kill $PPID; exec sleep 1000'
+    expect_equal "$(mpi_files)" "$BEFORE"
+}
+
 are_all_claimed() {
     local file
     for file in $(comm -13 <(echo "$BEFORE") <(mpi_files)); do

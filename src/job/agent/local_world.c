@@ -81,9 +81,7 @@ static void connected_cb(void *arg)
  * claimed even for a rank that dies before the watchdog's next scan. */
 static void gathered_cb(void *arg)
 {
-    const struct local_world *local = arg;
-
-    shm_files_claim_tasks(local->config.context->session_dir, local->world);
+    local_world_claim_files(arg);
 }
 
 static int local_world_write_hosts(struct local_world *local,
@@ -396,6 +394,11 @@ void local_world_notify(const struct local_world *local,
                                   msg->is_killed_on_request);
 }
 
+void local_world_claim_files(const struct local_world *local)
+{
+    shm_files_claim_tasks(local->config.context->session_dir, local->world);
+}
+
 /* The ranks are stopped, so that they create no file in /dev/shm between the
  * claim and their death. */
 static void local_world_prepare_kill(const struct local_world *local)
@@ -406,7 +409,7 @@ static void local_world_prepare_kill(const struct local_world *local)
         if (task->pid > 0 && !task->is_reaped)
             kill(-task->pid, SIGSTOP);
     }
-    shm_files_claim_tasks(local->config.context->session_dir, local->world);
+    local_world_claim_files(local);
 }
 
 void local_world_kill(const struct local_world *local)

@@ -66,6 +66,9 @@ void local_world_notify(const struct local_world *local,
 /* Kill the ranks of this world alone.  Their deaths are not failures. */
 void local_world_kill(const struct local_world *local);
 
+/* Claim the ranks' files in /dev/shm, since the ranks may be about to die. */
+void local_world_claim_files(const struct local_world *local);
+
 /* See exit_monitor_find_ending(). */
 void local_world_find_ending(struct local_world *local);
 

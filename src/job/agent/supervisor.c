@@ -367,9 +367,14 @@ void supervisor_signal(struct supervisor *supervisor, const struct job_msg *msg)
 {
     struct world_entry *entry = NULL;
 
-    TAILQ_FOREACH (entry, &supervisor->worlds, link)
-        entry->is_terminating |=
-            entry_is_in(entry, msg->step) && signals_is_terminating(msg->signo);
+    TAILQ_FOREACH (entry, &supervisor->worlds, link) {
+        if (!entry_is_in(entry, msg->step) ||
+            !signals_is_terminating(msg->signo))
+            continue;
+        entry->is_terminating = true;
+        if (entry->local && !entry->is_removed)
+            local_world_claim_files(entry->local);
+    }
     if (!msg->is_delivered)
         children_signal(supervisor->children, msg->step, msg->signo);
 }
