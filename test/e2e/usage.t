@@ -67,8 +67,9 @@ test_a_lost_slot_is_put_down_to_memory_only_near_the_limit() {
     local mib
     use_condor_slot 'Cpus = 1' 'Memory = 200'
     for mib in 190 100; do
+        : >err.0
         start_slots 2 --usage -v sh -c '"$@" private $((PCL_SLOT * '$mib')) never' - "${USE[@]}"
-        await has_used 1 $((mib - 15))
+        await has_used 1 $((mib == 190 ? 180 : 85)) # from 90% of the limit, a slot is near it
         kill -KILL "${PIDS[1]}"
         finish 137 1
         finish 75 0
