@@ -7,20 +7,43 @@ export LC_ALL=C PATH=/share/bin:$PATH
 HERE=$PWD
 HOSTS=${BENCH_HOSTS:?start it with test/run bench}
 
-# The functions ours, srun, mpirun and hydra start EACH ranks on every host.  They take
-# the arguments EACH [OPTION...] PROGRAM...  "ours" is pmix_condor_launch.
+# The functions ours, srun, mpirun, hydra and floor start EACH ranks on every host.  They
+# take the arguments EACH [OPTION...] PROGRAM...  "ours" is pmix_condor_launch.
 
-ours() {
-    local i status command_line
-    printf -v command_line '%q ' /share/bin/pmix_condor_launch --per-slot "$@"
-    for ((i = 0; i < HOSTS; i++)); do
-        echo "$command_line 2>>$HERE/errors $( ((i)) || echo ">$HERE/out")" >"command.$i"
-    done
+# Print the output of the commands that the slots were given, and wait for their ends.
+await_slots() {
+    local i status
     ${READER:-cat} <out
     for ((i = 0; i < HOSTS; i++)); do
         read -r -u "$DONE" status
         ((status == 0)) || { cat errors >&2 && return 1; }
     done
+}
+
+ours() {
+    local i command_line
+    printf -v command_line '%q ' /share/bin/pmix_condor_launch --per-slot "$@"
+    for ((i = 0; i < HOSTS; i++)); do
+        echo "$command_line 2>>$HERE/errors $( ((i)) || echo ">$HERE/out")" >"command.$i"
+    done
+    await_slots
+}
+
+# The floor is a PMIx server whose host does nothing; see test/programs/pmix_floor.c.  It has
+# no options.  Its ranks get the variables that are exported here for MPI and its libraries.
+floor() {
+    local i name setting command_line settings=''
+    for name in "${!OMPI_MCA_@}" "${!PMIX_MCA_@}" "${!UCX_@}" "${!FI_@}" "${!HWLOC_@}"; do
+        printf -v setting '%s=%q ' "$name" "${!name}"
+        settings+=$setting
+    done
+    printf -v command_line '%q ' "$@"
+    : >floor.map
+    for ((i = 0; i < HOSTS; i++)); do
+        echo "$settings /share/bin/pmix_floor $HERE/floor.map $i/$HOSTS $command_line" \
+            "2>>$HERE/errors >$HERE/out" >"command.$i"
+    done
+    await_slots
 }
 
 # srun uses an existing allocation, as pmix_condor_launch does.
@@ -52,7 +75,8 @@ elapsed() {
 }
 
 # measure NAME COMMAND...: record the number that COMMAND prints.  A NAME that begins
-# with "ours" is compared with the best of the other names.
+# with "ours" is compared with the best of the other names, except "floor".  Its own share
+# is the part of its figure that exceeds the floor.
 measure() {
     local figure
     figure=$("${@:2}")
@@ -72,13 +96,16 @@ benchmark() {
         END {
             for (name in count) {
                 median[name] = figure[name, int((count[name] + 1) / 2)]
-                if (name !~ /^ours/ && (!best || median[name] < best)) best = median[name]
+                if (name !~ /^(ours|floor)/ && (!best || median[name] < best)) best = median[name]
             }
             for (i = 1; i <= n; i++) {
                 name = names[i]
                 printf "  %-50s %9.5g %9.5g %9.5g", name, median[name], figure[name, 1],
                     figure[name, count[name]]
-                print name ~ /^ours/ && best ? sprintf("  %.2f", median[name] / best) : ""
+                if (name ~ /^ours/ && best) printf "  %.2f", median[name] / best
+                if (name ~ /^ours/ && "floor" in median)
+                    printf "  (own share %.0f%%)", 100 * (1 - median["floor"] / median[name])
+                print ""
             }
         }'
 }
