@@ -24,6 +24,11 @@ void alloc_prefault(void)
     free(bytes);
 }
 
+void alloc_trim(void)
+{
+    malloc_trim(0);
+}
+
 void *xcheck(void *allocated)
 {
     if (!allocated) {

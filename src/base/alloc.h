@@ -24,6 +24,9 @@ void alloc_tune(void);
  * of a launcher that would otherwise be idle. */
 void alloc_prefault(void);
 
+/* Return the heap's unused pages to the kernel. */
+void alloc_trim(void);
+
 /* Return ALLOCATED, the result of a library's allocator, or exit if it is
  * NULL. */
 NEVER_NULL void *xcheck(void *allocated);

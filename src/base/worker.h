@@ -1,6 +1,10 @@
 /* A thread that runs blocking work on behalf of the event loop, one item at a
  * time and in order, so that a slow file system, driver or access point never
- * delays a heartbeat.  All functions are for the loop's thread. */
+ * delays a heartbeat.  All functions are for the loop's thread.
+ *
+ * The thread exists only while there is work, because each one counts against
+ * the limits on processes.  If those limits allow no thread, worker_submit()
+ * does the work itself. */
 #ifndef PCL_BASE_WORKER_H
 #define PCL_BASE_WORKER_H
 
@@ -13,7 +17,7 @@ struct worker;
 
 typedef void (*worker_f)(void *arg);
 
-/* Start the thread.  Return NULL with ERROR set on failure. */
+/* Return NULL with ERROR set on failure. */
 struct worker *worker_create(struct event_base *loop, struct error *error);
 
 /* Call RUN(ARG) on the worker's thread, and then DONE(ARG), if it is not NULL,

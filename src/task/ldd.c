@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,21 +18,18 @@ enum {
     CACHE_ITEMS_MAX = 64,
     PROGRAMS_EXAMINED_MAX = 16,
     NAMES_LENGTH_MAX = 1 << 20, /* library names are near a file's start */
+    PIECE_SIZE = 16 << 10,
 };
 
-/* Read the start of PATH into BYTES.  Return the number of bytes read, or 0 if
- * PATH is not an ELF file. */
-static size_t elf_read(const char *path, char *bytes, size_t size)
+static bool file_is_elf(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    ssize_t got = pread(fd, bytes, SELFMAG, 0);
+    char magic[SELFMAG];
+    bool is_elf = fd >= 0 && pread(fd, magic, SELFMAG, 0) == SELFMAG &&
+                  memcmp(magic, ELFMAG, SELFMAG) == 0;
 
-    if (got == SELFMAG && memcmp(bytes, ELFMAG, SELFMAG) == 0)
-        got = pread(fd, bytes, size, 0);
-    else
-        got = 0;
     file_close(&fd);
-    return got > 0 ? (size_t)got : 0;
+    return is_elf;
 }
 
 static void programs_add(struct strv *programs, const char *directory,
@@ -39,11 +37,10 @@ static void programs_add(struct strv *programs, const char *directory,
 {
     char *path =
         name[0] == '/' ? xstrdup(name) : xasprintf("%s/%s", directory, name);
-    char magic[SELFMAG];
 
     if (programs->count < PROGRAMS_EXAMINED_MAX &&
         !strv_contains(programs, path) &&
-        elf_read(path, magic, sizeof(magic)) > 0)
+        file_is_elf(path))
         strv_append(programs, path);
     free(path);
 }
@@ -257,19 +254,34 @@ static bool bytes_mention_mpi(const char *bytes, size_t length)
     return false;
 }
 
+/* The pieces overlap, so that each name is whole in one of them. */
+static bool file_mentions_mpi(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    char bytes[PIECE_SIZE + 1];
+    ssize_t got = PIECE_SIZE;
+    bool found = false;
+
+    for (off_t at = 0; at < NAMES_LENGTH_MAX && got == PIECE_SIZE && !found;
+         at += PIECE_SIZE - NAME_MAX) {
+        got = pread(fd, bytes, PIECE_SIZE, at);
+        size_t length = got > 0 ? (size_t)got : 0;
+
+        bytes[length] = '\0';
+        found = bytes_mention_mpi(bytes, length);
+    }
+    file_close(&fd);
+    return found;
+}
+
 bool ldd_mentions_mpi(const struct ldd_query *query)
 {
-    char *bytes = xcalloc(NAMES_LENGTH_MAX + 1, 1);
     struct strv programs = {0};
     bool found = false;
 
     programs_add_command(&programs, query);
-    for (size_t i = 0; i < programs.count && !found; i++) {
-        size_t length = elf_read(programs.items[i], bytes, NAMES_LENGTH_MAX);
-
-        found = bytes_mention_mpi(bytes, length);
-    }
+    for (size_t i = 0; i < programs.count && !found; i++)
+        found = file_mentions_mpi(programs.items[i]);
     strv_release(&programs);
-    free(bytes);
     return found;
 }
