@@ -153,6 +153,61 @@ test_a_killed_launcher_ends_an_mpi_job() {
     expect_message "slot 2 on $HOST \\(rank 2\\) was lost" err.0
 }
 
+# kill_rank_then_slot FAMILY I: kills rank 2 and, once the job is stopping, the launcher of
+# slot I.  A pipe that nobody reads keeps the job from ending in between.
+kill_rank_then_slot() {
+    build_mpi "$1" mpi_fault
+    rm -f out.0 err.0 full
+    mkfifo out.0
+    exec 3<>out.0
+    start_slots 3 -v -v sh -c 'echo $$ >rank.$PCL_RANK
+        [ $PCL_RANK != 0 ] || { head -c 100000 /dev/zero; touch full; }; exec ./mpi_fault 0 hang >&2'
+    await test -e full
+    await has_lines 3 'ready [0-2]' err.0
+    kill -KILL "$(<rank.2)"
+    await grep -q 'leader: DIAGNOSE -> STOP' err.0
+    kill -KILL "${PIDS[$2]}"
+    finish 137 "$2"
+    await has_links 1 0
+    head -c 100000 <&3 >/dev/null
+}
+
+# HTCondor kills a slot's newest process first.
+test_a_slot_that_is_killed_after_its_rank_counts_as_lost() {
+    local family
+    for family in openmpi mpich; do
+        kill_rank_then_slot $family 2
+        finish 75
+        expect_lines 1 "slot 2 on $HOST \\(rank 2\\) was lost.*; ending the job" err.0
+        expect_lines 0 'killed by SIGKILL' err.0
+    done
+    kill_rank_then_slot mpich 1
+    finish 137
+    expect_lines 1 'rank 2 .* was killed by SIGKILL.*; ending the job' err.0
+}
+
+# The stopped launcher keeps the job from ending before the slot is lost.
+test_a_slot_that_is_killed_after_its_step_counts_as_lost() {
+    build_mpi mpich mpi_fault
+    cat >job.sh <<'END'
+#!/bin/bash
+mpirun sh -c 'echo $$ >rank.$PCL_SLOT; exec ./mpi_fault 0 hang'
+echo "step $?"
+until [[ -e go ]]; do sleep 0.02; done
+exit 1
+END
+    chmod +x job.sh
+    start_slots 2 -v -v --script job.sh
+    await has_lines 2 ready out.0
+    kill -KILL "$(<rank.1)"
+    await has_lines 1 'step 137' out.0
+    kill -STOP "${PIDS[1]}"
+    touch go
+    await grep -q 'leader: DIAGNOSE -> STOP' err.0
+    kill_slot 1
+    expect_lines 1 "slot 1 on $HOST was lost.*; ending the job" err.0
+}
+
 test_killing_any_launcher_of_a_local_test_run_ends_it() {
     local slot
     write_sleeper

@@ -33,9 +33,9 @@ static void scenario_choose_culprit(struct sim *sim)
     static const enum stage stages[] = {STAGE_BEFORE_INIT, STAGE_IN_INIT,
                                         STAGE_RUNNING, STAGE_RUNNING,
                                         STAGE_FINALIZED};
-    static const enum ending endings[] = {END_EXIT_1, END_EXIT_0,  END_SIGABRT,
-                                          END_EXIT_3, END_SIGSEGV, END_ABORT_7,
-                                          END_ABORT_0};
+    static const enum ending endings[] = {END_EXIT_1,  END_EXIT_0,  END_SIGABRT,
+                                          END_EXIT_3,  END_SIGSEGV, END_SIGKILL,
+                                          END_ABORT_7, END_ABORT_0};
     struct scenario *scenario = &sim->scenario;
 
     scenario->world =
@@ -47,8 +47,12 @@ static void scenario_choose_culprit(struct sim *sim)
         sim,
         (int)COUNT_OF(endings) - (scenario->stage == STAGE_RUNNING ? 0 : 2))];
     scenario->is_tolerant = sim_random(sim, 4) == 0;
+    scenario->kills_slot =
+        scenario->ending == END_SIGKILL &&
+        sim->ranks[scenario->world][scenario->culprit].slot != 0 &&
+        sim_random(sim, 2);
     if (scenario->ending != END_EXIT_0 && scenario->slot != 0 &&
-        sim_random(sim, 4) == 0)
+        !scenario->kills_slot && sim_random(sim, 4) == 0)
         scenario->later_trouble =
             sim_random(sim, 2) ? TROUBLE_LOSS : TROUBLE_EVICTION;
 }
@@ -131,6 +135,9 @@ static struct outcome scenario_expect(const struct sim *sim)
 {
     const struct scenario *scenario = &sim->scenario;
 
+    if (sim->has_lost_killed_slot)
+        return outcome_of(STATUS_SLOT_LOST, "slot",
+                          sim->ranks[scenario->world][scenario->culprit].slot);
     if (scenario->trouble == TROUBLE_RANK)
         return scenario_expect_of_rank(scenario);
     if (scenario->trouble == TROUBLE_SIGTERM)
@@ -183,7 +190,7 @@ static char *scenario_check_sequel(const struct sim *sim, int status)
     const char *line = strstr(log, "; restart 2 of 2");
 
     if (sim->scenario.keep_going && sim->scenario.trouble == TROUBLE_RANK &&
-        !line)
+        !sim->has_lost_killed_slot && !line)
         expected = SEQUEL_NONE;
     for (int i = 0; i < sim->scenario.slot_count; i++) {
         if (!sim->slots[i].is_lost && sim->slots[i].sequel != expected)
@@ -197,10 +204,22 @@ static char *scenario_check_sequel(const struct sim *sim, int status)
     return NULL;
 }
 
+/* Return the messages from the one that must name the cause.  With
+ * --keep-going, ranks may have been named before their slot was lost. */
+static const char *scenario_find_cause(const struct sim *sim)
+{
+    static const char survived[] = "; the job continues";
+    const char *log = buf_text(&sim->log);
+
+    while (sim->has_lost_killed_slot && strstr(log, survived))
+        log = strchr(strstr(log, survived), '\n') + 1;
+    return log;
+}
+
 char *scenario_check(struct sim *sim)
 {
     struct outcome expected = scenario_expect(sim);
-    const char *log = buf_text(&sim->log);
+    const char *log = scenario_find_cause(sim);
     char *wrong = scenario_check_end(sim);
 
     if (sim->has_lost_files && expected.status == 0)

@@ -85,7 +85,8 @@ struct scenario {
     bool has_restart; /* one of --restarts is left */
     bool is_gang;
     enum trouble later_trouble; /* once a rank's failure has been diagnosed */
-    bool is_sync_broken;        /* slots overlook the ranks that are dying */
+    bool kills_slot;     /* the culprit's SIGKILL goes on to its launcher */
+    bool is_sync_broken; /* slots overlook the ranks that are dying */
 };
 
 struct sim;
@@ -115,6 +116,7 @@ struct sim_rank {
     bool is_reaped;
     bool has_unread_abort;
     bool is_killed_on_request;
+    bool is_killed_from_outside; /* by SIGKILL, and not by its launcher */
     enum ending ending;
 };
 
@@ -155,6 +157,7 @@ struct sim {
     bool has_exited;
     bool has_slot_trouble;     /* the leader has heard of a loss or a signal */
     bool has_ended_on_purpose; /* and of slot 0's signal, or of --timeout */
+    bool has_lost_killed_slot; /* and of the loss of a SIGKILLed rank's slot */
     struct buf log;            /* the leader's messages */
 };
 

@@ -190,7 +190,9 @@ static void leader_perform(struct sim *sim, const struct leader_action *action)
         leader_post_after(sim, sim_delay(sim), LEADER_ON_STAGED);
         break;
     case LEADER_DO_STAGE_OUT:
-        sim_after(sim, sim_delay(sim), (struct step){.run = staged_out_cb});
+        sim_after(
+            sim, sim->scenario.kills_slot ? sim_random(sim, 4) : sim_delay(sim),
+            (struct step){.run = staged_out_cb});
         break;
     case LEADER_DO_PLAN_MAIN_WORLD:
         leader_plan(sim, MAIN_WORLD);
@@ -259,6 +261,8 @@ void sim_leader_on_msg(struct sim *sim, const struct step *step)
     enum job_kind kind = step->msg.kind;
 
     sim->slots[step->slot].is_cleaned_up |= kind == JOB_CLEANED_UP;
+    if (kind == JOB_FAULT)
+        fault_note_sender(step->fault, step->slot);
     if (kind == JOB_GOT_SIGNAL)
         leader_on_signal(sim, step);
     leader_logic_receive(sim->leader, step->slot, &step->msg);
@@ -287,7 +291,12 @@ void sim_leader_on_loss(struct sim *sim, const struct step *step)
 {
     struct fault fault = {.kind = FAULT_SLOT_LOST};
     bool is_lost[SIM_SLOTS_MAX] = {false};
+    const struct sim_rank *culprit =
+        &sim->ranks[sim->scenario.world][sim->scenario.culprit];
 
+    sim->has_lost_killed_slot |= culprit->is_killed_from_outside &&
+                                 culprit->slot == step->slot &&
+                                 leader_is_undecided(sim);
     is_lost[step->slot] = true;
     sim->has_slot_trouble |= leader_is_undecided(sim);
     sim->has_struck |= !sim->slots[step->slot].is_cleaned_up;

@@ -108,7 +108,8 @@ static void reap_cb(struct sim *sim, const struct step *step)
     sim_rank_find_ending(sim, rank);
     rank->is_reaped = true;
     rank->client.has_exited = true;
-    if (rank->ending != END_SIGKILL || rank->is_killed_on_request)
+    if (rank->ending != END_SIGKILL || rank->is_killed_on_request ||
+        rank->is_killed_from_outside)
         rank_report(sim, rank);
     sim_slot_poll(sim, rank->slot);
 }
@@ -125,6 +126,7 @@ static void respond_cb(struct sim *sim, const struct step *step)
     enum ending cause = sim->scenario.ending;
     enum ending limit = sim->scenario.trouble != TROUBLE_RANK ? END_ABORT_7
                         : cause == END_ABORT_0                ? END_ABORT_7
+                        : cause == END_SIGKILL                ? END_SIGSEGV
                                                               : cause;
     enum ending ending = (enum ending)sim_random(sim, (int)limit);
 
@@ -172,6 +174,22 @@ static bool rank_is_to_fail(const struct sim *sim, const struct sim_rank *rank)
            rank->number == scenario->culprit && rank->stage == scenario->stage;
 }
 
+static void slot_killed_cb(struct sim *sim, const struct step *step)
+{
+    sim_slot_strike(sim, step->slot, TROUBLE_LOSS);
+}
+
+/* HTCondor may take any time to get from a rank to its launcher. */
+static void rank_fail(struct sim *sim, struct sim_rank *rank)
+{
+    sim->has_struck = true;
+    rank->is_killed_from_outside = sim->scenario.ending == END_SIGKILL;
+    rank_end(sim, rank, sim->scenario.ending);
+    if (sim->scenario.kills_slot)
+        sim_after(sim, sim_delay(sim) * (1 + sim_random(sim, 500)),
+                  (struct step){.run = slot_killed_cb, .slot = rank->slot});
+}
+
 /* Take RANK through its current stage. */
 static void advance_cb(struct sim *sim, const struct step *step)
 {
@@ -180,8 +198,7 @@ static void advance_cb(struct sim *sim, const struct step *step)
     if (rank->is_dying)
         return;
     if (rank_is_to_fail(sim, rank)) {
-        sim->has_struck = true;
-        rank_end(sim, rank, sim->scenario.ending);
+        rank_fail(sim, rank);
     } else if (rank->stage == STAGE_IN_INIT || rank->stage == STAGE_RUNNING) {
         rank->is_waiting = true;
         world_release(sim, rank->world);

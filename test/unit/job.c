@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "base/exit_status.h"
 #include "job/leader/job_result.h"
 #include "job/leader/signal_filter.h"
 #include "job/proto/fault.h"
@@ -97,6 +98,35 @@ static void a_later_failure_does_not_replace_the_first(void **state)
               exited_as("a", 4, &finalized), killed("b", SIGSEGV));
 }
 
+/* Return the status of a job that stops for EVENT in slot 1, and then loses
+ * LOST_SLOT. */
+static int status_after_loss(struct job_event event, int lost_slot)
+{
+    const struct fault loss = {.kind = FAULT_SLOT_LOST,
+                               .error.status = STATUS_SLOT_LOST};
+    const bool is_lost[] = {false, lost_slot == 1, lost_slot == 2};
+    struct job_history history = {0};
+
+    fault_note_sender(&event.fault, 1);
+    job_history_add(&history, &event);
+    job_history_add(&history, &stopped);
+    job_history_note_loss(&history, is_lost, &loss);
+    int status = job_result_decide(&history, ALL_WORLDS).error.status;
+    job_history_release(&history);
+    return status;
+}
+
+static void a_late_loss_replaces_only_a_sigkill_in_its_own_slot(void **state)
+{
+    assert_int_equal(status_after_loss(killed("a", SIGKILL), 1), 75);
+    assert_int_equal(status_after_loss(exited("a", 137), 1), 75);
+    assert_int_equal(status_after_loss(exited_as("a", 137, &finalized), 1), 75);
+    assert_int_equal(status_after_loss(killed("a", SIGKILL), 2), 137);
+    assert_int_equal(status_after_loss(killed("a", SIGSEGV), 1), 139);
+    assert_int_equal(status_after_loss(exited("a", 3), 1), 3);
+    assert_int_equal(status_after_loss(aborted("a", 137, "MPI_Abort"), 1), 137);
+}
+
 static void an_exit_with_status_0_fails_only_if_others_need_it(void **state)
 {
     check_job(0, "", exited("a", 0), exited("b", 0), ended);
@@ -165,6 +195,7 @@ static void a_signal_sent_to_many_slots_is_forwarded_once(void **state)
 
 UNIT_MAIN(TEST(the_root_cause_is_reported_over_secondary_faults),
           TEST(a_later_failure_does_not_replace_the_first),
+          TEST(a_late_loss_replaces_only_a_sigkill_in_its_own_slot),
           TEST(an_exit_with_status_0_fails_only_if_others_need_it),
           TEST(each_world_has_its_own_status),
           TEST(the_history_does_not_grow_with_the_ranks),

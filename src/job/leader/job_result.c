@@ -194,6 +194,19 @@ static const struct fault *view_failure_at(struct view view, size_t index)
     return fault;
 }
 
+void job_history_note_loss(struct job_history *history, const bool *is_lost,
+                           const struct fault *loss)
+{
+    const struct view view = {history->events, history->count, ALL_WORLDS};
+
+    for (size_t i = 0; i < view.end; i++) {
+        const struct fault *fault = view_failure_at(view, i);
+
+        if (fault && fault->killed_slot != 0 && is_lost[fault->killed_slot])
+            history->events[i].fault = *loss;
+    }
+}
+
 /* Return the end of the round that the failure at FIRST begins.  After a
  * terminating signal ranks end at their own pace, so their order counts. */
 static size_t view_round_end(struct view view, size_t first)

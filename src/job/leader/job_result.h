@@ -49,6 +49,12 @@ void job_history_add(struct job_history *history,
 /* Remove the events of WORLD, which has ended and has not caused the result. */
 void job_history_forget_world(struct job_history *history, int world);
 
+/* Put LOSS in the place of the failures that a SIGKILL has caused in the slots
+ * that IS_LOST marks.  Without control groups, HTCondor kills a slot's newest
+ * process first, so a launcher may live to report its ranks' deaths. */
+void job_history_note_loss(struct job_history *history, const bool *is_lost,
+                           const struct fault *loss);
+
 /* If the last event shows that a rank which exited 0 was needed, return that
  * rank's fault, and otherwise NULL.  The result points into HISTORY. */
 const struct fault *job_history_blames(const struct job_history *history);

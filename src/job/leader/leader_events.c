@@ -148,6 +148,7 @@ static int leader_on_fault(struct leader *leader, const struct message *message)
 
     if (protocol_unpack_fault(message, &fault) < 0)
         return -1;
+    fault_note_sender(&fault, message->from);
     struct step *step = leader_step_of(leader, fault.world);
     if (step)
         step_post_fault(step, LEADER_ON_FAULT, &fault);

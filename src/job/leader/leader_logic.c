@@ -175,17 +175,19 @@ static int on_late_termination(void *owner, const void *data)
     return LEADER_ON_NOTHING;
 }
 
-static void logic_note_loss(struct leader_logic *logic, const bool *is_lost)
+static void logic_note_loss(struct leader_logic *logic,
+                            const struct leader_event *event)
 {
     for (int slot = 0; slot < logic->config.slot_count; slot++)
-        logic->is_lost[slot] |= is_lost[slot];
+        logic->is_lost[slot] |= event->is_lost[slot];
+    job_history_note_loss(&logic->history, event->is_lost, event->fault);
 }
 
 static int on_slot_lost(void *owner, const void *data)
 {
     const struct leader_event *event = data;
 
-    logic_note_loss(owner, event->is_lost);
+    logic_note_loss(owner, event);
     return leader_logic_fail(owner, event->fault);
 }
 
@@ -195,7 +197,7 @@ static int on_slot_lost_in_stop(void *owner, const void *data)
     struct leader_logic *logic = owner;
     const struct leader_event *event = data;
 
-    logic_note_loss(logic, event->is_lost);
+    logic_note_loss(logic, event);
     for (int slot = 0; slot < logic->config.slot_count; slot++) {
         if (!event->is_lost[slot] || !logic->pending->is_awaited[slot])
             continue;
@@ -206,10 +208,11 @@ static int on_slot_lost_in_stop(void *owner, const void *data)
     return LEADER_ON_NOTHING;
 }
 
-/* The result stands, but a restart may need the slot. */
+/* The loss is no failure by now, but it may explain a SIGKILL, and a restart
+ * may need the slot. */
 static int on_late_slot_lost(void *owner, const void *data)
 {
-    logic_note_loss(owner, ((const struct leader_event *)data)->is_lost);
+    logic_note_loss(owner, data);
     return LEADER_ON_NOTHING;
 }
 
@@ -257,14 +260,14 @@ static int enter_stop(void *owner, const void *data)
 }
 
 /* Any other result may yet give way to files that are missing, and so may a
- * restart. */
+ * restart.  A SIGKILL may yet give way to the loss of its slot. */
 static int on_announce_timer(void *owner, const void *data)
 {
     struct leader_logic *logic = owner;
     const struct fault result = leader_logic_result(logic);
 
     if (job_history_is_failure(&logic->history, &result) &&
-        leader_logic_sequel(logic) == SEQUEL_NONE)
+        result.killed_slot == 0 && leader_logic_sequel(logic) == SEQUEL_NONE)
         leader_logic_announce(logic);
     return LEADER_ON_NOTHING;
 }

@@ -158,6 +158,11 @@ void leader_logic_post(struct leader_logic *logic,
 void leader_logic_receive(struct leader_logic *logic, int slot,
                           const struct job_msg *msg);
 
+/* Tell the job's machine that a step has ended with RESULT.  If the script then
+ * fails, a SIGKILL that ended its last step counts as the reason. */
+void leader_logic_note_step_result(struct leader_logic *logic,
+                                   const struct fault *result);
+
 /* Take the oldest action that has yet to be performed.  Return false if there
  * is none.  Performing an action may post another event. */
 bool leader_logic_next_action(struct leader_logic *logic,

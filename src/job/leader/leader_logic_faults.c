@@ -11,7 +11,8 @@ enum { NAMED_RANKS_MAX = 10, PROBE_SECONDS_MAX = 30 };
 
 /* How long to wait for another cause, if the only failures so far are of the
  * kinds that a dead peer causes.  That peer may have closed its connections
- * some time before it exits. */
+ * some time before it exits.  Likewise after a SIGKILL, which may be about to
+ * reach the rank's launcher too. */
 static const double settle_seconds = 0.25;
 
 /* From a survived failure to the first test of whether the others are stuck. */
@@ -47,7 +48,15 @@ void leader_logic_record(struct leader_logic *logic, const struct fault *fault)
         event.fault.kind = FAULT_CHECKPOINT;
         event.fault.error = (struct error){.status = fault->error.status};
     }
+    if (fault_is_of_rank(fault) && logic->step_killed_slot != 0)
+        event.fault.killed_slot = logic->step_killed_slot;
     job_history_add(&logic->history, &event);
+}
+
+void leader_logic_note_step_result(struct leader_logic *logic,
+                                   const struct fault *result)
+{
+    logic->step_killed_slot = result->killed_slot;
 }
 
 int leader_logic_fail(struct leader_logic *logic, const struct fault *fault)
@@ -313,13 +322,20 @@ static int logic_continue(struct leader_logic *logic,
     return LEADER_ON_RESUMED;
 }
 
+static bool logic_suspects_other_cause(const struct leader_logic *logic,
+                                       const struct fault *result)
+{
+    return result->kind == FAULT_PEER_ERROR || result->kind == FAULT_SIGABRT ||
+           (fault_is_kill(result) && logic->config.slot_count > 1);
+}
+
 int on_synced(void *owner, const void *data)
 {
     struct leader_logic *logic = owner;
     const struct fault result = leader_logic_result(logic);
 
     if (!logic->has_settled && logic->named_count == 0 &&
-        (result.kind == FAULT_PEER_ERROR || result.kind == FAULT_SIGABRT)) {
+        logic_suspects_other_cause(logic, &result)) {
         logic->has_settled = true;
         leader_logic_start_timer(logic, LEADER_TIMER_SETTLE, settle_seconds);
         return LEADER_ON_NOTHING;

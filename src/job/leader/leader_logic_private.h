@@ -58,6 +58,7 @@ struct leader_logic {
     struct fault trigger;          /* the first fault that ends the job */
     struct fault announced;        /* the final result */
     enum sequel announced_sequel;
+    int step_killed_slot; /* the killed_slot of the last step's result */
 };
 
 /* leader_logic.c */

@@ -234,10 +234,10 @@ static void perform_cb(const struct leader_action *action, void *arg)
 static void end_cb(void *arg)
 {
     const struct script_step *script_step = arg;
+    const struct fault result = leader_logic_result(script_step->step->logic);
 
-    script_step->config.ended(
-        leader_logic_result(script_step->step->logic).error.status,
-        script_step->config.arg);
+    leader_logic_note_step_result(script_step->leader->job->logic, &result);
+    script_step->config.ended(result.error.status, script_step->config.arg);
 }
 
 void script_step_signal(struct script_step *script_step, int signo,

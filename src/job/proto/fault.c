@@ -27,6 +27,18 @@ bool fault_is_of_rank(const struct fault *fault)
            fault->kind != FAULT_INCOMPLETE;
 }
 
+bool fault_is_kill(const struct fault *fault)
+{
+    return (fault->kind == FAULT_CRASH ||
+            fault->kind == FAULT_AFTER_FINALIZE) &&
+           fault->error.status == STATUS_SIGNALLED + SIGKILL;
+}
+
+void fault_note_sender(struct fault *fault, int slot)
+{
+    fault->killed_slot = fault_is_kill(fault) ? slot : 0;
+}
+
 static enum fault_kind signal_to_kind(int signo)
 {
     if (signo == SIGABRT)

@@ -47,10 +47,20 @@ struct fault {
     enum client_state state;
     int finalize_count;
     bool is_killed_on_request; /* through PMIx_Job_control, or with its world */
+    /* The slot in which a SIGKILL led to this fault, or 0.  It is not sent: the
+     * leader sets it, and has no use for its own slot here. */
+    int killed_slot;
 };
 
 /* Return whether FAULT is that of a rank, and not of a launcher. */
 bool fault_is_of_rank(const struct fault *fault);
+
+/* Return whether SIGKILL ended the rank, or the program in the rank's script.
+ */
+bool fault_is_kill(const struct fault *fault);
+
+/* Note that the launcher of SLOT has reported FAULT. */
+void fault_note_sender(struct fault *fault, int slot);
 
 /* Classify a rank's exit or abort.  WHO is as in "rank 5 (slot 2 on n3)".  The
  * caller sets the result's world and rank. */
