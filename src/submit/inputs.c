@@ -11,8 +11,9 @@
 #include "submit/tree_survey.h"
 
 /* A larger directory is taken to be shared storage, if it is outside the
- * current one, and to be unneeded, if only a script names it. */
-enum { DIRECTORY_BYTES_MAX = 1 << 30 };
+ * current one.  A larger file or directory is taken to be unneeded, if only a
+ * script names it. */
+enum { INPUT_BYTES_MAX = 1 << 30 };
 
 /* A source is a normalized path.  It is relative if it is in the current
  * directory, which itself is "", and absolute otherwise. */
@@ -253,7 +254,7 @@ static void inputs_offer_outside(struct inputs *inputs, const char *source)
     if (file_is_regular(source) ||
         (path_is_sendable(source) && path_depth(source) > 1 &&
          !path_is_inside(inputs->home, source) &&
-         tree_survey(source, DIRECTORY_BYTES_MAX).bytes <= DIRECTORY_BYTES_MAX))
+         tree_survey(source, INPUT_BYTES_MAX).bytes <= INPUT_BYTES_MAX))
         inputs_add_source(inputs, source);
     else if (path_depth(source) > 1 && path_is_sendable(parent))
         inputs_note(inputs,
@@ -287,10 +288,10 @@ static const char *source_find_objection(const char *source)
 
     if (name[0] == '.' || strstr(name, "/."))
         return "hidden";
-    const struct tree_survey survey = tree_survey(source, DIRECTORY_BYTES_MAX);
+    const struct tree_survey survey = tree_survey(source, INPUT_BYTES_MAX);
     if (survey.error.status)
         return "not all readable";
-    if (survey.bytes > DIRECTORY_BYTES_MAX && !file_is_regular(source))
+    if (survey.bytes > INPUT_BYTES_MAX)
         return "large";
     return NULL;
 }

@@ -121,6 +121,12 @@ static bool program_is_in_environment(const char *path)
     return is_found;
 }
 
+/* pyenv, asdf and the like put scripts in PATH that run the version manager. */
+static bool program_is_shim(const char *path)
+{
+    return fnmatch("*/shims/+([!/])", path, FNM_EXTMATCH) == 0;
+}
+
 /* Return the job's name for the program TYPED, which is at PATH here.  The
  * caller frees the result. */
 static char *composer_name_program(const struct composer *composer,
@@ -128,7 +134,8 @@ static char *composer_name_program(const struct composer *composer,
 {
     bool transfers = composer->command->transfers_files;
     bool is_installed = transfers && program_is_in_environment(path);
-    char *name = transfers && !is_installed
+    bool is_shim = transfers && program_is_shim(path);
+    char *name = transfers && !is_installed && !is_shim
                      ? inputs_offer(composer->inputs, path)
                      : NULL;
 
@@ -136,6 +143,13 @@ static char *composer_name_program(const struct composer *composer,
         strv_printf(&composer->command->notices,
                     "%s is part of a Python or conda environment and is not "
                     "sent, so the execute hosts must have it at that path",
+                    path);
+    else if (is_shim && !composer->has_image)
+        strv_printf(&composer->command->notices,
+                    "%s is the shim of a version manager such as pyenv and is "
+                    "not sent, so the "
+                    "execute hosts must have it at that path; otherwise give "
+                    "the full path of a program that they have",
                     path);
     if (name) {
         char *relative = xasprintf("./%s", name);

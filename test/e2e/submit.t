@@ -106,6 +106,11 @@ cat named'
     PATH=$top/venv/bin:$PATH compose python
     expect_line "arguments = \"--per-slot 1 --gang $top/venv/bin/python\""
     expect_message 'part of a Python or conda environment'
+    make_program "$top/.pyenv/shims/python"
+    PATH=$top/.pyenv/shims:$PATH compose python
+    expect_line "arguments = \"--per-slot 1 --gang $top/.pyenv/shims/python\""
+    expect_inputs
+    expect_message 'shim of a version manager'
     compose --submit-line 'should_transfer_files = NO' ./app ../far/mesh
     expect_lines 0 '^transfer_' out
     expect_lines 1 ' \.\./far/mesh"$' out
@@ -141,6 +146,12 @@ test_the_files_that_scripts_name_or_import_are_inputs() {
     compose sh -c 'cat mesh large/$1'
     expect_inputs mesh
     expect_message 'a script names large, which is not sent because it is large'
+    compose sh -c 'cat mesh large/f'
+    expect_inputs mesh
+    expect_message 'a script names large/f, which is not sent because it is large; .* add --transfer'
+    compose sh -c 'cat large/f' large/f
+    expect_inputs large/f
+    expect_no_message err
     compose sh -c 'cat mesh broken/$1'
     expect_message 'a script names broken, which is not sent because it is not all readable'
     compose sh -c 'cat ./*.dat'
