@@ -15,6 +15,9 @@
 
 enum { CLASSAD_SIZE_MAX = 16 << 20 };
 
+/* The value of a job ad's JobUniverse. */
+enum { UNIVERSE_PARALLEL = 11 };
+
 struct classad;
 
 /* Parse an ad from TEXT, which is copied, or from the file at PATH.  The caller

@@ -18,7 +18,7 @@ static const char attributes[] =
     "ExitSignal,NumShadowStarts,GlobalJobId,PclPhase,PclFailure,"
     "TotalSubmitProcs,Iwd,Args,Arguments,PclGangFiles,WantParallelScheduling";
 
-/* HTCondor's values of JobStatus and JobUniverse. */
+/* HTCondor's values of JobStatus. */
 enum {
     CONDOR_IDLE = 1,
     CONDOR_RUNNING,
@@ -28,7 +28,6 @@ enum {
     CONDOR_TRANSFERRING_OUTPUT,
     CONDOR_SUSPENDED,
 };
-enum { UNIVERSE_PARALLEL = 11 };
 
 enum { SPOOL_FANOUT = 10000, COMMAND_SECONDS = 5 };
 

@@ -12,8 +12,6 @@
 #include "base/text.h"
 #include "batch/condor_chirp.h"
 
-enum { UNIVERSE_PARALLEL = 11 };
-
 static const struct {
     const char *attribute; /* in the shadow's job ad, which is node 0's */
     const char *original;  /* in this slot's ad, as the starter renames it */

@@ -1,5 +1,6 @@
-/* Has HTCondor return every new or changed file of slot 0, at any depth, in a
- * job whose only listed output is TRANSFER_OUTBOX.  Private to src/sync. */
+/* The outbox, TRANSFER_OUTBOX, is a directory that a job lists as its only
+ * output.  HTCondor returns all that is in it, and so every new or changed file
+ * of slot 0, at any depth.  This header is private to src/sync. */
 #ifndef PCL_SYNC_OUTBOX_H
 #define PCL_SYNC_OUTBOX_H
 
