@@ -172,7 +172,7 @@ static void rank_start(pmix_rank_t rank, char **argv)
 
 int main(int argc, char **argv)
 {
-    char directory[] = "/tmp/pmix_floor.XXXXXX";
+    char directory[] = "/dev/shm/pmix_floor.XXXXXX";
     char name[16];
     char *rest = NULL;
     int failures = 0;
@@ -187,6 +187,8 @@ int main(int argc, char **argv)
     snprintf(name, sizeof(name), "n%u", node + 1);
     setenv("PMIX_MCA_gds", "hash", 0);
     setenv("PMIX_MCA_psec", "native", 0);
+    setenv("OMPI_MCA_btl_sm_backing_directory", directory, 1);
+    setenv("OMPI_MCA_btl_vader_backing_directory", directory, 1);
 
     alloc_tune();
     shared_map(argv[1]);
