@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/job_limits.h"
 #include "base/text.h"
+#include "base/timer.h"
 #include "env/srun_env.h"
 #include "env/torch.h"
 #include "host/topology.h"
@@ -35,6 +36,8 @@ struct local_world {
     struct exit_monitor *exit_monitor;
     bool is_connected;
     bool has_shm_claim; /* made when the first rank connects */
+    long claim_count;   /* the fences at which files were claimed */
+    double claim_time;  /* of the last such fence */
 };
 
 static void changed_cb(int rank, void *arg)
@@ -78,10 +81,21 @@ static void connected_cb(void *arg)
 }
 
 /* MPI_Init creates most of its files before its last fence, so these are
- * claimed even for a rank that dies before the watchdog's next scan. */
+ * claimed even for a rank that dies before the watchdog's next scan.  A scan
+ * would slow down a program that fences in a loop, so later fences share one.
+ */
 static void gathered_cb(void *arg)
 {
-    local_world_claim_files(arg);
+    enum { START_UP_FENCES_MAX = 16 };
+    static const double pause_seconds = 0.1;
+    struct local_world *local = arg;
+
+    if (local->claim_count >= START_UP_FENCES_MAX &&
+        timer_now() < local->claim_time + pause_seconds)
+        return;
+    local_world_claim_files(local);
+    local->claim_count++;
+    local->claim_time = timer_now();
 }
 
 static int local_world_write_hosts(struct local_world *local,
