@@ -32,14 +32,20 @@ const char *buf_text(const struct buf *buf)
     return buf->data ? buf->data : "";
 }
 
-char *buf_extend(struct buf *buf, size_t length)
+void buf_reserve(struct buf *buf, size_t length)
 {
     size_t needed = buf->length + length + 1;
 
     if (!buf->data || needed > buf->capacity) {
         buf->capacity = needed > 2 * buf->capacity ? needed : 2 * buf->capacity;
         buf->data = xrealloc(buf->data, buf->capacity, 1);
+        buf->data[buf->length] = '\0';
     }
+}
+
+char *buf_extend(struct buf *buf, size_t length)
+{
+    buf_reserve(buf, length);
     buf->length += length;
     buf->data[buf->length] = '\0';
     return buf->data + buf->length - length;

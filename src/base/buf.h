@@ -35,6 +35,9 @@ void buf_append(struct buf *buf, const void *data, size_t length);
 /* Append LENGTH bytes for the caller to fill in, and return their address. */
 char *buf_extend(struct buf *buf, size_t length);
 
+/* Make room for LENGTH more bytes, so that appending them copies nothing. */
+void buf_reserve(struct buf *buf, size_t length);
+
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Drop the first LENGTH bytes. */

@@ -2,12 +2,16 @@
 
 #include <arpa/inet.h>
 #include <assert.h>
-#include <event2/buffer.h>
+#include <string.h>
 
 #include "base/job_limits.h"
 
 /* The frames of LANE_FILES have FLAG_BULK too. */
-enum { FLAG_BULK = 1, FLAG_MORE = 2, FLAG_FILES = 4 };
+enum { FLAG_BULK = 1, FLAG_FILES = 2 };
+
+/* A header alone makes the receiver allocate at most this much.  A larger body
+ * has its own mapping, which grows without being copied. */
+enum { RESERVE_MAX = 2 << 20 };
 
 struct header {
     uint8_t version;
@@ -21,50 +25,54 @@ struct header {
 
 static_assert(sizeof(struct header) == FRAME_HEADER_SIZE, "no padding");
 
-size_t frame_encode(const struct message *message, int to, size_t offset,
-                    struct evbuffer *out)
+static size_t frame_length(size_t left)
+{
+    return left < FRAME_BODY_MAX ? left : FRAME_BODY_MAX;
+}
+
+struct frame frame_encode(const struct message *message, int to, size_t offset)
 {
     size_t left = message->body.length - offset;
-    size_t length = left < FRAME_BODY_MAX ? left : FRAME_BODY_MAX;
+    struct frame frame = {.body = buf_text(&message->body) + offset,
+                          .length = frame_length(left)};
     const struct header header = {
         .version = MESH_VERSION,
         .flags = (uint8_t)((message->lane != LANE_URGENT ? FLAG_BULK : 0) |
-                           (message->lane == LANE_FILES ? FLAG_FILES : 0) |
-                           (length < left ? FLAG_MORE : 0)),
+                           (message->lane == LANE_FILES ? FLAG_FILES : 0)),
         .channel = (uint8_t)message->channel,
         .kind = (uint8_t)message->kind,
         .from = htonl((uint32_t)message->from),
         .to = htonl((uint32_t)to),
-        .length = htonl((uint32_t)length),
+        .length = htonl((uint32_t)left),
     };
 
-    assert(message->lane != LANE_URGENT || length == left);
-    if (evbuffer_expand(out, sizeof(header) + length) < 0)
-        xcheck(NULL);
-    evbuffer_add(out, &header, sizeof(header));
-    evbuffer_add(out, buf_text(&message->body) + offset, length);
-    return offset + length;
+    assert(message->lane != LANE_URGENT || frame.length == left);
+    memcpy(frame.header, &header, sizeof(header));
+    return frame;
 }
 
 static bool header_is_valid(const struct header *header)
 {
     int to = (int)ntohl(header->to);
+    size_t length_max = header->flags ? MESSAGE_SIZE_MAX : FRAME_BODY_MAX;
 
-    return header->flags <= (FLAG_BULK | FLAG_MORE | FLAG_FILES) &&
+    return header->flags <= (FLAG_BULK | FLAG_FILES) &&
            (header->flags == 0 || header->flags & FLAG_BULK) &&
            header->channel < CHANNEL_COUNT && ntohl(header->from) < SLOTS_MAX &&
            to >= MESSAGE_TO_HOSTS && to < SLOTS_MAX &&
-           ntohl(header->length) <= FRAME_BODY_MAX;
+           ntohl(header->length) <= length_max;
 }
 
 static bool header_continues(const struct header *header,
-                             const struct message *partial)
+                             const struct frame_decoder *decoder)
 {
+    const struct message *partial = decoder->partial;
+
     return header->channel == partial->channel &&
            header->kind == partial->kind &&
            (int)ntohl(header->from) == partial->from &&
            (int)ntohl(header->to) == partial->to &&
-           partial->body.length + ntohl(header->length) <= MESSAGE_SIZE_MAX;
+           ntohl(header->length) == decoder->partial_left;
 }
 
 static struct message *header_to_message(const struct header *header)
@@ -80,49 +88,93 @@ static struct message *header_to_message(const struct header *header)
     return message;
 }
 
-static enum frame_result header_peek(struct evbuffer *in,
-                                     const struct message *partial,
-                                     struct header *header, struct error *error)
+void frame_decoder_release(struct frame_decoder *decoder)
 {
-    ev_ssize_t got = evbuffer_copyout(in, header, sizeof(*header));
+    message_unref(decoder->current);
+    message_unref(decoder->partial);
+    *decoder = (struct frame_decoder){0};
+}
 
-    if (got > 0 && header->version != MESH_VERSION) {
+char *frame_decoder_room(struct frame_decoder *decoder, size_t *size)
+{
+    if (!decoder->current) {
+        *size = FRAME_HEADER_SIZE - decoder->header_length;
+        return decoder->header + decoder->header_length;
+    }
+    const struct buf *body = &decoder->current->body;
+
+    *size = decoder->body_left;
+    return body->data + body->length - decoder->body_left;
+}
+
+/* Start on the body of the frame whose header is complete.  Return -1 if the
+ * header is malformed. */
+static int frame_decoder_begin_body(struct frame_decoder *decoder)
+{
+    struct header header;
+
+    memcpy(&header, decoder->header, sizeof(header));
+    bool is_bulk = header.flags & FLAG_BULK;
+    bool continues = is_bulk && decoder->partial;
+    size_t left = ntohl(header.length);
+
+    if (!header_is_valid(&header) ||
+        (continues && !header_continues(&header, decoder)))
+        return -1;
+    decoder->header_length = 0;
+    decoder->body_left = frame_length(left);
+    decoder->current =
+        continues ? decoder->partial : header_to_message(&header);
+    if (is_bulk) {
+        decoder->partial = NULL;
+        decoder->partial_left = left - decoder->body_left;
+    }
+    if (!continues)
+        buf_reserve(&decoder->current->body,
+                    left < RESERVE_MAX ? left : RESERVE_MAX);
+    buf_extend(&decoder->current->body, decoder->body_left);
+    return 0;
+}
+
+static enum frame_result
+frame_decoder_check_header(struct frame_decoder *decoder, struct error *error)
+{
+    uint8_t version = (uint8_t)decoder->header[0];
+
+    if (version != MESH_VERSION) {
         error_set(error,
                   "the launchers of this job use protocol versions %d and %d; "
                   "use the same release of " PACKAGE_NAME " in every slot",
-                  MESH_VERSION, header->version);
+                  MESH_VERSION, version);
         return FRAME_OTHER_VERSION;
     }
-    if (got < FRAME_HEADER_SIZE)
-        return FRAME_INCOMPLETE;
-    if (!header_is_valid(header) || (partial && (header->flags & FLAG_BULK) &&
-                                     !header_continues(header, partial))) {
+    if (decoder->header_length == FRAME_HEADER_SIZE &&
+        frame_decoder_begin_body(decoder) < 0) {
         error_set(error, "it sent a malformed or oversized message");
         return FRAME_MALFORMED;
     }
-    if (evbuffer_get_length(in) < sizeof(*header) + ntohl(header->length))
-        return FRAME_INCOMPLETE;
-    return FRAME_TAKEN;
+    return FRAME_INCOMPLETE;
 }
 
-enum frame_result frame_decode(struct evbuffer *in, struct message **partial,
-                               struct message **whole, struct error *error)
+enum frame_result frame_decoder_advance(struct frame_decoder *decoder,
+                                        size_t count, struct message **whole,
+                                        struct error *error)
 {
-    struct header header = {0};
-    enum frame_result result = header_peek(in, *partial, &header, error);
+    enum frame_result result = FRAME_INCOMPLETE;
 
     *whole = NULL;
-    if (result != FRAME_TAKEN)
+    if (decoder->current) {
+        decoder->body_left -= count;
+    } else {
+        decoder->header_length += count;
+        result = frame_decoder_check_header(decoder, error);
+    }
+    if (!decoder->current || decoder->body_left > 0)
         return result;
-    bool is_bulk = header.flags & FLAG_BULK;
-    struct message *message =
-        is_bulk && *partial ? *partial : header_to_message(&header);
-    evbuffer_drain(in, sizeof(header));
-    evbuffer_remove(in, buf_extend(&message->body, ntohl(header.length)),
-                    ntohl(header.length));
-    if (is_bulk)
-        *partial = header.flags & FLAG_MORE ? message : NULL;
-    if (!(header.flags & FLAG_MORE))
-        *whole = message;
+    if (decoder->current->lane != LANE_URGENT && decoder->partial_left > 0)
+        decoder->partial = decoder->current;
+    else
+        *whole = decoder->current;
+    decoder->current = NULL;
     return FRAME_TAKEN;
 }

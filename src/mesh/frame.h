@@ -3,6 +3,9 @@
  *
  *     version:8 flags:8 channel:8 kind:8 from:32 to:32 length:32
  *
+ * The length counts the message's bytes from this frame on, so that a receiver
+ * can allocate the body once.  A frame holds at most FRAME_BODY_MAX of them.
+ *
  * The version must stay first, so that any two launchers can detect a mismatch.
  * Urgent frames may come between the frames of a bulk message; two bulk
  * messages never interleave. */
@@ -20,24 +23,43 @@ enum {
 };
 
 enum frame_result {
-    FRAME_INCOMPLETE, /* no input was consumed */
+    FRAME_INCOMPLETE,
     FRAME_TAKEN,
     FRAME_MALFORMED,
     FRAME_OTHER_VERSION,
 };
 
-struct evbuffer;
+struct frame {
+    char header[FRAME_HEADER_SIZE];
+    const char *body; /* points into the message */
+    size_t length;    /* of the body */
+};
 
-/* Append to OUT the frame of MESSAGE that starts at OFFSET in its body.  Return
- * the next offset, which is the body's length after the last frame. */
-size_t frame_encode(const struct message *message, int to, size_t offset,
-                    struct evbuffer *out);
+/* Return the frame of MESSAGE that starts at OFFSET in its body. */
+struct frame frame_encode(const struct message *message, int to, size_t offset);
 
-/* Consume one frame from IN.  *PARTIAL, initially NULL, holds an unfinished
- * bulk message between calls.  *WHOLE is set to the message that the frame
- * completed, or NULL.  The caller holds a reference to each.  FRAME_MALFORMED
- * and FRAME_OTHER_VERSION set ERROR. */
-enum frame_result frame_decode(struct evbuffer *in, struct message **partial,
-                               struct message **whole, struct error *error);
+/* Assembles messages from a stream, which its user reads straight into the
+ * messages' bodies.  A zeroed decoder is at the start of a stream. */
+struct frame_decoder {
+    char header[FRAME_HEADER_SIZE];
+    size_t header_length;    /* received so far */
+    size_t body_left;        /* of the frame whose header is complete */
+    struct message *current; /* that frame's message */
+    struct message *partial; /* an unfinished bulk message, between frames */
+    size_t partial_left;     /* what its further frames must hold */
+};
+
+void frame_decoder_release(struct frame_decoder *decoder);
+
+/* Return where the stream's next bytes belong, and set *SIZE to how many do. */
+char *frame_decoder_room(struct frame_decoder *decoder, size_t *size);
+
+/* Accept the COUNT bytes that were put there.  Return FRAME_TAKEN if they end a
+ * frame.  *WHOLE is set to the message that they complete, for which the caller
+ * holds a reference, or to NULL.  FRAME_MALFORMED and FRAME_OTHER_VERSION set
+ * ERROR, and end the stream. */
+enum frame_result frame_decoder_advance(struct frame_decoder *decoder,
+                                        size_t count, struct message **whole,
+                                        struct error *error);
 
 #endif

@@ -1,7 +1,6 @@
 #include "mesh/link.h"
 
 #include <errno.h>
-#include <event2/buffer.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -34,14 +33,12 @@ STAILQ_HEAD(message_queue, queued_message);
 
 struct link {
     struct tls_stream *stream;
-    struct evbuffer *in;
-    struct evbuffer *out; /* scratch space for encoding frames */
     const struct link_ops *ops;
     void *arg;
     int server_slot; /* the slot that we connected to; -1 if we accepted */
     struct message_queue bulk;
     struct message_queue files;
-    struct message *partial;
+    struct frame_decoder decoder;
     struct traffic *traffic; /* or NULL */
     struct timer *tick;
     double timeout;
@@ -78,29 +75,41 @@ static struct message_queue *link_next_queue(struct link *link)
     return chunk ? &link->files : NULL;
 }
 
+/* Encrypt the frame of MESSAGE at OFFSET, and return the next one's offset. */
+static size_t link_write_frame(const struct link *link,
+                               const struct message *message, int to,
+                               size_t offset)
+{
+    const struct frame frame = frame_encode(message, to, offset);
+
+    tls_stream_write(link->stream, frame.header, sizeof(frame.header),
+                     frame.body, frame.length);
+    return offset + frame.length;
+}
+
 static void link_flush_bulk(struct link *link)
 {
     struct message_queue *queue = NULL;
 
     while (link_next_queue(link) && tls_stream_backlog(link->stream) == 0) {
         while ((queue = link_next_queue(link)) &&
-               evbuffer_get_length(link->out) < BULK_AHEAD_MAX) {
+               tls_stream_backlog(link->stream) < BULK_AHEAD_MAX) {
             struct queued_message *queued = STAILQ_FIRST(queue);
 
-            queued->offset = frame_encode(queued->message, queued->to,
-                                          queued->offset, link->out);
+            queued->offset = link_write_frame(link, queued->message, queued->to,
+                                              queued->offset);
             if (queued->offset == queued->message->body.length)
                 queue_pop(queue);
         }
-        tls_stream_write(link->stream, link->out);
+        tls_stream_flush(link->stream);
     }
 }
 
 static void link_send_urgent(const struct link *link,
                              const struct message *message, int to)
 {
-    frame_encode(message, to, 0, link->out);
-    tls_stream_write(link->stream, link->out);
+    link_write_frame(link, message, to, 0);
+    tls_stream_flush(link->stream);
 }
 
 static void flow_add(struct flow *flow, const struct message *message)
@@ -207,23 +216,39 @@ static void link_end_with_errno(struct link *link, int errnum)
         link_end(link, LINK_BROKEN, "the TLS handshake failed");
 }
 
+/* Read into the frame that is being received.  Return as tls_stream_read()
+ * does. */
+static ssize_t link_read(struct link *link)
+{
+    size_t size = 0;
+    char *room = frame_decoder_room(&link->decoder, &size);
+
+    return tls_stream_read(link->stream, room, size);
+}
+
 static void readable_cb(void *arg)
 {
     struct link *link = arg;
-    int errnum = tls_stream_read(link->stream, link->in);
-    enum frame_result result = FRAME_TAKEN;
+    ssize_t got = link_read(link);
+    int errnum = errno;
+    enum frame_result result = FRAME_INCOMPLETE;
     struct error why;
 
     if (!link_authenticate(link))
         return;
     link->is_reading = true;
-    while (link->is_authenticated && result == FRAME_TAKEN &&
-           !link->destroy_pending) {
+    while (link->is_authenticated && got > 0) {
         struct message *message = NULL;
 
-        result = frame_decode(link->in, &link->partial, &message, &why);
+        result =
+            frame_decoder_advance(&link->decoder, (size_t)got, &message, &why);
         if (result == FRAME_TAKEN)
             link_on_frame(link, message);
+        if (link->destroy_pending || result == FRAME_MALFORMED ||
+            result == FRAME_OTHER_VERSION)
+            break;
+        got = link_read(link);
+        errnum = errno;
     }
     link->is_reading = false;
 
@@ -233,7 +258,7 @@ static void readable_cb(void *arg)
         link_end(link, LINK_OTHER_VERSION, why.text);
     else if (result == FRAME_MALFORMED)
         link_end(link, LINK_BROKEN, why.text);
-    else if (errnum)
+    else if (got < 0)
         link_end_with_errno(link, errnum);
 }
 
@@ -255,8 +280,6 @@ static struct link *link_create(struct event_base *loop, struct tls *tls,
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){BULK_AHEAD_MAX},
                sizeof(int));
-    link->in = xcheck(evbuffer_new());
-    link->out = xcheck(evbuffer_new());
     link->stream = tls_stream_create(
         loop, fd,
         is_client ? tls_client(tls, &link->server_slot) : tls_server(tls), &ops,
@@ -309,11 +332,9 @@ void link_destroy(struct link *link)
     }
     while (link_next_queue(link))
         queue_pop(link_next_queue(link));
-    message_unref(link->partial);
+    frame_decoder_release(&link->decoder);
     timer_destroy(link->tick);
     tls_stream_destroy(link->stream);
-    evbuffer_free(link->in);
-    evbuffer_free(link->out);
     free(link);
 }
 

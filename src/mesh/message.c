@@ -6,7 +6,7 @@ struct message *message_create(enum channel channel, int kind, enum lane lane)
 {
     struct message *message = xcalloc(1, sizeof(*message));
 
-    message->references = 1;
+    atomic_init(&message->references, 1);
     message->channel = channel;
     message->kind = kind;
     message->lane = lane;

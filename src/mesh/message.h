@@ -4,10 +4,12 @@
 #ifndef PCL_MESH_MESSAGE_H
 #define PCL_MESH_MESSAGE_H
 
+#include <stdatomic.h>
+
 #include "base/buf.h"
 
 /* Increase this whenever the format of any message on any channel changes. */
-enum { MESH_VERSION = 17 };
+enum { MESH_VERSION = 18 };
 
 enum { MESSAGE_SIZE_MAX = 1 << 30 };
 
@@ -35,7 +37,7 @@ enum channel {
 enum lane { LANE_URGENT, LANE_BULK, LANE_FILES, LANE_COUNT };
 
 struct message {
-    int references;
+    atomic_int references;
     enum channel channel;
     int kind; /* 0 to 255 */
     enum lane lane;
@@ -47,6 +49,8 @@ struct message {
 /* Return a message with an empty body.  The caller holds the only reference. */
 struct message *message_create(enum channel channel, int kind, enum lane lane);
 struct message *message_ref(struct message *message);
+
+/* Any thread may call this. */
 void message_unref(struct message *message);
 
 struct reader message_reader(const struct message *message);

@@ -7,13 +7,11 @@
 #include "pmix/release.h"
 #include "pmix/server_private.h"
 
-enum { COPY_MAX = 65536 };
-
 struct fence_call {
     const char *name;
     pmix_proc_t *procs;
     size_t proc_count;
-    struct buf data;
+    struct buf data; /* OpenPMIx's allocation, with no NUL at its end */
     bool has_failed; /* a local member died instead of entering */
     bool is_unsupported;
     bool is_connect;
@@ -28,14 +26,9 @@ struct fence_call {
     struct wait wait;
 };
 
-static void holder_release_cb(void *holder)
-{
-    message_unref(holder);
-}
-
 static void upcall_release(void *holder)
 {
-    server_post(holder_release_cb, holder);
+    message_unref(holder);
 }
 
 static int call_count_local_members(const struct fence_call *call)
@@ -69,8 +62,7 @@ static void call_report_hidden_error(const struct fence_call *call,
 }
 
 /* Complete the upcall and free CALL.  OUTCOME may be NULL if STATUS is an
- * error.  Data of up to COPY_MAX bytes is copied; OpenPMIx borrows larger
- * data. */
+ * error.  OpenPMIx borrows the data. */
 static void call_complete(struct fence_call *call, pmix_status_t status,
                           const struct fence_outcome *outcome)
 {
@@ -79,11 +71,9 @@ static void call_complete(struct fence_call *call, pmix_status_t status,
     call_report_hidden_error(call, status);
     if (call->status_callback)
         reply_status(call->status_callback, call->arg, status);
-    else if (status != PMIX_SUCCESS)
+    else if (status != PMIX_SUCCESS || outcome->length == 0 ||
+             server_get()->is_closed)
         reply_data(call->data_callback, call->arg, status, NULL, 0);
-    else if (outcome->length <= COPY_MAX || server_get()->is_closed)
-        reply_data(call->data_callback, call->arg, status, outcome->data,
-                   outcome->length);
     else
         call->data_callback(status, outcome->data, outcome->length, call->arg,
                             upcall_release, message_ref(outcome->holder));
@@ -195,8 +185,7 @@ static pmix_status_t upcall_fence(const pmix_proc_t procs[], size_t proc_count,
 
     /* The upcall owns DATA, although OpenPMIx's header does not document
      * that. */
-    buf_append(&call->data, data, length);
-    free(data);
+    call->data = (struct buf){data, length, length};
     call->data_callback = callback;
     server_post(fence_cb, call);
     return PMIX_SUCCESS;

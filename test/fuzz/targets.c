@@ -4,7 +4,6 @@
 #include "targets.h"
 
 #include <assert.h>
-#include <event2/buffer.h>
 #include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +18,6 @@
 #include "exchange/names_server.h"
 #include "job/leader/hang_report.h"
 #include "job/proto/protocol.h"
-#include "mesh/frame.h"
 #include "mesh/mesh_private.h"
 #include "options.h"
 #include "plan/display.h"
@@ -29,6 +27,7 @@
 #include "query_target.h"
 #include "sample_messages.h"
 #include "step_target.h"
+#include "wire.h"
 
 /* A socket pair buffers this many bytes without a reader. */
 enum { SOCKET_INPUT_MAX = 65536 };
@@ -238,11 +237,7 @@ static void fixture_close(struct fixture *fixture)
 
 static void sample_add_frame(struct buf *input, struct message *message)
 {
-    struct evbuffer *wire = evbuffer_new();
-
-    frame_encode(message, 0, 0, wire);
-    buf_append(input, evbuffer_pullup(wire, -1), evbuffer_get_length(wire));
-    evbuffer_free(wire);
+    wire_append_frame(input, message, 0, 0);
     message_unref(message);
 }
 
@@ -285,17 +280,17 @@ static void body_decode(const struct fixture *fixture,
 
 static bool run_mesh(const struct buf *input)
 {
-    struct evbuffer *wire = evbuffer_new();
-    struct message *partial = NULL;
+    struct reader wire = reader_of(input->data, input->length);
+    struct frame_decoder decoder = {0};
+    enum frame_result result = FRAME_TAKEN;
     struct message *whole = NULL;
     struct error error;
     struct fixture fixture;
     int rc = 0;
 
     fixture_open(&fixture);
-    evbuffer_add(wire, buf_text(input), input->length);
-    while (rc == 0 &&
-           frame_decode(wire, &partial, &whole, &error) == FRAME_TAKEN) {
+    while (rc == 0 && result == FRAME_TAKEN && wire.left > 0) {
+        result = wire_take_frame(&wire, &decoder, SIZE_MAX, &whole, &error);
         if (!whole)
             continue;
         assert(whole->body.length < input->length);
@@ -303,9 +298,8 @@ static bool run_mesh(const struct buf *input)
         rc = mesh_dispatch(fixture.mesh, whole, false);
         message_unref(whole);
     }
-    bool accepted = rc == 0 && evbuffer_get_length(wire) == 0;
-    message_unref(partial);
-    evbuffer_free(wire);
+    bool accepted = rc == 0 && result == FRAME_TAKEN;
+    frame_decoder_release(&decoder);
     fixture_close(&fixture);
     return accepted;
 }

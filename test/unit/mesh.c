@@ -1,12 +1,11 @@
 /* Tests of src/mesh: routing in the tree, rendezvous records, framing, and one
  * TLS link between two slots. */
-#include <event2/buffer.h>
 #include <event2/event.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "../fuzz/wire.h"
 #include "mesh/contact.h"
-#include "mesh/frame.h"
 #include "mesh/link.h"
 #include "mesh/tree.h"
 #include "unit.h"
@@ -88,14 +87,16 @@ static void a_truncated_contact_record_is_rejected(void **state)
 static enum frame_result decode(const char *bytes, size_t length,
                                 struct error *error)
 {
-    struct evbuffer *wire = evbuffer_new();
-    struct message *partial = NULL;
+    struct reader wire = reader_of(bytes, length);
+    struct frame_decoder decoder = {0};
     struct message *whole = NULL;
+    enum frame_result result = FRAME_TAKEN;
 
-    evbuffer_add(wire, bytes, length);
-    enum frame_result result = frame_decode(wire, &partial, &whole, error);
-    assert_null(whole);
-    evbuffer_free(wire);
+    while (result == FRAME_TAKEN) {
+        result = wire_take_frame(&wire, &decoder, SIZE_MAX, &whole, error);
+        assert_null(whole);
+    }
+    frame_decoder_release(&decoder);
     return result;
 }
 
@@ -116,6 +117,62 @@ static struct message *make_message(int kind, enum lane lane, size_t size)
     for (size_t i = 0; i < size; i += 4)
         buf_pack_int(&message->body, (int)i);
     return message;
+}
+
+static void a_frame_must_continue_its_message(void **state)
+{
+    struct message *message = make_message(1, LANE_BULK, 4 * FRAME_BODY_MAX);
+    struct buf wire = {0};
+    struct error error;
+
+    wire_append_frame(&wire, message, 0, 0);
+    assert_int_equal(decode(wire.data, wire.length, &error), FRAME_INCOMPLETE);
+    wire_append_frame(&wire, message, 0, 2 * FRAME_BODY_MAX);
+    assert_int_equal(decode(wire.data, wire.length, &error), FRAME_MALFORMED);
+    buf_release(&wire);
+    message_unref(message);
+}
+
+/* Decode BULK, with an empty urgent message after each of its frames. */
+static void assert_decodes(const struct message *bulk, size_t step)
+{
+    struct frame_decoder decoder = {0};
+    struct message *whole = NULL;
+    struct buf bytes = {0};
+    struct error error;
+    int counts[LANE_COUNT] = {0};
+    int frame_count = 0;
+
+    for (size_t at = 0; at < bulk->body.length; frame_count++) {
+        at = wire_append_frame(&bytes, bulk, 0, at);
+        wire_append_frame(&bytes, &(struct message){0}, 0, 0);
+    }
+    for (struct reader wire = reader_of(bytes.data, bytes.length); wire.left;) {
+        assert_int_equal(wire_take_frame(&wire, &decoder, step, &whole, &error),
+                         FRAME_TAKEN);
+        if (whole && counts[whole->lane]++ == 0 && whole->lane == LANE_BULK) {
+            assert_int_equal(whole->body.length, bulk->body.length);
+            assert_memory_equal(whole->body.data, bulk->body.data,
+                                bulk->body.length + 1);
+        }
+        message_unref(whole);
+    }
+    assert_int_equal(counts[LANE_BULK], 1);
+    assert_int_equal(counts[LANE_URGENT], frame_count);
+    buf_release(&bytes);
+}
+
+static void frames_decode_however_the_stream_is_cut(void **state)
+{
+    const size_t sizes[] = {4, FRAME_BODY_MAX, FRAME_BODY_MAX + 4, 3 << 20};
+
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        struct message *bulk = make_message(1, LANE_BULK, sizes[i]);
+
+        assert_decodes(bulk, 7);
+        assert_decodes(bulk, SIZE_MAX);
+        message_unref(bulk);
+    }
 }
 
 /* The two ends of one connection, and a log of their events. */
@@ -226,5 +283,7 @@ UNIT_MAIN(TEST(the_tree_routes_all_pairs_within_its_fanout),
           TEST(a_tree_of_hosts_enters_each_host_once),
           TEST(a_truncated_contact_record_is_rejected),
           TEST(a_frame_with_a_bad_size_or_version_is_rejected),
+          TEST(a_frame_must_continue_its_message),
+          TEST(frames_decode_however_the_stream_is_cut),
           TEST(each_lane_overtakes_the_slower_ones),
           TEST(a_wrong_key_or_slot_is_refused))
