@@ -23,8 +23,17 @@ start() {
     JOB=$(sed -n 's/.*submitted job \([0-9]*\),.*/\1/p' err)
 }
 
+has_message() {
+    grep -qsE "^pmix_condor_launch: .*$1" err
+}
+
+has_message_or_has_exited() {
+    has_message "$1" || waiter_has_exited
+}
+
 await_message() {
-    await grep -qsE "^pmix_condor_launch: .*$1" err
+    await has_message_or_has_exited "$1"
+    has_message "$1" || fail "the launcher has exited without the message '$1'"
 }
 
 waiter_has_exited() {

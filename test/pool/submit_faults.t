@@ -153,11 +153,38 @@ test_removal_by_someone_else_ends_the_wait() {
     expect_lines 1 "job $JOB was removed: via condor_rm" err
 }
 
+# Prints how many starters have begun to shut down, as they do for an eviction.
+count_shutdowns() {
+    local node
+    for node in "${NODES[@]}"; do pool sh "$node" sh -c 'cat /var/log/condor/StarterLog*'; done |
+        grep -c 'ShutdownGraceful all jobs' || :
+}
+
+has_shutdowns() {
+    (($(count_shutdowns) >= $1))
+}
+
+# HTCondor evicts a gang's procs one at a time, and the first eviction would end the other
+# proc with 75.  The ranks therefore outlast the signal until both slots have been told.
 test_the_output_starts_again_after_an_eviction() {
+    local before
     script_waits_for_go
-    start --slots 2 -n 2 ./job
+    script linger <<'END'
+trap 'echo got SIGTERM; until [[ -e $HERE/vacated ]]; do sleep 0.1; done' TERM
+./job
+END
+    start --slots 2 -n 2 ./linger
     await has_lines 2 'is up' out
-    user ap condor_vacate_job "$JOB"
+    if has_dedicated_scheduler; then
+        user ap condor_vacate_job "$JOB"
+    else
+        before=$(count_shutdowns)
+        user ap condor_vacate_job "$JOB.0"
+        await has_lines 2 'got SIGTERM' out
+        user ap condor_vacate_job "$JOB.1"
+        await has_shutdowns $((before + 2))
+    fi
+    touch vacated
     await_message 'runs again'
     await has_lines 4 'is up' out
     touch go
