@@ -53,7 +53,9 @@ case_check() {
 case_end() {
     local command
     for command in "${UNDO[@]}"; do eval "$command" || :; done
-    queue_is_empty || user ap sh -c 'condor_q -nobatch | grep user; condor_rm -all'
+    queue_is_empty || user ap sh -c 'condor_q -nobatch | grep " user "
+        condor_status -claimed -af Name Activity | xargs
+        grep -h "ERROR\|abnormal" /var/log/condor/S*Log | tail -n 4; condor_rm -all'
 }
 
 # submit SLOTS ARGUMENTS [LINE...]: submits a parallel-universe job and sets JOB
