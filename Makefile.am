@@ -121,6 +121,7 @@ liblaunch_a_SOURCES = \
 	src/plan/step_map.c src/plan/step_map.h \
 	src/plan/step_share.c src/plan/step_share.h \
 	src/plan/ucx_shm.c src/plan/ucx_shm.h \
+	src/mesh/bundle.c src/mesh/bundle.h \
 	src/mesh/contact.c src/mesh/contact.h \
 	src/mesh/dial.c src/mesh/dial.h \
 	src/mesh/frame.c src/mesh/frame.h \
@@ -128,6 +129,8 @@ liblaunch_a_SOURCES = \
 	src/mesh/listener.c src/mesh/listener.h \
 	src/mesh/mesh.c src/mesh/mesh.h \
 	src/mesh/mesh_accept.c \
+	src/mesh/mesh_admit.c \
+	src/mesh/mesh_combine.c \
 	src/mesh/mesh_join.c \
 	src/mesh/mesh_private.h \
 	src/mesh/message.c src/mesh/message.h \

@@ -167,7 +167,7 @@ static const char *set_slots(struct options *options, const char *value)
 {
     return text_to_int(value, 1, LOCAL_SLOTS_MAX,
                        &options->config.slot.local_slot_count) < 0
-               ? "a number of slots from 1 to 4096"
+               ? "a number of slots from 1 to 16384"
                : NULL;
 }
 

@@ -17,6 +17,7 @@ end_to_end_tests = \
 	test/e2e/output.t test/e2e/pmix.t test/e2e/pmi.t test/e2e/mpi.t \
 	test/e2e/faults.t test/e2e/signals.t test/e2e/security.t \
 	test/e2e/islands.t test/e2e/placement.t test/e2e/fabrics.t test/e2e/hcas.t \
+	test/e2e/large_jobs.t \
 	test/e2e/clients.t test/e2e/joining.t test/e2e/shm_files.t test/e2e/statuses.t \
 	test/e2e/pmix_services.t test/e2e/dynamic.t test/e2e/compat_options.t \
 	test/e2e/interface.t test/e2e/inherited_signals.t test/e2e/life_cycle.t \

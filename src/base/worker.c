@@ -130,7 +130,8 @@ bool worker_destroy(struct worker *worker, double seconds)
     worker->is_closing = true;
     pthread_mutex_unlock(&worker->lock);
     pthread_cond_signal(&worker->changed);
-    if (worker->has_thread && pthread_timedjoin_np(worker->thread, NULL, &deadline) != 0) {
+    if (worker->has_thread &&
+        pthread_timedjoin_np(worker->thread, NULL, &deadline) != 0) {
         mailbox_detach(worker->mailbox);
         return false;
     }

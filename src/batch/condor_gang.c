@@ -226,6 +226,7 @@ static void gang_remove_files(const struct gang *gang, struct chirp *chirp)
     char *stem = gang_stem(gang);
     char *query_stem = gang_query_stem(gang);
     char *paths[] = {xasprintf("%s" RENDEZVOUS_RECORD, stem),
+                     xasprintf("%s" RENDEZVOUS_PROXIES, stem),
                      xasprintf("%s" RENDEZVOUS_CONNECT_ERROR, stem),
                      xasprintf("%s" QUERY_REQUEST_SUFFIX, query_stem)};
 

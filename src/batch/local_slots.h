@@ -5,7 +5,7 @@
 
 #include "batch/slot.h"
 
-enum { LOCAL_SLOTS_MAX = 4096 };
+enum { LOCAL_SLOTS_MAX = 16384 };
 
 /* Fork SLOT->count processes.  In each child, set SLOT->index and return true.
  * In the parent, forward signals to slot 0, wait for all children, and return

@@ -15,6 +15,8 @@ enum { RENDEZVOUS_NOTE_MAX = 4096 + SLOTS_MAX, RENDEZVOUS_ID_MAX = 100 };
 
 /* From slot 0: its addresses and the secret. */
 #define RENDEZVOUS_RECORD "record"
+/* From slot 0: the slots that admit others for it. */
+#define RENDEZVOUS_PROXIES "proxies"
 /* To slot 0: why a slot could not connect. */
 #define RENDEZVOUS_CONNECT_ERROR "connect_error"
 /* From a launcher of slot 0 that waits for its turn; a digest follows. */

@@ -45,6 +45,8 @@ struct rendezvous_client {
 
 struct request {
     struct rendezvous_client *client;
+    const char *name; /* of the note to post */
+    bool wants_proxies;
     struct buf text;
     struct failure failure;
     struct rendezvous_reply reply;
@@ -69,6 +71,7 @@ static void request_destroy_cb(void *arg)
 
     buf_wipe(&request->text);
     buf_wipe(&request->reply.note);
+    buf_release(&request->reply.proxies);
     free(request);
 }
 
@@ -235,6 +238,9 @@ static void fetch_cb(void *arg)
 
         if (turn != TURN_TAKEN)
             buf_wipe(&reply->note);
+        else if (request->wants_proxies)
+            rendezvous_get(client->rendezvous, RENDEZVOUS_PROXIES,
+                           &reply->proxies, &failure.error);
         if (turn == TURN_LOST)
             client_refuse_displaced(client, request);
         return;
@@ -315,12 +321,12 @@ static void publish_cb(void *arg)
     strv_release(&names);
 }
 
-static void post_connect_error_cb(void *arg)
+static void post_cb(void *arg)
 {
     struct request *request = arg;
 
-    rendezvous_put(request->client->rendezvous, RENDEZVOUS_CONNECT_ERROR,
-                   &request->text, &request->reply.error);
+    rendezvous_put(request->client->rendezvous, request->name, &request->text,
+                   &request->reply.error);
 }
 
 static void client_post_failure(const struct rendezvous_client *client,
@@ -333,6 +339,7 @@ static void client_post_failure(const struct rendezvous_client *client,
         rendezvous->failed_status = failure->error.status;
     if (client->is_published) {
         rendezvous_withdraw(rendezvous, RENDEZVOUS_RECORD);
+        rendezvous_withdraw(rendezvous, RENDEZVOUS_PROXIES);
         rendezvous_withdraw(rendezvous, RENDEZVOUS_CONNECT_ERROR);
     }
     if (rendezvous->list && !client->is_refused)
@@ -407,11 +414,14 @@ void rendezvous_client_destroy(struct rendezvous_client *client)
     free(client);
 }
 
-void rendezvous_client_fetch(struct rendezvous_client *client)
+void rendezvous_client_fetch(struct rendezvous_client *client,
+                             bool wants_proxies)
 {
-    if (!client->is_closed)
-        worker_submit(client->worker, fetch_cb, request_reply_cb,
-                      request_create(client, NULL));
+    if (client->is_closed)
+        return;
+    struct request *request = request_create(client, NULL);
+    request->wants_proxies = wants_proxies;
+    worker_submit(client->worker, fetch_cb, request_reply_cb, request);
 }
 
 void rendezvous_client_publish(struct rendezvous_client *client,
@@ -423,15 +433,15 @@ void rendezvous_client_publish(struct rendezvous_client *client,
     worker_submit(client->worker, publish_cb, request_reply_cb, request);
 }
 
-void rendezvous_client_post_connect_error(struct rendezvous_client *client,
-                                          const char *text)
+void rendezvous_client_post(struct rendezvous_client *client, const char *name,
+                            const char *text)
 {
     if (client->is_closed)
         return;
     struct request *request = request_create(client, NULL);
+    request->name = name;
     buf_printf(&request->text, "%s", text);
-    worker_submit(client->worker, post_connect_error_cb, request_destroy_cb,
-                  request);
+    worker_submit(client->worker, post_cb, request_destroy_cb, request);
 }
 
 void rendezvous_client_close(struct rendezvous_client *client,

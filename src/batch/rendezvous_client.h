@@ -17,6 +17,7 @@ struct rendezvous_reply {
     /* At slot 0, a slot's connect error; elsewhere, the record.  The note is
      * empty if there is none for this launcher yet. */
     struct buf note;
+    struct buf proxies;     /* if they were wanted, and there is a record */
     bool is_published;      /* at slot 0: the other slots can read the record */
     bool has_job_succeeded; /* elsewhere: there is nothing left to join */
 };
@@ -40,7 +41,8 @@ void rendezvous_client_destroy(struct rendezvous_client *client);
 
 /* At a slot other than 0: look for the record, and reply.  Only one request may
  * be outstanding, of this kind or the next. */
-void rendezvous_client_fetch(struct rendezvous_client *client);
+void rendezvous_client_fetch(struct rendezvous_client *client,
+                             bool wants_proxies);
 
 /* At slot 0: publish RECORD, if that is still to be done and no other launch is
  * joining, or else look for notes from the slots for which IS_MISSING is true.
@@ -49,9 +51,10 @@ void rendezvous_client_publish(struct rendezvous_client *client,
                                const struct buf *record,
                                const bool *is_missing);
 
-/* Post TEXT as the connect error for slot 0. */
-void rendezvous_client_post_connect_error(struct rendezvous_client *client,
-                                          const char *text);
+/* Post TEXT as the note NAME, which is RENDEZVOUS_CONNECT_ERROR or
+ * RENDEZVOUS_PROXIES.  The job can do without it, so a failure is ignored. */
+void rendezvous_client_post(struct rendezvous_client *client, const char *name,
+                            const char *text);
 
 /* End the use of the rendezvous, and send no more replies.  Slot 0 removes its
  * record.  FAILURE, unless it is NULL, is left for the slots that are to come:

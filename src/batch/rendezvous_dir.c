@@ -168,6 +168,7 @@ static int dir_get(struct rendezvous *rendezvous, const char *name,
 static void dir_clear(struct rendezvous *rendezvous)
 {
     dir_remove(rendezvous, RENDEZVOUS_RECORD);
+    dir_remove(rendezvous, RENDEZVOUS_PROXIES);
     dir_remove(rendezvous, RENDEZVOUS_CONNECT_ERROR);
     dir_remove_all(rendezvous, failure_notes_include);
 }

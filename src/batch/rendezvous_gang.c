@@ -208,6 +208,7 @@ static void files_remove(struct rendezvous *rendezvous, const char *name)
 static void files_clear(struct rendezvous *rendezvous)
 {
     files_remove(rendezvous, RENDEZVOUS_RECORD);
+    files_remove(rendezvous, RENDEZVOUS_PROXIES);
     files_remove(rendezvous, RENDEZVOUS_CONNECT_ERROR);
 }
 

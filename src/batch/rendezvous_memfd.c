@@ -1,5 +1,5 @@
 /* A rendezvous in an anonymous memory file, for the slots that --slots forks.
- * The record and the connect error each have a fixed offset in the file.
+ * Each kind of note has a fixed offset in the file.
  * Nothing is left behind, however the slots end. */
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +16,10 @@ struct memfd_rendezvous {
 
 static off_t note_offset(const char *name)
 {
-    return strcmp(name, RENDEZVOUS_RECORD) == 0 ? 0 : RENDEZVOUS_NOTE_MAX;
+    if (strcmp(name, RENDEZVOUS_RECORD) == 0)
+        return 0;
+    return (off_t)RENDEZVOUS_NOTE_MAX *
+           (strcmp(name, RENDEZVOUS_PROXIES) == 0 ? 2 : 1);
 }
 
 static int memory_put(struct rendezvous *rendezvous, const char *name,

@@ -46,7 +46,8 @@ static int srun_rendezvous_read(struct srun_rendezvous *srun, int timeout_ms)
 }
 
 /* All slots share srun's stderr, so a connect error is logged directly, without
- * its leading tag, instead of being sent to slot 0. */
+ * its leading tag, instead of being sent to slot 0.  A list of proxies is
+ * dropped, since each slot stops reading its stdin after the record. */
 static int srun_rendezvous_put(struct rendezvous *rendezvous, const char *name,
                                const struct buf *text, struct error *error)
 {
@@ -59,6 +60,8 @@ static int srun_rendezvous_put(struct rendezvous *rendezvous, const char *name,
             log_msg("%.*s", (int)strcspn(space + 1, "\n"), space + 1);
         return 0;
     }
+    if (strcmp(name, RENDEZVOUS_RECORD) != 0)
+        return 0;
     buf_printf(&line, FRONTEND_RECORD "%s", buf_text(text));
     text_replace_char(&line, '\n', '\t');
     buf_append(&line, "\n", 1);

@@ -136,12 +136,12 @@ static void join_deadline_cb(void *arg)
     job_quit(job, &error);
 }
 
-static void fetch_record_cb(void *arg)
+static void fetch_record_cb(bool wants_proxies, void *arg)
 {
     struct job *job = arg;
 
     job->record_reads++;
-    rendezvous_client_fetch(job->rendezvous);
+    rendezvous_client_fetch(job->rendezvous, wants_proxies);
 }
 
 static void record_fetched_cb(const struct rendezvous_reply *reply, void *arg)
@@ -149,7 +149,7 @@ static void record_fetched_cb(const struct rendezvous_reply *reply, void *arg)
     struct job *job = arg;
 
     if (!reply->error.status && !reply->has_job_succeeded)
-        mesh_offer_record(job->mesh, &reply->note);
+        mesh_offer_record(job->mesh, &reply->note, &reply->proxies);
     else
         job_disconnect(job, job->config_error.status ? &job->config_error
                                                      : &reply->error);
@@ -178,9 +178,23 @@ static void unreachable_cb(const char *tag, const char *reason, void *arg)
         snprintf(job->connect_error_tag, sizeof(job->connect_error_tag), "%s",
                  tag);
         char *note = xasprintf("%s %s\n", tag, job->last_error);
-        rendezvous_client_post_connect_error(job->rendezvous, note);
+        rendezvous_client_post(job->rendezvous, RENDEZVOUS_CONNECT_ERROR, note);
         free(note);
     }
+}
+
+static void proxies_chosen_cb(const struct buf *text, void *arg)
+{
+    const struct job *job = arg;
+
+    leader_publish_proxies(job->leader, buf_text(text));
+}
+
+static struct message *introduce_cb(void *arg)
+{
+    const struct job *job = arg;
+
+    return agent_introduce(job->agent, &job->config_error, job->record_reads);
 }
 
 static void joined_cb(void *arg)
@@ -191,7 +205,6 @@ static void joined_cb(void *arg)
         return;
     job->state = JOB_STATE_CONNECTED;
     timer_stop(job->join_deadline);
-    agent_join(job->agent, &job->config_error, job->record_reads);
 }
 
 /* Return what follows for this slot, which has been cut off.  Even if the link
@@ -334,8 +347,9 @@ static int job_open_loop(struct job *job, struct error *error)
 static int job_open_mesh(struct job *job, struct error *error)
 {
     static const struct mesh_ops ops = {
-        fetch_record_cb, unreachable_cb, joined_cb, lost_cb,
-        failed_cb,       closed_cb,      sealed_cb};
+        fetch_record_cb, proxies_chosen_cb, introduce_cb,
+        unreachable_cb,  joined_cb,         lost_cb,
+        failed_cb,       closed_cb,         sealed_cb};
     const struct job_options *options = &job->config->job;
     const struct mesh_config config = {
         .slot = job->slot->index,
@@ -454,6 +468,7 @@ static int job_open(struct job *job, struct error *error)
     if (!job->leader)
         return -1;
     joined_cb(job);
+    mesh_send(job->mesh, 0, introduce_cb(job));
     /* Slot 0 now waits for the topology and the other slots. */
     alloc_prefault();
     return 0;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/job_limits.h"
 #include "base/text.h"
 #include "host/network.h"
 
@@ -101,4 +102,38 @@ void contact_record_release(struct contact_record *record)
 {
     explicit_bzero(record->secret, sizeof(record->secret));
     contact_release(&record->contact);
+}
+
+void contact_proxy_format(const char *tag, int slot, const char *contact,
+                          struct buf *out)
+{
+    buf_printf(out, "%s %d %s\n", tag, slot, contact);
+}
+
+static int proxy_line_parse(const char *line, const char *tag,
+                            struct contact *contact)
+{
+    char *end = NULL;
+
+    if (!text_starts_with(line, tag))
+        return 0;
+    long proxy = strtol(line + strlen(tag), &end, 10);
+    return proxy > 0 && proxy < SLOTS_MAX && contact_parse(contact, end) == 0
+               ? (int)proxy
+               : 0;
+}
+
+int contact_proxy_choose(const struct buf *list, const char *tag, int slot,
+                         struct contact *contact)
+{
+    struct strv lines = {0};
+    int proxy = 0;
+
+    if (list->length > 0 && list->data[list->length - 1] == '\n')
+        strv_split(&lines, list->data, "\n");
+    if (lines.count > 0)
+        proxy = proxy_line_parse(lines.items[(size_t)slot % lines.count], tag,
+                                 contact);
+    strv_release(&lines);
+    return proxy;
 }

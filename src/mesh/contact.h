@@ -55,4 +55,15 @@ int contact_record_parse(struct contact_record *record, const struct buf *text);
 /* Release RECORD's contact, and wipe its secret. */
 void contact_record_release(struct contact_record *record);
 
+/* Append to OUT the line "TAG SLOT CONTACT" of a list of proxies, which are
+ * slots that admit others.  TAG identifies the record that the list is for. */
+void contact_proxy_format(const char *tag, int slot, const char *contact,
+                          struct buf *out);
+
+/* Choose SLOT's proxy from LIST, and parse its address into CONTACT, which must
+ * be zeroed.  Return the proxy's slot, or 0 if the line is incomplete or lacks
+ * TAG.  The caller releases CONTACT either way. */
+int contact_proxy_choose(const struct buf *list, const char *tag, int slot,
+                         struct contact *contact);
+
 #endif

@@ -15,6 +15,8 @@ struct dial {
     int port;
     struct strv addresses;
     struct link **links; /* by address; NULL unless connecting */
+    struct message *greeting;
+    size_t limit; /* of the addresses to try */
     size_t started;
     size_t failed;
     enum link_end end;
@@ -38,11 +40,30 @@ static size_t dial_take_link(struct dial *dial, const struct link *link)
 static void dial_note_failure(struct dial *dial, size_t index,
                               enum link_end end, const char *reason)
 {
-    buf_printf(&dial->reasons, "%s%s port %d: %s", dial->failed++ ? "; " : "",
-               dial->addresses.items[index], dial->port, reason);
+    dial->failed++;
+    buf_printf(&dial->reasons, "%s%s port %d: %s",
+               dial->reasons.length ? "; " : "", dial->addresses.items[index],
+               dial->port, reason);
     if (end == LINK_BROKEN)
         dial->end = end;
     timer_start(dial->next_timer, 0);
+}
+
+/* The greeting saves a round trip by not waiting for the peer's heartbeat.  It
+ * must arrive only once, so the other addresses are given up. */
+static void authenticated_cb(struct link *link, void *arg)
+{
+    struct dial *dial = arg;
+
+    for (size_t i = 0; i < dial->started; i++) {
+        if (dial->links[i] && dial->links[i] != link) {
+            link_destroy(dial->links[i]);
+            dial->links[i] = NULL;
+            dial->failed++;
+        }
+    }
+    dial->limit = dial->started;
+    link_send(link, dial->greeting, 0);
 }
 
 static void established_cb(struct link *link, void *arg)
@@ -68,7 +89,9 @@ static void ended_cb(struct link *link, enum link_end end, const char *reason,
 
 static void dial_connect(struct dial *dial, size_t index)
 {
-    static const struct link_ops ops = {established_cb, NULL, ended_cb};
+    static const struct link_ops ops = {.authenticated = authenticated_cb,
+                                        .established = established_cb,
+                                        .ended = ended_cb};
     struct sockaddr_storage address;
     socklen_t size =
         network_parse(dial->addresses.items[index], dial->port, &address);
@@ -87,9 +110,9 @@ static void next_cb(void *arg)
 {
     struct dial *dial = arg;
 
-    if (dial->started < dial->addresses.count)
+    if (dial->started < dial->limit)
         dial_connect(dial, dial->started++);
-    else if (dial->failed == dial->addresses.count)
+    else if (dial->failed == dial->limit)
         dial->callback(NULL, dial->end,
                        dial->failed ? dial->reasons.data
                                     : "its host has no network address",
@@ -97,8 +120,8 @@ static void next_cb(void *arg)
 }
 
 struct dial *dial_create(struct event_base *loop, struct tls *tls, int slot,
-                         const struct contact *contact, dial_f callback,
-                         void *arg)
+                         const struct contact *contact,
+                         struct message *greeting, dial_f callback, void *arg)
 {
     struct dial *dial = xcalloc(1, sizeof(*dial));
     char *network = network_namespace_id();
@@ -107,6 +130,7 @@ struct dial *dial_create(struct event_base *loop, struct tls *tls, int slot,
                           .tls = tls,
                           .slot = slot,
                           .port = contact->port,
+                          .greeting = greeting,
                           .end = LINK_UNREACHABLE,
                           .callback = callback,
                           .arg = arg};
@@ -114,6 +138,7 @@ struct dial *dial_create(struct event_base *loop, struct tls *tls, int slot,
         strv_append(&dial->addresses, "127.0.0.1");
     free(network);
     strv_extend(&dial->addresses, contact->addresses.items);
+    dial->limit = dial->addresses.count;
     dial->links = xcalloc(dial->addresses.count, sizeof(struct link *));
     dial->next_timer = timer_create_oneshot(loop, next_cb, dial);
     timer_start(dial->next_timer, 0);
@@ -127,6 +152,7 @@ void dial_destroy(struct dial *dial)
     for (size_t i = 0; i < dial->started; i++)
         link_destroy(dial->links[i]);
     free(dial->links);
+    message_unref(dial->greeting);
     strv_release(&dial->addresses);
     buf_release(&dial->reasons);
     timer_destroy(dial->next_timer);

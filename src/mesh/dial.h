@@ -1,6 +1,6 @@
 /* One attempt to connect to another launcher, which may have several addresses.
  * Connections to them start in order, a moment apart, and the first to be
- * established wins, so a dead address costs that moment and not a TCP
+ * authenticated wins, so a dead address costs that moment and not a TCP
  * timeout. */
 #ifndef PCL_MESH_DIAL_H
 #define PCL_MESH_DIAL_H
@@ -16,10 +16,12 @@ struct dial;
 typedef void (*dial_f)(struct link *link, enum link_end end, const char *reason,
                        void *arg);
 
-/* Start connecting to the launcher of SLOT at CONTACT, which is copied. */
+/* Start connecting to the launcher of SLOT at CONTACT, which is copied.
+ * GREETING is the link's first message; this consumes the caller's reference.
+ */
 struct dial *dial_create(struct event_base *loop, struct tls *tls, int slot,
-                         const struct contact *contact, dial_f callback,
-                         void *arg);
+                         const struct contact *contact,
+                         struct message *greeting, dial_f callback, void *arg);
 void dial_destroy(struct dial *dial);
 
 /* Describe the outcome at each address so far.  The caller frees the result.

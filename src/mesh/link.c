@@ -186,6 +186,8 @@ static bool link_authenticate(struct link *link)
     }
     link->is_authenticated = true;
     link_send_heartbeat(link);
+    if (link->ops->authenticated)
+        link->ops->authenticated(link, link->arg);
     return true;
 }
 
@@ -207,8 +209,7 @@ static void link_on_frame(struct link *link, struct message *message)
 static void link_end_with_errno(struct link *link, int errnum)
 {
     if (link->is_established)
-        link_end(link, LINK_BROKEN,
-                 "its launcher was killed or its connection broke");
+        link_end(link, LINK_BROKEN, LINK_BROKEN_REASON);
     else if (errnum == ECONNREFUSED || errnum == EHOSTUNREACH ||
              errnum == ENETUNREACH || errnum == ETIMEDOUT)
         link_end(link, LINK_UNREACHABLE, strerror(errnum));

@@ -13,6 +13,8 @@
 #include "mesh/message.h"
 #include "mesh/tls.h"
 
+#define LINK_BROKEN_REASON "its launcher was killed or its connection broke"
+
 struct event_base;
 struct link;
 
@@ -28,6 +30,7 @@ struct traffic {
         long long messages;
         long long bytes;
     } sent, got;
+    int links; /* that were ever accepted */
 };
 
 struct link_ops {
@@ -38,6 +41,9 @@ struct link_ops {
     /* No callback follows this one.  The owner must destroy the link. */
     void (*ended)(struct link *link, enum link_end end, const char *reason,
                   void *arg);
+    /* Optional: the peer has proved that it has the secret, so messages may be
+     * sent, but it may yet drop the link.  This must not destroy LINK. */
+    void (*authenticated)(struct link *link, void *arg);
 };
 
 /* Start the server's side of a link on FD, an accepted socket.  The link owns
@@ -70,8 +76,8 @@ void link_count_traffic(struct link *link, struct traffic *traffic);
 /* End the link after SECONDS of silence.  Both ends must agree on it. */
 void link_set_timeout(struct link *link, double seconds);
 
-/* Send MESSAGE over LINK, which must be established, addressed to slot TO.  The
- * caller keeps its reference. */
+/* Send MESSAGE over LINK, which must be authenticated, addressed to slot TO.
+ * The caller keeps its reference. */
 void link_send(struct link *link, struct message *message, int to);
 
 #endif

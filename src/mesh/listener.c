@@ -68,7 +68,8 @@ static void ended_cb(struct link *link, enum link_end end, const char *reason,
 static void accept_cb(struct evconnlistener *socket, evutil_socket_t fd,
                       struct sockaddr *address, int size, void *arg)
 {
-    static const struct link_ops ops = {established_cb, NULL, ended_cb};
+    static const struct link_ops ops = {.established = established_cb,
+                                        .ended = ended_cb};
     struct listener *listener = arg;
     struct link *link = link_accept(listener->loop, listener->tls, fd);
 

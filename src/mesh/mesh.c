@@ -11,40 +11,84 @@ void mesh_send_on_link(const struct mesh *mesh, struct link *link,
     message_unref(message);
 }
 
+static void child_link_send(struct child_link *child, struct message *message,
+                            int to)
+{
+    mesh_flush_link(child->mesh, child->link, child->bundles, child->slot);
+    link_send(child->link, message, to);
+}
+
+/* A slot that has yet to reach its parent needs only to hear that the job has
+ * failed.  Once the mesh is sealed, its GOODBYE is on the way. */
+static bool child_link_takes_broadcast(const struct child_link *child,
+                                       const struct message *message, int to)
+{
+    if (child->slot < 0)
+        return false;
+    if (child->is_temporary)
+        return message->lane == LANE_URGENT && !child->mesh->is_sealed;
+    return to == MESSAGE_TO_ALL ||
+           mesh_first_on_host(child->mesh, child->slot) == child->slot;
+}
+
 static void mesh_send_down(const struct mesh *mesh, struct message *message,
                            int to)
 {
-    const struct child_link *child = NULL;
+    struct child_link *child = NULL;
 
     LIST_FOREACH (child, &mesh->child_links, entry) {
-        if (child->slot >= 0 &&
-            (to == MESSAGE_TO_ALL ||
-             mesh_first_on_host(mesh, child->slot) == child->slot))
-            link_send(child->link, message, to);
+        if (child_link_takes_broadcast(child, message, to))
+            child_link_send(child, message, to);
     }
 }
 
-static struct link *mesh_link_toward(const struct mesh *mesh, int to)
+/* Before the mesh is sealed only slot 0 knows the tree, but it sends only to
+ * the proxies, whose parents are its children. */
+static int mesh_hop_toward(const struct mesh *mesh, int to)
 {
-    const struct child_link *child = NULL;
-    int hop = mesh->is_sealed ? mesh_next_hop(mesh, to) : mesh->parent;
-
-    if (hop == mesh->parent)
-        return mesh->uplink;
-    LIST_FOREACH (child, &mesh->child_links, entry) {
-        if (child->slot == hop)
-            return child->link;
-    }
-    return NULL;
+    if (mesh->is_sealed || mesh->slot == 0)
+        return mesh_next_hop(mesh, to);
+    return to == 0 ? mesh->parent : to;
 }
 
-static void mesh_forward(const struct mesh *mesh, struct message *message,
-                         int to)
+struct child_link *mesh_child_toward(const struct mesh *mesh, int to)
 {
-    struct link *link = mesh_link_toward(mesh, to);
+    struct child_link *child = LIST_FIRST(&mesh->child_links);
+    int hop = mesh_hop_toward(mesh, to);
 
-    if (link)
-        link_send(link, message, to);
+    while (child && (child->slot != hop || hop < 0))
+        child = LIST_NEXT(child, entry);
+    return child;
+}
+
+static void mesh_send_up(struct mesh *mesh, struct message *message, int to)
+{
+    mesh->has_lost_descendant |=
+        message->channel == CHANNEL_MESH && message->kind == MESH_LOST;
+    mesh_flush_link(mesh, mesh->uplink, mesh->bundles, mesh->parent);
+    if (mesh->uplink)
+        link_send(mesh->uplink, message, to);
+}
+
+static void mesh_send_local(struct mesh *mesh, struct message *message)
+{
+    struct local_message *local = xcalloc(1, sizeof(*local));
+
+    local->message = message_ref(message);
+    STAILQ_INSERT_TAIL(&mesh->local_messages, local, entry);
+    timer_ensure(mesh->local_delivery, 0);
+}
+
+void mesh_route(struct mesh *mesh, struct message *message, int to)
+{
+    struct child_link *child = NULL;
+
+    if (to == mesh->slot)
+        mesh_send_local(mesh, message);
+    else if (mesh_hop_toward(mesh, to) == mesh->parent)
+        mesh_send_up(mesh, message, to);
+    else if ((child = mesh_child_toward(mesh, to)))
+        child_link_send(child, message, to);
 }
 
 void mesh_send(struct mesh *mesh, int to, struct message *message)
@@ -52,16 +96,8 @@ void mesh_send(struct mesh *mesh, int to, struct message *message)
     message->from = mesh->slot;
     if (to < 0)
         mesh_send_down(mesh, message, to);
-    if (to < 0 || to == mesh->slot) {
-        struct local_message *local = xcalloc(1, sizeof(*local));
-
-        local->message = message;
-        STAILQ_INSERT_TAIL(&mesh->local_messages, local, entry);
-        timer_ensure(mesh->local_delivery, 0);
-    } else {
-        mesh_forward(mesh, message, to);
-        message_unref(message);
-    }
+    mesh_route(mesh, message, to < 0 ? mesh->slot : to);
+    message_unref(message);
 }
 
 struct message *mesh_loss_message(int slot, const char *reason)
@@ -108,6 +144,9 @@ static int mesh_on_topology(struct mesh *mesh, struct reader *reader)
     if (mesh->is_sealed || tree_unpack(mesh->tree, reader) < 0)
         return -1;
     mesh->is_sealed = true;
+    mesh->subtree_size = LIST_EMPTY(&mesh->child_links)
+                             ? 1
+                             : tree_count_under(mesh->tree, mesh->slot);
     mesh_accept_stop(mesh);
     mesh->ops->sealed(mesh->arg);
     return 0;
@@ -119,6 +158,10 @@ static int mesh_channel_cb(struct message *message, void *arg)
 
     if (message->kind == MESH_LOST)
         return mesh_on_lost(arg, message->from, &reader);
+    if (message->kind == MESH_PROXY_HELLO)
+        return mesh_on_proxy_hello(arg, message->from, &reader);
+    if (message->kind == MESH_PROXY_ANSWER && message->from == 0)
+        return mesh_on_proxy_answer(arg, &reader);
     if (message->kind == MESH_SUCCESSOR && message->from == 0)
         return mesh_on_successor(arg, &reader);
     if (message->kind == MESH_TOPOLOGY && message->from == 0)
@@ -126,7 +169,7 @@ static int mesh_channel_cb(struct message *message, void *arg)
     return -1;
 }
 
-static int mesh_deliver(const struct mesh *mesh, struct message *message)
+int mesh_deliver(const struct mesh *mesh, struct message *message)
 {
     mesh_receive_f callback = mesh->subscribers[message->channel].callback;
 
@@ -139,12 +182,14 @@ int mesh_dispatch(struct mesh *mesh, struct message *message, bool from_parent)
 {
     if (message->from >= mesh->slot_count || message->to >= mesh->slot_count)
         return -1;
+    if (message->channel == CHANNEL_MESH && message->kind == MESH_BUNDLE)
+        return mesh_on_bundle(mesh, message, from_parent);
     if (message->to < 0) {
         if (!from_parent)
             return -1;
         mesh_send_down(mesh, message, message->to);
     } else if (message->to != mesh->slot) {
-        mesh_forward(mesh, message, message->to);
+        mesh_route(mesh, message, message->to);
         return 0;
     }
     return mesh_deliver(mesh, message);
@@ -191,15 +236,15 @@ static void uplink_ended_cb(struct link *link, enum link_end end,
 
 void mesh_set_uplink(struct mesh *mesh, struct link *link, int parent)
 {
-    static const struct link_ops ops = {NULL, uplink_received_cb,
-                                        uplink_ended_cb};
+    static const struct link_ops ops = {.received = uplink_received_cb,
+                                        .ended = uplink_ended_cb};
 
     mesh->uplink = link;
     mesh->parent = parent;
     link_set_owner(link, &ops, mesh);
     link_set_timeout(link, mesh->peer_timeout);
-    if (mesh->listener)
-        listener_pause(mesh->listener, false);
+    /* Until now, the other slots' messages could not have been passed on. */
+    mesh_admit(mesh, true);
 }
 
 void mesh_seal(struct mesh *mesh)
@@ -209,9 +254,6 @@ void mesh_seal(struct mesh *mesh)
 
     mesh->is_sealed = true;
     mesh_accept_stop(mesh);
-    /* A slot's GOODBYE may still be in flight.  Drop its temporary link, or it
-     * would receive each broadcast twice. */
-    mesh_drop_child_links(mesh, true);
     tree_pack(mesh->tree, &message->body);
     mesh_send_down(mesh, message, MESSAGE_TO_ALL);
     message_unref(message);
@@ -234,6 +276,7 @@ void mesh_close(struct mesh *mesh)
 {
     mesh->is_closing = true;
     mesh_accept_stop(mesh);
+    mesh_drop_child_links(mesh, true);
     timer_ensure(mesh->close_deadline, CLOSE_SECONDS);
     mesh_check_closed(mesh);
 }
@@ -244,13 +287,7 @@ static int mesh_open(struct mesh *mesh, struct successor *entry,
     mesh->tls = tls_create(mesh->slot, error);
     if (!mesh->tls || mesh_accept_open(mesh, entry, error) < 0)
         return -1;
-    /* Child slots must wait for mesh_admit() at slot 0, and elsewhere until we
-     * have an uplink for their messages. */
-    if (mesh->listener)
-        listener_pause(mesh->listener, true);
-    if (mesh->slot == 0)
-        tls_fingerprint(mesh->tls, mesh->tag, sizeof(mesh->tag));
-    else
+    if (mesh->slot != 0)
         mesh->join = join_create(mesh);
     return 0;
 }
@@ -272,11 +309,12 @@ struct mesh *mesh_create(struct event_base *loop,
     mesh->parent = -1;
     mesh->listener_config = config->listener;
     mesh->successor.socket = -1;
-    mesh->tree = tree_create(config->slot_count);
+    mesh->tree = tree_create(config->slot_count, config->follows_hosts);
     LIST_INIT(&mesh->child_links);
     STAILQ_INIT(&mesh->local_messages);
     mesh->local_delivery = timer_create_oneshot(loop, local_delivery_cb, mesh);
     mesh->close_deadline = timer_create_oneshot(loop, close_deadline_cb, mesh);
+    mesh_combine_open(mesh);
     mesh_subscribe(mesh, CHANNEL_MESH, mesh_channel_cb, mesh);
     if (mesh->slot_count > 1 && mesh_open(mesh, config->entry, error) < 0) {
         mesh_destroy(mesh);
@@ -297,6 +335,7 @@ void mesh_destroy(struct mesh *mesh)
     link_destroy_at_exit(mesh->uplink);
     while ((message = mesh_take_local(mesh)))
         message_unref(message);
+    mesh_combine_close(mesh);
     timer_destroy(mesh->local_delivery);
     timer_destroy(mesh->close_deadline);
     tree_destroy(mesh->tree);

@@ -15,7 +15,7 @@
 #include "mesh/message.h"
 #include "mesh/successor.h"
 
-enum { MESH_TAG_SIZE = 17 };
+enum { MESH_TAG_SIZE = 17, MESH_NO_ROUND = -1 };
 
 struct event_base;
 struct mesh;
@@ -34,10 +34,16 @@ struct mesh_config {
 };
 
 struct mesh_ops {
-    /* Look for slot 0's rendezvous record, and pass the result to
-     * mesh_offer_record() later.  This is repeated until this slot has joined
-     * or the mesh is closed. */
-    void (*fetch_record)(void *arg);
+    /* Look for slot 0's rendezvous record and, if WANTS_PROXIES, for the list
+     * of proxies.  Pass the result to mesh_offer_record() later.  This is
+     * repeated until this slot has joined or the mesh is closed. */
+    void (*fetch_record)(bool wants_proxies, void *arg);
+    /* At slot 0: TEXT, which is not secret, lists the slots that can admit
+     * others.  Publishing it beside the record is optional. */
+    void (*proxies_chosen)(const struct buf *text, void *arg);
+    /* At a slot other than 0: return the message that slot 0 is to get once
+     * this slot has joined.  It must be urgent, and fit in half a frame. */
+    struct message *(*introduce)(void *arg);
     /* There is a record, but none of its addresses has accepted a connection
      * for a second.  TAG is the mesh_tag() of the slot 0 that wrote it. */
     void (*unreachable)(const char *tag, const char *reason, void *arg);
@@ -74,8 +80,9 @@ void mesh_destroy(struct mesh *mesh);
  * for slot 0 of a job with several slots. */
 void mesh_write_record(const struct mesh *mesh, struct buf *text);
 
-/* Answer fetch_record() with TEXT, which is empty if there is no record. */
-void mesh_offer_record(struct mesh *mesh, const struct buf *text);
+/* Answer fetch_record().  RECORD and PROXIES are empty if they are missing. */
+void mesh_offer_record(struct mesh *mesh, const struct buf *record,
+                       const struct buf *proxies);
 
 /* Begin or cease to admit slots; at first none is.  Only for slot 0. */
 void mesh_admit(struct mesh *mesh, bool admits);
@@ -115,6 +122,17 @@ void mesh_subscribe(struct mesh *mesh, enum channel channel,
  * MESSAGE_TO_ALL or MESSAGE_TO_HOSTS.  This consumes the caller's reference.  A
  * message that cannot be delivered is dropped. */
 void mesh_send(struct mesh *mesh, int to, struct message *message);
+
+/* Send MESSAGE to slot 0, as mesh_send() does, where every slot sends one of
+ * its kind with the same ROUND.  Each slot on the way holds such messages until
+ * it has those of its whole subtree, and passes them on as one.  It holds them
+ * for a quarter of a second at most, and no later message overtakes them unless
+ * its lane lets it.  With MESH_NO_ROUND, MESSAGE only travels with the next. */
+void mesh_reply(struct mesh *mesh, int round, struct message *message);
+
+/* Send MESSAGE from slot 0 to slot TO, as mesh_send() does, where many slots
+ * get one in this turn of the loop.  Each link carries them as one. */
+void mesh_scatter(struct mesh *mesh, int to, struct message *message);
 
 /* Return the first slot to have joined from SLOT's host, or 0 if the tree does
  * not follow the hosts.  The mesh must be sealed. */

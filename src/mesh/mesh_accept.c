@@ -1,13 +1,13 @@
-/* The parent's side of joining the mesh, the tree of links between a job's
- * launchers: accepts child slots and, at slot 0, assigns each slot its parent.
- * mesh_private.h describes the handshake. */
-#include <string.h>
+/* The listening side of joining the mesh, the tree of links between a job's
+ * launchers: accepts child slots and, at slot 0 or a proxy, new slots that have
+ * yet to learn their parent.  mesh_private.h describes the handshake. */
+#include <limits.h>
 
 #include "base/job_limits.h"
-#include "base/text.h"
 #include "mesh/mesh_private.h"
 
-/* This bounds slot 0's descriptors and memory when many slots join at once. */
+/* This bounds the descriptors and memory when many slots join at once.  The
+ * listener then pauses, which is why a proxy must have no children to await. */
 enum { TEMPORARY_LINKS_MAX = 64 };
 
 static void mesh_count_temporary_links(struct mesh *mesh, int change)
@@ -19,11 +19,19 @@ static void mesh_count_temporary_links(struct mesh *mesh, int change)
                            mesh->temporary_link_count >= TEMPORARY_LINKS_MAX);
 }
 
+static void child_link_set_temporary(struct child_link *child,
+                                     bool is_temporary)
+{
+    mesh_count_temporary_links(child->mesh, is_temporary - child->is_temporary);
+    child->is_temporary = is_temporary;
+}
+
 static void child_link_destroy(struct child_link *child)
 {
-    if (child->is_temporary)
-        mesh_count_temporary_links(child->mesh, -1);
+    child_link_set_temporary(child, false);
     LIST_REMOVE(child, entry);
+    mesh_flush_link(child->mesh, NULL, child->bundles, 0);
+    message_unref(child->introduction);
     link_destroy(child->link);
     free(child);
 }
@@ -40,86 +48,105 @@ static void child_link_drop(struct child_link *child, const char *reason)
     mesh_check_closed(mesh);
 }
 
-static void child_link_refuse(const struct child_link *child,
-                              const struct error *why)
-{
-    struct message *message =
-        message_create(CHANNEL_MESH, MESH_REFUSE, LANE_URGENT);
-
-    buf_pack_string(&message->body, why->text);
-    mesh_send_on_link(child->mesh, child->link, message);
-}
-
 static void child_link_identify(struct child_link *child, int slot)
 {
     child->slot = slot;
     link_set_timeout(child->link, child->mesh->peer_timeout);
 }
 
-/* Return the first slot to have joined from the host of SLOT.  A CONTACT begins
- * with the name of its network namespace, which stands for the host. */
-static int mesh_note_host(struct mesh *mesh, int slot, const char *contact)
+/* The slot has reached its parent, so slot 0 may count on it from now on. */
+static void child_link_adopt(struct child_link *child)
 {
-    char *network = xstrndup(contact, strcspn(contact, " "));
-    int first = slot;
-
-    if (text_to_int(strv_getenv(&mesh->first_slots, network), 0, SLOTS_MAX,
-                    &first) < 0)
-        strv_setenv_int(&mesh->first_slots, network, slot);
-    free(network);
-    return first;
+    child_link_set_temporary(child, false);
+    mesh_combine_up(child->mesh,
+                    &(struct bundle_entry){child->slot, MESH_NO_ROUND,
+                                           child->introduction});
+    message_unref(child->introduction);
+    child->introduction = NULL;
 }
 
-static void child_link_welcome(struct child_link *child, int slot,
-                               const char *contact)
-{
-    struct mesh *mesh = child->mesh;
-    struct message *message =
-        message_create(CHANNEL_MESH, MESH_WELCOME, LANE_URGENT);
-    int parent = tree_add(mesh->tree, slot,
-                          mesh->follows_hosts && contact[0]
-                              ? mesh_note_host(mesh, slot, contact)
-                              : 0);
-
-    /* A parent that cannot listen is about to fail the job, so bypass it. */
-    if (parent != 0 && !mesh->contacts[parent][0])
-        parent = 0;
-    mesh->contacts[slot] = xstrdup(contact);
-    child_link_identify(child, slot);
-    child->is_temporary = parent != 0;
-    mesh_count_temporary_links(mesh, child->is_temporary);
-    buf_pack_int(&message->body, (int)(mesh->peer_timeout * 1000));
-    buf_pack_int(&message->body, parent);
-    buf_pack_string(&message->body, parent ? mesh->contacts[parent] : "");
-    mesh_send_on_link(mesh, child->link, message);
-}
-
-static int child_link_on_hello(struct child_link *child,
-                               const struct message *message)
+/* A slot that is neither welcomed nor refused reads the rendezvous again, and
+ * learns there why the job has ended. */
+static void child_link_answer(struct child_link *child, int slot, int parent,
+                              const char *text)
 {
     const struct mesh *mesh = child->mesh;
-    struct reader reader = message_reader(message);
-    int count = reader_int(&reader, message->from + 1, SLOTS_MAX);
-    const char *contact = reader_string(&reader, CONTACT_SIZE_MAX);
-    struct error why = {0};
 
-    if (!reader_finished(&reader))
+    child->ticket = 0;
+    if (parent < 0 && !(text && text[0])) {
+        child_link_drop(child, NULL);
+        return;
+    }
+    struct message *message = message_create(
+        CHANNEL_MESH, parent < 0 ? MESH_REFUSE : MESH_WELCOME, LANE_URGENT);
+    if (parent >= 0) {
+        child_link_identify(child, slot);
+        buf_pack_int(&message->body, (int)(mesh->peer_timeout * 1000));
+        buf_pack_int(&message->body, parent);
+    }
+    buf_pack_string(&message->body, text);
+    mesh_send_on_link(mesh, child->link, message);
+    if (parent == mesh->slot)
+        child_link_adopt(child);
+}
+
+static void child_link_pass_hello_on(struct child_link *child,
+                                     const struct hello *hello)
+{
+    struct message *message =
+        message_create(CHANNEL_MESH, MESH_PROXY_HELLO, LANE_URGENT);
+
+    child->ticket = ++child->mesh->last_ticket;
+    buf_pack_int(&message->body, child->ticket);
+    buf_pack_int(&message->body, hello->slot);
+    hello_pack(hello, &message->body);
+    mesh_reply(child->mesh, MESH_NO_ROUND, message);
+}
+
+int mesh_on_proxy_answer(struct mesh *mesh, struct reader *reader)
+{
+    int ticket = reader_int(reader, 1, INT_MAX);
+    int slot = reader_int(reader, 0, SLOTS_MAX - 1);
+    int parent = reader_int(reader, -1, mesh->slot_count - 1);
+    const char *text = reader_string(reader, FRAME_BODY_MAX / 2);
+    struct child_link *child = LIST_FIRST(&mesh->child_links);
+
+    if (!reader_finished(reader) || (parent >= 0 && slot >= mesh->slot_count))
         return -1;
-    if (count != mesh->slot_count)
-        error_set(&why,
-                  "slot 0 expects %d slots, not %d; give every launcher the "
-                  "same N in --slot I/N",
-                  mesh->slot_count, count);
-    else if (tree_contains(mesh->tree, message->from))
-        error_set(
-            &why,
-            "the job already has a slot %d; start one launcher for each slot",
-            message->from);
-    if (why.status)
-        child_link_refuse(child, &why);
-    else
-        child_link_welcome(child, message->from, contact);
+    while (child && child->ticket != ticket)
+        child = LIST_NEXT(child, entry);
+    if (child)
+        child_link_answer(child, slot, parent, text);
+    else if (parent >= 0)
+        mesh_report_lost(mesh, slot, LINK_BROKEN_REASON);
     return 0;
+}
+
+static void child_link_on_hello(struct child_link *child,
+                                const struct hello *hello)
+{
+    struct admission admission;
+
+    child_link_set_temporary(child, true);
+    if (child->mesh->slot != 0) {
+        child_link_pass_hello_on(child, hello);
+        return;
+    }
+    mesh_judge_hello(child->mesh, hello, 0, &admission);
+    child_link_answer(child, admission.slot, admission.parent, admission.text);
+    free(admission.text);
+}
+
+static struct message *introduction_unpack(struct reader *reader)
+{
+    int channel = reader_int(reader, CHANNEL_MESH + 1, CHANNEL_COUNT - 1);
+    struct message *message = message_create(
+        (enum channel)channel, reader_int(reader, 0, UCHAR_MAX), LANE_URGENT);
+    size_t length = 0;
+    const char *body = reader_rest(reader, &length);
+
+    buf_append(&message->body, body, length);
+    return message;
 }
 
 /* The first message on a link identifies the slot that connected. */
@@ -127,16 +154,26 @@ static int child_link_on_first_message(struct child_link *child,
                                        const struct message *message)
 {
     const struct mesh *mesh = child->mesh;
+    struct reader reader = message_reader(message);
+    struct hello hello = {.slot = message->from};
+    bool is_attach = message->kind == MESH_ATTACH && mesh->slot != 0 &&
+                     message->from != 0 && message->from < mesh->slot_count;
 
-    if (message->channel != CHANNEL_MESH || mesh->is_closing)
+    if (message->channel != CHANNEL_MESH || message->lane != LANE_URGENT ||
+        mesh->is_closing || child->introduction ||
+        !(is_attach || message->kind == MESH_HELLO))
         return -1;
-    if (mesh->slot == 0)
-        return message->kind == MESH_HELLO && mesh->admits
-                   ? child_link_on_hello(child, message)
-                   : -1;
-    if (message->kind != MESH_ATTACH || message->from >= mesh->slot_count)
+    if (!is_attach)
+        hello_unpack(&hello, &reader);
+    child->introduction = introduction_unpack(&reader);
+    if (reader.failed)
         return -1;
-    child_link_identify(child, message->from);
+    if (is_attach) {
+        child_link_identify(child, message->from);
+        child_link_adopt(child);
+    } else {
+        child_link_on_hello(child, &hello);
+    }
     return 0;
 }
 
@@ -160,7 +197,8 @@ static void ended_cb(struct link *link, enum link_end end, const char *reason,
 
 static void accepted_cb(struct link *link, void *arg)
 {
-    static const struct link_ops ops = {NULL, received_cb, ended_cb};
+    static const struct link_ops ops = {.received = received_cb,
+                                        .ended = ended_cb};
     struct mesh *mesh = arg;
     struct child_link *child = xcalloc(1, sizeof(*child));
 
@@ -170,6 +208,7 @@ static void accepted_cb(struct link *link, void *arg)
     LIST_INSERT_HEAD(&mesh->child_links, child, entry);
     link_set_owner(link, &ops, child);
     link_count_traffic(link, &mesh->traffic);
+    mesh->traffic.links++;
 }
 
 static void failed_cb(const struct error *error, void *arg)
@@ -179,41 +218,26 @@ static void failed_cb(const struct error *error, void *arg)
     mesh->ops->failed(error, mesh->arg);
 }
 
-static void mesh_choose_secret(struct mesh *mesh, const struct buf *record)
-{
-    struct contact_record given = {0};
-
-    if (record && contact_record_parse(&given, record) == 0)
-        memcpy(mesh->secret, given.secret, sizeof(mesh->secret));
-    else
-        text_randomize(mesh->secret, sizeof(mesh->secret));
-    contact_record_release(&given);
-    tls_set_secret(mesh->tls, mesh->secret);
-}
-
 int mesh_accept_open(struct mesh *mesh, struct successor *entry,
                      struct error *error)
 {
     static const struct listener_ops ops = {accepted_cb, failed_cb};
     const struct listener_config *config = &mesh->listener_config;
-    int fd = entry ? entry->socket : -1;
+    bool is_inherited = entry && entry->socket >= 0;
 
-    if (mesh->slot == 0) {
-        mesh_choose_secret(mesh, fd >= 0 ? &entry->record : NULL);
-        mesh->contacts = xcalloc((size_t)mesh->slot_count, sizeof(char *));
-    } else if (mesh->slot_count <= TREE_FANOUT + 1 && !mesh->follows_hosts) {
-        return 0; /* all slots are children of slot 0 */
-    }
-    if (fd >= 0)
+    if (mesh->slot != 0 && tree_is_flat(mesh->tree))
+        return 0;
+    int fd = is_inherited ? entry->socket : listener_open_socket(config, error);
+    if (fd < 0)
+        return mesh->slot == 0 ? -1 : 0;
+    if (is_inherited)
         entry->socket = -1;
-    else
-        fd = listener_open_socket(config, error);
-    if (fd >= 0)
-        mesh->listener =
-            listener_create(mesh->loop, mesh->tls, fd, config, &ops, mesh);
-    if (mesh->listener && mesh->slot == 0)
-        mesh_note_host(mesh, 0, listener_contact(mesh->listener));
-    return mesh->listener || mesh->slot != 0 ? 0 : -1;
+    mesh->listener =
+        listener_create(mesh->loop, mesh->tls, fd, config, &ops, mesh);
+    mesh_admit(mesh, false);
+    if (mesh->slot == 0)
+        mesh_admit_open(mesh, is_inherited ? &entry->record : NULL);
+    return 0;
 }
 
 void mesh_admit(struct mesh *mesh, bool admits)
@@ -222,30 +246,20 @@ void mesh_admit(struct mesh *mesh, bool admits)
     mesh_count_temporary_links(mesh, 0);
 }
 
-bool mesh_has_admitted(const struct mesh *mesh, int slot)
-{
-    return tree_contains(mesh->tree, slot);
-}
-
 void mesh_accept_stop(struct mesh *mesh)
 {
     listener_destroy(mesh->listener);
     mesh->listener = NULL;
-    for (int i = 0; mesh->contacts && i < mesh->slot_count; i++)
-        free(mesh->contacts[i]);
-    free(mesh->contacts);
-    mesh->contacts = NULL;
-    strv_release(&mesh->first_slots);
-    explicit_bzero(mesh->secret, sizeof(mesh->secret));
+    mesh_admit_close(mesh);
 }
 
-void mesh_drop_child_links(struct mesh *mesh, bool only_temporary)
+void mesh_drop_child_links(struct mesh *mesh, bool only_unanswered)
 {
     for (struct child_link *next = LIST_FIRST(&mesh->child_links); next;) {
         struct child_link *child = next;
 
         next = LIST_NEXT(child, entry);
-        if (child->is_temporary || !only_temporary)
+        if (child->ticket || !only_unanswered)
             child_link_destroy(child);
     }
 }

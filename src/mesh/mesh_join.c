@@ -1,6 +1,7 @@
 /* The child's side of joining the mesh, the tree of links between a job's
- * launchers: polls for the rendezvous record, connects to slot 0, and attaches
- * to the parent that slot 0 assigns. mesh_private.h describes the handshake. */
+ * launchers: polls for the rendezvous record, connects to slot 0 or a proxy,
+ * and attaches to the parent that slot 0 assigns.  mesh_private.h describes the
+ * handshake. */
 #include <limits.h>
 #include <string.h>
 #include <sys/random.h>
@@ -32,7 +33,9 @@ struct join {
     struct timer *slow_timer;
     char *last_error;        /* from the last dial of slot 0, or NULL */
     char tag[MESH_TAG_SIZE]; /* of the record last read */
-    struct link *root;       /* to slot 0, unless that became the uplink */
+    int acceptor;            /* slot 0, or a proxy */
+    bool avoids_proxies;     /* one has failed */
+    struct link *root;       /* to the acceptor, unless it became the uplink */
     int parent;              /* -1 until WELCOME arrives */
     struct contact contact;  /* the parent's addresses and port */
     int parent_tries;
@@ -63,6 +66,27 @@ static void join_stop_dialing(struct join *join)
 {
     dial_destroy(join->dial);
     join->dial = NULL;
+}
+
+/* Return a HELLO or an ATTACH.  The caller holds the reference. */
+static struct message *join_greet(const struct join *join, enum mesh_kind kind)
+{
+    const struct mesh *mesh = join->mesh;
+    struct message *greeting = message_create(CHANNEL_MESH, kind, LANE_URGENT);
+    struct message *introduction = mesh->ops->introduce(mesh->arg);
+    const struct hello hello = {
+        mesh->slot, mesh->slot_count,
+        mesh->listener ? listener_contact(mesh->listener) : ""};
+
+    greeting->from = mesh->slot;
+    if (kind == MESH_HELLO)
+        hello_pack(&hello, &greeting->body);
+    buf_pack_int(&greeting->body, (int)introduction->channel);
+    buf_pack_int(&greeting->body, introduction->kind);
+    buf_append(&greeting->body, introduction->body.data,
+               introduction->body.length);
+    message_unref(introduction);
+    return greeting;
 }
 
 static void join_attach(struct join *join, struct link *link)
@@ -97,8 +121,6 @@ static void parent_dialed_cb(struct link *link, enum link_end end,
     join_stop_dialing(join);
     if (!link)
         return;
-    mesh_send_on_link(join->mesh, link,
-                      message_create(CHANNEL_MESH, MESH_ATTACH, LANE_URGENT));
     mesh_send_on_link(join->mesh, join->root,
                       message_create(CHANNEL_MESH, MESH_GOODBYE, LANE_URGENT));
     join_attach(join, link);
@@ -113,12 +135,13 @@ static int join_on_welcome(struct join *join, struct reader *reader)
     const char *contact = reader_string(reader, CONTACT_SIZE_MAX);
 
     if (!reader_finished(reader) ||
-        (parent != 0 && contact_parse(&join->contact, contact) < 0))
+        (parent != join->acceptor &&
+         contact_parse(&join->contact, contact) < 0))
         return -1;
     mesh->peer_timeout = timeout_ms / 1000.0;
     link_set_timeout(root, mesh->peer_timeout);
     join->parent = parent;
-    if (parent != 0) {
+    if (parent != join->acceptor) {
         timer_start(join->retry, 0);
         return 0;
     }
@@ -161,27 +184,13 @@ static void root_ended_cb(struct link *link, enum link_end end,
     link_destroy(join->root);
     join->root = NULL;
     if (join->parent < 0) {
+        join->avoids_proxies |= join->acceptor != 0;
         join_retry_later(join);
     } else if (!join->is_attached) {
         join_stop_dialing(join);
         timer_stop(join->retry);
-        mesh_cut_off(join->mesh, 0, reason);
+        mesh_cut_off(join->mesh, join->acceptor, reason);
     }
-}
-
-static void join_send_hello(struct join *join, struct link *link)
-{
-    static const struct link_ops ops = {NULL, root_received_cb, root_ended_cb};
-    const struct mesh *mesh = join->mesh;
-    struct message *hello =
-        message_create(CHANNEL_MESH, MESH_HELLO, LANE_URGENT);
-
-    join->root = link;
-    link_set_owner(link, &ops, join);
-    buf_pack_int(&hello->body, mesh->slot_count);
-    buf_pack_string(&hello->body,
-                    mesh->listener ? listener_contact(mesh->listener) : "");
-    mesh_send_on_link(mesh, link, hello);
 }
 
 static void join_note_last_error(struct join *join)
@@ -205,13 +214,19 @@ static void slow_timer_cb(void *arg)
 static void root_dialed_cb(struct link *link, enum link_end end,
                            const char *reason, void *arg)
 {
+    static const struct link_ops ops = {.received = root_received_cb,
+                                        .ended = root_ended_cb};
     struct join *join = arg;
 
     if (link) {
         timer_stop(join->slow_timer);
-        join_send_hello(join, link);
+        join->root = link;
+        link_set_owner(link, &ops, join);
     } else if (end == LINK_OTHER_VERSION) {
         join_fail(join, STATUS_LAUNCH_FAILED, reason);
+    } else if (join->acceptor != 0) {
+        join->avoids_proxies = true;
+        timer_start(join->retry, 0);
     } else {
         join_note_last_error(join);
         join_retry_later(join);
@@ -219,24 +234,42 @@ static void root_dialed_cb(struct link *link, enum link_end end,
     join_stop_dialing(join);
 }
 
-void mesh_offer_record(struct mesh *mesh, const struct buf *text)
+static void join_dial_acceptor(struct join *join,
+                               const struct contact_record *record,
+                               const struct buf *proxies)
 {
-    struct join *join = mesh->join;
-    struct contact_record record = {0};
+    const struct mesh *mesh = join->mesh;
+    struct contact proxy = {0};
+
+    tls_set_secret(mesh->tls, record->secret);
+    tls_fingerprint(mesh->tls, join->tag, sizeof(join->tag));
+    join->acceptor =
+        contact_proxy_choose(proxies, join->tag, mesh->slot, &proxy);
+    join->dial =
+        dial_create(mesh->loop, mesh->tls, join->acceptor,
+                    join->acceptor ? &proxy : &record->contact,
+                    join_greet(join, MESH_HELLO), root_dialed_cb, join);
+    if (join->acceptor == 0)
+        timer_ensure(join->slow_timer, SLOW_SECONDS);
+    else
+        timer_stop(join->slow_timer);
+    contact_release(&proxy);
+}
+
+void mesh_offer_record(struct mesh *mesh, const struct buf *record,
+                       const struct buf *proxies)
+{
+    struct contact_record parsed = {0};
 
     if (mesh->is_closing)
         return;
-    if (contact_record_parse(&record, text) == 0) {
-        tls_set_secret(mesh->tls, record.secret);
-        tls_fingerprint(mesh->tls, join->tag, sizeof(join->tag));
-        join->dial = dial_create(mesh->loop, mesh->tls, 0, &record.contact,
-                                 root_dialed_cb, join);
-        timer_ensure(join->slow_timer, SLOW_SECONDS);
+    if (contact_record_parse(&parsed, record) == 0) {
+        join_dial_acceptor(mesh->join, &parsed, proxies);
     } else {
-        timer_stop(join->slow_timer);
-        join_retry_later(join);
+        timer_stop(mesh->join->slow_timer);
+        join_retry_later(mesh->join);
     }
-    contact_record_release(&record);
+    contact_record_release(&parsed);
 }
 
 static void retry_cb(void *arg)
@@ -247,10 +280,13 @@ static void retry_cb(void *arg)
     if (mesh->is_closing)
         return;
     if (join->parent < 0)
-        mesh->ops->fetch_record(mesh->arg);
+        mesh->ops->fetch_record(tree_proxy_count(mesh->tree) > 0 &&
+                                    !join->avoids_proxies,
+                                mesh->arg);
     else
-        join->dial = dial_create(mesh->loop, mesh->tls, join->parent,
-                                 &join->contact, parent_dialed_cb, join);
+        join->dial =
+            dial_create(mesh->loop, mesh->tls, join->parent, &join->contact,
+                        join_greet(join, MESH_ATTACH), parent_dialed_cb, join);
 }
 
 struct join *join_create(struct mesh *mesh)

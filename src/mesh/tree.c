@@ -11,9 +11,8 @@ struct queue {
     int last;
 };
 
+/* What tree_add() keeps about a slot. */
 struct node {
-    int parent; /* NO_SLOT for slot 0 and for slots not yet added */
-    int first;
     int next_on_host;
     int next_host;
     struct queue host; /* only in a host's first slot */
@@ -21,42 +20,89 @@ struct node {
 
 struct tree {
     int count;
+    int radix;
+    int *parents; /* by slot; NO_SLOT for slot 0 and for slots not yet added */
+    int *firsts;  /* by slot; NULL unless the tree follows the hosts */
+
+    /* Only slot 0 adds slots, so the arrays are NULL elsewhere. */
     struct node *nodes; /* by slot */
     int *arrivals;
     int size;
     struct queue hosts;
 };
 
-struct tree *tree_create(int count)
+static int depth_for(int count, int radix)
+{
+    int depth = 0;
+
+    for (long room = 1, level = 1; room < count; room += level *= radix)
+        depth++;
+    return depth;
+}
+
+/* Each level adds a delay to every message, and each child adds a copy to every
+ * broadcast.  So take the fewest levels, and then the fewest children. */
+static int radix_for(int count)
+{
+    int radix = TREE_RADIX_MIN;
+
+    while (depth_for(count, radix) > depth_for(count, TREE_RADIX_MAX))
+        radix++;
+    return radix;
+}
+
+struct tree *tree_create(int count, bool follows_hosts)
 {
     struct tree *tree = xcalloc(1, sizeof(*tree));
 
     tree->count = count;
+    tree->radix = follows_hosts ? TREE_RADIX_MIN : radix_for(count);
     tree->size = 1;
-    tree->nodes = xcalloc((size_t)count, sizeof(struct node));
-    tree->arrivals = xcalloc((size_t)count, sizeof(int));
+    tree->parents = xcalloc((size_t)count, sizeof(int));
+    tree->firsts = follows_hosts ? xcalloc((size_t)count, sizeof(int)) : NULL;
     for (int slot = 0; slot < count; slot++)
-        tree->nodes[slot].parent = NO_SLOT;
+        tree->parents[slot] = NO_SLOT;
     return tree;
 }
 
 void tree_destroy(struct tree *tree)
 {
     if (tree) {
+        free(tree->parents);
+        free(tree->firsts);
         free(tree->nodes);
         free(tree->arrivals);
         free(tree);
     }
 }
 
+bool tree_is_flat(const struct tree *tree)
+{
+    return !tree->firsts && tree->count <= tree->radix + 1;
+}
+
+/* In a tree of hosts any slot may get children, so none can be a proxy. */
+int tree_proxy_count(const struct tree *tree)
+{
+    return tree->firsts || tree->count < TREE_PROXIES_FROM ? 0 : tree->radix;
+}
+
+/* The proxies are the next to arrive after slot 0's children. */
+int tree_proxy(const struct tree *tree, int index)
+{
+    int position = 1 + tree->radix + index;
+
+    return position < tree->size ? tree->arrivals[position] : NO_SLOT;
+}
+
 bool tree_contains(const struct tree *tree, int slot)
 {
-    return slot == 0 || tree->nodes[slot].parent != NO_SLOT;
+    return slot == 0 || tree->parents[slot] != NO_SLOT;
 }
 
 int tree_first_on_host(const struct tree *tree, int slot)
 {
-    return tree->nodes[slot].first;
+    return tree->firsts ? tree->firsts[slot] : 0;
 }
 
 static int *tree_next_in_queue(const struct tree *tree, int slot, bool is_first)
@@ -65,58 +111,92 @@ static int *tree_next_in_queue(const struct tree *tree, int slot, bool is_first)
                     : &tree->nodes[slot].next_on_host;
 }
 
-int tree_add(struct tree *tree, int slot, int first)
+/* Give SLOT the next place in its complete tree, and return its parent. */
+static int tree_enqueue(struct tree *tree, int slot, int first)
 {
     bool is_first = slot == first;
     struct queue *queue = is_first ? &tree->hosts : &tree->nodes[first].host;
 
-    if (tree_contains(tree, slot) ||
-        (!is_first &&
-         (!tree_contains(tree, first) || tree->nodes[first].first != first)))
-        return -1;
-    if (queue->child_count == TREE_FANOUT)
+    if (queue->child_count == tree->radix)
         *queue = (struct queue){
             *tree_next_in_queue(tree, queue->parent, is_first), 0, queue->last};
     *tree_next_in_queue(tree, queue->last, is_first) = slot;
     queue->last = slot;
     queue->child_count++;
-    tree->nodes[slot] = (struct node){
-        .parent = queue->parent, .first = first, .host = {slot, 0, slot}};
-    tree->arrivals[tree->size++] = slot;
+    tree->nodes[slot].host = (struct queue){slot, 0, slot};
     return queue->parent;
+}
+
+int tree_add(struct tree *tree, int slot, int first)
+{
+    int proxy = tree->size - 1 - tree->radix;
+
+    if (tree_contains(tree, slot))
+        return NO_SLOT;
+    if (!tree->nodes) {
+        tree->nodes = xcalloc((size_t)tree->count, sizeof(struct node));
+        tree->arrivals = xcalloc((size_t)tree->count, sizeof(int));
+    }
+    tree->parents[slot] = proxy >= 0 && proxy < tree_proxy_count(tree)
+                              ? tree->arrivals[1 + proxy]
+                              : tree_enqueue(tree, slot, first);
+    if (tree->firsts)
+        tree->firsts[slot] = first;
+    tree->arrivals[tree->size++] = slot;
+    return tree->parents[slot];
 }
 
 bool tree_is_under(const struct tree *tree, int slot, int top)
 {
     while (slot != top && slot != NO_SLOT)
-        slot = tree->nodes[slot].parent;
+        slot = tree->parents[slot];
     return slot == top && tree_contains(tree, top);
+}
+
+int tree_count_under(const struct tree *tree, int top)
+{
+    int count = 0;
+
+    for (int slot = 0; slot < tree->count; slot++)
+        count += tree_is_under(tree, slot, top);
+    return count;
 }
 
 int tree_next_hop(const struct tree *tree, int from, int to)
 {
-    for (int slot = to; slot != NO_SLOT; slot = tree->nodes[slot].parent) {
-        if (tree->nodes[slot].parent == from)
+    for (int slot = to; slot != NO_SLOT; slot = tree->parents[slot]) {
+        if (tree->parents[slot] == from)
             return slot;
     }
-    return from == to ? from : tree->nodes[from].parent;
+    return from == to ? from : tree->parents[from];
 }
 
 void tree_pack(const struct tree *tree, struct buf *out)
 {
+    buf_pack_int(out, tree->firsts != NULL);
     for (int i = 1; i < tree->count; i++) {
         buf_pack_int(out, tree->arrivals[i]);
-        buf_pack_int(out, tree->nodes[tree->arrivals[i]].first);
+        buf_pack_int(out, tree->parents[tree->arrivals[i]]);
+        if (tree->firsts)
+            buf_pack_int(out, tree->firsts[tree->arrivals[i]]);
     }
 }
 
+/* Each parent must precede its children, which rules out a cycle. */
 int tree_unpack(struct tree *tree, struct reader *reader)
 {
+    free(tree->firsts);
+    tree->firsts =
+        reader_bool(reader) ? xcalloc((size_t)tree->count, sizeof(int)) : NULL;
     for (int i = 1; i < tree->count; i++) {
         int slot = reader_int(reader, 0, tree->count - 1);
+        int parent = reader_int(reader, 0, tree->count - 1);
 
-        if (tree_add(tree, slot, reader_int(reader, 0, tree->count - 1)) < 0)
+        if (tree_contains(tree, slot) || !tree_contains(tree, parent))
             return -1;
+        tree->parents[slot] = parent;
+        if (tree->firsts)
+            tree->firsts[slot] = reader_int(reader, 0, tree->count - 1);
     }
     return reader_finished(reader) ? 0 : -1;
 }

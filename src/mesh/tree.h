@@ -2,9 +2,12 @@
  * fill a complete tree in the order in which they join, so a slot never waits
  * for its parent.  Slot 0 is the root.
  *
- * If slots are added with their hosts, the first slot of each host joins a
- * complete tree of the hosts, and is the root of a complete tree of its host's
- * slots.  A broadcast then enters each host once. */
+ * In a large job, each child of slot 0 has one more child, a proxy, which stays
+ * a leaf.  The proxies admit later slots on behalf of slot 0.
+ *
+ * In a tree of hosts, the first slot of each host joins a complete tree of the
+ * hosts, and is the root of a complete tree of its host's slots.  A broadcast
+ * then enters each host once. */
 #ifndef PCL_MESH_TREE_H
 #define PCL_MESH_TREE_H
 
@@ -12,17 +15,31 @@
 
 #include "base/buf.h"
 
-enum { TREE_FANOUT = 8, TREE_CHILDREN_MAX = 2 * TREE_FANOUT };
+enum {
+    TREE_RADIX_MIN = 8,
+    TREE_RADIX_MAX = 16,
+    TREE_CHILDREN_MAX = TREE_RADIX_MAX + 1,
+    TREE_PROXIES_FROM = 128, /* slots */
+};
 
 struct tree;
 
 /* Return a tree with room for COUNT slots that contains only slot 0. */
-struct tree *tree_create(int count);
+struct tree *tree_create(int count, bool follows_hosts);
 void tree_destroy(struct tree *tree);
 
+/* Return whether every other slot is to be a child of slot 0. */
+bool tree_is_flat(const struct tree *tree);
+
+/* Return how many proxies the tree is to have. */
+int tree_proxy_count(const struct tree *tree);
+
+/* Return the slot of proxy number INDEX, or -1 if it is yet to be added. */
+int tree_proxy(const struct tree *tree, int index);
+
 /* Add SLOT, which is on the same host as the earlier slot FIRST, or else is
- * FIRST. FIRST is always 0 if hosts do not matter.  Return SLOT's parent, or -1
- * if SLOT is already in the tree. */
+ * FIRST.  FIRST must be 0 unless the tree follows the hosts.  Return SLOT's
+ * parent, or -1 if SLOT is already in the tree. */
 int tree_add(struct tree *tree, int slot, int first);
 
 bool tree_contains(const struct tree *tree, int slot);
@@ -31,11 +48,14 @@ int tree_first_on_host(const struct tree *tree, int slot);
 /* Return whether SLOT is TOP or a descendant of TOP. */
 bool tree_is_under(const struct tree *tree, int slot, int top);
 
+/* Return the number of slots that are TOP or its descendants. */
+int tree_count_under(const struct tree *tree, int top);
+
 /* Return the neighbour of FROM on the path to TO, or FROM if they are the same.
  * Both must be in the tree. */
 int tree_next_hop(const struct tree *tree, int from, int to);
 
-/* Pack TREE, which must be full. */
+/* Pack TREE, which tree_add() must have filled. */
 void tree_pack(const struct tree *tree, struct buf *out);
 
 /* Fill TREE, fresh from tree_create().  Return -1 if the data is malformed. */

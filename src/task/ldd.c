@@ -39,8 +39,7 @@ static void programs_add(struct strv *programs, const char *directory,
         name[0] == '/' ? xstrdup(name) : xasprintf("%s/%s", directory, name);
 
     if (programs->count < PROGRAMS_EXAMINED_MAX &&
-        !strv_contains(programs, path) &&
-        file_is_elf(path))
+        !strv_contains(programs, path) && file_is_elf(path))
         strv_append(programs, path);
     free(path);
 }

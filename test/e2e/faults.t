@@ -103,17 +103,17 @@ test_ranks_that_are_not_mpi_may_end_at_any_time() {
     expect_no_message err
 }
 
-# start_tree [OPTION...]: starts eleven slots, and sets INNER to the slot that
-# joined first.  In the mesh, the last two slots to join are its children.
+# start_tree [OPTION...]: starts 19 slots, and sets INNER to the slot that
+# joined second.  In the mesh, the last two slots to join are its children.
 start_tree() {
     write_sleeper
-    start_slots 11 "$@" sh -c './sleeper; :'
-    await has_lines 11 ready out.0
+    start_slots 19 "$@" sh -c './sleeper; :'
+    await has_lines 19 ready out.0
     await find_inner_slot
 }
 
 find_inner_slot() {
-    for INNER in {1..10}; do has_links 3 "$INNER" && return; done
+    for INNER in {1..18}; do has_links 3 "$INNER" && return; done
 }
 
 # kill_slot I: kills that slot's launcher.  All other launchers must exit 75.
@@ -125,7 +125,8 @@ kill_slot() {
 
 test_a_killed_leaf_launcher_is_reported_only_by_slot_0() {
     start_tree
-    local leaf=$((INNER % 10 + 1))
+    local leaf=1
+    until has_links 1 $leaf; do ((++leaf < 19)); done
     kill_slot $leaf
     expect_message "slot $leaf on $HOST \\(rank $leaf\\) was lost: its launcher was killed" err.0
     expect_equal "$(cat err.[1-9]*)" ''

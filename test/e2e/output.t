@@ -23,7 +23,7 @@ END
 
 test_lines_arrive_whole_and_in_order() {
     write_printer 20000 100
-    launch 0 --slots 10 -n 12 ./printer
+    launch 0 --slots 18 -n 12 ./printer
     expect_equal "$(check_lines 100 <out)" 240000
 }
 

@@ -19,7 +19,7 @@ test_no_rank_starts_until_the_last_slot_arrives() {
 }
 
 test_slots_without_ranks_run_until_the_job_ends() {
-    launch 0 --slots 12 -n 2 pmix_client fence
+    launch 0 --slots 20 -n 2 pmix_client fence
     expect_sorted out {0,1}' ok'
     start_slots 3 -n 1 sh -c 'exit 9'
     finish 9
@@ -27,8 +27,8 @@ test_slots_without_ranks_run_until_the_job_ends() {
 
 test_slot_0_exits_last() {
     write_sleeper
-    start_slots 11 ./sleeper
-    await has_lines 11 ready out.0
+    start_slots 18 ./sleeper
+    await has_lines 18 ready out.0
     touch go
     local others=("${PIDS[@]:1}") pid
     finish 0 0
@@ -117,7 +117,7 @@ test_too_few_ports_get_one_message() {
     port=$(awk '$1 == "contact" { print $3 }' $RECORD)
     start_slot 1 2 true
     finish 0
-    launch 125 --slots 12 --ports "$port-$port" true
+    launch 125 --slots 18 --ports "$port-$port" true
     expect_message "no port from $port to $port is free"
 }
 

@@ -14,10 +14,10 @@ stacks_show_deadlock() {
     shows_deadlock out "$@"
 }
 
-# Ten slots make a tree of two levels, and the MPI program is a shell's child.
+# Eighteen slots make a tree of two levels, and the MPI program is a shell's child.
 check_deadlock() {
     build_mpi "$1" mpi_deadlock
-    start 0 --slots 10 --per-slot 1 sh -c './mpi_deadlock 9 | cat'
+    start 0 --slots 18 -n 10 sh -c './mpi_deadlock 9 | cat'
     await are_ready 10
     await stacks_show_deadlock 9 0-8
     kill "${PIDS[0]}"

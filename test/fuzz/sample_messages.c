@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "mesh/mesh_private.h"
+
 /* The structs own their strings, which are therefore not const. */
 #define TEXT(text) ((char *)(text))
 #define STRV(text)                                                             \
@@ -374,4 +376,23 @@ struct message *sample_message_repack(const struct message *message)
     if (message->kind < JOB_KIND_COUNT && kinds[message->kind].repack)
         return kinds[message->kind].repack(message);
     return protocol_unpack(message, &msg) == 0 ? protocol_pack(&msg) : NULL;
+}
+
+struct message *sample_bundle_create(void)
+{
+    static const enum job_kind sent[] = {JOB_RANKS_EXITED, JOB_USAGE,
+                                         JOB_RANKS_EXITED};
+    struct message *message =
+        message_create(CHANNEL_MESH, MESH_BUNDLE, LANE_URGENT);
+    struct bundle bundle = {0};
+
+    for (size_t i = 0; i < COUNT_OF(sent); i++) {
+        const struct bundle_entry entry = {1 + (int)i / 2, 7,
+                                           sample_message_create(sent[i])};
+
+        bundle_add(&bundle, &entry);
+        message_unref(entry.message);
+    }
+    message->body = bundle_take(&bundle);
+    return message;
 }

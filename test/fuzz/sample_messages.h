@@ -13,4 +13,7 @@ struct message *sample_message_create(enum job_kind kind);
  * NULL if it is malformed.  The caller holds the only reference. */
 struct message *sample_message_repack(const struct message *message);
 
+/* Return a bundle of three entries, the last of which repeats the first. */
+struct message *sample_bundle_create(void);
+
 #endif

@@ -252,6 +252,15 @@ static void sample_mesh(struct buf *input)
     buf_pack_int(&fence->body, 0);
     sample_add_frame(input, fence);
     sample_add_frame(input, mesh_loss_message(0, "gone"));
+    struct message *bundle = sample_bundle_create();
+    bundle->channel = CHANNEL_CHECK; /* the fixture has no other slots */
+    sample_add_frame(input, bundle);
+}
+
+static int bundle_entry_cb(const struct bundle_entry *entry, void *arg)
+{
+    assert(entry->slot == 1 || entry->slot == 2);
+    return 0;
 }
 
 /* Unpack MESSAGE as its kind, and run its body through the decoders that other
@@ -261,7 +270,7 @@ static void body_decode(const struct fixture *fixture,
 {
     struct reader reader = message_reader(message);
     struct hang_report *hang_report = hang_report_create(fixture->plan);
-    struct tree *tree = tree_create(3);
+    struct tree *tree = tree_create(3, false);
     struct kvs *kvs = kvs_create();
 
     message_unref(sample_message_repack(message));
@@ -269,7 +278,8 @@ static void body_decode(const struct fixture *fixture,
         free(hang_report_describe(hang_report));
     reader = message_reader(message);
     if (tree_unpack(tree, &reader) == 0)
-        assert(tree_next_hop(tree, 1, 2) == 0);
+        assert(tree_count_under(tree, 0) == 3);
+    bundle_unpack(message, 3, bundle_entry_cb, NULL);
     reader = message_reader(message);
     rank_binding_destroy(rank_binding_unpack(&reader));
     kvs_merge(kvs, message->body.data, message->body.length);

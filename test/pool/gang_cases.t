@@ -64,7 +64,7 @@ test_a_gang_goes_on_waiting_while_the_schedd_restarts() {
     expect_sorted out 0 1 2
 }
 
-test_a_gang_of_all_twelve_slots_has_a_deeper_tree() {
+test_a_gang_of_all_twelve_slots_runs() {
     submit_gang 12 '--per-slot 1 /share/bin/mpi_check.mpich'
     expect_gang_ends 0 0 0 0 0 0 0 0 0 0 0 0
     expect_lines 12 'of 12 .* ok$' out

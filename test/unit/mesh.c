@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "../fuzz/wire.h"
+#include "mesh/bundle.h"
 #include "mesh/contact.h"
 #include "mesh/link.h"
 #include "mesh/tree.h"
@@ -16,12 +17,11 @@
 static void the_tree_routes_all_pairs_within_its_fanout(void **state)
 {
     enum { COUNT = 101 };
-    struct tree *tree = tree_create(COUNT);
+    struct tree *tree = tree_create(COUNT, false);
     int children[COUNT] = {0};
 
     for (int i = 1; i < COUNT; i++)
-        assert_true(++children[tree_add(tree, i * 37 % COUNT, 0)] <=
-                    TREE_FANOUT);
+        assert_true(++children[tree_add(tree, i * 37 % COUNT, 0)] <= 10);
     assert_int_equal(tree_add(tree, 5, 0), -1);
     for (int from = 0; from < COUNT; from++) {
         for (int to = 0; to < COUNT; to++) {
@@ -42,8 +42,8 @@ static void the_tree_routes_all_pairs_within_its_fanout(void **state)
 static void a_tree_of_hosts_enters_each_host_once(void **state)
 {
     enum { HOSTS = 23, COUNT = 20 * HOSTS };
-    struct tree *tree = tree_create(COUNT);
-    struct tree *copy = tree_create(COUNT);
+    struct tree *tree = tree_create(COUNT, true);
+    struct tree *copy = tree_create(COUNT, false);
     struct buf packed = {0};
     int children[COUNT] = {0};
     int crossings = 0;
@@ -58,12 +58,117 @@ static void a_tree_of_hosts_enters_each_host_once(void **state)
     tree_pack(tree, &packed);
     struct reader reader = message_reader(&(struct message){.body = packed});
     assert_int_equal(tree_unpack(copy, &reader), 0);
-    for (int slot = 1; slot < COUNT; slot++)
+    for (int slot = 1; slot < COUNT; slot++) {
         assert_int_equal(tree_next_hop(copy, slot, 0),
                          tree_next_hop(tree, slot, 0));
+        assert_int_equal(tree_first_on_host(copy, slot), slot % HOSTS);
+    }
     buf_release(&packed);
     tree_destroy(copy);
     tree_destroy(tree);
+}
+
+/* The proxies are one level deeper than slot 0's children, and childless. */
+static void the_tree_is_as_shallow_and_narrow_as_its_size_allows(void **state)
+{
+    static const struct {
+        int count, depth, radix, proxy_count;
+    } cases[] = {{2, 1, 1, 0},    {17, 1, 16, 0},    {18, 2, 8, 0},
+                 {127, 2, 11, 0}, {128, 2, 11, 11},  {273, 2, 16, 16},
+                 {274, 3, 8, 8},  {8192, 4, 10, 10}, {65536, 4, 16, 16}};
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        int count = cases[i].count;
+        struct tree *tree = tree_create(count, false);
+        int *children = xcalloc((size_t)count, sizeof(int));
+        int *depths = xcalloc((size_t)count, sizeof(int));
+
+        for (int slot = 1; slot < count; slot++) {
+            int parent = tree_add(tree, slot, 0);
+
+            assert_true(++children[parent] <= TREE_CHILDREN_MAX);
+            depths[slot] = depths[parent] + 1;
+        }
+        assert_int_equal(tree_is_flat(tree), cases[i].depth == 1);
+        assert_int_equal(depths[count - 1], cases[i].depth);
+        assert_int_equal(children[0], cases[i].radix);
+        assert_int_equal(tree_proxy_count(tree), cases[i].proxy_count);
+        for (int proxy = 0; proxy < cases[i].proxy_count; proxy++) {
+            assert_int_equal(depths[tree_proxy(tree, proxy)], 2);
+            assert_int_equal(tree_count_under(tree, tree_proxy(tree, proxy)),
+                             1);
+        }
+        free(depths);
+        free(children);
+        tree_destroy(tree);
+    }
+}
+
+static int entry_describe_cb(const struct bundle_entry *entry, void *text)
+{
+    buf_printf(text, "%d:%d:%d:%s ", entry->slot, entry->round,
+               entry->message->kind, buf_text(&entry->message->body));
+    return 0;
+}
+
+static void a_bundle_keeps_its_order_and_folds_repeats(void **state)
+{
+    enum { COUNT = 100, REPEAT_SIZE = 8 };
+    struct message packed = {.lane = LANE_BULK};
+    struct bundle bundle = {0};
+    struct buf expected = {0};
+    struct buf text = {0};
+
+    for (int slot = 1; slot < COUNT; slot++) {
+        const struct bundle_entry entry = {
+            slot, slot == 50 ? -1 : 3,
+            message_create(CHANNEL_JOB, slot % 2, LANE_BULK)};
+        size_t length = bundle.body.length;
+
+        buf_printf(&entry.message->body, slot == 70 ? "odd" : "the usual");
+        bundle_add(&bundle, &entry);
+        assert_int_equal(bundle.body.length - length == REPEAT_SIZE,
+                         slot > 2 && slot != 50 && slot != 70);
+        entry_describe_cb(&entry, &expected);
+        message_unref(entry.message);
+    }
+    packed.body = bundle_take(&bundle);
+    assert_int_equal(bundle_unpack(&packed, COUNT, entry_describe_cb, &text),
+                     0);
+    assert_string_equal(text.data, expected.data);
+    assert_int_equal(
+        bundle_unpack(&packed, COUNT - 1, entry_describe_cb, &text), -1);
+    packed.body.length--;
+    assert_int_equal(bundle_unpack(&packed, COUNT, entry_describe_cb, &text),
+                     -1);
+    buf_release(&packed.body);
+    buf_release(&expected);
+    buf_release(&text);
+}
+
+static int proxy_choose(const struct buf *list, const char *tag, int slot)
+{
+    struct contact contact = {0};
+    int proxy = contact_proxy_choose(list, tag, slot, &contact);
+
+    assert_true(proxy == 0 || contact.port == 9000 + proxy);
+    contact_release(&contact);
+    return proxy;
+}
+
+static void slots_share_the_proxies_of_a_whole_and_current_list(void **state)
+{
+    struct buf list = {0};
+
+    assert_int_equal(proxy_choose(&list, "ab12", 200), 0);
+    contact_proxy_format("ab12", 17, "net 9017 10.0.0.1", &list);
+    contact_proxy_format("ab12", 5, "net 9005 10.0.0.25", &list);
+    assert_int_equal(proxy_choose(&list, "ab12", 200), 17);
+    assert_int_equal(proxy_choose(&list, "ab12", 201), 5);
+    assert_int_equal(proxy_choose(&list, "cd34", 201), 0);
+    list.data[list.length -= 2] = '\0';
+    assert_int_equal(proxy_choose(&list, "ab12", 201), 0);
+    buf_release(&list);
 }
 
 static void a_truncated_contact_record_is_rejected(void **state)
@@ -232,7 +337,9 @@ static void ended_cb(struct link *link, enum link_end end, const char *reason,
  * Returns the resulting events as text. */
 static char *connect_and_send(const char *secret, int target_slot)
 {
-    static const struct link_ops ops = {established_cb, received_cb, ended_cb};
+    static const struct link_ops ops = {.established = established_cb,
+                                        .received = received_cb,
+                                        .ended = ended_cb};
     struct link_pair pair = {event_base_new(),
                              .bulk = make_message(1, LANE_BULK, 4 << 20)};
     struct sockaddr_storage address = {.ss_family = AF_UNIX};
@@ -281,6 +388,9 @@ static void a_wrong_key_or_slot_is_refused(void **state)
 
 UNIT_MAIN(TEST(the_tree_routes_all_pairs_within_its_fanout),
           TEST(a_tree_of_hosts_enters_each_host_once),
+          TEST(the_tree_is_as_shallow_and_narrow_as_its_size_allows),
+          TEST(a_bundle_keeps_its_order_and_folds_repeats),
+          TEST(slots_share_the_proxies_of_a_whole_and_current_list),
           TEST(a_truncated_contact_record_is_rejected),
           TEST(a_frame_with_a_bad_size_or_version_is_rejected),
           TEST(a_frame_must_continue_its_message),

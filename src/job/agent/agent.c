@@ -219,9 +219,9 @@ static void agent_on_numbers(struct agent *agent, const struct job_msg *msg)
     else if (step)
         slot_step_receive(step, msg);
     else if (msg->kind == JOB_STOP_STEP)
-        mesh_send(agent->context.mesh, 0,
-                  protocol_pack(&(struct job_msg){.kind = JOB_CLEANED_UP,
-                                                  .step = msg->step}));
+        protocol_send_to_leader(
+            agent->context.mesh,
+            &(struct job_msg){.kind = JOB_CLEANED_UP, .step = msg->step});
 }
 
 /* A STOP is urgent, and so may have overtaken a bulk message, which is then
@@ -320,8 +320,8 @@ bool agent_destroy(struct agent *agent)
     return true;
 }
 
-void agent_join(struct agent *agent, const struct error *config_error,
-                int reads)
+struct message *agent_introduce(struct agent *agent,
+                                const struct error *config_error, int reads)
 {
     struct join_msg join = {
         .fault = {.kind = config_error->status ? FAULT_LAUNCHER : FAULT_NONE,
@@ -336,8 +336,9 @@ void agent_join(struct agent *agent, const struct error *config_error,
 
     slot_intro_locality(agent->context.slot, agent->context.config,
                         agent->context.session_dir, &join);
-    mesh_send(agent->context.mesh, 0, protocol_pack_join(&join));
+    struct message *message = protocol_pack_join(&join);
     island_dirs_release(&join.island_dirs);
+    return message;
 }
 
 void agent_reap(struct agent *agent)

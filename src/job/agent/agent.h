@@ -37,10 +37,10 @@ struct agent *agent_create(const struct agent_config *config,
  * The process must then exit without freeing the slot or the options. */
 bool agent_destroy(struct agent *agent);
 
-/* Send this slot's JOIN to the leader.  CONFIG_ERROR has status 0 if there is
- * no error.  READS is how often the slot polled the rendezvous. */
-void agent_join(struct agent *agent, const struct error *config_error,
-                int reads);
+/* Return this slot's JOIN, for the leader.  CONFIG_ERROR has status 0 if there
+ * is no error.  READS is how often the slot polled the rendezvous. */
+struct message *agent_introduce(struct agent *agent,
+                                const struct error *config_error, int reads);
 
 /* Handle any message from the leader but EXIT.  Return 0, or -1 if it is
  * malformed. */

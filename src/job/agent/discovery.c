@@ -217,7 +217,7 @@ static void discovery_send(struct discovery *discovery)
 {
     if (discovery->reply.hardware)
         hardware_update_nics(discovery->reply.hardware, &discovery->reply.rdma);
-    mesh_send(discovery->mesh, 0, protocol_pack_resources(&discovery->reply));
+    mesh_reply(discovery->mesh, 0, protocol_pack_resources(&discovery->reply));
 }
 
 static void ucx_probed_cb(const struct ucx_result *result, void *arg)
@@ -302,9 +302,9 @@ static void net_tested_cb(unsigned reached, void *arg)
 {
     const struct discovery *discovery = arg;
 
-    mesh_send(discovery->mesh, 0,
-              protocol_pack(&(struct job_msg){.kind = JOB_NET_RESULT,
-                                              .reached = (int)reached}));
+    protocol_send_to_leader(
+        discovery->mesh,
+        &(struct job_msg){.kind = JOB_NET_RESULT, .reached = (int)reached});
 }
 
 int discovery_test_network(struct discovery *discovery,

@@ -47,7 +47,20 @@ static void step_trace(const struct slot_step *step, const char *text)
 static void step_send(const struct slot_step *step, struct job_msg msg)
 {
     msg.step = step->number;
-    mesh_send(step->context->mesh, 0, protocol_pack(&msg));
+    protocol_send_to_leader(step->context->mesh, &msg);
+}
+
+/* Every slot of a job that succeeds reports an absence, which can therefore
+ * travel with its RANKS_EXITED. */
+static void step_send_fault(const struct slot_step *step,
+                            const struct fault *fault)
+{
+    struct mesh *mesh = step->context->mesh;
+
+    if (fault->kind == FAULT_ABSENT)
+        mesh_reply(mesh, MESH_NO_ROUND, protocol_pack_fault(fault));
+    else
+        mesh_send(mesh, 0, protocol_pack_fault(fault));
 }
 
 static void step_perform(struct slot_step *step,
@@ -65,7 +78,7 @@ static void step_perform(struct slot_step *step,
         step_send(step, action->msg);
         break;
     case AGENT_DO_SEND_FAULT:
-        mesh_send(context->mesh, 0, protocol_pack_fault(action->fault));
+        step_send_fault(step, action->fault);
         break;
     case AGENT_DO_REPLY_TO_SYNC:
         rpc_reply(context->rpc, step->sync_id, 0, NULL);

@@ -220,7 +220,11 @@ static void entry_send_ready(const struct world_entry *entry)
     else if (entry->checker)
         checker_describe(entry->checker, &ready);
     ready.fault.world = entry->spec->number;
-    mesh_send(context->mesh, 0, protocol_pack_ready(&ready));
+    if (ready.fault.kind == FAULT_NONE)
+        mesh_reply(context->mesh, ready.fault.world,
+                   protocol_pack_ready(&ready));
+    else
+        mesh_send(context->mesh, 0, protocol_pack_ready(&ready));
 }
 
 static void entry_start(const struct world_entry *entry)

@@ -88,9 +88,9 @@ static double thread_cpu_seconds(void)
 static void monitor_send(struct usage_monitor *monitor)
 {
     monitor->reported = monitor->usage;
-    mesh_send(monitor->context->mesh, 0,
-              protocol_pack(&(struct job_msg){.kind = JOB_USAGE,
-                                              .usage = monitor->usage}));
+    protocol_send_to_leader(
+        monitor->context->mesh,
+        &(struct job_msg){.kind = JOB_USAGE, .usage = monitor->usage});
 }
 
 static void monitor_report_change(struct usage_monitor *monitor)

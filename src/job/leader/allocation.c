@@ -92,7 +92,7 @@ void allocation_discover(struct allocation *allocation,
             .directory = world->directory,
         };
 
-        mesh_send(allocation->mesh, i, protocol_pack_discover(&request));
+        mesh_scatter(allocation->mesh, i, protocol_pack_discover(&request));
     }
 }
 

@@ -205,6 +205,11 @@ static void perform_cb(const struct leader_action *action, void *arg)
     }
 }
 
+void leader_publish_proxies(struct leader *leader, const char *text)
+{
+    quorum_publish_proxies(leader->quorum, text);
+}
+
 void leader_note_progress(struct leader *leader)
 {
     step_note_progress(leader->job);

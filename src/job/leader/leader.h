@@ -50,6 +50,9 @@ void leader_fail(struct leader *leader, const struct error *error);
 /* Return what the next attempt must know, after an EXIT that calls for one. */
 struct attempt leader_next_attempt(const struct leader *leader);
 
+/* Publish TEXT, the mesh's list of proxies, for the slots that are to join. */
+void leader_publish_proxies(struct leader *leader, const char *text);
+
 /* Call this when slot 0 may have finished writing its output. */
 void leader_note_progress(struct leader *leader);
 

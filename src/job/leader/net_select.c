@@ -90,7 +90,7 @@ static void net_select_send_test(const struct net_select *selector, int slot)
          i++)
         strv_append(&test.addresses,
                     selector->candidates.addresses[i][next]->text);
-    mesh_send(selector->mesh, slot, protocol_pack_net_test(&test));
+    mesh_scatter(selector->mesh, slot, protocol_pack_net_test(&test));
     strv_release(&test.addresses);
 }
 

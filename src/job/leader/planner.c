@@ -276,7 +276,7 @@ static void planner_send_bindings(const struct planner *planner,
     }
     for (int i = 0; i < plan->slot_count; i++) {
         if (messages[i])
-            mesh_send(planner->allocation->mesh, i, messages[i]);
+            mesh_scatter(planner->allocation->mesh, i, messages[i]);
     }
     free(messages);
 }

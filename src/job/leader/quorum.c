@@ -259,6 +259,11 @@ int quorum_add(struct quorum *quorum, int slot, struct inventory *inventory)
     return 0;
 }
 
+void quorum_publish_proxies(struct quorum *quorum, const char *text)
+{
+    rendezvous_client_post(quorum->client, RENDEZVOUS_PROXIES, text);
+}
+
 bool quorum_is_complete(const struct quorum *quorum)
 {
     return quorum->missing == 0;

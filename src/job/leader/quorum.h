@@ -28,6 +28,9 @@ void quorum_destroy(struct quorum *quorum);
  * joined before. */
 int quorum_add(struct quorum *quorum, int slot, struct inventory *inventory);
 
+/* Publish TEXT, the mesh's list of proxies, beside the record. */
+void quorum_publish_proxies(struct quorum *quorum, const char *text);
+
 bool quorum_is_complete(const struct quorum *quorum);
 
 /* Return what keeps slots from joining, if more is known than that they are

@@ -51,9 +51,10 @@ void timing_describe(const struct timing *timing, const struct mesh *mesh,
     const struct traffic *traffic = mesh_traffic(mesh);
     char *line = xasprintf(
         "timing: slot 0 sent %lld messages (%lld bytes) and received %lld "
-        "(%lld bytes); rendezvous polls by the other slots: %lld",
+        "(%lld bytes); its TLS handshakes: %d; rendezvous polls by the other "
+        "slots: %lld",
         traffic->sent.messages, traffic->sent.bytes, traffic->got.messages,
-        traffic->got.bytes, timing->reads);
+        traffic->got.bytes, traffic->links, timing->reads);
 
     strv_extend(lines, timing->lines.items);
     strv_append(lines, line);

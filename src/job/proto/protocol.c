@@ -121,6 +121,21 @@ int protocol_unpack(const struct message *message, struct job_msg *msg)
     return reader_result(&reader);
 }
 
+/* A slot's final USAGE travels with its CLEANED_UP. */
+void protocol_send_to_leader(struct mesh *mesh, const struct job_msg *msg)
+{
+    struct message *message = protocol_pack(msg);
+
+    if (msg->kind == JOB_NET_RESULT || msg->kind == JOB_RANKS_EXITED)
+        mesh_reply(mesh, msg->world, message);
+    else if (msg->kind == JOB_CLEANED_UP)
+        mesh_reply(mesh, msg->step, message);
+    else if (msg->kind == JOB_USAGE && msg->usage.is_final)
+        mesh_reply(mesh, MESH_NO_ROUND, message);
+    else
+        mesh_send(mesh, 0, message);
+}
+
 void optional_pack(const char *text, struct buf *out)
 {
     buf_pack_string(out, text ? text : "");

@@ -195,6 +195,9 @@ bool protocol_is_for_leader(int kind);
 struct message *protocol_pack(const struct job_msg *msg);
 int protocol_unpack(const struct message *message, struct job_msg *msg);
 
+/* Pack and send MSG.  A kind that every slot sends is combined on the way. */
+void protocol_send_to_leader(struct mesh *mesh, const struct job_msg *msg);
+
 struct message *protocol_pack_join(const struct join_msg *join);
 int protocol_unpack_join(const struct message *message, struct join_msg *join);
 void join_msg_release(struct join_msg *join);

@@ -1,0 +1,157 @@
+/* Slot 0's side of joining the mesh, the tree of links between a job's
+ * launchers: decides whether a slot may join, and assigns it a parent.
+ * mesh_private.h describes the handshake. */
+#include <limits.h>
+#include <string.h>
+
+#include "base/job_limits.h"
+#include "base/text.h"
+#include "mesh/mesh_private.h"
+
+/* Return the first slot to have joined from the host of SLOT.  A CONTACT begins
+ * with the name of its network namespace, which stands for the host. */
+static int mesh_note_host(struct mesh *mesh, int slot, const char *contact)
+{
+    char *network = xstrndup(contact, strcspn(contact, " "));
+    int first = slot;
+
+    if (text_to_int(strv_getenv(&mesh->first_slots, network), 0, SLOTS_MAX,
+                    &first) < 0)
+        strv_setenv_int(&mesh->first_slots, network, slot);
+    free(network);
+    return first;
+}
+
+static void mesh_announce_proxies(const struct mesh *mesh)
+{
+    struct buf text = {0};
+
+    for (int i = 0; i < tree_proxy_count(mesh->tree); i++) {
+        int slot = tree_proxy(mesh->tree, i);
+
+        if (mesh->contacts[slot][0])
+            contact_proxy_format(mesh->tag, slot, mesh->contacts[slot], &text);
+    }
+    mesh->ops->proxies_chosen(&text, mesh->arg);
+    buf_release(&text);
+}
+
+/* Add the slot of HELLO to the tree, and return its parent. */
+static int mesh_place(struct mesh *mesh, const struct hello *hello)
+{
+    int proxy_count = tree_proxy_count(mesh->tree);
+    int parent =
+        tree_add(mesh->tree, hello->slot,
+                 mesh->follows_hosts && hello->contact[0]
+                     ? mesh_note_host(mesh, hello->slot, hello->contact)
+                     : 0);
+
+    mesh->contacts[hello->slot] = xstrdup(hello->contact);
+    if (proxy_count && tree_proxy(mesh->tree, proxy_count - 1) == hello->slot)
+        mesh_announce_proxies(mesh);
+    return parent;
+}
+
+static int mesh_check_hello(const struct mesh *mesh, const struct hello *hello,
+                            struct error *error)
+{
+    if (hello->slot_count != mesh->slot_count)
+        return error_set(error,
+                         "slot 0 expects %d slots, not %d; give every launcher "
+                         "the same N in --slot I/N",
+                         mesh->slot_count, hello->slot_count);
+    if (tree_contains(mesh->tree, hello->slot))
+        return error_set(
+            error,
+            "the job already has a slot %d; start one launcher for each slot",
+            hello->slot);
+    return 0;
+}
+
+void mesh_judge_hello(struct mesh *mesh, const struct hello *hello,
+                      int acceptor, struct admission *admission)
+{
+    struct error why;
+
+    *admission = (struct admission){.slot = hello->slot, .parent = -1};
+    if (!mesh->admits || !mesh->contacts)
+        return;
+    if (mesh_check_hello(mesh, hello, &why) < 0) {
+        admission->text = xstrdup(why.text);
+        return;
+    }
+    int parent = mesh_place(mesh, hello);
+    /* A parent that cannot listen is about to fail the job, so bypass it. */
+    admission->parent =
+        parent != 0 && mesh->contacts[parent][0] ? parent : acceptor;
+    admission->text =
+        xstrdup(admission->parent == acceptor ? "" : mesh->contacts[parent]);
+}
+
+int mesh_on_proxy_hello(struct mesh *mesh, int proxy, struct reader *reader)
+{
+    int ticket = reader_int(reader, 0, INT_MAX);
+    struct hello hello = {.slot = reader_int(reader, 0, SLOTS_MAX - 1)};
+    struct admission admission;
+
+    hello_unpack(&hello, reader);
+    if (!reader_finished(reader) || mesh->slot != 0)
+        return -1;
+    mesh_judge_hello(mesh, &hello, proxy, &admission);
+    struct message *answer =
+        message_create(CHANNEL_MESH, MESH_PROXY_ANSWER, LANE_URGENT);
+    buf_pack_int(&answer->body, ticket);
+    buf_pack_int(&answer->body, admission.slot);
+    buf_pack_int(&answer->body, admission.parent);
+    buf_pack_string(&answer->body, admission.text ? admission.text : "");
+    mesh_scatter(mesh, proxy, answer);
+    free(admission.text);
+    return 0;
+}
+
+void hello_pack(const struct hello *hello, struct buf *out)
+{
+    buf_pack_int(out, hello->slot_count);
+    buf_pack_string(out, hello->contact);
+}
+
+void hello_unpack(struct hello *hello, struct reader *reader)
+{
+    hello->slot_count = reader_int(reader, hello->slot + 1, SLOTS_MAX);
+    hello->contact = reader_string(reader, CONTACT_SIZE_MAX);
+}
+
+static void mesh_choose_secret(struct mesh *mesh, const struct buf *record)
+{
+    struct contact_record given = {0};
+
+    if (record && contact_record_parse(&given, record) == 0)
+        memcpy(mesh->secret, given.secret, sizeof(mesh->secret));
+    else
+        text_randomize(mesh->secret, sizeof(mesh->secret));
+    contact_record_release(&given);
+    tls_set_secret(mesh->tls, mesh->secret);
+    tls_fingerprint(mesh->tls, mesh->tag, sizeof(mesh->tag));
+}
+
+void mesh_admit_open(struct mesh *mesh, const struct buf *record)
+{
+    mesh_choose_secret(mesh, record);
+    mesh->contacts = xcalloc((size_t)mesh->slot_count, sizeof(char *));
+    mesh_note_host(mesh, 0, listener_contact(mesh->listener));
+}
+
+void mesh_admit_close(struct mesh *mesh)
+{
+    for (int i = 0; mesh->contacts && i < mesh->slot_count; i++)
+        free(mesh->contacts[i]);
+    free(mesh->contacts);
+    mesh->contacts = NULL;
+    strv_release(&mesh->first_slots);
+    explicit_bzero(mesh->secret, sizeof(mesh->secret));
+}
+
+bool mesh_has_admitted(const struct mesh *mesh, int slot)
+{
+    return tree_contains(mesh->tree, slot);
+}

@@ -1,0 +1,105 @@
+#!/bin/bash
+# Jobs whose tree has several levels: slots that admit others for slot 0, and
+# replies that are combined on their way up.
+# shellcheck source=test/lib/e2e.sh disable=SC2016
+. "$(dirname "$0")/../lib/e2e.sh"
+
+PROXIES=rendezvous/pmix_condor_launch.proxies
+# In the smallest job that has proxies, slot 0 admits 11 children and 11 proxies.
+COUNT=128
+FIRST_LATE=23
+
+# start_range FIRST LAST ARGUMENT...
+start_range() {
+    local slot
+    for ((slot = $1; slot <= $2; slot++)); do start_slot $slot $COUNT "${@:3}"; done
+}
+
+start_proxies() {
+    start_range 0 $((FIRST_LATE - 1)) "$@"
+    await has_lines 11 . $PROXIES
+}
+
+# timing_figure WORDS FILE: prints the number that follows WORDS in the output of --timing
+timing_figure() {
+    sed -n "s/.*timing: .*$1 \([0-9]*\).*/\1/p" "$2"
+}
+
+test_proxies_admit_the_later_slots_and_refuse_a_duplicate() {
+    local arguments=(-v --timing -n 3 pmix_client fence) launcher=("${LAUNCHER[@]}")
+    start_proxies "${arguments[@]}"
+    start_range $FIRST_LATE $((COUNT - 2)) "${arguments[@]}"
+    await has_lines $((COUNT - 1)) 'has joined' err.0
+    # In the same session, a second launcher of a slot would wait for its turn.
+    LAUNCHER=(setsid -w bash -c '"$@"; exit' - "${launcher[@]}")
+    launch 125 --slot 50/$COUNT --rendezvous rendezvous true
+    expect_message "already has a slot 50"
+    LAUNCHER=("${launcher[@]}")
+    start_range $((COUNT - 1)) $((COUNT - 1)) "${arguments[@]}"
+    finish 0
+    expect_sorted out.0 {0..2}' ok'
+    expect_equal "$(timing_figure handshakes: err.0)" $((FIRST_LATE - 1))
+    expect_equal "$(ls -A rendezvous)" ''
+}
+
+# Nothing listens on port 1.
+test_a_slot_that_cannot_reach_its_proxy_joins_at_slot_0() {
+    start_proxies -v true
+    awk '{ $4 = 1; print }' $PROXIES >unreachable
+    cat unreachable >$PROXIES
+    start_range 99 99 true
+    await grep -qs 'slot 99 .* has joined' err.0
+    kill "${PIDS[0]}"
+    finish 143
+    expect_equal "$(ls -A rendezvous)" ''
+}
+
+test_a_proxy_that_is_killed_ends_the_job() {
+    local proxy
+    start_proxies -v true
+    start_range 50 60 true
+    await has_lines $((FIRST_LATE + 11)) 'has joined' err.0
+    proxy=$(awk 'NR == 1 { print $2 }' $PROXIES)
+    kill -KILL "${PIDS[proxy]}"
+    finish 137 "$proxy"
+    finish 75
+    expect_lines 1 "slot $proxy .*was lost" err.0
+}
+
+# Joining takes up to 3 messages from a slot, and 1 to it.  Without bundles, the rest
+# would take another 6 and 2, besides the 8 copies of each broadcast.
+test_slot_0_exchanges_bundles_with_its_children() {
+    launch 0 --slots 64 --per-slot 1 --separate-slots --timing true
+    (($(timing_figure received err) < 6 * 64))
+    (($(timing_figure sent err) < 3 * 64))
+}
+
+test_a_crash_in_a_deep_slot_is_the_cause() {
+    local mpi
+    for mpi in openmpi mpich; do
+        build_mpi $mpi mpi_fault
+        launch 139 --slots 18 --per-slot 1 ./mpi_fault 17 segv
+        expect_message 'rank 17 \(slot 17 .* was killed by SIGSEGV'
+    done
+}
+
+# The other slots' replies are held, and the leader needs them to tell who is left.
+test_the_slot_that_outlasts_the_others_is_named() {
+    start 0 --slots 20 --per-slot 1 --grace 3 sh -c '
+        trap "[ $PCL_RANK = 19 ] || exit 0" TERM; echo ready; while :; do sleep 1000 & wait; done'
+    await has_lines 20 ready out.0
+    kill "${PIDS[0]}"
+    finish 137
+    expect_message 'slot 19 .* was still running' err.0
+}
+
+test_steps_follow_each_other_in_a_deep_tree() {
+    printf '%s\n' '#!/bin/bash -e' 'for i in 1 2 3; do mpirun -n 20 pmix_client fence; done' \
+        'for i in {1..20}; do mpirun -n 1 echo alone & done; wait' >job.sh
+    chmod +x job.sh
+    launch 0 --slots 20 --script job.sh
+    expect_lines 60 ' ok$' out
+    expect_lines 20 '^alone$' out
+}
+
+tap_main "$@"
