@@ -13,6 +13,9 @@
  * which distinguishes it from a prompt. */
 enum { STDIO_BLOCK = 4096 };
 
+/* Copying fewer bytes than this costs less than one more write. */
+enum { UNCOPIED_MIN = 65536 };
+
 static const double prompt_seconds = 0.1;
 static const double stall_seconds = 2;
 
@@ -255,21 +258,45 @@ static void prompt_cb(void *arg)
     line_merge_run(merge);
 }
 
-void line_merge_put(struct line_merge *merge, int64_t number, const char *data,
-                    size_t length)
+/* Return whether to emit the start of a line that STREAM has held back, because
+ * BYTES end that line and can follow at once.  That saves copying them. */
+static bool line_merge_may_emit_ahead(const struct line_merge *merge,
+                                      const struct merge_input *stream,
+                                      const struct buf *bytes)
+{
+    return stream->pending.length > 0 && bytes->length >= UNCOPIED_MIN &&
+           !stream->has_ended && !merge->is_exclusive && !merge->config.label &&
+           memrchr(bytes->data, '\n', bytes->length);
+}
+
+void line_merge_take(struct line_merge *merge, int64_t number,
+                     struct buf *bytes)
 {
     struct merge_input *stream = line_merge_find_or_add(merge, number);
+    size_t length = bytes->length;
 
     if (length == 0)
         return;
-    stream->is_binary = stream->is_binary || memchr(data, '\0', length);
-    stream->burst = data[length - 1] == '\n' ? 0 : stream->burst + length;
+    stream->is_binary = stream->is_binary || memchr(bytes->data, '\0', length);
+    stream->burst =
+        bytes->data[length - 1] == '\n' ? 0 : stream->burst + length;
     stream->is_prompting = false;
-    buf_append(&stream->pending, data, length);
+    if (line_merge_may_emit_ahead(merge, stream, bytes))
+        line_merge_emit(merge, stream, stream->pending.length);
+    buf_move(bytes, length, &stream->pending);
     line_merge_queue(merge, stream);
     line_merge_run(merge);
     if (input_rank(stream) == 0 && stream->pending.length > 0)
         timer_start(merge->prompt_timer, prompt_seconds);
+}
+
+void line_merge_put(struct line_merge *merge, int64_t number, const char *data,
+                    size_t length)
+{
+    struct buf bytes = {0};
+
+    buf_append(&bytes, data, length);
+    line_merge_take(merge, number, &bytes);
 }
 
 void line_merge_end(struct line_merge *merge, int64_t number)

@@ -36,6 +36,10 @@ struct line_merge *line_merge_create(struct event_base *loop,
                                      line_merge_emit_f emit, void *arg);
 void line_merge_destroy(struct line_merge *merge);
 
+/* Move the contents of BYTES to the end of the stream NUMBER. */
+void line_merge_take(struct line_merge *merge, int64_t number,
+                     struct buf *bytes);
+
 /* Add a copy of DATA to the stream NUMBER. */
 void line_merge_put(struct line_merge *merge, int64_t number, const char *data,
                     size_t length);

@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 
-enum { PIPE_SIZE = 65536, READ_SIZE = 4 * PIPE_SIZE };
+enum { PIPE_SIZE = 65536, READ_SIZE = 4 * PIPE_SIZE, SPARE_SIZE = 32 };
 
 /* A pseudo-terminal holds fewer bytes than this, and does not tell how many. */
 enum { TERMINAL_SIZE_MAX = 1 << 20 };
@@ -36,7 +36,7 @@ static void rank_pipe_end(struct rank_pipe *rank_pipe)
 {
     event_del(rank_pipe->readable);
     file_close(&rank_pipe->fd);
-    rank_pipe->callback("", 0, rank_pipe->arg);
+    rank_pipe->callback(&(struct buf){0}, rank_pipe->arg);
 }
 
 /* A terminal gives at most 4 KiB at a time.  Collect all that it has, so that
@@ -63,15 +63,31 @@ static void rank_pipe_drain_terminal(const struct rank_pipe *rank_pipe)
         event_active(rank_pipe->readable, EV_READ, 0);
 }
 
+/* Pass on the LENGTH bytes of DATA, an allocation that the consumer may keep
+ * for long, and that is therefore trimmed. */
+static void rank_pipe_deliver(const struct rank_pipe *rank_pipe, char *data,
+                              size_t length)
+{
+    struct buf chunk = {xrealloc(data, length + SPARE_SIZE, 1), length,
+                        length + SPARE_SIZE};
+
+    chunk.data[length] = '\0';
+    rank_pipe->callback(&chunk, rank_pipe->arg);
+    buf_release(&chunk);
+}
+
 static void readable_cb(evutil_socket_t fd, short what, void *arg)
 {
     struct rank_pipe *rank_pipe = arg;
-    char data[READ_SIZE];
-    ssize_t got = rank_pipe_read(
-        rank_pipe, data,
-        size_min(sizeof(data), size_min(rank_pipe->credit, rank_pipe->left)));
+    size_t size =
+        size_min(READ_SIZE, size_min(rank_pipe->credit, rank_pipe->left));
+    char *data = xrealloc(NULL, size + SPARE_SIZE, 1);
+    ssize_t got = rank_pipe_read(rank_pipe, data, size);
+    bool is_empty = got < 0 && errno == EAGAIN;
 
-    if (got < 0 && errno == EAGAIN && !rank_pipe->is_finishing)
+    if (got <= 0)
+        free(data);
+    if (is_empty && !rank_pipe->is_finishing)
         return;
     /* Enlarge only a pipe that has filled up, because the kernel limits each
      * user's total of pipe pages. */
@@ -84,7 +100,7 @@ static void readable_cb(evutil_socket_t fd, short what, void *arg)
         rank_pipe->left -= (size_t)got;
         if (rank_pipe->credit == 0)
             event_del(rank_pipe->readable);
-        rank_pipe->callback(data, (size_t)got, rank_pipe->arg);
+        rank_pipe_deliver(rank_pipe, data, (size_t)got);
     }
     if (got <= 0 || rank_pipe->left == 0)
         rank_pipe_end(rank_pipe);

@@ -7,15 +7,16 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/buf.h"
 #include "base/error.h"
 
 struct event_base;
 struct rank_pipe;
 
-/* Called with each chunk that is read; DATA is borrowed.  A LENGTH of 0 marks
- * the end of the stream, and only then may the callback destroy the
- * rank_pipe. */
-typedef void (*rank_pipe_f)(const char *data, size_t length, void *arg);
+/* Called with each CHUNK that is read.  The callback may take over its
+ * contents, which have room for a few more bytes.  An empty chunk marks the end
+ * of the stream, and only then may the callback destroy the rank_pipe. */
+typedef void (*rank_pipe_f)(struct buf *chunk, void *arg);
 
 /* Create a pipe with an initial CREDIT.  Set *RANK_FD to its write end, which
  * is close-on-exec and which the caller closes.  On failure, return NULL with

@@ -173,13 +173,21 @@ void sink_destroy(struct sink *sink)
     free(sink);
 }
 
+void sink_take(struct sink *sink, int64_t stream, struct buf *bytes)
+{
+    if (bytes->length > 0)
+        line_merge_take(sink_merge_for(sink, stream), stream, bytes);
+    else
+        line_merge_end(sink_merge_for(sink, stream), stream);
+}
+
 void sink_put(struct sink *sink, int64_t stream, const char *data,
               size_t length)
 {
-    if (length > 0)
-        line_merge_put(sink_merge_for(sink, stream), stream, data, length);
-    else
-        line_merge_end(sink_merge_for(sink, stream), stream);
+    struct buf bytes = {0};
+
+    buf_append(&bytes, data, length);
+    sink_take(sink, stream, &bytes);
 }
 
 void sink_end_all(struct sink *sink)

@@ -52,6 +52,10 @@ void sink_destroy(struct sink *sink);
 /* Add a copy of DATA to STREAM.  A LENGTH of 0 ends the stream. */
 void sink_put(struct sink *sink, int64_t stream, const char *data,
               size_t length);
+
+/* Do the same with the contents of BYTES, which are moved and not copied. */
+void sink_take(struct sink *sink, int64_t stream, struct buf *bytes);
+
 void sink_end_all(struct sink *sink);
 
 /* Write one of the launcher's own messages to stderr, between the ranks'

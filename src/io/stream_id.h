@@ -23,6 +23,8 @@ struct stream_id {
 int64_t stream_id_to_number(struct stream_id id);
 struct stream_id stream_id_from_number(int64_t number);
 
+enum { STREAM_ID_SIZE = 16 }; /* when packed */
+
 /* Pack or unpack the number of a rank's stream.  STREAM_OF_LAUNCHER is not
  * valid here. */
 void stream_id_pack(int64_t number, struct buf *out);

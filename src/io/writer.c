@@ -22,6 +22,10 @@ enum {
 };
 static const double fast_write_seconds = 0.01;
 
+/* With a pipe of the usual 64 KiB, a fast reader and the thread would wake each
+ * other for every write. */
+enum { FAST_PIPE_SIZE = 256 * 1024 };
+
 struct chunk {
     struct writer *writer;
     struct buf bytes;
@@ -36,8 +40,10 @@ struct writer {
     pthread_t thread;
     struct mailbox *mailbox;
     atomic_bool has_progressed;
-    /* Bytes written since the last slow write.  Only the thread uses this. */
+    /* Bytes written since the last slow write.  Only the thread uses this and
+     * the next field. */
     size_t fast_bytes;
+    bool has_tried_to_enlarge;
     /* Only the event loop uses these fields. */
     writer_f written;
     void *arg;
@@ -97,6 +103,17 @@ static bool writer_next(struct writer *writer, int errnum, struct buf *bytes)
     return has_work;
 }
 
+/* This does nothing unless the descriptor is a small pipe, and the kernel's
+ * limit on the user's pipes allows a larger one. */
+static void writer_enlarge_pipe(struct writer *writer)
+{
+    int size = fcntl(writer->fd, F_GETPIPE_SZ);
+
+    if (size > 0 && size < FAST_PIPE_SIZE)
+        fcntl(writer->fd, F_SETPIPE_SZ, FAST_PIPE_SIZE);
+    writer->has_tried_to_enlarge = true;
+}
+
 /* Return 0, or the errno of the failed write. */
 static int writer_write(struct writer *writer, const struct buf *bytes)
 {
@@ -114,6 +131,9 @@ static int writer_write(struct writer *writer, const struct buf *bytes)
         writer->fast_bytes = timer_now() - start < fast_write_seconds
                                  ? writer->fast_bytes + size
                                  : 0;
+        if (writer->fast_bytes > FAST_THRESHOLD &&
+            !writer->has_tried_to_enlarge)
+            writer_enlarge_pipe(writer);
     }
     return 0;
 }

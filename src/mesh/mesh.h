@@ -60,8 +60,9 @@ struct mesh_ops {
     void (*sealed)(void *arg);
 };
 
-/* Handle MESSAGE, which is borrowed.  Return -1 if it is malformed, which
- * closes the link on which it arrived. */
+/* Handle MESSAGE, which is borrowed, although its only receiver may take its
+ * body.  Return -1 if it is malformed, which closes the link on which it
+ * arrived. */
 typedef int (*mesh_receive_f)(struct message *message, void *arg);
 
 /* Return NULL with ERROR set on failure.  If a slot other than 0 cannot listen,

@@ -88,6 +88,26 @@ static void a_long_line_is_not_interrupted_by_other_ranks(void **state)
 }
 
 /* event_base_dispatch() returns after the merger's last timer has fired. */
+static void a_large_chunk_continues_a_line_that_was_held_back(void **state)
+{
+    enum { SIZE = 100000 };
+    struct fixture fixture;
+    struct buf chunk = {0};
+
+    memset(buf_extend(&chunk, SIZE), '\n', SIZE);
+    buf_printf(&chunk, "next");
+    fixture_open(&fixture, false);
+    fixture_put(&fixture, RANK_1, "start");
+    fixture_put(&fixture, RANK_2, "other\n");
+    line_merge_take(fixture.merge, RANK_1, &chunk);
+    assert_int_equal(chunk.length, 0);
+    fixture_put(&fixture, RANK_2, "more\n");
+    fixture_put(&fixture, RANK_1, " line\n");
+    assert_memory_equal(fixture.text.data, "other\nstart\n", 12);
+    assert_string_equal(fixture.text.data + 11 + SIZE, "more\nnext line\n");
+    free(fixture_close(&fixture));
+}
+
 static void a_prompt_is_shown_and_delays_other_ranks_briefly(void **state)
 {
     struct fixture fixture;
@@ -119,5 +139,6 @@ static void a_full_stdio_buffer_is_not_treated_as_a_prompt(void **state)
 UNIT_MAIN(TEST(lines_stay_whole_and_are_labelled),
           TEST(a_newline_is_added_after_text_but_not_after_binary),
           TEST(a_long_line_is_not_interrupted_by_other_ranks),
+          TEST(a_large_chunk_continues_a_line_that_was_held_back),
           TEST(a_prompt_is_shown_and_delays_other_ranks_briefly),
           TEST(a_full_stdio_buffer_is_not_treated_as_a_prompt))

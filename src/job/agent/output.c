@@ -13,8 +13,9 @@
 #include "io/sink.h"
 #include "job/proto/protocol.h"
 
+/* The id follows the bytes, so that both ends can pass on their buffer. */
 enum output_kind {
-    OUTPUT_DATA,   /* stream id, bytes; no bytes at the end of the stream */
+    OUTPUT_DATA,   /* bytes, stream id; no bytes at the end of the stream */
     OUTPUT_CREDIT, /* stream id, number of bytes */
 };
 
@@ -63,40 +64,41 @@ static void output_each_source(const struct output *output, int step,
     }
 }
 
-static void source_send(const struct source *source, const char *data,
-                        size_t length)
+static void source_send(const struct source *source, struct buf *chunk)
 {
     struct message *message = NULL;
 
     if (source->step != 0) {
         message = protocol_pack_stream(
-            JOB_OUTPUT,
-            &(struct stream_msg){source->step, source->stream, data, length});
+            JOB_OUTPUT, &(struct stream_msg){source->step, source->stream,
+                                             buf_text(chunk), chunk->length});
     } else {
         message = message_create(CHANNEL_OUTPUT, OUTPUT_DATA, LANE_BULK);
+        message->body = *chunk;
+        *chunk = (struct buf){0};
         stream_id_pack(source->stream, &message->body);
-        buf_append(&message->body, data, length);
     }
     mesh_send(source->output->config.mesh, 0, message);
 }
 
-static void rank_pipe_cb(const char *data, size_t length, void *arg)
+static void rank_pipe_cb(struct buf *chunk, void *arg)
 {
     struct source *source = arg;
     const struct output *output = source->output;
     int step = source->step;
+    bool has_ended = chunk->length == 0;
 
-    if (output->sink && step == 0)
-        sink_put(output->sink, source->stream, data, length);
-    else if (length > 0 || source->must_send_end)
-        source_send(source, data, length);
     /* The sink needs the end of a stream only if a line is unfinished, or if
      * the stream is a spawned world's, since those come and go. */
-    if (length > 0) {
-        source->must_send_end = data[length - 1] != '\n' ||
+    if (!has_ended)
+        source->must_send_end = chunk->data[chunk->length - 1] != '\n' ||
                                 stream_id_from_number(source->stream).world > 0;
+    if (output->sink && step == 0)
+        sink_take(output->sink, source->stream, chunk);
+    else if (!has_ended || source->must_send_end)
+        source_send(source, chunk);
+    if (!has_ended)
         return;
-    }
     source_destroy(source);
     if (output_is_drained(output, step))
         output->config.progressed(output->config.arg);
@@ -163,25 +165,46 @@ static void idle_cb(void *arg)
     output->config.progressed(output->config.arg);
 }
 
-static int receive_cb(struct message *message, void *arg)
+/* This takes the body of MESSAGE, which has reached its only receiver. */
+static int output_on_data(const struct output *output, struct message *message)
 {
-    const struct output *output = arg;
+    struct buf *body = &message->body;
+
+    if (!output->sink || body->length < STREAM_ID_SIZE ||
+        message->to != mesh_slot(output->config.mesh))
+        return -1;
+    size_t length = body->length - STREAM_ID_SIZE;
+    struct reader reader = reader_of(body->data + length, STREAM_ID_SIZE);
+    int64_t stream =
+        stream_id_unpack(&reader, mesh_slot_count(output->config.mesh));
+
+    if (!reader_finished(&reader))
+        return -1;
+    body->length = length;
+    body->data[length] = '\0';
+    sink_take(output->sink, stream, body);
+    return 0;
+}
+
+static int output_on_credit(const struct output *output,
+                            const struct message *message)
+{
     struct reader reader = message_reader(message);
     int64_t stream =
         stream_id_unpack(&reader, mesh_slot_count(output->config.mesh));
-    size_t length = 0;
+    size_t length = (size_t)reader_int(&reader, 1, INT_MAX);
 
-    if (message->kind == OUTPUT_DATA && output->sink && !reader.failed) {
-        const char *data = reader_rest(&reader, &length);
-
-        sink_put(output->sink, stream, data, length);
-        return 0;
-    }
-    length = (size_t)reader_int(&reader, 1, INT_MAX);
-    if (message->kind != OUTPUT_CREDIT || !reader_finished(&reader))
+    if (!reader_finished(&reader))
         return -1;
     output_add_credit(output, 0, stream, length);
     return 0;
+}
+
+static int receive_cb(struct message *message, void *arg)
+{
+    if (message->kind == OUTPUT_DATA)
+        return output_on_data(arg, message);
+    return message->kind == OUTPUT_CREDIT ? output_on_credit(arg, message) : -1;
 }
 
 static int log_cb(struct rpc_id id, struct reader *request, void *arg)
