@@ -79,6 +79,8 @@ liblaunch_a_SOURCES = \
 	src/batch/query_files_client.c \
 	src/batch/query_socket.c src/batch/query_socket.h \
 	src/batch/job_finder.c src/batch/job_finder.h \
+	src/batch/condor_config.c src/batch/condor_config.h \
+	src/batch/condor_config_scan.c src/batch/condor_config_scan.h \
 	src/batch/condor_finder.c src/batch/slurm_finder.c \
 	src/batch/rendezvous.c src/batch/rendezvous.h \
 	src/batch/rendezvous_client.c src/batch/rendezvous_client.h \

@@ -1,10 +1,13 @@
 /* Tests of src/batch: the ClassAd reader, the chirp client, the reader of user
- * logs and Slurm's task counts. */
+ * logs, the scan of HTCondor's configuration and Slurm's task counts. */
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "batch/condor_chirp.h"
 #include "batch/condor_classad.h"
+#include "batch/condor_config_scan.h"
 #include "batch/condor_user_log.h"
 #include "batch/slurm.h"
 #include "unit.h"
@@ -155,9 +158,76 @@ static void a_departure_is_read_from_a_log_in_pieces_of_any_size(void **state)
     }
 }
 
+static void config_write(const char *directory, const char *name,
+                         const char *text)
+{
+    char *path = path_resolve(directory, name);
+    struct buf bytes = {0};
+
+    for (; *text; text++) {
+        if (*text == '~')
+            buf_printf(&bytes, "%s", directory);
+        else
+            buf_append(&bytes, text, 1);
+    }
+    unlink(path);
+    assert_int_equal(file_create(path, &bytes), 0);
+    buf_release(&bytes);
+    free(path);
+}
+
+/* A tilde stands for the test's directory. */
+static void a_knob_is_unset_only_if_no_file_could_set_it(void **state)
+{
+    static const struct {
+        const char *text;
+        bool may_set;
+    } cases[] = {
+        {"# IN_LOWPORT = 2000\nINCLUDE = $(RELEASE_DIR)/include\n", false},
+        {"use security : recommended\nif $(X)\nendif\n", false},
+        {"REQUIRE_LOCAL_CONFIG_FILE = $(X)\nLOCAL_CONFIG_FILE=~/root\n", false},
+        {"  startd.in_lowport=2000\n", true},
+        {"LOCAL_CONFIG_FILE = ~/absent, ~/ports\r\n", true},
+        {"tool.local_config_dir = ~\n", true},
+        {"LOCAL_CONFIG_FILE = /etc/$(HOSTNAME).local\n", true},
+        {"LOCAL_CONFIG_FILE = /bin/generate|\n", true},
+        {"LOCAL_CONFIG_FILE = ~/absent \\\n ~/ports\n", true},
+        {"LOCAL_CONFIG_FILE @=end\n~/ports\n@end\n", true},
+        {"LOCAL_CONFIG_FILE = relative\n", true},
+        {"include ifexist : ~/absent\n", true},
+        {"@Include:~/absent\n", true},
+        {"USER_CONFIG_FILE = other\n", true},
+        {"IN_$(LOW)PORT = 2000\n", true},
+    };
+    static const char *const words[] = {"LOWPORT", NULL};
+    char directory[] = "/tmp/unit_batch.XXXXXX";
+
+    assert_non_null(mkdtemp(directory));
+    char *root = path_resolve(directory, "root");
+    char *inner = path_resolve(directory, "config.d");
+    assert_int_equal(mkdir(inner, 0700), 0);
+    setenv("CONDOR_CONFIG", root, 1);
+    assert_true(condor_config_may_set(words));
+    config_write(directory, "root", "LOCAL_CONFIG_DIR = ~/none,~/config.d\n");
+    config_write(directory, "ports", "IN_LOWPORT = 2000\n");
+    assert_false(condor_config_may_set(words));
+    setenv("_condor_IN_LOWPORT", "2000", 1);
+    assert_true(condor_config_may_set(words));
+    unsetenv("_condor_IN_LOWPORT");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        config_write(directory, "config.d/site", cases[i].text);
+        if (condor_config_may_set(words) != cases[i].may_set)
+            fail_msg("wrong for %s", cases[i].text);
+    }
+    file_remove_tree(directory);
+    free(inner);
+    free(root);
+}
+
 UNIT_MAIN(TEST(slurm_repeat_counts_are_expanded),
           TEST(only_literal_attributes_are_read_from_an_ad),
           TEST(variable_names_and_addresses_are_read_from_an_ad),
+          TEST(a_knob_is_unset_only_if_no_file_could_set_it),
           TEST(an_oversized_ad_is_refused),
           TEST(a_departure_is_read_from_a_log_in_pieces_of_any_size),
           TEST(chirp_arguments_cannot_inject_a_request),
