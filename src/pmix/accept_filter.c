@@ -10,6 +10,7 @@
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <stdbool.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -22,6 +23,7 @@ enum {
     /* A real client sends its handshake in one piece of more bytes than
      * this. */
     HANDSHAKE_MIN = 32,
+    HEADER_SIZE = 16, /* of each message, which OpenPMIx reads by itself */
     LOOPBACK_INDEX = 1,
 };
 
@@ -51,6 +53,19 @@ static void listener_defer_accept_cb(int fd)
 void accept_filter_enable(void)
 {
     file_each_descriptor(listener_defer_accept_cb);
+}
+
+/* A client does not set TCP_NODELAY.  After a request that gets no reply, its
+ * next one therefore waits 40 ms for our delayed ACK.  MPI_Finalize makes such
+ * a request, to deregister its event handlers.  It is known by its short body,
+ * which spares fences and gets the extra system call. */
+void accept_filter_note_read(int fd, size_t length)
+{
+    int errnum = errno;
+
+    if (length < HEADER_SIZE && length != sizeof(eventfd_t))
+        setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
+    errno = errnum;
 }
 
 /* Fill in ID with the sock_diag identifier of the peer's end of FD.  Return -1

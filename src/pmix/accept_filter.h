@@ -11,8 +11,14 @@
 #ifndef PCL_PMIX_ACCEPT_FILTER_H
 #define PCL_PMIX_ACCEPT_FILTER_H
 
+#include <stddef.h>
+
 /* Make the kernel defer each connection until the peer has sent data.  Call
  * this once OpenPMIx is listening. */
 void accept_filter_enable(void);
+
+/* Note that a read() from FD, which may be any descriptor, has got all the
+ * LENGTH bytes that it asked for. */
+void accept_filter_note_read(int fd, size_t length);
 
 #endif

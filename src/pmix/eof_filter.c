@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "pmix/accept_filter.h"
+
 typedef ssize_t (*read_f)(int fd, void *buf, size_t nbytes);
 
 /* These are global because read() has no argument for them. */
@@ -43,6 +45,8 @@ ssize_t read(int fd, void *buf, size_t nbytes)
         next_read = __extension__(read_f) dlsym(RTLD_NEXT, "read");
     ssize_t got = next_read(fd, buf, nbytes);
 
+    if (got > 0 && (size_t)got == nbytes)
+        accept_filter_note_read(fd, nbytes);
     if (got > 0 || !eof_is_hidden(fd))
         return got;
     errno = EAGAIN;
