@@ -151,6 +151,13 @@ const struct rule_group rule_groups[] = {
     {SET("FI_PROVIDER", "tcp"), UNLESS("I_MPI_OFI_PROVIDER"),
         FOR("libfabric", "fi_ini")},
 }},
+/* Once a rank has a connection, it polls its sockets all the time anyway. */
+{OPEN_MPI_ON_TCP_BETWEEN_HOSTS, "The program links Open MPI, and the job has a "
+                                "network and no fabric in use",
+ "otherwise a rank takes up to 10 ms to notice its first TCP connection", {
+    {SET("OMPI_MCA_mpi_event_tick_rate", "100"),
+        FOR("Open MPI", "ompi_mpi_register_params")},
+}},
 {ASKS_FOR_UCX, "`--fabric ucx`",
  "the job uses UCX, on any device", {
     {SELECT("OMPI_MCA_pml", "ucx"), FOR_COMPONENTS_OF("Open MPI")},

@@ -135,6 +135,10 @@ void situations_find_fabric(struct situations *situations,
         (!net->has_rdma || config->requested_fabric == FABRIC_TCP);
     holds[MIXED_DRIVERS] = net->has_mixed_drivers;
     holds[USES_TCP] = net->fabric == FABRIC_TCP;
+    holds[OPEN_MPI_ON_TCP_BETWEEN_HOSTS] =
+        linkage->is_open_mpi && net->network.count > 0 &&
+        (holds[USES_TCP] ||
+         (net->fabric == FABRIC_AUTO && !(net->device_classes & HAS_FABRIC)));
     holds[ASKS_FOR_TCP] = config->requested_fabric == FABRIC_TCP;
     holds[ASKS_FOR_UCX] = ucx;
     holds[ASKS_FOR_UCX_WITH_RDMA] = ucx && uses_rdma;
