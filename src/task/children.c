@@ -77,6 +77,14 @@ static int child_bind(hwloc_const_bitmap_t cpus)
     return sched_setaffinity(0, sizeof(mask), mask);
 }
 
+static void child_raise_timer_slack(int microseconds)
+{
+    long nanoseconds = 1000L * microseconds;
+
+    if (nanoseconds > 0 && prctl(PR_GET_TIMERSLACK) < nanoseconds)
+        prctl(PR_SET_TIMERSLACK, nanoseconds);
+}
+
 /* This runs after vfork(), in the memory of a parent that has threads, so it
  * may only make system calls.  On failure, it writes errno to ERRNO_FD. */
 static _Noreturn void child_exec(const struct children *children,
@@ -94,6 +102,7 @@ static _Noreturn void child_exec(const struct children *children,
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signals_restore();
     process_limits_apply(&spec->limits);
+    child_raise_timer_slack(spec->timer_slack_us);
     if (getppid() == launcher && child_redirect(spec) == 0 &&
         child_bind(spec->cpus) == 0 &&
         (!spec->directory || chdir(spec->directory) == 0))

@@ -31,6 +31,7 @@ struct child_spec {
     const char *directory;     /* working directory, or NULL */
     hwloc_const_bitmap_t cpus; /* CPUs to bind the rank to, or NULL */
     struct process_limits limits;
+    int timer_slack_us; /* the least that the rank is to have */
     int stdin_fd; /* -1 for /dev/null */
     int stdout_fd;
     int stderr_fd;

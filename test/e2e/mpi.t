@@ -12,6 +12,20 @@ test_open_mpi_runs_with_no_settings() {
     expect_lines 2 'of 2 app 0 slot 0 node-size 2 ok' out
 }
 
+# The shell reports the slack, and its argument shows which MPI the command uses.
+test_only_oversubscribed_open_mpi_ranks_get_more_timer_slack() {
+    local cpus own report=(sh -c 'cat /proc/self/timerslack_ns')
+    cpus=$(getconf _NPROCESSORS_ONLN) own=$("${report[@]}")
+    ((cpus <= 16 && own < 150000)) || skip "too many CPUs, or too much slack"
+    build_mpi openmpi mpi_check
+    launch 0 -n $((3 * cpus)) "${report[@]}" ./mpi_check
+    expect_equal "$(sort -u out)" 150000
+    launch 0 -n "$cpus" "${report[@]}" ./mpi_check
+    expect_equal "$(sort -u out)" "$own"
+    launch 0 -n $((3 * cpus)) "${report[@]}"
+    expect_equal "$(sort -u out)" "$own"
+}
+
 test_open_mpi_runs_over_tcp() {
     build_mpi openmpi mpi_check
     check_open_mpi_tcp ./mpi_check

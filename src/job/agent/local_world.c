@@ -337,6 +337,22 @@ static void local_world_make_environment(const struct local_world *local,
         environment_pass_into_container(env);
 }
 
+/* An Open MPI rank that waits in MPI_Init wakes every 100 microseconds, and on
+ * an oversubscribed host takes the CPU from the ranks that it waits for.  The
+ * kernel's usual timer slack is therefore multiplied by the ranks for each CPU,
+ * up to a time that is still shorter than a wait for the CPU. */
+static int local_world_timer_slack_us(const struct local_world *local,
+                                      const struct app_exec *exec)
+{
+    enum { USUAL_US = 50, MOST_US = 1000 };
+    const struct plan_slot *slot = local->slot;
+
+    if (!slot->is_oversubscribed || !exec->linkage.is_open_mpi)
+        return 0;
+    int slack = USUAL_US * slot->host_rank_count / slot->inventory->host_cpus;
+    return slack < MOST_US ? slack : MOST_US;
+}
+
 static int local_world_start_rank(const struct local_world *local, int rank,
                                   struct error *error)
 {
@@ -364,6 +380,7 @@ static int local_world_start_rank(const struct local_world *local, int rank,
                            .directory = exec->directory,
                            .cpus = binding->is_bound ? binding->cpus : NULL,
                            .limits = local->config.spec->options.limits,
+                           .timer_slack_us = local_world_timer_slack_us(local, exec),
                            .stdin_fd = fds[0],
                            .stdout_fd = fds[1],
                            .stderr_fd = fds[2],
