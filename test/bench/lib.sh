@@ -33,7 +33,7 @@ ours() {
 # no options.  Its ranks get the variables that are exported here for MPI and its libraries.
 floor() {
     local i name setting command_line settings=''
-    for name in "${!OMPI_MCA_@}" "${!PMIX_MCA_@}" "${!UCX_@}" "${!FI_@}" "${!HWLOC_@}"; do
+    for name in HOME "${!OMPI_MCA_@}" "${!PMIX_MCA_@}" "${!UCX_@}" "${!FI_@}" "${!HWLOC_@}"; do
         printf -v setting '%s=%q ' "$name" "${!name}"
         settings+=$setting
     done
