@@ -76,7 +76,8 @@ static void scan_read_line(struct scan *scan, const char *line)
     bool is_assignment = rest[strspn(rest, SPACES)] == '=';
 
     scan->may_set |=
-        text_has_any(line, scan->words) || strcasestr(name, "USER_CONFIG_FILE") ||
+        text_has_any(line, scan->words) ||
+        strcasestr(name, "USER_CONFIG_FILE") ||
         (is_assignment ? strchr(name, '$') != NULL
                        : strcasecmp(name + (name[0] == '@'), "include") == 0);
     if (strcasecmp(knob, "LOCAL_CONFIG_FILE") == 0)

@@ -28,19 +28,29 @@ static int named_slots_compare(const void *left, const void *right)
     return order ? order : a->slot - b->slot;
 }
 
+/* In an agent, a run of equal slots shares one copy of the host's name. */
+static bool plan_repeats_host(const struct plan *plan, int slot)
+{
+    return slot > 0 &&
+           plan->inventories[slot].host == plan->inventories[slot - 1].host;
+}
+
 /* Return, for each slot, the lowest slot with the same host name.  Names are
  * compared up to the first character that is in STOP.  The caller frees the
  * result. */
 static int *plan_group_by_host(const struct plan *plan, const char *stop)
 {
-    size_t count = (size_t)plan->slot_count;
-    struct named_slot *sorted = xcalloc(count, sizeof(*sorted));
-    int *first = xcalloc(count, sizeof(*first));
+    int *first = xcalloc((size_t)plan->slot_count, sizeof(*first));
+    size_t count = 0;
 
-    for (int i = 0; i < plan->slot_count; i++) {
+    for (int i = 0; i < plan->slot_count; i++)
+        count += !plan_repeats_host(plan, i);
+    struct named_slot *sorted = xcalloc(count, sizeof(*sorted));
+    for (int i = 0, next = 0; i < plan->slot_count; i++) {
         const char *host = plan->slots[i].inventory->host;
 
-        sorted[i] = (struct named_slot){host, strcspn(host, stop), i};
+        if (!plan_repeats_host(plan, i))
+            sorted[next++] = (struct named_slot){host, strcspn(host, stop), i};
     }
     qsort(sorted, count, sizeof(*sorted), named_slots_compare);
     for (size_t i = 0; i < count; i++) {
@@ -50,6 +60,8 @@ static int *plan_group_by_host(const struct plan *plan, const char *stop)
         first[sorted[i].slot] =
             continues ? first[sorted[i - 1].slot] : sorted[i].slot;
     }
+    for (int i = 0; i < plan->slot_count; i++)
+        first[i] = plan_repeats_host(plan, i) ? first[i - 1] : first[i];
     free(sorted);
     return first;
 }
@@ -118,20 +130,6 @@ static void plan_list_ranks(struct plan *plan)
     free(counts);
 }
 
-/* PMIx needs a distinct name for every node and ignores the domain, so only a
- * host's first slot may use the host name.  The caller frees the result. */
-static char *island_name(const char *host, int slot, bool is_first_of_name)
-{
-    char *name =
-        is_first_of_name
-            ? xstrdup(host)
-            : xasprintf("%.*s-slot%d", (int)strcspn(host, "."), host, slot);
-
-    for (char *comma = name; (comma = strchr(comma, ','));)
-        *comma = '-';
-    return name;
-}
-
 /* Return the slot that runs the PMIx server for slot INDEX: the slot that it
  * probed successfully, if that island has room, or else INDEX itself. */
 static int plan_choose_server(const struct plan *plan, int index)
@@ -159,11 +157,10 @@ static void plan_join_island(struct plan *plan, int index,
     if (plan->slots[server].island < 0) {
         plan->slots[server].island = plan->island_count;
         plan->islands[plan->island_count++] = (struct plan_island){
-            .name = island_name(slot->inventory->host, server,
-                                first_of_name[server] == server),
             .server = server,
             .shm_access = SHM_ACCESS_DIRECT,
             .first_rank = slot->ranks[0],
+            .has_host_name = first_of_name[server] == server,
         };
     }
     slot->island = plan->slots[server].island;
@@ -400,8 +397,6 @@ void plan_destroy(struct plan *plan)
 {
     if (!plan)
         return;
-    for (int i = 0; i < plan->island_count; i++)
-        free(plan->islands[i].name);
     free(plan->ranks_by_slot);
     free(plan->ranks);
     free(plan->slots);
@@ -437,6 +432,22 @@ const struct plan_island *plan_served_by(const struct plan *plan, int slot)
     return index >= 0 && plan->islands[index].server == slot
                ? &plan->islands[index]
                : NULL;
+}
+
+/* PMIx needs a distinct name for every node and ignores the domain, so only a
+ * host's first slot may use the host name. */
+char *plan_name_island(const struct plan *plan, int island)
+{
+    int server = plan->islands[island].server;
+    const char *host = plan->slots[server].inventory->host;
+    char *name =
+        plan->islands[island].has_host_name
+            ? xstrdup(host)
+            : xasprintf("%.*s-slot%d", (int)strcspn(host, "."), host, server);
+
+    for (char *comma = name; (comma = strchr(comma, ','));)
+        *comma = '-';
+    return name;
 }
 
 char *plan_name_rank(const struct plan *plan, int rank)

@@ -53,11 +53,11 @@ struct plan_slot {
 
 /* Islands are numbered in the order of their first ranks. */
 struct plan_island {
-    char *name;                 /* a node name, unique in the job */
     int server;                 /* the slot that runs its PMIx server */
     enum shm_access shm_access; /* the lowest level among its slots */
     int first_rank;
     int rank_count;
+    bool has_host_name; /* see plan_name_island() */
 };
 
 /* Applications are numbered in the order in which they were given or, with one
@@ -116,6 +116,10 @@ int plan_server_of(const struct plan *plan, int rank);
 
 /* Return the island whose PMIx server runs in SLOT, or NULL. */
 const struct plan_island *plan_served_by(const struct plan *plan, int slot);
+
+/* Return a node name for ISLAND that is unique in the job.  The caller frees
+ * the result. */
+char *plan_name_island(const struct plan *plan, int island);
 
 /* Return RANK's name for messages, such as "rank 5 (slot 2 on n3)".  The caller
  * frees the result. */

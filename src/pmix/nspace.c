@@ -56,6 +56,15 @@ static void nspace_add_local_procs(struct infolist *infolist,
     free(procs);
 }
 
+static void nspace_add_host_name(struct infolist *infolist,
+                                 const struct plan *plan, int island)
+{
+    char *name = plan_name_island(plan, island);
+
+    infolist_add_string(infolist, PMIX_HOSTNAME, name);
+    free(name);
+}
+
 static void nspace_add_node(struct infolist *infolist,
                             const struct world *world, int index,
                             const char *peers)
@@ -65,7 +74,7 @@ static void nspace_add_node(struct infolist *infolist,
     struct infolist node = infolist_start();
 
     infolist_add_u32(&node, PMIX_NODEID, index);
-    infolist_add_string(&node, PMIX_HOSTNAME, island->name);
+    nspace_add_host_name(&node, plan, index);
     infolist_add_u32(&node, PMIX_NODE_SIZE, island->rank_count);
     infolist_add_u32(&node, PMIX_LOCAL_SIZE, island->rank_count);
     infolist_add_rank(&node, PMIX_LOCALLDR, island->first_rank);
@@ -88,8 +97,11 @@ static void nspace_add_nodes(struct infolist *infolist,
     struct buf ranks = {0};
 
     for (int i = 0; i < plan->island_count; i++) {
+        char *name = plan_name_island(plan, i);
+
         nspace_add_node(infolist, world, i, lists[i].data);
-        buf_printf(&names, "%s%s", i ? "," : "", plan->islands[i].name);
+        buf_printf(&names, "%s%s", i ? "," : "", name);
+        free(name);
         buf_printf(&ranks, "%s%s", i ? ";" : "", lists[i].data);
         buf_release(&lists[i]);
     }
@@ -227,8 +239,7 @@ static void nspace_add_proc(struct infolist *infolist,
     infolist_add_u16(&list, PMIX_NODE_RANK,
                      slot->host_other_rank_count + plan_rank->island_rank);
     infolist_add_u32(&list, PMIX_NODEID, slot->island);
-    infolist_add_string(&list, PMIX_HOSTNAME,
-                        world->plan->islands[slot->island].name);
+    nspace_add_host_name(&list, world->plan, slot->island);
     infolist_add_u32(&list, PCL_KEY_SLOT, plan_rank->slot);
     if (world_serves(world, rank)) {
         nspace_add_binding(&list, world, rank, topology);

@@ -32,7 +32,7 @@ struct child_spec {
     hwloc_const_bitmap_t cpus; /* CPUs to bind the rank to, or NULL */
     struct process_limits limits;
     int timer_slack_us; /* the least that the rank is to have */
-    int stdin_fd; /* -1 for /dev/null */
+    int stdin_fd;       /* -1 for /dev/null */
     int stdout_fd;
     int stderr_fd;
     int pmi_fd; /* keeps its descriptor number in the rank; may be -1 */

@@ -3,13 +3,17 @@
  * a later file of the same name. */
 #include "task/shm_files.h"
 
+#include <ctype.h>
+#include <dirent.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -23,9 +27,10 @@ enum { INODE_TEXT_SIZE = 24, MAPS_MAX = 8 << 20 };
 /* libfabric's names are PID:UID:ENDPOINT. */
 static bool name_is_from_libfabric(const char *name)
 {
+    if (!isdigit((unsigned char)name[0]))
+        return false;
     char *pattern = xasprintf("+([0-9]):%u:+([0-9])", geteuid());
     bool matches = fnmatch(pattern, name, FNM_EXTMATCH) == 0;
-
     free(pattern);
     return matches;
 }
@@ -185,17 +190,33 @@ void shm_files_claim_put_cb(const char *value, const void *session_dir)
         file_claim(session_dir, path + strlen(SHM));
 }
 
+/* Each slot of the host may have a directory in /dev/shm, so a listing grows
+ * with the job.  tmpfs counts a directory's entries in its size, and the
+ * directories among them in its links, and so shows if there is no file. */
+static bool shm_has_only_directories(void)
+{
+    enum { TMPFS_ENTRY_SIZE = 20 };
+    struct statfs system;
+    struct stat status;
+
+    return stat(SHM, &status) == 0 &&
+           status.st_size == (off_t)status.st_nlink * TMPFS_ENTRY_SIZE &&
+           statfs(SHM, &system) == 0 && system.f_type == TMPFS_MAGIC;
+}
+
 void shm_files_list(struct strv *names)
 {
-    struct strv all = {0};
+    DIR *stream = shm_has_only_directories() ? NULL : opendir(SHM);
+    const struct dirent *entry = NULL;
     char inode[INODE_TEXT_SIZE];
 
-    file_list(SHM, &all);
-    for (size_t i = 0; i < all.count; i++) {
-        if (name_identify(all.items[i], inode))
-            strv_append(names, all.items[i]);
+    if (!stream)
+        return;
+    while ((entry = readdir(stream))) {
+        if (entry->d_type != DT_DIR && name_identify(entry->d_name, inode))
+            strv_append(names, entry->d_name);
     }
-    strv_release(&all);
+    closedir(stream);
 }
 
 /* The line of a file that has been removed ends in " (deleted)". */

@@ -29,8 +29,13 @@ struct shm_scan {
 };
 
 struct request {
-    enum { REQUEST_ADD_GROUP, REQUEST_REMOVE_GROUP, REQUEST_STOP_TIMEOUT } kind;
-    int value; /* a process group, or milliseconds */
+    enum {
+        REQUEST_ADD_GROUP,
+        REQUEST_REMOVE_GROUP,
+        REQUEST_STOP_TIMEOUT,
+        REQUEST_POLL_FACTOR
+    } kind;
+    int value; /* a process group, milliseconds, or a factor */
 };
 
 struct watchdog {
@@ -125,13 +130,14 @@ static void watchdog_read_requests(pid_t launcher, struct pids *groups,
     struct shm_scan scan = {.pause_ms = SHM_SCAN_MAX_MS};
     struct request request;
     int check_ms = INT_MAX;
+    int poll_factor = 1;
     int stopped_checks = 0;
     double last_check = timer_now();
 
     for (;;) {
-        int pause_ms = check_ms < scan.pause_ms ? check_ms : scan.pause_ms;
+        int scan_ms = groups->count > 0 ? scan.pause_ms * poll_factor : INT_MAX;
 
-        if (poll(&input, 1, pause_ms) == 0) {
+        if (poll(&input, 1, check_ms < scan_ms ? check_ms : scan_ms) == 0) {
             shm_scan_run(&scan, session_dir, groups);
             if ((timer_now() - last_check) * 1000 >= check_ms) {
                 launcher_check_stopped(launcher, &stopped_checks);
@@ -145,6 +151,8 @@ static void watchdog_read_requests(pid_t launcher, struct pids *groups,
             scan.pause_ms = SHM_SCAN_MIN_MS;
         } else if (request.kind == REQUEST_REMOVE_GROUP) {
             pids_remove(groups, request.value);
+        } else if (request.kind == REQUEST_POLL_FACTOR) {
+            poll_factor = request.value;
         } else {
             check_ms = request.value / CHECKS_PER_TIMEOUT + 1;
         }
@@ -239,4 +247,9 @@ void watchdog_set_stop_timeout(const struct watchdog *watchdog, double seconds)
 {
     watchdog_send(watchdog, (struct request){REQUEST_STOP_TIMEOUT,
                                              (int)(seconds * 1000)});
+}
+
+void watchdog_set_poll_factor(const struct watchdog *watchdog, int factor)
+{
+    watchdog_send(watchdog, (struct request){REQUEST_POLL_FACTOR, factor});
 }

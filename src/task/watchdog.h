@@ -31,4 +31,7 @@ void watchdog_remove_group(const struct watchdog *watchdog, pid_t group);
  * notice that and clean up. */
 void watchdog_set_stop_timeout(const struct watchdog *watchdog, double seconds);
 
+/* Make the watchdog scan /dev/shm FACTOR times less often. */
+void watchdog_set_poll_factor(const struct watchdog *watchdog, int factor);
+
 #endif

@@ -101,7 +101,10 @@ static struct message *sample_net_test(void)
 static struct message *sample_allocation(void)
 {
     struct inventory own = inventory;
-    struct job_spec spec = {options, "name", "", 1, &own};
+    struct job_spec spec = {.options = options,
+                            .name = "name",
+                            .slot_count = 1,
+                            .inventories = &own};
 
     for (size_t i = 0; i + 1 < sizeof(spec.tag); i++)
         spec.tag[i] = 't';

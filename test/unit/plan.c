@@ -109,9 +109,15 @@ static void check_properties(const struct plan *plan, int ranks, int cpus)
             assert_int_equal(plan->ranks[slot->ranks[j]].slot, i);
     }
     for (int i = 0; i < plan->island_count; i++) {
-        for (int j = 0; j < i; j++)
-            assert_string_not_equal(plan->islands[i].name,
-                                    plan->islands[j].name);
+        char *name = plan_name_island(plan, i);
+
+        for (int j = 0; j < i; j++) {
+            char *other = plan_name_island(plan, j);
+
+            assert_string_not_equal(name, other);
+            free(other);
+        }
+        free(name);
     }
 }
 
@@ -144,8 +150,8 @@ static void island_names_are_unique_without_their_domain(void **state)
     struct pool pool;
     struct plan *plan = make_plan(&pool, "n1.a:1 n1.b:1", REQUEST(0));
 
-    assert_string_equal(plan->islands[0].name, "n1.a");
-    assert_string_equal(plan->islands[1].name, "n1-slot1");
+    assert_string_and_free(plan_name_island(plan, 0), "n1.a");
+    assert_string_and_free(plan_name_island(plan, 1), "n1-slot1");
     pool_release(&pool, plan);
 }
 
@@ -212,7 +218,7 @@ static void slots_that_pass_the_probe_form_one_island(void **state)
     assert_int_equal(plan->islands[0].shm_access, SHM_ACCESS_THROUGH_PROC);
     assert_int_equal(plan->ranks[5].island_rank, 3);
     assert_int_equal(plan_server_of(plan, 5), 0);
-    assert_string_equal(plan->islands[2].name, "a-slot4");
+    assert_string_and_free(plan_name_island(plan, 2), "a-slot4");
     assert_string_and_free(pmi_process_mapping(plan),
                            "(vector,(0,1,1),(1,1,2),(0,1,2),(2,2,1))");
     pool_release(&pool, plan);

@@ -137,6 +137,10 @@ static int agent_on_allocation(struct agent *agent,
     if (slot->count > 1)
         watchdog_set_stop_timeout(agent->context.watchdog,
                                   agent->job.options.peer_timeout_ms / 1000.0);
+    agent->context.poll_factor = job_spec_poll_factor(&agent->job, slot->index);
+    if (agent->context.poll_factor > 1)
+        watchdog_set_poll_factor(agent->context.watchdog,
+                                 agent->context.poll_factor);
     agent->context.supervisor = supervisor_create(&agent->context);
     agent->context.usage_monitor = usage_monitor_create(&agent->context);
     slot_step_post(agent->job_step,

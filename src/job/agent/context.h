@@ -28,6 +28,7 @@ struct agent_context {
     struct output *output;               /* from the first WORLD on */
     struct supervisor *supervisor;       /* from the ALLOCATION on */
     struct usage_monitor *usage_monitor; /* likewise */
+    int poll_factor; /* likewise; see job_spec_poll_factor() */
     /* Called when a condition that the agent waits for may have become true. */
     void (*progressed)(void *arg);
     /* Post an event to the state machine of its world's step. */

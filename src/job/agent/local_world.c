@@ -25,7 +25,8 @@ struct local_world {
     struct world *world;
     struct island_dirs island_dirs; /* the island's directories */
     char *topology_file;            /* in island_dirs, for the MPICH family */
-    char *directory;       /* in island_dirs, for the ranks' own files */
+    char *directory; /* in island_dirs, for the ranks' own files */
+    char *node_name;
     char *hostfile;        /* in this slot's session directory */
     struct server *server; /* this slot's, if it has one */
     /* These two are NULL in a slot that has no rank. */
@@ -103,9 +104,11 @@ static int local_world_write_hosts(struct local_world *local,
 {
     struct buf hosts = {0};
 
-    for (int rank = 0; rank < local->plan->rank_count; rank++)
-        buf_printf(&hosts, "%s\n",
-                   plan_slot_of(local->plan, rank)->inventory->host);
+    for (int rank = 0; rank < local->plan->rank_count; rank++) {
+        const char *host = plan_slot_of(local->plan, rank)->inventory->host;
+
+        *stpcpy(buf_extend(&hosts, strlen(host) + 1), host) = '\n';
+    }
     local->hostfile = session_dir_write_hosts(
         local->config.context->session_dir, local->plan->world, &hosts, error);
     buf_release(&hosts);
@@ -198,6 +201,8 @@ struct local_world *local_world_create(const struct local_world_config *config,
     local->config = *config;
     local->plan = spec->plan;
     local->slot = &local->plan->slots[index];
+    if (local->slot->island >= 0)
+        local->node_name = plan_name_island(local->plan, local->slot->island);
     local->world = world_create(
         &(struct world_config){
             .name_stem = spec->job->name,
@@ -240,6 +245,7 @@ void local_world_destroy(struct local_world *local)
         file_remove_tree(local->hostfile);
     island_dirs_release(&local->island_dirs);
     free(local->directory);
+    free(local->node_name);
     free(local->hostfile);
     free(local->topology_file);
     free(local);
@@ -251,7 +257,7 @@ void local_world_server_config(const struct local_world *local,
     const struct app_exec *exec =
         local->app_execs ? app_execs_primary(local->app_execs) : NULL;
 
-    config->node_name = local->plan->islands[local->slot->island].name;
+    config->node_name = local->node_name;
     config->directory = local->island_dirs.directory;
     config->keep_going =
         local->config.spec->options.keep_going || local->config.spec->step != 0;
@@ -369,26 +375,26 @@ static int local_world_start_rank(const struct local_world *local, int rank,
         goto done;
     local_world_make_environment(local, rank, pmi_fd, &env);
     task->program = exec->path;
-    task->pid =
-        children_start(local->config.children,
-                       &(struct child_spec){
-                           .step = local->config.spec->step,
-                           .rank = rank,
-                           .path = exec->path,
-                           .argv = exec->argv,
-                           .env = env.items,
-                           .directory = exec->directory,
-                           .cpus = binding->is_bound ? binding->cpus : NULL,
-                           .limits = local->config.spec->options.limits,
-                           .timer_slack_us = local_world_timer_slack_us(local, exec),
-                           .stdin_fd = fds[0],
-                           .stdout_fd = fds[1],
-                           .stderr_fd = fds[2],
-                           .pmi_fd = pmi_fd,
-                           .exited = exit_monitor_exited_cb,
-                           .arg = local->exit_monitor,
-                       },
-                       error);
+    task->pid = children_start(
+        local->config.children,
+        &(struct child_spec){
+            .step = local->config.spec->step,
+            .rank = rank,
+            .path = exec->path,
+            .argv = exec->argv,
+            .env = env.items,
+            .directory = exec->directory,
+            .cpus = binding->is_bound ? binding->cpus : NULL,
+            .limits = local->config.spec->options.limits,
+            .timer_slack_us = local_world_timer_slack_us(local, exec),
+            .stdin_fd = fds[0],
+            .stdout_fd = fds[1],
+            .stderr_fd = fds[2],
+            .pmi_fd = pmi_fd,
+            .exited = exit_monitor_exited_cb,
+            .arg = local->exit_monitor,
+        },
+        error);
 done:
     for (size_t i = fds[0] == STDIN_FILENO; i < COUNT_OF(fds); i++)
         file_close(&fds[i]);

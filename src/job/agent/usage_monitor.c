@@ -161,6 +161,17 @@ static bool monitor_is_change(const struct usage_monitor *monitor, int change)
     return change >= MAX(monitor->usage.peak / 100, CHANGE_MIB_MIN);
 }
 
+/* Simulated slots all poll the same total, and may be thousands. */
+static void monitor_start_timer(const struct usage_monitor *monitor,
+                                double seconds)
+{
+    const struct agent_context *context = monitor->context;
+
+    timer_start(monitor->timer,
+                seconds *
+                    (context->slot->is_simulated ? context->poll_factor : 1));
+}
+
 static void monitor_end_poll(struct usage_monitor *monitor, double seconds)
 {
     struct slot_usage *usage = &monitor->usage;
@@ -172,7 +183,7 @@ static void monitor_end_poll(struct usage_monitor *monitor, double seconds)
         monitor->hold_seconds *= 2;
     }
     monitor_report_change(monitor);
-    timer_start(monitor->timer, seconds);
+    monitor_start_timer(monitor, seconds);
 }
 
 /* The launcher adopts orphans, so its descendants are all of the slot. */
@@ -269,7 +280,7 @@ struct usage_monitor *usage_monitor_create(const struct agent_context *context)
         monitor->budget -= slot->count / 2000.0;
     if (slot->memory_limit || context->job->options.usage) {
         monitor->timer = timer_create_oneshot(context->loop, poll_cb, monitor);
-        timer_start(monitor->timer, growth_poll_seconds);
+        monitor_start_timer(monitor, growth_poll_seconds);
     }
     return monitor;
 }

@@ -29,19 +29,29 @@ void job_spec_set_own(struct job_spec *spec, int slot,
 {
     struct inventory *inventory = &spec->inventories[slot];
 
-    free(inventory->command);
-    free(inventory->directory);
-    free(inventory->sandbox);
-    inventory->command = xstrdup(own->command);
-    inventory->directory = xstrdup(own->directory);
-    inventory->sandbox = xstrdup(own->sandbox);
+    inventory->command = own->command;
+    inventory->directory = own->directory;
+    inventory->sandbox = own->sandbox;
+}
+
+int job_spec_poll_factor(const struct job_spec *spec, int slot)
+{
+    enum { SLOTS_AT_FULL_RATE = 128 };
+    int others = -1;
+
+    for (int i = 0; i < spec->slot_count; i++)
+        others += strcmp(spec->inventories[i].host,
+                         spec->inventories[slot].host) == 0;
+    return 1 + others / SLOTS_AT_FULL_RATE;
 }
 
 void job_spec_release(struct job_spec *spec)
 {
-    for (int i = 0; spec->inventories && i < spec->slot_count; i++)
-        inventory_release(&spec->inventories[i]);
+    for (int i = 0; i < spec->run_count; i++)
+        inventory_release(&spec->runs[i]);
+    free(spec->runs);
     free(spec->inventories);
     job_options_release(&spec->options);
-    spec->inventories = NULL;
+    spec->inventories = spec->runs = NULL;
+    spec->run_count = 0;
 }

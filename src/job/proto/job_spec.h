@@ -7,7 +7,7 @@
 
 enum { JOB_KEY_DIGITS = 32 };
 
-/* The struct owns its members. */
+/* The struct owns its members, but the inventories only borrow their texts. */
 struct job_spec {
     struct job_options options;
     /* Random stems of the worlds' names; see struct world. */
@@ -17,6 +17,9 @@ struct job_spec {
     /* By slot.  The command and the directories are empty, except in the first
      * slot of each queue statement and in this launcher's own. */
     struct inventory *inventories;
+    /* In an agent, these own the texts: one for each run of equal slots. */
+    struct inventory *runs;
+    int run_count;
 };
 
 /* Give SPEC a new random name and tag. */
@@ -26,9 +29,14 @@ void job_spec_name(struct job_spec *spec);
  */
 const char *job_spec_key(const struct job_spec *spec);
 
-/* Replace the inventory of SLOT by what that slot knows of itself, OWN. */
+/* Complete the inventory of SLOT with what that slot knows of itself, OWN,
+ * which must outlive SPEC. */
 void job_spec_set_own(struct job_spec *spec, int slot,
                       const struct inventory *own);
+
+/* Return by what factor SLOT's launcher stretches the pauses between its polls,
+ * so that a host's launchers together stay idle however many they are. */
+int job_spec_poll_factor(const struct job_spec *spec, int slot);
 
 void job_spec_release(struct job_spec *spec);
 
