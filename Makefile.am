@@ -24,6 +24,7 @@ liblaunch_a_SOURCES = \
 	src/base/json.c src/base/json.h \
 	src/base/log.c src/base/log.h \
 	src/base/mailbox.c src/base/mailbox.h \
+	src/base/openssl.c src/base/openssl.h \
 	src/base/signals.c src/base/signals.h \
 	src/base/strv.c src/base/strv.h \
 	src/base/text.c src/base/text.h \

@@ -12,15 +12,19 @@ AC_PROG_AWK
 AM_PROG_AR
 AC_PROG_RANLIB
 
-dnl The dynamic loader searches the libraries in this order, and most of the
-dnl symbols that it looks up at start-up are OpenSSL's.
 PKG_CHECK_MODULES([DEPS],
-    [openssl >= 1.1.1 pmix >= 4.2 hwloc >= 2.1 libevent_core >= 2.1],
+    [pmix >= 4.2 hwloc >= 2.1 libevent_core >= 2.1],
     [], [AC_MSG_ERROR([$DEPS_PKG_ERRORS
 Run 'build-aux/install-deps build' to install the libraries.
 If this system's OpenPMIx is older than 4.2, as on RHEL 8 and 9, run
 build-aux/portable or packaging/portable-rpm, which need no configure.])])
 AC_SEARCH_LIBS([dlopen], [dl])
+
+dnl Only the headers: OpenSSL is loaded when it is first used.
+PKG_CHECK_MODULES([OPENSSL], [openssl >= 1.1.1],
+    [DEPS_CFLAGS="$DEPS_CFLAGS $OPENSSL_CFLAGS"],
+    [AC_MSG_ERROR([$OPENSSL_PKG_ERRORS
+Run 'build-aux/install-deps build' to install the libraries.])])
 
 dnl Execute hosts need every library that is linked, so a site can do without.
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11],

@@ -3,6 +3,7 @@
 # requires the libraries to be installed on the build machine.
 
 CPPFLAGS = -D_GNU_SOURCE -D_FORTIFY_SOURCE=2 -DHAVE_JANSSON -DHAVE_UCX \
+	-DOPENSSL_IS_LINKED \
 	-DPACKAGE_NAME='"pmix_condor_launch"' \
 	-DPACKAGE_STRING='"pmix_condor_launch $(VERSION)"' \
 	-iquote $(TOP)/src -iquote $(TOP)/packaging/portable -I$(TOP)/include \

@@ -1,7 +1,5 @@
 #include "mesh/tls.h"
 
-#include <openssl/err.h>
-#include <openssl/sha.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -62,6 +60,8 @@ void tls_prepare(void)
 
 struct tls *tls_create(int slot, struct error *error)
 {
+    if (openssl_load(error) < 0)
+        return NULL;
     struct tls *tls = xcalloc(1, sizeof(*tls));
 
     snprintf(tls->identity, sizeof(tls->identity), IDENTITY_FORMAT, slot);

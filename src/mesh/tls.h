@@ -8,10 +8,10 @@
 #ifndef PCL_MESH_TLS_H
 #define PCL_MESH_TLS_H
 
-#include <openssl/ssl.h>
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "base/openssl.h"
 
 struct tls;
 

@@ -7,9 +7,10 @@
 #ifndef PCL_MESH_TLS_STREAM_H
 #define PCL_MESH_TLS_STREAM_H
 
-#include <openssl/ssl.h>
 #include <stdbool.h>
 #include <sys/types.h>
+
+#include "base/openssl.h"
 
 struct event_base;
 struct tls_stream;

@@ -1,9 +1,9 @@
 #include "sync/checksum.h"
 
-#include <openssl/evp.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/openssl.h"
 
 /* These serve as both the key and the nonce. */
 static const unsigned char zeros[16];

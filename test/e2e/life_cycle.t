@@ -20,6 +20,14 @@ test_a_second_v_logs_each_transition() {
     expect_lines 1 'leader: RUN -> DIAGNOSE on RANK_FAILED$' err
 }
 
+test_only_a_job_of_several_slots_loads_openssl() {
+    launch 0 -n 1 sh -c 'cat /proc/$PPID/maps'
+    grep -q ' /.*/libpmix' out || skip "this build embeds its libraries"
+    expect_lines 0 /libssl out
+    launch 0 --slots 2 -n 1 sh -c 'cat /proc/$PPID/maps'
+    grep -q /libssl out || fail "OpenSSL is not loaded"
+}
+
 # Writes ./parent, which spawns two ranks of its argument through PMI-1, and then
 # waits for the trace to show that their world has ended.
 write_parent() {
