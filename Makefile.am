@@ -104,6 +104,7 @@ liblaunch_a_SOURCES = \
 	src/plan/findings.c src/plan/findings.h \
 	src/plan/free_cpus.c src/plan/free_cpus.h \
 	src/plan/inventory.c src/plan/inventory.h \
+	src/plan/inventory_runs.c \
 	src/plan/locality.c src/plan/locality.h \
 	src/plan/net_candidates.c src/plan/net_candidates.h \
 	src/plan/net_config.c src/plan/net_config.h \

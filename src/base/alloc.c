@@ -1,9 +1,11 @@
 #include "base/alloc.h"
 
 #include <malloc.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/exit_status.h"
@@ -43,6 +45,18 @@ void *xcheck(void *allocated)
 void *xcalloc(size_t count, size_t size)
 {
     return xcheck(calloc(count ? count : 1, size));
+}
+
+void *xcalloc_sparse(size_t count, size_t size)
+{
+    size_t page = (size_t)getpagesize();
+    char *table = xcalloc(count, size);
+    size_t head = -(uintptr_t)table % page;
+
+    if (count * size >= head + page)
+        madvise(table + head, (count * size - head) / page * page,
+                MADV_DONTNEED);
+    return table;
 }
 
 void *xrealloc(void *old, size_t count, size_t size)

@@ -32,6 +32,11 @@ void alloc_trim(void);
 NEVER_NULL void *xcheck(void *allocated);
 
 NEVER_NULL void *xcalloc(size_t count, size_t size);
+
+/* As xcalloc(), for a table of which few entries are ever set.  Its other pages
+ * take no memory. */
+NEVER_NULL void *xcalloc_sparse(size_t count, size_t size);
+
 NEVER_NULL void *xrealloc(void *old, size_t count, size_t size);
 NEVER_NULL char *xstrdup(const char *text);
 NEVER_NULL char *xstrndup(const char *text, size_t length);

@@ -58,13 +58,13 @@ void inherited_copy(const struct slot *slot, struct strv *env)
 
 /* Describe WORLD in ENV, after filling in its slots and hosts. */
 static void env_describe_world(struct strv *env, const struct slot *slot,
-                               const struct inventory *inventories,
+                               const struct plan *plan,
                                struct batch_world world)
 {
     const char **hosts = xcalloc((size_t)slot->count, sizeof(*hosts));
 
     for (int i = 0; i < slot->count; i++)
-        hosts[i] = inventories[i].host;
+        hosts[i] = plan->slots[i].inventory->host;
     world.slot_count = slot->count;
     world.hosts = hosts;
     world.own_slot = slot->index;
@@ -73,12 +73,13 @@ static void env_describe_world(struct strv *env, const struct slot *slot,
 }
 
 /* Return whether the batch system counts slot OTHER to SLOT's node. */
-static bool slot_shares_node(const struct slot *slot,
-                             const struct inventory *inventories, int other)
+static bool slot_shares_node(const struct slot *slot, const struct plan *plan,
+                             int other)
 {
-    return other == slot->index || (slot->batch->slots_are_tasks &&
-                                    strcmp(inventories[other].host,
-                                           inventories[slot->index].host) == 0);
+    return other == slot->index ||
+           (slot->batch->slots_are_tasks &&
+            strcmp(plan->slots[other].inventory->host,
+                   plan->slots[slot->index].inventory->host) == 0);
 }
 
 static int slot_count_tasks(const struct slot *slot,
@@ -89,25 +90,25 @@ static int slot_count_tasks(const struct slot *slot,
     return tasks > 1 ? tasks : 1;
 }
 
-void inherited_for_script(const struct slot *slot,
-                          const struct inventory *inventories, struct strv *env)
+void inherited_for_script(const struct slot *slot, const struct plan *plan,
+                          struct strv *env)
 {
     struct batch_rank first = {0};
 
     if (!slot->batch->set_world_variables)
         return;
     for (int i = 0; i < slot->count; i++)
-        first.size += slot_count_tasks(slot, &inventories[i]);
+        first.size += slot_count_tasks(slot, plan->slots[i].inventory);
     int *slots = xcalloc((size_t)first.size, sizeof(*slots));
     for (int i = 0, rank = 0; i < slot->count; i++) {
-        int tasks = slot_count_tasks(slot, &inventories[i]);
+        int tasks = slot_count_tasks(slot, plan->slots[i].inventory);
 
-        first.local_size += slot_shares_node(slot, inventories, i) ? tasks : 0;
+        first.local_size += slot_shares_node(slot, plan, i) ? tasks : 0;
         while (tasks-- > 0)
             slots[rank++] = i;
     }
     env_describe_world(
-        env, slot, inventories,
+        env, slot, plan,
         (struct batch_world){.size = first.size,
                              .slots = slots,
                              .cpus_per_rank = slot->cpus_per_task});
@@ -124,7 +125,7 @@ static void env_describe_plan(struct strv *env, const struct slot *slot,
     for (int rank = 0; rank < plan->rank_count; rank++)
         slots[rank] = plan->ranks[rank].slot;
     env_describe_world(
-        env, slot, plan->inventories,
+        env, slot, plan,
         (struct batch_world){.size = plan->rank_count,
                              .slots = slots,
                              .cpus_per_rank =
@@ -180,7 +181,7 @@ void inherited_for_rank(const struct slot *slot, const struct plan *plan,
     for (int i = 0; i < plan->slot_count; i++) {
         const struct plan_slot *other = &plan->slots[i];
 
-        if (!slot_shares_node(slot, plan->inventories, i))
+        if (!slot_shares_node(slot, plan, i))
             continue;
         position.local_size += other->rank_count;
         for (int j = 0; j < other->rank_count; j++)

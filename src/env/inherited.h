@@ -23,8 +23,7 @@ void inherited_copy(const struct slot *slot, struct strv *env);
 
 /* Make the batch system's variables in ENV describe the job's tasks, as they
  * would in a job script of its own.  INVENTORIES are those of all slots. */
-void inherited_for_script(const struct slot *slot,
-                          const struct inventory *inventories,
+void inherited_for_script(const struct slot *slot, const struct plan *plan,
                           struct strv *env);
 
 /* Append to ENV what the ranks of PLAN inherit in SLOT.  CHANGES are those of a

@@ -69,7 +69,7 @@ int script_env_create(const struct script_env_config *config, struct strv *env,
     struct buf text = {0};
 
     script_env_inherit(config->slot, env);
-    inherited_for_script(config->slot, config->inventories, env);
+    inherited_for_script(config->slot, config->plan, env);
     if (home) {
         strv_setenv(env, "HOME", home);
         strv_setenv(env, "PCL_DEFAULT_HOME", home);

@@ -15,8 +15,8 @@
 /* The pointers are borrowed for the call. */
 struct script_env_config {
     const struct slot *slot;
-    const struct inventory *inventories; /* of all slots */
-    const char *bin; /* the directory of the launcher's other names */
+    const struct plan *plan; /* of the script's world */
+    const char *bin;         /* the directory of the launcher's other names */
     const char *hostfile;
     int cpu_count; /* of the whole job */
     const struct strv *exports;

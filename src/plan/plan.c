@@ -28,11 +28,11 @@ static int named_slots_compare(const void *left, const void *right)
     return order ? order : a->slot - b->slot;
 }
 
-/* In an agent, a run of equal slots shares one copy of the host's name. */
+/* In an agent, a run of equal slots shares one inventory. */
 static bool plan_repeats_host(const struct plan *plan, int slot)
 {
     return slot > 0 &&
-           plan->inventories[slot].host == plan->inventories[slot - 1].host;
+           plan->slots[slot].inventory == plan->slots[slot - 1].inventory;
 }
 
 /* Return, for each slot, the lowest slot with the same host name.  Names are
@@ -81,7 +81,7 @@ static void plan_number_ranks(struct plan *plan, enum rank_order order)
         int *next = &host_next[order == RANK_BY_HOST ? host[i] : 0];
 
         for (int j = 0; j < plan->slots[i].rank_count; j++)
-            plan->ranks[(*next)++].slot = i;
+            plan->ranks[(*next)++].slot = (uint16_t)i;
     }
     free(host_next);
     free(host);
@@ -124,7 +124,7 @@ static void plan_list_ranks(struct plan *plan)
     for (int rank = 0; rank < plan->rank_count; rank++) {
         struct plan_rank *entry = &plan->ranks[rank];
 
-        entry->local_rank = counts[entry->slot]++;
+        entry->local_rank = (uint16_t)counts[entry->slot]++;
         plan->slots[entry->slot].ranks[entry->local_rank] = rank;
     }
     free(counts);
@@ -157,7 +157,7 @@ static void plan_join_island(struct plan *plan, int index,
     if (plan->slots[server].island < 0) {
         plan->slots[server].island = plan->island_count;
         plan->islands[plan->island_count++] = (struct plan_island){
-            .server = server,
+            .server = (uint16_t)server,
             .shm_access = SHM_ACCESS_DIRECT,
             .first_rank = slot->ranks[0],
             .has_host_name = first_of_name[server] == server,
@@ -167,7 +167,7 @@ static void plan_join_island(struct plan *plan, int index,
 
     struct plan_island *island = &plan->islands[slot->island];
     if (server != index && slot->inventory->shm_access < island->shm_access)
-        island->shm_access = slot->inventory->shm_access;
+        island->shm_access = (uint8_t)slot->inventory->shm_access;
 }
 
 static void plan_form_islands(struct plan *plan)
@@ -204,7 +204,7 @@ static void plan_assign_apps_by_slot(struct plan *plan)
             applications[app] = slot->inventory->application;
         }
         for (int j = 0; j < slot->rank_count; j++)
-            plan->ranks[slot->ranks[j]].app = app;
+            plan->ranks[slot->ranks[j]].app = (uint16_t)app;
     }
     free(applications);
 }
@@ -237,7 +237,7 @@ static int plan_assign_apps_in_order(struct plan *plan,
             unsized--;
         }
         while (count-- > 0)
-            plan->ranks[rank++].app = app;
+            plan->ranks[rank++].app = (uint16_t)app;
     }
     return 0;
 }
@@ -262,18 +262,20 @@ static void plan_form_apps(struct plan *plan)
     }
 }
 
-static void plan_add_slot(struct plan *plan, int rank_count, int cpus_per_rank)
+/* The slot's inventory must be set. */
+static void plan_size_slot(struct plan *plan, struct plan_slot *slot,
+                           int rank_count, int cpus_per_rank)
 {
-    const struct inventory *inventory = &plan->inventories[plan->slot_count];
+    const struct inventory *inventory = slot->inventory;
     int room = inventory->cpus / (cpus_per_rank ? cpus_per_rank : 1);
 
     if (!cpus_per_rank)
         cpus_per_rank = rank_count > 0 && inventory->cpus > rank_count
                             ? inventory->cpus / rank_count
                             : 1;
-    plan->slots[plan->slot_count++] = (struct plan_slot){
+    *slot = (struct plan_slot){
         .inventory = inventory,
-        .rank_count = rank_count,
+        .rank_count = (uint16_t)rank_count,
         .cpus_per_rank = cpus_per_rank,
         .island = -1,
     };
@@ -283,19 +285,32 @@ static void plan_add_slot(struct plan *plan, int rank_count, int cpus_per_rank)
         plan->capacity = RANKS_MAX;
 }
 
-static struct plan *plan_allocate(const struct inventory *inventories,
-                                  int slot_count, const int *rank_counts,
-                                  int cpus_per_rank)
+static struct plan *plan_allocate(int slot_count)
 {
     struct plan *plan = xcalloc(1, sizeof(*plan));
 
-    plan->inventories = inventories;
+    plan->slot_count = slot_count;
     plan->slots = xcalloc((size_t)slot_count, sizeof(*plan->slots));
     plan->islands = xcalloc((size_t)slot_count, sizeof(*plan->islands));
-    for (int i = 0; i < slot_count; i++)
-        plan_add_slot(plan, rank_counts[i], cpus_per_rank);
-    plan->ranks = xcalloc((size_t)plan->rank_count, sizeof(*plan->ranks));
     return plan;
+}
+
+static struct plan *plan_allocate_for(const struct inventory *inventories,
+                                      int slot_count)
+{
+    struct plan *plan = plan_allocate(slot_count);
+
+    for (int i = 0; i < slot_count; i++)
+        plan->slots[i].inventory = &inventories[i];
+    return plan;
+}
+
+static void plan_size(struct plan *plan, const int *rank_counts,
+                      int cpus_per_rank)
+{
+    for (int i = 0; i < plan->slot_count; i++)
+        plan_size_slot(plan, &plan->slots[i], rank_counts[i], cpus_per_rank);
+    plan->ranks = xcalloc((size_t)plan->rank_count, sizeof(*plan->ranks));
 }
 
 /* Return REQUEST's rank counts.  With programs between colons, the total is the
@@ -323,10 +338,11 @@ struct plan *plan_create(const struct plan_request *request,
     int *rank_counts = xcalloc((size_t)slot_count, sizeof(*rank_counts));
     struct plan *plan = rank_counts_compute(&counts, inventories, slot_count,
                                             rank_counts, error) == 0
-                            ? plan_allocate(inventories, slot_count,
-                                            rank_counts, counts.cpus_per_rank)
+                            ? plan_allocate_for(inventories, slot_count)
                             : NULL;
 
+    if (plan)
+        plan_size(plan, rank_counts, counts.cpus_per_rank);
     free(rank_counts);
     if (!plan)
         return NULL;
@@ -369,28 +385,48 @@ int plan_map_ranks(const struct plan_request *request,
     return 0;
 }
 
-struct plan *plan_create_from_map(const struct inventory *inventories,
-                                  int slot_count, int world,
-                                  const struct rank_map *rank_map)
+/* Complete PLAN, whose slots have their inventories, and return it. */
+static struct plan *plan_apply_map(struct plan *plan, int world,
+                                   const struct rank_map *rank_map)
 {
-    int *rank_counts = xcalloc((size_t)slot_count, sizeof(*rank_counts));
+    int *rank_counts = xcalloc((size_t)plan->slot_count, sizeof(*rank_counts));
 
     for (int rank = 0; rank < rank_map->rank_count; rank++)
         rank_counts[rank_map->slots[rank]]++;
-    struct plan *plan = plan_allocate(inventories, slot_count, rank_counts,
-                                      rank_map->cpus_per_rank);
+    plan_size(plan, rank_counts, rank_map->cpus_per_rank);
     free(rank_counts);
     plan->world = world;
     plan->is_spawned = rank_map->is_spawned;
     plan->capacity = rank_map->capacity;
     for (int rank = 0; rank < plan->rank_count; rank++)
-        plan->ranks[rank] = (struct plan_rank){.slot = rank_map->slots[rank],
-                                               .app = rank_map->apps[rank]};
+        plan->ranks[rank] =
+            (struct plan_rank){.slot = (uint16_t)rank_map->slots[rank],
+                               .app = (uint16_t)rank_map->apps[rank]};
     plan_count_by_host(plan, rank_map->others);
     plan_list_ranks(plan);
     plan_form_islands(plan);
     plan_form_apps(plan);
     return plan;
+}
+
+struct plan *plan_create_from_map(const struct inventory *inventories,
+                                  int slot_count, int world,
+                                  const struct rank_map *rank_map)
+{
+    return plan_apply_map(plan_allocate_for(inventories, slot_count), world,
+                          rank_map);
+}
+
+struct plan *plan_create_from_runs(const struct inventory_runs *runs, int world,
+                                   const struct rank_map *rank_map)
+{
+    struct plan *plan = plan_allocate(runs->items[runs->count - 1].end);
+
+    for (int i = 0, slot = 0; i < runs->count; i++) {
+        while (slot < runs->items[i].end)
+            plan->slots[slot++].inventory = &runs->items[i].inventory;
+    }
+    return plan_apply_map(plan, world, rank_map);
 }
 
 void plan_destroy(struct plan *plan)
@@ -412,12 +448,12 @@ const struct plan_slot *plan_slot_of(const struct plan *plan, int rank)
 
 const struct inventory *plan_inventory_of_app(const struct plan *plan, int app)
 {
-    int application = plan->inventories[plan->apps[app].first_slot].application;
-    const struct inventory *inventory = plan->inventories;
+    const struct plan_slot *slot = plan->slots;
+    int application = slot[plan->apps[app].first_slot].inventory->application;
 
-    while (inventory->application != application)
-        inventory++;
-    return inventory;
+    while (slot->inventory->application != application)
+        slot++;
+    return slot->inventory;
 }
 
 int plan_server_of(const struct plan *plan, int rank)

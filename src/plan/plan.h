@@ -29,18 +29,21 @@ struct plan_request {
     int app_ranks[APPS_MAX];
 };
 
+/* Every launcher holds these tables for the whole job, so the fields that are
+ * bounded by SLOTS_MAX or SLOT_RANKS_MAX have 16 bits. */
 struct plan_rank {
-    int slot;
-    int local_rank; /* the rank's index within its slot */
-    int app;
-    int island_rank; /* the rank's index within its island */
-    int app_rank;    /* the rank's index within its application */
+    uint16_t slot;
+    uint16_t local_rank;  /* the rank's index within its slot */
+    uint16_t island_rank; /* the rank's index within its island */
+    uint16_t app;
+    int app_rank; /* the rank's index within its application */
 };
 
 struct plan_slot {
     const struct inventory *inventory;
     int *ranks; /* ascending */
-    int rank_count;
+    uint16_t rank_count;
+    bool is_oversubscribed; /* the host has more ranks than CPUs */
     int cpus_per_rank;
     int island; /* -1 if the slot has no ranks and runs no PMIx server */
     /* The number of ranks on the host that precede this slot's: all those of
@@ -48,15 +51,14 @@ struct plan_slot {
     int first_host_rank;
     int host_rank_count;       /* ranks on the host, of all worlds */
     int host_other_rank_count; /* ranks on the host, of other worlds */
-    bool is_oversubscribed;    /* the host has more ranks than CPUs */
 };
 
 /* Islands are numbered in the order of their first ranks. */
 struct plan_island {
-    int server;                 /* the slot that runs its PMIx server */
-    enum shm_access shm_access; /* the lowest level among its slots */
     int first_rank;
-    int rank_count;
+    uint16_t rank_count;
+    uint16_t server;    /* the slot that runs its PMIx server */
+    uint8_t shm_access; /* the lowest enum shm_access among its slots */
     bool has_host_name; /* see plan_name_island() */
 };
 
@@ -72,7 +74,6 @@ struct plan_app {
 struct plan {
     int world; /* 0 for the job's first world; the others count up */
     bool is_spawned;
-    const struct inventory *inventories;
     int *ranks_by_slot; /* the storage of each plan_slot's ranks */
     struct plan_rank *ranks;
     struct plan_slot *slots;
@@ -103,6 +104,11 @@ int plan_map_ranks(const struct plan_request *request,
 struct plan *plan_create_from_map(const struct inventory *inventories,
                                   int slot_count, int world,
                                   const struct rank_map *rank_map);
+
+/* Do the same with the inventories in RUNS. */
+struct plan *plan_create_from_runs(const struct inventory_runs *runs, int world,
+                                   const struct rank_map *rank_map);
+
 void plan_destroy(struct plan *plan);
 
 const struct plan_slot *plan_slot_of(const struct plan *plan, int rank);

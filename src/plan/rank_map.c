@@ -54,7 +54,7 @@ static void blocks_unpack(struct rank_map *rank_map, int slot_count,
 
     for (int rank = 0; rank < count && !reader->failed;) {
         int slot = reader_int(reader, 0, slot_count - 1);
-        int app = reader_int(reader, 0, count - 1);
+        int app = reader_int(reader, 0, MIN(count, SLOTS_MAX) - 1);
         int each = reader_int(reader, 1, count - rank);
         int slots = reader_int(reader, 1,
                                MIN((count - rank) / each, slot_count - slot));
@@ -96,6 +96,18 @@ static bool rank_map_uses_every_app(const struct rank_map *rank_map)
     return uses_all;
 }
 
+/* The plan counts the ranks of a slot in 16 bits. */
+static bool rank_map_fits_slots(const struct rank_map *rank_map, int slot_count)
+{
+    uint16_t *counts = xcalloc((size_t)slot_count, sizeof(*counts));
+    bool fits = true;
+
+    for (int rank = 0; rank < rank_map->rank_count && fits; rank++)
+        fits = ++counts[rank_map->slots[rank]] != 0;
+    free(counts);
+    return fits;
+}
+
 void rank_map_unpack(struct rank_map *rank_map, int slot_count,
                      struct reader *reader)
 {
@@ -118,5 +130,6 @@ void rank_map_unpack(struct rank_map *rank_map, int slot_count,
              left--)
             rank_map->others[slot++] = others;
     }
-    reader->failed = reader->failed || !rank_map_uses_every_app(rank_map);
+    reader->failed = reader->failed || !rank_map_uses_every_app(rank_map) ||
+                     !rank_map_fits_slots(rank_map, slot_count);
 }

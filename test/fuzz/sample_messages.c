@@ -259,10 +259,12 @@ static struct message *repack_net_test(const struct message *message)
 static struct message *repack_allocation(const struct message *message)
 {
     struct job_spec spec = {.slot_count = 1};
-    struct message *copy = protocol_unpack_allocation(message, &spec) == 0
-                               ? protocol_pack_allocation(&spec)
-                               : NULL;
+    struct message *copy = NULL;
 
+    if (protocol_unpack_allocation(message, &spec) == 0) {
+        spec.inventories = &spec.runs.items[0].inventory;
+        copy = protocol_pack_allocation(&spec);
+    }
     job_spec_release(&spec);
     return copy;
 }
@@ -270,8 +272,8 @@ static struct message *repack_allocation(const struct message *message)
 /* Every world that unpacks must also give a plan. */
 static struct message *repack_world(const struct message *message)
 {
-    struct inventory own = inventory;
-    const struct job_spec job = {.slot_count = 1, .inventories = &own};
+    struct inventory_run own = {1, inventory};
+    const struct job_spec job = {.slot_count = 1, .runs = {&own, 1}};
     struct world_spec *spec = xcalloc(1, sizeof(*spec));
     struct message *copy = NULL;
 
@@ -285,8 +287,8 @@ static struct message *repack_world(const struct message *message)
 
 static struct message *repack_bindings(const struct message *message)
 {
-    struct inventory own = inventory;
-    const struct job_spec job = {.slot_count = 1, .inventories = &own};
+    struct inventory_run own = {1, inventory};
+    const struct job_spec job = {.slot_count = 1, .runs = {&own, 1}};
     struct message *world = sample_world();
     struct world_spec *spec = xcalloc(1, sizeof(*spec));
     struct message *copy = NULL;

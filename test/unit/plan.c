@@ -145,6 +145,88 @@ static void random_allocations_get_ranks_in_proportion_to_cpus(void **state)
     }
 }
 
+/* Return the plan that the agent of slot OWN makes from the leader's messages.
+ */
+static struct plan *agent_make_plan(const struct pool *pool, int count, int own,
+                                    const struct rank_map *rank_map,
+                                    struct inventory_runs *runs)
+{
+    struct rank_map copy = {0};
+    struct buf wire = {0};
+
+    inventory_runs_pack(pool->slots, count, &wire);
+    rank_map_pack(rank_map, count, &wire);
+    struct reader reader = reader_of(wire.data, wire.length);
+    inventory_runs_unpack(runs, count, &reader);
+    rank_map_unpack(&copy, count, &reader);
+    assert_true(reader_finished(&reader));
+    assert_memory_equal(copy.others, rank_map->others,
+                        (size_t)count * sizeof(int));
+    inventory_runs_set_details(runs, own, &pool->slots[own]);
+    struct plan *plan = plan_create_from_runs(runs, 0, &copy);
+    rank_map_release(&copy);
+    buf_release(&wire);
+    return plan;
+}
+
+static void check_same_plan(const struct plan *plan, const struct plan *copy)
+{
+    assert_int_equal(copy->rank_count, plan->rank_count);
+    assert_memory_equal(copy->ranks, plan->ranks,
+                        (size_t)plan->rank_count * sizeof(*plan->ranks));
+    for (int i = 0; i < plan->slot_count; i++) {
+        const struct plan_slot *slot = &plan->slots[i];
+
+        assert_string_equal(copy->slots[i].inventory->host,
+                            slot->inventory->host);
+        assert_int_equal(copy->slots[i].inventory->cpus, slot->inventory->cpus);
+        assert_int_equal(copy->slots[i].island, slot->island);
+        assert_int_equal(copy->slots[i].first_host_rank, slot->first_host_rank);
+    }
+}
+
+static void an_agent_makes_the_leaders_plan_from_runs(void **state)
+{
+    enum { COUNT = 40 };
+    static char text[] = "text";
+    unsigned seed = 19;
+
+    for (int round = 0; round < 200; round++) {
+        struct plan_request request = {.counts.ranks = 1 + round % COUNT,
+                                       .order = (enum rank_order)(round % 2)};
+        int own = rand_r(&seed) % COUNT;
+        struct inventory_runs runs = {0};
+        struct rank_map rank_map = {0};
+        struct buf layout = {0};
+        struct pool pool;
+
+        for (int slot = 0, kind = 0; slot < COUNT; slot++) {
+            kind = rand_r(&seed) % 8 ? kind : rand_r(&seed) % 6;
+            buf_printf(&layout, "n%d:%d ", kind / 2, 1 + kind % 2);
+        }
+        plan_destroy(make_plan(&pool, layout.data, request));
+        for (int slot = 0; slot < COUNT; slot++)
+            pool.slots[slot].command = pool.slots[slot].directory =
+                pool.slots[slot].sandbox = text;
+        plan_map_ranks(&request, pool.slots, COUNT, &rank_map, &pool.error);
+        rank_map.others[rand_r(&seed) % COUNT] = round % 3;
+        struct plan *plan =
+            plan_create_from_map(pool.slots, COUNT, 0, &rank_map);
+        struct plan *copy =
+            agent_make_plan(&pool, COUNT, own, &rank_map, &runs);
+        check_same_plan(plan, copy);
+        for (int slot = 0; slot < COUNT; slot++)
+            assert_string_equal(inventory_runs_get(&runs, slot)->sandbox,
+                                slot == 0 || slot == own ? text : "");
+        assert_true(runs.count < COUNT / 2);
+        plan_destroy(copy);
+        inventory_runs_release(&runs);
+        rank_map_release(&rank_map);
+        buf_release(&layout);
+        pool_release(&pool, plan);
+    }
+}
+
 static void island_names_are_unique_without_their_domain(void **state)
 {
     struct pool pool;
@@ -288,6 +370,7 @@ UNIT_MAIN(TEST(a_semicolon_in_a_cause_does_not_start_the_hint),
           TEST(ranks_are_numbered_by_host_or_by_slot),
           TEST(ranks_spread_by_slot_size),
           TEST(a_request_that_does_not_fit_is_refused_with_a_hint),
+          TEST(an_agent_makes_the_leaders_plan_from_runs),
           TEST(random_allocations_get_ranks_in_proportion_to_cpus),
           TEST(island_names_are_unique_without_their_domain),
           TEST(a_long_pmi_mapping_falls_back_to_one_rank_per_node),

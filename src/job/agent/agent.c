@@ -132,7 +132,8 @@ static int agent_on_allocation(struct agent *agent,
     if (file_sync_configure(agent->context.file_sync, &options->sync,
                             options->peer_timeout_ms / 1000.0, &error) < 0)
         agent_fail(agent, &error);
-    job_spec_set_own(&agent->job, slot->index, &agent->inventory);
+    inventory_runs_set_details(&agent->job.runs, slot->index,
+                               &agent->inventory);
     discovery_close(agent->context.discovery);
     if (slot->count > 1)
         watchdog_set_stop_timeout(agent->context.watchdog,

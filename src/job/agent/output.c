@@ -136,7 +136,8 @@ static void failed_cb(const char *name, int number, void *arg)
     const struct output *output = arg;
     struct mesh *mesh = output->config.mesh;
     int slot = mesh_slot(mesh);
-    const char *host = output->config.job->inventories[slot].host;
+    const char *host =
+        inventory_runs_get(&output->config.job->runs, slot)->host;
     struct fault fault = {.kind = FAULT_LAUNCHER};
 
     if (number == ETIMEDOUT) {
@@ -305,9 +306,10 @@ static void output_note_no_terminal(struct output *output,
                                     !spec->job->options.verbose))
         return;
     int slot = mesh_slot(output->config.mesh);
-    char *text = xasprintf("slot %d on %s cannot open a pseudo-terminal, so "
-                           "some of its ranks buffer their output in blocks",
-                           slot, spec->job->inventories[slot].host);
+    char *text =
+        xasprintf("slot %d on %s cannot open a pseudo-terminal, so "
+                  "some of its ranks buffer their output in blocks",
+                  slot, inventory_runs_get(&spec->job->runs, slot)->host);
 
     output->lacks_terminals = true;
     output_log_msg(output, text);

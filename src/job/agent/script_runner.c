@@ -65,14 +65,14 @@ static int runner_make_environment(struct script_runner *runner,
 {
     const struct agent_context *context = runner->context;
     struct script_env_config config = {.slot = context->slot,
-                                       .inventories = context->job->inventories,
+                                       .plan = runner->spec->plan,
                                        .bin = context->session_dir->bin,
                                        .exports =
                                            &runner->spec->options.exports};
     struct buf hosts = {0};
 
     for (int slot = 0; slot < context->job->slot_count; slot++) {
-        const struct inventory *inventory = &context->job->inventories[slot];
+        const struct inventory *inventory = config.plan->slots[slot].inventory;
 
         for (int cpu = 0; cpu < inventory->cpus; cpu++)
             buf_printf(&hosts, "%s\n", inventory->host);

@@ -178,8 +178,8 @@ static void planner_choose_fabric(const struct planner *planner,
     struct plan *whole =
         request->is_script
             ? plan_create(&(struct plan_request){.counts.ranks_per_slot = 1},
-                          plan->inventories, plan->slot_count,
-                          &(struct error){0})
+                          planner->allocation->spec.inventories,
+                          plan->slot_count, &(struct error){0})
             : NULL;
 
     allocation_choose_fabric(planner->allocation, whole ? whole : plan);
@@ -303,7 +303,7 @@ static struct message *planner_pack_world(const struct planner *planner,
         .spawn = request->spawn ? *request->spawn : (struct spawn_request){0},
         .parent_sandbox =
             xstrdup(request->spawn ? request->parent_sandbox
-                                   : world->plan->inventories[0].sandbox),
+                                   : world->plan->slots[0].inventory->sandbox),
         .rank_map = *rank_map,
         .step = world->step,
         .stdin_rank =

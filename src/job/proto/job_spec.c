@@ -24,34 +24,23 @@ const char *job_spec_key(const struct job_spec *spec)
     return spec->tag + strlen(STEM_PREFIX);
 }
 
-void job_spec_set_own(struct job_spec *spec, int slot,
-                      const struct inventory *own)
-{
-    struct inventory *inventory = &spec->inventories[slot];
-
-    inventory->command = own->command;
-    inventory->directory = own->directory;
-    inventory->sandbox = own->sandbox;
-}
-
 int job_spec_poll_factor(const struct job_spec *spec, int slot)
 {
     enum { SLOTS_AT_FULL_RATE = 128 };
+    const char *host = inventory_runs_get(&spec->runs, slot)->host;
     int others = -1;
 
-    for (int i = 0; i < spec->slot_count; i++)
-        others += strcmp(spec->inventories[i].host,
-                         spec->inventories[slot].host) == 0;
+    for (int i = 0, first = 0; i < spec->runs.count; i++) {
+        const struct inventory_run *run = &spec->runs.items[i];
+
+        others += strcmp(run->inventory.host, host) == 0 ? run->end - first : 0;
+        first = run->end;
+    }
     return 1 + others / SLOTS_AT_FULL_RATE;
 }
 
 void job_spec_release(struct job_spec *spec)
 {
-    for (int i = 0; i < spec->run_count; i++)
-        inventory_release(&spec->runs[i]);
-    free(spec->runs);
-    free(spec->inventories);
+    inventory_runs_release(&spec->runs);
     job_options_release(&spec->options);
-    spec->inventories = spec->runs = NULL;
-    spec->run_count = 0;
 }

@@ -7,19 +7,17 @@
 
 enum { JOB_KEY_DIGITS = 32 };
 
-/* The struct owns its members, but the inventories only borrow their texts. */
+/* The struct owns its members, except INVENTORIES. */
 struct job_spec {
     struct job_options options;
     /* Random stems of the worlds' names; see struct world. */
     char name[WORLD_STEM_SIZE];
     char tag[WORLD_STEM_SIZE];
     int slot_count;
-    /* By slot.  The command and the directories are empty, except in the first
-     * slot of each queue statement and in this launcher's own. */
-    struct inventory *inventories;
-    /* In an agent, these own the texts: one for each run of equal slots. */
-    struct inventory *runs;
-    int run_count;
+    struct inventory *inventories; /* by slot; only in the leader */
+    /* Only in an agent.  The command and the directories are empty, except in
+     * the first slot of each queue statement and in this launcher's own. */
+    struct inventory_runs runs;
 };
 
 /* Give SPEC a new random name and tag. */
@@ -28,11 +26,6 @@ void job_spec_name(struct job_spec *spec);
 /* Return the JOB_KEY_DIGITS hex digits of SPEC's tag.  The result is borrowed.
  */
 const char *job_spec_key(const struct job_spec *spec);
-
-/* Complete the inventory of SLOT with what that slot knows of itself, OWN,
- * which must outlive SPEC. */
-void job_spec_set_own(struct job_spec *spec, int slot,
-                      const struct inventory *own);
 
 /* Return by what factor SLOT's launcher stretches the pauses between its polls,
  * so that a host's launchers together stay idle however many they are. */

@@ -359,59 +359,6 @@ int protocol_unpack_net_test(const struct message *message,
     return reader_result(&reader);
 }
 
-static void run_pack(int length, struct buf *inventory, struct buf *out)
-{
-    buf_pack_int(out, length);
-    buf_append(out, inventory->data, inventory->length);
-    buf_release(inventory);
-}
-
-/* Every slot gets all inventories, so those that repeat are packed once.  A
- * slot's server matters only if the slot can share memory with it. */
-static void inventories_pack(const struct job_spec *spec, struct buf *out)
-{
-    hwloc_bitmap_t seen = bitset_create();
-    struct buf run = {0};
-    int length = 0;
-
-    for (int i = 0; i < spec->slot_count; i++, length++) {
-        struct inventory inventory = spec->inventories[i];
-        struct buf next = {0};
-
-        if (inventory.shm_access == SHM_ACCESS_NONE)
-            inventory.server = 0;
-        inventory_pack(&inventory, !bitset_has(seen, inventory.application),
-                       &next);
-        bitset_add(seen, inventory.application);
-        if (i > 0 && (next.length != run.length ||
-                      memcmp(next.data, run.data, run.length) != 0)) {
-            run_pack(length, &run, out);
-            length = 0;
-        }
-        buf_release(&run);
-        run = next;
-    }
-    run_pack(length, &run, out);
-    hwloc_bitmap_free(seen);
-}
-
-static void inventories_unpack(struct job_spec *spec, struct reader *reader)
-{
-    spec->inventories =
-        xcalloc((size_t)spec->slot_count, sizeof(struct inventory));
-    for (int slot = 0; slot < spec->slot_count && !reader->failed;) {
-        int end = slot + reader_int(reader, 1, spec->slot_count - slot);
-        struct inventory run = {0};
-
-        inventory_unpack(&run, reader);
-        spec->runs =
-            xrealloc(spec->runs, (size_t)spec->run_count + 1, sizeof(run));
-        spec->runs[spec->run_count++] = run;
-        while (slot < end)
-            spec->inventories[slot++] = run;
-    }
-}
-
 struct message *protocol_pack_allocation(const struct job_spec *spec)
 {
     struct message *message = protocol_message_create(JOB_ALLOCATION);
@@ -419,7 +366,7 @@ struct message *protocol_pack_allocation(const struct job_spec *spec)
     job_options_pack(&spec->options, &message->body);
     buf_pack_string(&message->body, spec->name);
     buf_pack_string(&message->body, spec->tag);
-    inventories_pack(spec, &message->body);
+    inventory_runs_pack(spec->inventories, spec->slot_count, &message->body);
     return message;
 }
 
@@ -432,7 +379,7 @@ int protocol_unpack_allocation(const struct message *message,
     reader_copy_string(&reader, spec->name, sizeof(spec->name));
     reader_copy_string(&reader, spec->tag, sizeof(spec->tag));
     reader.failed |= strlen(spec->tag) != sizeof(spec->tag) - 1;
-    inventories_unpack(spec, &reader);
+    inventory_runs_unpack(&spec->runs, spec->slot_count, &reader);
     return reader_result(&reader);
 }
 

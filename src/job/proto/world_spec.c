@@ -8,15 +8,15 @@
 void world_spec_complete(struct world_spec *spec, const struct job_spec *job,
                          const struct apps *apps, int slot)
 {
-    const char *first_sandbox = job->inventories[0].sandbox;
-    const char *sandbox = job->inventories[slot].sandbox;
+    const char *first_sandbox = inventory_runs_get(&job->runs, 0)->sandbox;
+    const char *sandbox = inventory_runs_get(&job->runs, slot)->sandbox;
 
     spec->job = job;
     spec->apps = spec->number != MAIN_WORLD ? &spec->spawn.apps : apps;
-    spec->plan = plan_create_from_map(job->inventories, job->slot_count,
-                                      spec->number, &spec->rank_map);
-    spec->bindings =
-        xcalloc((size_t)spec->plan->rank_count, sizeof(struct rank_binding *));
+    spec->plan =
+        plan_create_from_runs(&job->runs, spec->number, &spec->rank_map);
+    spec->bindings = xcalloc_sparse((size_t)spec->plan->rank_count,
+                                    sizeof(struct rank_binding *));
     rank_map_release(&spec->rank_map);
     if (spec->number != MAIN_WORLD)
         spawn_request_translate(&spec->spawn, spec->parent_sandbox, sandbox);
