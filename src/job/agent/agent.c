@@ -5,6 +5,7 @@
 #include "base/exit_status.h"
 #include "base/job_limits.h"
 #include "base/timer.h"
+#include "job/agent/app_exec.h"
 #include "job/agent/slot_intro.h"
 #include "job/agent/slot_step.h"
 #include "job/agent/supervisor.h"
@@ -16,6 +17,7 @@ struct agent {
     struct agent_context context;
     struct inventory inventory;
     struct job_spec job;
+    struct strv loader_cache;
     struct slot_step *job_step;
     struct slot_step **steps; /* the script's */
     size_t step_count;
@@ -263,6 +265,15 @@ int agent_receive(struct agent *agent, struct message *message)
     }
 }
 
+/* This runs on the worker's thread. */
+static void preload_linkage_cb(void *arg)
+{
+    const struct agent_context *context = arg;
+
+    app_exec_preload(&context->config->apps.items[0],
+                     &context->config->world.exports, context->loader_cache);
+}
+
 struct agent *agent_create(const struct agent_config *config,
                            agent_f progressed, void *arg, struct error *error)
 {
@@ -280,6 +291,7 @@ struct agent *agent_create(const struct agent_config *config,
         .slot = config->slot,
         .job = &agent->job,
         .worker = worker,
+        .loader_cache = &agent->loader_cache,
         .session_dir = config->session_dir,
         .discovery =
             discovery_create(config->loop, config->mesh, worker, config->slot),
@@ -296,6 +308,9 @@ struct agent *agent_create(const struct agent_config *config,
     agent->progressed = progressed;
     agent->arg = arg;
     rpc_register(config->rpc, RPC_FAULT_SYNC, fault_sync_cb, agent);
+    if (config->slot->count > 1 && !config->slot->is_simulated &&
+        !config->config->config_error.status && !config->config->job.has_script)
+        worker_submit(worker, preload_linkage_cb, NULL, &agent->context);
     return agent;
 }
 
@@ -318,6 +333,7 @@ bool agent_destroy(struct agent *agent)
     free(agent->steps);
     slot_step_destroy(agent->job_step);
     message_unref(agent->bindings);
+    strv_release(&agent->loader_cache);
     job_spec_release(&agent->job);
     inventory_release(&agent->inventory);
     timer_destroy(agent->poll);

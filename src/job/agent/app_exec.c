@@ -5,6 +5,7 @@
 
 #include "base/exit_status.h"
 #include "base/file.h"
+#include "base/job_limits.h"
 #include "host/network.h"
 #include "task/ldd.h"
 #include "task/program.h"
@@ -39,6 +40,47 @@ static void app_exec_search(struct app_exec *exec, const struct slot *slot,
     exec->path = program_find(&search, error);
 }
 
+void app_exec_preload(const struct app *app, const struct strv *exports,
+                      struct strv *cache)
+{
+    char *directory = getcwd(NULL, 0);
+    struct strv env = {0};
+    struct error ignored;
+
+    strv_extend(&env, environ);
+    for (size_t i = 0; i < exports->count; i++)
+        strv_putenv(&env, exports->items[i]);
+    /* Without the scratch directory, the search makes nothing executable. */
+    char *path = directory && app->argv.count > 0
+                     ? program_find(&(struct program_search){
+                           .name = app->argv.items[0],
+                           .path = strv_getenv(&env, "PATH"),
+                           .directory = directory}, &ignored)
+                     : NULL;
+    if (path) {
+        struct linkage linkage = ldd_run(
+            &(struct ldd_query){path, app->argv.items, directory, cache}, NULL,
+            &env);
+
+        linkage_release(&linkage);
+    }
+    strv_release(&env);
+    free(path);
+    free(directory);
+}
+
+/* The job's world uses what app_exec_preload() has found, unless a library may
+ * have arrived since. */
+static struct strv *config_loader_cache(const struct app_exec_config *config)
+{
+    const struct sync_options *sync = &config->spec->job->options.sync;
+    bool is_current = config->spec->number == MAIN_WORLD &&
+                      sync->broadcasts.count == 0 && !sync->is_restart &&
+                      !config->slot->checkpoint_status;
+
+    return is_current || config->spec->step != 0 ? config->loader_cache : NULL;
+}
+
 /* A step does not search the scratch directory for the program behind a
  * wrapper, since that would take longer than a short step does. */
 static void app_exec_read_linkage(struct app_exec *exec,
@@ -46,7 +88,7 @@ static void app_exec_read_linkage(struct app_exec *exec,
 {
     bool is_step = config->spec->step != 0;
     const struct ldd_query query = {exec->path, exec->argv, exec->directory,
-                                    is_step ? config->loader_cache : NULL};
+                                    config_loader_cache(config)};
 
     linkage_release(&exec->linkage);
     if (exec->path)
@@ -179,8 +221,7 @@ static void app_exec_choose_buffering(struct app_exec *exec,
                                       const struct app_exec_config *config)
 {
     const struct ldd_query query = {exec->path, exec->argv, exec->directory,
-                                    config->spec->step ? config->loader_cache
-                                                       : NULL};
+                                    config_loader_cache(config)};
 
     exec->wants_terminal =
         exec->path &&

@@ -34,6 +34,12 @@ struct app_exec_config {
     struct strv *loader_cache; /* see struct ldd_query; may be NULL */
 };
 
+/* Add to CACHE the libraries that APP's program will probably load with the
+ * variables EXPORTS, so that a launcher can ask the dynamic loader while the
+ * slots join.  This blocks. */
+void app_exec_preload(const struct app *app, const struct strv *exports,
+                      struct strv *cache);
+
 /* Return NULL with ERROR set if the program cannot be started. */
 struct app_exec *app_exec_create(const struct app_exec_config *config,
                                  struct error *error);

@@ -22,6 +22,7 @@ struct agent_context {
     const struct slot *slot;
     const struct job_spec *job;
     struct worker *worker;
+    struct strv *loader_cache; /* see struct ldd_query; for the worker alone */
     struct session_dir *session_dir;
     struct discovery *discovery;
     const struct watchdog *watchdog;

@@ -102,6 +102,18 @@ static void preload_topology_cb(void *discovery)
     discovery_load_topology(discovery, &ignored);
 }
 
+/* A slot has time to load the topology while the slots join.  Slot 0 is sure to
+ * need it.  Another needs it only as the first slot of its host or island,
+ * which is likely if few like it fit on the host. */
+static bool slot_should_preload(const struct slot *slot)
+{
+    enum { SLOTS_ON_HOST_MAX = 4 };
+
+    return slot->index == 0 ||
+           (!slot->is_simulated &&
+            slot->cpus * SLOTS_ON_HOST_MAX >= slot->host_cpus);
+}
+
 struct discovery *discovery_create(struct event_base *loop, struct mesh *mesh,
                                    struct worker *worker,
                                    const struct slot *slot)
@@ -112,9 +124,7 @@ struct discovery *discovery_create(struct event_base *loop, struct mesh *mesh,
     discovery->mesh = mesh;
     discovery->worker = worker;
     discovery->slot = slot;
-    /* Slot 0 is sure to need the topology, and has time for it while the other
-     * slots join. */
-    if (slot->index == 0)
+    if (slot_should_preload(slot))
         worker_submit(worker, preload_topology_cb, NULL, discovery);
     return discovery;
 }

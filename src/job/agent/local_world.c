@@ -128,7 +128,7 @@ int local_world_find_programs(struct local_world *local, struct error *error)
             .hostfile = local->hostfile,
             .shared_memory = local->island_dirs.shared_memory,
             .rdma = discovery_rdma(config->context->discovery),
-            .loader_cache = config->loader_cache},
+            .loader_cache = config->context->loader_cache},
         error);
     return local->app_execs ? 0 : -1;
 }

@@ -17,7 +17,6 @@ struct local_world_config {
     const struct world_spec *spec;
     struct world_table *world_table;
     struct children *children;
-    struct strv *loader_cache; /* see struct ldd_query */
 };
 
 /* Add the world to the world table, and make its directories.  Return NULL with

@@ -44,7 +44,6 @@ struct supervisor {
     struct server *server; /* NULL until a world has an island here */
     TAILQ_HEAD(, world_entry) worlds; /* oldest first */
     bool has_served_other_slots;
-    struct strv loader_cache; /* only the worker uses it */
     struct timer *trim_timer;
 };
 
@@ -172,7 +171,7 @@ static void entry_load(struct world_entry *entry)
     entry->local = local_world_create(
         &(struct local_world_config){
             supervisor->context, entry->spec, supervisor->world_table,
-            supervisor->children, &supervisor->loader_cache},
+            supervisor->children},
         &entry->error);
     if (!entry->local)
         return;
@@ -527,7 +526,6 @@ void supervisor_destroy(struct supervisor *supervisor)
         entry_destroy(entry);
     }
     timer_destroy(supervisor->trim_timer);
-    strv_release(&supervisor->loader_cache);
     children_destroy(supervisor->children);
     status_service_destroy(supervisor->status_service);
     stack_service_destroy(supervisor->stack_service);
