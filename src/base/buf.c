@@ -34,9 +34,12 @@ const char *buf_text(const struct buf *buf)
 
 void buf_reserve(struct buf *buf, size_t length)
 {
+    /* Most messages then need one allocation, not one for each field. */
+    enum { CAPACITY_MIN = 56 };
     size_t needed = buf->length + length + 1;
 
     if (!buf->data || needed > buf->capacity) {
+        needed = needed > CAPACITY_MIN ? needed : CAPACITY_MIN;
         buf->capacity = needed > 2 * buf->capacity ? needed : 2 * buf->capacity;
         buf->data = xrealloc(buf->data, buf->capacity, 1);
         buf->data[buf->length] = '\0';

@@ -2,6 +2,7 @@
 
 #include <event2/event.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/queue.h>
@@ -15,6 +16,7 @@ struct mailbox_item {
 
 struct mailbox {
     int wakeup_fd;
+    bool is_edge_triggered;
     struct event *event;
     pthread_mutex_t lock;
     STAILQ_HEAD(, mailbox_item) queue;
@@ -33,9 +35,10 @@ static struct mailbox_item *mailbox_take(struct mailbox *mailbox)
 void mailbox_drain(struct mailbox *mailbox)
 {
     struct mailbox_item *item = NULL;
-    eventfd_t wakeups = 0;
 
-    eventfd_read(mailbox->wakeup_fd, &wakeups);
+    /* With epoll, each write is an event, so the counter need not be reset. */
+    if (!mailbox->is_edge_triggered)
+        eventfd_read(mailbox->wakeup_fd, &(eventfd_t){0});
     while ((item = mailbox_take(mailbox))) {
         item->callback(item->arg);
         free(item);
@@ -57,10 +60,11 @@ struct mailbox *mailbox_create(struct event_base *loop, struct error *error)
     }
     struct mailbox *mailbox = xcalloc(1, sizeof(*mailbox));
     mailbox->wakeup_fd = wakeup_fd;
+    mailbox->is_edge_triggered = event_base_get_features(loop) & EV_FEATURE_ET;
     pthread_mutex_init(&mailbox->lock, NULL);
     STAILQ_INIT(&mailbox->queue);
-    mailbox->event = xcheck(
-        event_new(loop, wakeup_fd, EV_READ | EV_PERSIST, wakeup_cb, mailbox));
+    mailbox->event = xcheck(event_new(
+        loop, wakeup_fd, EV_READ | EV_PERSIST | EV_ET, wakeup_cb, mailbox));
     event_add(mailbox->event, NULL);
     return mailbox;
 }

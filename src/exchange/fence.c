@@ -49,7 +49,7 @@ struct fence {
     struct message *unclaimed; /* the release, if this slot was not waiting */
     fence_f callback;          /* NULL unless this slot is waiting */
     void *arg;
-    struct timer *timeout;
+    struct timer *timeout; /* NULL unless that wait has a time limit */
     TAILQ_ENTRY(fence) entry;
 };
 
@@ -79,7 +79,8 @@ static void fence_notify(struct fence *fence,
     fence_f callback = fence->callback;
 
     fence->callback = NULL;
-    timer_stop(fence->timeout);
+    timer_destroy(fence->timeout);
+    fence->timeout = NULL;
     if (callback)
         callback(outcome, fence->arg);
 }
@@ -111,7 +112,6 @@ static struct fence *fence_create(struct fences *fences,
     struct fence *fence = xcalloc(1, sizeof(*fence));
 
     fence->fences = fences;
-    fence->timeout = timer_create_oneshot(fences->loop, timeout_cb, fence);
     buf_append(&fence->name, first->name.data, first->name.length);
     fence->gathered = contribution_begin(first, FENCE_GATHER);
     for (int slot = 0; slot < mesh_slot_count(fences->mesh); slot++) {
@@ -134,7 +134,6 @@ static void fence_finish(struct fence *fence,
 {
     TAILQ_REMOVE(&fence->fences->open, fence, entry);
     fence_notify(fence, outcome);
-    timer_destroy(fence->timeout);
     buf_release(&fence->name);
     message_unref(fence->gathered);
     message_unref(fence->unclaimed);
@@ -187,6 +186,17 @@ static void fence_release(struct fence *fence, struct message *release)
         fence_deliver(fence, release);
 }
 
+/* Make room for as much data from each source as the first has brought, and for
+ * the failure flag.  That usually saves copying the data as it grows. */
+static void fence_reserve(const struct fence *fence, size_t length)
+{
+    enum { GUESS_MAX = 2 << 20 };
+    size_t guess = length * (size_t)fence->source_count;
+
+    if (guess < GUESS_MAX)
+        buf_reserve(&fence->gathered->body, guess + 1);
+}
+
 static void fence_add(struct fence *fence, struct source *source,
                       const struct contribution *contribution)
 {
@@ -194,6 +204,8 @@ static void fence_add(struct fence *fence, struct source *source,
     struct message *message = fence->gathered;
 
     source->has_arrived = true;
+    if (fence->arrived_count == 0)
+        fence_reserve(fence, contribution->data.length);
     if (contribution->has_failed ||
         message->body.length + contribution->data.length > FENCE_DATA_MAX)
         fence->has_failed = true;
@@ -264,8 +276,10 @@ void fences_enter(struct fences *fences, const struct fence_entry *entry,
 
     fence->callback = callback;
     fence->arg = arg;
-    if (entry->timeout > 0)
+    if (entry->timeout > 0) {
+        fence->timeout = timer_create_oneshot(fences->loop, timeout_cb, fence);
         timer_start(fence->timeout, entry->timeout);
+    }
     if (fence->unclaimed)
         fence_deliver(fence, fence->unclaimed);
     else if (!source->has_arrived)

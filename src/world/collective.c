@@ -10,7 +10,7 @@ struct collective {
     bool has_timeout;
     struct buf name;
     bool *slots;   /* by slot: it represents a member */
-    bool *awaited; /* SLOTS, without those that have been skipped */
+    bool *awaited; /* SLOTS without the skipped ones, once a rank has failed */
     fence_f callback;
     void *arg;
     TAILQ_ENTRY(collective) entry;
@@ -92,10 +92,23 @@ static bool *collective_mark_slots(const struct collective *collective,
     return slots;
 }
 
+static bool proc_set_may_have_failures(const struct proc_set *proc_set)
+{
+    for (int i = 0; i < proc_set->count; i++) {
+        if (proc_set->parts[i].world->has_failed_rank)
+            return true;
+    }
+    return false;
+}
+
 /* Have the fence skip each slot whose members have all failed.  Only the lowest
  * slot that still has a live member does this. */
-static void collective_skip_failed_slots(const struct collective *collective)
+static void collective_skip_failed_slots(struct collective *collective)
 {
+    if (!proc_set_may_have_failures(collective->proc_set))
+        return;
+    if (!collective->awaited)
+        collective->awaited = collective_mark_slots(collective, true);
     const struct mesh *mesh = collective->world_table->config.mesh;
     const struct fence_entry entry = {&collective->name, collective->slots,
                                       &(struct buf){0}, false, 0};
@@ -144,7 +157,6 @@ void collective_enter(struct world_table *world_table,
     buf_pack_string(&collective->name, entry->kind);
     proc_set_pack(entry->proc_set, &collective->name);
     collective->slots = collective_mark_slots(collective, true);
-    collective->awaited = collective_mark_slots(collective, true);
     TAILQ_INSERT_TAIL(&world_table->collectives, collective, entry);
     if (!collective->slots[mesh_slot(world_table->config.mesh)]) {
         done_cb(&(struct fence_outcome){.result = FENCE_CANCELLED}, collective);
@@ -160,7 +172,7 @@ void collective_enter(struct world_table *world_table,
 
 void collectives_skip_failed_slots(const struct world_table *world_table)
 {
-    const struct collective *collective = NULL;
+    struct collective *collective = NULL;
 
     TAILQ_FOREACH (collective, &world_table->collectives, entry)
         collective_skip_failed_slots(collective);

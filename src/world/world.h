@@ -104,6 +104,7 @@ struct world {
     int slot;                          /* this launcher's slot */
     int step;                          /* of a job script, or 0 */
     bool has_pmix_client;
+    bool has_failed_rank;   /* one of the clients has_failed */
     struct client *clients; /* by rank */
     struct task *tasks;     /* by rank within the slot */
     int task_count;

@@ -87,6 +87,7 @@ void world_table_note_failed_rank(struct world_table *world_table,
                                   struct world *world, int rank)
 {
     world->clients[rank].has_failed = true;
+    world->has_failed_rank = true;
     collectives_skip_failed_slots(world_table);
 }
 
