@@ -77,12 +77,14 @@ static int child_bind(hwloc_const_bitmap_t cpus)
     return sched_setaffinity(0, sizeof(mask), mask);
 }
 
-static void child_raise_timer_slack(int microseconds)
+static void child_calm_wakeups(int timer_slack_us)
 {
-    long nanoseconds = 1000L * microseconds;
+    long nanoseconds = 1000L * timer_slack_us;
 
-    if (nanoseconds > 0 && prctl(PR_GET_TIMERSLACK) < nanoseconds)
+    if (prctl(PR_GET_TIMERSLACK) < nanoseconds)
         prctl(PR_SET_TIMERSLACK, nanoseconds);
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 }
 
 /* This runs after vfork(), in the memory of a parent that has threads, so it
@@ -102,7 +104,8 @@ static _Noreturn void child_exec(const struct children *children,
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signals_restore();
     process_limits_apply(&spec->limits);
-    child_raise_timer_slack(spec->timer_slack_us);
+    if (spec->timer_slack_us > 0)
+        child_calm_wakeups(spec->timer_slack_us);
     if (getppid() == launcher && child_redirect(spec) == 0 &&
         child_bind(spec->cpus) == 0 &&
         (!spec->directory || chdir(spec->directory) == 0))

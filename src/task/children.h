@@ -31,7 +31,9 @@ struct child_spec {
     const char *directory;     /* working directory, or NULL */
     hwloc_const_bitmap_t cpus; /* CPUs to bind the rank to, or NULL */
     struct process_limits limits;
-    int timer_slack_us; /* the least that the rank is to have */
+    /* If this is not 0, the rank is to disturb others less when it wakes.  It
+     * gets at least this timer slack, and the policy SCHED_BATCH. */
+    int timer_slack_us;
     int stdin_fd;       /* -1 for /dev/null */
     int stdout_fd;
     int stderr_fd;

@@ -12,14 +12,16 @@ test_open_mpi_runs_with_no_settings() {
     expect_lines 2 'of 2 app 0 slot 0 node-size 2 ok' out
 }
 
-# The shell reports the slack, and its argument shows which MPI the command uses.
-test_only_oversubscribed_open_mpi_ranks_get_more_timer_slack() {
-    local cpus own report=(sh -c 'cat /proc/self/timerslack_ns')
+# The shell reports its slack and policy, and its argument shows the command's MPI.
+test_only_oversubscribed_open_mpi_ranks_get_timer_slack_and_the_batch_policy() {
+    # shellcheck disable=SC2016
+    local cpus own report=(sh -c 'echo $(cat /proc/self/timerslack_ns; cut -d " " -f 41 /proc/self/stat)')
     cpus=$(getconf _NPROCESSORS_ONLN) own=$("${report[@]}")
-    ((cpus <= 16 && own < 150000)) || skip "too many CPUs, or too much slack"
+    ((cpus <= 16)) || skip "too many CPUs"
+    [[ $own == '50000 0' ]] || skip "this shell's slack or policy is not the default"
     build_mpi openmpi mpi_check
     launch 0 -n $((3 * cpus)) "${report[@]}" ./mpi_check
-    expect_equal "$(sort -u out)" 150000
+    expect_equal "$(sort -u out)" '150000 3'
     launch 0 -n "$cpus" "${report[@]}" ./mpi_check
     expect_equal "$(sort -u out)" "$own"
     launch 0 -n $((3 * cpus)) "${report[@]}"
