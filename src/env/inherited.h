@@ -22,7 +22,7 @@ void inherited_clean_own(void);
 void inherited_copy(const struct slot *slot, struct strv *env);
 
 /* Make the batch system's variables in ENV describe the job's tasks, as they
- * would in a job script of its own.  INVENTORIES are those of all slots. */
+ * would in a job script of its own.  PLAN is that of the script's world. */
 void inherited_for_script(const struct slot *slot, const struct plan *plan,
                           struct strv *env);
 

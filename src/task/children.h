@@ -34,7 +34,7 @@ struct child_spec {
     /* If this is not 0, the rank is to disturb others less when it wakes.  It
      * gets at least this timer slack, and the policy SCHED_BATCH. */
     int timer_slack_us;
-    int stdin_fd;       /* -1 for /dev/null */
+    int stdin_fd; /* -1 for /dev/null */
     int stdout_fd;
     int stderr_fd;
     int pmi_fd; /* keeps its descriptor number in the rank; may be -1 */

@@ -51,12 +51,14 @@ void app_exec_preload(const struct app *app, const struct strv *exports,
     for (size_t i = 0; i < exports->count; i++)
         strv_putenv(&env, exports->items[i]);
     /* Without the scratch directory, the search makes nothing executable. */
-    char *path = directory && app->argv.count > 0
-                     ? program_find(&(struct program_search){
-                           .name = app->argv.items[0],
-                           .path = strv_getenv(&env, "PATH"),
-                           .directory = directory}, &ignored)
-                     : NULL;
+    char *path =
+        directory && app->argv.count > 0
+            ? program_find(
+                  &(struct program_search){.name = app->argv.items[0],
+                                           .path = strv_getenv(&env, "PATH"),
+                                           .directory = directory},
+                  &ignored)
+            : NULL;
     if (path) {
         struct linkage linkage = ldd_run(
             &(struct ldd_query){path, app->argv.items, directory, cache}, NULL,

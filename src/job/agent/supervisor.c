@@ -169,9 +169,9 @@ static void entry_load(struct world_entry *entry)
     supervisor->has_served_other_slots |=
         served && served->rank_count > plan->slots[index].rank_count;
     entry->local = local_world_create(
-        &(struct local_world_config){
-            supervisor->context, entry->spec, supervisor->world_table,
-            supervisor->children},
+        &(struct local_world_config){supervisor->context, entry->spec,
+                                     supervisor->world_table,
+                                     supervisor->children},
         &entry->error);
     if (!entry->local)
         return;
