@@ -2,9 +2,11 @@
 
 #include <malloc.h>
 #include <stdint.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -29,6 +31,16 @@ void alloc_prefault(void)
 void alloc_trim(void)
 {
     malloc_trim(0);
+}
+
+void alloc_populate(char *start, size_t size)
+{
+    /* Linux before 5.14 rejects this advice, and older headers lack it. */
+    enum { POPULATE_WRITE = 23, POPULATE_MIN = 512 * 1024 };
+    size_t ahead = (uintptr_t)start % (uintptr_t)getpagesize();
+
+    if (size >= POPULATE_MIN)
+        madvise(start - ahead, size + ahead, POPULATE_WRITE);
 }
 
 void *xcheck(void *allocated)

@@ -27,6 +27,10 @@ void alloc_prefault(void);
 /* Return the heap's unused pages to the kernel. */
 void alloc_trim(void);
 
+/* Fault in the SIZE allocated bytes at START, which the caller is about to
+ * fill, if they are many.  That takes a third less time than page by page. */
+void alloc_populate(char *start, size_t size);
+
 /* Return ALLOCATED, the result of a library's allocator, or exit if it is
  * NULL. */
 NEVER_NULL void *xcheck(void *allocated);

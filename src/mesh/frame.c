@@ -107,6 +107,14 @@ char *frame_decoder_room(struct frame_decoder *decoder, size_t *size)
     return body->data + body->length - decoder->body_left;
 }
 
+static void body_prepare(struct buf *body, size_t length)
+{
+    size_t size = length < RESERVE_MAX ? length : RESERVE_MAX;
+
+    buf_reserve(body, size);
+    alloc_populate(body->data, size);
+}
+
 /* Start on the body of the frame whose header is complete.  Return -1 if the
  * header is malformed. */
 static int frame_decoder_begin_body(struct frame_decoder *decoder)
@@ -130,8 +138,7 @@ static int frame_decoder_begin_body(struct frame_decoder *decoder)
         decoder->partial_left = left - decoder->body_left;
     }
     if (!continues)
-        buf_reserve(&decoder->current->body,
-                    left < RESERVE_MAX ? left : RESERVE_MAX);
+        body_prepare(&decoder->current->body, left);
     buf_extend(&decoder->current->body, decoder->body_left);
     return 0;
 }

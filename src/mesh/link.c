@@ -18,8 +18,11 @@ enum {
     TICKS_TO_TIMEOUT = 10,
     HANDSHAKE_SECONDS = 10,
     /* About this much bulk data can wait ahead of an urgent message in the TLS
-     * stream, and as much again in the kernel's socket buffer. */
+     * stream. */
     BULK_AHEAD_MAX = 128 * 1024,
+    /* This much can wait unsent in the kernel's socket buffer, which is 4 ms at
+     * 1 Gb/s.  With less, a large fence keeps waiting for space there. */
+    UNSENT_MAX = 512 * 1024,
 };
 
 struct queued_message {
@@ -279,7 +282,7 @@ static struct link *link_create(struct event_base *loop, struct tls *tls,
     STAILQ_INIT(&link->bulk);
     STAILQ_INIT(&link->files);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){BULK_AHEAD_MAX},
+    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){UNSENT_MAX},
                sizeof(int));
     link->stream = tls_stream_create(
         loop, fd,
