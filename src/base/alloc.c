@@ -2,11 +2,9 @@
 
 #include <malloc.h>
 #include <stdint.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
