@@ -188,6 +188,9 @@ static bool link_authenticate(struct link *link)
         return false;
     }
     link->is_authenticated = true;
+    /* The peer will act on a message that is sent now, so it gets the full time
+     * to respond, however long this link has waited in its backlog. */
+    link->silent_ticks = 0;
     link_send_heartbeat(link);
     if (link->ops->authenticated)
         link->ops->authenticated(link, link->arg);

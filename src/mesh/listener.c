@@ -62,7 +62,7 @@ static void ended_cb(struct link *link, enum link_end end, const char *reason,
     error_set(&error, "%s", reason);
     listener_drop(listener, link);
     if (end == LINK_OTHER_VERSION)
-        listener->ops->failed(&error, listener->arg);
+        listener->ops->mismatched(&error, listener->arg);
 }
 
 static void accept_cb(struct evconnlistener *socket, evutil_socket_t fd,

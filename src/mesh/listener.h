@@ -20,6 +20,8 @@ struct listener_ops {
     /* The callback owns LINK, which is established, and must call
      * link_set_owner(). */
     void (*accepted)(struct link *link, void *arg);
+    /* A launcher of another version has connected, and has been told so. */
+    void (*mismatched)(const struct error *error, void *arg);
     void (*failed)(const struct error *error, void *arg);
 };
 

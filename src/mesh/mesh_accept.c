@@ -218,10 +218,19 @@ static void failed_cb(const struct error *error, void *arg)
     mesh->ops->failed(error, mesh->arg);
 }
 
+/* A slot that a proxy turns away goes to slot 0, which can tell the user. */
+static void mismatched_cb(const struct error *error, void *arg)
+{
+    const struct mesh *mesh = arg;
+
+    if (mesh->slot == 0)
+        failed_cb(error, arg);
+}
+
 int mesh_accept_open(struct mesh *mesh, struct successor *entry,
                      struct error *error)
 {
-    static const struct listener_ops ops = {accepted_cb, failed_cb};
+    static const struct listener_ops ops = {accepted_cb, mismatched_cb, failed_cb};
     const struct listener_config *config = &mesh->listener_config;
     bool is_inherited = entry && entry->socket >= 0;
 

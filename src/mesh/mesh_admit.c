@@ -9,9 +9,13 @@
 #include "mesh/mesh_private.h"
 
 /* Return the first slot to have joined from the host of SLOT.  A CONTACT begins
- * with the name of its network namespace, which stands for the host. */
+ * with the name of its network namespace, which stands for the host.  It is
+ * empty if the slot does not listen, because its own options make a flat tree.
+ */
 static int mesh_note_host(struct mesh *mesh, int slot, const char *contact)
 {
+    if (!contact[0])
+        return TREE_NO_HOST;
     char *network = xstrndup(contact, strcspn(contact, " "));
     int first = slot;
 
@@ -22,6 +26,7 @@ static int mesh_note_host(struct mesh *mesh, int slot, const char *contact)
     return first;
 }
 
+/* Slot 0's answers could not reach a proxy whose parent does not listen. */
 static void mesh_announce_proxies(const struct mesh *mesh)
 {
     struct buf text = {0};
@@ -29,7 +34,8 @@ static void mesh_announce_proxies(const struct mesh *mesh)
     for (int i = 0; i < tree_proxy_count(mesh->tree); i++) {
         int slot = tree_proxy(mesh->tree, i);
 
-        if (mesh->contacts[slot][0])
+        if (mesh->contacts[slot][0] &&
+            mesh->contacts[mesh_next_hop(mesh, slot)][0])
             contact_proxy_format(mesh->tag, slot, mesh->contacts[slot], &text);
     }
     mesh->ops->proxies_chosen(&text, mesh->arg);
@@ -42,7 +48,7 @@ static int mesh_place(struct mesh *mesh, const struct hello *hello)
     int proxy_count = tree_proxy_count(mesh->tree);
     int parent =
         tree_add(mesh->tree, hello->slot,
-                 mesh->follows_hosts && hello->contact[0]
+                 mesh->follows_hosts
                      ? mesh_note_host(mesh, hello->slot, hello->contact)
                      : 0);
 

@@ -222,11 +222,11 @@ static void root_dialed_cb(struct link *link, enum link_end end,
         timer_stop(join->slow_timer);
         join->root = link;
         link_set_owner(link, &ops, join);
-    } else if (end == LINK_OTHER_VERSION) {
-        join_fail(join, STATUS_LAUNCH_FAILED, reason);
     } else if (join->acceptor != 0) {
         join->avoids_proxies = true;
         timer_start(join->retry, 0);
+    } else if (end == LINK_OTHER_VERSION) {
+        join_fail(join, STATUS_LAUNCH_FAILED, reason);
     } else {
         join_note_last_error(join);
         join_retry_later(join);

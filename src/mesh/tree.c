@@ -137,10 +137,13 @@ int tree_add(struct tree *tree, int slot, int first)
         tree->nodes = xcalloc((size_t)tree->count, sizeof(struct node));
         tree->arrivals = xcalloc((size_t)tree->count, sizeof(int));
     }
-    tree->parents[slot] = proxy >= 0 && proxy < tree_proxy_count(tree)
-                              ? tree->arrivals[1 + proxy]
-                              : tree_enqueue(tree, slot, first);
-    if (tree->firsts)
+    if (first == TREE_NO_HOST)
+        tree->parents[slot] = 0;
+    else if (proxy >= 0 && proxy < tree_proxy_count(tree))
+        tree->parents[slot] = tree->arrivals[1 + proxy];
+    else
+        tree->parents[slot] = tree_enqueue(tree, slot, first);
+    if (tree->firsts && first != TREE_NO_HOST)
         tree->firsts[slot] = first;
     tree->arrivals[tree->size++] = slot;
     return tree->parents[slot];

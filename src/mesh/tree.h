@@ -20,6 +20,7 @@ enum {
     TREE_RADIX_MAX = 16,
     TREE_CHILDREN_MAX = TREE_RADIX_MAX + 1,
     TREE_PROXIES_FROM = 128, /* slots */
+    TREE_NO_HOST = -1,
 };
 
 struct tree;
@@ -38,8 +39,9 @@ int tree_proxy_count(const struct tree *tree);
 int tree_proxy(const struct tree *tree, int index);
 
 /* Add SLOT, which is on the same host as the earlier slot FIRST, or else is
- * FIRST.  FIRST must be 0 unless the tree follows the hosts.  Return SLOT's
- * parent, or -1 if SLOT is already in the tree. */
+ * FIRST.  With TREE_NO_HOST, SLOT becomes a childless child of slot 0, and
+ * counts to its host.  FIRST must be 0 unless the tree follows the hosts.
+ * Return SLOT's parent, or -1 if SLOT is already in the tree. */
 int tree_add(struct tree *tree, int slot, int first);
 
 bool tree_contains(const struct tree *tree, int slot);

@@ -4,6 +4,7 @@
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
 
+RECORD=rendezvous/pmix_condor_launch.record
 PROXIES=rendezvous/pmix_condor_launch.proxies
 # In the smallest job that has proxies, slot 0 admits 11 children and 11 proxies.
 COUNT=128
@@ -25,9 +26,22 @@ timing_figure() {
     sed -n "s/.*timing: .*$1 \([0-9]*\).*/\1/p" "$2"
 }
 
-test_proxies_admit_the_later_slots_and_refuse_a_duplicate() {
+# Connects to the first proxy as a launcher of protocol version 127.
+greet_a_proxy_in_another_version() {
+    local proxy port
+    command -v openssl >/dev/null || return 0
+    read -r _ proxy _ port _ <$PROXIES
+    printf '\177' | timeout "$WAIT_LIMIT" openssl s_client -quiet -connect "127.0.0.1:$port" \
+        -psk_identity "pmix_condor_launch slot $proxy" \
+        -psk "$(sed -n 's/^secret //p' $RECORD | tr -d '\n' | od -An -v -tx1 | tr -d ' \n')" >reply || :
+    [[ -s reply ]] || fail "the proxy did not send its own version"
+}
+
+# A slot whose proxy is slow joins at slot 0, so the count of handshakes may vary.
+test_proxies_admit_the_later_slots_and_refuse_a_duplicate_and_another_version() {
     local arguments=(-v --timing -n 3 pmix_client fence) launcher=("${LAUNCHER[@]}")
     start_proxies "${arguments[@]}"
+    greet_a_proxy_in_another_version
     start_range $FIRST_LATE $((COUNT - 2)) "${arguments[@]}"
     await has_lines $((COUNT - 1)) 'has joined' err.0
     # In the same session, a second launcher of a slot would wait for its turn.
@@ -38,19 +52,20 @@ test_proxies_admit_the_later_slots_and_refuse_a_duplicate() {
     start_range $((COUNT - 1)) $((COUNT - 1)) "${arguments[@]}"
     finish 0
     expect_sorted out.0 {0..2}' ok'
-    expect_equal "$(timing_figure handshakes: err.0)" $((FIRST_LATE - 1))
+    (($(timing_figure handshakes: err.0) < COUNT / 2))
     expect_equal "$(ls -A rendezvous)" ''
 }
 
 # Nothing listens on port 1.
 test_a_slot_that_cannot_reach_its_proxy_joins_at_slot_0() {
-    start_proxies -v true
+    start_proxies -v --timing true
     awk '{ $4 = 1; print }' $PROXIES >unreachable
     cat unreachable >$PROXIES
     start_range 99 99 true
     await grep -qs 'slot 99 .* has joined' err.0
     kill "${PIDS[0]}"
     finish 143
+    (($(timing_figure handshakes: err.0) >= FIRST_LATE))
     expect_equal "$(ls -A rendezvous)" ''
 }
 
@@ -72,6 +87,17 @@ test_slot_0_exchanges_bundles_with_its_children() {
     launch 0 --slots 64 --per-slot 1 --separate-slots --timing true
     (($(timing_figure received err) < 6 * 64))
     (($(timing_figure sent err) < 3 * 64))
+}
+
+# Slots 1 to 10 expect a flat tree, and so do not listen for children.
+test_only_slot_0_needs_the_option_that_makes_a_tree_of_hosts() {
+    local COUNT=12
+    echo text >input
+    start_range 1 10 --per-slot 1 pmix_client fence
+    start_range 11 11 --per-slot 1 --broadcast input pmix_client fence
+    start_range 0 0 --per-slot 1 --broadcast input pmix_client fence
+    finish 0
+    expect_sorted out.0 {0..11}' ok'
 }
 
 test_a_crash_in_a_deep_slot_is_the_cause() {
