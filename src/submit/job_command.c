@@ -121,10 +121,12 @@ static bool program_is_in_environment(const char *path)
     return is_found;
 }
 
-/* pyenv, asdf and the like put scripts in PATH that run the version manager. */
-static bool program_is_shim(const char *path)
+/* pyenv, asdf and the like put scripts in PATH that run the version manager.
+ * A program that was TYPED as a relative path is the user's own. */
+static bool program_is_shim(const char *typed, const char *path)
 {
-    return fnmatch("*/shims/+([!/])", path, FNM_EXTMATCH) == 0;
+    return (typed[0] == '/' || !strchr(typed, '/')) &&
+           fnmatch("*/shims/+([!/])", path, FNM_EXTMATCH) == 0;
 }
 
 /* Return the job's name for the program TYPED, which is at PATH here.  The
@@ -134,7 +136,7 @@ static char *composer_name_program(const struct composer *composer,
 {
     bool transfers = composer->command->transfers_files;
     bool is_installed = transfers && program_is_in_environment(path);
-    bool is_shim = transfers && program_is_shim(path);
+    bool is_shim = transfers && program_is_shim(typed, path);
     char *name = transfers && !is_installed && !is_shim
                      ? inputs_offer(composer->inputs, path)
                      : NULL;

@@ -111,6 +111,9 @@ cat named'
     expect_line "arguments = \"--per-slot 1 --gang $top/.pyenv/shims/python\""
     expect_inputs
     expect_message 'shim of a version manager'
+    make_program shims/app
+    compose shims/app
+    expect_inputs shims/app
     compose --submit-line 'should_transfer_files = NO' ./app ../far/mesh
     expect_lines 0 '^transfer_' out
     expect_lines 1 ' \.\./far/mesh"$' out
