@@ -154,8 +154,8 @@ test_a_killed_launcher_ends_an_mpi_job() {
     expect_message "slot 2 on $HOST \\(rank 2\\) was lost" err.0
 }
 
-# kill_rank_then_slot FAMILY I: kills rank 2 and, once the job is stopping, the launcher of
-# slot I.  A pipe that nobody reads keeps the job from ending in between.
+# kill_rank_then_slot FAMILY I [TEXT]: kills rank 2 and, once the job is stopping or has printed
+# TEXT, the launcher of slot I.  A pipe that nobody reads keeps the job from ending in between.
 kill_rank_then_slot() {
     build_mpi "$1" mpi_fault
     rm -f out.0 err.0 full
@@ -166,7 +166,7 @@ kill_rank_then_slot() {
     await test -e full
     await has_lines 3 'ready [0-2]' err.0
     kill -KILL "$(<rank.2)"
-    await grep -q 'leader: DIAGNOSE -> STOP' err.0
+    await grep -q "${3:-leader: DIAGNOSE -> STOP}" err.0
     kill -KILL "${PIDS[$2]}"
     finish 137 "$2"
     await has_links 1 0
@@ -187,6 +187,11 @@ test_a_slot_that_is_killed_after_its_rank_counts_as_lost() {
     expect_lines 1 'rank 2 .* was killed by SIGKILL.*; ending the job' err.0
 }
 
+test_a_killed_rank_keeps_its_status_if_its_slot_is_lost_later() {
+    kill_rank_then_slot mpich 2 'rank 2 .* was killed by SIGKILL.*; ending the job'
+    finish 137
+}
+
 # The stopped launcher keeps the job from ending before the slot is lost.
 test_a_slot_that_is_killed_after_its_step_counts_as_lost() {
     build_mpi mpich mpi_fault
@@ -204,7 +209,7 @@ END
     await has_lines 1 'step 137' out.0
     kill -STOP "${PIDS[1]}"
     touch go
-    await grep -q 'leader: DIAGNOSE -> STOP' err.0
+    await grep -q 'leader: RUN -> DIAGNOSE' err.0
     kill_slot 1
     expect_lines 1 "slot 1 on $HOST was lost.*; ending the job" err.0
 }

@@ -158,7 +158,8 @@ struct sim {
     bool has_slot_trouble;     /* the leader has heard of a loss or a signal */
     bool has_ended_on_purpose; /* and of slot 0's signal, or of --timeout */
     bool has_lost_killed_slot; /* and of the loss of a SIGKILLed rank's slot */
-    struct buf log;            /* the leader's messages */
+    double kill_deadline; /* for that loss; 0 until the SIGKILL is reported */
+    struct buf log;       /* the leader's messages */
 };
 
 /* sim.c */

@@ -6,7 +6,7 @@
 #include "base/exit_status.h"
 #include "job/proto/rank_status.h"
 
-enum { SYNC_SECONDS = 3 };
+enum { SYNC_SECONDS = 3, KILL_SECONDS = 3 };
 
 static void leader_act(struct sim *sim);
 
@@ -65,6 +65,7 @@ static void timer_cb(struct sim *sim, const struct step *step)
         [LEADER_TIMER_SETTLE] = LEADER_ON_SETTLE_TIMER,
         [LEADER_TIMER_PROBE] = LEADER_ON_PROBE_TIMER,
         [LEADER_TIMER_ANNOUNCE] = LEADER_ON_ANNOUNCE_TIMER,
+        [LEADER_TIMER_KILL] = LEADER_ON_KILL_TIMER,
         [LEADER_TIMER_GRACE] = LEADER_ON_DEADLINE,
         [LEADER_TIMER_TIMEOUT] = LEADER_ON_DEADLINE,
     };
@@ -263,6 +264,8 @@ void sim_leader_on_msg(struct sim *sim, const struct step *step)
     sim->slots[step->slot].is_cleaned_up |= kind == JOB_CLEANED_UP;
     if (kind == JOB_FAULT)
         fault_note_sender(step->fault, step->slot);
+    if (kind == JOB_FAULT && step->fault->killed_slot != 0)
+        sim->kill_deadline = sim->now + KILL_SECONDS;
     if (kind == JOB_GOT_SIGNAL)
         leader_on_signal(sim, step);
     leader_logic_receive(sim->leader, step->slot, &step->msg);
@@ -293,9 +296,10 @@ void sim_leader_on_loss(struct sim *sim, const struct step *step)
     bool is_lost[SIM_SLOTS_MAX] = {false};
     const struct sim_rank *culprit =
         &sim->ranks[sim->scenario.world][sim->scenario.culprit];
+    bool is_late = sim->kill_deadline > 0 && sim->now >= sim->kill_deadline;
 
     sim->has_lost_killed_slot |= culprit->is_killed_from_outside &&
-                                 culprit->slot == step->slot &&
+                                 culprit->slot == step->slot && !is_late &&
                                  leader_is_undecided(sim);
     is_lost[step->slot] = true;
     sim->has_slot_trouble |= leader_is_undecided(sim);

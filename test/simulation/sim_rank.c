@@ -179,7 +179,7 @@ static void slot_killed_cb(struct sim *sim, const struct step *step)
     sim_slot_strike(sim, step->slot, TROUBLE_LOSS);
 }
 
-/* HTCondor may take any time to get from a rank to its launcher. */
+/* The launcher may be killed with its rank, or much later. */
 static void rank_fail(struct sim *sim, struct sim_rank *rank)
 {
     sim->has_struck = true;

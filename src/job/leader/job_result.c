@@ -207,6 +207,12 @@ void job_history_note_loss(struct job_history *history, const bool *is_lost,
     }
 }
 
+void job_history_confirm_kills(struct job_history *history)
+{
+    for (size_t i = 0; i < history->count; i++)
+        history->events[i].fault.killed_slot = 0;
+}
+
 /* Return the end of the round that the failure at FIRST begins.  After a
  * terminating signal ranks end at their own pace, so their order counts. */
 static size_t view_round_end(struct view view, size_t first)

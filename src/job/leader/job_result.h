@@ -55,6 +55,9 @@ void job_history_forget_world(struct job_history *history, int world);
 void job_history_note_loss(struct job_history *history, const bool *is_lost,
                            const struct fault *loss);
 
+/* Keep any later loss from replacing the SIGKILLs that HISTORY has so far. */
+void job_history_confirm_kills(struct job_history *history);
+
 /* If the last event shows that a rank which exited 0 was needed, return that
  * rank's fault, and otherwise NULL.  The result points into HISTORY. */
 const struct fault *job_history_blames(const struct job_history *history);

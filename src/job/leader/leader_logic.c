@@ -272,6 +272,17 @@ static int on_announce_timer(void *owner, const void *data)
     return LEADER_ON_NOTHING;
 }
 
+/* The launchers have outlived their killed ranks, so those kills stand. */
+static int on_kill_timer(void *owner, const void *data)
+{
+    struct leader_logic *logic = owner;
+
+    logic->step_killed_slot = 0;
+    job_history_confirm_kills(&logic->history);
+    return logic->fsm.state >= LEADER_STOP ? on_announce_timer(owner, data)
+                                           : LEADER_ON_NOTHING;
+}
+
 static int enter_stage_out(void *owner, const void *data)
 {
     struct leader_logic *logic = owner;
@@ -416,6 +427,7 @@ static const struct fsm_rule rules[] = {
     CALL(ENDING,        DEADLINE,       on_late_deadline),
 
     CALL(ENDING,        ANNOUNCE_TIMER, on_announce_timer),
+    CALL(RUNNING | ENDING, KILL_TIMER,  on_kill_timer),
     CALL(IN(REPORT),    OUTPUT_WRITTEN, on_report_written),
 };
 /* clang-format on */

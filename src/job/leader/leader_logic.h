@@ -59,6 +59,7 @@ enum leader_event_kind {
     LEADER_ON_SETTLE_TIMER,
     LEADER_ON_PROBE_TIMER,
     LEADER_ON_ANNOUNCE_TIMER,
+    LEADER_ON_KILL_TIMER,
     LEADER_ON_DEADLINE, /* fault: --timeout, --grace or a second Ctrl-C */
 
     /* Posted by the machine itself. */
@@ -91,6 +92,7 @@ enum leader_timer {
     LEADER_TIMER_SETTLE,   /* post LEADER_ON_SETTLE_TIMER */
     LEADER_TIMER_PROBE,    /* post LEADER_ON_PROBE_TIMER */
     LEADER_TIMER_ANNOUNCE, /* post LEADER_ON_ANNOUNCE_TIMER */
+    LEADER_TIMER_KILL,     /* post LEADER_ON_KILL_TIMER */
     LEADER_TIMER_GRACE,    /* post LEADER_ON_DEADLINE */
     LEADER_TIMER_TIMEOUT,  /* post LEADER_ON_DEADLINE */
     LEADER_TIMER_COUNT,
@@ -159,7 +161,7 @@ void leader_logic_receive(struct leader_logic *logic, int slot,
                           const struct job_msg *msg);
 
 /* Tell the job's machine that a step has ended with RESULT.  If the script then
- * fails, a SIGKILL that ended its last step counts as the reason. */
+ * fails at once, a SIGKILL that ended its last step counts as the reason. */
 void leader_logic_note_step_result(struct leader_logic *logic,
                                    const struct fault *result);
 

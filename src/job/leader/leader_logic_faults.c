@@ -15,6 +15,10 @@ enum { NAMED_RANKS_MAX = 10, PROBE_SECONDS_MAX = 30 };
  * reach the rank's launcher too. */
 static const double settle_seconds = 0.25;
 
+/* For how long after a SIGKILL the loss of the rank's slot counts as its cause.
+ * A later loss is another event, and must not hide a lack of memory. */
+static const double kill_seconds = 3;
+
 /* From a survived failure to the first test of whether the others are stuck. */
 static const double first_probe_seconds = 0.5;
 
@@ -51,12 +55,16 @@ void leader_logic_record(struct leader_logic *logic, const struct fault *fault)
     if (fault_is_of_rank(fault) && logic->step_killed_slot != 0)
         event.fault.killed_slot = logic->step_killed_slot;
     job_history_add(&logic->history, &event);
+    if (event.fault.killed_slot != 0)
+        leader_logic_start_timer(logic, LEADER_TIMER_KILL, kill_seconds);
 }
 
 void leader_logic_note_step_result(struct leader_logic *logic,
                                    const struct fault *result)
 {
     logic->step_killed_slot = result->killed_slot;
+    if (result->killed_slot != 0)
+        leader_logic_start_timer(logic, LEADER_TIMER_KILL, kill_seconds);
 }
 
 int leader_logic_fail(struct leader_logic *logic, const struct fault *fault)
@@ -322,11 +330,13 @@ static int logic_continue(struct leader_logic *logic,
     return LEADER_ON_RESUMED;
 }
 
+/* A step has already waited after its SIGKILL, so its script need not. */
 static bool logic_suspects_other_cause(const struct leader_logic *logic,
                                        const struct fault *result)
 {
     return result->kind == FAULT_PEER_ERROR || result->kind == FAULT_SIGABRT ||
-           (fault_is_kill(result) && logic->config.slot_count > 1);
+           (fault_is_kill(result) && logic->config.slot_count > 1 &&
+            logic->step_killed_slot == 0);
 }
 
 int on_synced(void *owner, const void *data)

@@ -237,6 +237,7 @@ static void end_cb(void *arg)
     const struct fault result = leader_logic_result(script_step->step->logic);
 
     leader_logic_note_step_result(script_step->leader->job->logic, &result);
+    step_act(script_step->leader->job);
     script_step->config.ended(result.error.status, script_step->config.arg);
 }
 

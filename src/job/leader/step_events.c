@@ -276,12 +276,17 @@ static void announce_cb(void *step)
     step_post(step, (struct leader_event){.kind = LEADER_ON_ANNOUNCE_TIMER});
 }
 
+static void kill_cb(void *step)
+{
+    step_post(step, (struct leader_event){.kind = LEADER_ON_KILL_TIMER});
+}
+
 void step_create_timers(struct step *step)
 {
     static const timer_f callbacks[LEADER_TIMER_COUNT] = {
         [LEADER_TIMER_SETTLE] = settle_cb,     [LEADER_TIMER_PROBE] = probe_cb,
         [LEADER_TIMER_ANNOUNCE] = announce_cb, [LEADER_TIMER_GRACE] = grace_cb,
-        [LEADER_TIMER_TIMEOUT] = timeout_cb,
+        [LEADER_TIMER_TIMEOUT] = timeout_cb,   [LEADER_TIMER_KILL] = kill_cb,
     };
 
     for (int timer = 0; timer < LEADER_TIMER_COUNT; timer++)
