@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 
-#define SPACES " \t\r"
+#define SPACES " \t\r\f\v"
 
 enum { FILES_MAX = 128, FILE_SIZE_MAX = 1 << 20 };
 
@@ -78,6 +78,7 @@ static void scan_read_line(struct scan *scan, const char *line)
     scan->may_set |=
         text_has_any(line, scan->words) ||
         strcasestr(name, "USER_CONFIG_FILE") ||
+        strcasestr(name, "PERSISTENT_CONFIG") ||
         (is_assignment ? strchr(name, '$') != NULL
                        : strcasecmp(name + (name[0] == '@'), "include") == 0);
     if (strcasecmp(knob, "LOCAL_CONFIG_FILE") == 0)
@@ -87,19 +88,37 @@ static void scan_read_line(struct scan *scan, const char *line)
     free(name);
 }
 
+static bool line_is_continued(const char *line)
+{
+    const char *last = strrchr(line, '\\');
+
+    return last && last[1 + strspn(last + 1, SPACES)] == '\0';
+}
+
+/* Return whether a macro or the next line completes the first word of LINE. */
+static bool line_hides_name(const char *line)
+{
+    return strcspn(line, "$\\") < strcspn(line, "=" SPACES);
+}
+
 static void scan_read_file(struct scan *scan, const char *path)
 {
     struct buf text = {0};
     struct strv lines = {0};
+    bool is_continuation = false;
 
     if (file_read(path, FILE_SIZE_MAX, &text) < 0)
         scan->may_set |= errno == EFBIG;
     strv_split(&lines, buf_text(&text), "\n");
     for (size_t i = 0; i < lines.count && !scan->may_set; i++) {
-        const char *line = lines.items[i] + strspn(lines.items[i], SPACES);
+        /* Within an "if", HTCondor ignores a colon at the start of a line. */
+        const char *line = lines.items[i] + strspn(lines.items[i], ":" SPACES);
 
-        if (line[0] != '#')
-            scan_read_line(scan, line);
+        if (line[0] == '#')
+            continue;
+        scan->may_set |= !is_continuation && line_hides_name(line);
+        scan_read_line(scan, line);
+        is_continuation = line_is_continued(line);
     }
     strv_release(&lines);
     buf_release(&text);

@@ -197,7 +197,13 @@ static void a_knob_is_unset_only_if_no_file_could_set_it(void **state)
         {"include ifexist : ~/absent\n", true},
         {"@Include:~/absent\n", true},
         {"USER_CONFIG_FILE = other\n", true},
+        {"PERSISTENT_CONFIG_DIR = ~\n", true},
         {"IN_$(LOW)PORT = 2000\n", true},
+        {"IN_$(LOW)PORT @=end\n2000\n@end\n", true},
+        {"IN_LOW\\\r\nPORT = 2000\n", true},
+        {"START = $(A) && \\\r\n# why\n $(B)\n", false},
+        {"if true\n:include : ~/ports\nendif\n", true},
+        {":if true\n:LOCAL_CONFIG_FILE = ~/ports\n:endif\n", true},
     };
     static const char *const words[] = {"LOWPORT", NULL};
     char directory[] = "/tmp/unit_batch.XXXXXX";
