@@ -77,12 +77,11 @@ static int child_bind(hwloc_const_bitmap_t cpus)
     return sched_setaffinity(0, sizeof(mask), mask);
 }
 
+/* A value that is not the kernel's default is the user's or the site's. */
 static void child_calm_wakeups(int timer_slack_us)
 {
-    long nanoseconds = 1000L * timer_slack_us;
-
-    if (prctl(PR_GET_TIMERSLACK) < nanoseconds)
-        prctl(PR_SET_TIMERSLACK, nanoseconds);
+    if (prctl(PR_GET_TIMERSLACK) == 1000L * DEFAULT_TIMER_SLACK_US)
+        prctl(PR_SET_TIMERSLACK, 1000L * timer_slack_us);
     if (sched_getscheduler(0) == SCHED_OTHER)
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 }

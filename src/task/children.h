@@ -16,6 +16,8 @@
 
 struct children;
 
+enum { DEFAULT_TIMER_SLACK_US = 50 }; /* the kernel's */
+
 /* Called when a rank exits, with the WAIT_STATUS that waitpid() returned. */
 typedef void (*children_exit_f)(int rank, int wait_status, void *arg);
 
@@ -32,7 +34,8 @@ struct child_spec {
     hwloc_const_bitmap_t cpus; /* CPUs to bind the rank to, or NULL */
     struct process_limits limits;
     /* If this is not 0, the rank is to disturb others less when it wakes.  It
-     * gets at least this timer slack, and the policy SCHED_BATCH. */
+     * gets this timer slack and the policy SCHED_BATCH, in place of the
+     * kernel's defaults. */
     int timer_slack_us;
     int stdin_fd; /* -1 for /dev/null */
     int stdout_fd;

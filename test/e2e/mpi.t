@@ -26,6 +26,10 @@ test_only_oversubscribed_open_mpi_ranks_get_timer_slack_and_the_batch_policy() {
     expect_equal "$(sort -u out)" "$own"
     launch 0 -n $((3 * cpus)) "${report[@]}"
     expect_equal "$(sort -u out)" "$own"
+    # The user's choices stay: a policy from a wrapper, and the launcher's own slack.
+    echo 49999 >/proc/$BASHPID/timerslack_ns
+    launch 0 -n $((3 * cpus)) chrt -o 0 "${report[@]}" ./mpi_check
+    expect_equal "$(sort -u out)" '49999 0'
 }
 
 test_open_mpi_runs_over_tcp() {

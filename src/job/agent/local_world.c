@@ -350,12 +350,13 @@ static void local_world_make_environment(const struct local_world *local,
 static int local_world_timer_slack_us(const struct local_world *local,
                                       const struct app_exec *exec)
 {
-    enum { USUAL_US = 50, MOST_US = 1000 };
+    enum { MOST_US = 1000 };
     const struct plan_slot *slot = local->slot;
 
     if (!slot->is_oversubscribed || !exec->linkage.is_open_mpi)
         return 0;
-    int slack = USUAL_US * slot->host_rank_count / slot->inventory->host_cpus;
+    int slack = DEFAULT_TIMER_SLACK_US * slot->host_rank_count /
+                slot->inventory->host_cpus;
     return slack < MOST_US ? slack : MOST_US;
 }
 
