@@ -6,6 +6,8 @@ LDADD = liblaunch.a $(DEPS_LIBS)
 
 bin_PROGRAMS = pmix_condor_launch
 pmix_condor_launch_SOURCES = launcher/main.c
+# The tests add their libraries to LDADD.
+pmix_condor_launch_LDADD = liblaunch.a $(DEPS_LIBS)
 include_HEADERS = include/pmix_condor_launch.h
 
 # All but main(), so that the tests can link it.  Lower parts come first.
