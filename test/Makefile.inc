@@ -29,7 +29,7 @@ end_to_end_tests = \
 check_PROGRAMS = test/bin/pmix_dead_rank \
 	test/bin/pmix_client test/bin/machine_xml test/bin/where \
 	test/bin/pmix_bench test/bin/pmix_services test/bin/delay_line \
-	test/bin/rules_table test/bin/pmix_floor
+	test/bin/rules_table test/bin/pmix_floor test/bin/cpu_share
 TESTS = $(end_to_end_tests)
 if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)
@@ -82,6 +82,7 @@ test_bin_pmix_services_SOURCES = test/programs/pmix_services.c $(pmix_helpers) \
 test_bin_pmix_dead_rank_SOURCES = test/programs/pmix_dead_rank.c $(pmix_helpers)
 test_bin_pmix_bench_SOURCES = test/programs/pmix_bench.c $(pmix_helpers)
 test_bin_pmix_floor_SOURCES = test/programs/pmix_floor.c $(pmix_helpers)
+test_bin_cpu_share_SOURCES = test/programs/cpu_share.c
 test_bin_delay_line_SOURCES = test/programs/delay_line.c
 test_bin_machine_xml_SOURCES = test/programs/machine_xml.c \
 	test/programs/machine.c
