@@ -199,7 +199,6 @@ liblaunch_a_SOURCES = \
 	src/pmix/handshake.c src/pmix/handshake.h \
 	src/pmix/info.c src/pmix/info.h \
 	src/pmix/infolist.c src/pmix/infolist.h \
-	src/pmix/key_cache.c src/pmix/key_cache.h \
 	src/pmix/nspace.c \
 	src/pmix/nspace_binding.c \
 	src/pmix/psets.c src/pmix/psets.h \

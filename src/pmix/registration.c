@@ -11,7 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "pmix/release.h"
 #include "pmix/server_private.h"
 
 struct deferred_world {
@@ -54,6 +53,15 @@ static bool server_has_client(const struct server *server)
     return false;
 }
 
+/* OpenPMIx's other data stores cannot list the variables of a rank whose world
+ * they do not know. */
+static bool store_is_hash(void)
+{
+    const char *store = getenv("PMIX_MCA_gds");
+
+    return store && strcmp(store, "hash") == 0;
+}
+
 /* OpenPMIx adds three copies of the topology's XML to every world, and leaks
  * some worlds' data; see docs/compatibility.md.  Two copies serve only clients
  * as old as hwloc 1, which discover the topology if they find no XML. */
@@ -72,9 +80,7 @@ pmix_status_t registration_add(struct registration *registration,
     const struct server *server = server_get();
     bool is_first = !registration->has_first_world;
 
-    /* OpenPMIx's other data stores cannot list the variables of a rank whose
-     * world they do not know. */
-    if (is_first || server_has_client(server) || !release_uses_hash_store()) {
+    if (is_first || server_has_client(server) || !store_is_hash()) {
         pmix_status_t status = world_register(server, world, directory);
 
         if (is_first)

@@ -34,13 +34,6 @@ int release_of_server(void)
     return release_parse(PMIx_Get_version());
 }
 
-bool release_uses_hash_store(void)
-{
-    const char *store = getenv("PMIX_MCA_gds");
-
-    return store && strcmp(store, "hash") == 0;
-}
-
 char *release_format(int release)
 {
     return xasprintf("%d.%d.%d", release / PART_BASE / PART_BASE,

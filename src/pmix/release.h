@@ -15,9 +15,6 @@ int release_parse(const char *text);
 /* Return the release of the library that the launcher has loaded. */
 int release_of_server(void);
 
-/* Return whether that library is confined to its hash data store. */
-bool release_uses_hash_store(void);
-
 /* Return a text such as "5.0.8", which the caller frees. */
 char *release_format(int release);
 

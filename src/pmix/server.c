@@ -3,7 +3,6 @@
 
 #include "base/log.h"
 #include "pmix/accept_filter.h"
-#include "pmix/key_cache.h"
 #include "pmix/server_private.h"
 
 /* This is set before OpenPMIx's thread starts, and never cleared. */
@@ -210,7 +209,6 @@ struct server *server_create(const struct server_config *config,
         server_close(server);
         return NULL;
     }
-    key_cache_enable();
     accept_filter_enable();
     return server;
 }

@@ -26,7 +26,6 @@
 #include "base/buf.h"
 #include "base/file.h"
 #include "pmix/infolist.h"
-#include "pmix/key_cache.h"
 #include "pmix_helpers.h"
 
 enum { DATA_MAX = 64 << 20, BARRIER_SECONDS = 120 };
@@ -112,7 +111,6 @@ static void server_start(const char *directory, const char *name)
         {.key = PMIX_TOPOLOGY2, .value = {PMIX_TOPO, {.topo = &topology}}},
     };
     CHECK_PMIX(PMIx_server_init(&upcalls, info, COUNT_OF(info)));
-    key_cache_enable();
 }
 
 /* OpenPMIx derives the keys of each node and rank from these two maps. */
