@@ -1,7 +1,10 @@
-/* Tests of src/base: packing, number parsing, log formatting and environment
- * vectors. */
+/* Tests of src/base: packing, number parsing, log formatting, environment
+ * vectors and mailboxes. */
+#include <event2/event.h>
+
 #include "base/buf.h"
 #include "base/log.h"
+#include "base/mailbox.h"
 #include "base/strv.h"
 #include "base/text.h"
 #include "unit.h"
@@ -83,9 +86,45 @@ static void variables_are_matched_by_whole_name(void **state)
     strv_release(&env);
 }
 
+static void count_cb(void *arg)
+{
+    ++*(int *)arg;
+}
+
+/* Only epoll has edge-triggered events, and a user can turn it off with
+ * EVENT_NOEPOLL.  A loop that stays awake runs until its deadline. */
+static void each_post_to_a_mailbox_wakes_the_loop_once(void **state)
+{
+    for (int has_epoll = 0; has_epoll <= 1; has_epoll++) {
+        struct event_config *config = event_config_new();
+        struct error error;
+        int count = 0;
+
+        if (!has_epoll)
+            event_config_avoid_method(config, "epoll");
+        struct event_base *loop = event_base_new_with_config(config);
+        struct mailbox *mailbox = mailbox_create(loop, &error);
+
+        event_base_loopexit(loop, &(struct timeval){.tv_sec = 10});
+        for (int i = 1; i <= 4; i++) {
+            mailbox_post(mailbox, count_cb, &count);
+            if (i == 2)
+                mailbox_drain(mailbox);
+            else
+                event_base_loop(loop, EVLOOP_NONBLOCK);
+            assert_int_equal(count, i);
+            assert_false(event_base_got_exit(loop));
+        }
+        mailbox_destroy(mailbox);
+        event_base_free(loop);
+        event_config_free(config);
+    }
+}
+
 UNIT_MAIN(TEST(packed_fields_unpack_to_the_same_values),
           TEST(a_reader_stays_failed_after_a_bad_field),
           TEST(only_decimal_integers_in_range_are_parsed),
           TEST(range_lists_are_merged_and_truncated),
           TEST(log_messages_escape_control_characters),
-          TEST(variables_are_matched_by_whole_name))
+          TEST(variables_are_matched_by_whole_name),
+          TEST(each_post_to_a_mailbox_wakes_the_loop_once))

@@ -87,7 +87,6 @@ static void a_long_line_is_not_interrupted_by_other_ranks(void **state)
     free(fixture_close(&fixture));
 }
 
-/* event_base_dispatch() returns after the merger's last timer has fired. */
 static void a_large_chunk_continues_a_line_that_was_held_back(void **state)
 {
     enum { SIZE = 100000 };
@@ -108,6 +107,7 @@ static void a_large_chunk_continues_a_line_that_was_held_back(void **state)
     free(fixture_close(&fixture));
 }
 
+/* event_base_dispatch() returns after the merger's last timer has fired. */
 static void a_prompt_is_shown_and_delays_other_ranks_briefly(void **state)
 {
     struct fixture fixture;
