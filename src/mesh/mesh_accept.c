@@ -230,7 +230,8 @@ static void mismatched_cb(const struct error *error, void *arg)
 int mesh_accept_open(struct mesh *mesh, struct successor *entry,
                      struct error *error)
 {
-    static const struct listener_ops ops = {accepted_cb, mismatched_cb, failed_cb};
+    static const struct listener_ops ops = {accepted_cb, mismatched_cb,
+                                            failed_cb};
     const struct listener_config *config = &mesh->listener_config;
     bool is_inherited = entry && entry->socket >= 0;
 

@@ -46,11 +46,10 @@ static void mesh_announce_proxies(const struct mesh *mesh)
 static int mesh_place(struct mesh *mesh, const struct hello *hello)
 {
     int proxy_count = tree_proxy_count(mesh->tree);
-    int parent =
-        tree_add(mesh->tree, hello->slot,
-                 mesh->follows_hosts
-                     ? mesh_note_host(mesh, hello->slot, hello->contact)
-                     : 0);
+    int parent = tree_add(
+        mesh->tree, hello->slot,
+        mesh->follows_hosts ? mesh_note_host(mesh, hello->slot, hello->contact)
+                            : 0);
 
     mesh->contacts[hello->slot] = xstrdup(hello->contact);
     if (proxy_count && tree_proxy(mesh->tree, proxy_count - 1) == hello->slot)

@@ -55,7 +55,7 @@ case_end() {
     for command in "${UNDO[@]}"; do eval "$command" || :; done
     queue_is_empty || user ap sh -c 'condor_q -nobatch | grep " user "
         condor_status -claimed -af Name Activity | xargs
-        grep -h "ERROR\|abnormal" /var/log/condor/S*Log | tail -n 4; condor_rm -all'
+        grep -h "died\|abnormal" /var/log/condor/SchedLog /var/log/condor/MasterLog | tail -n 4; condor_rm -all'
 }
 
 # submit SLOTS ARGUMENTS [LINE...]: submits a parallel-universe job and sets JOB
@@ -91,7 +91,7 @@ gang_ends() {
         /^009 / { print $3 + 0, "removed" }
         /^005 / { proc = $3 + 0; getline
             print proc, match($0, /return value [0-9]+/) ? substr($0, RSTART + 13, RLENGTH - 13) : "signal" }' log |
-        sort -n | cut -d ' ' -f 2
+        sort -n | uniq | cut -d ' ' -f 2
 }
 
 # expect_gang_ends END...: waits until the queue is empty.  Each proc of JOB must

@@ -66,7 +66,9 @@ END
     expect_no_shared_memory 'they are in different containers'
 }
 
-# Each rank waits until all four have started, so that the two jobs overlap.
+# Each rank waits until all four have started, so that the two jobs overlap.  The second
+# is submitted only when the first runs, because HTCondor 23.9's schedd can crash if it starts
+# one of two idle parallel jobs, and may then never start another.
 test_two_jobs_on_one_host_do_not_collide() {
     local job
     script app <<'END'
@@ -80,6 +82,7 @@ END
             'machine_count = 2' "request_cpus = $([[ $job == a ]] && echo 1 || echo 2)" \
             "output = out.$job.\$(Node)" "error = err.$job.\$(Node)" "log = log.$job" queue >$job.sub
         submit_file $job.sub
+        await test -s directories
     done
     for job in a b; do
         expect_exit 0 log.$job
