@@ -279,8 +279,13 @@ static int on_kill_timer(void *owner, const void *data)
 
     logic->step_killed_slot = 0;
     job_history_confirm_kills(&logic->history);
-    return logic->fsm.state >= LEADER_STOP ? on_announce_timer(owner, data)
-                                           : LEADER_ON_NOTHING;
+    return LEADER_ON_NOTHING;
+}
+
+static int on_late_kill_timer(void *owner, const void *data)
+{
+    on_kill_timer(owner, data);
+    return on_announce_timer(owner, data);
 }
 
 static int enter_stage_out(void *owner, const void *data)
@@ -427,7 +432,8 @@ static const struct fsm_rule rules[] = {
     CALL(ENDING,        DEADLINE,       on_late_deadline),
 
     CALL(ENDING,        ANNOUNCE_TIMER, on_announce_timer),
-    CALL(RUNNING | ENDING, KILL_TIMER,  on_kill_timer),
+    CALL(RUNNING,       KILL_TIMER,     on_kill_timer),
+    CALL(ENDING,        KILL_TIMER,     on_late_kill_timer),
     CALL(IN(REPORT),    OUTPUT_WRITTEN, on_report_written),
 };
 /* clang-format on */
