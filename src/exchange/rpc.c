@@ -94,8 +94,8 @@ void rpc_gather(struct rpc *rpc, const struct rpc_gather_config *config)
     timer_start(call->deadline, config->timeout);
 }
 
-void rpc_reply(struct rpc *rpc, struct rpc_id id, int status,
-               const struct buf *data)
+static struct message *reply_create(struct rpc_id id, int status,
+                                    const struct buf *data)
 {
     struct message *message = message_create(CHANNEL_RPC, RPC_REPLY, LANE_BULK);
 
@@ -103,7 +103,18 @@ void rpc_reply(struct rpc *rpc, struct rpc_id id, int status,
     buf_pack_int(&message->body, status);
     if (data)
         buf_append(&message->body, data->data, data->length);
-    mesh_send(rpc->mesh, id.slot, message);
+    return message;
+}
+
+void rpc_reply(struct rpc *rpc, struct rpc_id id, int status,
+               const struct buf *data)
+{
+    mesh_send(rpc->mesh, id.slot, reply_create(id, status, data));
+}
+
+void rpc_reply_combined(struct rpc *rpc, struct rpc_id id, int status)
+{
+    mesh_reply(rpc->mesh, id.serial, reply_create(id, status, NULL));
 }
 
 /* A reply to a call that was cancelled or timed out is ignored. */

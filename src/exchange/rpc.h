@@ -81,6 +81,10 @@ void rpc_gather(struct rpc *rpc, const struct rpc_gather_config *config);
 void rpc_reply(struct rpc *rpc, struct rpc_id id, int status,
                const struct buf *data);
 
+/* Do the same for a request that slot 0 has sent to all slots, and whose
+ * replies it needs only together; see mesh_reply(). */
+void rpc_reply_combined(struct rpc *rpc, struct rpc_id id, int status);
+
 /* Complete with RPC_UNSERVED the outstanding calls that were made with ARG, or
  * all of them if ARG is NULL. */
 void rpc_cancel(struct rpc *rpc, const void *arg);

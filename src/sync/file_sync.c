@@ -195,7 +195,7 @@ static void probed_cb(void *arg)
     struct probe *probe = arg;
 
     probe->sync->is_private = !probe->is_found;
-    rpc_reply(probe->sync->rpc, probe->id, probe->sync->is_private, NULL);
+    rpc_reply_combined(probe->sync->rpc, probe->id, probe->sync->is_private);
     free(probe->marker);
     free(probe);
 }

@@ -132,9 +132,13 @@ static void scanned_cb(void *arg)
                           chunk_read_cb, gather);
     gather->archiver = NULL;
     sync->is_delivered = gather->has_ended && !gather->sender;
-    mesh_send(
-        sync->mesh, 0,
-        files_message_create(FILES_OFFER, LANE_URGENT, gather->sender != NULL));
+    struct message *offer =
+        files_message_create(FILES_OFFER, LANE_URGENT, gather->sender != NULL);
+    /* After a step, only the step's slots are asked. */
+    if (gather->kind == GATHER_AFTER_STEP)
+        mesh_send(sync->mesh, 0, offer);
+    else
+        mesh_reply(sync->mesh, (int)gather->kind, offer);
 }
 
 /* A slot that has stopped before its snapshot has started no rank. */

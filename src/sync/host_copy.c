@@ -112,7 +112,7 @@ static void probed_cb(void *arg)
 {
     const struct host_copy *copy = arg;
 
-    rpc_reply(copy->sync->rpc, copy->probe, !copy->is_readable, NULL);
+    rpc_reply_combined(copy->sync->rpc, copy->probe, !copy->is_readable);
 }
 
 static void identity_reply_cb(int status, struct reader *reply, void *arg)
@@ -135,7 +135,7 @@ static int probe_request_cb(struct rpc_id id, struct reader *body, void *arg)
 
     copy->probe = id;
     if (first == sync->slot->index || !sync->is_private)
-        rpc_reply(sync->rpc, id, 0, NULL);
+        rpc_reply_combined(sync->rpc, id, 0);
     else
         rpc_call(sync->rpc, first, RPC_DIRECTORY_IDENTITY, NULL,
                  identity_reply_cb, copy);

@@ -13,7 +13,7 @@ FIRST_LATE=23
 # start_range FIRST LAST ARGUMENT...
 start_range() {
     local slot
-    for ((slot = $1; slot <= $2; slot++)); do start_slot $slot $COUNT "${@:3}"; done
+    for ((slot = $1; slot <= $2; slot++)); do start_slot "$slot" "$COUNT" "${@:3}"; done
 }
 
 start_proxies() {
@@ -39,6 +39,7 @@ greet_a_proxy_in_another_version() {
 
 # A slot whose proxy is slow joins at slot 0, so the count of handshakes may vary.
 test_proxies_admit_the_later_slots_and_refuse_a_duplicate_and_another_version() {
+    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under sanitizers and valgrind"
     local arguments=(-v --timing -n 3 pmix_client fence) launcher=("${LAUNCHER[@]}")
     start_proxies "${arguments[@]}"
     greet_a_proxy_in_another_version
@@ -82,9 +83,10 @@ test_a_proxy_that_is_killed_ends_the_job() {
 }
 
 # Joining takes up to 3 messages from a slot, and 1 to it.  Without bundles, the rest
-# would take another 6 and 2, besides the 8 copies of each broadcast.
+# would take another 7 and 2, besides the 8 copies of each broadcast.
 test_slot_0_exchanges_bundles_with_its_children() {
-    launch 0 --slots 64 --per-slot 1 --separate-slots --timing true
+    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under sanitizers and valgrind"
+    launch 0 --slots 64 --per-slot 1 --separate-slots --sync on --timing true
     (($(timing_figure received err) < 6 * 64))
     (($(timing_figure sent err) < 3 * 64))
 }
