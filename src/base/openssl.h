@@ -59,8 +59,10 @@ void *openssl_find(const char *name, void *_Atomic *cache);
 #define SSL_CTX_set_ciphersuites OPENSSL_FIND(SSL_CTX_set_ciphersuites)
 #define SSL_CTX_set_ex_data OPENSSL_FIND(SSL_CTX_set_ex_data)
 #define SSL_CTX_set_num_tickets OPENSSL_FIND(SSL_CTX_set_num_tickets)
-#define SSL_CTX_set_psk_client_callback OPENSSL_FIND(SSL_CTX_set_psk_client_callback)
-#define SSL_CTX_set_psk_server_callback OPENSSL_FIND(SSL_CTX_set_psk_server_callback)
+#define SSL_CTX_set_psk_client_callback                                        \
+    OPENSSL_FIND(SSL_CTX_set_psk_client_callback)
+#define SSL_CTX_set_psk_server_callback                                        \
+    OPENSSL_FIND(SSL_CTX_set_psk_server_callback)
 #define SSL_ctrl OPENSSL_FIND(SSL_ctrl)
 #define SSL_free OPENSSL_FIND(SSL_free)
 #define SSL_get_SSL_CTX OPENSSL_FIND(SSL_get_SSL_CTX)
@@ -75,7 +77,8 @@ void *openssl_find(const char *name, void *_Atomic *cache);
 #define SSL_set_accept_state OPENSSL_FIND(SSL_set_accept_state)
 #define SSL_set_bio OPENSSL_FIND(SSL_set_bio)
 #define SSL_set_connect_state OPENSSL_FIND(SSL_set_connect_state)
-#define SSL_set_default_read_buffer_len OPENSSL_FIND(SSL_set_default_read_buffer_len)
+#define SSL_set_default_read_buffer_len                                        \
+    OPENSSL_FIND(SSL_set_default_read_buffer_len)
 #define SSL_set_ex_data OPENSSL_FIND(SSL_set_ex_data)
 #define SSL_set_read_ahead OPENSSL_FIND(SSL_set_read_ahead)
 #define SSL_set_verify OPENSSL_FIND(SSL_set_verify)
