@@ -97,12 +97,14 @@ test_a_listed_output_that_no_rank_made_is_named() {
 }
 
 # With all of chirp disabled, the launchers fail before they have a slot.
+# Without chirp, every slot returns its own message.  HTCondor may cut one of those transfers
+# short, so a file that they shared could end up empty.
 test_an_early_error_does_not_make_a_job_with_listed_outputs_run_again() {
     local policy
     for policy in '' "$WAIT_FOR_ALL"; do
         run 125 3 true '+Want'{IOProxy,RemoteUpdates,DelayedUpdates}' = false' \
-            'transfer_output_files = result' "$policy"
-        expect_message 'chirp is disabled'
+            'transfer_output_files = result' 'error = err.$(Node)' "$policy"
+        expect_message 'chirp is disabled' err.0
     done
 }
 
