@@ -192,6 +192,7 @@ liblaunch_a_SOURCES = \
 	src/pmi/pmi_spawn.c src/pmi/pmi_spawn.h \
 	src/pmi/pmi_wire.c src/pmi/pmi_wire.h \
 	src/pmix/accept_filter.c src/pmix/accept_filter.h \
+	src/pmix/client_sync.c \
 	src/pmix/dead_clients.c src/pmix/dead_clients.h \
 	src/pmix/eof_filter.c src/pmix/eof_filter.h \
 	src/pmix/dmodex_server.c \

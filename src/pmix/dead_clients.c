@@ -1,5 +1,6 @@
 #include "pmix/dead_clients.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -86,6 +87,23 @@ int dead_clients_release_of(struct dead_clients *dead_clients,
         release = handshake_release(&connection->handshake, proc);
     pthread_mutex_unlock(&dead_clients->lock);
     return release;
+}
+
+bool dead_clients_has_unread_end(struct dead_clients *dead_clients,
+                                 const pmix_proc_t *proc)
+{
+    bool has_ended = false;
+
+    pthread_mutex_lock(&dead_clients->lock);
+    for (const struct connection *connection = LIST_FIRST(&dead_clients->open);
+         connection && !has_ended; connection = LIST_NEXT(connection, entry)) {
+        struct pollfd input = {.fd = connection->fd, .events = POLLRDHUP};
+
+        has_ended = handshake_is_from(&connection->handshake, proc) &&
+                    poll(&input, 1, 0) > 0;
+    }
+    pthread_mutex_unlock(&dead_clients->lock);
+    return has_ended;
 }
 
 void dead_clients_forget(struct dead_clients *dead_clients, const char *nspace)

@@ -42,6 +42,11 @@ void dead_clients_note_state(struct dead_clients *dead_clients,
 int dead_clients_release_of(struct dead_clients *dead_clients,
                             const pmix_proc_t *proc);
 
+/* Return whether PROC has closed a connection that OpenPMIx has yet to read to
+ * its end. */
+bool dead_clients_has_unread_end(struct dead_clients *dead_clients,
+                                 const pmix_proc_t *proc);
+
 /* End the connections of NSPACE, or return false if it has none.  Once OpenPMIx
  * has closed them all, server_deregister_cb() is posted. */
 bool dead_clients_disconnect(struct dead_clients *dead_clients,

@@ -198,6 +198,7 @@ struct server *server_create(const struct server_config *config,
     TAILQ_INIT(&server->dmodex_requests);
     TAILQ_INIT(&server->aborts);
     server->dead_clients = dead_clients_create(config->keep_going);
+    server->client_syncs = client_syncs_create(server);
     the_server = server;
 
     pmix_status_t status = openpmix_start(config);
@@ -222,6 +223,7 @@ void server_close(struct server *server)
     rpc_register(server->world_table->config.rpc, RPC_DMODEX, NULL, NULL);
     rpc_register(server->world_table->config.rpc, RPC_BINDING, NULL, NULL);
     rpc_cancel(server->world_table->config.rpc, NULL);
+    client_syncs_destroy(server->client_syncs);
     dmodex_requests_destroy(server);
     aborts_end(server, NULL);
     registration_release(server->registration);
@@ -301,9 +303,4 @@ int server_list_variables(const struct world *world, int rank,
         return error_set(error, "PMIx cannot set up rank %d: %s", rank,
                          PMIx_Error_string(status));
     return 0;
-}
-
-void server_sync(struct server *server)
-{
-    mailbox_drain(server->mailbox);
 }

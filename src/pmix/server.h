@@ -55,10 +55,14 @@ void server_remove_world(struct server *server, const struct world *world);
 int server_list_variables(const struct world *world, int rank,
                           struct strv *variables, struct error *error);
 
-/* Process the upcalls that OpenPMIx has made so far.  Call this before
- * classifying a rank's exit, which may be noticed before the rank's finalize or
- * abort. */
+/* Process the upcalls that OpenPMIx has made so far. */
 void server_sync(struct server *server);
+
+/* Do the same before classifying the exit of RANK, which may be noticed before
+ * its finalize or abort.  Return false if OpenPMIx has yet to read all that
+ * RANK has sent; the reply to RPC_ISLAND_SYNC comes once it has. */
+bool server_sync_rank(struct server *server, const struct world *world,
+                      int rank);
 
 /* Send the island's ranks a PMIx event that reports the failure of RANK.
  * STATUS is its exit status, in the form that a shell reports. */

@@ -34,6 +34,7 @@ struct server {
     enum key_scope key_scope;
     struct mailbox *mailbox;
     struct dead_clients *dead_clients;
+    struct client_syncs *client_syncs;
     int group_serial; /* for proposing group context ids */
     bool is_closed;
     bool has_warned[WARNING_COUNT];
@@ -106,6 +107,14 @@ bool registration_request(struct registration *registration);
 
 /* Forget every deferred world. */
 void registration_release(struct registration *registration);
+
+/* client_sync.c */
+
+/* Serve RPC_ISLAND_SYNC, whose request is a world's number and a rank. */
+struct client_syncs *client_syncs_create(struct server *server);
+
+/* Reply to the requests that still wait. */
+void client_syncs_destroy(struct client_syncs *syncs);
 
 /* reply.c: complete upcalls.  Call these from the event loop. */
 

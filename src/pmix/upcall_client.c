@@ -36,8 +36,7 @@ static void state_cb(void *arg)
     free(call);
 }
 
-/* The state change is posted before the rank gets its reply, and therefore
- * before the rank can exit. */
+/* The state change is posted before the rank gets its reply. */
 static pmix_status_t state_post(const pmix_proc_t *proc,
                                 enum client_state state)
 {

@@ -64,6 +64,30 @@ test_an_mpi_program_leaves_the_launchers_files_for_the_next() {
     expect_lines 0 ERROR <(grep -v UNPACK_READ_PAST_END_OF_BUFFER err)
 }
 
+# has_read_all PORT: succeeds if no data waits in a connection to PORT, or to be accepted
+has_read_all() {
+    ss -Htna "sport = :$1" | awk '$2 != 0 { exit 1 }'
+}
+
+# An incomplete handshake blocks OpenPMIx's thread, as an overloaded host does.  Rank 0
+# finalizes before that.  Rank 1 is in the server's slot, and rank 2 in another.
+test_a_finalize_counts_even_if_the_server_reads_it_after_the_exit() {
+    local rank
+    mkfifo input.{1,2}
+    start 0 --slots 2 -n 3 bash -c '((PCL_RANK == 0)) || exec <>input.$PCL_RANK
+        echo ${PMIX_SERVER_URI4##*:} >port.$PCL_RANK; echo $$ >rank.$PCL_RANK; exec pmix_client input'
+    await has_lines 3 ready out.0
+    await has_exited "$(<rank.0)"
+    exec 7<>"/dev/tcp/127.0.0.1/$(<port.0)"
+    printf '\0\0\0\0\0\0\0\0\350\3\0\0%040d' 0 >&7
+    await has_read_all "$(<port.0)"
+    for rank in 1 2; do echo >input.$rank; done
+    for rank in 1 2; do await has_exited "$(<rank.$rank)"; done
+    exec 7>&-
+    finish 0
+    expect_no_message err.0
+}
+
 test_a_pmix_program_after_one_that_did_not_finalize_ends_the_job() {
     local count
     build_mpi openmpi mpi_client

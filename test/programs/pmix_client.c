@@ -359,6 +359,15 @@ static void scenario_wait(void)
     pause();
 }
 
+/* The ranks finalize once they have read a line, or the end of their input. */
+static void scenario_input(void)
+{
+    fence(NULL, 0, false);
+    printf("%u is ready\n", self.rank);
+    fflush(stdout);
+    getchar();
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -373,6 +382,7 @@ int main(int argc, char **argv)
         {"abort", scenario_abort},
         {"stall", scenario_stall},
         {"wait", scenario_wait},
+        {"input", scenario_input},
         {"place", scenario_place},
         {"oversubscribed", scenario_oversubscribed},
         {"topology", scenario_topology},

@@ -239,9 +239,13 @@ static void synced_cb(int status, struct reader *reply, void *arg)
 void island_link_sync(struct island_link *link, int rank,
                       island_link_synced_f callback, int value, void *arg)
 {
-    if (link->server)
-        server_sync(link->server);
-    if (link->server || link->are_syncs_cancelled) {
+    bool is_synced =
+        link->server && server_sync_rank(link->server, link->world, rank);
+    struct buf body = {0};
+
+    /* The callbacks keep the order of the exits. */
+    if (link->are_syncs_cancelled ||
+        (is_synced && island_link_is_synced(link))) {
         callback(rank, value, arg);
         return;
     }
@@ -253,12 +257,16 @@ void island_link_sync(struct island_link *link, int rank,
                                      .value = value,
                                      .arg = arg};
     LIST_INSERT_HEAD(&link->sync_requests, request, entry);
+    buf_pack_int(&body, link->world->plan->world);
+    buf_pack_int(&body, rank);
     rpc_gather(link->world_table->config.rpc,
                &(struct rpc_gather_config){.slot = link->server_slot,
                                            .topic = RPC_ISLAND_SYNC,
+                                           .request = &body,
                                            .timeout = link->sync_timeout,
                                            .done = synced_cb,
                                            .arg = request});
+    buf_release(&body);
 }
 
 bool island_link_is_synced(const struct island_link *link)

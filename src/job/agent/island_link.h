@@ -23,9 +23,8 @@ typedef void (*island_link_f)(void *arg);
 typedef void (*island_link_synced_f)(int rank, int value, void *arg);
 
 /* Create the link, which borrows the arguments.  SERVER is NULL in a client
- * slot, which must create the link as soon as the WORLD arrives, and waits at
- * most SYNC_TIMEOUT seconds for a sync.  Return NULL with ERROR set on failure.
- */
+ * slot, which must create the link as soon as the WORLD arrives.  A sync takes
+ * at most SYNC_TIMEOUT seconds.  Return NULL with ERROR set on failure. */
 struct island_link *
 island_link_create(const struct world_table *world_table, struct world *world,
                    struct server *server, double sync_timeout,

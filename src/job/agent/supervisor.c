@@ -441,16 +441,6 @@ static int island_message_cb(struct message *message, void *arg)
                : 0;
 }
 
-static int island_sync_cb(struct rpc_id id, struct reader *request, void *arg)
-{
-    const struct supervisor *supervisor = arg;
-
-    if (supervisor->server)
-        server_sync(supervisor->server);
-    rpc_reply(supervisor->context->rpc, id, 0, NULL);
-    return 0;
-}
-
 static int event_message_cb(struct message *message, void *arg)
 {
     const struct supervisor *supervisor = arg;
@@ -493,7 +483,6 @@ struct supervisor *supervisor_create(const struct agent_context *context)
     mesh_subscribe(context->mesh, CHANNEL_ISLAND, island_message_cb,
                    supervisor);
     mesh_subscribe(context->mesh, CHANNEL_EVENT, event_message_cb, supervisor);
-    rpc_register(context->rpc, RPC_ISLAND_SYNC, island_sync_cb, supervisor);
     return supervisor;
 }
 
@@ -504,7 +493,6 @@ bool supervisor_close(struct supervisor *supervisor)
 
     mesh_subscribe(supervisor->context->mesh, CHANNEL_ISLAND, NULL, NULL);
     mesh_subscribe(supervisor->context->mesh, CHANNEL_EVENT, NULL, NULL);
-    rpc_register(supervisor->context->rpc, RPC_ISLAND_SYNC, NULL, NULL);
     server_close(supervisor->server);
     supervisor->server = NULL;
     TAILQ_FOREACH (entry, &supervisor->worlds, link) {

@@ -1,0 +1,115 @@
+/* Tells a slot when the world's state reflects all that a rank has sent.
+ *
+ * A client waits only 2 s for the reply to its finalize.  On a host that is
+ * overloaded or swapping, a rank can therefore exit before OpenPMIx's thread
+ * has read the request.  OpenPMIx closes a connection once it has read all of
+ * it, so the reply to RPC_ISLAND_SYNC waits for that. */
+#include "base/timer.h"
+#include "pmix/server_private.h"
+
+static const double retry_seconds = 0.002;
+
+struct sync_call {
+    struct rpc_id id;
+    int world;
+    int rank;
+    STAILQ_ENTRY(sync_call) entry;
+};
+
+struct client_syncs {
+    struct server *server;
+    STAILQ_HEAD(, sync_call) calls; /* oldest first, the order of the exits */
+    struct timer *retry;
+};
+
+void server_sync(struct server *server)
+{
+    mailbox_drain(server->mailbox);
+}
+
+/* OpenPMIx posts a client's upcalls before it closes the connection, so the
+ * state is read again after the connection has been looked at. */
+bool server_sync_rank(struct server *server, const struct world *world,
+                      int rank)
+{
+    const struct client *client = &world->clients[rank];
+    pmix_proc_t proc;
+
+    server_sync(server);
+    if (client->state != CLIENT_ACTIVE)
+        return true;
+    proc_load(&proc, world, rank);
+    bool is_read = !dead_clients_has_unread_end(server->dead_clients, &proc);
+
+    server_sync(server);
+    return is_read || client->state != CLIENT_ACTIVE;
+}
+
+static void client_syncs_reply_first(struct client_syncs *syncs)
+{
+    struct sync_call *call = STAILQ_FIRST(&syncs->calls);
+
+    STAILQ_REMOVE_HEAD(&syncs->calls, entry);
+    rpc_reply(syncs->server->world_table->config.rpc, call->id, 0, NULL);
+    free(call);
+}
+
+static void retry_cb(void *arg)
+{
+    struct client_syncs *syncs = arg;
+    const struct sync_call *call = NULL;
+
+    while ((call = STAILQ_FIRST(&syncs->calls))) {
+        const struct world *world =
+            world_table_find_world(syncs->server->world_table, call->world);
+
+        if (world && !server_sync_rank(syncs->server, world, call->rank)) {
+            timer_ensure(syncs->retry, retry_seconds);
+            return;
+        }
+        client_syncs_reply_first(syncs);
+    }
+}
+
+static int request_cb(struct rpc_id id, struct reader *request, void *arg)
+{
+    struct client_syncs *syncs = arg;
+    int number = reader_int(request, 0, INT32_MAX);
+    const struct world *world =
+        world_table_find_world(syncs->server->world_table, number);
+    int rank =
+        reader_int(request, 0, world ? world->plan->rank_count - 1 : INT32_MAX);
+
+    if (!reader_finished(request))
+        return -1;
+    struct sync_call *call = xcalloc(1, sizeof(*call));
+
+    *call = (struct sync_call){
+        .id = id, .world = world ? number : -1, .rank = rank};
+    STAILQ_INSERT_TAIL(&syncs->calls, call, entry);
+    retry_cb(syncs);
+    return 0;
+}
+
+struct client_syncs *client_syncs_create(struct server *server)
+{
+    const struct world_table *world_table = server->world_table;
+    struct client_syncs *syncs = xcalloc(1, sizeof(*syncs));
+
+    syncs->server = server;
+    STAILQ_INIT(&syncs->calls);
+    syncs->retry =
+        timer_create_oneshot(world_table->config.loop, retry_cb, syncs);
+    rpc_register(world_table->config.rpc, RPC_ISLAND_SYNC, request_cb, syncs);
+    return syncs;
+}
+
+void client_syncs_destroy(struct client_syncs *syncs)
+{
+    rpc_register(syncs->server->world_table->config.rpc, RPC_ISLAND_SYNC, NULL,
+                 NULL);
+    while (!STAILQ_EMPTY(&syncs->calls))
+        client_syncs_reply_first(syncs);
+    timer_destroy(syncs->retry);
+    free(syncs);
+}
