@@ -106,7 +106,7 @@ liblaunch_a_SOURCES = \
 	src/plan/findings.c src/plan/findings.h \
 	src/plan/free_cpus.c src/plan/free_cpus.h \
 	src/plan/inventory.c src/plan/inventory.h \
-	src/plan/inventory_runs.c \
+	src/plan/inventory_runs.c src/plan/inventory_runs.h \
 	src/plan/locality.c src/plan/locality.h \
 	src/plan/net_candidates.c src/plan/net_candidates.h \
 	src/plan/net_config.c src/plan/net_config.h \
@@ -117,6 +117,7 @@ liblaunch_a_SOURCES = \
 	src/plan/placement_gpus.c \
 	src/plan/placement_nics.c \
 	src/plan/plan.c src/plan/plan.h \
+	src/plan/plan_names.c \
 	src/plan/rank_counts.c src/plan/rank_counts.h \
 	src/plan/rank_map.c src/plan/rank_map.h \
 	src/plan/resources.c src/plan/resources.h \
@@ -338,6 +339,7 @@ liblaunch_a_SOURCES = \
 	src/job/leader/timing.c src/job/leader/timing.h \
 	src/job/leader/usage_table.c src/job/leader/usage_table.h \
 	src/job/job.c src/job/job.h \
+	src/job/job_events.c src/job/job_private.h \
 	src/job/query_client.c src/job/query_client.h \
 	src/job/job_start.c src/job/job_slot.h \
 	src/job/rejoin.c src/job/rejoin.h \

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -92,6 +93,21 @@ int file_list(const char *directory, struct strv *names)
             strv_append(names, entry->d_name);
     }
     return closedir(stream);
+}
+
+int file_list_paths(const char *directory, struct strv *paths)
+{
+    struct strv names = {0};
+    int rc = file_list(directory, &names);
+
+    for (size_t i = 0; i < names.count; i++) {
+        char *path = path_resolve(directory, names.items[i]);
+
+        strv_append(paths, path);
+        free(path);
+    }
+    strv_release(&names);
+    return rc;
 }
 
 static int remove_cb(const char *path, const struct stat *info, int type,

@@ -38,6 +38,9 @@ int file_create(const char *path, const struct buf *contents);
 /* Append the names in DIRECTORY, without "." and "..", to NAMES. */
 int file_list(const char *directory, struct strv *names);
 
+/* Do the same, but put DIRECTORY before each name. */
+int file_list_paths(const char *directory, struct strv *paths);
+
 /* Remove PATH recursively, ignoring errors and not following symbolic links. */
 void file_remove_tree(const char *path);
 

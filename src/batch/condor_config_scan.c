@@ -37,17 +37,13 @@ static void scan_add_file(struct scan *scan, const char *path)
 
 static void scan_add_directory(struct scan *scan, const char *directory)
 {
-    struct strv names = {0};
+    struct strv paths = {0};
 
     scan->may_set |= directory[0] != '/';
-    file_list(directory, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        char *path = path_resolve(directory, names.items[i]);
-
-        scan_add_file(scan, path);
-        free(path);
-    }
-    strv_release(&names);
+    file_list_paths(directory, &paths);
+    for (size_t i = 0; i < paths.count; i++)
+        scan_add_file(scan, paths.items[i]);
+    strv_release(&paths);
 }
 
 /* REST is what follows a knob's name, and should be "= PATH, PATH". */

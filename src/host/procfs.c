@@ -211,16 +211,8 @@ bool process_has_mapped(pid_t pid, const char *text)
 void process_list_descriptors(pid_t pid, struct strv *paths)
 {
     char *directory = xasprintf("/proc/%d/fd", pid);
-    struct strv names = {0};
 
-    file_list(directory, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        char *path = path_resolve(directory, names.items[i]);
-
-        strv_append(paths, path);
-        free(path);
-    }
-    strv_release(&names);
+    file_list_paths(directory, paths);
     free(directory);
 }
 

@@ -1,10 +1,9 @@
-/* Every launcher holds the inventories of all slots, and most of those are
- * equal.  inventory.h declares these functions. */
+#include "plan/inventory_runs.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/bitset.h"
-#include "plan/inventory.h"
 
 void inventory_runs_release(struct inventory_runs *runs)
 {

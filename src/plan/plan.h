@@ -13,7 +13,7 @@
 
 #include "base/error.h"
 #include "plan/app.h"
-#include "plan/inventory.h"
+#include "plan/inventory_runs.h"
 #include "plan/rank_counts.h"
 #include "plan/rank_map.h"
 

@@ -34,7 +34,7 @@ static bool path_leads_through_link(const char *path)
 static void survey_visit(struct tree_survey *survey, const char *path,
                          struct strv *paths)
 {
-    struct strv names = {0};
+    size_t count = paths->count;
     struct stat info = {0};
 
     if ((stat(path, &info) < 0 || access(path, R_OK) < 0) &&
@@ -43,15 +43,9 @@ static void survey_visit(struct tree_survey *survey, const char *path,
     bool is_link = S_ISDIR(info.st_mode) && path_is_link(path);
     survey->has_directory_link |= is_link;
     if (S_ISDIR(info.st_mode) && (!is_link || paths->count == 1))
-        file_list(path, &names);
-    survey->bytes += info.st_size + (int64_t)names.count * ENTRY_BYTES;
-    for (size_t i = 0; i < names.count; i++) {
-        char *entry = path_resolve(path, names.items[i]);
-
-        strv_append(paths, entry);
-        free(entry);
-    }
-    strv_release(&names);
+        file_list_paths(path, paths);
+    survey->bytes +=
+        info.st_size + (int64_t)(paths->count - count) * ENTRY_BYTES;
 }
 
 struct tree_survey tree_survey(const char *path, int64_t bytes_max)
