@@ -15,7 +15,8 @@ static void situations_find_job(struct situations *situations,
     const char *key = config->job_key;
 
     situations->holds[ALWAYS] = true;
-    situations->holds[OVERSUBSCRIBED] = config->slot->is_oversubscribed;
+    situations->holds[OVERSUBSCRIBED] =
+        plan_oversubscribes(config->plan, config->slot);
     situations->holds[KEEPS_GOING] = config->keep_going;
     situations_take_value(situations, "job key",
                           xasprintf("%.16s-%.16s", key, key + 16));

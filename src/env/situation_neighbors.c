@@ -94,7 +94,7 @@ static void situations_find_providers(struct situations *situations,
     holds[DEV_SHM_DIFFERS_ON_EFA] = differs && has_efa;
     holds[SLOTS_SHARE_OMNI_PATH] = neighbors->slots > 1 && has_omni_path;
     strv_setenv_int(&situations->values, "ranks on the host",
-                    slot->host_rank_count);
+                    config->plan->hosts[slot->host].rank_count);
     for (int i = 0; holds[SLOTS_SHARE_OMNI_PATH] && i < slot->rank_count; i++)
         strv_setenv_int(&situations->rank_values[i], "rank on the host",
                         slot->first_host_rank + i);

@@ -102,7 +102,7 @@ static void situations_find_ports(struct situations *situations,
 {
     const struct plan_slot *slot = config->slot;
     int count = config->high_port - config->low_port + 1;
-    int each = count / slot->host_rank_count;
+    int each = count / config->plan->hosts[slot->host].rank_count;
     int share = each > 4 ? each / 2 : each > 2 ? 2 : each;
 
     situations->holds[HAS_PORTS] = true;

@@ -66,7 +66,8 @@ void torch_set_variables(struct strv *env, const struct plan *plan, int rank,
                     plan->ranks[rank].local_rank +
                         (is_host ? slot->first_host_rank : 0));
     strv_setenv_int(env, "LOCAL_WORLD_SIZE",
-                    is_host ? slot->host_rank_count : slot->rank_count);
+                    is_host ? plan->hosts[slot->host].rank_count
+                            : slot->rank_count);
     strv_setenv_int(env, "GROUP_RANK", node_rank);
     strv_setenv_int(env, "NODE_RANK", node_rank);
     torch_set_options(env, plan, rank);

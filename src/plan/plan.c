@@ -70,47 +70,47 @@ static int *plan_group_by_host(const struct plan *plan, const char *stop)
  * consecutive, and hosts are in the order of their first slots. */
 static void plan_number_ranks(struct plan *plan, enum rank_order order)
 {
-    int *host = plan_group_by_host(plan, "");
-    int *host_next = xcalloc((size_t)plan->slot_count, sizeof(int));
+    int *host_next = xcalloc((size_t)plan->host_count, sizeof(int));
 
-    for (int i = 1; i < plan->slot_count; i++)
-        host_next[i] =
-            host_next[i - 1] +
-            (host[i - 1] == i - 1 ? plan->slots[i - 1].host_rank_count : 0);
+    for (int i = 1; i < plan->host_count; i++)
+        host_next[i] = host_next[i - 1] + plan->hosts[i - 1].rank_count;
     for (int i = 0; i < plan->slot_count; i++) {
-        int *next = &host_next[order == RANK_BY_HOST ? host[i] : 0];
+        int *next = &host_next[order == RANK_BY_HOST ? plan->slots[i].host : 0];
 
         for (int j = 0; j < plan->slots[i].rank_count; j++)
             plan->ranks[(*next)++].slot = (uint16_t)i;
     }
     free(host_next);
-    free(host);
 }
 
-/* Fill in each slot's counts of the ranks on its host.  OTHERS has the number
- * of other worlds' ranks in each slot, and may be NULL. */
+static void plan_form_hosts(struct plan *plan)
+{
+    int *first = plan_group_by_host(plan, "");
+
+    for (int i = 0; i < plan->slot_count; i++)
+        plan->slots[i].host = first[i] == i ? (uint16_t)plan->host_count++
+                                            : plan->slots[first[i]].host;
+    plan->hosts = xcalloc((size_t)plan->host_count, sizeof(*plan->hosts));
+    free(first);
+}
+
+/* Count the ranks on each host.  OTHERS has the number of other worlds' ranks
+ * in each slot, and may be NULL. */
 static void plan_count_by_host(struct plan *plan, const int *others)
 {
-    int *host = plan_group_by_host(plan, "");
-    int *counts = xcalloc((size_t)plan->slot_count, sizeof(int));
+    plan_form_hosts(plan);
+    for (int i = 0; others && i < plan->slot_count; i++) {
+        struct plan_host *host = &plan->hosts[plan->slots[i].host];
 
-    for (int i = 0; others && i < plan->slot_count; i++)
-        counts[host[i]] += others[i];
-    for (int i = 0; i < plan->slot_count; i++)
-        plan->slots[i].host_other_rank_count = counts[host[i]];
-    for (int i = 0; i < plan->slot_count; i++) {
-        plan->slots[i].first_host_rank = counts[host[i]];
-        counts[host[i]] += plan->slots[i].rank_count;
+        host->other_rank_count += others[i];
+        host->rank_count += others[i];
     }
     for (int i = 0; i < plan->slot_count; i++) {
         struct plan_slot *slot = &plan->slots[i];
 
-        slot->host_rank_count = counts[host[i]];
-        slot->is_oversubscribed =
-            slot->host_rank_count > slot->inventory->host_cpus;
+        slot->first_host_rank = plan->hosts[slot->host].rank_count;
+        plan->hosts[slot->host].rank_count += slot->rank_count;
     }
-    free(counts);
-    free(host);
 }
 
 static void plan_list_ranks(struct plan *plan)
@@ -436,6 +436,7 @@ void plan_destroy(struct plan *plan)
     free(plan->ranks_by_slot);
     free(plan->ranks);
     free(plan->slots);
+    free(plan->hosts);
     free(plan->islands);
     free(plan->apps);
     free(plan);
@@ -444,6 +445,11 @@ void plan_destroy(struct plan *plan)
 const struct plan_slot *plan_slot_of(const struct plan *plan, int rank)
 {
     return &plan->slots[plan->ranks[rank].slot];
+}
+
+bool plan_oversubscribes(const struct plan *plan, const struct plan_slot *slot)
+{
+    return plan->hosts[slot->host].rank_count > slot->inventory->host_cpus;
 }
 
 const struct inventory *plan_inventory_of_app(const struct plan *plan, int app)

@@ -43,14 +43,18 @@ struct plan_slot {
     const struct inventory *inventory;
     int *ranks; /* ascending */
     uint16_t rank_count;
-    bool is_oversubscribed; /* the host has more ranks than CPUs */
+    uint16_t host; /* an index into the plan's hosts */
     int cpus_per_rank;
     int island; /* -1 if the slot has no ranks and runs no PMIx server */
     /* The number of ranks on the host that precede this slot's: all those of
      * other worlds, and this world's in earlier slots. */
     int first_host_rank;
-    int host_rank_count;       /* ranks on the host, of all worlds */
-    int host_other_rank_count; /* ranks on the host, of other worlds */
+};
+
+/* Hosts are numbered in the order of their first slots. */
+struct plan_host {
+    int rank_count;       /* of all worlds */
+    int other_rank_count; /* of other worlds */
 };
 
 /* Islands are numbered in the order of their first ranks. */
@@ -77,10 +81,12 @@ struct plan {
     int *ranks_by_slot; /* the storage of each plan_slot's ranks */
     struct plan_rank *ranks;
     struct plan_slot *slots;
+    struct plan_host *hosts;
     struct plan_island *islands;
     struct plan_app *apps;
     int rank_count;
     int slot_count;
+    int host_count;
     int island_count;
     int app_count;
     int capacity; /* how many ranks the allocation has CPUs for */
@@ -112,6 +118,9 @@ struct plan *plan_create_from_runs(const struct inventory_runs *runs, int world,
 void plan_destroy(struct plan *plan);
 
 const struct plan_slot *plan_slot_of(const struct plan *plan, int rank);
+
+/* Return whether SLOT's host has more ranks, of all worlds, than CPUs. */
+bool plan_oversubscribes(const struct plan *plan, const struct plan_slot *slot);
 
 /* Return the inventory of the first slot of the queue statement in which APP
  * starts.  Every slot knows that inventory's command and directory. */

@@ -83,7 +83,7 @@ static void nspace_add_node(struct infolist *infolist,
         nspace_add_local_procs(&node, world);
     /* Open MPI 5 yields the CPU at every poll if this key is present, even with
      * the value false. */
-    if (plan->slots[island->server].is_oversubscribed)
+    if (plan_oversubscribes(plan, &plan->slots[island->server]))
         infolist_add_bool(&node, PMIX_NODE_OVERSUBSCRIBED, true);
     infolist_nest(infolist, PMIX_NODE_INFO_ARRAY, &node);
 }
@@ -237,7 +237,8 @@ static void nspace_add_proc(struct infolist *infolist,
     infolist_add_rank(&list, PMIX_APP_RANK, plan_rank->app_rank);
     infolist_add_u16(&list, PMIX_LOCAL_RANK, plan_rank->island_rank);
     infolist_add_u16(&list, PMIX_NODE_RANK,
-                     slot->host_other_rank_count + plan_rank->island_rank);
+                     world->plan->hosts[slot->host].other_rank_count +
+                         plan_rank->island_rank);
     infolist_add_u32(&list, PMIX_NODEID, slot->island);
     nspace_add_host_name(&list, world->plan, slot->island);
     infolist_add_u32(&list, PCL_KEY_SLOT, plan_rank->slot);

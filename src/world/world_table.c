@@ -4,10 +4,23 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/timer.h"
 #include "world/collective.h"
 #include "world/proc_control.h"
 
 enum { LOGGED_UNSUPPORTED_MAX = 100 };
+
+static void trim_cb(void *arg)
+{
+    alloc_trim();
+}
+
+void world_table_trim_later(const struct world_table *world_table)
+{
+    static const double pause_seconds = 0.5;
+
+    timer_start(world_table->trim_timer, pause_seconds);
+}
 
 struct world_table *world_table_create(const struct world_table_config *config)
 {
@@ -15,6 +28,7 @@ struct world_table *world_table_create(const struct world_table_config *config)
 
     world_table->config = *config;
     world_table->fences = fences_create(config->loop, config->mesh);
+    world_table->trim_timer = timer_create_oneshot(config->loop, trim_cb, NULL);
     TAILQ_INIT(&world_table->worlds);
     TAILQ_INIT(&world_table->collectives);
     rpc_register(config->rpc, RPC_PROCESSES, proc_control_list_cb, world_table);
@@ -29,6 +43,7 @@ void world_table_destroy(struct world_table *world_table)
     rpc_register(world_table->config.rpc, RPC_PROCESSES, NULL, NULL);
     rpc_register(world_table->config.rpc, RPC_SIGNAL, NULL, NULL);
     fences_destroy(world_table->fences);
+    timer_destroy(world_table->trim_timer);
     strv_release(&world_table->logged_unsupported);
     free(world_table);
 }

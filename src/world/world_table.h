@@ -24,6 +24,7 @@ struct world_table {
     TAILQ_HEAD(, world) worlds; /* oldest first */
     TAILQ_HEAD(, collective) collectives;
     struct strv logged_unsupported; /* features already logged with --verbose */
+    struct timer *trim_timer;
 };
 
 /* Create the table.  The mesh (the links between the launchers) must be sealed.
@@ -33,6 +34,11 @@ struct world_table *world_table_create(const struct world_table_config *config);
 
 /* Destroy the table.  All of its worlds must have been removed. */
 void world_table_destroy(struct world_table *world_table);
+
+/* Preparing a world or completing a collective takes more memory than running
+ * does.  Return that memory after a pause, which spares a short job, or a loop
+ * of fences, the cost. */
+void world_table_trim_later(const struct world_table *world_table);
 
 /* Add or remove WORLD, which the table borrows in between.  Removing a world
  * cancels the collectives that include its ranks. */

@@ -157,7 +157,7 @@ static void app_exec_check(struct app_exec *exec,
     key.hint = "have more TCP ports opened, and give them to --ports";
     if (mpi_config->low_port && plan->island_count > 1 &&
         mpi_config->high_port - mpi_config->low_port + 1 <
-            slot->host_rank_count)
+            plan->hosts[slot->host].rank_count)
         findings_add(
             &exec->findings, key,
             "TCP port range %d-%d has fewer ports than the host has ranks",

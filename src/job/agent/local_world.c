@@ -353,9 +353,10 @@ static int local_world_timer_slack_us(const struct local_world *local,
     enum { MOST_US = 1000 };
     const struct plan_slot *slot = local->slot;
 
-    if (!slot->is_oversubscribed || !exec->linkage.is_open_mpi)
+    if (!plan_oversubscribes(local->plan, slot) || !exec->linkage.is_open_mpi)
         return 0;
-    int slack = DEFAULT_TIMER_SLACK_US * slot->host_rank_count /
+    int slack = DEFAULT_TIMER_SLACK_US *
+                local->plan->hosts[slot->host].rank_count /
                 slot->inventory->host_cpus;
     return slack < MOST_US ? slack : MOST_US;
 }

@@ -12,10 +12,6 @@
 #include "job/agent/status_service.h"
 #include "task/shm_files.h"
 
-/* Preparing the job's world takes more memory than running it does.  That
- * memory is returned after this time, which spares a short job the cost. */
-static const double trim_seconds = 0.5;
-
 /* One world.  It has at most one of LOCAL, CHECKER and SCRIPT. */
 struct world_entry {
     struct supervisor *supervisor;
@@ -44,7 +40,6 @@ struct supervisor {
     struct server *server; /* NULL until a world has an island here */
     TAILQ_HEAD(, world_entry) worlds; /* oldest first */
     bool has_served_other_slots;
-    struct timer *trim_timer;
 };
 
 static struct world_entry *supervisor_find(const struct supervisor *supervisor,
@@ -147,7 +142,7 @@ static void loaded_cb(void *arg)
         !entry->is_removed)
         entry_open(entry);
     if (entry->spec->number == MAIN_WORLD)
-        timer_start(supervisor->trim_timer, trim_seconds);
+        world_table_trim_later(supervisor->world_table);
     supervisor_poll(supervisor);
     supervisor->context->progressed(supervisor->context->arg);
 }
@@ -457,11 +452,6 @@ static pid_t script_pid_cb(void *arg)
     return first && first->script ? script_runner_pid(first->script) : 0;
 }
 
-static void trim_cb(void *arg)
-{
-    alloc_trim();
-}
-
 struct supervisor *supervisor_create(const struct agent_context *context)
 {
     const struct job_options *options = &context->job->options;
@@ -478,7 +468,6 @@ struct supervisor *supervisor_create(const struct agent_context *context)
     supervisor->status_service = status_service_create(
         context, supervisor->world_table, script_pid_cb, supervisor);
     supervisor->children = children_create(context->watchdog);
-    supervisor->trim_timer = timer_create_oneshot(context->loop, trim_cb, NULL);
     TAILQ_INIT(&supervisor->worlds);
     mesh_subscribe(context->mesh, CHANNEL_ISLAND, island_message_cb,
                    supervisor);
@@ -513,7 +502,6 @@ void supervisor_destroy(struct supervisor *supervisor)
         next = TAILQ_NEXT(entry, link);
         entry_destroy(entry);
     }
-    timer_destroy(supervisor->trim_timer);
     children_destroy(supervisor->children);
     status_service_destroy(supervisor->status_service);
     stack_service_destroy(supervisor->stack_service);
