@@ -19,7 +19,7 @@ enum rpc_topic {
     RPC_NAMES,              /* publish, look up or unpublish names; to slot 0 */
     RPC_SPAWN,              /* spawn a new world; to slot 0 */
     RPC_RANK_STATUS,        /* which of a world's ranks wait in a fence */
-    RPC_ISLAND_SYNC,        /* reply once a rank's last state is sent */
+    RPC_ISLAND_SYNC,        /* reply once the rank's state is up to date */
     RPC_FAULT_SYNC,         /* reply once every failure so far is reported */
     RPC_STALL_PROBE,        /* whether the slot's ranks are all stuck in MPI */
     RPC_DIRECTORY_PROBE,    /* whether the slot's directory is not slot 0's */

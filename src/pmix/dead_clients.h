@@ -15,7 +15,8 @@
  *
  * In any job, the same record of connections delays a world's deregistration
  * until OpenPMIx has noticed the loss of all of its clients.  Each loss also
- * hides the next for a moment; see eof_filter.h.
+ * hides the next for a moment; see eof_filter.h.  The record also shows whether
+ * OpenPMIx has yet to read an exited rank's finalize; see client_sync.c.
  *
  * Any thread may call these functions. */
 #ifndef PCL_PMIX_DEAD_CLIENTS_H

@@ -58,11 +58,10 @@ int server_list_variables(const struct world *world, int rank,
 /* Process the upcalls that OpenPMIx has made so far. */
 void server_sync(struct server *server);
 
-/* Do the same before classifying the exit of RANK, which may be noticed before
- * its finalize or abort.  Return false if OpenPMIx has yet to read all that
- * RANK has sent; the reply to RPC_ISLAND_SYNC comes once it has. */
-bool server_sync_rank(struct server *server, const struct world *world,
-                      int rank);
+/* Call server_sync(), and return whether OpenPMIx has read all that RANK sent
+ * before it exited.  The exit may be noticed before its finalize or abort. */
+bool server_has_read_rank(struct server *server, const struct world *world,
+                          int rank);
 
 /* Send the island's ranks a PMIx event that reports the failure of RANK.
  * STATUS is its exit status, in the form that a shell reports. */

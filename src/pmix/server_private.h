@@ -110,7 +110,8 @@ void registration_release(struct registration *registration);
 
 /* client_sync.c */
 
-/* Serve RPC_ISLAND_SYNC, whose request is a world's number and a rank. */
+/* Serve RPC_ISLAND_SYNC, whose request is a world's number, a rank, and
+ * whether to wait until server_has_read_rank(). */
 struct client_syncs *client_syncs_create(struct server *server);
 
 /* Reply to the requests that still wait. */

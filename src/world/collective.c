@@ -130,7 +130,7 @@ static void done_cb(const struct fence_outcome *outcome, void *arg)
     struct collective *collective = arg;
 
     TAILQ_REMOVE(&collective->world_table->collectives, collective, entry);
-    world_table_trim_later(collective->world_table);
+    world_table_trim_heap_later(collective->world_table);
     collective->callback(outcome, collective->arg);
     buf_release(&collective->name);
     free(collective->awaited);

@@ -15,7 +15,7 @@ static void trim_cb(void *arg)
     alloc_trim();
 }
 
-void world_table_trim_later(const struct world_table *world_table)
+void world_table_trim_heap_later(const struct world_table *world_table)
 {
     static const double pause_seconds = 0.5;
 

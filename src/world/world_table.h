@@ -38,7 +38,7 @@ void world_table_destroy(struct world_table *world_table);
 /* Preparing a world or completing a collective takes more memory than running
  * does.  Return that memory after a pause, which spares a short job, or a loop
  * of fences, the cost. */
-void world_table_trim_later(const struct world_table *world_table);
+void world_table_trim_heap_later(const struct world_table *world_table);
 
 /* Add or remove WORLD, which the table borrows in between.  Removing a world
  * cancels the collectives that include its ranks. */

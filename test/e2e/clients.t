@@ -69,23 +69,62 @@ has_read_all() {
     ss -Htna "sport = :$1" | awk '$2 != 0 { exit 1 }'
 }
 
-# An incomplete handshake blocks OpenPMIx's thread, as an overloaded host does.  Rank 0
-# finalizes before that.  Rank 1 is in the server's slot, and rank 2 in another.
-test_a_finalize_counts_even_if_the_server_reads_it_after_the_exit() {
+# start_readers RANKS OPTION...: start ranks that end when end_reader tells them to
+start_readers() {
     local rank
-    mkfifo input.{1,2}
-    start 0 --slots 2 -n 3 bash -c '((PCL_RANK == 0)) || exec <>input.$PCL_RANK
-        echo ${PMIX_SERVER_URI4##*:} >port.$PCL_RANK; echo $$ >rank.$PCL_RANK; exec pmix_client input'
-    await has_lines 3 ready out.0
-    await has_exited "$(<rank.0)"
-    exec 7<>"/dev/tcp/127.0.0.1/$(<port.0)"
+    for ((rank = 0; rank < $1; rank++)); do mkfifo input.$rank; done
+    start 0 -n "$@" bash -c 'echo ${PMIX_SERVER_URI4##*:} >port.$PCL_RANK; echo $$ >rank.$PCL_RANK
+        exec pmix_client input <>input.$PCL_RANK'
+    await has_lines "$1" ready out.0
+}
+
+# end_reader RANK finalize|crash|STATUS
+end_reader() {
+    echo "$2" >"input.$1"
+    await has_exited "$(<"rank.$1")"
+}
+
+# block_server RANK: block the thread of that rank's PMIx server until descriptor 7 is
+# closed, as an overloaded host does.  An incomplete handshake has that effect.
+block_server() {
+    exec 7<>"/dev/tcp/127.0.0.1/$(<"port.$1")"
     printf '\0\0\0\0\0\0\0\0\350\3\0\0%040d' 0 >&7
-    await has_read_all "$(<port.0)"
-    for rank in 1 2; do echo >input.$rank; done
-    for rank in 1 2; do await has_exited "$(<rank.$rank)"; done
+    await has_read_all "$(<"port.$1")"
+}
+
+# Rank 1 is in the server's slot, and rank 2 in another.
+test_a_finalize_counts_even_if_the_server_reads_it_after_the_exit() {
+    start_readers 3 --slots 2
+    end_reader 0 finalize
+    block_server 0
+    echo finalize >input.1
+    end_reader 2 finalize
+    await has_exited "$(<rank.1)"
     exec 7>&-
     finish 0
     expect_no_message err.0
+}
+
+test_a_failure_is_named_while_the_server_is_blocked() {
+    local rank how
+    for rank in 1 2; do for how in crash:139 3:3; do
+        start_readers 3 --slots 2
+        block_server 0
+        end_reader $rank ${how%:*}
+        finish ${how#*:}
+        expect_message "rank $rank .* (SIGSEGV|status 3)" err.0
+        exec 7>&-
+        rm input.* out.0
+    done; done
+}
+
+# Rank 1 needs no other rank, although its exit is classified only after --peer-timeout.
+test_ranks_that_never_finalize_succeed_while_a_server_is_blocked() {
+    start_readers 2 --slots 2 --separate-slots --peer-timeout 5
+    block_server 1
+    end_reader 1 0
+    end_reader 0 0
+    finish 0
 }
 
 test_a_pmix_program_after_one_that_did_not_finalize_ends_the_job() {

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -359,13 +360,19 @@ static void scenario_wait(void)
     pause();
 }
 
-/* The ranks finalize once they have read a line, or the end of their input. */
+/* Each rank reads how it is to end: "finalize", "crash", or an exit status. */
 static void scenario_input(void)
 {
+    char line[16];
+
     fence(NULL, 0, false);
     printf("%u is ready\n", self.rank);
     fflush(stdout);
-    getchar();
+    CHECK(fgets(line, sizeof(line), stdin) != NULL);
+    if (strcmp(line, "crash\n") == 0)
+        raise(SIGSEGV);
+    if (strcmp(line, "finalize\n") != 0)
+        _exit((int)strtol(line, NULL, 10));
 }
 
 int main(int argc, char **argv)

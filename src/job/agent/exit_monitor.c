@@ -115,8 +115,8 @@ static void wrapped_program_ended_cb(int rank, void *arg)
     int finalize_count = monitor->config.world->clients[rank].finalize_count;
 
     pmi_sync(monitor->config.pmi, rank);
-    island_link_sync(monitor->config.island_link, rank, classify_wrapped_cb,
-                     finalize_count, monitor);
+    island_link_sync(monitor->config.island_link, rank, true,
+                     classify_wrapped_cb, finalize_count, monitor);
 }
 
 /* OpenPMIx stops counting a client that it has lost, so the fences of the
@@ -312,13 +312,14 @@ void exit_monitor_exited_cb(int rank, int wait_status, void *arg)
         return;
     exit_monitor_post(monitor, AGENT_ON_RANK_ENDING, rank, NULL);
     /* A crash ends the job with the same status whatever the rank had sent, so
-     * it need not wait for a server in another slot, which may have stalled. */
+     * it need not wait for a server in another slot, which may have stalled.
+     * Only status 0 depends on a finalize that OpenPMIx has yet to read. */
     if (WIFSIGNALED(wait_status) && !world_serves(config->world, rank) &&
         !config->keep_going && !task_was_killed_on_request(task))
         classify_exit_cb(rank, wait_status, monitor);
     else
-        island_link_sync(config->island_link, rank, classify_exit_cb,
-                         wait_status, monitor);
+        island_link_sync(config->island_link, rank, wait_status == 0,
+                         classify_exit_cb, wait_status, monitor);
 }
 
 /* A process closes its connections, and so makes its peers fail, before its

@@ -14,15 +14,16 @@ enum island_link_kind {
     ISLAND_EXITED, /* rank */
 };
 
-/* An outstanding RPC_ISLAND_SYNC.  Its reply is bulk, so it follows every
- * urgent STATE that the server's slot has sent before it. */
+/* An outstanding RPC_ISLAND_SYNC, which the server's slot may also send to
+ * itself.  Its reply is bulk, so it follows every urgent STATE that the
+ * server's slot has sent before it. */
 struct sync_request {
     struct island_link *link;
     int rank;
     island_link_synced_f callback;
     int value;
     void *arg;
-    LIST_ENTRY(sync_request) entry;
+    TAILQ_ENTRY(sync_request) entry;
 };
 
 struct island_link {
@@ -36,7 +37,7 @@ struct island_link {
     struct strv *variables; /* by local rank */
     bool is_ready;
     bool are_syncs_cancelled;
-    LIST_HEAD(, sync_request) sync_requests;
+    TAILQ_HEAD(, sync_request) sync_requests; /* oldest first */
     island_link_f progressed;
     void *arg;
 };
@@ -167,7 +168,7 @@ island_link_create(const struct world_table *world_table, struct world *world,
         .progressed = progressed,
         .arg = arg,
     };
-    LIST_INIT(&link->sync_requests);
+    TAILQ_INIT(&link->sync_requests);
 
     if (server && island_link_open(link, error) < 0) {
         island_link_destroy(link);
@@ -228,24 +229,23 @@ void island_link_note_exit(const struct island_link *link, int rank)
 static void synced_cb(int status, struct reader *reply, void *arg)
 {
     struct sync_request *request = arg;
-    const struct island_link *link = request->link;
+    struct island_link *link = request->link;
 
-    LIST_REMOVE(request, entry);
+    TAILQ_REMOVE(&link->sync_requests, request, entry);
     request->callback(request->rank, request->value, request->arg);
     free(request);
     link->progressed(link->arg);
 }
 
-void island_link_sync(struct island_link *link, int rank,
+void island_link_sync(struct island_link *link, int rank, bool awaits_finalize,
                       island_link_synced_f callback, int value, void *arg)
 {
-    bool is_synced =
-        link->server && server_sync_rank(link->server, link->world, rank);
+    bool is_synced = link->server &&
+                     (server_has_read_rank(link->server, link->world, rank) ||
+                      !awaits_finalize);
     struct buf body = {0};
 
-    /* The callbacks keep the order of the exits. */
-    if (link->are_syncs_cancelled ||
-        (is_synced && island_link_is_synced(link))) {
+    if (is_synced || link->are_syncs_cancelled) {
         callback(rank, value, arg);
         return;
     }
@@ -256,9 +256,10 @@ void island_link_sync(struct island_link *link, int rank,
                                      .callback = callback,
                                      .value = value,
                                      .arg = arg};
-    LIST_INSERT_HEAD(&link->sync_requests, request, entry);
+    TAILQ_INSERT_TAIL(&link->sync_requests, request, entry);
     buf_pack_int(&body, link->world->plan->world);
     buf_pack_int(&body, rank);
+    buf_pack_int(&body, awaits_finalize);
     rpc_gather(link->world_table->config.rpc,
                &(struct rpc_gather_config){.slot = link->server_slot,
                                            .topic = RPC_ISLAND_SYNC,
@@ -271,7 +272,7 @@ void island_link_sync(struct island_link *link, int rank,
 
 bool island_link_is_synced(const struct island_link *link)
 {
-    return LIST_EMPTY(&link->sync_requests);
+    return TAILQ_EMPTY(&link->sync_requests);
 }
 
 void island_link_cancel_syncs(struct island_link *link)
@@ -279,5 +280,5 @@ void island_link_cancel_syncs(struct island_link *link)
     link->are_syncs_cancelled = true;
     while (!island_link_is_synced(link))
         rpc_cancel(link->world_table->config.rpc,
-                   LIST_FIRST(&link->sync_requests));
+                   TAILQ_FIRST(&link->sync_requests));
 }

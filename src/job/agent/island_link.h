@@ -52,9 +52,10 @@ void island_link_send_state(const struct island_link *link, int rank);
 void island_link_note_exit(const struct island_link *link, int rank);
 
 /* Call CALLBACK, perhaps at once, when the world's state reflects all that RANK
- * has sent to the server so far.  Without this, a rank's exit can be seen
- * before its finalize. */
-void island_link_sync(struct island_link *link, int rank,
+ * has had a reply to.  Without this, a rank's exit can be seen before its
+ * finalize.  With AWAITS_FINALIZE, also wait for a finalize that OpenPMIx has
+ * yet to read, which takes long if its thread is blocked. */
+void island_link_sync(struct island_link *link, int rank, bool awaits_finalize,
                       island_link_synced_f callback, int value, void *arg);
 
 /* Return whether no callback of island_link_sync() is outstanding. */

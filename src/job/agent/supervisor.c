@@ -142,7 +142,7 @@ static void loaded_cb(void *arg)
         !entry->is_removed)
         entry_open(entry);
     if (entry->spec->number == MAIN_WORLD)
-        world_table_trim_later(supervisor->world_table);
+        world_table_trim_heap_later(supervisor->world_table);
     supervisor_poll(supervisor);
     supervisor->context->progressed(supervisor->context->arg);
 }
