@@ -369,6 +369,7 @@ static void scenario_input(void)
     printf("%u is ready\n", self.rank);
     fflush(stdout);
     CHECK(fgets(line, sizeof(line), stdin) != NULL);
+    signal(SIGSEGV, SIG_DFL); /* ASan's handler would exit instead. */
     if (strcmp(line, "crash\n") == 0)
         raise(SIGSEGV);
     if (strcmp(line, "finalize\n") != 0)
