@@ -2,8 +2,7 @@
  *
  * A client waits only 2 s for the reply to its finalize.  On a host that is
  * overloaded or swapping, a rank can therefore exit before OpenPMIx's thread
- * has read the request.  OpenPMIx closes a connection once it has read all of
- * it, so the reply to RPC_ISLAND_SYNC can wait for that. */
+ * has read the request.  The reply to RPC_ISLAND_SYNC can wait for that. */
 #include "base/timer.h"
 #include "pmix/server_private.h"
 
@@ -37,7 +36,7 @@ bool server_has_read_rank(struct server *server, const struct world *world,
     if (client->state != CLIENT_ACTIVE)
         return true;
     proc_load(&proc, world, rank);
-    bool is_read = !dead_clients_has_unread_end(server->dead_clients, &proc);
+    bool is_read = !dead_clients_has_last_request(server->dead_clients, &proc);
 
     /* OpenPMIx may have posted a finalize just before it closed the
      * connection. */

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,9 +14,10 @@
 
 struct connection {
     int fd;
-    bool is_active;     /* between connect and finalize, or dead */
-    pmix_proc_t proc;   /* valid if IS_ACTIVE */
-    char *ended_nspace; /* set once its world has been removed */
+    bool is_active;        /* between connect and finalize, or dead */
+    bool has_last_request; /* seen unread, after the client had closed */
+    pmix_proc_t proc;      /* valid if IS_ACTIVE */
+    char *ended_nspace;    /* set once its world has been removed */
     struct handshake handshake;
     LIST_ENTRY(connection) entry;
 };
@@ -89,21 +91,30 @@ int dead_clients_release_of(struct dead_clients *dead_clients,
     return release;
 }
 
-bool dead_clients_has_unread_end(struct dead_clients *dead_clients,
-                                 const pmix_proc_t *proc)
+/* OpenPMIx makes the upcall only some time after it has read the request, so a
+ * request that has been seen unread counts until the connection is closed. */
+static bool connection_has_last_request(struct connection *connection)
 {
-    bool has_ended = false;
+    struct pollfd input = {.fd = connection->fd, .events = POLLRDHUP};
+    int unread_bytes = 0;
 
+    if (poll(&input, 1, 0) > 0)
+        ioctl(connection->fd, FIONREAD, &unread_bytes);
+    connection->has_last_request |= unread_bytes > 0;
+    return connection->has_last_request;
+}
+
+bool dead_clients_has_last_request(struct dead_clients *dead_clients,
+                                   const pmix_proc_t *proc)
+{
     pthread_mutex_lock(&dead_clients->lock);
-    for (const struct connection *connection = LIST_FIRST(&dead_clients->open);
-         connection && !has_ended; connection = LIST_NEXT(connection, entry)) {
-        struct pollfd input = {.fd = connection->fd, .events = POLLRDHUP};
+    struct connection *connection = LIST_FIRST(&dead_clients->open);
 
-        has_ended = handshake_is_from(&connection->handshake, proc) &&
-                    poll(&input, 1, 0) > 0;
-    }
+    while (connection && !(handshake_is_from(&connection->handshake, proc) &&
+                           connection_has_last_request(connection)))
+        connection = LIST_NEXT(connection, entry);
     pthread_mutex_unlock(&dead_clients->lock);
-    return has_ended;
+    return connection != NULL;
 }
 
 void dead_clients_forget(struct dead_clients *dead_clients, const char *nspace)

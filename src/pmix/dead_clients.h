@@ -43,10 +43,10 @@ void dead_clients_note_state(struct dead_clients *dead_clients,
 int dead_clients_release_of(struct dead_clients *dead_clients,
                             const pmix_proc_t *proc);
 
-/* Return whether PROC has closed a connection that OpenPMIx has yet to read to
- * its end. */
-bool dead_clients_has_unread_end(struct dead_clients *dead_clients,
-                                 const pmix_proc_t *proc);
+/* Return whether PROC has closed its connection after a request that OpenPMIx
+ * may have yet to handle. */
+bool dead_clients_has_last_request(struct dead_clients *dead_clients,
+                                   const pmix_proc_t *proc);
 
 /* End the connections of NSPACE, or return false if it has none.  Once OpenPMIx
  * has closed them all, server_deregister_cb() is posted. */

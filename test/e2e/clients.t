@@ -66,7 +66,7 @@ test_an_mpi_program_leaves_the_launchers_files_for_the_next() {
 
 # has_read_all PORT: succeeds if no data waits in a connection to PORT, or to be accepted
 has_read_all() {
-    ss -Htna "sport = :$1" | awk '$2 != 0 { exit 1 }'
+    ss -Htn state established state listening "sport = :$1" | awk '$2 != 0 { exit 1 }'
 }
 
 # start_readers RANKS OPTION...: start ranks that end when end_reader tells them to
@@ -78,9 +78,9 @@ start_readers() {
     await has_lines "$1" ready out.0
 }
 
-# end_reader RANK finalize|crash|STATUS
+# end_reader RANK LINE: see the scenario "input" of pmix_client
 end_reader() {
-    echo "$2" >"input.$1"
+    echo "$2" 1<>"input.$1"
     await has_exited "$(<"rank.$1")"
 }
 
@@ -92,17 +92,28 @@ block_server() {
     await has_read_all "$(<"port.$1")"
 }
 
-# Rank 1 is in the server's slot, and rank 2 in another.
-test_a_finalize_counts_even_if_the_server_reads_it_after_the_exit() {
+# check_late_finalize STATUS: ranks 1 and 2 finalize, give up on the reply, and exit with
+# STATUS.  Rank 1 is in the server's slot, and rank 2 in another.  Rank 0 must get to finish.
+check_late_finalize() {
     start_readers 3 --slots 2
-    end_reader 0 finalize
     block_server 0
-    echo finalize >input.1
-    end_reader 2 finalize
+    echo "finalize $1" 1<>input.1
+    end_reader 2 "finalize $1"
     await has_exited "$(<rank.1)"
     exec 7>&-
-    finish 0
+    end_reader 0 finalize
+    finish "$1"
+    expect_lines 1 '^0 ok$' out.0
+}
+
+test_a_finalize_counts_even_if_the_server_reads_it_after_the_exit() {
+    check_late_finalize 0
     expect_no_message err.0
+}
+
+test_a_failure_after_such_a_finalize_lets_the_others_finish() {
+    check_late_finalize 5
+    expect_message 'status 5 after MPI_Finalize' err.0
 }
 
 test_a_failure_is_named_while_the_server_is_blocked() {
@@ -116,15 +127,6 @@ test_a_failure_is_named_while_the_server_is_blocked() {
         exec 7>&-
         rm input.* out.0
     done; done
-}
-
-# Rank 1 needs no other rank, although its exit is classified only after --peer-timeout.
-test_ranks_that_never_finalize_succeed_while_a_server_is_blocked() {
-    start_readers 2 --slots 2 --separate-slots --peer-timeout 5
-    block_server 1
-    end_reader 1 0
-    end_reader 0 0
-    finish 0
 }
 
 test_a_pmix_program_after_one_that_did_not_finalize_ends_the_job() {

@@ -6,6 +6,7 @@
 # shellcheck source=test/lib/submit.sh disable=SC2016
 . "$(dirname "$0")/../lib/submit.sh"
 
+LAUNCHER=/share/portable/pmix_condor_launch
 CONTAINER=('universe = container' 'container_image = /share/portable/image' 'transfer_container = false'
     'executable = /share/portable/pmix_condor_launch' 'transfer_executable = true'
     'WantParallelScheduling = true'
@@ -56,7 +57,7 @@ check_job() {
 # scheduler.
 check_submit() {
     write_job
-    LAUNCHER=/share/portable/pmix_condor_launch start --slots 7 --per-slot 2 "$@" --script job
+    start --slots 7 --per-slot 2 "$@" --script job
     finish 0
     expect_lines 1 "submitted job $JOB, a gang of 7 slots" err
     expect_results

@@ -360,7 +360,8 @@ static void scenario_wait(void)
     pause();
 }
 
-/* Each rank reads how it is to end: "finalize", "crash", or an exit status. */
+/* Each rank reads how it is to end: "crash", "STATUS", or "finalize [STATUS]".
+ */
 static void scenario_input(void)
 {
     char line[16];
@@ -372,8 +373,11 @@ static void scenario_input(void)
     signal(SIGSEGV, SIG_DFL); /* ASan's handler would exit instead. */
     if (strcmp(line, "crash\n") == 0)
         raise(SIGSEGV);
-    if (strcmp(line, "finalize\n") != 0)
-        _exit((int)strtol(line, NULL, 10));
+    if (strcmp(line, "finalize\n") == 0)
+        return;
+    if (line[0] == 'f')
+        CHECK_PMIX(PMIx_Finalize(NULL, 0));
+    _exit((int)strtol(line + strcspn(line, "0123456789"), NULL, 10));
 }
 
 int main(int argc, char **argv)

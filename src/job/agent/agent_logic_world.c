@@ -96,14 +96,13 @@ static int on_rank_failed(void *owner, const void *data)
 }
 
 /* A connected rank needs every other rank to take part in its MPI program, and
- * the one that exited took part in no more than it finalized.  A rank whose own
- * exit is yet to be classified needs none. */
+ * the one that exited took part in no more than it finalized. */
 static bool world_rank_is_blocked(const struct world_logic *world,
                                   int local_rank)
 {
     const struct rank_logic *rank = &world->ranks[local_rank];
 
-    return rank->is_connected && !rank->is_ending &&
+    return rank->is_connected &&
            rank->finalize_count >= world->early_exit_finalize_count;
 }
 
@@ -209,8 +208,6 @@ static int on_rank_fault(void *owner, const void *data)
         rank->has_aborted |= !fault->is_exit;
         rank->is_connected &= !fault->is_exit;
         world_set_ending(world, event->local_rank, false);
-        if (world_rank_is_blocked(world, event->local_rank))
-            world_time_block(world);
     }
     if (has_aborted || world_repeats_report(world, fault))
         return AGENT_ON_NOTHING;

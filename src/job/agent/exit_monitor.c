@@ -313,12 +313,12 @@ void exit_monitor_exited_cb(int rank, int wait_status, void *arg)
     exit_monitor_post(monitor, AGENT_ON_RANK_ENDING, rank, NULL);
     /* A crash ends the job with the same status whatever the rank had sent, so
      * it need not wait for a server in another slot, which may have stalled.
-     * Only status 0 depends on a finalize that OpenPMIx has yet to read. */
+     * Nor need it wait for OpenPMIx to read the rank's last request. */
     if (WIFSIGNALED(wait_status) && !world_serves(config->world, rank) &&
         !config->keep_going && !task_was_killed_on_request(task))
         classify_exit_cb(rank, wait_status, monitor);
     else
-        island_link_sync(config->island_link, rank, wait_status == 0,
+        island_link_sync(config->island_link, rank, WIFEXITED(wait_status),
                          classify_exit_cb, wait_status, monitor);
 }
 
