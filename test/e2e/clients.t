@@ -64,11 +64,6 @@ test_an_mpi_program_leaves_the_launchers_files_for_the_next() {
     expect_lines 0 ERROR <(grep -v UNPACK_READ_PAST_END_OF_BUFFER err)
 }
 
-# has_read_all PORT: succeeds if no data waits in a connection to PORT, or to be accepted
-has_read_all() {
-    ss -Htn state established state listening "sport = :$1" | awk '$2 != 0 { exit 1 }'
-}
-
 # start_readers RANKS OPTION...: start ranks that end when end_reader tells them to
 start_readers() {
     local rank
@@ -84,19 +79,11 @@ end_reader() {
     await has_exited "$(<"rank.$1")"
 }
 
-# block_server RANK: block the thread of that rank's PMIx server until descriptor 7 is
-# closed, as an overloaded host does.  An incomplete handshake has that effect.
-block_server() {
-    exec 7<>"/dev/tcp/127.0.0.1/$(<"port.$1")"
-    printf '\0\0\0\0\0\0\0\0\350\3\0\0%040d' 0 >&7
-    await has_read_all "$(<"port.$1")"
-}
-
 # check_late_finalize STATUS: ranks 1 and 2 finalize, give up on the reply, and exit with
 # STATUS.  Rank 1 is in the server's slot, and rank 2 in another.  Rank 0 must get to finish.
 check_late_finalize() {
     start_readers 3 --slots 2
-    block_server 0
+    block_pmix_server "$(<port.0)"
     echo "finalize $1" 1<>input.1
     end_reader 2 "finalize $1"
     await has_exited "$(<rank.1)"
@@ -120,7 +107,7 @@ test_a_failure_is_named_while_the_server_is_blocked() {
     local rank how
     for rank in 1 2; do for how in crash:139 3:3; do
         start_readers 3 --slots 2
-        block_server 0
+        block_pmix_server "$(<port.0)"
         end_reader $rank ${how%:*}
         finish ${how#*:}
         expect_message "rank $rank .* (SIGSEGV|status 3)" err.0

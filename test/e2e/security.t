@@ -70,8 +70,7 @@ test_a_job_ends_while_openpmix_waits_for_a_handshake() {
     write_sleeper
     start 0 -n 1 sh -c 'echo ${PMIX_SERVER_URI4##*:} >port; ./sleeper'
     await has_lines 1 ready out.0
-    exec 7<>"/dev/tcp/127.0.0.1/$(<port)"
-    printf '\0\0\0\0\0\0\0\0\350\3\0\0%040d' 0 >&7
+    block_pmix_server "$(<port)"
     await has_links 1 0
     touch go
     finish 0

@@ -104,6 +104,20 @@ has_links() {
     [[ $(ss -Htnp state established | grep -c "pid=${PIDS[$2]},") == "$1" ]]
 }
 
+# has_read_all PORT: succeeds if no data waits in a connection to PORT, and no
+# connection waits to be accepted.
+has_read_all() {
+    ss -Htn state established state listening "sport = :$1" | awk '$2 != 0 { exit 1 }'
+}
+
+# block_pmix_server PORT: sends an incomplete handshake, which blocks OpenPMIx's
+# thread until descriptor 7 is closed.
+block_pmix_server() {
+    exec 7<>"/dev/tcp/127.0.0.1/$1"
+    printf '\0\0\0\0\0\0\0\0\350\3\0\0%040d' 0 >&7
+    await has_read_all "$1"
+}
+
 # build_mpi openmpi|mpich PROGRAM: compiles test/programs/PROGRAM.c into the
 # current directory.  The MPI is the one in the directory of that name in
 # $PCL_TEST_MPIS, if there is one, and otherwise the system's.
