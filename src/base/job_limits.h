@@ -4,6 +4,8 @@
 
 enum {
     SLOTS_MAX = 65536,
+    /* In a larger job, other slots do most TLS handshakes for slot 0. */
+    SLOTS_WITHOUT_PROXIES_MAX = 127,
     RANKS_MAX = 1048576,
     SLOT_RANKS_MAX = 16384, /* PMIx counts local ranks in 16 bits */
     SPAWN_RANKS_MAX = 65536,

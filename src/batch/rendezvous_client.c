@@ -45,7 +45,8 @@ struct rendezvous_client {
 
 struct request {
     struct rendezvous_client *client;
-    const char *name; /* of the note to post */
+    rendezvous_reply_f replied; /* or NULL */
+    const char *name;           /* of the note to post */
     bool wants_proxies;
     struct buf text;
     struct failure failure;
@@ -59,6 +60,7 @@ static struct request *request_create(struct rendezvous_client *client,
     struct request *request = xcalloc(1, sizeof(*request));
 
     request->client = client;
+    request->replied = client->replied;
     request->failure.slot_count = client->slot_count;
     for (int i = 1; i < client->slot_count; i++)
         request->failure.is_missing[i] = !is_missing || is_missing[i];
@@ -80,8 +82,8 @@ static void request_reply_cb(void *arg)
     struct request *request = arg;
     const struct rendezvous_client *client = request->client;
 
-    if (!client->is_closed)
-        client->replied(&request->reply, client->arg);
+    if (!client->is_closed && request->replied)
+        request->replied(&request->reply, client->arg);
     request_destroy_cb(request);
 }
 
@@ -434,14 +436,15 @@ void rendezvous_client_publish(struct rendezvous_client *client,
 }
 
 void rendezvous_client_post(struct rendezvous_client *client, const char *name,
-                            const char *text)
+                            const char *text, rendezvous_reply_f posted)
 {
     if (client->is_closed)
         return;
     struct request *request = request_create(client, NULL);
     request->name = name;
+    request->replied = posted;
     buf_printf(&request->text, "%s", text);
-    worker_submit(client->worker, post_cb, request_destroy_cb, request);
+    worker_submit(client->worker, post_cb, request_reply_cb, request);
 }
 
 void rendezvous_client_close(struct rendezvous_client *client,

@@ -52,9 +52,10 @@ void rendezvous_client_publish(struct rendezvous_client *client,
                                const bool *is_missing);
 
 /* Post TEXT as the note NAME, which is RENDEZVOUS_CONNECT_ERROR or
- * RENDEZVOUS_PROXIES.  The job can do without it, so a failure is ignored. */
+ * RENDEZVOUS_PROXIES.  The job can do without it, so a failure is ignored.
+ * Then call POSTED, unless it is NULL, with the argument of the replies. */
 void rendezvous_client_post(struct rendezvous_client *client, const char *name,
-                            const char *text);
+                            const char *text, rendezvous_reply_f posted);
 
 /* End the use of the rendezvous, and send no more replies.  Slot 0 removes its
  * record.  FAILURE, unless it is NULL, is left for the slots that are to come:

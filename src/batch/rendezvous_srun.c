@@ -1,6 +1,8 @@
 /* A rendezvous through the Slurm front end (slurm_frontend.h).  Slot 0 writes
- * the record to its stdout as one line, and the front end has srun copy that
- * line to every slot's stdin. */
+ * each note to its stdout as one line, and the front end has srun copy that
+ * line to every slot's stdin.  The record comes first, and then any list of
+ * proxies.
+ */
 
 #include <fcntl.h>
 #include <poll.h>
@@ -14,11 +16,22 @@
 #include "batch/rendezvous.h"
 #include "batch/slurm_frontend.h"
 
+enum note { NOTE_RECORD, NOTE_PROXIES, NOTE_COUNT };
+
 struct srun_rendezvous {
     struct rendezvous rendezvous;
-    struct buf record;
-    bool is_complete;
+    struct buf notes[NOTE_COUNT];
+    int read_count; /* of whole notes */
+    int note_count; /* that this job has */
 };
+
+/* Return the note NAME, or NOTE_COUNT if srun does not carry it. */
+static int note_find(const char *name)
+{
+    if (strcmp(name, RENDEZVOUS_RECORD) == 0)
+        return NOTE_RECORD;
+    return strcmp(name, RENDEZVOUS_PROXIES) == 0 ? NOTE_PROXIES : NOTE_COUNT;
+}
 
 static void text_replace_char(struct buf *text, char from, char to)
 {
@@ -28,55 +41,59 @@ static void text_replace_char(struct buf *text, char from, char to)
     }
 }
 
-/* Read the record one byte at a time, because the input after it belongs to
- * rank 0.  Return -1 at end of input or if the record is too long, else 0. */
-static int srun_rendezvous_read(struct srun_rendezvous *srun, int timeout_ms)
+/* Read up to the end of NOTE one byte at a time, because the input after the
+ * notes belongs to rank 0.  Return -1 at end of input or if a note is too long,
+ * else 0. */
+static int srun_rendezvous_read(struct srun_rendezvous *srun, int note,
+                                int timeout_ms)
 {
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
     char byte = 0;
 
-    while (!srun->is_complete && poll(&input, 1, timeout_ms) > 0) {
+    while (srun->read_count <= note && poll(&input, 1, timeout_ms) > 0) {
+        struct buf *text = &srun->notes[srun->read_count];
+
         if (read(STDIN_FILENO, &byte, 1) != 1 ||
-            srun->record.length == RENDEZVOUS_NOTE_MAX)
+            text->length == RENDEZVOUS_NOTE_MAX)
             return -1;
-        srun->is_complete = byte == '\n';
-        buf_append(&srun->record, &byte, !srun->is_complete);
+        buf_append(text, byte == '\t' ? "\n" : &byte, byte != '\n');
+        srun->read_count += byte == '\n';
     }
     return 0;
 }
 
 /* All slots share srun's stderr, so a connect error is logged directly, without
- * its leading tag, instead of being sent to slot 0.  A list of proxies is
- * dropped, since each slot stops reading its stdin after the record. */
+ * its leading tag, instead of being sent to slot 0. */
 static int srun_rendezvous_put(struct rendezvous *rendezvous, const char *name,
                                const struct buf *text, struct error *error)
 {
     struct srun_rendezvous *srun = (struct srun_rendezvous *)rendezvous;
     const char *space = strchr(buf_text(text), ' ');
+    int note = note_find(name);
     struct buf line = {0};
 
-    if (strcmp(name, RENDEZVOUS_CONNECT_ERROR) == 0) {
-        if (space)
-            log_msg("%.*s", (int)strcspn(space + 1, "\n"), space + 1);
+    if (strcmp(name, RENDEZVOUS_CONNECT_ERROR) == 0 && space)
+        log_msg("%.*s", (int)strcspn(space + 1, "\n"), space + 1);
+    if (note >= srun->note_count)
         return 0;
-    }
-    if (strcmp(name, RENDEZVOUS_RECORD) != 0)
-        return 0;
-    buf_printf(&line, FRONTEND_RECORD "%s", buf_text(text));
+    buf_printf(&line, FRONTEND_NOTE "%s", buf_text(text));
     text_replace_char(&line, '\n', '\t');
     buf_append(&line, "\n", 1);
     int rc = file_write_all(STDOUT_FILENO, line.data, line.length);
     buf_wipe(&line);
     if (rc < 0)
         return error_set_errno(error, "cannot write to srun");
-    /* Slot 0 receives its own record too, and must consume it before rank 0
-     * reads stdin.  It admits no slot until this function has returned. */
-    srun_rendezvous_read(srun, FRONTEND_TIMEOUT_SECONDS * 1000);
-    buf_wipe(&srun->record);
+    /* Slot 0 receives its own note too, and must consume it before rank 0 reads
+     * stdin.  The slots' joining cannot end until this function has returned.
+     */
+    srun_rendezvous_read(srun, note, FRONTEND_TIMEOUT_SECONDS * 1000);
+    buf_wipe(&srun->notes[note]);
     return 0;
 }
 
-static void stdin_redirect_to_null(void)
+/* A slot other than 0 must stop reading, or srun would hold back rank 0's input
+ * until this slot had read it too. */
+static void srun_rendezvous_disconnect(struct rendezvous *rendezvous)
 {
     int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
@@ -88,23 +105,18 @@ static int srun_rendezvous_get(struct rendezvous *rendezvous, const char *name,
                                struct buf *text, struct error *error)
 {
     struct srun_rendezvous *srun = (struct srun_rendezvous *)rendezvous;
+    int note = note_find(name);
 
-    if (strcmp(name, RENDEZVOUS_RECORD) != 0)
+    if (note >= srun->note_count)
         return 0;
-    if (!srun->is_complete) {
-        if (srun_rendezvous_read(srun, 0) < 0) {
-            error_set(error,
-                      "srun's input ended before slot 0's address arrived");
-            return error_set_hint(error, "see the other messages");
-        }
-        if (!srun->is_complete)
-            return 0;
-        /* Stop reading, or srun would hold back rank 0's input until this slot
-         * had read it too. */
-        stdin_redirect_to_null();
-        text_replace_char(&srun->record, '\t', '\n');
+    if (srun_rendezvous_read(srun, note, 0) < 0) {
+        error_set(error, "srun's input ended before slot 0's address arrived");
+        return error_set_hint(error, "see the other messages");
     }
-    buf_append(text, srun->record.data, srun->record.length);
+    if (srun->read_count == srun->note_count)
+        srun_rendezvous_disconnect(rendezvous);
+    if (srun->read_count > note)
+        buf_append(text, srun->notes[note].data, srun->notes[note].length);
     return 0;
 }
 
@@ -115,7 +127,8 @@ static void srun_rendezvous_destroy(struct rendezvous *rendezvous)
     if (rendezvous->failed_status)
         dprintf(STDOUT_FILENO, FRONTEND_FAILED "%d\n",
                 rendezvous->failed_status);
-    buf_wipe(&((struct srun_rendezvous *)rendezvous)->record);
+    for (int note = 0; note < NOTE_COUNT; note++)
+        buf_wipe(&((struct srun_rendezvous *)rendezvous)->notes[note]);
     free(rendezvous);
 }
 
@@ -130,5 +143,8 @@ struct rendezvous *rendezvous_srun_create(int slot, int slot_count,
     srun->rendezvous = (struct rendezvous){.put = srun_rendezvous_put,
                                            .get = srun_rendezvous_get,
                                            .destroy = srun_rendezvous_destroy};
+    if (slot != 0)
+        srun->rendezvous.disconnect = srun_rendezvous_disconnect;
+    srun->note_count = 1 + (slot_count > SLOTS_WITHOUT_PROXIES_MAX);
     return &srun->rendezvous;
 }

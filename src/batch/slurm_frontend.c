@@ -25,7 +25,7 @@ struct frontend {
     struct srun srun;
     int signal_fd;
     char *step; /* the step id; NULL until slot 0 has sent it */
-    bool awaits_record;
+    int awaited_notes;
     bool has_output; /* some has followed the handshake */
     int end_signal;  /* the terminating signal received, or 0 */
 
@@ -34,10 +34,10 @@ struct frontend {
     int status;          /* exit status that overrides srun's, or 0 */
 };
 
-/* The handshake is slot 0's FRONTEND_STEP and FRONTEND_RECORD lines. */
+/* The handshake is slot 0's FRONTEND_STEP and FRONTEND_NOTE lines. */
 static bool frontend_handshake_is_done(const struct frontend *frontend)
 {
-    return frontend->step && !frontend->awaits_record;
+    return frontend->step && frontend->awaited_notes <= 0;
 }
 
 /* Forward a signal with scancel, because srun reacts to SIGTERM by killing the
@@ -148,10 +148,10 @@ static void frontend_parse_preamble(struct frontend *frontend)
         if (!frontend->step && text_starts_with(text->data, FRONTEND_STEP)) {
             frontend->step = xstrndup(text->data + strlen(FRONTEND_STEP),
                                       length - strlen(FRONTEND_STEP) - 1);
-        } else if (text_starts_with(text->data, FRONTEND_RECORD)) {
-            buf_append(&frontend->input, text->data + strlen(FRONTEND_RECORD),
-                       length - strlen(FRONTEND_RECORD));
-            frontend->awaits_record = false;
+        } else if (text_starts_with(text->data, FRONTEND_NOTE)) {
+            buf_append(&frontend->input, text->data + strlen(FRONTEND_NOTE),
+                       length - strlen(FRONTEND_NOTE));
+            frontend->awaited_notes--;
         } else if (!frontend_take_failure(frontend, text->data)) {
             frontend_print(frontend, text->data, length);
         }
@@ -239,7 +239,8 @@ static int frontend_open(struct frontend *frontend, char *const *arguments,
                   SLOTS_MAX);
         return error_set_hint(error, "keep Slurm's variables, or use --local");
     }
-    frontend->awaits_record = node_count > 1;
+    frontend->awaited_notes =
+        (node_count > 1) + (node_count > SLOTS_WITHOUT_PROXIES_MAX);
     /* Block SIGTTIN, so that reading the terminal from the background fails
      * instead of stopping this process. */
     sigemptyset(&signals);

@@ -6,16 +6,17 @@
 #define PCL_BATCH_SLURM_FRONTEND_H
 
 /* The prefixes of slot 0's first output lines, which the front end consumes:
- * the step id and, in a job of several nodes, the rendezvous record. */
+ * the step id, and then the notes of the rendezvous.  Those are the record, in
+ * a job of several nodes, and the list of proxies, in a job that has them. */
 #define FRONTEND_STEP PACKAGE_NAME " step "
-#define FRONTEND_RECORD PACKAGE_NAME " record "
+#define FRONTEND_NOTE PACKAGE_NAME " record "
 
 /* The prefix of slot 0's only other line, with the exit status, if the job has
  * failed before all slots had joined.  The front end then ends the rest. */
 #define FRONTEND_FAILED PACKAGE_NAME " failed "
 
 /* How long srun waits for the other launchers after one has exited, and how
- * long slot 0 waits to get its own record back. */
+ * long slot 0 waits to get its own note back. */
 enum { FRONTEND_TIMEOUT_SECONDS = 60 };
 
 /* Run the front end, and return the job's exit status.  ARGUMENTS is this

@@ -134,7 +134,8 @@ static void unreachable_cb(const char *tag, const char *reason, void *arg)
         snprintf(job->connect_error_tag, sizeof(job->connect_error_tag), "%s",
                  tag);
         char *note = xasprintf("%s %s\n", tag, job->last_error);
-        rendezvous_client_post(job->rendezvous, RENDEZVOUS_CONNECT_ERROR, note);
+        rendezvous_client_post(job->rendezvous, RENDEZVOUS_CONNECT_ERROR, note,
+                               NULL);
         free(note);
     }
 }

@@ -19,14 +19,17 @@
 /* The same executable reads the result, so a struct can be copied whole. */
 static void rejoin_pack(const struct rejoin *rejoin, struct buf *out)
 {
-    const struct buf *record = &rejoin->successor.record;
+    const struct successor *successor = &rejoin->successor;
 
     buf_pack_int(out, rejoin->slot);
     buf_pack_int64(out, rejoin->input_offset);
     buf_pack_bytes(out, &rejoin->attempt, sizeof(rejoin->attempt));
     buf_pack_bytes(out, &rejoin->output_tail, sizeof(rejoin->output_tail));
-    buf_pack_int64(out, rejoin->successor.socket);
-    buf_pack_bytes(out, buf_text(record), record->length);
+    buf_pack_int64(out, successor->socket);
+    buf_pack_bytes(out, buf_text(&successor->record), successor->record.length);
+    buf_pack_int(out, successor->has_proxies);
+    buf_pack_bytes(out, buf_text(&successor->proxies),
+                   successor->proxies.length);
     buf_append(out, buf_text(&rejoin->files), rejoin->files.length);
 }
 
@@ -54,6 +57,9 @@ static bool rejoin_unpack(struct rejoin *rejoin, const struct buf *packed)
     rejoin->successor.socket = (int)reader_int64(&reader);
     const char *bytes = reader_bytes(&reader, &length);
     buf_append(&rejoin->successor.record, bytes, length);
+    rejoin->successor.has_proxies = reader_bool(&reader);
+    bytes = reader_bytes(&reader, &length);
+    buf_append(&rejoin->successor.proxies, bytes, length);
     bytes = reader_rest(&reader, &length);
     buf_append(&rejoin->files, bytes, length);
     return reader_finished(&reader);

@@ -110,6 +110,15 @@ void contact_proxy_format(const char *tag, int slot, const char *contact,
     buf_printf(out, "%s %d %s\n", tag, slot, contact);
 }
 
+bool contact_proxy_is_listed(const char *list, int slot)
+{
+    char *start = xasprintf("%.*s %d ", (int)strcspn(list, " "), list, slot);
+    bool is_listed = strstr(list, start) != NULL;
+
+    free(start);
+    return is_listed;
+}
+
 static int proxy_line_parse(const char *line, const char *tag,
                             struct contact *contact)
 {

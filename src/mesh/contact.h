@@ -60,6 +60,9 @@ void contact_record_release(struct contact_record *record);
 void contact_proxy_format(const char *tag, int slot, const char *contact,
                           struct buf *out);
 
+/* Return whether LIST, which contact_proxy_format() has made, names SLOT. */
+bool contact_proxy_is_listed(const char *list, int slot);
+
 /* Choose SLOT's proxy from LIST, and parse its address into CONTACT, which must
  * be zeroed.  Return the proxy's slot, or 0 if the line is incomplete or lacks
  * TAG.  The caller releases CONTACT either way. */

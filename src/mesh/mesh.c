@@ -284,6 +284,10 @@ void mesh_close(struct mesh *mesh)
 static int mesh_open(struct mesh *mesh, struct successor *entry,
                      struct error *error)
 {
+    mesh->inherits_proxies = entry && entry->has_proxies;
+    if (mesh->inherits_proxies)
+        buf_append(&mesh->inherited_proxies, entry->proxies.data,
+                   entry->proxies.length);
     mesh->tls = tls_create(mesh->slot, error);
     if (!mesh->tls || mesh_accept_open(mesh, entry, error) < 0)
         return -1;
@@ -341,6 +345,9 @@ void mesh_destroy(struct mesh *mesh)
     tree_destroy(mesh->tree);
     tls_destroy(mesh->tls);
     successor_release(&mesh->successor);
+    buf_release(&mesh->inherited_proxies);
+    for (int i = 0; i < mesh->proxy_count; i++)
+        free(mesh->proxies[i].contact);
     free(mesh);
 }
 

@@ -28,8 +28,8 @@ struct mesh_config {
      * most slots, and pays only if much data is broadcast. */
     bool follows_hosts;
     struct listener_config listener; /* its filter must outlive the mesh */
-    /* The successor that the last mesh has opened, or NULL.  Slot 0 takes over
-     * its socket and its secret. */
+    /* The successor that the last mesh has opened, or NULL.  The new mesh takes
+     * over its socket. */
     struct successor *entry;
 };
 
@@ -39,7 +39,7 @@ struct mesh_ops {
      * repeated until this slot has joined or the mesh is closed. */
     void (*fetch_record)(bool wants_proxies, void *arg);
     /* At slot 0: TEXT, which is not secret, lists the slots that can admit
-     * others.  Publishing it beside the record is optional. */
+     * others, and is to be published beside the record. */
     void (*proxies_chosen)(const struct buf *text, void *arg);
     /* At a slot other than 0: return the message that slot 0 is to get once
      * this slot has joined.  It must be urgent, and fit in half a frame. */

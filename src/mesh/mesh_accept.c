@@ -7,16 +7,24 @@
 #include "mesh/mesh_private.h"
 
 /* This bounds the descriptors and memory when many slots join at once.  The
- * listener then pauses, which is why a proxy must have no children to await. */
+ * listener then pauses, unless a child is still to attach, for which those
+ * slots may be waiting.  That is why a proxy has no children. */
 enum { TEMPORARY_LINKS_MAX = 64 };
 
 static void mesh_count_temporary_links(struct mesh *mesh, int change)
 {
     mesh->temporary_link_count += change;
+    bool is_full = mesh->temporary_link_count >= TEMPORARY_LINKS_MAX &&
+                   mesh->expected_attach_count == 0;
+
     if (mesh->listener)
-        listener_pause(mesh->listener,
-                       !mesh->admits ||
-                           mesh->temporary_link_count >= TEMPORARY_LINKS_MAX);
+        listener_pause(mesh->listener, !mesh->admits || is_full);
+}
+
+void mesh_expect_attach(struct mesh *mesh, int change)
+{
+    mesh->expected_attach_count += change;
+    mesh_count_temporary_links(mesh, 0);
 }
 
 static void child_link_set_temporary(struct child_link *child,
@@ -153,11 +161,12 @@ static struct message *introduction_unpack(struct reader *reader)
 static int child_link_on_first_message(struct child_link *child,
                                        const struct message *message)
 {
-    const struct mesh *mesh = child->mesh;
+    struct mesh *mesh = child->mesh;
     struct reader reader = message_reader(message);
     struct hello hello = {.slot = message->from};
-    bool is_attach = message->kind == MESH_ATTACH && mesh->slot != 0 &&
-                     message->from != 0 && message->from < mesh->slot_count;
+    bool is_attach = message->kind == MESH_ATTACH && message->from != 0 &&
+                     message->from < mesh->slot_count &&
+                     (mesh->slot != 0 || mesh->expected_attach_count > 0);
 
     if (message->channel != CHANNEL_MESH || message->lane != LANE_URGENT ||
         mesh->is_closing || child->introduction ||
@@ -168,6 +177,8 @@ static int child_link_on_first_message(struct child_link *child,
     child->introduction = introduction_unpack(&reader);
     if (reader.failed)
         return -1;
+    if (is_attach && mesh->slot == 0)
+        mesh_expect_attach(mesh, -1);
     if (is_attach) {
         child_link_identify(child, message->from);
         child_link_adopt(child);
@@ -242,6 +253,8 @@ int mesh_accept_open(struct mesh *mesh, struct successor *entry,
         return mesh->slot == 0 ? -1 : 0;
     if (is_inherited)
         entry->socket = -1;
+    mesh->is_inherited_proxy = is_inherited && mesh->slot != 0;
+    mesh->port = listener_port_of(fd);
     mesh->listener =
         listener_create(mesh->loop, mesh->tls, fd, config, &ops, mesh);
     mesh_admit(mesh, false);

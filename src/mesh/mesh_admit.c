@@ -8,52 +8,102 @@
 #include "base/text.h"
 #include "mesh/mesh_private.h"
 
-/* Return the first slot to have joined from the host of SLOT.  A CONTACT begins
- * with the name of its network namespace, which stands for the host.  It is
+/* A CONTACT begins with the name of its network namespace, which stands for the
+ * host.  The caller frees the result. */
+static char *contact_host(const char *contact)
+{
+    return xstrndup(contact, strcspn(contact, " "));
+}
+
+static void mesh_note_host(struct mesh *mesh, int slot, const char *contact)
+{
+    char *host = contact_host(contact);
+
+    strv_setenv_int(&mesh->first_slots, host, slot);
+    free(host);
+}
+
+/* Return the FIRST that tree_add() takes for the slot of HELLO.  The contact is
  * empty if the slot does not listen, because its own options make a flat tree.
  */
-static int mesh_note_host(struct mesh *mesh, int slot, const char *contact)
+static int mesh_find_first(const struct mesh *mesh, const struct hello *hello)
 {
-    if (!contact[0])
-        return TREE_NO_HOST;
-    char *network = xstrndup(contact, strcspn(contact, " "));
-    int first = slot;
+    int first = hello->slot;
 
-    if (text_to_int(strv_getenv(&mesh->first_slots, network), 0, SLOTS_MAX,
-                    &first) < 0)
-        strv_setenv_int(&mesh->first_slots, network, slot);
-    free(network);
+    if (!mesh->follows_hosts)
+        return 0;
+    if (!hello->contact[0])
+        return TREE_NO_HOST;
+    char *host = contact_host(hello->contact);
+    text_to_int(strv_getenv(&mesh->first_slots, host), 0, SLOTS_MAX, &first);
+    free(host);
     return first;
 }
 
-/* Slot 0's answers could not reach a proxy whose parent does not listen. */
+/* The list must leave room for the record in a MESH_SUCCESSOR. */
+void mesh_list_proxies(const struct mesh *mesh, const char *secret,
+                       struct buf *text)
+{
+    char tag[MESH_TAG_SIZE];
+
+    tls_fingerprint(secret, tag, sizeof(tag));
+    for (int i = 0; i < mesh->proxy_count && text->length < FRAME_BODY_MAX / 2;
+         i++) {
+        if (mesh->proxies[i].contact)
+            contact_proxy_format(tag, mesh->proxies[i].slot,
+                                 mesh->proxies[i].contact, text);
+    }
+}
+
 static void mesh_announce_proxies(const struct mesh *mesh)
 {
     struct buf text = {0};
 
-    for (int i = 0; i < tree_proxy_count(mesh->tree); i++) {
-        int slot = tree_proxy(mesh->tree, i);
-
-        if (mesh->contacts[slot][0] &&
-            mesh->contacts[mesh_next_hop(mesh, slot)][0])
-            contact_proxy_format(mesh->tag, slot, mesh->contacts[slot], &text);
-    }
+    mesh_list_proxies(mesh, mesh->secret, &text);
     mesh->ops->proxies_chosen(&text, mesh->arg);
     buf_release(&text);
 }
 
-/* Add the slot of HELLO to the tree, and return its parent. */
+/* Slot 0's answers could not reach a proxy whose parent does not listen. */
+static int mesh_place_proxy(struct mesh *mesh, const struct hello *hello,
+                            int first)
+{
+    int parent = tree_add_proxy(mesh->tree, hello->slot, first);
+
+    if (parent < 0)
+        return -1;
+    mesh->proxies[mesh->proxy_count++] = (struct proxy){
+        hello->slot,
+        mesh->contacts[parent][0] ? xstrdup(hello->contact) : NULL};
+    if (!mesh->inherits_proxies &&
+        mesh->proxy_count == tree_proxy_count(mesh->tree))
+        mesh_announce_proxies(mesh);
+    return parent;
+}
+
+static bool mesh_wants_as_proxy(const struct mesh *mesh,
+                                const struct hello *hello, int first)
+{
+    if (mesh->proxy_count == tree_proxy_count(mesh->tree) || !hello->contact[0])
+        return false;
+    return mesh->inherits_proxies
+               ? hello->is_proxy
+               : !tree_has_room_at_root(mesh->tree, hello->slot, first);
+}
+
+/* Add the slot of HELLO to the tree, and return its parent.  Return -1 if it is
+ * a proxy that has come before any slot that could be its parent. */
 static int mesh_place(struct mesh *mesh, const struct hello *hello)
 {
-    int proxy_count = tree_proxy_count(mesh->tree);
-    int parent = tree_add(
-        mesh->tree, hello->slot,
-        mesh->follows_hosts ? mesh_note_host(mesh, hello->slot, hello->contact)
-                            : 0);
+    int first = mesh_find_first(mesh, hello);
+    bool is_proxy = mesh_wants_as_proxy(mesh, hello, first);
+    int parent = is_proxy ? mesh_place_proxy(mesh, hello, first)
+                          : tree_add(mesh->tree, hello->slot, first);
 
-    mesh->contacts[hello->slot] = xstrdup(hello->contact);
-    if (proxy_count && tree_proxy(mesh->tree, proxy_count - 1) == hello->slot)
-        mesh_announce_proxies(mesh);
+    if (!is_proxy && first == hello->slot)
+        mesh_note_host(mesh, hello->slot, hello->contact);
+    if (parent >= 0)
+        mesh->contacts[hello->slot] = xstrdup(hello->contact);
     return parent;
 }
 
@@ -86,9 +136,12 @@ void mesh_judge_hello(struct mesh *mesh, const struct hello *hello,
         return;
     }
     int parent = mesh_place(mesh, hello);
+    if (parent < 0)
+        return;
     /* A parent that cannot listen is about to fail the job, so bypass it. */
-    admission->parent =
-        parent != 0 && mesh->contacts[parent][0] ? parent : acceptor;
+    admission->parent = mesh->contacts[parent][0] ? parent : acceptor;
+    if (parent == 0 && acceptor != 0)
+        mesh_expect_attach(mesh, 1);
     admission->text =
         xstrdup(admission->parent == acceptor ? "" : mesh->contacts[parent]);
 }
@@ -118,12 +171,14 @@ void hello_pack(const struct hello *hello, struct buf *out)
 {
     buf_pack_int(out, hello->slot_count);
     buf_pack_string(out, hello->contact);
+    buf_pack_int(out, hello->is_proxy);
 }
 
 void hello_unpack(struct hello *hello, struct reader *reader)
 {
     hello->slot_count = reader_int(reader, hello->slot + 1, SLOTS_MAX);
     hello->contact = reader_string(reader, CONTACT_SIZE_MAX);
+    hello->is_proxy = reader_bool(reader);
 }
 
 static void mesh_choose_secret(struct mesh *mesh, const struct buf *record)
@@ -136,14 +191,15 @@ static void mesh_choose_secret(struct mesh *mesh, const struct buf *record)
         text_randomize(mesh->secret, sizeof(mesh->secret));
     contact_record_release(&given);
     tls_set_secret(mesh->tls, mesh->secret);
-    tls_fingerprint(mesh->tls, mesh->tag, sizeof(mesh->tag));
+    tls_fingerprint(mesh->secret, mesh->tag, sizeof(mesh->tag));
 }
 
 void mesh_admit_open(struct mesh *mesh, const struct buf *record)
 {
     mesh_choose_secret(mesh, record);
     mesh->contacts = xcalloc((size_t)mesh->slot_count, sizeof(char *));
-    mesh_note_host(mesh, 0, listener_contact(mesh->listener));
+    mesh->contacts[0] = xstrdup(listener_contact(mesh->listener));
+    mesh_note_host(mesh, 0, mesh->contacts[0]);
 }
 
 void mesh_admit_close(struct mesh *mesh)

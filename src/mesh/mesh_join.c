@@ -16,6 +16,9 @@ enum {
     /* Slot 0 is reported unreachable after this long.  A stale record also
      * fails to connect, but is usually replaced sooner. */
     SLOW_SECONDS = 1,
+    /* The list of proxies is this late only if the slots with the lowest
+     * numbers are.  Others must then join, or they would be missed too. */
+    PROXY_WAIT_SECONDS = 3,
 };
 
 /* All slots poll for the record through one condor_shadow, so the pauses (in
@@ -35,6 +38,7 @@ struct join {
     char tag[MESH_TAG_SIZE]; /* of the record last read */
     int acceptor;            /* slot 0, or a proxy */
     bool avoids_proxies;     /* one has failed */
+    double proxy_deadline;   /* by timer_now(); 0 until there is a record */
     struct link *root;       /* to the acceptor, unless it became the uplink */
     int parent;              /* -1 until WELCOME arrives */
     struct contact contact;  /* the parent's addresses and port */
@@ -76,7 +80,8 @@ static struct message *join_greet(const struct join *join, enum mesh_kind kind)
     struct message *introduction = mesh->ops->introduce(mesh->arg);
     const struct hello hello = {
         mesh->slot, mesh->slot_count,
-        mesh->listener ? listener_contact(mesh->listener) : ""};
+        mesh->listener ? listener_contact(mesh->listener) : "",
+        mesh->is_inherited_proxy};
 
     greeting->from = mesh->slot;
     if (kind == MESH_HELLO)
@@ -234,25 +239,56 @@ static void root_dialed_cb(struct link *link, enum link_end end,
     join_stop_dialing(join);
 }
 
-static void join_dial_acceptor(struct join *join,
-                               const struct contact_record *record,
-                               const struct buf *proxies)
+static bool join_wants_list(const struct join *join)
+{
+    return tree_proxy_count(join->mesh->tree) > 0 &&
+           !join->mesh->inherits_proxies && !join->avoids_proxies;
+}
+
+/* Slots that start together would otherwise all connect to slot 0, before it
+ * has any proxies.  The job needs those with the lowest numbers anyway. */
+static bool join_awaits_list(struct join *join)
+{
+    if (!join_wants_list(join) ||
+        join->mesh->slot <= tree_early_count(join->mesh->tree))
+        return false;
+    if (join->proxy_deadline <= 0)
+        join->proxy_deadline = timer_now() + PROXY_WAIT_SECONDS;
+    return timer_now() < join->proxy_deadline;
+}
+
+static void join_dial_acceptor(struct join *join, const struct contact *contact)
 {
     const struct mesh *mesh = join->mesh;
-    struct contact proxy = {0};
 
-    tls_set_secret(mesh->tls, record->secret);
-    tls_fingerprint(mesh->tls, join->tag, sizeof(join->tag));
-    join->acceptor =
-        contact_proxy_choose(proxies, join->tag, mesh->slot, &proxy);
     join->dial =
-        dial_create(mesh->loop, mesh->tls, join->acceptor,
-                    join->acceptor ? &proxy : &record->contact,
+        dial_create(mesh->loop, mesh->tls, join->acceptor, contact,
                     join_greet(join, MESH_HELLO), root_dialed_cb, join);
     if (join->acceptor == 0)
         timer_ensure(join->slow_timer, SLOW_SECONDS);
     else
         timer_stop(join->slow_timer);
+}
+
+static void join_use_record(struct join *join,
+                            const struct contact_record *record,
+                            const struct buf *proxies)
+{
+    const struct mesh *mesh = join->mesh;
+    struct contact proxy = {0};
+
+    if (mesh->inherits_proxies && !join->avoids_proxies)
+        proxies = &mesh->inherited_proxies;
+    tls_set_secret(mesh->tls, record->secret);
+    tls_fingerprint(record->secret, join->tag, sizeof(join->tag));
+    join->acceptor =
+        contact_proxy_choose(proxies, join->tag, mesh->slot, &proxy);
+    if (join->acceptor != 0)
+        join_dial_acceptor(join, &proxy);
+    else if (join_awaits_list(join))
+        join_retry_later(join);
+    else
+        join_dial_acceptor(join, &record->contact);
     contact_release(&proxy);
 }
 
@@ -264,7 +300,7 @@ void mesh_offer_record(struct mesh *mesh, const struct buf *record,
     if (mesh->is_closing)
         return;
     if (contact_record_parse(&parsed, record) == 0) {
-        join_dial_acceptor(mesh->join, &parsed, proxies);
+        join_use_record(mesh->join, &parsed, proxies);
     } else {
         timer_stop(mesh->join->slow_timer);
         join_retry_later(mesh->join);
@@ -280,9 +316,7 @@ static void retry_cb(void *arg)
     if (mesh->is_closing)
         return;
     if (join->parent < 0)
-        mesh->ops->fetch_record(tree_proxy_count(mesh->tree) > 0 &&
-                                    !join->avoids_proxies,
-                                mesh->arg);
+        mesh->ops->fetch_record(join_wants_list(join), mesh->arg);
     else
         join->dial =
             dial_create(mesh->loop, mesh->tls, join->parent, &join->contact,

@@ -13,9 +13,9 @@
  * the links to its children.  HELLO and ATTACH both carry the slot's
  * introduction, which the parent passes on to slot 0.
  *
- * A new slot of a large job connects to a proxy instead, if the rendezvous
- * names one yet.  The proxy does the TLS handshake, and asks slot 0 for the
- * answer through the tree. */
+ * In a large job, only the first few slots connect to slot 0.  The others wait
+ * for its list of proxies, and connect to one of those.  The proxy does the TLS
+ * handshake, and asks slot 0 for the answer through the tree. */
 #ifndef PCL_MESH_MESH_PRIVATE_H
 #define PCL_MESH_MESH_PRIVATE_H
 
@@ -35,7 +35,7 @@ enum mesh_kind {
     MESH_GOODBYE,
     MESH_TOPOLOGY,  /* the tree */
     MESH_LOST,      /* slot, reason */
-    MESH_SUCCESSOR, /* the next mesh's record */
+    MESH_SUCCESSOR, /* the next mesh's record and list of proxies */
     MESH_BUNDLE,
     MESH_PROXY_HELLO,  /* ticket, slot, struct hello */
     MESH_PROXY_ANSWER, /* ticket, struct admission */
@@ -48,14 +48,15 @@ struct hello {
     int slot; /* not packed, since the frame has it */
     int slot_count;
     const char *contact; /* empty if the slot does not listen */
+    bool is_proxy;       /* the successor has listed the slot as one */
 };
 
 /* Slot 0's answer to a HELLO. */
 struct admission {
     int slot;
     int parent; /* -1 if the slot is not admitted */
-    /* The parent's contact, or why the slot is refused, or NULL if slot 0 no
-     * longer admits any. */
+    /* The parent's contact, or why the slot is refused, or NULL if the slot
+     * is to try again. */
     char *text;
 };
 
@@ -92,6 +93,7 @@ struct mesh {
     struct tls *tls;
     struct listener *listener;
     struct listener_config listener_config;
+    int port; /* of the listener, even once it has closed */
     struct successor successor;
     struct join *join;
     struct tree *tree;
@@ -117,8 +119,21 @@ struct mesh {
     bool has_lost_descendant;
 
     int temporary_link_count;
+    int expected_attach_count;
     int last_ticket;
     bool admits;
+    /* The last mesh has chosen the proxies.  Of the other slots, those have the
+     * list that are to use it. */
+    bool inherits_proxies;
+    struct buf inherited_proxies;
+    bool is_inherited_proxy;
+
+    /* Used only at slot 0. */
+    struct proxy {
+        int slot;
+        char *contact; /* NULL if the proxy cannot be reached */
+    } proxies[TREE_RADIX_MAX];
+    int proxy_count;
 
     /* Used only at slot 0, while the other slots join. */
     char secret[CONTACT_RECORD_SECRET_DIGITS + 1];
@@ -180,7 +195,8 @@ int mesh_on_bundle(struct mesh *mesh, const struct message *bundle,
 
 /* successor.c */
 
-/* Keep the record of a MESH_SUCCESSOR.  Return -1 if it is malformed. */
+/* Keep what this slot needs of a MESH_SUCCESSOR.  Return -1 if it is
+ * malformed. */
 int mesh_on_successor(struct mesh *mesh, struct reader *reader);
 
 /* mesh_join.c */
@@ -194,6 +210,10 @@ void join_destroy(struct join *join);
  * only at slot 0.  ENTRY is that of struct mesh_config. */
 int mesh_accept_open(struct mesh *mesh, struct successor *entry,
                      struct error *error);
+
+/* At slot 0: add CHANGE to the number of children that a proxy has admitted,
+ * and that are yet to attach. */
+void mesh_expect_attach(struct mesh *mesh, int change);
 
 /* Close the listener, and wipe the record's copy of the secret. */
 void mesh_accept_stop(struct mesh *mesh);
@@ -211,6 +231,10 @@ int mesh_on_proxy_answer(struct mesh *mesh, struct reader *reader);
  * 0, once it listens. */
 void mesh_admit_open(struct mesh *mesh, const struct buf *record);
 void mesh_admit_close(struct mesh *mesh);
+
+/* Append the list of proxies, for the record that has SECRET, to TEXT. */
+void mesh_list_proxies(const struct mesh *mesh, const char *secret,
+                       struct buf *text);
 
 /* Decide on HELLO, which slot ACCEPTOR has received.  The caller frees
  * ADMISSION's text. */

@@ -76,7 +76,7 @@ struct tls *tls_create(int slot, struct error *error)
         tls_destroy(tls);
         return NULL;
     }
-    /* Slot 0 does a handshake with every slot, and other key exchange groups
+    /* Slot 0 or a proxy does many handshakes, and other key exchange groups
      * cost far more.  If the system's policy forbids these, its defaults
      * stay. */
     SSL_CTX_set1_groups_list(tls->context, "X25519:P-256");
@@ -103,11 +103,11 @@ void tls_set_secret(struct tls *tls, const char *secret)
     tls->has_key = true;
 }
 
-void tls_fingerprint(const struct tls *tls, char *text, size_t size)
+void tls_fingerprint(const char *secret, char *text, size_t size)
 {
     unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
 
-    SHA256(tls->key, sizeof(tls->key), digest);
+    SHA256((const unsigned char *)secret, CONTACT_RECORD_SECRET_DIGITS, digest);
     for (size_t i = 0; 2 * i + 2 < size; i++)
         snprintf(text + 2 * i, 3, "%02x", digest[i]);
 }

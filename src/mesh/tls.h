@@ -30,9 +30,9 @@ void tls_destroy(struct tls *tls);
  * handshake fails. */
 void tls_set_secret(struct tls *tls, const char *secret);
 
-/* Fill TEXT with SIZE - 1 hex digits, at most 64, that identify the secret
- * without revealing it. */
-void tls_fingerprint(const struct tls *tls, char *text, size_t size);
+/* Fill TEXT with SIZE - 1 hex digits, at most 64, that identify SECRET without
+ * revealing it. */
+void tls_fingerprint(const char *secret, char *text, size_t size);
 
 /* Return a new session, which the caller owns.  A client session borrows *SLOT,
  * the slot to connect to. */

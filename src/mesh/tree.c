@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/job_limits.h"
+
 enum { NO_SLOT = -1 };
 
 /* The slots that are filling a complete tree, in the order of their arrival. */
@@ -15,6 +17,7 @@ struct queue {
 struct node {
     int next_on_host;
     int next_host;
+    int proxy_count;
     struct queue host; /* only in a host's first slot */
 };
 
@@ -81,18 +84,17 @@ bool tree_is_flat(const struct tree *tree)
     return !tree->firsts && tree->count <= tree->radix + 1;
 }
 
-/* In a tree of hosts any slot may get children, so none can be a proxy. */
 int tree_proxy_count(const struct tree *tree)
 {
-    return tree->firsts || tree->count < TREE_PROXIES_FROM ? 0 : tree->radix;
+    return tree->count > SLOTS_WITHOUT_PROXIES_MAX ? tree->radix : 0;
 }
 
-/* The proxies are the next to arrive after slot 0's children. */
-int tree_proxy(const struct tree *tree, int index)
+/* In a tree of hosts, slot 0 has children on its own host and on others. */
+int tree_early_count(const struct tree *tree)
 {
-    int position = 1 + tree->radix + index;
+    int in_order = 2 * radix_for(tree->count);
 
-    return position < tree->size ? tree->arrivals[position] : NO_SLOT;
+    return in_order > 3 * TREE_RADIX_MIN ? in_order : 3 * TREE_RADIX_MIN;
 }
 
 bool tree_contains(const struct tree *tree, int slot)
@@ -127,26 +129,55 @@ static int tree_enqueue(struct tree *tree, int slot, int first)
     return queue->parent;
 }
 
+bool tree_has_room_at_root(const struct tree *tree, int slot, int first)
+{
+    if (!tree->nodes || first == TREE_NO_HOST)
+        return true;
+    const struct queue *queue =
+        slot == first ? &tree->hosts : &tree->nodes[first].host;
+    return queue->parent == 0 && queue->child_count < tree->radix;
+}
+
+static int tree_insert(struct tree *tree, int slot, int first, int parent)
+{
+    tree->parents[slot] = parent;
+    if (tree->firsts && first != TREE_NO_HOST)
+        tree->firsts[slot] = first;
+    tree->arrivals[tree->size++] = slot;
+    return parent;
+}
+
 int tree_add(struct tree *tree, int slot, int first)
 {
-    int proxy = tree->size - 1 - tree->radix;
-
     if (tree_contains(tree, slot))
         return NO_SLOT;
     if (!tree->nodes) {
         tree->nodes = xcalloc((size_t)tree->count, sizeof(struct node));
         tree->arrivals = xcalloc((size_t)tree->count, sizeof(int));
     }
-    if (first == TREE_NO_HOST)
-        tree->parents[slot] = 0;
-    else if (proxy >= 0 && proxy < tree_proxy_count(tree))
-        tree->parents[slot] = tree->arrivals[1 + proxy];
-    else
-        tree->parents[slot] = tree_enqueue(tree, slot, first);
-    if (tree->firsts && first != TREE_NO_HOST)
-        tree->firsts[slot] = first;
-    tree->arrivals[tree->size++] = slot;
-    return tree->parents[slot];
+    return tree_insert(tree, slot, first,
+                       first == TREE_NO_HOST ? 0
+                                             : tree_enqueue(tree, slot, first));
+}
+
+/* A broadcast to the hosts passes only through the first slot of a host. */
+int tree_add_proxy(struct tree *tree, int slot, int first)
+{
+    int parent = NO_SLOT;
+
+    for (int i = 1; i < tree->size; i++) {
+        int child = tree->arrivals[i];
+
+        if (tree->parents[child] == 0 &&
+            (first != slot || tree_first_on_host(tree, child) == child) &&
+            (parent == NO_SLOT ||
+             tree->nodes[child].proxy_count < tree->nodes[parent].proxy_count))
+            parent = child;
+    }
+    if (parent == NO_SLOT)
+        return NO_SLOT;
+    tree->nodes[parent].proxy_count++;
+    return tree_insert(tree, slot, first, parent);
 }
 
 bool tree_is_under(const struct tree *tree, int slot, int top)

@@ -2,8 +2,8 @@
  * fill a complete tree in the order in which they join, so a slot never waits
  * for its parent.  Slot 0 is the root.
  *
- * In a large job, each child of slot 0 has one more child, a proxy, which stays
- * a leaf.  The proxies admit later slots on behalf of slot 0.
+ * In a large job, slot 0's children have a few more children, the proxies,
+ * which stay leaves.  The proxies admit later slots on behalf of slot 0.
  *
  * In a tree of hosts, the first slot of each host joins a complete tree of the
  * hosts, and is the root of a complete tree of its host's slots.  A broadcast
@@ -18,8 +18,7 @@
 enum {
     TREE_RADIX_MIN = 8,
     TREE_RADIX_MAX = 16,
-    TREE_CHILDREN_MAX = TREE_RADIX_MAX + 1,
-    TREE_PROXIES_FROM = 128, /* slots */
+    TREE_CHILDREN_MAX = 2 * TREE_RADIX_MAX,
     TREE_NO_HOST = -1,
 };
 
@@ -35,14 +34,23 @@ bool tree_is_flat(const struct tree *tree);
 /* Return how many proxies the tree is to have. */
 int tree_proxy_count(const struct tree *tree);
 
-/* Return the slot of proxy number INDEX, or -1 if it is yet to be added. */
-int tree_proxy(const struct tree *tree, int index);
+/* Return how many slots suffice to give slot 0 its children and its proxies,
+ * whether or not the tree follows the hosts. */
+int tree_early_count(const struct tree *tree);
+
+/* Return whether tree_add() would make SLOT a child of slot 0. */
+bool tree_has_room_at_root(const struct tree *tree, int slot, int first);
 
 /* Add SLOT, which is on the same host as the earlier slot FIRST, or else is
  * FIRST.  With TREE_NO_HOST, SLOT becomes a childless child of slot 0, and
  * counts to its host.  FIRST must be 0 unless the tree follows the hosts.
  * Return SLOT's parent, or -1 if SLOT is already in the tree. */
 int tree_add(struct tree *tree, int slot, int first);
+
+/* Add SLOT as one of at most tree_proxy_count() proxies.  FIRST is as for
+ * tree_add(), but a proxy is never the FIRST of a later slot.  Return SLOT's
+ * parent, or -1 if no child of slot 0 can take it yet. */
+int tree_add_proxy(struct tree *tree, int slot, int first);
 
 bool tree_contains(const struct tree *tree, int slot);
 int tree_first_on_host(const struct tree *tree, int slot);

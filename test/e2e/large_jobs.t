@@ -26,6 +26,11 @@ timing_figure() {
     sed -n "s/.*timing: .*$1 \([0-9]*\).*/\1/p" "$2"
 }
 
+# A slot whose proxy or list is seconds late joins at slot 0, so this leaves a margin.
+expect_few_handshakes() {
+    (($(timing_figure handshakes: "$1") < COUNT / 2)) || fail "$(grep handshakes "$1")"
+}
+
 # Connects to the first proxy as a launcher of protocol version 127.
 greet_a_proxy_in_another_version() {
     local proxy port
@@ -37,7 +42,6 @@ greet_a_proxy_in_another_version() {
     [[ -s reply ]] || fail "the proxy did not send its own version"
 }
 
-# A slot whose proxy is slow joins at slot 0, so the count of handshakes may vary.
 test_proxies_admit_the_later_slots_and_refuse_a_duplicate_and_another_version() {
     [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under sanitizers and valgrind"
     local arguments=(-v --timing -n 3 pmix_client fence) launcher=("${LAUNCHER[@]}")
@@ -53,8 +57,43 @@ test_proxies_admit_the_later_slots_and_refuse_a_duplicate_and_another_version() 
     start_range $((COUNT - 1)) $((COUNT - 1)) "${arguments[@]}"
     finish 0
     expect_sorted out.0 {0..2}' ok'
-    (($(timing_figure handshakes: err.0) < COUNT / 2))
+    expect_few_handshakes err.0
     expect_equal "$(ls -A rendezvous)" ''
+}
+
+# The slots with the highest numbers are the first to find the record.
+test_slots_that_come_before_the_list_wait_for_it() {
+    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under sanitizers and valgrind"
+    start_range 40 $((COUNT - 1)) --timing true
+    start_range 1 39 --timing true
+    start_range 0 0 --timing true
+    finish 0
+    expect_few_handshakes err.0
+}
+
+test_a_slot_joins_although_the_list_never_comes() {
+    start_range 0 0 -v true
+    start_range 99 99 true
+    await grep -qs 'slot 99 .* has joined' err.0
+    kill "${PIDS[0]}"
+    finish 143
+}
+
+test_a_tree_of_hosts_has_proxies() {
+    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under sanitizers and valgrind"
+    echo text >input
+    launch 0 --slots $COUNT --per-slot 1 --sync on --broadcast input --timing cat input
+    expect_lines $COUNT '^text$' out
+    expect_few_handshakes err
+}
+
+# --timing reports the last attempt.
+test_the_proxies_admit_the_slots_again_after_each_restart() {
+    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under sanitizers and valgrind"
+    launch 0 --slots $COUNT --per-slot 1 --restarts 2 --timing \
+        sh -c '[ $PCL_RESTART = 2 ] && echo ran || [ $PCL_RANK != 77 ] || kill -KILL $$'
+    expect_lines $COUNT '^ran$' out
+    expect_few_handshakes err
 }
 
 # Nothing listens on port 1.

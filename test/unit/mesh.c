@@ -68,6 +68,64 @@ static void a_tree_of_hosts_enters_each_host_once(void **state)
     tree_destroy(tree);
 }
 
+/* Add SLOT as slot 0 does, which has room for *PROXIES_LEFT more proxies. */
+static int tree_place(struct tree *tree, int slot, int first, int *proxies_left)
+{
+    if (*proxies_left == 0 || tree_has_room_at_root(tree, slot, first))
+        return tree_add(tree, slot, first);
+    --*proxies_left;
+    return tree_add_proxy(tree, slot, first);
+}
+
+/* Slots arrive from random hosts, of which there are from one to nearly as many
+ * as slots. */
+static void a_tree_of_hosts_gets_its_proxies_from_the_early_slots(void **state)
+{
+    enum { COUNT = 200 };
+
+    for (unsigned hosts = 1, seed = 1; hosts < COUNT; hosts++) {
+        struct tree *tree = tree_create(COUNT, true);
+        int left = tree_proxy_count(tree);
+        int firsts[COUNT] = {0}; /* by host */
+        int children[COUNT] = {0};
+        bool is_proxy[COUNT] = {0};
+
+        for (int slot = 1; slot < COUNT; slot++) {
+            unsigned host = (unsigned)rand_r(&seed) % hosts;
+            int first = host == 0 || firsts[host] ? firsts[host] : slot;
+            int had = left;
+            int parent = tree_place(tree, slot, first, &left);
+
+            is_proxy[slot] = left < had;
+            if (!is_proxy[slot])
+                firsts[host] = first;
+            assert_in_range(parent, 0, slot - 1);
+            assert_false(is_proxy[parent]);
+            assert_true(++children[parent] <= TREE_CHILDREN_MAX);
+            assert_true(!is_proxy[slot] ||
+                        tree_next_hop(tree, 0, slot) == parent);
+            assert_true(first != slot ||
+                        tree_first_on_host(tree, parent) == parent);
+            assert_true(left == 0 || slot < tree_early_count(tree));
+        }
+        tree_destroy(tree);
+    }
+}
+
+static void a_proxy_waits_for_a_parent_that_gets_its_broadcasts(void **state)
+{
+    struct tree *tree = tree_create(200, true);
+
+    assert_int_equal(tree_add_proxy(tree, 9, 0), -1);
+    assert_int_equal(tree_add(tree, 1, 0), 0);
+    assert_int_equal(tree_add_proxy(tree, 8, 8), -1);
+    assert_false(tree_contains(tree, 8));
+    assert_int_equal(tree_add(tree, 2, 2), 0);
+    assert_int_equal(tree_add_proxy(tree, 8, 8), 2);
+    assert_int_equal(tree_add_proxy(tree, 9, 0), 1);
+    tree_destroy(tree);
+}
+
 /* The proxies are one level deeper than slot 0's children, and childless. */
 static void the_tree_is_as_shallow_and_narrow_as_its_size_allows(void **state)
 {
@@ -82,21 +140,24 @@ static void the_tree_is_as_shallow_and_narrow_as_its_size_allows(void **state)
         struct tree *tree = tree_create(count, false);
         int *children = xcalloc((size_t)count, sizeof(int));
         int *depths = xcalloc((size_t)count, sizeof(int));
+        int left = tree_proxy_count(tree);
 
+        assert_int_equal(left, cases[i].proxy_count);
         for (int slot = 1; slot < count; slot++) {
-            int parent = tree_add(tree, slot, 0);
+            int parent = tree_place(tree, slot, 0, &left);
 
             assert_true(++children[parent] <= TREE_CHILDREN_MAX);
+            assert_true(left == 0 || slot < tree_early_count(tree));
             depths[slot] = depths[parent] + 1;
         }
         assert_int_equal(tree_is_flat(tree), cases[i].depth == 1);
         assert_int_equal(depths[count - 1], cases[i].depth);
         assert_int_equal(children[0], cases[i].radix);
-        assert_int_equal(tree_proxy_count(tree), cases[i].proxy_count);
-        for (int proxy = 0; proxy < cases[i].proxy_count; proxy++) {
-            assert_int_equal(depths[tree_proxy(tree, proxy)], 2);
-            assert_int_equal(tree_count_under(tree, tree_proxy(tree, proxy)),
-                             1);
+        for (int child = 1; child <= cases[i].proxy_count; child++) {
+            int proxy = cases[i].radix + child;
+
+            assert_int_equal(tree_next_hop(tree, proxy, 0), child);
+            assert_int_equal(children[proxy], 0);
         }
         free(depths);
         free(children);
@@ -166,6 +227,9 @@ static void slots_share_the_proxies_of_a_whole_and_current_list(void **state)
     assert_int_equal(proxy_choose(&list, "ab12", 200), 17);
     assert_int_equal(proxy_choose(&list, "ab12", 201), 5);
     assert_int_equal(proxy_choose(&list, "cd34", 201), 0);
+    for (int slot = 0; slot < 10000; slot++)
+        assert_int_equal(contact_proxy_is_listed(list.data, slot),
+                         slot == 5 || slot == 17);
     list.data[list.length -= 2] = '\0';
     assert_int_equal(proxy_choose(&list, "ab12", 201), 0);
     buf_release(&list);
@@ -390,6 +454,8 @@ UNIT_MAIN(TEST(the_tree_routes_all_pairs_within_its_fanout),
           TEST(a_tree_of_hosts_enters_each_host_once),
           TEST(the_tree_is_as_shallow_and_narrow_as_its_size_allows),
           TEST(a_bundle_keeps_its_order_and_folds_repeats),
+          TEST(a_tree_of_hosts_gets_its_proxies_from_the_early_slots),
+          TEST(a_proxy_waits_for_a_parent_that_gets_its_broadcasts),
           TEST(slots_share_the_proxies_of_a_whole_and_current_list),
           TEST(a_truncated_contact_record_is_rejected),
           TEST(a_frame_with_a_bad_size_or_version_is_rejected),

@@ -34,7 +34,7 @@ struct leader *leader_create(const struct leader_config *config,
 void leader_destroy(struct leader *leader);
 
 /* Handle a message from an agent.  Return 0, or -1 if it is malformed. */
-int leader_receive(struct leader *leader, const struct message *message);
+int leader_receive(struct leader *leader, struct message *message);
 
 /* Record that SLOT, and the slots below it in the mesh's tree, are
  * unreachable. */

@@ -111,6 +111,12 @@ static int leader_on_join(struct leader *leader, const struct message *message)
     return rc;
 }
 
+static void deferred_join_cb(struct message *join, void *leader)
+{
+    if (leader_on_join(leader, join) < 0)
+        leader_note_loss(leader, join->from, "it sent a malformed message");
+}
+
 static int leader_on_resources(struct leader *leader,
                                const struct message *message)
 {
@@ -220,11 +226,13 @@ static int leader_on_numbers(struct leader *leader,
     return 0;
 }
 
-int leader_receive(struct leader *leader, const struct message *message)
+int leader_receive(struct leader *leader, struct message *message)
 {
     switch (message->kind) {
     case JOB_JOIN:
-        return leader_on_join(leader, message);
+        return quorum_defer(leader->quorum, message, deferred_join_cb)
+                   ? 0
+                   : leader_on_join(leader, message);
     case JOB_RESOURCES:
         return leader_on_resources(leader, message);
     case JOB_READY:

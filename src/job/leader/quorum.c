@@ -35,6 +35,9 @@ struct quorum {
     struct inventory *inventories;
     int missing;
     bool is_published;
+    bool is_publishing_proxies;
+    struct message *deferred_join; /* or NULL */
+    quorum_join_f resume;
     double timeout_seconds;
     double deadline;
     struct timer *timeout;
@@ -60,7 +63,8 @@ static char *quorum_name_missing(const struct quorum *quorum)
 
 const char *quorum_obstacle(const struct quorum *quorum)
 {
-    if (quorum->client && !quorum->is_published)
+    if ((quorum->client && !quorum->is_published) ||
+        quorum->is_publishing_proxies)
         return "slot 0 has yet to publish its address, because the submit host "
                "or the shared directory does not respond, or an earlier launch "
                "from the same script is still waiting for its slots";
@@ -239,6 +243,7 @@ void quorum_destroy(struct quorum *quorum)
         inventory_release(&quorum->inventories[i]);
     free(quorum->inventories);
     free(quorum->connect_error);
+    message_unref(quorum->deferred_join);
     timer_destroy(quorum->timeout);
     timer_destroy(quorum->notice);
     timer_destroy(quorum->poll);
@@ -259,9 +264,32 @@ int quorum_add(struct quorum *quorum, int slot, struct inventory *inventory)
     return 0;
 }
 
+static void proxies_published_cb(const struct rendezvous_reply *reply,
+                                 void *arg)
+{
+    struct quorum *quorum = arg;
+
+    quorum->is_publishing_proxies = false;
+    if (quorum->deferred_join)
+        quorum->resume(quorum->deferred_join, quorum->arg);
+}
+
 void quorum_publish_proxies(struct quorum *quorum, const char *text)
 {
-    rendezvous_client_post(quorum->client, RENDEZVOUS_PROXIES, text);
+    quorum->is_publishing_proxies = true;
+    rendezvous_client_post(quorum->client, RENDEZVOUS_PROXIES, text,
+                           proxies_published_cb);
+}
+
+bool quorum_defer(struct quorum *quorum, struct message *join,
+                  quorum_join_f resume)
+{
+    if (!quorum->is_publishing_proxies || quorum->missing != 1 ||
+        quorum->deferred_join)
+        return false;
+    quorum->deferred_join = message_ref(join);
+    quorum->resume = resume;
+    return true;
 }
 
 bool quorum_is_complete(const struct quorum *quorum)

@@ -16,6 +16,9 @@ struct quorum;
  * slot has given up. */
 typedef void (*quorum_f)(const struct error *error, void *arg);
 
+/* Called with a JOIN that quorum_defer() has kept.  The message is borrowed. */
+typedef void (*quorum_join_f)(struct message *join, void *arg);
+
 /* Publish the record and start the timeout, if there are other slots.  The
  * result borrows the arguments.  Return NULL with ERROR set on failure. */
 struct quorum *quorum_create(struct event_base *loop, struct mesh *mesh,
@@ -30,6 +33,12 @@ int quorum_add(struct quorum *quorum, int slot, struct inventory *inventory);
 
 /* Publish TEXT, the mesh's list of proxies, beside the record. */
 void quorum_publish_proxies(struct quorum *quorum, const char *text);
+
+/* Return false, unless JOIN is the last and the list of proxies is still being
+ * published.  In that case, pass JOIN to RESUME afterwards.  Under srun, the
+ * list travels in the streams that the ranks are about to use. */
+bool quorum_defer(struct quorum *quorum, struct message *join,
+                  quorum_join_f resume);
 
 bool quorum_is_complete(const struct quorum *quorum);
 
