@@ -66,6 +66,22 @@ static int *plan_group_by_host(const struct plan *plan, const char *stop)
     return first;
 }
 
+bool *plan_find_lone_slots(const struct inventory *inventories, int count)
+{
+    struct plan plan = {.slot_count = count,
+                        .slots = xcalloc((size_t)count, sizeof(*plan.slots))};
+    bool *is_alone = xcalloc((size_t)count, sizeof(bool));
+
+    for (int i = 0; i < count; i++)
+        plan.slots[i].inventory = &inventories[i];
+    int *first = plan_group_by_host(&plan, ".");
+    for (int i = 0; i < count; i++)
+        is_alone[first[i]] = first[i] == i;
+    free(first);
+    free(plan.slots);
+    return is_alone;
+}
+
 /* Assign each rank to a slot.  With RANK_BY_HOST, a host's ranks are
  * consecutive, and hosts are in the order of their first slots. */
 static void plan_number_ranks(struct plan *plan, enum rank_order order)

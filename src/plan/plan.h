@@ -136,6 +136,14 @@ const struct plan_island *plan_served_by(const struct plan *plan, int slot);
  * the result. */
 char *plan_name_island(const struct plan *plan, int island);
 
+/* Return the name of an island that is the only one of HOST.  The caller frees
+ * the result. */
+char *plan_name_lone_island(const char *host);
+
+/* Return, for each of COUNT slots, whether every plan makes it the only island
+ * of its host, if it has ranks.  The caller frees the result. */
+bool *plan_find_lone_slots(const struct inventory *inventories, int count);
+
 /* Return RANK's name for messages, such as "rank 5 (slot 2 on n3)".  The caller
  * frees the result. */
 char *plan_name_rank(const struct plan *plan, int rank);

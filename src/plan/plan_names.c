@@ -3,20 +3,30 @@
 
 #include "plan/plan.h"
 
+/* PMIx separates names with commas.  This changes and returns NAME. */
+static char *name_remove_commas(char *name)
+{
+    for (char *comma = name; (comma = strchr(comma, ','));)
+        *comma = '-';
+    return name;
+}
+
+char *plan_name_lone_island(const char *host)
+{
+    return name_remove_commas(xstrdup(host));
+}
+
 /* PMIx needs a distinct name for every node and ignores the domain, so only a
  * host's first slot may use the host name. */
 char *plan_name_island(const struct plan *plan, int island)
 {
     int server = plan->islands[island].server;
     const char *host = plan->slots[server].inventory->host;
-    char *name =
-        plan->islands[island].has_host_name
-            ? xstrdup(host)
-            : xasprintf("%.*s-slot%d", (int)strcspn(host, "."), host, server);
 
-    for (char *comma = name; (comma = strchr(comma, ','));)
-        *comma = '-';
-    return name;
+    if (plan->islands[island].has_host_name)
+        return plan_name_lone_island(host);
+    return name_remove_commas(
+        xasprintf("%.*s-slot%d", (int)strcspn(host, "."), host, server));
 }
 
 char *plan_name_rank(const struct plan *plan, int rank)

@@ -5,8 +5,8 @@
 #include "pmix/accept_filter.h"
 #include "pmix/server_private.h"
 
-/* This is set before OpenPMIx's thread starts, and never cleared. */
-static struct server *the_server;
+/* This is set before OpenPMIx has a client, and never cleared. */
+static struct server *_Atomic the_server;
 
 struct server *server_get(void)
 {
@@ -140,7 +140,8 @@ static void upcalls_add_all(pmix_server_module_t *table)
     upcalls_add_spawn(table);
 }
 
-static pmix_status_t openpmix_start(const struct server_config *config)
+static int openpmix_start(const struct server_site *site,
+                          hwloc_topology_t hardware, struct error *error)
 {
     /* OpenPMIx copies as many bytes as its own version of the table has.
      * Padding covers a release with a longer table than our headers declare. */
@@ -148,21 +149,19 @@ static pmix_status_t openpmix_start(const struct server_config *config)
         pmix_server_module_t upcalls;
         void *padding[32];
     } table = {0};
-    pmix_rank_t rank = (pmix_rank_t)mesh_slot(config->world_table->config.mesh);
+    pmix_rank_t rank = (pmix_rank_t)site->slot;
     char source[] = "hwloc:" HWLOC_VERSION;
-    pmix_topology_t topology = {source, config->topology};
+    pmix_topology_t topology = {source, hardware};
     pmix_info_t info[7] = {0};
 
     upcalls_add_all(&table.upcalls);
-    PMIx_Info_load(&info[0], PMIX_SERVER_TMPDIR, config->directory,
-                   PMIX_STRING);
-    PMIx_Info_load(&info[1], PMIX_SYSTEM_TMPDIR, config->directory,
-                   PMIX_STRING);
+    PMIx_Info_load(&info[0], PMIX_SERVER_TMPDIR, site->directory, PMIX_STRING);
+    PMIx_Info_load(&info[1], PMIX_SYSTEM_TMPDIR, site->directory, PMIX_STRING);
     PMIx_Info_load(&info[2], PMIX_SERVER_NSPACE, PACKAGE_NAME, PMIX_STRING);
     PMIx_Info_load(&info[3], PMIX_SERVER_RANK, &rank, PMIX_PROC_RANK);
-    PMIx_Info_load(&info[4], PMIX_HOSTNAME, config->node_name, PMIX_STRING);
+    PMIx_Info_load(&info[4], PMIX_HOSTNAME, site->node_name, PMIX_STRING);
     PMIx_Info_load(&info[5], PMIX_SERVER_SHARE_TOPOLOGY,
-                   &(bool){!config->is_directory_hidden}, PMIX_BOOL);
+                   &(bool){!site->is_directory_hidden}, PMIX_BOOL);
     /* Pass the topology by pointer.  PMIx_Info_load() would copy it, and
      * OpenPMIx would keep a pointer to the copy after we destruct it. */
     info[6] = (pmix_info_t){.key = PMIX_TOPOLOGY2,
@@ -171,7 +170,24 @@ static pmix_status_t openpmix_start(const struct server_config *config)
         PMIx_server_init(&table.upcalls, info, COUNT_OF(info));
     for (size_t i = 0; i < COUNT_OF(info) - 1; i++)
         PMIx_Value_destruct(&info[i].value);
-    return status;
+    if (status == PMIX_SUCCESS)
+        return 0;
+    error_set(error, "cannot start the PMIx server (%s)",
+              PMIx_Error_string(status));
+    return error_set_hint(error, "check 'ulimit -u', 'ulimit -v', the loopback "
+                                 "interface and any PMIX_MCA_ variables");
+}
+
+/* OpenPMIx makes no upcall until server_create() has registered a client.  The
+ * accept filter would also hold up the network test's connections, so it is
+ * enabled only then; it rejects other users from the start. */
+int server_preload(const struct server_site *site, hwloc_topology_t topology,
+                   struct error *error)
+{
+    hwloc_topology_t copy = NULL;
+
+    hwloc_topology_dup(&copy, topology);
+    return openpmix_start(site, xcheck(copy), error);
 }
 
 struct server *server_create(const struct server_config *config,
@@ -201,12 +217,8 @@ struct server *server_create(const struct server_config *config,
     server->client_syncs = client_syncs_create(server);
     the_server = server;
 
-    pmix_status_t status = openpmix_start(config);
-    if (status != PMIX_SUCCESS) {
-        error_set(error, "cannot start the PMIx server (%s)",
-                  PMIx_Error_string(status));
-        error_set_hint(error, "check 'ulimit -u', 'ulimit -v', the loopback "
-                              "interface and any PMIX_MCA_ variables");
+    if (!config->is_preloaded &&
+        openpmix_start(&config->site, config->topology, error) < 0) {
         server_close(server);
         return NULL;
     }

@@ -13,20 +13,31 @@
 
 struct server;
 
-/* The server takes ownership of TOPOLOGY, even if it fails to start, and shares
- * it with its ranks.  WORLD_TABLE must outlive the server; the strings are
- * borrowed for the call. */
-struct server_config {
-    struct world_table *world_table;
+/* What OpenPMIx must know when it starts.  The strings are borrowed. */
+struct server_site {
+    int slot;
     const char *node_name;
     const char *directory; /* private directory for OpenPMIx's files */
-    hwloc_topology_t topology;
-    enum key_scope key_scope;
     /* The ranks cannot see DIRECTORY, so do not share the topology through
      * it. */
     bool is_directory_hidden;
+};
+
+/* The server takes ownership of TOPOLOGY, even if it fails to start, and shares
+ * it with its ranks.  WORLD_TABLE must outlive the server. */
+struct server_config {
+    struct world_table *world_table;
+    struct server_site site;
+    bool is_preloaded; /* server_preload() has succeeded, with the same SITE */
+    hwloc_topology_t topology;
+    enum key_scope key_scope;
     bool keep_going; /* the job continues when a rank dies */
 };
+
+/* Start OpenPMIx, which is the slow part of server_create(), with a copy of
+ * TOPOLOGY.  Any thread may call this.  Return 0, or -1 with ERROR set. */
+int server_preload(const struct server_site *site, hwloc_topology_t topology,
+                   struct error *error);
 
 /* Start the server.  On failure, return NULL with ERROR set. */
 struct server *server_create(const struct server_config *config,

@@ -13,7 +13,7 @@ test_a_second_v_logs_each_transition() {
     launch 0 --slots 2 -v true
     expect_lines 0 ' -> ' err
     launch 0 --slots 2 -v -v true
-    expect_equal "$(states_of leader)" 'DISCOVER NET_TEST STAGE_IN PREPARE RUN STOP STAGE_OUT FLUSH REPORT EXIT'
+    expect_equal "$(states_of leader)" 'ADDRESSES DISCOVER STAGE_IN PREPARE RUN STOP STAGE_OUT FLUSH REPORT EXIT'
     expect_equal "$(states_of 'slot 1: agent')" 'RUN WAIT_EOF KILL DRAIN DONE'
     expect_equal "$(states_of 'slot 1: agent: world 0')" 'READY RUN EXITED'
     launch 3 -n 1 -v -v sh -c 'exit 3'

@@ -61,8 +61,9 @@ static struct message *sample_join(void)
 
 static struct message *sample_discover(void)
 {
-    return protocol_pack_discover(&(struct discovery_request){
-        dirs, true, false, true, false, options, STRV("A=b"), TEXT("w")});
+    return protocol_pack_discover(
+        &(struct discovery_request){dirs, true, true, false, true, true, false,
+                                    options, STRV("A=b"), TEXT("w")});
 }
 
 static struct message *sample_resources(void)
@@ -82,11 +83,17 @@ static struct message *sample_resources(void)
         .shm_access = SHM_ACCESS_DIRECT,
         .resources = resources,
         .rdma = {.memlock_kib = 64, .ports = &nic.port, .port_count = 1},
-        .addresses = addresses,
+        .reached = 3,
         .hardware = &(struct hardware){(int[3]){0}, cpus, &gpu_device, &nic, 3,
                                        2, 1, 1}});
     resources_release(&resources);
     return message;
+}
+
+static struct message *sample_addresses(void)
+{
+    return protocol_pack_addresses(
+        &(struct addresses_msg){addresses, {9000, "token"}});
 }
 
 static struct message *sample_net_test(void)
@@ -245,6 +252,15 @@ static struct message *repack_resources(const struct message *message)
     return copy;
 }
 
+static struct message *repack_addresses(const struct message *message)
+{
+    struct addresses_msg msg = {0};
+
+    return protocol_unpack_addresses(message, &msg) == 0
+               ? protocol_pack_addresses(&msg)
+               : NULL;
+}
+
 static struct message *repack_net_test(const struct message *message)
 {
     struct net_test_msg test = {0};
@@ -342,6 +358,7 @@ static const struct {
 } kinds[JOB_KIND_COUNT] = {
     [JOB_JOIN] = {sample_join, repack_join},
     [JOB_RESOURCES] = {sample_resources, repack_resources},
+    [JOB_ADDRESSES] = {sample_addresses, repack_addresses},
     [JOB_READY] = {sample_ready, repack_ready},
     [JOB_FAULT] = {sample_fault, repack_fault},
     [JOB_NOTICE] = {sample_notice, repack_notice},
@@ -370,7 +387,6 @@ struct message *sample_message_create(enum job_kind kind)
                           .is_delivered = 1,
                           .finalize_count = 9,
                           .mode = STOP_KILL_NO_WAIT,
-                          .reached = 3,
                           .usage = {1, 10, 11, 12, 13, 14, 15}});
 }
 

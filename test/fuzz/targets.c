@@ -379,12 +379,35 @@ static bool run_pmi(const struct buf *input)
     return accepted;
 }
 
-static void sample_discovery(struct buf *input)
+static void sample_add_body(struct buf *input, enum job_kind kind)
 {
-    struct message *message = sample_message_create(JOB_RESOURCES);
+    struct message *message = sample_message_create(kind);
 
     buf_append(input, message->body.data, message->body.length);
     message_unref(message);
+}
+
+static void sample_addresses(struct buf *input)
+{
+    sample_add_body(input, JOB_ADDRESSES);
+}
+
+static bool run_addresses(const struct buf *input)
+{
+    struct addresses_msg msg = {0};
+
+    if (protocol_unpack_addresses(&(struct message){.body = *input}, &msg) < 0)
+        return false;
+    struct net_candidates candidates =
+        net_candidates_find((const struct addresses *[]){&msg.addresses}, 1);
+    assert(candidates.count <= msg.addresses.count);
+    net_candidates_release(&candidates);
+    return true;
+}
+
+static void sample_discovery(struct buf *input)
+{
+    sample_add_body(input, JOB_RESOURCES);
 }
 
 /* Placement and display must work for every discovery reply that unpacks. */
@@ -405,10 +428,6 @@ static bool run_discovery(const struct buf *input)
 
         assert(hwloc_bitmap_isincluded(placement->bindings[0]->cpus,
                                        reply.resources.mask));
-        struct net_candidates candidates = net_candidates_find(
-            (const struct addresses *[]){&reply.addresses}, 1);
-        assert(candidates.count <= reply.addresses.count);
-        net_candidates_release(&candidates);
         free(display_as_text(placement));
         free(display_as_json(placement));
         placement_destroy(placement);
@@ -459,6 +478,7 @@ const struct target targets[] = {
     {"mesh", run_mesh, sample_mesh},
     {"pmi", run_pmi, sample_pmi},
     {"options", run_options, sample_options},
+    {"addresses", run_addresses, sample_addresses},
     {"discovery", run_discovery, sample_discovery},
     {"archive", run_archive, sample_archive},
     {"mpirun", run_mpirun, sample_mpirun},

@@ -155,6 +155,7 @@ struct sim {
     bool is_struck_early; /* and even before the ranks started */
     bool is_signal_late;  /* slot 0 reported its own after the result was out */
     bool has_exited;
+    bool has_net_test;
     bool has_slot_trouble;     /* the leader has heard of a loss or a signal */
     bool has_ended_on_purpose; /* and of slot 0's signal, or of --timeout */
     bool has_lost_killed_slot; /* and of the loss of a SIGKILLed rank's slot */

@@ -177,14 +177,15 @@ static void leader_perform(struct sim *sim, const struct leader_action *action)
         buf_printf(&sim->log, "%s\n", action->text);
         break;
     case LEADER_DO_DISCOVER:
+        sim->has_net_test = sim_random(sim, 2);
         leader_broadcast(sim, (struct job_msg){.kind = JOB_DISCOVER});
-        break;
-    case LEADER_DO_TEST_NETWORK:
-        if (sim_random(sim, 2))
-            leader_broadcast(sim, (struct job_msg){.kind = JOB_NET_TEST});
-        else
+        if (!sim->has_net_test)
             leader_logic_post(sim->leader, &(struct leader_event){
                                                .kind = LEADER_ON_NET_UNTESTED});
+        break;
+    case LEADER_DO_TEST_NETWORK:
+        if (sim->has_net_test)
+            leader_broadcast(sim, (struct job_msg){.kind = JOB_NET_TEST});
         break;
     case LEADER_DO_STAGE_IN:
         leader_broadcast(sim, (struct job_msg){.kind = JOB_ALLOCATION});
@@ -255,6 +256,7 @@ void sim_leader_on_msg(struct sim *sim, const struct step *step)
     static const struct fault no_fault = {.kind = FAULT_NONE};
     static const enum leader_event_kind events[JOB_KIND_COUNT] = {
         [JOB_JOIN] = LEADER_ON_JOIN,
+        [JOB_ADDRESSES] = LEADER_ON_ADDRESSES,
         [JOB_RESOURCES] = LEADER_ON_RESOURCES,
         [JOB_READY] = LEADER_ON_READY,
         [JOB_FAULT] = LEADER_ON_FAULT,

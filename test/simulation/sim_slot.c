@@ -186,9 +186,10 @@ void sim_slot_on_msg(struct sim *sim, const struct step *step)
         return;
     if (msg->kind == JOB_DISCOVER || msg->kind == JOB_NET_TEST) {
         sim_slot_send(sim, step->slot,
-                      (struct job_msg){.kind = msg->kind == JOB_DISCOVER
-                                                   ? JOB_RESOURCES
-                                                   : JOB_NET_RESULT},
+                      (struct job_msg){.kind = msg->kind == JOB_DISCOVER &&
+                                                       sim->has_net_test
+                                                   ? JOB_ADDRESSES
+                                                   : JOB_RESOURCES},
                       NULL);
     } else if (msg->kind == JOB_ALLOCATION) {
         event.kind = AGENT_ON_ALLOCATION;

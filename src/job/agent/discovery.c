@@ -13,18 +13,23 @@
 #include "host/ucx_probe.h"
 #include "job/agent/discovery_gpus.h"
 #include "job/proto/protocol.h"
+#include "pmix/server.h"
 
 struct discovery {
     struct event_base *loop;
     struct mesh *mesh;
     const struct slot *slot;
+    const struct session_dir *session_dir;
     bool has_request;
+    int open_count; /* of the inspection and the network test */
+    bool has_preloaded_server;
     bool is_closed;
     struct discovery_request request;
     struct worker *worker;
     struct error error; /* from the worker; its status is 0 on success */
     struct strv env;    /* the ranks' environment, without what we add */
     hwloc_topology_t topology;
+    struct addresses addresses;
     struct discovery_reply reply;
     struct ucx_probe *probe;
     struct net_probe_server *probe_server;
@@ -116,7 +121,8 @@ static bool slot_should_preload(const struct slot *slot)
 
 struct discovery *discovery_create(struct event_base *loop, struct mesh *mesh,
                                    struct worker *worker,
-                                   const struct slot *slot)
+                                   const struct slot *slot,
+                                   const struct session_dir *session_dir)
 {
     struct discovery *discovery = xcalloc(1, sizeof(*discovery));
 
@@ -124,6 +130,7 @@ struct discovery *discovery_create(struct event_base *loop, struct mesh *mesh,
     discovery->mesh = mesh;
     discovery->worker = worker;
     discovery->slot = slot;
+    discovery->session_dir = session_dir;
     if (slot_should_preload(slot))
         worker_submit(worker, preload_topology_cb, NULL, discovery);
     return discovery;
@@ -138,6 +145,11 @@ hwloc_topology_t discovery_take_topology(struct discovery *discovery,
 
     discovery->topology = NULL;
     return topology;
+}
+
+bool discovery_has_preloaded_server(const struct discovery *discovery)
+{
+    return discovery->has_preloaded_server;
 }
 
 const struct island_dirs *
@@ -178,8 +190,6 @@ static int discovery_find_resources(struct discovery *discovery,
 {
     const struct slot *slot = discovery->slot;
     const struct job_options *options = &discovery->request.options;
-    const struct address_filter filter =
-        slot_address_filter(slot, options->network);
     struct discovery_reply *reply = &discovery->reply;
 
     reply->resources.cpu_ownership =
@@ -189,17 +199,15 @@ static int discovery_find_resources(struct discovery *discovery,
     reply->device_classes = device_classes_detect() |
                             (reply->resources.gpus.count > 0 ? HAS_GPU : 0);
     reply->rdma = rdma_inspect();
-    reply->addresses = addresses_list(&filter);
-    if (options->network && reply->addresses.count == 0) {
+    if (options->network && discovery->addresses.count == 0) {
         error_set(error,
                   "--network %.200s names no interface that is up and has an "
                   "address there",
                   options->network);
         return error_set_hint(error, "'ip address' lists them");
     }
-    addresses_list_interfaces(&reply->addresses, &reply->resources.interfaces);
-    if (!discovery->request.wants_addresses)
-        reply->addresses.count = 0;
+    addresses_list_interfaces(&discovery->addresses,
+                              &reply->resources.interfaces);
     return 0;
 }
 
@@ -223,8 +231,11 @@ static int discovery_find_gpus(struct discovery *discovery, struct error *error)
     return 0;
 }
 
-static void discovery_send(struct discovery *discovery)
+/* End the inspection or the network test, and reply if it was the last. */
+static void discovery_end_part(struct discovery *discovery)
 {
+    if (--discovery->open_count > 0)
+        return;
     if (discovery->reply.hardware)
         hardware_update_nics(discovery->reply.hardware, &discovery->reply.rdma);
     mesh_reply(discovery->mesh, 0, protocol_pack_resources(&discovery->reply));
@@ -237,7 +248,7 @@ static void ucx_probed_cb(const struct ucx_result *result, void *arg)
     if (!result->is_finished)
         return;
     ucx_result_apply(result, &discovery->reply.rdma);
-    discovery_send(discovery);
+    discovery_end_part(discovery);
 }
 
 /* This runs on the worker's thread, since hwloc and NVML can take seconds. */
@@ -258,6 +269,60 @@ static void inspect_host_cb(void *arg)
         reply->shm_access = island_dirs_probe(&discovery->request.island_dirs);
 }
 
+/* Return whether the worker has succeeded.  Otherwise, tell the leader. */
+static bool discovery_check_worker(const struct discovery *discovery)
+{
+    if (discovery->error.status) {
+        const struct fault fault =
+            fault_of_slot(discovery->slot, &discovery->error);
+
+        mesh_send(discovery->mesh, 0, protocol_pack_fault(&fault));
+    }
+    return !discovery->error.status;
+}
+
+/* This runs on the worker's thread, so that the loop answers the network test
+ * however long OpenPMIx takes to load. */
+static void preload_server_cb(void *arg)
+{
+    struct discovery *discovery = arg;
+    char *name = plan_name_lone_island(discovery->slot->host);
+    const struct server_site site = {.slot = discovery->slot->index,
+                                     .node_name = name,
+                                     .directory =
+                                         discovery->session_dir->directory};
+
+    discovery->has_preloaded_server =
+        server_preload(&site, discovery->topology, &discovery->error) == 0;
+    free(name);
+}
+
+static void server_preloaded_cb(void *discovery)
+{
+    discovery_check_worker(discovery);
+}
+
+static void host_inspected_cb(void *arg)
+{
+    struct discovery *discovery = arg;
+    const struct rdma *rdma = &discovery->reply.rdma;
+
+    if (discovery->is_closed || !discovery_check_worker(discovery))
+        return;
+    if (discovery->request.wants_pmix_server && discovery->topology &&
+        discovery->session_dir->is_made)
+        worker_submit(discovery->worker, preload_server_cb, server_preloaded_cb,
+                      discovery);
+    /* Under a low memlock limit the probe would fail, for a known reason. */
+    if (discovery->request.wants_ucx && rdma_is_for_ucx(rdma) &&
+        !rdma_lacks_memlock(rdma))
+        discovery->probe =
+            ucx_probe_create(discovery->loop, discovery->env.items, NULL, false,
+                             ucx_probed_cb, discovery);
+    else
+        discovery_end_part(discovery);
+}
+
 static void discovery_open_probe_server(struct discovery *discovery)
 {
     const struct job_options *options = &discovery->request.options;
@@ -266,34 +331,18 @@ static void discovery_open_probe_server(struct discovery *discovery)
     discovery->probe_server = net_probe_server_create(
         discovery->loop, options->low_port ? options->low_port : slot->low_port,
         options->low_port ? options->high_port : slot->high_port);
-    discovery->reply.probe_target =
-        net_probe_target_of(discovery->probe_server);
 }
 
-static void host_inspected_cb(void *arg)
+static void discovery_send_addresses(struct discovery *discovery)
 {
-    struct discovery *discovery = arg;
-    const struct rdma *rdma = &discovery->reply.rdma;
+    struct addresses_msg msg = {0};
 
-    if (discovery->is_closed)
-        return;
-    if (discovery->error.status) {
-        const struct fault fault =
-            fault_of_slot(discovery->slot, &discovery->error);
-
-        mesh_send(discovery->mesh, 0, protocol_pack_fault(&fault));
-        return;
-    }
+    if (discovery->request.wants_addresses)
+        msg.addresses = discovery->addresses;
     if (discovery->request.wants_probe_server)
         discovery_open_probe_server(discovery);
-    /* Under a low memlock limit the probe would fail, for a known reason. */
-    if (discovery->request.wants_ucx && rdma_is_for_ucx(rdma) &&
-        !rdma_lacks_memlock(rdma))
-        discovery->probe =
-            ucx_probe_create(discovery->loop, discovery->env.items, NULL, false,
-                             ucx_probed_cb, discovery);
-    else
-        discovery_send(discovery);
+    msg.probe_target = net_probe_target_of(discovery->probe_server);
+    mesh_reply(discovery->mesh, 0, protocol_pack_addresses(&msg));
 }
 
 int discovery_start(struct discovery *discovery, const struct message *message)
@@ -303,6 +352,13 @@ int discovery_start(struct discovery *discovery, const struct message *message)
     discovery->has_request = true;
     if (protocol_unpack_discover(message, &discovery->request) < 0)
         return -1;
+    const struct address_filter filter = slot_address_filter(
+        discovery->slot, discovery->request.options.network);
+    if (discovery->slot->topology.length == 0)
+        discovery->addresses = addresses_list(&filter);
+    if (discovery->request.has_net_test)
+        discovery_send_addresses(discovery);
+    discovery->open_count = 1 + discovery->request.has_net_test;
     worker_submit(discovery->worker, inspect_host_cb, host_inspected_cb,
                   discovery);
     return 0;
@@ -310,19 +366,19 @@ int discovery_start(struct discovery *discovery, const struct message *message)
 
 static void net_tested_cb(unsigned reached, void *arg)
 {
-    const struct discovery *discovery = arg;
+    struct discovery *discovery = arg;
 
-    protocol_send_to_leader(
-        discovery->mesh,
-        &(struct job_msg){.kind = JOB_NET_RESULT, .reached = (int)reached});
+    discovery->reply.reached = (int)reached;
+    discovery_end_part(discovery);
 }
 
 int discovery_test_network(struct discovery *discovery,
                            const struct message *message)
 {
     struct net_test_msg test = {0};
-    int rc =
-        discovery->probe_client ? -1 : protocol_unpack_net_test(message, &test);
+    int rc = discovery->probe_client || !discovery->request.has_net_test
+                 ? -1
+                 : protocol_unpack_net_test(message, &test);
 
     if (rc == 0)
         discovery->probe_client =

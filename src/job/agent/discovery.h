@@ -1,7 +1,8 @@
 /* Discovers a slot's resources, between joining the job and receiving the plan:
  * its CPUs, GPUs and RDMA devices, and whether it can share memory with an
  * earlier slot.  A host's first slot also reports the hardware and tests the
- * networks.  leader/planner.h sends the requests and collects the replies. */
+ * networks, both at once.  leader/allocation.h sends the requests and collects
+ * the replies. */
 #ifndef PCL_JOB_AGENT_DISCOVERY_H
 #define PCL_JOB_AGENT_DISCOVERY_H
 
@@ -13,14 +14,16 @@ struct discovery;
 /* The result borrows the arguments.  Destroy WORKER before it. */
 struct discovery *discovery_create(struct event_base *loop, struct mesh *mesh,
                                    struct worker *worker,
-                                   const struct slot *slot);
+                                   const struct slot *slot,
+                                   const struct session_dir *session_dir);
 void discovery_destroy(struct discovery *discovery);
 
-/* Handle the DISCOVER MESSAGE, and later send the leader RESOURCES or a FAULT.
+/* Handle the DISCOVER MESSAGE.  Send the leader any ADDRESSES, and later
+ * RESOURCES or a FAULT.
  * Return 0, or -1 if the message is malformed or a repeat. */
 int discovery_start(struct discovery *discovery, const struct message *message);
 
-/* Handle a NET_TEST MESSAGE, and later send the NET_RESULT.  Return 0, or -1 if
+/* Handle a NET_TEST MESSAGE, whose result RESOURCES awaits.  Return 0, or -1 if
  * the message is malformed or a repeat. */
 int discovery_test_network(struct discovery *discovery,
                            const struct message *message);
@@ -37,6 +40,10 @@ const struct gpus *discovery_gpus(const struct discovery *discovery);
  * borrowed. */
 const struct island_dirs *
 discovery_island_dirs(const struct discovery *discovery);
+
+/* Return whether server_preload() has succeeded.  That is known once any later
+ * work of the worker is done. */
+bool discovery_has_preloaded_server(const struct discovery *discovery);
 
 /* Return the host's topology, which the caller then owns, or NULL with ERROR
  * set.  This may have to load it, so call it only on the worker's thread. */

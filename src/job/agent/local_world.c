@@ -257,12 +257,14 @@ void local_world_server_config(const struct local_world *local,
     const struct app_exec *exec =
         local->app_execs ? app_execs_primary(local->app_execs) : NULL;
 
-    config->node_name = local->node_name;
-    config->directory = local->island_dirs.directory;
+    config->site = (struct server_site){
+        .slot = local->config.context->slot->index,
+        .node_name = local->node_name,
+        .directory = local->island_dirs.directory,
+        .is_directory_hidden =
+            exec && exec->container_isolation == CONTAINER_ISOLATES_MEMORY};
     config->keep_going =
         local->config.spec->options.keep_going || local->config.spec->step != 0;
-    config->is_directory_hidden =
-        exec && exec->container_isolation == CONTAINER_ISOLATES_MEMORY;
     if (!exec || (exec->linkage.mpi_library && !exec->linkage.is_open_mpi))
         topology_write(config->topology, local->topology_file);
 }

@@ -18,6 +18,7 @@ struct allocation *allocation_create(struct mesh *mesh,
                  .inventories = xcalloc(count, sizeof(struct inventory))},
         .namespaces = xcalloc(count, sizeof(struct ns_ids)),
         .island_dirs = xcalloc(count, sizeof(struct island_dirs)),
+        .addresses = xcalloc(count, sizeof(struct addresses_msg)),
         .replies = xcalloc(count, sizeof(struct discovery_reply)),
         .rdma = xcalloc(count, sizeof(struct rdma *)),
         .slots = xcalloc(count, sizeof(struct placement_slot)),
@@ -39,6 +40,7 @@ void allocation_destroy(struct allocation *allocation)
     free(allocation->slots);
     free(allocation->rdma);
     free(allocation->replies);
+    free(allocation->addresses);
     free(allocation->locality);
     free(allocation->island_dirs);
     free(allocation->namespaces);
@@ -52,6 +54,52 @@ void allocation_add_slot(struct allocation *allocation, int slot,
     allocation->namespaces[slot] = join->ids;
     allocation->island_dirs[slot] = join->island_dirs;
     join->island_dirs = (struct island_dirs){0};
+}
+
+/* Return whether the job's first world is sure to come with programs that the
+ * slots have already examined. */
+static bool job_knows_programs(const struct job_options *options)
+{
+    return !options->check && !options->dry_run && !options->has_script &&
+           options->sync.broadcasts.count == 0;
+}
+
+/* A PMIx server must be told its node's name and directory when it starts.
+ * Another slot of the host could change both, and a container the second. */
+static void allocation_send_requests(const struct allocation *allocation,
+                                     const struct world_options *world,
+                                     bool has_several_networks,
+                                     bool has_several_servers)
+{
+    const struct job_spec *spec = &allocation->spec;
+    bool *is_alone = plan_find_lone_slots(spec->inventories, spec->slot_count);
+
+    for (int i = 0; i < spec->slot_count; i++) {
+        const struct locality *locality = &allocation->locality[i];
+        int server = spec->inventories[i].server;
+        const struct discovery_request request = {
+            .island_dirs = server == i ? (struct island_dirs){0}
+                                       : allocation->island_dirs[server],
+            .wants_hardware = locality->host == i,
+            .has_net_test = allocation->has_net_test,
+            .wants_addresses = locality->network == i,
+            .wants_probe_server =
+                locality->network == i && has_several_networks,
+            .wants_pmix_server =
+                has_several_networks && is_alone[i] &&
+                !allocation->namespaces[i].has_contained_ranks &&
+                job_knows_programs(&spec->options),
+            .wants_ucx = locality->server == i && has_several_servers &&
+                         (spec->options.fabric == FABRIC_AUTO ||
+                          spec->options.fabric == FABRIC_UCX),
+            .options = spec->options,
+            .exports = world->exports,
+            .directory = world->directory,
+        };
+
+        mesh_scatter(allocation->mesh, i, protocol_pack_discover(&request));
+    }
+    free(is_alone);
 }
 
 void allocation_discover(struct allocation *allocation,
@@ -74,26 +122,18 @@ void allocation_discover(struct allocation *allocation,
         has_several_networks |= allocation->locality[i].network != 0;
         has_several_servers |= spec->inventories[i].server != 0;
     }
-    for (int i = 0; i < spec->slot_count; i++) {
-        const struct locality *locality = &allocation->locality[i];
-        int server = spec->inventories[i].server;
-        const struct discovery_request request = {
-            .island_dirs = server == i ? (struct island_dirs){0}
-                                       : allocation->island_dirs[server],
-            .wants_hardware = locality->host == i,
-            .wants_addresses = locality->network == i,
-            .wants_probe_server =
-                locality->network == i && has_several_networks,
-            .wants_ucx = locality->server == i && has_several_servers &&
-                         (spec->options.fabric == FABRIC_AUTO ||
-                          spec->options.fabric == FABRIC_UCX),
-            .options = spec->options,
-            .exports = world->exports,
-            .directory = world->directory,
-        };
+    allocation->has_net_test = has_several_networks || spec->options.network;
+    allocation_send_requests(allocation, world, has_several_networks,
+                             has_several_servers);
+}
 
-        mesh_scatter(allocation->mesh, i, protocol_pack_discover(&request));
-    }
+int allocation_add_addresses(struct allocation *allocation,
+                             const struct message *message)
+{
+    if (!allocation->has_net_test || allocation->net_select)
+        return -1;
+    return protocol_unpack_addresses(message,
+                                     &allocation->addresses[message->from]);
 }
 
 int allocation_add_resources(struct allocation *allocation,
@@ -110,22 +150,18 @@ int allocation_add_resources(struct allocation *allocation,
         return -1;
     allocation->spec.inventories[slot].gpus = reply->resources.gpus.count;
     allocation->spec.inventories[slot].shm_access = reply->shm_access;
+    if (allocation->net_select)
+        net_select_add(allocation->net_select, slot, (unsigned)reply->reached);
     return 0;
 }
 
-bool allocation_test_network(struct allocation *allocation)
+void allocation_test_network(struct allocation *allocation)
 {
     allocation->net_select =
         net_select_create(allocation->mesh, allocation->locality,
-                          allocation->spec.inventories, allocation->replies);
-    return net_select_start_test(allocation->net_select);
-}
-
-void allocation_add_net_result(struct allocation *allocation, int slot,
-                               unsigned reached)
-{
-    if (allocation->net_select)
-        net_select_add(allocation->net_select, slot, reached);
+                          allocation->spec.inventories, allocation->addresses);
+    if (allocation->has_net_test)
+        net_select_start_test(allocation->net_select);
 }
 
 /* Return SLOT's address for TCP, or NULL if the choice is best left to MPI. */

@@ -18,6 +18,8 @@ struct allocation {
     struct ns_ids *namespaces;
     struct island_dirs *island_dirs;
     struct locality *locality;
+    bool has_net_test;
+    struct addresses_msg *addresses;
     struct discovery_reply *replies;
     const struct rdma **rdma;     /* in the replies */
     struct placement_slot *slots; /* likewise */
@@ -42,16 +44,16 @@ void allocation_discover(struct allocation *allocation,
                          const struct inventory *inventories,
                          const struct world_options *world);
 
-/* Handle a RESOURCES MESSAGE.  Return 0, or -1 if it is malformed or
- * unexpected. */
+/* Handle an ADDRESSES or a RESOURCES MESSAGE.  Return 0, or -1 if it is
+ * malformed or unexpected. */
+int allocation_add_addresses(struct allocation *allocation,
+                             const struct message *message);
 int allocation_add_resources(struct allocation *allocation,
                              const struct message *message);
 
-/* Send each slot a NET_TEST, once all RESOURCES have come, if the job has
- * several hosts.  Return whether it does. */
-bool allocation_test_network(struct allocation *allocation);
-void allocation_add_net_result(struct allocation *allocation, int slot,
-                               unsigned reached);
+/* Find the candidate networks, once any ADDRESSES have come.  If HAS_NET_TEST,
+ * send each slot its NET_TEST. */
+void allocation_test_network(struct allocation *allocation);
 
 /* Choose the network, and send every slot the ALLOCATION. */
 void allocation_complete(struct allocation *allocation);

@@ -63,25 +63,20 @@ static void leader_mark_phase(const struct leader *leader,
                               enum leader_state from, enum leader_state to)
 {
     static const char *const phases[LEADER_STATE_COUNT] = {
-        [LEADER_JOIN] = "join",
-        [LEADER_DISCOVER] = "discovery",
-        [LEADER_NET_TEST] = "network test",
-        [LEADER_STAGE_IN] = "stage-in",
-        [LEADER_PREPARE] = "preparation",
-        [LEADER_RUN] = "run",
-        [LEADER_DIAGNOSE] = "run",
-        [LEADER_TERMINATE] = "run",
-        [LEADER_STOP] = "cleanup",
-        [LEADER_STAGE_OUT] = "stage-out",
+        [LEADER_JOIN] = "join",           [LEADER_ADDRESSES] = "addresses",
+        [LEADER_DISCOVER] = "discovery",  [LEADER_STAGE_IN] = "stage-in",
+        [LEADER_PREPARE] = "preparation", [LEADER_RUN] = "run",
+        [LEADER_DIAGNOSE] = "run",        [LEADER_TERMINATE] = "run",
+        [LEADER_STOP] = "cleanup",        [LEADER_STAGE_OUT] = "stage-out",
     };
     static const char *const attributes[LEADER_STATE_COUNT] = {
-        [LEADER_DISCOVER] = "preparing",
+        [LEADER_ADDRESSES] = "preparing",
         [LEADER_RUN] = "running",
         [LEADER_STOP] = "stopping",
     };
     bool is_skipped =
-        from == LEADER_NET_TEST
-            ? !net_select_has_tested(leader->allocation->net_select)
+        from == LEADER_ADDRESSES
+            ? !leader->allocation->has_net_test
             : (from == LEADER_STAGE_IN || from == LEADER_STAGE_OUT) &&
                   !leader->is_staging;
 
@@ -166,6 +161,16 @@ static void leader_broadcast(const struct leader *leader, struct job_msg msg)
     mesh_send(leader->mesh, MESSAGE_TO_ALL, protocol_pack(&msg));
 }
 
+static void leader_discover(const struct leader *leader)
+{
+    mesh_seal(leader->mesh);
+    allocation_discover(leader->allocation, quorum_inventories(leader->quorum),
+                        &leader->config->world);
+    if (!leader->allocation->has_net_test)
+        step_note(leader->job,
+                  (struct leader_event){.kind = LEADER_ON_NET_UNTESTED});
+}
+
 static void perform_cb(const struct leader_action *action, void *arg)
 {
     struct leader *leader = arg;
@@ -181,15 +186,10 @@ static void perform_cb(const struct leader_action *action, void *arg)
         quorum_shorten(leader->quorum);
         break;
     case LEADER_DO_DISCOVER:
-        mesh_seal(leader->mesh);
-        allocation_discover(leader->allocation,
-                            quorum_inventories(leader->quorum),
-                            &leader->config->world);
+        leader_discover(leader);
         break;
     case LEADER_DO_TEST_NETWORK:
-        if (!allocation_test_network(leader->allocation))
-            step_note(leader->job,
-                      (struct leader_event){.kind = LEADER_ON_NET_UNTESTED});
+        allocation_test_network(leader->allocation);
         break;
     case LEADER_DO_STAGE_IN:
         leader_stage_in(leader);

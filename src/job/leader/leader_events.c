@@ -117,6 +117,16 @@ static void deferred_join_cb(struct message *join, void *leader)
         leader_note_loss(leader, join->from, "it sent a malformed message");
 }
 
+static int leader_on_addresses(struct leader *leader,
+                               const struct message *message)
+{
+    if (allocation_add_addresses(leader->allocation, message) < 0)
+        return -1;
+    step_post(leader->job, (struct leader_event){.kind = LEADER_ON_ADDRESSES,
+                                                 .slot = message->from});
+    return 0;
+}
+
 static int leader_on_resources(struct leader *leader,
                                const struct message *message)
 {
@@ -208,10 +218,7 @@ static int leader_on_numbers(struct leader *leader,
                             : leader_step_of(leader, msg.world);
     if (!step)
         return 0;
-    if (msg.kind == JOB_NET_RESULT)
-        allocation_add_net_result(leader->allocation, slot,
-                                  (unsigned)msg.reached);
-    else if (msg.kind == JOB_GOT_SIGNAL)
+    if (msg.kind == JOB_GOT_SIGNAL)
         leader_on_signal(leader, slot, &msg);
     else if (msg.kind == JOB_STALLED)
         step_on_stalled(step, msg.world);
@@ -233,6 +240,8 @@ int leader_receive(struct leader *leader, struct message *message)
         return quorum_defer(leader->quorum, message, deferred_join_cb)
                    ? 0
                    : leader_on_join(leader, message);
+    case JOB_ADDRESSES:
+        return leader_on_addresses(leader, message);
     case JOB_RESOURCES:
         return leader_on_resources(leader, message);
     case JOB_READY:

@@ -61,12 +61,12 @@ static int on_join(void *owner, const void *data)
                                              : LEADER_ON_FAILED;
 }
 
-static int enter_discover(void *owner, const void *data)
+static int enter_addresses(void *owner, const void *data)
 {
     return logic_request(owner, LEADER_DO_DISCOVER);
 }
 
-static int enter_net_test(void *owner, const void *data)
+static int enter_discover(void *owner, const void *data)
 {
     return logic_request(owner, LEADER_DO_TEST_NETWORK);
 }
@@ -351,8 +351,8 @@ static int enter_exit(void *owner, const void *data)
 
 static const struct fsm_state states[LEADER_STATE_COUNT] = {
     [LEADER_JOIN] = {"JOIN", NULL},
+    [LEADER_ADDRESSES] = {"ADDRESSES", enter_addresses},
     [LEADER_DISCOVER] = {"DISCOVER", enter_discover},
-    [LEADER_NET_TEST] = {"NET_TEST", enter_net_test},
     [LEADER_STAGE_IN] = {"STAGE_IN", enter_stage_in},
     [LEADER_PREPARE] = {"PREPARE", enter_prepare},
     [LEADER_RUN] = {"RUN", enter_run},
@@ -368,7 +368,7 @@ static const struct fsm_state states[LEADER_STATE_COUNT] = {
 /* clang-format off */
 #define IN(state) FSM_IN(LEADER_##state)
 #define STARTING \
-    (IN(JOIN) | IN(DISCOVER) | IN(NET_TEST) | IN(STAGE_IN) | IN(PREPARE))
+    (IN(JOIN) | IN(ADDRESSES) | IN(DISCOVER) | IN(STAGE_IN) | IN(PREPARE))
 #define SPAWNING (IN(RUN) | IN(DIAGNOSE))
 #define PLANNING (IN(PREPARE) | SPAWNING)
 #define RUNNING (SPAWNING | IN(TERMINATE))
@@ -377,11 +377,11 @@ static const struct fsm_state states[LEADER_STATE_COUNT] = {
 #define MOVE(states, event, to) {(states), LEADER_ON_##event, LEADER_##to, NULL}
 
 static const struct fsm_rule rules[] = {
-    MOVE(IN(JOIN),      ALL_REPLIED,    DISCOVER),
+    MOVE(IN(JOIN),      ALL_REPLIED,    ADDRESSES),
     MOVE(IN(JOIN),      ADMITTED,       STAGE_IN),
-    MOVE(IN(DISCOVER),  ALL_REPLIED,    NET_TEST),
-    MOVE(IN(NET_TEST),  ALL_REPLIED,    STAGE_IN),
-    MOVE(IN(NET_TEST),  NET_UNTESTED,   STAGE_IN),
+    MOVE(IN(ADDRESSES), ALL_REPLIED,    DISCOVER),
+    MOVE(IN(ADDRESSES), NET_UNTESTED,   DISCOVER),
+    MOVE(IN(DISCOVER),  ALL_REPLIED,    STAGE_IN),
     MOVE(IN(STAGE_IN),  TRANSFERRED,    PREPARE),
     MOVE(IN(PREPARE),   STARTED,        RUN),
     MOVE(IN(RUN),       RANK_FAILED,    DIAGNOSE),
@@ -397,8 +397,8 @@ static const struct fsm_rule rules[] = {
     MOVE(IN(REPORT),    REPORTED,       EXIT),
 
     CALL(IN(JOIN),      JOIN,           on_join),
+    CALL(IN(ADDRESSES), ADDRESSES,      on_reply),
     CALL(IN(DISCOVER),  RESOURCES,      on_reply),
-    CALL(IN(NET_TEST),  NET_RESULT,     on_reply),
     CALL(IN(STOP),      CLEANED_UP,     on_reply),
     CALL(IN(STAGE_IN),  STAGED,         on_staged_in),
     CALL(IN(STAGE_OUT), STAGED,         on_staged_out),
@@ -514,7 +514,6 @@ void leader_logic_receive(struct leader_logic *logic, int slot,
                           const struct job_msg *msg)
 {
     static const enum leader_event_kind events[JOB_KIND_COUNT] = {
-        [JOB_NET_RESULT] = LEADER_ON_NET_RESULT,
         [JOB_CONNECTED] = LEADER_ON_CONNECTED,
         [JOB_BLOCKED] = LEADER_ON_BLOCKED,
         [JOB_RANKS_EXITED] = LEADER_ON_RANKS_EXITED,

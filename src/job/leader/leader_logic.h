@@ -10,8 +10,8 @@
 
 enum leader_state {
     LEADER_JOIN,      /* waiting for every slot's JOIN */
+    LEADER_ADDRESSES, /* for every slot's ADDRESSES */
     LEADER_DISCOVER,  /* for every slot's RESOURCES */
-    LEADER_NET_TEST,  /* for every slot's NET_RESULT */
     LEADER_STAGE_IN,  /* for the slots to have their inputs */
     LEADER_PREPARE,   /* for the main world to start */
     LEADER_RUN,       /* for every world to end */
@@ -33,8 +33,8 @@ enum leader_event_kind {
 
     /* From the slots. */
     LEADER_ON_JOIN, /* fault: why the slot cannot take part, or none */
+    LEADER_ON_ADDRESSES,
     LEADER_ON_RESOURCES,
-    LEADER_ON_NET_RESULT,
     LEADER_ON_READY,        /* world */
     LEADER_ON_CONNECTED,    /* world */
     LEADER_ON_FAULT,        /* fault */
@@ -46,7 +46,7 @@ enum leader_event_kind {
     LEADER_ON_SLOT_LOST,   /* fault, is_lost */
 
     /* The outcomes of actions. */
-    LEADER_ON_NET_UNTESTED,  /* no NET_TEST was needed */
+    LEADER_ON_NET_UNTESTED,  /* no NET_TEST is needed */
     LEADER_ON_STAGED,        /* fault: why files are missing, or none */
     LEADER_ON_WORLD_PLANNED, /* world, is_awaited: its WORLD has been sent */
     LEADER_ON_WORLD_CHECKED, /* world */
@@ -106,8 +106,8 @@ enum leader_action_kind {
     LEADER_DO_START_TIMER,  /* timer, seconds; unless it is running */
     LEADER_DO_LOG,          /* text */
     LEADER_DO_SHORTEN_JOIN, /* the job has failed, so wait less for the slots */
-    LEADER_DO_DISCOVER,     /* send DISCOVER */
-    LEADER_DO_TEST_NETWORK, /* send NET_TEST; or ON_NET_UNTESTED */
+    LEADER_DO_DISCOVER,     /* send DISCOVER; perhaps ON_NET_UNTESTED */
+    LEADER_DO_TEST_NETWORK, /* send NET_TEST, if it is needed */
     LEADER_DO_STAGE_IN,     /* send ALLOCATION; ON_STAGED */
     LEADER_DO_STAGE_OUT,    /* sequel; ON_STAGED, unless the state changes */
     LEADER_DO_PLAN_MAIN_WORLD, /* ON_WORLD_PLANNED or ON_WORLD_FAILED */

@@ -214,8 +214,8 @@ bool leader_logic_awaits(const struct leader_logic *logic, int slot)
 
     switch (leader_logic_state(logic)) {
     case LEADER_JOIN:
+    case LEADER_ADDRESSES:
     case LEADER_DISCOVER:
-    case LEADER_NET_TEST:
     case LEADER_STOP:
         return logic->pending->is_awaited[slot];
     case LEADER_PREPARE:

@@ -14,7 +14,7 @@
 struct net_select {
     struct mesh *mesh;
     const struct inventory *inventories;
-    const struct discovery_reply *replies;
+    const struct addresses_msg *replies;
     int *host_of;     /* by slot */
     int *first_slots; /* by host */
     int host_count;
@@ -29,7 +29,7 @@ struct net_select {
 struct net_select *net_select_create(struct mesh *mesh,
                                      const struct locality *locality,
                                      const struct inventory *inventories,
-                                     const struct discovery_reply *replies)
+                                     const struct addresses_msg *replies)
 {
     struct net_select *selector = xcalloc(1, sizeof(*selector));
     size_t count = (size_t)mesh_slot_count(mesh);
@@ -64,11 +64,6 @@ void net_select_destroy(struct net_select *selector)
     free(selector);
 }
 
-bool net_select_has_tested(const struct net_select *selector)
-{
-    return selector->reached != NULL;
-}
-
 bool net_select_spans_hosts(const struct net_select *selector)
 {
     return selector->host_count > 1;
@@ -84,24 +79,21 @@ static void net_select_send_test(const struct net_select *selector, int slot)
     int next = net_select_next_host(selector, selector->host_of[slot]);
     struct net_test_msg test = {
         .target = selector->replies[selector->first_slots[next]].probe_target};
+    bool is_tester = net_select_spans_hosts(selector) &&
+                     selector->first_slots[selector->host_of[slot]] == slot;
 
-    for (int i = 0; i < selector->candidates.count &&
-                    selector->first_slots[selector->host_of[slot]] == slot;
-         i++)
+    for (int i = 0; i < selector->candidates.count && is_tester; i++)
         strv_append(&test.addresses,
                     selector->candidates.addresses[i][next]->text);
     mesh_scatter(selector->mesh, slot, protocol_pack_net_test(&test));
     strv_release(&test.addresses);
 }
 
-bool net_select_start_test(struct net_select *selector)
+void net_select_start_test(struct net_select *selector)
 {
-    if (!net_select_spans_hosts(selector) || selector->candidates.count == 0)
-        return false;
     selector->reached = xcalloc((size_t)selector->host_count, sizeof(unsigned));
     for (int i = 0; i < mesh_slot_count(selector->mesh); i++)
         net_select_send_test(selector, i);
-    return true;
 }
 
 void net_select_add(struct net_select *selector, int slot, unsigned reached)

@@ -15,17 +15,15 @@ struct net_select;
 struct net_select *net_select_create(struct mesh *mesh,
                                      const struct locality *locality,
                                      const struct inventory *inventories,
-                                     const struct discovery_reply *replies);
+                                     const struct addresses_msg *replies);
 void net_select_destroy(struct net_select *selector);
 
-/* Send every slot a NET_TEST, if there are several hosts and a candidate
- * network.  Return whether the messages were sent. */
-bool net_select_start_test(struct net_select *selector);
+/* Send every slot a NET_TEST, which is empty if it has nothing to test. */
+void net_select_start_test(struct net_select *selector);
 
-/* Handle SLOT's NET_RESULT.  */
+/* Note which addresses of its NET_TEST the slot SLOT has REACHED. */
 void net_select_add(struct net_select *selector, int slot, unsigned reached);
 
-bool net_select_has_tested(const struct net_select *selector);
 bool net_select_spans_hosts(const struct net_select *selector);
 
 /* Return SLOT's address on the chosen network, or NULL if there is no

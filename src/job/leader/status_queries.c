@@ -33,8 +33,9 @@ static const struct {
     const char *task;
 } state_names[LEADER_STATE_COUNT] = {
     [LEADER_JOIN] = {"joining", NULL},
-    [LEADER_DISCOVER] = {"preparing", "finding the slots' resources"},
-    [LEADER_NET_TEST] = {"preparing", "testing the network"},
+    [LEADER_ADDRESSES] = {"preparing", "listing the hosts' addresses"},
+    [LEADER_DISCOVER] = {"preparing",
+                         "finding the slots' resources and network"},
     [LEADER_STAGE_IN] = {"preparing", "sending files to the slots"},
     [LEADER_PREPARE] = {"preparing", "finding the program"},
     [LEADER_RUN] = {"running", NULL},

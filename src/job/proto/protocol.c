@@ -38,8 +38,7 @@ static const struct {
 } kinds[JOB_KIND_COUNT] = {
     [JOB_JOIN]         = {true,  LANE_URGENT, {{0}}},
     [JOB_RESOURCES]    = {true,  LANE_BULK,   {{0}}},
-    [JOB_NET_RESULT]   = {true,  LANE_URGENT,
-                          {FIELD(reached, (1 << NET_CANDIDATES_MAX) - 1)}},
+    [JOB_ADDRESSES]    = {true,  LANE_BULK,   {{0}}},
     [JOB_READY]        = {true,  LANE_BULK,   {{0}}},
     [JOB_CONNECTED]    = {true,  LANE_URGENT, {WORLD}},
     [JOB_APP_EXITED]   = {true,  LANE_URGENT, {WORLD, FIELD(app, RANKS_MAX)}},
@@ -126,7 +125,7 @@ void protocol_send_to_leader(struct mesh *mesh, const struct job_msg *msg)
 {
     struct message *message = protocol_pack(msg);
 
-    if (msg->kind == JOB_NET_RESULT || msg->kind == JOB_RANKS_EXITED)
+    if (msg->kind == JOB_RANKS_EXITED)
         mesh_reply(mesh, msg->world, message);
     else if (msg->kind == JOB_CLEANED_UP)
         mesh_reply(mesh, msg->step, message);
@@ -265,8 +264,10 @@ struct message *protocol_pack_discover(const struct discovery_request *request)
     if (request->island_dirs.pid)
         island_dirs_pack(&request->island_dirs, out);
     buf_pack_int(out, request->wants_hardware);
+    buf_pack_int(out, request->has_net_test);
     buf_pack_int(out, request->wants_addresses);
     buf_pack_int(out, request->wants_probe_server);
+    buf_pack_int(out, request->wants_pmix_server);
     buf_pack_int(out, request->wants_ucx);
     job_options_pack(&request->options, out);
     strv_pack(&request->exports, out);
@@ -282,8 +283,10 @@ int protocol_unpack_discover(const struct message *message,
     if (reader_bool(&reader))
         request->island_dirs = island_dirs_unpack(&reader);
     request->wants_hardware = reader_bool(&reader);
+    request->has_net_test = reader_bool(&reader);
     request->wants_addresses = reader_bool(&reader);
     request->wants_probe_server = reader_bool(&reader);
+    request->wants_pmix_server = reader_bool(&reader);
     request->wants_ucx = reader_bool(&reader);
     job_options_unpack(&request->options, &reader);
     strv_unpack(&request->exports, &reader, MESSAGE_TEXT_MAX);
@@ -308,8 +311,7 @@ struct message *protocol_pack_resources(const struct discovery_reply *reply)
     buf_pack_int(out, reply->device_classes);
     resources_pack(&reply->resources, out);
     rdma_pack(&reply->rdma, out);
-    addresses_pack(&reply->addresses, out);
-    net_probe_target_pack(&reply->probe_target, out);
+    buf_pack_int(out, reply->reached);
     buf_pack_int(out, reply->hardware != NULL);
     if (reply->hardware)
         hardware_pack(reply->hardware, out);
@@ -326,8 +328,7 @@ int protocol_unpack_resources(const struct message *message,
     reply->device_classes = reader_int(&reader, 0, HAS_ALL_DEVICES);
     resources_unpack(&reply->resources, &reader);
     rdma_unpack(&reply->rdma, &reader);
-    addresses_unpack(&reply->addresses, &reader);
-    reply->probe_target = net_probe_target_unpack(&reader);
+    reply->reached = reader_int(&reader, 0, (1 << NET_CANDIDATES_MAX) - 1);
     if (reader_bool(&reader))
         reply->hardware = hardware_unpack(&reader);
     return reader_result(&reader);
@@ -338,6 +339,25 @@ void discovery_reply_release(struct discovery_reply *reply)
     resources_release(&reply->resources);
     rdma_release(&reply->rdma);
     hardware_destroy(reply->hardware);
+}
+
+struct message *protocol_pack_addresses(const struct addresses_msg *msg)
+{
+    struct message *message = protocol_message_create(JOB_ADDRESSES);
+
+    addresses_pack(&msg->addresses, &message->body);
+    net_probe_target_pack(&msg->probe_target, &message->body);
+    return message;
+}
+
+int protocol_unpack_addresses(const struct message *message,
+                              struct addresses_msg *msg)
+{
+    struct reader reader = message_reader(message);
+
+    addresses_unpack(&msg->addresses, &reader);
+    msg->probe_target = net_probe_target_unpack(&reader);
+    return reader_result(&reader);
 }
 
 struct message *protocol_pack_net_test(const struct net_test_msg *test)

@@ -6,9 +6,9 @@
  *     every agent                the leader
  *     JOIN         ------------> all slots have joined
  *                  <------------ DISCOVER
+ *     ADDRESSES    ------------> at once, if a network must be chosen
+ *                  <------------ NET_TEST, while the slots inspect their hosts
  *     RESOURCES    ------------>
- *                  <------------ NET_TEST, in a job of several hosts
- *     NET_RESULT   ------------>
  *                  <------------ ALLOCATION, and then the inputs (src/sync)
  *
  * Then, for the job's program and for each world that a rank spawns:
@@ -51,7 +51,7 @@ enum job_kind {
     /* To the leader. */
     JOB_JOIN,         /* struct join_msg */
     JOB_RESOURCES,    /* struct discovery_reply */
-    JOB_NET_RESULT,   /* reached */
+    JOB_ADDRESSES,    /* struct addresses_msg */
     JOB_READY,        /* struct ready_msg */
     JOB_CONNECTED,    /* world: it has connected to its parent */
     JOB_APP_EXITED,   /* world, app: its ranks in this slot have exited */
@@ -129,9 +129,8 @@ struct job_msg {
     int is_delivered; /* the batch system has signalled the ranks itself */
     int is_killed_on_request;
     int finalize_count;
-    int sequel;  /* an enum sequel */
-    int mode;    /* an enum stop_mode */
-    int reached; /* a bit for each address of the NET_TEST */
+    int sequel; /* an enum sequel */
+    int mode;   /* an enum stop_mode */
     struct slot_usage usage;
 };
 
@@ -159,8 +158,11 @@ struct discovery_request {
      * there is none. */
     struct island_dirs island_dirs;
     bool wants_hardware;
-    bool wants_addresses;
+    bool has_net_test;    /* send ADDRESSES, and expect a NET_TEST */
+    bool wants_addresses; /* or else ADDRESSES is to be empty */
     bool wants_probe_server;
+    /* No other slot can affect this one's PMIx server, so it may start now. */
+    bool wants_pmix_server;
     bool wants_ucx; /* if the slot has RDMA, ask UCX whether it can use it */
     struct job_options options;
     /* The command line's -x and --wdir, which can select GPUs and NICs. */
@@ -173,9 +175,13 @@ struct discovery_reply {
     int device_classes;
     struct resources resources;
     struct rdma rdma;
-    struct addresses addresses; /* if they were requested */
-    struct net_probe_target probe_target;
+    int reached;               /* a bit for each address of the NET_TEST */
     struct hardware *hardware; /* NULL unless it was requested */
+};
+
+struct addresses_msg {
+    struct addresses addresses;
+    struct net_probe_target probe_target;
 };
 
 struct net_test_msg {
@@ -211,6 +217,10 @@ struct message *protocol_pack_resources(const struct discovery_reply *reply);
 int protocol_unpack_resources(const struct message *message,
                               struct discovery_reply *reply);
 void discovery_reply_release(struct discovery_reply *reply);
+
+struct message *protocol_pack_addresses(const struct addresses_msg *msg);
+int protocol_unpack_addresses(const struct message *message,
+                              struct addresses_msg *msg);
 
 struct message *protocol_pack_net_test(const struct net_test_msg *test);
 int protocol_unpack_net_test(const struct message *message,
