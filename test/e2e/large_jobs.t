@@ -3,6 +3,8 @@
 # replies that are combined on their way up.
 # shellcheck source=test/lib/e2e.sh disable=SC2016
 . "$(dirname "$0")/../lib/e2e.sh"
+# shellcheck source=test/lib/timing.sh
+. "$(dirname "$0")/../lib/timing.sh"
 
 RECORD=rendezvous/pmix_condor_launch.record
 PROXIES=rendezvous/pmix_condor_launch.proxies
@@ -19,16 +21,6 @@ start_range() {
 start_proxies() {
     start_range 0 $((FIRST_LATE - 1)) "$@"
     await has_lines 11 . $PROXIES
-}
-
-# timing_figure WORDS FILE: prints the number that follows WORDS in the output of --timing
-timing_figure() {
-    sed -n "s/.*timing: .*$1 \([0-9]*\).*/\1/p" "$2"
-}
-
-# A slot whose proxy or list is seconds late joins at slot 0, so this leaves a margin.
-expect_few_handshakes() {
-    (($(timing_figure handshakes: "$1") < COUNT / 2)) || fail "$(grep handshakes "$1")"
 }
 
 # Connects to the first proxy as a launcher of protocol version 127.

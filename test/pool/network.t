@@ -105,6 +105,34 @@ test_mpi_runs_when_a_firewall_opens_only_the_pools_port_range() {
     check_every_mpi eth0
 }
 
+has_been_probed() {
+    pool net "$1" nft list ruleset | grep -q 'counter packets [1-9]'
+}
+
+has_pmix_server() {
+    [[ $(pool net "$1" ss -Hltnp src 127.0.0.1) == *pmix_condor* ]]
+}
+
+# hwloc blocks slot 1's inspection of its host, until the FIFO has been written.
+test_the_network_test_and_the_servers_do_not_wait_for_a_slow_host() {
+    script steps <<'END'
+uname -n >$HERE/host.$_CONDOR_PROCNO
+[[ $_CONDOR_PROCNO != 1 ]] || export HWLOC_XMLFILE=$HERE/fifo
+exec /share/bin/pmix_condor_launch --per-slot 2 env -u HWLOC_XMLFILE /share/bin/mpi_check.openmpi
+END
+    mkfifo fifo
+    firewall_between_nodes counter
+    submit 3 '' 'executable = steps' 'request_cpus = 4'
+    await test -s host.1 -a -s host.2
+    await has_been_probed "$(<host.1)"
+    await has_pmix_server "$(<host.2)"
+    if has_pmix_server "$(<host.1)"; then fail "slot 1 is not blocked"; fi
+    user n1 timeout "$WAIT_LIMIT" sh -c 'lstopo-no-graphics --of xml - >fifo'
+    expect_exit 0
+    expect_lines 6 '^rank [0-5] of 6 .* node-size 2 ok$' out.0
+    expect_equal "$(cat err.*)" ''
+}
+
 test_check_names_the_host_that_cannot_be_reached() {
     script steps <<'END'
 [[ $_CONDOR_PROCNO != 1 ]] || uname -n >$HERE/blocked_host

@@ -1,30 +1,10 @@
 #!/bin/bash
 # Tests of the launcher under the pool's Slurm, whose three nodes have eight CPUs
 # each.
-# shellcheck source=test/lib/pool.sh disable=SC2016
-. "$(dirname "$0")/../lib/pool.sh"
+# shellcheck source=test/lib/slurm.sh disable=SC2016
+. "$(dirname "$0")/../lib/slurm.sh"
 
 WHERE='echo $PCL_RANK $(uname -n) $OMP_NUM_THREADS'
-
-queue_is_empty() {
-    [[ -z $(user ap squeue -h) ]]
-}
-
-case_end() {
-    user ap scancel -u user
-}
-
-slurm() {
-    user ap env PATH=/share/bin:/usr/bin timeout "$WAIT_LIMIT" "$@"
-}
-
-# run STATUS COMMAND...: run COMMAND on the submit host, with its output in the files
-# out and err.  It must exit with STATUS.
-run() {
-    local status=0
-    slurm "${@:2}" >out 2>err || status=$?
-    expect_equal "status $status" "status $1"
-}
 
 test_each_node_runs_the_tasks_that_it_was_granted() {
     run 0 salloc -Q -N2 -n2 --exclusive pmix_condor_launch sh -c "$WHERE"

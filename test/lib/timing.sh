@@ -1,0 +1,15 @@
+# shellcheck shell=bash
+# Helpers that read the output of --timing.
+
+# timing_figure WORDS FILE: prints the number that follows WORDS in the output of --timing
+timing_figure() {
+    sed -n "s/.*timing: .*$1 \([0-9]*\).*/\1/p" "$2"
+}
+
+# expect_few_handshakes FILE: proxies have admitted most slots of a job of 128 or more.  A
+# slot whose proxy or list is seconds late joins at slot 0, so this leaves a margin.
+expect_few_handshakes() {
+    local count
+    count=$(timing_figure handshakes: "$1")
+    ((count > 0 && count < 64)) || fail "slot 0 did '$count' TLS handshakes"
+}
