@@ -93,7 +93,6 @@ struct mesh {
     struct tls *tls;
     struct listener *listener;
     struct listener_config listener_config;
-    int port; /* of the listener, even once it has closed */
     struct successor successor;
     struct join *join;
     struct tree *tree;
@@ -121,12 +120,12 @@ struct mesh {
     int temporary_link_count;
     int expected_attach_count;
     int last_ticket;
+    int port; /* of the listener, even once it has closed */
     bool admits;
-    /* The last mesh has chosen the proxies.  Of the other slots, those have the
-     * list that are to use it. */
-    bool inherits_proxies;
-    struct buf inherited_proxies;
+
+    bool inherits_proxies; /* the last mesh has chosen them; see successor.h */
     bool is_inherited_proxy;
+    struct buf inherited_proxies; /* empty if this slot is to join at slot 0 */
 
     /* Used only at slot 0. */
     struct proxy {
