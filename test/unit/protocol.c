@@ -97,11 +97,13 @@ static const char *const golden_frames[] = {
     "19000108000000000000000100000058000000010000000000000007000000020000000600"
     "00000400000004000000010000000000000007000000020000000f0000001c000000010000"
     "000a0000000b0000000c0000000d0000000e0000000f0000000200000008",
+    "1900010000000000000000010000001e000000c8000000126e657420393030302031302e30"
+    "2e302e310000000001",
 };
 
 /* NOLINTEND(bugprone-suspicious-missing-comma) */
 
-enum { FRAME_COUNT = JOB_KIND_COUNT + 4 };
+enum { FRAME_COUNT = JOB_KIND_COUNT + 5 };
 
 /* The kinds of the other channels are private to their owners.  This message
  * pins what they share: the channels' and topics' numbers, and buf's encoding.
@@ -131,6 +133,16 @@ static struct message *sample_of_tree(void)
     return message;
 }
 
+static struct message *sample_of_hello(void)
+{
+    struct message *message =
+        message_create(CHANNEL_MESH, MESH_HELLO, LANE_URGENT);
+
+    hello_pack(&(struct hello){1, 200, "net 9000 10.0.0.1", true},
+               &message->body);
+    return message;
+}
+
 static struct message *sample_at(int index)
 {
     if (index < JOB_KIND_COUNT)
@@ -139,6 +151,8 @@ static struct message *sample_at(int index)
         return mesh_loss_message(2, "gone");
     if (index == JOB_KIND_COUNT + 3)
         return sample_bundle_create();
+    if (index == JOB_KIND_COUNT + 4)
+        return sample_of_hello();
     return index == JOB_KIND_COUNT + 1 ? sample_of_tree()
                                        : sample_of_encoding();
 }
