@@ -106,7 +106,8 @@ struct rendezvous {
     /* Text that is the same for all launches that use these notes, or NULL if
      * only one launch can. */
     char *identity;
-    bool is_input; /* the notes are among a starting slot's input files */
+    bool uses_stdio; /* the notes travel in the job's stdin and stdout */
+    bool is_input;   /* the notes are among a starting slot's input files */
     bool may_lose_record; /* another slot may remove it, taking it for stale */
     int failed_status; /* at slot 0: the job failed with slots still to come */
     bool is_stuck;     /* a thread still uses the slot, so free nothing */

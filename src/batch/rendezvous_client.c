@@ -447,6 +447,11 @@ void rendezvous_client_post(struct rendezvous_client *client, const char *name,
     worker_submit(client->worker, post_cb, request_reply_cb, request);
 }
 
+bool rendezvous_client_uses_stdio(const struct rendezvous_client *client)
+{
+    return client->rendezvous->uses_stdio;
+}
+
 void rendezvous_client_close(struct rendezvous_client *client,
                              const struct error *failure,
                              const bool *is_missing)

@@ -57,6 +57,10 @@ void rendezvous_client_publish(struct rendezvous_client *client,
 void rendezvous_client_post(struct rendezvous_client *client, const char *name,
                             const char *text, rendezvous_reply_f posted);
 
+/* Return whether a note that is being posted occupies the job's stdin and
+ * stdout, so that no rank may start meanwhile. */
+bool rendezvous_client_uses_stdio(const struct rendezvous_client *client);
+
 /* End the use of the rendezvous, and send no more replies.  Slot 0 removes its
  * record.  FAILURE, unless it is NULL, is left for the slots that are to come:
  * by slot 0 for those for which IS_MISSING is true, or for all if that is NULL,

@@ -142,7 +142,8 @@ struct rendezvous *rendezvous_srun_create(int slot, int slot_count,
     struct srun_rendezvous *srun = xcalloc(1, sizeof(*srun));
     srun->rendezvous = (struct rendezvous){.put = srun_rendezvous_put,
                                            .get = srun_rendezvous_get,
-                                           .destroy = srun_rendezvous_destroy};
+                                           .destroy = srun_rendezvous_destroy,
+                                           .uses_stdio = true};
     if (slot != 0)
         srun->rendezvous.disconnect = srun_rendezvous_disconnect;
     srun->note_count = 1 + (slot_count > SLOTS_WITHOUT_PROXIES_MAX);

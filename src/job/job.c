@@ -54,6 +54,8 @@ static int job_open_mesh(struct job *job, struct error *error)
         .slot = job->slot->index,
         .slot_count = job->slot->count,
         .peer_timeout = options->peer_timeout_ms / 1000.0,
+        .join_timeout = quorum_timeout(job->slot, job->config,
+                                       job->config->config_error.status != 0),
         .follows_hosts =
             options->sync.broadcasts.count > 0 ||
             (job->slot->checkpoint_status && options->sync.mode == SYNC_ON),

@@ -24,6 +24,7 @@ struct mesh_config {
     int slot;
     int slot_count;
     double peer_timeout; /* seconds; slot 0's value applies to all slots */
+    double join_timeout; /* seconds after which this slot will give up */
     /* Shape the tree by hosts; see tree.h.  That costs a second connection for
      * most slots, and pays only if much data is broadcast. */
     bool follows_hosts;

@@ -17,8 +17,9 @@ enum {
      * fails to connect, but is usually replaced sooner. */
     SLOW_SECONDS = 1,
     /* The list of proxies is this late only if the slots with the lowest
-     * numbers are.  Others must then join, or they would be missed too. */
-    PROXY_WAIT_SECONDS = 3,
+     * numbers are.  Others must then join, or they would be missed too.  A
+     * job that has failed waits only 3 s for its slots. */
+    PROXY_WAIT_SECONDS = 2,
 };
 
 /* All slots poll for the record through one condor_shadow, so the pauses (in
@@ -54,7 +55,9 @@ static void join_retry_later(struct join *join)
 
     if (getrandom(&jitter, sizeof(jitter), 0) < 0)
         jitter = (unsigned char)join->mesh->slot;
-    timer_start(join->retry, join->pause * (0.5 + jitter / 512.0));
+    double pause = join->pause * (0.5 + jitter / 512.0);
+    double left = join->proxy_deadline - timer_now();
+    timer_start(join->retry, left > 0 && left < pause ? left : pause);
     join->pause = join->pause * 1.5 < limit ? join->pause * 1.5 : limit;
 }
 
@@ -76,7 +79,8 @@ static void join_stop_dialing(struct join *join)
 static struct message *join_greet(const struct join *join, enum mesh_kind kind)
 {
     const struct mesh *mesh = join->mesh;
-    struct message *greeting = message_create(CHANNEL_MESH, kind, LANE_URGENT);
+    struct message *greeting =
+        message_create(CHANNEL_MESH, (int)kind, LANE_URGENT);
     struct message *introduction = mesh->ops->introduce(mesh->arg);
     const struct hello hello = {
         mesh->slot, mesh->slot_count,
@@ -246,14 +250,20 @@ static bool join_wants_list(const struct join *join)
 }
 
 /* Slots that start together would otherwise all connect to slot 0, before it
- * has any proxies.  The job needs those with the lowest numbers anyway. */
+ * has any proxies.  The job needs those with the lowest numbers anyway, and a
+ * slot that cannot listen has an error to report. */
 static bool join_awaits_list(struct join *join)
 {
-    if (!join_wants_list(join) ||
-        join->mesh->slot <= tree_early_count(join->mesh->tree))
+    const struct mesh *mesh = join->mesh;
+    double limit = mesh->join_timeout / 3;
+
+    if (!join_wants_list(join) || !mesh->listener ||
+        mesh->slot <= tree_early_count(mesh->tree))
         return false;
     if (join->proxy_deadline <= 0)
-        join->proxy_deadline = timer_now() + PROXY_WAIT_SECONDS;
+        join->proxy_deadline =
+            timer_now() +
+            (limit < PROXY_WAIT_SECONDS ? limit : PROXY_WAIT_SECONDS);
     return timer_now() < join->proxy_deadline;
 }
 

@@ -83,6 +83,7 @@ struct mesh {
     int slot;
     int slot_count;
     double peer_timeout;
+    double join_timeout;
     const struct mesh_ops *ops;
     void *arg;
     struct {

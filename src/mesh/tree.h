@@ -7,7 +7,8 @@
  *
  * In a tree of hosts, the first slot of each host joins a complete tree of the
  * hosts, and is the root of a complete tree of its host's slots.  A broadcast
- * then enters each host once. */
+ * then enters each host once, and again for each proxy that came before its
+ * host had a first slot. */
 #ifndef PCL_MESH_TREE_H
 #define PCL_MESH_TREE_H
 

@@ -36,12 +36,26 @@ static int socket_option(int fd, int level, int name)
     return value;
 }
 
+static bool socket_has_any_address(int fd)
+{
+    union {
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } own = {.v6 = {0}};
+
+    getsockname(fd, (struct sockaddr *)&own, &(socklen_t){sizeof(own)});
+    return own.v4.sin_family == AF_INET
+               ? own.v4.sin_addr.s_addr == INADDR_ANY
+               : IN6_IS_ADDR_UNSPECIFIED(&own.v6.sin6_addr);
+}
+
 /* Set up FD if it is OpenPMIx's listening socket.  An inherited listener would
- * not be close-on-exec, and the mesh has already closed its listener. */
+ * not be close-on-exec, the mesh has already closed its listener, and that of
+ * the network test is bound to every address. */
 static void listener_defer_accept_cb(int fd)
 {
     if (socket_option(fd, SOL_SOCKET, SO_ACCEPTCONN) &&
-        (fcntl(fd, F_GETFD) & FD_CLOEXEC)) {
+        (fcntl(fd, F_GETFD) & FD_CLOEXEC) && !socket_has_any_address(fd)) {
         /* The kernel stops deferring accepts once the backlog, which may be
          * only 128, is full. */
         listen(fd, INT_MAX);

@@ -5,8 +5,14 @@
 #include "pmix/accept_filter.h"
 #include "pmix/server_private.h"
 
+enum { NOT_STARTED = 1 }; /* PMIx's errors are negative */
+
 /* This is set before OpenPMIx has a client, and never cleared. */
 static struct server *_Atomic the_server;
+
+/* The result of PMIx_server_init(), or NOT_STARTED.  After a failure, a second
+ * call would claim success with the library half initialized. */
+static pmix_status_t init_status = NOT_STARTED;
 
 struct server *server_get(void)
 {
@@ -140,8 +146,8 @@ static void upcalls_add_all(pmix_server_module_t *table)
     upcalls_add_spawn(table);
 }
 
-static int openpmix_start(const struct server_site *site,
-                          hwloc_topology_t hardware, struct error *error)
+static pmix_status_t openpmix_init(const struct server_site *site,
+                                   hwloc_topology_t hardware)
 {
     /* OpenPMIx copies as many bytes as its own version of the table has.
      * Padding covers a release with a longer table than our headers declare. */
@@ -171,23 +177,32 @@ static int openpmix_start(const struct server_site *site,
     for (size_t i = 0; i < COUNT_OF(info) - 1; i++)
         PMIx_Value_destruct(&info[i].value);
     if (status == PMIX_SUCCESS)
-        return 0;
-    error_set(error, "cannot start the PMIx server (%s)",
-              PMIx_Error_string(status));
-    return error_set_hint(error, "check 'ulimit -u', 'ulimit -v', the loopback "
-                                 "interface and any PMIX_MCA_ variables");
+        accept_filter_enable();
+    return status;
 }
 
-/* OpenPMIx makes no upcall until server_create() has registered a client.  The
- * accept filter would also hold up the network test's connections, so it is
- * enabled only then; it rejects other users from the start. */
-int server_preload(const struct server_site *site, hwloc_topology_t topology,
-                   struct error *error)
+/* OpenPMIx makes no upcall until server_create() has registered a client. */
+void server_preload(const struct server_site *site, hwloc_topology_t topology)
 {
     hwloc_topology_t copy = NULL;
 
     hwloc_topology_dup(&copy, topology);
-    return openpmix_start(site, xcheck(copy), error);
+    init_status = openpmix_init(site, xcheck(copy));
+    if (init_status != PMIX_SUCCESS)
+        hwloc_topology_destroy(copy);
+}
+
+static int openpmix_start(const struct server_config *config,
+                          struct error *error)
+{
+    if (init_status == NOT_STARTED)
+        init_status = openpmix_init(&config->site, config->topology);
+    if (init_status == PMIX_SUCCESS)
+        return 0;
+    error_set(error, "cannot start the PMIx server (%s)",
+              PMIx_Error_string(init_status));
+    return error_set_hint(error, "check 'ulimit -u', 'ulimit -v', the loopback "
+                                 "interface and any PMIX_MCA_ variables");
 }
 
 struct server *server_create(const struct server_config *config,
@@ -196,7 +211,8 @@ struct server *server_create(const struct server_config *config,
     struct mailbox *mailbox =
         mailbox_create(config->world_table->config.loop, error);
 
-    if (!mailbox) {
+    if (!mailbox || openpmix_start(config, error) < 0) {
+        mailbox_destroy(mailbox);
         hwloc_topology_destroy(config->topology);
         return NULL;
     }
@@ -216,13 +232,6 @@ struct server *server_create(const struct server_config *config,
     server->dead_clients = dead_clients_create(config->keep_going);
     server->client_syncs = client_syncs_create(server);
     the_server = server;
-
-    if (!config->is_preloaded &&
-        openpmix_start(&config->site, config->topology, error) < 0) {
-        server_close(server);
-        return NULL;
-    }
-    accept_filter_enable();
     return server;
 }
 

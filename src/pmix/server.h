@@ -2,8 +2,8 @@
  *
  * One launcher in each island (the slots of a host that can share memory) runs
  * it, for the island's ranks of every world (MPI_COMM_WORLD).  OpenPMIx allows
- * one server in a process.  Call these functions only from the event loop's
- * thread. */
+ * one server in a process.  Call these functions, except server_preload(), only
+ * from the event loop's thread. */
 #ifndef PCL_PMIX_SERVER_H
 #define PCL_PMIX_SERVER_H
 
@@ -27,17 +27,16 @@ struct server_site {
  * it with its ranks.  WORLD_TABLE must outlive the server. */
 struct server_config {
     struct world_table *world_table;
-    struct server_site site;
-    bool is_preloaded; /* server_preload() has succeeded, with the same SITE */
+    struct server_site site; /* ignored after server_preload() */
     hwloc_topology_t topology;
     enum key_scope key_scope;
     bool keep_going; /* the job continues when a rank dies */
 };
 
 /* Start OpenPMIx, which is the slow part of server_create(), with a copy of
- * TOPOLOGY.  Any thread may call this.  Return 0, or -1 with ERROR set. */
-int server_preload(const struct server_site *site, hwloc_topology_t topology,
-                   struct error *error);
+ * TOPOLOGY.  Any thread may call this, at most once and before server_create(),
+ * which reports any failure. */
+void server_preload(const struct server_site *site, hwloc_topology_t topology);
 
 /* Start the server.  On failure, return NULL with ERROR set. */
 struct server *server_create(const struct server_config *config,

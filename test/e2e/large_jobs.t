@@ -71,6 +71,13 @@ test_a_slot_joins_although_the_list_never_comes() {
     finish 143
 }
 
+# Too few slots can listen for there to be a list.
+test_a_range_of_too_few_ports_gives_one_message() {
+    [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under sanitizers and valgrind"
+    launch 125 --slots $COUNT --per-slot 1 --ports 25000-25019 true
+    expect_message 'no port from 25000 to 25019 is free'
+}
+
 test_a_tree_of_hosts_has_proxies() {
     [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under sanitizers and valgrind"
     echo text >input

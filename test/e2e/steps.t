@@ -84,6 +84,14 @@ END
     expect_sorted out own.{0,1,2}' option script command unset 2 sub 0027 4321 unset 3' empty
 }
 
+test_a_pmix_server_that_cannot_start_fails_each_step_alike() {
+    PMIX_MCA_psec=absent run_job 0 <<'END'
+for _ in 1 2; do mpirun -n 1 true; echo $?; done
+END
+    expect_equal "$(xargs <out)" '125 125'
+    expect_lines 2 'cannot start the PMIx server' err
+}
+
 test_sruns_ranks_have_slurms_numbers_without_slurm() {
     run_job 0 <<'END'
 srun -r 1 -N 2 -n 3 sh -c 'echo $SLURM_PROCID/$SLURM_NTASKS $SLURM_NODEID/$SLURM_NNODES $SLURM_LOCALID'

@@ -109,11 +109,16 @@ has_been_probed() {
     pool net "$1" nft list ruleset | grep -q 'counter packets [1-9]'
 }
 
-has_pmix_server() {
-    [[ $(pool net "$1" ss -Hltnp src 127.0.0.1) == *pmix_condor* ]]
+pmix_port() {
+    pool net "$1" ss -Hltnp src 127.0.0.1 | awk '/pmix_condor/ { sub(/.*:/, "", $4); print $4 }'
 }
 
-# hwloc blocks slot 1's inspection of its host, until the FIFO has been written.
+has_pmix_server() {
+    [[ -n $(pmix_port "$1") ]]
+}
+
+# hwloc blocks slot 1's inspection of its host, until the FIFO has been written.  A peer
+# that connects to an early server and sends nothing must not stall it.
 test_the_network_test_and_the_servers_do_not_wait_for_a_slow_host() {
     script steps <<'END'
 uname -n >$HERE/host.$_CONDOR_PROCNO
@@ -127,8 +132,14 @@ END
     await has_been_probed "$(<host.1)"
     await has_pmix_server "$(<host.2)"
     if has_pmix_server "$(<host.1)"; then fail "slot 1 is not blocked"; fi
+    UNDO+=("touch finished")
+    user "$(<host.2)" bash -ec 'exec 3<>/dev/tcp/127.0.0.1/$0; touch connected
+        until [[ -e finished ]]; do sleep 0.1; done' "$(pmix_port "$(<host.2)")" &
+    await test -e connected
     user n1 timeout "$WAIT_LIMIT" sh -c 'lstopo-no-graphics --of xml - >fifo'
     expect_exit 0
+    touch finished
+    wait $!
     expect_lines 6 '^rank [0-5] of 6 .* node-size 2 ok$' out.0
     expect_equal "$(cat err.*)" ''
 }

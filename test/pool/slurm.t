@@ -14,6 +14,19 @@ test_each_node_runs_the_tasks_that_it_was_granted() {
     expect_no_message err
 }
 
+# Each launcher is alone on its node, and so starts OpenPMIx before it knows its ranks.
+test_a_pmix_server_that_cannot_start_fails_only_a_node_with_ranks() {
+    script node <<'END'
+((SLURM_PROCID != 2)) || export PMIX_MCA_psec=absent
+exec pmix_condor_launch "$@"
+END
+    run 0 srun -Q -N3 -n3 ./node -n 2 echo ran
+    expect_lines 2 '^ran$' out
+    run 125 srun -Q -N3 -n3 ./node true
+    expect_lines 1 'slot 2 on n3: cannot start the PMIx server' err
+    expect_lines 0 'Segmentation' err
+}
+
 test_usage_suggests_slurms_own_option() {
     local use=(python3 /share/src/test/programs/use_memory.py private 150)
     run 0 salloc -Q -N2 -n2 --mem=500 pmix_condor_launch --usage "${use[@]}"

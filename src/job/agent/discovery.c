@@ -22,7 +22,6 @@ struct discovery {
     const struct session_dir *session_dir;
     bool has_request;
     int open_count; /* of the inspection and the network test */
-    bool has_preloaded_server;
     bool is_closed;
     struct discovery_request request;
     struct worker *worker;
@@ -147,11 +146,6 @@ hwloc_topology_t discovery_take_topology(struct discovery *discovery,
     return topology;
 }
 
-bool discovery_has_preloaded_server(const struct discovery *discovery)
-{
-    return discovery->has_preloaded_server;
-}
-
 const struct island_dirs *
 discovery_island_dirs(const struct discovery *discovery)
 {
@@ -269,37 +263,20 @@ static void inspect_host_cb(void *arg)
         reply->shm_access = island_dirs_probe(&discovery->request.island_dirs);
 }
 
-/* Return whether the worker has succeeded.  Otherwise, tell the leader. */
-static bool discovery_check_worker(const struct discovery *discovery)
-{
-    if (discovery->error.status) {
-        const struct fault fault =
-            fault_of_slot(discovery->slot, &discovery->error);
-
-        mesh_send(discovery->mesh, 0, protocol_pack_fault(&fault));
-    }
-    return !discovery->error.status;
-}
-
 /* This runs on the worker's thread, so that the loop answers the network test
- * however long OpenPMIx takes to load. */
+ * however long OpenPMIx takes to load.  A world's preparation uses the worker
+ * too, and so waits for this. */
 static void preload_server_cb(void *arg)
 {
-    struct discovery *discovery = arg;
+    const struct discovery *discovery = arg;
     char *name = plan_name_lone_island(discovery->slot->host);
     const struct server_site site = {.slot = discovery->slot->index,
                                      .node_name = name,
                                      .directory =
                                          discovery->session_dir->directory};
 
-    discovery->has_preloaded_server =
-        server_preload(&site, discovery->topology, &discovery->error) == 0;
+    server_preload(&site, discovery->topology);
     free(name);
-}
-
-static void server_preloaded_cb(void *discovery)
-{
-    discovery_check_worker(discovery);
 }
 
 static void host_inspected_cb(void *arg)
@@ -307,12 +284,18 @@ static void host_inspected_cb(void *arg)
     struct discovery *discovery = arg;
     const struct rdma *rdma = &discovery->reply.rdma;
 
-    if (discovery->is_closed || !discovery_check_worker(discovery))
+    if (discovery->is_closed)
         return;
+    if (discovery->error.status) {
+        const struct fault fault =
+            fault_of_slot(discovery->slot, &discovery->error);
+
+        mesh_send(discovery->mesh, 0, protocol_pack_fault(&fault));
+        return;
+    }
     if (discovery->request.wants_pmix_server && discovery->topology &&
         discovery->session_dir->is_made)
-        worker_submit(discovery->worker, preload_server_cb, server_preloaded_cb,
-                      discovery);
+        worker_submit(discovery->worker, preload_server_cb, NULL, discovery);
     /* Under a low memlock limit the probe would fail, for a known reason. */
     if (discovery->request.wants_ucx && rdma_is_for_ucx(rdma) &&
         !rdma_lacks_memlock(rdma))

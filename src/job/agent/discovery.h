@@ -41,10 +41,6 @@ const struct gpus *discovery_gpus(const struct discovery *discovery);
 const struct island_dirs *
 discovery_island_dirs(const struct discovery *discovery);
 
-/* Return whether server_preload() has succeeded.  That is known once any later
- * work of the worker is done. */
-bool discovery_has_preloaded_server(const struct discovery *discovery);
-
 /* Return the host's topology, which the caller then owns, or NULL with ERROR
  * set.  This may have to load it, so call it only on the worker's thread. */
 hwloc_topology_t discovery_take_topology(struct discovery *discovery,

@@ -83,8 +83,6 @@ static int entry_start_server(struct world_entry *entry)
     const struct world_entry *other = NULL;
     struct server_config config = {
         .world_table = supervisor->world_table,
-        .is_preloaded =
-            discovery_has_preloaded_server(supervisor->context->discovery),
         .topology = entry->topology,
         .key_scope = supervisor->context->job->options.rank_keys};
 

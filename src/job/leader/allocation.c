@@ -56,8 +56,9 @@ void allocation_add_slot(struct allocation *allocation, int slot,
     join->island_dirs = (struct island_dirs){0};
 }
 
-/* Return whether the job's first world is sure to come with programs that the
- * slots have already examined. */
+/* Return whether ranks will run the programs that the slots examined for
+ * containers when they joined.  A script's programs are not known yet, and
+ * --broadcast may bring a program only later. */
 static bool job_knows_programs(const struct job_options *options)
 {
     return !options->check && !options->dry_run && !options->has_script &&

@@ -35,7 +35,7 @@ struct quorum {
     struct inventory *inventories;
     int missing;
     bool is_published;
-    bool is_publishing_proxies;
+    bool is_stdio_busy;            /* with the list of proxies */
     struct message *deferred_join; /* or NULL */
     quorum_join_f resume;
     double timeout_seconds;
@@ -63,8 +63,7 @@ static char *quorum_name_missing(const struct quorum *quorum)
 
 const char *quorum_obstacle(const struct quorum *quorum)
 {
-    if ((quorum->client && !quorum->is_published) ||
-        quorum->is_publishing_proxies)
+    if (quorum->client && !quorum->is_published)
         return "slot 0 has yet to publish its address, because the submit host "
                "or the shared directory does not respond, or an earlier launch "
                "from the same script is still waiting for its slots";
@@ -269,14 +268,14 @@ static void proxies_published_cb(const struct rendezvous_reply *reply,
 {
     struct quorum *quorum = arg;
 
-    quorum->is_publishing_proxies = false;
+    quorum->is_stdio_busy = false;
     if (quorum->deferred_join)
         quorum->resume(quorum->deferred_join, quorum->arg);
 }
 
 void quorum_publish_proxies(struct quorum *quorum, const char *text)
 {
-    quorum->is_publishing_proxies = true;
+    quorum->is_stdio_busy = rendezvous_client_uses_stdio(quorum->client);
     rendezvous_client_post(quorum->client, RENDEZVOUS_PROXIES, text,
                            proxies_published_cb);
 }
@@ -284,8 +283,7 @@ void quorum_publish_proxies(struct quorum *quorum, const char *text)
 bool quorum_defer(struct quorum *quorum, struct message *join,
                   quorum_join_f resume)
 {
-    if (!quorum->is_publishing_proxies || quorum->missing != 1 ||
-        quorum->deferred_join)
+    if (!quorum->is_stdio_busy || quorum->missing != 1 || quorum->deferred_join)
         return false;
     quorum->deferred_join = message_ref(join);
     quorum->resume = resume;

@@ -34,9 +34,9 @@ int quorum_add(struct quorum *quorum, int slot, struct inventory *inventory);
 /* Publish TEXT, the mesh's list of proxies, beside the record. */
 void quorum_publish_proxies(struct quorum *quorum, const char *text);
 
-/* Return false, unless JOIN is the last and the list of proxies is still being
- * published.  In that case, pass JOIN to RESUME afterwards.  Under srun, the
- * list travels in the streams that the ranks are about to use. */
+/* Return whether JOIN is the last, and must wait because the list of proxies
+ * still occupies the streams that the ranks will use.  If so, pass JOIN to
+ * RESUME afterwards. */
 bool quorum_defer(struct quorum *quorum, struct message *join,
                   quorum_join_f resume);
 
