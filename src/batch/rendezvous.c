@@ -67,6 +67,11 @@ int rendezvous_watch(struct rendezvous *rendezvous, struct error *error)
     return rendezvous->watch ? rendezvous->watch(rendezvous, error) : 0;
 }
 
+bool rendezvous_hides_failure(const struct rendezvous *rendezvous)
+{
+    return rendezvous && rendezvous->hides_failure;
+}
+
 void rendezvous_disconnect(struct rendezvous *rendezvous)
 {
     if (rendezvous->disconnect)

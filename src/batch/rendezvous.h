@@ -76,6 +76,10 @@ void rendezvous_remove_if_withdrawn(struct rendezvous *rendezvous,
 enum { RENDEZVOUS_JOB_SUCCEEDED = 1 };
 int rendezvous_watch(struct rendezvous *rendezvous, struct error *error);
 
+/* Return whether a slot that has yet to join would not learn that the job has
+ * failed.  RENDEZVOUS may be NULL. */
+bool rendezvous_hides_failure(const struct rendezvous *rendezvous);
+
 /* Give up any connection or lock. */
 void rendezvous_disconnect(struct rendezvous *rendezvous);
 
@@ -106,6 +110,7 @@ struct rendezvous {
     /* Text that is the same for all launches that use these notes, or NULL if
      * only one launch can. */
     char *identity;
+    bool hides_failure;
     bool uses_stdio; /* the notes travel in the job's stdin and stdout */
     bool is_input;   /* the notes are among a starting slot's input files */
     bool may_lose_record; /* another slot may remove it, taking it for stale */

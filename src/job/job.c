@@ -47,6 +47,18 @@ static int job_open_loop(struct job *job, struct error *error)
     return 0;
 }
 
+/* A slot that waits for the list of proxies is unknown to slot 0, so only the
+ * rendezvous could tell it that the job has failed.  It must also leave itself
+ * time to join. */
+static double job_list_timeout(const struct job *job)
+{
+    bool has_error = job->config->config_error.status != 0;
+
+    return rendezvous_hides_failure(job->slot->rendezvous)
+               ? 0
+               : quorum_timeout(job->slot, job->config, has_error) / 3;
+}
+
 static int job_open_mesh(struct job *job, struct error *error)
 {
     const struct job_options *options = &job->config->job;
@@ -54,8 +66,7 @@ static int job_open_mesh(struct job *job, struct error *error)
         .slot = job->slot->index,
         .slot_count = job->slot->count,
         .peer_timeout = options->peer_timeout_ms / 1000.0,
-        .join_timeout = quorum_timeout(job->slot, job->config,
-                                       job->config->config_error.status != 0),
+        .list_timeout = job_list_timeout(job),
         .follows_hosts =
             options->sync.broadcasts.count > 0 ||
             (job->slot->checkpoint_status && options->sync.mode == SYNC_ON),

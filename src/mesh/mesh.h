@@ -24,7 +24,7 @@ struct mesh_config {
     int slot;
     int slot_count;
     double peer_timeout; /* seconds; slot 0's value applies to all slots */
-    double join_timeout; /* seconds after which this slot will give up */
+    double list_timeout; /* seconds to wait for the list of proxies, at most */
     /* Shape the tree by hosts; see tree.h.  That costs a second connection for
      * most slots, and pays only if much data is broadcast. */
     bool follows_hosts;
@@ -88,6 +88,10 @@ void mesh_offer_record(struct mesh *mesh, const struct buf *record,
 
 /* Begin or cease to admit slots; at first none is.  Only for slot 0. */
 void mesh_admit(struct mesh *mesh, bool admits);
+
+/* List the proxies that there are, unless that has been done, so that no slot
+ * waits for more.  Only for slot 0, once the record is published. */
+void mesh_announce_proxies(struct mesh *mesh);
 
 /* Return whether slot 0 has admitted SLOT.  Only for slot 0. */
 bool mesh_has_admitted(const struct mesh *mesh, int slot);

@@ -55,11 +55,18 @@ void mesh_list_proxies(const struct mesh *mesh, const char *secret,
     }
 }
 
-static void mesh_announce_proxies(const struct mesh *mesh)
+/* A list without proxies is a line with only the tag. */
+void mesh_announce_proxies(struct mesh *mesh)
 {
     struct buf text = {0};
 
+    if (tree_proxy_count(mesh->tree) == 0 || mesh->inherits_proxies ||
+        mesh->has_announced_proxies)
+        return;
+    mesh->has_announced_proxies = true;
     mesh_list_proxies(mesh, mesh->secret, &text);
+    if (text.length == 0)
+        buf_printf(&text, "%s\n", mesh->tag);
     mesh->ops->proxies_chosen(&text, mesh->arg);
     buf_release(&text);
 }
@@ -75,8 +82,7 @@ static int mesh_place_proxy(struct mesh *mesh, const struct hello *hello,
     mesh->proxies[mesh->proxy_count++] = (struct proxy){
         hello->slot,
         mesh->contacts[parent][0] ? xstrdup(hello->contact) : NULL};
-    if (!mesh->inherits_proxies &&
-        mesh->proxy_count == tree_proxy_count(mesh->tree))
+    if (mesh->proxy_count == tree_proxy_count(mesh->tree))
         mesh_announce_proxies(mesh);
     return parent;
 }

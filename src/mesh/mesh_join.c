@@ -7,6 +7,7 @@
 #include <sys/random.h>
 
 #include "base/exit_status.h"
+#include "base/text.h"
 #include "base/timer.h"
 #include "mesh/dial.h"
 #include "mesh/mesh_private.h"
@@ -17,8 +18,7 @@ enum {
      * fails to connect, but is usually replaced sooner. */
     SLOW_SECONDS = 1,
     /* The list of proxies is this late only if the slots with the lowest
-     * numbers are.  Others must then join, or they would be missed too.  A
-     * job that has failed waits only 3 s for its slots. */
+     * numbers are.  Others must then join, or they would be missed too. */
     PROXY_WAIT_SECONDS = 2,
 };
 
@@ -252,12 +252,13 @@ static bool join_wants_list(const struct join *join)
 /* Slots that start together would otherwise all connect to slot 0, before it
  * has any proxies.  The job needs those with the lowest numbers anyway, and a
  * slot that cannot listen has an error to report. */
-static bool join_awaits_list(struct join *join)
+static bool join_awaits_list(struct join *join, const struct buf *proxies)
 {
     const struct mesh *mesh = join->mesh;
-    double limit = mesh->join_timeout / 3;
+    double limit = mesh->list_timeout;
 
     if (!join_wants_list(join) || !mesh->listener ||
+        text_starts_with(buf_text(proxies), join->tag) ||
         mesh->slot <= tree_early_count(mesh->tree))
         return false;
     if (join->proxy_deadline <= 0)
@@ -295,7 +296,7 @@ static void join_use_record(struct join *join,
         contact_proxy_choose(proxies, join->tag, mesh->slot, &proxy);
     if (join->acceptor != 0)
         join_dial_acceptor(join, &proxy);
-    else if (join_awaits_list(join))
+    else if (join_awaits_list(join, proxies))
         join_retry_later(join);
     else
         join_dial_acceptor(join, &record->contact);

@@ -83,7 +83,7 @@ struct mesh {
     int slot;
     int slot_count;
     double peer_timeout;
-    double join_timeout;
+    double list_timeout;
     const struct mesh_ops *ops;
     void *arg;
     struct {
@@ -134,6 +134,7 @@ struct mesh {
         char *contact; /* NULL if the proxy cannot be reached */
     } proxies[TREE_RADIX_MAX];
     int proxy_count;
+    bool has_announced_proxies;
 
     /* Used only at slot 0, while the other slots join. */
     char secret[CONTACT_RECORD_SECRET_DIGITS + 1];

@@ -56,6 +56,7 @@ test_proxies_admit_the_later_slots_and_refuse_a_duplicate_and_another_version() 
 # The slots with the highest numbers are the first to find the record.
 test_slots_that_come_before_the_list_wait_for_it() {
     [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under sanitizers and valgrind"
+    export PCL_RENDEZVOUS_ID=job
     start_range 40 $((COUNT - 1)) --timing true
     start_range 1 39 --timing true
     start_range 0 0 --timing true
@@ -64,11 +65,27 @@ test_slots_that_come_before_the_list_wait_for_it() {
 }
 
 test_a_slot_joins_although_the_list_never_comes() {
+    export PCL_RENDEZVOUS_ID=job
     start_range 0 0 -v true
     start_range 99 99 true
     await grep -qs 'slot 99 .* has joined' err.0
     kill "${PIDS[0]}"
     finish 143
+}
+
+# Slot 0 gives up after 3 s, and leaves no note for slots that it has not met.
+test_slots_get_slot_0s_error_without_proxies() {
+    start_range 100 105 true
+    start_range 0 0 --unknown true
+    finish 125
+}
+
+test_a_job_that_has_failed_lists_its_proxies_at_once() {
+    export PCL_RENDEZVOUS_ID=job
+    start_range 0 0 --unknown true
+    await has_lines 1 '^[0-9a-f]+$' rendezvous/pmix_condor_launch.job.proxies
+    start_range 100 105 true
+    finish 125
 }
 
 # Too few slots can listen for there to be a list.

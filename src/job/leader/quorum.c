@@ -35,6 +35,7 @@ struct quorum {
     struct inventory *inventories;
     int missing;
     bool is_published;
+    bool has_failed;               /* the job will not run */
     bool is_stdio_busy;            /* with the list of proxies */
     struct message *deferred_join; /* or NULL */
     quorum_join_f resume;
@@ -67,6 +68,9 @@ const char *quorum_obstacle(const struct quorum *quorum)
         return "slot 0 has yet to publish its address, because the submit host "
                "or the shared directory does not respond, or an earlier launch "
                "from the same script is still waiting for its slots";
+    if (quorum->deferred_join && quorum->is_stdio_busy)
+        return "that slot has come, but srun has yet to pass on slot 0's "
+               "output";
     return quorum->connect_error;
 }
 
@@ -151,6 +155,8 @@ static void replied_cb(const struct rendezvous_reply *reply, void *arg)
     if (reply->is_published && !quorum->is_published)
         mesh_admit(quorum->mesh, true);
     quorum->is_published = reply->is_published;
+    if (quorum->is_published && quorum->has_failed)
+        mesh_announce_proxies(quorum->mesh);
     quorum_note_connect_error(quorum, &reply->note);
     timer_start(quorum->poll, quorum->is_published ? poll_pause_seconds
                                                    : publish_pause_seconds);
@@ -311,6 +317,9 @@ void quorum_shorten(struct quorum *quorum)
 {
     double seconds = quorum_timeout(quorum->slot, quorum->config, true);
 
+    quorum->has_failed = true;
+    if (quorum->is_published)
+        mesh_announce_proxies(quorum->mesh);
     timer_stop(quorum->notice);
     if (timer_now() + seconds < quorum->deadline) {
         quorum->deadline = timer_now() + seconds;

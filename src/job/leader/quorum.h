@@ -47,7 +47,8 @@ bool quorum_is_complete(const struct quorum *quorum);
 const char *quorum_obstacle(const struct quorum *quorum);
 
 /* Shorten the timeout, because the job will not run.  The remaining wait serves
- * only to send the other slots their exit status. */
+ * only to send the other slots their exit status, so none is to wait for
+ * proxies. */
 void quorum_shorten(struct quorum *quorum);
 
 /* Stop waiting, and remove the record.  FAILURE, unless it is NULL, is left
