@@ -6,12 +6,13 @@
 #include <sys/queue.h>
 #include <time.h>
 
+#include "base/job_limits.h"
 #include "base/mailbox.h"
 
 enum { NANOSECONDS = 1000000000 };
 
 /* This is longer than the interval of the launcher's polls. */
-static const double idle_seconds = 1.5;
+static const double default_idle_seconds = 1.5;
 
 struct work {
     worker_f run;
@@ -22,6 +23,7 @@ struct work {
 
 struct worker {
     struct mailbox *mailbox;
+    double idle_seconds;
     pthread_t thread;
     bool has_thread;      /* THREAD has yet to be joined */
     pthread_mutex_t lock; /* protects the fields below */
@@ -75,7 +77,7 @@ static void worker_serve(struct worker *worker, double seconds)
 
 static void *thread_main(void *worker)
 {
-    worker_serve(worker, idle_seconds);
+    worker_serve(worker, ((struct worker *)worker)->idle_seconds);
     return NULL;
 }
 
@@ -87,10 +89,16 @@ struct worker *worker_create(struct event_base *loop, struct error *error)
         return NULL;
     struct worker *worker = xcalloc(1, sizeof(*worker));
     *worker = (struct worker){.mailbox = mailbox,
+                              .idle_seconds = default_idle_seconds,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .changed = PTHREAD_COND_INITIALIZER};
     STAILQ_INIT(&worker->queue);
     return worker;
+}
+
+void worker_keep_thread(struct worker *worker)
+{
+    worker->idle_seconds = SECONDS_MAX;
 }
 
 static void worker_start(struct worker *worker)

@@ -2,9 +2,9 @@
  * time and in order, so that a slow file system, driver or access point never
  * delays a heartbeat.  All functions are for the loop's thread.
  *
- * The thread exists only while there is work, because each one counts against
- * the limits on processes.  If those limits allow no thread, worker_submit()
- * does the work itself. */
+ * By default, the thread exists only while there is work, because each one
+ * counts against the limits on processes.  If those limits allow no thread,
+ * worker_submit() does the work itself. */
 #ifndef PCL_BASE_WORKER_H
 #define PCL_BASE_WORKER_H
 
@@ -19,6 +19,10 @@ typedef void (*worker_f)(void *arg);
 
 /* Return NULL with ERROR set on failure. */
 struct worker *worker_create(struct event_base *loop, struct error *error);
+
+/* Keep WORKER's thread until WORKER is destroyed, for work that leaves state in
+ * its thread.  Call this before submitting any. */
+void worker_keep_thread(struct worker *worker);
 
 /* Call RUN(ARG) on the worker's thread, and then DONE(ARG), if it is not NULL,
  * from the loop.  Until then, the loop must not touch what RUN writes, nor

@@ -177,11 +177,13 @@ static bool launch_order_expects(const struct launch_order *order,
     return is_expected;
 }
 
-/* Return whether OTHER descends from a launcher, as a rank does. */
+/* Return whether OTHER descends from a launcher, as a rank does.  Most
+ * launchers of --slots have no mark. */
 static bool lineage_is_under_launcher(const struct lineage *other)
 {
     for (int i = 1; i < other->count; i++) {
-        if (process_read_mark(other->pids[i]).state)
+        if (processes_share_file(other->pids[i], getpid(), "exe") ||
+            process_read_mark(other->pids[i]).state)
             return true;
     }
     return false;

@@ -398,6 +398,10 @@ rendezvous_client_create(struct event_base *loop, const struct slot *slot,
         .replied = replied,
         .arg = arg,
     };
+    /* The thread's name is this launcher's mark; see launch_order.h.  Slot 0's
+     * stands for all the slots of --slots, which may be thousands. */
+    if (!slot->is_simulated || slot->index == 0)
+        worker_keep_thread(worker);
     worker_submit(worker, open_cb, NULL, client);
     return client;
 }

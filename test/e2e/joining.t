@@ -255,7 +255,8 @@ test_the_wait_for_a_better_match_ends_before_the_join_timeout() {
         "run --join-timeout 4 ./pair a & job=\$!; $MONITOR wait \$job; touch ended.\$NODE; wait" aa
 }
 
-# Slot 1's shell gives no sign that it will start another launcher.
+# Slot 1's shell gives no sign that it will start another launcher.  The pause is longer
+# than an idle worker's thread lasts, which must not take the first launcher's mark along.
 test_a_launch_whose_place_was_taken_is_refused() {
     write_sleeper
     mkfifo gate
@@ -264,6 +265,7 @@ test_a_launch_whose_place_was_taken_is_refused() {
     start_script 1 'WORD=b run ./sleeper & read -r <gate; WORD=a run ./sleeper
         echo $? >status.1; wait'
     await grep -q 'ready 1' out.0
+    sleep 2
     : >gate
     await test -s status.0 -a -s status.1
     touch go
