@@ -177,8 +177,8 @@ static bool launch_order_expects(const struct launch_order *order,
     return is_expected;
 }
 
-/* Return whether OTHER descends from a launcher, as a rank does.  Most
- * launchers of --slots have no mark. */
+/* Return whether OTHER descends from a launcher, as a rank does.  Under
+ * --slots, only slot 0 keeps its mark. */
 static bool lineage_is_under_launcher(const struct lineage *other)
 {
     for (int i = 1; i < other->count; i++) {

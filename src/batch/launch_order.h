@@ -7,8 +7,8 @@
  *
  * Launchers find each other in /proc, and publish their state as the name of a
  * thread, so nothing is left behind however they end.  The functions block, and
- * must all be called from one thread that is not the main one, and that lasts
- * as long as the launcher. */
+ * must all be called from one thread that is not the main one.  The state is
+ * visible only as long as that thread lasts. */
 #ifndef PCL_BATCH_LAUNCH_ORDER_H
 #define PCL_BATCH_LAUNCH_ORDER_H
 

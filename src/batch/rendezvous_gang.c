@@ -293,6 +293,9 @@ struct rendezvous *rendezvous_gang_create(struct gang *gang,
                        .disconnect = files_disconnect,
                        .watch = files_watch,
                        .identity = xstrdup(gang->name),
+                       /* The log shows only the end of proc 0's whole job. */
+                       .hides_failure =
+                           !gang->log || !transfer_is_whole_job(transfer),
                        .may_lose_record = true},
         .gang = gang,
         .transfer = transfer,

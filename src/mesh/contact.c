@@ -110,6 +110,12 @@ void contact_proxy_format(const char *tag, int slot, const char *contact,
     buf_printf(out, "%s %d %s\n", tag, slot, contact);
 }
 
+bool contact_proxies_are_current(const struct buf *list, const char *tag)
+{
+    return list->length > 0 && list->data[list->length - 1] == '\n' &&
+           text_starts_with(list->data, tag);
+}
+
 bool contact_proxy_is_listed(const char *list, int slot)
 {
     char *start = xasprintf("%.*s %d ", (int)strcspn(list, " "), list, slot);
@@ -138,7 +144,7 @@ int contact_proxy_choose(const struct buf *list, const char *tag, int slot,
     struct strv lines = {0};
     int proxy = 0;
 
-    if (list->length > 0 && list->data[list->length - 1] == '\n')
+    if (contact_proxies_are_current(list, tag))
         strv_split(&lines, list->data, "\n");
     if (lines.count > 0)
         proxy = proxy_line_parse(lines.items[(size_t)slot % lines.count], tag,

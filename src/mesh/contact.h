@@ -60,6 +60,9 @@ void contact_record_release(struct contact_record *record);
 void contact_proxy_format(const char *tag, int slot, const char *contact,
                           struct buf *out);
 
+/* Return whether LIST is whole, and for the record with TAG. */
+bool contact_proxies_are_current(const struct buf *list, const char *tag);
+
 /* Return whether LIST, which contact_proxy_format() has made, names SLOT. */
 bool contact_proxy_is_listed(const char *list, int slot);
 

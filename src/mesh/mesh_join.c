@@ -7,7 +7,6 @@
 #include <sys/random.h>
 
 #include "base/exit_status.h"
-#include "base/text.h"
 #include "base/timer.h"
 #include "mesh/dial.h"
 #include "mesh/mesh_private.h"
@@ -258,7 +257,7 @@ static bool join_awaits_list(struct join *join, const struct buf *proxies)
     double limit = mesh->list_timeout;
 
     if (!join_wants_list(join) || !mesh->listener ||
-        text_starts_with(buf_text(proxies), join->tag) ||
+        contact_proxies_are_current(proxies, join->tag) ||
         mesh->slot <= tree_early_count(mesh->tree))
         return false;
     if (join->proxy_deadline <= 0)

@@ -73,11 +73,15 @@ test_a_slot_joins_although_the_list_never_comes() {
     finish 143
 }
 
-# Slot 0 gives up after 3 s, and leaves no note for slots that it has not met.
-test_slots_get_slot_0s_error_without_proxies() {
-    start_range 100 105 true
-    start_range 0 0 --unknown true
-    finish 125
+# Without an id, slot 0 can leave no note for a slot that it has not met.
+test_a_slot_that_could_not_learn_of_a_failure_does_not_wait_for_the_list() {
+    start_range 0 0 -v --timing true
+    await test -s $RECORD
+    start_range 99 99 true
+    await grep -qs 'slot 99 .* has joined' err.0
+    kill "${PIDS[0]}"
+    finish 143
+    expect_equal "$(timing_figure 'other slots:' err.0)" 1
 }
 
 test_a_job_that_has_failed_lists_its_proxies_at_once() {

@@ -69,7 +69,7 @@ const char *quorum_obstacle(const struct quorum *quorum)
                "or the shared directory does not respond, or an earlier launch "
                "from the same script is still waiting for its slots";
     if (quorum->deferred_join && quorum->is_stdio_busy)
-        return "that slot has come, but srun has yet to pass on slot 0's "
+        return "the last slot has come, but srun has yet to pass on slot 0's "
                "output";
     return quorum->connect_error;
 }
