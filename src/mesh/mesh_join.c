@@ -13,6 +13,8 @@
 
 enum {
     PARENT_TRIES = 3,
+    /* A proxy drops connections if hundreds of slots come at once. */
+    PROXY_TRIES = 4,
     /* Slot 0 is reported unreachable after this long.  A stale record also
      * fails to connect, but is usually replaced sooner. */
     SLOW_SECONDS = 1,
@@ -43,6 +45,7 @@ struct join {
     int parent;              /* -1 until WELCOME arrives */
     struct contact contact;  /* the parent's addresses and port */
     int parent_tries;
+    int proxy_tries;
     bool is_attached;
 };
 
@@ -230,6 +233,9 @@ static void root_dialed_cb(struct link *link, enum link_end end,
         timer_stop(join->slow_timer);
         join->root = link;
         link_set_owner(link, &ops, join);
+    } else if (join->acceptor != 0 && end == LINK_BROKEN &&
+               ++join->proxy_tries < PROXY_TRIES) {
+        join_retry_later(join);
     } else if (join->acceptor != 0) {
         join->avoids_proxies = true;
         timer_start(join->retry, 0);

@@ -129,6 +129,29 @@ test_a_slot_that_cannot_reach_its_proxy_joins_at_slot_0() {
     expect_equal "$(ls -A rendezvous)" ''
 }
 
+# The list names a port that drops one connection, and then gets its real ports back.
+test_a_slot_that_its_proxy_drops_tries_the_proxy_again() {
+    start_proxies -v --timing true
+    python3 - $PROXIES <<'END' &
+import pathlib, re, socket, sys
+path = pathlib.Path(sys.argv[1])
+real = path.read_text()
+with socket.create_server(("127.0.0.1", 0)) as server:
+    server.settimeout(90)
+    port = server.getsockname()[1]
+    path.write_text(re.sub(r"(?m)^(\S+ \S+ \S+) .*", rf"\1 {port}", real))
+    pathlib.Path("listening").touch()
+    with server.accept()[0]:
+        path.write_text(real)
+END
+    await test -e listening
+    start_range 99 99 true
+    await grep -qs 'slot 99 .* has joined' err.0
+    kill "${PIDS[0]}"
+    finish 143
+    expect_equal "$(timing_figure handshakes: err.0)" $((FIRST_LATE - 1))
+}
+
 test_a_proxy_that_is_killed_ends_the_job() {
     local proxy
     start_proxies -v true
