@@ -46,6 +46,7 @@ struct join {
     struct contact contact;  /* the parent's addresses and port */
     int parent_tries;
     int proxy_tries;
+    double first_proxy_failure; /* by timer_now() */
     bool is_attached;
 };
 
@@ -221,6 +222,18 @@ static void slow_timer_cb(void *arg)
                                      join->mesh->arg);
 }
 
+/* Count a dropped connection, and return whether to try the proxy again.  Slot
+ * 0 does not know of this slot meanwhile, just as while it waits for the list.
+ */
+static bool join_retries_proxy(struct join *join)
+{
+    if (join->proxy_tries++ == 0)
+        join->first_proxy_failure = timer_now();
+    return join->proxy_tries < PROXY_TRIES &&
+           timer_now() + join->pause - join->first_proxy_failure <
+               join->mesh->list_timeout;
+}
+
 /* A failure may only mean that the record was stale, so read it again. */
 static void root_dialed_cb(struct link *link, enum link_end end,
                            const char *reason, void *arg)
@@ -234,7 +247,7 @@ static void root_dialed_cb(struct link *link, enum link_end end,
         join->root = link;
         link_set_owner(link, &ops, join);
     } else if (join->acceptor != 0 && end == LINK_BROKEN &&
-               ++join->proxy_tries < PROXY_TRIES) {
+               join_retries_proxy(join)) {
         join_retry_later(join);
     } else if (join->acceptor != 0) {
         join->avoids_proxies = true;

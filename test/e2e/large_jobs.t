@@ -131,6 +131,8 @@ test_a_slot_that_cannot_reach_its_proxy_joins_at_slot_0() {
 
 # The list names a port that drops one connection, and then gets its real ports back.
 test_a_slot_that_its_proxy_drops_tries_the_proxy_again() {
+    local -x PCL_RENDEZVOUS_ID=job
+    local PROXIES=rendezvous/pmix_condor_launch.job.proxies
     start_proxies -v --timing true
     python3 - $PROXIES <<'END' &
 import pathlib, re, socket, sys
