@@ -9,7 +9,7 @@
 #include "base/buf.h"
 
 /* Increase this whenever the format of any message on any channel changes. */
-enum { MESH_VERSION = 25 };
+enum { MESH_VERSION = 26 };
 
 enum { MESSAGE_SIZE_MAX = 1 << 30 };
 
