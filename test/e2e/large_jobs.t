@@ -20,14 +20,14 @@ start_range() {
 
 start_proxies() {
     start_range 0 $((FIRST_LATE - 1)) "$@"
-    await has_lines 11 . $PROXIES
+    await has_lines 11 . "$PROXIES"
 }
 
 # Connects to the first proxy as a launcher of protocol version 127.
 greet_a_proxy_in_another_version() {
     local proxy port
     command -v openssl >/dev/null || return 0
-    read -r _ proxy _ port _ <$PROXIES
+    read -r _ proxy _ port _ <"$PROXIES"
     printf '\177' | timeout "$WAIT_LIMIT" openssl s_client -quiet -connect "127.0.0.1:$port" \
         -psk_identity "pmix_condor_launch slot $proxy" \
         -psk "$(sed -n 's/^secret //p' $RECORD | tr -d '\n' | od -An -v -tx1 | tr -d ' \n')" >reply || :
@@ -119,8 +119,8 @@ test_the_proxies_admit_the_slots_again_after_each_restart() {
 # Nothing listens on port 1.
 test_a_slot_that_cannot_reach_its_proxy_joins_at_slot_0() {
     start_proxies -v --timing true
-    awk '{ $4 = 1; print }' $PROXIES >unreachable
-    cat unreachable >$PROXIES
+    awk '{ $4 = 1; print }' "$PROXIES" >unreachable
+    cat unreachable >"$PROXIES"
     start_range 99 99 true
     await grep -qs 'slot 99 .* has joined' err.0
     kill "${PIDS[0]}"
@@ -134,7 +134,7 @@ test_a_slot_that_its_proxy_drops_tries_the_proxy_again() {
     local -x PCL_RENDEZVOUS_ID=job
     local PROXIES=rendezvous/pmix_condor_launch.job.proxies
     start_proxies -v --timing true
-    python3 - $PROXIES <<'END' &
+    python3 - "$PROXIES" <<'END' &
 import pathlib, re, socket, sys
 path = pathlib.Path(sys.argv[1])
 real = path.read_text()
@@ -159,7 +159,7 @@ test_a_proxy_that_is_killed_ends_the_job() {
     start_proxies -v true
     start_range 50 60 true
     await has_lines $((FIRST_LATE + 11)) 'has joined' err.0
-    proxy=$(awk 'NR == 1 { print $2 }' $PROXIES)
+    proxy=$(awk 'NR == 1 { print $2 }' "$PROXIES")
     kill -KILL "${PIDS[proxy]}"
     finish 137 "$proxy"
     finish 75

@@ -84,7 +84,9 @@ END
     expect_sorted out own.{0,1,2}' option script command unset 2 sub 0027 4321 unset 3' empty
 }
 
+# OpenPMIx leaks its messages, and only the slow unwinder traces them back to it.
 test_a_pmix_server_that_cannot_start_fails_each_step_alike() {
+    ASAN_OPTIONS+=:fast_unwind_on_malloc=0
     PMIX_MCA_psec=absent run_job 0 <<'END'
 for _ in 1 2; do mpirun -n 1 true; echo $?; done
 END
