@@ -53,6 +53,8 @@ case_check() {
 case_end() {
     local command
     for command in "${UNDO[@]}"; do eval "$command" || :; done
+    # A failed test shows the last events of its job.
+    [[ ! -e log ]] || grep -aE '^0(0[14579]|1[23]|2[124]) ' log | cut -c 1-60 | tail -n 4 || :
     queue_is_empty || user ap sh -c 'condor_q -nobatch | grep " user "
         condor_status -claimed -af Name Activity | xargs
         grep -h "died\|abnormal" /var/log/condor/SchedLog /var/log/condor/MasterLog | tail -n 4; condor_rm -all'
@@ -123,6 +125,13 @@ has_started() {
 submit_file() {
     # shellcheck disable=SC2034 # used by the test scripts
     JOB=$(user ap condor_submit -terse "$1" | cut -d . -f 1)
+}
+
+# job_hold: holds the parallel job JOB, and waits until it may be released.  The schedd logs
+# the hold when the job's shadow has exited, and removes a job that was released before that.
+job_hold() {
+    user ap condor_hold "$JOB"
+    await grep -q 'Job was held' log
 }
 
 # expect_exit STATUS [LOG]: waits for the job, which must exit with STATUS.

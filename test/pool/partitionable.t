@@ -73,8 +73,7 @@ END
     submit 7 '' 'executable = steps' \
         'transfer_input_files = /share/bin/pmix_condor_launch, /share/bin/mpi_check.openmpi'
     await has_record
-    user ap condor_hold "$JOB"
-    await grep -q 'Job was held' log
+    job_hold
     await eval '[[ -z $(pool sh n1 pgrep condor_starter; pool sh n2 pgrep condor_starter; pool sh n3 pgrep condor_starter) ]]'
     # Write the record that slot 0 would leave if it were killed before its cleanup.
     pool as ap sh -c 'cd "$(condor_q -af RemoteSpoolDir "$0" | grep ^/ ||
@@ -98,7 +97,7 @@ exec ./mpi_check.mpich
 END
     submit 4 app 'transfer_input_files = app, /share/bin/mpi_check.mpich'
     await has_lines 4 . started
-    user ap condor_hold "$JOB"
+    job_hold
     await pool_is_clean
     touch released
     user ap condor_release "$JOB"
