@@ -42,10 +42,11 @@ struct rendezvous *rendezvous_spool_create(const char *directory,
 struct rendezvous *rendezvous_memfd_create(struct error *error);
 
 /* Create a rendezvous over stdin and stdout, which srun connects to the Slurm
- * front end.  Slot 0 sends the front end its STEP id at once.  Return NULL if
- * SLOT_COUNT is 1, as no rendezvous is needed. */
+ * front end.  Slot 0 sends the front end its STEP id at once.  TAG is the front
+ * end's FRONTEND_TAG, or NULL.  Return NULL if SLOT_COUNT is 1, as no
+ * rendezvous is needed. */
 struct rendezvous *rendezvous_srun_create(int slot, int slot_count,
-                                          const char *step);
+                                          const char *step, const char *tag);
 
 void rendezvous_destroy(struct rendezvous *rendezvous);
 

@@ -20,6 +20,7 @@ enum note { NOTE_RECORD, NOTE_PROXIES, NOTE_COUNT };
 
 struct srun_rendezvous {
     struct rendezvous rendezvous;
+    char *tag; /* from the front end, or NULL */
     struct buf notes[NOTE_COUNT];
     int read_count; /* of whole notes */
     int note_count; /* that this job has */
@@ -109,12 +110,15 @@ static int srun_rendezvous_get(struct rendezvous *rendezvous, const char *name,
 
     if (note >= srun->note_count)
         return 0;
-    if (srun_rendezvous_read(srun, note, 0) < 0) {
-        error_set(error, "srun's input ended before slot 0's address arrived");
-        return error_set_hint(error, "see the other messages");
+    if (srun->read_count <= note) {
+        if (srun_rendezvous_read(srun, note, 0) < 0) {
+            error_set(error,
+                      "srun's input ended before slot 0's address arrived");
+            return error_set_hint(error, "see the other messages");
+        }
+        if (srun->read_count == srun->note_count)
+            srun_rendezvous_disconnect(rendezvous);
     }
-    if (srun->read_count == srun->note_count)
-        srun_rendezvous_disconnect(rendezvous);
     if (srun->read_count > note)
         buf_append(text, srun->notes[note].data, srun->notes[note].length);
     return 0;
@@ -124,17 +128,24 @@ static int srun_rendezvous_get(struct rendezvous *rendezvous, const char *name,
  * and the front end's signal cannot disturb them. */
 static void srun_rendezvous_destroy(struct rendezvous *rendezvous)
 {
-    if (rendezvous->failed_status)
-        dprintf(STDOUT_FILENO, FRONTEND_FAILED "%d\n",
+    struct srun_rendezvous *srun = (struct srun_rendezvous *)rendezvous;
+
+    if (rendezvous->failed_status && srun->tag)
+        dprintf(STDOUT_FILENO, "%s" FRONTEND_FAILED "%d\n", srun->tag,
                 rendezvous->failed_status);
     for (int note = 0; note < NOTE_COUNT; note++)
-        buf_wipe(&((struct srun_rendezvous *)rendezvous)->notes[note]);
-    free(rendezvous);
+        buf_wipe(&srun->notes[note]);
+    free(srun->tag);
+    free(srun);
 }
 
 struct rendezvous *rendezvous_srun_create(int slot, int slot_count,
-                                          const char *step)
+                                          const char *step, const char *tag)
 {
+    bool has_proxies = tag && slot_count > SLOTS_WITHOUT_PROXIES_MAX;
+
+    if (slot == 0 && has_proxies)
+        dprintf(STDOUT_FILENO, "%s" FRONTEND_HAS_PROXIES "\n", tag);
     if (slot == 0)
         dprintf(STDOUT_FILENO, FRONTEND_STEP "%s\n", step ? step : "");
     if (slot_count == 1)
@@ -146,6 +157,7 @@ struct rendezvous *rendezvous_srun_create(int slot, int slot_count,
                                            .uses_stdio = true};
     if (slot != 0)
         srun->rendezvous.disconnect = srun_rendezvous_disconnect;
-    srun->note_count = 1 + (slot_count > SLOTS_WITHOUT_PROXIES_MAX);
+    srun->tag = tag ? xstrdup(tag) : NULL;
+    srun->note_count = has_proxies ? NOTE_COUNT : NOTE_PROXIES;
     return &srun->rendezvous;
 }

@@ -9,6 +9,7 @@
 #include "base/job_limits.h"
 #include "base/text.h"
 #include "batch/slurm_env.h"
+#include "batch/slurm_frontend.h"
 #include "host/procfs.h"
 
 /* Return whether this process is a task of an srun that the user ran.  The
@@ -173,7 +174,9 @@ static int slurm_describe_node(struct slot *slot, struct error *error)
     unsetenv(SLURM_GRANT_CPUS);
     if (!slot->is_restarted)
         slot->rendezvous = rendezvous_srun_create(slot->index, slot->count,
-                                                  getenv("SLURM_STEP_ID"));
+                                                  getenv("SLURM_STEP_ID"),
+                                                  getenv(FRONTEND_TAG));
+    unsetenv(FRONTEND_TAG);
     return 0;
 }
 

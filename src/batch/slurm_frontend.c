@@ -24,10 +24,11 @@ enum { CHUNK_SIZE = 65536, STALL_MS = 5000 };
 struct frontend {
     struct srun srun;
     int signal_fd;
-    char *step; /* the step id; NULL until slot 0 has sent it */
+    char *step;           /* the step id; NULL until slot 0 has sent it */
+    char *proxies_prefix; /* the tag and FRONTEND_HAS_PROXIES */
+    char *failed_prefix;  /* the tag and FRONTEND_FAILED */
     int awaited_notes;
-    bool has_output; /* some has followed the handshake */
-    int end_signal;  /* the terminating signal received, or 0 */
+    int end_signal; /* the terminating signal received, or 0 */
 
     struct buf input;    /* bytes waiting to go to srun's stdin */
     struct buf preamble; /* srun's output, until the handshake is done */
@@ -112,26 +113,21 @@ static void frontend_print(struct frontend *frontend, const char *data,
     }
 }
 
-/* If TEXT is slot 0's FRONTEND_FAILED line, end the launchers that are still to
- * join, and return true. */
-static bool frontend_take_failure(struct frontend *frontend, const char *text)
-{
-    if (!frontend->step || !text_starts_with(text, FRONTEND_FAILED))
-        return false;
-    if (!frontend->status)
-        frontend->status =
-            (int)strtol(text + strlen(FRONTEND_FAILED), NULL, 10);
-    srun_signal(frontend->step, SIGTERM);
-    return true;
-}
-
-/* Pass on output that follows the handshake.  TEXT ends with a NUL. */
+/* Pass on output, up to any FRONTEND_FAILED line.  That line ends the launchers
+ * that are still to join.  A NUL must follow TEXT somewhere. */
 static void frontend_relay(struct frontend *frontend, const char *text,
                            size_t length)
 {
-    if (frontend->has_output || !frontend_take_failure(frontend, text))
-        frontend_print(frontend, text, length);
-    frontend->has_output |= length > 0;
+    size_t prefix_length = strlen(frontend->failed_prefix);
+    const char *line =
+        memmem(text, length, frontend->failed_prefix, prefix_length);
+
+    frontend_print(frontend, text, line ? (size_t)(line - text) : length);
+    if (!line || !frontend->step)
+        return;
+    if (!frontend->status)
+        frontend->status = (int)strtol(line + prefix_length, NULL, 10);
+    srun_signal(frontend->step, SIGTERM);
 }
 
 /* Extract the handshake lines, and pass on any others, such as the output of
@@ -152,8 +148,10 @@ static void frontend_parse_preamble(struct frontend *frontend)
             buf_append(&frontend->input, text->data + strlen(FRONTEND_NOTE),
                        length - strlen(FRONTEND_NOTE));
             frontend->awaited_notes--;
-        } else if (!frontend_take_failure(frontend, text->data)) {
-            frontend_print(frontend, text->data, length);
+        } else if (text_starts_with(text->data, frontend->proxies_prefix)) {
+            frontend->awaited_notes++;
+        } else {
+            frontend_relay(frontend, text->data, length);
         }
         buf_consume(text, length);
     }
@@ -224,6 +222,19 @@ static void frontend_poll(struct frontend *frontend)
     }
 }
 
+/* The tag differs from that of any earlier launch whose log a rank may print.
+ */
+static void frontend_make_tag(struct frontend *frontend)
+{
+    char *tag = xasprintf(PACKAGE_NAME "[%.20s.%d]", getenv("SLURM_JOB_ID"),
+                          (int)getpid());
+
+    setenv(FRONTEND_TAG, tag, 1);
+    frontend->proxies_prefix = xasprintf("%s" FRONTEND_HAS_PROXIES, tag);
+    frontend->failed_prefix = xasprintf("%s" FRONTEND_FAILED, tag);
+    free(tag);
+}
+
 static int frontend_open(struct frontend *frontend, char *const *arguments,
                          struct error *error)
 {
@@ -239,8 +250,7 @@ static int frontend_open(struct frontend *frontend, char *const *arguments,
                   SLOTS_MAX);
         return error_set_hint(error, "keep Slurm's variables, or use --local");
     }
-    frontend->awaited_notes =
-        (node_count > 1) + (node_count > SLOTS_WITHOUT_PROXIES_MAX);
+    frontend->awaited_notes = node_count > 1;
     /* Block SIGTTIN, so that reading the terminal from the background fails
      * instead of stopping this process. */
     sigemptyset(&signals);
@@ -250,6 +260,7 @@ static int frontend_open(struct frontend *frontend, char *const *arguments,
     frontend->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     if (frontend->signal_fd < 0)
         return error_set_errno(error, "cannot listen for signals");
+    frontend_make_tag(frontend);
     return srun_start(&frontend->srun, node_count, arguments, error);
 }
 
@@ -287,5 +298,7 @@ int frontend_run(char *const *arguments)
     buf_release(&frontend.input);
     buf_release(&frontend.preamble);
     free(frontend.step);
+    free(frontend.proxies_prefix);
+    free(frontend.failed_prefix);
     return status;
 }

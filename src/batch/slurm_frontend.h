@@ -11,9 +11,17 @@
 #define FRONTEND_STEP PACKAGE_NAME " step "
 #define FRONTEND_NOTE PACKAGE_NAME " record "
 
-/* The prefix of slot 0's only other line, with the exit status, if the job has
- * failed before all slots had joined.  The front end then ends the rest. */
-#define FRONTEND_FAILED PACKAGE_NAME " failed "
+/* Slot 0's other lines start with a tag that the front end passes in this
+ * variable, so that no output of a rank or a prolog is taken for one.  The
+ * front end of release 0.1.0 passes no tag, and so gets none of these lines. */
+#define FRONTEND_TAG "PCL_SLURM_TAG"
+
+/* This line comes first if the job will have a list of proxies. */
+#define FRONTEND_HAS_PROXIES " has proxies"
+
+/* This line comes last, and ends with the exit status, if the job has failed
+ * before all slots had joined.  The front end then ends the rest. */
+#define FRONTEND_FAILED " failed "
 
 /* How long srun waits for the other launchers after one has exited, and how
  * long slot 0 waits to get its own note back. */

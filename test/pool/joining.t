@@ -68,6 +68,27 @@ test_the_front_end_does_not_wait_for_a_late_node_of_a_failed_job() {
     expect_lines 0 . out
 }
 
+# The second node's prolog prints when slot 0 has started.  The third never ends.
+test_a_prologs_late_output_does_not_hide_the_failure_from_the_front_end() {
+    local status=0
+    script prolog <<'END'
+case $SLURM_PROCID in
+0) echo $SLURM_TASK_PID >$HERE/pid ;;
+1) until [[ -e $HERE/go ]]; do sleep 0.05; done && echo print hello ;;
+2) exec sleep 1000 ;;
+esac
+END
+    user ap timeout "$WAIT_LIMIT" env SLURM_TASK_PROLOG="$HERE/prolog" salloc -Q -N3 \
+        /share/bin/pmix_condor_launch -v true >out 2>err &
+    await grep -qs 'slot 0 on n1 has joined' err
+    touch go
+    await grep -q 'slot 1 on n2 has joined' err
+    pool sh n1 kill "$(<pid)"
+    wait $! || status=$?
+    expect_equal $status 143
+    expect_equal "$(<out)" hello
+}
+
 test_a_stopped_shadow_delays_no_signal() {
     script steps <<'END'
 touch $HERE/up.$_CONDOR_PROCNO

@@ -14,6 +14,14 @@ test_the_list_of_proxies_leaves_the_input_and_the_output_alone() {
     expect_few_handshakes err
 }
 
+# Release 0.1.0 neither passes nor reads the tag, and knows no list of proxies.
+test_a_front_end_and_slots_that_share_no_tag_do_without_the_list() {
+    script srun <<<'exec env -u PCL_SLURM_TAG /usr/bin/srun "$@"'
+    seq 100000 >input
+    run 0 env PATH="$HERE:/share/bin:/usr/bin" "${LAUNCH[@]}" cat <input
+    cmp input out
+}
+
 test_both_mpi_families_run() {
     local mpi
     for mpi in openmpi mpich; do
