@@ -27,6 +27,15 @@ static void job_leave(struct job *job, int status)
     mesh_close(job->mesh);
 }
 
+static void job_end_alone(struct job *job, int status)
+{
+    if (job->rendezvous)
+        rendezvous_client_close(job->rendezvous, NULL, NULL);
+    job->state = JOB_STATE_DISCONNECTED;
+    job->status = status;
+    agent_note_disconnect(job->agent);
+}
+
 /* End this slot without the leader, which cannot be reached to report ERROR.
  * Its status is 0 if the job has succeeded without this launcher. */
 static void job_disconnect(struct job *job, const struct error *error)
@@ -42,11 +51,7 @@ static void job_disconnect(struct job *job, const struct error *error)
         agent_log_msg(job->agent, text);
         free(text);
     }
-    if (job->rendezvous)
-        rendezvous_client_close(job->rendezvous, NULL, NULL);
-    job->state = JOB_STATE_DISCONNECTED;
-    job->status = error->status;
-    agent_note_disconnect(job->agent);
+    job_end_alone(job, error->status);
 }
 
 /* End this slot before it has joined, and leave ERROR for slot 0, which would
@@ -242,6 +247,24 @@ int job_receive_cb(struct message *message, void *arg)
     return 0;
 }
 
+/* Slurm signals all the launchers of a step, and they share one stderr.  Slot
+ * 0's report of such a signal is therefore enough. */
+static void job_quit_on_signal(struct job *job, int signo, pid_t sender)
+{
+    char *name = text_signal_name(signo);
+    struct error error;
+
+    error_set_status(&error, STATUS_SLOT_LOST,
+                     "slot %d got %s before it had joined the job",
+                     job->slot->index, name);
+    free(name);
+    rendezvous_client_close(job->rendezvous, &error, NULL);
+    if (slot_shares_signal(job->slot, sender))
+        job_end_alone(job, error.status);
+    else
+        job_disconnect(job, &error);
+}
+
 static void job_on_signal(struct job *job, int signo, pid_t sender)
 {
     if (signals_is_terminating(signo))
@@ -257,16 +280,9 @@ static void job_on_signal(struct job *job, int signo, pid_t sender)
                       .kind = JOB_GOT_SIGNAL,
                       .signo = signo,
                       .is_delivered = slot_shares_signal(job->slot, sender)}));
-    } else if (signals_is_terminating(signo)) {
-        char *name = text_signal_name(signo);
-        struct error error;
-
-        error_set_status(&error, STATUS_SLOT_LOST,
-                         "slot %d got %s before it had joined the job",
-                         job->slot->index, name);
-        if (job->state == JOB_STATE_CONNECTING)
-            job_quit(job, &error);
-        free(name);
+    } else if (job->state == JOB_STATE_CONNECTING &&
+               signals_is_terminating(signo)) {
+        job_quit_on_signal(job, signo, sender);
     }
 }
 

@@ -167,6 +167,28 @@ END
     expect_sorted out {ready,got_usr1,saved}{,,}
 }
 
+has_launcher_and_watchdog() {
+    (($(pool sh "$1" pgrep -cf '^pmix_condor_launch') >= 2))
+}
+
+# Each launcher has a rendezvous of its own, so none can join.  A launcher that has started
+# its watchdog takes signals.
+test_a_signal_gives_one_message_for_all_slots_that_have_not_joined() {
+    local node status=0
+    mkdir 0 1 2
+    slurm srun -Q -N3 sh -c 'exec pmix_condor_launch --rendezvous $SLURM_PROCID true' 2>err &
+    for node in "${NODES[@]}"; do await has_launcher_and_watchdog "$node"; done
+    slurm scancel --signal TERM "$(slurm squeue -hs -o %i)"
+    wait $! || status=$?
+    expect_equal $status 143
+    expect_message 'slot 0 .*got SIGTERM'
+}
+
+test_a_ranks_output_is_never_taken_for_slot_0s_failure() {
+    run 0 salloc -Q -N2 -n2 pmix_condor_launch -n 1 sh -c 'echo "${PCL_SLURM_TAG:-pmix_condor_launch} failed 3"'
+    expect_equal "$(<out)" 'pmix_condor_launch failed 3'
+}
+
 test_srun_may_start_a_launcher_for_each_task() {
     run 0 srun -N3 -n5 -c2 -m cyclic pmix_condor_launch sh -c 'echo $((PCL_RANK - SLURM_PROCID)) $OMP_NUM_THREADS'
     expect_lines 5 '^0 2$' out
