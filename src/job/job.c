@@ -50,7 +50,7 @@ static int job_open_loop(struct job *job, struct error *error)
 /* A slot that waits for the list of proxies is unknown to slot 0, so only the
  * rendezvous could tell it that the job has failed.  It must also leave itself
  * time to join. */
-static double job_list_timeout(const struct job *job)
+static double job_proxy_timeout(const struct job *job)
 {
     bool has_error = job->config->config_error.status != 0;
 
@@ -66,7 +66,7 @@ static int job_open_mesh(struct job *job, struct error *error)
         .slot = job->slot->index,
         .slot_count = job->slot->count,
         .peer_timeout = options->peer_timeout_ms / 1000.0,
-        .list_timeout = job_list_timeout(job),
+        .proxy_timeout = job_proxy_timeout(job),
         .follows_hosts =
             options->sync.broadcasts.count > 0 ||
             (job->slot->checkpoint_status && options->sync.mode == SYNC_ON),

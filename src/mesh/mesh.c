@@ -307,7 +307,7 @@ struct mesh *mesh_create(struct event_base *loop,
     mesh->slot = config->slot;
     mesh->slot_count = config->slot_count;
     mesh->peer_timeout = config->peer_timeout;
-    mesh->list_timeout = config->list_timeout;
+    mesh->proxy_timeout = config->proxy_timeout;
     mesh->follows_hosts = config->follows_hosts;
     mesh->ops = ops;
     mesh->arg = arg;

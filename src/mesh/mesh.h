@@ -24,8 +24,8 @@ struct mesh_config {
     int slot;
     int slot_count;
     double peer_timeout; /* seconds; slot 0's value applies to all slots */
-    double
-        list_timeout; /* seconds to wait for a proxy or their list, at most */
+    /* The most seconds to wait for the list of proxies, or for one of them. */
+    double proxy_timeout;
     /* Shape the tree by hosts; see tree.h.  That costs a second connection for
      * most slots, and pays only if much data is broadcast. */
     bool follows_hosts;

@@ -231,7 +231,7 @@ static bool join_retries_proxy(struct join *join)
         join->first_proxy_failure = timer_now();
     return join->proxy_tries < PROXY_TRIES &&
            timer_now() + join->pause - join->first_proxy_failure <
-               join->mesh->list_timeout;
+               join->mesh->proxy_timeout;
 }
 
 /* A failure may only mean that the record was stale, so read it again. */
@@ -273,7 +273,7 @@ static bool join_wants_list(const struct join *join)
 static bool join_awaits_list(struct join *join, const struct buf *proxies)
 {
     const struct mesh *mesh = join->mesh;
-    double limit = mesh->list_timeout;
+    double limit = mesh->proxy_timeout;
 
     if (!join_wants_list(join) || !mesh->listener ||
         contact_proxies_are_current(proxies, join->tag) ||

@@ -83,7 +83,7 @@ struct mesh {
     int slot;
     int slot_count;
     double peer_timeout;
-    double list_timeout;
+    double proxy_timeout;
     const struct mesh_ops *ops;
     void *arg;
     struct {

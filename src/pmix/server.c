@@ -146,7 +146,7 @@ static void upcalls_add_all(pmix_server_module_t *table)
     upcalls_add_spawn(table);
 }
 
-static pmix_status_t openpmix_init(const struct server_site *site,
+static pmix_status_t openpmix_init(const struct server_init_info *init,
                                    hwloc_topology_t hardware)
 {
     /* OpenPMIx copies as many bytes as its own version of the table has.
@@ -155,19 +155,19 @@ static pmix_status_t openpmix_init(const struct server_site *site,
         pmix_server_module_t upcalls;
         void *padding[32];
     } table = {0};
-    pmix_rank_t rank = (pmix_rank_t)site->slot;
+    pmix_rank_t rank = (pmix_rank_t)init->slot;
     char source[] = "hwloc:" HWLOC_VERSION;
     pmix_topology_t topology = {source, hardware};
     pmix_info_t info[7] = {0};
 
     upcalls_add_all(&table.upcalls);
-    PMIx_Info_load(&info[0], PMIX_SERVER_TMPDIR, site->directory, PMIX_STRING);
-    PMIx_Info_load(&info[1], PMIX_SYSTEM_TMPDIR, site->directory, PMIX_STRING);
+    PMIx_Info_load(&info[0], PMIX_SERVER_TMPDIR, init->directory, PMIX_STRING);
+    PMIx_Info_load(&info[1], PMIX_SYSTEM_TMPDIR, init->directory, PMIX_STRING);
     PMIx_Info_load(&info[2], PMIX_SERVER_NSPACE, PACKAGE_NAME, PMIX_STRING);
     PMIx_Info_load(&info[3], PMIX_SERVER_RANK, &rank, PMIX_PROC_RANK);
-    PMIx_Info_load(&info[4], PMIX_HOSTNAME, site->node_name, PMIX_STRING);
+    PMIx_Info_load(&info[4], PMIX_HOSTNAME, init->node_name, PMIX_STRING);
     PMIx_Info_load(&info[5], PMIX_SERVER_SHARE_TOPOLOGY,
-                   &(bool){!site->is_directory_hidden}, PMIX_BOOL);
+                   &(bool){!init->is_directory_hidden}, PMIX_BOOL);
     /* Pass the topology by pointer.  PMIx_Info_load() would copy it, and
      * OpenPMIx would keep a pointer to the copy after we destruct it. */
     info[6] = (pmix_info_t){.key = PMIX_TOPOLOGY2,
@@ -182,12 +182,13 @@ static pmix_status_t openpmix_init(const struct server_site *site,
 }
 
 /* OpenPMIx makes no upcall until server_create() has registered a client. */
-void server_preload(const struct server_site *site, hwloc_topology_t topology)
+void server_preload(const struct server_init_info *init,
+                    hwloc_topology_t topology)
 {
     hwloc_topology_t copy = NULL;
 
     hwloc_topology_dup(&copy, topology);
-    init_status = openpmix_init(site, xcheck(copy));
+    init_status = openpmix_init(init, xcheck(copy));
     if (init_status != PMIX_SUCCESS)
         hwloc_topology_destroy(copy);
 }
@@ -196,7 +197,7 @@ static int openpmix_start(const struct server_config *config,
                           struct error *error)
 {
     if (init_status == NOT_STARTED)
-        init_status = openpmix_init(&config->site, config->topology);
+        init_status = openpmix_init(&config->init, config->topology);
     if (init_status == PMIX_SUCCESS)
         return 0;
     error_set(error, "cannot start the PMIx server (%s)",

@@ -14,7 +14,7 @@
 struct server;
 
 /* What OpenPMIx must know when it starts.  The strings are borrowed. */
-struct server_site {
+struct server_init_info {
     int slot;
     const char *node_name;
     const char *directory; /* private directory for OpenPMIx's files */
@@ -27,7 +27,7 @@ struct server_site {
  * it with its ranks.  WORLD_TABLE must outlive the server. */
 struct server_config {
     struct world_table *world_table;
-    struct server_site site; /* ignored after server_preload() */
+    struct server_init_info init; /* ignored after server_preload() */
     hwloc_topology_t topology;
     enum key_scope key_scope;
     bool keep_going; /* the job continues when a rank dies */
@@ -36,7 +36,8 @@ struct server_config {
 /* Start OpenPMIx, which is the slow part of server_create(), with a copy of
  * TOPOLOGY.  Any thread may call this, at most once and before server_create(),
  * which reports any failure. */
-void server_preload(const struct server_site *site, hwloc_topology_t topology);
+void server_preload(const struct server_init_info *init,
+                    hwloc_topology_t topology);
 
 /* Start the server.  On failure, return NULL with ERROR set. */
 struct server *server_create(const struct server_config *config,

@@ -270,12 +270,12 @@ static void preload_server_cb(void *arg)
 {
     const struct discovery *discovery = arg;
     char *name = plan_name_lone_island(discovery->slot->host);
-    const struct server_site site = {.slot = discovery->slot->index,
-                                     .node_name = name,
-                                     .directory =
-                                         discovery->session_dir->directory};
+    const struct server_init_info init = {
+        .slot = discovery->slot->index,
+        .node_name = name,
+        .directory = discovery->session_dir->directory};
 
-    server_preload(&site, discovery->topology);
+    server_preload(&init, discovery->topology);
     free(name);
 }
 

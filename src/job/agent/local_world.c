@@ -257,7 +257,7 @@ void local_world_server_config(const struct local_world *local,
     const struct app_exec *exec =
         local->app_execs ? app_execs_primary(local->app_execs) : NULL;
 
-    config->site = (struct server_site){
+    config->init = (struct server_init_info){
         .slot = local->config.context->slot->index,
         .node_name = local->node_name,
         .directory = local->island_dirs.directory,

@@ -56,10 +56,10 @@ void allocation_add_slot(struct allocation *allocation, int slot,
     join->island_dirs = (struct island_dirs){0};
 }
 
-/* Return whether ranks will run the programs that the slots examined for
- * containers when they joined.  A script's programs are not known yet, and
+/* Return whether ranks will run, and with the programs that the slots examined
+ * for containers when they joined.  A script's programs are not known yet, and
  * --broadcast may bring a program only later. */
-static bool job_knows_programs(const struct job_options *options)
+static bool job_runs_examined_programs(const struct job_options *options)
 {
     return !options->check && !options->dry_run && !options->has_script &&
            options->sync.broadcasts.count == 0;
@@ -73,7 +73,10 @@ static void allocation_send_requests(const struct allocation *allocation,
                                      bool has_several_servers)
 {
     const struct job_spec *spec = &allocation->spec;
-    bool *is_alone = plan_find_lone_slots(spec->inventories, spec->slot_count);
+    bool *is_alone =
+        has_several_networks && job_runs_examined_programs(&spec->options)
+            ? plan_find_lone_slots(spec->inventories, spec->slot_count)
+            : NULL;
 
     for (int i = 0; i < spec->slot_count; i++) {
         const struct locality *locality = &allocation->locality[i];
@@ -86,10 +89,8 @@ static void allocation_send_requests(const struct allocation *allocation,
             .wants_addresses = locality->network == i,
             .wants_probe_server =
                 locality->network == i && has_several_networks,
-            .wants_pmix_server =
-                has_several_networks && is_alone[i] &&
-                !allocation->namespaces[i].has_contained_ranks &&
-                job_knows_programs(&spec->options),
+            .wants_pmix_server = is_alone && is_alone[i] &&
+                                 !allocation->namespaces[i].has_contained_ranks,
             .wants_ucx = locality->server == i && has_several_servers &&
                          (spec->options.fabric == FABRIC_AUTO ||
                           spec->options.fabric == FABRIC_UCX),
