@@ -17,9 +17,11 @@ slurm() {
 }
 
 # run STATUS COMMAND...: run COMMAND on the submit host, with its output in the files
-# out and err.  It must exit with STATUS.
+# out and err.  It must exit with STATUS.  Slurm frees a job's nodes only after salloc or srun
+# has exited, so this first waits for that; a job then gets the nodes from n1 on.
 run() {
     local status=0
+    await queue_is_empty
     slurm "${@:2}" >out 2>err || status=$?
     expect_equal "status $status" "status $1"
 }

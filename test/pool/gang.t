@@ -63,9 +63,13 @@ END
     expect_equal "$(echo out* err* rank*)" 'out err rank.2'
 }
 
+# Proc 0, which has the short timeout, starts when proc 1 is already waiting for it.
 test_an_incomplete_gang_leaves_the_queue() {
-    submit_gang 4 '--join-timeout 3 true' '+MayRun = 2' "$GATED" 'hold = $(Process) == 3' \
+    submit_gang 4 '--join-timeout $CHOICE(Process, 3, 600, 600, 600) true' '+MayRun = 0' \
+        'requirements = ProcId == 1 || ProcId < MY.MayRun' 'hold = $(Process) == 3' \
         'transfer_output_files = result'
+    await has_started 1
+    let_run 1
     expect_gang_ends 75 75 removed removed
     expect_message 'slots 2-3 of 4 did not join within 3 s; .*too few free slots'
 }

@@ -95,6 +95,7 @@ END
 # ./describe prints under Slurm's own srun with these options.
 expect_as_under_srun() {
     expect_lines "$1" PROCID out
+    await queue_is_empty
     expect_equal "$(sort out)" "$(slurm srun "${@:2}" ./describe | sort)"
 }
 
