@@ -158,6 +158,6 @@ struct rendezvous *rendezvous_srun_create(int slot, int slot_count,
     if (slot != 0)
         srun->rendezvous.disconnect = srun_rendezvous_disconnect;
     srun->tag = tag ? xstrdup(tag) : NULL;
-    srun->note_count = has_proxies ? NOTE_COUNT : NOTE_PROXIES;
+    srun->note_count = has_proxies ? 2 : 1;
     return &srun->rendezvous;
 }

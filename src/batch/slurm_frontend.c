@@ -222,8 +222,7 @@ static void frontend_poll(struct frontend *frontend)
     }
 }
 
-/* The tag differs from that of any earlier launch whose log a rank may print.
- */
+/* No earlier launch, whose log a rank may print, has had the same tag. */
 static void frontend_make_tag(struct frontend *frontend)
 {
     char *tag = xasprintf(PACKAGE_NAME "[%.20s.%d]", getenv("SLURM_JOB_ID"),

@@ -247,8 +247,8 @@ int job_receive_cb(struct message *message, void *arg)
     return 0;
 }
 
-/* Slurm signals all the launchers of a step, and they share one stderr.  Slot
- * 0's report of such a signal is therefore enough. */
+/* Slurm signals all the launchers of a step, and srun collects their stderr.
+ * Slot 0's report of such a signal is therefore enough. */
 static void job_quit_on_signal(struct job *job, int signo, pid_t sender)
 {
     char *name = text_signal_name(signo);

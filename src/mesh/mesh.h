@@ -24,7 +24,7 @@ struct mesh_config {
     int slot;
     int slot_count;
     double peer_timeout; /* seconds; slot 0's value applies to all slots */
-    /* The most seconds to wait for the list of proxies, or for one of them. */
+    /* Seconds to wait for the list of proxies, or to keep retrying a proxy. */
     double proxy_timeout;
     /* Shape the tree by hosts; see tree.h.  That costs a second connection for
      * most slots, and pays only if much data is broadcast. */

@@ -222,9 +222,8 @@ static void slow_timer_cb(void *arg)
                                      join->mesh->arg);
 }
 
-/* Count a dropped connection, and return whether to try the proxy again.  Slot
- * 0 does not know of this slot meanwhile, just as while it waits for the list.
- */
+/* Count a dropped connection, and return whether to try the proxy again.  That
+ * has a time limit, because slot 0 does not know of this slot meanwhile. */
 static bool join_retries_proxy(struct join *join)
 {
     if (join->proxy_tries++ == 0)

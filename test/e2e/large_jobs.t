@@ -129,10 +129,9 @@ test_a_slot_that_cannot_reach_its_proxy_joins_at_slot_0() {
     expect_equal "$(ls -A rendezvous)" ''
 }
 
-# The list names a port that drops one connection, and then gets its real ports back.
-test_a_slot_that_its_proxy_drops_tries_the_proxy_again() {
-    local -x PCL_RENDEZVOUS_ID=job
-    local PROXIES=rendezvous/pmix_condor_launch.job.proxies
+# join_after_a_drop: the list names a port that drops slot 99's first connection, and then
+# gets its real ports back.  The job is ended when that slot has joined.
+join_after_a_drop() {
     start_proxies -v --timing true
     python3 - "$PROXIES" <<'END' &
 import pathlib, re, socket, sys
@@ -151,7 +150,18 @@ END
     await grep -qs 'slot 99 .* has joined' err.0
     kill "${PIDS[0]}"
     finish 143
+}
+
+test_a_slot_that_its_proxy_drops_tries_the_proxy_again() {
+    local -x PCL_RENDEZVOUS_ID=job
+    local PROXIES=rendezvous/pmix_condor_launch.job.proxies
+    join_after_a_drop
     expect_equal "$(timing_figure handshakes: err.0)" $((FIRST_LATE - 1))
+}
+
+test_a_slot_that_could_not_learn_of_a_failure_does_not_try_its_proxy_again() {
+    join_after_a_drop
+    expect_equal "$(timing_figure handshakes: err.0)" $FIRST_LATE
 }
 
 test_a_proxy_that_is_killed_ends_the_job() {
