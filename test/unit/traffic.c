@@ -65,14 +65,22 @@ static int device_measure(const char *device)
 
 static void traffic_through_a_fabric_without_counters_is_unknown(void **state)
 {
-    int of_gpu = device_measure("/dev/nvidia0");
-
-    if (of_gpu == HAS_NO_NAMESPACE)
-        skip();
-    assert_int_equal(of_gpu, IS_MEASURED);
+    assert_int_equal(device_measure("/dev/nvidia0"), IS_MEASURED);
     assert_int_equal(device_measure("/dev/cxi0"), IS_UNKNOWN);
     assert_int_equal(device_measure("/dev/hfi1_0"), IS_UNKNOWN);
     assert_int_equal(device_measure("/dev/ipath"), IS_UNKNOWN);
 }
 
-UNIT_MAIN(TEST(traffic_through_a_fabric_without_counters_is_unknown))
+/* cmocka's skip() prints "not ok", which a TAP harness counts as a failure. */
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(traffic_through_a_fabric_without_counters_is_unknown)};
+
+    if (device_measure("/dev/nvidia0") == HAS_NO_NAMESPACE) {
+        puts("1..1\nok 1 # SKIP cannot create a user namespace");
+        return 0;
+    }
+    cmocka_set_message_output(CM_OUTPUT_TAP);
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}
