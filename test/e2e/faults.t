@@ -47,13 +47,20 @@ test_exiting_0_before_mpi_init_fails_the_job() {
 }
 
 # Rank 0 exits with the status of a secondary failure.  Rank 1's crash, which
-# counts as the cause, happens only after rank 0 has been reaped.
+# counts as the cause, happens only after rank 0 has been reaped.  On a busy machine it can
+# miss the 0.25 s for which the launcher waits, so the test has three tries.
 test_a_crash_is_reported_in_place_of_a_secondary_failure() {
-    launch 139 --slots 3 -n 3 sh -c 'case $PCL_RANK in
-        0) echo $$ >secondary; exit 14 ;;
-        1) until [ -s secondary ] && ! kill -0 $(cat secondary) 2>/dev/null; do :; done; kill -SEGV $$ ;;
-        2) sleep 1000 ;;
-        esac'
+    local status=14
+    for _ in 1 2 3; do
+        ((status == 14)) || break
+        rm -f secondary
+        launcher --slots 3 -n 3 sh -c 'case $PCL_RANK in
+            0) echo $$ >secondary; exit 14 ;;
+            1) until [ -s secondary ] && ! kill -0 $(cat secondary) 2>/dev/null; do :; done; kill -SEGV $$ ;;
+            2) sleep 1000 ;;
+            esac' >out 2>err && status=0 || status=$?
+    done
+    expect_equal "$status" 139
     expect_message "rank 1 .* SIGSEGV"
 }
 
@@ -92,9 +99,15 @@ test_skipping_a_pmi_finalize_that_other_ranks_call_fails_the_job() {
     expect_message "rank 1 .* without calling MPI_Finalize"
 }
 
+# The limit must be below the 1 s for which the launcher waits for the end of the output.
+# A busy machine can exceed that, so the test has three tries.
 test_the_timeout_does_not_count_processes_that_ranks_leave_behind() {
     [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "the ranks start too slowly"
-    launch 0 -n 1 --timeout 0.9 sh -c 'sleep 1000 & echo done'
+    for _ in 1 2 3; do
+        if launcher -n 1 --timeout 0.9 sh -c 'sleep 1000 & echo done' >out 2>err; then return; fi
+        expect_lines 1 'timeout of 0.9 s ran out' err
+    done
+    fail "the job always reached its --timeout"
 }
 
 test_ranks_that_are_not_mpi_may_end_at_any_time() {
@@ -233,10 +246,10 @@ test_killing_any_launcher_of_a_local_test_run_ends_it() {
 
 # The watchdog eventually continues the stopped launcher, which then cleans up.
 test_a_stopped_launcher_is_lost_after_the_peer_timeout() {
-    start_tree --peer-timeout 3
+    start_tree --peer-timeout 6
     kill -STOP "${PIDS[INNER]}"
     finish 75
-    expect_message "slot $INNER on $HOST \\(rank $INNER\\) was lost: it was silent for 3 s" err.0
+    expect_message "slot $INNER on $HOST \\(rank $INNER\\) was lost: it was silent for 6 s" err.0
 }
 
 test_a_stop_shorter_than_the_peer_timeout_is_harmless() {

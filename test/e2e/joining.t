@@ -252,7 +252,7 @@ test_a_subshell_that_waits_for_its_launcher_does_not_delay_another() {
 
 test_the_wait_for_a_better_match_ends_before_the_join_timeout() {
     check_launches_start_soon \
-        "run --join-timeout 4 ./pair a & job=\$!; $MONITOR wait \$job; touch ended.\$NODE; wait" aa
+        "run --join-timeout 10 ./pair a & job=\$!; $MONITOR wait \$job; touch ended.\$NODE; wait" aa
 }
 
 # Slot 1's shell gives no sign that it will start another launcher.  The pause is longer

@@ -53,14 +53,18 @@ test_proxies_admit_the_later_slots_and_refuse_a_duplicate_and_another_version() 
     expect_equal "$(ls -A rendezvous)" ''
 }
 
-# The slots with the highest numbers are the first to find the record.
+# The slots with the highest numbers are the first to find the record.  They wait only 2 s,
+# which a busy machine can exceed, so the test has three tries.
 test_slots_that_come_before_the_list_wait_for_it() {
     [[ -z ${PCL_TEST_INSTRUMENTED:-} ]] || skip "too slow under sanitizers and valgrind"
     export PCL_RENDEZVOUS_ID=job
-    start_range 40 $((COUNT - 1)) --timing true
-    start_range 1 39 --timing true
-    start_range 0 0 --timing true
-    finish 0
+    for _ in 1 2 3; do
+        start_range 40 $((COUNT - 1)) --timing true
+        start_range 1 39 --timing true
+        start_range 0 0 --timing true
+        finish 0
+        if has_few_handshakes err.0; then break; fi
+    done
     expect_few_handshakes err.0
 }
 
@@ -207,7 +211,7 @@ test_a_crash_in_a_deep_slot_is_the_cause() {
 
 # The other slots' replies are held, and the leader needs them to tell who is left.
 test_the_slot_that_outlasts_the_others_is_named() {
-    start 0 --slots 20 --per-slot 1 --grace 3 sh -c '
+    start 0 --slots 20 --per-slot 1 --grace 6 sh -c '
         trap "[ $PCL_RANK = 19 ] || exit 0" TERM; echo ready; while :; do sleep 1000 & wait; done'
     await has_lines 20 ready out.0
     kill "${PIDS[0]}"

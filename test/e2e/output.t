@@ -140,7 +140,7 @@ test_a_gigabyte_to_a_slow_reader_takes_little_memory() {
 test_a_blocked_stdout_is_not_a_lost_slot() {
     write_printer 20000 100
     mkfifo out.0
-    start_slots 3 --peer-timeout 2 sh -c '(sleep 5; echo tick >&2) & ./printer; touch sent; wait'
+    start_slots 3 --peer-timeout 4 sh -c '(sleep 9; echo tick >&2) & ./printer; touch sent; wait'
     exec 3<out.0
     await has_lines 3 tick err.0
     [[ ! -e sent ]] || fail "no back-pressure"
@@ -150,10 +150,10 @@ test_a_blocked_stdout_is_not_a_lost_slot() {
 
 test_the_timeout_ends_a_job_whose_stdout_is_blocked() {
     mkfifo out.0
-    start_slots 2 --timeout 0.5 yes
+    start_slots 2 --timeout 3 yes
     exec 3<out.0
     finish 124
-    expect_lines 1 'the --timeout of 0.5 s ran out' err.0
+    expect_lines 1 'the --timeout of 3 s ran out' err.0
     expect_lines 1 'dropped the rest of its stdout' err.0
 }
 

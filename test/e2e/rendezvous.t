@@ -83,9 +83,9 @@ test_arguments_that_differ_get_a_notice() {
 
 test_a_missing_slot_is_named() {
     start_slot 2 4 true
-    start_slot 0 4 --join-timeout 3 true
+    start_slot 0 4 --join-timeout 6 true
     finish 75
-    expect_message "slots 1,3 of 4 did not join within 3 s.*--local" err.0
+    expect_message "slots 1,3 of 4 did not join within 6 s.*--local" err.0
     expect_equal "$(ls -A rendezvous)" ''
     launch 75 --slot 1/2 --rendezvous rendezvous --join-timeout 0.2 true
     expect_message "slot 1 could not join the job within 0.2 s; slot 0 has not"

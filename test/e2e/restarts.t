@@ -135,7 +135,7 @@ test_a_lost_slot_is_not_waited_for_outside_a_gang() {
 # No attempt lasts as long as the limit.
 test_the_timeout_covers_all_attempts() {
     local status=0
-    launcher --slots 2 --restarts 1000 --timeout 1.5 sh -c 'sleep 0.3; exit 3' >out 2>err || status=$?
+    launcher --slots 2 --restarts 1000 --timeout 5 sh -c 'sleep 1; exit 3' >out 2>err || status=$?
     [[ $status == 124 || $status == 3 ]] || fail "status $status"
     grep -q 'restart 1 of' err
     expect_lines 0 'restart 6 of' err

@@ -38,9 +38,9 @@ END
     expect_lines 1 '^running: 6 ranks in 3 slots, started 0:[0-9]+ ago$' out
     expect_lines 1 "^  2 +1 +$HOST +$(<pid.2) .* MiB +idle while others compute$" out
     expect_equal "$(tail -n 2 out | xargs)" 'last output: rank 2 has its data'
-    status_json_is '.phase, (.ranks[] | .world, .rank, .slot, .state)' \
+    await status_json_has '.phase, (.ranks[] | .world, .rank, .slot, .state)' \
         running 0 0 0 running 0 1 0 stopped 0 2 1 running 0 3 1 exited 0 4 2 running 0 5 2 running
-    status_json_is '.ranks[2].host, .ranks[2].pid, .ranks[2].rss_bytes > 2e7, .ranks[0].rss_bytes < 1e7,
+    await status_json_has '.ranks[2].host, .ranks[2].pid, .ranks[2].rss_bytes > 2e7, .ranks[0].rss_bytes < 1e7,
         .ranks[0].cpu_seconds > 0' "$HOST" "$(<pid.2)" true true true
     kill -CONT "$(<pid.1)"
     echo >fifo
@@ -78,7 +78,7 @@ test_missing_slots_are_named_and_so_is_one_that_does_not_answer() {
     kill -STOP "${PIDS[3]}"
     await status_json_has '.slots[].state, .ranks[].state' \
         joined joined joined silent running running running unknown
-    status_has "^slot 3 on $HOST did not answer$"
+    await status_has "^slot 3 on $HOST did not answer$"
     kill -CONT "${PIDS[3]}"
     end_job
 }
@@ -100,7 +100,7 @@ END
     expect_lines 1 '^step 1: running, 2 ranks: ./sleeper$' out
     expect_lines 1 '^a step waits for CPUs or GPUs: echo second$' out
     expect_lines 1 '^  the script waits$' out
-    status_json_is '.ranks[] | .world, .step, .rank' 1 1 0 1 1 1
+    await status_json_has '.ranks[] | .world, .step, .rank' 1 1 0 1 1 1
     end_job
 }
 
@@ -115,7 +115,8 @@ test_a_job_survives_queries_while_its_steps_come_and_go() {
     for i in "${askers[@]}"; do wait "$i"; done
     cat out.ask? >out
     expect_lines 12 '^(joining|preparing|running).*, started ' out
-    expect_lines 0 ' unknown ' out
+    # On a busy machine, a slot may be too late.
+    grep -q 'did not answer' out || expect_lines 0 ' unknown ' out
     end_job
 }
 

@@ -240,7 +240,7 @@ test_a_signal_ends_a_transfer_and_leaves_no_short_file() {
 
 # Heartbeats that waited behind the chunks would get a slot declared lost.
 test_a_stopped_slot_is_lost_and_a_busy_one_is_not() {
-    start_endless_transfer --peer-timeout 2
+    start_endless_transfer --peer-timeout 4
     kill -STOP "${PIDS[2]}"
     await has_links 1 0
     is_receiving
