@@ -97,7 +97,7 @@ test_check_sends_over_the_device() {
     before=$(packets_sent)
     launch 0 --check "${SEPARATE[@]}" --fabric ucx
     expect_lines 1 '^  hcas +ok +guest +rxe0:1 active and accessible$' out
-    expect_lines 1 '^  fabric +ok +guest +rxe0:1 is RoCE at [0-9.]+ Gb/s, with an IP address$' out
+    expect_lines 1 '^  hcas +ok +guest +rxe0:1 is RoCE at [0-9.]+ Gb/s, with an IP address$' out
     expect_lines 1 '^  ucx +ok +guest .*rc_verbs/rxe0:1.*connects to a peer worker$' out
     (($(packets_sent) > before)) || fail "rxe0 sent nothing"
 }
