@@ -56,7 +56,8 @@ test_a_crash_is_reported_in_place_of_a_secondary_failure() {
         rm -f secondary
         launcher --slots 3 -n 3 sh -c 'case $PCL_RANK in
             0) echo $$ >secondary; exit 14 ;;
-            1) until [ -s secondary ] && ! kill -0 $(cat secondary) 2>/dev/null; do :; done; kill -SEGV $$ ;;
+            1) until [ -s secondary ] && ! kill -0 $(cat secondary) 2>/dev/null; do :; done
+                sleep 0.05; kill -SEGV $$ ;;
             2) sleep 1000 ;;
             esac' >out 2>err && status=0 || status=$?
     done

@@ -104,10 +104,9 @@ END
     end_job
 }
 
-test_a_job_survives_queries_while_its_steps_come_and_go() {
+# Three clients ask four times each.  Their answers go to "out".
+ask_at_once() {
     local i askers=()
-    printf '%s\n' '#!/bin/bash' 'until [[ -e go ]]; do mpirun -n 1 true & mpirun -n 1 sleep 0.1; wait; done' >job
-    start_job --slots 3 --per-slot 1 --script job
     for i in 1 2 3; do
         (for _ in 1 2 3 4; do launcher --status "pid:${PIDS[0]}"; done >"out.ask$i" 2>"err.ask$i") &
         askers+=($!)
@@ -115,8 +114,17 @@ test_a_job_survives_queries_while_its_steps_come_and_go() {
     for i in "${askers[@]}"; do wait "$i"; done
     cat out.ask? >out
     expect_lines 12 '^(joining|preparing|running).*, started ' out
-    # On a busy machine, a slot may be too late.
-    grep -q 'did not answer' out || expect_lines 0 ' unknown ' out
+}
+
+# On a busy machine a slot can answer too late, so the test has three tries.
+test_a_job_survives_queries_while_its_steps_come_and_go() {
+    printf '%s\n' '#!/bin/bash' 'until [[ -e go ]]; do mpirun -n 1 true & mpirun -n 1 sleep 0.1; wait; done' >job
+    start_job --slots 3 --per-slot 1 --script job
+    for _ in 1 2 3; do
+        ask_at_once
+        grep -q 'did not answer' out || break
+    done
+    expect_lines 0 ' unknown ' out
     end_job
 }
 
