@@ -68,7 +68,7 @@ test_an_evicted_job_resumes_from_its_checkpoint() {
     pool sh "$host" condor_vacate
     expect_exit 0
     # The slots join again after each checkpoint.
-    grep -qE "^008 .* slot 2 (on $host was evicted|got SIGTERM before it had joined)" log
+    expect_lines 1 "^008 .* slot 2 (on $host was evicted|got SIGTERM before it had joined)" log
     read -r steps _ < <(od -An -td8 restart.2)
     ((steps >= 20)) || fail "the job started afresh"
     expect_equal "$(tail -n 1 out)" "after step $steps, the sum is $((3 * steps * (3 * steps + 1) / 2))"
