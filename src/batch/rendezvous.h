@@ -42,11 +42,12 @@ struct rendezvous *rendezvous_spool_create(const char *directory,
 struct rendezvous *rendezvous_memfd_create(struct error *error);
 
 /* Create a rendezvous over stdin and stdout, which srun connects to the Slurm
- * front end.  Slot 0 sends the front end its STEP id at once.  TAG is the front
- * end's FRONTEND_TAG, or NULL.  Return NULL if SLOT_COUNT is 1, as no
- * rendezvous is needed. */
+ * front end.  Slot 0 sends the front end its STEP id at once.  FRONTEND_TAG,
+ * which may be NULL, is described in slurm_frontend.h.  Return NULL if
+ * SLOT_COUNT is 1, as no rendezvous is needed. */
 struct rendezvous *rendezvous_srun_create(int slot, int slot_count,
-                                          const char *step, const char *tag);
+                                          const char *step,
+                                          const char *frontend_tag);
 
 void rendezvous_destroy(struct rendezvous *rendezvous);
 

@@ -20,7 +20,7 @@ enum note { NOTE_RECORD, NOTE_PROXIES, NOTE_COUNT };
 
 struct srun_rendezvous {
     struct rendezvous rendezvous;
-    char *tag; /* from the front end, or NULL */
+    char *frontend_tag; /* or NULL */
     struct buf notes[NOTE_COUNT];
     int read_count; /* of whole notes */
     int note_count; /* that this job has */
@@ -130,22 +130,23 @@ static void srun_rendezvous_destroy(struct rendezvous *rendezvous)
 {
     struct srun_rendezvous *srun = (struct srun_rendezvous *)rendezvous;
 
-    if (rendezvous->failed_status && srun->tag)
-        dprintf(STDOUT_FILENO, "%s" FRONTEND_FAILED "%d\n", srun->tag,
+    if (rendezvous->failed_status && srun->frontend_tag)
+        dprintf(STDOUT_FILENO, "%s" FRONTEND_FAILED "%d\n", srun->frontend_tag,
                 rendezvous->failed_status);
     for (int note = 0; note < NOTE_COUNT; note++)
         buf_wipe(&srun->notes[note]);
-    free(srun->tag);
+    free(srun->frontend_tag);
     free(srun);
 }
 
 struct rendezvous *rendezvous_srun_create(int slot, int slot_count,
-                                          const char *step, const char *tag)
+                                          const char *step,
+                                          const char *frontend_tag)
 {
-    bool has_proxies = tag && slot_count > SLOTS_WITHOUT_PROXIES_MAX;
+    bool has_proxies = frontend_tag && slot_count > SLOTS_WITHOUT_PROXIES_MAX;
 
     if (slot == 0 && has_proxies)
-        dprintf(STDOUT_FILENO, "%s" FRONTEND_HAS_PROXIES "\n", tag);
+        dprintf(STDOUT_FILENO, "%s" FRONTEND_HAS_PROXIES "\n", frontend_tag);
     if (slot == 0)
         dprintf(STDOUT_FILENO, FRONTEND_STEP "%s\n", step ? step : "");
     if (slot_count == 1)
@@ -157,7 +158,7 @@ struct rendezvous *rendezvous_srun_create(int slot, int slot_count,
                                            .uses_stdio = true};
     if (slot != 0)
         srun->rendezvous.disconnect = srun_rendezvous_disconnect;
-    srun->tag = tag ? xstrdup(tag) : NULL;
+    srun->frontend_tag = frontend_tag ? xstrdup(frontend_tag) : NULL;
     srun->note_count = has_proxies ? 2 : 1;
     return &srun->rendezvous;
 }

@@ -173,10 +173,10 @@ static int slurm_describe_node(struct slot *slot, struct error *error)
     unsetenv(SLURM_GRANT_TASKS);
     unsetenv(SLURM_GRANT_CPUS);
     if (!slot->is_restarted)
-        slot->rendezvous = rendezvous_srun_create(slot->index, slot->count,
-                                                  getenv("SLURM_STEP_ID"),
-                                                  getenv(FRONTEND_TAG));
-    unsetenv(FRONTEND_TAG);
+        slot->rendezvous = rendezvous_srun_create(
+            slot->index, slot->count, getenv("SLURM_STEP_ID"),
+            getenv(FRONTEND_TAG_VARIABLE));
+    unsetenv(FRONTEND_TAG_VARIABLE);
     return 0;
 }
 

@@ -228,7 +228,7 @@ static void frontend_make_tag(struct frontend *frontend)
     char *tag = xasprintf(PACKAGE_NAME "[%.20s.%d]", getenv("SLURM_JOB_ID"),
                           (int)getpid());
 
-    setenv(FRONTEND_TAG, tag, 1);
+    setenv(FRONTEND_TAG_VARIABLE, tag, 1);
     frontend->proxies_prefix = xasprintf("%s" FRONTEND_HAS_PROXIES, tag);
     frontend->failed_prefix = xasprintf("%s" FRONTEND_FAILED, tag);
     free(tag);

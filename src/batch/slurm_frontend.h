@@ -14,9 +14,9 @@
 /* Slot 0's other lines start with a tag that the front end passes in this
  * variable, so that no output of a rank or a prolog is taken for one.  The
  * front end of release 0.1.0 passes no tag, and so gets none of these lines. */
-#define FRONTEND_TAG "PCL_SLURM_TAG"
+#define FRONTEND_TAG_VARIABLE "PCL_SLURM_TAG"
 
-/* This line comes first if the job will have a list of proxies. */
+/* This line precedes the step id if the job will have a list of proxies. */
 #define FRONTEND_HAS_PROXIES " has proxies"
 
 /* This line comes last, and ends with the exit status, if the job has failed

@@ -27,10 +27,9 @@ static void job_leave(struct job *job, int status)
     mesh_close(job->mesh);
 }
 
-static void job_end_alone(struct job *job, int status)
+/* End this slot without the leader, and without a message. */
+static void job_disconnect_silently(struct job *job, int status)
 {
-    if (job->rendezvous)
-        rendezvous_client_close(job->rendezvous, NULL, NULL);
     job->state = JOB_STATE_DISCONNECTED;
     job->status = status;
     agent_note_disconnect(job->agent);
@@ -51,7 +50,9 @@ static void job_disconnect(struct job *job, const struct error *error)
         agent_log_msg(job->agent, text);
         free(text);
     }
-    job_end_alone(job, error->status);
+    if (job->rendezvous)
+        rendezvous_client_close(job->rendezvous, NULL, NULL);
+    job_disconnect_silently(job, error->status);
 }
 
 /* End this slot before it has joined, and leave ERROR for slot 0, which would
@@ -260,7 +261,7 @@ static void job_quit_on_signal(struct job *job, int signo, pid_t sender)
     free(name);
     rendezvous_client_close(job->rendezvous, &error, NULL);
     if (slot_shares_signal(job->slot, sender))
-        job_end_alone(job, error.status);
+        job_disconnect_silently(job, error.status);
     else
         job_disconnect(job, &error);
 }
